@@ -1,0 +1,23 @@
+// Installs and builds whatever is out of date. It runs on a fresh clone, so it imports only Node.
+import { execFileSync } from 'node:child_process';
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+
+const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const newest = (folder) =>
+  Math.max(...readdirSync(folder, { recursive: true }).map((name) => modified(join(folder, name))));
+
+// An outer `npm install -g` or `npm pack --dry-run` hands its mode down through the environment.
+const outerMode = /^npm_config_(global|prefix|location|dry_run|json|omit|production)$/i;
+const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !outerMode.test(name)));
+// Output goes to stderr, because `npm pack` prints its result on stdout.
+const node = (...args) => execFileSync(process.execPath, args, { env, stdio: ['ignore', 2, 2] });
+
+// `npm install` writes the lockfile a moment after node_modules.
+const INSTALL_SLACK_MS = 5000;
+if (modified('node_modules/.package-lock.json') + INSTALL_SLACK_MS < modified('package-lock.json')) {
+  node(process.env.npm_execpath, 'ci', '--include=dev', '--ignore-scripts');
+}
+
+const sources = Math.max(...['lib', 'cli', 'scripts'].map(newest), modified('package.json'));
+if (!process.argv.includes('--no-build') && modified('dist/silt.cjs') < sources) node('scripts/build.mjs');

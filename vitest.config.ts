@@ -1,0 +1,25 @@
+import { defineConfig } from 'vitest/config';
+
+const SLOW_SUITES = ['files', 'e2e', 'interop'];
+
+export default defineConfig({
+  test: {
+    // A zone with a half-hour offset shows up any code that leans on the machine's own.
+    env: { TZ: 'America/St_Johns', UV_THREADPOOL_SIZE: '16' },
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: 'unit',
+          include: ['test/**/*.test.ts'],
+          exclude: SLOW_SUITES.map((name) => `test/${name}/**`),
+          testTimeout: 60_000,
+        },
+      },
+      ...SLOW_SUITES.map((name) => ({
+        extends: true as const,
+        test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 300_000, hookTimeout: 600_000 },
+      })),
+    ],
+  },
+});
