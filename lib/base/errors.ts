@@ -1,0 +1,76 @@
+/** What the caller should do about an error. */
+export type ErrorKind =
+  | 'invalid' // mend the request
+  | 'denied' // bring credentials
+  | 'missing' // name something that exists
+  | 'conflict' // look at the table's state first
+  | 'rejected' // mend the data, or a setting
+  | 'limit' // send less
+  | 'transient' // send the same again
+  | 'damaged'; // repair the stored table
+
+const KINDS = {
+  invalid_argument: 'invalid',
+  invalid_name: 'invalid',
+  invalid_property: 'invalid',
+  invalid_schema: 'invalid',
+  invalid_sql: 'invalid',
+  forbidden_sql: 'invalid',
+  query_failed: 'invalid',
+  unsupported: 'invalid',
+  unsupported_feature: 'invalid',
+  foreign_origin: 'denied',
+  unauthorized: 'denied',
+  not_found: 'missing',
+  table_not_found: 'missing',
+  version_not_found: 'missing',
+  table_exists: 'conflict',
+  append_only: 'conflict',
+  bad_file: 'rejected',
+  changed_file: 'rejected',
+  column_mismatch: 'rejected',
+  type_mismatch: 'rejected',
+  constraint_violated: 'rejected',
+  key_reused: 'rejected',
+  query_too_large: 'rejected',
+  limit_exceeded: 'limit',
+  cancelled: 'transient',
+  commit_timeout: 'transient',
+  commit_unknown: 'transient',
+  storage_failed: 'transient',
+  engine_failed: 'transient',
+  damaged_table: 'damaged',
+} as const satisfies Record<string, ErrorKind>;
+
+export type ErrorCode = keyof typeof KINDS;
+
+/** Every failure that Siltlake foresees. `code` is stable; `message` is for people. */
+export class SiltError extends Error {
+  override readonly name = 'SiltError';
+  readonly code: ErrorCode;
+  readonly kind: ErrorKind;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+    this.kind = KINDS[code];
+  }
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is SiltError {
+  return error instanceof SiltError && codes.includes(error.code);
+}
+
+/** Whether a failed system call ended in one of `codes`, such as `ENOENT`. */
+export function hasErrno(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Quotes a user's value for a message, cut to a readable length. */
+export function shown(value: string): string {
+  return JSON.stringify(value.length > 120 ? `${value.slice(0, 120)}…` : value);
+}

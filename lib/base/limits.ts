@@ -1,0 +1,43 @@
+import { SiltError } from './errors.ts';
+
+export const MIB = 1024 * 1024;
+
+/** The limits that docs/limits.md states. */
+export interface Limits {
+  /** A file or request body, after decompression. */
+  fileBytes: number;
+  /** One CSV row or JSON record. */
+  lineBytes: number;
+  /** Columns of a table, nested fields included. */
+  columns: number;
+  nestingDepth: number;
+  partitionsPerWrite: number;
+  statementBytes: number;
+  queryTimeMs: number;
+  /** Held by all running queries together; work beyond it spills to the scratch disk. */
+  queryMemoryBytes: number;
+  /** How long a write goes on trying while other writers win. */
+  commitTimeMs: number;
+}
+
+export const DEFAULT_LIMITS: Limits = {
+  fileBytes: 32 * 1024 * MIB,
+  lineBytes: 16 * MIB,
+  columns: 2000,
+  nestingDepth: 32,
+  partitionsPerWrite: 5000,
+  statementBytes: MIB,
+  queryTimeMs: 300_000,
+  queryMemoryBytes: 2048 * MIB,
+  commitTimeMs: 300_000,
+};
+
+export function limitExceeded(what: string, limit: number | string, remedy: string): SiltError {
+  const figure = typeof limit === 'number' ? limit.toLocaleString('en-US') : limit;
+  return new SiltError('limit_exceeded', `${what} is past the limit of ${figure}. ${remedy}`);
+}
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${['bytes', 'KiB', 'MiB', 'GiB'][power]}`;
+}

@@ -1,0 +1,129 @@
+export interface Protocol {
+  minReaderVersion: number;
+  minWriterVersion: number;
+  readerFeatures?: string[];
+  writerFeatures?: string[];
+}
+
+export type Configuration = Record<string, string>;
+
+export interface Metadata {
+  id: string;
+  name?: string;
+  description?: string;
+  format: { provider: string; options: Record<string, string> };
+  schemaString: string;
+  partitionColumns: string[];
+  configuration: Configuration;
+  createdTime?: number;
+}
+
+export interface Add {
+  path: string;
+  partitionValues: Record<string, string | null>;
+  size: number;
+  modificationTime: number;
+  dataChange: boolean;
+  stats?: string;
+  tags?: Record<string, string>;
+}
+
+export interface Txn {
+  appId: string;
+  version: number;
+  lastUpdated?: number;
+}
+
+export interface DomainMetadata {
+  domain: string;
+  configuration: string;
+  removed: boolean;
+}
+
+/** A file or keyed request whose rows a commit holds. Receipts are settled from these. */
+export interface Load {
+  file: string;
+  sha256: string;
+  size: number;
+  rows: number;
+  /** The `metaData.id` of the table that took the rows. */
+  tableId: string;
+  notes?: string[];
+  /** The ETag of the landing object. */
+  upload?: string;
+}
+
+export interface CommitInfo {
+  timestamp?: number;
+  inCommitTimestamp?: number;
+  userName?: string;
+  userMetadata?: string;
+  operation?: string;
+  operationParameters?: Record<string, unknown>;
+  operationMetrics?: Record<string, unknown>;
+  readVersion?: number;
+  isolationLevel?: string;
+  isBlindAppend?: boolean;
+  engineInfo?: string;
+  txnId?: string;
+  siltLoads?: Load[];
+}
+
+/** One line of a log entry. Remove actions are made in the engine, so they have no type here. */
+export interface Action {
+  commitInfo?: CommitInfo;
+  protocol?: Protocol;
+  metaData?: Metadata;
+  txn?: Txn;
+  domainMetadata?: DomainMetadata;
+  add?: Add;
+}
+
+/** The actions that describe a table, as opposed to its files. */
+export interface HeadActions {
+  protocol?: Protocol;
+  metaData?: Metadata;
+  txns: Txn[];
+  domains: DomainMetadata[];
+}
+
+/** A log entry, with its file actions reduced to what conflict checks need. */
+export interface CommitSummary extends HeadActions {
+  commitInfo?: CommitInfo;
+  addsData: boolean;
+  removesFiles: boolean;
+}
+
+export function serializeActions(actions: readonly Action[]): string {
+  return actions.map((action) => `${JSON.stringify(action)}\n`).join('');
+}
+
+function withoutNulls(_key: string, value: unknown): unknown {
+  return value ?? undefined;
+}
+
+/** Throws where the entry is empty or a line is not whole. File actions are not made into objects. */
+export function summarizeCommit(bytes: Buffer): CommitSummary {
+  const summary: CommitSummary = { txns: [], domains: [], addsData: false, removesFiles: false };
+  let actions = 0;
+  for (let start = 0, end = 0; start < bytes.length; start = end + 1) {
+    end = bytes.indexOf('\n', start);
+    if (end < 0) end = bytes.length;
+    const line = bytes.toString('utf8', start, end).trim();
+    if (line === '') continue;
+    actions++;
+    const isLast = end >= bytes.length - 1;
+    const fileAction = isLast ? undefined : /^\{"(add|remove|cdc)":.*\}$/s.exec(line)?.[1];
+    const action: Action & { remove?: unknown } = fileAction ? {} : JSON.parse(line, withoutNulls);
+    if (fileAction === 'add') summary.addsData ||= !line.includes('"dataChange":false');
+    if (action.add) summary.addsData ||= action.add.dataChange;
+    if (fileAction === 'remove' || action.remove) summary.removesFiles = true;
+    if (action.commitInfo) summary.commitInfo = action.commitInfo;
+    if (action.protocol) summary.protocol = action.protocol;
+    if (action.metaData) summary.metaData = action.metaData;
+    if (action.txn) summary.txns.push(action.txn);
+    if (action.domainMetadata) summary.domains.push(action.domainMetadata);
+  }
+  if (actions === 0) throw new Error('it holds no action');
+  return summary;
+}

@@ -1,0 +1,24 @@
+import type { CommitSummary } from './actions.ts';
+
+/** What a transaction looked at, and so what must not have changed under it. */
+export interface Reads {
+  /** It read the table's rows, or removes all its files. False for a blind append. */
+  files: boolean;
+  appIds: readonly string[];
+  domains: readonly string[];
+  /** Landing paths and request keys whose receipts it read. */
+  loads: ReadonlySet<string>;
+}
+
+/** Why a transaction cannot follow `winner`, or undefined if it can. */
+export function conflictWith(reads: Reads, winner: CommitSummary): string | undefined {
+  if (winner.protocol) return 'the protocol changed';
+  if (winner.metaData) return 'the metadata changed';
+  if (winner.domains.some(({ domain }) => reads.domains.includes(domain))) return 'a metadata domain changed';
+  if (winner.txns.some(({ appId }) => reads.appIds.includes(appId))) return 'the same application wrote';
+  if (winner.commitInfo?.siltLoads?.some(({ file }) => reads.loads.has(file)))
+    return 'the same file was loaded';
+  if (reads.files && winner.addsData) return 'rows were added';
+  if (reads.files && winner.removesFiles) return 'files were removed';
+  return undefined;
+}

@@ -1,0 +1,84 @@
+import type { Configuration, Metadata } from './actions.ts';
+
+const UNIT_MS: Record<string, number> = {
+  millisecond: 1,
+  second: 1000,
+  minute: 60_000,
+  hour: 3_600_000,
+  day: 86_400_000,
+  week: 604_800_000,
+};
+
+/** Reads Delta's `interval 7 days`. */
+function parseIntervalMs(text: string): number | undefined {
+  const parts = text
+    .toLowerCase()
+    .trim()
+    .replace(/^interval\s+/, '');
+  if (!/^(\d+\s+[a-z]+\s*)+$/.test(parts)) return undefined;
+  let total = 0;
+  for (const [, count, unit = ''] of parts.matchAll(/(\d+)\s+([a-z]+?)s?\b/g)) {
+    total += Number(count) * (UNIT_MS[unit] ?? Number.NaN);
+  }
+  return Number.isNaN(total) ? undefined : total;
+}
+
+/** What a property's value must be: a description for the error, and a test. */
+export interface PropertyRule {
+  expected: string;
+  accepts(value: string): boolean;
+}
+
+export function oneOf(...values: string[]): PropertyRule {
+  return { expected: values.join(' or '), accepts: (value) => values.includes(value) };
+}
+
+export function matching(expected: string, pattern: RegExp): PropertyRule {
+  return { expected, accepts: (value) => pattern.test(value) };
+}
+
+export const INTERVAL: PropertyRule = {
+  expected: "an interval such as 'interval 7 days'",
+  accepts: (value) => parseIntervalMs(value) !== undefined,
+};
+
+/** The `delta.` properties that a statement may set. */
+export const DELTA_PROPERTIES: Record<string, PropertyRule> = {
+  'delta.appendOnly': oneOf('true', 'false'),
+  'delta.checkpointInterval': matching('a whole number above 0', /^[1-9]\d{0,8}$/),
+  'delta.dataSkippingNumIndexedCols': matching('a whole number, or -1 for all', /^(-1|\d{1,9})$/),
+  'delta.deletedFileRetentionDuration': INTERVAL,
+  'delta.logRetentionDuration': INTERVAL,
+};
+
+export function isEnabled(configuration: Configuration, key: string): boolean {
+  return configuration[key]?.toLowerCase() === 'true';
+}
+
+export function checkpointInterval(configuration: Configuration): number {
+  return Number(configuration['delta.checkpointInterval']) || 10;
+}
+
+export function indexedColumnCount(configuration: Configuration): number {
+  const count = Number(configuration['delta.dataSkippingNumIndexedCols'] ?? 32);
+  return count >= 0 ? count : Number.POSITIVE_INFINITY;
+}
+
+/** A retention that cannot be read keeps everything. */
+export function deletedFileRetentionMs(configuration: Configuration): number {
+  const setting = configuration['delta.deletedFileRetentionDuration'] ?? 'interval 7 days';
+  return parseIntervalMs(setting) ?? Number.MAX_SAFE_INTEGER;
+}
+
+/** Set by DROP TABLE, to the version of its commit. */
+export const DROPPED_AT = 'silt.droppedAtVersion';
+/** Set on a table that continues the log of a dropped one. */
+export const CREATED_AT = 'silt.createdAtVersion';
+
+export function isDropped({ configuration }: Metadata): boolean {
+  return DROPPED_AT in configuration;
+}
+
+export function firstVersion({ configuration }: Metadata): number {
+  return Number(configuration[CREATED_AT] ?? 0);
+}

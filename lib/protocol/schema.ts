@@ -1,0 +1,190 @@
+import { SiltError, shown } from '../base/errors.ts';
+import { type Limits, limitExceeded } from '../base/limits.ts';
+
+export type PrimitiveType =
+  | 'string'
+  | 'long'
+  | 'integer'
+  | 'short'
+  | 'byte'
+  | 'float'
+  | 'double'
+  | `decimal(${number},${number})`
+  | 'boolean'
+  | 'binary'
+  | 'date'
+  | 'timestamp'
+  | 'timestamp_ntz'
+  | 'variant'
+  | 'void';
+
+export interface StructField {
+  name: string;
+  type: DataType;
+  nullable: boolean;
+  metadata: Record<string, unknown>;
+}
+
+export interface StructType {
+  type: 'struct';
+  fields: StructField[];
+}
+
+export interface ArrayType {
+  type: 'array';
+  elementType: DataType;
+  containsNull: boolean;
+}
+
+export interface MapType {
+  type: 'map';
+  keyType: DataType;
+  valueType: DataType;
+  valueContainsNull: boolean;
+}
+
+export type DataType = PrimitiveType | StructType | ArrayType | MapType;
+
+export const MAX_PRECISION = 38;
+
+/** Narrowest first, each with the number of digits that its largest value has. */
+export const INTEGER_DIGITS: Partial<Record<PrimitiveType, number>> = {
+  byte: 3,
+  short: 5,
+  integer: 10,
+  long: 19,
+};
+
+export function field(name: string, type: DataType, metadata: StructField['metadata'] = {}): StructField {
+  return { name, type, nullable: true, metadata };
+}
+
+export function struct(fields: StructField[]): StructType {
+  return { type: 'struct', fields };
+}
+
+export function arrayOf(elementType: DataType): ArrayType {
+  return { type: 'array', elementType, containsNull: true };
+}
+
+export function mapOf(keyType: DataType, valueType: DataType): MapType {
+  return { type: 'map', keyType, valueType, valueContainsNull: true };
+}
+
+export function isStruct(type: DataType): type is StructType {
+  return typeof type !== 'string' && type.type === 'struct';
+}
+
+export function isInteger(type: DataType): boolean {
+  return typeof type === 'string' && type in INTEGER_DIGITS;
+}
+
+export function isFloating(type: DataType): boolean {
+  return type === 'float' || type === 'double';
+}
+
+export function isNumeric(type: DataType): boolean {
+  return isInteger(type) || isFloating(type) || decimalOf(type) !== undefined;
+}
+
+export function isTemporal(type: DataType): boolean {
+  return type === 'date' || type === 'timestamp' || type === 'timestamp_ntz';
+}
+
+export function decimalOf(type: DataType): { precision: number; scale: number } | undefined {
+  const match = typeof type === 'string' ? /^decimal\((\d+),\s*(\d+)\)$/.exec(type) : null;
+  return match ? { precision: Number(match[1]), scale: Number(match[2]) } : undefined;
+}
+
+export function sameName(a: string, b: string): boolean {
+  return a.toLowerCase() === b.toLowerCase();
+}
+
+export function findField(type: StructType, name: string): StructField | undefined {
+  return type.fields.find((candidate) => sameName(candidate.name, name));
+}
+
+function childTypes(type: DataType): DataType[] {
+  if (typeof type === 'string') return [];
+  if (type.type === 'struct') return type.fields.map((child) => child.type);
+  return type.type === 'array' ? [type.elementType] : [type.keyType, type.valueType];
+}
+
+export function containsType(type: DataType, wanted: PrimitiveType): boolean {
+  return type === wanted || childTypes(type).some((child) => containsType(child, wanted));
+}
+
+/** Every field at every depth. */
+export function allFields(type: DataType): StructField[] {
+  return [...(isStruct(type) ? type.fields : []), ...childTypes(type).flatMap(allFields)];
+}
+
+function depthOf(type: DataType): number {
+  return typeof type === 'string' ? 0 : 1 + Math.max(0, ...childTypes(type).map(depthOf));
+}
+
+/** The type as people read it, such as `array<struct<a:long>>`. */
+export function typeName(type: DataType): string {
+  if (typeof type === 'string') return type;
+  if (type.type === 'struct') {
+    return `struct<${type.fields.map((child) => `${child.name}:${typeName(child.type)}`).join(',')}>`;
+  }
+  return `${type.type}<${childTypes(type).map(typeName).join(',')}>`;
+}
+
+const FORBIDDEN_IN_NAME = /[ ,;{}()=\p{Cc}]+/gu;
+
+/** Makes a header or key into a name that a table without column mapping may hold. */
+export function columnName(header: string, position: number): string {
+  return header.trim().normalize('NFC').replace(FORBIDDEN_IN_NAME, '_') || `column_${position + 1}`;
+}
+
+function assertNames(type: DataType): void {
+  if (isStruct(type)) {
+    const seen = new Set<string>();
+    for (const { name } of type.fields) {
+      if (name === '' || name.search(FORBIDDEN_IN_NAME) >= 0) {
+        throw new SiltError(
+          'invalid_schema',
+          `Delta allows no spaces and none of ,;{}()= in a column name. Rename ${shown(name)}, in a query with AS.`,
+        );
+      }
+      if (seen.has(name.toLowerCase())) {
+        throw new SiltError(
+          'invalid_schema',
+          `Two columns are named ${shown(name)}; names ignore case. Rename one.`,
+        );
+      }
+      seen.add(name.toLowerCase());
+    }
+  }
+  childTypes(type).forEach(assertNames);
+}
+
+/** Refuses a schema that other engines could not read, or that is past a limit. */
+export function assertValidSchema(
+  schema: StructType,
+  partitionColumns: readonly string[],
+  limits: Limits,
+): void {
+  if (allFields(schema).length > limits.columns) {
+    throw limitExceeded('The number of columns', limits.columns, 'Split the table, or keep some in a map.');
+  }
+  if (depthOf(schema) > limits.nestingDepth) {
+    throw limitExceeded('The depth of nesting', limits.nestingDepth, 'Declare the column as STRING.');
+  }
+  assertNames(schema);
+  for (const name of partitionColumns) {
+    const type = findField(schema, name)?.type;
+    if (typeof type !== 'string' || type === 'binary' || type === 'variant') {
+      const cause = type ? `it is ${typeName(type)}` : 'the table has no such column';
+      throw new SiltError('invalid_schema', `Cannot partition by ${shown(name)}: ${cause}.`);
+    }
+  }
+  if (new Set(partitionColumns).size < partitionColumns.length) {
+    throw new SiltError('invalid_schema', 'PARTITIONED BY names a column twice.');
+  }
+  if (partitionColumns.length > 0 && partitionColumns.length === schema.fields.length) {
+    throw new SiltError('invalid_schema', 'At least one column must stay outside PARTITIONED BY.');
+  }
+}

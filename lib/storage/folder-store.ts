@@ -1,0 +1,163 @@
+import type { BigIntStats } from 'node:fs';
+import { copyFile, link, open, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { compareText } from '../base/collections.ts';
+import { inParallel } from '../base/concurrency.ts';
+import { hasErrno, SiltError, shown } from '../base/errors.ts';
+import { readRange } from '../base/files.ts';
+import type { Runtime } from '../base/runtime.ts';
+import { makeFolder, syncFile, syncFolder, writeSynced } from './durable.ts';
+import { swapFile } from './folder-swap.ts';
+import type { ObjectInfo, ObjectStore, StoredObject } from './object-store.ts';
+
+/** Our own half-written files and locks, which no listing shows. */
+const UNFINISHED = /^\..*\.(tmp|lock)$/;
+
+export class FolderStore implements ObjectStore {
+  readonly folder: string;
+  readonly #runtime: Runtime;
+
+  constructor(folder: string, runtime: Runtime) {
+    this.folder = resolve(folder);
+    this.#runtime = runtime;
+  }
+
+  url(key: string): string {
+    if (key.split(process.platform === 'win32' ? /[\\/]/ : '/').includes('..')) {
+      throw new SiltError('invalid_name', `The path ${shown(key)} leaves its folder.`);
+    }
+    return join(this.folder, key);
+  }
+
+  async head(key: string): Promise<ObjectInfo | undefined> {
+    const stats = await unlessAbsent(stat(this.url(key), { bigint: true }));
+    return stats?.isFile() ? infoOf(key, stats) : undefined;
+  }
+
+  async get(key: string): Promise<StoredObject | undefined> {
+    const file = await unlessAbsent(open(this.url(key)));
+    try {
+      const stats = await file?.stat({ bigint: true });
+      return file && stats?.isFile() ? { ...infoOf(key, stats), bytes: await file.readFile() } : undefined;
+    } finally {
+      await file?.close();
+    }
+  }
+
+  async getRange(key: string, start: number, end: number): Promise<Buffer> {
+    const bytes = await unlessAbsent(readRange(this.url(key), start, end - start));
+    if (!bytes) throw new SiltError('not_found', `${this.url(key)} does not exist.`);
+    return bytes;
+  }
+
+  async download(key: string, path: string): Promise<boolean> {
+    return (await unlessAbsent(copyFile(this.url(key), path).then(() => true))) ?? false;
+  }
+
+  list(prefix: string, startAfter = ''): AsyncIterable<ObjectInfo> {
+    return this.#walk(prefix, startAfter, []);
+  }
+
+  async listFolders(prefix: string): Promise<string[]> {
+    const names = await this.#children(prefix);
+    return names.flatMap((name) => (name.endsWith('/') ? [name.slice(0, -1)] : [])).toSorted();
+  }
+
+  async put(key: string, bytes: Uint8Array): Promise<void> {
+    await this.#publish(key, rename, (temporary) => writeSynced(temporary, bytes));
+  }
+
+  async create(key: string, bytes: Uint8Array): Promise<StoredObject | undefined> {
+    const stats = await this.#publishIfAbsent(key, (temporary) => writeSynced(temporary, bytes));
+    return stats && { ...infoOf(key, stats), bytes: Buffer.from(bytes) };
+  }
+
+  async createFrom(key: string, path: string): Promise<boolean> {
+    const created = await this.#publishIfAbsent(key, async (temporary) => {
+      // A link costs nothing, but cannot cross file systems.
+      await link(path, temporary).catch(() => copyFile(path, temporary));
+      await syncFile(temporary);
+      return true;
+    });
+    return created ?? false;
+  }
+
+  async swap(previous: StoredObject, bytes: Uint8Array): Promise<StoredObject | undefined> {
+    const stats = await swapFile(this.#runtime, this.url(previous.key), previous.bytes, bytes);
+    return stats && { ...infoOf(previous.key, stats), bytes: Buffer.from(bytes) };
+  }
+
+  async delete(keys: readonly string[]): Promise<void> {
+    await inParallel(keys, (key) => rm(this.url(key), { force: true }));
+  }
+
+  async #publishIfAbsent<T>(key: string, write: (temporary: string) => Promise<T>): Promise<T | undefined> {
+    try {
+      // Unlike a rename, a link fails where the name is taken.
+      return await this.#publish(key, link, write);
+    } catch (error) {
+      if (!hasErrno(error, 'EEXIST') || !(await this.head(key))) throw error;
+      // The caller may build on the winner's file before the winner has made it durable.
+      await syncFolder(dirname(this.url(key)));
+      return undefined;
+    }
+  }
+
+  async #publish<T>(
+    key: string,
+    move: (from: string, to: string) => Promise<void>,
+    write: (temporary: string) => Promise<T>,
+  ): Promise<T> {
+    const path = this.url(key);
+    const temporary = join(dirname(path), `.${this.#runtime.uuid()}.tmp`);
+    await makeFolder(dirname(path));
+    try {
+      const written = await write(temporary);
+      await move(temporary, path);
+      await syncFolder(dirname(path));
+      return written;
+    } finally {
+      await rm(temporary, { force: true });
+    }
+  }
+
+  /** A folder's names in key order, with a `/` after each folder. */
+  async #children(prefix: string): Promise<string[]> {
+    const entries = (await unlessAbsent(readdir(this.url(prefix), { withFileTypes: true }))) ?? [];
+    const names: string[] = [];
+    for (const entry of entries) {
+      if (UNFINISHED.test(entry.name)) continue;
+      const target = entry.isSymbolicLink() ? await unlessAbsent(stat(this.url(prefix + entry.name))) : entry;
+      names.push(target?.isDirectory() ? `${entry.name}/` : entry.name);
+    }
+    return names.toSorted(compareText);
+  }
+
+  async *#walk(prefix: string, startAfter: string, parents: string[]): AsyncIterable<ObjectInfo> {
+    const keys = (await this.#children(prefix)).map((name) => prefix + name);
+    const files = keys.filter((key) => !key.endsWith('/') && key > startAfter);
+    const infos = new Map(await inParallel(files, async (key) => [key, await this.head(key)] as const));
+    for (const key of keys) {
+      const info = infos.get(key);
+      if (info) yield info;
+      if (!key.endsWith('/') || (key < startAfter && !startAfter.startsWith(key))) continue;
+      // A symbolic link may lead back to a folder that is being walked.
+      const walking = [...parents, await realpath(this.url(prefix))];
+      const real = await unlessAbsent(realpath(this.url(key)));
+      if (real && !walking.includes(real)) yield* this.#walk(key, startAfter, walking);
+    }
+  }
+}
+
+function infoOf(key: string, { size, mtimeMs, mtimeNs, ino }: BigIntStats): ObjectInfo {
+  return { key, size: Number(size), modifiedMs: Number(mtimeMs), etag: `${ino}-${mtimeNs}-${size}` };
+}
+
+async function unlessAbsent<T>(operation: Promise<T>): Promise<T | undefined> {
+  try {
+    return await operation;
+  } catch (error) {
+    if (hasErrno(error, 'ENOENT', 'ENOTDIR', 'ELOOP')) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,43 @@
+export interface ObjectInfo {
+  key: string;
+  size: number;
+  modifiedMs: number;
+  /** Changes whenever the object is written. It is no hash of the content. */
+  etag: string;
+}
+
+export interface StoredObject extends ObjectInfo {
+  bytes: Buffer;
+}
+
+/**
+ * Objects by `/`-separated key. A write is whole and durable when it returns; one that
+ * throws may or may not have happened. test/storage/contract.ts holds every store to this.
+ */
+export interface ObjectStore {
+  /** Where people and other engines find `key`. */
+  url(key: string): string;
+  /** The folder on this machine that holds the objects as files, if there is one. */
+  readonly folder?: string;
+
+  head(key: string): Promise<ObjectInfo | undefined>;
+  get(key: string): Promise<StoredObject | undefined>;
+  /** The bytes from `start` up to `end`, which is excluded. Throws if the object is absent. */
+  getRange(key: string, start: number, end: number): Promise<Buffer>;
+  /** Copies the object to a new local file. False if it is absent. */
+  download(key: string, path: string): Promise<boolean>;
+  /** Every object under `prefix`, which is empty or ends in `/`, in key order. */
+  list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo>;
+  /** The names of the folders directly under `prefix`. */
+  listFolders(prefix: string): Promise<string[]>;
+
+  put(key: string, bytes: Uint8Array): Promise<void>;
+  /** Writes only if the key is free. Undefined means that it was taken. */
+  create(key: string, bytes: Uint8Array): Promise<StoredObject | undefined>;
+  /** The same from a local file of any size, which must not change afterwards. False means taken. */
+  createFrom(key: string, path: string): Promise<boolean>;
+  /** Writes only if the object is still `previous`. Undefined means that it was not. */
+  swap(previous: StoredObject, bytes: Uint8Array): Promise<StoredObject | undefined>;
+  /** Absent keys are passed over. */
+  delete(keys: readonly string[]): Promise<void>;
+}

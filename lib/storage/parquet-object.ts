@@ -1,0 +1,60 @@
+import type { AsyncBuffer, FileMetaData } from 'hyparquet';
+import type { ObjectStore } from './object-store.ts';
+
+const TAIL_BYTES = 64 * 1024;
+
+export interface ParquetObject {
+  metadata: FileMetaData;
+  /** The values that are not null in the given top-level columns of one row group. */
+  readValues(
+    columns: string[],
+    rowStart: number,
+    rowEnd: number,
+  ): Promise<[column: string, value: unknown][]>;
+}
+
+/** Opens a stored Parquet file by ranged reads. A small file takes one request. */
+export async function openParquet(
+  store: ObjectStore,
+  { key, size }: { key: string; size: number },
+): Promise<ParquetObject> {
+  const tailStart = Math.max(0, size - TAIL_BYTES);
+  const [tail, { parquetMetadataAsync, parquetRead }] = await Promise.all([
+    store.getRange(key, tailStart, size),
+    import('hyparquet'),
+  ]);
+  const file: AsyncBuffer = {
+    byteLength: size,
+    async slice(start, end = size) {
+      const bytes =
+        start >= tailStart
+          ? tail.subarray(start - tailStart, end - tailStart)
+          : await store.getRange(key, start, end);
+      return new Uint8Array(bytes).buffer;
+    },
+  };
+  const metadata = await parquetMetadataAsync(file, { initialFetchSize: TAIL_BYTES });
+  const isSnappy = metadata.row_groups.every((group) =>
+    group.columns.every((chunk) => chunk.meta_data?.codec === 'SNAPPY'),
+  );
+  return {
+    metadata,
+    async readValues(columns, rowStart, rowEnd) {
+      const values: [string, unknown][] = [];
+      if (columns.length === 0) return values;
+      // The other codecs take long to load, and few checkpoints use them.
+      const compressors = isSnappy ? undefined : (await import('hyparquet-compressors')).compressors;
+      const onChunk = ({
+        columnName,
+        columnData,
+      }: {
+        columnName: string;
+        columnData: ArrayLike<unknown>;
+      }): void => {
+        for (const value of Array.from(columnData)) if (value) values.push([columnName, value]);
+      };
+      await parquetRead({ file, metadata, columns, rowStart, rowEnd, compressors, onChunk });
+      return values;
+    },
+  };
+}

@@ -1,0 +1,26 @@
+import type { ObjectInfo, ObjectStore } from './object-store.ts';
+
+/** The part of `store` under `prefix`, which ends in `/`, as a store of its own. */
+export function prefixed(store: ObjectStore, prefix: string): ObjectStore {
+  const inner = <T extends ObjectInfo | undefined>(object: T): T =>
+    object && { ...object, key: object.key.slice(prefix.length) };
+  return {
+    url: (key) => store.url(prefix + key),
+    folder: store.folder && store.url(prefix.slice(0, -1)),
+    head: async (key) => inner(await store.head(prefix + key)),
+    get: async (key) => inner(await store.get(prefix + key)),
+    getRange: (key, start, end) => store.getRange(prefix + key, start, end),
+    download: (key, path) => store.download(prefix + key, path),
+    async *list(folder, startAfter) {
+      for await (const object of store.list(prefix + folder, startAfter && prefix + startAfter))
+        yield inner(object);
+    },
+    listFolders: (folder) => store.listFolders(prefix + folder),
+    put: (key, bytes) => store.put(prefix + key, bytes),
+    createFrom: (key, path) => store.createFrom(prefix + key, path),
+    create: async (key, bytes) => inner(await store.create(prefix + key, bytes)),
+    swap: async (previous, bytes) =>
+      inner(await store.swap({ ...previous, key: prefix + previous.key }, bytes)),
+    delete: (keys) => store.delete(keys.map((key) => prefix + key)),
+  };
+}
