@@ -1,0 +1,100 @@
+import { sep } from 'node:path';
+import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+import { literal } from '../base/quote.ts';
+import { PinnedCache } from './pinned-cache.ts';
+
+const CACHED_TABLES = 64;
+/** They would draw conclusions from the emptiness of the stand-in tables, or hide a scan's columns. */
+const OFF_WHILE_PLANNING = 'statistics_propagation,late_materialization,column_lifetime';
+
+export interface DatabaseOptions {
+  memoryBytes: number;
+  spillFolder: string;
+  /** Locks the database: it then reaches these folders only, and its settings cannot change. */
+  onlyFolders?: string[];
+}
+
+/** One in-memory DuckDB, and what its sessions share. */
+export class Database {
+  readonly tables: PinnedCache<string>;
+  readonly #instance: DuckDBInstance;
+  readonly #freeCatalogs: string[] = [];
+  #names = 0;
+  #planners = 0;
+  #optimizers: Promise<void> = Promise.resolve();
+
+  private constructor(instance: DuckDBInstance) {
+    this.#instance = instance;
+    this.tables = new PinnedCache(CACHED_TABLES, (table) => this.#run(`DROP TABLE ${table}`));
+  }
+
+  static async open({ memoryBytes, spillFolder, onlyFolders }: DatabaseOptions): Promise<Database> {
+    const instance = await DuckDBInstance.create(':memory:', {
+      autoinstall_known_extensions: 'false',
+      autoload_known_extensions: 'false',
+      allow_community_extensions: 'false',
+      // Nothing here is persistent, so one statement's internal error need not end the others.
+      disable_database_invalidation: 'true',
+      enable_external_file_cache: 'false',
+      memory_limit: `${memoryBytes}B`,
+      temp_directory: spillFolder,
+    });
+    const database = new Database(instance);
+    const settings = ["TimeZone = 'UTC'", "Calendar = 'gregorian'", 'enable_geoparquet_conversion = false'];
+    if (onlyFolders) {
+      settings.push(
+        `allowed_directories = ${literal(onlyFolders.map((folder) => folder + sep))}`,
+        'enable_external_access = false',
+        "allowed_configs = ['disabled_optimizers']",
+        'lock_configuration = true',
+      );
+    }
+    await database.#run(settings.map((setting) => `SET GLOBAL ${setting};`).join(''));
+    return database;
+  }
+
+  connect(): Promise<DuckDBConnection> {
+    return this.#instance.connect();
+  }
+
+  newName(prefix: string): string {
+    return `silt_${prefix}_${++this.#names}`;
+  }
+
+  /** An empty catalog for one session's own use. Attaching is slow, so they are handed back. */
+  async borrowCatalog(): Promise<{ name: string; giveBack(): void }> {
+    const free = this.#freeCatalogs.pop();
+    const name = free ?? this.newName('lake');
+    if (free === undefined) await this.#run(`ATTACH ':memory:' AS ${name}`);
+    return { name, giveBack: () => void this.#freeCatalogs.push(name) };
+  }
+
+  /** DuckDB switches optimizers for all sessions at once. One that plans meanwhile is only a little slower. */
+  async whilePlanning<T>(plan: () => Promise<T>): Promise<T> {
+    const disable = (optimizers: string): void => {
+      const set = (): Promise<void> => this.#run(`SET GLOBAL disabled_optimizers = ${literal(optimizers)}`);
+      this.#optimizers = this.#optimizers.then(set, set);
+    };
+    if (this.#planners++ === 0) disable(OFF_WHILE_PLANNING);
+    try {
+      await this.#optimizers;
+      return await plan();
+    } finally {
+      if (--this.#planners === 0) disable('');
+      await this.#optimizers;
+    }
+  }
+
+  close(): void {
+    this.#instance.closeSync();
+  }
+
+  async #run(sql: string): Promise<void> {
+    const connection = await this.connect();
+    try {
+      await connection.run(sql);
+    } finally {
+      connection.closeSync();
+    }
+  }
+}

@@ -1,0 +1,98 @@
+import pLimit from 'p-limit';
+import { SiltError } from '../base/errors.ts';
+import type { Limits } from '../base/limits.ts';
+import type { Runtime } from '../base/runtime.ts';
+import { Database } from './database.ts';
+import { FileCache } from './file-cache.ts';
+import { Scratch } from './scratch.ts';
+import { Session } from './session.ts';
+
+export interface EngineOptions {
+  runtime: Runtime;
+  limits: Limits;
+  scratchFolder: string;
+  /** Where a local lake keeps its tables. */
+  tablesFolder: string | undefined;
+}
+
+type Work<T> = (session: Session) => Promise<T>;
+
+/** Runs SQL: ours in one DuckDB, and users' in another that is locked. Each opens on first use. */
+export class Engine {
+  readonly scratch: Scratch;
+  readonly #options: EngineOptions;
+  readonly #files: FileCache;
+  readonly #databases: Partial<Record<'own' | 'locked', Promise<Database>>> = {};
+  // A running statement holds one of Node's pool threads; half stay free for files and loads.
+  readonly #querySlots = pLimit(Math.max(1, Math.floor((Number(process.env.UV_THREADPOOL_SIZE) || 4) / 2)));
+
+  constructor(options: EngineOptions) {
+    this.#options = options;
+    this.scratch = new Scratch(options.scratchFolder, options.runtime);
+    this.#files = new FileCache(this.scratch);
+  }
+
+  /** A session for SQL that Siltlake wrote. */
+  withSession<T>(signal: AbortSignal | undefined, work: Work<T>): Promise<T> {
+    return this.#within('own', signal, Number.POSITIVE_INFINITY, work);
+  }
+
+  /** A session for users' SQL: no settings, no files but the lake's tables, and a time limit. */
+  withLockedSession<T>(signal: AbortSignal | undefined, work: Work<T>): Promise<T> {
+    const { runtime, limits } = this.#options;
+    return this.#querySlots(() => this.#within('locked', signal, runtime.now() + limits.queryTimeMs, work));
+  }
+
+  async close(): Promise<void> {
+    for (const opened of await Promise.allSettled(Object.values(this.#databases))) {
+      if (opened.status === 'fulfilled') opened.value.close();
+    }
+    await this.scratch.close();
+  }
+
+  #database(kind: 'own' | 'locked'): Promise<Database> {
+    const { limits, tablesFolder } = this.#options;
+    this.#databases[kind] ??= Database.open({
+      memoryBytes: limits.queryMemoryBytes,
+      spillFolder: this.scratch.newPath(),
+      onlyFolders:
+        kind === 'own' ? undefined : [this.scratch.folder, ...(tablesFolder ? [tablesFolder] : [])],
+    });
+    return this.#databases[kind];
+  }
+
+  async #within<T>(
+    kind: 'own' | 'locked',
+    signal: AbortSignal | undefined,
+    deadlineMs: number,
+    work: Work<T>,
+  ): Promise<T> {
+    const { runtime, limits } = this.#options;
+    const stopReason = (): SiltError | undefined => {
+      if (signal?.aborted) return new SiltError('cancelled', 'Cancelled. Nothing was left half-written.');
+      if (runtime.now() <= deadlineMs) return undefined;
+      return new SiltError(
+        'query_too_large',
+        `The query ran past the time limit of ${limits.queryTimeMs / 1000} s. Narrow it, or raise SILT_LIMIT_QUERY_TIME_MS.`,
+      );
+    };
+    const database = await this.#database(kind);
+    const connection = await database.connect();
+    const session = new Session({
+      database,
+      connection,
+      scratch: this.scratch,
+      files: this.#files,
+      limits,
+      stopReason,
+    });
+    try {
+      return await work(session);
+    } catch (error) {
+      if (error instanceof SiltError && error.code === 'engine_failed') delete this.#databases[kind];
+      throw error;
+    } finally {
+      await session.close();
+    }
+  }
+}

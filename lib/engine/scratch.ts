@@ -1,0 +1,62 @@
+import { mkdirSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { hasErrno } from '../base/errors.ts';
+import { sha256 } from '../base/hash.ts';
+import type { Runtime } from '../base/runtime.ts';
+
+/** A private folder for files on their way in or out. Nothing in it outlives the process's need. */
+export class Scratch {
+  readonly #parent: string;
+  readonly #runtime: Runtime;
+  #folder: string | undefined;
+  #files = 0;
+
+  constructor(parent: string, runtime: Runtime) {
+    this.#parent = parent;
+    this.#runtime = runtime;
+  }
+
+  get folder(): string {
+    if (this.#folder === undefined) {
+      const prefix = `siltlake-${sha256(hostname()).slice(0, 8)}-`;
+      mkdirSync(this.#parent, { recursive: true });
+      removeAbandoned(this.#parent, prefix);
+      const folder = join(realpathSync(this.#parent), `${prefix}${process.pid}-${this.#runtime.uuid()}`);
+      mkdirSync(folder, { mode: 0o700 });
+      this.#folder = folder;
+    }
+    return this.#folder;
+  }
+
+  /** A path that nothing has used yet. */
+  newPath(): string {
+    return join(this.folder, String(++this.#files));
+  }
+
+  async close(): Promise<void> {
+    if (this.#folder !== undefined) await rm(this.#folder, { recursive: true, force: true });
+    this.#folder = undefined;
+  }
+}
+
+/** Clears what killed processes of this machine left behind. */
+function removeAbandoned(parent: string, prefix: string): void {
+  for (const name of readdirSync(parent).filter((entry) => entry.startsWith(prefix))) {
+    if (isRunning(Number.parseInt(name.slice(prefix.length), 10))) continue;
+    try {
+      rmSync(join(parent, name), { recursive: true, force: true });
+    } catch {
+      // It belongs to another user.
+    }
+  }
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return !hasErrno(error, 'ESRCH');
+  }
+}

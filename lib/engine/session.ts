@@ -1,0 +1,155 @@
+import { rm } from 'node:fs/promises';
+import type { DuckDBConnection } from '@duckdb/node-api';
+import { present } from '../base/collections.ts';
+import { inParallel } from '../base/concurrency.ts';
+import type { Limits } from '../base/limits.ts';
+import { literal } from '../base/quote.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
+import type { Database } from './database.ts';
+import { engineFailure } from './failures.ts';
+import type { FileCache, WantedFile } from './file-cache.ts';
+import type { Scratch } from './scratch.ts';
+import { fromDuckDBType, type Relation } from './types.ts';
+import { exactValue, type Row } from './values.ts';
+
+const POLL_MS = 100;
+
+export interface SessionParts {
+  database: Database;
+  connection: DuckDBConnection;
+  scratch: Scratch;
+  files: FileCache;
+  limits: Limits;
+  /** Why the session must stop, once it must. */
+  stopReason(): Error | undefined;
+}
+
+/** One DuckDB connection for one piece of work. What it made or pinned is released when it ends. */
+export class Session {
+  readonly limits: Limits;
+  bytesFetched = 0;
+  readonly #parts: SessionParts;
+  readonly #paths: string[] = [];
+  readonly #cleanups: (() => unknown)[] = [];
+  #onProgress: ((fraction: number) => void) | undefined;
+
+  constructor(parts: SessionParts) {
+    this.#parts = parts;
+    this.limits = parts.limits;
+  }
+
+  async run(sql: string): Promise<void> {
+    await this.#call((connection) => connection.run(sql));
+  }
+
+  async rows<T = Row>(sql: string): Promise<T[]> {
+    const reader = await this.#call((connection) => connection.runAndReadAll(sql));
+    return reader.convertRowObjects(exactValue) as T[];
+  }
+
+  async row<T = Row>(sql: string): Promise<T> {
+    return present((await this.rows<T>(sql))[0]);
+  }
+
+  /** Binds a query without running it. */
+  relation(sql: string): Promise<Relation> {
+    return this.#call(async (connection) => {
+      // DuckDB turns a PIVOT into statements that find its columns, and then the query.
+      const statements = await connection.extractStatements(sql);
+      for (let index = 0; index < statements.count - 1; index++)
+        await (await statements.prepare(index)).run();
+      const query = await statements.prepare(statements.count - 1);
+      const columns = Array.from({ length: query.columnCount }, (_, index) => ({
+        name: query.columnName(index),
+        type: fromDuckDBType(query.columnType(index)),
+      }));
+      query.destroySync();
+      return { sql, columns };
+    });
+  }
+
+  /** DuckDB's optimized plan as JSON, which holds `error` where the query has none. */
+  async plan(sql: string): Promise<string> {
+    const options = 'optimize := true, skip_null := true, skip_empty := true';
+    const query = `SELECT json_serialize_plan(${literal(sql)}, ${options}) AS plan`;
+    return (await this.#parts.database.whilePlanning(() => this.row<{ plan: string }>(query))).plan;
+  }
+
+  /** Starts a transaction in an empty catalog that only this session uses. It is never committed. */
+  async enterPrivateCatalog(): Promise<void> {
+    const { database, connection } = this.#parts;
+    const catalog = await database.borrowCatalog();
+    await this.run(`USE ${catalog.name}; BEGIN`);
+    this.#cleanups.push(async () => {
+      await connection.run('ROLLBACK');
+      catalog.giveBack();
+    });
+  }
+
+  /** A table that sessions share under `key`. It must be asked for outside a transaction. */
+  async cachedTable(key: string, query: () => Promise<string>): Promise<string> {
+    const pin = await this.#parts.database.tables.pin(key, 1, async () => {
+      const table = `memory.main.${this.newName('cached')}`;
+      await this.run(`CREATE TABLE ${table} AS ${await query()}`);
+      return table;
+    });
+    this.#cleanups.push(() => pin.release());
+    return pin.value;
+  }
+
+  /** A name for a temporary table or variable. */
+  newName(prefix: string): string {
+    return this.#parts.database.newName(prefix);
+  }
+
+  /** A path on the scratch disk, removed when the session ends. */
+  newPath(): string {
+    const path = this.#parts.scratch.newPath();
+    this.#paths.push(path);
+    return path;
+  }
+
+  /** Where DuckDB can read an object. A folder's files are read in place. */
+  async localPath(store: ObjectStore, file: WantedFile): Promise<string> {
+    if (store.folder !== undefined) return store.url(file.key);
+    const pin = await this.#parts.files.pin(store, file, (bytes) => (this.bytesFetched += bytes));
+    this.#cleanups.push(() => pin.release());
+    return pin.value;
+  }
+
+  /** Has long statements report how far they are. */
+  async reportProgress(onProgress: (fraction: number) => void): Promise<void> {
+    await this.run('SET enable_progress_bar_print = false; SET enable_progress_bar = true');
+    this.#onProgress = onProgress;
+  }
+
+  throwIfStopped(): void {
+    const reason = this.#parts.stopReason();
+    if (reason) throw reason;
+  }
+
+  async close(): Promise<void> {
+    try {
+      for (const cleanup of this.#cleanups.toReversed()) await cleanup();
+    } finally {
+      this.#parts.connection.closeSync();
+      await inParallel(this.#paths, (path) => rm(path, { recursive: true, force: true }));
+    }
+  }
+
+  async #call<T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> {
+    const { connection, stopReason } = this.#parts;
+    this.throwIfStopped();
+    const poll = setInterval(() => {
+      if (stopReason()) connection.interrupt();
+      else this.#onProgress?.(Math.max(0, connection.progress.percentage) / 100);
+    }, POLL_MS);
+    try {
+      return await work(connection);
+    } catch (error) {
+      throw stopReason() ?? engineFailure(error, this.limits);
+    } finally {
+      clearInterval(poll);
+    }
+  }
+}

@@ -1,0 +1,31 @@
+import {
+  DuckDBMapValue,
+  type DuckDBMapType,
+  DuckDBTypeId,
+  type DuckDBValueConverter,
+  JSDuckDBValueConverter,
+} from '@duckdb/node-api';
+
+export type Row = Record<string, unknown>;
+
+const AS_TEXT = new Set([
+  DuckDBTypeId.DECIMAL,
+  DuckDBTypeId.DATE,
+  DuckDBTypeId.TIME,
+  DuckDBTypeId.TIME_NS,
+  DuckDBTypeId.TIME_TZ,
+  DuckDBTypeId.INTERVAL,
+]);
+
+/** Keeps every digit: 64-bit integers are bigint; decimals, dates and times are strings; maps are objects. */
+export const exactValue: DuckDBValueConverter<unknown> = (value, type, convert) => {
+  if (value === null) return null;
+  if (AS_TEXT.has(type.typeId)) return String(value);
+  if (value instanceof DuckDBMapValue) {
+    const { valueType } = type as DuckDBMapType;
+    return Object.fromEntries(
+      value.entries.map((entry) => [String(entry.key), convert(entry.value, valueType, convert)]),
+    );
+  }
+  return JSDuckDBValueConverter(value, type, convert as typeof JSDuckDBValueConverter);
+};

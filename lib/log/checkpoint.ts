@@ -1,0 +1,70 @@
+import { literal } from '../base/quote.ts';
+import type { Session } from '../engine/session.ts';
+import type { Action } from '../protocol/actions.ts';
+import { assertWritable } from '../protocol/features.ts';
+import { checkpointName, LAST_CHECKPOINT, LOG_FOLDER } from '../protocol/log-files.ts';
+import { checkpointInterval, deletedFileRetentionMs } from '../protocol/properties.ts';
+import { replayed } from './file-list.ts';
+import { lastCheckpointHint } from './segment.ts';
+import type { Snapshot } from './snapshot.ts';
+
+const TEXT_MAP = 'MAP(VARCHAR, VARCHAR)';
+const HEAD_ACTION_TYPES = {
+  protocol: {
+    minReaderVersion: 'INTEGER',
+    minWriterVersion: 'INTEGER',
+    readerFeatures: 'VARCHAR[]',
+    writerFeatures: 'VARCHAR[]',
+  },
+  metaData: {
+    id: 'VARCHAR',
+    name: 'VARCHAR',
+    description: 'VARCHAR',
+    format: { provider: 'VARCHAR', options: TEXT_MAP },
+    schemaString: 'VARCHAR',
+    partitionColumns: 'VARCHAR[]',
+    configuration: TEXT_MAP,
+    createdTime: 'BIGINT',
+  },
+  txn: { appId: 'VARCHAR', version: 'BIGINT', lastUpdated: 'BIGINT' },
+  domainMetadata: { domain: 'VARCHAR', configuration: 'VARCHAR', removed: 'BOOLEAN' },
+};
+
+/** The version that should have a checkpoint and has none, if any. */
+export function dueCheckpoint({ version, metadata, segment }: Snapshot): number | undefined {
+  const due = version - (version % checkpointInterval(metadata.configuration));
+  return due > (segment.checkpoint?.version ?? 0) ? due : undefined;
+}
+
+function headActions({ protocol, metadata, txns, domains }: Snapshot): Action[] {
+  return [
+    { protocol },
+    { metaData: { ...metadata, format: { provider: 'parquet', options: metadata.format?.options ?? {} } } },
+    ...[...txns.values()].map((txn) => ({ txn })),
+    ...[...domains.values()].map((domainMetadata) => ({ domainMetadata })),
+  ];
+}
+
+/** Writes a classic Parquet checkpoint. Its head actions come first, and so share a row group. */
+export async function writeCheckpoint(session: Session, snapshot: Snapshot, nowMs: number): Promise<void> {
+  const { name, store, version, metadata } = snapshot;
+  assertWritable(name, snapshot);
+  const head = `from_json(${literal(JSON.stringify(headActions(snapshot)))}, ${literal(JSON.stringify([HEAD_ACTION_TYPES]))})`;
+  const expiredBeforeMs = nowMs - deletedFileRetentionMs(metadata.configuration);
+  const path = session.newPath();
+  const written = await session.row<{ count: bigint; file_size_bytes: bigint }>(`
+    COPY (
+      SELECT unnest(${head}, max_depth := 2)
+      UNION ALL BY NAME
+      SELECT struct_update(action, dataChange := false) AS "add" FROM (${await replayed(session, snapshot, 'add')})
+      UNION ALL BY NAME
+      SELECT struct_update(action, dataChange := false) AS "remove" FROM (${await replayed(session, snapshot, 'remove')})
+      WHERE action.deletionTimestamp >= ${literal(expiredBeforeMs)}
+    ) TO ${literal(path)} (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, RETURN_STATS)`);
+  const key = LOG_FOLDER + checkpointName(version);
+  // A second copy would change the file under a reader that has already seen its footer.
+  if (!(await store.createFrom(key, path))) return;
+  if ((await lastCheckpointHint(store)) > version) return;
+  const hint = { version, size: Number(written.count), sizeInBytes: Number(written.file_size_bytes) };
+  await store.put(LOG_FOLDER + LAST_CHECKPOINT, Buffer.from(JSON.stringify(hint)));
+}

@@ -1,0 +1,174 @@
+import type { Runtime } from '../base/runtime.ts';
+import pLimit from 'p-limit';
+import { inParallel } from '../base/concurrency.ts';
+import { messageOf, SiltError } from '../base/errors.ts';
+import { type CommitSummary, type HeadActions, summarizeCommit } from '../protocol/actions.ts';
+import { commitName, LOG_FOLDER } from '../protocol/log-files.ts';
+import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
+import { readCheckpointHead } from './checkpoint-head.ts';
+import {
+  filesOf,
+  lastCheckpointHint,
+  latestVersion,
+  listLog,
+  type LogFile,
+  type Segment,
+  segmentAt,
+} from './segment.ts';
+import { damaged, replayHead, type Snapshot } from './snapshot.ts';
+
+const REMEMBERED_COMMITS = 32;
+/** Between looks for a newer checkpoint, only the entries after the held version are listed. */
+const CHECKPOINT_LOOK_INTERVAL_MS = 1000;
+
+export interface Commit extends CommitSummary {
+  version: number;
+  etag: string;
+  timestampMs: number;
+}
+
+/** Reads one table's log. It keeps the newest snapshot, so that a later read costs only what is new. */
+export class DeltaLog {
+  readonly name: string;
+  /** Rooted at the table's folder. */
+  readonly store: ObjectStore;
+  /** This process's commits take turns, instead of racing each other. */
+  readonly inTurn = pLimit(1);
+  readonly #commits = new Map<number, Commit>();
+  readonly #runtime: Runtime;
+  #held: { snapshot: Snapshot; anchor: LogFile } | undefined;
+  #lookedAtMs = 0;
+
+  constructor(name: string, store: ObjectStore, runtime: Runtime) {
+    this.name = name;
+    this.store = store;
+    this.#runtime = runtime;
+  }
+
+  /** The snapshot that `latest` last gave. */
+  get held(): Snapshot | undefined {
+    return this.#held?.snapshot;
+  }
+
+  /** Our own commits count too. */
+  get newestKnownVersion(): number {
+    return Math.max(this.held?.version ?? -1, ...this.#commits.keys());
+  }
+
+  /** The newest version, or undefined where there is no log. */
+  async latest({ withNewestCheckpoint = false } = {}): Promise<Snapshot | undefined> {
+    const held = this.#held;
+    const isFresh =
+      held && !withNewestCheckpoint && this.#runtime.now() - this.#lookedAtMs < CHECKPOINT_LOOK_INTERVAL_MS;
+    if (!isFresh) this.#lookedAtMs = this.#runtime.now();
+    const known = held ? filesOf(held.snapshot.segment) : [];
+    const from =
+      (isFresh ? held.snapshot.version : known[0]?.version) ?? (await lastCheckpointHint(this.store));
+    let files = await listLog(this.store, from);
+    // The folder may have been wiped and filled again, which gives the same name another ETag.
+    const isSameLog =
+      held && files.some(({ key, etag }) => key === held.anchor.key && etag === held.anchor.etag);
+    if (isSameLog) files = [...known.filter((file) => file.version < from), ...files];
+    let segment = segmentAt(files, latestVersion(files));
+    // The hint may be stale, and a listing may miss a file that appears while it runs.
+    if ('missing' in segment || (segment.version < 0 && from > 0)) {
+      files = await listLog(this.store, 0);
+      segment = segmentAt(files, latestVersion(files));
+    }
+    if ('missing' in segment)
+      throw damaged(this.name, `the log entry ${commitName(segment.missing)} is missing.`);
+    const { version } = segment;
+    const anchor = files.findLast((file) => file.version === version);
+    if (!anchor) return (this.#held = undefined);
+
+    const news = files.filter(
+      (file) => file.kind === 'commit' && file.version > (held?.snapshot.version ?? 0),
+    );
+    const canExtend =
+      isSameLog && news.length === version - held.snapshot.version && news.length <= REMEMBERED_COMMITS;
+    const snapshot = canExtend
+      ? replayHead(this, segment, held.snapshot, await this.readCommits(news))
+      : await this.#load(segment);
+    this.#held = { snapshot, anchor };
+    return snapshot;
+  }
+
+  async at(version: number, latest: Snapshot): Promise<Snapshot> {
+    if (version === latest.version) return latest;
+    if (version > latest.version) {
+      throw new SiltError(
+        'version_not_found',
+        `${this.name} has no version ${version}; its newest is ${latest.version}.`,
+      );
+    }
+    const isRecent = version >= (latest.segment.checkpoint?.version ?? 0);
+    const segment = segmentAt(isRecent ? filesOf(latest.segment) : await listLog(this.store, 0), version);
+    if (!('missing' in segment)) return this.#load(segment);
+    throw new SiltError(
+      'version_not_found',
+      `Version ${version} of ${this.name} can no longer be read: the log entry ${commitName(segment.missing)} is gone.`,
+    );
+  }
+
+  /** Undefined where there is no such entry. Given its ETag, a recent one comes from memory. */
+  async readCommit(version: number, etag?: string): Promise<Commit | undefined> {
+    const remembered = this.#commits.get(version);
+    if (remembered && remembered.etag === etag) return remembered;
+    const object = await this.store.get(LOG_FOLDER + commitName(version));
+    return object && this.remember(version, object);
+  }
+
+  readCommits(files: readonly LogFile[]): Promise<Commit[]> {
+    return inParallel(files, async ({ version, etag }) => {
+      const commit = await this.readCommit(version, etag);
+      if (commit) return commit;
+      throw new SiltError(
+        'storage_failed',
+        `The log entry ${commitName(version)} of ${this.name} went away. Try again.`,
+      );
+    });
+  }
+
+  /** When `version` was committed, if that is known without a read. */
+  knownTimestampMs(version: number): number | undefined {
+    return this.#commits.get(version)?.timestampMs;
+  }
+
+  remember(version: number, { bytes, etag, modifiedMs }: StoredObject): Commit {
+    let summary: CommitSummary;
+    try {
+      summary = summarizeCommit(bytes);
+    } catch (error) {
+      throw damaged(
+        this.name,
+        `the log entry ${commitName(version)} cannot be read (${messageOf(error)}).`,
+        error,
+      );
+    }
+    // The time inside the entry survives a copy of the folder; the file's own does not.
+    const timestampMs = summary.commitInfo?.inCommitTimestamp ?? summary.commitInfo?.timestamp ?? modifiedMs;
+    const commit = { ...summary, version, etag, timestampMs };
+    this.#commits.set(version, commit);
+    if (this.#commits.size > REMEMBERED_COMMITS) this.#commits.delete(Math.min(...this.#commits.keys()));
+    return commit;
+  }
+
+  async #load(segment: Segment): Promise<Snapshot> {
+    const parts = await inParallel(segment.checkpoint?.parts ?? [], (part) => this.#readCheckpoint(part));
+    return replayHead(this, segment, undefined, [...parts, ...(await this.readCommits(segment.commits))]);
+  }
+
+  async #readCheckpoint(part: LogFile): Promise<HeadActions> {
+    try {
+      return await readCheckpointHead(this.store, part);
+    } catch (error) {
+      if (error instanceof SiltError || (error instanceof Error && 'errno' in error)) throw error;
+      const remedy = 'If the log entries before it are all there, delete it.';
+      throw damaged(
+        this.name,
+        `the checkpoint ${part.key} cannot be read (${messageOf(error)}). ${remedy}`,
+        error,
+      );
+    }
+  }
+}

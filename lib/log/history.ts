@@ -1,0 +1,39 @@
+import { present } from '../base/collections.ts';
+import { SiltError } from '../base/errors.ts';
+import { firstVersion } from '../protocol/properties.ts';
+import type { Commit, DeltaLog } from './delta-log.ts';
+import { listLog, type LogFile } from './segment.ts';
+import type { Snapshot } from './snapshot.ts';
+
+async function listCommits(log: DeltaLog, from: number, to: number): Promise<LogFile[]> {
+  if (from > to) return [];
+  return (await listLog(log.store, from)).filter(({ kind, version }) => kind === 'commit' && version <= to);
+}
+
+/** The table's commits, newest first. */
+export async function history(
+  log: DeltaLog,
+  latest: Snapshot,
+  limit = Number.POSITIVE_INFINITY,
+): Promise<Commit[]> {
+  const from = Math.max(firstVersion(latest.metadata), latest.version - limit + 1);
+  return (await log.readCommits(await listCommits(log, from, latest.version))).toReversed();
+}
+
+/** The newest version committed at or before `timestampMs`. */
+export async function versionAt(log: DeltaLog, latest: Snapshot, timestampMs: number): Promise<number> {
+  const files = await listCommits(log, firstVersion(latest.metadata), latest.version);
+  const timeOf = async (index: number): Promise<number> =>
+    present((await log.readCommits(files.slice(index, index + 1)))[0]).timestampMs;
+  let [low, high] = [0, files.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((await timeOf(middle)) <= timestampMs) low = middle + 1;
+    else high = middle;
+  }
+  const found = files[low - 1];
+  if (found) return found.version;
+  const earliest =
+    files.length > 0 ? `; its history starts at ${new Date(await timeOf(0)).toISOString()}` : '';
+  throw new SiltError('version_not_found', `${log.name} has no version that early${earliest}.`);
+}

@@ -1,0 +1,68 @@
+import { groupBy, toArray } from '../base/collections.ts';
+import {
+  LAST_CHECKPOINT,
+  LOG_FOLDER,
+  type LogFileName,
+  parseLogFileName,
+  versionPrefix,
+} from '../protocol/log-files.ts';
+import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
+
+export type LogFile = ObjectInfo & LogFileName;
+
+export interface Checkpoint {
+  version: number;
+  parts: LogFile[];
+}
+
+/** The log files that make up one version: a checkpoint, if any, and the commits after it. */
+export interface Segment {
+  version: number;
+  checkpoint?: Checkpoint;
+  commits: LogFile[];
+}
+
+export function filesOf({ checkpoint, commits }: Segment): LogFile[] {
+  return [...(checkpoint?.parts ?? []), ...commits];
+}
+
+export async function listLog(store: ObjectStore, fromVersion: number): Promise<LogFile[]> {
+  const objects = await toArray(store.list(LOG_FOLDER, LOG_FOLDER + versionPrefix(fromVersion)));
+  return objects.flatMap((object) => {
+    const name = parseLogFileName(object.key.slice(LOG_FOLDER.length));
+    return name && (name.kind === 'commit' || object.size > 0) ? [{ ...object, ...name }] : [];
+  });
+}
+
+/** Where to start listing. `_last_checkpoint` is only a hint, so an unreadable one is no error. */
+export async function lastCheckpointHint(store: ObjectStore): Promise<number> {
+  const object = await store.get(LOG_FOLDER + LAST_CHECKPOINT);
+  return Number(/"version"\s*:\s*(\d{1,15})\b/.exec(object?.bytes.toString() ?? '')?.[1] ?? 0);
+}
+
+export function completeCheckpoints(files: readonly LogFile[]): Checkpoint[] {
+  const groups = groupBy(files, (file) => (file.kind === 'checkpoint' ? file.group : ''));
+  return [...groups.values()].flatMap((parts) => {
+    const [first] = parts;
+    return first?.kind === 'checkpoint' && first.parts === parts.length
+      ? [{ version: first.version, parts }]
+      : [];
+  });
+}
+
+export function latestVersion(files: readonly LogFile[]): number {
+  const commit = files.findLast(({ kind }) => kind === 'commit');
+  return Math.max(commit?.version ?? -1, completeCheckpoints(files).at(-1)?.version ?? -1);
+}
+
+/** The segment for `version`, or the number of the first commit that it lacks. */
+export function segmentAt(files: readonly LogFile[], version: number): Segment | { missing: number } {
+  const checkpoint = completeCheckpoints(files).findLast((candidate) => candidate.version <= version);
+  const first = (checkpoint?.version ?? -1) + 1;
+  const commits = files.filter(
+    (file) => file.kind === 'commit' && file.version >= first && file.version <= version,
+  );
+  if (commits.length === version - first + 1) return { version, checkpoint, commits };
+  const gap = commits.findIndex((commit, index) => commit.version !== first + index);
+  return { missing: first + (gap < 0 ? commits.length : gap) };
+}

@@ -1,0 +1,67 @@
+import { SiltError } from '../base/errors.ts';
+import type { DomainMetadata, HeadActions, Txn } from '../protocol/actions.ts';
+import type { Definition } from '../protocol/features.ts';
+import type { StructType } from '../protocol/schema.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
+import type { Segment } from './segment.ts';
+
+/** One version of a table, without its files: those stay in the engine (file-list.ts). */
+export interface Snapshot extends Definition {
+  /** The table's name, for messages. */
+  name: string;
+  store: ObjectStore;
+  version: number;
+  txns: ReadonlyMap<string, Txn>;
+  domains: ReadonlyMap<string, DomainMetadata>;
+  segment: Segment;
+}
+
+export function damaged(name: string, fault: string, cause?: unknown): SiltError {
+  return new SiltError('damaged_table', `The table ${name} is damaged: ${fault}`, { cause });
+}
+
+function parseSchema(name: string, schemaString: string): StructType {
+  try {
+    const schema = JSON.parse(schemaString) as StructType;
+    if (Array.isArray(schema.fields)) return schema;
+    throw new Error('no fields');
+  } catch (error) {
+    throw damaged(name, 'its schema cannot be read.', error);
+  }
+}
+
+/** Replays `steps` in order on top of `earlier`. For each kind of action, the last one wins. */
+export function replayHead(
+  table: Pick<Snapshot, 'name' | 'store'>,
+  segment: Segment,
+  earlier: Snapshot | undefined,
+  steps: readonly HeadActions[],
+): Snapshot {
+  const { name, store } = table;
+  const protocol = steps.findLast((step) => step.protocol)?.protocol ?? earlier?.protocol;
+  const changed = steps.findLast((step) => step.metaData)?.metaData;
+  const metadata = changed
+    ? {
+        ...changed,
+        configuration: changed.configuration ?? {},
+        partitionColumns: changed.partitionColumns ?? [],
+      }
+    : earlier?.metadata;
+  if (!protocol || !metadata) {
+    throw damaged(
+      name,
+      `its log has no ${protocol ? 'metaData' : 'protocol'} action up to version ${segment.version}.`,
+    );
+  }
+  const schema = earlier && !changed ? earlier.schema : parseSchema(name, metadata.schemaString);
+  const txns = new Map(earlier?.txns);
+  const domains = new Map(earlier?.domains);
+  for (const step of steps) {
+    for (const txn of step.txns) txns.set(txn.appId, txn);
+    for (const domain of step.domains) {
+      if (domain.removed) domains.delete(domain.domain);
+      else domains.set(domain.domain, domain);
+    }
+  }
+  return { name, store, version: segment.version, protocol, metadata, schema, txns, domains, segment };
+}
