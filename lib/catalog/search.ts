@@ -1,0 +1,42 @@
+import { inParallel } from '../base/concurrency.ts';
+import { hasCode } from '../base/errors.ts';
+import type { Listing } from '../formats/result.ts';
+import { columnsOf } from '../table/describe.ts';
+import { live, type Table } from '../table/table.ts';
+import type { Catalog } from './catalog.ts';
+import { parseTableName } from './names.ts';
+
+export interface TableEntry {
+  schema: string;
+  name: string;
+  /** Null where the log is damaged. */
+  version: number | null;
+  comment: string | null;
+}
+
+async function entryOf(table: Table, search: string): Promise<TableEntry[]> {
+  const { schema, table: name } = parseTableName(table.name);
+  const matches = (texts: (string | null | undefined)[]): boolean =>
+    texts.some((text) => text?.toLowerCase().includes(search));
+  try {
+    const snapshot = live(await table.log.latest());
+    if (!snapshot) return [];
+    const comment = snapshot.metadata.description ?? null;
+    const columns = columnsOf(snapshot).flatMap((column) => [column.name, column.comment]);
+    return matches([table.name, comment, ...columns])
+      ? [{ schema, name, version: snapshot.version, comment }]
+      : [];
+  } catch (error) {
+    if (!hasCode(error, 'damaged_table')) throw error;
+    return matches([table.name]) ? [{ schema, name, version: null, comment: null }] : [];
+  }
+}
+
+/** The tables whose name, columns or comments hold `search`. */
+export async function searchTables(catalog: Catalog, search = ''): Promise<Listing<TableEntry>> {
+  const entries = await inParallel(await catalog.all(), (table) => entryOf(table, search.toLowerCase()));
+  return {
+    columns: { schema: 'string', name: 'string', version: 'long', comment: 'string' },
+    rows: entries.flat(),
+  };
+}

@@ -1,0 +1,105 @@
+// Finds the separator and the header among a file's first rows.
+import { columnName } from '../protocol/schema.ts';
+
+export interface SampleRow {
+  cells: string[];
+  line: number;
+  isBeforeBlank: boolean;
+}
+
+const MAX_TITLE_ROWS = 30;
+
+/** What a cell looks like, where it does not look like a name. */
+function dataKind(cell: string): string | undefined {
+  if (/^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ,].*)?$/.test(cell)) return 'date';
+  if (/^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$/.test(cell)) return 'number';
+  if (/^(true|false)$/i.test(cell)) return 'boolean';
+  return /^[^@\s]+@[^@\s]+\.\w+$/.test(cell) ? 'email' : undefined;
+}
+
+function filledCount({ cells }: SampleRow): number {
+  return cells.filter((cell) => cell !== '').length;
+}
+
+function knownCount({ cells }: SampleRow, known: ReadonlySet<string>): number {
+  return cells.filter((cell, index) => cell !== '' && known.has(columnName(cell, index).toLowerCase()))
+    .length;
+}
+
+/** The first cell that is of the same kind as the data under it. A run of years is a set of names. */
+export function firstDataCell({ cells }: SampleRow, below: readonly SampleRow[]): string | undefined {
+  const suspects = cells.filter((cell, index) => {
+    const kind = dataKind(cell);
+    const under = below.map((row) => row.cells[index] ?? '').filter((value) => value !== '');
+    return kind !== undefined && (under.length === 0 || under.some((value) => dataKind(value) === kind));
+  });
+  const isYear = (cell = ''): boolean => /^(19|20)\d\d$/.test(cell);
+  const areYears =
+    suspects.length > 1 &&
+    suspects.every((cell, index) => isYear(cell) && cell > (suspects[index - 1] ?? ''));
+  const hasYearsBelow =
+    below[0] && cells.every((cell, index) => !isYear(cell) || isYear(below[0]?.cells[index]));
+  return areYears && !hasYearsBelow ? undefined : suspects[0];
+}
+
+export function isKnownHeader(row: SampleRow, known: ReadonlySet<string>): boolean {
+  return knownCount(row, known) * 2 >= Math.max(1, filledCount(row));
+}
+
+/** Whether names stand above numbers or dates, which is strong evidence of a header. */
+function headsTypedData({ cells }: SampleRow, below: readonly SampleRow[]): boolean {
+  return cells.some((cell, index) => {
+    const under = below.map((row) => row.cells[index] ?? '').filter((value) => value !== '');
+    return cell !== '' && !dataKind(cell) && under.length > 0 && under.every(dataKind);
+  });
+}
+
+/** Whether `row` can be a title above `header`. It must not be a header that lacks a cell. */
+function isTitle(row: SampleRow, header: SampleRow, below: readonly SampleRow[]): boolean {
+  const [filled, width] = [filledCount(row), filledCount(header)];
+  const isProse = /^#|[ :]/.test(row.cells[0] ?? '');
+  const isPadded = row.cells.length >= header.cells.length;
+  if (filled >= width) return isProse && row.isBeforeBlank && headsTypedData(header, below);
+  // `,a` is a header with a blank name, as pandas writes it.
+  if (row.cells[0] === '' && filled + 1 === width) return false;
+  if (filled === 1 && (isProse || isPadded)) return true;
+  return row.isBeforeBlank || headsTypedData(header, below) || (isProse && filled * 2 <= width);
+}
+
+/** The index of the header among the rows that are not blank. */
+export function findHeader(rows: readonly SampleRow[], known: ReadonlySet<string>): number {
+  const candidates = rows.slice(0, MAX_TITLE_ROWS + 1);
+  const isAboveAll = (header: SampleRow, index: number, test: (row: SampleRow) => boolean): boolean =>
+    candidates.slice(0, index).every(test) &&
+    (rows[index + 1]?.cells.length ?? header.cells.length) === header.cells.length;
+  const familiar = candidates.findIndex(
+    (header, index) =>
+      isKnownHeader(header, known) &&
+      !candidates.slice(index + 1).some((later) => knownCount(later, known) > knownCount(header, known)) &&
+      (index === 0 ||
+        isAboveAll(
+          header,
+          index,
+          (row) => filledCount(row) < filledCount(header) || !row.cells.some(dataKind),
+        )),
+  );
+  if (familiar >= 0) return familiar;
+  const titled = candidates.findLastIndex((header, index) => {
+    const below = rows.slice(index + 1, index + 21);
+    const isPlausible =
+      index > 0 &&
+      !firstDataCell(header, below) &&
+      (below.length > 0 || rows[0]?.cells.length === header.cells.length);
+    return isPlausible && isAboveAll(header, index, (row) => isTitle(row, header, below));
+  });
+  return Math.max(0, titled);
+}
+
+/** How well a separator explains the rows: first by how many share the header's width, then by that width. */
+export function separatorScore(rows: readonly SampleRow[], headerIndex: number): number {
+  const width = rows[headerIndex]?.cells.length ?? 0;
+  if (width < 2) return 0;
+  const body = rows.slice(headerIndex);
+  const agreement = body.filter(({ cells }) => cells.length === width).length / body.length;
+  return Math.round(agreement * 4) * 1000 + (MAX_TITLE_ROWS - headerIndex) * 10 + Math.min(width, 99) / 10;
+}

@@ -1,0 +1,141 @@
+import { isUtf8 } from 'node:buffer';
+import { hasCode, shown } from '../base/errors.ts';
+import { readRange } from '../base/files.ts';
+import { limitExceeded } from '../base/limits.ts';
+import type { Session } from '../engine/session.ts';
+import { findHeader, firstDataCell, isKnownHeader, type SampleRow, separatorScore } from './csv-header.ts';
+import { cellsOf, csvSplitter, isBlankRow } from './csv-syntax.ts';
+import { notInEncoding } from './decode.ts';
+import { readRecords } from './records.ts';
+import { badFile, setting, type SourceOptions } from './source.ts';
+
+const SAMPLE_ROWS = 60;
+const TAIL_BYTES = 16 * 1024;
+/** On a tie the earlier wins: a comma is the likeliest to stand inside a cell. */
+const SEPARATORS = ['\t', ';', '|', ','];
+const TOTAL_LABEL = /^((grand |sub-?)?totals?|totaux|totale|totaal|sum|summe|gesamt(summe)?)\s*(:|\(.*\))?$/i;
+
+export interface CsvLayout {
+  separator: string;
+  headers: string[];
+  /** Rows on earlier lines are the header and what stands above it. */
+  firstDataLine: number;
+  /** The header is line 1, with nothing above it. */
+  isHeaderFirst: boolean;
+  notes: string[];
+}
+
+/** The first rows, as one separator splits them. */
+interface Sample {
+  separator: string;
+  rows: SampleRow[];
+  headerIndex: number;
+  score: number;
+}
+
+async function sampleRows(session: Session, path: string, separator: string): Promise<SampleRow[]> {
+  const code = separator.charCodeAt(0);
+  const rows: SampleRow[] = [];
+  for await (const records of readRecords(session, path, csvSplitter(code))) {
+    for (const { bytes, line } of records) {
+      const last = rows.at(-1);
+      if (isBlankRow(bytes, code)) {
+        if (last) last.isBeforeBlank = true;
+        continue;
+      }
+      if (!isUtf8(bytes)) throw notInEncoding(`The text at line ${line}`, 'UTF-8');
+      if (line === 1 && /^"?sep=.?"?$/i.test(bytes.toString())) continue;
+      if (rows.push({ cells: cellsOf(bytes, code), line, isBeforeBlank: false }) >= SAMPLE_ROWS) return rows;
+    }
+  }
+  return rows;
+}
+
+async function chooseSeparator(
+  session: Session,
+  path: string,
+  head: Buffer,
+  usual: string,
+  { knownHeaders }: SourceOptions,
+): Promise<Sample> {
+  // Excel's own hint, on a line above the header.
+  const hinted = /^\ufeff?"?sep=([\t -~])"?[\r\n]/i.exec(head.toString('utf8', 0, 16))?.[1];
+  const read = async (separator: string): Promise<Sample> => {
+    const rows = await sampleRows(session, path, separator);
+    const headerIndex = findHeader(rows, knownHeaders);
+    return { separator, rows, headerIndex, score: separatorScore(rows, headerIndex) };
+  };
+  let best: Sample | undefined;
+  for (const separator of hinted ? [] : SEPARATORS.filter((candidate) => head.includes(candidate))) {
+    // Under the wrong separator a quote may never close.
+    const reading = await read(separator).catch((error: unknown) => {
+      if (!hasCode(error, 'limit_exceeded')) throw error;
+    });
+    if (reading && reading.score > (best?.score ?? 0)) best = reading;
+  }
+  return best ?? read(hinted ?? usual);
+}
+
+async function assertNoTotal(path: string, size: number, separator: string): Promise<void> {
+  const tail = (await readRange(path, Math.max(0, size - TAIL_BYTES), TAIL_BYTES))
+    .toString()
+    .split(/[\r\n]+/)
+    .slice(1);
+  const code = separator.charCodeAt(0);
+  const last = tail.findLast((line) => !isBlankRow(Buffer.from(line), code)) ?? '';
+  const cells = cellsOf(Buffer.from(last), code);
+  if (cells.length > 1 && TOTAL_LABEL.test(cells.find((cell) => cell !== '') ?? '')) {
+    throw badFile(
+      `The last line, ${shown(last)}, looks like a total. Skip it with ${setting('footerRows', '1')}, or load it as a row with '0'.`,
+    );
+  }
+}
+
+/** Works out how a delimited file is laid out. `usual` is the separator that its extension suggests. */
+export async function readCsvLayout(
+  session: Session,
+  file: { path: string; size: number; head: Buffer },
+  usual: string,
+  options: SourceOptions,
+): Promise<CsvLayout> {
+  const { separator, rows, headerIndex } = await chooseSeparator(
+    session,
+    file.path,
+    file.head,
+    usual,
+    options,
+  );
+  const { header: stated, knownHeaders } = options;
+  if (options.footerRows === undefined) await assertNoTotal(file.path, file.size, separator);
+  const header = rows[headerIndex];
+  if (!header) throw badFile('The file holds only blank lines. Send it again with a header.');
+  if (header.cells.length > session.limits.columns)
+    throw limitExceeded('The number of columns', session.limits.columns, 'Split the file.');
+
+  const isStatedRow =
+    Array.isArray(stated) && header.cells.join().toLowerCase() === stated.join().toLowerCase();
+  if (Array.isArray(stated) && !isStatedRow) {
+    return { separator, headers: stated, firstDataLine: rows[0]?.line ?? 1, isHeaderFirst: false, notes: [] };
+  }
+  const data =
+    stated || isKnownHeader(header, knownHeaders)
+      ? undefined
+      : firstDataCell(header, rows.slice(headerIndex + 1));
+  if (data !== undefined) {
+    const names =
+      knownHeaders.size > 0 ? [...knownHeaders] : header.cells.map((_, index) => `name${index + 1}`);
+    throw badFile(
+      `The first row (line ${header.line}) looks like data, not a header: it holds ${shown(data)}. ` +
+        `Name the columns with ${setting('header', names.slice(0, header.cells.length).join(','))}, or set that to 'true' if the row is the header.`,
+    );
+  }
+  const notes =
+    headerIndex > 0 ? [`The header is line ${header.line}; the rows above it were taken as titles.`] : [];
+  return {
+    separator,
+    headers: header.cells,
+    firstDataLine: header.line + 1,
+    isHeaderFirst: header.line === 1,
+    notes,
+  };
+}

@@ -1,0 +1,158 @@
+import { isUtf8 } from 'node:buffer';
+import { writeFile } from 'node:fs/promises';
+import { hasCode, shown } from '../base/errors.ts';
+import { chunksOf } from '../base/files.ts';
+import { fileListLiteral, literal } from '../base/quote.ts';
+import type { Session } from '../engine/session.ts';
+import { type CsvLayout, readCsvLayout } from './csv-layout.ts';
+import { cellsOf, csvSplitter, isBlankRow, scanRow } from './csv-syntax.ts';
+import { notInEncoding } from './decode.ts';
+import { QUOTE, readRecords, type TextRecord } from './records.ts';
+import { badFile, setting, type Source, type SourceOptions } from './source.ts';
+
+const LINE_END = Buffer.from('\n');
+
+interface Dialect extends CsvLayout {
+  hasHeaderRow: boolean;
+  /** Whether `""` stands anywhere, so that a quoted empty cell must be told from a bare one. */
+  hasQuotePairs: boolean;
+}
+
+async function hasQuotePairs(path: string): Promise<boolean> {
+  let endsInQuote = false;
+  for await (const chunk of chunksOf(path)) {
+    if (chunk.includes('""') || (endsInQuote && chunk[0] === QUOTE)) return true;
+    endsInQuote = chunk.at(-1) === QUOTE;
+  }
+  return false;
+}
+
+/**
+ * Where an empty cell means null, DuckDB lets a row have one empty cell too many, which hides a
+ * stray separator. A line end cannot be a bare cell, so naming that as null makes it count strictly.
+ */
+function readCsv(session: Session, paths: string[], dialect: Dialect, isEmptyNull: boolean): string {
+  const { lineBytes } = session.limits;
+  const columns = dialect.headers.map((_, index) => `c${index}: 'VARCHAR'`).join(', ');
+  return `read_csv(${fileListLiteral(paths)}, auto_detect = false, hive_partitioning = false, compression = 'none',
+    columns = {${columns}}, header = ${dialect.hasHeaderRow}, delim = ${literal(dialect.separator)}, quote = '"', escape = '"',
+    nullstr = ${isEmptyNull ? "''" : 'chr(10)'}, allow_quoted_nulls = false, max_line_size = ${lineBytes}, buffer_size = ${lineBytes + 1024})`;
+}
+
+function query(session: Session, paths: string[], dialect: Dialect): string {
+  const { headers } = dialect;
+  const names = headers.map((_, index) => `c${index}`);
+  const cells = names.map((name) => (dialect.hasQuotePairs ? name : `nullif(${name}, '') AS ${name}`));
+  // Files that were joined end to end repeat their header.
+  const isRepeatedHeader =
+    headers.length > 1 && headers[0] !== ''
+      ? `WHEN c0 = ${literal(headers[0])} THEN [${names.map((name) => `trim(coalesce(${name}, ''))`).join(', ')}] <> ${literal(headers)}`
+      : '';
+  return `SELECT file_index AS file, ${cells.join(', ')} FROM ${readCsv(session, paths, dialect, dialect.hasQuotePairs)}
+    WHERE CASE ${isRepeatedHeader} WHEN c0 >= '!' THEN true ELSE regexp_matches(concat(${names.join(', ')}), '\\S') END`;
+}
+
+/** The rows that `query` gives, in batches. */
+async function* dataRows(
+  session: Session,
+  path: string,
+  { separator, headers, firstDataLine }: CsvLayout,
+): AsyncGenerator<TextRecord[]> {
+  const code = separator.charCodeAt(0);
+  const start = Buffer.from(headers[0] ?? '');
+  const isHeader = (bytes: Buffer): boolean =>
+    headers.length > 1 &&
+    start.length > 0 &&
+    bytes.subarray(0, start.length + 1).includes(start) &&
+    cellsOf(bytes, code).join('\n') === headers.join('\n');
+  for await (const records of readRecords(session, path, csvSplitter(code))) {
+    yield records.filter(
+      ({ bytes, line }) => line >= firstDataLine && !isBlankRow(bytes, code) && !isHeader(bytes),
+    );
+  }
+}
+
+function assertSound({ bytes, line }: TextRecord, { separator, headers }: CsvLayout): void {
+  if (!isUtf8(bytes)) throw notInEncoding(`The text at line ${line}`, 'UTF-8');
+  const { ends, fault } = scanRow(bytes, 0, separator.charCodeAt(0));
+  if (!fault && ends.length === headers.length) return;
+  const row = shown(bytes.toString('utf8', 0, 500));
+  if (fault)
+    throw badFile(`The row at line ${line} has ${fault}: ${row}. Inside a quoted cell, write a quote twice.`);
+  const remedy =
+    ends.length > headers.length
+      ? `Put quotes around a cell that holds ${shown(separator)}`
+      : `Fill in the row, or if it is a footer skip it with ${setting('footerRows', '1')}`;
+  throw badFile(
+    `The row at line ${line} has ${ends.length} cells, but the header has ${headers.length}: ${row}. ${remedy}.`,
+  );
+}
+
+/** Copies the data rows alone, with one kind of line end, or names the first row that is wrong. */
+async function tidyCopy(
+  session: Session,
+  path: string,
+  layout: CsvLayout,
+  footerRows: number,
+): Promise<string> {
+  async function* lines(): AsyncGenerator<Buffer> {
+    let held: TextRecord[] = [];
+    for await (const batch of dataRows(session, path, layout)) {
+      held = held.concat(batch);
+      const rows = held.splice(0, held.length - footerRows);
+      for (const row of rows) assertSound(row, layout);
+      yield Buffer.concat(rows.flatMap(({ bytes }) => [bytes, LINE_END]));
+    }
+  }
+  const copy = session.newPath();
+  await writeFile(copy, lines());
+  return copy;
+}
+
+export async function openCsv(
+  session: Session,
+  file: { path: string; size: number; head: Buffer },
+  usualSeparator: string,
+  options: SourceOptions,
+): Promise<Source> {
+  const layout = await readCsvLayout(session, file, usualSeparator, options);
+  const original: Dialect = {
+    ...layout,
+    hasHeaderRow: layout.isHeaderFirst,
+    hasQuotePairs: await hasQuotePairs(file.path),
+  };
+  const sourceOf = (path: string, dialect: Dialect): Source => ({
+    format: 'csv',
+    layout: JSON.stringify([dialect.separator, dialect.headers, dialect.hasHeaderRow, dialect.hasQuotePairs]),
+    path,
+    size: file.size,
+    columns: layout.headers.map((header) => ({ header })),
+    isCommaSeparated: layout.separator === ',',
+    hasQuotes: file.head.includes(QUOTE),
+    notes: layout.notes,
+    read: (paths) => query(session, paths, dialect),
+    async locate(row) {
+      let left = row;
+      for await (const batch of dataRows(session, file.path, layout)) {
+        if (left <= batch.length) return `line ${batch[left - 1]?.line}`;
+        left -= batch.length;
+      }
+      return `row ${row}`;
+    },
+  });
+  const repair = async (): Promise<Source> =>
+    sourceOf(await tidyCopy(session, file.path, layout, options.footerRows ?? 0), {
+      ...original,
+      hasHeaderRow: false,
+    });
+
+  if (options.footerRows || (!layout.isHeaderFirst && layout.firstDataLine > 1)) return repair();
+  try {
+    if (original.hasQuotePairs)
+      await session.run(`SELECT count(*) FROM ${readCsv(session, [file.path], original, false)}`);
+    return { ...sourceOf(file.path, original), repair };
+  } catch (error) {
+    if (hasCode(error, 'query_failed')) return repair();
+    throw error;
+  }
+}

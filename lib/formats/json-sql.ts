@@ -1,0 +1,22 @@
+// SQL that takes JSON apart without passing a number through a double.
+
+/** DuckDB keeps the text of numbers only while the requested shape has a DECIMAL somewhere in it. */
+function exactly(json: string, shape: string): string {
+  return `json_transform('{"v":' || ${json} || '}', '{"v":${shape},"exact":"DECIMAL"}').v`;
+}
+
+/** An object as a map of JSON texts. NULL where it is no object, or has a key twice. */
+export function jsonEntries(json: string): string {
+  return exactly(json, '"MAP(VARCHAR, JSON)"');
+}
+
+export function jsonElements(json: string): string {
+  return exactly(json, '["JSON"]');
+}
+
+/** A string's content; any other value as its JSON text. */
+export function jsonScalar(json: string): string {
+  const text = `${json}::VARCHAR`;
+  return `CASE WHEN NOT starts_with(${text}, '"') THEN ${text}
+    WHEN contains(${text}, '\\') THEN json_extract_string(${json}, '$') ELSE (${text})[2:-2] END`;
+}

@@ -1,0 +1,79 @@
+import { stat } from 'node:fs/promises';
+import { extname } from 'node:path';
+import { shown } from '../base/errors.ts';
+import { readRange } from '../base/files.ts';
+import type { Session } from '../engine/session.ts';
+import { openCsv } from './csv.ts';
+import { assertFileSize, compressionOf, decompress, notInEncoding, transcode } from './decode.ts';
+import { openJson } from './json.ts';
+import { openParquetFile } from './parquet.ts';
+import { badFile, type Source, type SourceOptions } from './source.ts';
+
+type Format = 'csv' | 'tsv' | 'json' | 'parquet' | 'arrow';
+
+const HEAD_BYTES = 64 * 1024;
+const FORMATS: Record<string, Format | 'byContent'> = {
+  '.csv': 'csv',
+  '.tsv': 'tsv',
+  '.tab': 'tsv',
+  '.json': 'json',
+  '.jsonl': 'json',
+  '.ndjson': 'json',
+  '.parquet': 'parquet',
+  '.pq': 'parquet',
+  '.arrow': 'arrow',
+  '.arrows': 'arrow',
+  '.feather': 'arrow',
+  '.ipc': 'arrow',
+  '.txt': 'byContent',
+  '': 'byContent',
+};
+
+async function inspect(path: string): Promise<{ path: string; size: number; head: Buffer }> {
+  const { size } = await stat(path);
+  return { path, size, head: await readRange(path, 0, Math.min(size, HEAD_BYTES)) };
+}
+
+function formatByName(name: string): Format | 'byContent' {
+  const extension = extname(name.toLowerCase().replace(/\.(gz|gzip|zst|zstd)$/, ''));
+  const format = FORMATS[extension];
+  if (format) return format;
+  throw badFile(
+    `Files of type ${shown(extension)} cannot be loaded. Save it as CSV, TSV, JSON, JSON Lines, Parquet or Arrow.`,
+  );
+}
+
+function binaryFormat(head: Buffer): Format | undefined {
+  const magic = head.toString('latin1', 0, 6);
+  if (magic.startsWith('PAR1')) return 'parquet';
+  return magic === 'ARROW1' || magic.startsWith('\xff\xff\xff\xff') ? 'arrow' : undefined;
+}
+
+/** Opens the local file at `path`, whose extension is that of `name`. */
+export async function openSource(
+  session: Session,
+  path: string,
+  name: string,
+  options: SourceOptions,
+): Promise<Source> {
+  const named = formatByName(name);
+  let file = await inspect(path);
+  assertFileSize(file.size, session.limits);
+  const compression = compressionOf(file.head);
+  if (compression) file = await inspect(await decompress(session, path, compression));
+  if (file.size === 0) throw badFile('The file is empty. Send it again with its content.');
+
+  const format = named === 'byContent' ? binaryFormat(file.head) : named;
+  if (format === 'parquet') return openParquetFile(session, file.path, file.size);
+  if (format === 'arrow') return (await import('./arrow-input.ts')).openArrow(session, file.path);
+
+  if (options.encoding !== 'utf-8')
+    file = await inspect(await transcode(session, file.path, options.encoding));
+  const start = file.head.toString('hex', 0, 4);
+  if (start === '504b0304')
+    throw badFile('The file is a zip archive or a workbook, not text. Save it as CSV.');
+  if (/^(fffe|feff|..00..00)/.test(start))
+    throw notInEncoding('The text', 'UTF-8', start.startsWith('feff') ? 'utf-16be' : 'utf-16le');
+  const isJson = format ? format === 'json' : /^\s*(\[\s*[{\]]|\{\s*["}])/.test(file.head.toString());
+  return isJson ? openJson(session, file) : openCsv(session, file, format === 'tsv' ? '\t' : ',', options);
+}

@@ -1,0 +1,27 @@
+export type DecimalMark = '.' | ',';
+export type DateOrder = 'DMY' | 'MDY' | 'YMD';
+
+/** How a column's text is to be understood. Where a part is unset, a value with two readings is a misfit. */
+export interface Reading {
+  /** `plain` is the number syntax of JSON and SQL: a point, and no grouping. */
+  mark?: DecimalMark | 'plain';
+  order?: DateOrder;
+  /** Two-digit years and `20261231` are dates only where a setting says so. */
+  hasDateFormat?: boolean;
+  /** For timestamps with no offset. */
+  timeZone: string;
+}
+
+/** Where a conversion is, for its error and for the names of its lambda parameters. */
+export interface Place {
+  path: string[];
+  reading: Reading;
+  /** SQL for the row's number. */
+  row: string;
+}
+
+export const PLAIN_READING: Reading = { mark: 'plain', timeZone: 'UTC' };
+
+export function inside(place: Place, step: string): Place {
+  return { ...place, path: [...place.path, step] };
+}

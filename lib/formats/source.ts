@@ -1,0 +1,49 @@
+import { literal } from '../base/quote.ts';
+import { SiltError } from '../base/errors.ts';
+import type { SqlType } from '../engine/types.ts';
+
+/** What a table's settings say about reading bytes. */
+export interface SourceOptions {
+  encoding: string;
+  /** `true` vouches for the first row; a list names the columns of a file that has no header. */
+  header?: true | string[];
+  footerRows?: number;
+  /** The headers that the table knows, in lower case. They tell a header from a title or from data. */
+  knownHeaders: ReadonlySet<string>;
+}
+
+export interface SourceColumn {
+  header: string;
+  /** Absent where the cells are text that has yet to be read. */
+  type?: SqlType;
+}
+
+/** A file that DuckDB can read. */
+export interface Source {
+  format: 'csv' | 'json' | 'typed';
+  /** One query can read all the sources that share a layout. */
+  layout: string;
+  path: string;
+  size: number;
+  /** Empty for JSON, where each record names its own. */
+  columns: SourceColumn[];
+  isCommaSeparated?: boolean;
+  /** Whether a cell near its start is in quotes. */
+  hasQuotes?: boolean;
+  notes: string[];
+  /** A query with `file`, the index in `paths`, and `c0`, `c1`… or, for JSON, `json`. */
+  read(paths: string[]): string;
+  /** Where the query's nth row is, such as `line 7`. */
+  locate(row: number): Promise<string>;
+  /** After DuckDB refused the file: a source that it can read, or an error that names the line. */
+  repair?(): Promise<Source>;
+}
+
+export function badFile(message: string, cause?: unknown): SiltError {
+  return new SiltError('bad_file', message, { cause });
+}
+
+/** A setting as a message names it. Ingest wraps it in the statement that sets it. */
+export function setting(name: string, example: string): string {
+  return `'silt.ingest.${name}' = ${literal(example)}`;
+}

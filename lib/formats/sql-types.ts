@@ -1,0 +1,133 @@
+// Delta's types and DuckDB's, each in terms of the other.
+import { SiltError } from '../base/errors.ts';
+import { bound, identifier, literal } from '../base/quote.ts';
+import { scalar, type SqlType, typeSql } from '../engine/types.ts';
+import {
+  arrayOf,
+  type DataType,
+  decimalOf,
+  field,
+  mapOf,
+  type PrimitiveType,
+  struct,
+} from '../protocol/schema.ts';
+
+export const INSTANT = 'TIMESTAMP WITH TIME ZONE';
+
+const SQL_NAMES: Partial<Record<PrimitiveType, string>> = {
+  string: 'VARCHAR',
+  long: 'BIGINT',
+  integer: 'INTEGER',
+  short: 'SMALLINT',
+  byte: 'TINYINT',
+  float: 'FLOAT',
+  double: 'DOUBLE',
+  boolean: 'BOOLEAN',
+  binary: 'BLOB',
+  date: 'DATE',
+  timestamp: INSTANT,
+  timestamp_ntz: 'TIMESTAMP',
+};
+
+/** Where Delta lacks a type, the nearest one that holds its values. */
+const DELTA_NAMES: Record<string, PrimitiveType> = {
+  ...Object.fromEntries(Object.entries(SQL_NAMES).map(([delta, sql]) => [sql, delta])),
+  UTINYINT: 'short',
+  USMALLINT: 'integer',
+  UINTEGER: 'long',
+  UBIGINT: 'decimal(20,0)',
+  HUGEINT: 'decimal(38,0)',
+  UHUGEINT: 'decimal(38,0)',
+  BIGNUM: 'decimal(38,0)',
+  TIMESTAMP_S: 'timestamp_ntz',
+  TIMESTAMP_MS: 'timestamp_ntz',
+  TIMESTAMP_NS: 'timestamp_ntz',
+  TIMESTAMPTZ_NS: 'timestamp',
+  NULL: 'void',
+};
+
+export function toSqlType(type: DataType): SqlType {
+  if (typeof type === 'string') {
+    const decimal = decimalOf(type);
+    const name = decimal
+      ? `DECIMAL(${decimal.precision},${decimal.scale})`
+      : SQL_NAMES[type === 'void' ? 'string' : type];
+    if (name) return scalar(name);
+    throw new SiltError('unsupported_feature', `Siltlake does not know the column type ${type}.`);
+  }
+  if (type.type === 'array') return { kind: 'list', element: toSqlType(type.elementType) };
+  if (type.type === 'map')
+    return { kind: 'map', key: toSqlType(type.keyType), value: toSqlType(type.valueType) };
+  return {
+    kind: 'struct',
+    fields: type.fields.map(({ name, type: child }) => ({ name, type: toSqlType(child) })),
+  };
+}
+
+export function sqlOf(type: DataType): string {
+  return typeSql(toSqlType(type));
+}
+
+/** Times, intervals, UUIDs, enums and the like become text. */
+export function toDeltaType(type: SqlType): DataType {
+  if (type.kind === 'list') return arrayOf(toDeltaType(type.element));
+  if (type.kind === 'map') return mapOf(toDeltaType(type.key), toDeltaType(type.value));
+  if (type.kind === 'struct')
+    return struct(type.fields.map(({ name, type: child }) => field(name, toDeltaType(child))));
+  if (type.name.startsWith('DECIMAL(')) return type.name.toLowerCase() as PrimitiveType;
+  return DELTA_NAMES[type.name] ?? 'string';
+}
+
+/** A field of a struct value. The fields of `ROW(…)` have only positions. */
+export function member(value: string, name: string, index: number): string {
+  return `struct_extract(${value}, ${literal(name === '' ? index + 1 : name)})`;
+}
+
+export function packed(unlessNull: string, members: [name: string, value: string][]): string {
+  const fields = members.map(([name, value]) => `${identifier(name)} := ${value}`);
+  return `CASE WHEN ${unlessNull} IS NOT NULL THEN struct_pack(${fields.join(', ')}) END`;
+}
+
+export function mapEntries(
+  map: string,
+  name: string,
+  key: (key: string) => string,
+  value: (value: string) => string,
+): string {
+  const entry = `{'key': ${key(`${name}.key`)}, 'value': ${value(`${name}.value`)}}`;
+  return `map_from_entries(list_transform(map_entries(${map}), lambda ${name}: ${entry}))`;
+}
+
+/** Rewrites the scalars inside `value`, visiting them in schema order. Untouched parts stay as they are. */
+export function mapLeaves(
+  value: string,
+  type: SqlType,
+  leaf: (value: string, typeName: string) => string,
+  depth = 0,
+): string {
+  const name = `leaf_${depth}`;
+  let isChanged = false;
+  const child = (inner: string, innerType: SqlType): string => {
+    const mapped = mapLeaves(inner, innerType, leaf, depth + 1);
+    isChanged ||= mapped !== inner;
+    return mapped;
+  };
+  let mapped: string;
+  if (type.kind === 'scalar') return leaf(value, type.name);
+  if (type.kind === 'list') mapped = `list_transform(${value}, lambda ${name}: ${child(name, type.element)})`;
+  else if (type.kind === 'map')
+    mapped = mapEntries(
+      value,
+      name,
+      (key) => child(key, type.key),
+      (item) => child(item, type.value),
+    );
+  else {
+    const members = type.fields.map(({ name: key, type: inner }, index): [string, string] => [
+      key || `_${index + 1}`,
+      child(member(name, key, index), inner),
+    ]);
+    mapped = bound(name, value, () => packed(name, members));
+  }
+  return isChanged ? mapped : value;
+}

@@ -1,0 +1,128 @@
+// The exactly-once protocol of docs/architecture.md: read, open, commit, close.
+import { toArray } from '../base/collections.ts';
+import { inParallel } from '../base/concurrency.ts';
+import { SiltError } from '../base/errors.ts';
+import { sha256 } from '../base/hash.ts';
+import type { Runtime } from '../base/runtime.ts';
+import type { DeltaLog } from '../log/delta-log.ts';
+import { damaged } from '../log/snapshot.ts';
+import type { Load } from '../protocol/actions.ts';
+import type { StoredObject } from '../storage/object-store.ts';
+import { type ReadReceipt, type Receipt, RECEIPT_FORMAT, withLoad } from './receipt.ts';
+
+const FOLDERS = { files: '_silt/receipts/', requests: '_silt/requests/' };
+
+interface CommitLoads {
+  timestampMs: number;
+  loads: Map<string, Load>;
+}
+
+/** One table's receipts, seen from one version. That version must have been read before any receipt is. */
+export class Receipts {
+  readonly #log: DeltaLog;
+  readonly #runtime: Runtime;
+  readonly #version: number;
+  readonly #folder: string;
+  readonly #commits = new Map<number, Promise<CommitLoads | undefined>>();
+
+  constructor(log: DeltaLog, runtime: Runtime, version: number | undefined, kind: keyof typeof FOLDERS) {
+    this.#log = log;
+    this.#runtime = runtime;
+    this.#version = version ?? -1;
+    this.#folder = FOLDERS[kind];
+  }
+
+  /** The receipt as stored, or an empty one. */
+  async peek(file: string): Promise<ReadReceipt> {
+    const stored = await this.#log.store.get(this.#folder + sha256(file));
+    return stored
+      ? this.#parse(stored)
+      : { format: RECEIPT_FORMAT, file, entries: [], asOf: this.#version, isOpen: false };
+  }
+
+  async read(file: string): Promise<ReadReceipt> {
+    return this.#settle(await this.peek(file));
+  }
+
+  /** Every receipt. Only one that shows a load under way is worth a look at the log. */
+  async list(): Promise<ReadReceipt[]> {
+    const objects = await toArray(this.#log.store.list(this.#folder));
+    const receipts = await inParallel(objects, async ({ key }) => {
+      const stored = await this.#log.store.get(key);
+      const receipt = stored && this.#parse(stored);
+      return receipt?.entries.some(({ status }) => status === 'pending') ? this.#settle(receipt) : receipt;
+    });
+    return receipts.filter((receipt) => receipt !== undefined);
+  }
+
+  /** Stores a changed receipt, unless someone else has written it since it was read. */
+  async save({ stored, gap, ...receipt }: ReadReceipt): Promise<ReadReceipt | undefined> {
+    const next: Receipt = {
+      ...receipt,
+      asOf: gap === undefined ? this.#version : receipt.asOf,
+      nonce: this.#runtime.uuid(),
+    };
+    const bytes = Buffer.from(JSON.stringify(next));
+    const { store } = this.#log;
+    const saved = await (stored
+      ? store.swap(stored, bytes)
+      : store.create(this.#folder + sha256(receipt.file), bytes));
+    return saved && { ...next, stored: saved };
+  }
+
+  /** Only the delivery that committed may close. If it cannot, the next reader settles from the log. */
+  async close(opened: ReadReceipt, load: Load, version: number): Promise<ReadReceipt> {
+    const closed = {
+      ...withLoad(opened, load, version, this.#log.knownTimestampMs(version) ?? this.#runtime.now()),
+      isOpen: false,
+    };
+    await this.save(closed).catch(() => undefined);
+    return closed;
+  }
+
+  #parse(stored: StoredObject): ReadReceipt {
+    let receipt: Receipt;
+    try {
+      receipt = JSON.parse(stored.bytes.toString()) as Receipt;
+    } catch (error) {
+      throw damaged(this.#log.name, `the receipt ${stored.key} cannot be read.`, error);
+    }
+    if (receipt.format === RECEIPT_FORMAT) return { ...receipt, stored };
+    throw new SiltError(
+      'unsupported',
+      `The receipt ${stored.key} of ${this.#log.name} is from a newer Siltlake. Upgrade.`,
+    );
+  }
+
+  async #settle(receipt: ReadReceipt): Promise<ReadReceipt> {
+    if (!receipt.isOpen) return receipt;
+    const versions = Array.from(
+      { length: Math.max(0, this.#version - receipt.asOf) },
+      (_, index) => receipt.asOf + 1 + index,
+    );
+    const commits = await inParallel(versions, (version) => this.#loadsAt(version));
+    let settled = receipt;
+    for (const [index, version] of versions.entries()) {
+      const commit = commits[index];
+      const load = commit?.loads.get(receipt.file);
+      if (!commit) settled = { ...settled, gap: settled.gap ?? version };
+      else if (load) settled = withLoad(settled, load, version, commit.timestampMs);
+    }
+    return settled;
+  }
+
+  #loadsAt(version: number): Promise<CommitLoads | undefined> {
+    const read = async (): Promise<CommitLoads | undefined> => {
+      const commit = await this.#log.readCommit(version);
+      return (
+        commit && {
+          timestampMs: commit.timestampMs,
+          loads: new Map(commit.commitInfo?.siltLoads?.map((load) => [load.file, load])),
+        }
+      );
+    };
+    const loads = this.#commits.get(version) ?? read();
+    this.#commits.set(version, loads);
+    return loads;
+  }
+}

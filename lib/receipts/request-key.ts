@@ -1,0 +1,15 @@
+import { sha256 } from '../base/hash.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
+
+/**
+ * Ties a key to its first request, across all tables: a script may write to any of them.
+ * False means that the key already stands for another request.
+ */
+export async function claimRequestKey(
+  tables: ObjectStore,
+  request: { key: string; sha256: string },
+): Promise<boolean> {
+  const key = `.silt/requests/${sha256(request.key)}`;
+  const claim = (await tables.create(key, Buffer.from(request.sha256))) ?? (await tables.get(key));
+  return claim?.bytes.toString() === request.sha256;
+}

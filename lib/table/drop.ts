@@ -1,0 +1,44 @@
+// DROP removes every file in a commit, so no version number is ever used twice and UNDROP is a restore.
+import { SiltError } from '../base/errors.ts';
+import { DROPPED_AT } from '../protocol/properties.ts';
+import { withConfiguration } from './definition.ts';
+import { missingFiles } from './stored-files.ts';
+import { live, mustExist, type Table } from './table.ts';
+import { transact, type WriteOptions, type Written } from './transact.ts';
+
+export function dropTable(table: Table, ifExists: boolean, options: WriteOptions): Promise<Written> {
+  return transact(table, options, async (base, commit) => {
+    if (ifExists && !live(base)) return { version: base?.version ?? -1, rows: 0 };
+    const snapshot = mustExist(table, base);
+    const { 'delta.appendOnly': _, ...configuration } = snapshot.metadata.configuration;
+    const definition = withConfiguration(snapshot, {
+      ...configuration,
+      [DROPPED_AT]: String(snapshot.version + 1),
+    });
+    const change = { operation: 'DROP TABLE', definition, removesAll: true, readsFiles: true };
+    return table.engine.withSession(options.signal, (session) => commit(session, change));
+  });
+}
+
+export function undropTable(table: Table, options: WriteOptions): Promise<Written> {
+  return transact(table, options, async (base, commit) => {
+    if (!base) throw new SiltError('table_not_found', `No table ${table.name} was dropped.`);
+    if (live(base)) throw new SiltError('table_exists', `The table ${table.name} is not dropped.`);
+    const before = await table.log.at(Number(base.metadata.configuration[DROPPED_AT]) - 1, base);
+    return table.engine.withSession(options.signal, async (session) => {
+      const [gone] = await missingFiles(session, before);
+      if (gone)
+        throw new SiltError(
+          'version_not_found',
+          `${table.name} cannot be brought back: its file ${gone.key} is gone.`,
+        );
+      return commit(session, {
+        operation: 'UNDROP TABLE',
+        parameters: { version: String(before.version) },
+        definition: { ...before, protocol: base.protocol },
+        restores: before,
+        readsFiles: true,
+      });
+    });
+  });
+}

@@ -1,0 +1,88 @@
+import { SiltError, shown } from '../base/errors.ts';
+import type { Session } from '../engine/session.ts';
+import { byPosition, type Relation } from '../engine/types.ts';
+import { convertTyped } from '../formats/convert-typed.ts';
+import { asMisfit, misfitError } from '../formats/misfit.ts';
+import { PLAIN_READING } from '../formats/reading.ts';
+import { sqlOf } from '../formats/sql-types.ts';
+import type { Definition } from '../protocol/features.ts';
+import { findField, sameName, type StructType } from '../protocol/schema.ts';
+import { ROW_NUMBER } from './rules.ts';
+import { type StagedFile, stageFiles } from './write.ts';
+
+/** A query's rows, and roughly how many bytes it reads to make them. */
+export interface QueryRows extends Relation {
+  inputBytes: number;
+}
+
+/** An input for `stageFiles` in which the relation's columns go to `targets`, and any others are null. */
+export function assignedRows(
+  schema: StructType,
+  relation: Relation,
+  targets: readonly string[],
+  timeZone = 'UTC',
+): string {
+  const values = schema.fields.map(({ name, type }, position) => {
+    const index = targets.findIndex((target) => sameName(target, name));
+    const from = relation.columns[index]?.type;
+    const value = from
+      ? convertTyped(`c${index}`, from, type, {
+          path: [name],
+          reading: { ...PLAIN_READING, timeZone },
+          row: 'NULL',
+        })
+      : `NULL::${sqlOf(type)}`;
+    return `${value} AS d${position}`;
+  });
+  const names = [...values.keys()].map((position) => `c${position}`);
+  return `FROM (SELECT ${values.join(', ')}, NULL FROM ${byPosition(relation)}) AS assigned(${names.join(', ')}, ${ROW_NUMBER})`;
+}
+
+function assertTargets(name: string, schema: StructType, rows: Relation, targets: readonly string[]): void {
+  const unknown = targets.find((target) => !findField(schema, target));
+  if (unknown !== undefined) {
+    const columns = schema.fields.map((field) => field.name).join(', ');
+    throw new SiltError(
+      'column_mismatch',
+      `${name} has no column ${shown(unknown)}. Its columns are ${columns}.`,
+    );
+  }
+  const repeated = targets.find(
+    (target, index) => targets.findIndex((other) => sameName(other, target)) < index,
+  );
+  if (repeated !== undefined)
+    throw new SiltError('column_mismatch', `The column ${shown(repeated)} is given twice.`);
+  if (targets.length !== rows.columns.length) {
+    throw new SiltError(
+      'column_mismatch',
+      `The query gives ${rows.columns.length} values for the ${targets.length} columns ${targets.join(', ')}. List the columns after the table's name.`,
+    );
+  }
+}
+
+/** Converts, checks and writes a query's rows for the table `name`. */
+export async function stageQuery(
+  session: Session,
+  name: string,
+  definition: Definition,
+  rows: QueryRows,
+  targets: readonly string[],
+): Promise<StagedFile[]> {
+  assertTargets(name, definition.schema, rows, targets);
+  try {
+    return await stageFiles(
+      session,
+      definition,
+      assignedRows(definition.schema, rows, targets),
+      rows.inputBytes,
+    );
+  } catch (error) {
+    const misfit = asMisfit(error);
+    if (!misfit) throw error;
+    const remedy =
+      misfit.problem === 'type'
+        ? 'No value is rounded to fit; CAST it if that is what you want.'
+        : 'Mend the row.';
+    throw misfitError(misfit, `Nothing was written to ${name}`, remedy);
+  }
+}

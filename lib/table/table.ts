@@ -1,0 +1,57 @@
+import { SiltError } from '../base/errors.ts';
+import type { Limits } from '../base/limits.ts';
+import type { Runtime } from '../base/runtime.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { DeltaLog } from '../log/delta-log.ts';
+import { versionAt } from '../log/history.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import { assertReadable } from '../protocol/features.ts';
+import { firstVersion, isDropped } from '../protocol/properties.ts';
+
+/** What every table of a lake works with. */
+export interface Services {
+  engine: Engine;
+  runtime: Runtime;
+  limits: Limits;
+  /** Must not throw, and is not waited for. */
+  onCommit(table: Table): void;
+}
+
+/** A place for a table. It may hold none yet, or a dropped one. */
+export interface Table extends Services {
+  /** `schema.table` */
+  name: string;
+  log: DeltaLog;
+}
+
+export type AsOf = { version: number } | { timestampMs: number };
+
+/** The snapshot, unless there is no table or it was dropped. */
+export function live(snapshot: Snapshot | undefined): Snapshot | undefined {
+  return snapshot && !isDropped(snapshot.metadata) ? snapshot : undefined;
+}
+
+export function mustExist(table: Table, snapshot: Snapshot | undefined): Snapshot {
+  const found = live(snapshot);
+  if (found) return found;
+  const remedy = snapshot
+    ? `It was dropped; UNDROP TABLE ${table.name} brings it back.`
+    : 'SHOW TABLES lists the tables.';
+  throw new SiltError('table_not_found', `The table ${table.name} does not exist. ${remedy}`);
+}
+
+/** The version to read, seen from `latest`. */
+export async function snapshotAt(table: Table, latest: Snapshot, asOf: AsOf | undefined): Promise<Snapshot> {
+  let version = latest.version;
+  if (asOf) version = 'version' in asOf ? asOf.version : await versionAt(table.log, latest, asOf.timestampMs);
+  const first = firstVersion(latest.metadata);
+  if (version < first) {
+    throw new SiltError(
+      'version_not_found',
+      `${table.name} has no version ${version}; its history starts at version ${first}.`,
+    );
+  }
+  const snapshot = await table.log.at(version, latest);
+  assertReadable(table.name, snapshot);
+  return snapshot;
+}

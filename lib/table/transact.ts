@@ -1,0 +1,105 @@
+import { sum } from '../base/collections.ts';
+import { SiltError } from '../base/errors.ts';
+import { sha256 } from '../base/hash.ts';
+import { attempts } from '../base/runtime.ts';
+import type { Session } from '../engine/session.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import type { Load } from '../protocol/actions.ts';
+import { type ReadReceipt, withLoad } from '../receipts/receipt.ts';
+import { Receipts } from '../receipts/receipts.ts';
+import { type Change, commitChange } from './change.ts';
+import type { Table } from './table.ts';
+
+export interface WriteOptions {
+  signal?: AbortSignal;
+  userName?: string;
+  /** Makes the write happen once. `sha256` stands for all that was asked. */
+  request?: { key: string; sha256: string };
+}
+
+export interface Written {
+  version: number;
+  rows: number;
+}
+
+/** Undefined means that the change lost to a conflict. `rows` counts the new rows, if not all of its files hold such. */
+export type Commit = (session: Session, change: Change, rows?: number) => Promise<Written | undefined>;
+
+export function commitTimeout({ name, limits }: Table): SiltError {
+  return new SiltError(
+    'commit_timeout',
+    `Other writers kept changing ${name} for ${limits.commitTimeMs / 1000} s. Nothing was written; try again.`,
+  );
+}
+
+export function keyReused(): SiltError {
+  return new SiltError(
+    'key_reused',
+    'This idempotency key was used for another request. Use a new key for new content.',
+  );
+}
+
+function earlierAnswer(table: Table, receipt: ReadReceipt, requestSha256: string): Written | undefined {
+  const done = receipt.entries.find(({ status }) => status === 'committed');
+  if (done && done.sha256 !== requestSha256) throw keyReused();
+  if (done) return { version: done.version ?? 0, rows: done.rows ?? 0 };
+  if (receipt.gap === undefined) return undefined;
+  throw new SiltError(
+    'commit_unknown',
+    `Version ${receipt.gap} of ${table.name} is gone from the log, so the outcome for this key is unknown.`,
+  );
+}
+
+/** Runs `attempt` on the newest version until its change is committed, or it answers with no change. */
+export async function transact(
+  table: Table,
+  { request, userName }: WriteOptions,
+  attempt: (base: Snapshot | undefined, commit: Commit) => Promise<Written | undefined>,
+): Promise<Written> {
+  const { log, runtime, limits } = table;
+  // Time spent converting a large input is not time spent losing.
+  let deadlineMs: number | undefined;
+  for await (const _ of attempts(runtime, Number.POSITIVE_INFINITY)) {
+    const base = await log.latest();
+    const receipts = new Receipts(log, runtime, base?.version, 'requests');
+    let opened: ReadReceipt | undefined;
+    if (request) {
+      const receipt = await receipts.read(`/requests/${sha256(request.key)}`);
+      const answer = earlierAnswer(table, receipt, request.sha256);
+      if (answer) return answer;
+      opened = await receipts.save({ ...receipt, isOpen: true });
+    }
+    const loadOf = (rows: number, tableId = ''): Load | undefined =>
+      request && opened && { file: opened.file, sha256: request.sha256, size: 0, rows, tableId };
+    let isCommitted = false;
+    const commit: Commit = async (
+      session,
+      change,
+      rows = sum((change.files ?? []).map((file) => file.rows)),
+    ) => {
+      deadlineMs ??= runtime.now() + limits.commitTimeMs;
+      const load = loadOf(rows, change.definition.metadata.id);
+      const version = await commitChange(
+        session,
+        table,
+        base,
+        { ...change, loads: load && [load] },
+        { deadlineMs, userName },
+      );
+      if (version === undefined) return undefined;
+      isCommitted = true;
+      if (opened && load) await receipts.close(opened, load, version);
+      return { version, rows };
+    };
+    const written = request && !opened ? undefined : await attempt(base, commit);
+    if (written) {
+      // An answer that took no commit is kept too: repeated later, DROP TABLE IF EXISTS would find a table.
+      const load = isCommitted ? undefined : loadOf(written.rows);
+      if (!load || !opened || (await receipts.save(withLoad(opened, load, written.version, runtime.now()))))
+        return written;
+    }
+    deadlineMs ??= runtime.now() + limits.commitTimeMs;
+    if (runtime.now() >= deadlineMs) break;
+  }
+  throw commitTimeout(table);
+}
