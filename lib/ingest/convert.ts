@@ -1,0 +1,118 @@
+// The one query that turns files into the table's rows.
+import { groupBy, present } from '../base/collections.ts';
+import { MIB } from '../base/limits.ts';
+import { literal } from '../base/quote.ts';
+import { checkEntries, convertCell, convertJson } from '../formats/convert-json.ts';
+import { convertText } from '../formats/convert-text.ts';
+import { convertTyped } from '../formats/convert-typed.ts';
+import { jsonEntries } from '../formats/json-sql.ts';
+import { PLAIN_READING } from '../formats/reading.ts';
+import { sqlOf } from '../formats/sql-types.ts';
+import { sameName, type StructField } from '../protocol/schema.ts';
+import { ROW_NUMBER } from '../table/rules.ts';
+import { isLineage, SOURCE_FILE } from './lineage.ts';
+import { folderNumber, jsonNullValues, withoutNullValues } from './observe.ts';
+import type { FilePlan } from './plan.ts';
+import type { Settings } from './settings.ts';
+
+/** A file this large is written alone, which saves a pass to count its rows. */
+const LARGE_FILE_BYTES = 32 * MIB;
+
+export interface Conversion {
+  fields: StructField[];
+  settings: Settings;
+  ingestedAtMs: number;
+}
+
+/** Splits files into groups that one query can convert. */
+export function groupFiles(files: readonly FilePlan[]): FilePlan[][] {
+  const spelling = (_: string, value: unknown): unknown => (value instanceof Map ? [...value] : value);
+  const keyOf = ({ input: { source }, columns, readings, padding }: FilePlan): string => {
+    if (source.size > LARGE_FILE_BYTES) return source.path;
+    const origins = [...columns].map(([key, { origin, header, index, observed }]) => {
+      const nestedKeys =
+        origin === 'key' &&
+        JSON.stringify(observed, (name, value) =>
+          name === 'kinds' || name === 'numbers' ? undefined : spelling(name, value),
+        );
+      return JSON.stringify([key, origin, header, origin === 'key' ? nestedKeys : index, readings.get(key)]);
+    });
+    return JSON.stringify([source.layout, origins.toSorted(), padding.length]);
+  };
+  return [...groupBy(files, keyOf).values()];
+}
+
+/** A value that is the same throughout each file of the group. */
+function perFile(group: readonly FilePlan[], valueOf: (file: FilePlan) => string | null): string {
+  const values = group.map(valueOf);
+  return values.length === 1
+    ? `${literal(values[0])}::VARCHAR`
+    : `(${literal(values)}::VARCHAR[])[file::BIGINT + 1]`;
+}
+
+function columnSql(
+  group: readonly FilePlan[],
+  field: StructField,
+  { settings, ingestedAtMs }: Conversion,
+  row: string,
+): string {
+  const { name, type } = field;
+  const { input, columns, readings } = present(group[0]);
+  if (isLineage(field)) {
+    return sameName(name, SOURCE_FILE)
+      ? perFile(group, (file) => file.input.file)
+      : `make_timestamptz(${literal(ingestedAtMs * 1000)})`;
+  }
+  const column = columns.get(name.toLowerCase());
+  if (!column) return `NULL::${sqlOf(type)}`;
+  const place = { path: [name], reading: present(readings.get(name.toLowerCase())), row };
+  if (column.origin === 'key') {
+    const value = `entries[${literal(column.header)}]`;
+    const nulls = jsonNullValues(settings);
+    return convertJson(
+      nulls.length > 0 ? `if(${value}::VARCHAR IN ${literal(nulls)}, NULL, ${value})` : value,
+      type,
+      column.observed,
+      place,
+    );
+  }
+  if (column.origin === 'folder') {
+    const text = perFile(group, (file) => {
+      const { value } = present(file.input.folderColumns[column.index]);
+      return type === 'string' ? value : folderNumber(value);
+    });
+    return convertCell(text, type, place);
+  }
+  const from = input.source.columns[column.index]?.type;
+  const cell = `c${column.index}`;
+  return from
+    ? convertTyped(cell, from, type, place)
+    : convertCell(withoutNullValues(cell, settings), type, place);
+}
+
+/** An input for `stageFiles`. Numbering the rows takes away parallelism, so it is done only to place an error. */
+export function convertedRows(
+  group: readonly FilePlan[],
+  conversion: Conversion,
+  isNumbered = false,
+): string {
+  const { input, padding } = present(group[0]);
+  const row = isNumbered ? ROW_NUMBER : 'NULL';
+  const place = { path: [], reading: PLAIN_READING, row };
+  const extras = [`${isNumbered ? 'row_number() OVER ()' : 'NULL'} AS ${ROW_NUMBER}`];
+  const guards = padding.map(
+    ({ index }) =>
+      `${convertText(`c${index}`, 'void', { ...place, path: [`column_${index + 1}`] })} IS DISTINCT FROM chr(0)`,
+  );
+  if (input.source.format === 'json') {
+    extras.push(`${jsonEntries('json')} AS entries`);
+    const keys = input.columns.filter(({ origin }) => origin === 'key').map(({ header }) => header);
+    guards.push(checkEntries('json', 'entries', keys, 'an object', place));
+  }
+  const rows = `FROM (SELECT *, ${extras.join(', ')} FROM (${input.source.read(group.map((file) => file.input.source.path))}))`;
+  const values = conversion.fields.map(
+    (field, index) => `${columnSql(group, field, conversion, row)} AS d${index}`,
+  );
+  const names = conversion.fields.map((_, index) => `c${index}`);
+  return `FROM (SELECT ${values.join(', ')}, ${ROW_NUMBER} ${rows} WHERE ${guards.join(' AND ') || 'true'}) AS converted(${names.join(', ')})`;
+}

@@ -1,0 +1,24 @@
+import type { SiltError } from '../base/errors.ts';
+import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
+
+/** A file that has been offered to a table. */
+export interface Delivery {
+  /** Its path under landing/, which names its receipt. */
+  file: string;
+  store: ObjectStore;
+  object: ObjectInfo;
+  /**
+   * `landing`: the object lies there, and is dealt with once for each time it was uploaded.
+   * `direct`: someone asks for it now. `retry`: it is the quarantined copy of a rejected file.
+   */
+  origin: 'landing' | 'direct' | 'retry';
+  /** Loads it whatever its receipt says. */
+  isForced?: boolean;
+  /** Rejects it unread, for this reason. */
+  refusal?: SiltError;
+}
+
+/** What tells this upload from another of the same path. Only a landing object has it. */
+export function uploadOf({ origin, object }: Delivery): string | undefined {
+  return origin === 'landing' ? object.etag : undefined;
+}

@@ -1,0 +1,37 @@
+// What ingest remembers of a column, in the field's own metadata.
+import { type DataType, isStruct, type StructField } from '../protocol/schema.ts';
+
+/** The type came from a file, and so may widen. */
+export const INFERRED = 'silt.inferred';
+/** How the column's files have written dates and numbers; `mixed` once two disagreed. */
+export const SEEN_DATE_ORDER = 'silt.dateOrder';
+export const SEEN_DECIMAL_MARK = 'silt.decimalMark';
+/** No value has shown a type yet. Few engines read Delta's `void`, so it is stored as a string. */
+const UNTYPED = 'silt.untyped';
+
+/** Changes the type at the bottom of any arrays and maps. */
+function withInnermost(type: DataType, change: (type: DataType) => DataType): DataType {
+  if (typeof type === 'string' || type.type === 'struct') return change(type);
+  return type.type === 'array'
+    ? { ...type, elementType: withInnermost(type.elementType, change) }
+    : { ...type, valueType: withInnermost(type.valueType, change) };
+}
+
+/** The field as ingest works with it: `void` where it has no type yet. */
+export function workingField(stored: StructField): StructField {
+  const type = withInnermost(stored.type, (inner) => {
+    if (isStruct(inner)) return { ...inner, fields: inner.fields.map(workingField) };
+    return inner === 'string' && stored.metadata[UNTYPED] ? 'void' : inner;
+  });
+  return { ...stored, type };
+}
+
+export function storedField(working: StructField): StructField {
+  let isUntyped = false;
+  const type = withInnermost(working.type, (inner) => {
+    isUntyped = inner === 'void';
+    if (isStruct(inner)) return { ...inner, fields: inner.fields.map(storedField) };
+    return isUntyped ? 'string' : inner;
+  });
+  return { ...working, type, metadata: { ...working.metadata, [UNTYPED]: isUntyped || undefined } };
+}

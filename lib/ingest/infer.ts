@@ -1,0 +1,69 @@
+// The type of a new column, from all that its values showed.
+import { MAX_STRUCT_FIELDS } from '../formats/observe-json.ts';
+import { Kind, type Numbers, NumberTrait, observed, type Observed, valuesOf } from '../formats/observed.ts';
+import type { DecimalMark } from '../formats/reading.ts';
+import {
+  arrayOf,
+  columnName,
+  type DataType,
+  field,
+  mapOf,
+  MAX_PRECISION,
+  type PrimitiveType,
+  struct,
+} from '../protocol/schema.ts';
+
+export const NUMERIC = Kind.number | Kind.doubtfulNumber;
+export const TEMPORAL = Kind.date | Kind.timestamp;
+const VALUE_KINDS = Kind.text | Kind.boolean | NUMERIC | TEMPORAL | Kind.object | Kind.array;
+
+/** Whether there are values, and all are of these kinds. */
+export function isOnly({ kinds }: Observed, allowed: number): boolean {
+  return (kinds & allowed) !== 0 && (kinds & VALUE_KINDS & ~allowed) === 0;
+}
+
+/** The widest decimal with this scale, or undefined where the digits do not fit in one. */
+export function decimalFor({ traits, integerDigits, scale }: Numbers): PrimitiveType | undefined {
+  return integerDigits + scale > MAX_PRECISION || traits & NumberTrait.notFinite
+    ? undefined
+    : `decimal(${MAX_PRECISION},${scale})`;
+}
+
+function numberType(numbers: Numbers): PrimitiveType {
+  const { traits } = numbers;
+  if (traits & NumberTrait.unreadable) return 'string';
+  const fits =
+    traits & NumberTrait.fraction
+      ? !(traits & NumberTrait.pastDouble) && 'double'
+      : !(traits & NumberTrait.pastLong) && 'long';
+  return fits || (decimalFor(numbers) ?? 'string');
+}
+
+/** An object's keys as field names, or undefined where they are data: too many, or alike but for case. */
+export function namedFields({ fields, values }: Observed): [name: string, observed: Observed][] | undefined {
+  const named = [...(fields ?? [])].map(([key, child], index): [string, Observed] => [
+    columnName(key, index),
+    child,
+  ]);
+  return values || new Set(named.map(([name]) => name.toLowerCase())).size < named.length ? undefined : named;
+}
+
+export function hasTooManyFields(count: number): boolean {
+  return count > MAX_STRUCT_FIELDS;
+}
+
+export function inferType(seen: Observed, mark: DecimalMark): DataType {
+  if (seen.declared) return seen.declared;
+  if ((seen.kinds & VALUE_KINDS) === 0) return 'void';
+  if (isOnly(seen, Kind.array)) return arrayOf(inferType(seen.element ?? observed(), mark));
+  if (isOnly(seen, Kind.object)) {
+    const named = namedFields(seen);
+    if (!named) return mapOf(seen.keyType ?? 'string', inferType(valuesOf(seen), mark));
+    return named.length === 0
+      ? 'void'
+      : struct(named.map(([name, child]) => field(name, inferType(child, mark))));
+  }
+  if (isOnly(seen, Kind.boolean)) return 'boolean';
+  if (isOnly(seen, TEMPORAL)) return seen.kinds & Kind.timestamp ? 'timestamp' : 'date';
+  return isOnly(seen, NUMERIC) && seen.kinds & Kind.number ? numberType(seen.numbers[mark]) : 'string';
+}

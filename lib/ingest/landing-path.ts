@@ -1,0 +1,52 @@
+// What a file's path under landing/ says about it.
+import { unescape } from 'node:querystring';
+import { plainName, type TableName, tableName } from '../catalog/names.ts';
+import { HIVE_NULL } from '../protocol/paths.ts';
+
+const KEY_VALUE = /^([^=]+)=(.*)$/s;
+const UNFINISHED = /\.(tmp|part|filepart|crdownload|crc)$|_\$folder\$$/i;
+const EXTENSIONS = /(\.[a-z][a-z0-9]*)?(\.(gz|gzip|zst|zstd))?$/i;
+const DAY =
+  '(19|20)\\d\\d[-_. ]?(0[1-9]|1[0-2])[-_. ]?(0[1-9]|[12]\\d|3[01])|\\d\\d[-_.]\\d\\d[-_.](19|20)\\d\\d';
+const TIME = '[-_. T]?\\d\\d([-_.:]?\\d\\d){1,2}([-_.]?\\d+)?Z?';
+const MONTH = '(19|20)\\d\\d[-_.]?(0[1-9]|1[0-2])';
+const TRAILING_DATE = new RegExp(`(?<!\\d)[-_. ]*((${DAY})(${TIME})?|${MONTH})$`, 'i');
+
+export function isIgnored(file: string): boolean {
+  const segments = file.split('/');
+  const isHidden = (segment: string, index: number): boolean =>
+    /^(\.|_|~\$)/.test(segment) && !(index < segments.length - 1 && KEY_VALUE.test(segment));
+  return file.endsWith('/') || UNFINISHED.test(file) || segments.some(isHidden);
+}
+
+/** The table that a landing folder feeds. Throws where its name cannot be one. */
+export function tableForFolder(folder: string): TableName {
+  const [first = '', ...rest] = folder.split('.');
+  const parts = rest.length > 0 ? [first, rest.join('_')] : [first];
+  return tableName(parts.map((part) => plainName(part)));
+}
+
+export function tableForFile(file: string): TableName {
+  const [first = '', ...rest] = file.split('/');
+  if (rest.length > 0) return tableForFolder(first);
+  const stem = first.replace(EXTENSIONS, '');
+  return tableForFolder(stem.replace(TRAILING_DATE, '') || stem);
+}
+
+export interface FolderColumn {
+  header: string;
+  value: string | null;
+}
+
+/** The `key=value` folders below the table's own. Hive escapes both parts as in a URL. */
+export function folderColumns(file: string): FolderColumn[] {
+  return file
+    .split('/')
+    .slice(1, -1)
+    .flatMap((segment) => {
+      const [, key, value = ''] = KEY_VALUE.exec(segment) ?? [];
+      return key
+        ? [{ header: unescape(key), value: value === HIVE_NULL || value === '' ? null : unescape(value) }]
+        : [];
+    });
+}

@@ -1,0 +1,139 @@
+import { groupBy, present } from '../base/collections.ts';
+import { literal } from '../base/quote.ts';
+import type { Session } from '../engine/session.ts';
+import { observeJson } from '../formats/observe-json.ts';
+import { observeText } from '../formats/observe-text.ts';
+import { observed, type Observed, observedOfType } from '../formats/observed.ts';
+import { toDeltaType } from '../formats/sql-types.ts';
+import { columnName, type StructField } from '../protocol/schema.ts';
+import type { Depth, Input, InputColumn } from './input.ts';
+import type { Settings } from './settings.ts';
+
+/** Files up to this size are looked at whole, many in one query. */
+const SMALL_FILE_BYTES = 128 * 1024;
+const SAMPLE_CELLS = 16_000;
+
+export function withoutNullValues(cell: string, { nullValues }: Settings): string {
+  return nullValues.length === 0
+    ? cell
+    : `CASE WHEN trim(${cell}) IN ${literal(nullValues)} THEN NULL ELSE ${cell} END`;
+}
+
+/** The same for JSON, where such a text is a string. */
+export function jsonNullValues({ nullValues }: Settings): string[] {
+  return nullValues.map((value) => JSON.stringify(value));
+}
+
+/** In a folder's name, `01` is the number 1. */
+export function folderNumber(value: string | null): string | null {
+  return value?.replace(/^0+(?=\d+$)/, '') ?? null;
+}
+
+async function observeCells(
+  session: Session,
+  cells: string,
+  files: number,
+): Promise<Map<number, Observed>[]> {
+  const found = Array.from({ length: files }, () => new Map<number, Observed>());
+  for (const cell of await observeText(session, cells))
+    present(found[cell.file]).set(cell.node, cell.observed);
+  return found;
+}
+
+/** The columns of sources that share a layout. */
+async function ownColumns(
+  session: Session,
+  group: Input[],
+  isSample: boolean,
+  fields: StructField[],
+  settings: Settings,
+): Promise<InputColumn[][]> {
+  const { source } = present(group[0]);
+  const all = source.read(group.map((input) => input.source.path));
+  const rows = isSample
+    ? `${all} LIMIT ${Math.ceil(SAMPLE_CELLS / Math.max(8, source.columns.length))}`
+    : all;
+  if (source.format === 'json') {
+    const roots = await observeJson(session, rows, group.length, jsonNullValues(settings));
+    return roots.map((root) =>
+      [...(root.fields ?? [])].map(([header, seen], index) => ({
+        header,
+        origin: 'key',
+        index,
+        observed: seen,
+      })),
+    );
+  }
+  // Anything fits a text column, so its values need no look.
+  const texts = new Set(fields.filter(({ type }) => type === 'string').map(({ name }) => name.toLowerCase()));
+  const wanted = source.columns.flatMap(({ header, type }, index) => {
+    const name = columnName(header, index).toLowerCase();
+    return type || (texts.has(name) && !settings.rename.has(name)) ? [] : [index];
+  });
+  const values = wanted.map((index) => withoutNullValues(`c${index}`, settings));
+  const cells = `SELECT file, unnest(${literal(wanted)}) AS node, unnest([${values.join(', ')}]) AS cell FROM (${rows})`;
+  const found = wanted.length > 0 ? await observeCells(session, cells, group.length) : [];
+  return group.map((_, file) =>
+    source.columns.map(({ header, type }, index) => ({
+      header,
+      origin: 'cell',
+      index,
+      observed: type ? observedOfType(toDeltaType(type)) : (found[file]?.get(index) ?? observed()),
+    })),
+  );
+}
+
+async function folderColumnsOf(session: Session, inputs: Input[]): Promise<InputColumn[][]> {
+  const cells = inputs.flatMap(({ folderColumns }, file) =>
+    folderColumns.map(({ value }, node) => ({ file, node, cell: folderNumber(value) })),
+  );
+  const list = `from_json(${literal(JSON.stringify(cells))}, '[{"file": "INTEGER", "node": "INTEGER", "cell": "VARCHAR"}]')`;
+  const found =
+    cells.length > 0
+      ? await observeCells(session, `SELECT unnest(${list}, recursive := true)`, inputs.length)
+      : [];
+  return inputs.map(({ folderColumns }, file) =>
+    folderColumns.map(({ header }, index) => ({
+      header,
+      origin: 'folder',
+      index,
+      observed: found[file]?.get(index) ?? observed(),
+    })),
+  );
+}
+
+/** Fills in the `columns` of each input that has not been looked at this deeply. */
+export async function observe(
+  session: Session,
+  inputs: readonly Input[],
+  depth: Depth,
+  fields: StructField[],
+  settings: Settings,
+): Promise<void> {
+  const unseen = inputs.filter((input) => input.depth !== 'all' && input.depth !== depth);
+  const isSample = ({ source }: Input): boolean =>
+    depth !== 'all' && source.format !== 'typed' && source.size > SMALL_FILE_BYTES;
+  for (const group of groupBy(unseen, (input) =>
+    isSample(input) ? input.source.path : input.source.layout,
+  ).values()) {
+    const first = present(group[0]);
+    if (depth === 'none' && first.source.format === 'json') {
+      const columns = fields.map(({ name }, index): InputColumn => ({
+        header: name,
+        origin: 'key',
+        index,
+        observed: observed(),
+      }));
+      for (const input of group) Object.assign(input, { depth, columns });
+      continue;
+    }
+    const own = await ownColumns(session, group, isSample(first), fields, settings);
+    const folders = await folderColumnsOf(session, group);
+    for (const [index, input] of group.entries()) {
+      Object.assign(input, {
+        depth: isSample(input) ? 'sample' : 'all',
+        columns: [...present(own[index]), ...present(folders[index])],
+      });
+    }
+  }
+}

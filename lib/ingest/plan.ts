@@ -1,0 +1,85 @@
+// Works out, with no I/O, what each file does to the table's columns.
+import type { Reading } from '../formats/reading.ts';
+import type { Definition } from '../protocol/features.ts';
+import { isEnabled } from '../protocol/properties.ts';
+import { field, struct, type StructField, type StructType, typeName } from '../protocol/schema.ts';
+import { INFERRED, storedField, workingField } from './field-marks.ts';
+import { inferType } from './infer.ts';
+import type { Input } from './input.ts';
+import { isLineage } from './lineage.ts';
+import { type Match, matchColumns } from './match-columns.ts';
+import { readingsOf } from './readings.ts';
+import type { Settings } from './settings.ts';
+import { widen } from './widen.ts';
+
+export interface FilePlan extends Match {
+  input: Input;
+  /** By the same keys as `columns`. */
+  readings: Map<string, Reading>;
+}
+
+export interface Plan {
+  /** The table's columns after these files, with `void` where one has no type yet. */
+  fields: StructField[];
+  files: FilePlan[];
+}
+
+export interface Target {
+  definition: Definition;
+  settings: Settings;
+  stubborn: Set<string>;
+  /** The first file defines the columns, whatever `newColumns` says. */
+  isNew: boolean;
+}
+
+export function emptyPlan({ definition }: Target): Plan {
+  return { fields: definition.schema.fields.map(workingField), files: [] };
+}
+
+export function schemaOf({ fields }: Plan): StructType {
+  return struct(fields.map(storedField));
+}
+
+export function planFile(plan: Plan, input: Input, { definition, settings, stubborn, isNew }: Target): Plan {
+  const { partitionColumns, configuration } = definition.metadata;
+  const newColumns = isNew && plan.files.length === 0 ? 'add' : settings.newColumns;
+  const match = matchColumns(input, plan.fields, partitionColumns, { ...settings, newColumns });
+  const readingOf = readingsOf(input, settings);
+  const file: FilePlan = {
+    ...match,
+    input,
+    readings: new Map(),
+    notes: [...input.source.notes, ...match.notes],
+  };
+  const fields = new Map(plan.fields.map((known) => [known.name.toLowerCase(), known]));
+
+  for (const [key, column] of match.columns) {
+    const known = fields.get(key);
+    const { reading, marks, notes } = readingOf(column, known);
+    const mark = reading.mark === ',' ? ',' : '.';
+    file.readings.set(key, reading);
+    if (!known) {
+      fields.set(key, field(column.name, inferType(column.observed, mark), { [INFERRED]: true, ...marks }));
+      continue;
+    }
+    // Widening rewrites the table, which an append-only table forbids.
+    const canWiden = known.metadata[INFERRED] === true && !isEnabled(configuration, 'delta.appendOnly');
+    const type = widen(known.type, column.observed, [known.name], {
+      mark,
+      canWiden,
+      canAddFields: newColumns !== 'reject',
+      stubborn,
+    });
+    fields.set(key, { ...known, type, metadata: { ...known.metadata, ...marks } });
+    file.notes.push(...notes);
+    if (known.type !== 'void' && typeName(type) !== typeName(known.type)) {
+      file.notes.push(`${known.name} went from ${typeName(known.type)} to ${typeName(type)}.`);
+    }
+  }
+
+  // New columns go in front of lineage columns that stand last.
+  const lastOwn = plan.fields.findLastIndex((known) => !isLineage(known));
+  const all = [...fields.values()];
+  const lineage = all.splice(lastOwn + 1, plan.fields.length - lastOwn - 1);
+  return { fields: [...all, ...lineage], files: [...plan.files, file] };
+}

@@ -1,0 +1,41 @@
+// Each rejected file is kept as `<its folder>/<id>/<its name>`, beside the reason. A retry loads that copy.
+import { copyFile } from 'node:fs/promises';
+import { posix } from 'node:path';
+import { sha256 } from '../base/hash.ts';
+import type { Session } from '../engine/session.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
+
+function folderOf(file: string, contentSha256: string): string {
+  return posix.join(posix.dirname(file), sha256(`${file}\n${contentSha256}`).slice(0, 12));
+}
+
+export function quarantineKey(file: string, contentSha256: string): string {
+  return `${folderOf(file, contentSha256)}/${posix.basename(file)}`;
+}
+
+function reasonKey(file: string, contentSha256: string): string {
+  return `${folderOf(file, contentSha256)}/_reason.txt`;
+}
+
+export async function keepRejected(
+  session: Session,
+  quarantine: ObjectStore,
+  rejected: { file: string; sha256: string; path: string; reason: string },
+): Promise<void> {
+  const key = quarantineKey(rejected.file, rejected.sha256);
+  if (!(await quarantine.head(key))) {
+    // The store may link to the file it is given, and its owner may write to the original again.
+    const copy = session.newPath();
+    await copyFile(rejected.path, copy);
+    await quarantine.createFrom(key, copy);
+  }
+  await quarantine.put(reasonKey(rejected.file, rejected.sha256), Buffer.from(`${rejected.reason}\n`));
+}
+
+export async function releaseRejected(
+  quarantine: ObjectStore,
+  file: string,
+  contentSha256: string,
+): Promise<void> {
+  await quarantine.delete([quarantineKey(file, contentSha256), reasonKey(file, contentSha256)]);
+}

@@ -1,0 +1,121 @@
+// The `silt.ingest.…` table properties.
+import type { DateOrder, DecimalMark } from '../formats/reading.ts';
+import type { Configuration } from '../protocol/actions.ts';
+import { INTERVAL, matching, oneOf, type PropertyRule } from '../protocol/properties.ts';
+import { columnName } from '../protocol/schema.ts';
+
+const PREFIX = 'silt.ingest.';
+
+/** Marks a table that takes its columns from its files. */
+export const INFERS_COLUMNS = 'silt.infersColumns';
+
+export interface Settings {
+  mode?: string;
+  /** `infer` adds columns too, but takes a file that swaps one column for another as a mistake. */
+  newColumns: 'infer' | 'add' | 'reject';
+  /** From a header's column name, in lower case, to the table's column. */
+  rename: Map<string, string>;
+  encoding: string;
+  timeZone: string;
+  dateOrder?: DateOrder;
+  decimalMark?: DecimalMark;
+  nullValues: string[];
+  header?: true | string[];
+  footerRows?: number;
+  /** A setting that changes what a load means, and that this release cannot honour. */
+  unsupported?: string;
+}
+
+function listOf(text: string | undefined): string[] {
+  return (text ?? '')
+    .split(',')
+    .map((item) => item.trim())
+    .filter((item) => item !== '');
+}
+
+/** `DMY`, `dd/MM/yyyy` and `%d/%m/%Y` all come to the order of the three parts. */
+function dateOrderOf(format: string): DateOrder | undefined {
+  const letters =
+    format
+      .toUpperCase()
+      .replace(/%[BH]/, (month) => (month === '%B' ? 'M' : month))
+      .match(/[DMY]/g) ?? [];
+  const order = [...new Set(letters)].join('');
+  return (['DMY', 'MDY', 'YMD'] as const).find((candidate) => candidate === order);
+}
+
+function encodingOf(label: string): string {
+  return new TextDecoder(label.replace(/^latin-1$/i, 'latin1')).encoding;
+}
+
+function succeeds(expected: string, attempt: (value: string) => unknown): PropertyRule {
+  const accepts = (value: string): boolean => {
+    try {
+      return attempt(value) !== undefined;
+    } catch {
+      return false;
+    }
+  };
+  return { expected, accepts };
+}
+
+const NAMES = matching('a list of names', /[^,\s]/);
+
+const RULES: Record<string, PropertyRule> = {
+  mode: oneOf('append', 'replace', 'snapshot'),
+  key: NAMES,
+  sequenceBy: NAMES,
+  newColumns: oneOf('add', 'reject'),
+  rename: matching("a list such as 'new_header:column'", /^[^,]+:[^,:]+(,[^,]+:[^,:]+)*$/),
+  encoding: succeeds("an encoding such as 'windows-1252' or 'utf-16le'", encodingOf),
+  timeZone: succeeds("a zone such as 'Europe/Oslo'", (timeZone) =>
+    /^[a-z]/i.test(timeZone) ? new Intl.DateTimeFormat('en', { timeZone }) : undefined,
+  ),
+  dateFormat: succeeds("'DMY', 'MDY', 'YMD' or a pattern such as 'dd/MM/yyyy'", dateOrderOf),
+  decimalMark: oneOf('.', ','),
+  nullValues: matching("a list such as 'N/A,-'", /^/),
+  header: {
+    expected: "'true' or a list of names",
+    accepts: (value) => NAMES.accepts(value) && value.toLowerCase() !== 'false',
+  },
+  footerRows: matching('a whole number up to 9999', /^\d{1,4}$/),
+  sheet: NAMES,
+  badRows: oneOf('reject', 'quarantine'),
+  format: oneOf('debezium'),
+  marker: NAMES,
+  expectEvery: INTERVAL,
+};
+
+export const INGEST_PROPERTIES = Object.fromEntries(
+  Object.entries(RULES).map(([name, rule]) => [PREFIX + name, rule]),
+);
+
+export function settingsOf(configuration: Configuration): Settings {
+  // Another engine may have set anything.
+  const invalid = Object.keys(RULES).find(
+    (name) => PREFIX + name in configuration && !RULES[name]?.accepts(configuration[PREFIX + name] ?? ''),
+  );
+  const get = (name: string): string | undefined => (invalid ? undefined : configuration[PREFIX + name]);
+  const [header, footerRows, dateFormat] = [get('header'), get('footerRows'), get('dateFormat')];
+  const unsupported =
+    invalid ?? (get('mode') === 'snapshot' ? 'mode' : ['key', 'marker', 'format'].find(get));
+  const renames = listOf(get('rename')).map((pair): [string, string] => {
+    const colon = pair.lastIndexOf(':');
+    return [columnName(pair.slice(0, colon), 0).toLowerCase(), columnName(pair.slice(colon + 1), 0)];
+  });
+  return {
+    mode: get('mode'),
+    newColumns:
+      (get('newColumns') as 'add' | 'reject' | undefined) ??
+      (configuration[INFERS_COLUMNS] === 'true' ? 'infer' : 'reject'),
+    rename: new Map(renames),
+    encoding: encodingOf(get('encoding') ?? 'utf-8'),
+    timeZone: get('timeZone') ?? 'UTC',
+    dateOrder: dateFormat === undefined ? undefined : dateOrderOf(dateFormat),
+    decimalMark: get('decimalMark') as DecimalMark | undefined,
+    nullValues: listOf(get('nullValues')),
+    header: header === undefined ? undefined : header.toLowerCase() === 'true' || listOf(header),
+    footerRows: footerRows === undefined ? undefined : Number(footerRows),
+    unsupported: unsupported && `${PREFIX}${unsupported}`,
+  };
+}

@@ -1,0 +1,173 @@
+// Convert, check, write: the one path by which files and request bodies become data files.
+import { present, sum } from '../base/collections.ts';
+import { hasCode, type SiltError } from '../base/errors.ts';
+import type { Session } from '../engine/session.ts';
+import { asMisfit, misfitError } from '../formats/misfit.ts';
+import { badFile } from '../formats/source.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import type { Definition } from '../protocol/features.ts';
+import { assertValidSchema } from '../protocol/schema.ts';
+import { withSchema } from '../table/definition.ts';
+import { checkedRows } from '../table/rules.ts';
+import { type StagedFile, stageFiles } from '../table/write.ts';
+import { convertedRows, groupFiles } from './convert.ts';
+import { explainMisfit, isFileFault } from './explain.ts';
+import type { Depth, Input } from './input.ts';
+import { dataFields } from './lineage.ts';
+import { observe } from './observe.ts';
+import { emptyPlan, type FilePlan, type Plan, planFile, schemaOf, type Target } from './plan.ts';
+import { rewriteTable } from './rewrite.ts';
+import { pathKey, readsAs } from './widen.ts';
+
+export interface StageOptions extends Omit<Target, 'stubborn'> {
+  /** The version whose rows stay in the table, and so must follow a widening. */
+  kept: Snapshot | undefined;
+  ingestedAtMs: number;
+  firstLook: Depth;
+}
+
+export interface Written {
+  definition: Definition;
+  files: StagedFile[];
+  /** The files replace all of the table's. */
+  isRewrite: boolean;
+  loaded: Map<Input, { rows: number; notes: string[] }>;
+}
+
+/** An input that is neither loaded nor rejected must wait for the next commit. */
+export interface Staged {
+  written?: Written;
+  rejected: Map<Input, SiltError>;
+}
+
+export class Stager {
+  readonly #session: Session;
+  readonly #options: StageOptions;
+  readonly #target: Target;
+  readonly #rejected = new Map<Input, SiltError>();
+
+  constructor(session: Session, options: StageOptions) {
+    this.#session = session;
+    this.#options = options;
+    this.#target = { ...options, stubborn: new Set() };
+  }
+
+  /** Hopes that all will fit, and looks closely only when that fails. */
+  async stage(inputs: Input[]): Promise<Staged> {
+    const rejected = this.#rejected;
+    let written =
+      inputs.length > 0 ? await this.#write(inputs, this.#options.firstLook).catch(asFault) : undefined;
+    if (!(written instanceof Error)) return { written, rejected };
+
+    let good = (await this.#vet(emptyPlan(this.#target), inputs)).files.map(({ input }) => input);
+    // Files that are each sound may still not go together, as when one widens a column past the other's values.
+    for (; good.length > 0; good = good.slice(0, good.length >> 1)) {
+      written = await this.#write(good, 'all').catch(asFault);
+      if (!(written instanceof Error)) return { written, rejected };
+      if (good.length === 1) rejected.set(present(good[0]), written);
+    }
+    return { rejected };
+  }
+
+  async #plan(start: Plan, inputs: Input[], depth: Depth): Promise<{ plan: Plan; definition: Definition }> {
+    const { definition, settings } = this.#target;
+    await observe(this.#session, inputs, depth, dataFields(emptyPlan(this.#target).fields), settings);
+    const plan = inputs.reduce((sofar, input) => planFile(sofar, input, this.#target), start);
+    const changed = withSchema(definition, schemaOf(plan));
+    if (this.#target.isNew && dataFields(plan.fields).length === 0)
+      throw badFile('The file has no columns to make a table from.');
+    if (changed !== definition)
+      assertValidSchema(changed.schema, changed.metadata.partitionColumns, this.#session.limits);
+    return { plan, definition: changed };
+  }
+
+  #rows(plan: Plan, group: FilePlan[], isNumbered = false): string {
+    return convertedRows(group, { ...this.#options, fields: plan.fields }, isNumbered);
+  }
+
+  async #write(inputs: Input[], depth: Depth): Promise<Written> {
+    const { kept, settings } = this.#options;
+    const { plan, definition } = await this.#plan(emptyPlan(this.#target), inputs, depth);
+    const written: Written = { definition, files: [], isRewrite: false, loaded: new Map() };
+    for (const group of groupFiles(plan.files)) {
+      const files = await stageFiles(
+        this.#session,
+        definition,
+        this.#rows(plan, group),
+        sum(group.map(({ input }) => input.source.size)),
+      );
+      const counts = group.length === 1 ? [sum(files.map(({ rows }) => rows))] : await this.#countRows(group);
+      written.files.push(...files);
+      for (const [index, { input, notes }] of group.entries())
+        written.loaded.set(input, { rows: counts[index] ?? 0, notes });
+    }
+    if (!kept || readsAs(kept.schema, definition.schema)) return written;
+
+    const rewritten = await rewriteTable(this.#session, kept, definition, settings.timeZone);
+    if (Array.isArray(rewritten))
+      return { ...written, files: [...rewritten, ...written.files], isRewrite: true };
+    const { stubborn } = this.#target;
+    if (stubborn.has(pathKey(rewritten.path))) {
+      throw misfitError(
+        rewritten,
+        'The file needs a wider type, but in the rows already loaded',
+        'Mend the file, or load it into another table.',
+      );
+    }
+    stubborn.add(pathKey(rewritten.path));
+    return this.#write(inputs, 'all');
+  }
+
+  async #countRows(group: FilePlan[]): Promise<number[]> {
+    const rows = present(group[0]).input.source.read(group.map(({ input }) => input.source.path));
+    const counts: number[] = [];
+    for (const { file, count } of await this.#session.rows<{ file: bigint; count: bigint }>(
+      `SELECT file, count(*) AS count FROM (${rows}) GROUP BY file`,
+    )) {
+      counts[Number(file)] = Number(count);
+    }
+    return counts;
+  }
+
+  /** Converts and checks without writing. */
+  async #rehearse(start: Plan, inputs: Input[], isNumbered = false): Promise<Plan> {
+    const { plan, definition } = await this.#plan(start, inputs, 'all');
+    for (const group of groupFiles(plan.files.slice(start.files.length))) {
+      await this.#session.run(
+        `SELECT max(hash(*COLUMNS(*))) FROM (${checkedRows(definition, this.#rows(plan, group, isNumbered))})`,
+      );
+    }
+    return plan;
+  }
+
+  /** Adds the sound inputs to `start`, halving its way to the others. */
+  async #vet(start: Plan, inputs: Input[]): Promise<Plan> {
+    const [input, ...others] = inputs;
+    if (!input) return start;
+    const outcome = await this.#rehearse(start, inputs, others.length === 0).catch(asFault);
+    if (!(outcome instanceof Error)) return outcome;
+    if (others.length > 0) {
+      const half = inputs.length >> 1;
+      return this.#vet(await this.#vet(start, inputs.slice(0, half)), inputs.slice(half));
+    }
+    const { source } = input;
+    const misfit = asMisfit(outcome);
+    let fault = misfit ? await explainMisfit(misfit, source) : outcome;
+    if (hasCode(fault, 'query_failed')) {
+      const repaired = await source.repair?.().catch(asFault);
+      if (repaired && !(repaired instanceof Error))
+        return this.#vet(start, [Object.assign(input, { source: repaired, depth: undefined })]);
+      fault =
+        repaired ??
+        badFile(`The file cannot be read: ${outcome.message.replaceAll(source.path, input.file)}`, outcome);
+    }
+    this.#rejected.set(input, fault);
+    return start;
+  }
+}
+
+/** Hands a file's own fault back as a value, and lets every other error through. */
+export function asFault(error: unknown): SiltError {
+  if (isFileFault(error)) return error;
+  throw error;
+}

@@ -1,0 +1,72 @@
+// The table as a load finds it, and the commit that the load makes of it.
+import { SiltError } from '../base/errors.ts';
+import type { Session } from '../engine/session.ts';
+import { openSource } from '../formats/open.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import type { Configuration } from '../protocol/actions.ts';
+import { assertWritable } from '../protocol/features.ts';
+import { struct, type StructField } from '../protocol/schema.ts';
+import { type WriteMode, writing } from '../table/append.ts';
+import type { Change } from '../table/change.ts';
+import { afterDropped, newDefinition, type TableSpec } from '../table/definition.ts';
+import { live, type Table } from '../table/table.ts';
+import type { Input } from './input.ts';
+import type { FolderColumn } from './landing-path.ts';
+import { dataFields, LINEAGE_FIELDS } from './lineage.ts';
+import type { Target } from './plan.ts';
+import { INFERS_COLUMNS, settingsOf } from './settings.ts';
+import type { Written } from './stage.ts';
+
+/** A table that takes its columns from the files dropped into it. */
+export function landingTable(configuration: Configuration = {}, partitions: StructField[] = []): TableSpec {
+  return {
+    schema: struct([...partitions, ...LINEAGE_FIELDS]),
+    partitionColumns: partitions.map(({ name }) => name),
+    configuration: { ...configuration, [INFERS_COLUMNS]: 'true' },
+  };
+}
+
+export function targetOf(
+  table: Table,
+  base: Snapshot | undefined,
+  ifAbsent: TableSpec,
+): Omit<Target, 'stubborn'> {
+  const definition = live(base) ?? newDefinition(table, base, ifAbsent);
+  return { definition, settings: settingsOf(definition.metadata.configuration), isNew: !live(base) };
+}
+
+export async function openInput(
+  session: Session,
+  table: Table,
+  { definition, settings }: Omit<Target, 'stubborn'>,
+  file: { name: string; path: string; folderColumns: FolderColumn[] },
+): Promise<Input> {
+  try {
+    assertWritable(table.name, definition);
+  } catch (cause) {
+    throw new SiltError('unsupported', (cause as SiltError).message, { cause });
+  }
+  if (settings.unsupported) {
+    const value = definition.metadata.configuration[settings.unsupported];
+    throw new SiltError(
+      'unsupported',
+      `Siltlake cannot load into a table whose ${settings.unsupported} is '${value}'. UNSET that property.`,
+    );
+  }
+  const columns = dataFields(definition.schema.fields).map(({ name }) => name.toLowerCase());
+  const source = await openSource(session, file.path, file.name, {
+    ...settings,
+    knownHeaders: new Set([...columns, ...settings.rename.keys()]),
+  });
+  return { file: file.name, source, folderColumns: file.folderColumns, columns: [] };
+}
+
+export function changeOf(
+  base: Snapshot | undefined,
+  { definition, files, isRewrite }: Written,
+  mode: WriteMode,
+): Change {
+  const change = writing(definition, files, mode);
+  if (!live(base)) return { ...change, ...afterDropped(base) };
+  return isRewrite ? { ...change, removesAll: true, readsFiles: true } : change;
+}
