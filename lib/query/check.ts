@@ -1,0 +1,108 @@
+// Judges a user's query by its parse tree. The locked session is the second line of defence.
+import { SiltError, shown } from '../base/errors.ts';
+import { literal } from '../base/quote.ts';
+import type { Session } from '../engine/session.ts';
+
+const QUERY_NODES = ['SELECT_NODE', 'SET_OPERATION_NODE', 'RECURSIVE_CTE_NODE', 'CTE_NODE'];
+const TABLE_FUNCTIONS = [
+  'range',
+  'generate_series',
+  'unnest',
+  'repeat',
+  'repeat_row',
+  'json_each',
+  'json_tree',
+  'pg_timezone_names',
+];
+/** They bind SQL from a string, or show the engine's own state. */
+const FORBIDDEN_FUNCTIONS =
+  /^(json_(de)?serialize_.*|duckdb_.*|pg_get_.*|current_(setting|query)|getvariable|get_block_size|write_log|sleep_ms|pg_sleep|nextval|setval|currval)$/;
+
+interface Node {
+  [key: string]: unknown;
+  type?: unknown;
+  class?: string;
+  cte_map?: { map?: { key: string; value: unknown }[] };
+  cte_name?: string;
+  function?: Node;
+  function_name?: string;
+  qualified_name?: { path?: string[] };
+}
+
+export interface Checked {
+  /** Each table as the query spells it. */
+  tables: string[][];
+  hasSubquery: boolean;
+}
+
+function forbidden(what: string): SiltError {
+  return new SiltError(
+    'forbidden_sql',
+    `${what} Queries can read the lake's tables and nothing else; to query a file, load it first.`,
+  );
+}
+
+function visitTable(path: string[], ctes: ReadonlySet<string>, found: Checked): void {
+  const [name = '', ...rest] = path;
+  // DuckDB would take such a name for a file.
+  if (path.some((part) => /[./\\]/.test(part))) throw forbidden(`${shown(path.join('.'))} is not a table.`);
+  if (rest.length > 0 || !ctes.has(name.toLowerCase())) found.tables.push(path);
+}
+
+function visit(value: unknown, outer: ReadonlySet<string>, found: Checked): void {
+  if (typeof value !== 'object' || value === null) return;
+  const node = value as Node;
+  let ctes = outer;
+  if (node.cte_map) {
+    if (!QUERY_NODES.includes(String(node.type)))
+      throw forbidden('A query cannot hold a statement that writes.');
+    for (const { key, value: body } of node.cte_map.map ?? []) {
+      visit(body, ctes, found);
+      ctes = new Set([...ctes, key.toLowerCase()]);
+    }
+  }
+  if (node.type === 'BASE_TABLE') {
+    if (node.at_clause)
+      throw new SiltError('invalid_sql', 'Write time travel as t VERSION AS OF 3, or t TIMESTAMP AS OF.');
+    visitTable(node.qualified_name?.path ?? [], ctes, found);
+  }
+  if (node.type === 'SHOW_REF' && !node.query)
+    throw new SiltError('unsupported', 'Of SHOW and DESCRIBE, a query can hold only DESCRIBE SELECT.');
+  const tableFunction =
+    node.type === 'TABLE_FUNCTION' ? (node.function?.function_name?.toLowerCase() ?? '') : undefined;
+  if (tableFunction !== undefined && !TABLE_FUNCTIONS.includes(tableFunction))
+    throw forbidden(`The table function ${tableFunction} is not allowed.`);
+  if (FORBIDDEN_FUNCTIONS.test(node.function_name?.toLowerCase() ?? ''))
+    throw forbidden(`The function ${node.function_name} is not allowed.`);
+  found.hasSubquery ||= node.class === 'SUBQUERY';
+  for (const [key, child] of Object.entries(node)) {
+    const isRecursion = node.type === 'RECURSIVE_CTE_NODE' && key === 'right';
+    if (key !== 'cte_map')
+      visit(child, isRecursion ? new Set([...ctes, node.cte_name?.toLowerCase() ?? '']) : ctes, found);
+  }
+}
+
+/** Refuses all but one query over named tables. */
+export async function checkQuery(session: Session, sql: string): Promise<Checked> {
+  const { tree } = await session.row<{ tree: string }>(
+    `SELECT json_serialize_sql(${literal(sql)}, skip_null := true, skip_empty := true) AS tree`,
+  );
+  const {
+    error_type: errorType,
+    error_message: message,
+    statements = [],
+  } = JSON.parse(tree) as { error_type?: string; error_message?: string; statements?: unknown[] };
+  if (errorType && errorType !== 'not implemented')
+    throw new SiltError('invalid_sql', `The SQL cannot be parsed: ${message}`);
+  if (statements.length !== 1) throw forbidden(`${shown(sql)} is not a query.`);
+  const found: Checked = { tables: [], hasSubquery: false };
+  visit(statements[0], new Set(), found);
+  return found;
+}
+
+/** Refuses all but an expression with no subquery. `what` names it in the error. */
+export async function checkExpression(session: Session, sql: string, what: string): Promise<void> {
+  const { hasSubquery, tables } = await checkQuery(session, `SELECT (${sql})`);
+  if (hasSubquery || tables.length > 0)
+    throw new SiltError('forbidden_sql', `${what} must be one expression, with no subquery.`);
+}

@@ -1,0 +1,88 @@
+// DuckDB does not know `t VERSION AS OF 3`. The clause is cut out, and `t` moved to a schema of its own.
+import { SiltError, shown } from '../base/errors.ts';
+import { identifier } from '../base/quote.ts';
+import { type TableName, tableName } from '../catalog/names.ts';
+import type { Session } from '../engine/session.ts';
+import type { AsOf } from '../table/table.ts';
+import { inserted, is, nameOf, skipGroup, textOf, type Token } from './tokens.ts';
+
+const OPERATORS = ['+', '-', '*', '/', '//', '%', '||', '::'];
+const BEFORE_TABLE = ['FROM', 'JOIN', ',', '(', 'TABLE', 'SUMMARIZE', 'DESCRIBE', 'PIVOT', 'UNPIVOT', ':'];
+
+export interface Travel {
+  /** The schema that stands in for the table's own in the query. */
+  schema: string;
+  name: TableName;
+  unit: 'VERSION' | 'TIMESTAMP';
+  expression: string;
+}
+
+/** Where the value after AS OF ends. An alias or keyword may follow it. */
+function endOfValue(tokens: readonly Token[], start: number): number {
+  let at = start;
+  for (;;) {
+    while (is(tokens[at], '+', '-')) at++;
+    if (is(tokens[at], 'INTERVAL')) {
+      at = skipGroup(tokens, at + 1);
+      if (/^(year|month|week|day|hour|minute|(milli|micro)?second)s?$/i.test(tokens[at]?.text ?? '')) at++;
+    } else {
+      const takesMore =
+        tokens[at]?.kind === 'word' && (is(tokens[at + 1], '(') || tokens[at + 1]?.kind === 'string');
+      at = skipGroup(tokens, at + Number(takesMore));
+    }
+    if (!is(tokens[at], ...OPERATORS)) return at;
+    at++;
+  }
+}
+
+/** Takes the table's name, and any alias after it, off the end of `kept`. */
+function popTable(kept: Token[]): { parts: string[]; alias: Token[] } {
+  const start = kept.findLastIndex((token) => is(token, ...BEFORE_TABLE)) + 1;
+  const tokens = kept.splice(start);
+  const length = is(tokens[1], '.') ? 3 : 1;
+  const parts = tokens
+    .slice(0, length)
+    .filter((token) => !is(token, '.'))
+    .map(nameOf);
+  if (start === 0 || tokens.length === 0 || tokens.length > length + 2 || parts.includes(undefined)) {
+    throw new SiltError('invalid_sql', 'VERSION AS OF and TIMESTAMP AS OF must follow the name of a table.');
+  }
+  return { parts: parts as string[], alias: tokens.slice(length) };
+}
+
+export function extractTravels(tokens: readonly Token[]): { tokens: Token[]; travels: Travel[] } {
+  const kept: Token[] = [];
+  const travels: Travel[] = [];
+  for (let at = 0; at < tokens.length; at++) {
+    const token = tokens[at] as Token;
+    if (!is(token, 'VERSION', 'TIMESTAMP') || !is(tokens[at + 1], 'AS') || !is(tokens[at + 2], 'OF')) {
+      kept.push(token);
+      continue;
+    }
+    if (is(kept.at(-1), 'FOR')) kept.pop();
+    const { parts, alias } = popTable(kept);
+    const name = tableName(parts);
+    const end = endOfValue(tokens, at + 3);
+    const schema = `${name.schema} as of ${travels.length + 1}`;
+    travels.push({
+      schema,
+      name,
+      unit: is(token, 'VERSION') ? 'VERSION' : 'TIMESTAMP',
+      expression: textOf(tokens.slice(at + 3, end)),
+    });
+    kept.push(inserted(`${identifier(schema)}.${identifier(parts.at(-1) ?? '')}`, 'quoted'), ...alias);
+    at = end - 1;
+  }
+  return { tokens: kept, travels };
+}
+
+/** The expression must have been checked. */
+export async function evaluateTravel(session: Session, { unit, expression }: Travel): Promise<AsOf> {
+  const { text, micros } = await session.row<{ text: string | null; micros: bigint | null }>(
+    `SELECT text, try(epoch_us(text::TIMESTAMPTZ)) AS micros FROM (SELECT (${expression})::VARCHAR AS text)`,
+  );
+  if (unit === 'VERSION' && /^\d{1,15}$/.test(text ?? '')) return { version: Number(text) };
+  if (unit === 'TIMESTAMP' && micros !== null) return { timestampMs: Number(micros) / 1000 };
+  const expected = unit === 'VERSION' ? 'a whole number from 0' : "a time such as '2026-12-01 10:00'";
+  throw new SiltError('invalid_sql', `${unit} AS OF needs ${expected}, not ${shown(text ?? 'NULL')}.`);
+}

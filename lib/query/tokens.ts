@@ -1,0 +1,80 @@
+import { SiltError } from '../base/errors.ts';
+import { formatBytes, limitExceeded } from '../base/limits.ts';
+import { identifier, literal } from '../base/quote.ts';
+import type { Session } from '../engine/session.ts';
+
+export interface Token {
+  kind: 'word' | 'quoted' | 'string' | 'number' | 'symbol';
+  /** As written, except that a name in backticks is in double quotes. */
+  text: string;
+  /** Space or a comment stood before it. */
+  isSpaced: boolean;
+}
+
+function kindOf(type: string, text: string): Token['kind'] {
+  if (type === 'STRING_LITERAL') return 'string';
+  if (/^["`]/.test(text)) return 'quoted';
+  if (/^\.?\d/.test(text)) return 'number';
+  return /^[\p{L}_]/u.test(text) ? 'word' : 'symbol';
+}
+
+/** Splits SQL with DuckDB's own tokenizer, so that both agree on where strings and comments end. */
+export async function tokenize(session: Session, sql: string): Promise<Token[]> {
+  const { statementBytes } = session.limits;
+  const bytes = Buffer.from(sql);
+  if (bytes.length > statementBytes)
+    throw limitExceeded('The SQL text', formatBytes(statementBytes), 'Load many rows from a file instead.');
+  if (sql.includes('\0')) throw new SiltError('invalid_sql', 'The SQL text holds a NUL character.');
+  const found = await session.rows<{ start: number; type: string; text: string }>(
+    `SELECT start::INTEGER AS start, type, text FROM sql_tokenize(${literal(sql)}) AS tokens(start, type, text)`,
+  );
+  let end = 0;
+  return found.flatMap(({ start, type, text }) => {
+    if (type === 'COMMENT' || text === '') return [];
+    const isSpaced = start > end;
+    end = start + Buffer.byteLength(text);
+    const spelled = /^`.*`$/s.test(text) ? identifier(text.slice(1, -1).replaceAll('``', '`')) : text;
+    return [{ kind: kindOf(type, text), text: spelled, isSpaced }];
+  });
+}
+
+/** A token for SQL that Siltlake puts in. */
+export function inserted(text: string, kind: Token['kind'] = 'string'): Token {
+  return { kind, text, isSpaced: true };
+}
+
+export function textOf(tokens: readonly Token[]): string {
+  return tokens.map(({ text, isSpaced }, index) => (isSpaced && index > 0 ? ` ${text}` : text)).join('');
+}
+
+/** Whether the token is one of these keywords or symbols, given in upper case. */
+export function is(token: Token | undefined, ...texts: string[]): boolean {
+  return (token?.kind === 'word' || token?.kind === 'symbol') && texts.includes(token.text.toUpperCase());
+}
+
+export function nameOf(token: Token | undefined): string | undefined {
+  if (token?.kind === 'quoted') return token.text.slice(1, -1).replaceAll('""', '"');
+  return token?.kind === 'word' ? token.text : undefined;
+}
+
+/** How a token changes the depth of brackets. */
+export function depthChange(token: Token | undefined): number {
+  return Number(is(token, '(', '[', '{')) - Number(is(token, ')', ']', '}'));
+}
+
+/** The index after the token at `start`, or after the whole bracket that it opens. */
+export function skipGroup(tokens: readonly Token[], start: number): number {
+  let [at, depth] = [start, 0];
+  do depth += depthChange(tokens[at++]);
+  while (depth > 0 && at < tokens.length);
+  return at;
+}
+
+export function splitStatements(tokens: readonly Token[]): Token[][] {
+  const statements: Token[][] = [[]];
+  for (const token of tokens) {
+    if (is(token, ';')) statements.push([]);
+    else statements.at(-1)?.push(token);
+  }
+  return statements.filter((statement) => statement.length > 0);
+}

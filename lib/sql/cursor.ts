@@ -1,0 +1,101 @@
+import { SiltError, shown } from '../base/errors.ts';
+import { type TableName, tableName } from '../catalog/names.ts';
+import { is, nameOf, textOf, type Token } from '../query/tokens.ts';
+
+/** Reads a statement's tokens from left to right. */
+export class Cursor {
+  readonly #tokens: Token[];
+  #at = 0;
+
+  constructor(tokens: readonly Token[]) {
+    this.#tokens = [...tokens];
+  }
+
+  peek(ahead = 0): Token | undefined {
+    return this.#tokens[this.#at + ahead];
+  }
+
+  /** Whether these keywords or symbols come next, in this order. */
+  sees(...words: string[]): boolean {
+    return words.every((word, ahead) => is(this.peek(ahead), word));
+  }
+
+  take(...words: string[]): boolean {
+    const isThere = this.sees(...words);
+    if (isThere) this.#at += words.length;
+    return isThere;
+  }
+
+  /** The same for one character, which the tokenizer may have joined to the next, as in `>>`. */
+  takeSymbol(symbol: string): boolean {
+    const token = this.peek();
+    if (token?.kind !== 'symbol' || token.text === symbol || !token.text.startsWith(symbol))
+      return this.take(symbol);
+    this.#tokens[this.#at] = { ...token, text: token.text.slice(1) };
+    return true;
+  }
+
+  expect(...words: string[]): void {
+    if (!(words.length === 1 ? this.takeSymbol(words.join()) : this.take(...words)))
+      throw this.unexpected(words.join(' '));
+  }
+
+  expectEnd(): void {
+    if (this.peek()) throw this.unexpected('the end of the statement');
+  }
+
+  unexpected(expected: string): SiltError {
+    const rest = textOf(this.#tokens.slice(this.#at, this.#at + 8));
+    return new SiltError(
+      'invalid_sql',
+      `Expected ${expected}, but found ${rest ? shown(rest) : 'the end of the statement'}.`,
+    );
+  }
+
+  name(what: string): string {
+    const name = nameOf(this.peek());
+    if (name === undefined) throw this.unexpected(what);
+    this.#at++;
+    return name;
+  }
+
+  dottedName(what: string): string[] {
+    const parts = [this.name(what)];
+    while (this.take('.')) parts.push(this.name(what));
+    return parts;
+  }
+
+  tableName(): TableName {
+    return tableName(this.dottedName('a table name'));
+  }
+
+  integer(what: string): number {
+    const text = this.peek()?.text ?? '';
+    if (!/^\d{1,15}$/.test(text)) throw this.unexpected(what);
+    this.#at++;
+    return Number(text);
+  }
+
+  /** A string, or a name or number that stands for one. */
+  text(what: string): string {
+    const token = this.peek();
+    const content = /^'(.*)'$/s.exec(token?.text ?? '')?.[1];
+    if (content === undefined && token?.kind !== 'number')
+      return this.take('-') ? `-${this.text(what)}` : this.dottedName(what).join('.');
+    this.#at++;
+    return content?.replaceAll("''", "'") ?? token?.text ?? '';
+  }
+
+  /** Items between brackets, separated by commas. */
+  list<T>(item: () => T, open = '(', close = ')'): T[] {
+    this.expect(open);
+    const items = [item()];
+    while (this.takeSymbol(',') && !this.sees(close)) items.push(item());
+    this.expect(close);
+    return items;
+  }
+
+  rest(): Token[] {
+    return this.#tokens.splice(this.#at);
+  }
+}

@@ -1,0 +1,130 @@
+import { SiltError } from '../base/errors.ts';
+import type { Catalog } from '../catalog/catalog.ts';
+import type { Relation } from '../engine/types.ts';
+import type { Listing } from '../formats/result.ts';
+import { toDeltaType } from '../formats/sql-types.ts';
+import { storedField } from '../ingest/field-marks.ts';
+import { dataFields } from '../ingest/lineage.ts';
+import { landingTable } from '../ingest/target.ts';
+import { field, struct, type StructField } from '../protocol/schema.ts';
+import { bindQuery } from '../query/query.ts';
+import { alterProperties } from '../table/alter.ts';
+import { writing } from '../table/append.ts';
+import { creation, tableExists } from '../table/create.ts';
+import { newDefinition, type TableSpec } from '../table/definition.ts';
+import { dropTable, undropTable } from '../table/drop.ts';
+import { stageQuery } from '../table/insert.ts';
+import { live, mustExist, type Table } from '../table/table.ts';
+import { transact, type WriteOptions, type Written } from '../table/transact.ts';
+import type { CreateTable, Insert, WriteStatement } from './statement.ts';
+
+function specOf(
+  { fields, partitions, configuration, description }: CreateTable,
+  query: Relation | undefined,
+): TableSpec {
+  const defined = partitions.filter((partition) => typeof partition !== 'string');
+  const columns =
+    fields ?? query?.columns.map(({ name, type }) => storedField(field(name, toDeltaType(type))));
+  if (columns) {
+    const partitionColumns = partitions.map((partition) =>
+      typeof partition === 'string' ? partition : partition.name,
+    );
+    return { schema: struct([...columns, ...defined]), partitionColumns, configuration, description };
+  }
+  if (defined.length === partitions.length) return { ...landingTable(configuration, defined), description };
+  throw new SiltError(
+    'invalid_schema',
+    'With no column list, give each partition column its type: PARTITIONED BY (day DATE).',
+  );
+}
+
+function createTable(
+  catalog: Catalog,
+  table: Table,
+  statement: CreateTable,
+  options: WriteOptions,
+): Promise<Written> {
+  return transact(table, options, async (base, commit) => {
+    const existing = live(base);
+    if (existing && statement.ifNotExists) return { version: existing.version, rows: 0 };
+    if (existing) throw tableExists(table);
+    return table.engine.withLockedSession(options.signal, async (session) => {
+      const query = statement.query && (await bindQuery(session, catalog, statement.query));
+      const definition = newDefinition(table, base, specOf(statement, query));
+      const names = definition.schema.fields.map(({ name }) => name);
+      return commit(
+        session,
+        creation(
+          base,
+          definition,
+          query && (await stageQuery(session, table.name, definition, query, names)),
+        ),
+      );
+    });
+  });
+}
+
+function targetsOf({ columns }: Insert, fields: StructField[], query: Relation): string[] {
+  if (columns === 'byName') return query.columns.map(({ name }) => name);
+  // The lineage columns may be left out.
+  return (
+    columns ?? (query.columns.length === fields.length ? fields : dataFields(fields)).map(({ name }) => name)
+  );
+}
+
+function insert(catalog: Catalog, table: Table, statement: Insert, options: WriteOptions): Promise<Written> {
+  return transact(table, options, (base, commit) =>
+    table.engine.withLockedSession(options.signal, async (session) => {
+      const target = mustExist(table, base);
+      const query = await bindQuery(session, catalog, statement.query, { pinned: { table, latest: target } });
+      const files = await stageQuery(
+        session,
+        table.name,
+        target,
+        query,
+        targetsOf(statement, target.schema.fields, query),
+      );
+      return commit(session, {
+        ...writing(target, files, statement.mode),
+        readsFiles: query.reads.includes(table),
+      });
+    }),
+  );
+}
+
+function write(
+  catalog: Catalog,
+  table: Table,
+  statement: WriteStatement,
+  options: WriteOptions,
+): Promise<Written> {
+  switch (statement.kind) {
+    case 'create':
+      return createTable(catalog, table, statement, options);
+    case 'insert':
+      return insert(catalog, table, statement, options);
+    case 'alterProperties':
+      return alterProperties(table, statement.set, statement.unset, options);
+    case 'drop':
+      return dropTable(table, statement.ifExists, options);
+    case 'undrop':
+      return undropTable(table, options);
+  }
+}
+
+/** Runs a statement as one commit, and returns its one row. */
+export async function runWrite(
+  catalog: Catalog,
+  statement: WriteStatement,
+  options: WriteOptions,
+): Promise<Listing> {
+  const table = await catalog.locate(statement.name);
+  const written = await write(catalog, table, statement, options);
+  const version = written.version < 0 ? null : written.version;
+  if (!('query' in statement) || !statement.query)
+    return { columns: { version: 'long' }, rows: [{ version }] };
+  return {
+    columns: { version: 'long', num_affected_rows: 'long', num_inserted_rows: 'long' },
+    rows: [{ version, num_affected_rows: written.rows, num_inserted_rows: written.rows }],
+  };
+}

@@ -1,0 +1,143 @@
+import { SiltError } from '../base/errors.ts';
+import type { Catalog } from '../catalog/catalog.ts';
+import { searchTables } from '../catalog/search.ts';
+import type { Session } from '../engine/session.ts';
+import type { Relation } from '../engine/types.ts';
+import { type Listing, relationOf } from '../formats/result.ts';
+import { sameName } from '../protocol/schema.ts';
+import { bindParameters, type Parameters } from '../query/parameters.ts';
+import { bindQuery, type QueryOptions } from '../query/query.ts';
+import { splitStatements, type Token, tokenize } from '../query/tokens.ts';
+import { describeColumns, describeDetail, describeHistory } from '../table/describe.ts';
+import { mustExist } from '../table/table.ts';
+import type { WriteOptions } from '../table/transact.ts';
+import { parseStatement } from './parse.ts';
+import { runWrite } from './run-write.ts';
+import { isWrite, type ReadStatement, type Statement } from './statement.ts';
+
+export interface QueryStats {
+  filesRead: number;
+  filesSkipped: number;
+  /** From an object store. A local lake is read in place. */
+  bytesFetched: number;
+}
+
+/** Takes a result while the session that holds it is open. */
+export type Sink<T> = (session: Session, relation: Relation) => Promise<T>;
+
+export type RunOptions = WriteOptions & Pick<QueryOptions, 'skipsFiles'>;
+
+/** Parses all of a script before any of it runs. */
+export async function parseScript(
+  catalog: Catalog,
+  sql: string,
+  parameters: Parameters | undefined,
+): Promise<Statement[]> {
+  const tokens = await catalog.services.engine.withLockedSession(undefined, (session) =>
+    tokenize(session, sql),
+  );
+  const statements = splitStatements(bindParameters(tokens, parameters)).map(parseStatement);
+  if (statements.length === 0) throw new SiltError('invalid_sql', 'There is no statement to run.');
+  return statements;
+}
+
+async function listingOf(
+  catalog: Catalog,
+  statement: Exclude<ReadStatement, { kind: 'query' }>,
+): Promise<Listing<object>> {
+  if (statement.kind === 'showTables') {
+    const { columns, rows } = await searchTables(catalog);
+    return { columns, rows: rows.filter(({ schema }) => sameName(schema, statement.schema ?? schema)) };
+  }
+  const { table, latest } = await catalog.find(statement.name);
+  const snapshot = mustExist(table, latest);
+  switch (statement.kind) {
+    case 'describe':
+      return describeColumns(snapshot);
+    case 'describeDetail':
+      return describeDetail(table, snapshot);
+    case 'describeHistory':
+      return describeHistory(table, snapshot, statement.limit);
+    case 'showProperties':
+      return {
+        columns: { key: 'string', value: 'string' },
+        rows: Object.entries(snapshot.metadata.configuration).map(([key, value]) => ({ key, value })),
+      };
+  }
+}
+
+export function runQuery<T>(
+  catalog: Catalog,
+  tokensOf: (session: Session) => Promise<Token[]>,
+  options: RunOptions,
+  sink: Sink<T>,
+): Promise<T & { stats: QueryStats }> {
+  return catalog.services.engine.withLockedSession(options.signal, async (session) => {
+    const query = await bindQuery(session, catalog, await tokensOf(session), options);
+    const result = await sink(session, query);
+    return {
+      ...result,
+      stats: {
+        filesRead: query.filesRead,
+        filesSkipped: query.filesSkipped,
+        bytesFetched: session.bytesFetched,
+      },
+    };
+  });
+}
+
+export async function sinkListing<T>(
+  catalog: Catalog,
+  listing: Listing<object>,
+  sink: Sink<T>,
+): Promise<T & { stats: QueryStats }> {
+  const result = await catalog.services.engine.withSession(undefined, (session) =>
+    sink(session, relationOf(listing)),
+  );
+  return { ...result, stats: { filesRead: 0, filesSkipped: 0, bytesFetched: 0 } };
+}
+
+async function runStatement<T>(
+  catalog: Catalog,
+  statement: Statement,
+  options: RunOptions,
+  sink: Sink<T>,
+): Promise<T & { stats: QueryStats }> {
+  if (statement.kind === 'query') return runQuery(catalog, async () => statement.query, options, sink);
+  return sinkListing(
+    catalog,
+    await (isWrite(statement) ? runWrite(catalog, statement, options) : listingOf(catalog, statement)),
+    sink,
+  );
+}
+
+/** Runs statements in order, each write as its own commit, and hands the last result to `sink`. */
+export async function runScript<T>(
+  catalog: Catalog,
+  statements: Statement[],
+  options: RunOptions,
+  sink: Sink<T>,
+): Promise<T & { stats: QueryStats }> {
+  const run = async <R>(
+    statement: Statement,
+    index: number,
+    to: Sink<R>,
+  ): Promise<R & { stats: QueryStats }> => {
+    const request = options.request && { ...options.request, key: `${options.request.key}\n${index}` };
+    try {
+      return await runStatement(catalog, statement, { ...options, request }, to);
+    } catch (cause) {
+      if (!(cause instanceof SiltError) || index === 0) throw cause;
+      throw new SiltError(
+        cause.code,
+        `Statement ${index + 1} failed, after those before it ran: ${cause.message}`,
+        { cause },
+      );
+    }
+  };
+  const discard: Sink<object> = (session, { sql }) =>
+    session.row(`SELECT max(hash(*COLUMNS(*))) FROM (${sql})`);
+  const last = statements.length - 1;
+  for (const [index, statement] of statements.slice(0, last).entries()) await run(statement, index, discard);
+  return run(statements[last] as Statement, last, sink);
+}
