@@ -1,0 +1,110 @@
+import { setTimeout } from 'node:timers/promises';
+import { inParallel } from '../lib/base/concurrency.ts';
+import { hasCode, messageOf } from '../lib/base/errors.ts';
+import { isIgnored } from '../lib/ingest/landing-path.ts';
+import { destinationOf } from '../lib/ingest/landing.ts';
+import type { LakeFiles } from '../lib/lake/lake-files.ts';
+import type { ObjectInfo } from '../lib/storage/object-store.ts';
+import { describeReceipts } from './receipts.ts';
+
+/** A file that has not changed for this long is taken as whole. */
+const SETTLE_MS = 350;
+const BURST_GAP_MS = 50;
+/** A burst that never ends is loaded in parts. */
+const MAX_WAIT_MS = 5000;
+const MAX_RETRY_DELAY_MS = 60_000;
+
+interface Queue {
+  keys: Set<string>;
+  lastNewsMs: number;
+  done: Promise<void>;
+}
+
+/** Gathers landing files into batches, one table at a time each, so that a slow load holds up no other table. */
+export class Arrivals {
+  readonly #files: LakeFiles;
+  readonly #signal: AbortSignal;
+  readonly #log: (line: string) => void;
+  readonly #queues = new Map<string, Queue>();
+  /** By key, the ETag that has been dealt with. It saves a sweep from reading every receipt. */
+  readonly #handled = new Map<string, string>();
+
+  constructor(files: LakeFiles, signal: AbortSignal, log: (line: string) => void) {
+    this.#files = files;
+    this.#signal = signal;
+    this.#log = log;
+  }
+
+  notice(key: string): void {
+    if (isIgnored(key) || this.#signal.aborted) return;
+    const table = destinationOf(key);
+    const waiting = this.#queues.get(table);
+    const queue = waiting ?? { keys: new Set(), lastNewsMs: 0, done: Promise.resolve() };
+    queue.keys.add(key);
+    queue.lastNewsMs = Date.now();
+    if (waiting) return;
+    this.#queues.set(table, queue);
+    queue.done = this.#work(table, queue);
+  }
+
+  /** Notices what no event announced. */
+  async sweep(): Promise<void> {
+    for await (const { key, etag } of this.#files.landing.list(''))
+      if (this.#handled.get(key) !== etag) this.notice(key);
+  }
+
+  async idle(): Promise<void> {
+    await Promise.all([...this.#queues.values()].map(({ done }) => done));
+  }
+
+  async #work(table: string, queue: Queue): Promise<void> {
+    for (let failures = 0; queue.keys.size > 0 && !this.#signal.aborted;) {
+      let objects: ObjectInfo[] = [];
+      try {
+        objects = await this.#settled(queue);
+        const {
+          receipts,
+          failures: [failure],
+        } = await this.#files.land(objects, { signal: this.#signal });
+        describeReceipts(receipts).forEach(this.#log);
+        if (failure) throw failure.error;
+        for (const { key, etag } of objects) this.#handled.set(key, etag);
+        failures = 0;
+      } catch (error) {
+        if (hasCode(error, 'cancelled')) break;
+        const delayMs = Math.min(1000 * 2 ** failures++, MAX_RETRY_DELAY_MS);
+        this.#log(`waiting    ${table}: ${messageOf(error)} Trying again in ${delayMs / 1000} s.`);
+        for (const { key } of objects) queue.keys.add(key);
+        await this.#pause(delayMs);
+      }
+    }
+    this.#queues.delete(table);
+  }
+
+  /** Waits for a quiet moment, and takes the files that did not change during it off the queue. */
+  async #settled(queue: Queue): Promise<ObjectInfo[]> {
+    const look = (keys: string[]): Promise<(ObjectInfo | undefined)[]> =>
+      inParallel(keys, (key) => this.#files.landing.head(key));
+    const giveUpMs = Date.now() + MAX_WAIT_MS;
+    const isOverdue = (): boolean => Date.now() >= giveUpMs || this.#signal.aborted;
+    let keys: string[];
+    let before: (ObjectInfo | undefined)[];
+    do {
+      while (Date.now() - queue.lastNewsMs < BURST_GAP_MS && !isOverdue()) await this.#pause(BURST_GAP_MS);
+      keys = [...queue.keys];
+      before = await look(keys);
+      await this.#pause(SETTLE_MS);
+    } while (queue.keys.size > keys.length && !isOverdue());
+
+    for (const key of keys) queue.keys.delete(key);
+    return (await look(keys)).flatMap((object, index) => {
+      if (object?.etag === before[index]?.etag) return object ?? [];
+      if (object) queue.keys.add(object.key);
+      return [];
+    });
+  }
+
+  async #pause(durationMs: number): Promise<void> {
+    await setTimeout(durationMs, undefined, { signal: this.#signal }).catch(() => undefined);
+  }
+}

@@ -1,0 +1,47 @@
+import { type Command, Option } from 'commander';
+import type { Lake } from '../lib/lake/lake.ts';
+import { FORMATS } from './output.ts';
+import { say } from './terminal.ts';
+
+export interface Context {
+  lake: Lake;
+  location: string;
+  /** Set off by Ctrl-C. */
+  signal: AbortSignal;
+}
+
+export function withOutputOptions(command: Command): Command {
+  return command
+    .addOption(
+      new Option(
+        '--format <format>',
+        'how rows are printed (default: table, or by the extension of --out)',
+      ).choices(FORMATS),
+    )
+    .option('--out <file>', 'write the rows to a file');
+}
+
+export function withExamples(command: Command, ...examples: string[]): Command {
+  return command.addHelpText('after', `\nExamples:\n${examples.map((example) => `  ${example}`).join('\n')}`);
+}
+
+/** Opens the lake for a command. The first Ctrl-C asks the work to stop; a second ends the process. */
+export async function withLake(command: Command, work: (context: Context) => Promise<void>): Promise<void> {
+  const { lake: location } = command.optsWithGlobals<{ lake: string }>();
+  const controller = new AbortController();
+  let firstMs = 0;
+  const stop = (): void => {
+    // npm passes on the signal that the terminal has already sent.
+    if (controller.signal.aborted && Date.now() - firstMs > 500) process.exit(1);
+    firstMs ||= Date.now();
+    controller.abort();
+  };
+  process.on('SIGINT', stop).on('SIGTERM', stop).on('SIGHUP', stop);
+  const { openLake } = await import('../lib/lake/open.ts');
+  const lake = await openLake(location, { onWarning: say });
+  try {
+    await work({ lake, location, signal: controller.signal });
+  } finally {
+    await lake.close();
+  }
+}

@@ -1,0 +1,38 @@
+import { Command, CommanderError, Option } from 'commander';
+import { SiltError } from '../lib/base/errors.ts';
+import { VERSION } from '../lib/base/version.ts';
+import { addCheckCommand } from './check-command.ts';
+import { withExamples } from './context.ts';
+import { addFileCommands } from './file-commands.ts';
+import { addSqlCommand } from './sql-command.ts';
+import { addStartCommand } from './start-command.ts';
+import { say } from './terminal.ts';
+
+const USAGE_ERROR = 2;
+
+const program = new Command('silt')
+  .description('Delta Lake with no cluster: drop a file, get a Delta table, query it at any version.')
+  .version(VERSION)
+  .addOption(new Option('--lake <folder>', 'where the lake is').env('SILT_LAKE').default('lake', './lake'))
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError('Add --help for examples.')
+  .exitOverride();
+withExamples(
+  program,
+  'silt start',
+  'silt ingest orders orders.csv',
+  'silt sql "SELECT * FROM orders VERSION AS OF 0"',
+);
+for (const add of [addStartCommand, addFileCommands, addSqlCommand, addCheckCommand]) add(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
+  } else {
+    const isForeseen = error instanceof SiltError || (error instanceof Error && 'code' in error);
+    say(`error: ${isForeseen ? error.message : String((error as Error).stack ?? error)}`);
+    process.exitCode = 1;
+  }
+}

@@ -1,0 +1,82 @@
+// A running lake: the watched landing folder and the HTTP API.
+import { once } from 'node:events';
+import { mkdir, readdir, writeFile } from 'node:fs/promises';
+import type { Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join, relative, sep } from 'node:path';
+import { createAdaptorServer } from '@hono/node-server';
+import { watch } from 'chokidar';
+import { createApp } from '../lib/api/app.ts';
+import { localGuard } from '../lib/api/local-guard.ts';
+import { hasErrno, messageOf, SiltError } from '../lib/base/errors.ts';
+import { isIgnored } from '../lib/ingest/landing-path.ts';
+import { Arrivals } from './arrivals.ts';
+import type { Context } from './context.ts';
+import { say } from './terminal.ts';
+import { SAMPLE, welcome } from './welcome.ts';
+
+/** Watchers lose events, on network drives above all. */
+const SWEEP_INTERVAL_MS = 30_000;
+const DRAIN_MS = 3000;
+
+export interface ServerOptions {
+  port: number;
+  host: string;
+  token?: string;
+}
+
+async function listen({ lake }: Context, { port, host, token }: ServerOptions): Promise<Server> {
+  const onError = (error: unknown): void =>
+    say(error instanceof SiltError ? error.message : String((error as Error).stack));
+  const app = createApp(lake, { guard: localGuard(token), onError });
+  // A large upload may take longer than Node's five minutes.
+  const server = createAdaptorServer({ fetch: app.fetch, serverOptions: { requestTimeout: 0 } }) as Server;
+  await once(server.listen(port, host), 'listening').catch((cause: unknown) => {
+    throw hasErrno(cause, 'EADDRINUSE')
+      ? new SiltError('invalid_argument', `Port ${port} is in use. Choose another with --port.`, { cause })
+      : cause;
+  });
+  return server;
+}
+
+async function close(server: Server): Promise<void> {
+  const timer = setTimeout(() => server.closeAllConnections(), DRAIN_MS);
+  await once(server.close(), 'close');
+  clearTimeout(timer);
+}
+
+export async function runLake(context: Context, options: ServerOptions): Promise<void> {
+  const { lake, location, signal } = context;
+  const landing = join(location, 'landing');
+  const server = await listen(context, options);
+  const arrivals = new Arrivals(lake.files, signal, say);
+  const notice = (path: string): void => arrivals.notice(keyOf(path));
+  const keyOf = (path: string): string => relative(landing, path).split(sep).join('/');
+  const warn = (error: unknown): void => say(`Trouble watching ${landing}: ${messageOf(error)}`);
+  try {
+    const isNew = (await readdir(location).catch(() => [])).length === 0;
+    await mkdir(landing, { recursive: true });
+    if (isNew) await writeFile(join(landing, SAMPLE.file), SAMPLE.content);
+    const watcher = watch(landing, {
+      ignoreInitial: true,
+      atomic: false,
+      ignored: (path, stats) => !!stats?.isFile() && isIgnored(keyOf(path)),
+    });
+    await new Promise<void>((resolve) =>
+      watcher.on('add', notice).on('change', notice).on('error', warn).once('ready', resolve),
+    );
+    await arrivals.sweep().catch(warn);
+    const sweeper = setInterval(() => void arrivals.sweep().catch(warn), SWEEP_INTERVAL_MS);
+    if (isNew) await arrivals.idle();
+
+    const host = options.host.includes(':') ? `[${options.host}]` : options.host;
+    const url = `http://${host}:${(server.address() as AddressInfo).port}`;
+    process.stdout.write(`Siltlake is running at ${url}\n`);
+    say(welcome(url, location, isNew));
+    if (!signal.aborted) await once(signal, 'abort');
+    clearInterval(sweeper);
+    await watcher.close();
+  } finally {
+    await Promise.all([close(server), arrivals.idle()]);
+  }
+}

@@ -1,0 +1,53 @@
+import { Hono, type MiddlewareHandler } from 'hono';
+import * as z from 'zod';
+import { SiltError } from '../base/errors.ts';
+import type { Lake } from '../lake/lake.ts';
+import { openApiDocument } from './openapi.ts';
+import { problem } from './problem.ts';
+import { type Route, route, serve } from './route.ts';
+import { ROUTES } from './routes.ts';
+
+export interface AppOptions {
+  /** Decides who may call. It throws to refuse. */
+  guard: MiddlewareHandler;
+  /** Hears of each error that is not the caller's. */
+  onError(error: unknown): void;
+}
+
+export function createApp(lake: Lake, { guard, onError }: AppOptions): Hono {
+  const routes: Route[] = [
+    ...ROUTES,
+    route({
+      method: 'get',
+      path: '/v1/openapi.json',
+      id: 'describeApi',
+      summary: 'This document',
+      query: z.object({}),
+      answer: z.looseObject({}),
+      handle: async () => Response.json(openApiDocument(routes)),
+    }),
+  ];
+  const app = new Hono({ strict: false });
+  app.use(async (context, next) => {
+    await next();
+    // A browser must never take a table's text for a page.
+    context.res.headers.set('x-content-type-options', 'nosniff');
+  });
+  app.use(guard);
+  app.get('/', (context) =>
+    context.json({ name: 'Siltlake', tables: '/v1/tables', api: '/v1/openapi.json' }),
+  );
+  for (const one of routes)
+    app.on(one.method, one.path.replace('{table}', ':table'), (context) => serve(lake, one, context));
+  app.notFound(({ req }) =>
+    problem(
+      new SiltError('not_found', `There is no route ${req.method} ${req.path}. /v1/openapi.json lists them.`),
+    ),
+  );
+  app.onError((error) => {
+    const response = problem(error);
+    if (response.status === 500) onError(error);
+    return response;
+  });
+  return app;
+}

@@ -1,0 +1,38 @@
+import { timingSafeEqual } from 'node:crypto';
+import type { MiddlewareHandler } from 'hono';
+import { SiltError } from '../base/errors.ts';
+import { sha256 } from '../base/hash.ts';
+
+export function isLoopback(host: string): boolean {
+  return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
+}
+
+/**
+ * Keeps web pages away from a local server. A page can send requests to loopback, or have its
+ * own name resolve there; the first shows in `Origin`, the second in `Host`. With a token, that decides.
+ */
+export function localGuard(token: string | undefined): MiddlewareHandler {
+  return async ({ req }, next) => {
+    const host = req.header('host') ?? '';
+    if (token === undefined) {
+      const origin = req.header('origin');
+      const isOwnSite = ['same-origin', 'none', undefined].includes(req.header('sec-fetch-site'));
+      if (
+        !isLoopback(host.replace(/:\d+$/, '')) ||
+        (origin !== undefined && origin !== `http://${host}`) ||
+        !isOwnSite
+      ) {
+        throw new SiltError(
+          'foreign_origin',
+          'This server answers only at a loopback address, and not to other web pages.',
+        );
+      }
+    } else {
+      const given = /^Bearer +(.+)$/i.exec(req.header('authorization') ?? '')?.[1] ?? '';
+      if (!timingSafeEqual(Buffer.from(sha256(given)), Buffer.from(sha256(token)))) {
+        throw new SiltError('unauthorized', "Send the server's token as Authorization: Bearer <token>.");
+      }
+    }
+    await next();
+  };
+}

@@ -1,0 +1,44 @@
+import type { Context } from 'hono';
+import { accepts } from 'hono/accepts';
+import { SiltError } from '../base/errors.ts';
+
+/** Each format's media types; the first is the one that an answer carries. */
+export const MEDIA_TYPES = {
+  json: ['application/json'],
+  jsonl: [
+    'application/x-ndjson',
+    'application/jsonl',
+    'application/ndjson',
+    'application/x-jsonlines',
+    'application/jsonlines',
+  ],
+  csv: ['text/csv'],
+  arrow: ['application/vnd.apache.arrow.stream', 'application/vnd.apache.arrow.file'],
+  parquet: ['application/vnd.apache.parquet', 'application/x-parquet', 'application/parquet'],
+} as const;
+
+export type HttpFormat = keyof typeof MEDIA_TYPES;
+
+function formatOf(mediaType: string): HttpFormat | undefined {
+  return (Object.keys(MEDIA_TYPES) as HttpFormat[]).find((format) =>
+    MEDIA_TYPES[format].some((known) => known === mediaType),
+  );
+}
+
+export function acceptedFormat(context: Context): HttpFormat {
+  const supports = Object.values(MEDIA_TYPES).flat();
+  return formatOf(accepts(context, { header: 'Accept', supports, default: 'application/json' })) ?? 'json';
+}
+
+/** The extension that a body's type stands for. With none, as under curl's default type, the content decides. */
+export function bodyExtension(contentType = ''): string {
+  const mediaType = contentType.replace(/;.*/s, '').trim().toLowerCase();
+  if (mediaType.startsWith('multipart/')) {
+    throw new SiltError(
+      'invalid_argument',
+      'Send the file itself as the body, not as a form. With curl, use --data-binary @file.',
+    );
+  }
+  const format = mediaType === 'text/tab-separated-values' ? 'tsv' : formatOf(mediaType);
+  return format ? `.${format}` : '';
+}

@@ -1,0 +1,121 @@
+// A route is declared once; the server and the OpenAPI document are both made from it.
+import type { Context } from 'hono';
+import { isLosslessNumber, parse } from 'lossless-json';
+import * as z from 'zod';
+import { messageOf, SiltError } from '../base/errors.ts';
+import { formatBytes, limitExceeded } from '../base/limits.ts';
+import type { Lake } from '../lake/lake.ts';
+import type { FormattedResult } from '../lake/results.ts';
+import { acceptedFormat, type HttpFormat, MEDIA_TYPES } from './media-types.ts';
+
+const MAX_KEY_LENGTH = 255;
+
+export interface Call<Query, Body> {
+  lake: Lake;
+  context: Context;
+  /** The table in the path. */
+  table: string;
+  query: Query;
+  body: Body;
+  options: { signal?: AbortSignal; idempotencyKey?: string; userName?: string };
+  /** Answers with rows, in the format that the caller accepts. */
+  rows(result: (format: HttpFormat) => Promise<FormattedResult>): Promise<Response>;
+}
+
+export interface Route<Query = unknown, Body = unknown> {
+  method: 'get' | 'post';
+  /** With `{table}` where it names one. */
+  path: string;
+  id: string;
+  summary: string;
+  query: z.ZodType<Query>;
+  /** `file` is a body in any landing format, which the handler streams. */
+  body?: z.ZodType<Body> | 'file';
+  answer: z.ZodType | 'rows';
+  writes?: boolean;
+  handle(call: Call<Query, Body>): Promise<Response>;
+}
+
+export function route<Query, Body = undefined>(definition: Route<Query, Body>): Route {
+  return definition;
+}
+
+function validated<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const issues = result.error.issues.map(({ path, message }) =>
+    path.length > 0 ? `${path.join('.')}: ${message}` : message,
+  );
+  throw new SiltError('invalid_argument', `The ${what} is not valid. ${issues.join('; ')}.`);
+}
+
+async function jsonBody(request: Request, limitBytes: number): Promise<unknown> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of (request.body ?? []) as AsyncIterable<Uint8Array>) {
+    if ((size += chunk.length) > limitBytes)
+      throw limitExceeded(
+        'The body',
+        formatBytes(limitBytes),
+        'POST many rows to /v1/tables/{table}/rows instead.',
+      );
+    chunks.push(chunk);
+  }
+  try {
+    // JSON.parse would round a long parameter.
+    const body = parse(Buffer.concat(chunks).toString());
+    return isLosslessNumber(body) ? null : body;
+  } catch (cause) {
+    throw new SiltError(
+      'invalid_argument',
+      `The body must be JSON such as {"sql": "SELECT 1"}: ${messageOf(cause)}.`,
+      { cause },
+    );
+  }
+}
+
+function streamed(result: FormattedResult, format: HttpFormat, isHead: boolean): Response {
+  const chunks = result.read();
+  const body = new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      const { done, value } = await chunks.next();
+      if (done) controller.close();
+      else controller.enqueue(value);
+    },
+    async cancel() {
+      await chunks.return(undefined);
+      await result.discard();
+    },
+  });
+  if (isHead) void body.cancel();
+  const type = format === 'csv' ? 'text/csv; charset=utf-8' : MEDIA_TYPES[format][0];
+  return new Response(isHead ? null : body, { headers: { 'content-type': type, vary: 'Accept' } });
+}
+
+export async function serve(
+  lake: Lake,
+  { query, body, writes, handle }: Route,
+  context: Context,
+): Promise<Response> {
+  const request = context.req;
+  const idempotencyKey = request.header('idempotency-key');
+  if (idempotencyKey !== undefined && (idempotencyKey === '' || idempotencyKey.length > MAX_KEY_LENGTH)) {
+    throw new SiltError('invalid_argument', `Idempotency-Key must have 1 to ${MAX_KEY_LENGTH} characters.`);
+  }
+  return handle({
+    lake,
+    context,
+    table: request.param('table') ?? '',
+    query: validated(query, request.query(), 'query string'),
+    body:
+      typeof body === 'object'
+        ? validated(body, await jsonBody(request.raw, 4 * lake.limits.statementBytes), 'body')
+        : undefined,
+    // A write goes on when its caller hangs up, so that a repeat with the key finds it done.
+    options: { idempotencyKey, signal: writes ? undefined : request.raw.signal },
+    async rows(result) {
+      const format = acceptedFormat(context);
+      return streamed(await result(format), format, request.method === 'HEAD');
+    },
+  });
+}

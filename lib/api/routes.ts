@@ -1,0 +1,149 @@
+import * as z from 'zod';
+import { assertFileSize } from '../formats/decode.ts';
+import { RECEIPT_STATUSES } from '../ingest/receipt-view.ts';
+import { bodyExtension } from './media-types.ts';
+import { type Route, route } from './route.ts';
+
+const NO_QUERY = z.strictObject({});
+const count = z
+  .string()
+  .regex(/^\d{1,15}$/, 'must be a whole number from 0')
+  .transform(Number);
+
+const STATEMENT = z.strictObject({
+  sql: z.string(),
+  params: z
+    .union([z.array(z.unknown()), z.record(z.string(), z.unknown())])
+    .nullish()
+    .describe('A list for ? and $1, or an object for $name.'),
+});
+
+const DETAIL = z.looseObject({
+  name: z.string(),
+  version: z.int(),
+  columns: z.array(
+    z.object({ name: z.string(), type: z.string(), nullable: z.boolean(), comment: z.string().nullable() }),
+  ),
+  partitionColumns: z.array(z.string()),
+  numFiles: z.int(),
+  numRecords: z.int().nullable(),
+  sizeInBytes: z.int(),
+  properties: z.record(z.string(), z.string()),
+});
+
+function statementRoute(path: string, id: string, summary: string, writes: boolean): Route {
+  return route({
+    method: 'post',
+    path,
+    id,
+    summary,
+    query: NO_QUERY,
+    body: STATEMENT,
+    answer: 'rows',
+    writes,
+    handle: (call) =>
+      call.rows((format) =>
+        call.lake.sqlAs(format, call.body.sql, {
+          ...call.options,
+          params: call.body.params ?? undefined,
+          readOnly: !writes,
+        }),
+      ),
+  });
+}
+
+export const ROUTES: Route[] = [
+  route({
+    method: 'get',
+    path: '/v1/tables',
+    id: 'listTables',
+    summary: 'The catalog',
+    query: z.strictObject({
+      q: z.string().optional().describe('Text to find in table names, column names and comments.'),
+    }),
+    answer: 'rows',
+    handle: (call) =>
+      call.rows(async (format) => call.lake.listAs(format, await call.lake.tables(call.query.q))),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/tables/{table}',
+    id: 'describeTable',
+    summary: "A table's schema, size and version",
+    query: NO_QUERY,
+    answer: DETAIL,
+    handle: async ({ lake, table }) => Response.json(await lake.table(table).describe()),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/tables/{table}/history',
+    id: 'listCommits',
+    summary: "A table's commits, newest first",
+    query: z.strictObject({ limit: count.optional() }),
+    answer: 'rows',
+    handle: (call) =>
+      call.rows(async (format) =>
+        call.lake.listAs(format, await call.lake.table(call.table).history(call.query.limit)),
+      ),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/tables/{table}/loads',
+    id: 'listLoads',
+    summary: "The receipts of a table's files",
+    query: z.strictObject({
+      file: z.string().optional().describe('A path under landing/, or its end.'),
+      status: z.enum(RECEIPT_STATUSES).optional(),
+    }),
+    answer: 'rows',
+    handle: (call) =>
+      call.rows(async (format) =>
+        call.lake.listAs(format, await call.lake.files.loads({ ...call.query, table: call.table })),
+      ),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/tables/{table}/rows',
+    id: 'readRows',
+    summary: "A table's rows, at any version",
+    query: z.strictObject({
+      columns: z
+        .string()
+        .transform((list) =>
+          list
+            .split(',')
+            .map((name) => name.trim())
+            .filter(Boolean),
+        )
+        .optional()
+        .describe('Names, separated by commas.'),
+      where: z.string().optional().describe('One SQL expression, with no subquery.'),
+      limit: count.optional(),
+      version: count.optional(),
+      timestamp: z.string().optional().describe('ISO 8601; UTC unless it has an offset.'),
+    }),
+    answer: 'rows',
+    handle: (call) =>
+      call.rows((format) => call.lake.table(call.table).readAs(format, { ...call.query, ...call.options })),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/tables/{table}/rows',
+    id: 'writeRows',
+    summary: 'Writes a body in any landing format, creating the table if need be',
+    query: z.strictObject({ mode: z.enum(['append', 'overwrite']).default('append') }),
+    body: 'file',
+    answer: z.object({ version: z.int(), rows: z.int() }),
+    writes: true,
+    async handle({ lake, table, query, options, context: { req } }) {
+      assertFileSize(Number(req.header('content-length') ?? 0), lake.limits);
+      const rows = {
+        content: req.raw.body ?? new Uint8Array(),
+        extension: bodyExtension(req.header('content-type')),
+      };
+      return Response.json(await lake.table(table)[query.mode](rows, options));
+    },
+  }),
+  statementRoute('/v1/query', 'query', 'Runs SQL that only reads', false),
+  statementRoute('/v1/sql', 'runSql', 'Runs any statements', true),
+];

@@ -1,0 +1,12 @@
+export { type ErrorCode, type ErrorKind, SiltError } from '../base/errors.ts';
+export type { Limits } from '../base/limits.ts';
+export type { ResultFormat } from '../formats/result-file.ts';
+export type { FileReceipt } from '../ingest/receipt-view.ts';
+export type { ReadOptions } from '../query/read-rows.ts';
+export type { Written } from '../table/transact.ts';
+export type { IngestOptions, LakeFiles } from './lake-files.ts';
+export type { LakeTable, RowWriteOptions } from './lake-table.ts';
+export type { Lake, SqlOptions } from './lake.ts';
+export { type LakeOptions, openLake } from './open.ts';
+export type { FormattedResult, Result } from './results.ts';
+export type { Rows } from './rows-body.ts';

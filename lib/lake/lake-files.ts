@@ -1,0 +1,107 @@
+import { posix } from 'node:path';
+import { toArray } from '../base/collections.ts';
+import { inParallel } from '../base/concurrency.ts';
+import { SiltError } from '../base/errors.ts';
+import type { Catalog } from '../catalog/catalog.ts';
+import { shortName } from '../catalog/names.ts';
+import type { Listing } from '../formats/result.ts';
+import { tableForFolder } from '../ingest/landing-path.ts';
+import { land, type Landed, listReceipts, retryRejected } from '../ingest/landing.ts';
+import { loadFiles, type LoadOptions } from '../ingest/load.ts';
+import { localFiles } from '../ingest/local-files.ts';
+import { type FileReceipt, receiptListing } from '../ingest/receipt-view.ts';
+import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
+import { live, mustExist, type Table } from '../table/table.ts';
+
+export interface LakeStores {
+  landing: ObjectStore;
+  tables: ObjectStore;
+  quarantine: ObjectStore;
+}
+
+export type FileOptions = Omit<LoadOptions, 'quarantine'>;
+
+export interface IngestOptions extends FileOptions {
+  /** The name to load one file or folder under. */
+  as?: string;
+  /** Loads whatever the receipts say, and so can load rows twice. */
+  force?: boolean;
+  onIgnored?: (path: string) => void;
+}
+
+export interface LoadFilter {
+  table?: string;
+  /** A path under landing/, or its end. */
+  file?: string;
+  status?: FileReceipt['status'];
+}
+
+/** The files that come into a lake, and their receipts. */
+export class LakeFiles {
+  readonly landing: ObjectStore;
+  readonly #catalog: Catalog;
+  readonly #quarantine: ObjectStore;
+
+  constructor(catalog: Catalog, { landing, quarantine }: LakeStores) {
+    this.#catalog = catalog;
+    this.landing = landing;
+    this.#quarantine = quarantine;
+  }
+
+  /** Loads local files and folders, as if they were copied into `landing/<table>/`. */
+  async ingest(table: string, paths: readonly string[], options: IngestOptions = {}): Promise<FileReceipt[]> {
+    if (options.as !== undefined && paths.length !== 1)
+      throw new SiltError('invalid_argument', 'A new name can be given to one path only.');
+    const name = tableForFolder(table);
+    const found = await inParallel(paths, (path) =>
+      localFiles(this.#catalog.services.runtime, shortName(name), path, options.as),
+    );
+    for (const path of found.flatMap(({ ignored }) => ignored)) options.onIgnored?.(path);
+    const deliveries = found
+      .flatMap((files) => files.deliveries)
+      .map((delivery) => ({ ...delivery, isForced: options.force }));
+    return loadFiles(await this.#catalog.locate(name), deliveries, {
+      ...options,
+      quarantine: this.#quarantine,
+    });
+  }
+
+  /** Loads these objects of the landing store, unless they have been dealt with. */
+  land(objects: readonly ObjectInfo[], options: FileOptions = {}): Promise<Landed> {
+    return land(this.#catalog, this.landing, objects, { ...options, quarantine: this.#quarantine });
+  }
+
+  /** Loads all that lies in landing and has not been dealt with. */
+  async sweep(options: FileOptions = {}): Promise<Landed> {
+    return this.land(await toArray(this.landing.list('')), options);
+  }
+
+  async loads({ table, file, status }: LoadFilter = {}): Promise<Listing<FileReceipt>> {
+    const receipts: FileReceipt[] = [];
+    for (const found of await this.#tables(table)) receipts.push(...(await listReceipts(found)));
+    const end = file && posix.join('/', file);
+    return receiptListing(
+      receipts.filter(
+        (receipt) => `/${receipt.file}`.endsWith(end ?? '') && receipt.status === (status ?? receipt.status),
+      ),
+    );
+  }
+
+  async retry(table?: string, options: FileOptions = {}): Promise<FileReceipt[]> {
+    const receipts: FileReceipt[] = [];
+    for (const found of await this.#tables(table)) {
+      receipts.push(
+        ...(await retryRejected(found, this.landing, { ...options, quarantine: this.#quarantine })),
+      );
+    }
+    return receipts;
+  }
+
+  /** A table that rejected its first file has receipts, but no log. */
+  async #tables(name: string | undefined): Promise<Table[]> {
+    if (name === undefined) return this.#catalog.all();
+    const { table, latest } = await this.#catalog.find(tableForFolder(name));
+    if (!live(latest) && (await table.log.store.listFolders('_silt/')).length === 0) mustExist(table, latest);
+    return [table];
+  }
+}

@@ -1,0 +1,93 @@
+import { rm } from 'node:fs/promises';
+import { present } from '../base/collections.ts';
+import type { Catalog } from '../catalog/catalog.ts';
+import type { TableName } from '../catalog/names.ts';
+import type { ResultFormat } from '../formats/result-file.ts';
+import { type Listing, readRows } from '../formats/result.ts';
+import { type BodyOptions, writeBody } from '../ingest/write-body.ts';
+import { type ReadOptions, rowsQuery } from '../query/read-rows.ts';
+import { runQuery } from '../sql/run.ts';
+import type { WriteMode } from '../table/append.ts';
+import {
+  type ColumnInfo,
+  columnsOf,
+  describeDetail,
+  describeHistory,
+  type HistoryEntry,
+  type TableDetail,
+} from '../table/describe.ts';
+import { mustExist } from '../table/table.ts';
+import type { Written } from '../table/transact.ts';
+import { fileSink, type FormattedResult, type Result } from './results.ts';
+import { type Rows, spool } from './rows-body.ts';
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** Shown in the history of what the call commits. */
+  userName?: string;
+}
+
+export interface RowWriteOptions extends CallOptions, Pick<BodyOptions, 'txn'> {
+  /** A repeat with this key changes nothing, and gets the first answer. */
+  idempotencyKey?: string;
+}
+
+/** One table of a lake. It need not exist until it is read. */
+export class LakeTable {
+  readonly #catalog: Catalog;
+  readonly #name: TableName;
+
+  constructor(catalog: Catalog, name: TableName) {
+    this.#catalog = catalog;
+    this.#name = name;
+  }
+
+  /** Adds rows in one commit, creating the table if need be. */
+  append(rows: Rows, options: RowWriteOptions = {}): Promise<Written> {
+    return this.#write(rows, 'append', options);
+  }
+
+  /** Replaces all rows in one commit. */
+  overwrite(rows: Rows, options: RowWriteOptions = {}): Promise<Written> {
+    return this.#write(rows, 'overwrite', options);
+  }
+
+  read(options: ReadOptions & CallOptions = {}): Promise<Result> {
+    return runQuery(this.#catalog, (session) => rowsQuery(session, this.#name, options), options, readRows);
+  }
+
+  /** The same as bytes, for results too large to hold. */
+  readAs(format: ResultFormat, options: ReadOptions & CallOptions = {}): Promise<FormattedResult> {
+    const sink = fileSink(this.#catalog.services.engine, format);
+    return runQuery(this.#catalog, (session) => rowsQuery(session, this.#name, options), options, sink);
+  }
+
+  async describe(): Promise<TableDetail & { columns: ColumnInfo[] }> {
+    const { table, latest } = await this.#catalog.find(this.#name);
+    const snapshot = mustExist(table, latest);
+    return { ...present((await describeDetail(table, snapshot)).rows[0]), columns: columnsOf(snapshot) };
+  }
+
+  /** The commits, newest first. */
+  async history(limit?: number): Promise<Listing<HistoryEntry>> {
+    const { table, latest } = await this.#catalog.find(this.#name);
+    return describeHistory(table, mustExist(table, latest), limit);
+  }
+
+  async #write(
+    rows: Rows,
+    mode: WriteMode,
+    { idempotencyKey: key, ...options }: RowWriteOptions,
+  ): Promise<Written> {
+    const { engine, limits } = this.#catalog.services;
+    const path = engine.scratch.newPath();
+    try {
+      const { extension, sha256 } = await spool(rows, path, limits);
+      const table = await this.#catalog.locate(this.#name);
+      const request = key === undefined ? undefined : { key, sha256: `${mode}:${sha256}` };
+      return await writeBody(table, { path, extension }, { ...options, mode, request });
+    } finally {
+      await rm(path, { force: true });
+    }
+  }
+}

@@ -1,0 +1,133 @@
+import type { Table as ArrowTable } from 'apache-arrow';
+import { stringify } from 'lossless-json';
+import { SiltError } from '../base/errors.ts';
+import { sha256 } from '../base/hash.ts';
+import type { Limits } from '../base/limits.ts';
+import type { Runtime } from '../base/runtime.ts';
+import { Catalog } from '../catalog/catalog.ts';
+import { parseTableName } from '../catalog/names.ts';
+import { searchTables, type TableEntry } from '../catalog/search.ts';
+import { Engine } from '../engine/engine.ts';
+import type { ResultFormat } from '../formats/result-file.ts';
+import { type Listing, readRows } from '../formats/result.ts';
+import type { Parameters } from '../query/parameters.ts';
+import { claimRequestKey } from '../receipts/request-key.ts';
+import { parseScript, type QueryStats, runScript, type Sink, sinkListing } from '../sql/run.ts';
+import { isWrite } from '../sql/statement.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
+import { checkTable } from '../table/check.ts';
+import { mustExist } from '../table/table.ts';
+import { keyReused } from '../table/transact.ts';
+import { AfterCommitQueue } from './after-commit.ts';
+import { LakeFiles, type LakeStores } from './lake-files.ts';
+import { type CallOptions, LakeTable } from './lake-table.ts';
+import { arrowOf, fileSink, type FormattedResult, type Result } from './results.ts';
+
+export interface LakeParts {
+  stores: LakeStores;
+  runtime: Runtime;
+  limits: Limits;
+  scratchFolder: string;
+  onWarning(message: string): void;
+}
+
+export interface SqlOptions extends CallOptions {
+  params?: Parameters;
+  /** Refuses any statement that writes. */
+  readOnly?: boolean;
+  /** A repeat with this key commits nothing again. */
+  idempotencyKey?: string;
+  /** False reads every file, to show that skipping changes no answer. */
+  skipsFiles?: boolean;
+}
+
+export interface Checked {
+  table: string;
+  faults: string[];
+}
+
+export class Lake {
+  readonly files: LakeFiles;
+  readonly limits: Limits;
+  readonly #tables: ObjectStore;
+  readonly #engine: Engine;
+  readonly #catalog: Catalog;
+  readonly #afterCommit: AfterCommitQueue;
+
+  constructor({ stores, runtime, limits, scratchFolder, onWarning }: LakeParts) {
+    this.limits = limits;
+    this.#tables = stores.tables;
+    this.#engine = new Engine({ runtime, limits, scratchFolder, tablesFolder: stores.tables.folder });
+    this.#afterCommit = new AfterCommitQueue(onWarning);
+    this.#catalog = new Catalog(stores.tables, {
+      engine: this.#engine,
+      runtime,
+      limits,
+      onCommit: (table) => this.#afterCommit.add(table),
+    });
+    this.files = new LakeFiles(this.#catalog, stores);
+  }
+
+  /** `name` is `table` or `schema.table`. */
+  table(name: string): LakeTable {
+    return new LakeTable(this.#catalog, parseTableName(name));
+  }
+
+  /** The tables whose name, columns or comments hold `search`. */
+  tables(search?: string): Promise<Listing<TableEntry>> {
+    return searchTables(this.#catalog, search);
+  }
+
+  /** Runs one or more statements, and returns the last result. */
+  sql(sql: string, options: SqlOptions = {}): Promise<Result> {
+    return this.#run(sql, options, readRows);
+  }
+
+  async arrow(sql: string, options: SqlOptions = {}): Promise<ArrowTable> {
+    return arrowOf(await this.sqlAs('arrow', sql, options));
+  }
+
+  /** The same as bytes, for results too large to hold. */
+  sqlAs(format: ResultFormat, sql: string, options: SqlOptions = {}): Promise<FormattedResult> {
+    return this.#run(sql, options, fileSink(this.#engine, format));
+  }
+
+  /** Any listing, such as history or receipts, as bytes. */
+  listAs(format: ResultFormat, listing: Listing<object>): Promise<FormattedResult> {
+    return sinkListing(this.#catalog, listing, fileSink(this.#engine, format));
+  }
+
+  /** Verifies the log and files of one table, or of all. */
+  async check(name?: string, { signal }: CallOptions = {}): Promise<Checked[]> {
+    const tables =
+      name === undefined ? await this.#catalog.all() : [await this.#catalog.locate(parseTableName(name))];
+    const checked: Checked[] = [];
+    for (const table of tables) {
+      const faults = await checkTable(table, signal);
+      if (faults.length > 0 || (await table.log.latest())) checked.push({ table: table.name, faults });
+      else if (name !== undefined) mustExist(table, undefined);
+    }
+    return checked;
+  }
+
+  /** Finishes any checkpoint that is due, and clears the scratch disk. */
+  async close(): Promise<void> {
+    await this.#afterCommit.drain();
+    await this.#engine.close();
+  }
+
+  async #run<T>(sql: string, options: SqlOptions, sink: Sink<T>): Promise<T & { stats: QueryStats }> {
+    const { params, readOnly, idempotencyKey: key } = options;
+    const statements = await parseScript(this.#catalog, sql, params);
+    const writes = statements.some(isWrite);
+    if (writes && readOnly)
+      throw new SiltError(
+        'forbidden_sql',
+        'Only reading is allowed here. Send a statement that writes to /v1/sql.',
+      );
+    const request =
+      writes && key !== undefined ? { key, sha256: sha256(stringify([sql, params]) ?? '') } : undefined;
+    if (request && !(await claimRequestKey(this.#tables, request))) throw keyReused();
+    return runScript(this.#catalog, statements, { ...options, request }, sink);
+  }
+}

@@ -1,0 +1,24 @@
+import { buffer } from 'node:stream/consumers';
+import type { Table as ArrowTable } from 'apache-arrow';
+import type { Engine } from '../engine/engine.ts';
+import type { Row } from '../engine/values.ts';
+import { type ResultFile, type ResultFormat, writeResult } from '../formats/result-file.ts';
+import type { ResultColumn } from '../formats/result.ts';
+import type { QueryStats, Sink } from '../sql/run.ts';
+
+export interface Result {
+  columns: ResultColumn[];
+  rows: Row[];
+  stats: QueryStats;
+}
+
+export type FormattedResult = ResultFile & { stats: QueryStats };
+
+export function fileSink(engine: Engine, format: ResultFormat): Sink<ResultFile> {
+  return (session, relation) => writeResult(session, relation, format, engine.scratch.newPath());
+}
+
+export async function arrowOf(file: ResultFile): Promise<ArrowTable> {
+  const bytes = await buffer(file.read());
+  return (await import('apache-arrow')).tableFromIPC(bytes);
+}
