@@ -1,6 +1,6 @@
 import { sep } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
-import { literal } from '../base/quote.ts';
+import { globEscaped, literal } from '../base/quote.ts';
 import { PinnedCache } from './pinned-cache.ts';
 
 const CACHED_TABLES = 64;
@@ -43,7 +43,7 @@ export class Database {
     const settings = ["TimeZone = 'UTC'", "Calendar = 'gregorian'", 'enable_geoparquet_conversion = false'];
     if (onlyFolders) {
       settings.push(
-        `allowed_directories = ${literal(onlyFolders.map((folder) => folder + sep))}`,
+        `allowed_directories = ${literal(onlyFolders.flatMap((folder) => [folder + sep, globEscaped(folder) + sep]))}`,
         'enable_external_access = false',
         "allowed_configs = ['disabled_optimizers']",
         'lock_configuration = true',

@@ -1,8 +1,15 @@
-import { messageOf, SiltError } from '../base/errors.ts';
+import { hasCode, messageOf, SiltError } from '../base/errors.ts';
 import { formatBytes, type Limits } from '../base/limits.ts';
 
+const UNREADABLE_FILE =
+  /^IO Error|^[^\n]*(magic bytes|too small to be a Parquet|TProtocolException|Failed to read (Parquet )?file|[Ff]ooter length)/;
 const DISK_FAULT =
   /No space left|Disk quota|Input\/output error|Too many open files|Could not write|Permission denied/;
+
+/** Whether a failed query failed on a Parquet file that is absent or broken, and not on its own account. */
+export function isUnreadableFile(error: unknown): error is SiltError {
+  return hasCode(error, 'query_failed') && UNREADABLE_FILE.test(error.message);
+}
 
 /** Sorts a DuckDB error by what the caller can do about it. */
 export function engineFailure(cause: unknown, limits: Limits): SiltError {
@@ -17,11 +24,6 @@ export function engineFailure(cause: unknown, limits: Limits): SiltError {
       { cause },
     );
   }
-  const missing = /^IO Error: (?:No files found that match the pattern|Cannot open file) "(.*)"/.exec(
-    message,
-  );
-  if (missing && !DISK_FAULT.test(message))
-    return new SiltError('not_found', `${missing[1]} does not exist.`, { cause });
   if (message.startsWith('IO Error') && DISK_FAULT.test(message)) {
     return new SiltError('storage_failed', message, { cause });
   }

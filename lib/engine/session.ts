@@ -1,5 +1,5 @@
 import { rm } from 'node:fs/promises';
-import type { DuckDBConnection } from '@duckdb/node-api';
+import { type DuckDBConnection, DuckDBTypeId } from '@duckdb/node-api';
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import type { Limits } from '../base/limits.ts';
@@ -54,16 +54,15 @@ export class Session {
   /** Binds a query without running it. */
   relation(sql: string): Promise<Relation> {
     return this.#call(async (connection) => {
-      // DuckDB turns a PIVOT into statements that find its columns, and then the query.
-      const statements = await connection.extractStatements(sql);
-      for (let index = 0; index < statements.count - 1; index++)
-        await (await statements.prepare(index)).run();
-      const query = await statements.prepare(statements.count - 1);
-      const columns = Array.from({ length: query.columnCount }, (_, index) => ({
-        name: query.columnName(index),
-        type: fromDuckDBType(query.columnType(index)),
+      const prepared = await connection.prepare(sql);
+      // A PIVOT learns its columns from the data.
+      const isBound = prepared.columnTypeId(0) !== DuckDBTypeId.INVALID;
+      const shape = isBound ? prepared : await connection.run(`FROM (${sql}) LIMIT 0`);
+      const columns = Array.from({ length: shape.columnCount }, (_, index) => ({
+        name: shape.columnName(index),
+        type: fromDuckDBType(shape.columnType(index)),
       }));
-      query.destroySync();
+      prepared.destroySync();
       return { sql, columns };
     });
   }

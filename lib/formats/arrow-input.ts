@@ -1,12 +1,13 @@
 // Arrow comes in through Parquet, one batch at a time: DuckDB's Node build has no Arrow bridge.
 import { createWriteStream } from 'node:fs';
-import { open, stat } from 'node:fs/promises';
+import { open, stat, writeFile } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import {
   compressionRegistry,
   CompressionType,
   DataType,
   DateUnit,
+  type RecordBatch,
   RecordBatchReader,
   Table,
   tableToIPC,
@@ -50,44 +51,77 @@ function leafFixes(type: DataType): LeafFix[] {
   return [undefined];
 }
 
+/** Each batch that has rows, uncompressed, as an IPC stream of its own. */
+async function* ipcTables(
+  session: Session,
+  reader: AsyncIterable<RecordBatch>,
+): AsyncGenerator<Uint8Array, undefined> {
+  let size = 0;
+  for await (const batch of reader) {
+    session.throwIfStopped();
+    const bytes = tableToIPC(new Table(batch), 'stream');
+    assertFileSize((size += bytes.length), session.limits);
+    if (batch.numRows > 0) yield bytes;
+  }
+  return undefined;
+}
+
+async function writeStreamed(
+  tables: AsyncGenerator<Uint8Array, undefined>,
+  first: Uint8Array[],
+  target: string,
+): Promise<void> {
+  // An error that crosses into WebAssembly comes back as a bare string, or not at all.
+  let failure: unknown;
+  const input = new ReadableStream<wasm.RecordBatch>({
+    async pull(controller) {
+      try {
+        const bytes = first.shift() ?? (await tables.next()).value;
+        if (!bytes) return controller.close();
+        const table = wasm.Table.fromIPCStream(bytes);
+        for (const batch of table.recordBatches()) controller.enqueue(batch);
+        table.free();
+      } catch (error) {
+        failure = error;
+        controller.close();
+      }
+    },
+  });
+  try {
+    await pipeline(await wasm.transformParquetStream(input, writerProperties()), createWriteStream(target));
+  } catch (error) {
+    failure ??= error;
+  }
+  if (failure) throw failure;
+}
+
+function writerProperties(): wasm.WriterProperties {
+  return new wasm.WriterPropertiesBuilder()
+    .setMaxRowGroupSize(ROW_GROUP_ROWS)
+    .setDictionaryEnabled(false)
+    .build();
+}
+
 async function bridge(session: Session, path: string, target: string): Promise<LeafFix[]> {
   const file = await open(path);
   try {
     const reader = await (await RecordBatchReader.from(file)).open();
-    const fixes = reader.schema.fields.flatMap((field) => leafFixes(field.type));
-    async function* batches(): AsyncGenerator<wasm.RecordBatch> {
-      let size = 0;
-      for await (const batch of reader) {
-        session.throwIfStopped();
-        const bytes = tableToIPC(new Table(batch), 'stream');
-        assertFileSize((size += bytes.length), session.limits);
-        const table = wasm.Table.fromIPCStream(bytes);
-        const parts = table.recordBatches();
-        table.free();
-        yield* parts;
-      }
-    }
-    // An error that crosses into WebAssembly comes back as a bare string, or not at all.
-    let failure: unknown;
-    const iterator = batches();
-    const input = new ReadableStream({
-      async pull(controller) {
-        const next = await iterator.next().catch((error: unknown) => void (failure = error));
-        if (next?.value) controller.enqueue(next.value);
-        else controller.close();
-      },
-    });
-    const properties = new wasm.WriterPropertiesBuilder()
-      .setMaxRowGroupSize(ROW_GROUP_ROWS)
-      .setDictionaryEnabled(false)
-      .build();
-    try {
-      await pipeline(await wasm.transformParquetStream(input, properties), createWriteStream(target));
-    } catch (error) {
-      failure ??= error;
-    }
-    if (failure) throw failure;
-    return fixes;
+    const { schema } = reader;
+    const tables = ipcTables(session, reader);
+    const first = [(await tables.next()).value, (await tables.next()).value].filter(
+      (bytes) => bytes !== undefined,
+    );
+    // The streaming writer cannot do without a batch, and is slow to set up for one.
+    if (first.length > 1) await writeStreamed(tables, first, target);
+    else
+      await writeFile(
+        target,
+        wasm.writeParquet(
+          wasm.Table.fromIPCStream(first[0] ?? tableToIPC(new Table(schema), 'stream')),
+          writerProperties(),
+        ),
+      );
+    return schema.fields.flatMap((field) => leafFixes(field.type));
   } finally {
     await file.close();
   }

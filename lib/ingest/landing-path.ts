@@ -5,7 +5,7 @@ import { HIVE_NULL } from '../protocol/paths.ts';
 
 const KEY_VALUE = /^([^=]+)=(.*)$/s;
 const UNFINISHED = /\.(tmp|part|filepart|crdownload|crc)$|_\$folder\$$/i;
-const EXTENSIONS = /(\.[a-z][a-z0-9]*)?(\.(gz|gzip|zst|zstd))?$/i;
+const EXTENSIONS = /(\.(snappy|gz|zstd|lz4)(?=\.parquet$))?(\.[a-z][a-z0-9]*)?(\.(gz|gzip|zst|zstd))?$/i;
 const DAY =
   '(19|20)\\d\\d[-_. ]?(0[1-9]|1[0-2])[-_. ]?(0[1-9]|[12]\\d|3[01])|\\d\\d[-_.]\\d\\d[-_.](19|20)\\d\\d';
 const TIME = '[-_. T]?\\d\\d([-_.:]?\\d\\d){1,2}([-_.]?\\d+)?Z?';

@@ -34,6 +34,7 @@ export interface TableFilter {
   values?: Constant[];
   child_filters?: TableFilter[];
   child_filter?: TableFilter;
+  child_idx?: string;
   expr?: Expression;
 }
 
@@ -54,9 +55,12 @@ const COMPARISONS: Record<string, [Comparison, mirrored: Comparison]> = {
 
 function constantSql({ type, value = '' }: Constant): string | undefined {
   if (type.id === 'DECIMAL') {
-    const unscaled = typeof value === 'object' ? (BigInt(value.upper) << 64n) + BigInt(value.lower) : value;
-    const { width, scale = '0' } = type.type_info ?? {};
-    return `${literal(`${unscaled}e-${scale}`)}::DECIMAL(${width},${scale})`;
+    const unscaled =
+      typeof value === 'object' ? (BigInt(value.upper) << 64n) + BigInt(value.lower) : BigInt(value);
+    const scale = Number(type.type_info?.scale ?? 0);
+    const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, '0');
+    const point = digits.length - scale;
+    return `'${unscaled < 0n ? '-' : ''}${digits.slice(0, point)}.${digits.slice(point)}0'::DECIMAL(${Number(type.type_info?.width)},${scale})`;
   }
   if (typeof value === 'object') return undefined;
   if (/^(BOOLEAN|TINYINT|SMALLINT|INTEGER|BIGINT|DOUBLE|VARCHAR)$/.test(type.id))
@@ -69,6 +73,11 @@ function constantSql({ type, value = '' }: Constant): string | undefined {
     : undefined;
 }
 
+/** Where they differ, a cast or collation stands between the column and the constant. */
+function isSameType(a: PlanType, b: PlanType | undefined): boolean {
+  return a.id === b?.id && a.type_info?.scale === b.type_info?.scale && !a.type_info?.collation;
+}
+
 function comparison(
   leaf: Leaf | undefined,
   op: Comparison | undefined,
@@ -77,9 +86,7 @@ function comparison(
   const values = constants
     .filter((constant) => !constant?.is_null)
     .map((constant) =>
-      constant && constant.type.id === leaf?.type.id && !constant.type.type_info?.collation
-        ? constantSql(constant)
-        : undefined,
+      constant && isSameType(constant.type, leaf?.type) ? constantSql(constant) : undefined,
     );
   if (!leaf || !op || values.length === 0 || values.includes(undefined)) return ANY_ROW;
   return { op, path: leaf.path, values: values as string[] };
@@ -139,6 +146,11 @@ export function fromTableFilter(filter: TableFilter, leaf: Leaf | undefined): Fi
       return { op: 'or', filters };
     case 'OPTIONAL_FILTER':
       return filter.child_filter ? fromTableFilter(filter.child_filter, leaf) : ANY_ROW;
+    case 'STRUCT_EXTRACT': {
+      const child = leaf.type.type_info?.child_types?.[Number(filter.child_idx)];
+      const inner = child && { path: [...leaf.path, child.first], type: child.second };
+      return filter.child_filter ? fromTableFilter(filter.child_filter, inner) : ANY_ROW;
+    }
     case 'EXPRESSION_FILTER':
       return filter.expr ? fromExpression(filter.expr, () => leaf) : ANY_ROW;
     default:

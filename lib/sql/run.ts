@@ -1,3 +1,4 @@
+import { isUnreadableFile } from '../engine/failures.ts';
 import { SiltError } from '../base/errors.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { searchTables } from '../catalog/search.ts';
@@ -66,13 +67,23 @@ async function listingOf(
   }
 }
 
+/** Puts the blame for a broken data file on its table, not on the query. */
+function blameTable(cause: unknown): never {
+  if (!isUnreadableFile(cause)) throw cause;
+  throw new SiltError(
+    'damaged_table',
+    `A data file is missing or damaged; silt check names each one. ${cause.message}`,
+    { cause },
+  );
+}
+
 export function runQuery<T>(
   catalog: Catalog,
   tokensOf: (session: Session) => Promise<Token[]>,
   options: RunOptions,
   sink: Sink<T>,
 ): Promise<T & { stats: QueryStats }> {
-  return catalog.services.engine.withLockedSession(options.signal, async (session) => {
+  const run = async (session: Session): Promise<T & { stats: QueryStats }> => {
     const query = await bindQuery(session, catalog, await tokensOf(session), options);
     const result = await sink(session, query);
     return {
@@ -83,7 +94,8 @@ export function runQuery<T>(
         bytesFetched: session.bytesFetched,
       },
     };
-  });
+  };
+  return catalog.services.engine.withLockedSession(options.signal, run).catch(blameTable);
 }
 
 export async function sinkListing<T>(
@@ -106,7 +118,9 @@ async function runStatement<T>(
   if (statement.kind === 'query') return runQuery(catalog, async () => statement.query, options, sink);
   return sinkListing(
     catalog,
-    await (isWrite(statement) ? runWrite(catalog, statement, options) : listingOf(catalog, statement)),
+    await (isWrite(statement)
+      ? runWrite(catalog, statement, options).catch(blameTable)
+      : listingOf(catalog, statement)),
     sink,
   );
 }

@@ -63,7 +63,8 @@ export async function commitChange(
   }
   session.throwIfStopped();
 
-  const nowMs = runtime.now();
+  // Scans go by this time, so it must not step back with the clock.
+  const nowMs = Math.max(runtime.now(), (log.knownTimestampMs(base?.version ?? -1) ?? 0) + 1);
   const uploads = files.map(({ localPath, rows: _, ...file }, index) => {
     const name = `part-${String(index).padStart(5, '0')}-${runtime.uuid()}.snappy.parquet`;
     const key = partitionFolder(Object.entries(file.partitionValues)) + name;

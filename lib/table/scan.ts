@@ -1,3 +1,4 @@
+import { isStruct, type StructField } from '../protocol/schema.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError, shown } from '../base/errors.ts';
 import { fileListLiteral, globEscaped, identifier, literal } from '../base/quote.ts';
@@ -24,6 +25,11 @@ async function localPaths(session: Session, { store }: Snapshot, chosen: string)
     `SELECT unnest(${chosen}.keys) AS key, unnest(${chosen}.sizes)::DOUBLE AS size`,
   );
   return fileListLiteral(await inParallel(files, (file) => session.localPath(store, file)));
+}
+
+/** DuckDB fails on some filters that it pushes into a field of a struct with a stated schema, so it is kept from that. */
+function storedValue(column: string, { type }: StructField): string {
+  return isStruct(type) ? `CASE WHEN ${column} IS NOT NULL THEN ${column} END` : column;
 }
 
 /** The rows of a version, from the files that may pass `filter`. `files` is its `liveFiles`. */
@@ -69,7 +75,9 @@ export async function scan(
   const values = schema.fields.map((field) => {
     const partition = partitions.indexOf(field);
     const value =
-      partition < 0 ? `s${stored.indexOf(field)}` : `(${chosen}.p${partition})[file_index::BIGINT + 1]`;
+      partition < 0
+        ? storedValue(`s${stored.indexOf(field)}`, field)
+        : `(${chosen}.p${partition})[file_index::BIGINT + 1]`;
     return `${read > 0n ? value : `NULL::${sqlOf(field.type)}`} AS ${identifier(field.name)}`;
   });
   // Left to itself, DuckDB would take the first file's types, and prune on bounds that ignore NaN.
