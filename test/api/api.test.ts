@@ -1,0 +1,151 @@
+import { gzipSync } from 'node:zlib';
+import { tableFromIPC } from 'apache-arrow';
+import { expect, test } from 'vitest';
+import { createApp } from '../../lib/api/app.ts';
+import { localGuard } from '../../lib/api/local-guard.ts';
+import { testLake } from '../support/lake.ts';
+
+function testApi(token?: string, setup?: Parameters<typeof testLake>[0]) {
+  const t = testLake(setup);
+  const errors: unknown[] = [];
+  const app = createApp(t.lake, { guard: localGuard(token), onError: (error) => errors.push(error) });
+  const send = async (path: string, body?: string | Uint8Array, headers: Record<string, string> = {}) =>
+    app.request(path, {
+      method: body === undefined ? 'GET' : 'POST',
+      body,
+      headers: { host: 'localhost:4800', ...headers },
+    });
+  const json = async (...args: Parameters<typeof send>): Promise<any> => (await send(...args)).json();
+  return { ...t, send, json, errors };
+}
+
+test('a body in any format writes, and reads go to any version', async () => {
+  const { json } = testApi();
+  expect(await json('/v1/tables/t/rows', 'id,name\n1,a\n')).toEqual({ version: 0, rows: 1 });
+  await json('/v1/tables/t/rows', gzipSync('[{"id":2},{"id":3}]'), { 'content-type': 'application/json' });
+  expect(await json('/v1/tables/main.t/rows?mode=overwrite', '{"id":4}')).toEqual({ version: 2, rows: 1 });
+  expect(await json('/v1/tables/t/rows?version=1&columns=id&where=id>1&limit=1')).toEqual({
+    columns: [{ name: 'id', type: 'long' }],
+    rows: [{ id: 2 }],
+  });
+  const history = (await json('/v1/tables/t/history')).rows;
+  expect((await json(`/v1/tables/t/rows?timestamp=${history[2].timestamp}`)).rows).toEqual([
+    { id: 1, name: 'a' },
+  ]);
+  expect(await json('/v1/tables/t')).toMatchObject({
+    version: 2,
+    numRecords: 1,
+    columns: [{ name: 'id' }, { name: 'name' }],
+  });
+});
+
+test('Accept chooses the format', async () => {
+  const { send, json } = testApi();
+  const query = (accept: string) =>
+    send('/v1/query', '{"sql":"SELECT ? AS n","params":[9007199254740993]}', { accept });
+  expect(await (await query('application/x-ndjson')).text()).toBe('{"n":9007199254740993}\n');
+  expect(await (await query('text/html, text/csv;q=0.5')).text()).toBe('n\n9007199254740993\n');
+  expect(
+    tableFromIPC(await (await query('application/vnd.apache.arrow.stream')).arrayBuffer()).get(0)?.n,
+  ).toBe(9007199254740993n);
+  expect(
+    await json(
+      '/v1/tables/t/rows',
+      new Uint8Array(await (await query('application/vnd.apache.parquet')).arrayBuffer()),
+    ),
+  ).toMatchObject({ rows: 1 });
+});
+
+test('the catalog is searched, and receipts are filtered', async () => {
+  const { json, dropAll, lake } = testApi();
+  await lake.sql("CREATE TABLE bronze.u (id INT COMMENT 'Customer number')");
+  await dropAll({ 't/a.csv': 'id\n1\n', 't/b.csv': 'id\nx\n', 'v/a.pdf': '' });
+  expect((await json('/v1/tables?q=customer')).rows).toMatchObject([{ schema: 'bronze', name: 'u' }]);
+  expect((await json('/v1/tables/t/loads?status=rejected')).rows).toMatchObject([{ file: 't/b.csv' }]);
+  expect((await json('/v1/tables/t/loads?file=a.csv')).rows).toMatchObject([{ status: 'committed' }]);
+  expect((await json('/v1/tables/v/loads')).rows).toMatchObject([{ status: 'rejected' }]);
+});
+
+test.each([
+  ['/v1/tables/t/rows', '{"id":1}', '{"id":2}'],
+  ['/v1/sql', '{"sql":"INSERT INTO t VALUES (1)"}', '{"sql":"CREATE TABLE u (id INT)"}'],
+])('%s honours Idempotency-Key, also in a race', async (path, body, other) => {
+  const { json, lake, column } = testApi();
+  await lake.sql('CREATE TABLE t (id INT)');
+  const key = { 'idempotency-key': 'batch 7' };
+  const answers = await Promise.all([1, 2, 3, 4].map(() => json(path, body, key)));
+  await lake.sql('INSERT INTO t VALUES (5)');
+  for (const answer of answers) expect(answer).toEqual(await json(path, body, key));
+  expect(await json(path, other, key)).toMatchObject({ status: 422, code: 'key_reused' });
+  expect(await column('SELECT id FROM t')).toEqual([1, 5]);
+});
+
+test('errors are problem+json with a stable code', async () => {
+  const { send, lake, errors } = testApi(undefined, { limits: { fileBytes: 1000 } });
+  await lake.sql('CREATE TABLE t (id INT)');
+  const cases: [string, string | undefined, number, string][] = [
+    ['/v1/nope', undefined, 404, 'not_found'],
+    ['/v1/tables/nope/rows', undefined, 404, 'table_not_found'],
+    ['/v1/tables/nope/loads', undefined, 404, 'table_not_found'],
+    ['/v1/tables/t/rows?version=7', undefined, 404, 'version_not_found'],
+    ['/v1/tables/t/rows?verison=0', undefined, 400, 'invalid_argument'],
+    ['/v1/tables/t/rows?limit=-1', undefined, 400, 'invalid_argument'],
+    ['/v1/tables/t/rows?columns=id" FROM x --', undefined, 400, 'query_failed'],
+    ['/v1/tables/..%2F..%2Fx/rows', '{"id":1}', 400, 'invalid_name'],
+    ['/v1/tables/t/rows', '{"id":"x"}', 422, 'type_mismatch'],
+    ['/v1/tables/t/rows', '{"id":1,"x":2}', 422, 'column_mismatch'],
+    ['/v1/tables/t/rows?mode=overwrite', '', 422, 'bad_file'],
+    ['/v1/tables/t/rows', ' '.repeat(2000), 413, 'limit_exceeded'],
+    ['/v1/query', 'SELECT 1', 400, 'invalid_argument'],
+    ['/v1/query', '{"sql":"SELECT 1; DROP TABLE t"}', 400, 'forbidden_sql'],
+    ['/v1/sql', '{"sql":"CREATE TABLE t (id INT)"}', 409, 'table_exists'],
+  ];
+  for (const [path, body, status, code] of cases) {
+    const response = await send(path, body);
+    expect(
+      [response.status, response.headers.get('content-type'), await response.json()],
+      path,
+    ).toMatchObject([status, 'application/problem+json', { status, code }]);
+  }
+  expect(errors).toEqual([]);
+});
+
+test.each([
+  [{ host: 'rebound.example:4800' }, 403],
+  [{ host: 'localhost.example' }, 403],
+  [{ origin: 'https://page.example' }, 403],
+  [{ origin: 'http://localhost:3000' }, 403],
+  [{ origin: 'null' }, 403],
+  [{ 'sec-fetch-site': 'cross-site' }, 403],
+  [{ origin: 'http://localhost:4800', 'sec-fetch-site': 'same-origin' }, 200],
+  [{ host: '[::1]:4800' }, 200],
+])('a request with %j gets %i', async (headers, status) => {
+  expect((await testApi().send('/v1/sql', '{"sql":"SHOW TABLES"}', headers)).status).toBe(status);
+});
+
+test('with a token, every request needs it', async () => {
+  const { send } = testApi('a-long-enough-secret');
+  const statusWith = async (authorization: string) =>
+    (await send('/v1/tables', undefined, { host: 'lake.example', authorization })).status;
+  expect([
+    await statusWith(''),
+    await statusWith('Bearer wrong'),
+    await statusWith('Bearer a-long-enough-secret'),
+  ]).toEqual([401, 401, 200]);
+});
+
+test('the OpenAPI document describes the routes that answer', async () => {
+  const { json, send, lake } = testApi();
+  await lake.sql('CREATE TABLE t (id INT)');
+  const { paths } = await json('/v1/openapi.json');
+  expect(paths['/v1/tables/{table}/rows'].get.parameters.map(({ name }: any) => name)).toEqual([
+    'table',
+    'columns',
+    'where',
+    'limit',
+    'version',
+    'timestamp',
+  ]);
+  for (const path of Object.keys(paths).filter((one) => paths[one].get))
+    expect((await send(path.replace('{table}', 't'))).status, path).toBe(200);
+});
