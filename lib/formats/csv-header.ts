@@ -5,6 +5,7 @@ export interface SampleRow {
   cells: string[];
   line: number;
   isBeforeBlank: boolean;
+  isSpaced: boolean;
 }
 
 const MAX_TITLE_ROWS = 30;

@@ -4,7 +4,7 @@ import { readRange } from '../base/files.ts';
 import { limitExceeded } from '../base/limits.ts';
 import type { Session } from '../engine/session.ts';
 import { findHeader, firstDataCell, isKnownHeader, type SampleRow, separatorScore } from './csv-header.ts';
-import { cellsOf, csvSplitter, isBlankRow } from './csv-syntax.ts';
+import { cellsOf, csvSplitter, isBlankRow, isSpacedRow } from './csv-syntax.ts';
 import { notInEncoding } from './decode.ts';
 import { readRecords } from './records.ts';
 import { badFile, setting, type SourceOptions } from './source.ts';
@@ -22,6 +22,8 @@ export interface CsvLayout {
   firstDataLine: number;
   /** The header is line 1, with nothing above it. */
   isHeaderFirst: boolean;
+  /** A space follows every separator of the header, and so is part of the separator. */
+  isSpaced?: boolean;
   notes: string[];
 }
 
@@ -45,7 +47,15 @@ async function sampleRows(session: Session, path: string, separator: string): Pr
       }
       if (!isUtf8(bytes)) throw notInEncoding(`The text at line ${line}`, 'UTF-8');
       if (line === 1 && /^"?sep=.?"?$/i.test(bytes.toString())) continue;
-      if (rows.push({ cells: cellsOf(bytes, code), line, isBeforeBlank: false }) >= SAMPLE_ROWS) return rows;
+      if (
+        rows.push({
+          cells: cellsOf(bytes, code),
+          line,
+          isBeforeBlank: false,
+          isSpaced: isSpacedRow(bytes, code),
+        }) >= SAMPLE_ROWS
+      )
+        return rows;
     }
   }
   return rows;
@@ -136,6 +146,7 @@ export async function readCsvLayout(
     headers: header.cells,
     firstDataLine: header.line + 1,
     isHeaderFirst: header.line === 1,
+    isSpaced: header.isSpaced,
     notes,
   };
 }

@@ -52,3 +52,8 @@ export function isBlankRow(bytes: Buffer, separator: number): boolean {
     cellsOf(bytes, separator).every((cell) => cell === '')
   );
 }
+
+export function isSpacedRow(bytes: Buffer, separator: number): boolean {
+  const separators = scanRow(bytes, 0, separator).ends.slice(0, -1);
+  return separators.length > 0 && separators.every((at) => bytes[at + 1] === SPACE);
+}

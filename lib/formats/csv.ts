@@ -42,7 +42,11 @@ function readCsv(session: Session, paths: string[], dialect: Dialect, isEmptyNul
 function query(session: Session, paths: string[], dialect: Dialect): string {
   const { headers } = dialect;
   const names = headers.map((_, index) => `c${index}`);
-  const cells = names.map((name) => (dialect.hasQuotePairs ? name : `nullif(${name}, '') AS ${name}`));
+  const cells = names.map((name, index) => {
+    const bare = dialect.hasQuotePairs ? name : `nullif(${name}, '')`;
+    const isAfterSpace = dialect.isSpaced && index > 0;
+    return `${isAfterSpace ? `CASE WHEN starts_with(${name}, ' ') THEN nullif(${name}[2:], '') ELSE ${bare} END` : bare} AS ${name}`;
+  });
   // Files that were joined end to end repeat their header.
   const isRepeatedHeader =
     headers.length > 1 && headers[0] !== ''
@@ -123,7 +127,13 @@ export async function openCsv(
   };
   const sourceOf = (path: string, dialect: Dialect): Source => ({
     format: 'csv',
-    layout: JSON.stringify([dialect.separator, dialect.headers, dialect.hasHeaderRow, dialect.hasQuotePairs]),
+    layout: JSON.stringify([
+      dialect.separator,
+      dialect.isSpaced,
+      dialect.headers,
+      dialect.hasHeaderRow,
+      dialect.hasQuotePairs,
+    ]),
     path,
     size: file.size,
     columns: layout.headers.map((header) => ({ header })),

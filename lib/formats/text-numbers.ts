@@ -5,6 +5,8 @@ import type { DecimalMark, Reading } from './reading.ts';
 import { sqlOf } from './sql-types.ts';
 
 const NOT_FINITE = 'NaN|nan|[-+]?(Infinity|Inf|inf)';
+/** `(7.75)` and `7.75-`, as ledgers write them. With no mark inside, they could be a footnote or a grade. */
+const LEDGER_NEGATIVE = '^\\((\\d.*[.,]\\d+)\\)$|^(\\d.*[.,]\\d+)-$';
 const SPACES = " '’\u00a0\u202f";
 
 export function matches(text: string, pattern: string): string {
@@ -19,13 +21,16 @@ function ungrouped(mark: DecimalMark): string {
 }
 
 /** The number in SQL's own spelling, or NULL where `text` is none under this decimal mark. */
-export function plainNumber(text: string, mark: DecimalMark | 'plain'): string {
-  if (mark === 'plain') return `CASE WHEN ${matches(text, ungrouped('.'))} THEN ${text} END`;
+export function plainNumber(cell: string, mark: DecimalMark | 'plain'): string {
+  if (mark === 'plain') return `CASE WHEN ${matches(cell, ungrouped('.'))} THEN ${cell} END`;
+  const text = `regexp_replace(${cell}, ${literal(LEDGER_NEGATIVE)}, '-\\1\\2')`;
   const separators = `[${mark === '.' ? ',' : '.'}${SPACES}]`;
   const lakhs = mark === '.' ? '|[1-9]\\d?(,\\d\\d)+,\\d{3}' : '';
   const grouped = `-?([1-9]\\d{0,2}(${separators}\\d{3})+${lakhs})([${mark}]\\d+)?`;
   const pointed = (value: string): string => (mark === '.' ? value : `replace(${value}, ',', '.')`);
-  return `CASE WHEN ${matches(text, ungrouped(mark))} THEN ${pointed(text)}
+  return `CASE WHEN ${matches(cell, ungrouped(mark))} THEN ${pointed(cell)}
+    WHEN NOT regexp_matches(${cell}, '^[-(]?\\d') THEN NULL
+    WHEN ${matches(text, ungrouped(mark))} THEN ${pointed(text)}
     WHEN ${matches(text, grouped)} THEN ${pointed(`regexp_replace(${text}, ${literal(separators)}, '', 'g')`)} END`;
 }
 

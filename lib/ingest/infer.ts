@@ -22,6 +22,10 @@ export function isOnly({ kinds }: Observed, allowed: number): boolean {
   return (kinds & allowed) !== 0 && (kinds & VALUE_KINDS & ~allowed) === 0;
 }
 
+export function isPartlyTyped({ kinds }: Observed): boolean {
+  return (kinds & (Kind.number | TEMPORAL)) !== 0;
+}
+
 /** The widest decimal with this scale, or undefined where the digits do not fit in one. */
 export function decimalFor({ traits, integerDigits, scale }: Numbers): PrimitiveType | undefined {
   return integerDigits + scale > MAX_PRECISION || traits & NumberTrait.notFinite

@@ -4,7 +4,7 @@ import type { Definition } from '../protocol/features.ts';
 import { isEnabled } from '../protocol/properties.ts';
 import { field, struct, type StructField, type StructType, typeName } from '../protocol/schema.ts';
 import { INFERRED, storedField, workingField } from './field-marks.ts';
-import { inferType } from './infer.ts';
+import { inferType, isPartlyTyped } from './infer.ts';
 import type { Input } from './input.ts';
 import { isLineage } from './lineage.ts';
 import { type Match, matchColumns } from './match-columns.ts';
@@ -53,13 +53,16 @@ export function planFile(plan: Plan, input: Input, { definition, settings, stubb
   };
   const fields = new Map(plan.fields.map((known) => [known.name.toLowerCase(), known]));
 
+  const mixed: string[] = [];
   for (const [key, column] of match.columns) {
     const known = fields.get(key);
     const { reading, marks, notes } = readingOf(column, known);
     const mark = reading.mark === ',' ? ',' : '.';
     file.readings.set(key, reading);
     if (!known) {
-      fields.set(key, field(column.name, inferType(column.observed, mark), { [INFERRED]: true, ...marks }));
+      const type = inferType(column.observed, mark);
+      fields.set(key, field(column.name, type, { [INFERRED]: true, ...marks }));
+      if (type === 'string' && isPartlyTyped(column.observed)) mixed.push(column.name);
       continue;
     }
     // Widening rewrites the table, which an append-only table forbids.
@@ -76,6 +79,9 @@ export function planFile(plan: Plan, input: Input, { definition, settings, stubb
       file.notes.push(`${known.name} went from ${typeName(known.type)} to ${typeName(type)}.`);
     }
   }
+
+  if (mixed.length > 0)
+    file.notes.push(`Text, though some values look like numbers or dates: ${mixed.join(', ')}.`);
 
   // New columns go in front of lineage columns that stand last.
   const lastOwn = plan.fields.findLastIndex((known) => !isLineage(known));
