@@ -1,0 +1,115 @@
+// These install what is committed, not what is in the working tree.
+import { delimiter, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { expect, onTestFinished, test } from 'vitest';
+import manifest from '../../package.json' with { type: 'json' };
+import { CHECKOUT, launch, outputOf, queryOver, urlOf } from '../support/cli.ts';
+import { temporaryFolder, writeFiles } from '../support/lake.ts';
+
+/** What `npm run` adds would lend the checkout's tools and settings to the installs. */
+const FROM_NPM_RUN =
+  /^(npm_(?!config_)|npm_config_(local_prefix|prefix|global_prefix)$|INIT_CWD|NODE_ENV|SILT_)/;
+const env = {
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !FROM_NPM_RUN.test(name))),
+  PATH: process.env.PATH?.split(delimiter)
+    .filter((path) => !path.endsWith(join('node_modules', '.bin')))
+    .join(delimiter),
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
+};
+
+const PROGRAM = `
+import { openLake } from 'siltlake';
+const lake = await openLake('library-lake');
+await lake.files.ingest('orders', ['orders.csv']);
+await lake.table('orders').append(await lake.arrow("SELECT 2 AS id, 'cocoa' AS item"));
+const now = await lake.sql('SELECT item FROM orders ORDER BY id');
+const first = await lake.sql('SELECT item FROM orders VERSION AS OF 0');
+console.log(JSON.stringify([now.rows, first.rows]));
+await lake.close();
+`;
+
+const run = (cwd: string, command: string, ...args: string[]) =>
+  outputOf(launch(command, args, { cwd, env }));
+
+async function freshClone() {
+  const folder = temporaryFolder();
+  await run(folder, 'git', 'clone', '--quiet', CHECKOUT, '.');
+  return folder;
+}
+
+function newProject() {
+  const folder = temporaryFolder();
+  writeFiles(folder, {
+    'package.json': '{"private": true, "type": "module"}',
+    'orders.csv': 'id,item\n1,tea\n',
+    'program.js': PROGRAM,
+    'typed.ts': `${PROGRAM}\n// @ts-expect-error Fails to fail if the types are any.\nlake.table(1);\n`,
+  });
+  return folder;
+}
+
+/** Starts a lake in `cwd`, drops a file, queries it, and stops it as Ctrl-C does: with its whole process group. */
+async function expectDropToBeServed(cwd: string, command: string, ...args: string[]) {
+  const server = launch(command, [...args, '--port', '0'], { cwd, env, detached: true });
+  const stop = async (signal: NodeJS.Signals) => {
+    if (server.isRunning()) process.kill(-server.child.pid!, signal);
+    await server.ended;
+  };
+  onTestFinished(() => stop('SIGKILL'));
+  const url = await urlOf(server);
+  writeFiles(cwd, { 'lake/landing/drinks.csv': 'id,item\n1,milk\n' });
+  await expect
+    .poll(() => queryOver(url, 'SELECT item FROM drinks'), { timeout: 60_000 })
+    .toEqual([{ item: 'milk' }]);
+  await stop('SIGINT');
+}
+
+async function expectCommandToWork(project: string, silt: string) {
+  await expectDropToBeServed(project, silt, 'start');
+  await run(project, silt, 'ingest', 'orders', 'orders.csv');
+  expect(await run(project, silt, 'sql', 'SELECT item FROM orders', '--format', 'csv')).toBe('item\ntea\n');
+}
+
+async function expectDependencyToWork(project: string) {
+  await expectCommandToWork(project, join(project, 'node_modules/.bin/silt'));
+  expect(JSON.parse(await run(project, process.execPath, 'program.js'))).toEqual([
+    [{ item: 'tea' }, { item: 'cocoa' }],
+    [{ item: 'tea' }],
+  ]);
+  await run(project, 'npm', 'install', `@types/node@${manifest.devDependencies['@types/node']}`);
+  const tsc = join(CHECKOUT, 'node_modules/typescript/bin/tsc');
+  const strictly = '--strict --noEmit --module nodenext --target es2023 --types node'.split(' ');
+  expect(await run(project, process.execPath, tsc, ...strictly, 'typed.ts')).toBe('');
+}
+
+const gitUrl = async () => `git+${pathToFileURL(await freshClone()).href}`;
+
+test('the tarball of a fresh clone does the main job as a command and as a typed library', async () => {
+  const clone = await freshClone();
+  const [{ filename, files }] = JSON.parse(await run(clone, 'npm', 'pack', '--json'));
+  expect(files.filter(({ path }: { path: string }) => /^(test|lib|cli|\.)/.test(path))).toEqual([]);
+  const project = newProject();
+  await run(project, 'npm', 'install', join(clone, filename));
+  await expectDependencyToWork(project);
+});
+
+test('a dependency on a git URL does the main job as a command and as a typed library', async () => {
+  const project = newProject();
+  await run(project, 'npm', 'install', await gitUrl());
+  await expectDependencyToWork(project);
+});
+
+test('a global install from a git URL does the main job', async () => {
+  const [project, prefix] = [newProject(), temporaryFolder()];
+  await run(project, 'npm', 'install', '--global', '--prefix', prefix, await gitUrl());
+  await expectCommandToWork(project, join(prefix, 'bin/silt'));
+});
+
+test('npm start on a fresh clone installs, builds and serves, and changes no tracked file', async () => {
+  const clone = await freshClone();
+  await expectDropToBeServed(clone, 'npm', 'start', '--');
+  const sql = ['sql', 'SELECT item FROM drinks', '--format', 'csv'];
+  expect(await run(clone, 'npm', 'run', '-s', 'silt', '--', ...sql)).toBe('item\nmilk\n');
+  expect(await run(clone, 'git', 'status', '--porcelain')).toBe('');
+});
