@@ -28,6 +28,7 @@ export class Arrivals {
   readonly #queues = new Map<string, Queue>();
   /** By key, the ETag that has been dealt with. It saves a sweep from reading every receipt. */
   readonly #handled = new Map<string, string>();
+  readonly #swept = new Set<string>();
 
   constructor(files: LakeFiles, signal: AbortSignal, log: (line: string) => void) {
     this.#files = files;
@@ -36,6 +37,11 @@ export class Arrivals {
   }
 
   notice(key: string): void {
+    this.#swept.delete(key);
+    this.#enqueue(key);
+  }
+
+  #enqueue(key: string): void {
     if (isIgnored(key) || this.#signal.aborted) return;
     const table = destinationOf(key);
     const waiting = this.#queues.get(table);
@@ -49,8 +55,19 @@ export class Arrivals {
 
   /** Notices what no event announced. */
   async sweep(): Promise<void> {
-    for await (const { key, etag } of this.#files.landing.list(''))
-      if (this.#handled.get(key) !== etag) this.notice(key);
+    const gone = new Set(this.#handled.keys());
+    for await (const { key, etag } of this.#files.landing.list('')) {
+      gone.delete(key);
+      if (
+        this.#handled.get(key) === etag ||
+        isIgnored(key) ||
+        this.#queues.get(destinationOf(key))?.keys.has(key)
+      )
+        continue;
+      this.#swept.add(key);
+      this.#enqueue(key);
+    }
+    for (const key of gone) this.#handled.delete(key);
   }
 
   async idle(): Promise<void> {
@@ -61,14 +78,20 @@ export class Arrivals {
     for (let failures = 0; queue.keys.size > 0 && !this.#signal.aborted;) {
       let objects: ObjectInfo[] = [];
       try {
-        objects = await this.#settled(queue);
+        objects = (await this.#settled(queue)).map((object) => ({
+          ...object,
+          isSwept: this.#swept.has(object.key),
+        }));
         const {
           receipts,
           failures: [failure],
         } = await this.#files.land(objects, { signal: this.#signal });
         describeReceipts(receipts).forEach(this.#log);
         if (failure) throw failure.error;
-        for (const { key, etag } of objects) this.#handled.set(key, etag);
+        for (const { key, etag } of objects) {
+          this.#handled.set(key, etag);
+          this.#swept.delete(key);
+        }
         failures = 0;
       } catch (error) {
         if (hasCode(error, 'cancelled')) break;

@@ -13,7 +13,11 @@ const USAGE_ERROR = 2;
 const program = new Command('silt')
   .description('Delta Lake with no cluster: drop a file, get a Delta table, query it at any version.')
   .version(VERSION)
-  .addOption(new Option('--lake <folder>', 'where the lake is').env('SILT_LAKE').default('lake', './lake'))
+  .addOption(
+    new Option('--lake <where>', 'a folder, aws:<stack> or s3://bucket/prefix')
+      .env('SILT_LAKE')
+      .default('lake', './lake'),
+  )
   .configureHelp({ showGlobalOptions: true })
   .showHelpAfterError('Add --help for examples.')
   .exitOverride();

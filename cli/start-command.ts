@@ -31,6 +31,10 @@ export function addStartCommand(program: Command): void {
         `error: set SILT_TOKEN or --token to a secret of at least ${MIN_TOKEN_LENGTH} characters; only a loopback address needs no token`,
       );
     }
-    return withLake(start, async (context) => (await import('./server.ts')).runLake(context, options));
+    return withLake(start, async (context) => {
+      if (context.lake.files.landing.folder === undefined)
+        start.error('error: start runs a lake in a folder; a deployed lake runs by itself');
+      await (await import('./server.ts')).runLake(context, options);
+    });
   });
 }

@@ -4,19 +4,20 @@ import { SiltError } from '../base/errors.ts';
 import type { Lake } from '../lake/lake.ts';
 import { openApiDocument } from './openapi.ts';
 import { problem } from './problem.ts';
-import { type Route, route, serve } from './route.ts';
-import { ROUTES } from './routes.ts';
+import { type Hosting, type Route, route, serve } from './route.ts';
+import { LOCAL_UPLOAD, ROUTES } from './routes.ts';
 
-export interface AppOptions {
-  /** Decides who may call. It throws to refuse. */
-  guard: MiddlewareHandler;
+export interface AppOptions extends Hosting {
+  /** Decides who may call. It throws to refuse. Behind a gateway, the gateway decides. */
+  guard?: MiddlewareHandler;
   /** Hears of each error that is not the caller's. */
   onError(error: unknown): void;
 }
 
-export function createApp(lake: Lake, { guard, onError }: AppOptions): Hono {
+export function createApp(lake: Lake, { guard, onError, ...hosting }: AppOptions): Hono {
   const routes: Route[] = [
     ...ROUTES,
+    ...(lake.transfers.signsUrls ? [] : [LOCAL_UPLOAD]),
     route({
       method: 'get',
       path: '/v1/openapi.json',
@@ -33,12 +34,14 @@ export function createApp(lake: Lake, { guard, onError }: AppOptions): Hono {
     // A browser must never take a table's text for a page.
     context.res.headers.set('x-content-type-options', 'nosniff');
   });
-  app.use(guard);
+  if (guard) app.use(guard);
   app.get('/', (context) =>
     context.json({ name: 'Siltlake', tables: '/v1/tables', api: '/v1/openapi.json' }),
   );
   for (const one of routes)
-    app.on(one.method, one.path.replace('{table}', ':table'), (context) => serve(lake, one, context));
+    app.on(one.method, one.path.replace('{table}', ':table'), (context) =>
+      serve(lake, one, context, hosting),
+    );
   app.notFound(({ req }) =>
     problem(
       new SiltError('not_found', `There is no route ${req.method} ${req.path}. /v1/openapi.json lists them.`),
@@ -46,7 +49,7 @@ export function createApp(lake: Lake, { guard, onError }: AppOptions): Hono {
   );
   app.onError((error) => {
     const response = problem(error);
-    if (response.status === 500) onError(error);
+    if (response.status >= 500) onError(error);
     return response;
   });
   return app;

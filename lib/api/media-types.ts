@@ -25,6 +25,10 @@ function formatOf(mediaType: string): HttpFormat | undefined {
   );
 }
 
+export function contentTypeOf(format: HttpFormat): string {
+  return format === 'csv' ? 'text/csv; charset=utf-8' : MEDIA_TYPES[format][0];
+}
+
 export function acceptedFormat(context: Context): HttpFormat {
   const supports = Object.values(MEDIA_TYPES).flat();
   return formatOf(accepts(context, { header: 'Accept', supports, default: 'application/json' })) ?? 'json';

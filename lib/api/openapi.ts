@@ -56,6 +56,9 @@ function operation({ path, id, summary, query, body, answer, writes }: Route): o
         description: summary,
         content: answer === 'rows' ? anyFormat({ schema: schemaOf(ROWS) }) : json(answer),
       },
+      ...(answer === 'rows' && {
+        303: { description: 'The result is too large for the gateway, and lies at Location' },
+      }),
       default: {
         description: 'An error',
         content: { 'application/problem+json': { schema: schemaOf(PROBLEM) } },

@@ -6,7 +6,7 @@ import { messageOf, SiltError } from '../base/errors.ts';
 import { formatBytes, limitExceeded } from '../base/limits.ts';
 import type { Lake } from '../lake/lake.ts';
 import type { FormattedResult } from '../lake/results.ts';
-import { acceptedFormat, type HttpFormat, MEDIA_TYPES } from './media-types.ts';
+import { acceptedFormat, contentTypeOf, type HttpFormat } from './media-types.ts';
 
 const MAX_KEY_LENGTH = 255;
 
@@ -23,7 +23,7 @@ export interface Call<Query, Body> {
 }
 
 export interface Route<Query = unknown, Body = unknown> {
-  method: 'get' | 'post';
+  method: 'get' | 'post' | 'put';
   /** With `{table}` where it names one. */
   path: string;
   id: string;
@@ -88,14 +88,24 @@ function streamed(result: FormattedResult, format: HttpFormat, isHead: boolean):
     },
   });
   if (isHead) void body.cancel();
-  const type = format === 'csv' ? 'text/csv; charset=utf-8' : MEDIA_TYPES[format][0];
-  return new Response(isHead ? null : body, { headers: { 'content-type': type, vary: 'Accept' } });
+  return new Response(isHead ? null : body, {
+    headers: { 'content-type': contentTypeOf(format), vary: 'Accept' },
+  });
+}
+
+/** What differs between a local server and a gateway. */
+export interface Hosting {
+  /** A larger result is a redirect to a signed URL. */
+  maxResponseBytes?: number;
+  /** Who is calling, for the history. */
+  callerOf?: (context: Context) => string | undefined;
 }
 
 export async function serve(
   lake: Lake,
   { query, body, writes, handle }: Route,
   context: Context,
+  hosting: Hosting,
 ): Promise<Response> {
   const request = context.req;
   const idempotencyKey = request.header('idempotency-key');
@@ -112,10 +122,20 @@ export async function serve(
         ? validated(body, await jsonBody(request.raw, 4 * lake.limits.statementBytes), 'body')
         : undefined,
     // A write goes on when its caller hangs up, so that a repeat with the key finds it done.
-    options: { idempotencyKey, signal: writes ? undefined : request.raw.signal },
+    options: {
+      idempotencyKey,
+      userName: hosting.callerOf?.(context),
+      signal: writes ? undefined : request.raw.signal,
+    },
     async rows(result) {
       const format = acceptedFormat(context);
-      return streamed(await result(format), format, request.method === 'HEAD');
+      const file = await result(format);
+      if (file.size <= (hosting.maxResponseBytes ?? file.size))
+        return streamed(file, format, request.method === 'HEAD');
+      return context.redirect(
+        await lake.transfers.resultUrl(file, `result.${format}`, contentTypeOf(format)),
+        303,
+      );
     },
   });
 }

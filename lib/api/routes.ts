@@ -144,6 +144,51 @@ export const ROUTES: Route[] = [
       return Response.json(await lake.table(table)[query.mode](rows, options));
     },
   }),
+  route({
+    method: 'post',
+    path: '/v1/tables/{table}/uploads',
+    id: 'createUpload',
+    summary: 'A URL that takes one file into landing, for files too large to POST',
+    query: z.strictObject({
+      name: z
+        .string()
+        .optional()
+        .describe(
+          'Such as 2026/orders.csv. With none, it gets a new one and its content decides the format.',
+        ),
+    }),
+    answer: z.object({
+      url: z.string(),
+      method: z.literal('PUT'),
+      file: z.string(),
+      expiresAt: z.string().nullable(),
+    }),
+    async handle({ lake, table, query, options, context }) {
+      const upload = await lake.transfers.upload(table, query.name, options.idempotencyKey);
+      const local = new URL(`${context.req.path}?name=${encodeURIComponent(upload.name)}`, context.req.url);
+      return Response.json({
+        url: upload.url ?? local.href,
+        method: 'PUT',
+        file: upload.file,
+        expiresAt: upload.expiresAt ?? null,
+      });
+    },
+  }),
   statementRoute('/v1/query', 'query', 'Runs SQL that only reads', false),
   statementRoute('/v1/sql', 'runSql', 'Runs any statements', true),
 ];
+
+/** What a signed URL is to a bucket. */
+export const LOCAL_UPLOAD: Route = route({
+  method: 'put',
+  path: '/v1/tables/{table}/uploads',
+  id: 'upload',
+  summary: "Puts a file in a local lake's landing folder",
+  query: z.strictObject({ name: z.string() }),
+  body: 'file',
+  answer: z.object({ file: z.string() }),
+  handle: async ({ lake, table, query, context: { req } }) =>
+    Response.json({
+      file: await lake.transfers.receive(table, query.name, req.raw.body ?? new Uint8Array()),
+    }),
+});

@@ -12,3 +12,11 @@ export async function inParallel<T, R>(items: Iterable<T>, work: (item: T) => Pr
   if (failures.length > 0) throw failures[0];
   return results as R[];
 }
+
+/** `Promise.all`, except that it fails only when nothing is still running. */
+export async function allSettled<T extends readonly unknown[] | []>(
+  promises: T,
+): Promise<{ -readonly [K in keyof T]: Awaited<T[K]> }> {
+  await Promise.allSettled(promises);
+  return Promise.all(promises);
+}

@@ -38,6 +38,7 @@ const KINDS = {
   commit_timeout: 'transient',
   commit_unknown: 'transient',
   storage_failed: 'transient',
+  engine_busy: 'transient',
   engine_failed: 'transient',
   damaged_table: 'damaged',
 } as const satisfies Record<string, ErrorKind>;

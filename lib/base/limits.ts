@@ -16,6 +16,8 @@ export interface Limits {
   queryTimeMs: number;
   /** Held by all running queries together; work beyond it spills to the scratch disk. */
   queryMemoryBytes: number;
+  /** The scratch disk's room for copies of remote files. One query must fit in it. */
+  cacheBytes: number;
   /** How long a write goes on trying while other writers win. */
   commitTimeMs: number;
 }
@@ -29,6 +31,7 @@ export const DEFAULT_LIMITS: Limits = {
   statementBytes: MIB,
   queryTimeMs: 300_000,
   queryMemoryBytes: 2048 * MIB,
+  cacheBytes: 8192 * MIB,
   commitTimeMs: 300_000,
 };
 

@@ -45,7 +45,7 @@ export class Catalog {
     if (plain.schema === '' || plain.table === '') {
       throw new SiltError('invalid_name', `The name ${qualified(name)} needs a letter or digit.`);
     }
-    const usual = this.#at(plain.schema, plain.table);
+    const usual = this.at(plain.schema, plain.table);
     if (usual.log.held ?? (await hasLog(usual))) return usual;
     // A table that was copied in may have a folder such as `Sales-2026`.
     for (const other of await this.#list(name)) if (other !== usual && (await hasLog(other))) return other;
@@ -66,12 +66,13 @@ export class Catalog {
     const folders = async (prefix: string, name: string | undefined): Promise<string[]> =>
       (await this.#store.listFolders(prefix)).filter((folder) => isNameOf(folder, name ?? folder));
     const tables = await inParallel(await folders('', only?.schema), async (schema) =>
-      (await folders(`${schema}/`, only?.table)).map((table) => this.#at(schema, table)),
+      (await folders(`${schema}/`, only?.table)).map((table) => this.at(schema, table)),
     );
     return tables.flat();
   }
 
-  #at(schemaFolder: string, tableFolder: string): Table {
+  /** The place in exactly these folders. */
+  at(schemaFolder: string, tableFolder: string): Table {
     const prefix = `${schemaFolder}/${tableFolder}/`;
     const name = qualified({ schema: plainName(schemaFolder), table: plainName(tableFolder) });
     const table = this.#tables.get(prefix) ?? {

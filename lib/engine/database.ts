@@ -17,6 +17,8 @@ export interface DatabaseOptions {
 /** One in-memory DuckDB, and what its sessions share. */
 export class Database {
   readonly tables: PinnedCache<string>;
+  /** Statements under way, which share its memory. */
+  running = 0;
   readonly #instance: DuckDBInstance;
   readonly #freeCatalogs: string[] = [];
   #names = 0;

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { SiltError } from '../base/errors.ts';
+import { hasCode, SiltError } from '../base/errors.ts';
 import type { Limits } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
 import { Database } from './database.ts';
@@ -29,7 +29,7 @@ export class Engine {
   constructor(options: EngineOptions) {
     this.#options = options;
     this.scratch = new Scratch(options.scratchFolder, options.runtime);
-    this.#files = new FileCache(this.scratch);
+    this.#files = new FileCache(this.scratch, options.limits.cacheBytes);
   }
 
   /** A session for SQL that Siltlake wrote. */
@@ -76,7 +76,8 @@ export class Engine {
         `The query ran past the time limit of ${limits.queryTimeMs / 1000} s. Narrow it, or raise SILT_LIMIT_QUERY_TIME_MS.`,
       );
     };
-    const database = await this.#database(kind);
+    const opening = this.#database(kind);
+    const database = await opening;
     const connection = await database.connect();
     const session = new Session({
       database,
@@ -89,7 +90,11 @@ export class Engine {
     try {
       return await work(session);
     } catch (error) {
-      if (error instanceof SiltError && error.code === 'engine_failed') delete this.#databases[kind];
+      if (hasCode(error, 'engine_failed') && this.#databases[kind] === opening) {
+        // Its memory is freed when its last connection closes.
+        delete this.#databases[kind];
+        database.close();
+      }
       throw error;
     } finally {
       await session.close();

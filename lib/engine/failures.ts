@@ -12,12 +12,18 @@ export function isUnreadableFile(error: unknown): error is SiltError {
 }
 
 /** Sorts a DuckDB error by what the caller can do about it. */
-export function engineFailure(cause: unknown, limits: Limits): SiltError {
+export function engineFailure(cause: unknown, limits: Limits, isAlone: boolean): SiltError {
   const message = messageOf(cause)
     .replace(/^Failed to extract statements: /, '')
     .replace(/\n+Stack Trace:.*/s, '');
   if (message.startsWith('Out of Memory Error')) {
     const limit = formatBytes(limits.queryMemoryBytes);
+    if (!isAlone)
+      return new SiltError(
+        'engine_busy',
+        `With other work running, the memory limit of ${limit} was reached. Try again.`,
+        { cause },
+      );
     return new SiltError(
       'query_too_large',
       `The work needs more than the memory limit of ${limit}. Do it in smaller parts, or raise SILT_LIMIT_QUERY_MEMORY_BYTES.`,

@@ -1,39 +1,85 @@
 import { rm } from 'node:fs/promises';
-import { SiltError } from '../base/errors.ts';
-import { MIB } from '../base/limits.ts';
-import type { ObjectStore } from '../storage/object-store.ts';
+import pLimit from 'p-limit';
+import { messageOf, SiltError } from '../base/errors.ts';
+import { formatBytes } from '../base/limits.ts';
+import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { type Pin, PinnedCache } from './pinned-cache.ts';
 import type { Scratch } from './scratch.ts';
+import { type Fetcher, SparseParquet } from './sparse-parquet.ts';
 
-const CAPACITY_BYTES = 1024 * MIB;
+/** Up to this size one request for the whole file beats one for the footer and more for columns. */
+const WHOLE_FILE_BYTES = 128 * 1024;
 
-export interface WantedFile {
-  key: string;
-  size: number;
-  /** Needed where the key can come to hold other bytes. */
-  etag?: string;
+/** `etag` is needed where the key can come to hold other bytes. */
+export interface WantedFile
+  extends Pick<ObjectInfo, 'key' | 'size' | 'versionId'>, Partial<Pick<ObjectInfo, 'etag'>> {
+  /** The top-level columns to read from a Parquet file. With none given, all of the file is wanted. */
+  columns?: readonly string[];
 }
 
-/** Copies of objects for DuckDB, which reads only local files. */
+/** Copies of objects for DuckDB, which reads only local files. Eviction takes whole files that no session holds. */
 export class FileCache {
-  readonly #copies = new PinnedCache<string>(CAPACITY_BYTES, (path) => rm(path, { force: true }));
+  readonly #copies: PinnedCache<{ path: string }>;
   readonly #scratch: Scratch;
+  readonly #capacityBytes: number;
+  readonly #limit = pLimit(32);
 
-  constructor(scratch: Scratch) {
+  constructor(scratch: Scratch, capacityBytes: number) {
     this.#scratch = scratch;
+    this.#capacityBytes = capacityBytes;
+    this.#copies = new PinnedCache(capacityBytes, ({ path }) => rm(path, { force: true }));
   }
 
-  pin(
+  async pin(
     store: ObjectStore,
-    { key, size, etag = '' }: WantedFile,
-    onFetched: (bytes: number) => void,
-  ): Promise<Pin<string>> {
-    return this.#copies.pin(`${store.url(key)}\n${etag}`, size, async () => {
-      const path = this.#scratch.newPath();
-      if (!(await store.download(key, path)))
-        throw new SiltError('not_found', `${store.url(key)} does not exist.`);
-      onFetched(size);
-      return path;
-    });
+    file: WantedFile,
+    onFetch: (bytes: number) => void,
+  ): Promise<Pin<{ path: string }>> {
+    const { key, size, etag = '', versionId = '' } = file;
+    const columns = size > WHOLE_FILE_BYTES ? file.columns : undefined;
+    const name = [store.url(key), size, etag, versionId, columns ? 'sparse' : 'whole'].join('\n');
+    const reserve = async (bytes: number): Promise<void> => {
+      onFetch(bytes);
+      if ((await this.#copies.grow(name, bytes)) || !file.columns) return;
+      throw new SiltError(
+        'query_too_large',
+        `The files to read need more than the ${formatBytes(this.#capacityBytes)} of cache. Filter on more, select fewer columns, or raise SILT_LIMIT_CACHE_BYTES.`,
+      );
+    };
+    const fetcher: Fetcher = { reserve, limit: this.#limit };
+    const pin = await this.#copies.pin(name, 0, () =>
+      this.#create(store, file, columns !== undefined, fetcher),
+    );
+    try {
+      if (pin.value instanceof SparseParquet) await pin.value.fill(columns ?? [], fetcher);
+      return pin;
+    } catch (error) {
+      await pin.release();
+      throw error;
+    }
+  }
+
+  async #create(
+    store: ObjectStore,
+    file: WantedFile,
+    isSparse: boolean,
+    fetcher: Fetcher,
+  ): Promise<{ path: string }> {
+    const path = this.#scratch.newPath();
+    try {
+      if (isSparse) return await SparseParquet.create(path, store, file, fetcher);
+      await fetcher.reserve(file.size);
+      if (await store.download(file.key, path, file.versionId)) return { path };
+      throw new SiltError('not_found', `${store.url(file.key)} does not exist.`);
+    } catch (cause) {
+      await rm(path, { force: true });
+      if (!isSparse || cause instanceof SiltError || (cause instanceof Error && 'syscall' in cause))
+        throw cause;
+      throw new SiltError(
+        'damaged_table',
+        `The data file ${store.url(file.key)} cannot be read: ${messageOf(cause)}.`,
+        { cause },
+      );
+    }
   }
 }

@@ -23,7 +23,8 @@ export class PinnedCache<T> {
 
   async pin(key: string, weight: number, create: () => Promise<T>): Promise<Pin<T>> {
     const cached = this.#entries.get(key);
-    const entry = cached ?? { value: create(), weight, pins: 0 };
+    // `create` starts once the entry is in place, so that it can grow it.
+    const entry = cached ?? { value: Promise.resolve().then(create), weight, pins: 0 };
     if (!cached) this.#weight += weight;
     this.#entries.delete(key);
     this.#entries.set(key, entry);
@@ -40,6 +41,17 @@ export class PinnedCache<T> {
       if (cached) return this.pin(key, weight, create);
       throw error;
     }
+  }
+
+  /** Adds to a pinned entry's weight, and makes room. False means that what is pinned is past the capacity. */
+  async grow(key: string, weight: number): Promise<boolean> {
+    const entry = this.#entries.get(key);
+    if (entry) {
+      entry.weight += weight;
+      this.#weight += weight;
+    }
+    await this.#evict();
+    return weight === 0 || this.#weight <= this.#capacity;
   }
 
   #remove(key: string, entry: Entry<T>): void {

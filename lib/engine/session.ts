@@ -30,7 +30,7 @@ export class Session {
   bytesFetched = 0;
   readonly #parts: SessionParts;
   readonly #paths: string[] = [];
-  readonly #cleanups: (() => unknown)[] = [];
+  readonly #cleanups: (() => Promise<void>)[] = [];
   #onProgress: ((fraction: number) => void) | undefined;
 
   constructor(parts: SessionParts) {
@@ -78,11 +78,8 @@ export class Session {
   async enterPrivateCatalog(): Promise<void> {
     const { database, connection } = this.#parts;
     const catalog = await database.borrowCatalog();
-    await this.run(`USE ${catalog.name}; BEGIN`);
-    this.#cleanups.push(async () => {
-      await connection.run('ROLLBACK');
-      catalog.giveBack();
-    });
+    await connection.run(`USE ${catalog.name}; BEGIN`);
+    this.#cleanups.push(() => connection.run('ROLLBACK').then(catalog.giveBack));
   }
 
   /** A table that sessions share under `key`. It must be asked for outside a transaction. */
@@ -111,9 +108,10 @@ export class Session {
   /** Where DuckDB can read an object. A folder's files are read in place. */
   async localPath(store: ObjectStore, file: WantedFile): Promise<string> {
     if (store.folder !== undefined) return store.url(file.key);
+    this.throwIfStopped();
     const pin = await this.#parts.files.pin(store, file, (bytes) => (this.bytesFetched += bytes));
     this.#cleanups.push(() => pin.release());
-    return pin.value;
+    return pin.value.path;
   }
 
   /** Has long statements report how far they are. */
@@ -128,17 +126,18 @@ export class Session {
   }
 
   async close(): Promise<void> {
-    try {
-      for (const cleanup of this.#cleanups.toReversed()) await cleanup();
-    } finally {
-      this.#parts.connection.closeSync();
-      await inParallel(this.#paths, (path) => rm(path, { recursive: true, force: true }));
-    }
+    // The work is done or has its own error, and a failure to tidy up must hide neither.
+    for (const cleanup of this.#cleanups.toReversed()) await cleanup().catch(() => undefined);
+    this.#parts.connection.closeSync();
+    await inParallel(this.#paths, (path) =>
+      rm(path, { recursive: true, force: true }).catch(() => undefined),
+    );
   }
 
   async #call<T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> {
-    const { connection, stopReason } = this.#parts;
+    const { database, connection, stopReason } = this.#parts;
     this.throwIfStopped();
+    database.running++;
     const poll = setInterval(() => {
       if (stopReason()) connection.interrupt();
       else this.#onProgress?.(Math.max(0, connection.progress.percentage) / 100);
@@ -146,8 +145,9 @@ export class Session {
     try {
       return await work(connection);
     } catch (error) {
-      throw stopReason() ?? engineFailure(error, this.limits);
+      throw stopReason() ?? engineFailure(error, this.limits, database.running === 1);
     } finally {
+      database.running--;
       clearInterval(poll);
     }
   }

@@ -5,6 +5,7 @@ import {
   type DataType,
   decimalOf,
   INTEGER_DIGITS,
+  isFloating,
   isInteger,
   isTemporal,
   type MapType,
@@ -71,6 +72,11 @@ function convertScalar(
   if (isTemporal(type) && isTemporal(to)) return convertTemporal(value, from, to, place);
   if (alwaysFits(type, to) && !/HUGEINT|BIGNUM/.test(from.name)) return `${value}::${sqlOf(to)}`;
   if (type === 'binary' || to === 'binary') return misfitUnlessNull(value, from, to, place);
+  // A large integer can print with the same digits as a double that is not equal to it.
+  if (isInteger(type) && isFloating(to)) {
+    const floating = `${value}::${sqlOf(to)}`;
+    return `CASE WHEN ${floating}::HUGEINT = ${value} THEN ${floating} ELSE ${misfitUnlessNull(value, from, to, place)} END`;
+  }
   // Through text, which is where exactness is judged.
   return convertText(`${value}::VARCHAR`, to, { ...place, reading: { ...place.reading, mark: 'plain' } });
 }
@@ -104,7 +110,7 @@ function convertStruct(value: string, from: SqlStruct, to: StructType, place: Pl
 function structToMap(value: string, from: SqlStruct, to: MapType, place: Place): string {
   const entries = from.fields.map(({ name, type }, index) => {
     const item = convertTyped(member(value, name, index), type, to.valueType, inside(place, 'value'));
-    return `{'key': ${literal(name)}, 'value': ${item}}`;
+    return `{'key': ${literal(place.keyOf?.([...place.path, name]) ?? name)}, 'value': ${item}}`;
   });
   const kept = `list_filter([${entries.join(', ')}], lambda entry: entry.value IS NOT NULL)`;
   return `CASE WHEN ${value} IS NOT NULL THEN map_from_entries(${kept}) END`;

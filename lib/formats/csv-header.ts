@@ -81,7 +81,7 @@ export function findHeader(rows: readonly SampleRow[], known: ReadonlySet<string
         isAboveAll(
           header,
           index,
-          (row) => filledCount(row) < filledCount(header) || !row.cells.some(dataKind),
+          (row) => filledCount(row) < filledCount(header) || isTitle(row, header, rows.slice(index + 1)),
         )),
   );
   if (familiar >= 0) return familiar;

@@ -138,7 +138,6 @@ export async function openCsv(
     size: file.size,
     columns: layout.headers.map((header) => ({ header })),
     isCommaSeparated: layout.separator === ',',
-    hasQuotes: file.head.includes(QUOTE),
     notes: layout.notes,
     read: (paths) => query(session, paths, dialect),
     async locate(row) {

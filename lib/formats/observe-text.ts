@@ -6,11 +6,13 @@ import { isDoubtfulNumber, isNotFinite, keepsDigits, matches, plainNumber } from
 
 /** An aggregate over numbers in SQL's spelling, which gives `Numbers`. */
 export function observeNumbers(plain: string, isNumber: string): string {
+  const asDouble = `TRY_CAST(${plain} AS DOUBLE)`;
+  const isExactIfWhole = `(NOT ${matches(plain, '-?\\d{1,38}')} OR TRY_CAST(${asDouble} AS HUGEINT) = TRY_CAST(${plain} AS HUGEINT))`;
   const traits = `CASE WHEN ${plain} IS NULL THEN if(${isNumber}, ${NumberTrait.unreadable}, 0)
     WHEN ${matches(plain, '-?\\d{1,15}')} THEN 0
     WHEN ${matches(plain, '-?\\d{0,7}\\.\\d{1,8}')} THEN ${NumberTrait.fraction}
     WHEN ${isNotFinite(plain)} THEN ${NumberTrait.fraction | NumberTrait.notFinite}
-    ELSE if(${keepsDigits(plain, `TRY_CAST(${plain} AS DOUBLE)`)}, 0, ${NumberTrait.pastDouble})
+    ELSE if(${keepsDigits(plain, asDouble)} AND ${isExactIfWhole}, 0, ${NumberTrait.pastDouble})
       + CASE WHEN NOT ${matches(plain, '-?\\d+')} THEN ${NumberTrait.fraction}
         WHEN TRY_CAST(${plain} AS BIGINT) IS NULL THEN ${NumberTrait.pastLong} ELSE 0 END END`;
   const exponent = `coalesce(TRY_CAST(regexp_extract(${plain}, '[eE](.*)', 1) AS INTEGER), 0)`;
@@ -35,6 +37,7 @@ export async function observeText(session: Session, cells: string): Promise<Text
   const isNumber = 'coalesce(point, comma) IS NOT NULL';
   const kinds = `CASE WHEN ${isNumber}
       THEN if(${isDoubtfulNumber('text')}, ${Kind.doubtfulNumber}, ${Kind.number}) + if(point <> comma, ${Kind.eitherMark}, 0)
+        + if(contains(text, ','), ${Kind.comma}, 0)
     WHEN text = '' THEN ${Kind.blank}
     WHEN lower(text) IN ('true', 'false') THEN ${Kind.boolean}
     WHEN ${isIso('text')} THEN ${temporalKind('text')}

@@ -25,6 +25,8 @@ export const Kind = {
   eitherOrder: 1024,
   eitherMark: 2048,
   blank: 4096,
+  /** A number with a comma in it. */
+  comma: 8192,
 } as const;
 
 /** Bits that say how the numbers fare under one decimal mark. */

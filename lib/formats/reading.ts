@@ -16,6 +16,8 @@ export interface Reading {
 export interface Place {
   path: string[];
   reading: Reading;
+  /** How a struct's field was spelled as a JSON key, for when the struct becomes a map. */
+  keyOf?: (path: string[]) => string | undefined;
   /** SQL for the row's number. */
   row: string;
 }

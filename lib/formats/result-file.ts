@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { identifier, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { byPosition, type Relation } from '../engine/types.ts';
@@ -13,6 +13,8 @@ export type ResultFormat = 'json' | 'jsonl' | 'csv' | 'arrow' | 'parquet' | 'cel
 /** A finished result on the scratch disk. Reading it to the end, or giving up on it, removes it. */
 export interface ResultFile {
   columns: ResultColumn[];
+  /** Give or take a byte. */
+  size: number;
   read(): AsyncGenerator<Uint8Array>;
   discard(): Promise<void>;
 }
@@ -84,6 +86,7 @@ export async function writeResult(
   const { before, after } = frame(relation, format);
   return {
     columns: uniqueColumns(relation),
+    size: Buffer.byteLength(before + after) + (await stat(path)).size,
     discard,
     async *read() {
       try {

@@ -28,8 +28,6 @@ export interface Source {
   /** Empty for JSON, where each record names its own. */
   columns: SourceColumn[];
   isCommaSeparated?: boolean;
-  /** Whether a cell near its start is in quotes. */
-  hasQuotes?: boolean;
   notes: string[];
   /** A query with `file`, the index in `paths`, and `c0`, `c1`… or, for JSON, `json`. */
   read(paths: string[]): string;

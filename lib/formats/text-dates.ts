@@ -99,8 +99,14 @@ export function parseTemporal(
     const wallClock = `TRY_CAST(${iso} AS TIMESTAMP)`;
     if (type === 'date')
       return `CASE WHEN NOT ${hasOffset} AND ${wallClock}::DATE = ${wallClock} THEN ${wallClock}::DATE END`;
+    const zoned = toInstant(wallClock, timeZone);
+    // Clocks skip an hour in spring, and no instant has a time within it.
+    const exists =
+      timeZone === 'UTC'
+        ? 'true'
+        : `NOT contains(${iso}, ':') OR ${toWallClock(zoned, timeZone)} = ${wallClock}`;
     return type === 'timestamp'
-      ? `CASE WHEN ${hasOffset} THEN ${instant} ELSE ${toInstant(wallClock, timeZone)} END`
+      ? `CASE WHEN ${hasOffset} THEN ${instant} WHEN ${exists} THEN ${zoned} END`
       : `CASE WHEN ${hasOffset} THEN ${toWallClock(instant, timeZone)} ELSE ${wallClock} END`;
   });
 }

@@ -54,11 +54,14 @@ export class Claims {
 
   /** Reads the receipt, decides, and opens it. Undefined means that the parcel is not part of this commit. */
   async open(parcel: Parcel, settings: Settings): Promise<Claim | undefined> {
-    const receipt = await this.#receipts.read(parcel.file);
+    // Settling reads the log, which a handled file can do without.
+    const stored = await this.#receipts.peek(parcel.file);
+    const receipt = isHandled(stored, parcel) ? stored : await this.#receipts.settle(stored);
     if (isHandled(receipt, parcel)) parcel.answer = null;
     const claim = parcel.answer === null ? undefined : await this.#read(parcel, receipt);
     if (!claim) return undefined;
-    const decision = decide(receipt, parcel, claim.sha256, this.#base, settings);
+    const decision = await decide(receipt, parcel, claim, this.#base, settings);
+    if (decision.action === 'pass') parcel.answer = null;
     if (decision.action === 'reject') await this.reject(claim, decision.error);
     if (decision.action === 'duplicate') await this.#answerDuplicate(claim, decision.of);
     if (decision.action !== 'load') return undefined;
@@ -97,7 +100,12 @@ export class Claims {
       this.#table.name,
       live(this.#base) !== undefined,
     );
-    const entry: Entry = { ...this.#entry(parcel, 'rejected'), code, error: message };
+    const entry: Entry = {
+      ...this.#entry(parcel, 'rejected'),
+      code,
+      error: message,
+      upload: uploadOf(parcel),
+    };
     await keepRejected(this.#session, this.#quarantine, { file: parcel.file, sha256, path, reason: message });
     const rejected = {
       ...receipt,
@@ -143,12 +151,16 @@ export class Claims {
   /** The upload is noted all the same, or a sweep would take it for new once its rows are removed. */
   async #answerDuplicate({ parcel, receipt }: Claim, loaded: Entry): Promise<void> {
     const upload = uploadOf(parcel) ?? receipt.upload;
-    if (receipt.isOpen || upload !== receipt.upload) await this.#receipts.save({ ...receipt, upload });
+    const entries = receipt.entries.filter(
+      ({ status, sha256 }) => status !== 'pending' || sha256 !== loaded.sha256,
+    );
+    if (receipt.isOpen || upload !== receipt.upload)
+      await this.#receipts.save({ ...receipt, entries, upload });
     parcel.answer = { ...this.#view(parcel, loaded), status: 'duplicate' };
   }
 
-  #entry({ sha256 = '', object }: Parcel, status: Entry['status']): Entry {
-    return { sha256, size: object.size, status, at: new Date(this.#table.runtime.now()).toISOString() };
+  #entry({ file, sha256 = '', object }: Parcel, status: Entry['status']): Entry {
+    return { file, sha256, size: object.size, status, at: new Date(this.#table.runtime.now()).toISOString() };
   }
 
   #view({ file }: Parcel, entry: Entry): FileReceipt {

@@ -12,6 +12,10 @@ export interface Delivery {
    * `direct`: someone asks for it now. `retry`: it is the quarantined copy of a rejected file.
    */
   origin: 'landing' | 'direct' | 'retry';
+  /** It was found lying there, not seen to arrive. */
+  isSwept?: boolean;
+  /** Who put it there, where an event says so. */
+  uploader?: string;
   /** Loads it whatever its receipt says. */
   isForced?: boolean;
   /** Rejects it unread, for this reason. */
@@ -20,5 +24,5 @@ export interface Delivery {
 
 /** What tells this upload from another of the same path. Only a landing object has it. */
 export function uploadOf({ origin, object }: Delivery): string | undefined {
-  return origin === 'landing' ? object.etag : undefined;
+  return origin === 'landing' ? (object.versionId ?? object.etag) : undefined;
 }

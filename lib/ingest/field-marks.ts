@@ -1,11 +1,13 @@
 // What ingest remembers of a column, in the field's own metadata.
-import { type DataType, isStruct, type StructField } from '../protocol/schema.ts';
+import { type DataType, findField, isStruct, type StructField } from '../protocol/schema.ts';
 
 /** The type came from a file, and so may widen. */
 export const INFERRED = 'silt.inferred';
 /** How the column's files have written dates and numbers; `mixed` once two disagreed. */
 export const SEEN_DATE_ORDER = 'silt.dateOrder';
 export const SEEN_DECIMAL_MARK = 'silt.decimalMark';
+/** The JSON key of a nested field whose name had to differ from it. */
+export const SPELLED_KEY = 'silt.key';
 /** No value has shown a type yet. Few engines read Delta's `void`, so it is stored as a string. */
 const UNTYPED = 'silt.untyped';
 
@@ -34,4 +36,14 @@ export function storedField(working: StructField): StructField {
     return isUntyped ? 'string' : inner;
   });
   return { ...working, type, metadata: { ...working.metadata, [UNTYPED]: isUntyped || undefined } };
+}
+
+export function spelledKey(type: DataType, [step = '', ...rest]: string[]): string | undefined {
+  if (typeof type === 'string') return undefined;
+  if (type.type !== 'struct')
+    return spelledKey(type.type === 'array' ? type.elementType : type.valueType, rest);
+  const field = findField(type, step);
+  return rest.length > 0
+    ? field && spelledKey(field.type, rest)
+    : (field?.metadata[SPELLED_KEY] as string | undefined);
 }

@@ -1,4 +1,5 @@
 // The type of a new column, from all that its values showed.
+import { SPELLED_KEY } from './field-marks.ts';
 import { MAX_STRUCT_FIELDS } from '../formats/observe-json.ts';
 import { Kind, type Numbers, NumberTrait, observed, type Observed, valuesOf } from '../formats/observed.ts';
 import type { DecimalMark } from '../formats/reading.ts';
@@ -11,6 +12,7 @@ import {
   MAX_PRECISION,
   type PrimitiveType,
   struct,
+  type StructField,
 } from '../protocol/schema.ts';
 
 export const NUMERIC = Kind.number | Kind.doubtfulNumber;
@@ -43,11 +45,18 @@ function numberType(numbers: Numbers): PrimitiveType {
   return fits || (decimalFor(numbers) ?? 'string');
 }
 
+type NamedField = [name: string, observed: Observed, key: string];
+
+export function inferField([name, seen, key]: NamedField, mark: DecimalMark): StructField {
+  return field(name, inferType(seen, mark), name === key ? {} : { [SPELLED_KEY]: key });
+}
+
 /** An object's keys as field names, or undefined where they are data: too many, or alike but for case. */
-export function namedFields({ fields, values }: Observed): [name: string, observed: Observed][] | undefined {
-  const named = [...(fields ?? [])].map(([key, child], index): [string, Observed] => [
+export function namedFields({ fields, values }: Observed): NamedField[] | undefined {
+  const named = [...(fields ?? [])].map(([key, child], index): NamedField => [
     columnName(key, index),
     child,
+    key,
   ]);
   return values || new Set(named.map(([name]) => name.toLowerCase())).size < named.length ? undefined : named;
 }
@@ -63,9 +72,7 @@ export function inferType(seen: Observed, mark: DecimalMark): DataType {
   if (isOnly(seen, Kind.object)) {
     const named = namedFields(seen);
     if (!named) return mapOf(seen.keyType ?? 'string', inferType(valuesOf(seen), mark));
-    return named.length === 0
-      ? 'void'
-      : struct(named.map(([name, child]) => field(name, inferType(child, mark))));
+    return named.length === 0 ? 'void' : struct(named.map((child) => inferField(child, mark)));
   }
   if (isOnly(seen, Kind.boolean)) return 'boolean';
   if (isOnly(seen, TEMPORAL)) return seen.kinds & Kind.timestamp ? 'timestamp' : 'date';

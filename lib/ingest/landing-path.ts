@@ -1,4 +1,5 @@
 // What a file's path under landing/ says about it.
+import { SiltError, shown } from '../base/errors.ts';
 import { unescape } from 'node:querystring';
 import { plainName, type TableName, tableName } from '../catalog/names.ts';
 import { HIVE_NULL } from '../protocol/paths.ts';
@@ -17,6 +18,20 @@ export function isIgnored(file: string): boolean {
   const isHidden = (segment: string, index: number): boolean =>
     /^(\.|_|~\$)/.test(segment) && !(index < segments.length - 1 && KEY_VALUE.test(segment));
   return file.endsWith('/') || UNFINISHED.test(file) || segments.some(isHidden);
+}
+
+/** A name that someone gives a file must stay below its table's folder. */
+export function assertFileName(name: string): void {
+  if (
+    name
+      .split(/[/\\]/)
+      .some((segment) => /^\.{0,2}$|\p{Cc}/u.test(segment) || Buffer.byteLength(segment) > 255)
+  ) {
+    throw new SiltError(
+      'invalid_name',
+      `${shown(name)} is not a file name. Give one such as 2026/orders.csv.`,
+    );
+  }
 }
 
 /** The table that a landing folder feeds. Throws where its name cannot be one. */

@@ -13,6 +13,8 @@ import { loadFiles, type LoadOptions } from './load.ts';
 import { quarantineKey } from './quarantine.ts';
 import { type FileReceipt, receiptOf } from './receipt-view.ts';
 
+export type LandingObject = ObjectInfo & Pick<Delivery, 'uploader' | 'refusal' | 'isSwept'>;
+
 export interface Landed {
   receipts: FileReceipt[];
   /** Files that met a passing fault or a damaged table. They are not rejected, and can be delivered again. */
@@ -29,24 +31,34 @@ export function destinationOf(file: string): string {
   }
 }
 
+/** A file whose path names no table still needs a receipt, and receipts live with tables. */
+export function tableFor(catalog: Catalog, file: string): Promise<Table> {
+  return catalog.locate(destinationOf(file) ? tableForFile(file) : { schema: 'main', table: '_unrouted' });
+}
+
 /** Loads landing objects, oldest first. One table's trouble does not hold up another's files. */
 export async function land(
   catalog: Catalog,
   store: ObjectStore,
-  objects: readonly ObjectInfo[],
+  objects: readonly LandingObject[],
   options: LoadOptions,
 ): Promise<Landed> {
   const deliveries = objects
     .filter(({ key }) => !isIgnored(key))
     .toSorted((a, b) => a.modifiedMs - b.modifiedMs || compareText(a.key, b.key))
-    .map((object): Delivery => ({ file: object.key, store, object, origin: 'landing' }));
+    .map(({ uploader, refusal, isSwept, ...object }): Delivery => ({
+      file: object.key,
+      store,
+      object,
+      origin: 'landing',
+      uploader,
+      refusal,
+      isSwept,
+    }));
   const landed: Landed = { receipts: [], failures: [] };
   for (const [name, group] of groupBy(deliveries, ({ file }) => destinationOf(file))) {
     try {
-      // A file whose path names no table still needs a receipt, and receipts live with tables.
-      const table = await catalog.locate(
-        name ? tableForFile(present(group[0]).file) : { schema: 'main', table: '_unrouted' },
-      );
+      const table = await tableFor(catalog, present(group[0]).file);
       const refusal = new SiltError(
         'invalid_name',
         'Its path gives no table name. Put it in a folder named with letters and digits.',
@@ -71,7 +83,9 @@ export async function listReceipts(table: Table): Promise<FileReceipt[]> {
   const latest = await table.log.latest();
   const receipts = await new Receipts(table.log, table.runtime, latest?.version, 'files').list();
   return receipts
-    .flatMap(({ file, entries }) => entries.map((entry) => receiptOf(table.name, file, entry, latest)))
+    .flatMap(({ file, entries }) =>
+      entries.map((entry) => receiptOf(table.name, entry.file ?? file, entry, latest)),
+    )
     .toSorted((a, b) => compareText(a.at, b.at) || compareText(a.file, b.file));
 }
 

@@ -5,7 +5,7 @@ import { hasCode } from '../base/errors.ts';
 import { attempts } from '../base/runtime.ts';
 import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import type { Load } from '../protocol/actions.ts';
+import { type Load, loadPath } from '../protocol/actions.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { commitChange } from '../table/change.ts';
 import { live, type Table } from '../table/table.ts';
@@ -84,8 +84,10 @@ async function tryCommit(
     });
     if ((await inParallel(loads, ([claim]) => claims.withdrawIfChanged(claim))).includes(true)) return;
     const change = { ...changeOf(base, written, 'append'), loads: loads.map(([, load]) => load) };
+    const uploaders = new Set(loads.flatMap(([{ parcel }]) => parcel.uploader ?? []));
+    const userName = options.userName ?? ([...uploaders].join(', ') || undefined);
     const version = await commitChange(session, table, base, change, {
-      ...options,
+      userName,
       deadlineMs: runtime.now() + limits.commitTimeMs,
     });
     if (version !== undefined) await inParallel(loads, ([claim, load]) => claims.close(claim, load, version));
@@ -124,7 +126,7 @@ export async function loadFiles(
     waiting = waiting.filter(({ answer }) => answer === undefined)
   ) {
     // Two contents of one path share a receipt, so they take turns.
-    const byPath = groupBy(waiting.slice(0, MAX_FILES_PER_COMMIT), ({ file }) => file);
+    const byPath = groupBy(waiting.slice(0, MAX_FILES_PER_COMMIT), ({ file }) => loadPath(file));
     await advance(
       table,
       [...byPath.values()].map(([first]) => present(first)),

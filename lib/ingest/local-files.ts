@@ -1,11 +1,11 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { toArray } from '../base/collections.ts';
-import { hasErrno, SiltError, shown } from '../base/errors.ts';
+import { hasErrno, SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import { FolderStore } from '../storage/folder-store.ts';
 import type { Delivery } from './delivery.ts';
-import { isIgnored } from './landing-path.ts';
+import { assertFileName, isIgnored } from './landing-path.ts';
 
 export interface LocalFiles {
   deliveries: Delivery[];
@@ -19,9 +19,7 @@ export async function localFiles(
   path: string,
   as: string | undefined,
 ): Promise<LocalFiles> {
-  if (as?.split(/[/\\]/).some((segment) => /^\.{0,2}$/.test(segment))) {
-    throw new SiltError('invalid_name', `${shown(as)} is not a file name. Give one such as 2026/orders.csv.`);
-  }
+  if (as !== undefined) assertFileName(as);
   const stats = await stat(path).catch((cause: unknown) => {
     throw hasErrno(cause, 'ENOENT', 'ENOTDIR')
       ? new SiltError('not_found', `There is no file or folder ${path}.`, { cause })

@@ -1,9 +1,10 @@
+import { isOnly } from './infer.ts';
 import { groupBy, present } from '../base/collections.ts';
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { observeJson } from '../formats/observe-json.ts';
 import { observeText } from '../formats/observe-text.ts';
-import { observed, type Observed, observedOfType } from '../formats/observed.ts';
+import { Kind, observed, type Observed, observedOfType } from '../formats/observed.ts';
 import { toDeltaType } from '../formats/sql-types.ts';
 import { columnName, type StructField } from '../protocol/schema.ts';
 import type { Depth, Input, InputColumn } from './input.ts';
@@ -128,6 +129,11 @@ export async function observe(
       continue;
     }
     const own = await ownColumns(session, group, isSample(first), fields, settings);
+    // Such a column would be text, which no later value could prove wrong.
+    if (isSample(first) && own.flat().some((column) => isOnly(column.observed, Kind.doubtfulNumber))) {
+      await observe(session, group, 'all', fields, settings);
+      continue;
+    }
     const folders = await folderColumnsOf(session, group);
     for (const [index, input] of group.entries()) {
       Object.assign(input, {

@@ -71,9 +71,9 @@ export function readingsOf(
       'date order',
     );
     if (origin === 'folder' || input.source.isCommaSeparated) {
-      // Only quoted cells can hold a decimal comma here, and only the setting can vouch for them.
-      const usesPoint = shownMark(seen) === '.' || fileMark === '.' || origin === 'folder';
-      result.reading.mark = settings.decimalMark === ',' && !usesPoint && input.source.hasQuotes ? ',' : '.';
+      // Here a comma is a decimal mark only by the setting. Under that setting it never groups digits.
+      const isCommaMark = settings.decimalMark === ',' && origin === 'cell';
+      result.reading.mark = isCommaMark ? (seen.kinds & Kind.comma ? ',' : 'plain') : '.';
       if (result.reading.mark === '.' && shownMark(seen) === '.')
         settle(SEEN_DECIMAL_MARK, '.', undefined, 0, '');
     } else {

@@ -1,3 +1,5 @@
+import { PLAIN_READING } from '../formats/reading.ts';
+import { spelledKey } from './field-marks.ts';
 import { hasCode } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
 import { asMisfit, type Misfit } from '../formats/misfit.ts';
@@ -21,7 +23,10 @@ export async function rewriteTable(
     return await stageFiles(
       session,
       widened,
-      assignedRows(widened.schema, rows, names, timeZone),
+      assignedRows(widened.schema, rows, names, {
+        reading: { ...PLAIN_READING, timeZone },
+        keyOf: (path) => spelledKey(base.schema, path),
+      }),
       rows.inputBytes,
     );
   } catch (error) {

@@ -13,7 +13,6 @@ import type { DecimalMark } from '../formats/reading.ts';
 import {
   type DataType,
   decimalOf,
-  field,
   findField,
   INTEGER_DIGITS,
   isInteger,
@@ -22,7 +21,16 @@ import {
   sameName,
   type StructType,
 } from '../protocol/schema.ts';
-import { decimalFor, hasTooManyFields, inferType, isOnly, namedFields, NUMERIC, TEMPORAL } from './infer.ts';
+import {
+  decimalFor,
+  hasTooManyFields,
+  inferField,
+  inferType,
+  isOnly,
+  namedFields,
+  NUMERIC,
+  TEMPORAL,
+} from './infer.ts';
 
 export interface Widening {
   mark: DecimalMark;
@@ -78,10 +86,7 @@ function widenStruct(type: StructType, seen: Observed, path: string[], how: Wide
   });
   return {
     ...type,
-    fields: [
-      ...fields,
-      ...(how.canAddFields ? added.map(([name, inner]) => field(name, inferType(inner, how.mark))) : []),
-    ],
+    fields: [...fields, ...(how.canAddFields ? added.map((child) => inferField(child, how.mark)) : [])],
   };
 }
 

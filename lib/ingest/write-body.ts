@@ -24,7 +24,7 @@ export function writeBody(table: Table, body: Body, options: BodyOptions): Promi
   const { engine, runtime } = table;
   const { mode, txn } = options;
   const name = `request-${runtime.uuid()}${body.extension}`;
-  return transact(table, options, async (base, commit) => {
+  return transact(table, { ...options, isBlind: !txn }, async (base, commit) => {
     const current = live(base);
     if (txn && current && (current.txns.get(txn.appId)?.version ?? -1) >= txn.version)
       return { version: current.version, rows: 0 };

@@ -5,22 +5,23 @@ import type { Table } from '../table/table.ts';
 /** After a checkpoint, the next one waits this many times as long as it took, so that writers keep the cores. */
 const REST_FACTOR = 10;
 
-/** What a table needs after anyone's commit. */
-async function afterCommit(table: Table): Promise<void> {
+/** What a table needs after anyone's commit of the version `committed`. True if that was a checkpoint. */
+export async function afterCommit(table: Table, committed: number): Promise<boolean> {
   const held = table.log.held;
-  if (held && dueCheckpoint({ ...held, version: table.log.newestKnownVersion }) === undefined) return;
+  if (held && held.version >= committed && dueCheckpoint(held) === undefined) return false;
   const latest = await table.log.latest({ withNewestCheckpoint: true });
   const version = latest && dueCheckpoint(latest);
-  if (!latest || version === undefined) return;
+  if (!latest || version === undefined) return false;
   const snapshot = await table.log.at(version, latest);
   await table.engine.withSession(undefined, (session) =>
     writeCheckpoint(session, snapshot, table.runtime.now()),
   );
+  return true;
 }
 
 /** Runs `afterCommit` behind the writers' backs, where no event will. Its failure never fails a commit. */
 export class AfterCommitQueue {
-  readonly #waiting = new Set<Table>();
+  readonly #waiting = new Map<Table, number>();
   readonly #onWarning: (message: string) => void;
   #running: Promise<void> | undefined;
   #restUntilMs = 0;
@@ -30,8 +31,8 @@ export class AfterCommitQueue {
   }
 
   /** During a rest the table is only noted. The next commit takes it up, or else `drain`. */
-  add(table: Table): void {
-    this.#waiting.add(table);
+  add(table: Table, version: number): void {
+    this.#waiting.set(table, version);
     if (table.runtime.now() >= this.#restUntilMs) void this.#start();
   }
 
@@ -47,9 +48,9 @@ export class AfterCommitQueue {
   async #run(): Promise<void> {
     const tables = [...this.#waiting];
     this.#waiting.clear();
-    for (const table of tables) {
+    for (const [table, version] of tables) {
       const startMs = table.runtime.now();
-      await afterCommit(table).catch((error: unknown) =>
+      await afterCommit(table, version).catch((error: unknown) =>
         this.#onWarning(`No checkpoint was written for ${table.name}: ${messageOf(error)}`),
       );
       const endMs = table.runtime.now();

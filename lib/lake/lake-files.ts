@@ -1,3 +1,6 @@
+import type { LakeStorage } from '../storage/lake-storage.ts';
+import { landAlone } from '../ingest/strikes.ts';
+import { unannounced } from '../ingest/sweep.ts';
 import { posix } from 'node:path';
 import { toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
@@ -6,18 +9,12 @@ import type { Catalog } from '../catalog/catalog.ts';
 import { shortName } from '../catalog/names.ts';
 import type { Listing } from '../formats/result.ts';
 import { tableForFolder } from '../ingest/landing-path.ts';
-import { land, type Landed, listReceipts, retryRejected } from '../ingest/landing.ts';
+import { land, type Landed, type LandingObject, listReceipts, retryRejected } from '../ingest/landing.ts';
 import { loadFiles, type LoadOptions } from '../ingest/load.ts';
 import { localFiles } from '../ingest/local-files.ts';
 import { type FileReceipt, receiptListing } from '../ingest/receipt-view.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { live, mustExist, type Table } from '../table/table.ts';
-
-export interface LakeStores {
-  landing: ObjectStore;
-  tables: ObjectStore;
-  quarantine: ObjectStore;
-}
 
 export type FileOptions = Omit<LoadOptions, 'quarantine'>;
 
@@ -42,7 +39,7 @@ export class LakeFiles {
   readonly #catalog: Catalog;
   readonly #quarantine: ObjectStore;
 
-  constructor(catalog: Catalog, { landing, quarantine }: LakeStores) {
+  constructor(catalog: Catalog, { landing, quarantine }: LakeStorage) {
     this.#catalog = catalog;
     this.landing = landing;
     this.#quarantine = quarantine;
@@ -54,7 +51,12 @@ export class LakeFiles {
       throw new SiltError('invalid_argument', 'A new name can be given to one path only.');
     const name = tableForFolder(table);
     const found = await inParallel(paths, (path) =>
-      localFiles(this.#catalog.services.runtime, shortName(name), path, options.as),
+      localFiles(
+        this.#catalog.services.runtime,
+        table.includes('/') ? shortName(name) : table,
+        path,
+        options.as,
+      ),
     );
     for (const path of found.flatMap(({ ignored }) => ignored)) options.onIgnored?.(path);
     const deliveries = found
@@ -67,13 +69,26 @@ export class LakeFiles {
   }
 
   /** Loads these objects of the landing store, unless they have been dealt with. */
-  land(objects: readonly ObjectInfo[], options: FileOptions = {}): Promise<Landed> {
+  land(objects: readonly LandingObject[], options: FileOptions = {}): Promise<Landed> {
     return land(this.#catalog, this.landing, objects, { ...options, quarantine: this.#quarantine });
+  }
+
+  /** The same for an object that may be what killed the process. After two such deaths it is rejected. */
+  landAlone(object: LandingObject, options: FileOptions = {}): Promise<Landed> {
+    return landAlone(this.#quarantine, object, (suspect) => this.land([suspect], options));
+  }
+
+  /** The objects in a landing bucket that have not been dealt with, in batches. */
+  unannounced(): AsyncIterable<ObjectInfo[]> {
+    return unannounced(this.#catalog, this.landing);
   }
 
   /** Loads all that lies in landing and has not been dealt with. */
   async sweep(options: FileOptions = {}): Promise<Landed> {
-    return this.land(await toArray(this.landing.list('')), options);
+    return this.land(
+      (await toArray(this.landing.list(''))).map((object) => ({ ...object, isSwept: true })),
+      options,
+    );
   }
 
   async loads({ table, file, status }: LoadFilter = {}): Promise<Listing<FileReceipt>> {

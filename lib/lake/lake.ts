@@ -1,3 +1,7 @@
+import { lockedPublisher } from '../log/locked-publisher.ts';
+import { directPublisher } from '../log/publisher.ts';
+import type { LakeStorage } from '../storage/lake-storage.ts';
+import { Transfers } from './transfers.ts';
 import type { Table as ArrowTable } from 'apache-arrow';
 import { stringify } from 'lossless-json';
 import { SiltError } from '../base/errors.ts';
@@ -18,17 +22,22 @@ import type { ObjectStore } from '../storage/object-store.ts';
 import { checkTable } from '../table/check.ts';
 import { mustExist } from '../table/table.ts';
 import { keyReused } from '../table/transact.ts';
-import { AfterCommitQueue } from './after-commit.ts';
-import { LakeFiles, type LakeStores } from './lake-files.ts';
+import { afterCommit, AfterCommitQueue } from './after-commit.ts';
+import { LakeFiles } from './lake-files.ts';
 import { type CallOptions, LakeTable } from './lake-table.ts';
 import { arrowOf, fileSink, type FormattedResult, type Result } from './results.ts';
 
 export interface LakeParts {
-  stores: LakeStores;
+  stores: LakeStorage;
   runtime: Runtime;
   limits: Limits;
   scratchFolder: string;
   onWarning(message: string): void;
+  /** A version was won by a writer that does not use the lock table. */
+  onUnlockedWriter?: (table: string) => void;
+  /** An event calls `afterCommit`, so a writer leaves that work alone. */
+  hasCommitEvents?: boolean;
+  userName?: string;
 }
 
 export interface SqlOptions extends CallOptions {
@@ -48,23 +57,40 @@ export interface Checked {
 
 export class Lake {
   readonly files: LakeFiles;
+  readonly transfers: Transfers;
   readonly limits: Limits;
   readonly #tables: ObjectStore;
   readonly #engine: Engine;
   readonly #catalog: Catalog;
   readonly #afterCommit: AfterCommitQueue;
 
-  constructor({ stores, runtime, limits, scratchFolder, onWarning }: LakeParts) {
+  constructor({
+    stores,
+    runtime,
+    limits,
+    scratchFolder,
+    onWarning,
+    hasCommitEvents,
+    userName,
+    ...parts
+  }: LakeParts) {
+    const { tables, lock, signer } = stores;
+    const {
+      onUnlockedWriter = (table) => onWarning(`${table} has a writer that does not use the lock table.`),
+    } = parts;
     this.limits = limits;
-    this.#tables = stores.tables;
-    this.#engine = new Engine({ runtime, limits, scratchFolder, tablesFolder: stores.tables.folder });
+    this.#tables = tables;
+    this.#engine = new Engine({ runtime, limits, scratchFolder, tablesFolder: tables.folder });
     this.#afterCommit = new AfterCommitQueue(onWarning);
-    this.#catalog = new Catalog(stores.tables, {
+    this.#catalog = new Catalog(tables, {
       engine: this.#engine,
       runtime,
       limits,
-      onCommit: (table) => this.#afterCommit.add(table),
+      userName,
+      publisher: lock ? lockedPublisher({ lock, runtime, onUnlockedWriter }) : directPublisher(runtime),
+      onCommit: (table, version) => (hasCommitEvents ? undefined : this.#afterCommit.add(table, version)),
     });
+    this.transfers = new Transfers(this.#catalog.services, stores.landing, signer);
     this.files = new LakeFiles(this.#catalog, stores);
   }
 
@@ -108,6 +134,11 @@ export class Lake {
       else if (name !== undefined) mustExist(table, undefined);
     }
     return checked;
+  }
+
+  /** Does what is due after a commit, anyone's, to the table in `<schema>/<table>/`. True if it wrote a checkpoint. */
+  afterCommit(folders: { schema: string; table: string }, version: number): Promise<boolean> {
+    return afterCommit(this.#catalog.at(folders.schema, folders.table), version);
   }
 
   /** Finishes any checkpoint that is due, and clears the scratch disk. */

@@ -3,21 +3,23 @@ import { SiltError, shown } from '../base/errors.ts';
 import { DEFAULT_LIMITS, type Limits } from '../base/limits.ts';
 import { systemRuntime } from '../base/runtime.ts';
 import { FolderStore } from '../storage/folder-store.ts';
-import type { ObjectStore } from '../storage/object-store.ts';
-import { prefixed } from '../storage/prefixed.ts';
-import type { LakeStores } from './lake-files.ts';
-import { Lake } from './lake.ts';
+import { storesIn } from '../storage/lake-storage.ts';
+import { Lake, type LakeParts } from './lake.ts';
 
 export interface LakeOptions {
   /** Each can also be set in the environment: `queryTimeMs` as `SILT_LIMIT_QUERY_TIME_MS`. */
   limits?: Partial<Limits>;
   /** Where files wait on their way in or out. The system's temporary folder by default. */
   scratchFolder?: string;
+  /** For an `s3://` lake that Spark writes to as well: their DynamoDB table. `SILT_LOCK_TABLE` by default. */
+  lockTable?: string;
+  /** How Spark spells the lake's URL in that table. By default, as it is spelled here. */
+  lockScheme?: 's3' | 's3a';
   /** Hears of background work that failed, such as a checkpoint. */
   onWarning?: (message: string) => void;
 }
 
-function limitsFromEnvironment(): Partial<Limits> {
+export function limitsFromEnvironment(): Partial<Limits> {
   const entries = Object.keys(DEFAULT_LIMITS).flatMap((name) => {
     const variable = `SILT_LIMIT_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
     const text = process.env[variable];
@@ -28,23 +30,42 @@ function limitsFromEnvironment(): Partial<Limits> {
   return Object.fromEntries(entries);
 }
 
-export function storesIn(root: ObjectStore): LakeStores {
-  return {
-    landing: prefixed(root, 'landing/'),
-    tables: prefixed(root, 'tables/'),
-    quarantine: prefixed(root, 'quarantine/'),
+type Place = Pick<LakeParts, 'stores' | 'userName' | 'hasCommitEvents'>;
+
+async function placeOf(location: string, { lockTable, lockScheme }: LakeOptions): Promise<Place> {
+  if (!/^[a-z][a-z0-9]+:/.test(location))
+    return { stores: storesIn(new FolderStore(location, systemRuntime)) };
+  const stack = /^aws:(.+)$/.exec(location)?.[1];
+  const [, scheme, lakeBucket, path] = /^(s3a?):\/\/([^/]+)\/*(.*?)\/*$/.exec(location) ?? [];
+  if (!stack && !lakeBucket)
+    throw new SiltError(
+      'invalid_argument',
+      `${shown(location)} is no lake. Give a folder, aws:<stack> or s3://bucket/prefix.`,
+    );
+  const [{ awsStorage }, { callerArn, stackLocation }] = await Promise.all([
+    import('../storage/aws-storage.ts'),
+    import('../storage/aws-stack.ts'),
+  ]);
+  if (stack) {
+    const [deployed, userName] = await Promise.all([stackLocation(stack), callerArn()]);
+    return { stores: awsStorage(deployed, systemRuntime), userName, hasCommitEvents: true };
+  }
+  const bucket = {
+    lakeBucket: lakeBucket ?? '',
+    prefix: path && `${path}/`,
+    lockTable: lockTable ?? process.env.SILT_LOCK_TABLE,
+    lockScheme: lockScheme ?? scheme,
   };
+  return { stores: awsStorage(bucket, systemRuntime) };
 }
 
-/** Opens the lake in a folder, which the first write creates. */
+/** Opens a lake: a folder, which the first write creates; `aws:<stack>`; or `s3://bucket/prefix`. */
 export async function openLake(
   location: string = process.env.SILT_LAKE ?? 'lake',
   options: LakeOptions = {},
 ): Promise<Lake> {
-  if (/^[a-z][a-z0-9]+:/.test(location))
-    throw new SiltError('unsupported', `A lake is a folder on this machine; ${shown(location)} is not one.`);
   return new Lake({
-    stores: storesIn(new FolderStore(location, systemRuntime)),
+    ...(await placeOf(location, options)),
     runtime: systemRuntime,
     limits: { ...DEFAULT_LIMITS, ...limitsFromEnvironment(), ...options.limits },
     scratchFolder: options.scratchFolder ?? tmpdir(),

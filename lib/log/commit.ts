@@ -1,16 +1,12 @@
 import { present } from '../base/collections.ts';
-import { messageOf, SiltError } from '../base/errors.ts';
+import { allSettled } from '../base/concurrency.ts';
 import { attempts, type Runtime } from '../base/runtime.ts';
-import { type Action, type CommitInfo, serializeActions } from '../protocol/actions.ts';
+import { type Action, type CommitInfo, loadPath, serializeActions } from '../protocol/actions.ts';
 import { conflictWith, type Reads } from '../protocol/conflicts.ts';
-import { commitName, LOG_FOLDER } from '../protocol/log-files.ts';
-import type { StoredObject } from '../storage/object-store.ts';
 import type { Commit, DeltaLog } from './delta-log.ts';
-import { listLog } from './segment.ts';
+import type { Publisher } from './publisher.ts';
+import { listLogFromKnown } from './segment.ts';
 import type { Snapshot } from './snapshot.ts';
-
-/** A store that fails this often in a row is not about to recover. */
-const MAX_PUBLISH_FAILURES = 8;
 
 export interface Transaction {
   /** What the actions were worked out from. Undefined where there was no log. */
@@ -23,67 +19,77 @@ export interface Transaction {
   removeAll?: (snapshot: Snapshot) => Promise<Buffer>;
   /** Whether it depends on the table's rows. A blind append does not. */
   readsFiles: boolean;
+  /** Settles when its data files are stored. No entry goes out before that. */
+  stored: Promise<unknown>;
+  deadlineMs: number;
 }
 
-/** A conflict proves that the transaction is not in the log. */
+/** A conflict proves that the transaction is not in the log. So does any error but `commit_unknown`. */
 export type CommitResult = { version: number } | { conflict: string };
+
+interface Position {
+  version: number;
+  etag?: string;
+}
 
 function readsOf({ info, actions, readsFiles }: Transaction): Reads {
   return {
     files: readsFiles,
     appIds: actions.flatMap(({ txn }) => txn?.appId ?? []),
     domains: actions.flatMap(({ domainMetadata }) => domainMetadata?.domain ?? []),
-    loads: new Set(info.siltLoads?.map(({ file }) => file)),
+    loads: new Set(info.siltLoads?.map(({ file }) => loadPath(file))),
   };
 }
 
 /** The commits after `seen`, or undefined where the log no longer continues from it. */
-async function commitsAfter(
-  log: DeltaLog,
-  seen: { version: number; etag?: string },
-): Promise<Commit[] | undefined> {
-  const files = await listLog(log.store, Math.max(0, seen.version));
+async function commitsAfter(log: DeltaLog, seen: Position): Promise<Commit[] | undefined> {
+  const files = await listLogFromKnown(log.store, seen.version);
   const isThere = files.some(({ version, etag }) => version === seen.version && etag === (seen.etag ?? etag));
   const later = files.filter(({ kind, version }) => kind === 'commit' && version > seen.version);
   const isUnbroken = later.every(({ version }, index) => version === seen.version + 1 + index);
   return (isThere || seen.version < 0) && isUnbroken ? log.readCommits(later) : undefined;
 }
 
-/**
- * Tries to make `bytes` the entry for `version`, and returns whichever entry stands there.
- * A failed request may have been carried out, so it is repeated until the owner is known.
- */
-async function publish(
+/** One try at the version after `seen`. Returns true, or the commits that were there first. */
+async function tryNext(
   log: DeltaLog,
-  runtime: Runtime,
-  version: number,
+  publisher: Publisher,
+  transaction: Transaction,
+  seen: Position,
   bytes: Buffer,
-  deadlineMs: number,
-): Promise<StoredObject> {
-  const key = LOG_FOLDER + commitName(version);
-  let failure: unknown;
-  for await (const attempt of attempts(runtime, deadlineMs)) {
-    try {
-      const entry = (await log.store.create(key, bytes)) ?? (await log.store.get(key));
-      if (entry) return entry;
-    } catch (error) {
-      failure = error;
-    }
-    if (attempt >= MAX_PUBLISH_FAILURES) break;
+): Promise<true | Commit[] | undefined> {
+  const version = seen.version + 1;
+  const preparing = publisher({
+    name: log.name,
+    store: log.store,
+    version,
+    bytes,
+    deadlineMs: transaction.deadlineMs,
+  });
+  const abandon = (): Promise<void> =>
+    preparing.then((prepared) => prepared.abandon()).catch(() => undefined);
+  const [winners, prepared] = await allSettled([
+    commitsAfter(log, seen),
+    preparing,
+    transaction.stored,
+  ]).catch(async (error: unknown) => {
+    await abandon();
+    throw error;
+  });
+  if (winners?.length !== 0) {
+    await abandon();
+    return winners;
   }
-  throw new SiltError(
-    'commit_unknown',
-    `Version ${version} of ${log.name} may or may not have been committed (${messageOf(failure)}). Look at its history before you repeat a write that has no key.`,
-    { cause: failure },
-  );
+  const entry = await prepared.publish();
+  const published = log.advance(version, entry);
+  return entry.bytes.equals(bytes) || [published];
 }
 
 /** The one way that a version comes to be. It passes winners that do not conflict, until the deadline. */
 export function commit(
   log: DeltaLog,
-  runtime: Runtime,
+  { runtime, publisher }: { runtime: Runtime; publisher: Publisher },
   transaction: Transaction,
-  deadlineMs: number,
 ): Promise<CommitResult> {
   const { base, info, actions, lines = Buffer.alloc(0), removeAll, readsFiles } = transaction;
   const reads = readsOf(transaction);
@@ -97,30 +103,30 @@ export function commit(
   };
 
   return log.inTurn(async () => {
-    let seen = { version: base?.version ?? -1, etag: base?.segment.commits.at(-1)?.etag };
-    let removes = base && (await removeAll?.(base));
-    for await (const _ of attempts(runtime, deadlineMs)) {
-      const winners = await commitsAfter(log, seen);
+    let seen: Position = { version: base?.version ?? -1, etag: base?.segment.commits.at(-1)?.etag };
+    for await (const _ of attempts(runtime, transaction.deadlineMs)) {
+      const previous =
+        removeAll &&
+        base &&
+        (seen.version === base.version ? base : await log.at(seen.version, present(await log.latest())));
+      const removes = previous ? await removeAll(previous) : Buffer.alloc(0);
+      // Time travel needs times that rise with the versions, whatever the clocks say.
+      const timestamp = Math.max(runtime.now(), (log.knownTimestampMs(seen.version) ?? 0) + 1);
+      const header = Buffer.from(serializeActions([{ commitInfo: { timestamp, ...info, ...fixedInfo } }]));
+      const winners = await tryNext(
+        log,
+        publisher,
+        transaction,
+        seen,
+        Buffer.concat([header, body, removes]),
+      );
+      if (winners === true) return { version: seen.version + 1 };
       if (!winners) return { conflict: 'the log was replaced' };
       for (const winner of winners) {
         const conflict = conflictWith(reads, winner);
         if (conflict) return { conflict };
         seen = winner;
       }
-      if (removeAll && winners.length > 0)
-        removes = await removeAll(await log.at(seen.version, present(await log.latest())));
-      // Time travel needs times that rise with the versions, whatever the clocks say.
-      const timestamp = Math.max(runtime.now(), (log.knownTimestampMs(seen.version) ?? 0) + 1);
-      const commitInfo = { timestamp, ...info, ...fixedInfo };
-      const bytes = Buffer.concat([
-        Buffer.from(serializeActions([{ commitInfo }])),
-        body,
-        removes ?? Buffer.alloc(0),
-      ]);
-      const version = seen.version + 1;
-      const entry = await publish(log, runtime, version, bytes, deadlineMs);
-      log.remember(version, entry);
-      if (entry.bytes.equals(bytes)) return { version };
     }
     return { conflict: 'other writers kept winning' };
   });

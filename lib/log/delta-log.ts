@@ -11,6 +11,7 @@ import {
   lastCheckpointHint,
   latestVersion,
   listLog,
+  listLogFromKnown,
   type LogFile,
   type Segment,
   segmentAt,
@@ -20,6 +21,8 @@ import { damaged, replayHead, type Snapshot } from './snapshot.ts';
 const REMEMBERED_COMMITS = 32;
 /** Between looks for a newer checkpoint, only the entries after the held version are listed. */
 const CHECKPOINT_LOOK_INTERVAL_MS = 1000;
+
+const RECENT_MS = 30_000;
 
 export interface Commit extends CommitSummary {
   version: number;
@@ -50,9 +53,9 @@ export class DeltaLog {
     return this.#held?.snapshot;
   }
 
-  /** Our own commits count too. */
-  get newestKnownVersion(): number {
-    return Math.max(this.held?.version ?? -1, ...this.#commits.keys());
+  /** The same while it is recent. A blind append can build on it, since its commit checks the log anyway. */
+  get recent(): Snapshot | undefined {
+    return this.#runtime.now() - this.#lookedAtMs < RECENT_MS ? this.held : undefined;
   }
 
   /** The newest version, or undefined where there is no log. */
@@ -64,7 +67,10 @@ export class DeltaLog {
     const known = held ? filesOf(held.snapshot.segment) : [];
     const from =
       (isFresh ? held.snapshot.version : known[0]?.version) ?? (await lastCheckpointHint(this.store));
-    let files = await listLog(this.store, from);
+    // A checkpoint at the held version itself would not be found by asking for entries.
+    const isQuick =
+      isFresh && held.anchor.kind === 'commit' && held.snapshot.segment.checkpoint?.version !== from;
+    let files = await (isQuick ? listLogFromKnown : listLog)(this.store, from);
     // The folder may have been wiped and filled again, which gives the same name another ETag.
     const isSameLog =
       held && files.some(({ key, etag }) => key === held.anchor.key && etag === held.anchor.etag);
@@ -115,7 +121,7 @@ export class DeltaLog {
     const remembered = this.#commits.get(version);
     if (remembered && remembered.etag === etag) return remembered;
     const object = await this.store.get(LOG_FOLDER + commitName(version));
-    return object && this.remember(version, object);
+    return object && this.#remember(version, object);
   }
 
   readCommits(files: readonly LogFile[]): Promise<Commit[]> {
@@ -134,7 +140,20 @@ export class DeltaLog {
     return this.#commits.get(version)?.timestampMs;
   }
 
-  remember(version: number, { bytes, etag, modifiedMs }: StoredObject): Commit {
+  /** Takes note of an entry that a commit has just met, which saves reading it. */
+  advance(version: number, entry: StoredObject): Commit {
+    const commit = this.#remember(version, entry);
+    const { held } = this;
+    if (held?.version === version - 1) {
+      const { bytes: _, ...info } = entry;
+      const anchor: LogFile = { ...info, kind: 'commit', version };
+      const segment = { ...held.segment, version, commits: [...held.segment.commits, anchor] };
+      this.#held = { snapshot: replayHead(this, segment, held, [commit]), anchor };
+    }
+    return commit;
+  }
+
+  #remember(version: number, { bytes, etag, modifiedMs }: StoredObject): Commit {
     let summary: CommitSummary;
     try {
       summary = summarizeCommit(bytes);

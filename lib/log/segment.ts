@@ -1,5 +1,6 @@
 import { groupBy, toArray } from '../base/collections.ts';
 import {
+  commitName,
   LAST_CHECKPOINT,
   LOG_FOLDER,
   type LogFileName,
@@ -32,6 +33,15 @@ export async function listLog(store: ObjectStore, fromVersion: number): Promise<
     const name = parseLogFileName(object.key.slice(LOG_FOLDER.length));
     return name && (name.kind === 'commit' || object.size > 0) ? [{ ...object, ...name }] : [];
   });
+}
+
+/** The same for a version known to have been there. A folder cannot be listed from the middle, so it is first asked for the next entry. */
+export async function listLogFromKnown(store: ObjectStore, version: number): Promise<LogFile[]> {
+  if (store.folder === undefined || version < 0) return listLog(store, Math.max(0, version));
+  const [known, next] = await Promise.all(
+    [version, version + 1].map((at) => store.head(LOG_FOLDER + commitName(at))),
+  );
+  return known && !next ? [{ ...known, kind: 'commit', version }] : listLog(store, version);
 }
 
 /** Where to start listing. `_last_checkpoint` is only a hint, so an unreadable one is no error. */

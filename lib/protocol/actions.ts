@@ -53,6 +53,11 @@ export interface Load {
   upload?: string;
 }
 
+/** What loads of one file have in common. `Orders/a.csv` and `main.orders/a.csv` are one file to their table. */
+export function loadPath(file: string): string {
+  return file.replace(/^[^/]*(?=\/)/, '');
+}
+
 export interface CommitInfo {
   timestamp?: number;
   inCommitTimestamp?: number;

@@ -1,4 +1,4 @@
-import type { CommitSummary } from './actions.ts';
+import { type CommitSummary, loadPath } from './actions.ts';
 
 /** What a transaction looked at, and so what must not have changed under it. */
 export interface Reads {
@@ -16,7 +16,7 @@ export function conflictWith(reads: Reads, winner: CommitSummary): string | unde
   if (winner.metaData) return 'the metadata changed';
   if (winner.domains.some(({ domain }) => reads.domains.includes(domain))) return 'a metadata domain changed';
   if (winner.txns.some(({ appId }) => reads.appIds.includes(appId))) return 'the same application wrote';
-  if (winner.commitInfo?.siltLoads?.some(({ file }) => reads.loads.has(file)))
+  if (winner.commitInfo?.siltLoads?.some(({ file }) => reads.loads.has(loadPath(file))))
     return 'the same file was loaded';
   if (reads.files && winner.addsData) return 'rows were added';
   if (reads.files && winner.removesFiles) return 'files were removed';

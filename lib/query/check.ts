@@ -35,6 +35,11 @@ export interface Checked {
   hasSubquery: boolean;
 }
 
+/** As DuckDB compares names: only ASCII letters have a case. */
+export function folded(name: string): string {
+  return name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+}
+
 function forbidden(what: string): SiltError {
   return new SiltError(
     'forbidden_sql',
@@ -46,7 +51,7 @@ function visitTable(path: string[], ctes: ReadonlySet<string>, found: Checked): 
   const [name = '', ...rest] = path;
   // DuckDB would take such a name for a file.
   if (path.some((part) => /[./\\]/.test(part))) throw forbidden(`${shown(path.join('.'))} is not a table.`);
-  if (rest.length > 0 || !ctes.has(name.toLowerCase())) found.tables.push(path);
+  if (rest.length > 0 || !ctes.has(folded(name))) found.tables.push(path);
 }
 
 function visit(value: unknown, outer: ReadonlySet<string>, found: Checked): void {
@@ -58,7 +63,7 @@ function visit(value: unknown, outer: ReadonlySet<string>, found: Checked): void
       throw forbidden('A query cannot hold a statement that writes.');
     for (const { key, value: body } of node.cte_map.map ?? []) {
       visit(body, ctes, found);
-      ctes = new Set([...ctes, key.toLowerCase()]);
+      ctes = new Set([...ctes, folded(key)]);
     }
   }
   if (node.type === 'BASE_TABLE') {
@@ -78,7 +83,7 @@ function visit(value: unknown, outer: ReadonlySet<string>, found: Checked): void
   for (const [key, child] of Object.entries(node)) {
     const isRecursion = node.type === 'RECURSIVE_CTE_NODE' && key === 'right';
     if (key !== 'cte_map')
-      visit(child, isRecursion ? new Set([...ctes, node.cte_name?.toLowerCase() ?? '']) : ctes, found);
+      visit(child, isRecursion ? new Set([...ctes, folded(node.cte_name ?? '')]) : ctes, found);
   }
 }
 

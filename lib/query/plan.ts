@@ -34,6 +34,7 @@ export interface PlannedScan {
   schema: string;
   table: string;
   filter: Filter;
+  columns: string[];
 }
 
 /** What the scan's nth column is. DuckDB may have it give one field of a struct. */
@@ -68,7 +69,10 @@ function scansOf(operator: Operator, parent: Operator | undefined): PlannedScan[
     ...pushed.map(({ key, value }) => fromTableFilter(value, leafOf(operator, Number(key)))),
     ...above.map((expression) => fromExpression(expression, output)),
   ];
-  return [{ schema, table, filter: { op: 'and', filters } }];
+  const columns = (operator.column_indexes ?? []).flatMap(
+    ({ index }) => operator.names?.[Number(index)] ?? [],
+  );
+  return [{ schema, table, filter: { op: 'and', filters }, columns }];
 }
 
 /** The scans of a query that binds to empty stand-in tables. Undefined where DuckDB gives no plan. */

@@ -2,16 +2,15 @@ import { groupBy, present, sum } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { identifier } from '../base/quote.ts';
 import type { Catalog, Found } from '../catalog/catalog.ts';
-import { DEFAULT_SCHEMA, qualified, type TableName, tableName } from '../catalog/names.ts';
+import { DEFAULT_SCHEMA, type TableName, tableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import { sqlOf } from '../formats/sql-types.ts';
 import { liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { sameName } from '../protocol/schema.ts';
 import { type Scan, scan } from '../table/scan.ts';
 import { ANY_ROW, type Filter } from '../table/skipping.ts';
 import { mustExist, snapshotAt, type Table } from '../table/table.ts';
-import { checkExpression, checkQuery } from './check.ts';
+import { checkExpression, checkQuery, folded } from './check.ts';
 import { withPivotLists } from './pivot.ts';
 import { planScans } from './plan.ts';
 import { evaluateTravel, extractTravels, type Travel } from './time-travel.ts';
@@ -44,9 +43,11 @@ async function bindTables(
   travels: Travel[],
   pinned: Found | undefined,
 ): Promise<Binding[]> {
-  const spellings = [...groupBy(paths, (path) => qualified(tableName(path))).values()].map(([path]) =>
-    present(path),
-  );
+  const spellings = [
+    ...groupBy(paths, (path) =>
+      folded([DEFAULT_SCHEMA, ...path].slice(path.length > 1 ? 1 : 0).join('.')),
+    ).values(),
+  ].map(([path]) => present(path));
   const travelOf = (path: string[]): Travel | undefined =>
     travels.find(({ schema }) => path.length === 2 && schema === path[0]);
   const nameOf = (path: string[]): TableName => travelOf(path)?.name ?? tableName(path);
@@ -112,10 +113,13 @@ export async function bindQuery(
     const views: string[] = [];
     for (const binding of bindings) {
       const own = planned?.filter(
-        ({ schema, table }) => sameName(schema, binding.schema) && sameName(table, binding.table),
+        ({ schema, table }) => folded(`${schema}.${table}`) === folded(`${binding.schema}.${binding.table}`),
       );
-      const filter: Filter = own ? { op: 'or', filters: own.map((read) => read.filter) } : ANY_ROW;
-      const rows = await scan(session, binding.snapshot, binding.files, filter);
+      const filter: Filter = { op: 'or', filters: own?.map((read) => read.filter) ?? [ANY_ROW] };
+      const rows = await scan(session, binding.snapshot, binding.files, {
+        filter,
+        columns: own?.flatMap((read) => read.columns),
+      });
       scans.push(rows);
       views.push(`DROP TABLE ${nameSql(binding)}; CREATE VIEW ${nameSql(binding)} AS ${rows.sql};`);
     }

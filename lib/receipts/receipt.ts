@@ -7,7 +7,7 @@ import type { StoredObject } from '../storage/object-store.ts';
 export const RECEIPT_FORMAT = 1;
 
 /** One content that came under the receipt's path. */
-export interface Entry extends Partial<Omit<Load, 'file'>> {
+export interface Entry extends Partial<Load> {
   sha256: string;
   size: number;
   status: 'pending' | 'committed' | 'rejected' | 'superseded';
@@ -64,12 +64,16 @@ export function withEntry(entries: readonly Entry[], entry: Entry): Entry[] {
 
 export function withLoad(
   receipt: ReadReceipt,
-  { file: _, ...load }: Load,
+  load: Load,
   version: number,
   timestampMs: number,
 ): ReadReceipt {
-  if (receipt.entries.some((entry) => entry.version === version && entry.tableId === load.tableId))
-    return receipt;
+  if (receipt.entries.some((entry) => entry.version === version && entry.tableId === load.tableId)) {
+    return {
+      ...receipt,
+      entries: receipt.entries.filter(({ status, sha256 }) => status !== 'pending' || sha256 !== load.sha256),
+    };
+  }
   const entry: Entry = { ...load, status: 'committed', version, at: new Date(timestampMs).toISOString() };
   return { ...receipt, entries: withEntry(receipt.entries, entry), upload: load.upload ?? receipt.upload };
 }

@@ -1,4 +1,5 @@
 // The exactly-once protocol of docs/architecture.md: read, open, commit, close.
+import { LOG_FOLDER } from '../protocol/log-files.ts';
 import { toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
@@ -6,7 +7,7 @@ import { sha256 } from '../base/hash.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { DeltaLog } from '../log/delta-log.ts';
 import { damaged } from '../log/snapshot.ts';
-import type { Load } from '../protocol/actions.ts';
+import { type Load, loadPath } from '../protocol/actions.ts';
 import type { StoredObject } from '../storage/object-store.ts';
 import { type ReadReceipt, type Receipt, RECEIPT_FORMAT, withLoad } from './receipt.ts';
 
@@ -34,14 +35,10 @@ export class Receipts {
 
   /** The receipt as stored, or an empty one. */
   async peek(file: string): Promise<ReadReceipt> {
-    const stored = await this.#log.store.get(this.#folder + sha256(file));
+    const stored = await this.#log.store.get(this.#key(file));
     return stored
       ? this.#parse(stored)
       : { format: RECEIPT_FORMAT, file, entries: [], asOf: this.#version, isOpen: false };
-  }
-
-  async read(file: string): Promise<ReadReceipt> {
-    return this.#settle(await this.peek(file));
   }
 
   /** Every receipt. Only one that shows a load under way is worth a look at the log. */
@@ -50,9 +47,16 @@ export class Receipts {
     const receipts = await inParallel(objects, async ({ key }) => {
       const stored = await this.#log.store.get(key);
       const receipt = stored && this.#parse(stored);
-      return receipt?.entries.some(({ status }) => status === 'pending') ? this.#settle(receipt) : receipt;
+      return receipt?.entries.some(({ status }) => status === 'pending') ? this.settle(receipt) : receipt;
     });
     return receipts.filter((receipt) => receipt !== undefined);
+  }
+
+  /** By a listing alone: when a path's receipt was last written. */
+  async writeTimes(): Promise<(file: string) => number | undefined> {
+    const times = new Map<string, number>();
+    for await (const { key, modifiedMs } of this.#log.store.list(this.#folder)) times.set(key, modifiedMs);
+    return (file) => times.get(this.#key(file));
   }
 
   /** Stores a changed receipt, unless someone else has written it since it was read. */
@@ -64,9 +68,7 @@ export class Receipts {
     };
     const bytes = Buffer.from(JSON.stringify(next));
     const { store } = this.#log;
-    const saved = await (stored
-      ? store.swap(stored, bytes)
-      : store.create(this.#folder + sha256(receipt.file), bytes));
+    const saved = await (stored ? store.swap(stored, bytes) : store.create(this.#key(receipt.file), bytes));
     return saved && { ...next, stored: saved };
   }
 
@@ -78,6 +80,10 @@ export class Receipts {
     };
     await this.save(closed).catch(() => undefined);
     return closed;
+  }
+
+  #key(file: string): string {
+    return this.#folder + sha256(loadPath(file));
   }
 
   #parse(stored: StoredObject): ReadReceipt {
@@ -94,7 +100,8 @@ export class Receipts {
     );
   }
 
-  async #settle(receipt: ReadReceipt): Promise<ReadReceipt> {
+  /** Adds the loads that commits after an open receipt's version name. */
+  async settle(receipt: ReadReceipt): Promise<ReadReceipt> {
     if (!receipt.isOpen) return receipt;
     const versions = Array.from(
       { length: Math.max(0, this.#version - receipt.asOf) },
@@ -104,10 +111,12 @@ export class Receipts {
     let settled = receipt;
     for (const [index, version] of versions.entries()) {
       const commit = commits[index];
-      const load = commit?.loads.get(receipt.file);
+      const load = commit?.loads.get(loadPath(receipt.file));
       if (!commit) settled = { ...settled, gap: settled.gap ?? version };
       else if (load) settled = withLoad(settled, load, version, commit.timestampMs);
     }
+    // The entry's writer may have died before it was durable, and a receipt must not outlive its commit.
+    if (settled.entries !== receipt.entries) await this.#log.store.flush?.(LOG_FOLDER);
     return settled;
   }
 
@@ -117,7 +126,7 @@ export class Receipts {
       return (
         commit && {
           timestampMs: commit.timestampMs,
-          loads: new Map(commit.commitInfo?.siltLoads?.map((load) => [load.file, load])),
+          loads: new Map(commit.commitInfo?.siltLoads?.map((load) => [loadPath(load.file), load])),
         }
       );
     };

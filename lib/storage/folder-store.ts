@@ -87,6 +87,10 @@ export class FolderStore implements ObjectStore {
     return stats && { ...infoOf(previous.key, stats), bytes: Buffer.from(bytes) };
   }
 
+  async flush(prefix: string): Promise<void> {
+    await syncFolder(this.url(prefix));
+  }
+
   async delete(keys: readonly string[]): Promise<void> {
     await inParallel(keys, (key) => rm(this.url(key), { force: true }));
   }

@@ -2,8 +2,10 @@ export interface ObjectInfo {
   key: string;
   size: number;
   modifiedMs: number;
-  /** Changes whenever the object is written. It is no hash of the content. */
+  /** Changes when the content does. It is no hash of the content. */
   etag: string;
+  /** In a versioned bucket, what tells this upload from another of the same bytes. */
+  versionId?: string;
 }
 
 export interface StoredObject extends ObjectInfo {
@@ -25,7 +27,7 @@ export interface ObjectStore {
   /** The bytes from `start` up to `end`, which is excluded. Throws if the object is absent. */
   getRange(key: string, start: number, end: number): Promise<Buffer>;
   /** Copies the object to a new local file. False if it is absent. */
-  download(key: string, path: string): Promise<boolean>;
+  download(key: string, path: string, versionId?: string): Promise<boolean>;
   /** Every object under `prefix`, which is empty or ends in `/`, in key order. */
   list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo>;
   /** The names of the folders directly under `prefix`. */
@@ -38,6 +40,8 @@ export interface ObjectStore {
   createFrom(key: string, path: string): Promise<boolean>;
   /** Writes only if the object is still `previous`. Undefined means that it was not. */
   swap(previous: StoredObject, bytes: Uint8Array): Promise<StoredObject | undefined>;
+  /** Makes durable what a killed process left visible under `prefix`, in a store where those two can differ. */
+  flush?(prefix: string): Promise<void>;
   /** Absent keys are passed over. */
   delete(keys: readonly string[]): Promise<void>;
 }

@@ -5,6 +5,8 @@ const TAIL_BYTES = 64 * 1024;
 
 export interface ParquetObject {
   metadata: FileMetaData;
+  /** The end of the file, with all of its footer. */
+  tail: Buffer;
   /** The values that are not null in the given top-level columns of one row group. */
   readValues(
     columns: string[],
@@ -18,11 +20,17 @@ export async function openParquet(
   store: ObjectStore,
   { key, size }: { key: string; size: number },
 ): Promise<ParquetObject> {
-  const tailStart = Math.max(0, size - TAIL_BYTES);
-  const [tail, { parquetMetadataAsync, parquetRead }] = await Promise.all([
-    store.getRange(key, tailStart, size),
+  const [last, { parquetMetadataAsync, parquetRead }] = await Promise.all([
+    store.getRange(key, Math.max(0, size - TAIL_BYTES), size),
     import('hyparquet'),
   ]);
+  if (last.toString('latin1', last.length - 4) !== 'PAR1')
+    throw new Error('it does not end as a Parquet file does');
+  const tailStart = Math.max(0, size - Math.max(last.length, last.readUInt32LE(last.length - 8) + 8));
+  const tail =
+    tailStart < size - last.length
+      ? Buffer.concat([await store.getRange(key, tailStart, size - last.length), last])
+      : last;
   const file: AsyncBuffer = {
     byteLength: size,
     async slice(start, end = size) {
@@ -33,12 +41,13 @@ export async function openParquet(
       return new Uint8Array(bytes).buffer;
     },
   };
-  const metadata = await parquetMetadataAsync(file, { initialFetchSize: TAIL_BYTES });
+  const metadata = await parquetMetadataAsync(file, { initialFetchSize: tail.length });
   const isSnappy = metadata.row_groups.every((group) =>
     group.columns.every((chunk) => chunk.meta_data?.codec === 'SNAPPY'),
   );
   return {
     metadata,
+    tail,
     async readValues(columns, rowStart, rowEnd) {
       const values: [string, unknown][] = [];
       if (columns.length === 0) return values;

@@ -10,7 +10,7 @@ export function prefixed(store: ObjectStore, prefix: string): ObjectStore {
     head: async (key) => inner(await store.head(prefix + key)),
     get: async (key) => inner(await store.get(prefix + key)),
     getRange: (key, start, end) => store.getRange(prefix + key, start, end),
-    download: (key, path) => store.download(prefix + key, path),
+    download: (key, path, versionId) => store.download(prefix + key, path, versionId),
     async *list(folder, startAfter) {
       for await (const object of store.list(prefix + folder, startAfter && prefix + startAfter))
         yield inner(object);
@@ -21,6 +21,7 @@ export function prefixed(store: ObjectStore, prefix: string): ObjectStore {
     create: async (key, bytes) => inner(await store.create(prefix + key, bytes)),
     swap: async (previous, bytes) =>
       inner(await store.swap({ ...previous, key: prefix + previous.key }, bytes)),
+    flush: async (folder) => store.flush?.(prefix + folder),
     delete: (keys) => store.delete(keys.map((key) => prefix + key)),
   };
 }

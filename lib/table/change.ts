@@ -1,6 +1,6 @@
 import { sum } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import { SiltError } from '../base/errors.ts';
+import { hasCode, SiltError } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
 import type { Session } from '../engine/session.ts';
 import { commit } from '../log/commit.ts';
@@ -50,7 +50,7 @@ export async function commitChange(
   table: Table,
   base: Snapshot | undefined,
   change: Change,
-  { deadlineMs, userName }: CommitOptions,
+  { deadlineMs, userName = table.userName }: CommitOptions,
 ): Promise<number | undefined> {
   const { log, runtime } = table;
   const { definition, files = [], removesAll = false, readsFiles = false } = change;
@@ -71,13 +71,6 @@ export async function commitChange(
     const add: Add = { path: toLogPath(key), ...file, modificationTime: nowMs, dataChange: true };
     return { localPath, key, add };
   });
-  const discard = (): Promise<void> => log.store.delete(uploads.map(({ key }) => key)).catch(() => undefined);
-  await inParallel(uploads, ({ key, localPath }) => log.store.createFrom(key, localPath)).catch(
-    async (error: unknown) => {
-      await discard();
-      throw error;
-    },
-  );
 
   const metrics = {
     numFiles: files.length,
@@ -101,17 +94,19 @@ export async function commitChange(
   ];
   const removeAll = removesAll ? (snapshot: Snapshot) => removeLines(session, snapshot, nowMs) : undefined;
   const lines = change.restores && (await addLines(session, change.restores));
-  // After an error the entry may exist, so the files stay.
-  const result = await commit(
-    log,
-    runtime,
-    { base, info, actions, lines, removeAll, readsFiles },
-    deadlineMs,
-  );
+  const stored = inParallel(uploads, ({ key, localPath }) => log.store.createFrom(key, localPath));
+  const storing = Promise.allSettled([stored]);
+  const discard = (): Promise<void> =>
+    storing.then(() => log.store.delete(uploads.map(({ key }) => key))).catch(() => undefined);
+  const transaction = { base, info, actions, lines, removeAll, readsFiles, stored, deadlineMs };
+  const result = await commit(log, table, transaction).catch(async (error: unknown) => {
+    if (!hasCode(error, 'commit_unknown')) await discard();
+    throw error;
+  });
   if ('conflict' in result) {
     await discard();
     return undefined;
   }
-  table.onCommit(table);
+  table.onCommit(table, result.version);
   return result.version;
 }

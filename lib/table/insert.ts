@@ -3,7 +3,7 @@ import type { Session } from '../engine/session.ts';
 import { byPosition, type Relation } from '../engine/types.ts';
 import { convertTyped } from '../formats/convert-typed.ts';
 import { asMisfit, misfitError } from '../formats/misfit.ts';
-import { PLAIN_READING } from '../formats/reading.ts';
+import { type Place, PLAIN_READING } from '../formats/reading.ts';
 import { sqlOf } from '../formats/sql-types.ts';
 import type { Definition } from '../protocol/features.ts';
 import { findField, sameName, type StructType } from '../protocol/schema.ts';
@@ -20,17 +20,13 @@ export function assignedRows(
   schema: StructType,
   relation: Relation,
   targets: readonly string[],
-  timeZone = 'UTC',
+  how: Partial<Place> = {},
 ): string {
   const values = schema.fields.map(({ name, type }, position) => {
     const index = targets.findIndex((target) => sameName(target, name));
     const from = relation.columns[index]?.type;
     const value = from
-      ? convertTyped(`c${index}`, from, type, {
-          path: [name],
-          reading: { ...PLAIN_READING, timeZone },
-          row: 'NULL',
-        })
+      ? convertTyped(`c${index}`, from, type, { reading: PLAIN_READING, row: 'NULL', ...how, path: [name] })
       : `NULL::${sqlOf(type)}`;
     return `${value} AS d${position}`;
   });

@@ -1,11 +1,11 @@
 import { isStruct, type StructField } from '../protocol/schema.ts';
 import { inParallel } from '../base/concurrency.ts';
-import { SiltError, shown } from '../base/errors.ts';
+import { hasCode, SiltError, shown } from '../base/errors.ts';
 import { fileListLiteral, globEscaped, identifier, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { sqlOf, toSqlType } from '../formats/sql-types.ts';
 import { decodedPath } from '../log/file-list.ts';
-import type { Snapshot } from '../log/snapshot.ts';
+import { damaged, type Snapshot } from '../log/snapshot.ts';
 import type { QueryRows } from './insert.ts';
 import { partitionFields, partitionValue } from './partition-values.ts';
 import { ANY_ROW, type Filter, filesMatching } from './skipping.ts';
@@ -15,16 +15,32 @@ export interface Scan extends QueryRows {
   filesSkipped: number;
 }
 
+export interface Wanted {
+  filter: Filter;
+  /** The others are null. By default all are read. */
+  columns?: readonly string[];
+}
+
 /** A URL, an absolute path, or one that climbs out of the table's folder. */
 const OUTSIDE = `regexp_matches(path, '^[A-Za-z][A-Za-z0-9+.-]*:/') OR regexp_matches(key, '^/|(^|[/\\\\])\\.\\.([/\\\\]|$)')`;
 
 /** SQL for the list of local paths of the chosen files. */
-async function localPaths(session: Session, { store }: Snapshot, chosen: string): Promise<string> {
+async function localPaths(
+  session: Session,
+  { name, store }: Snapshot,
+  chosen: string,
+  columns: string[],
+): Promise<string> {
   if (store.folder !== undefined) return `${chosen}.paths`;
   const files = await session.rows<{ key: string; size: number }>(
     `SELECT unnest(${chosen}.keys) AS key, unnest(${chosen}.sizes)::DOUBLE AS size`,
   );
-  return fileListLiteral(await inParallel(files, (file) => session.localPath(store, file)));
+  const paths = await inParallel(files, (file) => session.localPath(store, { ...file, columns })).catch(
+    (error: unknown) => {
+      throw hasCode(error, 'not_found') ? damaged(name, `the data file ${error.message}`, error) : error;
+    },
+  );
+  return fileListLiteral(paths);
 }
 
 /** DuckDB fails on some filters that it pushes into a field of a struct with a stated schema, so it is kept from that. */
@@ -32,12 +48,12 @@ function storedValue(column: string, { type }: StructField): string {
   return isStruct(type) ? `CASE WHEN ${column} IS NOT NULL THEN ${column} END` : column;
 }
 
-/** The rows of a version, from the files that may pass `filter`. `files` is its `liveFiles`. */
+/** The rows of a version, from the files that may pass the filter. `files` is its `liveFiles`. */
 export async function scan(
   session: Session,
   snapshot: Snapshot,
   files: string,
-  filter: Filter = ANY_ROW,
+  { filter, columns }: Wanted = { filter: ANY_ROW },
 ): Promise<Scan> {
   const { name, schema, store } = snapshot;
   const partitions = partitionFields(snapshot);
@@ -72,13 +88,14 @@ export async function scan(
     );
 
   const stored = schema.fields.filter((field) => !partitions.includes(field));
+  const isRead = (field: StructField): boolean => read > 0n && (columns?.includes(field.name) ?? true);
   const values = schema.fields.map((field) => {
     const partition = partitions.indexOf(field);
     const value =
       partition < 0
         ? storedValue(`s${stored.indexOf(field)}`, field)
         : `(${chosen}.p${partition})[file_index::BIGINT + 1]`;
-    return `${read > 0n ? value : `NULL::${sqlOf(field.type)}`} AS ${identifier(field.name)}`;
+    return `${isRead(field) ? value : `NULL::${sqlOf(field.type)}`} AS ${identifier(field.name)}`;
   });
   // Left to itself, DuckDB would take the first file's types, and prune on bounds that ignore NaN.
   const fileSchema = stored.map(
@@ -87,7 +104,12 @@ export async function scan(
   );
   const from =
     read > 0n
-      ? `FROM read_parquet(${await localPaths(session, snapshot, chosen)}, schema = MAP {${fileSchema.join(', ')}}, hive_partitioning = false, can_have_nan = true)`
+      ? `FROM read_parquet(${await localPaths(
+          session,
+          snapshot,
+          chosen,
+          stored.filter(isRead).map((field) => field.name),
+        )}, schema = MAP {${fileSchema.join(', ')}}, hive_partitioning = false, can_have_nan = true)`
       : 'WHERE false';
   return {
     sql: `SELECT ${values.join(', ')} ${from}`,

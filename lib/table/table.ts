@@ -1,3 +1,4 @@
+import type { Publisher } from '../log/publisher.ts';
 import { SiltError } from '../base/errors.ts';
 import type { Limits } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
@@ -13,8 +14,11 @@ export interface Services {
   engine: Engine;
   runtime: Runtime;
   limits: Limits;
+  publisher: Publisher;
+  /** Who commits, unless a write says otherwise. */
+  userName?: string;
   /** Must not throw, and is not waited for. */
-  onCommit(table: Table): void;
+  onCommit(table: Table, version: number): void;
 }
 
 /** A place for a table. It may hold none yet, or a dropped one. */

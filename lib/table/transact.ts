@@ -50,21 +50,23 @@ function earlierAnswer(table: Table, receipt: ReadReceipt, requestSha256: string
   );
 }
 
-/** Runs `attempt` on the newest version until its change is committed, or it answers with no change. */
+/** Runs `attempt` on the newest version until its change is committed, or it answers with no change.
+ * A blind write, which reads nothing and always commits, first tries the version already held. */
 export async function transact(
   table: Table,
-  { request, userName }: WriteOptions,
+  { request, userName, isBlind }: WriteOptions & { isBlind?: boolean },
   attempt: (base: Snapshot | undefined, commit: Commit) => Promise<Written | undefined>,
 ): Promise<Written> {
   const { log, runtime, limits } = table;
   // Time spent converting a large input is not time spent losing.
   let deadlineMs: number | undefined;
-  for await (const _ of attempts(runtime, Number.POSITIVE_INFINITY)) {
-    const base = await log.latest();
+  for await (const turn of attempts(runtime, Number.POSITIVE_INFINITY)) {
+    const guess = turn === 0 && isBlind && !request ? log.recent : undefined;
+    const base = guess ?? (await log.latest());
     const receipts = new Receipts(log, runtime, base?.version, 'requests');
     let opened: ReadReceipt | undefined;
     if (request) {
-      const receipt = await receipts.read(`/requests/${sha256(request.key)}`);
+      const receipt = await receipts.settle(await receipts.peek(`/requests/${sha256(request.key)}`));
       const answer = earlierAnswer(table, receipt, request.sha256);
       if (answer) return answer;
       opened = await receipts.save({ ...receipt, isOpen: true });
@@ -91,7 +93,12 @@ export async function transact(
       if (opened && load) await receipts.close(opened, load, version);
       return { version, rows };
     };
-    const written = request && !opened ? undefined : await attempt(base, commit);
+    const retryIfStale = async (error: unknown): Promise<undefined> => {
+      const isRefusal = error instanceof SiltError && error.kind !== 'transient';
+      if (guess && isRefusal && (await log.latest())?.metadata !== guess.metadata) return undefined;
+      throw error;
+    };
+    const written = request && !opened ? undefined : await attempt(base, commit).catch(retryIfStale);
     if (written) {
       // An answer that took no commit is kept too: repeated later, DROP TABLE IF EXISTS would find a table.
       const load = isCommitted ? undefined : loadOf(written.rows);

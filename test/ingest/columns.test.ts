@@ -101,3 +101,9 @@ test.each([
   await t.set(name, value);
   expect(await t.rejection('t/a.csv', 'id\n1\n')).toContain(`silt.ingest.${name}`);
 });
+
+test('rows above a known header are not taken for titles', async () => {
+  const t = testLake();
+  await t.load('t/a.csv', 'name,city\nal,Oslo\n');
+  expect(await t.rejection('t/b.csv', 'ann,Rome\nname,city\ntom,Bern\n')).toContain('silt.ingest.header');
+});

@@ -1,4 +1,4 @@
-import { appendFileSync, rmSync } from 'node:fs';
+import { appendFileSync, cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -95,6 +95,31 @@ test('ingest shares receipts with landing, unless it is forced or given another 
   ]);
   await t.lake.files.ingest('t', paths, { force: true });
   expect(await t.column(IDS)).toEqual([1, 1, 1]);
+});
+
+test('a grown file never doubles its first rows', async () => {
+  const t = testLake();
+  await t.set('mode', 'append');
+  await t.load('t/a.csv', file(1));
+  expect(await t.rejection('t/a.csv', file(1, 2))).toContain('has grown');
+});
+
+test("the spellings of a table's folder share their receipts", async () => {
+  const t = testLake();
+  await t.load('main.T/a.csv', file(1));
+  expect(await t.lake.files.ingest('t', writeFiles(temporaryFolder(), { 'a.csv': file(1) }))).toMatchObject([
+    { status: 'duplicate' },
+  ]);
+});
+
+test('a sweep of a restored copy of the lake brings no dropped table back', async () => {
+  const t = testLake();
+  await t.load('t/a.csv', file(1));
+  await t.lake.sql('DROP TABLE t');
+  const copy = testLake();
+  cpSync(t.folder, copy.folder, { recursive: true, preserveTimestamps: true });
+  await copy.lake.files.sweep();
+  expect(await copy.rows('SHOW TABLES')).toEqual([]);
 });
 
 test('a file whose path names no table gets a receipt that says so', async () => {

@@ -109,6 +109,7 @@ describe('widening', () => {
   test.each<[string[], string[], string, (string | null)[]]>([
     [['1'], ['2.5'], 'double', ['1.0', '2.5']],
     [['9007199254740993'], ['2.5'], 'decimal(38,1)', ['9007199254740993.0', '2.5']],
+    [['1234567890123456800'], ['2.5'], 'decimal(38,1)', ['1234567890123456800.0', '2.5']],
     [['1'], ['9223372036854775808'], 'decimal(38,0)', ['1', '9223372036854775808']],
     [['9223372036854775808'], ['0.25'], 'decimal(38,2)', ['9223372036854775808.00', '0.25']],
     [['2026-01-01'], ['2026-01-01 10:00'], 'timestamp', ['2026-01-01 00:00:00+00', '2026-01-01 10:00:00+00']],
@@ -219,6 +220,31 @@ test('timeZone applies where there is no offset', async () => {
   await t.set('timeZone', 'Europe/Oslo');
   await t.load('t/a.csv', csv(['2026-07-01 12:00:00', '2026-07-01T12:00:00Z']));
   expect(await t.column('SELECT v FROM t')).toEqual(['2026-07-01T10:00:00Z', '2026-07-01T12:00:00Z']);
+});
+
+test('a time that the clocks skipped is rejected, and a repeated one is the later', async () => {
+  const t = testLake();
+  await t.set('timeZone', 'Europe/Berlin');
+  await t.load('t/a.csv', csv(['2026-10-25 02:30']));
+  expect(await t.column('SELECT v FROM t')).toEqual(['2026-10-25T01:30:00Z']);
+  expect(await t.rejection('t/b.csv', csv(['2026-03-29 02:30']))).toContain('line 2');
+});
+
+test.each([
+  ['NaN', '1.5', 1.5],
+  ['5', '"1,234"', 1.234],
+])('after many %s, the late cell %s is still read rightly', async (early, late, value) => {
+  const t = testLake();
+  await t.set('decimalMark', ',');
+  await t.load('t/a.csv', csv([...Array(30_000).fill(early), late]));
+  expect(await t.column('SELECT v FROM t WHERE id = 30000')).toEqual([value]);
+});
+
+test('a struct that becomes a map gets its keys back as they were spelled', async () => {
+  const t = testLake();
+  await t.load('t/a.json', jsonl(['{"a b":1}']));
+  await t.load('t/b.json', jsonl(['{"x":2,"X":3}']));
+  expect(await t.column('SELECT v FROM t')).toEqual([{ 'a b': 1 }, { x: 2, X: 3 }]);
 });
 
 test('nullValues are null in CSV and in JSON', async () => {

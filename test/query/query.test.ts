@@ -87,6 +87,7 @@ test('a query reaches nothing but tables', async () => {
     `SELECT ('FROM ''${inside}''').json_serialize_plan()`,
     `SELECT current_setting('allowed_directories')`,
     'FROM duckdb_tables',
+    'WITH "duc\u212adb_tables" AS (SELECT 1) FROM duckdb_tables',
     'FROM memory.main.silt_cached_1',
     'WITH x AS (INSERT INTO t VALUES (3) RETURNING id) FROM x',
     `COPY t TO '${folder}/tables/out.csv'`,

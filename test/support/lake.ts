@@ -5,7 +5,7 @@ import { expect, onTestFinished } from 'vitest';
 import { DEFAULT_LIMITS, type Limits } from '../../lib/base/limits.ts';
 import { type Runtime, systemRuntime } from '../../lib/base/runtime.ts';
 import { Lake } from '../../lib/lake/lake.ts';
-import { storesIn } from '../../lib/lake/open.ts';
+import { storesIn } from '../../lib/storage/lake-storage.ts';
 import { FolderStore } from '../../lib/storage/folder-store.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
 

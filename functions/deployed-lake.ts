@@ -1,0 +1,50 @@
+import { statfsSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { DEFAULT_LIMITS, type Limits, MIB } from '../lib/base/limits.ts';
+import { systemRuntime } from '../lib/base/runtime.ts';
+import { Lake } from '../lib/lake/lake.ts';
+import { limitsFromEnvironment } from '../lib/lake/open.ts';
+import { awsStorage } from '../lib/storage/aws-storage.ts';
+import { count, logger } from './telemetry.ts';
+
+export function setting(name: string): string {
+  const value = process.env[name];
+  if (!value) throw new Error(`The function's environment lacks ${name}`);
+  return value;
+}
+
+/** The disk holds a file, its decompressed copy and its Parquet at once. Node and the SDK need memory too. */
+function functionLimits(): Partial<Limits> {
+  const { blocks, bsize } = statfsSync(tmpdir());
+  const third = Math.min(Math.floor((blocks * bsize) / 3), DEFAULT_LIMITS.cacheBytes);
+  const memoryBytes = Number(process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE ?? 1024) * MIB;
+  return { fileBytes: third, cacheBytes: third, queryMemoryBytes: Math.floor(memoryBytes * 0.6) };
+}
+
+/** The lake of this function's stack. It is kept between invocations, and its snapshots and caches with it. */
+export function deployedLake(limits: Partial<Limits> = {}): Lake {
+  const location = {
+    lakeBucket: setting('SILT_LAKE_BUCKET'),
+    landingBucket: setting('SILT_LANDING_BUCKET'),
+    lockTable: setting('SILT_LOCK_TABLE'),
+    lockScheme: setting('SILT_LOCK_SCHEME'),
+  };
+  return new Lake({
+    stores: awsStorage(location, systemRuntime),
+    runtime: systemRuntime,
+    limits: {
+      ...DEFAULT_LIMITS,
+      ...functionLimits(),
+      commitTimeMs: 60_000,
+      ...limits,
+      ...limitsFromEnvironment(),
+    },
+    scratchFolder: tmpdir(),
+    hasCommitEvents: true,
+    onWarning: (message) => logger.warn(message),
+    onUnlockedWriter(table) {
+      logger.warn('A writer that takes no lock won a version', { table });
+      count('UnlockedWriter');
+    },
+  });
+}

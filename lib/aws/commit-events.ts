@@ -1,0 +1,43 @@
+import { groupBy, present } from '../base/collections.ts';
+import { hasCode } from '../base/errors.ts';
+import type { Lake } from '../lake/lake.ts';
+import { createdObjects } from './s3-events.ts';
+import type { Message } from './work-queue.ts';
+
+/** Nothing that the work after a commit writes has such a name, so it cannot set itself off. */
+const LOG_ENTRY = /^tables\/([^/]+)\/([^/]+)\/_delta_log\/(\d{20})\.json$/;
+
+export interface CommitEventsOutcome {
+  checkpoints: number;
+  failures: { messages: Message[]; error: unknown }[];
+}
+
+/** Does what is due after the commits that these notifications name, once for each table. */
+export async function afterCommitEvents(
+  lake: Lake,
+  messages: readonly Message[],
+): Promise<CommitEventsOutcome> {
+  const outcome: CommitEventsOutcome = { checkpoints: 0, failures: [] };
+  const commits = messages.flatMap((message) => {
+    try {
+      return createdObjects(JSON.parse(message.body)).flatMap(({ key }) => {
+        const [, schema, table, version] = LOG_ENTRY.exec(key) ?? [];
+        return schema && table ? [{ message, schema, table, version: Number(version) }] : [];
+      });
+    } catch (error) {
+      outcome.failures.push({ messages: [message], error });
+      return [];
+    }
+  });
+  for (const group of groupBy(commits, ({ schema, table }) => `${schema}/${table}`).values()) {
+    try {
+      if (await lake.afterCommit(present(group[0]), Math.max(...group.map(({ version }) => version))))
+        outcome.checkpoints++;
+    } catch (error) {
+      // Another engine's table may have features that we cannot checkpoint. That engine looks after it.
+      if (!hasCode(error, 'unsupported_feature'))
+        outcome.failures.push({ messages: group.map(({ message }) => message), error });
+    }
+  }
+  return outcome;
+}

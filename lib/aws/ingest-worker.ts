@@ -1,0 +1,162 @@
+// One invocation of the ingest function. Only a death raises a message's receive count: work that is
+// unfinished or met a passing fault goes back as a new message, far from the dead-letter queue.
+import { groupBy, present } from '../base/collections.ts';
+import { hasCode } from '../base/errors.ts';
+import type { Runtime } from '../base/runtime.ts';
+import { destinationOf, type Landed } from '../ingest/landing.ts';
+import type { FileReceipt } from '../ingest/receipt-view.ts';
+import type { LakeFiles } from '../lake/lake-files.ts';
+import { HeldMessages } from './held-messages.ts';
+import { type LandingTask, taskMessage, tasksOf } from './landing-message.ts';
+import type { Message, WorkQueue } from './work-queue.ts';
+
+/** The waits before each new try after a fault. Past the last, the queue's own redrive takes over. */
+const RETRY_DELAYS_SECONDS = [2, 10, 60, 300, 900, 900];
+/** The batch itself may be the trouble, as when it fills the disk. */
+const FAULTS_BEFORE_ALONE = 3;
+
+export interface Invocation {
+  files: LakeFiles;
+  queue: WorkQueue;
+  runtime: Runtime;
+  /** How long it may work, leaving enough to hand back the rest. */
+  budgetMs: number;
+  /** The size of the files that may share the scratch disk. */
+  batchBytes: number;
+  onReceipts(receipts: FileReceipt[]): Promise<void>;
+  onFault(error: unknown, files: string[]): void;
+}
+
+interface Task extends LandingTask {
+  message: Message;
+}
+
+/** Batches of one table that fit the disk, and then each suspect by itself. */
+function batchesOf(tasks: Task[], batchBytes: number): Task[][] {
+  const batches: Task[][] = [];
+  const together = tasks
+    .filter(({ isAlone }) => !isAlone)
+    .toSorted((a, b) => a.object.modifiedMs - b.object.modifiedMs);
+  for (const group of groupBy(together, ({ object }) => destinationOf(object.key)).values()) {
+    let bytes = Number.POSITIVE_INFINITY;
+    for (const task of group) {
+      bytes += task.object.size;
+      if (bytes > batchBytes) {
+        batches.push([]);
+        bytes = task.object.size;
+      }
+      batches.at(-1)?.push(task);
+    }
+  }
+  return [...batches, ...tasks.filter(({ isAlone }) => isAlone).map((task) => [task])];
+}
+
+class Worker {
+  readonly #invocation: Invocation;
+  readonly #held: HeldMessages;
+  readonly #signal: AbortSignal;
+  readonly #startMs: number;
+  /** A message is finished when the last of its tasks is. */
+  readonly #open = new Map<Message, number>();
+
+  constructor(invocation: Invocation, held: HeldMessages) {
+    this.#invocation = invocation;
+    this.#held = held;
+    this.#signal = AbortSignal.timeout(invocation.budgetMs);
+    this.#startMs = invocation.runtime.now();
+  }
+
+  async run(): Promise<void> {
+    const { runtime, budgetMs, batchBytes } = this.#invocation;
+    await this.#held.gather(runtime);
+    const tasks = this.#held.all.flatMap((message) => this.#parse(message));
+    await this.#held.finish(this.#held.all.filter((message) => this.#open.get(message) === 0));
+    const batches = batchesOf(tasks, batchBytes);
+    for (const [index, batch] of batches.entries()) {
+      // What starts has at least half of an invocation, so that running out of time says something about it.
+      if (index > 0 && runtime.now() - this.#startMs > budgetMs / 2)
+        return this.#handBack(batches.slice(index).flat());
+      await this.#load(batch);
+    }
+  }
+
+  #parse(message: Message): Task[] {
+    try {
+      const tasks = tasksOf(message.body);
+      this.#open.set(message, tasks.length);
+      return tasks.map((task) => ({
+        ...task,
+        message,
+        isAlone: task.isAlone === true || message.receiveCount > 1,
+      }));
+    } catch (error) {
+      this.#invocation.onFault(error, []);
+      return [];
+    }
+  }
+
+  async #load(batch: Task[]): Promise<void> {
+    const { files, onReceipts, onFault } = this.#invocation;
+    const [first, options] = [present(batch[0]), { signal: this.#signal }];
+    let landed: Landed;
+    try {
+      landed = await (first.isAlone
+        ? files.landAlone(first.object, options)
+        : files.land(
+            batch.map(({ object }) => object),
+            options,
+          ));
+    } catch (error) {
+      if (hasCode(error, 'cancelled'))
+        return this.#handBack(batch.map((task) => ({ ...task, isAlone: true })));
+      landed = { receipts: [], failures: [{ error, files: batch.map(({ object }) => object.key) }] };
+    }
+    await onReceipts(landed.receipts);
+    const [failure] = landed.failures;
+    if (!failure) return this.#finish(batch);
+    onFault(failure.error, failure.files);
+    const retried = batch.filter(({ faults = 0 }) => faults < RETRY_DELAYS_SECONDS.length);
+    await this.#handBack(
+      retried.map(({ faults = 0, ...task }) => ({
+        ...task,
+        faults: faults + 1,
+        isAlone: task.isAlone === true || faults + 1 >= FAULTS_BEFORE_ALONE,
+      })),
+      ({ faults = 1 }) => RETRY_DELAYS_SECONDS[faults - 1],
+    );
+  }
+
+  async #handBack(tasks: Task[], delayOf?: (task: Task) => number | undefined): Promise<void> {
+    const { queue, onFault } = this.#invocation;
+    try {
+      await queue.send(tasks.map((task) => taskMessage(task, delayOf?.(task))));
+    } catch (error) {
+      return onFault(
+        error,
+        tasks.map(({ object }) => object.key),
+      );
+    }
+    await this.#finish(tasks);
+  }
+
+  async #finish(tasks: Task[]): Promise<void> {
+    for (const { message } of tasks) this.#open.set(message, (this.#open.get(message) ?? 1) - 1);
+    await this.#held.finish(
+      [...new Set(tasks.map(({ message }) => message))].filter((message) => this.#open.get(message) === 0),
+    );
+  }
+}
+
+/** Loads the delivered messages and any others that are waiting. Returns the delivered ones that must come again. */
+export async function ingestMessages(
+  invocation: Invocation,
+  delivered: readonly Message[],
+): Promise<Message[]> {
+  const held = new HeldMessages(invocation.queue, delivered);
+  try {
+    await new Worker(invocation, held).run();
+    return held.all.filter((message) => delivered.includes(message));
+  } finally {
+    await held.release();
+  }
+}

@@ -1,0 +1,21 @@
+import type { LandingObject } from '../ingest/landing.ts';
+import { createdObjects } from './s3-events.ts';
+import type { Outgoing } from './work-queue.ts';
+
+/** One object to load. It comes from S3's notification, from a sweep, or back from an invocation that could not finish it. */
+export interface LandingTask {
+  object: LandingObject;
+  /** The passing faults that it has met. */
+  faults?: number;
+  /** It is not to share a commit, having been in a batch that was too much. */
+  isAlone?: boolean;
+}
+
+export function taskMessage({ object, faults, isAlone }: LandingTask, delaySeconds?: number): Outgoing {
+  return { body: JSON.stringify({ siltlake: { object, faults, isAlone } }), delaySeconds };
+}
+
+export function tasksOf(body: string): LandingTask[] {
+  const message = JSON.parse(body) as { siltlake?: LandingTask };
+  return message.siltlake ? [message.siltlake] : createdObjects(message).map((object) => ({ object }));
+}

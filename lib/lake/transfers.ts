@@ -1,0 +1,99 @@
+import { rm, writeFile } from 'node:fs/promises';
+import { present } from '../base/collections.ts';
+import { SiltError, shown } from '../base/errors.ts';
+import { sha256, sha256OfFile } from '../base/hash.ts';
+import { shortName } from '../catalog/names.ts';
+import type { ResultFile } from '../formats/result-file.ts';
+import { assertFileName, isIgnored, tableForFolder } from '../ingest/landing-path.ts';
+import type { UrlSigner } from '../storage/lake-storage.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
+import type { Services } from '../table/table.ts';
+import { type FileContent, spool } from './rows-body.ts';
+
+/** A signed URL dies with the credentials that signed it, so a longer life could not be promised. */
+const URL_LIFETIME_SECONDS = 900;
+
+export interface Upload {
+  name: string;
+  /** Its path under landing/, as its receipt will have it. */
+  file: string;
+  /** Absent in a local lake. */
+  url?: string;
+  expiresAt?: string;
+}
+
+function landingKey(table: string, name: string): string {
+  assertFileName(name);
+  if (isIgnored(name))
+    throw new SiltError(
+      'invalid_name',
+      `A file named ${shown(name)} would be ignored as hidden or unfinished. Give another name.`,
+    );
+  return `${shortName(tableForFolder(table))}/${name}`;
+}
+
+/** Moves what is too large for one request or response. */
+export class Transfers {
+  readonly #services: Services;
+  readonly #landing: ObjectStore;
+  readonly #signer: UrlSigner | undefined;
+
+  constructor(services: Services, landing: ObjectStore, signer: UrlSigner | undefined) {
+    this.#services = services;
+    this.#landing = landing;
+    this.#signer = signer;
+  }
+
+  get signsUrls(): boolean {
+    return this.#signer !== undefined;
+  }
+
+  /** With no name, a repeated key gives the same one, so that a second upload is a duplicate. */
+  async upload(
+    table: string,
+    given: string | undefined,
+    idempotencyKey: string | undefined,
+  ): Promise<Upload> {
+    const { runtime } = this.#services;
+    const name =
+      given ??
+      `upload-${idempotencyKey === undefined ? runtime.uuid() : sha256(idempotencyKey).slice(0, 32)}`;
+    const file = landingKey(table, name);
+    if (!this.#signer) return { name, file };
+    const expiresAt = new Date(runtime.now() + URL_LIFETIME_SECONDS * 1000).toISOString();
+    return { name, file, url: await this.#signer.uploadUrl(file, URL_LIFETIME_SECONDS), expiresAt };
+  }
+
+  /** Puts a file in landing, where it appears whole. It never replaces one that is there. */
+  receive(table: string, name: string, content: FileContent['content']): Promise<string> {
+    const file = landingKey(table, name);
+    return this.#withPath(async (path) => {
+      const { sha256: received } = await spool({ content }, path, this.#services.limits);
+      if (await this.#landing.createFrom(file, path)) return file;
+      if ((await sha256OfFile(this.#landing.url(file))) === received) return file;
+      throw new SiltError(
+        'changed_file',
+        `${file} is already in landing, with other bytes. Give this file another name.`,
+      );
+    });
+  }
+
+  resultUrl(result: ResultFile, name: string, contentType: string): Promise<string> {
+    const signer = present(this.#signer);
+    const key = `${this.#services.runtime.uuid()}/${name}`;
+    return this.#withPath(async (path) => {
+      await writeFile(path, result.read());
+      await signer.results.createFrom(key, path);
+      return signer.resultUrl(key, contentType, URL_LIFETIME_SECONDS);
+    });
+  }
+
+  async #withPath<T>(work: (path: string) => Promise<T>): Promise<T> {
+    const path = this.#services.engine.scratch.newPath();
+    try {
+      return await work(path);
+    } finally {
+      await rm(path, { force: true });
+    }
+  }
+}

@@ -1,0 +1,83 @@
+// The commit protocol that Spark's S3DynamoDBLogStore follows, with a conditional PUT at its end.
+import { allSettled } from '../base/concurrency.ts';
+import type { Runtime } from '../base/runtime.ts';
+import { commitName, LOG_FOLDER } from '../protocol/log-files.ts';
+import type { Claim, CommitLock } from '../storage/commit-lock.ts';
+import type { StoredObject } from '../storage/object-store.ts';
+import { createEntry, type Entry, insist, type Prepared, type Publisher } from './publisher.ts';
+import { damaged } from './snapshot.ts';
+
+/** An owner that is alive publishes within one request. */
+const OWNER_WAITS_MS = [20, 60, 200];
+
+export interface LockOptions {
+  lock: CommitLock;
+  runtime: Runtime;
+  /** A version was won by a writer that takes no lock. */
+  onUnlockedWriter(table: string): void;
+}
+
+function wiped({ name, store }: Entry, { fileName }: Claim, lock: CommitLock): Error {
+  return damaged(
+    name,
+    `its lock knows of ${fileName}, which is not in its log. If the folder was emptied on purpose, delete ${lock.describe(store.url(''))}.`,
+  );
+}
+
+/** Sees to it that a claim's version is in the log, and returns that entry. */
+async function finish({ lock, runtime }: LockOptions, entry: Entry, claim: Claim): Promise<StoredObject> {
+  const { store } = entry;
+  const key = LOG_FOLDER + claim.fileName;
+  let published = await store.get(key);
+  for (const waitMs of claim.isComplete ? [] : OWNER_WAITS_MS) {
+    if (published) break;
+    await runtime.sleep(waitMs);
+    published = await store.get(key);
+  }
+  if (!published && !claim.isComplete) {
+    // The owner deletes its temporary file once the entry is out.
+    const waiting = await store.get(LOG_FOLDER + claim.tempPath);
+    published = (waiting && (await store.create(key, waiting.bytes))) ?? (await store.get(key));
+  }
+  if (!published) throw wiped(entry, claim, lock);
+  if (!claim.isComplete) await lock.complete(store.url(''), claim).catch(() => undefined);
+  return published;
+}
+
+async function prepare(options: LockOptions, entry: Entry): Promise<Prepared> {
+  const { lock, runtime } = options;
+  const { store, bytes } = entry;
+  const table = store.url('');
+  const fileName = commitName(entry.version);
+  const ours: Claim = { fileName, tempPath: `.tmp/${fileName}.${runtime.uuid()}`, isComplete: false };
+  const abandon = (): Promise<void> => store.delete([LOG_FOLDER + ours.tempPath]).catch(() => undefined);
+  const [newest] = await allSettled([lock.newest(table), store.put(LOG_FOLDER + ours.tempPath, bytes)]);
+
+  const giveWay = async (theirs: Claim): Promise<StoredObject> => {
+    try {
+      const published = await finish(options, entry, theirs);
+      const standing = theirs.fileName === fileName ? published : await store.get(LOG_FOLDER + fileName);
+      if (!standing) throw wiped(entry, theirs, lock);
+      return standing;
+    } finally {
+      await abandon();
+    }
+  };
+
+  const publish = async (): Promise<StoredObject> => {
+    if (newest && newest.fileName >= fileName) return giveWay(newest);
+    if (newest && !newest.isComplete) await finish(options, entry, newest);
+    const standing = await insist(runtime, entry, () => lock.claim(table, ours));
+    if (standing.tempPath !== ours.tempPath) return giveWay(standing);
+    const published = await createEntry(runtime, entry);
+    if (!published.bytes.equals(bytes)) options.onUnlockedWriter(entry.name);
+    // Neither can fail the commit: whoever finds the claim incomplete finds its entry too.
+    await Promise.allSettled([lock.complete(table, ours), abandon()]);
+    return published;
+  };
+  return { publish, abandon };
+}
+
+export function lockedPublisher(options: LockOptions): Publisher {
+  return (entry) => prepare(options, entry);
+}

@@ -1,0 +1,61 @@
+import { messageOf, SiltError } from '../base/errors.ts';
+import { attempts, type Runtime } from '../base/runtime.ts';
+import { commitName, LOG_FOLDER } from '../protocol/log-files.ts';
+import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
+
+/** A store that fails this often in a row is not about to recover. */
+const MAX_FAILURES = 8;
+
+export interface Entry {
+  /** The table's name, for messages. */
+  name: string;
+  store: ObjectStore;
+  version: number;
+  bytes: Buffer;
+  deadlineMs: number;
+}
+
+/** An entry that is ready to go out. Until `publish` is called, nobody can make it a commit. */
+export interface Prepared {
+  /** Returns whichever entry then stands at the version. Any error but `commit_unknown` proves ours absent. */
+  publish(): Promise<StoredObject>;
+  abandon(): Promise<void>;
+}
+
+/** How a log entry comes to stand at a version that only one writer can win. */
+export type Publisher = (entry: Entry) => Promise<Prepared>;
+
+/** A failed request may have been carried out, so the same one is sent until it gives an answer. */
+export async function insist<T>(
+  runtime: Runtime,
+  { name, version, deadlineMs }: Entry,
+  request: () => Promise<T | undefined>,
+): Promise<T> {
+  let failure: unknown;
+  for await (const attempt of attempts(runtime, deadlineMs)) {
+    try {
+      const answer = await request();
+      if (answer !== undefined) return answer;
+    } catch (error) {
+      failure = error;
+    }
+    if (attempt >= MAX_FAILURES) break;
+  }
+  throw new SiltError(
+    'commit_unknown',
+    `Version ${version} of ${name} may or may not be committed (${messageOf(failure)}). Look at its history before you repeat a write that has no key.`,
+    { cause: failure },
+  );
+}
+
+/** A refusal may be the answer to our own repeated request, so the entry is then read. */
+export function createEntry(runtime: Runtime, entry: Entry): Promise<StoredObject> {
+  const { store, version, bytes } = entry;
+  const key = LOG_FOLDER + commitName(version);
+  return insist(runtime, entry, async () => (await store.create(key, bytes)) ?? store.get(key));
+}
+
+/** Relies on the store's create-if-absent alone. */
+export function directPublisher(runtime: Runtime): Publisher {
+  return async (entry) => ({ publish: () => createEntry(runtime, entry), abandon: async () => undefined });
+}

@@ -1,0 +1,29 @@
+import type { CommitLock } from './commit-lock.ts';
+import type { ObjectStore } from './object-store.ts';
+import { prefixed } from './prefixed.ts';
+
+/** Makes URLs that work without credentials, for what is too large to pass through the API. */
+export interface UrlSigner {
+  /** Its objects expire by themselves. */
+  results: ObjectStore;
+  resultUrl(key: string, contentType: string, lifetimeSeconds: number): Promise<string>;
+  /** For a PUT into landing. */
+  uploadUrl(key: string, lifetimeSeconds: number): Promise<string>;
+}
+
+/** All that a lake is kept in. */
+export interface LakeStorage {
+  landing: ObjectStore;
+  tables: ObjectStore;
+  quarantine: ObjectStore;
+  lock?: CommitLock;
+  signer?: UrlSigner;
+}
+
+export function storesIn(root: ObjectStore): LakeStorage {
+  return {
+    landing: prefixed(root, 'landing/'),
+    tables: prefixed(root, 'tables/'),
+    quarantine: prefixed(root, 'quarantine/'),
+  };
+}
