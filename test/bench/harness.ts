@@ -1,0 +1,120 @@
+// Runs the sides of a row in turn, each in a lake of its own, and checks that they made the same table.
+import { deepStrictEqual } from 'node:assert';
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { launch, outputOf } from '../support/cli.ts';
+import { pythonWith } from '../support/python.ts';
+import { CACHE } from './inputs.ts';
+
+export interface Sample {
+  timesMs: number[];
+  peakBytes?: number;
+}
+
+export interface Figures {
+  medianMs: number;
+  meanMs: number;
+  samples: number;
+  peakBytes?: number;
+}
+
+export interface Target {
+  what: string;
+  value: number;
+  atMost: number;
+}
+
+export interface Row {
+  name: string;
+  work: string;
+  /** Sides by name. Ratios are to the one named `delta-rs`. */
+  run(repeats: number): Promise<{ sides: Record<string, Figures>; targets: Target[] }>;
+}
+
+/** Does the work once, leaving the table at `tableIn(folder)`. */
+export type Side = (folder: string) => Promise<Sample>;
+
+const here = (name: string) => join(import.meta.dirname, name);
+const PYTHON = pythonWith(here('../interop/requirements.txt'));
+
+export const tableIn = (folder: string) => join(folder, 'tables/main/t');
+export const ourTask = (task: string, options: object) => [
+  process.execPath,
+  here('ours.mjs'),
+  task,
+  JSON.stringify(options),
+];
+export const peerTask = (task: string, options: object) => [
+  PYTHON,
+  here('peer.py'),
+  task,
+  JSON.stringify(options),
+];
+
+export async function onTables(task: string, options: object) {
+  return JSON.parse(await outputOf(launch(PYTHON, [here('tables.py'), task, JSON.stringify(options)])));
+}
+
+async function measured(command: string[]) {
+  const lines = (await outputOf(launch(PYTHON, [here('measure.py'), ...command]))).trimEnd().split('\n');
+  return { ...(JSON.parse(lines.pop()!) as { ms: number; peakBytes: number }), lines };
+}
+
+export async function wholeProcess(command: string[]): Promise<Sample> {
+  const { ms, peakBytes } = await measured(command);
+  return { timesMs: [ms], peakBytes };
+}
+
+/** For a command that warms up and then times itself. */
+export async function warmProcess(command: string[]): Promise<Sample> {
+  const { lines, peakBytes } = await measured(command);
+  return { timesMs: JSON.parse(lines.at(-1)!), peakBytes };
+}
+
+function median(values: number[]) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
+}
+
+function figuresOf(samples: Sample[]): Figures {
+  const timesMs = samples.flatMap((sample) => sample.timesMs);
+  const peaks = samples.flatMap(({ peakBytes }) => peakBytes ?? []);
+  return {
+    medianMs: median(timesMs),
+    meanMs: timesMs.reduce((total, ms) => total + ms) / timesMs.length,
+    samples: timesMs.length,
+    peakBytes: peaks.length > 0 ? median(peaks) : undefined,
+  };
+}
+
+/** Every run must leave the same `rows` rows from `firstId` on, as delta-rs reads them. */
+export async function inTurn<Name extends string>(
+  sides: Record<Name, Side>,
+  { repeats, rows, firstId = 0 }: { repeats: number; rows: number; firstId?: number },
+) {
+  const runs = Object.entries<Side>(sides).map(([name, side]) => ({ name, side, samples: [] as Sample[] }));
+  let agreed: string[] | undefined;
+  mkdirSync(CACHE, { recursive: true });
+  for (let repeat = 0; repeat < repeats; repeat++) {
+    for (const { name, side, samples } of repeat % 2 === 0 ? runs : runs.toReversed()) {
+      // Not the temporary folder, which may be memory, where fsync is free.
+      const folder = mkdtempSync(join(CACHE, 'run-'));
+      try {
+        samples.push(await side(folder));
+        const digest: string[] = await onTables('digest', { table: tableIn(folder), firstId });
+        agreed ??= [String(rows), ...digest.slice(1)];
+        deepStrictEqual(digest, agreed, `${name} left other rows: ${digest.join()} for ${agreed.join()}`);
+      } finally {
+        rmSync(folder, { recursive: true, force: true });
+      }
+    }
+  }
+  return Object.fromEntries(runs.map(({ name, samples }) => [name, figuresOf(samples)])) as Record<
+    Name,
+    Figures
+  >;
+}
+
+export function timeRatio(what: string, figures: Figures, base: Figures, atMost: number): Target {
+  return { what, value: figures.medianMs / base.medianMs, atMost };
+}

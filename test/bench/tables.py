@@ -1,0 +1,51 @@
+"""Untimed work on tables, by delta-rs: `tables.py TASK JSON`."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv as csv
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
+
+
+def digest(table, firstId):
+    """The row count, then sums that tie every column's values to their ids."""
+    columns = [
+        "customer",
+        "CAST(substr(sku, 5) AS BIGINT)",
+        "round(amount * 100)",
+        "quantity",
+        "paid",
+        "CAST(day AS INT)",
+        "to_unixtime(placed_at)",
+    ]
+    sums = ", ".join(f"sum(CAST({column} AS BIGINT) % 1000003 * (id % 997 + 1))" for column in columns)
+    sql = f"SELECT count(*), sum(id), {sums} FROM t WHERE id >= {firstId}"
+    result = pa.table(QueryBuilder().register("t", DeltaTable(table)).execute(sql).read_all())
+    return [str(column[0]) for column in result.columns]
+
+
+def fill(table, file, files):
+    """A checkpointed table of `files` real files. They are copies of one, since a commit each would take hours."""
+    write_deltalake(table, csv.read_csv(file))
+    log = Path(table, "_delta_log")
+    actions = map(json.loads, (log / f"{0:020}.json").read_text().splitlines())
+    first = next(action["add"] for action in actions if "add" in action)
+    with open(log / f"{1:020}.json", "w") as commit:
+        for number in range(1, files):
+            name = f"copy-{number}.parquet"
+            shutil.copyfile(Path(table, first["path"]), Path(table, name))
+            print(json.dumps({"add": {**first, "path": name}}), file=commit)
+    DeltaTable(table).create_checkpoint()
+
+
+def arrow(file, out):
+    """A CSV file as an Arrow stream, in the types that a Delta table has."""
+    rows = csv.read_csv(file, convert_options=csv.ConvertOptions(column_types={"placed_at": pa.timestamp("us", "UTC")}))
+    with pa.ipc.new_stream(out, rows.schema) as stream:
+        stream.write_table(rows)
+
+
+print(json.dumps({"digest": digest, "fill": fill, "arrow": arrow}[sys.argv[1]](**json.loads(sys.argv[2]))))
