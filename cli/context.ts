@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { type Command, Option } from 'commander';
 import type { Lake } from '../lib/lake/lake.ts';
 import { FORMATS } from './output.ts';
@@ -29,6 +30,8 @@ export function withExamples(command: Command, ...examples: string[]): Command {
 export async function withLake(command: Command, work: (context: Context) => Promise<void>): Promise<void> {
   const { lake: location } = command.optsWithGlobals<{ lake: string }>();
   const controller = new AbortController();
+  // Each table with files on their way in listens to it.
+  setMaxListeners(0, controller.signal);
   let firstMs = 0;
   const stop = (): void => {
     // npm passes on the signal that the terminal has already sent.

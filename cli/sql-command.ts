@@ -17,6 +17,14 @@ async function run({ lake, signal }: Context, sql: string, options: SqlOptions):
   if (options.stats) say(JSON.stringify(stats));
 }
 
+/** Whether the text ends in a `;` that is outside strings, names and comments. */
+function isComplete(sql: string): boolean {
+  const bare = sql.replace(/--.*|\/\*[^]*?\*\/|(['"`])[^]*?(?:\1|$)/g, (_, quote?: string) =>
+    quote ? 'x' : '',
+  );
+  return /;\s*$/.test(bare);
+}
+
 async function prompt(context: Context, options: SqlOptions): Promise<void> {
   const lines = createInterface({
     input: process.stdin,
@@ -45,7 +53,7 @@ async function prompt(context: Context, options: SqlOptions): Promise<void> {
   for await (const line of lines) {
     if (statement === '' && /^\s*(exit|quit|\\q);?\s*$/i.test(line)) break;
     if (line.trim() !== '' || statement !== '') statement += `${line}\n`;
-    if (/;\s*$/.test(line)) {
+    if (isComplete(statement)) {
       running = new AbortController();
       await run({ ...context, signal: running.signal }, statement, options).catch((error: unknown) =>
         say(messageOf(error)),

@@ -1,11 +1,19 @@
 import { bound, literal } from '../base/quote.ts';
-import { columnName, type DataType, sameName, type StructType, typeName } from '../protocol/schema.ts';
+import {
+  columnName,
+  type DataType,
+  type PrimitiveType,
+  sameName,
+  type StructType,
+  typeName,
+} from '../protocol/schema.ts';
 import { convertText } from './convert-text.ts';
 import { jsonElements, jsonEntries, jsonScalar } from './json-sql.ts';
 import { raiseMisfit } from './misfit.ts';
 import { type Observed, valuesOf } from './observed.ts';
-import { inside, type Place } from './reading.ts';
-import { mapEntries, packed } from './sql-types.ts';
+import { hastyFor, inside, type Place } from './reading.ts';
+import { type Named, Scope } from './scope.ts';
+import { packed } from './sql-types.ts';
 
 /** True, or a misfit: `entries` was made from an object with no key outside `keys`, and none twice. */
 export function checkEntries(
@@ -31,54 +39,82 @@ function keysFor({ fields }: StructType, observed: Observed | undefined): string
   );
 }
 
-/** Converts JSON text to `type` exactly, or raises a misfit. `json` is evaluated many times. */
+function convertLeaf(json: string, type: PrimitiveType, { path, row }: Place): string {
+  if (type === 'string') return jsonScalar(json);
+  const isRepeated = `starts_with(${json}::VARCHAR, '{') AND ${jsonEntries(json)} IS NULL`;
+  return `CASE WHEN ${isRepeated} THEN ${raiseMisfit({ problem: 'repeatedKey', path }, json, row)}
+    WHEN ${json}::VARCHAR <> '{}' THEN ${raiseMisfit({ problem: 'type', path, type }, json, row)} ELSE ${json}::VARCHAR END`;
+}
+
+function convertIn(
+  scope: Scope,
+  from: Named,
+  type: DataType,
+  observed: Observed | undefined,
+  place: Place,
+): string {
+  const { sql: json } = from;
+  if (type === 'string' || type === 'void') return convertLeaf(json, type, place);
+  if (typeof type === 'string')
+    return convertText(scope.name(jsonScalar(json), from).sql, type, hastyFor(place, observed));
+  let value: string;
+  if (type.type === 'array') {
+    const inner = new Scope(scope.depth + 1);
+    const element = convertIn(
+      inner,
+      inner.item,
+      type.elementType,
+      observed?.element,
+      inside(place, 'element'),
+    );
+    value = `CASE WHEN starts_with(${json}::VARCHAR, '[') THEN ${inner.over(jsonElements(json), element)}
+      ELSE ${raiseMisfit({ problem: 'type', path: place.path, type: typeName(type) }, json, place.row)} END`;
+  } else if (type.type === 'map') {
+    const entries = scope.name(jsonEntries(json), from).sql;
+    const inner = new Scope(scope.depth + 1);
+    const key = convertText(
+      `${inner.item.sql}.key`,
+      typeof type.keyType === 'string' ? type.keyType : 'string',
+      inside(place, 'key'),
+    );
+    const item = convertIn(
+      inner,
+      { sql: `${inner.item.sql}.value`, step: 0 },
+      type.valueType,
+      observed && valuesOf(observed),
+      inside(place, 'value'),
+    );
+    const map = `map_from_entries(${inner.over(`map_entries(${entries})`, `{'key': ${key}, 'value': ${item}}`)})`;
+    value = `CASE WHEN ${checkEntries(json, entries, undefined, typeName(type), place)} THEN ${map} END`;
+  } else {
+    const entries = scope.name(jsonEntries(json), from);
+    const keys = keysFor(type, observed);
+    const members = type.fields.map((child, index): [string, string] => {
+      const key = keys[index] ?? child.name;
+      const member = { sql: `${entries.sql}[${literal(key)}]`, step: entries.step };
+      return [
+        child.name,
+        convertIn(scope, member, child.type, observed?.fields?.get(key), inside(place, child.name)),
+      ];
+    });
+    value = `CASE WHEN ${checkEntries(json, entries.sql, keys, typeName(type), place)} THEN ${packed(entries.sql, members)} END`;
+  }
+  return `CASE WHEN ${json} IS NOT NULL THEN ${value} END`;
+}
+
+/** Converts JSON text to `type` exactly, or raises a misfit. */
 export function convertJson(
   json: string,
   type: DataType,
   observed: Observed | undefined,
   place: Place,
 ): string {
-  const { path, row } = place;
-  const name = `json_${path.length}`;
-  if (type === 'string') return jsonScalar(json);
-  if (type === 'void') {
-    return `CASE WHEN ${json}::VARCHAR <> '{}' THEN ${raiseMisfit({ problem: 'type', path, type }, json, row)} ELSE ${json}::VARCHAR END`;
-  }
+  if (type === 'string' || type === 'void') return convertLeaf(json, type, place);
   if (typeof type === 'string')
-    return bound(name, jsonScalar(json), (text) => convertText(text, type, place));
-  let value: string;
-  if (type.type === 'array') {
-    const element = convertJson(name, type.elementType, observed?.element, inside(place, 'element'));
-    value = `CASE WHEN starts_with(${json}::VARCHAR, '[') THEN list_transform(${jsonElements(json)}, lambda ${name}: ${element})
-      ELSE ${raiseMisfit({ problem: 'type', path, type: typeName(type) }, json, row)} END`;
-  } else if (type.type === 'map') {
-    const { keyType, valueType } = type;
-    const entries = mapEntries(
-      name,
-      `${name}_entry`,
-      (key) => convertText(key, typeof keyType === 'string' ? keyType : 'string', inside(place, 'key')),
-      (item) => convertJson(item, valueType, observed && valuesOf(observed), inside(place, 'value')),
-    );
-    const isObject = checkEntries(json, name, undefined, typeName(type), place);
-    value = bound(name, jsonEntries(json), () => `CASE WHEN ${isObject} THEN ${entries} END`);
-  } else {
-    const keys = keysFor(type, observed);
-    const members = type.fields.map((child, index): [string, string] => {
-      const key = keys[index] ?? child.name;
-      return [
-        child.name,
-        convertJson(
-          `${name}[${literal(key)}]`,
-          child.type,
-          observed?.fields?.get(key),
-          inside(place, child.name),
-        ),
-      ];
-    });
-    const fits = checkEntries(json, name, keys, typeName(type), place);
-    value = bound(name, jsonEntries(json), () => `CASE WHEN ${fits} THEN ${packed(name, members)} END`);
-  }
-  return `CASE WHEN ${json} IS NOT NULL THEN ${value} END`;
+    return bound('scalar', jsonScalar(json), (text) => convertText(text, type, hastyFor(place, observed)));
+  const scope = new Scope(0);
+  const value = convertIn(scope, scope.item, type, observed, place);
+  return `${scope.over(`[${json}]`, value)}[1]`;
 }
 
 /** The same for a text cell. It may hold JSON where its column is a struct, array or map. */
@@ -86,6 +122,9 @@ export function convertCell(text: string, type: DataType, place: Place): string 
   if (typeof type === 'string') return convertText(text, type, place);
   const misfit = raiseMisfit({ problem: 'type', path: place.path, type: typeName(type) }, text, place.row);
   const json = `CASE WHEN json_valid(${text}) THEN nullif(trim(${text}), 'null') WHEN trim(${text}) <> '' THEN ${misfit} END`;
-  const inner = { ...place, reading: { ...place.reading, mark: 'plain' as const } };
-  return bound(`cell_${place.path.length}`, json, (name) => convertJson(name, type, undefined, inner));
+  return convertJson(json, type, undefined, {
+    ...place,
+    isHasty: false,
+    reading: { ...place.reading, mark: 'plain' },
+  });
 }

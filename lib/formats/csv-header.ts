@@ -60,9 +60,10 @@ function isTitle(row: SampleRow, header: SampleRow, below: readonly SampleRow[])
   const [filled, width] = [filledCount(row), filledCount(header)];
   const isProse = /^#|[ :]/.test(row.cells[0] ?? '');
   const isPadded = row.cells.length >= header.cells.length;
-  if (filled >= width) return isProse && row.isBeforeBlank && headsTypedData(header, below);
-  // `,a` is a header with a blank name, as pandas writes it.
-  if (row.cells[0] === '' && filled + 1 === width) return false;
+  const isLabel = /^#|:$/.test(row.cells[0] ?? '');
+  if (filled >= width) return (isLabel || (isProse && row.isBeforeBlank)) && headsTypedData(header, below);
+  // `,a` and `,,a` are headers with blank names, as pandas writes them.
+  if (row.cells[0] === '' && row.cells[width - 1]) return false;
   if (filled === 1 && (isProse || isPadded)) return true;
   return row.isBeforeBlank || headsTypedData(header, below) || (isProse && filled * 2 <= width);
 }

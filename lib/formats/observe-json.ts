@@ -1,9 +1,10 @@
+import { matches } from './text-numbers.ts';
 import { present } from '../base/collections.ts';
 import { limitExceeded } from '../base/limits.ts';
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { jsonElements, jsonEntries } from './json-sql.ts';
-import { observeNumbers, temporalKind } from './observe-text.ts';
+import { observeNumbers, temporalKind, USUAL } from './observe-text.ts';
 import { Kind, type Numbers, observed, type Observed } from './observed.ts';
 import { isIso } from './text-dates.ts';
 
@@ -40,7 +41,7 @@ async function wideObjects(session: Session, containers: string, maxKeys: number
 }
 
 function classify(session: Session, values: string, maxNodes: number): Promise<Node[]> {
-  const kinds = `CASE WHEN json IS NULL THEN 0 WHEN number IS NOT NULL THEN ${Kind.number}
+  const kinds = `CASE WHEN json IS NULL THEN 0 WHEN number IS NOT NULL THEN ${Kind.number} + if(${matches('number', USUAL)}, 0, ${Kind.unusual})
     WHEN starts_with(json, '"') THEN if(${isIso('json[2:-2]')}, ${temporalKind('json')}, ${Kind.text})
     WHEN starts_with(json, '{') THEN ${Kind.object} WHEN starts_with(json, '[') THEN ${Kind.array} ELSE ${Kind.boolean} END`;
   return session.rows<Node>(`

@@ -4,6 +4,10 @@ import { Kind, type Numbers, NumberTrait, type Observed } from './observed.ts';
 import { isIso, isLocalDate, isShortYearDate, localToIso } from './text-dates.ts';
 import { isDoubtfulNumber, isNotFinite, keepsDigits, matches, plainNumber } from './text-numbers.ts';
 
+/** Near enough to what the quick conversions take. Where it is wrong, a load only takes longer. */
+export const USUAL =
+  'true|false|-?(0|[1-9]\\d*)(\\.\\d*[1-9]|\\.\\d{1,6})?|[1-9]\\d{3}-\\d\\d-\\d\\d([T ]\\d\\d:.*)?';
+
 /** An aggregate over numbers in SQL's spelling, which gives `Numbers`. */
 export function observeNumbers(plain: string, isNumber: string): string {
   const asDouble = `TRY_CAST(${plain} AS DOUBLE)`;
@@ -54,13 +58,13 @@ export async function observeText(session: Session, cells: string): Promise<Text
     point: Numbers;
     comma: Numbers;
   }>(`
-    WITH tidy AS (SELECT file, node, ${tidied('cell')} AS text FROM (${cells}) WHERE cell IS NOT NULL),
+    WITH tidy AS (SELECT file, node, cell, ${tidied('cell')} AS text FROM (${cells}) WHERE cell IS NOT NULL),
     sorted AS (SELECT *, CASE WHEN ${isLocalDate('text')} THEN NOT ${isIso('text')} END AS is_local FROM tidy),
     parsed AS (
       SELECT *, ${plainNumber('text', '.')} AS point, ${plainNumber('text', ',')} AS comma,
         ${local('DMY')} AS day_first, ${local('MDY')} AS month_first
       FROM sorted)
-    SELECT file::INTEGER AS file, node::INTEGER AS node, bit_or(${kinds})::INTEGER AS kinds,
+    SELECT file::INTEGER AS file, node::INTEGER AS node, bit_or(${kinds} + if(${matches('cell', USUAL)}, 0, ${Kind.unusual}))::INTEGER AS kinds,
       ${observeNumbers('parsed.point', isNumber)} AS point, ${observeNumbers('parsed.comma', isNumber)} AS comma
     FROM parsed GROUP BY parsed.file, parsed.node`);
   return rows.map(({ file, node, kinds: seen, point, comma }) => ({

@@ -6,7 +6,8 @@ import {
   isFloating,
   type PrimitiveType,
 } from '../protocol/schema.ts';
-import type { DecimalMark } from './reading.ts';
+
+export type DecimalMark = '.' | ',';
 
 /** Bits, one for each kind of value seen. */
 export const Kind = {
@@ -27,6 +28,8 @@ export const Kind = {
   blank: 4096,
   /** A number with a comma in it. */
   comma: 8192,
+  /** Spelled otherwise than a program would: padded, grouped, in capitals, or not ISO. */
+  unusual: 16384,
 } as const;
 
 /** Bits that say how the numbers fare under one decimal mark. */

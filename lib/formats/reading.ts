@@ -1,4 +1,5 @@
-export type DecimalMark = '.' | ',';
+import { type DecimalMark, Kind, type Observed } from './observed.ts';
+
 export type DateOrder = 'DMY' | 'MDY' | 'YMD';
 
 /** How a column's text is to be understood. Where a part is unset, a value with two readings is a misfit. */
@@ -18,6 +19,8 @@ export interface Place {
   reading: Reading;
   /** How a struct's field was spelled as a JSON key, for when the struct becomes a map. */
   keyOf?: (path: string[]) => string | undefined;
+  /** Takes only the usual spelling of each value, which is far quicker to bind. Any other is then a misfit. */
+  isHasty?: boolean;
   /** SQL for the row's number. */
   row: string;
 }
@@ -26,4 +29,9 @@ export const PLAIN_READING: Reading = { mark: 'plain', timeZone: 'UTC' };
 
 export function inside(place: Place, step: string): Place {
   return { ...place, path: [...place.path, step] };
+}
+
+/** Haste is given up for a column that has shown an unusual spelling. */
+export function hastyFor(place: Place, observed: Observed | undefined): Place {
+  return { ...place, isHasty: place.isHasty && !((observed?.kinds ?? 0) & Kind.unusual) };
 }

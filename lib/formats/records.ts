@@ -40,7 +40,7 @@ export async function* readRecords(
     limitExceeded(
       `The record at line ${line}`,
       formatBytes(lineBytes),
-      'Look for a quote or bracket that is never closed.',
+      'Look for a quote or bracket that is never closed. If one JSON object wraps all the rows, send the array alone.',
     );
   let [position, line, length] = [0, 1, 64 * 1024];
   for (let isLast = false; !isLast;) {

@@ -39,7 +39,9 @@ export async function readRows(
   const columns = uniqueColumns(relation);
   // A Date would drop the microseconds.
   const values = relation.columns.map(({ type }, index) =>
-    mapLeaves(`c${index}`, type, (value, name) => (isTimestamp(name) ? timestampText(value, name) : value)),
+    mapLeaves(`c${index}`, type, (value, name) =>
+      isTimestamp(name) || name === 'DATE' ? timestampText(value, name) : value,
+    ),
   );
   const rows = await session.rows(
     `SELECT ${values.map((value, index) => `${value} AS c${index}`).join(', ')} FROM ${byPosition(relation)}`,

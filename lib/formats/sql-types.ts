@@ -1,6 +1,7 @@
 // Delta's types and DuckDB's, each in terms of the other.
+import { assertLambdaDepth } from './scope.ts';
 import { SiltError } from '../base/errors.ts';
-import { bound, identifier, literal } from '../base/quote.ts';
+import { identifier, literal } from '../base/quote.ts';
 import { scalar, type SqlType, typeSql } from '../engine/types.ts';
 import {
   arrayOf,
@@ -105,15 +106,15 @@ export function mapLeaves(
   leaf: (value: string, typeName: string) => string,
   depth = 0,
 ): string {
+  if (type.kind === 'scalar') return leaf(value, type.name);
   const name = `leaf_${depth}`;
   let isChanged = false;
   const child = (inner: string, innerType: SqlType): string => {
-    const mapped = mapLeaves(inner, innerType, leaf, depth + 1);
+    const mapped = mapLeaves(inner, innerType, leaf, type.kind === 'struct' ? depth : depth + 1);
     isChanged ||= mapped !== inner;
     return mapped;
   };
   let mapped: string;
-  if (type.kind === 'scalar') return leaf(value, type.name);
   if (type.kind === 'list') mapped = `list_transform(${value}, lambda ${name}: ${child(name, type.element)})`;
   else if (type.kind === 'map')
     mapped = mapEntries(
@@ -122,12 +123,14 @@ export function mapLeaves(
       (key) => child(key, type.key),
       (item) => child(item, type.value),
     );
-  else {
-    const members = type.fields.map(({ name: key, type: inner }, index): [string, string] => [
-      key || `_${index + 1}`,
-      child(member(name, key, index), inner),
-    ]);
-    mapped = bound(name, value, () => packed(name, members));
-  }
+  else
+    mapped = packed(
+      value,
+      type.fields.map((inner, index) => [
+        inner.name || `_${index + 1}`,
+        child(member(value, inner.name, index), inner.type),
+      ]),
+    );
+  if (isChanged && type.kind !== 'struct') assertLambdaDepth(depth);
   return isChanged ? mapped : value;
 }

@@ -1,7 +1,8 @@
 // SQL that reads numbers from text, and never rounds.
 import { bound, literal } from '../base/quote.ts';
 import { isFloating, type PrimitiveType } from '../protocol/schema.ts';
-import type { DecimalMark, Reading } from './reading.ts';
+import type { DecimalMark } from './observed.ts';
+import type { Reading } from './reading.ts';
 import { sqlOf } from './sql-types.ts';
 
 const NOT_FINITE = 'NaN|nan|[-+]?(Infinity|Inf|inf)';

@@ -1,4 +1,5 @@
 // SQL that prints values with every digit. DuckDB's own JSON passes decimals through a double.
+import { assertLambdaDepth } from './scope.ts';
 import { literal } from '../base/quote.ts';
 import type { SqlType } from '../engine/types.ts';
 import { isFloating, isNumeric } from '../protocol/schema.ts';
@@ -38,7 +39,8 @@ export function jsonText(value: string, type: SqlType, depth = 0): string {
   const name = `part_${depth}`;
   const quoted = (text: string): string => `to_json(${text})::VARCHAR`;
   const joined = (list: string, item: string): string =>
-    `array_to_string(list_transform(${list}, lambda ${name}: ${item}), ',')`;
+    `CASE WHEN len(${list}) = 0 THEN '' ELSE list_aggregate(list_transform(${list}, lambda ${name}: ${item}), 'string_agg', ',') END`;
+  if (type.kind === 'list' || type.kind === 'map') assertLambdaDepth(depth);
   let json: string;
   if (type.kind === 'list') {
     json = `'[' || ${joined(value, jsonText(name, type.element, depth + 1))} || ']'`;
@@ -48,7 +50,7 @@ export function jsonText(value: string, type: SqlType, depth = 0): string {
   } else if (type.kind === 'struct') {
     const members = type.fields.map((child, index): [string, string] => [
       child.name || `_${index + 1}`,
-      jsonText(member(value, child.name, index), child.type, depth + 1),
+      jsonText(member(value, child.name, index), child.type, depth),
     ]);
     json = `CASE WHEN ${value} IS NOT NULL THEN ${jsonObject(members)} END`;
   } else {

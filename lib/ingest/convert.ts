@@ -6,7 +6,8 @@ import { checkEntries, convertCell, convertJson } from '../formats/convert-json.
 import { convertText } from '../formats/convert-text.ts';
 import { convertTyped } from '../formats/convert-typed.ts';
 import { jsonEntries } from '../formats/json-sql.ts';
-import { PLAIN_READING } from '../formats/reading.ts';
+import { merge } from '../formats/observed.ts';
+import { hastyFor, PLAIN_READING } from '../formats/reading.ts';
 import { sqlOf } from '../formats/sql-types.ts';
 import { sameName, type StructField } from '../protocol/schema.ts';
 import { ROW_NUMBER } from '../table/rules.ts';
@@ -22,6 +23,7 @@ export interface Conversion {
   fields: StructField[];
   settings: Settings;
   ingestedAtMs: number;
+  isHasty: boolean;
 }
 
 /** Splits files into groups that one query can convert. */
@@ -53,7 +55,7 @@ function perFile(group: readonly FilePlan[], valueOf: (file: FilePlan) => string
 function columnSql(
   group: readonly FilePlan[],
   field: StructField,
-  { settings, ingestedAtMs }: Conversion,
+  { settings, ingestedAtMs, isHasty }: Conversion,
   row: string,
 ): string {
   const { name, type } = field;
@@ -65,14 +67,15 @@ function columnSql(
   }
   const column = columns.get(name.toLowerCase());
   if (!column) return `NULL::${sqlOf(type)}`;
-  const place = { path: [name], reading: present(readings.get(name.toLowerCase())), row };
+  const seen = group.map((file) => present(file.columns.get(name.toLowerCase())).observed).reduce(merge);
+  const place = { path: [name], reading: present(readings.get(name.toLowerCase())), row, isHasty };
   if (column.origin === 'key') {
     const value = `entries[${literal(column.header)}]`;
     const nulls = jsonNullValues(settings);
     return convertJson(
       nulls.length > 0 ? `if(${value}::VARCHAR IN ${literal(nulls)}, NULL, ${value})` : value,
       type,
-      column.observed,
+      seen,
       place,
     );
   }
@@ -81,13 +84,13 @@ function columnSql(
       const { value } = present(file.input.folderColumns[column.index]);
       return type === 'string' ? value : folderNumber(value);
     });
-    return convertCell(text, type, place);
+    return convertCell(text, type, { ...place, isHasty: false });
   }
   const from = input.source.columns[column.index]?.type;
   const cell = `c${column.index}`;
   return from
-    ? convertTyped(cell, from, type, place)
-    : convertCell(withoutNullValues(cell, settings), type, place);
+    ? convertTyped(cell, from, type, { ...place, isHasty: false })
+    : convertCell(withoutNullValues(cell, settings), type, hastyFor(place, seen));
 }
 
 /** An input for `stageFiles`. Numbering the rows takes away parallelism, so it is done only to place an error. */

@@ -21,19 +21,19 @@ function remedyFor({ problem, type = '', value }: Misfit, source: Source): strin
     return `Let the table take new fields with ${setting('newColumns', 'add')}.`;
   if (problem !== 'type') return 'Mend the row and send the file again.';
   if (/^(date|timestamp)/.test(type) && looksLikeLocalDate(text)) {
-    return `Say how this feed writes dates with ${setting('dateFormat', 'DMY')}, or 'MDY' for month first.`;
+    return `Its day, month or century is in doubt. Say how this feed writes dates with ${setting('dateFormat', 'DMY')}, or 'MDY' for month first.`;
   }
   if (
     source.format === 'csv' &&
     /^-?\d[\d ']*[.,][\d.,]*\d$/.test(text) &&
     (text.includes(',') || !source.isCommaSeparated)
   ) {
-    return `If it is the decimal mark that is in doubt, state it with ${setting('decimalMark', ',')}, or '.'.`;
+    return `If its decimal mark could be read in two ways, state it with ${setting('decimalMark', ',')}, or '.'.`;
   }
   const isWord = source.format !== 'typed' && /^[^\d,]{1,20}$/.test(text);
   return isWord
     ? `Mend the value, or if it means "no value" say so with ${setting('nullValues', text)}.`
-    : 'No value is changed to make it fit. Mend it, or load into a table whose column has a type that holds it.';
+    : 'No value is changed to make it fit. Mend it, or first CREATE the table with a column that holds it; a STRING holds anything.';
 }
 
 export async function explainMisfit(misfit: Misfit, source: Source): Promise<SiltError> {
@@ -47,7 +47,8 @@ export function withStatements(error: SiltError, file: string, table: string, ex
     .split('.')
     .map((part) => (/^[a-z_]\w*$/.test(part) ? part : identifier(part)))
     .join('.');
-  const statement = exists ? `ALTER TABLE ${name} SET TBLPROPERTIES` : `CREATE TABLE ${name} TBLPROPERTIES`;
+  // Another file may have created the table by the time that someone reads this.
+  const statement = `${exists ? '' : `CREATE TABLE IF NOT EXISTS ${name}; `}ALTER TABLE ${name} SET TBLPROPERTIES`;
   const message = error.message.replace(
     /'silt\.ingest\.\w+' = '(?:[^']|'')*'/g,
     (property) => `${statement} (${property})`,

@@ -1,8 +1,15 @@
 // The type of a new column, from all that its values showed.
 import { SPELLED_KEY } from './field-marks.ts';
 import { MAX_STRUCT_FIELDS } from '../formats/observe-json.ts';
-import { Kind, type Numbers, NumberTrait, observed, type Observed, valuesOf } from '../formats/observed.ts';
-import type { DecimalMark } from '../formats/reading.ts';
+import {
+  type DecimalMark,
+  Kind,
+  type Numbers,
+  NumberTrait,
+  observed,
+  type Observed,
+  valuesOf,
+} from '../formats/observed.ts';
 import {
   arrayOf,
   columnName,

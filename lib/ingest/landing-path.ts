@@ -11,7 +11,7 @@ const DAY =
   '(19|20)\\d\\d[-_. ]?(0[1-9]|1[0-2])[-_. ]?(0[1-9]|[12]\\d|3[01])|\\d\\d[-_.]\\d\\d[-_.](19|20)\\d\\d';
 const TIME = '[-_. T]?\\d\\d([-_.:]?\\d\\d){1,2}([-_.]?\\d+)?Z?';
 const MONTH = '(19|20)\\d\\d[-_.]?(0[1-9]|1[0-2])';
-const TRAILING_DATE = new RegExp(`(?<!\\d)[-_. ]*((${DAY})(${TIME})?|${MONTH})$`, 'i');
+const TRAILING_DATE = new RegExp(`[-_. ]*(?<!\\d)((${DAY})(${TIME})?|${MONTH})$`, 'i');
 
 export function isIgnored(file: string): boolean {
   const segments = file.split('/');

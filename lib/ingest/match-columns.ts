@@ -40,7 +40,7 @@ function nameColumns(input: Input, fields: readonly StructField[], settings: Set
       !field &&
       column.origin === 'cell' &&
       column.index > lastNamed &&
-      (column.observed.kinds & ~Kind.blank) === 0
+      (column.observed.kinds & ~(Kind.blank | Kind.unusual)) === 0
     ) {
       match.padding.push(column);
     } else if (earlier && (column.origin !== 'folder' || earlier.origin === 'folder')) {

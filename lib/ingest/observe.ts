@@ -25,9 +25,9 @@ export function jsonNullValues({ nullValues }: Settings): string[] {
   return nullValues.map((value) => JSON.stringify(value));
 }
 
-/** In a folder's name, `01` is the number 1. */
+/** In a folder's name, `01` is the number 1. Longer ones, such as `007`, are codes. */
 export function folderNumber(value: string | null): string | null {
-  return value?.replace(/^0+(?=\d+$)/, '') ?? null;
+  return value?.replace(/^0(?=\d$)/, '') ?? null;
 }
 
 async function observeCells(

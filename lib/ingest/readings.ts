@@ -1,7 +1,7 @@
 // Settles how `03/04/2026` and `1.234` are read: by the setting, else the file's one possible
 // reading, else what the column's earlier files all showed.
-import { Kind, NumberTrait, type Observed } from '../formats/observed.ts';
-import type { DateOrder, DecimalMark, Reading } from '../formats/reading.ts';
+import { type DecimalMark, Kind, NumberTrait, type Observed } from '../formats/observed.ts';
+import type { DateOrder, Reading } from '../formats/reading.ts';
 import type { StructField } from '../protocol/schema.ts';
 import { SEEN_DATE_ORDER, SEEN_DECIMAL_MARK } from './field-marks.ts';
 import { isOnly, NUMERIC, TEMPORAL } from './infer.ts';

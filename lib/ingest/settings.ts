@@ -1,5 +1,6 @@
 // The `silt.ingest.…` table properties.
-import type { DateOrder, DecimalMark } from '../formats/reading.ts';
+import type { DecimalMark } from '../formats/observed.ts';
+import type { DateOrder } from '../formats/reading.ts';
 import type { Configuration } from '../protocol/actions.ts';
 import { INTERVAL, matching, oneOf, type PropertyRule } from '../protocol/properties.ts';
 import { columnName } from '../protocol/schema.ts';

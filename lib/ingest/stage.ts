@@ -13,7 +13,7 @@ import { type StagedFile, stageFiles } from '../table/write.ts';
 import { convertedRows, groupFiles } from './convert.ts';
 import { explainMisfit, isFileFault } from './explain.ts';
 import type { Depth, Input } from './input.ts';
-import { dataFields } from './lineage.ts';
+import { dataFields, isLineage } from './lineage.ts';
 import { observe } from './observe.ts';
 import { emptyPlan, type FilePlan, type Plan, planFile, schemaOf, type Target } from './plan.ts';
 import { rewriteTable } from './rewrite.ts';
@@ -73,16 +73,22 @@ export class Stager {
     const { definition, settings } = this.#target;
     await observe(this.#session, inputs, depth, dataFields(emptyPlan(this.#target).fields), settings);
     const plan = inputs.reduce((sofar, input) => planFile(sofar, input, this.#target), start);
+    const { limits } = this.#session;
     const changed = withSchema(definition, schemaOf(plan));
     if (this.#target.isNew && dataFields(plan.fields).length === 0)
-      throw badFile('The file has no columns to make a table from.');
+      throw badFile(
+        'The file has no columns to make a table from: its records are empty, or each has a key twice.',
+      );
     if (changed !== definition)
-      assertValidSchema(changed.schema, changed.metadata.partitionColumns, this.#session.limits);
+      assertValidSchema(changed.schema, changed.metadata.partitionColumns, {
+        ...limits,
+        columns: limits.columns + plan.fields.filter(isLineage).length,
+      });
     return { plan, definition: changed };
   }
 
-  #rows(plan: Plan, group: FilePlan[], isNumbered = false): string {
-    return convertedRows(group, { ...this.#options, fields: plan.fields }, isNumbered);
+  #rows(plan: Plan, group: FilePlan[], { isNumbered = false, isHasty = false }): string {
+    return convertedRows(group, { ...this.#options, fields: plan.fields, isHasty }, isNumbered);
   }
 
   async #write(inputs: Input[], depth: Depth): Promise<Written> {
@@ -93,7 +99,7 @@ export class Stager {
       const files = await stageFiles(
         this.#session,
         definition,
-        this.#rows(plan, group),
+        this.#rows(plan, group, { isHasty: depth !== 'all' }),
         sum(group.map(({ input }) => input.source.size)),
       );
       const counts = group.length === 1 ? [sum(files.map(({ rows }) => rows))] : await this.#countRows(group);
@@ -134,7 +140,7 @@ export class Stager {
     const { plan, definition } = await this.#plan(start, inputs, 'all');
     for (const group of groupFiles(plan.files.slice(start.files.length))) {
       await this.#session.run(
-        `SELECT max(hash(*COLUMNS(*))) FROM (${checkedRows(definition, this.#rows(plan, group, isNumbered))})`,
+        `SELECT max(hash(*COLUMNS(*))) FROM (${checkedRows(definition, this.#rows(plan, group, { isNumbered }))})`,
       );
     }
     return plan;

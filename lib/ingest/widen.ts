@@ -1,6 +1,7 @@
 // How an existing column changes to take a file's values. Where it cannot, it stays as it is,
 // and the conversion then names the value that does not fit.
 import {
+  type DecimalMark,
   Kind,
   merge,
   NumberTrait,
@@ -9,7 +10,6 @@ import {
   observedOfType,
   valuesOf,
 } from '../formats/observed.ts';
-import type { DecimalMark } from '../formats/reading.ts';
 import {
   type DataType,
   decimalOf,

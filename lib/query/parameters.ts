@@ -6,8 +6,13 @@ import { inserted, is, type Token } from './tokens.ts';
 /** A list for `?` and `$1`, or an object for `$name`. */
 export type Parameters = readonly unknown[] | Readonly<Record<string, unknown>>;
 
+/** As a constant it would be a wide decimal, and a product of a few would overflow. */
+const LONG_FRACTION = /\.\d{10}/;
+
 function valueSql(value: unknown): string {
-  if (isLosslessNumber(value)) return `(${value.toString()})`;
+  if (typeof value === 'number' && LONG_FRACTION.test(String(value))) return `(${value}::DOUBLE)`;
+  if (isLosslessNumber(value))
+    return String(Number(value.value)) === value.value ? valueSql(Number(value.value)) : `(${value.value})`;
   if (value instanceof Date) return `(${literal(value.toISOString())}::TIMESTAMPTZ)`;
   if (value instanceof Uint8Array) return `from_base64(${literal(Buffer.from(value).toString('base64'))})`;
   if (Array.isArray(value)) return `[${value.map(valueSql).join(', ')}]`;

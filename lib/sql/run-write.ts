@@ -1,13 +1,15 @@
+import type { Session } from '../engine/session.ts';
+import { cellsAsText } from './values.ts';
 import { SiltError } from '../base/errors.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Catalog, Found } from '../catalog/catalog.ts';
 import type { Relation } from '../engine/types.ts';
 import type { Listing } from '../formats/result.ts';
 import { toDeltaType } from '../formats/sql-types.ts';
 import { storedField } from '../ingest/field-marks.ts';
 import { dataFields } from '../ingest/lineage.ts';
 import { landingTable } from '../ingest/target.ts';
-import { field, struct, type StructField } from '../protocol/schema.ts';
-import { bindQuery } from '../query/query.ts';
+import { field, findField, struct, type StructField, type StructType } from '../protocol/schema.ts';
+import { bindQuery, type Query } from '../query/query.ts';
 import { alterProperties } from '../table/alter.ts';
 import { writing } from '../table/append.ts';
 import { creation, tableExists } from '../table/create.ts';
@@ -64,26 +66,42 @@ function createTable(
   });
 }
 
-function targetsOf({ columns }: Insert, fields: StructField[], query: Relation): string[] {
-  if (columns === 'byName') return query.columns.map(({ name }) => name);
+function listedTargets(columns: string[] | undefined, fields: StructField[], count: number): string[] {
   // The lineage columns may be left out.
-  return (
-    columns ?? (query.columns.length === fields.length ? fields : dataFields(fields)).map(({ name }) => name)
-  );
+  return columns ?? (count === fields.length ? fields : dataFields(fields)).map(({ name }) => name);
+}
+
+async function insertedRows(
+  session: Session,
+  catalog: Catalog,
+  { columns, query }: Insert,
+  pinned: Found,
+  schema: StructType,
+): Promise<[Query, string[]]> {
+  if (columns === 'byName') {
+    const rows = await bindQuery(session, catalog, query, { pinned });
+    return [rows, rows.columns.map(({ name }) => name)];
+  }
+  const tokens = cellsAsText(query, (index, count) => {
+    const type = findField(schema, listedTargets(columns, schema.fields, count)[index] ?? '')?.type;
+    return typeof type === 'string' && type !== 'binary';
+  });
+  const rows = await bindQuery(session, catalog, tokens, { pinned });
+  return [rows, listedTargets(columns, schema.fields, rows.columns.length)];
 }
 
 function insert(catalog: Catalog, table: Table, statement: Insert, options: WriteOptions): Promise<Written> {
   return transact(table, options, (base, commit) =>
     table.engine.withLockedSession(options.signal, async (session) => {
       const target = mustExist(table, base);
-      const query = await bindQuery(session, catalog, statement.query, { pinned: { table, latest: target } });
-      const files = await stageQuery(
+      const [query, targets] = await insertedRows(
         session,
-        table.name,
-        target,
-        query,
-        targetsOf(statement, target.schema.fields, query),
+        catalog,
+        statement,
+        { table, latest: target },
+        target.schema,
       );
+      const files = await stageQuery(session, table.name, target, query, targets);
       return commit(session, {
         ...writing(target, files, statement.mode),
         readsFiles: query.reads.includes(table),

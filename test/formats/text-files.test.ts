@@ -19,6 +19,7 @@ test.each<[string, string, string | Buffer]>([
   ['pipes in a .txt', 'a.txt', 'id|name\n1|Zoë\n2|Lee, "Al"\n'],
   ["Excel's sep line", 'a.csv', 'sep=;\nid;name\n1;Zoë\n2;Lee, "Al"\n'],
   ['a space after each separator', 'a.csv', 'id, name\n1, Zoë\n2, "Lee, ""Al"""\n'],
+  ['a title as wide as the header', 'a.csv', `Report date:,2026-12-30\n${CLEAN}`],
   ['titles', 'a.csv', `Sales report\nMade on May 1, 2026\n\n${CLEAN}`],
   ['blank rows of any width', 'a.csv', `\n,\n${CLEAN.replace('\n2', '\n,,,\n  \n"",""\n2')}\n\n`],
   ['a separator at the end of each line', 'a.csv', CLEAN.replaceAll('\n', ',\n')],

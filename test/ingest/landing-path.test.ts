@@ -12,6 +12,7 @@ test.each([
   ['orders 30.12.2026.csv', 'main.orders'],
   ['orders.2026-12.json', 'main.orders'],
   ['bronze.orders_20261230.csv', 'bronze.orders'],
+  ['store_12_20261230.csv', 'main.store_12'],
   ['sp500-2000.csv', 'main.sp500_2000'],
   ['2026-12-30.csv', 'main.2026_12_30'],
   ['売上/a.csv', 'main.売上'],

@@ -186,7 +186,9 @@ describe('two readings', () => {
   ])('%s waits for %s = %s, and is then %s', async (cell, name, value, text) => {
     const t = testLake();
     expect(await t.rejection('t/a.csv', csv([cell], ';'))).toMatch(
-      new RegExp(`line 2.*CREATE TABLE main.t TBLPROPERTIES \\('silt.ingest.${name}'`),
+      new RegExp(
+        `line 2.*CREATE TABLE IF NOT EXISTS main.t; ALTER TABLE main.t SET TBLPROPERTIES \\('silt.ingest.${name}'`,
+      ),
     );
     await t.set(name, value);
     expect(await t.lake.files.retry()).toMatchObject([{ status: 'committed' }]);
@@ -276,4 +278,13 @@ test('Parquet keeps its own types, widened where Delta lacks one, and raises the
       await parquet("SELECT TIMESTAMP_NS '2026-01-01 00:00:00.000000001' AS at"),
     ),
   ).toMatch(/row 1: .*000000001/);
+});
+
+test('objects nest up to the limit, and so do arrays', async () => {
+  const t = testLake();
+  const objects = `${'{"a":'.repeat(31)}"2026-01-01T00:00:00Z"${'}'.repeat(31)}`;
+  const arrays = (depth: number) => `${'[{"a":'.repeat(depth)}1.5${'}]'.repeat(depth)}`;
+  await t.load('t/a.json', `{"v":${objects},"w":${arrays(8)}}`);
+  expect(await t.data()).toEqual([{ v: JSON.parse(objects), w: JSON.parse(arrays(8)) }]);
+  expect(await t.rejection('u/a.json', jsonl([arrays(9)]))).toContain('past the limit of 8');
 });

@@ -171,3 +171,12 @@ test.each([
   });
   expect((await t.lake.check())[0]?.faults).toEqual([expect.stringMatching(message)]);
 });
+
+test('each cell of VALUES is converted by itself', async () => {
+  const t = testLake();
+  await t.lake.sql(`CREATE TABLE t (n BIGINT, ts TIMESTAMP, s STRING, l INT[]);
+    INSERT INTO t VALUES (9007199254740993, '2026-01-01', 'x', [1, 2]), (2e0, to_timestamp(0), 7, NULL)`);
+  expect(await t.text('FROM t', 'csv')).toBe(
+    'n,ts,s,l\n9007199254740993,2026-01-01T00:00:00Z,x,"[1,2]"\n2,1970-01-01T00:00:00Z,7,\n',
+  );
+});
