@@ -53,6 +53,13 @@ export class Arrivals {
     queue.done = this.#work(table, queue);
   }
 
+  /** Files can come into a new folder before it is watched. */
+  async noticeFolder(prefix: string): Promise<void> {
+    await this.#pause(BURST_GAP_MS * 2);
+    for await (const { key, etag } of this.#files.landing.list(prefix))
+      if (this.#handled.get(key) !== etag) this.notice(key);
+  }
+
   /** Notices what no event announced. */
   async sweep(): Promise<void> {
     const gone = new Set(this.#handled.keys());

@@ -62,6 +62,7 @@ export async function runLake(context: Context, options: ServerOptions): Promise
       atomic: false,
       ignored: (path, stats) => !!stats?.isFile() && isIgnored(keyOf(path)),
     });
+    watcher.on('addDir', (path) => void arrivals.noticeFolder(`${keyOf(path)}/`).catch(warn));
     await new Promise<void>((resolve) =>
       watcher.on('add', notice).on('change', notice).on('error', warn).once('ready', resolve),
     );

@@ -49,9 +49,9 @@ function convertTemporal(
 ): string {
   const { timeZone } = place.reading;
   const isInstant = toDeltaType(from) === 'timestamp';
-  const micros = `epoch_us(${value})`;
+  const micros = `epoch_us(${value}${from.name === 'TIMESTAMPTZ_NS' ? '::TIMESTAMP_NS' : ''})`;
   const conditions = [`try(${micros}) BETWEEN -62135596800000000 AND 253402300799999999`];
-  if (from.name.endsWith('_NS')) conditions.push(`epoch_ns(${value}) % 1000 = 0`);
+  if (from.name.endsWith('_NS')) conditions.push(`epoch_ns(${value}::TIMESTAMP_NS) % 1000 = 0`);
   const instant = isInstant
     ? `make_timestamptz(${micros})`
     : toInstant(`make_timestamp(${micros})`, timeZone);

@@ -45,11 +45,13 @@ export async function replayed(session: Session, snapshot: Snapshot, kind: FileA
   const type = FILE_ACTION_TYPES[kind];
   const parts = await localPaths(session, snapshot, checkpoint?.parts ?? []);
   const entries = await localPaths(session, snapshot, commits);
+  // A cast goes by name, whatever fields the writer had and in whatever order.
   const older = `
-    SELECT "${kind}" AS action
-    FROM read_parquet(${fileListLiteral(parts)}, hive_partitioning = false,
-      schema = MAP {'${kind}': {name: '${kind}', type: ${literal(type)}, default_value: NULL}})
-    WHERE "${kind}".path IS NOT NULL`;
+    SELECT action FROM (
+      SELECT "${kind}"::${type} AS action
+      FROM (FROM read_parquet(${fileListLiteral(parts)}, hive_partitioning = false, union_by_name = true)
+        UNION ALL BY NAME SELECT NULL AS "${kind}" WHERE false))
+    WHERE action.path IS NOT NULL`;
   if (entries.length === 0) return older;
   const newer = `
     WITH newer AS MATERIALIZED (

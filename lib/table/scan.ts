@@ -1,4 +1,4 @@
-import { isStruct, type StructField } from '../protocol/schema.ts';
+import { allFields, type StructField } from '../protocol/schema.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError, shown } from '../base/errors.ts';
 import { fileListLiteral, globEscaped, identifier, literal } from '../base/quote.ts';
@@ -43,9 +43,9 @@ async function localPaths(
   return fileListLiteral(paths);
 }
 
-/** DuckDB fails on some filters that it pushes into a field of a struct with a stated schema, so it is kept from that. */
+/** Given a stated schema, DuckDB picks a field that it reads by itself by position, not by name. So it must read all of them. */
 function storedValue(column: string, { type }: StructField): string {
-  return isStruct(type) ? `CASE WHEN ${column} IS NOT NULL THEN ${column} END` : column;
+  return allFields(type).length > 0 ? `CASE WHEN ${column} IS NOT NULL THEN ${column} END` : column;
 }
 
 /** The rows of a version, from the files that may pass the filter. `files` is its `liveFiles`. */

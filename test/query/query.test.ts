@@ -151,3 +151,18 @@ describe('limits', () => {
     });
   });
 });
+
+test("a struct's fields are read by name, whatever their order in a file", async () => {
+  const t = testLake();
+  await t.lake.sql("CREATE TABLE t AS SELECT {'a': 1, 'b': 2} AS s, [{'a': 3, 'b': 4}] AS l");
+  const { metaData } = t.actions(0).find((action) => action.metaData);
+  const schemaString = metaData.schemaString.replace(
+    /"name":"([ab])"/g,
+    (_: string, name: string) => `"name":"${name === 'a' ? 'b' : 'a'}"`,
+  );
+  writeFiles(t.logFolder('t'), {
+    '00000000000000000001.json': JSON.stringify({ metaData: { ...metaData, schemaString } }),
+  });
+  expect(await t.rows('SELECT s.a, l[1].b FROM t WHERE s.a = 1')).toEqual([{ a: 1, b: 4 }]);
+  expect(await t.rows('SELECT item.a FROM (SELECT unnest(l) AS item FROM t)')).toEqual([{ a: 3 }]);
+});
