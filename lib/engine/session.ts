@@ -1,4 +1,4 @@
-import { rm } from 'node:fs/promises';
+import { rm, unlink } from 'node:fs/promises';
 import { type DuckDBConnection, DuckDBTypeId } from '@duckdb/node-api';
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
@@ -130,7 +130,7 @@ export class Session {
     for (const cleanup of this.#cleanups.toReversed()) await cleanup().catch(() => undefined);
     this.#parts.connection.closeSync();
     await inParallel(this.#paths, (path) =>
-      rm(path, { recursive: true, force: true }).catch(() => undefined),
+      unlink(path).catch(() => rm(path, { recursive: true, force: true }).catch(() => undefined)),
     );
   }
 

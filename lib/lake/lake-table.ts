@@ -19,7 +19,7 @@ import {
 import { mustExist } from '../table/table.ts';
 import type { Written } from '../table/transact.ts';
 import { fileSink, type FormattedResult, type Result } from './results.ts';
-import { type Rows, spool } from './rows-body.ts';
+import { fewRowsOf, type Rows, spool } from './rows-body.ts';
 
 export interface CallOptions {
   signal?: AbortSignal;
@@ -81,13 +81,17 @@ export class LakeTable {
   ): Promise<Written> {
     const { engine, limits } = this.#catalog.services;
     const path = engine.scratch.newPath();
+    let spooling: ReturnType<typeof spool> | undefined;
+    const spooled = (): ReturnType<typeof spool> => (spooling ??= spool(rows, path, limits));
     try {
-      const { extension, sha256 } = await spool(rows, path, limits);
-      const table = await this.#catalog.locate(this.#name);
+      const few = fewRowsOf(rows);
+      // A slow upload must be over before the table's version is read.
+      const sha256 = few && key === undefined ? '' : (await spooled()).sha256;
       const request = key === undefined ? undefined : { key, sha256: `${mode}:${sha256}` };
-      return await writeBody(table, { path, extension }, { ...options, mode, request });
+      const body = { few, spool: async () => ({ ...(await spooled()), path }) };
+      return await writeBody(await this.#catalog.locate(this.#name), body, { ...options, mode, request });
     } finally {
-      await rm(path, { force: true });
+      if (spooling) await rm(path, { force: true });
     }
   }
 }

@@ -1,4 +1,5 @@
 // Rows from a program, as a file that the one load path can read.
+import { fewArrow, fewObjects, type FewRows } from '../formats/few-rows.ts';
 import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import type { Table as ArrowTable } from 'apache-arrow';
@@ -48,11 +49,20 @@ async function* jsonLines(rows: Iterable<object> | AsyncIterable<object>): Async
   yield Buffer.from(isEmpty ? '[]' : lines);
 }
 
+/** By its shape, since the caller's copy of apache-arrow may not be ours. */
+function isArrow(rows: Rows): rows is ArrowTable {
+  return typeof rows === 'object' && rows !== null && 'batches' in rows && 'schema' in rows;
+}
+
+export function fewRowsOf(rows: Rows): FewRows | undefined {
+  if (Array.isArray(rows)) return fewObjects(rows);
+  return isArrow(rows) ? fewArrow(rows) : undefined;
+}
+
 async function contentOf(rows: Rows): Promise<FileContent> {
   if (typeof rows !== 'object' || rows === null)
     throw new SiltError('invalid_argument', 'Give an array of objects, an Arrow table, or { content }.');
-  // By its shape, since the caller's copy of apache-arrow may not be ours.
-  if ('batches' in rows && 'schema' in rows)
+  if (isArrow(rows))
     return { content: (await import('apache-arrow')).tableToIPC(rows, 'stream'), extension: '.arrow' };
   if (Symbol.iterator in rows || Symbol.asyncIterator in rows)
     return { content: jsonLines(rows), extension: '.jsonl' };

@@ -1,5 +1,5 @@
 import type { BigIntStats } from 'node:fs';
-import { copyFile, link, open, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
+import { copyFile, link, open, readdir, realpath, rename, rm, stat, unlink } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { compareText } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
@@ -121,7 +121,7 @@ export class FolderStore implements ObjectStore {
       await syncFolder(dirname(path));
       return written;
     } finally {
-      await rm(temporary, { force: true });
+      await unlessAbsent(unlink(temporary));
     }
   }
 

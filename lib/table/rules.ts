@@ -45,6 +45,11 @@ function nullRules(value: string, type: DataType, isNullable: boolean, path: str
   return [...rules, ...within(inner, (isBroken) => `${value} IS NOT NULL AND ${isBroken}`)];
 }
 
+/** Whether a flat row needs more than its types and NOT NULL looked at. */
+export function hasRules({ metadata }: Definition): boolean {
+  return metadata.partitionColumns.length > 0;
+}
+
 /**
  * `input` has the table's columns as `c0`, `c1`…, and ROW_NUMBER. The result has them under their
  * names, and raises a misfit at the first row that breaks a rule.

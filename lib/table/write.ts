@@ -4,7 +4,7 @@ import type { Session } from '../engine/session.ts';
 import type { Add } from '../protocol/actions.ts';
 import type { Definition } from '../protocol/features.ts';
 import { indexedColumnCount } from '../protocol/properties.ts';
-import { struct } from '../protocol/schema.ts';
+import { struct, type StructType } from '../protocol/schema.ts';
 import {
   BOUNDS_COVER_NAN,
   type ColumnBounds,
@@ -67,6 +67,23 @@ async function partitioned(
   };
 }
 
+function storedSchema(definition: Definition): StructType {
+  const partitions = partitionFields(definition);
+  return struct(definition.schema.fields.filter((field) => !partitions.includes(field)));
+}
+
+export function statisticsOf(
+  definition: Definition,
+  rows: number,
+  bounds: (path: string[]) => ColumnBounds | undefined,
+): Pick<Add, 'stats' | 'tags'> {
+  const stored = storedSchema(definition);
+  return {
+    stats: serializeStatistics(stored, indexedColumnCount(definition.metadata.configuration), rows, bounds),
+    tags: hasFloatingLeaf(stored) ? { [BOUNDS_COVER_NAN]: 'true' } : undefined,
+  };
+}
+
 /** Checks `input` (see `checkedRows`) and writes it as Parquet. `inputBytes` is a rough size. */
 export async function stageFiles(
   session: Session,
@@ -75,7 +92,6 @@ export async function stageFiles(
   inputBytes: number,
 ): Promise<StagedFile[]> {
   const partitions = partitionFields(definition);
-  const stored = struct(definition.schema.fields.filter((field) => !partitions.includes(field)));
   const options = ['FORMAT parquet', 'COMPRESSION snappy', 'RETURN_STATS'];
   if (inputBytes > SINGLE_FILE_INPUT_BYTES) options.push(`FILE_SIZE_BYTES ${TARGET_FILE_BYTES}`);
   let rows = checkedRows(definition, input);
@@ -87,7 +103,6 @@ export async function stageFiles(
   const written = await session.rows<WrittenFile>(
     `COPY (${rows}) TO ${literal(session.newPath())} (${options.join(', ')})`,
   );
-  const columnCount = indexedColumnCount(definition.metadata.configuration);
   return written
     .filter(({ count }) => count > 0n)
     .map(
@@ -100,10 +115,9 @@ export async function stageFiles(
           partitionValues: Object.fromEntries(
             partitions.map(({ name }, index) => [name, texts[index] ?? null]),
           ),
-          stats: serializeStatistics(stored, columnCount, Number(count), (path) =>
+          ...statisticsOf(definition, Number(count), (path) =>
             boundsOf(statistics[path.map(identifier).join('.')]),
           ),
-          tags: hasFloatingLeaf(stored) ? { [BOUNDS_COVER_NAN]: 'true' } : undefined,
         };
       },
     );

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { tableFromArrays } from 'apache-arrow';
 import { expect, test } from 'vitest';
 import { testLake } from '../support/lake.ts';
@@ -85,4 +86,53 @@ test('a keyed script that is repeated changes nothing, even where a statement ha
   const answers = [await run(), ...(await Promise.all([run(), run()]))];
   expect(answers.map(({ rows }) => rows[0]?.version)).toEqual([1n, 1n, 1n]);
   expect(await t.column('SELECT id FROM t')).toEqual([1]);
+});
+
+test('a few rows give the same values, statistics and refusals with the shortcut as without', async () => {
+  const t = testLake();
+  const columns = 'n BIGINT, i SMALLINT, f DOUBLE, s STRING, b BOOLEAN, d DATE, ts TIMESTAMP';
+  await t.lake.sql(`CREATE TABLE short (${columns}); CREATE TABLE long (${columns})`);
+  const day = fc.date({ min: new Date('0001-01-01'), max: new Date('9999-12-31'), noInvalidDate: true });
+  const row = fc.record(
+    {
+      n: fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n),
+      i: fc.integer({ min: -33_000, max: 33_000 }),
+      f: fc.double({ noNaN: true, noDefaultInfinity: true }),
+      s: fc.string({ unit: 'binary', maxLength: 40 }),
+      b: fc.option(fc.boolean()),
+      d: day.map((date) => date.toISOString().slice(0, 10)),
+      ts: day,
+    },
+    { requiredKeys: ['n'], noNullPrototype: true },
+  );
+  const outcome = (table: string, rows: Iterable<object>) =>
+    t.lake
+      .table(table)
+      .overwrite(rows)
+      .then(
+        async ({ version }) => [
+          await t.text(`FROM ${table}`, 'csv'),
+          JSON.parse(t.actions(version, table)[1].add.stats),
+        ],
+        (error) => error.code,
+      );
+  const property = fc.asyncProperty(fc.array(row, { minLength: 1, maxLength: 4 }), async (rows) => {
+    // Only an array takes the shortcut.
+    expect(await outcome('short', rows)).toEqual(await outcome('long', rows.values()));
+  });
+  await fc.assert(property, { seed: 5, numRuns: 40 });
+});
+
+test('a slice of an Arrow table keeps its nulls and its microseconds', async () => {
+  const t = testLake();
+  const sql =
+    "SELECT if(range = 2, NULL, make_timestamptz(range - 2)) AS ts, DATE '1969-12-30' + range::INT AS d, range::VARCHAR AS s FROM range(5)";
+  await t.lake.sql(`CREATE TABLE t AS ${sql} LIMIT 0`);
+  await t.lake.table('t').append((await t.lake.arrow(sql)).slice(1, 4));
+  expect(await t.rows('FROM t')).toEqual((await t.rows(sql)).slice(1, 4));
+  expect(JSON.parse(t.actions(1)[1].add.stats).minValues).toEqual({
+    ts: '1969-12-31T23:59:59.999Z',
+    d: '1969-12-31',
+    s: '1',
+  });
 });

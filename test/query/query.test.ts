@@ -163,6 +163,6 @@ test("a struct's fields are read by name, whatever their order in a file", async
   writeFiles(t.logFolder('t'), {
     '00000000000000000001.json': JSON.stringify({ metaData: { ...metaData, schemaString } }),
   });
-  expect(await t.rows('SELECT s.a, l[1].b FROM t WHERE s.a = 1')).toEqual([{ a: 1, b: 4 }]);
+  expect(await t.rows('SELECT s.a, l[1].b AS b FROM t WHERE s.a = 1')).toEqual([{ a: 1, b: 4 }]);
   expect(await t.rows('SELECT item.a FROM (SELECT unnest(l) AS item FROM t)')).toEqual([{ a: 3 }]);
 });
