@@ -44,7 +44,10 @@ if (modified('node_modules/.package-lock.json') + INSTALL_SLACK_MS < modified('p
   node(process.env.npm_execpath, 'ci', '--include=dev', '--ignore-scripts');
 }
 
-const sources = Math.max(...['lib', 'cli', 'scripts'].map(newest), modified('package.json'));
+const sources = Math.max(
+  ...['lib', 'cli', 'functions', 'infra', 'scripts'].map(newest),
+  modified('package.json'),
+);
 if (!process.argv.includes('--no-build') && modified('dist/silt.cjs') < sources) node('scripts/build.mjs');
 
 // The dependencies that npm had unpacked went with the folder.

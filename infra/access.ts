@@ -1,0 +1,86 @@
+// CDK's own grants add actions that nothing here calls, so each permission is spelled out.
+import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
+import type { Storage } from './storage.ts';
+
+const GET = ['s3:GetObject'];
+const PUT = ['s3:PutObject', 's3:AbortMultipartUpload'];
+const CHANGE = [...GET, ...PUT, 's3:DeleteObject'];
+
+export function allow(grantee: IGrantable, actions: string[], ...resourceArns: string[]): Grant {
+  const grant = Grant.addToPrincipal({ grantee, actions, resourceArns });
+  grant.assertSuccess();
+  return grant;
+}
+
+/** The things that one can be allowed to do to a lake's storage. */
+export class Access {
+  readonly #storage: Storage;
+  readonly #grantee: IGrantable;
+
+  constructor(storage: Storage, grantee: IGrantable) {
+    this.#storage = storage;
+    this.#grantee = grantee;
+  }
+
+  /** Listing covers the whole bucket: without it, S3 answers 403 for a key that is merely absent. */
+  readTables(): Grant {
+    const { lakeBucket } = this.#storage;
+    return this.#objects(lakeBucket, 'tables/*', GET).combine(
+      allow(this.#grantee, ['s3:ListBucket'], lakeBucket.bucketArn),
+    );
+  }
+
+  commit(): Grant {
+    const { lakeBucket, lockTable } = this.#storage;
+    return this.readTables()
+      .combine(this.#objects(lakeBucket, 'tables/*', CHANGE))
+      .combine(allow(this.#grantee, ['dynamodb:Query', 'dynamodb:PutItem'], lockTable.tableArn));
+  }
+
+  checkpoint(): Grant {
+    return this.readTables().combine(this.#objects(this.#storage.lakeBucket, 'tables/*/_delta_log/*', PUT));
+  }
+
+  quarantine(): Grant {
+    return this.#objects(this.#storage.lakeBucket, 'quarantine/*', CHANGE);
+  }
+
+  /** A signed URL acts as its signer, who must therefore be able to read the result. */
+  storeResults(): Grant {
+    return this.#objects(this.#storage.lakeBucket, 'results/*', [...GET, ...PUT]);
+  }
+
+  readLanding(): Grant {
+    const { landingBucket } = this.#storage;
+    return this.#objects(landingBucket, '*', [...GET, 's3:GetObjectVersion']).combine(
+      allow(this.#grantee, ['s3:ListBucket'], landingBucket.bucketArn),
+    );
+  }
+
+  listLanding(): Grant {
+    const { bucketArn } = this.#storage.landingBucket;
+    return allow(this.#grantee, ['s3:ListBucket', 's3:ListBucketVersions'], bucketArn);
+  }
+
+  signUploads(): Grant {
+    return this.#objects(this.#storage.landingBucket, '*', ['s3:PutObject']);
+  }
+
+  drop(prefix: string): Grant {
+    return this.#objects(this.#storage.landingBucket, `${prefix}*`, PUT);
+  }
+
+  #objects(bucket: IBucket, pattern: string, actions: string[]): Grant {
+    // A multipart upload decrypts too.
+    const keyActions = ['kms:Decrypt', ...(actions.includes('s3:PutObject') ? ['kms:GenerateDataKey'] : [])];
+    bucket.encryptionKey?.grant(this.#grantee, ...keyActions);
+    // The bucket's policy names the grantee only if that lives in another account.
+    return Grant.addToPrincipalOrResource({
+      grantee: this.#grantee,
+      actions,
+      resourceArns: [bucket.arnForObjects(pattern)],
+      resource: bucket,
+    });
+  }
+}

@@ -1,0 +1,25 @@
+import { Stack } from 'aws-cdk-lib';
+import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { Topic } from 'aws-cdk-lib/aws-sns';
+import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
+import type { Construct } from 'constructs';
+import type { Settings } from './props.ts';
+
+/** Gets every alarm, and each rejected file's reason. */
+export class AlertTopic extends Topic {
+  constructor(scope: Construct, id: string, { alarmEmail, encryptionKey }: Settings) {
+    super(scope, id, { displayName: 'Siltlake', enforceSSL: true, masterKey: encryptionKey });
+    if (alarmEmail) this.addSubscription(new EmailSubscription(alarmEmail));
+
+    const letAlarms = (actions: string[], resource: string): PolicyStatement =>
+      new PolicyStatement({
+        principals: [new ServicePrincipal('cloudwatch.amazonaws.com')],
+        actions,
+        resources: [resource],
+        conditions: { StringEquals: { 'aws:SourceAccount': Stack.of(this).account } },
+      });
+    // The policy that demands TLS replaces the default one, by which alarms could publish.
+    this.addToResourcePolicy(letAlarms(['sns:Publish'], this.topicArn));
+    encryptionKey?.addToResourcePolicy(letAlarms(['kms:Decrypt', 'kms:GenerateDataKey*'], '*'));
+  }
+}

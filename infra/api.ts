@@ -1,0 +1,110 @@
+import { Duration } from 'aws-cdk-lib';
+import { AccessLogFormat } from 'aws-cdk-lib/aws-apigateway';
+import { HttpApi, HttpMethod, HttpStage, LogGroupLogDestination } from 'aws-cdk-lib/aws-apigatewayv2';
+import { HttpIamAuthorizer } from 'aws-cdk-lib/aws-apigatewayv2-authorizers';
+import { HttpLambdaIntegration } from 'aws-cdk-lib/aws-apigatewayv2-integrations';
+import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
+import { LogGroup } from 'aws-cdk-lib/aws-logs';
+import { Construct } from 'constructs';
+import { allow } from './access.ts';
+import { LakeFunction, type Shared } from './lake-function.ts';
+
+type Route = [method: HttpMethod, path: string];
+
+const STAGE = '$default';
+const READ_ROUTES: Route[] = [
+  [HttpMethod.GET, '/{proxy+}'],
+  [HttpMethod.POST, '/v1/query'],
+];
+const WRITE_ROUTES: Route[] = [
+  [HttpMethod.POST, '/v1/tables/{table}/rows'],
+  [HttpMethod.POST, '/v1/tables/{table}/uploads'],
+  [HttpMethod.POST, '/v1/sql'],
+];
+
+const ACCESS_LOG = {
+  requestId: '$context.requestId',
+  time: '$context.requestTime',
+  caller: '$context.identity.userArn',
+  sourceIp: '$context.identity.sourceIp',
+  method: '$context.httpMethod',
+  path: '$context.path',
+  status: '$context.status',
+  bytes: '$context.responseLength',
+  latencyMs: '$context.responseLatency',
+  error: '$context.error.message',
+  integrationError: '$context.integrationErrorMessage',
+};
+
+/** The HTTP API. Reads and writes go to different functions, so that a query runs in a role that cannot write. */
+export class Api extends Construct {
+  readonly httpApi: HttpApi;
+  readonly read: LakeFunction;
+  readonly write: LakeFunction;
+
+  constructor(scope: Construct, id: string, shared: Shared) {
+    super(scope, id);
+    this.read = new LakeFunction(this, 'Read', shared, {
+      service: 'read',
+      description: 'Answers queries',
+      timeout: Duration.seconds(29),
+    });
+    this.read.may.readTables();
+    this.read.may.storeResults();
+
+    // A write goes on after the gateway has given up, and a repeat with its key gets the answer.
+    this.write = new LakeFunction(this, 'Write', shared, {
+      service: 'write',
+      description: 'Commits rows and statements',
+      timeout: Duration.minutes(5),
+    });
+    this.write.may.commit();
+    this.write.may.storeResults();
+    this.write.may.signUploads();
+
+    this.httpApi = new HttpApi(this, 'Http', {
+      apiName: scope.node.path.replaceAll('/', '-'),
+      defaultAuthorizer: new HttpIamAuthorizer(),
+      createDefaultStage: false,
+    });
+    this.#serve(READ_ROUTES, this.read);
+    this.#serve(WRITE_ROUTES, this.write);
+    this.#addStage(shared);
+  }
+
+  grantRead(grantee: IGrantable): Grant {
+    return this.#grant(grantee, READ_ROUTES);
+  }
+
+  grantWrite(grantee: IGrantable): Grant {
+    return this.#grant(grantee, WRITE_ROUTES);
+  }
+
+  #serve(routes: Route[], { service, lambda }: LakeFunction): void {
+    const integration = new HttpLambdaIntegration(service, lambda, { scopePermissionToRoute: false });
+    for (const [method, path] of routes) this.httpApi.addRoutes({ methods: [method], path, integration });
+  }
+
+  #addStage({ settings }: Shared): void {
+    const { apiRateLimit, apiBurstLimit, logRetention, removalPolicy } = settings;
+    const accessLog = new LogGroup(this, 'AccessLog', { retention: logRetention, removalPolicy });
+    new HttpStage(this, 'Stage', {
+      httpApi: this.httpApi,
+      stageName: STAGE,
+      autoDeploy: true,
+      throttle: { rateLimit: apiRateLimit, burstLimit: apiBurstLimit },
+      accessLogSettings: {
+        destination: new LogGroupLogDestination(accessLog),
+        format: AccessLogFormat.custom(JSON.stringify(ACCESS_LOG)),
+      },
+    });
+  }
+
+  /** Names the stage: a `*` there spans slashes, so a reader could POST rows to a table named GET. */
+  #grant(grantee: IGrantable, routes: Route[]): Grant {
+    const arns = routes.map(([method, path]) =>
+      this.httpApi.arnForExecuteApi(method, path.replaceAll(/\{.+?\}/g, '*'), STAGE),
+    );
+    return allow(grantee, ['execute-api:Invoke'], ...arns);
+  }
+}

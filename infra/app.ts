@@ -1,0 +1,4 @@
+import { App } from 'aws-cdk-lib';
+import { addLakeStack } from './stack.ts';
+
+addLakeStack(new App());

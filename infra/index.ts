@@ -1,0 +1,2 @@
+export { Lakehouse } from './lakehouse.ts';
+export type { LakehouseProps } from './props.ts';

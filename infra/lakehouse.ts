@@ -1,0 +1,132 @@
+import { CfnOutput, Stack, Token } from 'aws-cdk-lib';
+import type { HttpApi } from 'aws-cdk-lib/aws-apigatewayv2';
+import type { Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import { Construct } from 'constructs';
+import { Access, allow } from './access.ts';
+import { AfterCommit } from './after-commit.ts';
+import { AlertTopic } from './alert-topic.ts';
+import { Api } from './api.ts';
+import { DuckDbLayer } from './duckdb-layer.ts';
+import { Ingest } from './ingest.ts';
+import { Monitoring } from './monitoring.ts';
+import { type LakehouseProps, type Settings, settingsFrom } from './props.ts';
+import { Storage } from './storage.ts';
+
+/** A whole lake: files dropped in a bucket become Delta tables, which an HTTP API reads and writes. */
+export class Lakehouse extends Construct {
+  /** Takes files, as `<table>/…/<file>`. */
+  readonly landingBucket: IBucket;
+  /** Holds each table under `tables/<schema>/<table>/`. */
+  readonly lakeBucket: IBucket;
+  /** Decides who commits each version. Spark can share it. */
+  readonly lockTable: ITable;
+  readonly httpApi: HttpApi;
+  /** The API's address, with no slash at its end. */
+  readonly apiUrl: string;
+  /** Gets every alarm, and each rejected file's reason. */
+  readonly alertTopic: ITopic;
+  readonly dashboard: Dashboard;
+
+  readonly #storage: Storage;
+  readonly #api: Api;
+
+  constructor(scope: Construct, id: string, props: LakehouseProps = {}) {
+    super(scope, id);
+    const settings = settingsFrom(props, this.node.path);
+    this.#refuseNeighbour();
+
+    const storage = new Storage(this, 'Storage', settings);
+    const shared = { settings, storage, layer: new DuckDbLayer(this, 'DuckDb') };
+    this.alertTopic = new AlertTopic(this, 'Alerts', settings);
+    const ingest = new Ingest(this, 'Ingest', shared, this.alertTopic);
+    const afterCommit = new AfterCommit(this, 'AfterCommit', shared);
+    const api = new Api(this, 'Api', shared);
+    this.dashboard = new Monitoring(this, 'Watch', { ingest, afterCommit, api }, this.alertTopic).dashboard;
+
+    this.#storage = storage;
+    this.#api = api;
+    this.landingBucket = storage.landingBucket;
+    this.lakeBucket = storage.lakeBucket;
+    this.lockTable = storage.lockTable;
+    this.httpApi = api.httpApi;
+    this.apiUrl = api.httpApi.apiEndpoint;
+    this.#addOutputs(settings);
+  }
+
+  /** Reading every table: through the API, with `silt --lake aws:`, or with another engine. */
+  grantRead(grantee: IGrantable): Grant {
+    return this.#api
+      .grantRead(grantee)
+      .combine(new Access(this.#storage, grantee).readTables())
+      .combine(allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(this).stackId));
+  }
+
+  /** What `grantRead` allows, and changing any table through the API. */
+  grantWrite(grantee: IGrantable): Grant {
+    return this.grantRead(grantee).combine(this.#api.grantWrite(grantee));
+  }
+
+  /**
+   * Uploading files to the landing bucket, and nothing else.
+   * @param prefix A folder such as `orders/`, which confines the grantee to that table. By default, any key.
+   */
+  grantDrop(grantee: IGrantable, prefix = ''): Grant {
+    if (prefix !== '' && !Token.isUnresolved(prefix) && /^\/|[*?]|\$\{/.test(prefix)) {
+      throw new Error(`${this.node.path}: grantDrop takes a folder such as 'orders/', not '${prefix}'.`);
+    }
+    // Without its slash, `orders` would also open the table `orders_private`.
+    const folder = prefix === '' || prefix.endsWith('/') ? prefix : `${prefix}/`;
+    return new Access(this.#storage, grantee).drop(folder);
+  }
+
+  /**
+   * What `grantWrite` allows, and committing without the API, as `silt --lake aws:`, Spark and delta-rs do.
+   * The grantee can delete any table's files.
+   */
+  grantCommit(grantee: IGrantable): Grant {
+    const may = new Access(this.#storage, grantee);
+    const forSpark = allow(grantee, ['dynamodb:GetItem', 'dynamodb:DescribeTable'], this.lockTable.tableArn);
+    return [
+      may.commit(),
+      may.quarantine(),
+      may.readLanding(),
+      may.listLanding(),
+      may.drop(''),
+      forSpark,
+    ].reduce((all, grant) => all.combine(grant), this.grantWrite(grantee));
+  }
+
+  #refuseNeighbour(): void {
+    const stack = Stack.of(this);
+    const neighbour = stack.node
+      .findAll()
+      .find((other) => other !== this && other instanceof Lakehouse && Stack.of(other) === stack);
+    if (!neighbour) return;
+    throw new Error(
+      `${this.node.path}: this stack already holds the lake ${neighbour.node.path}. ` +
+        "Give each lake a stack of its own, since `silt` and the metrics know a lake by its stack's name.",
+    );
+  }
+
+  /** `silt --lake aws:` finds the first four by these words in their keys. */
+  #addOutputs({ lockScheme }: Settings): void {
+    const silt = `silt --lake aws:${Stack.of(this).stackName}`;
+    const outputs = {
+      LandingBucket: this.landingBucket.bucketName,
+      LakeBucket: this.lakeBucket.bucketName,
+      LockTable: this.lockTable.tableName,
+      LockScheme: lockScheme,
+      ApiUrl: this.apiUrl,
+      AlertTopic: this.alertTopic.topicArn,
+      Dashboard: this.dashboard.dashboardName,
+      Step1Drop: `aws s3 cp orders.csv ${this.landingBucket.s3UrlForObject('orders/')}`,
+      Step2Check: `${silt} loads orders`,
+      Step3Query: `${silt} sql "SELECT * FROM orders"`,
+    };
+    for (const [name, value] of Object.entries(outputs)) new CfnOutput(this, name, { value });
+  }
+}

@@ -1,0 +1,150 @@
+import { Duration } from 'aws-cdk-lib';
+import {
+  Alarm,
+  AlarmStatusWidget,
+  ComparisonOperator,
+  Dashboard,
+  GraphWidget,
+  type IMetric,
+  LogQueryWidget,
+  MathExpression,
+  type Metric,
+  TreatMissingData,
+} from 'aws-cdk-lib/aws-cloudwatch';
+import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import { Construct } from 'constructs';
+import type { AfterCommit } from './after-commit.ts';
+import type { Api } from './api.ts';
+import type { Ingest } from './ingest.ts';
+import type { LakeFunction } from './lake-function.ts';
+
+interface Parts {
+  readonly ingest: Ingest;
+  readonly api: Api;
+  readonly afterCommit: AfterCommit;
+}
+
+interface Watch {
+  readonly metrics: Metric[];
+  /** The least sum of the metrics, over five minutes, that sets the alarm off. */
+  readonly threshold?: number;
+  readonly description: string;
+}
+
+const QUEUE_AGE_LIMIT = Duration.minutes(30);
+
+/** The alarms by name. docs/aws.md has a row for each. */
+function watches({ ingest, api, afterCommit }: Parts): Record<string, Watch> {
+  return {
+    RejectedFiles: {
+      metrics: [ingest.load.metric('FilesRejected')],
+      description: 'A file was rejected. `silt loads --status rejected` says why and what mends it.',
+    },
+    IngestDeadLetters: {
+      metrics: [ingest.events.deadLetters.metricApproximateNumberOfMessagesVisible()],
+      description: "A load failed ten times. Read the ingest function's log, then redrive the queue.",
+    },
+    IngestQueueAge: {
+      metrics: [ingest.events.queue.metricApproximateAgeOfOldestMessage()],
+      threshold: QUEUE_AGE_LIMIT.toSeconds(),
+      description: 'A landed file has waited for half an hour. Loads are failing, throttled or too few.',
+    },
+    AfterCommitDeadLetters: {
+      metrics: [afterCommit.events.deadLetters.metricApproximateNumberOfMessagesVisible()],
+      description: "A checkpoint failed ten times. Read the after-commit function's log. No data is lost.",
+    },
+    FunctionErrors: {
+      metrics: [ingest.load, ingest.sweep, afterCommit.follow].map(({ lambda }) => lambda.metricErrors()),
+      description: 'The ingest, sweep or after-commit function crashed or ran out of time or memory.',
+    },
+    ApiErrors: {
+      metrics: [api.httpApi.metricServerError({ statistic: 'Sum' })],
+      description: 'The API answered with a 5xx status. Its access log names the request.',
+    },
+    UnlockedWriter: {
+      metrics: [ingest.load, api.write].map((writer) => writer.metric('UnlockedWriter')),
+      description: 'A writer that takes no lock committed to a table. Beside Spark, that can lose commits.',
+    },
+  };
+}
+
+function sumOf(metrics: Metric[]): IMetric {
+  const [only] = metrics;
+  if (only && metrics.length === 1) return only;
+  const usingMetrics = Object.fromEntries(metrics.map((metric, index) => [`m${index}`, metric]));
+  return new MathExpression({ expression: `SUM([${Object.keys(usingMetrics).join(', ')}])`, usingMetrics });
+}
+
+function graphs({ ingest, api, afterCommit }: Parts, functions: LakeFunction[]): Record<string, IMetric[]> {
+  const queues = Object.entries({ ingest: ingest.events, 'after-commit': afterCommit.events });
+  return {
+    Files: [
+      ...['FilesCommitted', 'FilesRejected', 'LoadFaults'].map((name) => ingest.load.metric(name)),
+      ingest.sweep.metric('FilesFound'),
+    ],
+    Rows: [ingest.load.metric('RowsLoaded')],
+    Checkpoints: [afterCommit.follow.metric('Checkpoints')],
+    'Oldest message (s)': queues.map(([label, { queue }]) =>
+      queue.metricApproximateAgeOfOldestMessage({ label }),
+    ),
+    'Dead letters': queues.map(([label, { deadLetters }]) =>
+      deadLetters.metricApproximateNumberOfMessagesVisible({ label }),
+    ),
+    Requests: [
+      api.httpApi.metricCount({ label: 'all', statistic: 'Sum' }),
+      api.httpApi.metricClientError({ label: '4xx', statistic: 'Sum' }),
+      api.httpApi.metricServerError({ label: '5xx', statistic: 'Sum' }),
+      ...[api.read, api.write].map((server) => server.metric('ServerErrors')),
+    ],
+    'Run time, p95 (ms)': functions.map(({ lambda, service }) =>
+      lambda.metricDuration({ label: service, statistic: 'p95' }),
+    ),
+    Crashes: functions.map(({ lambda, service }) => lambda.metricErrors({ label: service })),
+    Throttles: functions.map(({ lambda, service }) => lambda.metricThrottles({ label: service })),
+  };
+}
+
+export class Monitoring extends Construct {
+  readonly dashboard: Dashboard;
+
+  constructor(scope: Construct, id: string, parts: Parts, alertTopic: ITopic) {
+    super(scope, id);
+    const alarms = Object.entries(watches(parts)).map(([name, { metrics, threshold = 1, description }]) => {
+      const alarm = new Alarm(this, name, {
+        alarmDescription: description,
+        metric: sumOf(metrics),
+        threshold,
+        comparisonOperator: ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
+        evaluationPeriods: 1,
+        treatMissingData: TreatMissingData.NOT_BREACHING,
+      });
+      alarm.addAlarmAction(new SnsAction(alertTopic));
+      return alarm;
+    });
+
+    const { ingest, api, afterCommit } = parts;
+    const functions = [ingest.load, ingest.sweep, api.read, api.write, afterCommit.follow];
+    this.dashboard = new Dashboard(this, 'Dashboard', {
+      widgets: [
+        [new AlarmStatusWidget({ title: 'Alarms', alarms, width: 24 })],
+        Object.entries(graphs(parts, functions)).map(
+          ([title, left]) => new GraphWidget({ title, left, width: 8 }),
+        ),
+        [
+          new LogQueryWidget({
+            title: 'Warnings and errors',
+            logGroupNames: functions.map(({ logGroup }) => logGroup.logGroupName),
+            queryLines: [
+              'fields @timestamp, service, message, error.message',
+              'filter level in ["WARN", "ERROR"]',
+              'sort @timestamp desc',
+              'limit 100',
+            ],
+            width: 24,
+          }),
+        ],
+      ],
+    });
+  }
+}

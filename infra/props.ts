@@ -1,0 +1,133 @@
+import { RemovalPolicy, Token } from 'aws-cdk-lib';
+import type { Schedule } from 'aws-cdk-lib/aws-events';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
+
+export interface LakehouseProps {
+  /**
+   * An address that gets every alarm and each rejected file's reason. AWS first mails it a link to confirm.
+   * @default - nobody is subscribed to `alertTopic`
+   */
+  readonly alarmEmail?: string;
+
+  /**
+   * Encrypts both buckets, the lock table, the queues and the alert topic. The policy of an imported key
+   * must let `s3.amazonaws.com` and `cloudwatch.amazonaws.com` call `kms:GenerateDataKey*` and `kms:Decrypt`.
+   * @default - keys that AWS owns, and no encryption at rest for the topic
+   */
+  readonly encryptionKey?: IKey;
+
+  /**
+   * What deleting the stack does to the buckets, the lock table and the logs. `DESTROY` deletes every table.
+   * @default RemovalPolicy.RETAIN
+   */
+  readonly removalPolicy?: RemovalPolicy;
+
+  /**
+   * The scheme of table paths in the lock table. It must be the one in the URLs that Spark writes to.
+   * @default 's3'
+   */
+  readonly lockScheme?: 's3' | 's3a';
+
+  /**
+   * MiB of memory for each function that handles rows, from 1,024 to 10,240. Each 1,769 bring one core.
+   * @default 3008, the most that a new account may have
+   */
+  readonly memorySize?: number;
+
+  /**
+   * How many loads may run at once, from 2 to 1,000. Fewer loads put more files in each commit.
+   * @default 2
+   */
+  readonly ingestConcurrency?: number;
+
+  /**
+   * Requests a second that each route of the API takes before it answers 429.
+   * @default 50
+   */
+  readonly apiRateLimit?: number;
+
+  /**
+   * Requests that each route takes in a burst.
+   * @default 100
+   */
+  readonly apiBurstLimit?: number;
+
+  /**
+   * How long the functions' logs and the API's access log are kept.
+   * @default RetentionDays.THREE_MONTHS
+   */
+  readonly logRetention?: RetentionDays;
+
+  /**
+   * When to look for landed files that no event announced.
+   * @default - daily, at 03:17 UTC
+   */
+  readonly sweepSchedule?: Schedule;
+
+  /**
+   * Receives S3's access logs of both buckets, under `landing/` and `lake/`.
+   * @default - no S3 access logs
+   */
+  readonly accessLogsBucket?: IBucket;
+}
+
+const DEFAULTS = {
+  removalPolicy: RemovalPolicy.RETAIN,
+  lockScheme: 's3',
+  memorySize: 3008,
+  ingestConcurrency: 2,
+  apiRateLimit: 50,
+  apiBurstLimit: 100,
+  logRetention: RetentionDays.THREE_MONTHS,
+} satisfies LakehouseProps;
+
+export type Settings = LakehouseProps & Required<Pick<LakehouseProps, keyof typeof DEFAULTS>>;
+
+/** What a prop must be, and the test of it. */
+type Rule = [expected: string, holds: (value: unknown) => boolean];
+
+const wholeNumber = (least: number, most: number): Rule => [
+  `a whole number from ${least} to ${most}`,
+  (value) => typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most,
+];
+
+const oneOf = (expected: string, values: unknown[]): Rule => [expected, (value) => values.includes(value)];
+
+const having = (expected: string, member: string): Rule => [expected, (value) => member in Object(value)];
+
+const RULES: Record<keyof LakehouseProps, Rule> = {
+  alarmEmail: ['one email address', (value) => /^[^\s@,;]+@[^\s@,;]+\.[^\s@,;]+$/.test(String(value))],
+  encryptionKey: having('a KMS key', 'keyArn'),
+  removalPolicy: oneOf('RETAIN, RETAIN_ON_UPDATE_OR_DELETE or DESTROY', [
+    RemovalPolicy.RETAIN,
+    RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+    RemovalPolicy.DESTROY,
+  ]),
+  lockScheme: oneOf("'s3' or 's3a'", ['s3', 's3a']),
+  memorySize: wholeNumber(1024, 10_240),
+  ingestConcurrency: wholeNumber(2, 1000),
+  apiRateLimit: wholeNumber(1, 10_000),
+  apiBurstLimit: wholeNumber(1, 5000),
+  logRetention: oneOf(
+    'one of RetentionDays',
+    Object.values(RetentionDays).filter((days) => typeof days === 'number'),
+  ),
+  sweepSchedule: having('a Schedule of aws-events', 'expressionString'),
+  accessLogsBucket: having('a bucket', 'bucketArn'),
+};
+
+/** Fills in the defaults, and throws one error that names every bad prop. */
+export function settingsFrom(props: LakehouseProps, path: string): Settings {
+  const given = Object.entries(props).filter(([, value]) => value !== undefined);
+  const faults = given.flatMap(([name, value]) => {
+    if (!Object.hasOwn(RULES, name)) {
+      return `There is no prop ${name}. The props are ${Object.keys(RULES).join(', ')}.`;
+    }
+    const [expected, holds] = RULES[name as keyof LakehouseProps];
+    return Token.isUnresolved(value) || holds(value) ? [] : `${name} must be ${expected}, not ${value}.`;
+  });
+  if (faults.length > 0) throw new Error(`${path}: ${faults.join(' ')}`);
+  return { ...DEFAULTS, ...Object.fromEntries(given) };
+}

@@ -1,0 +1,27 @@
+import { type App, Stack } from 'aws-cdk-lib';
+import { Lakehouse } from './lakehouse.ts';
+import type { LakehouseProps } from './props.ts';
+
+const TEXT_PROPS = ['alarmEmail', 'lockScheme'];
+const NUMBER_PROPS = ['memorySize', 'ingestConcurrency', 'apiRateLimit', 'apiBurstLimit', 'logRetention'];
+
+function stackName(stage: string | undefined): string {
+  if (stage === undefined) return 'Siltlake';
+  if (/^[A-Za-z0-9][A-Za-z0-9-]{0,31}$/.test(stage)) return `Siltlake-${stage}`;
+  throw new Error(`A stage is up to 32 letters, digits and hyphens, as in -c stage=dev, not '${stage}'.`);
+}
+
+/** The stack of `npx cdk deploy`, set up by the app's context. */
+export function addLakeStack(app: App): Stack {
+  const { node } = app;
+  const asNumber = (value: unknown): unknown => (/^\d+$/.test(String(value)) ? Number(value) : value);
+  const props: LakehouseProps = Object.fromEntries([
+    ...TEXT_PROPS.map((name) => [name, node.tryGetContext(name)]),
+    ...NUMBER_PROPS.map((name) => [name, asNumber(node.tryGetContext(name))]),
+  ]);
+  const stack = new Stack(app, stackName(node.tryGetContext('stage')), {
+    description: 'Siltlake: drop a file, get a Delta table',
+  });
+  new Lakehouse(stack, 'Silt', props);
+  return stack;
+}

@@ -1,0 +1,82 @@
+import { Duration, RemovalPolicy, Validations } from 'aws-cdk-lib';
+import { AttributeType, BillingMode, Table, TableEncryption } from 'aws-cdk-lib/aws-dynamodb';
+import { AnyPrincipal, Effect, PolicyDocument, PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import {
+  BlockPublicAccess,
+  Bucket,
+  BucketEncryption,
+  type BucketProps,
+  ObjectOwnership,
+} from 'aws-cdk-lib/aws-s3';
+import { Construct } from 'constructs';
+import type { Settings } from './props.ts';
+
+/** All that holds data. A new construct id here would replace a deployed lake's buckets with empty ones. */
+export class Storage extends Construct {
+  readonly landingBucket: Bucket;
+  readonly lakeBucket: Bucket;
+  readonly lockTable: Table;
+
+  constructor(scope: Construct, id: string, settings: Settings) {
+    super(scope, id);
+    this.landingBucket = this.#bucket('Landing', settings, { versioned: true });
+    this.lakeBucket = this.#bucket('Lake', settings, {});
+    this.lakeBucket.addLifecycleRule({ id: 'results', prefix: 'results/', expiration: Duration.days(1) });
+    this.lockTable = this.#lockTable(settings);
+  }
+
+  #bucket(id: string, settings: Settings, props: BucketProps): Bucket {
+    const { encryptionKey, removalPolicy, accessLogsBucket } = settings;
+    const bucket = new Bucket(this, id, {
+      blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
+      objectOwnership: ObjectOwnership.BUCKET_OWNER_ENFORCED,
+      enforceSSL: true,
+      ...(encryptionKey
+        ? { encryption: BucketEncryption.KMS, encryptionKey, bucketKeyEnabled: true }
+        : { encryption: BucketEncryption.S3_MANAGED }),
+      ...(accessLogsBucket && {
+        serverAccessLogsBucket: accessLogsBucket,
+        serverAccessLogsPrefix: `${id.toLowerCase()}/`,
+      }),
+      lifecycleRules: [{ id: 'unfinished-uploads', abortIncompleteMultipartUploadAfter: Duration.days(3) }],
+      removalPolicy,
+      autoDeleteObjects: removalPolicy === RemovalPolicy.DESTROY,
+      ...props,
+    });
+    if (removalPolicy !== RemovalPolicy.DESTROY) bucket.policy?.applyRemovalPolicy(removalPolicy);
+    if (!accessLogsBucket) {
+      Validations.of(bucket).acknowledge({
+        id: 'AwsSolutions-S1',
+        reason: 'The API has an access log, and commits name their caller. accessLogsBucket adds S3 logs.',
+      });
+    }
+    return bucket;
+  }
+
+  /** Laid out as Spark's S3DynamoDBLogStore expects. */
+  #lockTable({ encryptionKey, removalPolicy }: Settings): Table {
+    const tlsOnly = new PolicyStatement({
+      effect: Effect.DENY,
+      principals: [new AnyPrincipal()],
+      actions: ['dynamodb:*'],
+      // In a table's own policy this is that table, whose ARN would be a circular reference.
+      resources: ['*'],
+      conditions: { Bool: { 'aws:SecureTransport': 'false' } },
+    });
+    const table = new Table(this, 'Lock', {
+      partitionKey: { name: 'tablePath', type: AttributeType.STRING },
+      sortKey: { name: 'fileName', type: AttributeType.STRING },
+      timeToLiveAttribute: 'expireTime',
+      billingMode: BillingMode.PAY_PER_REQUEST,
+      ...(encryptionKey && { encryption: TableEncryption.CUSTOMER_MANAGED, encryptionKey }),
+      resourcePolicy: new PolicyDocument({ statements: [tlsOnly] }),
+      removalPolicy,
+      deletionProtection: removalPolicy !== RemovalPolicy.DESTROY,
+    });
+    Validations.of(table).acknowledge({
+      id: 'AwsSolutions-DDB3',
+      reason: 'A claim matters for the moment of its commit. The log in S3 is the record.',
+    });
+    return table;
+  }
+}

@@ -1,0 +1,250 @@
+import { readFileSync } from 'node:fs';
+import { RemovalPolicy, type Stack } from 'aws-cdk-lib';
+import { Key } from 'aws-cdk-lib/aws-kms';
+import { Bucket } from 'aws-cdk-lib/aws-s3';
+import { AwsSolutionsChecks } from 'cdk-nag';
+import { describe, expect, test } from 'vitest';
+import { Lakehouse } from '../../infra/index.ts';
+import { addLakeStack } from '../../infra/stack.ts';
+import { flat, synthesized, testApp, testStack } from './synth.ts';
+
+const nagFindings = (stack: Stack) => new AwsSolutionsChecks().validateScope(stack).violations;
+
+describe('with no settings', () => {
+  const stack = addLakeStack(testApp());
+  const { template, resources, properties, lambda } = synthesized(stack);
+
+  test('the data outlives the stack, under logical ids that must never change', () => {
+    const stateful = ['AWS::S3::Bucket', 'AWS::DynamoDB::Table'].flatMap((type) =>
+      Object.entries(template.findResources(type)),
+    );
+    expect(
+      stateful.map(([id, { DeletionPolicy, UpdateReplacePolicy }]) => [
+        id,
+        DeletionPolicy,
+        UpdateReplacePolicy,
+      ]),
+    ).toMatchInlineSnapshot(`
+      [
+        [
+          "SiltStorageLanding83D9D5B9",
+          "Retain",
+          "Retain",
+        ],
+        [
+          "SiltStorageLake2268D0B7",
+          "Retain",
+          "Retain",
+        ],
+        [
+          "SiltStorageLock0D3C3817",
+          "Retain",
+          "Retain",
+        ],
+      ]
+    `);
+  });
+
+  test('buckets are private and encrypted, and landing keeps every version', () => {
+    for (const bucket of properties('AWS::S3::Bucket')) {
+      expect(Object.values(bucket.PublicAccessBlockConfiguration)).toEqual([true, true, true, true]);
+      expect(bucket.BucketEncryption).toBeDefined();
+    }
+    expect(properties('AWS::S3::Bucket', 'Landing')[0].VersioningConfiguration).toEqual({
+      Status: 'Enabled',
+    });
+  });
+
+  test('only results and unfinished uploads expire', () => {
+    const abort = {
+      Id: 'unfinished-uploads',
+      Status: 'Enabled',
+      AbortIncompleteMultipartUpload: { DaysAfterInitiation: 3 },
+    };
+    expect(properties('AWS::S3::Bucket').map((bucket) => bucket.LifecycleConfiguration.Rules)).toEqual([
+      [abort],
+      [abort, { Id: 'results', Status: 'Enabled', Prefix: 'results/', ExpirationInDays: 1 }],
+    ]);
+  });
+
+  test('every bucket, queue, topic and table denies requests without TLS', () => {
+    const policies = [
+      ...['S3::Bucket', 'SQS::Queue', 'SNS::Topic'].flatMap((type) => properties(`AWS::${type}Policy`)),
+      properties('AWS::DynamoDB::Table')[0].ResourcePolicy,
+    ];
+    expect(policies).toHaveLength(2 + 4 + 1 + 1);
+    for (const { PolicyDocument } of policies) {
+      expect(PolicyDocument.Statement).toContainEqual(
+        expect.objectContaining({ Effect: 'Deny', Condition: { Bool: { 'aws:SecureTransport': 'false' } } }),
+      );
+    }
+  });
+
+  test("the lock table has Spark's layout", () => {
+    expect(properties('AWS::DynamoDB::Table')[0]).toMatchObject({
+      KeySchema: [
+        { AttributeName: 'tablePath', KeyType: 'HASH' },
+        { AttributeName: 'fileName', KeyType: 'RANGE' },
+      ],
+      TimeToLiveSpecification: { AttributeName: 'expireTime', Enabled: true },
+      BillingMode: 'PAY_PER_REQUEST',
+      DeletionProtectionEnabled: true,
+    });
+  });
+
+  test.each(Object.entries({ ingest: 900, read: 29, write: 300, 'after-commit': 300, sweep: 900 }))(
+    '%s fits a new account, and knows its lake',
+    (service, timeoutSeconds) => {
+      const { Environment, MemorySize, ReservedConcurrentExecutions, ...rest } = lambda(service);
+      expect(rest).toMatchObject({
+        Architectures: ['arm64'],
+        Runtime: 'nodejs24.x',
+        Timeout: timeoutSeconds,
+      });
+      expect(rest.Layers.map(flat)).toEqual(['<SiltDuckDb>']);
+      expect([MemorySize <= 3008, ReservedConcurrentExecutions]).toEqual([true, undefined]);
+      expect(Environment.Variables).toMatchObject({
+        SILT_STACK: 'Siltlake',
+        SILT_LOCK_SCHEME: 's3',
+        POWERTOOLS_SERVICE_NAME: service,
+      });
+    },
+  );
+
+  test('a lone file is not kept waiting, and work handed back is not taken for a loop', () => {
+    const [mapping] = properties('AWS::Lambda::EventSourceMapping', 'Ingest');
+    expect(mapping).toMatchObject({
+      BatchSize: 10,
+      FunctionResponseTypes: ['ReportBatchItemFailures'],
+      ScalingConfig: { MaximumConcurrency: 2 },
+    });
+    expect(mapping.MaximumBatchingWindowInSeconds).toBeUndefined();
+    expect(lambda('ingest')).toMatchObject({ RecursiveLoop: 'Allow', EphemeralStorage: { Size: 10_240 } });
+  });
+
+  test.each([
+    ['Ingest', 'ingest'],
+    ['AfterCommit', 'after-commit'],
+  ])('the %s queue outwaits its function, and its dead letters outlive it', (part, service) => {
+    const [deadLetters, queue] = properties('AWS::SQS::Queue', part);
+    expect(queue.VisibilityTimeout).toBeGreaterThan(lambda(service).Timeout);
+    expect(queue.RedrivePolicy.maxReceiveCount).toBe(10);
+    expect(deadLetters.MessageRetentionPeriod).toBeGreaterThan(queue.MessageRetentionPeriod);
+  });
+
+  test('the API is throttled, logs its callers, and no log is kept for ever', () => {
+    const [{ DefaultRouteSettings, AccessLogSettings }] = properties('AWS::ApiGatewayV2::Stage');
+    expect(DefaultRouteSettings).toEqual({ ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 });
+    expect(JSON.parse(AccessLogSettings.Format).caller).toBe('$context.identity.userArn');
+    expect(properties('AWS::Logs::LogGroup').map((group) => group.RetentionInDays)).toEqual(
+      Array(6).fill(90),
+    );
+  });
+
+  test('each alarm may publish to the topic, and has its row in the manual', () => {
+    const manual = readFileSync('docs/aws.md', 'utf8');
+    for (const [id, alarm] of Object.entries(template.findResources('AWS::CloudWatch::Alarm'))) {
+      expect(alarm.Properties.AlarmActions.map(flat)).toEqual(['<SiltAlerts>']);
+      expect(manual).toContain(`| \`${id.slice('SiltWatch'.length, -8)}\` |`);
+    }
+    expect(properties('AWS::SNS::TopicPolicy')[0].PolicyDocument.Statement).toContainEqual(
+      expect.objectContaining({ Effect: 'Allow', Principal: { Service: 'cloudwatch.amazonaws.com' } }),
+    );
+    expect(resources('AWS::CloudWatch::Dashboard')).toHaveLength(1);
+  });
+
+  test('it uses no service that runs a server, and no key', () => {
+    const types = Object.values<any>(template.toJSON().Resources).map(({ Type }) => Type.split('::')[1]);
+    expect([...new Set<string>(types)].toSorted().join(' ')).toBe(
+      'ApiGatewayV2 CloudWatch DynamoDB Events IAM Lambda Logs S3 S3BucketNotifications SNS SQS',
+    );
+  });
+
+  test.each(['LandingBucket', 'LakeBucket', 'LockTable', 'LockScheme', 'ApiUrl'])(
+    'one output names %s',
+    (word) => {
+      expect(Object.keys(template.findOutputs('*')).filter((key) => key.includes(word))).toHaveLength(1);
+    },
+  );
+
+  test('cdk-nag finds nothing', () => expect(nagFindings(stack)).toEqual([]));
+});
+
+test('a stage is a stack of its own, with no name that could clash with another', () => {
+  const stack = addLakeStack(testApp({ stage: 'dev', alarmEmail: 'a@example.com', memorySize: '2048' }));
+  const { template, lambda, properties } = synthesized(stack);
+  expect(lambda('read')).toMatchObject({
+    MemorySize: 2048,
+    Environment: { Variables: { SILT_STACK: 'Siltlake-dev' } },
+  });
+  expect(properties('AWS::SNS::Subscription')).toMatchObject([
+    { Protocol: 'email', Endpoint: 'a@example.com' },
+  ]);
+  expect(JSON.stringify(template)).not.toMatch(
+    /"((Bucket|Table|Queue|Topic|Function|Role|Layer|LogGroup|Alarm|Dashboard)Name":"|Export")/,
+  );
+  expect(() => addLakeStack(testApp({ stage: 'my_stage' }))).toThrow(/letters, digits and hyphens/);
+});
+
+test('a key encrypts all that holds data, and whatever touches that may use it', () => {
+  const stack = testStack();
+  const encryptionKey = new Key(stack, 'Key', { enableKeyRotation: true });
+  new Lakehouse(stack, 'Silt', { encryptionKey });
+  const { properties, permissionsOf, lambda } = synthesized(stack);
+  const keys = [
+    ...properties('AWS::S3::Bucket').map(
+      (bucket) =>
+        bucket.BucketEncryption.ServerSideEncryptionConfiguration[0].ServerSideEncryptionByDefault
+          .KMSMasterKeyID,
+    ),
+    ...['AWS::SQS::Queue', 'AWS::SNS::Topic']
+      .flatMap((type) => properties(type))
+      .map((each) => each.KmsMasterKeyId),
+    properties('AWS::DynamoDB::Table')[0].SSESpecification.KMSMasterKeyId,
+  ];
+  expect(keys.map(flat)).toEqual(Array(8).fill('<Key>'));
+  for (const service of ['ingest', 'read', 'write', 'after-commit', 'sweep']) {
+    expect(permissionsOf(flat(lambda(service).Role))['<Key>']).toEqual([
+      'kms:Decrypt',
+      'kms:GenerateDataKey',
+    ]);
+  }
+  const policy = JSON.stringify(properties('AWS::KMS::Key'));
+  for (const service of ['s3', 'cloudwatch']) expect(policy).toContain(`${service}.amazonaws.com`);
+  expect(nagFindings(stack)).toEqual([]);
+});
+
+test('a lake for trials goes with its stack, and S3 access logs go where they are told', () => {
+  const stack = testStack();
+  const accessLogsBucket = new Bucket(stack, 'Audit');
+  new Lakehouse(stack, 'Silt', { removalPolicy: RemovalPolicy.DESTROY, accessLogsBucket });
+  const { template, properties } = synthesized(stack);
+  const kept = Object.entries<any>(template.toJSON().Resources).filter(
+    ([, each]) => each.DeletionPolicy === 'Retain',
+  );
+  expect(kept.map(([id]) => id.slice(0, -8))).toEqual(['Audit']);
+  expect(properties('AWS::DynamoDB::Table')[0].DeletionProtectionEnabled).toBe(false);
+  expect(
+    properties('AWS::S3::Bucket', 'Silt').map((bucket) => bucket.LoggingConfiguration.LogFilePrefix),
+  ).toEqual(['landing/', 'lake/']);
+});
+
+test.each<[any, string]>([
+  [{ alarmEmail: 'a@example.com, b@example.com' }, 'alarmEmail must be one email address'],
+  [{ memorySize: 128 }, 'memorySize must be a whole number from 1024 to 10240, not 128'],
+  [{ ingestConcurrency: 1 }, 'ingestConcurrency must be a whole number from 2'],
+  [{ apiRateLimit: 0, apiBurstLimit: 1.5 }, 'not 0. apiBurstLimit must be'],
+  [{ lockScheme: 's3n' }, "lockScheme must be 's3' or 's3a'"],
+  [{ logRetention: 2 }, 'logRetention must be one of RetentionDays'],
+  [{ removalPolicy: RemovalPolicy.SNAPSHOT }, 'removalPolicy must be'],
+  [{ encryptionKey: 'alias/mine' }, 'encryptionKey must be a KMS key'],
+  [{ alarmMail: 'a@example.com' }, 'There is no prop alarmMail'],
+])('%j is refused', (props, message) => {
+  expect(() => new Lakehouse(testStack(), 'Silt', props)).toThrow(message);
+});
+
+test('a second lake in one stack is refused', () => {
+  const stack = testStack();
+  new Lakehouse(stack, 'One');
+  expect(() => new Lakehouse(stack, 'Two')).toThrow('already holds the lake Test/One');
+});

@@ -1,0 +1,155 @@
+import { Stack } from 'aws-cdk-lib';
+import { AccountPrincipal, AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
+import { Key } from 'aws-cdk-lib/aws-kms';
+import { describe, expect, test } from 'vitest';
+import { Lakehouse } from '../../infra/index.ts';
+import { flat, synthesized, testApp, testStack } from './synth.ts';
+
+const SERVICES = ['ingest', 'read', 'write', 'after-commit', 'sweep'];
+const LOG = ['logs:CreateLogStream', 'logs:PutLogEvents'];
+const PUT = ['s3:AbortMultipartUpload', 's3:PutObject'];
+const GET_AND_PUT = ['s3:AbortMultipartUpload', 's3:GetObject', 's3:PutObject'];
+const CHANGE = ['s3:AbortMultipartUpload', 's3:DeleteObject', 's3:GetObject', 's3:PutObject'];
+const CONSUME = [
+  'sqs:ChangeMessageVisibility',
+  'sqs:DeleteMessage',
+  'sqs:GetQueueAttributes',
+  'sqs:GetQueueUrl',
+  'sqs:ReceiveMessage',
+];
+const READ_TABLES = { '<Lake>': ['s3:ListBucket'], '<Lake>/tables/*': ['s3:GetObject'] };
+const COMMIT = {
+  ...READ_TABLES,
+  '<Lake>/tables/*': CHANGE,
+  '<Lock>': ['dynamodb:PutItem', 'dynamodb:Query'],
+};
+
+const newRole = (stack: Stack, id: string) => new Role(stack, id, { assumedBy: new AccountRootPrincipal() });
+
+const stack = testStack();
+const lake = new Lakehouse(stack, 'Silt');
+lake.grantRead(newRole(stack, 'Reader'));
+lake.grantWrite(newRole(stack, 'Writer'));
+lake.grantCommit(newRole(stack, 'Spark'));
+lake.grantDrop(newRole(stack, 'Anywhere'));
+lake.grantDrop(new AccountPrincipal('111122223333'), 'invoices/');
+lake.grantDrop(newRole(stack, 'Supplier'), 'orders');
+const { properties, permissionsOf, lambda } = synthesized(stack);
+
+describe("each function's role allows exactly what it needs", () => {
+  test.each(
+    Object.entries({
+      read: { '<ApiReadLogs>': LOG, ...READ_TABLES, '<Lake>/results/*': GET_AND_PUT },
+      write: {
+        '<ApiWriteLogs>': LOG,
+        ...COMMIT,
+        '<Lake>/results/*': GET_AND_PUT,
+        '<Landing>/*': ['s3:PutObject'],
+      },
+      ingest: {
+        '<IngestLoadLogs>': LOG,
+        ...COMMIT,
+        '<Lake>/quarantine/*': CHANGE,
+        '<Landing>': ['s3:ListBucket'],
+        '<Landing>/*': ['s3:GetObject', 's3:GetObjectVersion'],
+        '<IngestEventsQueue>': [...CONSUME, 'sqs:SendMessage'],
+        '<Alerts>': ['sns:Publish'],
+      },
+      'after-commit': {
+        '<AfterCommitFollowLogs>': LOG,
+        ...READ_TABLES,
+        '<Lake>/tables/*/_delta_log/*': PUT,
+        '<AfterCommitEventsQueue>': CONSUME,
+      },
+      sweep: {
+        '<IngestSweepLogs>': LOG,
+        ...READ_TABLES,
+        '<Landing>': ['s3:ListBucket', 's3:ListBucketVersions'],
+        '<IngestEventsQueue>': ['sqs:SendMessage'],
+      },
+    }),
+  )('%s', (service, expected) => {
+    expect(permissionsOf(flat(lambda(service).Role))).toEqual(expected);
+  });
+
+  test('no role is shared, or has a managed or inline policy besides', () => {
+    expect(new Set(SERVICES.map((service) => flat(lambda(service).Role))).size).toBe(SERVICES.length);
+    expect(properties('AWS::IAM::Role', 'Silt').map(Object.keys)).toEqual(
+      SERVICES.map(() => ['AssumeRolePolicyDocument']),
+    );
+  });
+});
+
+test('every route needs IAM, and only the writing routes reach the function that can write', () => {
+  const { template } = synthesized(stack);
+  const integrations = Object.entries(template.findResources('AWS::ApiGatewayV2::Integration'));
+  const routes = properties('AWS::ApiGatewayV2::Route').map(({ RouteKey, AuthorizationType, Target }) => {
+    const [, { Properties }] = integrations.find(([id]) => JSON.stringify(Target).includes(id))!;
+    return [RouteKey, AuthorizationType, flat(Properties.IntegrationUri), Properties.PayloadFormatVersion];
+  });
+  expect(routes).toEqual([
+    ['GET /{proxy+}', 'AWS_IAM', '<SiltApiRead>', '2.0'],
+    ['POST /v1/query', 'AWS_IAM', '<SiltApiRead>', '2.0'],
+    ['POST /v1/tables/{table}/rows', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
+    ['POST /v1/tables/{table}/uploads', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
+    ['POST /v1/sql', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
+  ]);
+});
+
+describe('grants', () => {
+  const INVOKE = ['execute-api:Invoke'];
+  const READ = {
+    ...READ_TABLES,
+    'api:GET/*': INVOKE,
+    'api:POST/v1/query': INVOKE,
+    '<AWS::StackId>': ['cloudformation:DescribeStacks'],
+  };
+  const WRITE = {
+    ...READ,
+    'api:POST/v1/sql': INVOKE,
+    'api:POST/v1/tables/*/rows': INVOKE,
+    'api:POST/v1/tables/*/uploads': INVOKE,
+  };
+
+  test('a reader can change nothing', () => expect(permissionsOf('<Reader>')).toEqual(READ));
+
+  test('a writer changes tables only through the API', () =>
+    expect(permissionsOf('<Writer>')).toEqual(WRITE));
+
+  test('a committer has the files and the lock table', () => {
+    expect(permissionsOf('<Spark>')).toMatchObject({
+      ...WRITE,
+      '<Lake>/tables/*': CHANGE,
+      '<Lock>': ['dynamodb:DescribeTable', 'dynamodb:GetItem', 'dynamodb:PutItem', 'dynamodb:Query'],
+    });
+  });
+
+  test('a dropper can only upload, and only into the whole folder named', () => {
+    expect(permissionsOf('<Supplier>')).toEqual({ '<Landing>/orders/*': PUT });
+    expect(permissionsOf('<Anywhere>')).toEqual({ '<Landing>/*': PUT });
+  });
+
+  test("another account can drop files, by the bucket's policy, and is refused the rest", () => {
+    const { Statement } = properties('AWS::S3::BucketPolicy', 'Landing')[0].PolicyDocument;
+    const { Principal, Resource } = Statement.find(({ Effect }: any) => Effect === 'Allow');
+    expect([flat(Principal.AWS), flat(Resource)]).toEqual([
+      'arn:<AWS::Partition>:iam::111122223333:root',
+      '<SiltStorageLanding>/invoices/*',
+    ]);
+    expect(() => lake.grantRead(new AccountPrincipal('111122223333'))).toThrow(/could not be added/);
+  });
+
+  test.each(['/orders/', 'orders/*', 'order?/'])('the prefix %s is refused', (prefix) => {
+    expect(() => lake.grantDrop(new AccountRootPrincipal(), prefix)).toThrow(/takes a folder/);
+  });
+
+  test("a role in another stack can be granted, with the lake's key, and no cycle arises", () => {
+    const app = testApp();
+    const [home, other] = [new Stack(app, 'Home'), new Stack(app, 'Other')];
+    const encrypted = new Lakehouse(home, 'Silt', { encryptionKey: new Key(home, 'Key') });
+    encrypted.grantCommit(newRole(other, 'Spark'));
+    expect(JSON.stringify(synthesized(other).properties('AWS::IAM::Policy'))).toContain(
+      'kms:GenerateDataKey',
+    );
+  });
+});
