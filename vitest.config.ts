@@ -20,6 +20,17 @@ export default defineConfig({
         extends: true as const,
         test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 300_000, hookTimeout: 600_000 },
       })),
+      {
+        extends: true,
+        test: {
+          name: 'aws',
+          include: ['localstack/**/*.test.ts'],
+          globalSetup: 'localstack/setup.ts',
+          fileParallelism: false,
+          testTimeout: 300_000,
+          expect: { poll: { timeout: 60_000, interval: 250 } },
+        },
+      },
     ],
   },
 });

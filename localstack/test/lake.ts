@@ -1,0 +1,88 @@
+// The deployed lake, as the tests reach it.
+import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
+import { paginateListObjectsV2, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { GetQueueAttributesCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { expect, inject, vi } from 'vitest';
+import { apiOf } from '../deploy.ts';
+import { clientConfig, environmentFor } from '../emulator.ts';
+
+export const emulator = inject('emulator');
+export const lake = inject('deployment');
+
+// The library finds its endpoint and credentials in the environment.
+const environment = environmentFor(emulator);
+for (const name of Object.keys({ ...process.env, ...environment })) vi.stubEnv(name, environment[name]);
+
+export const config = clientConfig(emulator.url);
+export const s3 = new S3Client({ ...config, forcePathStyle: true });
+export const sqs = new SQSClient(config);
+export const api = apiOf(lake);
+
+export const post = (path: string, body: string, headers: Record<string, string> = {}) =>
+  api(path, { method: 'POST', body, headers });
+
+/** The body of an answer that must be a success. */
+export async function bodyOf(answer: Promise<Response>): Promise<any> {
+  const response = await answer;
+  const text = await response.text();
+  if (!response.ok) throw new Error(`${response.status}: ${text}`);
+  return JSON.parse(text);
+}
+
+export const get = (path: string) => bodyOf(api(path));
+
+/** The first column of a query's result. */
+export async function column(sql: string) {
+  const { rows } = await bodyOf(post('/v1/query', JSON.stringify({ sql })));
+  return rows.map((row: object) => Object.values(row)[0]);
+}
+
+export const upload = (Key: string, Body: string) =>
+  s3.send(new PutObjectCommand({ Bucket: lake.landingBucket, Key, Body }));
+
+export async function statuses(table: string) {
+  const { rows } = await get(`/v1/tables/${table}/loads`);
+  return Object.fromEntries(rows.map(({ file, status }: any) => [file, status]));
+}
+
+/** Uploads a file that must load, and waits for it. */
+export async function load(key: string, content: string) {
+  await upload(key, content);
+  await expect.poll(() => statuses(key.split('/')[0]!)).toMatchObject({ [key]: 'committed' });
+}
+
+export async function keysUnder(Prefix: string) {
+  const keys: string[] = [];
+  for await (const { Contents = [] } of paginateListObjectsV2(
+    { client: s3 },
+    { Bucket: lake.lakeBucket, Prefix },
+  )) {
+    keys.push(...Contents.map(({ Key }) => Key!.slice(Prefix.length)));
+  }
+  return keys;
+}
+
+export async function invoke(service: string, event: object) {
+  const { FunctionError, Payload } = await new LambdaClient(config).send(
+    new InvokeCommand({ FunctionName: lake.functions[service], Payload: JSON.stringify(event) }),
+  );
+  if (FunctionError) throw new Error(Payload!.transformToString());
+  return JSON.parse(Payload!.transformToString());
+}
+
+/** Waiting, in flight or delayed. */
+async function messagesIn(QueueUrl: string) {
+  const { Attributes = {} } = await sqs.send(
+    new GetQueueAttributesCommand({ QueueUrl, AttributeNames: ['All'] }),
+  );
+  const counts = Object.entries(Attributes).filter(([name]) =>
+    name.startsWith('ApproximateNumberOfMessages'),
+  );
+  return counts.reduce((sum, [, count]) => sum + Number(count), 0);
+}
+
+/** Waits until ingest has dealt with every message, and given up on none. */
+export async function ingestIsIdle() {
+  await expect.poll(() => messagesIn(lake.ingestQueueUrl)).toBe(0);
+  expect(await Promise.all(lake.deadLetterQueueUrls.map(messagesIn))).toEqual([0, 0]);
+}
