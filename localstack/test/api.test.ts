@@ -1,11 +1,17 @@
 import { tableFromIPC } from 'apache-arrow';
 import { expect, test } from 'vitest';
-import { api, bodyOf, column, get, lake, post, statuses } from './lake.ts';
+import { apiOf } from '../deploy.ts';
+import { api, bodyOf, column, emulator, get, lake, post, statuses } from './lake.ts';
 
 const sql = (text: string) => JSON.stringify({ sql: text });
 
 test('a request with no signature is refused', async () => {
   expect((await fetch(`${lake.apiUrl}/v1/tables`)).status).toBe(403);
+});
+
+test.runIf(emulator.enforcesIam)('so is one signed by a stranger', async () => {
+  const stranger = apiOf(lake, { accessKeyId: 'stranger', secretAccessKey: 'test' });
+  expect((await stranger('/v1/tables')).status).toBe(403);
 });
 
 test('writes commit under the name of their caller, and the query route refuses them', async () => {
