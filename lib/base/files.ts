@@ -12,15 +12,21 @@ export async function readRange(path: string, position: number, length: number):
   }
 }
 
-/** Walks a file through one reused buffer: a chunk is valid until the next is asked for. */
+/** Walks a file, reading one chunk ahead into reused buffers: a chunk is valid until the next is asked for. */
 export async function* chunksOf(path: string): AsyncGenerator<Buffer> {
   const file = await open(path);
   try {
-    const buffer = Buffer.allocUnsafe(Math.min(MIB, (await file.stat()).size + 1));
-    let { bytesRead } = await file.read(buffer, 0, buffer.length);
-    while (bytesRead > 0) {
-      yield buffer.subarray(0, bytesRead);
-      ({ bytesRead } = await file.read(buffer, 0, buffer.length));
+    const size = Math.min(2 * MIB, (await file.stat()).size + 1);
+    const read = async (buffer: Buffer): Promise<Buffer> =>
+      buffer.subarray(0, (await file.read(buffer, 0, size)).bytesRead);
+    let [current, spare] = [Buffer.allocUnsafe(size), Buffer.allocUnsafe(size)];
+    for (let chunk = await read(current); chunk.length > 0; [current, spare] = [spare, current]) {
+      const next = read(spare);
+      try {
+        yield chunk;
+      } finally {
+        chunk = await next;
+      }
     }
   } finally {
     await file.close();

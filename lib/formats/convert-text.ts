@@ -1,5 +1,5 @@
 import { bound } from '../base/quote.ts';
-import { isInteger, isNumeric, isTemporal, type PrimitiveType } from '../protocol/schema.ts';
+import { type DataType, isInteger, isNumeric, isTemporal, type PrimitiveType } from '../protocol/schema.ts';
 import { raiseMisfit } from './misfit.ts';
 import type { Place, Reading } from './reading.ts';
 import { sqlOf } from './sql-types.ts';
@@ -11,21 +11,39 @@ export function tidied(text: string): string {
   return `replace(trim(${text}), '−', '-')`;
 }
 
-/** The value where the text is in its most usual form, and otherwise NULL. Most of a load is spent here. */
-function quickly(text: string, type: PrimitiveType, { mark, timeZone }: Reading): string {
-  if (type === 'boolean') return `CASE ${text} WHEN 'true' THEN true WHEN 'false' THEN false END`;
-  const cast = `TRY_CAST(${text} AS ${sqlOf(type)})`;
-  if (isTemporal(type)) return `CASE WHEN ${isPlainlyIso(text, type, timeZone)} THEN ${cast} END`;
-  if (!isNumeric(type)) return 'NULL';
-  const isExact = isPlainlyExact(text, type, mark);
-  if (mark === '.' || mark === 'plain') return `CASE WHEN ${isExact} THEN ${cast} END`;
-  return `CASE WHEN contains(${text}, '.') THEN NULL WHEN ${isExact} THEN ${cast} END`;
+/** A bare cast, and a cheap test that it was right. It passes text in its most usual form. Most of a load is spent here. */
+export interface QuickConversion {
+  cast: string;
+  isExact(value: string): string;
 }
 
-/** Whether `quickly` takes every value that is spelled in the usual way. */
-function isMostlyQuick(type: PrimitiveType, { mark, timeZone }: Reading): boolean {
-  if (type === 'double') return mark === '.' || mark === 'plain';
-  return type === 'timestamp' ? timeZone === 'UTC' : type === 'boolean' || type === 'date' || isInteger(type);
+function quickConversion(text: string, type: PrimitiveType, { mark, timeZone }: Reading): QuickConversion {
+  if (type === 'boolean')
+    return { cast: `(${text} = 'true')`, isExact: (value) => `${value} OR ${text} = 'false'` };
+  const cast = `TRY_CAST(${text} AS ${sqlOf(type)})`;
+  if (isTemporal(type))
+    return { cast, isExact: (value) => `(${isPlainlyIso(text, type, timeZone)}) AND ${value} IS NOT NULL` };
+  const hasNoOtherReading =
+    isInteger(type) || mark === '.' || mark === 'plain' ? '' : `NOT contains(${text}, '.') AND `;
+  return {
+    cast,
+    isExact: (value) => (isNumeric(type) ? hasNoOtherReading + isPlainlyExact(text, value, type) : 'false'),
+  };
+}
+
+/** The quick conversion, where it takes every value of the type that is spelled in the usual way. */
+export function hastyConversion(
+  text: string,
+  type: DataType,
+  { reading, isHasty }: Place,
+): QuickConversion | undefined {
+  const isEnough =
+    type === 'double'
+      ? reading.mark === '.' || reading.mark === 'plain'
+      : type === 'timestamp'
+        ? reading.timeZone === 'UTC'
+        : type === 'boolean' || type === 'date' || isInteger(type);
+  return isHasty && isEnough ? quickConversion(text, type as PrimitiveType, reading) : undefined;
 }
 
 function carefully(text: string, type: PrimitiveType, reading: Reading): string {
@@ -36,19 +54,17 @@ function carefully(text: string, type: PrimitiveType, reading: Reading): string 
 }
 
 /** Converts text to `type` exactly, or raises a misfit. Blank text is null, except in a text column. */
-export function convertText(
-  text: string,
-  type: PrimitiveType,
-  { path, reading, row, isHasty }: Place,
-): string {
+export function convertText(text: string, type: PrimitiveType, place: Place): string {
+  const { path, reading, row } = place;
   if (type === 'string') return text;
   const misfit = raiseMisfit({ problem: 'type', path, type }, text, row);
   // A column with no type yet is stored as text, and holds only what says nothing of a type.
   if (type === 'void') return `CASE WHEN trim(${text}) <> '' THEN ${misfit} ELSE ${text} END`;
-  if (isHasty && isMostlyQuick(type, reading)) {
-    return `coalesce(${quickly(text, type, reading)}, CASE WHEN ${text} IS NOT NULL THEN ${misfit} END)`;
-  }
+  const { cast, isExact } = quickConversion(text, type, reading);
+  const quickly = type === 'binary' ? 'NULL' : `CASE WHEN ${isExact(cast)} THEN ${cast} END`;
+  if (hastyConversion(text, type, place))
+    return `coalesce(${quickly}, CASE WHEN ${text} IS NOT NULL THEN ${misfit} END)`;
   const value = bound('cell', tidied(text), (cell) => carefully(cell, type, reading));
   const isBlank = `${text} IS NULL${type === 'binary' ? '' : ` OR trim(${text}) = ''`}`;
-  return `coalesce(${quickly(text, type, reading)}, CASE WHEN ${isBlank} THEN NULL ELSE coalesce(${value}, ${misfit}) END)`;
+  return `coalesce(${quickly}, CASE WHEN ${isBlank} THEN NULL ELSE coalesce(${value}, ${misfit}) END)`;
 }

@@ -64,11 +64,10 @@ export function parseNumber(text: string, type: PrimitiveType, { mark }: Reading
   });
 }
 
-/** A cheap test that most well-written numbers pass, after which a bare cast is exact. */
-export function isPlainlyExact(text: string, type: PrimitiveType, mark: Reading['mark']): string {
-  const printsTheSame = `TRY_CAST(${text} AS ${sqlOf(type)})::VARCHAR = ${text}`;
-  if (type !== 'double') return printsTheSame;
+/** A cheap test that most well-written numbers pass, which shows that their bare cast `value` is exact. */
+export function isPlainlyExact(text: string, value: string, type: PrimitiveType): string {
+  const printsTheSame = `${value}::VARCHAR = ${text}`;
   // A double holds any 15 digits.
   const isShort = `strlen(${text}) <= 15 AND ${matches(text, '-?(0|[1-9]\\d*)(\\.\\d+)?')}`;
-  return mark === undefined ? 'false' : `CASE WHEN ${isShort} THEN true ELSE ${printsTheSame} END`;
+  return type === 'double' ? `CASE WHEN ${isShort} THEN true ELSE ${printsTheSame} END` : printsTheSame;
 }

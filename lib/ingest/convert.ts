@@ -3,7 +3,7 @@ import { groupBy, present } from '../base/collections.ts';
 import { MIB } from '../base/limits.ts';
 import { literal } from '../base/quote.ts';
 import { checkEntries, convertCell, convertJson } from '../formats/convert-json.ts';
-import { convertText } from '../formats/convert-text.ts';
+import { convertText, hastyConversion, type QuickConversion } from '../formats/convert-text.ts';
 import { convertTyped } from '../formats/convert-typed.ts';
 import { jsonEntries } from '../formats/json-sql.ts';
 import { merge } from '../formats/observed.ts';
@@ -57,7 +57,7 @@ function columnSql(
   field: StructField,
   { settings, ingestedAtMs, isHasty }: Conversion,
   row: string,
-): string {
+): string | QuickConversion {
   const { name, type } = field;
   const { input, columns, readings } = present(group[0]);
   if (isLineage(field)) {
@@ -87,10 +87,12 @@ function columnSql(
     return convertCell(text, type, { ...place, isHasty: false });
   }
   const from = input.source.columns[column.index]?.type;
-  const cell = `c${column.index}`;
-  return from
-    ? convertTyped(cell, from, type, { ...place, isHasty: false })
-    : convertCell(withoutNullValues(cell, settings), type, hastyFor(place, seen));
+  if (from) return convertTyped(`c${column.index}`, from, type, { ...place, isHasty: false });
+  const cell = withoutNullValues(`c${column.index}`, settings);
+  const quick = hastyConversion(cell, type, hastyFor(place, seen));
+  return quick
+    ? { ...quick, isExact: (value) => `${cell} IS NULL OR ${quick.isExact(value)}` }
+    : convertCell(cell, type, { ...place, isHasty: false });
 }
 
 /** An input for `stageFiles`. Numbering the rows takes away parallelism, so it is done only to place an error. */
@@ -112,10 +114,18 @@ export function convertedRows(
     const keys = input.columns.filter(({ origin }) => origin === 'key').map(({ header }) => header);
     guards.push(checkEntries('json', 'entries', keys, 'an object', place));
   }
+  // Casting first and testing in one filter spares each value a second cast, and two copies.
+  const tests: string[] = [];
+  const values = conversion.fields.map((field, index) => {
+    const value = columnSql(group, field, conversion, row);
+    if (typeof value === 'string') return `${value} AS d${index}`;
+    extras.push(`${value.cast} AS d${index}`);
+    tests.push(`(${value.isExact(`d${index}`)})`);
+    return `d${index}`;
+  });
+  if (tests.length > 0)
+    guards.push(`CASE WHEN ${tests.join(' AND ')} THEN true ELSE error('a value needs a closer look') END`);
   const rows = `FROM (SELECT *, ${extras.join(', ')} FROM (${input.source.read(group.map((file) => file.input.source.path))}))`;
-  const values = conversion.fields.map(
-    (field, index) => `${columnSql(group, field, conversion, row)} AS d${index}`,
-  );
   const names = conversion.fields.map((_, index) => `c${index}`);
   return `FROM (SELECT ${values.join(', ')}, ${ROW_NUMBER} ${rows} WHERE ${guards.join(' AND ') || 'true'}) AS converted(${names.join(', ')})`;
 }

@@ -17,6 +17,8 @@ import { checkedRows } from './rules.ts';
 /** DuckDB keeps the order of rows only within one file, so an input is split only when it is large. */
 const SINGLE_FILE_INPUT_BYTES = 512 * MIB;
 const TARGET_FILE_BYTES = 128 * MIB;
+/** Giving up on a dictionary sooner than DuckDB would saves much time for little space. */
+const DICTIONARY_ENTRIES = 8192;
 const PARTITION_ID = '"silt partition"';
 
 /** A data file on the scratch disk, which no log names yet. */
@@ -92,7 +94,13 @@ export async function stageFiles(
   inputBytes: number,
 ): Promise<StagedFile[]> {
   const partitions = partitionFields(definition);
-  const options = ['FORMAT parquet', 'COMPRESSION snappy', 'RETURN_STATS'];
+  const options = [
+    'FORMAT parquet',
+    'COMPRESSION snappy',
+    'WRITE_BLOOM_FILTER false',
+    `DICTIONARY_SIZE_LIMIT ${DICTIONARY_ENTRIES}`,
+    'RETURN_STATS',
+  ];
   if (inputBytes > SINGLE_FILE_INPUT_BYTES) options.push(`FILE_SIZE_BYTES ${TARGET_FILE_BYTES}`);
   let rows = checkedRows(definition, input);
   const split = partitions.length > 0 ? await partitioned(session, definition, rows) : undefined;
