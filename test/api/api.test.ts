@@ -16,7 +16,7 @@ function testApi(token?: string, setup?: Parameters<typeof testLake>[0]) {
       headers: { host: 'localhost:4800', ...headers },
     });
   const json = async (...args: Parameters<typeof send>): Promise<any> => (await send(...args)).json();
-  return { ...t, send, json, errors };
+  return { ...t, app, send, json, errors };
 }
 
 test('a body in any format writes, and reads go to any version', async () => {
@@ -148,4 +148,21 @@ test('the OpenAPI document describes the routes that answer', async () => {
   ]);
   for (const path of Object.keys(paths).filter((one) => paths[one].get))
     expect((await send(path.replace('{table}', 't'))).status, path).toBe(200);
+});
+
+test('an upload URL of a local lake takes one file into landing', async () => {
+  const { json, app, lake, column } = testApi();
+  const { url, method, file } = await json('/v1/tables/t/uploads?name=2026/a%20b.csv', '');
+  const put = async (body: string) =>
+    (await app.request(url, { method, body, headers: { host: 'localhost' } })).status;
+  expect([file, await put('id\n1\n'), await put('id\n1\n'), await put('id\n2\n')]).toEqual([
+    't/2026/a b.csv',
+    200,
+    200,
+    422,
+  ]);
+  await lake.files.sweep();
+  expect(await column('SELECT id FROM t')).toEqual([1]);
+  for (const name of ['../a.csv', '_a.csv'])
+    expect(await json(`/v1/tables/t/uploads?name=${name}`, '')).toMatchObject({ code: 'invalid_name' });
 });

@@ -6,6 +6,7 @@ import { DEFAULT_LIMITS, type Limits } from '../../lib/base/limits.ts';
 import { type Runtime, systemRuntime } from '../../lib/base/runtime.ts';
 import { Lake } from '../../lib/lake/lake.ts';
 import { storesIn } from '../../lib/storage/lake-storage.ts';
+import type { CommitLock } from '../../lib/storage/commit-lock.ts';
 import { FolderStore } from '../../lib/storage/folder-store.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
 
@@ -29,6 +30,8 @@ interface Setup {
   folder?: string;
   limits?: Partial<Limits>;
   runtime?: Runtime;
+  lock?: CommitLock;
+  hasCommitEvents?: boolean;
 }
 
 /** A lake in a fresh folder, or in `store`, that is closed when the test ends. */
@@ -37,13 +40,16 @@ export function testLake({
   runtime = systemRuntime,
   store = new FolderStore(folder, runtime),
   limits,
+  lock,
+  hasCommitEvents,
 }: Setup = {}) {
   const warnings: string[] = [];
-  const stores = storesIn(store);
+  const stores = { ...storesIn(store), lock };
   const lake = new Lake({
     stores,
     runtime,
     limits: { ...DEFAULT_LIMITS, ...limits },
+    hasCommitEvents,
     scratchFolder: tmpdir(),
     onWarning: (text) => warnings.push(text),
   });
