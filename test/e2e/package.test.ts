@@ -1,4 +1,5 @@
 // These install what is committed, not what is in the working tree.
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
@@ -27,6 +28,19 @@ const now = await lake.sql('SELECT item FROM orders ORDER BY id');
 const first = await lake.sql('SELECT item FROM orders VERSION AS OF 0');
 console.log(JSON.stringify([now.rows, first.rows]));
 await lake.close();
+`;
+
+/** CommonJS, as the apps of `cdk init` are. */
+const CDK_APP = `
+import { App, Stack } from 'aws-cdk-lib';
+import { AccountPrincipal } from 'aws-cdk-lib/aws-iam';
+import { Lakehouse } from 'siltlake/cdk';
+const app = new App({ outdir: 'cdk.out' });
+const lake = new Lakehouse(new Stack(app, 'Mine'), 'Lake', { alarmEmail: 'data@example.com' });
+lake.grantDrop(new AccountPrincipal('111122223333'), 'orders/');
+// @ts-expect-error Fails to fail if the types are any.
+void lake.absent;
+app.synth();
 `;
 
 const run = (cwd: string, command: string, ...args: string[]) =>
@@ -79,19 +93,45 @@ async function expectDependencyToWork(project: string) {
   ]);
   await run(project, 'npm', 'install', `@types/node@${manifest.devDependencies['@types/node']}`);
   const tsc = join(CHECKOUT, 'node_modules/typescript/bin/tsc');
-  const strictly = '--strict --noEmit --module nodenext --target es2023 --types node'.split(' ');
+  const strictly = '--ignoreConfig --strict --noEmit --module nodenext --target es2023 --types node'.split(
+    ' ',
+  );
   expect(await run(project, process.execPath, tsc, ...strictly, 'typed.ts')).toBe('');
+}
+
+async function expectConstructToSynthesize(project: string) {
+  const { 'aws-cdk-lib': cdkVersion, constructs } = manifest.devDependencies;
+  await run(project, 'npm', 'install', `aws-cdk-lib@${cdkVersion}`, `constructs@${constructs}`);
+  writeFiles(project, { 'app.cts': CDK_APP });
+  const tsc = join(CHECKOUT, 'node_modules/typescript/bin/tsc');
+  const strictly =
+    '--ignoreConfig --strict --skipLibCheck --module nodenext --target es2023 --types node'.split(' ');
+  await run(project, process.execPath, tsc, ...strictly, 'app.cts');
+  await run(project, process.execPath, 'app.cjs');
+
+  const assembly = join(project, 'cdk.out');
+  const assets = readdirSync(assembly, { recursive: true, encoding: 'utf8' })
+    .filter((path) => path.startsWith('asset.'))
+    .map((path) => join(assembly, path));
+  expect(assets).toContainEqual(expect.stringMatching(/ingest\.mjs$/));
+  const libraries = assets.filter((path) => path.endsWith('libduckdb.so'));
+  const ELF_ARM64 = 183;
+  expect(libraries.map((path) => readFileSync(path).readUInt16LE(18))).toEqual([ELF_ARM64]);
+  expect(assets.reduce((bytes, path) => bytes + statSync(path).size, 0)).toBeLessThan(150e6);
 }
 
 const gitUrl = async () => `git+${pathToFileURL(await freshClone()).href}`;
 
-test('the tarball of a fresh clone does the main job as a command and as a typed library', async () => {
+test('the tarball of a fresh clone works as a command, a typed library and a CDK construct', async () => {
   const clone = await freshClone();
   const [{ filename, files }] = JSON.parse(await run(clone, 'npm', 'pack', '--json'));
-  expect(files.filter(({ path }: { path: string }) => /^(test|lib|cli|\.)/.test(path))).toEqual([]);
+  expect(
+    files.filter(({ path }: { path: string }) => /^(test|lib|cli|functions|infra|localstack|\.)/.test(path)),
+  ).toEqual([]);
   const project = newProject();
   await run(project, 'npm', 'install', join(clone, filename));
   await expectDependencyToWork(project);
+  await expectConstructToSynthesize(project);
 });
 
 test('a dependency on a git URL does the main job as a command and as a typed library', async () => {
