@@ -1,4 +1,4 @@
-// Runs the sides of a row in turn, each in a lake of its own, and checks that they made the same table.
+// Runs the sides of a row in turn, each in a lake of its own, and checks that they agree.
 import { deepStrictEqual } from 'node:assert';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
@@ -9,6 +9,8 @@ import { CACHE } from './inputs.ts';
 export interface Sample {
   timesMs: number[];
   peakBytes?: number;
+  /** What the work found, for a row that checks it. */
+  answer?: unknown;
 }
 
 export interface Figures {
@@ -24,11 +26,20 @@ export interface Target {
   atMost: number;
 }
 
+export interface Outcome {
+  /** Sides by name. Ratios are to the one named `delta-rs`. */
+  sides?: Record<string, Figures>;
+  /** Figures that are not times, under a header line. */
+  table?: string[][];
+  /** The same, printed only with `--details`. */
+  details?: string[][];
+  targets: Target[];
+}
+
 export interface Row {
   name: string;
   work: string;
-  /** Sides by name. Ratios are to the one named `delta-rs`. */
-  run(repeats: number): Promise<{ sides: Record<string, Figures>; targets: Target[] }>;
+  run(repeats: number): Promise<Outcome>;
 }
 
 /** Does the work once, leaving the table at `tableIn(folder)`. */
@@ -51,12 +62,15 @@ export const peerTask = (task: string, options: object) => [
   JSON.stringify(options),
 ];
 
+export const runPython = (script: string, ...args: string[]) =>
+  outputOf(launch(PYTHON, [here(script), ...args]));
+
 export async function onTables(task: string, options: object) {
-  return JSON.parse(await outputOf(launch(PYTHON, [here('tables.py'), task, JSON.stringify(options)])));
+  return JSON.parse(await runPython('tables.py', task, JSON.stringify(options)));
 }
 
 async function measured(command: string[]) {
-  const lines = (await outputOf(launch(PYTHON, [here('measure.py'), ...command]))).trimEnd().split('\n');
+  const lines = (await runPython('measure.py', ...command)).trimEnd().split('\n');
   return { ...(JSON.parse(lines.pop()!) as { ms: number; peakBytes: number }), lines };
 }
 
@@ -68,10 +82,10 @@ export async function wholeProcess(command: string[]): Promise<Sample> {
 /** For a command that warms up and then times itself. */
 export async function warmProcess(command: string[]): Promise<Sample> {
   const { lines, peakBytes } = await measured(command);
-  return { timesMs: JSON.parse(lines.at(-1)!), peakBytes };
+  return { ...JSON.parse(lines.at(-1)!), peakBytes };
 }
 
-function median(values: number[]) {
+export function median(values: number[]) {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
 }
@@ -87,23 +101,22 @@ function figuresOf(samples: Sample[]): Figures {
   };
 }
 
-/** Every run must leave the same `rows` rows from `firstId` on, as delta-rs reads them. */
-export async function inTurn<Name extends string>(
+/** `check` sees each run before its folder goes. */
+export async function checkedInTurn<Name extends string>(
   sides: Record<Name, Side>,
-  { repeats, rows, firstId = 0 }: { repeats: number; rows: number; firstId?: number },
+  repeats: number,
+  check: (run: { name: Name; folder: string; sample: Sample }) => unknown,
 ) {
-  const runs = Object.entries<Side>(sides).map(([name, side]) => ({ name, side, samples: [] as Sample[] }));
-  let agreed: string[] | undefined;
+  const runs = (Object.keys(sides) as Name[]).map((name) => ({ name, samples: [] as Sample[] }));
   mkdirSync(CACHE, { recursive: true });
   for (let repeat = 0; repeat < repeats; repeat++) {
-    for (const { name, side, samples } of repeat % 2 === 0 ? runs : runs.toReversed()) {
+    for (const { name, samples } of repeat % 2 === 0 ? runs : runs.toReversed()) {
       // Not the temporary folder, which may be memory, where fsync is free.
       const folder = mkdtempSync(join(CACHE, 'run-'));
       try {
-        samples.push(await side(folder));
-        const digest: string[] = await onTables('digest', { table: tableIn(folder), firstId });
-        agreed ??= [String(rows), ...digest.slice(1)];
-        deepStrictEqual(digest, agreed, `${name} left other rows: ${digest.join()} for ${agreed.join()}`);
+        const sample = await sides[name](folder);
+        await check({ name, folder, sample });
+        samples.push(sample);
       } finally {
         rmSync(folder, { recursive: true, force: true });
       }
@@ -113,6 +126,19 @@ export async function inTurn<Name extends string>(
     Name,
     Figures
   >;
+}
+
+/** Every run must leave the same `rows` rows from `firstId` on, as delta-rs reads them. */
+export function inTurn<Name extends string>(
+  sides: Record<Name, Side>,
+  { repeats, rows, firstId = 0 }: { repeats: number; rows: number; firstId?: number },
+) {
+  let agreed: string[] | undefined;
+  return checkedInTurn(sides, repeats, async ({ name, folder }) => {
+    const digest: string[] = await onTables('digest', { table: tableIn(folder), firstId });
+    agreed ??= [String(rows), ...digest.slice(1)];
+    deepStrictEqual(digest, agreed, `${name} left other rows: ${digest.join()} for ${agreed.join()}`);
+  });
 }
 
 export function timeRatio(what: string, figures: Figures, base: Figures, atMost: number): Target {

@@ -1,12 +1,13 @@
-"""The work of delta-rs: `peer.py TASK JSON`. A warm task prints its times in milliseconds."""
+"""The work of delta-rs: `peer.py TASK JSON`. A warm task prints its times in milliseconds, and any answer."""
 
 import json
 import sys
 import time
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv as csv
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
 
 def timed(work):
@@ -27,14 +28,53 @@ def burst(table, source, files, warmUps):
             write_deltalake(held, csv.read_csv(f"{source}/{name}"), mode="append")
 
     load(f"{table}_warm_up", files[:warmUps])
-    return [timed(lambda: load(table, files))]
+    return {"timesMs": [timed(lambda: load(table, files))]}
 
 
 def append(table, file, warmUps, appends):
     held = DeltaTable(table)
     rows = pa.ipc.open_stream(file).read_all()
     times = [timed(lambda: write_deltalake(held, rows, mode="append")) for _ in range(warmUps + appends)]
-    return times[warmUps:]
+    return {"timesMs": times[warmUps:]}
 
 
-print(json.dumps({"ingest": ingest, "burst": burst, "append": append}[sys.argv[1]](**json.loads(sys.argv[2]))))
+def from_cold(table, warmUp, work):
+    """Warms up on another table, then times the opening of this one along with the work."""
+    work(DeltaTable(warmUp))
+    start = time.perf_counter()
+    held = DeltaTable(table)
+    answer = work(held)
+    return {"timesMs": [(time.perf_counter() - start) * 1000], "answer": answer}
+
+
+def open_table(table, warmUp, filter):
+    def names(held):
+        return sorted(Path(uri).name for uri in held.file_uris(file_pruning_predicate=filter))
+
+    return from_cold(table, warmUp, names)
+
+
+def checkpoint(table, warmUp):
+    return from_cold(table, warmUp, DeltaTable.create_checkpoint)
+
+
+def tpch(folder):
+    engine = QueryBuilder()
+    for table in Path(folder, "tables/main").iterdir():
+        engine.register(table.name, DeltaTable(table))
+
+    def run(sql):
+        start = time.perf_counter()
+        result = engine.execute(sql).read_all()
+        ms = (time.perf_counter() - start) * 1000
+        return {"ms": ms, "rows": [list(map(str, row.values())) for row in pa.table(result).to_pylist()]}
+
+    queries = json.loads(Path(folder, "queries.json").read_text())
+    for sql in queries:
+        run(sql)
+    answer = [run(sql) for sql in queries]
+    return {"timesMs": [sum(query["ms"] for query in answer)], "answer": answer}
+
+
+TASKS = {"ingest": ingest, "burst": burst, "append": append, "open": open_table, "checkpoint": checkpoint, "tpch": tpch}
+print(json.dumps(TASKS[sys.argv[1]](**json.loads(sys.argv[2]))))

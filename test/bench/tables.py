@@ -1,5 +1,6 @@
 """Untimed work on tables, by delta-rs: `tables.py TASK JSON`."""
 
+import hashlib
 import json
 import shutil
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv as csv
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, convert_to_deltalake, write_deltalake
 
 
 def digest(table, firstId):
@@ -48,4 +49,23 @@ def arrow(file, out):
         stream.write_table(rows)
 
 
-print(json.dumps({"digest": digest, "fill": fill, "arrow": arrow}[sys.argv[1]](**json.loads(sys.argv[2]))))
+def convert(schema):
+    """Makes a Delta table of each folder of Parquet files, in place."""
+    for table in Path(schema).iterdir():
+        convert_to_deltalake(table)
+
+
+def files(table, onlyVersion=None):
+    """The count and a hash of the live files with their statistics. `onlyVersion` deletes the log before it."""
+    if onlyVersion is not None:
+        for entry in Path(table, "_delta_log").iterdir():
+            if entry.name < f"{onlyVersion:020}":
+                entry.unlink()
+    adds = pa.table(DeltaTable(table).get_add_actions(flatten=True)).sort_by("path")
+    text = pa.BufferOutputStream()
+    csv.write_csv(adds, text)
+    return [adds.num_rows, hashlib.sha256(text.getvalue()).hexdigest()]
+
+
+TASKS = {"digest": digest, "fill": fill, "arrow": arrow, "convert": convert, "files": files}
+print(json.dumps(TASKS[sys.argv[1]](**json.loads(sys.argv[2]))))
