@@ -6,6 +6,7 @@ export default defineConfig({
   test: {
     // A zone with a half-hour offset shows up any code that leans on the machine's own.
     env: { TZ: 'America/St_Johns', UV_THREADPOOL_SIZE: '16' },
+    maxWorkers: 2,
     projects: [
       {
         extends: true,

@@ -71,6 +71,13 @@ export class Access {
     return this.#objects(this.#storage.landingBucket, `${prefix}*`, PUT);
   }
 
+  /** The tables under `folder` of someone else's bucket. Only a writer's own leftovers are ever deleted there. */
+  location(bucket: IBucket, folder: string, isWritable: boolean): Grant {
+    return this.#objects(bucket, `${folder}*`, isWritable ? CHANGE : GET).combine(
+      allow(this.#grantee, ['s3:ListBucket'], bucket.bucketArn),
+    );
+  }
+
   #objects(bucket: IBucket, pattern: string, actions: string[]): Grant {
     // A multipart upload decrypts too.
     const keyActions = ['kms:Decrypt', ...(actions.includes('s3:PutObject') ? ['kms:GenerateDataKey'] : [])];

@@ -33,6 +33,7 @@ export class Lakehouse extends Construct {
 
   readonly #storage: Storage;
   readonly #api: Api;
+  readonly #ingest: Ingest;
 
   constructor(scope: Construct, id: string, props: LakehouseProps = {}) {
     super(scope, id);
@@ -49,6 +50,7 @@ export class Lakehouse extends Construct {
 
     this.#storage = storage;
     this.#api = api;
+    this.#ingest = ingest;
     this.landingBucket = storage.landingBucket;
     this.lakeBucket = storage.lakeBucket;
     this.lockTable = storage.lockTable;
@@ -75,12 +77,23 @@ export class Lakehouse extends Construct {
    * @param prefix A folder such as `orders/`, which confines the grantee to that table. By default, any key.
    */
   grantDrop(grantee: IGrantable, prefix = ''): Grant {
-    if (prefix !== '' && !Token.isUnresolved(prefix) && /^\/|[*?]|\$\{/.test(prefix)) {
-      throw new Error(`${this.node.path}: grantDrop takes a folder such as 'orders/', not '${prefix}'.`);
-    }
-    // Without its slash, `orders` would also open the table `orders_private`.
-    const folder = prefix === '' || prefix.endsWith('/') ? prefix : `${prefix}/`;
-    return new Access(this.#storage, grantee).drop(folder);
+    return new Access(this.#storage, grantee).drop(this.#folder('grantDrop', prefix));
+  }
+
+  /**
+   * Lets `CREATE TABLE … LOCATION` register the tables in another bucket. Whoever can read the lake can then read them.
+   * @param options.prefix The folder that holds them. By default, all of the bucket.
+   * @param options.writable Whether the lake may also commit to them. By default it only reads.
+   */
+  allowLocation(
+    bucket: IBucket,
+    { prefix = '', writable = false }: { prefix?: string; writable?: boolean } = {},
+  ): void {
+    const folder = this.#folder('allowLocation', prefix);
+    const { read, write } = this.#api;
+    const { load, sweep } = this.#ingest;
+    for (const reader of [read, sweep]) reader.may.location(bucket, folder, false);
+    for (const writer of [write, load]) writer.may.location(bucket, folder, writable);
   }
 
   /**
@@ -98,6 +111,14 @@ export class Lakehouse extends Construct {
       may.drop(''),
       forSpark,
     ].reduce((all, grant) => all.combine(grant), this.grantWrite(grantee));
+  }
+
+  #folder(method: string, prefix: string): string {
+    if (prefix !== '' && !Token.isUnresolved(prefix) && /^\/|[*?]|\$\{/.test(prefix)) {
+      throw new Error(`${this.node.path}: ${method} takes a folder such as 'orders/', not '${prefix}'.`);
+    }
+    // Without its slash, `orders` would also open the table `orders_private`.
+    return prefix === '' || prefix.endsWith('/') ? prefix : `${prefix}/`;
   }
 
   #refuseNeighbour(): void {

@@ -56,6 +56,7 @@ async function bundleFunctions(outdir) {
     keepNames: true,
   });
   copyFileSync('node_modules/parquet-wasm/node/parquet_wasm_bg.wasm', join(outdir, 'parquet_wasm_bg.wasm'));
+  copyFileSync('node_modules/roaring-wasm/index.wasm', join(outdir, 'index.wasm'));
   return result;
 }
 

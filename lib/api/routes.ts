@@ -127,6 +127,27 @@ export const ROUTES: Route[] = [
       call.rows((format) => call.lake.table(call.table).readAs(format, { ...call.query, ...call.options })),
   }),
   route({
+    method: 'get',
+    path: '/v1/tables/{table}/changes',
+    id: 'readChanges',
+    summary: 'The change feed. The version to go on from is in `next`, and in the header Silt-Next-Version',
+    query: z.strictObject({
+      from: count.optional().describe('The first version; 0 by default.'),
+      to: count.optional().describe('The last version; the newest by default.'),
+    }),
+    answer: 'rows',
+    async handle({ lake, table, query: { from = 0, to }, options, rows }) {
+      let next = from;
+      const response = await rows(async (format) => {
+        const changes = await lake.table(table).changesAs(format, { from, to, ...options });
+        ({ next } = changes);
+        return changes;
+      });
+      response.headers.set('silt-next-version', String(next));
+      return response;
+    },
+  }),
+  route({
     method: 'post',
     path: '/v1/tables/{table}/rows',
     id: 'writeRows',

@@ -2,9 +2,11 @@ import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
 import { DeltaLog } from '../log/delta-log.ts';
 import type { Snapshot } from '../log/snapshot.ts';
+import type { LakeStorage } from '../storage/lake-storage.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
-import type { Services, Table } from '../table/table.ts';
+import { live, type Services, type Table } from '../table/table.ts';
+import { readLocation } from './locations.ts';
 import { plainName, qualified, type TableName } from './names.ts';
 
 const REMEMBERED_TABLES = 1000;
@@ -19,11 +21,13 @@ function isNameOf(folder: string, name: string): boolean {
   return !folder.startsWith('.') && plainName(folder) !== '' && plainName(folder) === plainName(name);
 }
 
-async function hasLog({ log }: Table): Promise<boolean> {
+/** A damaged table is there all the same, and says so when it is used. */
+async function stateOf({ log }: Table): Promise<'live' | 'dropped' | 'none'> {
   try {
-    return (await log.latest()) !== undefined;
+    const latest = await log.latest();
+    return live(latest) ? 'live' : latest ? 'dropped' : 'none';
   } catch (error) {
-    if (hasCode(error, 'damaged_table')) return true;
+    if (hasCode(error, 'damaged_table')) return 'live';
     throw error;
   }
 }
@@ -31,57 +35,92 @@ async function hasLog({ log }: Table): Promise<boolean> {
 /** The folder is the catalog: `<schema>/<table>/` holds the table of that name, in whatever case it is spelled. */
 export class Catalog {
   readonly services: Services;
-  readonly #store: ObjectStore;
+  readonly storage: Pick<LakeStorage, 'tables' | 'elsewhere'>;
   readonly #tables = new Map<string, Table>();
 
-  constructor(store: ObjectStore, services: Services) {
-    this.#store = store;
+  constructor(storage: Pick<LakeStorage, 'tables' | 'elsewhere'>, services: Services) {
+    this.storage = storage;
     this.services = services;
+  }
+
+  /** A name's own folder in the lake, whatever is in it. */
+  place(name: TableName): Table {
+    const [schema, table] = [plainName(name.schema), plainName(name.table)];
+    if (schema === '' || table === '')
+      throw new SiltError('invalid_name', `The name ${qualified(name)} needs a letter or digit.`);
+    return this.at(schema, table);
   }
 
   /** The table of this name, or the place where it would be created. */
   async locate(name: TableName): Promise<Table> {
-    const plain = { schema: plainName(name.schema), table: plainName(name.table) };
-    if (plain.schema === '' || plain.table === '') {
-      throw new SiltError('invalid_name', `The name ${qualified(name)} needs a letter or digit.`);
-    }
-    const usual = this.at(plain.schema, plain.table);
-    if (usual.log.held ?? (await hasLog(usual))) return usual;
+    const place = this.place(name);
+    if (live(place.log.held)) return place;
+    const state = await stateOf(place);
+    if (state === 'live') return place;
+    const registered = await this.#registered(place);
+    if (registered ?? state === 'dropped') return registered ?? place;
     // A table that was copied in may have a folder such as `Sales-2026`.
-    for (const other of await this.#list(name)) if (other !== usual && (await hasLog(other))) return other;
-    return usual;
+    for (const other of await this.#places(name))
+      if (other !== place && (await stateOf(other)) !== 'none') return other;
+    return place;
   }
 
   async find(name: TableName): Promise<Found> {
     const table = await this.locate(name);
-    return { table, latest: await table.log.latest() };
+    const wasLive = live(table.log.held);
+    const latest = await table.log.latest();
+    // The name may have passed to a table elsewhere.
+    return wasLive && !live(latest) ? this.find(name) : { table, latest };
   }
 
-  /** Every folder that may hold a table or its receipts. */
-  all(): Promise<Table[]> {
-    return this.#list(undefined);
-  }
-
-  async #list(only: TableName | undefined): Promise<Table[]> {
-    const folders = async (prefix: string, name: string | undefined): Promise<string[]> =>
-      (await this.#store.listFolders(prefix)).filter((folder) => isNameOf(folder, name ?? folder));
-    const tables = await inParallel(await folders('', only?.schema), async (schema) =>
-      (await folders(`${schema}/`, only?.table)).map((table) => this.at(schema, table)),
+  /** Every table, and every folder that may hold the receipts of one. */
+  async all(): Promise<Table[]> {
+    return inParallel(await this.#places(undefined), async (place) =>
+      (await stateOf(place)) === 'live' ? place : ((await this.#registered(place)) ?? place),
     );
-    return tables.flat();
   }
 
   /** The place in exactly these folders. */
   at(schemaFolder: string, tableFolder: string): Table {
-    const prefix = `${schemaFolder}/${tableFolder}/`;
     const name = qualified({ schema: plainName(schemaFolder), table: plainName(tableFolder) });
-    const table = this.#tables.get(prefix) ?? {
+    return this.#table(name, prefixed(this.storage.tables, `${schemaFolder}/${tableFolder}/`));
+  }
+
+  /** The table at a URL outside the lake, under this name. */
+  async external(name: string, url: string): Promise<Table> {
+    return this.#table(name, await this.storage.elsewhere(url), url);
+  }
+
+  async #registered(place: Table): Promise<Table | undefined> {
+    const location = await readLocation(place.log.store);
+    return location && !location.isDropped ? this.external(place.name, location.url) : undefined;
+  }
+
+  async #places(only: TableName | undefined): Promise<Table[]> {
+    const folders = async (prefix: string, name: string | undefined): Promise<string[]> =>
+      (await this.storage.tables.listFolders(prefix)).filter((folder) => isNameOf(folder, name ?? folder));
+    const places = await inParallel(await folders('', only?.schema), async (schema) =>
+      (await folders(`${schema}/`, only?.table)).map((table) => this.at(schema, table)),
+    );
+    return places.flat();
+  }
+
+  /** Where a table's absolute paths may lead. */
+  readonly #neighbours = async (): Promise<ObjectStore[]> => {
+    const registered = await inParallel(await this.#places(undefined), (place) => this.#registered(place));
+    return [this.storage.tables, ...registered.flatMap((table) => table?.log.store ?? [])];
+  };
+
+  #table(name: string, store: ObjectStore, location?: string): Table {
+    const key = `${name}\n${store.url('')}`;
+    const table = this.#tables.get(key) ?? {
       ...this.services,
       name,
-      log: new DeltaLog(name, prefixed(this.#store, prefix), this.services.runtime),
+      location,
+      log: new DeltaLog(name, store, this.services.runtime, this.#neighbours),
     };
-    this.#tables.delete(prefix);
-    this.#tables.set(prefix, table);
+    this.#tables.delete(key);
+    this.#tables.set(key, table);
     const [oldest] = this.#tables.keys();
     if (this.#tables.size > REMEMBERED_TABLES && oldest) this.#tables.delete(oldest);
     return table;

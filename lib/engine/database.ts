@@ -1,3 +1,4 @@
+import { existsSync, realpathSync } from 'node:fs';
 import { sep } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { globEscaped, literal } from '../base/quote.ts';
@@ -14,18 +15,31 @@ export interface DatabaseOptions {
   onlyFolders?: string[];
 }
 
+/** A locked database cannot be opened up, so its work moves to a new one that reaches `folder` too. */
+export class OutOfReach extends Error {
+  readonly folder: string;
+
+  constructor(folder: string) {
+    super(`${folder} is out of reach`);
+    this.folder = folder;
+  }
+}
+
 /** One in-memory DuckDB, and what its sessions share. */
 export class Database {
   readonly tables: PinnedCache<string>;
   /** Statements under way, which share its memory. */
   running = 0;
+  sessions = 0;
   readonly #instance: DuckDBInstance;
+  readonly #onlyFolders: string[] | undefined;
   readonly #freeCatalogs: string[] = [];
   #names = 0;
   #planners = 0;
   #optimizers: Promise<void> = Promise.resolve();
 
-  private constructor(instance: DuckDBInstance) {
+  private constructor(instance: DuckDBInstance, onlyFolders: string[] | undefined) {
+    this.#onlyFolders = onlyFolders;
     this.#instance = instance;
     this.tables = new PinnedCache(CACHED_TABLES, (table) => this.#run(`DROP TABLE ${table}`));
   }
@@ -41,7 +55,7 @@ export class Database {
       memory_limit: `${memoryBytes}B`,
       temp_directory: spillFolder,
     });
-    const database = new Database(instance);
+    const database = new Database(instance, onlyFolders);
     const settings = ["TimeZone = 'UTC'", "Calendar = 'gregorian'", 'enable_geoparquet_conversion = false'];
     if (onlyFolders) {
       settings.push(
@@ -57,6 +71,16 @@ export class Database {
 
   connect(): Promise<DuckDBConnection> {
     return this.#instance.connect();
+  }
+
+  /** By real paths, as DuckDB judges it: a table's folder may be a link to somewhere else. */
+  assertReaches(folder: string): void {
+    const real = (path: string): string => (existsSync(path) ? realpathSync(path) : path) + sep;
+    if (
+      this.#onlyFolders?.some((allowed) => allowed === folder || real(folder).startsWith(real(allowed))) ===
+      false
+    )
+      throw new OutOfReach(folder);
   }
 
   newName(prefix: string): string {

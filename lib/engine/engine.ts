@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { hasCode, SiltError } from '../base/errors.ts';
 import type { Limits } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
-import { Database } from './database.ts';
+import { Database, OutOfReach } from './database.ts';
 import { FileCache } from './file-cache.ts';
 import { Scratch } from './scratch.ts';
 import { Session } from './session.ts';
@@ -22,12 +22,15 @@ export class Engine {
   readonly scratch: Scratch;
   readonly #options: EngineOptions;
   readonly #files: FileCache;
+  /** What the locked database may read. */
+  readonly #folders: string[];
   readonly #databases: Partial<Record<'own' | 'locked', Promise<Database>>> = {};
   // A running statement holds one of Node's pool threads; half stay free for files and loads.
   readonly #querySlots = pLimit(Math.max(1, Math.floor((Number(process.env.UV_THREADPOOL_SIZE) || 4) / 2)));
 
   constructor(options: EngineOptions) {
     this.#options = options;
+    this.#folders = options.tablesFolder === undefined ? [] : [options.tablesFolder];
     this.scratch = new Scratch(options.scratchFolder, options.runtime);
     this.#files = new FileCache(this.scratch, options.limits.cacheBytes);
   }
@@ -40,7 +43,20 @@ export class Engine {
   /** A session for users' SQL: no settings, no files but the lake's tables, and a time limit. */
   withLockedSession<T>(signal: AbortSignal | undefined, work: Work<T>): Promise<T> {
     const { runtime, limits } = this.#options;
-    return this.#querySlots(() => this.#within('locked', signal, runtime.now() + limits.queryTimeMs, work));
+    return this.#querySlots(async () => {
+      const deadlineMs = runtime.now() + limits.queryTimeMs;
+      for (;;) {
+        try {
+          return await this.#within('locked', signal, deadlineMs, work);
+        } catch (error) {
+          if (!(error instanceof OutOfReach)) throw error;
+          if (!this.#folders.includes(error.folder)) {
+            this.#folders.push(error.folder);
+            this.#retire('locked');
+          }
+        }
+      }
+    });
   }
 
   async close(): Promise<void> {
@@ -50,13 +66,18 @@ export class Engine {
     await this.scratch.close();
   }
 
+  /** New sessions get a new database. The old one closes with its last session. */
+  #retire(kind: 'own' | 'locked'): void {
+    void this.#databases[kind]?.then((database) => database.sessions === 0 && database.close());
+    delete this.#databases[kind];
+  }
+
   #database(kind: 'own' | 'locked'): Promise<Database> {
-    const { limits, tablesFolder } = this.#options;
+    const { limits } = this.#options;
     this.#databases[kind] ??= Database.open({
       memoryBytes: limits.queryMemoryBytes,
       spillFolder: this.scratch.newPath(),
-      onlyFolders:
-        kind === 'own' ? undefined : [this.scratch.folder, ...(tablesFolder ? [tablesFolder] : [])],
+      onlyFolders: kind === 'own' ? undefined : [this.scratch.folder, ...this.#folders],
     });
     return this.#databases[kind];
   }
@@ -78,6 +99,7 @@ export class Engine {
     };
     const opening = this.#database(kind);
     const database = await opening;
+    database.sessions++;
     const connection = await database.connect();
     const session = new Session({
       database,
@@ -90,14 +112,11 @@ export class Engine {
     try {
       return await work(session);
     } catch (error) {
-      if (hasCode(error, 'engine_failed') && this.#databases[kind] === opening) {
-        // Its memory is freed when its last connection closes.
-        delete this.#databases[kind];
-        database.close();
-      }
+      if (hasCode(error, 'engine_failed') && this.#databases[kind] === opening) this.#retire(kind);
       throw error;
     } finally {
       await session.close();
+      if (--database.sessions === 0 && this.#databases[kind] !== opening) database.close();
     }
   }
 }

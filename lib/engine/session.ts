@@ -105,6 +105,11 @@ export class Session {
     return path;
   }
 
+  /** Makes sure that DuckDB may read a store in place. If it may not yet, the session's work is run again. */
+  reach({ folder }: ObjectStore): void {
+    if (folder !== undefined) this.#parts.database.assertReaches(folder);
+  }
+
   /** Where DuckDB can read an object. A folder's files are read in place. */
   async localPath(store: ObjectStore, file: WantedFile): Promise<string> {
     if (store.folder !== undefined) return store.url(file.key);

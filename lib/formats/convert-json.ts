@@ -1,3 +1,4 @@
+import { keepsDigits } from './text-numbers.ts';
 import { bound, literal } from '../base/quote.ts';
 import {
   columnName,
@@ -12,8 +13,8 @@ import { jsonElements, jsonEntries, jsonScalar } from './json-sql.ts';
 import { raiseMisfit } from './misfit.ts';
 import { type Observed, valuesOf } from './observed.ts';
 import { hastyFor, inside, type Place } from './reading.ts';
-import { type Named, Scope } from './scope.ts';
-import { packed } from './sql-types.ts';
+import { type Named, Scope } from '../values/scope.ts';
+import { packed } from '../values/sql-types.ts';
 
 /** True, or a misfit: `entries` was made from an object with no key outside `keys`, and none twice. */
 export function checkEntries(
@@ -41,6 +42,13 @@ function keysFor({ fields }: StructType, observed: Observed | undefined): string
 
 function convertLeaf(json: string, type: PrimitiveType, { path, row }: Place): string {
   if (type === 'string') return jsonScalar(json);
+  if (type === 'variant') {
+    // DuckDB would pass a long fraction, or a whole number past 64 bits, through a double.
+    const numbers = `regexp_replace(${json}::VARCHAR, '"(\\\\.|[^"\\\\])*"', '', 'g')`;
+    const isLossy = `len(list_filter(regexp_extract_all(${numbers}, '[\\d.]{16,}([eE][-+]?\\d+)?'), lambda digits:
+      TRY_CAST(digits AS BIGINT)::VARCHAR IS DISTINCT FROM digits AND NOT ${keepsDigits('digits', 'TRY_CAST(digits AS DOUBLE)')})) > 0`;
+    return `CASE WHEN ${isLossy} THEN ${raiseMisfit({ problem: 'type', path, type }, json, row)} ELSE ${json}::JSON::VARIANT END`;
+  }
   const isRepeated = `starts_with(${json}::VARCHAR, '{') AND ${jsonEntries(json)} IS NULL`;
   return `CASE WHEN ${isRepeated} THEN ${raiseMisfit({ problem: 'repeatedKey', path }, json, row)}
     WHEN ${json}::VARCHAR <> '{}' THEN ${raiseMisfit({ problem: 'type', path, type }, json, row)} ELSE ${json}::VARCHAR END`;
@@ -54,7 +62,7 @@ function convertIn(
   place: Place,
 ): string {
   const { sql: json } = from;
-  if (type === 'string' || type === 'void') return convertLeaf(json, type, place);
+  if (type === 'string' || type === 'void' || type === 'variant') return convertLeaf(json, type, place);
   if (typeof type === 'string')
     return convertText(scope.name(jsonScalar(json), from).sql, type, hastyFor(place, observed));
   let value: string;
@@ -109,7 +117,7 @@ export function convertJson(
   observed: Observed | undefined,
   place: Place,
 ): string {
-  if (type === 'string' || type === 'void') return convertLeaf(json, type, place);
+  if (type === 'string' || type === 'void' || type === 'variant') return convertLeaf(json, type, place);
   if (typeof type === 'string')
     return bound('scalar', jsonScalar(json), (text) => convertText(text, type, hastyFor(place, observed)));
   const scope = new Scope(0);
@@ -119,7 +127,7 @@ export function convertJson(
 
 /** The same for a text cell. It may hold JSON where its column is a struct, array or map. */
 export function convertCell(text: string, type: DataType, place: Place): string {
-  if (typeof type === 'string') return convertText(text, type, place);
+  if (typeof type === 'string' && type !== 'variant') return convertText(text, type, place);
   const misfit = raiseMisfit({ problem: 'type', path: place.path, type: typeName(type) }, text, place.row);
   const json = `CASE WHEN json_valid(${text}) THEN nullif(trim(${text}), 'null') WHEN trim(${text}) <> '' THEN ${misfit} END`;
   return convertJson(json, type, undefined, {

@@ -2,7 +2,7 @@ import { bound } from '../base/quote.ts';
 import { type DataType, isInteger, isNumeric, isTemporal, type PrimitiveType } from '../protocol/schema.ts';
 import { raiseMisfit } from './misfit.ts';
 import type { Place, Reading } from './reading.ts';
-import { sqlOf } from './sql-types.ts';
+import { sqlOf } from '../values/sql-types.ts';
 import { isPlainlyIso, parseTemporal } from './text-dates.ts';
 import { isPlainlyExact, parseNumber } from './text-numbers.ts';
 

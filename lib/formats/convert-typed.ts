@@ -18,9 +18,9 @@ import { convertCell } from './convert-json.ts';
 import { convertText } from './convert-text.ts';
 import { raiseMisfit } from './misfit.ts';
 import { inside, type Place } from './reading.ts';
-import { mapEntries, member, packed, sqlOf, toDeltaType } from './sql-types.ts';
+import { mapEntries, member, packed, sqlOf, toDeltaType } from '../values/sql-types.ts';
 import { toInstant, toWallClock } from './text-dates.ts';
-import { displayText } from './value-text.ts';
+import { displayText } from '../values/value-text.ts';
 
 type SqlStruct = Extract<SqlType, { kind: 'struct' }>;
 
@@ -119,6 +119,8 @@ function structToMap(value: string, from: SqlStruct, to: MapType, place: Place):
 /** Converts a typed value to `to` exactly, or raises a misfit. Fields match by name at every depth. */
 export function convertTyped(value: string, from: SqlType, to: DataType, place: Place): string {
   const name = `item_${place.path.length}`;
+  if (to === 'variant')
+    return typeSql(from) === 'JSON' ? convertCell(`${value}::VARCHAR`, to, place) : `${value}::VARIANT`;
   if (from.kind === 'scalar') {
     if (from.name === 'NULL') return `NULL::${sqlOf(to)}`;
     if (from.name === 'VARCHAR' && to === 'void') return value;
@@ -127,7 +129,8 @@ export function convertTyped(value: string, from: SqlType, to: DataType, place: 
       return `coalesce(try(decode(${value})), ${misfitUnlessNull(value, from, to, place)})`;
     if (from.name === 'VARCHAR') return convertCell(value, to, place);
   }
-  if (to === 'string' || to === 'void') return displayText(value, from);
+  if (to === 'void') return misfitUnlessNull(value, from, to, place);
+  if (to === 'string') return displayText(value, from);
   if (from.kind === 'scalar') {
     if (typeof to === 'string') return convertScalar(value, from, to, place);
     if (from.name === 'JSON') return convertCell(`${value}::VARCHAR`, to, place);

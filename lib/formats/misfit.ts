@@ -5,9 +5,10 @@ import { literal } from '../base/quote.ts';
 const MARKER = 'silt-misfit';
 
 export interface MisfitKind {
-  problem: 'type' | 'unknownField' | 'repeatedKey' | 'null' | 'emptyPartition';
+  problem: 'type' | 'unknownField' | 'repeatedKey' | 'null' | 'emptyPartition' | 'check';
   /** The column, then any fields inside it. */
   path: string[];
+  /** The column's type; for a check, its name and text. */
   type?: string;
 }
 
@@ -49,8 +50,11 @@ export function misfitError(
     unknownField: `${path.length > 0 ? column : 'the table'} has no field ${shown(value)}`,
     repeatedKey: `an object has the same key twice: ${shown(value)}`,
     null: `${column} is NOT NULL, but has no value in the row ${value}`,
+    check: `${type} does not hold for the row ${value}`,
     emptyPartition: `Delta would read the empty string in the partition ${column} as null, in the row ${value}`,
   }[problem];
-  const code = problem === 'null' || problem === 'emptyPartition' ? 'constraint_violated' : 'type_mismatch';
+  const code = ['null', 'emptyPartition', 'check'].includes(problem)
+    ? 'constraint_violated'
+    : 'type_mismatch';
   return new SiltError(code, `${place}: ${statement}. ${remedy}`);
 }

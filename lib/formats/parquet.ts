@@ -4,7 +4,7 @@ import type { Session } from '../engine/session.ts';
 import { MAX_PRECISION } from '../protocol/schema.ts';
 import { assertFileSize } from './decode.ts';
 import { badFile, type Source } from './source.ts';
-import { INSTANT, mapLeaves } from './sql-types.ts';
+import { INSTANT, mapLeaves } from '../values/sql-types.ts';
 
 /** Mends a leaf that DuckDB reads as a plainer type than the file means. */
 export type LeafFix = ((value: string) => string) | undefined;

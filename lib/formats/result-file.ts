@@ -4,8 +4,8 @@ import { identifier, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { byPosition, type Relation } from '../engine/types.ts';
 import { type ResultColumn, uniqueColumns } from './result.ts';
-import { mapLeaves, sqlOf, toDeltaType } from './sql-types.ts';
-import { AS_LINES, displayText, jsonObject, jsonText } from './value-text.ts';
+import { mapLeaves, sqlOf, toDeltaType } from '../values/sql-types.ts';
+import { AS_LINES, displayText, jsonObject, jsonText } from '../values/value-text.ts';
 
 /** `cells` is for display: a JSON array of strings and nulls on each line, the names first. */
 export type ResultFormat = 'json' | 'jsonl' | 'csv' | 'arrow' | 'parquet' | 'cells';
@@ -26,9 +26,11 @@ function csvCell(name: string): string {
 /** Parquet has no 128-bit integer, and DuckDB would write a double in its place. */
 function parquetValue(value: string, type: Relation['columns'][number]['type']): string {
   return mapLeaves(value, type, (leaf, name) =>
-    /^(U?HUGEINT|BIGNUM|NULL|UUID|INTERVAL|BIT)$/.test(name)
-      ? `${leaf}::${sqlOf(toDeltaType({ kind: 'scalar', name }))}`
-      : leaf,
+    name === 'VARIANT'
+      ? `${leaf}::JSON`
+      : /^(U?HUGEINT|BIGNUM|NULL|UUID|INTERVAL|BIT)$/.test(name)
+        ? `${leaf}::${sqlOf(toDeltaType({ kind: 'scalar', name }))}`
+        : leaf,
   );
 }
 
@@ -63,10 +65,13 @@ async function write(
   if (format === 'arrow') await (await import('./arrow-output.ts')).parquetToArrow(parquet, path);
 }
 
-function frame(relation: Relation, format: ResultFormat): { before: string; after: string } {
+function frame(relation: Relation, format: ResultFormat, more: object): { before: string; after: string } {
   const names = relation.columns.map(({ name }) => name);
   if (format === 'json')
-    return { before: `{"columns":${JSON.stringify(uniqueColumns(relation))},"rows":[`, after: ']}\n' };
+    return {
+      before: `${JSON.stringify({ ...more, columns: uniqueColumns(relation) }).slice(0, -1)},"rows":[`,
+      after: ']}\n',
+    };
   if (format === 'cells') return { before: `${JSON.stringify(names)}\n`, after: '' };
   return { before: format === 'csv' ? `${names.map(csvCell).join(',')}\n` : '', after: '' };
 }
@@ -77,13 +82,14 @@ export async function writeResult(
   relation: Relation,
   format: ResultFormat,
   path: string,
+  more: object,
 ): Promise<ResultFile> {
   const discard = (): Promise<void> => rm(path, { force: true });
   await write(session, relation, format, path).catch(async (error: unknown) => {
     await discard();
     throw error;
   });
-  const { before, after } = frame(relation, format);
+  const { before, after } = frame(relation, format, more);
   return {
     columns: uniqueColumns(relation),
     size: Buffer.byteLength(before + after) + (await stat(path)).size,

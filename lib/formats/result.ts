@@ -4,8 +4,8 @@ import type { Session } from '../engine/session.ts';
 import { byPosition, type Relation } from '../engine/types.ts';
 import type { Row } from '../engine/values.ts';
 import { type DataType, typeName } from '../protocol/schema.ts';
-import { mapLeaves, sqlOf, toDeltaType, toSqlType } from './sql-types.ts';
-import { isTimestamp, timestampText } from './value-text.ts';
+import { mapLeaves, sqlOf, toDeltaType, toSqlType } from '../values/sql-types.ts';
+import { isTimestamp, timestampText } from '../values/value-text.ts';
 
 export interface ResultColumn {
   name: string;

@@ -2,7 +2,7 @@
 import { bound, literal } from '../base/quote.ts';
 import type { PrimitiveType } from '../protocol/schema.ts';
 import type { DateOrder, Reading } from './reading.ts';
-import { INSTANT } from './sql-types.ts';
+import { INSTANT } from '../values/sql-types.ts';
 import { matches } from './text-numbers.ts';
 
 const YEAR = '(?:000[1-9]|00[1-9]\\d|0[1-9]\\d\\d|[1-9]\\d{3})';

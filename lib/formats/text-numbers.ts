@@ -3,7 +3,7 @@ import { bound, literal } from '../base/quote.ts';
 import { isFloating, type PrimitiveType } from '../protocol/schema.ts';
 import type { DecimalMark } from './observed.ts';
 import type { Reading } from './reading.ts';
-import { sqlOf } from './sql-types.ts';
+import { sqlOf } from '../values/sql-types.ts';
 
 const NOT_FINITE = 'NaN|nan|[-+]?(Infinity|Inf|inf)';
 /** `(7.75)` and `7.75-`, as ledgers write them. With no mark inside, they could be a footnote or a grade. */

@@ -1,4 +1,5 @@
 // The one query that turns files into the table's rows.
+import type { InputRows } from '../table/filled-columns.ts';
 import { groupBy, present } from '../base/collections.ts';
 import { MIB } from '../base/limits.ts';
 import { literal } from '../base/quote.ts';
@@ -8,7 +9,7 @@ import { convertTyped } from '../formats/convert-typed.ts';
 import { jsonEntries } from '../formats/json-sql.ts';
 import { merge } from '../formats/observed.ts';
 import { hastyFor, PLAIN_READING } from '../formats/reading.ts';
-import { sqlOf } from '../formats/sql-types.ts';
+import { sqlOf } from '../values/sql-types.ts';
 import { sameName, type StructField } from '../protocol/schema.ts';
 import { ROW_NUMBER } from '../table/rules.ts';
 import { isLineage, SOURCE_FILE } from './lineage.ts';
@@ -100,8 +101,8 @@ export function convertedRows(
   group: readonly FilePlan[],
   conversion: Conversion,
   isNumbered = false,
-): string {
-  const { input, padding } = present(group[0]);
+): InputRows {
+  const { input, columns, padding } = present(group[0]);
   const row = isNumbered ? ROW_NUMBER : 'NULL';
   const place = { path: [], reading: PLAIN_READING, row };
   const extras = [`${isNumbered ? 'row_number() OVER ()' : 'NULL'} AS ${ROW_NUMBER}`];
@@ -127,5 +128,10 @@ export function convertedRows(
     guards.push(`CASE WHEN ${tests.join(' AND ')} THEN true ELSE error('a value needs a closer look') END`);
   const rows = `FROM (SELECT *, ${extras.join(', ')} FROM (${input.source.read(group.map((file) => file.input.source.path))}))`;
   const names = conversion.fields.map((_, index) => `c${index}`);
-  return `FROM (SELECT ${values.join(', ')}, ${ROW_NUMBER} ${rows} WHERE ${guards.join(' AND ') || 'true'}) AS converted(${names.join(', ')})`;
+  return {
+    sql: `FROM (SELECT ${values.join(', ')}, ${ROW_NUMBER} ${rows} WHERE ${guards.join(' AND ') || 'true'}) AS converted(${names.join(', ')})`,
+    omitted: conversion.fields
+      .filter((field) => !isLineage(field) && !columns.has(field.name.toLowerCase()))
+      .map(({ name }) => name),
+  };
 }

@@ -5,7 +5,13 @@ import { setting, type Source } from '../formats/source.ts';
 import { looksLikeLocalDate } from '../formats/text-dates.ts';
 import { identifier } from '../base/quote.ts';
 
-const FILE_FAULTS: ErrorCode[] = ['query_failed', 'invalid_schema', 'invalid_name', 'unsupported'];
+const FILE_FAULTS: ErrorCode[] = [
+  'query_failed',
+  'invalid_schema',
+  'invalid_name',
+  'unsupported',
+  'unsupported_feature',
+];
 
 /** Whether an error is the file's own doing. Any other is passing, or the table's, and rejects nothing. */
 export function isFileFault(error: unknown): error is SiltError {

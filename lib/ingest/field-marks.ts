@@ -11,6 +11,9 @@ export const SPELLED_KEY = 'silt.key';
 /** No value has shown a type yet. Few engines read Delta's `void`, so it is stored as a string. */
 const UNTYPED = 'silt.untyped';
 
+/** Only while ingest works: another engine gave the field the type `void`, which it keeps until a value comes. */
+const STORED_AS_VOID = 'silt.storedAsVoid';
+
 /** Changes the type at the bottom of any arrays and maps. */
 function withInnermost(type: DataType, change: (type: DataType) => DataType): DataType {
   if (typeof type === 'string' || type.type === 'struct') return change(type);
@@ -25,17 +28,25 @@ export function workingField(stored: StructField): StructField {
     if (isStruct(inner)) return { ...inner, fields: inner.fields.map(workingField) };
     return inner === 'string' && stored.metadata[UNTYPED] ? 'void' : inner;
   });
-  return { ...stored, type };
+  return {
+    ...stored,
+    type,
+    metadata: { ...stored.metadata, [STORED_AS_VOID]: stored.type === 'void' || undefined },
+  };
 }
 
 export function storedField(working: StructField): StructField {
   let isUntyped = false;
   const type = withInnermost(working.type, (inner) => {
-    isUntyped = inner === 'void';
+    isUntyped = inner === 'void' && !working.metadata[STORED_AS_VOID];
     if (isStruct(inner)) return { ...inner, fields: inner.fields.map(storedField) };
     return isUntyped ? 'string' : inner;
   });
-  return { ...working, type, metadata: { ...working.metadata, [UNTYPED]: isUntyped || undefined } };
+  return {
+    ...working,
+    type,
+    metadata: { ...working.metadata, [UNTYPED]: isUntyped || undefined, [STORED_AS_VOID]: undefined },
+  };
 }
 
 export function spelledKey(type: DataType, [step = '', ...rest]: string[]): string | undefined {

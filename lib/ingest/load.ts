@@ -57,6 +57,7 @@ async function tryCommit(
     }
     const stager = new Stager(session, {
       ...target,
+      runtime,
       kept: live(base),
       ingestedAtMs: runtime.now(),
       firstLook: 'sample',

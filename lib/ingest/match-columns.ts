@@ -1,4 +1,5 @@
 // Which of a file's columns goes to which of the table's.
+import { isFilled } from '../table/filled-columns.ts';
 import { SiltError, shown } from '../base/errors.ts';
 import { Kind } from '../formats/observed.ts';
 import { setting } from '../formats/source.ts';
@@ -67,7 +68,9 @@ export function matchColumns(
   const own = [...match.columns.values()].filter(({ origin }) => origin !== 'folder');
   const added = [...match.columns.values()].filter(({ name }) => !knownKeys.has(name.toLowerCase()));
   const ownAdded = added.filter(({ origin }) => origin !== 'folder').map(({ name }) => name);
-  const lacking = known.filter((name) => !match.columns.has(name.toLowerCase()));
+  const lacking = dataFields(fields)
+    .filter((field) => !isFilled(field) && !match.columns.has(field.name.toLowerCase()))
+    .map(({ name }) => name);
   const rename = (): string => setting('rename', `${ownAdded[0]}:${lacking[0] ?? 'column'}`);
 
   if (

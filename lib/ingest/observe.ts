@@ -5,7 +5,7 @@ import type { Session } from '../engine/session.ts';
 import { observeJson } from '../formats/observe-json.ts';
 import { observeText } from '../formats/observe-text.ts';
 import { Kind, observed, type Observed, observedOfType } from '../formats/observed.ts';
-import { toDeltaType } from '../formats/sql-types.ts';
+import { toDeltaType } from '../values/sql-types.ts';
 import { columnName, type StructField } from '../protocol/schema.ts';
 import type { Depth, Input, InputColumn } from './input.ts';
 import type { Settings } from './settings.ts';

@@ -1,4 +1,5 @@
 // Works out, with no I/O, what each file does to the table's columns.
+import { assignsRowIds } from '../protocol/row-tracking.ts';
 import type { Reading } from '../formats/reading.ts';
 import type { Definition } from '../protocol/features.ts';
 import { isEnabled } from '../protocol/properties.ts';
@@ -65,8 +66,11 @@ export function planFile(plan: Plan, input: Input, { definition, settings, stubb
       if (type === 'string' && isPartlyTyped(column.observed)) mixed.push(column.name);
       continue;
     }
-    // Widening rewrites the table, which an append-only table forbids.
-    const canWiden = known.metadata[INFERRED] === true && !isEnabled(configuration, 'delta.appendOnly');
+    // Widening rewrites the table, which an append-only table forbids, and which would lose row ids.
+    const canWiden =
+      known.metadata[INFERRED] === true &&
+      !isEnabled(configuration, 'delta.appendOnly') &&
+      !assignsRowIds(definition);
     const type = widen(known.type, column.observed, [known.name], {
       mark,
       canWiden,

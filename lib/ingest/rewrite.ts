@@ -20,7 +20,7 @@ export async function rewriteTable(
   try {
     const rows = await scan(session, base, await liveFiles(session, base));
     const names = base.schema.fields.map(({ name }) => name);
-    return await stageFiles(
+    const { files } = await stageFiles(
       session,
       widened,
       assignedRows(widened.schema, rows, names, {
@@ -29,6 +29,7 @@ export async function rewriteTable(
       }),
       rows.inputBytes,
     );
+    return files;
   } catch (error) {
     const misfit = asMisfit(error);
     if (misfit) return misfit;

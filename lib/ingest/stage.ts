@@ -1,4 +1,6 @@
 // Convert, check, write: the one path by which files and request bodies become data files.
+import type { Runtime } from '../base/runtime.ts';
+import type { InputRows } from '../table/filled-columns.ts';
 import { present, sum } from '../base/collections.ts';
 import { hasCode, type SiltError } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
@@ -22,6 +24,7 @@ import { pathKey, readsAs } from './widen.ts';
 export interface StageOptions extends Omit<Target, 'stubborn'> {
   /** The version whose rows stay in the table, and so must follow a widening. */
   kept: Snapshot | undefined;
+  runtime: Runtime;
   ingestedAtMs: number;
   firstLook: Depth;
 }
@@ -74,7 +77,7 @@ export class Stager {
     await observe(this.#session, inputs, depth, dataFields(emptyPlan(this.#target).fields), settings);
     const plan = inputs.reduce((sofar, input) => planFile(sofar, input, this.#target), start);
     const { limits } = this.#session;
-    const changed = withSchema(definition, schemaOf(plan));
+    const changed = withSchema(definition, schemaOf(plan), this.#options.runtime.uuid);
     if (this.#target.isNew && dataFields(plan.fields).length === 0)
       throw badFile(
         'The file has no columns to make a table from: its records are empty, or each has a key twice.',
@@ -87,7 +90,7 @@ export class Stager {
     return { plan, definition: changed };
   }
 
-  #rows(plan: Plan, group: FilePlan[], { isNumbered = false, isHasty = false }): string {
+  #rows(plan: Plan, group: FilePlan[], { isNumbered = false, isHasty = false }): InputRows {
     return convertedRows(group, { ...this.#options, fields: plan.fields, isHasty }, isNumbered);
   }
 
@@ -96,14 +99,15 @@ export class Stager {
     const { plan, definition } = await this.#plan(emptyPlan(this.#target), inputs, depth);
     const written: Written = { definition, files: [], isRewrite: false, loaded: new Map() };
     for (const group of groupFiles(plan.files)) {
-      const files = await stageFiles(
+      const { files, definition: after } = await stageFiles(
         this.#session,
-        definition,
+        written.definition,
         this.#rows(plan, group, { isHasty: depth !== 'all' }),
         sum(group.map(({ input }) => input.source.size)),
       );
       const counts = group.length === 1 ? [sum(files.map(({ rows }) => rows))] : await this.#countRows(group);
       written.files.push(...files);
+      written.definition = after;
       for (const [index, { input, notes }] of group.entries())
         written.loaded.set(input, { rows: counts[index] ?? 0, notes });
     }

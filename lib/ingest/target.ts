@@ -41,11 +41,7 @@ export async function openInput(
   { definition, settings }: Omit<Target, 'stubborn'>,
   file: { name: string; path: string; folderColumns: FolderColumn[] },
 ): Promise<Input> {
-  try {
-    assertWritable(table.name, definition);
-  } catch (cause) {
-    throw new SiltError('unsupported', (cause as SiltError).message, { cause });
-  }
+  assertWritable(table.name, definition);
   if (settings.unsupported) {
     const value = definition.metadata.configuration[settings.unsupported];
     throw new SiltError(

@@ -1,3 +1,5 @@
+import { assertWritable } from '../protocol/features.ts';
+import { isFilled } from '../table/filled-columns.ts';
 import type { Session } from '../engine/session.ts';
 import { type FewRows, fewValues } from '../formats/few-rows.ts';
 import type { Snapshot } from '../log/snapshot.ts';
@@ -7,7 +9,7 @@ import { workingField } from './field-marks.ts';
 import { isLineage } from './lineage.ts';
 import { INGEST_PROPERTIES } from './settings.ts';
 import { present } from '../base/collections.ts';
-import { struct } from '../protocol/schema.ts';
+import { containsType, struct } from '../protocol/schema.ts';
 import { type WriteMode, writing } from '../table/append.ts';
 import { live, type Table } from '../table/table.ts';
 import { transact, type WriteOptions, type Written } from '../table/transact.ts';
@@ -47,6 +49,7 @@ async function stageFew({
   const current = live(base);
   if (!few || !current || Object.keys(current.metadata.configuration).some((key) => key in INGEST_PROPERTIES))
     return undefined;
+  assertWritable(table.name, current);
   const { fields } = current.schema;
   if (fields.some((field) => workingField(field).type === 'void')) return undefined;
   const columns = new Map(few.columns);
@@ -71,9 +74,14 @@ async function stageFile({ session, table, base, body, mode }: Load): Promise<[C
   const kept = mode === 'append' ? live(base) : undefined;
   const stager = new Stager(session, {
     ...target,
+    runtime,
     kept,
     ingestedAtMs: runtime.now(),
-    firstLook: target.isNew ? 'sample' : 'none',
+    firstLook:
+      target.isNew ||
+      target.definition.schema.fields.some((field) => isFilled(field) || containsType(field.type, 'variant'))
+        ? 'sample'
+        : 'none',
   });
   const { written, rejected } = await stager.stage([input]);
   if (!written) throw refusal(rejected.get(input));

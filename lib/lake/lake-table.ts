@@ -1,7 +1,9 @@
+import { literal } from '../base/quote.ts';
+import { tokenize } from '../query/tokens.ts';
 import { rm } from 'node:fs/promises';
 import { present } from '../base/collections.ts';
 import type { Catalog } from '../catalog/catalog.ts';
-import type { TableName } from '../catalog/names.ts';
+import { qualified, type TableName } from '../catalog/names.ts';
 import type { ResultFormat } from '../formats/result-file.ts';
 import { type Listing, readRows } from '../formats/result.ts';
 import { type BodyOptions, writeBody } from '../ingest/write-body.ts';
@@ -60,6 +62,26 @@ export class LakeTable {
   readAs(format: ResultFormat, options: ReadOptions & CallOptions = {}): Promise<FormattedResult> {
     const sink = fileSink(this.#catalog.services.engine, format);
     return runQuery(this.#catalog, (session) => rowsQuery(session, this.#name, options), options, sink);
+  }
+
+  /** The change feed from version `from`, and the version to ask for next. By default it runs to the newest version. */
+  async changesAs(
+    format: ResultFormat,
+    { from, to, ...options }: { from: number; to?: number } & CallOptions,
+  ): Promise<FormattedResult & { next: number }> {
+    const { table, latest } = await this.#catalog.find(this.#name);
+    const last = Math.min(to ?? Number.POSITIVE_INFINITY, mustExist(table, latest).version);
+    const sql = `FROM table_changes(${literal(qualified(this.#name))}, ${literal(from)}, ${literal(last)}) ORDER BY _commit_version`;
+    const sink = fileSink(this.#catalog.services.engine, format, { next: last + 1 });
+    return {
+      ...(await runQuery(
+        this.#catalog,
+        (session) => tokenize(session, sql),
+        { ...options, pinned: { table, latest } },
+        sink,
+      )),
+      next: last + 1,
+    };
   }
 
   async describe(): Promise<TableDetail & { columns: ColumnInfo[] }> {

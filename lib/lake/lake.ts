@@ -82,7 +82,7 @@ export class Lake {
     this.#tables = tables;
     this.#engine = new Engine({ runtime, limits, scratchFolder, tablesFolder: tables.folder });
     this.#afterCommit = new AfterCommitQueue(onWarning);
-    this.#catalog = new Catalog(tables, {
+    this.#catalog = new Catalog(stores, {
       engine: this.#engine,
       runtime,
       limits,

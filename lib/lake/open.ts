@@ -1,3 +1,5 @@
+import { localElsewhere } from '../storage/elsewhere.ts';
+import { parseS3Url } from '../storage/s3-url.ts';
 import { tmpdir } from 'node:os';
 import { SiltError, shown } from '../base/errors.ts';
 import { DEFAULT_LIMITS, type Limits } from '../base/limits.ts';
@@ -34,10 +36,10 @@ type Place = Pick<LakeParts, 'stores' | 'userName' | 'hasCommitEvents'>;
 
 async function placeOf(location: string, { lockTable, lockScheme }: LakeOptions): Promise<Place> {
   if (!/^[a-z][a-z0-9]+:/.test(location))
-    return { stores: storesIn(new FolderStore(location, systemRuntime)) };
+    return { stores: storesIn(new FolderStore(location, systemRuntime), localElsewhere(systemRuntime)) };
   const stack = /^aws:(.+)$/.exec(location)?.[1];
-  const [, scheme, lakeBucket, path] = /^(s3a?):\/\/([^/]+)\/*(.*?)\/*$/.exec(location) ?? [];
-  if (!stack && !lakeBucket)
+  const s3 = parseS3Url(location);
+  if (!stack && !s3)
     throw new SiltError(
       'invalid_argument',
       `${shown(location)} is no lake. Give a folder, aws:<stack> or s3://bucket/prefix.`,
@@ -51,10 +53,10 @@ async function placeOf(location: string, { lockTable, lockScheme }: LakeOptions)
     return { stores: awsStorage(deployed, systemRuntime), userName, hasCommitEvents: true };
   }
   const bucket = {
-    lakeBucket: lakeBucket ?? '',
-    prefix: path && `${path}/`,
+    lakeBucket: s3?.bucket ?? '',
+    prefix: s3?.prefix,
     lockTable: lockTable ?? process.env.SILT_LOCK_TABLE,
-    lockScheme: lockScheme ?? scheme,
+    lockScheme: lockScheme ?? s3?.scheme,
   };
   return { stores: awsStorage(bucket, systemRuntime) };
 }

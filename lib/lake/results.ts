@@ -14,8 +14,9 @@ export interface Result {
 
 export type FormattedResult = ResultFile & { stats: QueryStats };
 
-export function fileSink(engine: Engine, format: ResultFormat): Sink<ResultFile> {
-  return (session, relation) => writeResult(session, relation, format, engine.scratch.newPath());
+/** `more` are further members of a JSON result. */
+export function fileSink(engine: Engine, format: ResultFormat, more: object = {}): Sink<ResultFile> {
+  return (session, relation) => writeResult(session, relation, format, engine.scratch.newPath(), more);
 }
 
 export async function arrowOf(file: ResultFile): Promise<ArrowTable> {

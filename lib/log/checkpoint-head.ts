@@ -1,5 +1,5 @@
 import type { RowGroup } from 'hyparquet';
-import type { Action, HeadActions } from '../protocol/actions.ts';
+import { type Action, type HeadActions, summarizeCommit } from '../protocol/actions.ts';
 import { openParquet } from '../storage/parquet-object.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 
@@ -9,6 +9,7 @@ const REQUIRED_FIELD = {
   metaData: 'id',
   txn: 'appId',
   domainMetadata: 'domain',
+  sidecar: 'path',
 };
 
 function columnsWithActions(group: RowGroup): string[] {
@@ -28,16 +29,18 @@ function plain(action: unknown): Action {
 
 /** Reads the head actions of one checkpoint file, and none of its file actions. */
 export async function readCheckpointHead(store: ObjectStore, part: ObjectInfo): Promise<HeadActions> {
+  if (part.key.endsWith('.json')) return summarizeCommit(await store.getRange(part.key, 0, part.size));
   const parquet = await openParquet(store, part);
-  const head: HeadActions = { txns: [], domains: [] };
+  const head: HeadActions = { txns: [], domains: [], sidecars: [] };
   let rowStart = 0;
   for (const group of parquet.metadata.row_groups) {
     const rowEnd = rowStart + Number(group.num_rows);
     const columns = columnsWithActions(group);
     for (const [column, value] of await parquet.readValues(columns, rowStart, rowEnd)) {
-      const { protocol, metaData, txn, domainMetadata } = plain({ [column]: value });
+      const { protocol, metaData, txn, domainMetadata, sidecar } = plain({ [column]: value });
       if (protocol?.minReaderVersion !== undefined) head.protocol = protocol;
       if (metaData?.id !== undefined) head.metaData = metaData;
+      if (sidecar?.path !== undefined) head.sidecars.push(sidecar);
       if (txn?.appId !== undefined) head.txns.push(txn);
       if (domainMetadata?.domain !== undefined) head.domains.push(domainMetadata);
     }

@@ -1,10 +1,12 @@
+import { packed } from '../values/sql-types.ts';
+import { checkpointAdd } from './checkpoint-statistics.ts';
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Action } from '../protocol/actions.ts';
-import { assertWritable } from '../protocol/features.ts';
+import { assertWritable, hasFeature } from '../protocol/features.ts';
 import { checkpointName, LAST_CHECKPOINT, LOG_FOLDER } from '../protocol/log-files.ts';
 import { checkpointInterval, deletedFileRetentionMs } from '../protocol/properties.ts';
-import { replayed } from './file-list.ts';
+import { FILE_ACTION_FIELDS, replayed } from './file-list.ts';
 import { lastCheckpointHint } from './segment.ts';
 import type { Snapshot } from './snapshot.ts';
 
@@ -27,6 +29,7 @@ const HEAD_ACTION_TYPES = {
     createdTime: 'BIGINT',
   },
   txn: { appId: 'VARCHAR', version: 'BIGINT', lastUpdated: 'BIGINT' },
+  checkpointMetadata: { version: 'BIGINT' },
   domainMetadata: { domain: 'VARCHAR', configuration: 'VARCHAR', removed: 'BOOLEAN' },
 };
 
@@ -36,8 +39,9 @@ export function dueCheckpoint({ version, metadata, segment }: Snapshot): number 
   return due > (segment.checkpoint?.version ?? 0) ? due : undefined;
 }
 
-function headActions({ protocol, metadata, txns, domains }: Snapshot): Action[] {
+function headActions({ version, protocol, metadata, txns, domains }: Snapshot): Action[] {
   return [
+    ...(hasFeature(protocol, 'v2Checkpoint') ? [{ checkpointMetadata: { version } }] : []),
     { protocol },
     { metaData: { ...metadata, format: { provider: 'parquet', options: metadata.format?.options ?? {} } } },
     ...[...txns.values()].map((txn) => ({ txn })),
@@ -45,21 +49,23 @@ function headActions({ protocol, metadata, txns, domains }: Snapshot): Action[] 
   ];
 }
 
-/** Writes a classic Parquet checkpoint. Its head actions come first, and so share a row group. */
+/** Writes one Parquet file under the classic name, which the v2 spec allows too. Its head actions come first, and so share a row group. */
 export async function writeCheckpoint(session: Session, snapshot: Snapshot, nowMs: number): Promise<void> {
   const { name, store, version, metadata } = snapshot;
   assertWritable(name, snapshot);
-  const head = `from_json(${literal(JSON.stringify(headActions(snapshot)))}, ${literal(JSON.stringify([HEAD_ACTION_TYPES]))})`;
+  const { checkpointMetadata: _, ...classicTypes } = HEAD_ACTION_TYPES;
+  const types = hasFeature(snapshot.protocol, 'v2Checkpoint') ? HEAD_ACTION_TYPES : classicTypes;
+  const head = `from_json(${literal(JSON.stringify(headActions(snapshot)))}, ${literal(JSON.stringify([types]))})`;
   const expiredBeforeMs = nowMs - deletedFileRetentionMs(metadata.configuration);
   const path = session.newPath();
   const written = await session.row<{ count: bigint; file_size_bytes: bigint }>(`
     COPY (
       SELECT unnest(${head}, max_depth := 2)
       UNION ALL BY NAME
-      SELECT struct_update(action, dataChange := false) AS "add" FROM (${await replayed(session, snapshot, 'add')})
+      SELECT ${packed('path', checkpointAdd(snapshot, Object.keys(FILE_ACTION_FIELDS.add)))} AS "add" FROM (${await replayed(session, snapshot, 'add')})
       UNION ALL BY NAME
-      SELECT struct_update(action, dataChange := false) AS "remove" FROM (${await replayed(session, snapshot, 'remove')})
-      WHERE action.deletionTimestamp >= ${literal(expiredBeforeMs)}
+      SELECT struct_update(tombstone, dataChange := false) AS "remove" FROM (${await replayed(session, snapshot, 'remove')}) AS tombstone
+      WHERE deletionTimestamp >= ${literal(expiredBeforeMs)}
     ) TO ${literal(path)} (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, RETURN_STATS)`);
   const key = LOG_FOLDER + checkpointName(version);
   // A second copy would change the file under a reader that has already seen its footer.

@@ -19,6 +19,7 @@ export interface Transaction {
   removeAll?: (snapshot: Snapshot) => Promise<Buffer>;
   /** Whether it depends on the table's rows. A blind append does not. */
   readsFiles: boolean;
+  hasInCommitTimestamp: boolean;
   /** Settles when its data files are stored. No entry goes out before that. */
   stored: Promise<unknown>;
   deadlineMs: number;
@@ -35,6 +36,7 @@ interface Position {
 function readsOf({ info, actions, readsFiles }: Transaction): Reads {
   return {
     files: readsFiles,
+    version: actions.some(({ add }) => add?.defaultRowCommitVersion !== undefined),
     appIds: actions.flatMap(({ txn }) => txn?.appId ?? []),
     domains: actions.flatMap(({ domainMetadata }) => domainMetadata?.domain ?? []),
     loads: new Set(info.siltLoads?.map(({ file }) => loadPath(file))),
@@ -111,8 +113,18 @@ export function commit(
         (seen.version === base.version ? base : await log.at(seen.version, present(await log.latest())));
       const removes = previous ? await removeAll(previous) : Buffer.alloc(0);
       // Time travel needs times that rise with the versions, whatever the clocks say.
-      const timestamp = Math.max(runtime.now(), (log.knownTimestampMs(seen.version) ?? 0) + 1);
-      const header = Buffer.from(serializeActions([{ commitInfo: { timestamp, ...info, ...fixedInfo } }]));
+      const { hasInCommitTimestamp } = transaction;
+      const earlierMs =
+        log.knownTimestampMs(seen.version) ??
+        (hasInCommitTimestamp ? (await log.readCommit(seen.version))?.timestampMs : 0);
+      const timestamp = Math.max(runtime.now(), (earlierMs ?? 0) + 1);
+      const commitInfo = {
+        ...(hasInCommitTimestamp && { inCommitTimestamp: timestamp }),
+        timestamp,
+        ...info,
+        ...fixedInfo,
+      };
+      const header = Buffer.from(serializeActions([{ commitInfo }]));
       const winners = await tryNext(
         log,
         publisher,

@@ -1,3 +1,4 @@
+import { hasFeature } from '../protocol/features.ts';
 import type { Runtime } from '../base/runtime.ts';
 import pLimit from 'p-limit';
 import { inParallel } from '../base/concurrency.ts';
@@ -35,6 +36,7 @@ export class DeltaLog {
   readonly name: string;
   /** Rooted at the table's folder. */
   readonly store: ObjectStore;
+  readonly neighbours: Snapshot['neighbours'];
   /** This process's commits take turns, instead of racing each other. */
   readonly inTurn = pLimit(1);
   readonly #commits = new Map<number, Commit>();
@@ -42,7 +44,8 @@ export class DeltaLog {
   #held: { snapshot: Snapshot; anchor: LogFile } | undefined;
   #lookedAtMs = 0;
 
-  constructor(name: string, store: ObjectStore, runtime: Runtime) {
+  constructor(name: string, store: ObjectStore, runtime: Runtime, neighbours: Snapshot['neighbours']) {
+    this.neighbours = neighbours;
     this.name = name;
     this.store = store;
     this.#runtime = runtime;
@@ -90,8 +93,21 @@ export class DeltaLog {
     const news = files.filter(
       (file) => file.kind === 'commit' && file.version > (held?.snapshot.version ?? 0),
     );
+    // Only a checkpoint itself names its sidecars.
+    const hasNewSidecars =
+      held &&
+      hasFeature(held.snapshot.protocol, 'v2Checkpoint') &&
+      segment.checkpoint?.parts[0]?.key !== held.snapshot.segment.checkpoint?.parts[0]?.key;
+    const isPlain =
+      !hasNewSidecars &&
+      !(await this.readCommits(isSameLog ? news.slice(0, REMEMBERED_COMMITS) : [])).some(
+        (commit) => commit.protocol,
+      );
     const canExtend =
-      isSameLog && news.length === version - held.snapshot.version && news.length <= REMEMBERED_COMMITS;
+      isSameLog &&
+      isPlain &&
+      news.length === version - held.snapshot.version &&
+      news.length <= REMEMBERED_COMMITS;
     const snapshot = canExtend
       ? replayHead(this, segment, held.snapshot, await this.readCommits(news))
       : await this.#load(segment);

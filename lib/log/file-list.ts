@@ -3,80 +3,145 @@ import { sum } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
 import { MIB } from '../base/limits.ts';
-import { fileListLiteral, literal } from '../base/quote.ts';
+import { fileListLiteral, identifier, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
-import { filesOf, type LogFile } from './segment.ts';
+import type { WantedFile } from '../engine/file-cache.ts';
+import { member, packed } from '../values/sql-types.ts';
+import { jsonText } from '../values/value-text.ts';
+import { filesOf } from './segment.ts';
 import { damaged, type Snapshot } from './snapshot.ts';
 
 const TEXT_MAP = 'MAP(VARCHAR, VARCHAR)';
-const DELETION_VECTOR =
-  'STRUCT(storageType VARCHAR, pathOrInlineDv VARCHAR, "offset" INTEGER, sizeInBytes INTEGER, cardinality BIGINT)';
-const SHARED_FIELDS = `path VARCHAR, partitionValues ${TEXT_MAP}, size BIGINT, dataChange BOOLEAN, tags ${TEXT_MAP},
-  deletionVector ${DELETION_VECTOR}, baseRowId BIGINT, defaultRowCommitVersion BIGINT`;
-
-const FILE_ACTION_TYPES = {
-  add: `STRUCT(${SHARED_FIELDS}, modificationTime BIGINT, stats VARCHAR, clusteringProvider VARCHAR)`,
-  remove: `STRUCT(${SHARED_FIELDS}, deletionTimestamp BIGINT, extendedFileMetadata BOOLEAN)`,
+const VECTOR_FIELDS = {
+  storageType: 'VARCHAR',
+  pathOrInlineDv: 'VARCHAR',
+  offset: 'INTEGER',
+  sizeInBytes: 'INTEGER',
+  cardinality: 'BIGINT',
 };
 
-type FileAction = keyof typeof FILE_ACTION_TYPES;
+function structType(fields: Record<string, string>): string {
+  return `STRUCT(${Object.entries(fields)
+    .map(([name, type]) => `${identifier(name)} ${type}`)
+    .join(', ')})`;
+}
+
+const SHARED_FIELDS = {
+  path: 'VARCHAR',
+  partitionValues: TEXT_MAP,
+  size: 'BIGINT',
+  dataChange: 'BOOLEAN',
+  deletionVector: structType(VECTOR_FIELDS),
+  baseRowId: 'BIGINT',
+  defaultRowCommitVersion: 'BIGINT',
+};
+
+export const FILE_ACTION_FIELDS = {
+  add: {
+    ...SHARED_FIELDS,
+    modificationTime: 'BIGINT',
+    stats: 'VARCHAR',
+    tags: TEXT_MAP,
+    clusteringProvider: 'VARCHAR',
+  },
+  remove: { ...SHARED_FIELDS, deletionTimestamp: 'BIGINT', extendedFileMetadata: 'BOOLEAN' },
+};
+
+type FileAction = keyof typeof FILE_ACTION_FIELDS;
+
+export const FILE_ACTION_TYPES = {
+  add: structType(FILE_ACTION_FIELDS.add),
+  remove: structType(FILE_ACTION_FIELDS.remove),
+};
 
 /** Logs up to this size are replayed once and kept. Larger ones are read in place, by column. */
-const CACHED_LOG_BYTES = 4 * MIB;
+const CACHED_LOG_BYTES = 2 * MIB;
 
 /** The name of a data file under the table's root. A log path is a URI, decoded once. */
 export function decodedPath(path: string): string {
-  return `coalesce(try(url_decode(${path})), ${path})`;
+  return `CASE WHEN contains(${path}, '%') THEN coalesce(try(url_decode(${path})), ${path}) ELSE ${path} END`;
 }
 
 /** A logical file is its path and its deletion vector together. */
-function identity(action: string): string {
-  const vector = `${action}.deletionVector`;
-  return `concat(${decodedPath(`${action}.path`)}, chr(0), ${vector}.storageType, ${vector}.pathOrInlineDv, '@', ${vector}."offset")`;
+function identity(prefix: string): string {
+  const [path, vector] = [decodedPath(`${prefix}path`), `${prefix}deletionVector`];
+  return `CASE WHEN ${vector}.storageType IS NULL THEN ${path}
+    ELSE concat(${path}, chr(0), ${vector}.storageType, ${vector}.pathOrInlineDv, '@', ${vector}."offset") END`;
 }
 
-function localPaths(session: Session, snapshot: Snapshot, files: readonly LogFile[]): Promise<string[]> {
-  return inParallel(files, (file) => session.localPath(snapshot.store, file));
+function readJson(paths: string[]): string {
+  return `read_json(${fileListLiteral(paths)}, format = 'newline_delimited', hive_partitioning = false,
+    columns = {"add": ${literal(FILE_ACTION_TYPES.add)}, "remove": ${literal(FILE_ACTION_TYPES.remove)}})`;
 }
 
-/** A query for the actions of one kind that stand at the snapshot's version, in the column `action`. */
+/** Writers differ in the fields that they have, and some keep statistics only as a struct. */
+async function checkpointed(session: Session, paths: string[], kind: FileAction): Promise<string[]> {
+  const from = `read_parquet(${fileListLiteral(paths)}, hive_partitioning = false, union_by_name = true)`;
+  const type = (await session.relation(`FROM ${from}`)).columns.find(({ name }) => name === kind)?.type;
+  if (type?.kind !== 'struct') return [];
+  const found = new Map(type.fields.map((field) => [field.name, field.type]));
+  const value = (name: string): string => (found.has(name) ? member(identifier(kind), name, 0) : 'NULL');
+  const [parsed, vector] = [found.get('stats_parsed'), found.get('deletionVector')];
+  const special: Record<string, string | undefined> = {
+    stats:
+      parsed && `coalesce(${value('stats')}, nullif(${jsonText(value('stats_parsed'), parsed)}, 'null'))`,
+    // DuckDB fails on a cast that drops a field which Spark has here.
+    deletionVector:
+      vector &&
+      packed(
+        member(value('deletionVector'), 'storageType', 0),
+        Object.keys(VECTOR_FIELDS).map((name) => [name, member(value('deletionVector'), name, 0)]),
+      ),
+  };
+  const values = Object.entries(FILE_ACTION_FIELDS[kind]).map(
+    ([name, sqlType]) => `(${special[name] ?? value(name)})::${sqlType} AS ${name}`,
+  );
+  return [`SELECT ${values.join(', ')} FROM ${from} WHERE ${value('path')} IS NOT NULL`];
+}
+
+/** A query for the actions of one kind that stand at the snapshot's version, with their fields as columns. */
 export async function replayed(session: Session, snapshot: Snapshot, kind: FileAction): Promise<string> {
   const { checkpoint, commits } = snapshot.segment;
-  const type = FILE_ACTION_TYPES[kind];
-  const parts = await localPaths(session, snapshot, checkpoint?.parts ?? []);
-  const entries = await localPaths(session, snapshot, commits);
-  // A cast goes by name, whatever fields the writer had and in whatever order.
-  const older = `
-    SELECT action FROM (
-      SELECT "${kind}"::${type} AS action
-      FROM (FROM read_parquet(${fileListLiteral(parts)}, hive_partitioning = false, union_by_name = true)
-        UNION ALL BY NAME SELECT NULL AS "${kind}" WHERE false))
-    WHERE action.path IS NOT NULL`;
-  if (entries.length === 0) return older;
+  const local = (files: readonly WantedFile[]): Promise<string[]> =>
+    inParallel(files, (file) => session.localPath(snapshot.store, file));
+  const parts = [...(checkpoint?.parts ?? []), ...snapshot.sidecars];
+  const [parquet, json, entries] = await Promise.all([
+    local(parts.filter(({ key }) => !key.endsWith('.json'))),
+    local(parts.filter(({ key }) => key.endsWith('.json'))),
+    local(commits),
+  ]);
+  const older = [
+    ...(parquet.length > 0 ? await checkpointed(session, parquet, kind) : []),
+    ...(json.length > 0
+      ? [`SELECT "${kind}".* FROM ${readJson(json)} WHERE "${kind}".path IS NOT NULL`]
+      : []),
+  ].join(' UNION ALL ');
+  if (entries.length === 0)
+    return older || `SELECT action.* FROM (SELECT NULL::${FILE_ACTION_TYPES[kind]} AS action) WHERE false`;
   const newer = `
     WITH newer AS MATERIALIZED (
-      SELECT "${kind}" AS action,
-        CASE WHEN "add".path IS NULL THEN ${identity('"remove"')} ELSE ${identity('"add"')} END AS identity
-      FROM read_json(${fileListLiteral(entries)}, format = 'newline_delimited', hive_partitioning = false,
-        columns = {"add": ${literal(FILE_ACTION_TYPES.add)}, "remove": ${literal(FILE_ACTION_TYPES.remove)}})
-      WHERE coalesce("add".path, "remove".path) IS NOT NULL
+      SELECT "${kind}" AS action, CASE WHEN "add".path IS NULL THEN ${identity('"remove".')} ELSE ${identity('"add".')} END AS identity
+      FROM ${readJson(entries)} WHERE coalesce("add".path, "remove".path) IS NOT NULL
       QUALIFY row_number() OVER (PARTITION BY identity ORDER BY file_index DESC, "add".path IS NULL) = 1)
-    SELECT action FROM newer WHERE action.path IS NOT NULL`;
-  if (parts.length === 0) return newer;
-  return `${newer} UNION ALL
-    SELECT action FROM (${older}) ANTI JOIN (SELECT identity FROM newer) ON ${identity('action')} = identity`;
+    SELECT action.* FROM newer WHERE action.path IS NOT NULL`;
+  return older
+    ? `${newer} UNION ALL FROM (${older}) ANTI JOIN (SELECT identity FROM newer) ON ${identity('')} = identity`
+    : newer;
 }
 
 /** A FROM item with one row for each live file, and the fields of its add action as columns. */
 export async function liveFiles(session: Session, snapshot: Snapshot): Promise<string> {
-  const files = filesOf(snapshot.segment);
-  const query = async (): Promise<string> =>
-    `SELECT action.* FROM (${await replayed(session, snapshot, 'add')})`;
-  if (sum(files.map(({ size }) => size)) > CACHED_LOG_BYTES) return `(${await query()})`;
+  const files = [...filesOf(snapshot.segment), ...snapshot.sidecars];
+  const query = (): Promise<string> => replayed(session, snapshot, 'add');
   const key = [snapshot.store.url(''), snapshot.version, ...files.map(({ etag }) => etag)].join('\n');
-  return session.cachedTable(key, query).catch((error: unknown) => {
-    throw hasCode(error, 'query_failed')
+  session.reach(snapshot.store);
+  try {
+    return sum(files.map(({ size }) => size)) > CACHED_LOG_BYTES
+      ? `(${await query()})`
+      : await session.cachedTable(key, query);
+  } catch (error) {
+    throw hasCode(error, 'query_failed', 'not_found')
       ? damaged(snapshot.name, `its log cannot be read. ${error.message}`, error)
       : error;
-  });
+  }
 }

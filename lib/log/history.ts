@@ -5,7 +5,7 @@ import type { Commit, DeltaLog } from './delta-log.ts';
 import { listLog, type LogFile } from './segment.ts';
 import type { Snapshot } from './snapshot.ts';
 
-async function listCommits(log: DeltaLog, from: number, to: number): Promise<LogFile[]> {
+export async function listCommits(log: DeltaLog, from: number, to: number): Promise<LogFile[]> {
   if (from > to) return [];
   return (await listLog(log.store, from)).filter(({ kind, version }) => kind === 'commit' && version <= to);
 }
@@ -36,4 +36,14 @@ export async function versionAt(log: DeltaLog, latest: Snapshot, timestampMs: nu
   const earliest =
     files.length > 0 ? `; its history starts at ${new Date(await timeOf(0)).toISOString()}` : '';
   throw new SiltError('version_not_found', `${log.name} has no version that early${earliest}.`);
+}
+
+/** The oldest version committed at or after `timestampMs`; one past the newest if there is none yet. */
+export async function versionFrom(log: DeltaLog, latest: Snapshot, timestampMs: number): Promise<number> {
+  const [first] = await log.readCommits(
+    (await listCommits(log, firstVersion(latest.metadata), latest.version)).slice(0, 1),
+  );
+  if (first && first.timestampMs >= timestampMs)
+    return first.version === firstVersion(latest.metadata) ? first.version : first.version - 1;
+  return (await versionAt(log, latest, Math.ceil(timestampMs) - 1)) + 1;
 }

@@ -1,8 +1,10 @@
+import { unescape } from 'node:querystring';
+import { LOG_FOLDER } from '../protocol/log-files.ts';
 import { SiltError } from '../base/errors.ts';
 import type { DomainMetadata, HeadActions, Txn } from '../protocol/actions.ts';
 import type { Definition } from '../protocol/features.ts';
 import type { StructType } from '../protocol/schema.ts';
-import type { ObjectStore } from '../storage/object-store.ts';
+import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import type { Segment } from './segment.ts';
 
 /** One version of a table, without its files: those stay in the engine (file-list.ts). */
@@ -14,6 +16,10 @@ export interface Snapshot extends Definition {
   txns: ReadonlyMap<string, Txn>;
   domains: ReadonlyMap<string, DomainMetadata>;
   segment: Segment;
+  /** Those of the segment's checkpoint. */
+  sidecars: readonly Pick<ObjectInfo, 'key' | 'size' | 'etag'>[];
+  /** The other stores that its absolute paths may lead into. */
+  neighbours(): Promise<ObjectStore[]>;
 }
 
 export function damaged(name: string, fault: string, cause?: unknown): SiltError {
@@ -32,12 +38,12 @@ function parseSchema(name: string, schemaString: string): StructType {
 
 /** Replays `steps` in order on top of `earlier`. For each kind of action, the last one wins. */
 export function replayHead(
-  table: Pick<Snapshot, 'name' | 'store'>,
+  table: Pick<Snapshot, 'name' | 'store' | 'neighbours'>,
   segment: Segment,
   earlier: Snapshot | undefined,
   steps: readonly HeadActions[],
 ): Snapshot {
-  const { name, store } = table;
+  const { name, store, neighbours } = table;
   const protocol = steps.findLast((step) => step.protocol)?.protocol ?? earlier?.protocol;
   const changed = steps.findLast((step) => step.metaData)?.metaData;
   const metadata = changed
@@ -63,5 +69,27 @@ export function replayHead(
       else domains.set(domain.domain, domain);
     }
   }
-  return { name, store, version: segment.version, protocol, metadata, schema, txns, domains, segment };
+  // A sidecar lies in the table's own folder, however its path is spelled, and never changes.
+  const sidecars =
+    earlier?.sidecars ??
+    steps
+      .flatMap((step) => step.sidecars)
+      .map(({ path, sizeInBytes }) => ({
+        key: `${LOG_FOLDER}_sidecars/${unescape(path).replace(/.*\//s, '')}`,
+        size: sizeInBytes,
+        etag: '',
+      }));
+  return {
+    name,
+    store,
+    neighbours,
+    sidecars,
+    version: segment.version,
+    protocol,
+    metadata,
+    schema,
+    txns,
+    domains,
+    segment,
+  };
 }

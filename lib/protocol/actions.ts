@@ -26,6 +26,8 @@ export interface Add {
   dataChange: boolean;
   stats?: string;
   tags?: Record<string, string>;
+  baseRowId?: number;
+  defaultRowCommitVersion?: number;
 }
 
 export interface Txn {
@@ -38,6 +40,12 @@ export interface DomainMetadata {
   domain: string;
   configuration: string;
   removed: boolean;
+}
+
+/** A file that holds some of a v2 checkpoint's file actions. */
+export interface Sidecar {
+  path: string;
+  sizeInBytes: number;
 }
 
 /** A file or keyed request whose rows a commit holds. Receipts are settled from these. */
@@ -71,6 +79,7 @@ export interface CommitInfo {
   isBlindAppend?: boolean;
   engineInfo?: string;
   txnId?: string;
+  tags?: Record<string, string>;
   siltLoads?: Load[];
 }
 
@@ -82,6 +91,8 @@ export interface Action {
   txn?: Txn;
   domainMetadata?: DomainMetadata;
   add?: Add;
+  sidecar?: Sidecar;
+  checkpointMetadata?: { version: number };
 }
 
 /** The actions that describe a table, as opposed to its files. */
@@ -90,6 +101,7 @@ export interface HeadActions {
   metaData?: Metadata;
   txns: Txn[];
   domains: DomainMetadata[];
+  sidecars: Sidecar[];
 }
 
 /** A log entry, with its file actions reduced to what conflict checks need. */
@@ -109,7 +121,13 @@ function withoutNulls(_key: string, value: unknown): unknown {
 
 /** Throws where the entry is empty or a line is not whole. File actions are not made into objects. */
 export function summarizeCommit(bytes: Buffer): CommitSummary {
-  const summary: CommitSummary = { txns: [], domains: [], addsData: false, removesFiles: false };
+  const summary: CommitSummary = {
+    txns: [],
+    domains: [],
+    sidecars: [],
+    addsData: false,
+    removesFiles: false,
+  };
   let actions = 0;
   for (let start = 0, end = 0; start < bytes.length; start = end + 1) {
     end = bytes.indexOf('\n', start);
@@ -126,6 +144,7 @@ export function summarizeCommit(bytes: Buffer): CommitSummary {
     if (action.commitInfo) summary.commitInfo = action.commitInfo;
     if (action.protocol) summary.protocol = action.protocol;
     if (action.metaData) summary.metaData = action.metaData;
+    if (action.sidecar) summary.sidecars.push(action.sidecar);
     if (action.txn) summary.txns.push(action.txn);
     if (action.domainMetadata) summary.domains.push(action.domainMetadata);
   }

@@ -4,6 +4,8 @@ import { type CommitSummary, loadPath } from './actions.ts';
 export interface Reads {
   /** It read the table's rows, or removes all its files. False for a blind append. */
   files: boolean;
+  /** Its actions name the version that they will have. */
+  version: boolean;
   appIds: readonly string[];
   domains: readonly string[];
   /** Landing paths and request keys whose receipts it read. */
@@ -20,5 +22,5 @@ export function conflictWith(reads: Reads, winner: CommitSummary): string | unde
     return 'the same file was loaded';
   if (reads.files && winner.addsData) return 'rows were added';
   if (reads.files && winner.removesFiles) return 'files were removed';
-  return undefined;
+  return reads.version ? 'another commit took the version' : undefined;
 }

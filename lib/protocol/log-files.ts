@@ -21,6 +21,8 @@ export function checkpointName(version: number): string {
 export function parseLogFileName(name: string): LogFileName | undefined {
   const version = Number(name.slice(0, 20));
   if (/^\d{20}\.json$/.test(name)) return { kind: 'commit', version };
+  if (/^\d{20}\.checkpoint\.[\da-f-]{36}\.(json|parquet)$/i.test(name))
+    return { kind: 'checkpoint', version, parts: 1, group: name };
   const match = /^\d{20}\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet$/.exec(name);
   if (!match) return undefined;
   return { kind: 'checkpoint', version, parts: Number(match[1] ?? 1), group: `${version}/${match[1] ?? ''}` };

@@ -48,6 +48,7 @@ export const DELTA_PROPERTIES: Record<string, PropertyRule> = {
   'delta.checkpointInterval': matching('a whole number above 0', /^[1-9]\d{0,8}$/),
   'delta.dataSkippingNumIndexedCols': matching('a whole number, or -1 for all', /^(-1|\d{1,9})$/),
   'delta.deletedFileRetentionDuration': INTERVAL,
+  'delta.enableChangeDataFeed': oneOf('true', 'false'),
   'delta.logRetentionDuration': INTERVAL,
 };
 

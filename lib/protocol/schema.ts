@@ -119,6 +119,22 @@ export function allFields(type: DataType): StructField[] {
   return [...(isStruct(type) ? type.fields : []), ...childTypes(type).flatMap(allFields)];
 }
 
+/** Rebuilds a type with each field, at every depth, changed. */
+export function mapFields(type: DataType, change: (field: StructField) => StructField): DataType {
+  if (typeof type === 'string') return type;
+  if (type.type === 'array') return { ...type, elementType: mapFields(type.elementType, change) };
+  if (type.type === 'map')
+    return {
+      ...type,
+      keyType: mapFields(type.keyType, change),
+      valueType: mapFields(type.valueType, change),
+    };
+  return {
+    ...type,
+    fields: type.fields.map(change).map((child) => ({ ...child, type: mapFields(child.type, change) })),
+  };
+}
+
 function depthOf(type: DataType): number {
   return typeof type === 'string' ? 0 : 1 + Math.max(0, ...childTypes(type).map(depthOf));
 }
@@ -142,8 +158,9 @@ export function columnName(header: string, position: number): string {
 function assertNames(type: DataType): void {
   if (isStruct(type)) {
     const seen = new Set<string>();
-    for (const { name } of type.fields) {
-      if (name === '' || name.search(FORBIDDEN_IN_NAME) >= 0) {
+    for (const { name, metadata } of type.fields) {
+      const isMapped = 'delta.columnMapping.physicalName' in metadata;
+      if (name === '' || (!isMapped && name.search(FORBIDDEN_IN_NAME) >= 0)) {
         throw new SiltError(
           'invalid_schema',
           `Delta allows no spaces and none of ,;{}()= in a column name. Rename ${shown(name)}, in a query with AS.`,
@@ -176,7 +193,7 @@ export function assertValidSchema(
   assertNames(schema);
   for (const name of partitionColumns) {
     const type = findField(schema, name)?.type;
-    if (typeof type !== 'string' || type === 'binary' || type === 'variant') {
+    if (typeof type !== 'string' || type === 'variant') {
       const cause = type ? `it is ${typeName(type)}` : 'the table has no such column';
       throw new SiltError('invalid_schema', `Cannot partition by ${shown(name)}: ${cause}.`);
     }

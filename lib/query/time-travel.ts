@@ -1,4 +1,5 @@
 // DuckDB does not know `t VERSION AS OF 3`. The clause is cut out, and `t` moved to a schema of its own.
+import { checkExpression } from './check.ts';
 import { SiltError, shown } from '../base/errors.ts';
 import { identifier } from '../base/quote.ts';
 import { type TableName, tableName } from '../catalog/names.ts';
@@ -76,13 +77,19 @@ export function extractTravels(tokens: readonly Token[]): { tokens: Token[]; tra
   return { tokens: kept, travels };
 }
 
-/** The expression must have been checked. */
-export async function evaluateTravel(session: Session, { unit, expression }: Travel): Promise<AsOf> {
+/** With no `unit`, a whole number is a version and anything else a time. */
+export async function evaluateBound(
+  session: Session,
+  expression: string,
+  unit?: Travel['unit'],
+): Promise<AsOf> {
+  const clause = unit ? `${unit} AS OF` : 'table_changes';
+  await checkExpression(session, expression, `The value in ${clause}`);
   const { text, micros } = await session.row<{ text: string | null; micros: bigint | null }>(
     `SELECT text, try(epoch_us(text::TIMESTAMPTZ)) AS micros FROM (SELECT (${expression})::VARCHAR AS text)`,
   );
-  if (unit === 'VERSION' && /^\d{1,15}$/.test(text ?? '')) return { version: Number(text) };
-  if (unit === 'TIMESTAMP' && micros !== null) return { timestampMs: Number(micros) / 1000 };
-  const expected = unit === 'VERSION' ? 'a whole number from 0' : "a time such as '2026-12-01 10:00'";
-  throw new SiltError('invalid_sql', `${unit} AS OF needs ${expected}, not ${shown(text ?? 'NULL')}.`);
+  if (unit !== 'TIMESTAMP' && /^\d{1,15}$/.test(text ?? '')) return { version: Number(text) };
+  if (unit !== 'VERSION' && micros !== null) return { timestampMs: Number(micros) / 1000 };
+  const expected = unit === 'TIMESTAMP' ? "a time such as '2026-12-01 10:00'" : 'a whole number from 0';
+  throw new SiltError('invalid_sql', `${clause} needs ${expected}, not ${shown(text ?? 'NULL')}.`);
 }

@@ -78,3 +78,13 @@ export function splitStatements(tokens: readonly Token[]): Token[][] {
   }
   return statements.filter((statement) => statement.length > 0);
 }
+
+export function splitAtCommas(tokens: readonly Token[]): Token[][] {
+  const items: Token[][] = [[]];
+  for (let at = 0, end = 0; at < tokens.length; at = end) {
+    end = skipGroup(tokens, at);
+    if (is(tokens[at], ',')) items.push([]);
+    else items.at(-1)?.push(...tokens.slice(at, end));
+  }
+  return items.filter((item) => item.length > 0);
+}

@@ -27,6 +27,7 @@ const SPELLINGS: Partial<Record<PrimitiveType, string>> = {
   'decimal(38,0)': 'HUGEINT',
   boolean: 'BOOLEAN BOOL LOGICAL',
   binary: 'BINARY BLOB BYTEA VARBINARY',
+  variant: 'VARIANT',
   date: 'DATE',
   timestamp: 'TIMESTAMP TIMESTAMPTZ TIMESTAMP_LTZ DATETIME',
   timestamp_ntz: 'TIMESTAMP_NTZ',

@@ -51,11 +51,22 @@ function parseCreate(cursor: Cursor): CreateTable {
         is(cursor.peek(1), ',', ')') ? cursor.name('a column name') : parseField(cursor),
       );
     } else if (cursor.take('TBLPROPERTIES')) create.configuration = parseProperties(cursor);
+    else if (cursor.take('LOCATION')) create.location = cursor.text('a folder or URL');
     else if (cursor.take('COMMENT')) create.description = cursor.text('a comment');
     else if (!cursor.take('USING', 'DELTA')) break;
   }
   if (cursor.take('AS')) create.query = parseQuery(cursor);
-  else if (cursor.peek()) throw cursor.unexpected('PARTITIONED BY, TBLPROPERTIES, COMMENT or AS');
+  else if (cursor.peek()) throw cursor.unexpected('PARTITIONED BY, TBLPROPERTIES, COMMENT, LOCATION or AS');
+  const { location, fields, query, partitions, configuration, description } = create;
+  if (
+    location !== undefined &&
+    (fields ?? query ?? description ?? partitions[0] ?? Object.keys(configuration)[0]) !== undefined
+  ) {
+    throw new SiltError(
+      'unsupported',
+      "LOCATION registers a table that exists, as it is. Write just CREATE TABLE name LOCATION '…'.",
+    );
+  }
   return create;
 }
 

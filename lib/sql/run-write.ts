@@ -1,10 +1,11 @@
+import { registerTable, setRegistered } from '../catalog/register.ts';
 import type { Session } from '../engine/session.ts';
 import { cellsAsText } from './values.ts';
 import { SiltError } from '../base/errors.ts';
 import type { Catalog, Found } from '../catalog/catalog.ts';
 import type { Relation } from '../engine/types.ts';
 import type { Listing } from '../formats/result.ts';
-import { toDeltaType } from '../formats/sql-types.ts';
+import { toDeltaType } from '../values/sql-types.ts';
 import { storedField } from '../ingest/field-marks.ts';
 import { dataFields } from '../ingest/lineage.ts';
 import { landingTable } from '../ingest/target.ts';
@@ -54,14 +55,8 @@ function createTable(
       const query = statement.query && (await bindQuery(session, catalog, statement.query));
       const definition = newDefinition(table, base, specOf(statement, query));
       const names = definition.schema.fields.map(({ name }) => name);
-      return commit(
-        session,
-        creation(
-          base,
-          definition,
-          query && (await stageQuery(session, table.name, definition, query, names)),
-        ),
-      );
+      const staged = query && (await stageQuery(session, table.name, definition, query, names));
+      return commit(session, creation(base, definition, staged?.files));
     });
   });
 }
@@ -84,7 +79,7 @@ async function insertedRows(
   }
   const tokens = cellsAsText(query, (index, count) => {
     const type = findField(schema, listedTargets(columns, schema.fields, count)[index] ?? '')?.type;
-    return typeof type === 'string' && type !== 'binary';
+    return typeof type === 'string' && type !== 'binary' && type !== 'variant';
   });
   const rows = await bindQuery(session, catalog, tokens, { pinned });
   return [rows, listedTargets(columns, schema.fields, rows.columns.length)];
@@ -101,32 +96,33 @@ function insert(catalog: Catalog, table: Table, statement: Insert, options: Writ
         { table, latest: target },
         target.schema,
       );
-      const files = await stageQuery(session, table.name, target, query, targets);
+      const { files, definition } = await stageQuery(session, table.name, target, query, targets);
       return commit(session, {
-        ...writing(target, files, statement.mode),
+        ...writing(definition, files, statement.mode),
         readsFiles: query.reads.includes(table),
       });
     }),
   );
 }
 
-function write(
-  catalog: Catalog,
-  table: Table,
-  statement: WriteStatement,
-  options: WriteOptions,
-): Promise<Written> {
+async function write(catalog: Catalog, statement: WriteStatement, options: WriteOptions): Promise<Written> {
+  const { name } = statement;
   switch (statement.kind) {
     case 'create':
-      return createTable(catalog, table, statement, options);
+      if (statement.location !== undefined)
+        return registerTable(catalog, name, statement.location, statement.ifNotExists);
+      return createTable(catalog, await catalog.locate(name), statement, options);
     case 'insert':
-      return insert(catalog, table, statement, options);
+      return insert(catalog, await catalog.locate(name), statement, options);
     case 'alterProperties':
-      return alterProperties(table, statement.set, statement.unset, options);
+      return alterProperties(await catalog.locate(name), statement.set, statement.unset, options);
     case 'drop':
-      return dropTable(table, statement.ifExists, options);
+      return (
+        (await setRegistered(catalog, name, true)) ??
+        dropTable(await catalog.locate(name), statement.ifExists, options)
+      );
     case 'undrop':
-      return undropTable(table, options);
+      return (await setRegistered(catalog, name, false)) ?? undropTable(await catalog.locate(name), options);
   }
 }
 
@@ -136,8 +132,7 @@ export async function runWrite(
   statement: WriteStatement,
   options: WriteOptions,
 ): Promise<Listing> {
-  const table = await catalog.locate(statement.name);
-  const written = await write(catalog, table, statement, options);
+  const written = await write(catalog, statement, options);
   const version = written.version < 0 ? null : written.version;
   if (!('query' in statement) || !statement.query)
     return { columns: { version: 'long' }, rows: [{ version }] };

@@ -26,7 +26,7 @@ export interface QueryStats {
 /** Takes a result while the session that holds it is open. */
 export type Sink<T> = (session: Session, relation: Relation) => Promise<T>;
 
-export type RunOptions = WriteOptions & Pick<QueryOptions, 'skipsFiles'>;
+export type RunOptions = WriteOptions & QueryOptions;
 
 /** Parses all of a script before any of it runs. */
 export async function parseScript(

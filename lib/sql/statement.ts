@@ -13,6 +13,7 @@ export interface CreateTable {
   partitions: (string | StructField)[];
   configuration: Configuration;
   description?: string;
+  location?: string;
   query?: Token[];
 }
 

@@ -1,14 +1,4 @@
-import { inserted, is, skipGroup, type Token } from '../query/tokens.ts';
-
-function splitAtCommas(tokens: readonly Token[]): Token[][] {
-  const items: Token[][] = [[]];
-  for (let at = 0, end = 0; at < tokens.length; at = end) {
-    end = skipGroup(tokens, at);
-    if (is(tokens[at], ',')) items.push([]);
-    else items.at(-1)?.push(...tokens.slice(at, end));
-  }
-  return items.filter((item) => item.length > 0);
-}
+import { inserted, is, skipGroup, splitAtCommas, type Token } from '../query/tokens.ts';
 
 /**
  * DuckDB gives all of a column's cells in VALUES one type, which rounds some and refuses others.

@@ -1,4 +1,6 @@
 // The buckets and lock table of a lake on AWS. Only such a lake loads this file, and with it the SDK.
+import { SiltError, shown } from '../base/errors.ts';
+import { parseS3Url } from './s3-url.ts';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
@@ -45,7 +47,16 @@ export function awsStorage(
     responseChecksumValidation: 'WHEN_REQUIRED',
   });
   const bucket = new S3Store(s3, lakeBucket, { runtime });
-  const stores = storesIn(prefix ? prefixed(bucket, prefix) : bucket);
+  const stores = storesIn(prefix ? prefixed(bucket, prefix) : bucket, async (url) => {
+    const place = parseS3Url(url);
+    if (!place)
+      throw new SiltError(
+        'invalid_argument',
+        `A location of a lake on AWS is s3://bucket/prefix, not ${shown(url)}.`,
+      );
+    const store = new S3Store(s3, place.bucket, { runtime });
+    return place.prefix ? prefixed(store, place.prefix) : store;
+  });
   const landing = (key: string): { Bucket: string; Key: string } =>
     landingBucket
       ? { Bucket: landingBucket, Key: key }

@@ -16,12 +16,15 @@ export interface LakeStorage {
   landing: ObjectStore;
   tables: ObjectStore;
   quarantine: ObjectStore;
+  /** Opens the folder of a table that lives outside the lake. */
+  elsewhere(url: string): Promise<ObjectStore>;
   lock?: CommitLock;
   signer?: UrlSigner;
 }
 
-export function storesIn(root: ObjectStore): LakeStorage {
+export function storesIn(root: ObjectStore, elsewhere: LakeStorage['elsewhere']): LakeStorage {
   return {
+    elsewhere,
     landing: prefixed(root, 'landing/'),
     tables: prefixed(root, 'tables/'),
     quarantine: prefixed(root, 'quarantine/'),

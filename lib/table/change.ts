@@ -1,3 +1,4 @@
+import { assignsRowIds, freshRowIds, ROW_TRACKING_DOMAIN } from '../protocol/row-tracking.ts';
 import { sum } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
@@ -6,7 +7,7 @@ import type { Session } from '../engine/session.ts';
 import { commit } from '../log/commit.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Action, Add, Load } from '../protocol/actions.ts';
-import { assertWritable, type Definition, protocolFor } from '../protocol/features.ts';
+import { assertWritable, type Definition, hasFeature, protocolFor } from '../protocol/features.ts';
 import { partitionFolder, toLogPath } from '../protocol/paths.ts';
 import { isEnabled } from '../protocol/properties.ts';
 import { addLines, removeLines } from './file-actions.ts';
@@ -65,10 +66,21 @@ export async function commitChange(
 
   // Scans go by this time, so it must not step back with the clock.
   const nowMs = Math.max(runtime.now(), (log.knownTimestampMs(base?.version ?? -1) ?? 0) + 1);
+  const rowIds =
+    assignsRowIds(definition) && files.length > 0
+      ? freshRowIds(
+          base?.domains.get(ROW_TRACKING_DOMAIN),
+          files.map(({ rows }) => rows),
+        )
+      : undefined;
   const uploads = files.map(({ localPath, rows: _, ...file }, index) => {
     const name = `part-${String(index).padStart(5, '0')}-${runtime.uuid()}.snappy.parquet`;
     const key = partitionFolder(Object.entries(file.partitionValues)) + name;
-    const add: Add = { path: toLogPath(key), ...file, modificationTime: nowMs, dataChange: true };
+    const tracked = rowIds && {
+      baseRowId: rowIds.baseRowIds[index],
+      defaultRowCommitVersion: (base?.version ?? -1) + 1,
+    };
+    const add: Add = { path: toLogPath(key), ...file, modificationTime: nowMs, dataChange: true, ...tracked };
     return { localPath, key, add };
   });
 
@@ -86,10 +98,13 @@ export async function commitChange(
       : {},
     engineInfo: `Siltlake/${VERSION}`,
     siltLoads: change.loads,
+    // No row is copied where rows are tracked, so none loses its id.
+    tags: rowIds && { 'delta.rowTracking.preserved': 'true' },
   };
   const actions = [
     ...definitionActions(base, definition),
     ...(change.actions ?? []),
+    ...(rowIds ? [{ domainMetadata: rowIds.domainMetadata }] : []),
     ...uploads.map(({ add }) => ({ add })),
   ];
   const removeAll = removesAll ? (snapshot: Snapshot) => removeLines(session, snapshot, nowMs) : undefined;
@@ -98,7 +113,20 @@ export async function commitChange(
   const storing = Promise.allSettled([stored]);
   const discard = (): Promise<void> =>
     storing.then(() => log.store.delete(uploads.map(({ key }) => key))).catch(() => undefined);
-  const transaction = { base, info, actions, lines, removeAll, readsFiles, stored, deadlineMs };
+  const hasInCommitTimestamp =
+    hasFeature(definition.protocol, 'inCommitTimestamp') &&
+    isEnabled(definition.metadata.configuration, 'delta.enableInCommitTimestamps');
+  const transaction = {
+    hasInCommitTimestamp,
+    base,
+    info,
+    actions,
+    lines,
+    removeAll,
+    readsFiles,
+    stored,
+    deadlineMs,
+  };
   const result = await commit(log, table, transaction).catch(async (error: unknown) => {
     if (!hasCode(error, 'commit_unknown')) await discard();
     throw error;

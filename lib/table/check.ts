@@ -1,3 +1,5 @@
+import { fileUrl, locate } from './file-urls.ts';
+import { loadMasks } from './row-masks.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, messageOf, SiltError } from '../base/errors.ts';
 import { fileListLiteral } from '../base/quote.ts';
@@ -57,9 +59,10 @@ async function logFaults({ log }: Table): Promise<string[]> {
 async function contentFaults(
   session: Session,
   snapshot: Snapshot,
-  file: { key: string; size: number; records: bigint | null },
+  file: { key: string; url: string; size: number; records: bigint | null },
 ): Promise<string[]> {
-  const path = await session.localPath(snapshot.store, file);
+  const { store, key } = await locate(snapshot, file.url);
+  const path = await session.localPath(store, { key, size: file.size });
   const { rows } = await session.row<{ rows: bigint }>(
     `SELECT count(*) AS "rows", max(hash(*COLUMNS(*))) FROM read_parquet(${fileListLiteral([path])}, hive_partitioning = false)`,
   );
@@ -83,7 +86,7 @@ async function dataFaults(
   const skipped = new Set(missing.map(({ key }) => key));
   const list = session.newName('files');
   await session.run(`CREATE TEMP TABLE ${list} AS
-    SELECT ${decodedPath('path')} AS key, size::DOUBLE AS size, try((stats ->> 'numRecords')::BIGINT) AS records FROM ${await liveFiles(session, snapshot)}`);
+    SELECT ${decodedPath('path')} AS key, ${fileUrl(snapshot, 'path')} AS url, size::DOUBLE AS size, try((stats ->> 'numRecords')::BIGINT) AS records FROM ${await liveFiles(session, snapshot)}`);
   for (let offset = 0, isFull = true; isFull; offset += FILES_PER_PAGE) {
     const page = await session.rows<Parameters<typeof contentFaults>[2]>(
       `FROM ${list} LIMIT ${FILES_PER_PAGE} OFFSET ${offset}`,
@@ -95,7 +98,14 @@ async function dataFaults(
     }
     isFull = page.length === FILES_PER_PAGE;
   }
-  return faults;
+  const vectors = session.newName('vectors');
+  await session.run(
+    `SET VARIABLE ${vectors} = (SELECT coalesce(list(deletionVector), []) FROM ${await liveFiles(session, snapshot)} WHERE deletionVector IS NOT NULL)`,
+  );
+  return [
+    ...faults,
+    ...(await faultsOf(() => loadMasks(session, snapshot, `getvariable('${vectors}')`).then(() => []))),
+  ];
 }
 
 /** Reads the whole log, the receipts and every live file. Each fault is one sentence. */

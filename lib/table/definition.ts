@@ -1,8 +1,11 @@
+import { SiltError } from '../base/errors.ts';
+import { withFieldIds } from '../protocol/column-mapping.ts';
+import { ROW_TRACKING_DOMAIN } from '../protocol/row-tracking.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Action, Configuration } from '../protocol/actions.ts';
 import { type Definition, OLDEST_PROTOCOL } from '../protocol/features.ts';
 import { CREATED_AT } from '../protocol/properties.ts';
-import { assertValidSchema, findField, type StructType } from '../protocol/schema.ts';
+import { allFields, assertValidSchema, findField, type StructType } from '../protocol/schema.ts';
 import type { Change } from './change.ts';
 import type { Table } from './table.ts';
 
@@ -15,10 +18,15 @@ export interface TableSpec {
 
 /** A new table. Where one was dropped (`base`), it continues that log under a new id. */
 export function newDefinition(
-  { runtime, limits }: Table,
+  { name: table, location, runtime, limits }: Table,
   base: Snapshot | undefined,
   spec: TableSpec,
 ): Definition {
+  if (location !== undefined)
+    throw new SiltError(
+      'table_not_found',
+      `${table} is registered at ${location}, where there is no table any more. DROP it first.`,
+    );
   const { schema, description } = spec;
   const partitionColumns = (spec.partitionColumns ?? []).map((name) => findField(schema, name)?.name ?? name);
   assertValidSchema(schema, partitionColumns, limits);
@@ -39,17 +47,34 @@ export function afterDropped(
   base: Snapshot | undefined,
 ): Pick<Change, 'removesAll' | 'readsFiles' | 'actions'> {
   if (!base) return {};
-  const actions: Action[] = [...base.txns.keys()].map((appId) => ({ txn: { appId, version: -1 } }));
+  // Row ids must stay unique in all of a log.
+  const domains = [...base.domains.values()].filter(({ domain }) => domain !== ROW_TRACKING_DOMAIN);
+  const actions: Action[] = [
+    ...[...base.txns.keys()].map((appId) => ({ txn: { appId, version: -1 } })),
+    ...domains.map((domain) => ({ domainMetadata: { ...domain, removed: true } })),
+  ];
   return { removesAll: true, readsFiles: true, actions };
 }
 
-export function withSchema(definition: Definition, schema: StructType): Definition {
-  if (JSON.stringify(schema) === JSON.stringify(definition.schema)) return definition;
-  return {
-    protocol: definition.protocol,
-    metadata: { ...definition.metadata, schemaString: JSON.stringify(schema) },
-    schema,
-  };
+export function withSchema(definition: Definition, schema: StructType, uuid: () => string): Definition {
+  const schemaString = JSON.stringify(schema);
+  if (schemaString === JSON.stringify(definition.schema)) return definition;
+  if (
+    allFields(schema).some(({ metadata }) =>
+      Object.values(metadata).some(
+        (value) => typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER,
+      ),
+    )
+  ) {
+    throw new SiltError(
+      'unsupported',
+      'Siltlake cannot change a schema that holds a number past 2^53, such as that of an identity.',
+    );
+  }
+  return withFieldIds(
+    { protocol: definition.protocol, metadata: { ...definition.metadata, schemaString }, schema },
+    uuid,
+  );
 }
 
 export function withConfiguration(

@@ -10,6 +10,8 @@ export function dropTable(table: Table, ifExists: boolean, options: WriteOptions
   return transact(table, options, async (base, commit) => {
     if (ifExists && !live(base)) return { version: base?.version ?? -1, rows: 0 };
     const snapshot = mustExist(table, base);
+    if (table.location !== undefined)
+      throw new SiltError('commit_timeout', `${table.name} was registered meanwhile. Try again.`);
     const { 'delta.appendOnly': _, ...configuration } = snapshot.metadata.configuration;
     const definition = withConfiguration(snapshot, {
       ...configuration,

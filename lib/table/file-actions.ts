@@ -2,7 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
-import { AS_LINES } from '../formats/value-text.ts';
+import { AS_LINES } from '../values/value-text.ts';
 import { liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 

@@ -1,14 +1,15 @@
+import type { InputRows } from './filled-columns.ts';
 import { SiltError, shown } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
 import { byPosition, type Relation } from '../engine/types.ts';
 import { convertTyped } from '../formats/convert-typed.ts';
 import { asMisfit, misfitError } from '../formats/misfit.ts';
 import { type Place, PLAIN_READING } from '../formats/reading.ts';
-import { sqlOf } from '../formats/sql-types.ts';
-import type { Definition } from '../protocol/features.ts';
+import { sqlOf } from '../values/sql-types.ts';
+import { assertWritable, type Definition } from '../protocol/features.ts';
 import { findField, sameName, type StructType } from '../protocol/schema.ts';
 import { ROW_NUMBER } from './rules.ts';
-import { type StagedFile, stageFiles } from './write.ts';
+import { type Staged, stageFiles } from './write.ts';
 
 /** A query's rows, and roughly how many bytes it reads to make them. */
 export interface QueryRows extends Relation {
@@ -21,7 +22,7 @@ export function assignedRows(
   relation: Relation,
   targets: readonly string[],
   how: Partial<Place> = {},
-): string {
+): InputRows {
   const values = schema.fields.map(({ name, type }, position) => {
     const index = targets.findIndex((target) => sameName(target, name));
     const from = relation.columns[index]?.type;
@@ -31,7 +32,12 @@ export function assignedRows(
     return `${value} AS d${position}`;
   });
   const names = [...values.keys()].map((position) => `c${position}`);
-  return `FROM (SELECT ${values.join(', ')}, NULL FROM ${byPosition(relation)}) AS assigned(${names.join(', ')}, ${ROW_NUMBER})`;
+  return {
+    sql: `FROM (SELECT ${values.join(', ')}, NULL FROM ${byPosition(relation)}) AS assigned(${names.join(', ')}, ${ROW_NUMBER})`,
+    omitted: schema.fields
+      .map(({ name }) => name)
+      .filter((name) => !targets.some((target) => sameName(target, name))),
+  };
 }
 
 function assertTargets(name: string, schema: StructType, rows: Relation, targets: readonly string[]): void {
@@ -63,7 +69,8 @@ export async function stageQuery(
   definition: Definition,
   rows: QueryRows,
   targets: readonly string[],
-): Promise<StagedFile[]> {
+): Promise<Staged> {
+  assertWritable(name, definition);
   assertTargets(name, definition.schema, rows, targets);
   try {
     return await stageFiles(

@@ -1,10 +1,12 @@
 // What a table demands of every row, whichever way the row comes in.
-import { identifier } from '../base/quote.ts';
+import { mappingMode } from '../protocol/column-mapping.ts';
+import { translateSpark } from '../values/spark-expression.ts';
+import { filledRows, GENERATION, type InputRows, isFilled } from './filled-columns.ts';
 import { type MisfitKind, raiseMisfit } from '../formats/misfit.ts';
-import { member, toSqlType } from '../formats/sql-types.ts';
-import { jsonObject, jsonText } from '../formats/value-text.ts';
+import { member, sqlOf, toSqlType } from '../values/sql-types.ts';
+import { jsonObject, jsonText } from '../values/value-text.ts';
 import type { Definition } from '../protocol/features.ts';
-import { type DataType, sameName } from '../protocol/schema.ts';
+import { allFields, type DataType, sameName } from '../protocol/schema.ts';
 
 /** The column of an input that holds the row's number, or NULL. */
 export const ROW_NUMBER = 'silt_row';
@@ -45,24 +47,83 @@ function nullRules(value: string, type: DataType, isNullable: boolean, path: str
   return [...rules, ...within(inner, (isBroken) => `${value} IS NOT NULL AND ${isBroken}`)];
 }
 
-/** Whether a flat row needs more than its types and NOT NULL looked at. */
-export function hasRules({ metadata }: Definition): boolean {
-  return metadata.partitionColumns.length > 0;
+function check(description: string, holds: string): Rule {
+  // Delta wants true, where standard SQL would let null pass.
+  return { kind: { problem: 'check', path: [], type: description }, isBroken: `(${holds}) IS NOT TRUE` };
 }
 
-/**
- * `input` has the table's columns as `c0`, `c1`…, and ROW_NUMBER. The result has them under their
- * names, and raises a misfit at the first row that breaks a rule.
- */
-export function checkedRows({ schema, metadata }: Definition, input: string): string {
-  const rules = schema.fields.flatMap(({ name, type, nullable }, index): Rule[] => {
-    const isTextPartition =
-      type === 'string' && metadata.partitionColumns.some((column) => sameName(column, name));
-    const empty: Rule = { kind: { problem: 'emptyPartition', path: [name] }, isBroken: `c${index} = ''` };
-    return [...nullRules(`c${index}`, type, nullable, [name]), ...(isTextPartition ? [empty] : [])];
+function statedRules(
+  { schema, metadata: { configuration } }: Definition,
+  omitted: readonly string[],
+): Rule[] {
+  const constraints = Object.entries(configuration).flatMap(([key, text]) =>
+    key.startsWith('delta.constraints.')
+      ? [
+          check(
+            `the constraint ${key.slice('delta.constraints.'.length)} (${text})`,
+            translateSpark(text, schema),
+          ),
+        ]
+      : [],
+  );
+  const invariants = allFields(schema).flatMap(({ metadata: { 'delta.invariants': json } }) => {
+    const text =
+      typeof json === 'string'
+        ? (JSON.parse(json) as { expression: { expression: string } }).expression.expression
+        : undefined;
+    return text === undefined ? [] : [check(`the invariant ${text}`, translateSpark(text, schema))];
   });
-  const select = `SELECT ${schema.fields.map(({ name }, index) => `c${index} AS ${identifier(name)}`).join(', ')}`;
-  if (rules.length === 0) return `${select} FROM (${input})`;
+  const columns = schema.fields.flatMap(({ name, type, metadata }, index) => {
+    const generation = omitted.includes(name) ? undefined : (metadata[GENERATION] as string | undefined);
+    const length = /^(?:var)?char\((\d+)\)$/i.exec(String(metadata.__CHAR_VARCHAR_TYPE_STRING))?.[1];
+    return [
+      ...(generation
+        ? [
+            check(
+              `${name} = ${generation}`,
+              `c${index} IS NOT DISTINCT FROM (${translateSpark(generation, schema)})::${sqlOf(type)}`,
+            ),
+          ]
+        : []),
+      ...(length
+        ? [
+            check(
+              `the length limit of ${length} on ${name}`,
+              `coalesce(length(c${index}) <= ${length}, true)`,
+            ),
+          ]
+        : []),
+      ...(type === 'void' ? [check(`the type void of ${name}`, `c${index} IS NULL`)] : []),
+    ];
+  });
+  return [...constraints, ...invariants, ...columns];
+}
+
+/** Whether a flat row needs more than its types and NOT NULL looked at, or is stored under other names. */
+export function hasRules(definition: Definition): boolean {
+  const { schema, metadata } = definition;
+  return (
+    metadata.partitionColumns.length > 0 ||
+    mappingMode(definition) !== 'none' ||
+    schema.fields.some(isFilled) ||
+    statedRules(definition, []).length > 0
+  );
+}
+
+/** The input with its omitted columns filled. It raises a misfit at the first row that breaks a rule. */
+export function checkedRows(definition: Definition, input: InputRows): string {
+  const { schema, metadata } = definition;
+  const columnRules = schema.fields.flatMap(({ name, type, nullable }, index): Rule[] => {
+    const isPartition = metadata.partitionColumns.some((column) => sameName(column, name));
+    const empty: Rule = { kind: { problem: 'emptyPartition', path: [name] }, isBroken: `c${index} = ''` };
+    return [
+      ...nullRules(`c${index}`, type, nullable, [name]),
+      ...(isPartition && (type === 'string' || type === 'binary') ? [empty] : []),
+    ];
+  });
+  const rules = [...columnRules, ...statedRules(definition, input.omitted)];
+  const rows = filledRows(definition, input);
+  if (rules.length === 0) return rows;
   const row = jsonObject(
     schema.fields
       .slice(0, SHOWN_COLUMNS)
@@ -71,5 +132,5 @@ export function checkedRows({ schema, metadata }: Definition, input: string): st
   const cases = rules.map(
     ({ kind, isBroken }) => `WHEN ${isBroken} THEN ${raiseMisfit(kind, row, ROW_NUMBER)}`,
   );
-  return `${select} FROM (FROM (${input}) WHERE CASE ${cases.join(' ')} ELSE true END)`;
+  return `FROM (${rows}) WHERE CASE ${cases.join(' ')} ELSE true END`;
 }

@@ -1,13 +1,16 @@
-import { allFields, type StructField } from '../protocol/schema.ts';
-import { inParallel } from '../base/concurrency.ts';
-import { hasCode, SiltError, shown } from '../base/errors.ts';
-import { fileListLiteral, globEscaped, identifier, literal } from '../base/quote.ts';
+import { identifier } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
-import { sqlOf, toSqlType } from '../formats/sql-types.ts';
-import { decodedPath } from '../log/file-list.ts';
-import { damaged, type Snapshot } from '../log/snapshot.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import { physical } from '../protocol/column-mapping.ts';
+import { hasFeature } from '../protocol/features.ts';
+import { allFields, sameName, type StructField } from '../protocol/schema.ts';
+import { partitionFields, partitionValue } from '../values/partition-values.ts';
+import { sqlOf, toSqlType } from '../values/sql-types.ts';
+import { fromStored } from '../values/stored-values.ts';
+import { chooseFiles, localPaths } from './chosen-files.ts';
+import { type Layout, layoutsOf } from './file-layouts.ts';
 import type { QueryRows } from './insert.ts';
-import { partitionFields, partitionValue } from './partition-values.ts';
+import { loadMasks } from './row-masks.ts';
 import { ANY_ROW, type Filter, filesMatching } from './skipping.ts';
 
 export interface Scan extends QueryRows {
@@ -19,33 +22,95 @@ export interface Wanted {
   filter: Filter;
   /** The others are null. By default all are read. */
   columns?: readonly string[];
+  /** `files` has a column `onlyVector`. Where it is set, only the rows in that deletion vector are read. */
+  hasOnlyVectors?: boolean;
 }
 
-/** A URL, an absolute path, or one that climbs out of the table's folder. */
-const OUTSIDE = `regexp_matches(path, '^[A-Za-z][A-Za-z0-9+.-]*:/') OR regexp_matches(key, '^/|(^|[/\\\\])\\.\\.([/\\\\]|$)')`;
+/** A column of the table, and where its values come from. */
+interface Output {
+  field: StructField;
+  twin: StructField;
+  source: 'nothing' | 'partition' | 'file';
+}
 
-/** SQL for the list of local paths of the chosen files. */
-async function localPaths(
+function outputsOf(snapshot: Snapshot, columns: readonly string[] | undefined): Output[] {
+  const twins = physical(snapshot).schema.fields;
+  const partitions = partitionFields(snapshot);
+  return snapshot.schema.fields.map((field, index) => {
+    const isRead = field.type !== 'void' && (columns?.includes(field.name) ?? true);
+    return {
+      field,
+      twin: twins[index] ?? field,
+      source: !isRead ? 'nothing' : partitions.includes(field) ? 'partition' : 'file',
+    };
+  });
+}
+
+function selectList(
+  outputs: Output[],
+  valueOf: (output: Output, index: number) => string | undefined,
+): string {
+  return outputs
+    .map(
+      (output, index) =>
+        `${valueOf(output, index) ?? `NULL::${sqlOf(output.field.type)}`} AS ${identifier(output.field.name)}`,
+    )
+    .join(', ');
+}
+
+async function rowConditions(
   session: Session,
-  { name, store }: Snapshot,
-  chosen: string,
-  columns: string[],
-): Promise<string> {
-  if (store.folder !== undefined) return `${chosen}.paths`;
-  const files = await session.rows<{ key: string; size: number }>(
-    `SELECT unnest(${chosen}.keys) AS key, unnest(${chosen}.sizes)::DOUBLE AS size`,
-  );
-  const paths = await inParallel(files, (file) => session.localPath(store, { ...file, columns })).catch(
-    (error: unknown) => {
-      throw hasCode(error, 'not_found') ? damaged(name, `the data file ${error.message}`, error) : error;
-    },
-  );
-  return fileListLiteral(paths);
+  snapshot: Snapshot,
+  { files: { lists, names } }: Layout,
+): Promise<string[]> {
+  const conditions: string[] = [];
+  const hasAny = async (list: string): Promise<boolean> =>
+    names.includes(list) &&
+    (await session.row<{ any: boolean }>(`SELECT list_count(${lists}.${list}) > 0 AS "any"`)).any;
+  if (await hasAny('vectors'))
+    conditions.push(`NOT ${await loadMasks(session, snapshot, `${lists}.vectors`)}`);
+  if (await hasAny('onlyVectors')) {
+    const isUnset = `list_transform(${lists}.onlyVectors, lambda vector: vector IS NULL)[file_index::BIGINT + 1]`;
+    conditions.push(`(${isUnset} OR ${await loadMasks(session, snapshot, `${lists}.onlyVectors`)})`);
+  }
+  return conditions;
 }
 
-/** Given a stated schema, DuckDB picks a field that it reads by itself by position, not by name. So it must read all of them. */
-function storedValue(column: string, { type }: StructField): string {
-  return allFields(type).length > 0 ? `CASE WHEN ${column} IS NOT NULL THEN ${column} END` : column;
+async function layoutRows(
+  session: Session,
+  snapshot: Snapshot,
+  outputs: Output[],
+  layout: Layout,
+): Promise<string> {
+  const { files, columns, nameInFile } = layout;
+  const read: string[] = [];
+  const select = selectList(outputs, ({ field, twin, source }, index) => {
+    if (source === 'partition') return `(${files.lists}.p${index})[file_index::BIGINT + 1]`;
+    const position =
+      source === 'file' ? columns.findIndex(({ name }) => sameName(name, nameInFile(twin) ?? '')) : -1;
+    const column = columns[position];
+    if (!column) return undefined;
+    read.push(column.name);
+    // Given a stated schema, DuckDB picks a field that it reads by itself by position, not by name. So it must read all of them.
+    const value =
+      allFields(field.type).length > 0
+        ? `(CASE WHEN s${position} IS NOT NULL THEN s${position} END)`
+        : `s${position}`;
+    return fromStored(value, column.type, [field.type, twin.type], nameInFile);
+  });
+  const conditions = await rowConditions(session, snapshot, layout);
+  return `SELECT ${select} FROM ${layout.reader(await localPaths(session, snapshot, files, read))} WHERE ${conditions.join(' AND ') || 'true'}`;
+}
+
+export function noRows(snapshot: Snapshot): Scan {
+  const outputs = outputsOf(snapshot, []);
+  return {
+    sql: `SELECT ${selectList(outputs, () => undefined)} WHERE false`,
+    columns: outputs.map(({ field }) => ({ name: field.name, type: toSqlType(field.type) })),
+    inputBytes: 0,
+    filesRead: 0,
+    filesSkipped: 0,
+  };
 }
 
 /** The rows of a version, from the files that may pass the filter. `files` is its `liveFiles`. */
@@ -53,69 +118,31 @@ export async function scan(
   session: Session,
   snapshot: Snapshot,
   files: string,
-  { filter, columns }: Wanted = { filter: ANY_ROW },
+  wanted: Wanted = { filter: ANY_ROW },
 ): Promise<Scan> {
-  const { name, schema, store } = snapshot;
-  const partitions = partitionFields(snapshot);
-  const lists = {
-    ...(store.folder === undefined
-      ? { keys: 'key', sizes: 'size' }
-      : {
-          paths: `${literal(`${globEscaped(store.folder)}/`)} || regexp_replace(key, '[*?[]', '[\\0]', 'g')`,
-        }),
-    ...Object.fromEntries(partitions.map((field, index) => [`p${index}`, partitionValue(field)])),
-  };
-  // The lists stay in the engine. In the order of writing, a small table reads back as it was loaded.
-  const variable = session.newName('scan');
-  const chosen = `getvariable('${variable}')`;
-  const members = Object.entries(lists).map(
-    ([list, value]) => `${list} := list(${value} ORDER BY modificationTime, path)`,
-  );
-  const { read, bytes, total, outside } = await session.row<{
-    read: bigint;
-    bytes: number | null;
-    total: bigint;
-    outside: string | null;
-  }>(`
-    SET VARIABLE ${variable} = (
-      SELECT struct_pack(${members.join(', ')}, read := count(*), bytes := sum(size)::DOUBLE, outside := min(path) FILTER (${OUTSIDE}))
-      FROM (SELECT *, ${decodedPath('path')} AS key FROM (${filesMatching(snapshot, files, filter)})));
-    SELECT ${chosen}.read AS read, ${chosen}.bytes AS bytes, ${chosen}.outside AS outside, count(*) AS total FROM ${files}`);
-  if (outside !== null)
-    throw new SiltError(
-      'unsupported_feature',
-      `${name} names a file outside its own folder: ${shown(outside)}.`,
-    );
-
-  const stored = schema.fields.filter((field) => !partitions.includes(field));
-  const isRead = (field: StructField): boolean => read > 0n && (columns?.includes(field.name) ?? true);
-  const values = schema.fields.map((field) => {
-    const partition = partitions.indexOf(field);
-    const value =
-      partition < 0
-        ? storedValue(`s${stored.indexOf(field)}`, field)
-        : `(${chosen}.p${partition})[file_index::BIGINT + 1]`;
-    return `${isRead(field) ? value : `NULL::${sqlOf(field.type)}`} AS ${identifier(field.name)}`;
+  const outputs = outputsOf(snapshot, wanted.columns);
+  const chosen = await chooseFiles(session, snapshot, filesMatching(snapshot, files, wanted.filter), {
+    ...Object.fromEntries(
+      outputs.flatMap(({ twin, source }, index) =>
+        source === 'partition' ? [[`p${index}`, partitionValue(twin)]] : [],
+      ),
+    ),
+    ...(hasFeature(snapshot.protocol, 'deletionVectors') && {
+      vectors: 'CASE WHEN deletionVector.storageType IS NOT NULL THEN deletionVector END',
+    }),
+    ...(wanted.hasOnlyVectors && { onlyVectors: 'onlyVector' }),
   });
-  // Left to itself, DuckDB would take the first file's types, and prune on bounds that ignore NaN.
-  const fileSchema = stored.map(
-    (field, index) =>
-      `${literal(field.name)}: {name: 's${index}', type: ${literal(sqlOf(field.type))}, default_value: NULL}`,
-  );
-  const from =
-    read > 0n
-      ? `FROM read_parquet(${await localPaths(
-          session,
-          snapshot,
-          chosen,
-          stored.filter(isRead).map((field) => field.name),
-        )}, schema = MAP {${fileSchema.join(', ')}}, hive_partitioning = false, can_have_nan = true)`
-      : 'WHERE false';
+  const { total } = await session.row<{ total: number }>(`SELECT count(*)::DOUBLE AS total FROM ${files}`);
+  const stored = outputs.filter(({ source }) => source === 'file').map(({ twin }) => twin);
+  const parts: string[] = [];
+  for (const layout of chosen.count > 0 ? await layoutsOf(session, snapshot, chosen, stored) : []) {
+    parts.push(await layoutRows(session, snapshot, outputs, layout));
+  }
   return {
-    sql: `SELECT ${values.join(', ')} ${from}`,
-    columns: schema.fields.map((field) => ({ name: field.name, type: toSqlType(field.type) })),
-    inputBytes: (bytes ?? 0) * 3,
-    filesRead: Number(read),
-    filesSkipped: Number(total - read),
+    ...noRows(snapshot),
+    ...(parts.length > 0 && { sql: parts.join(' UNION ALL ') }),
+    inputBytes: chosen.bytes * 3,
+    filesRead: chosen.count,
+    filesSkipped: total - chosen.count,
   };
 }

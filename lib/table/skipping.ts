@@ -1,6 +1,7 @@
 // Turns a filter on rows into a filter on files. In doubt, a file is kept.
+import { physical } from '../protocol/column-mapping.ts';
 import { literal } from '../base/quote.ts';
-import { sqlOf } from '../formats/sql-types.ts';
+import { sqlOf } from '../values/sql-types.ts';
 import type { Definition } from '../protocol/features.ts';
 import {
   type DataType,
@@ -11,7 +12,7 @@ import {
   type StructField,
 } from '../protocol/schema.ts';
 import { BOUNDS_COVER_NAN } from '../protocol/statistics.ts';
-import { partitionFields, partitionValue } from './partition-values.ts';
+import { partitionFields, partitionValue } from '../values/partition-values.ts';
 
 export type Comparison = '=' | '<>' | '<' | '<=' | '>' | '>=';
 
@@ -33,15 +34,19 @@ interface Bounds {
   cast?: string;
 }
 
-function leafAt(type: DataType, path: readonly string[]): StructField[] | undefined {
+/** The physical fields on the way to a primitive column, which `path` names as the table shows it. */
+function leafAt(type: DataType, twin: DataType, path: readonly string[]): StructField[] | undefined {
   const [name, ...rest] = path;
-  if (name === undefined) return typeof type === 'string' ? [] : undefined;
-  const field = isStruct(type) ? findField(type, name) : undefined;
-  const inner = field && leafAt(field.type, rest);
-  return inner && [field, ...inner];
+  if (name === undefined)
+    return typeof type === 'string' && type !== 'variant' && type !== 'void' ? [] : undefined;
+  if (!isStruct(type) || !isStruct(twin)) return undefined;
+  const field = findField(type, name);
+  const stored = field && twin.fields[type.fields.indexOf(field)];
+  const inner = field && stored && leafAt(field.type, stored.type, rest);
+  return inner && [stored, ...inner];
 }
 
-function statisticBounds(type: DataType, statistic: (section: string) => string): Bounds {
+function statisticBounds({ type, metadata }: StructField, statistic: (section: string) => string): Bounds {
   const typed = (section: string): string => `TRY_CAST(${statistic(section)} AS ${sqlOf(type)})`;
   const nulls = `TRY_CAST(${statistic('nullCount')} AS BIGINT)`;
   const bounds = {
@@ -50,7 +55,9 @@ function statisticBounds(type: DataType, statistic: (section: string) => string)
     hasNulls: `${nulls} > 0`,
     hasValues: `${nulls} < parsed.numRecords`,
   };
-  if (type === 'binary') return { ...bounds, low: 'NULL', high: 'NULL' };
+  // A bound logged for a float is not that of the double that the float has since become.
+  if (type === 'binary' || (type === 'double' && 'delta.typeChanges' in metadata))
+    return { ...bounds, low: 'NULL', high: 'NULL' };
   if (isFloating(type))
     return {
       ...bounds,
@@ -84,12 +91,13 @@ function mayMatch(op: Comparison, value: string, { low, high }: Bounds): string 
 
 /** A query for the rows of `files` (see `liveFiles`) that may hold a row which passes `filter`. */
 export function filesMatching(definition: Definition, files: string, filter: Filter): string {
-  const partitions = partitionFields(definition);
+  const stored = physical(definition);
+  const partitions = partitionFields(stored);
   type Shape = { [name: string]: Shape | string };
   const wanted: Shape = {};
 
   const boundsOf = (path: string[]): Bounds | undefined => {
-    const fields = leafAt(definition.schema, path);
+    const fields = leafAt(definition.schema, stored.schema, path);
     const leaf = fields?.at(-1);
     if (!fields || !leaf) return undefined;
     if (partitions.includes(leaf)) {
@@ -101,7 +109,7 @@ export function filesMatching(definition: Definition, files: string, filter: Fil
       shape = (Object.hasOwn(shape, name) ? shape[name] : (shape[name] = {})) as Shape;
     shape[leaf.name] = 'VARCHAR';
     return statisticBounds(
-      leaf.type,
+      leaf,
       (section) => `parsed.${section}${fields.map(({ name }) => `[${literal(name)}]`).join('')}`,
     );
   };

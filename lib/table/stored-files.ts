@@ -1,4 +1,5 @@
 // Sets a version's file list against what the store holds.
+import { isAbsolute } from './file-urls.ts';
 import { writeFile } from 'node:fs/promises';
 import { fileListLiteral } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
@@ -14,7 +15,7 @@ export interface MissingFile {
   storedSize: bigint | null;
 }
 
-/** The live files that are absent, or not of their logged size. */
+/** The live files under the table's root that are absent, or not of their logged size. */
 export async function missingFiles(session: Session, snapshot: Snapshot): Promise<MissingFile[]> {
   async function* listing(): AsyncGenerator<string> {
     let lines = '';
@@ -29,7 +30,7 @@ export async function missingFiles(session: Session, snapshot: Snapshot): Promis
   const path = session.newPath();
   await writeFile(path, listing());
   return session.rows<MissingFile>(`
-    SELECT key, size, storedSize FROM (SELECT ${decodedPath('path')} AS key, size FROM ${await liveFiles(session, snapshot)})
+    SELECT key, size, storedSize FROM (SELECT ${decodedPath('path')} AS key, size FROM ${await liveFiles(session, snapshot)} WHERE NOT ${isAbsolute('path')})
     LEFT JOIN read_json(${fileListLiteral([path])}, format = 'newline_delimited', columns = {key: 'VARCHAR', storedSize: 'BIGINT'}) USING (key)
     WHERE storedSize IS DISTINCT FROM size ORDER BY key LIMIT ${MAX_REPORTED}`);
 }

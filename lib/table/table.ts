@@ -26,6 +26,8 @@ export interface Table extends Services {
   /** `schema.table` */
   name: string;
   log: DeltaLog;
+  /** Set where it lives outside the lake. */
+  location?: string;
 }
 
 export type AsOf = { version: number } | { timestampMs: number };

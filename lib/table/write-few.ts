@@ -80,7 +80,7 @@ export async function stageFewRows(
       rows: count,
       size: bytes.length,
       partitionValues: {},
-      ...statisticsOf(definition, count, ([name = '']) => bounds.get(name)),
+      ...statisticsOf(definition, fields, count, ([name = '']) => bounds.get(name)),
     },
   ];
 }

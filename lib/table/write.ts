@@ -1,17 +1,22 @@
+import { sum } from '../base/collections.ts';
+import { SiltError } from '../base/errors.ts';
 import { limitExceeded, MIB } from '../base/limits.ts';
 import { identifier, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Add } from '../protocol/actions.ts';
-import type { Definition } from '../protocol/features.ts';
+import { mappingMode, physical } from '../protocol/column-mapping.ts';
+import { type Definition, writerFeatures } from '../protocol/features.ts';
 import { indexedColumnCount } from '../protocol/properties.ts';
-import { struct, type StructType } from '../protocol/schema.ts';
+import { containsType, struct, type StructField } from '../protocol/schema.ts';
 import {
   BOUNDS_COVER_NAN,
   type ColumnBounds,
   hasFloatingLeaf,
   serializeStatistics,
 } from '../protocol/statistics.ts';
-import { partitionFields, serializePartitionValue } from './partition-values.ts';
+import { partitionFields, serializePartitionValue } from '../values/partition-values.ts';
+import { fieldIdsOf, toStored } from '../values/stored-values.ts';
+import { afterFilling, type InputRows } from './filled-columns.ts';
 import { checkedRows } from './rules.ts';
 
 /** DuckDB keeps the order of rows only within one file, so an input is split only when it is large. */
@@ -25,6 +30,12 @@ const PARTITION_ID = '"silt partition"';
 export interface StagedFile extends Pick<Add, 'partitionValues' | 'size' | 'stats' | 'tags'> {
   localPath: string;
   rows: number;
+}
+
+export interface Staged {
+  files: StagedFile[];
+  /** The table after them: an identity column has moved on. */
+  definition: Definition;
 }
 
 interface WrittenFile {
@@ -41,20 +52,37 @@ function boundsOf(statistics: Record<string, string> | undefined): ColumnBounds 
   return { min, max, nullCount: nulls === undefined ? undefined : Number(nulls), hasNaN: hasNaN === 'true' };
 }
 
+/** `stored` are the physical fields in the file. Where a table picks columns for statistics, all of them get some. */
+export function statisticsOf(
+  { protocol, metadata: { configuration } }: Definition,
+  stored: StructField[],
+  rows: number,
+  bounds: (path: string[]) => ColumnBounds | undefined,
+): Pick<Add, 'stats' | 'tags'> {
+  const picksColumns =
+    'delta.dataSkippingStatsColumns' in configuration || writerFeatures(protocol).includes('clustering');
+  return {
+    stats: serializeStatistics(
+      struct(stored),
+      picksColumns ? Number.POSITIVE_INFINITY : indexedColumnCount(configuration),
+      rows,
+      bounds,
+    ),
+    tags: hasFloatingLeaf(struct(stored)) ? { [BOUNDS_COVER_NAN]: 'true' } : undefined,
+  };
+}
+
 /** Holds the rows in a table, to count their partitions before any file is made. */
 async function partitioned(
   session: Session,
-  definition: Definition,
+  values: string[],
   rows: string,
-): Promise<{ table: string; values: Map<string, (string | null)[]> }> {
-  const table = session.newName('rows');
+): Promise<{ from: string; id: string; texts: Map<string, (string | null)[]> }> {
+  const from = session.newName('rows');
   const limit = session.limits.partitionsPerWrite;
-  const values = `[${partitionFields(definition)
-    .map(({ name, type }) => serializePartitionValue(identifier(name), type))
-    .join(', ')}]`;
-  await session.run(`CREATE TEMP TABLE ${table} AS ${rows}`);
+  await session.run(`CREATE TEMP TABLE ${from} AS ${rows}`);
   const partitions = await session.rows<{ id: string; texts: (string | null)[] }>(
-    `SELECT md5(to_json(texts)) AS id, texts FROM (SELECT DISTINCT ${values} AS texts FROM ${table} LIMIT ${limit + 1})`,
+    `SELECT md5(to_json(texts)) AS id, texts FROM (SELECT DISTINCT [${values.join(', ')}] AS texts FROM ${from} LIMIT ${limit + 1})`,
   );
   if (partitions.length > limit) {
     throw limitExceeded(
@@ -64,36 +92,38 @@ async function partitioned(
     );
   }
   return {
-    table: `(SELECT *, md5(to_json(${values})) AS ${PARTITION_ID} FROM ${table})`,
-    values: new Map(partitions.map(({ id, texts }) => [id, texts])),
+    from,
+    id: `md5(to_json([${values.join(', ')}]))`,
+    texts: new Map(partitions.map(({ id, texts }) => [id, texts])),
   };
 }
 
-function storedSchema(definition: Definition): StructType {
-  const partitions = partitionFields(definition);
-  return struct(definition.schema.fields.filter((field) => !partitions.includes(field)));
+interface FileColumn {
+  /** The physical field. */
+  field: StructField;
+  value: string;
 }
 
-export function statisticsOf(
-  definition: Definition,
-  rows: number,
-  bounds: (path: string[]) => ColumnBounds | undefined,
-): Pick<Add, 'stats' | 'tags'> {
-  const stored = storedSchema(definition);
-  return {
-    stats: serializeStatistics(stored, indexedColumnCount(definition.metadata.configuration), rows, bounds),
-    tags: hasFloatingLeaf(stored) ? { [BOUNDS_COVER_NAN]: 'true' } : undefined,
-  };
+/** A column that is not in a file reads as null, which is the only way that DuckDB can write some. */
+function fileColumns(definition: Definition, { omitted }: InputRows): FileColumn[] {
+  const twins = physical(definition).schema.fields;
+  const partitions = partitionFields(definition);
+  return definition.schema.fields.flatMap((logical, index) => {
+    const { name, type } = logical;
+    const field = twins[index] ?? logical;
+    const hasVariant = containsType(type, 'variant');
+    if (partitions.includes(logical) || type === 'void' || (hasVariant && omitted.includes(name))) return [];
+    if (hasVariant && type !== 'variant') {
+      throw new SiltError(
+        'unsupported_feature',
+        `Siltlake cannot write a variant inside another type. Leave the column ${name} out.`,
+      );
+    }
+    return [{ field, value: toStored(`c${index}`, type, field.type) }];
+  });
 }
 
-/** Checks `input` (see `checkedRows`) and writes it as Parquet. `inputBytes` is a rough size. */
-export async function stageFiles(
-  session: Session,
-  definition: Definition,
-  input: string,
-  inputBytes: number,
-): Promise<StagedFile[]> {
-  const partitions = partitionFields(definition);
+function copyOptions(definition: Definition, stored: StructField[], inputBytes: number): string[] {
   const options = [
     'FORMAT parquet',
     'COMPRESSION snappy',
@@ -101,32 +131,65 @@ export async function stageFiles(
     `DICTIONARY_SIZE_LIMIT ${DICTIONARY_ENTRIES}`,
     'RETURN_STATS',
   ];
+  const variants = stored
+    .filter(({ type }) => type === 'variant')
+    .map(({ name }) => `${identifier(name)}: 'NULL'`);
+  if (variants.length > 0) options.push(`SHREDDING {${variants.join(', ')}}`);
+  if (mappingMode(definition) !== 'none')
+    options.push(`FIELD_IDS {${fieldIdsOf(struct(stored)).join(', ')}}`);
   if (inputBytes > SINGLE_FILE_INPUT_BYTES) options.push(`FILE_SIZE_BYTES ${TARGET_FILE_BYTES}`);
-  let rows = checkedRows(definition, input);
-  const split = partitions.length > 0 ? await partitioned(session, definition, rows) : undefined;
+  return options;
+}
+
+/** Fills, checks and writes rows as Parquet. `inputBytes` is a rough size. */
+export async function stageFiles(
+  session: Session,
+  definition: Definition,
+  input: InputRows,
+  inputBytes: number,
+): Promise<Staged> {
+  const columns = fileColumns(definition, input);
+  if (columns.length === 0)
+    throw new SiltError('unsupported_feature', 'No column of these rows can be stored in a data file.');
+  const stored = columns.map(({ field }) => field);
+  const select = columns.map(({ field, value }) => `${value} AS ${identifier(field.name)}`);
+  const options = copyOptions(definition, stored, inputBytes);
+  const rows = checkedRows(definition, input);
+  const values = partitionFields(definition).map((field) =>
+    serializePartitionValue(`c${definition.schema.fields.indexOf(field)}`, field.type),
+  );
+  const split = values.length > 0 ? await partitioned(session, values, rows) : undefined;
   if (split) {
-    rows = `SELECT * EXCLUDE (${partitions.map(({ name }) => identifier(name)).join(', ')}) FROM ${split.table}`;
+    select.push(`${split.id} AS ${PARTITION_ID}`);
     options.push(`PARTITION_BY (${PARTITION_ID})`);
   }
   const written = await session.rows<WrittenFile>(
-    `COPY (${rows}) TO ${literal(session.newPath())} (${options.join(', ')})`,
+    `COPY (SELECT ${select.join(', ')} FROM ${split?.from ?? `(${rows})`} AS checked) TO ${literal(session.newPath())} (${options.join(', ')})`,
   );
-  return written
+  const partitionNames = partitionFields(physical(definition)).map(({ name }) => name);
+  const files = written
     .filter(({ count }) => count > 0n)
     .map(
-      ({ filename, count, file_size_bytes: size, column_statistics: statistics, partition_keys: keys }) => {
-        const texts = split?.values.get(Object.values(keys ?? {})[0] ?? '') ?? [];
+      ({
+        filename,
+        count,
+        file_size_bytes: size,
+        column_statistics: statistics,
+        partition_keys: keys,
+      }): StagedFile => {
+        const texts = split?.texts.get(Object.values(keys ?? {})[0] ?? '') ?? [];
         return {
           localPath: filename,
           rows: Number(count),
           size: Number(size),
           partitionValues: Object.fromEntries(
-            partitions.map(({ name }, index) => [name, texts[index] ?? null]),
+            partitionNames.map((name, index) => [name, texts[index] ?? null]),
           ),
-          ...statisticsOf(definition, Number(count), (path) =>
+          ...statisticsOf(definition, stored, Number(count), (path) =>
             boundsOf(statistics[path.map(identifier).join('.')]),
           ),
         };
       },
     );
+  return { files, definition: afterFilling(definition, input, sum(files.map((file) => file.rows))) };
 }

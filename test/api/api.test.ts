@@ -166,3 +166,18 @@ test('an upload URL of a local lake takes one file into landing', async () => {
   for (const name of ['../a.csv', '_a.csv'])
     expect(await json(`/v1/tables/t/uploads?name=${name}`, '')).toMatchObject({ code: 'invalid_name' });
 });
+
+test('the change feed says which version to go on from', async () => {
+  const { json, send, lake } = testApi();
+  await lake.sql('CREATE TABLE t AS SELECT 1 AS id; INSERT INTO t VALUES (2)');
+  expect(await json('/v1/tables/t/changes?to=0')).toMatchObject({
+    next: 1,
+    rows: [{ id: 1, _change_type: 'insert', _commit_version: 0 }],
+  });
+  expect(await json('/v1/tables/t/changes?from=2')).toMatchObject({ next: 2, rows: [] });
+  expect(
+    (await send('/v1/tables/t/changes?from=1', undefined, { accept: 'text/csv' })).headers.get(
+      'silt-next-version',
+    ),
+  ).toBe('2');
+});

@@ -1,6 +1,7 @@
 import { Stack } from 'aws-cdk-lib';
 import { AccountPrincipal, AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
+import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { describe, expect, test } from 'vitest';
 import { Lakehouse } from '../../infra/index.ts';
 import { flat, synthesized, testApp, testStack } from './synth.ts';
@@ -152,4 +153,21 @@ describe('grants', () => {
       'kms:GenerateDataKey',
     );
   });
+});
+
+test('another bucket is opened by folder, and for writing only if asked', () => {
+  const home = testStack();
+  const open = new Lakehouse(home, 'Silt');
+  open.allowLocation(Bucket.fromBucketName(home, 'Theirs', 'theirs'), { prefix: 'gold' });
+  open.allowLocation(Bucket.fromBucketName(home, 'Ours', 'ours'), { writable: true });
+  const synth = synthesized(home);
+  const allowed = (service: string, objects: string) =>
+    Object.entries(synth.permissionsOf(flat(synth.lambda(service).Role).replace('.Arn', ''))).find(([arn]) =>
+      arn.endsWith(objects),
+    )?.[1];
+  expect([
+    allowed('write', ':theirs/gold/*'),
+    allowed('write', ':ours/*'),
+    allowed('read', ':ours/*'),
+  ]).toEqual([['s3:GetObject'], CHANGE, ['s3:GetObject']]);
 });

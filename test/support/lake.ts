@@ -7,6 +7,7 @@ import { type Runtime, systemRuntime } from '../../lib/base/runtime.ts';
 import { Lake } from '../../lib/lake/lake.ts';
 import { storesIn } from '../../lib/storage/lake-storage.ts';
 import type { CommitLock } from '../../lib/storage/commit-lock.ts';
+import { localElsewhere } from '../../lib/storage/elsewhere.ts';
 import { FolderStore } from '../../lib/storage/folder-store.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
 
@@ -44,7 +45,7 @@ export function testLake({
   hasCommitEvents,
 }: Setup = {}) {
   const warnings: string[] = [];
-  const stores = { ...storesIn(store), lock };
+  const stores = { ...storesIn(store, localElsewhere(runtime)), lock };
   const lake = new Lake({
     stores,
     runtime,

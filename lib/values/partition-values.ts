@@ -1,6 +1,6 @@
 // Partition values between their columns and the strings in the log, in SQL.
 import { literal } from '../base/quote.ts';
-import { sqlOf } from '../formats/sql-types.ts';
+import { sqlOf } from './sql-types.ts';
 import type { Definition } from '../protocol/features.ts';
 import { type DataType, decimalOf, findField, isFloating, type StructField } from '../protocol/schema.ts';
 
@@ -11,6 +11,7 @@ export function partitionFields({ schema, metadata }: Definition): StructField[]
 export function serializePartitionValue(value: string, type: DataType): string {
   if (type === 'timestamp') return `strftime(make_timestamp(epoch_us(${value})), '%Y-%m-%dT%H:%M:%S.%fZ')`;
   if (type === 'timestamp_ntz') return `strftime(${value}, '%Y-%m-%d %H:%M:%S.%f')`;
+  if (type === 'binary') return `decode(${value})`;
   if (isFloating(type))
     return `CASE WHEN isnan(${value}) THEN 'NaN' ELSE replace(${value}::VARCHAR, 'inf', 'Infinity') END`;
   return decimalOf(type) ? `regexp_replace(${value}::VARCHAR, '^(-?)\\.', '\\10.')` : `${value}::VARCHAR`;

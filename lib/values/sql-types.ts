@@ -28,6 +28,7 @@ const SQL_NAMES: Partial<Record<PrimitiveType, string>> = {
   date: 'DATE',
   timestamp: INSTANT,
   timestamp_ntz: 'TIMESTAMP',
+  variant: 'VARIANT',
 };
 
 /** Where Delta lacks a type, the nearest one that holds its values. */

@@ -1,0 +1,66 @@
+// CREATE TABLE … LOCATION, and the DROP and UNDROP of such a table. None of them touches its folder.
+import { SiltError, shown } from '../base/errors.ts';
+import { assertReadable } from '../protocol/features.ts';
+import { tableExists } from '../table/create.ts';
+import { rootOf } from '../table/file-urls.ts';
+import { live, type Table } from '../table/table.ts';
+import type { Written } from '../table/transact.ts';
+import type { Catalog } from './catalog.ts';
+import { type Location, readLocation, writeLocation } from './locations.ts';
+import type { TableName } from './names.ts';
+
+async function save(place: Table, location: Location): Promise<void> {
+  if (!(await writeLocation(place.log.store, location)))
+    throw new SiltError('commit_timeout', `Someone else changed ${place.name} meanwhile. Try again.`);
+}
+
+export async function registerTable(
+  catalog: Catalog,
+  name: TableName,
+  url: string,
+  ifNotExists: boolean,
+): Promise<Written> {
+  const place = catalog.place(name);
+  const earlier = await readLocation(place.log.store);
+  const existing = await catalog.find(name);
+  if (live(existing.latest) && ifNotExists) return { version: existing.latest?.version ?? 0, rows: 0 };
+  if (live(existing.latest)) throw tableExists(existing.table);
+  const { log } = await catalog.external(place.name, url);
+  const root = rootOf(log.store);
+  if (root.startsWith(rootOf(catalog.storage.tables))) {
+    throw new SiltError(
+      'invalid_argument',
+      `${shown(url)} is inside the lake, where a table's folder gives it its name.`,
+    );
+  }
+  const snapshot = live(await log.latest());
+  if (!snapshot)
+    throw new SiltError(
+      'table_not_found',
+      `There is no Delta table at ${shown(url)}: LOCATION names the folder that holds its _delta_log.`,
+    );
+  assertReadable(place.name, snapshot);
+  await save(place, { url: root.slice(0, -1), isDropped: false, stored: earlier?.stored });
+  return { version: snapshot.version, rows: 0 };
+}
+
+/** Undefined where the name does not stand for a table elsewhere, or did not last. */
+export async function setRegistered(
+  catalog: Catalog,
+  name: TableName,
+  isDropped: boolean,
+): Promise<Written | undefined> {
+  const place = catalog.place(name);
+  const location = await readLocation(place.log.store);
+  if (!location || location.isDropped === isDropped) return undefined;
+  const own = await place.log.latest();
+  const ownMs = own && (await place.log.readCommit(own.version))?.timestampMs;
+  if (live(own) || (!isDropped && (ownMs ?? 0) > (location.stored?.modifiedMs ?? 0))) return undefined;
+  await save(place, { ...location, isDropped });
+  // Its folder may be gone, which is a good reason to drop it.
+  const latest = await catalog
+    .external(place.name, location.url)
+    .then(({ log }) => log.latest())
+    .catch(() => undefined);
+  return { version: latest?.version ?? -1, rows: 0 };
+}

@@ -1,0 +1,96 @@
+// What each table name in a query stands for.
+import { groupBy, present } from '../base/collections.ts';
+import { inParallel } from '../base/concurrency.ts';
+import type { Catalog, Found } from '../catalog/catalog.ts';
+import { DEFAULT_SCHEMA, tableName } from '../catalog/names.ts';
+import type { Session } from '../engine/session.ts';
+import { liveFiles } from '../log/file-list.ts';
+import { versionAt, versionFrom } from '../log/history.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import type { StructField } from '../protocol/schema.ts';
+import { changesBetween } from '../table/changes.ts';
+import { type Scan, scan, type Wanted } from '../table/scan.ts';
+import { mustExist, snapshotAt, type Table } from '../table/table.ts';
+import { folded } from './check.ts';
+import type { Feed } from './table-changes.ts';
+import { evaluateBound, type Travel } from './time-travel.ts';
+
+export interface Binding {
+  /** As the query spells them. */
+  schema: string;
+  table: string;
+  fields: StructField[];
+  /** Set where it follows the table's newest version. */
+  current?: Table;
+  scan(wanted: Wanted): Promise<Scan>;
+}
+
+export interface Names {
+  paths: string[][];
+  travels: Travel[];
+  feeds: Feed[];
+}
+
+type Source = Omit<Binding, 'schema' | 'table'>;
+
+async function bindVersion(
+  session: Session,
+  table: Table,
+  latest: Snapshot,
+  travel: Travel | undefined,
+): Promise<Source> {
+  const snapshot = await snapshotAt(
+    table,
+    latest,
+    travel && (await evaluateBound(session, travel.expression, travel.unit)),
+  );
+  const files = await liveFiles(session, snapshot);
+  return {
+    fields: snapshot.schema.fields,
+    current: travel ? undefined : table,
+    scan: (wanted) => scan(session, snapshot, files, wanted),
+  };
+}
+
+async function bindFeed(session: Session, table: Table, latest: Snapshot, { bounds }: Feed): Promise<Source> {
+  const versions: number[] = [];
+  for (const [index, expression] of bounds.entries()) {
+    const bound = await evaluateBound(session, expression);
+    versions.push(
+      'version' in bound
+        ? bound.version
+        : await (index === 0 ? versionFrom : versionAt)(table.log, latest, bound.timestampMs),
+    );
+  }
+  const changes = await changesBetween(session, table, latest, present(versions[0]), versions[1]);
+  return { fields: changes.snapshot.schema.fields, current: table, scan: changes.scan };
+}
+
+/** One query sees one newest version of each table, however often it names it. `pinned` is one that is already settled. */
+export async function bindTables(
+  session: Session,
+  catalog: Catalog,
+  { paths, travels, feeds }: Names,
+  pinned: Found | undefined,
+): Promise<Binding[]> {
+  const spelled = paths.map((path) => (path.length === 1 ? [DEFAULT_SCHEMA, ...path] : path));
+  const uses = [...groupBy(spelled, (path) => folded(path.join('.'))).values()].map(([path = []]) => ({
+    path,
+    travel: travels.find(({ schema }) => schema === path[0]),
+    feed: feeds.find(({ schema }) => schema === path[0]),
+  }));
+  const found = await inParallel(uses, ({ path, travel, feed }) =>
+    catalog.find((travel ?? feed)?.name ?? tableName(path)),
+  );
+  const newest = new Map([...found, ...(pinned ? [pinned] : [])].map((one) => [one.table.name, one]));
+  const bindings: Binding[] = [];
+  for (const [index, { path, travel, feed }] of uses.entries()) {
+    const { table, latest } = present(newest.get(present(found[index]).table.name));
+    const snapshot = mustExist(table, latest);
+    const source = await (feed
+      ? bindFeed(session, table, snapshot, feed)
+      : bindVersion(session, table, snapshot, travel));
+    bindings.push({ schema: present(path[0]), table: present(path[1]), ...source });
+  }
+  return bindings;
+}

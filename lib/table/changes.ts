@@ -1,0 +1,165 @@
+// The rows that changed between two versions. A commit's change files speak for it; where it
+// has none, its rows follow from the files that it added and removed.
+import { inParallel } from '../base/concurrency.ts';
+import { SiltError } from '../base/errors.ts';
+import { fileListLiteral, literal } from '../base/quote.ts';
+import type { Session } from '../engine/session.ts';
+import type { Commit } from '../log/delta-log.ts';
+import { FILE_ACTION_TYPES } from '../log/file-list.ts';
+import { listCommits } from '../log/history.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import { mappingMode } from '../protocol/column-mapping.ts';
+import { field, findField, struct, type StructField } from '../protocol/schema.ts';
+import { noRows, type Scan, scan, type Wanted } from './scan.ts';
+import { snapshotAt, type Table } from './table.ts';
+
+const CHANGE_TYPE = '_change_type';
+const COMMIT_COLUMNS = ['_commit_version', '_commit_timestamp'];
+const CHANGE_FIELDS: StructField[] = [
+  field(CHANGE_TYPE, 'string'),
+  field('_commit_version', 'long'),
+  field('_commit_timestamp', 'timestamp'),
+];
+
+export interface Changes {
+  /** The last version of the range, whose columns the feed has, and then those of the change. */
+  snapshot: Snapshot;
+  scan(wanted: Wanted): Promise<Scan>;
+}
+
+function refuse({ name }: Table, why: string): SiltError {
+  return new SiltError('version_not_found', `The changes of ${name} cannot be read: ${why}.`);
+}
+
+/** Files written under another layout would be read as other values. */
+function assertOneLayout(table: Table, before: Snapshot, last: Snapshot, commits: Commit[]): void {
+  const layoutOf = (snapshot: Snapshot): string => {
+    const partitions = snapshot.metadata.partitionColumns.map(
+      (name) => findField(snapshot.schema, name)?.metadata['delta.columnMapping.physicalName'] ?? name,
+    );
+    return JSON.stringify([snapshot.metadata.id, partitions]);
+  };
+  const versions = [
+    before,
+    ...commits.flatMap(({ metaData, version }) =>
+      metaData
+        ? [
+            {
+              ...last,
+              version,
+              metadata: { ...last.metadata, ...metaData },
+              schema: JSON.parse(metaData.schemaString),
+            },
+          ]
+        : [],
+    ),
+  ];
+  const lost = (snapshot: Snapshot): boolean =>
+    mappingMode(last) === 'none' && snapshot.schema.fields.some(({ name }) => !findField(last.schema, name));
+  const other = versions.findLast((snapshot) => layoutOf(snapshot) !== layoutOf(last) || lost(snapshot));
+  if (other)
+    throw refuse(
+      table,
+      `its columns or partitions were replaced after version ${other.version}. Ask for each side of that by itself`,
+    );
+}
+
+/** A table of the files to read. An action that swaps a file's deletion vector changes only the rows that differ. */
+async function changedFiles(
+  session: Session,
+  last: Snapshot,
+  commits: Commit[],
+  paths: string[],
+): Promise<string> {
+  const table = session.newName('changes');
+  const { add, remove } = FILE_ACTION_TYPES;
+  const fields = (action: string, type: string, only: string): string =>
+    `SELECT entry, ${action}.path, ${action}.partitionValues, ${action}.size, ${action}.deletionVector, ${only} AS onlyVector, ${type} AS change`;
+  const commit = (values: (number | string)[]): string => `${literal(values.map(String))}[entry::BIGINT + 1]`;
+  await session.run(`CREATE TEMP TABLE ${table} AS
+    WITH actions AS MATERIALIZED (
+      SELECT file_index AS entry, * FROM read_json(${fileListLiteral(paths)}, format = 'newline_delimited', hive_partitioning = false,
+        columns = {"add": ${literal(add)}, "remove": ${literal(remove)}, cdc: ${literal(add)}})),
+    plain AS (FROM actions WHERE entry NOT IN (SELECT entry FROM actions WHERE cdc.path IS NOT NULL)),
+    pairs AS (
+      SELECT entry, added, removed
+      FROM (SELECT entry, "add".path AS path, "add" AS added FROM plain WHERE "add".dataChange)
+      FULL JOIN (SELECT entry, "remove".path AS path, "remove" AS removed FROM plain WHERE "remove".dataChange) USING (entry, path)),
+    files AS (
+      ${fields('cdc', 'NULL', 'cdc.deletionVector')} FROM actions WHERE cdc.path IS NOT NULL
+      UNION ALL ${fields('removed', "'delete'", 'added.deletionVector')} FROM pairs
+        WHERE removed.path IS NOT NULL AND (added.path IS NULL OR added.deletionVector IS NOT NULL)
+      UNION ALL ${fields('added', "'insert'", 'removed.deletionVector')} FROM pairs
+        WHERE added.path IS NOT NULL AND (removed.path IS NULL OR removed.deletionVector IS NOT NULL))
+    SELECT * EXCLUDE (partitionValues), entry AS modificationTime, NULL::VARCHAR AS stats, NULL::MAP(VARCHAR, VARCHAR) AS tags,
+      partitionValues IS NULL AS lacksPartitions,
+      map_concat(coalesce(partitionValues, MAP {}), MAP {
+        '${CHANGE_TYPE}': change,
+        '_commit_version': ${commit(commits.map(({ version }) => version))},
+        '_commit_timestamp': ${commit(commits.map(({ timestampMs }) => new Date(timestampMs).toISOString()))}}) AS partitionValues
+    FROM files`);
+  const { isLacking } = await session.row<{ isLacking: boolean | null }>(
+    `SELECT bool_or(lacksPartitions) AS isLacking FROM ${table}`,
+  );
+  if (isLacking && last.metadata.partitionColumns.length > 0) {
+    throw new SiltError(
+      'unsupported_feature',
+      `The changes of ${last.name} cannot be read: a remove action lacks its partition values.`,
+    );
+  }
+  return table;
+}
+
+/** The changes of the versions `from` to `to`, both included. With `from` just past the newest version, there are none. */
+export async function changesBetween(
+  session: Session,
+  table: Table,
+  latest: Snapshot,
+  from: number,
+  to = latest.version,
+): Promise<Changes> {
+  const last = await snapshotAt(table, latest, { version: Math.min(to, latest.version) });
+  if (from > to + Number(to === latest.version) || from > latest.version + 1)
+    throw refuse(table, `version ${from} is past ${last.version}, the end of the range`);
+  const clash = CHANGE_FIELDS.find(({ name }) => findField(last.schema, name));
+  if (clash) throw refuse(table, `it has a column ${clash.name} of its own`);
+  const entries = await listCommits(table.log, from, last.version);
+  if (entries.length !== last.version - from + 1)
+    throw refuse(table, `the log no longer has every entry from version ${from}`);
+  const commits = await table.log.readCommits(entries);
+  if (commits.length > 0)
+    assertOneLayout(table, await snapshotAt(table, latest, { version: from }), last, commits);
+  session.reach(last.store);
+  const paths = await inParallel(entries, (entry) => session.localPath(last.store, entry));
+  const files = commits.length > 0 ? await changedFiles(session, last, commits, paths) : undefined;
+
+  // What is the same throughout a file is read as a partition value is.
+  const withConstants = (names: string[]): Snapshot => ({
+    ...last,
+    schema: struct([...last.schema.fields, ...CHANGE_FIELDS]),
+    metadata: { ...last.metadata, partitionColumns: [...last.metadata.partitionColumns, ...names] },
+  });
+  const snapshot = withConstants(COMMIT_COLUMNS);
+  return {
+    snapshot,
+    async scan(wanted) {
+      if (!files) return noRows(snapshot);
+      const stated = await scan(session, snapshot, `(FROM ${files} WHERE change IS NULL)`, wanted);
+      const derived = await scan(
+        session,
+        withConstants([...COMMIT_COLUMNS, CHANGE_TYPE]),
+        `(FROM ${files} WHERE change IS NOT NULL)`,
+        { ...wanted, hasOnlyVectors: true },
+      );
+      const total = (count: 'inputBytes' | 'filesRead' | 'filesSkipped'): number =>
+        stated[count] + derived[count];
+      return {
+        ...stated,
+        sql: `${derived.sql} UNION ALL ${stated.sql}`,
+        inputBytes: total('inputBytes'),
+        filesRead: total('filesRead'),
+        filesSkipped: total('filesSkipped'),
+      };
+    },
+  };
+}

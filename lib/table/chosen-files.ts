@@ -1,0 +1,77 @@
+// The files that a scan reads, as parallel lists in a variable of the engine.
+import { inParallel } from '../base/concurrency.ts';
+import { hasCode } from '../base/errors.ts';
+import { fileListLiteral, literal } from '../base/quote.ts';
+import type { Session } from '../engine/session.ts';
+import { damaged, type Snapshot } from '../log/snapshot.ts';
+import { climbs, fileUrl, isAbsolute, locate, outOfReach, reachOf, rootOf } from './file-urls.ts';
+
+export interface Chosen {
+  /** SQL for a struct of lists: `urls`, `sizes`, and those that were asked for. */
+  lists: string;
+  names: string[];
+  count: number;
+  bytes: number;
+}
+
+async function assertInReach(session: Session, snapshot: Snapshot, urls: string): Promise<void> {
+  const stores = await reachOf(snapshot);
+  const roots = literal(stores.map(rootOf));
+  const { stray, used } = await session.row<{ stray: string | null; used: string[] | null }>(`
+    SELECT min(url) FILTER (root IS NULL OR ${climbs('url')}) AS stray, list(DISTINCT root) AS used
+    FROM (SELECT url, list_filter(${roots}, lambda candidate: starts_with(url, candidate))[1] AS root FROM (SELECT unnest(${urls}) AS url))`);
+  if (stray !== null) throw outOfReach(snapshot, stray);
+  for (const store of stores) if (used?.includes(rootOf(store))) session.reach(store);
+}
+
+/** `files` is a query of add actions, and `wanted` the further lists by name. In the order of writing, a small table reads back as it was loaded. */
+export async function chooseFiles(
+  session: Session,
+  snapshot: Snapshot,
+  files: string,
+  wanted: Record<string, string>,
+): Promise<Chosen> {
+  const variable = session.newName('files');
+  const lists = `getvariable('${variable}')`;
+  const values = Object.entries({ urls: fileUrl(snapshot, 'path'), sizes: 'size', ...wanted });
+  const { count, bytes, isOdd } = await session.row<{ count: number; bytes: number; isOdd: boolean }>(`
+    SET VARIABLE ${variable} = (
+      SELECT struct_pack(${values.map(([name]) => `${name} := list(${name} ORDER BY modificationTime, path, turn)`).join(', ')},
+        summary := {'count': count(*)::DOUBLE, 'bytes': coalesce(sum(sizes), 0)::DOUBLE, 'isOdd': bool_or(${isAbsolute('path')} OR ${climbs('urls')})})
+      FROM (SELECT modificationTime, path, row_number() OVER () AS turn, ${values.map(([name, value]) => `${value} AS ${name}`).join(', ')} FROM (${files})));
+    SELECT unnest(${lists}.summary)`);
+  if (isOdd) await assertInReach(session, snapshot, `${lists}.urls`);
+  return { lists, names: values.map(([name]) => name), count, bytes };
+}
+
+/** The files at some positions, which `positions` gives as SQL for a list counting from 1. */
+export async function subsetOf(session: Session, chosen: Chosen, positions: string): Promise<Chosen> {
+  const variable = session.newName('files');
+  await session.run(`SET VARIABLE ${variable} = (
+    SELECT struct_pack(${chosen.names.map((name) => `${name} := list_select(${chosen.lists}.${name}, positions)`).join(', ')}) FROM (SELECT ${positions} AS positions))`);
+  return { ...chosen, lists: `getvariable('${variable}')` };
+}
+
+/** SQL for the files' local paths, as patterns. Remote files are fetched first, as far as `columns` need. */
+export async function localPaths(
+  session: Session,
+  snapshot: Snapshot,
+  { lists }: Chosen,
+  columns: string[],
+): Promise<string> {
+  if (snapshot.store.folder !== undefined)
+    return `list_transform(${lists}.urls, lambda url: regexp_replace(url, '[*?[]', '[\\0]', 'g'))`;
+  const files = await session.rows<{ url: string; size: number | null }>(
+    `SELECT unnest(${lists}.urls) AS url, unnest(${lists}.sizes)::DOUBLE AS size`,
+  );
+  const paths = await inParallel(files, async ({ url, size }) => {
+    const { store, key } = await locate(snapshot, url);
+    // An old remove action has no size.
+    return session.localPath(store, { key, size: size ?? (await store.head(key))?.size ?? 0, columns });
+  }).catch((error: unknown) => {
+    throw hasCode(error, 'not_found')
+      ? damaged(snapshot.name, `the data file ${error.message}`, error)
+      : error;
+  });
+  return fileListLiteral(paths);
+}

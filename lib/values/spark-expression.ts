@@ -1,0 +1,260 @@
+// Constraints, defaults and generated columns are Spark SQL. This translates the subset that
+// docs/protocol.md lists, and refuses the rest: none of a table's own text reaches DuckDB as SQL.
+import { SiltError, shown } from '../base/errors.ts';
+import { literal } from '../base/quote.ts';
+import {
+  type DataType,
+  decimalOf,
+  findField,
+  isInteger,
+  isNumeric,
+  isStruct,
+  type PrimitiveType,
+  type StructType,
+} from '../protocol/schema.ts';
+import { castTerm, commonType, SPARK_FUNCTIONS, type Term } from './spark-functions.ts';
+import { member } from './sql-types.ts';
+
+const TOKEN =
+  /\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`]|``)*`|\d+\.?\d*(?:e[-+]?\d+)?[a-z]*|[\p{L}_][\p{L}\p{N}_]*|<=>|[<>=!]=|<>|\|\||\S)/gisu;
+const MAX_TOKENS = 2000;
+const COMPARISONS: Record<string, string> = {
+  '=': '=',
+  '==': '=',
+  '!=': '<>',
+  '<>': '<>',
+  '<': '<',
+  '<=': '<=',
+  '>': '>',
+  '>=': '>=',
+  '<=>': 'IS NOT DISTINCT FROM',
+};
+const TYPE_NAMES: Record<string, PrimitiveType> = {
+  TINYINT: 'byte',
+  BYTE: 'byte',
+  SMALLINT: 'short',
+  SHORT: 'short',
+  INT: 'integer',
+  INTEGER: 'integer',
+  BIGINT: 'long',
+  LONG: 'long',
+  FLOAT: 'float',
+  DOUBLE: 'double',
+  STRING: 'string',
+  BOOLEAN: 'boolean',
+  DATE: 'date',
+  TIMESTAMP: 'timestamp',
+  TIMESTAMP_NTZ: 'timestamp_ntz',
+};
+
+const truth = (sql: string): Term => ({ sql: `(${sql})`, type: 'boolean' });
+
+class Translator {
+  readonly #source: string;
+  readonly #schema: StructType;
+  readonly #tokens: string[];
+  #at = 0;
+
+  constructor(source: string, schema: StructType) {
+    this.#source = source;
+    this.#schema = schema;
+    this.#tokens = Array.from(source.matchAll(TOKEN), ([, token = '']) => token);
+  }
+
+  whole(): Term {
+    const term = this.#known(this.#tokens.length <= MAX_TOKENS ? this.#or() : undefined);
+    return this.#known(this.#at === this.#tokens.length ? term : undefined);
+  }
+
+  #known<T>(value: T | undefined | false): T {
+    if (value) return value;
+    const near = this.#tokens.slice(Math.max(0, this.#at - 2), this.#at + 1).join(' ');
+    throw new SiltError(
+      'unsupported_feature',
+      `Siltlake cannot be sure to work out ${shown(this.#source)} as Spark does (near ${shown(near)}), so it does not write to this table.`,
+    );
+  }
+
+  #take(...words: string[]): string | undefined {
+    const word = this.#tokens[this.#at]?.toUpperCase() ?? '';
+    return words.includes(word) && ++this.#at ? word : undefined;
+  }
+
+  #expect(word: string): void {
+    this.#known(this.#take(word));
+  }
+
+  #or(): Term {
+    let term = this.#and();
+    while (this.#take('OR')) term = truth(`${term.sql} OR ${this.#and().sql}`);
+    return term;
+  }
+
+  #and(): Term {
+    let term = this.#not();
+    while (this.#take('AND')) term = truth(`${term.sql} AND ${this.#not().sql}`);
+    return term;
+  }
+
+  #not(): Term {
+    return this.#take('NOT', '!') ? truth(`NOT ${this.#not().sql}`) : this.#predicate();
+  }
+
+  /** Spark compares a float with a decimal as doubles, where DuckDB would compare floats. */
+  #comparable(...terms: Term[]): string[] {
+    const type = this.#known(commonType(terms));
+    return terms.map(({ sql }) => (type === 'double' ? `${sql}::DOUBLE` : sql));
+  }
+
+  #predicate(): Term {
+    const left = this.#sum();
+    const comparison = this.#take(...Object.keys(COMPARISONS));
+    if (comparison) return truth(this.#comparable(left, this.#sum()).join(` ${COMPARISONS[comparison]} `));
+    if (this.#take('IS'))
+      return truth(
+        `${left.sql} IS ${this.#take('NOT') ?? ''} ${this.#known(this.#take('NULL', 'TRUE', 'FALSE'))}`,
+      );
+    const not = this.#take('NOT') ?? '';
+    if (this.#take('IN')) {
+      this.#expect('(');
+      const [value, ...items] = this.#comparable(left, ...this.#arguments());
+      return truth(`${value} ${not} IN (${items.join(', ')})`);
+    }
+    if (this.#take('BETWEEN')) {
+      const low = this.#sum();
+      this.#expect('AND');
+      const [value, from, to] = this.#comparable(left, low, this.#sum());
+      return truth(`${value} ${not} BETWEEN ${from} AND ${to}`);
+    }
+    if (this.#take('LIKE')) return truth(`${left.sql} ${not} LIKE ${this.#sum().sql} ESCAPE '\\'`);
+    return this.#known(not === '' && left);
+  }
+
+  #arithmetic(left: Term, operator: string, right: Term): Term {
+    if (operator === '||') return this.#known(SPARK_FUNCTIONS.get('concat')?.([left, right]));
+    const type = this.#known(commonType([left, right]));
+    // Spark's decimal division has rules of its own for the digits that it keeps.
+    this.#known(isNumeric(type) && !(decimalOf(type) && '/%'.includes(operator)));
+    const [a, b] = this.#comparable(left, right);
+    const divisor = '/%'.includes(operator) ? `nullif(${b}, 0)` : b;
+    return { sql: `(${a} ${operator} ${divisor})`, type: operator === '/' ? 'double' : type };
+  }
+
+  #sum(): Term {
+    let term = this.#product();
+    for (let operator; (operator = this.#take('+', '-', '||'));)
+      term = this.#arithmetic(term, operator, this.#product());
+    return term;
+  }
+
+  #product(): Term {
+    let term = this.#operand();
+    for (let operator; (operator = this.#take('*', '/', '%'));)
+      term = this.#arithmetic(term, operator, this.#operand());
+    return term;
+  }
+
+  /** Up to and with the closing bracket. */
+  #arguments(): Term[] {
+    const terms: Term[] = [];
+    while (!this.#take(')')) {
+      if (terms.length > 0) this.#expect(',');
+      terms.push(this.#or());
+    }
+    return terms;
+  }
+
+  #operand(): Term {
+    if (this.#take('-')) {
+      const term = this.#operand();
+      return this.#known(isNumeric(term.type) && { sql: `(- ${term.sql})`, type: term.type });
+    }
+    if (this.#take('(')) {
+      const [term, ...more] = this.#arguments();
+      return this.#known(more.length === 0 && term);
+    }
+    if (this.#take('CASE')) return this.#case();
+    const token = this.#known(this.#tokens[this.#at++]);
+    const word = token.toUpperCase();
+    if (/^['"]./s.test(token)) return this.#string(token);
+    if (/^\d/.test(token)) return this.#number(word);
+    if (word === 'NULL') return { sql: 'NULL', type: 'void' };
+    if (word === 'TRUE' || word === 'FALSE') return truth(word);
+    if (/^(DATE|TIMESTAMP(_NTZ)?)$/.test(word) && this.#tokens[this.#at]?.startsWith("'"))
+      return this.#known(castTerm(this.#operand(), this.#known(TYPE_NAMES[word])));
+    if (this.#take('('))
+      return word === 'CAST'
+        ? this.#cast()
+        : this.#known(SPARK_FUNCTIONS.get(word.toLowerCase())?.(this.#arguments()));
+    return /^CURRENT_(DATE|TIMESTAMP)$/.test(word)
+      ? this.#known(SPARK_FUNCTIONS.get(word.toLowerCase())?.([]))
+      : this.#column(token);
+  }
+
+  #string(token: string): Term {
+    this.#known(!/\\[^\\'"]/.test(token.replaceAll('\\\\', '')));
+    const text = token.slice(1, -1).replace(/\\(.)/gs, '$1');
+    return { sql: literal(text), type: 'string', text };
+  }
+
+  #number(word: string): Term {
+    const [, digits = '', suffix] = this.#known(
+      /^(\d+\.?\d*(?:E[-+]?\d+)?)(L|S|Y|D|BD)?$/.exec(word) ?? undefined,
+    );
+    if (suffix === 'D' || digits.includes('E')) return { sql: `${literal(digits)}::DOUBLE`, type: 'double' };
+    return { sql: digits, type: digits.includes('.') || suffix === 'BD' ? 'decimal(38,0)' : 'long' };
+  }
+
+  #column(first: string): Term {
+    const step = (type: DataType, token: string): { name: string; index: number; type: DataType } => {
+      const field = this.#known(
+        isStruct(type) && findField(type, token.replace(/^`(.*)`$/s, '$1').replaceAll('``', '`')),
+      );
+      return { ...field, index: isStruct(type) ? type.fields.indexOf(field) : 0 };
+    };
+    const column = step(this.#schema, first);
+    let term: Term = { sql: `c${column.index}`, type: column.type };
+    while (this.#take('.')) {
+      const field = step(term.type, this.#tokens[this.#at++] ?? '');
+      term = { sql: member(term.sql, field.name, field.index), type: field.type };
+    }
+    return term;
+  }
+
+  #cast(): Term {
+    const term = this.#or();
+    this.#expect('AS');
+    let type = TYPE_NAMES[this.#take(...Object.keys(TYPE_NAMES)) ?? ''];
+    if (!type && this.#take('DECIMAL') && this.#take('(')) {
+      const [precision, scale] = this.#arguments().map(
+        (digits) => this.#known(isInteger(digits.type) && digits).sql,
+      );
+      type = `decimal(${Number(precision)},${Number(scale ?? 0)})`;
+    }
+    this.#expect(')');
+    // Spark's decimals are not tracked to the digit, so a cast among them is always made.
+    return this.#known(castTerm(term, this.#known(type)));
+  }
+
+  #case(): Term {
+    const results: Term[] = [];
+    const clauses: string[] = [];
+    while (this.#take('WHEN')) {
+      const condition = this.#or();
+      this.#expect('THEN');
+      results.push(this.#or());
+      clauses.push(`WHEN ${condition.sql} THEN ${results.at(-1)?.sql}`);
+    }
+    const otherwise = this.#take('ELSE') ? this.#or() : { sql: 'NULL', type: 'void' as const };
+    this.#expect('END');
+    return {
+      sql: `(CASE ${this.#known(clauses.join(' '))} ELSE ${otherwise.sql} END)`,
+      type: this.#known(commonType([...results, otherwise])),
+    };
+  }
+}
+
+/** DuckDB's SQL over the schema's columns as `c0`, `c1`… Times are taken in UTC. */
+export function translateSpark(source: string, schema: StructType): string {
+  return new Translator(source, schema).whole().sql;
+}

@@ -1,0 +1,181 @@
+// Spark's functions and casts in DuckDB's SQL. Each is here only for the types on which the two agree.
+import { literal } from '../base/quote.ts';
+import {
+  type DataType,
+  decimalOf,
+  isFloating,
+  isInteger,
+  isNumeric,
+  isTemporal,
+  type PrimitiveType,
+} from '../protocol/schema.ts';
+import { sqlOf } from './sql-types.ts';
+
+export interface Term {
+  sql: string;
+  type: DataType;
+  /** The content of a string constant. */
+  text?: string;
+}
+
+const DATE_PATTERN = /yyyy|MM|dd|HH|mm|ss/g;
+const DATE_FIELDS: Record<string, string> = { yyyy: '%Y', MM: '%m', dd: '%d', HH: '%H', mm: '%M', ss: '%S' };
+const UNITS = /^(year|quarter|month|week|day|hour|minute|second)$/i;
+
+const isText = (type: DataType): boolean => type === 'string';
+const isAny = (): boolean => true;
+const isDateLike = (type: DataType): boolean => isTemporal(type);
+
+export function castTerm(term: Term, type: PrimitiveType): Term | undefined {
+  const from = term.type;
+  const cast = (sql: string): Term => ({ sql: `CAST(${sql} AS ${sqlOf(type)})`, type });
+  if (from === type || from === 'void') return cast(term.sql);
+  // Spark cuts a fraction off where DuckDB would round it.
+  if (isInteger(type))
+    return isInteger(from) || from === 'boolean'
+      ? cast(term.sql)
+      : isNumeric(from)
+        ? cast(`trunc(${term.sql})`)
+        : undefined;
+  if (isFloating(type)) return isNumeric(from) ? cast(term.sql) : undefined;
+  if (decimalOf(type)) return isInteger(from) || decimalOf(from) ? cast(term.sql) : undefined;
+  if (type === 'string')
+    return isInteger(from) || from === 'date' || from === 'boolean' ? cast(term.sql) : undefined;
+  return isTemporal(type) && (isTemporal(from) || term.text !== undefined) ? cast(term.sql) : undefined;
+}
+
+/** The type that terms have together, where no engine could think otherwise. */
+export function commonType(terms: readonly Term[]): DataType | undefined {
+  const types = terms.map(({ type }) => type).filter((type) => type !== 'void');
+  const [first = 'void'] = types;
+  if (types.every((type) => type === first)) return first;
+  if (types.every(isNumeric)) return types.some(isFloating) ? 'double' : (types.find(decimalOf) ?? 'long');
+  const times = terms.filter(({ type }) => isTemporal(type));
+  return terms.every(({ type, text }) => isTemporal(type) || type === 'void' || text !== undefined)
+    ? (times.find(({ type }) => type !== 'date') ?? times[0])?.type
+    : undefined;
+}
+
+type Translation = (terms: Term[]) => Term | undefined;
+
+function taking(
+  tests: ((type: DataType) => boolean)[],
+  type: DataType | 'same',
+  sql: (...values: string[]) => string,
+): Translation {
+  return (terms) =>
+    terms.length === tests.length &&
+    terms.every((term, index) => term.type === 'void' || tests[index]?.(term.type))
+      ? {
+          sql: sql(...terms.map((term) => term.sql)),
+          type: type === 'same' ? (terms[0]?.type ?? 'void') : type,
+        }
+      : undefined;
+}
+
+const part = (name: string): Translation =>
+  taking([isDateLike], 'integer', (value) => `${name}(${value}::TIMESTAMP)`);
+const trimming = (name: string): Translation =>
+  taking([isText], 'string', (value) => `${name}(${value}, ' ')`);
+const toDate: Translation = ([term, ...more]) =>
+  term && more.length === 0 ? castTerm(term, 'date') : undefined;
+const length = taking([isText], 'integer', (value) => `length(${value})`);
+const now = taking([], 'timestamp', () => 'now()');
+
+const coalesce: Translation = (terms) => {
+  const type = commonType(terms);
+  return type && { sql: `coalesce(${terms.map(({ sql }) => sql).join(', ')})`, type };
+};
+
+// The two count differently from a position below 1.
+const substring: Translation = (terms) =>
+  terms[0]?.type === 'string' &&
+  [2, 3].includes(terms.length) &&
+  terms.slice(1).every(({ sql }) => /^[1-9]\d*$/.test(sql))
+    ? { sql: `substring(${terms.map(({ sql }) => sql).join(', ')})`, type: 'string' }
+    : undefined;
+
+function truncated(unit: Term | undefined, value: Term | undefined, type: PrimitiveType): Term | undefined {
+  const name =
+    { yyyy: 'year', yy: 'year', mm: 'month', mon: 'month', dd: 'day' }[unit?.text?.toLowerCase() ?? ''] ??
+    unit?.text ??
+    '';
+  if (
+    !value ||
+    !isTemporal(value.type) ||
+    !UNITS.test(name) ||
+    (type === 'date' && !/year|quarter|month|week/i.test(name))
+  )
+    return undefined;
+  return { sql: `date_trunc(${literal(name)}, ${value.sql}::TIMESTAMP)::${sqlOf(type)}`, type };
+}
+
+export const SPARK_FUNCTIONS = new Map<string, Translation>(
+  Object.entries<Translation>({
+    year: part('year'),
+    quarter: part('quarter'),
+    month: part('month'),
+    day: part('day'),
+    dayofmonth: part('day'),
+    dayofyear: part('dayofyear'),
+    hour: part('hour'),
+    minute: part('minute'),
+    second: part('second'),
+    date: toDate,
+    to_date: toDate,
+    date_trunc: ([unit, value]) => truncated(unit, value, 'timestamp'),
+    trunc: ([value, unit]) => truncated(unit, value, 'date'),
+    date_format: ([value, pattern]) =>
+      value &&
+      isTemporal(value.type) &&
+      pattern?.text &&
+      /^[-/ :._]*$/.test(
+        pattern.text.replace(/(?<![a-z])(yyyy|MM|dd|HH|mm|ss)+(?![a-z])/gi, (run) =>
+          /([a-z])\1{4}|([^y])\2\2/i.test(run) ? run : run.replace(DATE_PATTERN, ''),
+        ),
+      )
+        ? {
+            sql: `strftime(${value.sql}::TIMESTAMP, ${literal(pattern.text.replace(DATE_PATTERN, (field) => DATE_FIELDS[field] ?? ''))})`,
+            type: 'string',
+          }
+        : undefined,
+    date_add: taking(
+      [(type) => type === 'date', isInteger],
+      'date',
+      (day, days) => `(${day} + ${days}::INTEGER)`,
+    ),
+    date_sub: taking(
+      [(type) => type === 'date', isInteger],
+      'date',
+      (day, days) => `(${day} - ${days}::INTEGER)`,
+    ),
+    datediff: taking([isDateLike, isDateLike], 'integer', (end, start) => `(${end}::DATE - ${start}::DATE)`),
+    current_date: taking([], 'date', () => 'now()::DATE'),
+    current_timestamp: now,
+    now,
+    upper: taking([isText], 'string', (value) => `upper(replace(${value}, 'ß', 'SS'))`),
+    lower: taking([isText], 'string', (value) => `lower(${value})`),
+    trim: trimming('trim'),
+    ltrim: trimming('ltrim'),
+    rtrim: trimming('rtrim'),
+    length,
+    char_length: length,
+    substring,
+    substr: substring,
+    concat: (terms) =>
+      terms.length > 0 && terms.every(({ type }) => isText(type))
+        ? { sql: `(${terms.map(({ sql }) => sql).join(' || ')})`, type: 'string' }
+        : undefined,
+    startswith: taking([isText, isText], 'boolean', (value, start) => `starts_with(${value}, ${start})`),
+    endswith: taking([isText, isText], 'boolean', (value, end) => `ends_with(${value}, ${end})`),
+    contains: taking([isText, isText], 'boolean', (value, inner) => `contains(${value}, ${inner})`),
+    abs: taking([isNumeric], 'same', (value) => `abs(${value})`),
+    floor: taking([isNumeric], 'long', (value) => `floor(${value})::BIGINT`),
+    ceil: taking([isNumeric], 'long', (value) => `ceil(${value})::BIGINT`),
+    isnull: taking([isAny], 'boolean', (value) => `(${value} IS NULL)`),
+    isnotnull: taking([isAny], 'boolean', (value) => `(${value} IS NOT NULL)`),
+    coalesce,
+    nvl: coalesce,
+    ifnull: coalesce,
+  }),
+);
