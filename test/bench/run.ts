@@ -3,13 +3,19 @@ import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { markdownTable } from 'markdown-table';
 import { APPENDS } from './appends.ts';
+import { AWS_COST } from './aws-cost.ts';
+import { AWS_FLOOD } from './aws-flood.ts';
+import { AWS_FUNCTION } from './aws-function.ts';
+import { AWS_LIBRARY } from './aws-library.ts';
+import { stopStack } from './aws-stack.ts';
 import type { Figures } from './harness.ts';
 import { LARGE_CSV } from './large-csv.ts';
 import { LARGE_LOGS } from './large-logs.ts';
 import { SMALL_FILES } from './small-files.ts';
 import { TPCH } from './tpch.ts';
 
-const ROWS = [...LARGE_CSV, ...SMALL_FILES, ...APPENDS, ...LARGE_LOGS, TPCH];
+const ON_AWS = [...AWS_LIBRARY, AWS_FUNCTION, AWS_FLOOD, AWS_COST];
+const ROWS = [...LARGE_CSV, ...SMALL_FILES, ...APPENDS, ...LARGE_LOGS, TPCH, ...ON_AWS];
 
 const duration = (ms: number) => (ms < 1000 ? `${ms.toFixed(1)} ms` : `${(ms / 1000).toFixed(2)} s`);
 const ratio = (value?: number, base?: number) => (value && base ? `${(value / base).toFixed(2)}x` : '');
@@ -44,12 +50,16 @@ if (!/^[1-9]\d*$/.test(values.repeats) || positionals.some((name) => !names.incl
 }
 
 console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
-for (const row of ROWS.filter(({ name }) => positionals.length === 0 || positionals.includes(name))) {
-  console.log(`\n## ${row.name}: ${row.work}\n`);
-  const { sides, table, details, targets } = await row.run(Number(values.repeats));
-  if (sides) print(tableOf(sides));
-  if (table) print(table);
-  if (details && values.details) print(details);
-  for (const { what, value, atMost } of targets)
-    console.log(`${value <= atMost ? 'met   ' : 'MISSED'} ${what}: ${value.toFixed(2)}, at most ${atMost}`);
+try {
+  for (const row of ROWS.filter(({ name }) => positionals.length === 0 || positionals.includes(name))) {
+    console.log(`\n## ${row.name}: ${row.work}\n`);
+    const { sides, table, details, targets } = await row.run(Number(values.repeats));
+    if (sides) print(tableOf(sides));
+    if (table) print(table);
+    if (details && values.details) print(details);
+    for (const { what, value, atMost } of targets)
+      console.log(`${value <= atMost ? 'met   ' : 'MISSED'} ${what}: ${value.toFixed(2)}, at most ${atMost}`);
+  }
+} finally {
+  await stopStack();
 }
