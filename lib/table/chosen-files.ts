@@ -6,12 +6,20 @@ import type { Session } from '../engine/session.ts';
 import { damaged, type Snapshot } from '../log/snapshot.ts';
 import { climbs, fileUrl, isAbsolute, locate, outOfReach, reachOf, rootOf } from './file-urls.ts';
 
-export interface Chosen {
+const USUAL_ROW_BYTES = 50;
+
+interface Counts {
+  count: number;
+  skipped: number;
+  bytes: number;
+  /** An estimate, for the planner. */
+  rows: number;
+}
+
+export interface Chosen extends Counts {
   /** SQL for a struct of lists: `urls`, `sizes`, and those that were asked for. */
   lists: string;
   names: string[];
-  count: number;
-  bytes: number;
 }
 
 async function assertInReach(session: Session, snapshot: Snapshot, urls: string): Promise<void> {
@@ -24,7 +32,10 @@ async function assertInReach(session: Session, snapshot: Snapshot, urls: string)
   for (const store of stores) if (used?.includes(rootOf(store))) session.reach(store);
 }
 
-/** `files` is a query of add actions, and `wanted` the further lists by name. In the order of writing, a small table reads back as it was loaded. */
+/**
+ * `files` is a query of add actions with a column `isWanted`, and `wanted` the further lists by name.
+ * In the order of writing, a small table reads back as it was loaded.
+ */
 export async function chooseFiles(
   session: Session,
   snapshot: Snapshot,
@@ -34,14 +45,21 @@ export async function chooseFiles(
   const variable = session.newName('files');
   const lists = `getvariable('${variable}')`;
   const values = Object.entries({ urls: fileUrl(snapshot, 'path'), sizes: 'size', ...wanted });
-  const { count, bytes, isOdd } = await session.row<{ count: number; bytes: number; isOdd: boolean }>(`
+  const rows = `coalesce(try((stats ->> 'numRecords')::BIGINT), size // ${USUAL_ROW_BYTES})`;
+  const file = `struct_pack(modificationTime, path, rowCount := ${rows}, ${values.map(([name, value]) => `${name} := ${value}`).join(', ')})`;
+  const each = (value: string): string => `list_transform(files, lambda file: ${value})`;
+  const total = (value: string): string => `coalesce(list_sum(${each(value)}), 0)::DOUBLE`;
+  // One pass, with no window in it, so that a long file list is read once and by every core.
+  const { isOdd, ...counts } = await session.row<Counts & { isOdd: boolean | null }>(`
     SET VARIABLE ${variable} = (
-      SELECT struct_pack(${values.map(([name]) => `${name} := list(${name} ORDER BY modificationTime, path, turn)`).join(', ')},
-        summary := {'count': count(*)::DOUBLE, 'bytes': coalesce(sum(sizes), 0)::DOUBLE, 'isOdd': bool_or(${isAbsolute('path')} OR ${climbs('urls')})})
-      FROM (SELECT modificationTime, path, row_number() OVER () AS turn, ${values.map(([name, value]) => `${value} AS ${name}`).join(', ')} FROM (${files})));
+      SELECT struct_pack(${values.map(([name]) => `${name} := ${each(`file.${name}`)}`).join(', ')}, summary := {
+        'count': count::DOUBLE, 'skipped': skipped::DOUBLE, 'bytes': ${total('file.sizes')}, 'rows': ${total('file.rowCount')},
+        'isOdd': list_bool_or(${each(`${isAbsolute('file.path')} OR ${climbs('file.urls')}`)})})
+      FROM (SELECT list_sort(list(file) FILTER (file IS NOT NULL)) AS files, count(file) AS count, count(*) - count(file) AS skipped
+        FROM (SELECT CASE WHEN isWanted THEN ${file} END AS file FROM (${files}))));
     SELECT unnest(${lists}.summary)`);
   if (isOdd) await assertInReach(session, snapshot, `${lists}.urls`);
-  return { lists, names: values.map(([name]) => name), count, bytes };
+  return { lists, names: values.map(([name]) => name), ...counts };
 }
 
 /** The files at some positions, which `positions` gives as SQL for a list counting from 1. */

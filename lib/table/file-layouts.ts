@@ -22,7 +22,7 @@ export interface Layout {
   reader(paths: string): string;
 }
 
-/** With the schema stated, DuckDB matches each file by name and widens its types. */
+/** With the schema stated, DuckDB matches each file by name and widens its types, but must be told how many rows to plan for. */
 function statedLayout(files: Chosen, stored: StructField[]): Layout {
   const schema = stored.map(
     ({ name, type }, index) =>
@@ -32,7 +32,25 @@ function statedLayout(files: Chosen, stored: StructField[]): Layout {
     files,
     columns: stored.map(({ name, type }) => ({ name, type: toSqlType(type) })),
     nameInFile: ({ name }) => name,
-    reader: (paths) => `read_parquet(${paths}, schema = MAP {${schema.join(', ')}}, ${READ_OPTIONS})`,
+    reader: (paths) =>
+      `read_parquet(${paths}, schema = MAP {${schema.join(', ')}}, explicit_cardinality = ${Math.max(1, files.rows)}, ${READ_OPTIONS})`,
+  };
+}
+
+/** Files whose footers are all like that of the one at `pattern`, which is SQL. */
+async function ownLayout(
+  session: Session,
+  files: Chosen,
+  pattern: string,
+  nameInFile: NameInFile,
+): Promise<Layout> {
+  const { columns } = await session.relation(`FROM read_parquet(${pattern}, ${READ_OPTIONS})`);
+  const aliases = columns.map((_, index) => `s${index}`).join(', ');
+  return {
+    files,
+    columns,
+    nameInFile,
+    reader: (paths) => `read_parquet(${paths}, ${READ_OPTIONS}) AS stored(${aliases})`,
   };
 }
 
@@ -67,21 +85,16 @@ async function footerLayouts(session: Session, snapshot: Snapshot, files: Chosen
         `${snapshot.name} maps its columns by id, but has a data file with no field ids.`,
       );
     }
-    const { columns } = await session.relation(
-      `FROM read_parquet(${fileListLiteral([path])}, ${READ_OPTIONS})`,
+    const alike = await subsetOf(
+      session,
+      files,
+      `(SELECT positions FROM ${table} WHERE layout = ${literal(layout)})`,
     );
-    layouts.push({
-      files: await subsetOf(
-        session,
-        files,
-        `(SELECT positions FROM ${table} WHERE layout = ${literal(layout)})`,
-      ),
-      columns,
-      nameInFile: (wanted) =>
+    layouts.push(
+      await ownLayout(session, alike, fileListLiteral([path]), (wanted) =>
         isById && fieldId(wanted) !== undefined ? ids[String(fieldId(wanted))] : wanted.name,
-      reader: (local) =>
-        `read_parquet(${local}, ${READ_OPTIONS}) AS stored(${columns.map((_, index) => `s${index}`).join(', ')})`,
-    });
+      ),
+    );
   }
   return layouts;
 }
@@ -95,6 +108,11 @@ export async function layoutsOf(
 ): Promise<Layout[]> {
   if (stored.some(({ type }) => mappingMode(snapshot) === 'id' || containsType(type, 'variant')))
     return footerLayouts(session, snapshot, files);
+  // DuckDB plans with a file's column statistics only where it reads just that one, as it is.
+  if (files.count === 1)
+    return [
+      await ownLayout(session, files, await localPaths(session, snapshot, files, []), ({ name }) => name),
+    ];
   // DuckDB wants at least one column stated.
   return [statedLayout(files, stored.length > 0 ? stored : [field('no such column', 'long')])];
 }

@@ -127,12 +127,12 @@ export async function scan(
         source === 'partition' ? [[`p${index}`, partitionValue(twin)]] : [],
       ),
     ),
-    ...(hasFeature(snapshot.protocol, 'deletionVectors') && {
+    // A change feed reaches back to before the feature was dropped.
+    ...((hasFeature(snapshot.protocol, 'deletionVectors') || wanted.hasOnlyVectors) && {
       vectors: 'CASE WHEN deletionVector.storageType IS NOT NULL THEN deletionVector END',
     }),
     ...(wanted.hasOnlyVectors && { onlyVectors: 'onlyVector' }),
   });
-  const { total } = await session.row<{ total: number }>(`SELECT count(*)::DOUBLE AS total FROM ${files}`);
   const stored = outputs.filter(({ source }) => source === 'file').map(({ twin }) => twin);
   const parts: string[] = [];
   for (const layout of chosen.count > 0 ? await layoutsOf(session, snapshot, chosen, stored) : []) {
@@ -143,6 +143,6 @@ export async function scan(
     ...(parts.length > 0 && { sql: parts.join(' UNION ALL ') }),
     inputBytes: chosen.bytes * 3,
     filesRead: chosen.count,
-    filesSkipped: total - chosen.count,
+    filesSkipped: chosen.skipped,
   };
 }

@@ -89,7 +89,7 @@ function mayMatch(op: Comparison, value: string, { low, high }: Bounds): string 
   return `${op.startsWith('<') ? low : high} ${op} ${value}`;
 }
 
-/** A query for the rows of `files` (see `liveFiles`) that may hold a row which passes `filter`. */
+/** A query for the rows of `files` (see `liveFiles`), with `isWanted` true where a row of the file may pass `filter`. */
 export function filesMatching(definition: Definition, files: string, filter: Filter): string {
   const stored = physical(definition);
   const partitions = partitionFields(stored);
@@ -132,8 +132,8 @@ export function filesMatching(definition: Definition, files: string, filter: Fil
   };
 
   const keep = condition(filter);
-  if (Object.keys(wanted).length === 0) return `FROM ${files} WHERE ${keep}`;
+  if (Object.keys(wanted).length === 0) return `SELECT *, ${keep} AS isWanted FROM ${files}`;
   // With a DECIMAL in the shape, DuckDB hands over each number's own digits.
   const shape = { numRecords: 'DECIMAL(38,0)', minValues: wanted, maxValues: wanted, nullCount: wanted };
-  return `FROM (SELECT *, try(json_transform(stats, ${literal(JSON.stringify(shape))})) AS parsed FROM ${files}) WHERE ${keep}`;
+  return `SELECT *, ${keep} AS isWanted FROM (SELECT *, try(json_transform(stats, ${literal(JSON.stringify(shape))})) AS parsed FROM ${files})`;
 }

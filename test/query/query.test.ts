@@ -166,3 +166,13 @@ test("a struct's fields are read by name, whatever their order in a file", async
   expect(await t.rows('SELECT s.a, l[1].b AS b FROM t WHERE s.a = 1')).toEqual([{ a: 1, b: 4 }]);
   expect(await t.rows('SELECT item.a FROM (SELECT unnest(l) AS item FROM t)')).toEqual([{ a: 3 }]);
 });
+
+test("columns named as DuckDB's own are the user's, in one file or in several", async () => {
+  const t = testLake();
+  await t.lake.sql(
+    "CREATE TABLE t PARTITIONED BY (p) AS SELECT 7 AS file_index, 8 AS file_row_number, 'f' AS filename, 9 AS s1, 'a' AS p",
+  );
+  const row = { file_index: 7, file_row_number: 8, filename: 'f', s1: 9, p: 'a' };
+  expect(await t.rows('FROM t')).toEqual([row]);
+  expect(await t.rows('INSERT INTO t FROM t; FROM t')).toEqual([row, row]);
+});
