@@ -8,7 +8,8 @@ import type { Commit } from '../log/delta-log.ts';
 import { FILE_ACTION_TYPES } from '../log/file-list.ts';
 import { listCommits } from '../log/history.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { mappingMode } from '../protocol/column-mapping.ts';
+import { firstVersion } from '../protocol/properties.ts';
+import { readsAs } from '../protocol/read-compatibility.ts';
 import { field, findField, struct, type StructField } from '../protocol/schema.ts';
 import { noRows, type Scan, scan, type Wanted } from './scan.ts';
 import { snapshotAt, type Table } from './table.ts';
@@ -32,36 +33,21 @@ function refuse({ name }: Table, why: string): SiltError {
 }
 
 /** Files written under another layout would be read as other values. */
-function assertOneLayout(table: Table, before: Snapshot, last: Snapshot, commits: Commit[]): void {
-  const layoutOf = (snapshot: Snapshot): string => {
-    const partitions = snapshot.metadata.partitionColumns.map(
-      (name) => findField(snapshot.schema, name)?.metadata['delta.columnMapping.physicalName'] ?? name,
-    );
-    return JSON.stringify([snapshot.metadata.id, partitions]);
-  };
-  const versions = [
-    before,
-    ...commits.flatMap(({ metaData, version }) =>
-      metaData
-        ? [
-            {
-              ...last,
-              version,
-              metadata: { ...last.metadata, ...metaData },
-              schema: JSON.parse(metaData.schemaString),
-            },
-          ]
-        : [],
-    ),
-  ];
-  const lost = (snapshot: Snapshot): boolean =>
-    mappingMode(last) === 'none' && snapshot.schema.fields.some(({ name }) => !findField(last.schema, name));
-  const other = versions.findLast((snapshot) => layoutOf(snapshot) !== layoutOf(last) || lost(snapshot));
-  if (other)
+async function assertOneLayout(
+  table: Table,
+  latest: Snapshot,
+  last: Snapshot,
+  commits: Commit[],
+): Promise<void> {
+  for (const [index, { version, metaData, removesFiles }] of commits.entries()) {
+    // The range holds files from before this commit, unless it starts here and this removes none.
+    if (!metaData || (index === 0 && !removesFiles) || version <= firstVersion(last.metadata)) continue;
+    if (readsAs(await snapshotAt(table, latest, { version: version - 1 }), last)) continue;
     throw refuse(
       table,
-      `its columns or partitions were replaced after version ${other.version}. Ask for each side of that by itself`,
+      `its columns or partitions were replaced at version ${version} or later. Ask for a range on one side of that change`,
     );
+  }
 }
 
 /** A table of the files to read. An action that swaps a file's deletion vector changes only the rows that differ. */
@@ -127,8 +113,9 @@ export async function changesBetween(
   if (entries.length !== last.version - from + 1)
     throw refuse(table, `the log no longer has every entry from version ${from}`);
   const commits = await table.log.readCommits(entries);
-  if (commits.length > 0)
-    assertOneLayout(table, await snapshotAt(table, latest, { version: from }), last, commits);
+  // This refuses a version from before the table's own history.
+  if (commits.length > 0) await snapshotAt(table, latest, { version: from });
+  await assertOneLayout(table, latest, last, commits);
   session.reach(last.store);
   const paths = await inParallel(entries, (entry) => session.localPath(last.store, entry));
   const files = commits.length > 0 ? await changedFiles(session, last, commits, paths) : undefined;

@@ -43,3 +43,18 @@ test("a new table's feed holds nothing of the dropped one", async () => {
   expect(await t.column(feed('4'))).toEqual(['4 insert 9 z']);
   await expect(t.lake.sql(feed('0'))).rejects.toThrow('history starts at version 4');
 });
+
+test('a range that holds files of a replaced type is refused, and either side of it is not', async () => {
+  const t = testLake();
+  await t.load('t/a.csv', 'id,p\n9007199254740993,a\n');
+  await t.lake.sql("INSERT OVERWRITE t (id, p) VALUES (1, 'a')");
+  await t.load('t/b.csv', 'id,p\n1.5,b\n');
+  await t.lake.sql("INSERT INTO t (id, p) VALUES (2.5, 'c')");
+  const last = (await t.rows('DESCRIBE HISTORY t'))[0].version;
+  for (const range of ['0', '2'])
+    await expect(t.lake.sql(feed(range))).rejects.toThrow('replaced at version 2');
+  expect([await t.column(feed('0, 0')), await t.column(feed(String(last)))]).toEqual([
+    ['0 insert 9007199254740993 a'],
+    [`${last} insert 2.5 c`],
+  ]);
+});
