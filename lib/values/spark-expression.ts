@@ -12,7 +12,7 @@ import {
   type PrimitiveType,
   type StructType,
 } from '../protocol/schema.ts';
-import { castTerm, commonType, SPARK_FUNCTIONS, type Term } from './spark-functions.ts';
+import { castTerm, commonType, promoted, SPARK_FUNCTIONS, type Term } from './spark-functions.ts';
 import { member } from './sql-types.ts';
 
 const TOKEN =
@@ -46,6 +46,8 @@ const TYPE_NAMES: Record<string, PrimitiveType> = {
   TIMESTAMP: 'timestamp',
   TIMESTAMP_NTZ: 'timestamp_ntz',
 };
+
+const INTEGER_SUFFIXES: Record<string, PrimitiveType> = { Y: 'byte', S: 'short', L: 'long' };
 
 const truth = (sql: string): Term => ({ sql: `(${sql})`, type: 'boolean' });
 
@@ -100,10 +102,8 @@ class Translator {
     return this.#take('NOT', '!') ? truth(`NOT ${this.#not().sql}`) : this.#predicate();
   }
 
-  /** Spark compares a float with a decimal as doubles, where DuckDB would compare floats. */
   #comparable(...terms: Term[]): string[] {
-    const type = this.#known(commonType(terms));
-    return terms.map(({ sql }) => (type === 'double' ? `${sql}::DOUBLE` : sql));
+    return promoted(terms, this.#known(commonType(terms)));
   }
 
   #predicate(): Term {
@@ -202,7 +202,11 @@ class Translator {
       /^(\d+\.?\d*(?:E[-+]?\d+)?)(L|S|Y|D|BD)?$/.exec(word) ?? undefined,
     );
     if (suffix === 'D' || digits.includes('E')) return { sql: `${literal(digits)}::DOUBLE`, type: 'double' };
-    return { sql: digits, type: digits.includes('.') || suffix === 'BD' ? 'decimal(38,0)' : 'long' };
+    if (digits.includes('.') || suffix === 'BD') return { sql: digits, type: 'decimal(38,0)' };
+    return {
+      sql: digits,
+      type: INTEGER_SUFFIXES[suffix ?? ''] ?? (Number(digits) < 2 ** 31 ? 'integer' : 'long'),
+    };
   }
 
   #column(first: string): Term {
@@ -238,19 +242,18 @@ class Translator {
 
   #case(): Term {
     const results: Term[] = [];
-    const clauses: string[] = [];
+    const conditions: Term[] = [];
     while (this.#take('WHEN')) {
-      const condition = this.#or();
+      conditions.push(this.#or());
       this.#expect('THEN');
       results.push(this.#or());
-      clauses.push(`WHEN ${condition.sql} THEN ${results.at(-1)?.sql}`);
     }
-    const otherwise = this.#take('ELSE') ? this.#or() : { sql: 'NULL', type: 'void' as const };
+    results.push(this.#take('ELSE') ? this.#or() : { sql: 'NULL', type: 'void' });
     this.#expect('END');
-    return {
-      sql: `(CASE ${this.#known(clauses.join(' '))} ELSE ${otherwise.sql} END)`,
-      type: this.#known(commonType([...results, otherwise])),
-    };
+    const type = this.#known(commonType(results));
+    const values = promoted(results, type);
+    const clauses = conditions.map(({ sql }, index) => `WHEN ${sql} THEN ${values[index]}`);
+    return { sql: `(CASE ${this.#known(clauses.join(' '))} ELSE ${values.at(-1)} END)`, type };
   }
 }
 

@@ -49,11 +49,19 @@ export function commonType(terms: readonly Term[]): DataType | undefined {
   const types = terms.map(({ type }) => type).filter((type) => type !== 'void');
   const [first = 'void'] = types;
   if (types.every((type) => type === first)) return first;
-  if (types.every(isNumeric)) return types.some(isFloating) ? 'double' : (types.find(decimalOf) ?? 'long');
+  if (types.every(isNumeric)) {
+    const widest = (['long', 'integer', 'short'] as const).find((type) => types.includes(type));
+    return types.some(isFloating) ? 'double' : (types.find(decimalOf) ?? widest);
+  }
   const times = terms.filter(({ type }) => isTemporal(type));
   return terms.every(({ type, text }) => isTemporal(type) || type === 'void' || text !== undefined)
     ? (times.find(({ type }) => type !== 'date') ?? times[0])?.type
     : undefined;
+}
+
+/** Each term as `type`. Left alone, DuckDB would narrow a constant to the type of the column beside it. */
+export function promoted(terms: readonly Term[], type: DataType): string[] {
+  return terms.map(({ sql }) => (type === 'double' || isInteger(type) ? `${sql}::${sqlOf(type)}` : sql));
 }
 
 type Translation = (terms: Term[]) => Term | undefined;
@@ -82,9 +90,22 @@ const toDate: Translation = ([term, ...more]) =>
 const length = taking([isText], 'integer', (value) => `length(${value})`);
 const now = taking([], 'timestamp', () => 'now()');
 
+/** Spark maps these letters to several, or by their place in the word. DuckDB maps one to one. */
+const SPECIAL_CASING = {
+  upper: '[ŉǰΐΰևẖ-ẚὐὒὔὖᾀ-ᾯᾲ-ᾴᾶᾷᾼῂ-ῄῆῇῌῒ\\x{1FD3}ῖῗῢ-ῤῦῧῲ-ῴῶῷῼﬀ-ﬗ]',
+  lower: '[İΣ]',
+};
+
+const casing = (name: 'upper' | 'lower'): Translation =>
+  taking([isText], 'string', (value) => {
+    const refusal = literal(`Siltlake cannot be sure to work out ${name}() as Spark does for: `);
+    const simple = name === 'upper' ? `replace(${value}, 'ß', 'SS')` : value;
+    return `(CASE WHEN regexp_matches(${value}, ${literal(SPECIAL_CASING[name])}) THEN error(${refusal} || ${value}) ELSE ${name}(${simple}) END)`;
+  });
+
 const coalesce: Translation = (terms) => {
   const type = commonType(terms);
-  return type && { sql: `coalesce(${terms.map(({ sql }) => sql).join(', ')})`, type };
+  return type && { sql: `coalesce(${promoted(terms, type).join(', ')})`, type };
 };
 
 // The two count differently from a position below 1.
@@ -153,8 +174,8 @@ export const SPARK_FUNCTIONS = new Map<string, Translation>(
     current_date: taking([], 'date', () => 'now()::DATE'),
     current_timestamp: now,
     now,
-    upper: taking([isText], 'string', (value) => `upper(replace(${value}, 'ß', 'SS'))`),
-    lower: taking([isText], 'string', (value) => `lower(${value})`),
+    upper: casing('upper'),
+    lower: casing('lower'),
     trim: trimming('trim'),
     ltrim: trimming('ltrim'),
     rtrim: trimming('rtrim'),

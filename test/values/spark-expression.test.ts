@@ -20,6 +20,11 @@ test('expressions mean what they do in Spark', async () => {
     ['1 + n * 2 - -1', 16],
     ['n / 2', 3.5],
     ['n % 0', null],
+    ['n * 1000000000L', 7e9],
+    ['CAST(n AS TINYINT) * 100', 700],
+    ['CAST(coalesce(CAST(NULL AS FLOAT), 0.1) AS DOUBLE)', 0.1],
+    ['CAST(CASE WHEN n < 0 THEN CAST(n AS FLOAT) ELSE 0.1 END AS DOUBLE)', 0.1],
+    ["upper('maß é') || lower('É')", 'MASS Éé'],
     ['CAST(s.f AS INT)', -1],
     ['concat(`a b`, CAST(NULL AS STRING))', null],
     [String.raw`trim(${'`a b`'}) = "it\'s"`, true],
@@ -33,6 +38,20 @@ test('expressions mean what they do in Spark', async () => {
   ];
   for (const [spark, value] of cases)
     expect(await t.column(`SELECT ${translateSpark(spark, SCHEMA)} FROM ${ROW}`), spark).toEqual([value]);
+});
+
+test('a letter that Spark cases by special rules stops the write', async () => {
+  const t = testLake();
+  const letters = Array.from({ length: 0x10000 }, (_, code) => String.fromCharCode(code));
+  const special = letters.filter((letter) => letter !== 'ß' && letter.toUpperCase().length > 1);
+  const upper = translateSpark('upper(`a b`)', SCHEMA);
+  for (const letter of special)
+    await expect(t.column(`SELECT ${upper} FROM (SELECT '${letter}' AS c1)`), letter).rejects.toThrow(
+      'as Spark does',
+    );
+  await expect(t.column(`SELECT ${translateSpark("lower('ΟΔΟΣ')", SCHEMA)}`)).rejects.toThrow(
+    'as Spark does',
+  );
 });
 
 test.each([
