@@ -14,6 +14,8 @@ import type { Message, WorkQueue } from './work-queue.ts';
 const RETRY_DELAYS_SECONDS = [2, 10, 60, 300, 900, 900];
 /** The batch itself may be the trouble, as when it fills the disk. */
 const FAULTS_BEFORE_ALONE = 3;
+/** Half of the queue's limit. Each death counts against every message that was held, not only the killer's. */
+const RECEIVES_BEFORE_RENEWAL = 5;
 
 export interface Invocation {
   files: LakeFiles;
@@ -29,6 +31,10 @@ export interface Invocation {
 
 interface Task extends LandingTask {
   message: Message;
+}
+
+function hasRetries({ faults = 0 }: Task): boolean {
+  return faults < RETRY_DELAYS_SECONDS.length;
 }
 
 /** Batches of one table that fit the disk, and then each suspect by itself. */
@@ -71,7 +77,15 @@ class Worker {
     await this.#held.gather(runtime);
     const tasks = this.#held.all.flatMap((message) => this.#parse(message));
     await this.#held.finish(this.#held.all.filter((message) => this.#open.get(message) === 0));
-    const batches = batchesOf(tasks, batchBytes);
+    const isWorn = (task: Task): boolean =>
+      task.message.receiveCount >= RECEIVES_BEFORE_RENEWAL && hasRetries(task);
+    await this.#handBack(
+      tasks.filter(isWorn).map(({ faults = 0, ...task }) => ({ ...task, faults: faults + 1 })),
+    );
+    const batches = batchesOf(
+      tasks.filter((task) => !isWorn(task)),
+      batchBytes,
+    );
     for (const [index, batch] of batches.entries()) {
       // What starts has at least half of an invocation, so that running out of time says something about it.
       if (index > 0 && runtime.now() - this.#startMs > budgetMs / 2)
@@ -96,29 +110,31 @@ class Worker {
   }
 
   async #load(batch: Task[]): Promise<void> {
-    const { files, onReceipts, onFault } = this.#invocation;
+    const { files, runtime, onReceipts, onFault } = this.#invocation;
     const [first, options] = [present(batch[0]), { signal: this.#signal }];
+    const attempt = { id: runtime.uuid(), survived: first.survived ?? [] };
     let landed: Landed;
     try {
-      landed = await (first.isAlone
-        ? files.landAlone(first.object, options)
+      // With no retry left, a task could not carry word of a try that it survived.
+      landed = await (first.isAlone && hasRetries(first)
+        ? files.landAlone(first.object, attempt, options)
         : files.land(
             batch.map(({ object }) => object),
             options,
           ));
     } catch (error) {
       if (hasCode(error, 'cancelled'))
-        return this.#handBack(batch.map((task) => ({ ...task, isAlone: true })));
+        return this.#handBack(batch.filter(hasRetries).map((task) => ({ ...task, isAlone: true })));
       landed = { receipts: [], failures: [{ error, files: batch.map(({ object }) => object.key) }] };
     }
     await onReceipts(landed.receipts);
     const [failure] = landed.failures;
     if (!failure) return this.#finish(batch);
     onFault(failure.error, failure.files);
-    const retried = batch.filter(({ faults = 0 }) => faults < RETRY_DELAYS_SECONDS.length);
     await this.#handBack(
-      retried.map(({ faults = 0, ...task }) => ({
+      batch.filter(hasRetries).map(({ faults = 0, ...task }) => ({
         ...task,
+        survived: task.isAlone ? [...attempt.survived, attempt.id] : undefined,
         faults: faults + 1,
         isAlone: task.isAlone === true || faults + 1 >= FAULTS_BEFORE_ALONE,
       })),
@@ -128,6 +144,7 @@ class Worker {
 
   async #handBack(tasks: Task[], delayOf?: (task: Task) => number | undefined): Promise<void> {
     const { queue, onFault } = this.#invocation;
+    if (tasks.length === 0) return;
     try {
       await queue.send(tasks.map((task) => taskMessage(task, delayOf?.(task))));
     } catch (error) {

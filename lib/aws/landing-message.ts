@@ -9,10 +9,15 @@ export interface LandingTask {
   faults?: number;
   /** It is not to share a commit, having been in a batch that was too much. */
   isAlone?: boolean;
+  /** Its tries that ended in a passing fault, and so are no strikes against it. */
+  survived?: string[];
 }
 
-export function taskMessage({ object, faults, isAlone }: LandingTask, delaySeconds?: number): Outgoing {
-  return { body: JSON.stringify({ siltlake: { object, faults, isAlone } }), delaySeconds };
+export function taskMessage(
+  { object, faults, isAlone, survived }: LandingTask,
+  delaySeconds?: number,
+): Outgoing {
+  return { body: JSON.stringify({ siltlake: { object, faults, isAlone, survived } }), delaySeconds };
 }
 
 export function tasksOf(body: string): LandingTask[] {

@@ -32,13 +32,15 @@ async function judgeFor(catalog: Catalog, store: ObjectStore, file: string): Pro
 
 /** The landing objects that no receipt accounts for. It writes nothing, and reads no file. */
 export async function* unannounced(catalog: Catalog, store: ObjectStore): AsyncGenerator<ObjectInfo[]> {
-  const judges = new Map<string, Judge>();
+  const judges = new Map<string, Promise<Judge>>();
   async function* judge(objects: ObjectInfo[]): AsyncGenerator<ObjectInfo[]> {
     for (const [table, group] of groupBy(objects, ({ key }) => destinationOf(key))) {
-      const isNews = judges.get(table) ?? (await judgeFor(catalog, store, present(group[0]).key));
-      judges.set(table, isNews);
+      const judging = judges.get(table) ?? judgeFor(catalog, store, present(group[0]).key);
+      judges.set(table, judging);
       // Delivering a file whose receipt cannot be read brings the fault to the alarms, and holds up no other.
-      const verdicts = await inParallel(group, (object) => isNews(object).catch(() => true));
+      const verdicts = await inParallel(group, (object) =>
+        judging.then((isNews) => isNews(object)).catch(() => true),
+      );
       yield group.filter((_, index) => verdicts[index]);
     }
   }

@@ -1,5 +1,5 @@
 import type { LakeStorage } from '../storage/lake-storage.ts';
-import { landAlone } from '../ingest/strikes.ts';
+import { type Attempt, landAlone } from '../ingest/strikes.ts';
 import { unannounced } from '../ingest/sweep.ts';
 import { posix } from 'node:path';
 import { toArray } from '../base/collections.ts';
@@ -74,8 +74,8 @@ export class LakeFiles {
   }
 
   /** The same for an object that may be what killed the process. After two such deaths it is rejected. */
-  landAlone(object: LandingObject, options: FileOptions = {}): Promise<Landed> {
-    return landAlone(this.#quarantine, object, (suspect) => this.land([suspect], options));
+  landAlone(object: LandingObject, attempt: Attempt, options: FileOptions = {}): Promise<Landed> {
+    return landAlone(this.#quarantine, object, attempt, (suspect) => this.land([suspect], options));
   }
 
   /** The objects in a landing bucket that have not been dealt with, in batches. */

@@ -127,7 +127,31 @@ test('a passing fault is tried again with growing waits, and never quarantined',
   ]);
   isDown = false;
   await t.invoke();
+  expect([await t.column(IDS), (await t.lake.files.loads({ status: 'rejected' })).rows]).toEqual([[1], []]);
+});
+
+test('the tries that an outage spoils are no strikes', async () => {
+  let isDown = true;
+  const t = setUp((store) =>
+    intercepted(store, async (method, _, carryOut) =>
+      isDown && /download|delete/.test(method) ? Promise.reject(new Error('SlowDown')) : carryOut(),
+    ),
+  );
+  await t.upload('t/a.csv', 'id\n1\n');
+  for (const _ of Array(5)) await t.invoke();
+  isDown = false;
+  await t.invoke();
   expect([await t.column(IDS), await toArray(t.stores.quarantine.list(''))]).toEqual([[1], []]);
+});
+
+test("a message worn by its neighbours' deaths is renewed before it can be a dead letter", async () => {
+  const t = setUp();
+  await t.upload('t/a.csv', 'id\n1\n');
+  for (const message of t.queue.messages) message.receiveCount = 4;
+  await t.invoke();
+  expect([...t.queue.messages]).toMatchObject([{ receiveCount: 0 }]);
+  await t.invoke();
+  expect(await t.column(IDS)).toEqual([1]);
 });
 
 test('a file that kills the function is quarantined, and its neighbours load', async () => {
@@ -166,6 +190,16 @@ test('a sweep finds what no event announced, and nothing twice', async () => {
   await t.queue.send((await sweep()).map((object) => taskMessage({ object })));
   await t.invoke();
   expect([await t.column(IDS), await sweep()]).toEqual([[1, 2], []]);
+});
+
+test('a table that a sweep cannot read hides no file', async () => {
+  const t = setUp();
+  await t.stores.tables.put('main/a/_silt/location', Buffer.from('not JSON'));
+  for (const key of ['a/1.csv', 't/2.csv']) await t.stores.landing.put(key, Buffer.from('id\n2\n'));
+  expect((await toArray(t.lake.files.unannounced())).flat()).toMatchObject([
+    { key: 'a/1.csv' },
+    { key: 't/2.csv' },
+  ]);
 });
 
 test("a log entry's event writes the checkpoint that is due, and other keys do nothing", async () => {
