@@ -17,6 +17,7 @@ const KINDS = {
   invalid_sql: 'invalid',
   forbidden_sql: 'invalid',
   query_failed: 'invalid',
+  location_unreachable: 'invalid',
   unsupported: 'invalid',
   unsupported_feature: 'invalid',
   foreign_origin: 'denied',

@@ -5,7 +5,7 @@ import type { Snapshot } from '../log/snapshot.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
-import { live, type Services, type Table } from '../table/table.ts';
+import { latestOf, live, type Services, type Table } from '../table/table.ts';
 import { readLocation } from './locations.ts';
 import { plainName, qualified, type TableName } from './names.ts';
 
@@ -68,7 +68,7 @@ export class Catalog {
   async find(name: TableName): Promise<Found> {
     const table = await this.locate(name);
     const wasLive = live(table.log.held);
-    const latest = await table.log.latest();
+    const latest = await latestOf(table);
     // The name may have passed to a table elsewhere.
     return wasLive && !live(latest) ? this.find(name) : { table, latest };
   }

@@ -3,7 +3,7 @@ import { SiltError, shown } from '../base/errors.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { tableExists } from '../table/create.ts';
 import { rootOf } from '../table/file-urls.ts';
-import { live, type Table } from '../table/table.ts';
+import { latestOf, live, mustExist, type Table } from '../table/table.ts';
 import type { Written } from '../table/transact.ts';
 import type { Catalog } from './catalog.ts';
 import { type Location, readLocation, writeLocation } from './locations.ts';
@@ -25,20 +25,15 @@ export async function registerTable(
   const existing = await catalog.find(name);
   if (live(existing.latest) && ifNotExists) return { version: existing.latest?.version ?? 0, rows: 0 };
   if (live(existing.latest)) throw tableExists(existing.table);
-  const { log } = await catalog.external(place.name, url);
-  const root = rootOf(log.store);
+  const table = await catalog.external(place.name, url);
+  const root = rootOf(table.log.store);
   if (root.startsWith(rootOf(catalog.storage.tables))) {
     throw new SiltError(
       'invalid_argument',
       `${shown(url)} is inside the lake, where a table's folder gives it its name.`,
     );
   }
-  const snapshot = live(await log.latest());
-  if (!snapshot)
-    throw new SiltError(
-      'table_not_found',
-      `There is no Delta table at ${shown(url)}: LOCATION names the folder that holds its _delta_log.`,
-    );
+  const snapshot = mustExist(table, await latestOf(table));
   assertReadable(place.name, snapshot);
   await save(place, { url: root.slice(0, -1), isDropped: false, stored: earlier?.stored });
   return { version: snapshot.version, rows: 0 };

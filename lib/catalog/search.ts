@@ -2,14 +2,14 @@ import { inParallel } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
 import type { Listing } from '../formats/result.ts';
 import { columnsOf } from '../table/describe.ts';
-import { live, type Table } from '../table/table.ts';
+import { latestOf, live, type Table } from '../table/table.ts';
 import type { Catalog } from './catalog.ts';
 import { parseTableName } from './names.ts';
 
 export interface TableEntry {
   schema: string;
   name: string;
-  /** Null where the log is damaged. */
+  /** Null where the log is damaged or out of reach. */
   version: number | null;
   comment: string | null;
 }
@@ -19,7 +19,7 @@ async function entryOf(table: Table, search: string): Promise<TableEntry[]> {
   const matches = (texts: (string | null | undefined)[]): boolean =>
     texts.some((text) => text?.toLowerCase().includes(search));
   try {
-    const snapshot = live(await table.log.latest());
+    const snapshot = live(await latestOf(table));
     if (!snapshot) return [];
     const comment = snapshot.metadata.description ?? null;
     const columns = columnsOf(snapshot).flatMap((column) => [column.name, column.comment]);
@@ -27,7 +27,7 @@ async function entryOf(table: Table, search: string): Promise<TableEntry[]> {
       ? [{ schema, name, version: snapshot.version, comment }]
       : [];
   } catch (error) {
-    if (!hasCode(error, 'damaged_table')) throw error;
+    if (!hasCode(error, 'damaged_table', 'location_unreachable')) throw error;
     return matches([table.name]) ? [{ schema, name, version: null, comment: null }] : [];
   }
 }

@@ -1,5 +1,6 @@
 import { messageOf } from '../base/errors.ts';
 import { dueCheckpoint, writeCheckpoint } from '../log/checkpoint.ts';
+import { isEnabled, MAINTAIN } from '../protocol/properties.ts';
 import type { Table } from '../table/table.ts';
 
 /** After a checkpoint, the next one waits this many times as long as it took, so that writers keep the cores. */
@@ -8,6 +9,7 @@ const REST_FACTOR = 10;
 /** What a table needs after anyone's commit of the version `committed`. True if that was a checkpoint. */
 export async function afterCommit(table: Table, committed: number): Promise<boolean> {
   const held = table.log.held;
+  if (table.location !== undefined && !isEnabled(held?.metadata.configuration ?? {}, MAINTAIN)) return false;
   if (held && held.version >= committed && dueCheckpoint(held) === undefined) return false;
   const latest = await table.log.latest({ withNewestCheckpoint: true });
   const version = latest && dueCheckpoint(latest);

@@ -88,7 +88,9 @@ export class Lake {
       limits,
       userName,
       publisher: lock ? lockedPublisher({ lock, runtime, onUnlockedWriter }) : directPublisher(runtime),
-      onCommit: (table, version) => (hasCommitEvents ? undefined : this.#afterCommit.add(table, version)),
+      // Only the lake's own bucket sends events.
+      onCommit: (table, version) =>
+        hasCommitEvents && table.location === undefined ? undefined : this.#afterCommit.add(table, version),
     });
     this.transfers = new Transfers(this.#catalog.services, stores.landing, signer);
     this.files = new LakeFiles(this.#catalog, stores);

@@ -83,3 +83,6 @@ export function isDropped({ configuration }: Metadata): boolean {
 export function firstVersion({ configuration }: Metadata): number {
   return Number(configuration[CREATED_AT] ?? 0);
 }
+
+/** Asks for checkpoints of a table that lives elsewhere. */
+export const MAINTAIN = 'silt.maintain';

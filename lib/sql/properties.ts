@@ -1,10 +1,14 @@
 import { SiltError, shown } from '../base/errors.ts';
 import { INGEST_PROPERTIES } from '../ingest/settings.ts';
 import type { Configuration } from '../protocol/actions.ts';
-import { DELTA_PROPERTIES } from '../protocol/properties.ts';
+import { DELTA_PROPERTIES, MAINTAIN, oneOf, type PropertyRule } from '../protocol/properties.ts';
 import { sameName } from '../protocol/schema.ts';
 
-const RULES = { ...DELTA_PROPERTIES, ...INGEST_PROPERTIES };
+const RULES: Record<string, PropertyRule> = {
+  ...DELTA_PROPERTIES,
+  ...INGEST_PROPERTIES,
+  [MAINTAIN]: oneOf('true', 'false'),
+};
 
 /** Keys outside `delta.` and `silt.` are the user's own. A misspelled one inside them would do nothing, unnoticed. */
 export function propertyKey(key: string): string {

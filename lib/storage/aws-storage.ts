@@ -24,11 +24,14 @@ export interface AwsLocation {
 
 /** The SDK sets no time limit of its own, so a dead connection would hold a commit for ever. */
 export function clientSettings(): {
+  region: string | undefined;
   maxAttempts: number;
   requestHandler: { connectionTimeout: number; socketTimeout: number };
 } {
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-  return { maxAttempts: 5, requestHandler: { connectionTimeout: 10_000, socketTimeout: 30_000 } };
+  // The AWS command line reads the second name too.
+  const region = process.env.AWS_REGION ?? process.env.AWS_DEFAULT_REGION;
+  return { region, maxAttempts: 5, requestHandler: { connectionTimeout: 10_000, socketTimeout: 30_000 } };
 }
 
 export function awsStorage(

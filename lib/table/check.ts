@@ -12,7 +12,7 @@ import { assertReadable } from '../protocol/features.ts';
 import { commitName, LOG_FOLDER } from '../protocol/log-files.ts';
 import { Receipts } from '../receipts/receipts.ts';
 import { missingFiles } from './stored-files.ts';
-import type { Table } from './table.ts';
+import { latestOf, type Table } from './table.ts';
 
 const FILES_PER_PAGE = 1000;
 
@@ -110,6 +110,8 @@ async function dataFaults(
 
 /** Reads the whole log, the receipts and every live file. Each fault is one sentence. */
 export async function checkTable(table: Table, signal?: AbortSignal): Promise<string[]> {
+  const inPlace = table.location === undefined ? [] : await faultsOf(() => latestOf(table).then(() => []));
+  if (inPlace.length > 0) return inPlace;
   const inLog = await logFaults(table);
   const inTable = await faultsOf(async () => {
     const snapshot = await table.log.latest({ withNewestCheckpoint: true }).catch((error: unknown) => {

@@ -8,6 +8,7 @@ import { versionAt } from '../log/history.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { firstVersion, isDropped } from '../protocol/properties.ts';
+import { isRefusal } from '../storage/aws-failure.ts';
 
 /** What every table of a lake works with. */
 export interface Services {
@@ -35,6 +36,24 @@ export type AsOf = { version: number } | { timestampMs: number };
 /** The snapshot, unless there is no table or it was dropped. */
 export function live(snapshot: Snapshot | undefined): Snapshot | undefined {
   return snapshot && !isDropped(snapshot.metadata) ? snapshot : undefined;
+}
+
+/** The newest version. A table that lives elsewhere must be there, and open to us. */
+export async function latestOf({ name, log, location }: Table): Promise<Snapshot | undefined> {
+  if (location === undefined) return log.latest();
+  const latest = await log.latest().catch((error: unknown) => {
+    if (!isRefusal(error)) throw error;
+    throw new SiltError(
+      'location_unreachable',
+      `${name} at ${location} is out of reach. Check the bucket's name, and that the stack was given it with allowLocation. ${error.message}`,
+      { cause: error },
+    );
+  });
+  if (live(latest)) return latest;
+  throw new SiltError(
+    'location_unreachable',
+    `There is no Delta table at ${location} for ${name}. LOCATION names the folder that holds its _delta_log; if that has moved, DROP the name and register it again.`,
+  );
 }
 
 export function mustExist(table: Table, snapshot: Snapshot | undefined): Snapshot {

@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
@@ -72,4 +72,31 @@ test('an absolute path is followed into the lake or a registered location, and n
     'climber',
   );
   await expect(t.lake.sql('FROM climber')).rejects.toThrow('neither in the lake');
+});
+
+test('a registered table is checkpointed only if asked', async () => {
+  const [{ path }, t] = [await elsewhere(), testLake()];
+  const checkpoints = () => readdirSync(join(path, '_delta_log')).filter((name) => name.endsWith('.parquet'));
+  await t.lake.sql(
+    `CREATE TABLE ext LOCATION '${path}'; ALTER TABLE ext SET TBLPROPERTIES ('delta.checkpointInterval' = 2); INSERT INTO ext VALUES (2)`,
+  );
+  await t.lake.close();
+  expect(checkpoints()).toEqual([]);
+  const { lake } = testLake({ folder: t.folder });
+  await lake.sql("ALTER TABLE ext SET TBLPROPERTIES ('silt.maintain' = true); INSERT INTO ext VALUES (3)");
+  await lake.close();
+  expect(checkpoints()).toContain('00000000000000000004.checkpoint.parquet');
+});
+
+test('a registered table whose folder has gone is listed, named by reads and by check, and can be dropped', async () => {
+  const [{ path }, t] = [await elsewhere(), testLake()];
+  await t.lake.sql(`CREATE TABLE ext LOCATION '${path}'`);
+  rmSync(path, { recursive: true });
+  const { lake, rows } = testLake({ folder: t.folder });
+  expect([await rows('SHOW TABLES'), await lake.check()]).toMatchObject([
+    [{ name: 'ext', version: null }],
+    [{ faults: [expect.stringContaining(path)] }],
+  ]);
+  await expect(lake.sql('FROM ext')).rejects.toMatchObject({ code: 'location_unreachable' });
+  expect(await rows('DROP TABLE ext; SHOW TABLES')).toEqual([]);
 });
