@@ -38,7 +38,8 @@ async function vectorData(
 }
 
 async function maskOf(snapshot: Snapshot, vector: Wanted): Promise<Buffer> {
-  const { RoaringBitmap32 } = await import('roaring-wasm');
+  // It is CommonJS, of which a bundle has only the default export.
+  const { RoaringBitmap32 } = (await import('roaring-wasm')).default;
   try {
     const serialized = lowBitmap(await vectorData(snapshot, vector));
     const bitmap = serialized && RoaringBitmap32.deserialize(serialized, true);
