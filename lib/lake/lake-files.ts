@@ -4,7 +4,7 @@ import { unannounced } from '../ingest/sweep.ts';
 import { posix } from 'node:path';
 import { toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import { SiltError } from '../base/errors.ts';
+import { hasCode, SiltError } from '../base/errors.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { shortName } from '../catalog/names.ts';
 import type { Listing } from '../formats/result.ts';
@@ -14,7 +14,7 @@ import { loadFiles, type LoadOptions } from '../ingest/load.ts';
 import { localFiles } from '../ingest/local-files.ts';
 import { type FileReceipt, receiptListing } from '../ingest/receipt-view.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
-import { live, mustExist, type Table } from '../table/table.ts';
+import { latestOf, live, mustExist, type Table } from '../table/table.ts';
 
 export type FileOptions = Omit<LoadOptions, 'quarantine'>;
 
@@ -114,7 +114,18 @@ export class LakeFiles {
 
   /** A table that rejected its first file has receipts, but no log. */
   async #tables(name: string | undefined): Promise<Table[]> {
-    if (name === undefined) return this.#catalog.all();
+    if (name === undefined) {
+      // One that is out of reach says so when it is asked for by name.
+      const inReach = await inParallel(await this.#catalog.all(), (table) =>
+        table.location === undefined
+          ? Promise.resolve([table])
+          : latestOf(table).then(
+              () => [table],
+              (error: unknown) => (hasCode(error, 'location_unreachable') ? [] : [table]),
+            ),
+      );
+      return inReach.flat();
+    }
     const { table, latest } = await this.#catalog.find(tableForFolder(name));
     if (!live(latest) && (await table.log.store.listFolders('_silt/')).length === 0) mustExist(table, latest);
     return [table];

@@ -72,5 +72,7 @@ export async function writeCheckpoint(session: Session, snapshot: Snapshot, nowM
   if (!(await store.createFrom(key, path))) return;
   if ((await lastCheckpointHint(store)) > version) return;
   const hint = { version, size: Number(written.count), sizeInBytes: Number(written.file_size_bytes) };
+  // In a folder, Hadoop keeps a checksum beside Spark's pointer, which ours would fail.
+  if (store.folder !== undefined) await store.delete([`${LOG_FOLDER}.${LAST_CHECKPOINT}.crc`]);
   await store.put(LOG_FOLDER + LAST_CHECKPOINT, Buffer.from(JSON.stringify(hint)));
 }

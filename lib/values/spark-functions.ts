@@ -183,10 +183,12 @@ export const SPARK_FUNCTIONS = new Map<string, Translation>(
     char_length: length,
     substring,
     substr: substring,
-    concat: (terms) =>
-      terms.length > 0 && terms.every(({ type }) => isText(type))
-        ? { sql: `(${terms.map(({ sql }) => sql).join(' || ')})`, type: 'string' }
-        : undefined,
+    concat: (terms) => {
+      const texts = terms.flatMap((term) => castTerm(term, 'string')?.sql ?? []);
+      return texts.length > 0 && texts.length === terms.length
+        ? { sql: `(${texts.join(' || ')})`, type: 'string' }
+        : undefined;
+    },
     startswith: taking([isText, isText], 'boolean', (value, start) => `starts_with(${value}, ${start})`),
     endswith: taking([isText, isText], 'boolean', (value, end) => `ends_with(${value}, ${end})`),
     contains: taking([isText, isText], 'boolean', (value, inner) => `contains(${value}, ${inner})`),

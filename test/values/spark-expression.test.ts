@@ -20,6 +20,7 @@ test('expressions mean what they do in Spark', async () => {
     ['1 + n * 2 - -1', 16],
     ['n / 2', 3.5],
     ['n % 0', null],
+    ["concat('a', '-', n)", 'a-7'],
     ['n * 1000000000L', 7e9],
     ['CAST(n AS TINYINT) * 100', 700],
     ['CAST(coalesce(CAST(NULL AS FLOAT), 0.1) AS DOUBLE)', 0.1],
