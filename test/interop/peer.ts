@@ -1,9 +1,14 @@
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
-import { afterAll, beforeAll } from 'vitest';
+import { beforeAll } from 'vitest';
 import { pythonWith } from '../support/python.ts';
+
+const INSTALL_TIMEOUT_MS = 900_000;
 
 export type Peer = (code: string, variables?: Record<string, unknown>) => Promise<any>;
 
@@ -12,16 +17,26 @@ function dedent(code: string) {
   return code.replaceAll(`\n${indent}`, '\n').trim();
 }
 
-/** One Python process for a test file. A call runs a snippet within peer.py, and gives its last expression. */
-export function usePeer(): Peer {
+/**
+ * One Python process for a test file. A call runs a snippet within the peer.py of `folder`, which is delta-rs by
+ * default, and gives its last expression.
+ */
+export function usePeer(folder = import.meta.dirname, environment = (): NodeJS.ProcessEnv => ({})): Peer {
   let child: ChildProcessByStdio<Writable, Readable, null> | undefined;
   let answers: AsyncIterator<string>;
   beforeAll(() => {
-    const python = pythonWith(join(import.meta.dirname, 'requirements.txt'));
-    child = spawn(python, [join(import.meta.dirname, 'peer.py')], { stdio: ['pipe', 'pipe', 'inherit'] });
+    const env = { ...process.env, ...environment(), PYTHONPATH: import.meta.dirname };
+    const python = pythonWith(join(folder, 'requirements.txt'));
+    const cwd = mkdtempSync(join(tmpdir(), 'silt-peer-'));
+    child = spawn(python, [join(folder, 'peer.py')], { cwd, env, stdio: ['pipe', 'pipe', 'inherit'] });
     answers = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-  });
-  afterAll(() => void child?.kill());
+    const ended = once(child, 'close');
+    return async () => {
+      child!.kill();
+      await ended;
+      rmSync(cwd, { recursive: true, force: true, maxRetries: 5 });
+    };
+  }, INSTALL_TIMEOUT_MS);
 
   return async (code, variables = {}) => {
     child!.stdin.write(`${JSON.stringify({ code: dedent(code), variables })}\n`);

@@ -42,12 +42,12 @@ export function sharedTable(peer: Peer) {
         ALTER TABLE t SET TBLPROPERTIES ('note' = 'the first commit under that interval')`);
       await lake.close();
     },
-    /** Deletes the JSON entries before the newest checkpoint, as log cleanup does. */
+    /** Deletes all that the log holds from before the newest checkpoint, as log cleanup does. */
     trimLog() {
       const names = readdirSync(log).toSorted();
-      const newest = names.findLast((name) => name.endsWith('.checkpoint.parquet'));
+      const newest = names.findLast((name) => /^\d+\.checkpoint\./.test(name));
       expect(newest, 'a checkpoint').toBeDefined();
-      for (const name of names.filter((entry) => /^\d+\.json$/.test(entry) && entry < newest!))
+      for (const name of names.filter((entry) => parseInt(entry) < parseInt(newest!)))
         rmSync(join(log, name));
     },
   };

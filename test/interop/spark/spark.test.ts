@@ -1,0 +1,24 @@
+// The only test file in this folder, so that one Spark session serves them all.
+import { describe, test } from 'vitest';
+import { usePeer } from '../peer.ts';
+import { changeFeedTests } from './change-feed.ts';
+import { elsewhereTests } from './elsewhere.ts';
+import { ourTableTests } from './our-tables.ts';
+import { READER_FEATURES } from './reader-features.ts';
+import { roundTrip } from './round-trip.ts';
+import { useSpark } from './session.ts';
+import { TYPE_FEATURES } from './type-features.ts';
+import { WRITER_FEATURES } from './writer-features.ts';
+
+const engines = { spark: useSpark(), deltaRs: usePeer() };
+
+describe('Spark and we take turns to write, and agree on a table with', () => {
+  for (const feature of [...TYPE_FEATURES, ...READER_FEATURES, ...WRITER_FEATURES])
+    test(feature.name, () => roundTrip(engines, feature));
+});
+
+describe('Spark reads a table that we made', () => ourTableTests(engines));
+
+describe('Spark reads the change feed that we do,', () => changeFeedTests(engines));
+
+describe('a table that Spark made outside the lake', () => elsewhereTests(engines));
