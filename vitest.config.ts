@@ -1,6 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 const SLOW_SUITES = ['files', 'e2e', 'interop'];
+const EMULATOR_SUITES = { aws: 'test', 'aws-spark': 'spark' };
 
 export default defineConfig({
   test: {
@@ -21,17 +22,17 @@ export default defineConfig({
         extends: true as const,
         test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 300_000, hookTimeout: 600_000 },
       })),
-      {
-        extends: true,
+      ...Object.entries(EMULATOR_SUITES).map(([name, folder]) => ({
+        extends: true as const,
         test: {
-          name: 'aws',
-          include: ['localstack/**/*.test.ts'],
+          name,
+          include: [`localstack/${folder}/**/*.test.ts`],
           globalSetup: 'localstack/setup.ts',
           fileParallelism: false,
           testTimeout: 300_000,
           expect: { poll: { timeout: 60_000, interval: 250 } },
         },
-      },
+      })),
     ],
   },
 });
