@@ -57,7 +57,11 @@ export class Claims {
     // Settling reads the log, which a handled file can do without.
     const stored = await this.#receipts.peek(parcel.file);
     const receipt = isHandled(stored, parcel) ? stored : await this.#receipts.settle(stored);
-    if (isHandled(receipt, parcel)) parcel.answer = null;
+    if (isHandled(receipt, parcel)) {
+      parcel.answer = null;
+      // Only the log knew, as after a race or a crash. A sweep reads no log, and would deliver it every day.
+      if (receipt !== stored) await this.#receipts.save(receipt);
+    }
     const claim = parcel.answer === null ? undefined : await this.#read(parcel, receipt);
     if (!claim) return undefined;
     const decision = await decide(receipt, parcel, claim, this.#base, settings);

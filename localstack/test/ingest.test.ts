@@ -1,3 +1,5 @@
+import { setTimeout } from 'node:timers/promises';
+
 import {
   GetBucketNotificationConfigurationCommand,
   type NotificationConfiguration,
@@ -47,6 +49,8 @@ async function uploadUnannounced(...files: [key: string, content: string][]) {
       events.push(JSON.stringify({ Records: [record] }));
     }
   } finally {
+    // The emulator looks at the configuration in a thread, after it has answered the upload.
+    await setTimeout(500);
     await notify({ QueueConfigurations });
   }
   return events;

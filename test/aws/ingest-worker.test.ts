@@ -192,6 +192,23 @@ test('a sweep finds what no event announced, and nothing twice', async () => {
   expect([await t.column(IDS), await sweep()]).toEqual([[1, 2], []]);
 });
 
+test('a receipt that its loader could not close is mended by the next delivery, and swept no more', async () => {
+  let canClose = false;
+  const t = setUp((store) =>
+    intercepted(store, async (method, _, carryOut) =>
+      !canClose && method === 'swap' ? Promise.reject(new Error('SlowDown')) : carryOut(),
+    ),
+  );
+  const sweep = async () => (await toArray(t.lake.files.unannounced())).flat();
+  await t.upload('t/a.csv', 'id\n1\n');
+  await t.invoke();
+  const found = await sweep();
+  canClose = true;
+  await t.queue.send(found.map((object) => taskMessage({ object })));
+  await t.invoke();
+  expect([found.length, await sweep(), await t.column(IDS)]).toEqual([1, [], [1]]);
+});
+
 test('a table that a sweep cannot read hides no file', async () => {
   const t = setUp();
   await t.stores.tables.put('main/a/_silt/location', Buffer.from('not JSON'));
