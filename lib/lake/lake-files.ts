@@ -33,6 +33,14 @@ export interface LoadFilter {
   status?: FileReceipt['status'];
 }
 
+async function isInReach(table: Table): Promise<boolean> {
+  if (table.location === undefined) return true;
+  return latestOf(table).then(
+    () => true,
+    (error: unknown) => !hasCode(error, 'location_unreachable'),
+  );
+}
+
 /** The files that come into a lake, and their receipts. */
 export class LakeFiles {
   readonly landing: ObjectStore;
@@ -116,15 +124,9 @@ export class LakeFiles {
   async #tables(name: string | undefined): Promise<Table[]> {
     if (name === undefined) {
       // One that is out of reach says so when it is asked for by name.
-      const inReach = await inParallel(await this.#catalog.all(), (table) =>
-        table.location === undefined
-          ? Promise.resolve([table])
-          : latestOf(table).then(
-              () => [table],
-              (error: unknown) => (hasCode(error, 'location_unreachable') ? [] : [table]),
-            ),
-      );
-      return inReach.flat();
+      const tables = await this.#catalog.all();
+      const verdicts = await inParallel(tables, isInReach);
+      return tables.filter((_, index) => verdicts[index]);
     }
     const { table, latest } = await this.#catalog.find(tableForFolder(name));
     if (!live(latest) && (await table.log.store.listFolders('_silt/')).length === 0) mustExist(table, latest);

@@ -6,11 +6,10 @@ import type { Action } from '../protocol/actions.ts';
 import { assertWritable, hasFeature } from '../protocol/features.ts';
 import { checkpointName, LAST_CHECKPOINT, LOG_FOLDER } from '../protocol/log-files.ts';
 import { checkpointInterval, deletedFileRetentionMs } from '../protocol/properties.ts';
-import { FILE_ACTION_FIELDS, replayed } from './file-list.ts';
+import { FILE_ACTION_FIELDS, replayed, TEXT_MAP } from './file-list.ts';
 import { lastCheckpointHint } from './segment.ts';
 import type { Snapshot } from './snapshot.ts';
 
-const TEXT_MAP = 'MAP(VARCHAR, VARCHAR)';
 const HEAD_ACTION_TYPES = {
   protocol: {
     minReaderVersion: 'INTEGER',

@@ -11,7 +11,7 @@ import { jsonText } from '../values/value-text.ts';
 import { filesOf } from './segment.ts';
 import { damaged, type Snapshot } from './snapshot.ts';
 
-const TEXT_MAP = 'MAP(VARCHAR, VARCHAR)';
+export const TEXT_MAP = 'MAP(VARCHAR, VARCHAR)';
 const VECTOR_FIELDS = {
   storageType: 'VARCHAR',
   pathOrInlineDv: 'VARCHAR',

@@ -1,8 +1,7 @@
-import { sum } from '../base/collections.ts';
 import { identifier } from '../base/quote.ts';
 import type { Catalog, Found } from '../catalog/catalog.ts';
 import type { Session } from '../engine/session.ts';
-import type { Scan } from '../table/scan.ts';
+import { type Scan, totalOf } from '../table/scan.ts';
 import { ANY_ROW, type Filter } from '../table/skipping.ts';
 import type { Table } from '../table/table.ts';
 import { sqlOf } from '../values/sql-types.ts';
@@ -71,13 +70,9 @@ export async function bindQuery(
     }
     await session.run(views.join('\n'));
   }
-  const total = (count: 'inputBytes' | 'filesRead' | 'filesSkipped'): number =>
-    sum(scans.map((rows) => rows[count]));
   return {
     ...(await session.relation(sql)),
-    inputBytes: total('inputBytes'),
-    filesRead: total('filesRead'),
-    filesSkipped: total('filesSkipped'),
+    ...totalOf(scans),
     reads: bindings.flatMap(({ current }) => current ?? []),
   };
 }

@@ -11,7 +11,7 @@ import type { Snapshot } from '../log/snapshot.ts';
 import { firstVersion } from '../protocol/properties.ts';
 import { readsAs } from '../protocol/read-compatibility.ts';
 import { field, findField, struct, type StructField } from '../protocol/schema.ts';
-import { noRows, type Scan, scan, type Wanted } from './scan.ts';
+import { noRows, type Scan, scan, totalOf, type Wanted } from './scan.ts';
 import { snapshotAt, type Table } from './table.ts';
 
 const CHANGE_TYPE = '_change_type';
@@ -138,15 +138,7 @@ export async function changesBetween(
         `(FROM ${files} WHERE change IS NOT NULL)`,
         { ...wanted, hasOnlyVectors: true },
       );
-      const total = (count: 'inputBytes' | 'filesRead' | 'filesSkipped'): number =>
-        stated[count] + derived[count];
-      return {
-        ...stated,
-        sql: `${derived.sql} UNION ALL ${stated.sql}`,
-        inputBytes: total('inputBytes'),
-        filesRead: total('filesRead'),
-        filesSkipped: total('filesSkipped'),
-      };
+      return { ...stated, sql: `${derived.sql} UNION ALL ${stated.sql}`, ...totalOf([stated, derived]) };
     },
   };
 }

@@ -1,3 +1,4 @@
+import { sum } from '../base/collections.ts';
 import { identifier } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
@@ -16,6 +17,17 @@ import { ANY_ROW, type Filter, filesMatching } from './skipping.ts';
 export interface Scan extends QueryRows {
   filesRead: number;
   filesSkipped: number;
+}
+
+type ScanCounts = Pick<Scan, 'inputBytes' | 'filesRead' | 'filesSkipped'>;
+
+export function totalOf(scans: readonly Scan[]): ScanCounts {
+  const total = (count: keyof ScanCounts): number => sum(scans.map((rows) => rows[count]));
+  return {
+    inputBytes: total('inputBytes'),
+    filesRead: total('filesRead'),
+    filesSkipped: total('filesSkipped'),
+  };
 }
 
 export interface Wanted {
