@@ -1,6 +1,7 @@
 // Bronze to silver to gold, on three million US flights: `npm run example [-- LAKE]`. docs/example.md walks through it.
 // Data: US Bureau of Transportation Statistics and Federal Aviation Administration, as packaged by vega-datasets.
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { openLake } from 'siltlake';
@@ -8,7 +9,8 @@ import { openLake } from 'siltlake';
 const DATA = join(import.meta.dirname, '../../node_modules/vega-datasets/data');
 const folder = process.argv[2] ?? join(import.meta.dirname, 'lake');
 const lake = await openLake(folder, { onWarning: console.error });
-const supplier = await (await DuckDBInstance.create()).connect();
+const spill = join(tmpdir(), `duckdb-spill-${process.pid}`);
+const supplier = await (await DuckDBInstance.create(':memory:', { temp_directory: spill })).connect();
 
 /** Plays the supplier, who sends a Parquet file each month. Midnight counts as the end of a day. */
 async function dropMonth(month) {

@@ -1,6 +1,7 @@
 // `bare-copy.mjs FILE FOLDER` is the least that DuckDB can do: it is told the types, and checks and syncs nothing.
 import { mkdirSync } from 'node:fs';
-import { extname } from 'node:path';
+import { tmpdir } from 'node:os';
+import { extname, join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 
 const [file, folder] = process.argv.slice(2);
@@ -13,5 +14,6 @@ const READERS = {
   '.parquet': `read_parquet(${quoted(file)})`,
 };
 mkdirSync(folder, { recursive: true });
-const connection = await (await DuckDBInstance.create()).connect();
+const spill = join(tmpdir(), `duckdb-spill-${process.pid}`);
+const connection = await (await DuckDBInstance.create(':memory:', { temp_directory: spill })).connect();
 await connection.run(`COPY (FROM ${READERS[extname(file)]}) TO ${quoted(`${folder}/all.parquet`)}`);

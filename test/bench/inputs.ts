@@ -2,9 +2,9 @@
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { DuckDBInstance } from '@duckdb/node-api';
 import { literal } from '../../lib/base/quote.ts';
 import { CHECKOUT } from '../support/cli.ts';
+import { bareDuckDB } from '../support/duckdb.ts';
 
 export const CACHE = join(CHECKOUT, '.cache/bench');
 
@@ -54,7 +54,7 @@ export async function ordersIn(format: 'csv' | 'jsonl' | 'parquet', firstId: num
   if (format === 'csv') return csv;
   return cached(`orders-${firstId}-${count}.${format}`, async (path) => {
     const placed = format === 'jsonl' ? "strftime(placed_at, '%Y-%m-%dT%H:%M:%SZ')" : 'placed_at';
-    const instance = await DuckDBInstance.create();
+    const instance = await bareDuckDB();
     await (
       await instance.connect()
     ).run(`SET TimeZone = 'UTC';

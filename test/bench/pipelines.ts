@@ -2,10 +2,10 @@ import { strictEqual } from 'node:assert';
 import { copyFileSync, cpSync, linkSync, mkdirSync } from 'node:fs';
 import { basename, extname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { DuckDBInstance } from '@duckdb/node-api';
 import { launchSilt, outputOf, queryOver, urlOf } from '../support/cli.ts';
 import { checkedInTurn, median, type Row, type Sample, timeRatio, warmProcess } from './harness.ts';
 import { cached, ordersCsv, ordersCsvs } from './inputs.ts';
+import { bareDuckDB } from '../support/duckdb.ts';
 
 const ROWS_A_SECOND = 1_300_000;
 const SECONDS = Number(process.env.SILT_BENCH_SECONDS ?? 60);
@@ -53,7 +53,7 @@ async function withServer(
 
 async function asParquet(csv: string) {
   return cached(basename(csv).replace(/csv$/, 'parquet'), async (path) => {
-    const duckdb = await (await DuckDBInstance.create()).connect();
+    const duckdb = await (await bareDuckDB()).connect();
     await duckdb.run('COPY (FROM read_csv($csv)) TO $path (FORMAT parquet)', { csv, path });
   });
 }

@@ -1,10 +1,8 @@
 // Compares two Parquet files as bags of rows, in a DuckDB of its own.
-import { DuckDBInstance } from '@duckdb/node-api';
 import { identifier, literal } from '../../lib/base/quote.ts';
+import { bareDuckDB } from '../support/duckdb.ts';
 
-const duckdb = await (
-  await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' })
-).connect();
+const duckdb = await (await bareDuckDB()).connect();
 await duckdb.run("SET TimeZone = 'UTC'");
 
 const rows = async (sql: string) => (await duckdb.runAndReadAll(sql)).getRowsJson();

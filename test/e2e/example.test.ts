@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DuckDBInstance } from '@duckdb/node-api';
 import { expect, test } from 'vitest';
 import { CHECKOUT, launch, outputOf } from '../support/cli.ts';
 import { workspace } from './workspace.ts';
+import { bareDuckDB } from '../support/duckdb.ts';
 
 const read = (path: string) => readFileSync(join(CHECKOUT, path), 'utf8');
 
@@ -16,7 +16,7 @@ test('the example gives what its data says and its page shows, also when run aga
   expect(read('docs/example.md')).toContain(read('examples/flights/pipeline.sql'));
   await run();
 
-  const duckdb = await (await DuckDBInstance.create()).connect();
+  const duckdb = await (await bareDuckDB()).connect();
   const expected = await duckdb.runAndReadAll(
     `SELECT origin, count(*)::INT AS flights, round(avg(delay), 1) AS mean_delay, max(delay)::INT AS worst_delay
     FROM read_parquet($1) WHERE delay BETWEEN -120 AND 1439 GROUP BY origin ORDER BY origin`,

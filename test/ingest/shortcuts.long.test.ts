@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DuckDBInstance } from '@duckdb/node-api';
 import fc from 'fast-check';
 import { parquetMetadata } from 'hyparquet';
 import { expect, test } from 'vitest';
 import { checkerOf, csvGrammar, jsonGrammar } from '../../lib/formats/plain-text.ts';
 import { temporaryFolder, testLake, writeFiles } from '../support/lake.ts';
+import { bareDuckDB } from '../support/duckdb.ts';
 
 /** For each column its type, plain spellings, and ones that DuckDB's typed readers would take and we must judge. */
 const CELLS = {
@@ -136,7 +136,7 @@ const LARGE = `SELECT i AS id, md5(i::VARCHAR) AS "Word", if(i % 7 = 0, NULL, if
 
 async function parquetOf(sql: string) {
   const path = join(temporaryFolder(), 'large.parquet');
-  const instance = await DuckDBInstance.create();
+  const instance = await bareDuckDB();
   await (await instance.connect()).run(`COPY (${sql}) TO '${path}' (ROW_GROUP_SIZE 40000)`);
   instance.closeSync();
   return readFileSync(path);

@@ -1,9 +1,9 @@
 // Random statements run on a lake and on a plain DuckDB table, which has a MERGE of its own.
-import { DuckDBInstance } from '@duckdb/node-api';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { memoryStore } from '../support/faults.ts';
 import { testLake } from '../support/lake.ts';
+import { bareDuckDB } from '../support/duckdb.ts';
 
 const SEED = Number(process.env.SILT_SEED ?? 5);
 const STATEMENTS = 12;
@@ -122,7 +122,7 @@ const LAYOUTS = [false, true].flatMap((partitions) =>
 test.each(LAYOUTS.map((layout, index) => ({ ...layout, index, feed: [1, 2, 4, 7].includes(index) })))(
   'partitions $partitions, vectors $vectors, mapping $mapping, change files $feed',
   async ({ partitions, vectors, mapping, feed, index }) => {
-    const instance = await DuckDBInstance.create();
+    const instance = await bareDuckDB();
     const model = await instance.connect();
     onTestFinished(() => instance.closeSync());
     // Small limits make several pieces of one statement.
