@@ -1,6 +1,7 @@
 import { Command, CommanderError, Option } from 'commander';
 import { SiltError } from '../lib/base/errors.ts';
 import { VERSION } from '../lib/base/version.ts';
+import { abandonedCalls, runningCalls } from '../lib/engine/calls.ts';
 import { addBackfillCommand } from './backfill-command.ts';
 import { addCheckCommand } from './check-command.ts';
 import { addConsoleCommand } from './console-command.ts';
@@ -52,6 +53,11 @@ for (const add of [
 ])
   add(program);
 
+// On its way out Node waits for its threads, and so for ever for an engine call that will not stop.
+process.on('exit', () => {
+  if (runningCalls() > 0) process.kill(process.pid, 'SIGKILL');
+});
+
 try {
   await program.parseAsync();
 } catch (error) {
@@ -63,3 +69,4 @@ try {
     process.exitCode = 1;
   }
 }
+if (abandonedCalls() > 0) process.exit();

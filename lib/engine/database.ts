@@ -46,6 +46,8 @@ export class Database {
 
   static async open({ memoryBytes, spillFolder, onlyFolders }: DatabaseOptions): Promise<Database> {
     const instance = await DuckDBInstance.create(':memory:', {
+      // With threads that write in the background, a COPY that fails part-way can deadlock in DuckDB 2.0.
+      async_threads: '0',
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
       allow_community_extensions: 'false',

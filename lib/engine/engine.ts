@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { hasCode, SiltError, unlessFull } from '../base/errors.ts';
 import { type Limits, MIB } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
+import { abandonedCalls } from './calls.ts';
 import { Database, OutOfReach } from './database.ts';
 import { FileCache } from './file-cache.ts';
 import { Scratch } from './scratch.ts';
@@ -20,6 +21,9 @@ type Kind = 'own' | 'background' | 'locked';
 /** Enough to sort at speed. What is beyond it spills. */
 const BACKGROUND_BYTES = 640 * MIB;
 
+/** A running statement holds one of Node's pool threads; half stay free for files and loads. */
+const QUERY_THREADS = Math.max(1, Math.floor((Number(process.env.UV_THREADPOOL_SIZE) || 4) / 2));
+
 type Work<T> = (session: Session) => Promise<T>;
 
 /** Runs SQL: ours in one DuckDB, and users' in another that is locked. Each opens on first use. */
@@ -30,8 +34,7 @@ export class Engine {
   /** What the locked database may read. */
   readonly #folders: string[];
   readonly #databases: Partial<Record<Kind, Promise<Database>>> = {};
-  // A running statement holds one of Node's pool threads; half stay free for files and loads.
-  readonly #querySlots = pLimit(Math.max(1, Math.floor((Number(process.env.UV_THREADPOOL_SIZE) || 4) / 2)));
+  readonly #querySlots = pLimit(QUERY_THREADS);
 
   constructor(options: EngineOptions) {
     this.#options = options;
@@ -54,6 +57,12 @@ export class Engine {
   withLockedSession<T>(signal: AbortSignal | undefined, work: Work<T>): Promise<T> {
     const { runtime, limits } = this.#options;
     return this.#querySlots(async () => {
+      // More such queries would take the last threads, and then even reading a file would wait in silence.
+      if (abandonedCalls() >= QUERY_THREADS)
+        throw new SiltError(
+          'engine_busy',
+          'Earlier statements that would not stop hold all the threads for queries. Try again later, or restart the process.',
+        );
       const deadlineMs = runtime.now() + limits.queryTimeMs;
       for (;;) {
         try {

@@ -5,14 +5,13 @@ import { inParallel } from '../base/concurrency.ts';
 import type { Limits } from '../base/limits.ts';
 import { literal } from '../base/quote.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
+import { CallAbandoned, supervised } from './calls.ts';
 import type { Database } from './database.ts';
 import { engineFailure } from './failures.ts';
 import type { FileCache, WantedFile } from './file-cache.ts';
 import type { Scratch } from './scratch.ts';
 import { fromDuckDBType, type Relation } from './types.ts';
 import { exactValue, type Row } from './values.ts';
-
-const POLL_MS = 100;
 
 export interface SessionParts {
   database: Database;
@@ -34,6 +33,8 @@ export class Session {
   readonly #paths: string[] = [];
   readonly #cleanups: (() => Promise<void>)[] = [];
   #isInTransaction = false;
+  /** Set once a call would not stop. Any later call would wait behind it. */
+  #abandoned: CallAbandoned | undefined;
   #onProgress: ((fraction: number) => void) | undefined;
 
   constructor(parts: SessionParts) {
@@ -83,7 +84,9 @@ export class Session {
     const catalog = await database.borrowCatalog();
     await connection.run(`USE ${catalog.name}; BEGIN`);
     this.#isInTransaction = true;
-    this.#cleanups.push(() => connection.run('ROLLBACK').then(catalog.giveBack));
+    this.#cleanups.push(async () => {
+      if (!this.#abandoned) await connection.run('ROLLBACK').then(catalog.giveBack);
+    });
   }
 
   /** Holds a query's rows until the session ends, or the step that it is in. */
@@ -158,13 +161,14 @@ export class Session {
   }
 
   throwIfStopped(): void {
-    const reason = this.#parts.stopReason();
+    const reason = this.#abandoned ?? this.#parts.stopReason();
     if (reason) throw reason;
   }
 
   async close(): Promise<void> {
     await this.#release(0, 0);
-    this.#parts.connection.closeSync();
+    // Closing waits for a running call, and would block the whole process.
+    if (!this.#abandoned) this.#parts.connection.closeSync();
   }
 
   async #release(firstCleanup: number, firstPath: number): Promise<void> {
@@ -180,19 +184,22 @@ export class Session {
     const { database, connection, stopReason } = this.#parts;
     this.throwIfStopped();
     database.running++;
-    const poll = setInterval(() => {
-      if (stopReason()) connection.interrupt();
-      else this.#onProgress?.(Math.max(0, connection.progress.percentage) / 100);
-    }, POLL_MS);
     try {
-      return await work(connection);
+      return await supervised(work(connection), {
+        stopReason,
+        interrupt: () => connection.interrupt(),
+        onPoll: () => this.#onProgress?.(Math.max(0, connection.progress.percentage) / 100),
+      });
     } catch (error) {
+      if (error instanceof CallAbandoned) {
+        this.#abandoned = error;
+        throw error;
+      }
       throw (
         stopReason() ?? engineFailure(error, this.limits, database.running === 1, this.#parts.scratch.folder)
       );
     } finally {
       database.running--;
-      clearInterval(poll);
     }
   }
 }
