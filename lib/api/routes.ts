@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { assertFileSize } from '../formats/decode.ts';
+import { ReadVersions } from '../query/read-versions.ts';
 import { count, NO_QUERY, versionOrTag } from './fields.ts';
 import { JOB, JOB_ROUTES, jobResponse } from './job-routes.ts';
 import { acceptedFormat, bodyExtension } from './media-types.ts';
@@ -19,6 +20,15 @@ const STATEMENT = z.strictObject({
     .union([z.array(z.unknown()), z.record(z.string(), z.unknown())])
     .nullish()
     .describe('A list for ? and $1, or an object for $name.'),
+});
+
+const QUERY = STATEMENT.extend({
+  versions: z
+    .record(z.string(), z.strictObject({ id: z.string(), version: z.preprocess(String, count) }))
+    .optional()
+    .describe(
+      "With {}, a query's JSON answer lists the versions that it read. Send those to read them again.",
+    ),
 });
 
 const DETAIL = z.looseObject({
@@ -186,11 +196,17 @@ export const ROUTES: Route[] = [
     id: 'query',
     summary: 'Runs SQL that only reads',
     query: z.strictObject({ limit: count.optional().describe('Only the first so many rows.') }),
-    body: STATEMENT,
+    body: QUERY,
     answer: 'rows',
-    handle: ({ lake, query, body: { sql, params }, options, rows }) =>
+    handle: ({ lake, query, body: { sql, params, versions }, options, rows }) =>
       rows((format) =>
-        lake.sqlAs(format, sql, { ...options, ...query, params: params ?? undefined, readOnly: true }),
+        lake.sqlAs(format, sql, {
+          ...options,
+          ...query,
+          params: params ?? undefined,
+          versions: versions && new ReadVersions(versions),
+          readOnly: true,
+        }),
       ),
   }),
   route({

@@ -18,7 +18,11 @@ export type FormattedResult = ResultFile & { stats: QueryStats };
 
 /** `more` are further members of a JSON result. */
 export function fileSink(engine: Engine, format: ResultFormat, more: object = {}): Sink<ResultFile> {
-  return (session, relation) => writeResult(session, relation, format, engine.scratch.newPath(), more);
+  return (session, relation) =>
+    writeResult(session, relation, format, engine.scratch.newPath(), {
+      ...more,
+      versions: relation.versions,
+    });
 }
 
 export function limited<T>(sink: Sink<T>, limit: number | undefined): Sink<T> {

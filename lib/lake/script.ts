@@ -4,6 +4,7 @@ import { sha256 } from '../base/hash.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import type { Parameters } from '../query/parameters.ts';
+import type { ReadVersions } from '../query/read-versions.ts';
 import { claimRequestKey } from '../receipts/request-key.ts';
 import { type Parsed, parseScript } from '../sql/run.ts';
 import { keyReused } from '../table/transact.ts';
@@ -15,6 +16,8 @@ export interface SqlOptions extends CallOptions {
   readOnly?: boolean;
   /** Only the first so many rows of the result. */
   limit?: number;
+  /** With `readOnly`: the versions that queries are to read. A JSON result lists them. */
+  versions?: ReadVersions;
   /** A repeat with this key commits nothing again. */
   idempotencyKey?: string;
   /** False reads every file, to show that skipping changes no answer. */

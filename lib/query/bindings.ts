@@ -14,6 +14,7 @@ import { type Scan, scan, type Wanted } from '../table/scan.ts';
 import { ANY_ROW } from '../table/skipping.ts';
 import { mustExist, snapshotAt, type Table, versionOf } from '../table/table.ts';
 import { folded } from './check.ts';
+import type { ReadVersions } from './read-versions.ts';
 import type { Feed } from './table-changes.ts';
 import { evaluateBound, type Travel } from './time-travel.ts';
 
@@ -87,6 +88,8 @@ async function bindFeed(session: Session, table: Table, latest: Snapshot, { boun
 export interface Settled {
   /** Tables whose newest version is already settled, such as the target of a write. */
   pinned?: Found | Found[];
+  /** Decides which version counts as each table's newest, and notes it. */
+  versions?: ReadVersions;
   /** What the query is to read where it names this table. */
   instead?: { table: Table; reader: Source };
 }
@@ -96,7 +99,7 @@ export async function bindTables(
   session: Session,
   catalog: Catalog,
   { paths, travels, feeds }: Names,
-  { pinned = [], instead }: Settled,
+  { pinned = [], instead, versions }: Settled,
 ): Promise<Binding[]> {
   const uses = [...groupBy(paths, (path) => folded(path.join('.'))).values()].map(([path = []]) => ({
     path,
@@ -110,7 +113,8 @@ export async function bindTables(
   const bindings: Binding[] = [];
   for (const [index, { path, travel, feed }] of uses.entries()) {
     const { table, latest } = present(newest.get(present(found[index]).table.name));
-    const snapshot = mustExist(table, latest);
+    const existing = mustExist(table, latest);
+    const snapshot = versions ? await versions.snapshotOf(table, existing) : existing;
     const source =
       instead?.table.name === table.name
         ? instead.reader

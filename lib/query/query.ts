@@ -11,6 +11,7 @@ import { sqlOf } from '../values/sql-types.ts';
 import { type Binding, bindTables, type Settled } from './bindings.ts';
 import { folded } from './check.ts';
 import { planScans } from './plan.ts';
+import type { ReadVersions } from './read-versions.ts';
 import { is, textOf, type Token } from './tokens.ts';
 import { type BoundView, expandViews } from './views.ts';
 
@@ -19,6 +20,8 @@ export interface Query extends Scan {
   reads: Table[];
   /** All the versions that it reads. */
   sources: string[];
+  /** Set where its options have them. */
+  versions?: ReadVersions;
   /** As it is run: each version and feed has become a table of its own. */
   tokens: Token[];
   /** The tables that it reads, and then the lake's views over them. */
@@ -60,13 +63,13 @@ export async function bindQuery(
   written: readonly Token[],
   options: QueryOptions = {},
 ): Promise<Query> {
-  const { extras = [], within } = options;
+  const { extras = [], within, versions } = options;
   const ownSchemas = extras.map(({ schema }) => schema);
   const {
     tokens,
     names,
     views: named,
-  } = await expandViews(session, catalog, written, { within, ownSchemas });
+  } = await expandViews(session, catalog, written, { within, ownSchemas, versions });
   const sql = textOf(tokens);
   const bindings = [...(await bindTables(session, catalog, names, options)), ...extras];
 
@@ -106,6 +109,7 @@ export async function bindQuery(
     ...(await session.relation(sql)),
     ...totalOf(scans),
     tokens,
+    versions,
     views: [
       ...bindings.flatMap((binding, index) =>
         extras.includes(binding) ? [] : [{ ...binding, rows: present(scans[index]) }],

@@ -11,6 +11,7 @@ import type { View } from '../table/table.ts';
 import type { Names } from './bindings.ts';
 import { checkQuery, folded } from './check.ts';
 import { withPivotLists } from './pivot.ts';
+import type { ReadVersions } from './read-versions.ts';
 import { extractFeeds } from './table-changes.ts';
 import { extractTravels } from './time-travel.ts';
 import { textOf, type Token, tokenize } from './tokens.ts';
@@ -37,7 +38,11 @@ export async function expandViews(
   session: Session,
   catalog: Catalog,
   query: readonly Token[],
-  { within, ownSchemas }: { within?: string; ownSchemas: readonly string[] },
+  {
+    within,
+    ownSchemas,
+    versions,
+  }: { within?: string; ownSchemas: readonly string[]; versions?: ReadVersions },
 ): Promise<Expanded> {
   const names: Names = { paths: [], travels: [], feeds: [] };
   const views: BoundView[] = [];
@@ -64,6 +69,7 @@ export async function expandViews(
       if (outer.includes(name))
         throw new SiltError('invalid_sql', `A view cannot read itself: ${[...outer, name].join(' reads ')}.`);
       if (seen.has(key)) continue;
+      if (view) versions?.assertSameView(name, view);
       if (view) await follow(path, view, [...outer, name]);
       else names.paths.push(path);
       seen.add(key);

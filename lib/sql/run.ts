@@ -7,7 +7,7 @@ import type { Relation } from '../engine/types.ts';
 import { type Listing, relationOf } from '../formats/result.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import { bindParameters, type Parameters } from '../query/parameters.ts';
-import { bindQuery, type QueryOptions } from '../query/query.ts';
+import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
 import { is, nameOf, splitStatements, textOf, type Token, tokenize } from '../query/tokens.ts';
 import type { WriteOptions } from '../table/transact.ts';
 import { parseStatement } from './parse.ts';
@@ -21,7 +21,7 @@ export interface QueryStats {
 }
 
 /** Takes a result while the session that holds it is open. */
-export type Sink<T> = (session: Session, relation: Relation) => Promise<T>;
+export type Sink<T> = (session: Session, relation: Relation & Pick<Query, 'versions'>) => Promise<T>;
 
 export type RunOptions = WriteOptions & QueryOptions & JobOptions;
 
