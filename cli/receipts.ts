@@ -52,7 +52,11 @@ function describeForTable(receipts: readonly FileReceipt[]): string[] {
       .map((remark) => `note       ${remark}`),
     ...receipts
       .filter(({ status }) => status !== 'committed')
-      .map(({ status, file, error }) => `${status.padEnd(11)}${error ?? file}`),
+      .map(({ status, file, error, notes }) => {
+        // A duplicate's notes are those of its load, and were told then.
+        const why = status === 'duplicate' || notes.length === 0 ? '' : `: ${notes.join(' ')}`;
+        return `${status.padEnd(11)}${error ?? file + why}`;
+      }),
   ];
 }
 

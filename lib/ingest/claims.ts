@@ -20,6 +20,7 @@ import { isIgnored, isMarker } from './landing-path.ts';
 import { keepRejected, releaseRejected } from './quarantine.ts';
 import { type FileReceipt, receiptsOf } from './receipt-view.ts';
 import { isOrderedAcrossPaths, type Settings } from './settings.ts';
+import { hashOfWaiting, touchedAnswer, touchedEntry } from './touched.ts';
 import { uploadTimeOf } from './upload-time.ts';
 import { isWhole } from './upsert.ts';
 
@@ -53,7 +54,8 @@ export class Claims {
   async open(parcel: Parcel): Promise<Claim | undefined> {
     const { settings } = this.#options;
     const claim = await this.#read(parcel);
-    if (!claim || (await this.withdrawIfChanged(claim))) return undefined;
+    if (!claim || (await this.withdrawIfChanged(claim)) || (await this.#passIfTouched(claim)))
+      return undefined;
     const { content, uploadedUs } = claim;
     const starts = await startsOf(content, claim.receipt.entries, uploadedUs);
     // A writer that paused left a piece of this file, which needs no remedy any more.
@@ -165,7 +167,11 @@ export class Claims {
   }
 
   async #finish(claim: Claim, entries: Entry[], answer: FileReceipt[]): Promise<void> {
-    const upload = { upload: uploadOf(claim.parcel), uploadedUs: claim.uploadedUs };
+    const upload = {
+      upload: uploadOf(claim.parcel),
+      uploadedUs: claim.uploadedUs,
+      sha256: claim.content.sha256,
+    };
     // An upload that was handed to a job unread is pending under no hash.
     const kept = entries.filter(
       (entry) =>
@@ -195,7 +201,8 @@ export class Claims {
     const content = { sha256: '', size: parcel.object.size, parts: [] };
     const claim: Claim = { parcel, file, receipt, uploadedUs, content, replaces: [] };
     if (settings.marker !== undefined && !isFolder && !parcel.isForced) {
-      await this.#awaitMarker(claim);
+      const waiting = { ...claim, content: { ...content, sha256: await hashOfWaiting(parcel) } };
+      if (!(await this.#passIfTouched(waiting))) await this.#awaitMarker(waiting);
       return undefined;
     }
     try {
@@ -209,6 +216,21 @@ export class Claims {
       else if (!isFolder) parcel.answer = [];
       return undefined;
     }
+  }
+
+  /** True if the file was only touched or copied, which leaves its receipt and its place in the order as they are. */
+  async #passIfTouched(claim: Claim): Promise<boolean> {
+    const { parcel, receipt, content } = claim;
+    const entry = await touchedEntry(claim, this.#base, this.receipts);
+    if (!entry) return false;
+    // Whoever puts a rejected file back wants it tried again. It keeps its place, as under silt retry.
+    if (entry.status === 'rejected' && !parcel.isSwept) {
+      claim.uploadedUs = orderOf(entry);
+      return false;
+    }
+    const answer = touchedAnswer(this.#table.name, parcel, entry, this.#base);
+    await this.#finish({ ...claim, content: { ...content, sha256: entry.sha256 } }, receipt.entries, answer);
+    return true;
   }
 
   async #awaitMarker(claim: Claim): Promise<void> {

@@ -14,6 +14,7 @@ import { live } from '../table/table.ts';
 import type { Delivery } from './delivery.ts';
 import { tableNamed } from './dispatch.ts';
 import { folderOf, isIgnored, isMarker } from './landing-path.ts';
+import { expectUpload } from './resend.ts';
 import type { Router } from './routes.ts';
 import { isOrderedAcrossPaths, type Settings, settingsOf } from './settings.ts';
 
@@ -83,7 +84,9 @@ export async function copyToLanding(
       // The hash must be of the bytes that land, and the original may be written to again.
       const copy = session.newPath();
       await copyFile(store.url(source.key), copy, constants.COPYFILE_FICLONE);
-      const [sha256, object] = [await sha256OfFile(copy), await landing.putFrom(file, copy)];
+      const sha256 = await sha256OfFile(copy);
+      await expectUpload(catalog, router, file, sha256);
+      const object = await landing.putFrom(file, copy);
       return { file, store: landing, object, origin: 'landing', table: router.destinationOf(file), sha256 };
     });
   const dropped = await inParallel(

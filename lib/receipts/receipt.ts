@@ -27,7 +27,9 @@ export interface Entry extends Partial<Load> {
   error?: string;
   code?: ErrorCode;
   /** The commits that took its rows out. A RESTORE may undo any of them. */
-  ends?: { version: number; status: 'superseded' | 'removed' }[];
+  ends?: { version: number; status: 'superseded' | 'removed'; isReverted?: boolean }[];
+  /** Another engine's RESTORE undid its commit. Here and in `ends`, this is worked out at each read. */
+  isReverted?: boolean;
   /** The newest upload of the same bytes. */
   resent?: Upload;
   /** It is pending for want of its folder's marker. */
@@ -50,6 +52,8 @@ export interface Receipt {
   loading?: Record<string, number>;
   /** For each spelling of the path, the version or ETag of the newest object that was dealt with. A sweep passes over it. */
   handled?: Record<string, string>;
+  /** The hash of each such object. Null says that the next one is an upload, whatever its bytes. */
+  handledSha256?: Record<string, string | null>;
   /** The contents that hold rows which PURGE erased. Only a forced load takes them, or a file that starts with them. */
   purged?: { sha256: string; size: number }[];
   savedMs?: number;
@@ -69,8 +73,10 @@ export function statusOf(entry: Entry, latest: Snapshot | undefined): Status {
   if (status !== 'committed') return status;
   const isNews = !latest || latest.version < version;
   if (!isNews && (tableId !== latest.metadata.id || isDropped(latest.metadata))) return 'removed';
-  if (latest && isUndone(latest.metadata, version)) return 'removed';
-  const end = ends.find((candidate) => !latest || !isUndone(latest.metadata, candidate.version));
+  if (entry.isReverted || (latest && isUndone(latest.metadata, version))) return 'removed';
+  const end = ends.find(
+    (candidate) => !candidate.isReverted && (!latest || !isUndone(latest.metadata, candidate.version)),
+  );
   return end?.status ?? (latest && version < supersededBefore(latest.metadata) ? 'superseded' : status);
 }
 
@@ -157,7 +163,7 @@ export function uploadsIn(entries: readonly Entry[]): Upload[] {
 export function withHandled(
   receipt: ReadReceipt,
   file: string,
-  { upload, uploadedUs = 0 }: Upload,
+  { upload, uploadedUs = 0, sha256 }: Upload & { sha256: string },
 ): ReadReceipt {
   const handled = receipt.handled?.[file];
   const isNewer = (other: Upload): boolean =>
@@ -165,7 +171,11 @@ export function withHandled(
   const isOvertaken = handled !== undefined && uploadsIn(receipt.entries).some(isNewer);
   return upload === undefined || isOvertaken
     ? receipt
-    : { ...receipt, handled: { ...receipt.handled, [file]: upload } };
+    : {
+        ...receipt,
+        handled: { ...receipt.handled, [file]: upload },
+        handledSha256: { ...receipt.handledSha256, [file]: sha256 },
+      };
 }
 
 export function withLoad(
