@@ -24,6 +24,24 @@ test('the URL comes before the environment, and each dialect has its own variabl
   });
 });
 
+test.each(['postgres', 'mysql'])('%s is verified by default unless it is on this machine', (scheme) => {
+  const at = (rest: string) => parseAddress(`${scheme}://ana@${rest}`, {});
+  for (const host of [
+    'db.test',
+    '192.0.2.1',
+    '[2001:db8::1]',
+    '127.0.0.1.test',
+    '127.0.0.999',
+    'localhost/d?host=db.test',
+  ])
+    expect(at(host), host).toMatchObject({
+      mayBePlain: false,
+      tls: { rejectUnauthorized: true, checksHost: true },
+    });
+  for (const host of ['localhost', '127.0.0.2', '[::1]', 'db.test/d?sslmode=prefer'])
+    expect(at(host), host).toMatchObject({ mayBePlain: true, tls: { rejectUnauthorized: false } });
+});
+
 test.each([
   'postgres://ana:12/s3cret@localhost/shop',
   'postgres://ana:12?s3cret@localhost/shop',

@@ -41,6 +41,20 @@ async function newHome(): Promise<Home> {
   return { folder, port, as: { cwd: folder, uid, gid } };
 }
 
+/** A server's certificate and its key, in PEM. */
+export type Identity = Record<'cert' | 'key', string>;
+
+/** Their paths, where only the server's user can read them. */
+function identityFiles({ folder, as }: Home, identity: Identity): Identity {
+  const write = (name: keyof Identity): string => {
+    const path = join(folder, `${name}.pem`);
+    writeFileSync(path, identity[name], { mode: 0o600 });
+    chownSync(path, as.uid ?? -1, as.gid ?? -1);
+    return path;
+  };
+  return { cert: write('cert'), key: write('key') };
+}
+
 function client(command: string, args: string[], env: NodeJS.ProcessEnv): Database['sql'] {
   return (input) =>
     execFileSync(command, args, {
@@ -100,8 +114,9 @@ function postgresProgram(name: string): string {
 }
 
 /** With `wal_level = logical`, for change data capture. */
-export async function startPostgres(): Promise<Database> {
+export async function startPostgres(tls?: Identity): Promise<Database> {
   const home = await newHome();
+  const files = tls && identityFiles(home, tls);
   const { host, user, password, database } = LOGIN;
   const [data, passwordFile] = [join(home.folder, 'data'), join(home.folder, 'password')];
   writeFileSync(passwordFile, password, { mode: 0o644 });
@@ -114,6 +129,7 @@ export async function startPostgres(): Promise<Database> {
     unix_socket_directories: '',
     wal_level: 'logical',
     fsync: 'off',
+    ...(files && { ssl: 'on', ssl_cert_file: files.cert, ssl_key_file: files.key }),
   }).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
   const postgres = postgresProgram('postgres');
   execFileSync(postgres, ['--single', '-D', data, ...settings, 'postgres'], {
@@ -126,8 +142,9 @@ export async function startPostgres(): Promise<Database> {
   return serve(home, 'postgres', [postgres, '-D', data, ...settings], 'SIGINT', sql);
 }
 
-export async function startMariadb(): Promise<Database> {
+export async function startMariadb(tls?: Identity): Promise<Database> {
   const home = await newHome();
+  const files = tls && identityFiles(home, tls);
   const { host, user, password, database } = LOGIN;
   const common = ['--no-defaults', `--datadir=${join(home.folder, 'data')}`, '--innodb-log-file-size=16M'];
   execFileSync('mariadb-install-db', [...common, '--skip-test-db', '--skip-name-resolve'], {
@@ -150,6 +167,7 @@ export async function startMariadb(): Promise<Database> {
     `--init-file=${initFile}`,
     '--skip-name-resolve',
     '--innodb-flush-log-at-trx-commit=0',
+    ...(files ? [`--ssl-cert=${files.cert}`, `--ssl-key=${files.key}`] : []),
   ];
   const args = ['--no-defaults', '-BNr', '--default-character-set=utf8mb4', '-h', host, '-u', user];
   const sql = client('mariadb', [...args, '-P', String(home.port), database], { MYSQL_PWD: password });

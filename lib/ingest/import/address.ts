@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { SiltError } from '../../base/errors.ts';
+import { isLoopback } from '../../base/loopback.ts';
 
 export type Dialect = 'postgres' | 'mysql';
 
@@ -85,6 +86,13 @@ function partsOf(text: string): { dialect: Dialect; given: Partial<Record<string
   }
 }
 
+/** A password that leaves the machine goes only to a server that has proved its name. */
+function defaultSslMode(host: string, hasRoot: boolean): string {
+  if (hasRoot) return 'verify-full';
+  if (host.startsWith('/')) return 'disable';
+  return isLoopback(host) ? 'prefer' : 'verify-full';
+}
+
 export function parseAddress(text: string, environment: NodeJS.ProcessEnv): Address {
   const { dialect, given } = partsOf(text);
   const get = (name: Parameter): string | undefined => {
@@ -105,7 +113,7 @@ export function parseAddress(text: string, environment: NodeJS.ProcessEnv): Addr
   const user = get('user') ?? userInfo().username;
   const database = get('dbname') ?? (dialect === 'postgres' ? user : '');
   const hasRoot = get('sslrootcert') !== undefined;
-  const mode = get('sslmode') ?? (hasRoot ? 'verify-full' : host.startsWith('/') ? 'disable' : 'prefer');
+  const mode = get('sslmode') ?? defaultSslMode(host, hasRoot);
   if (!SSL_MODES.includes(mode)) throw invalid(`has an sslmode that is none of ${SSL_MODES.join(', ')}`);
   const tls = (): Tls => ({
     rejectUnauthorized: hasRoot || mode.startsWith('verify'),

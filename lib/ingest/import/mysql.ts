@@ -5,7 +5,14 @@ import mysql from 'mysql2';
 import { hasErrno } from '../../base/errors.ts';
 import { isNumeric } from '../../protocol/schema.ts';
 import type { Address } from './address.ts';
-import { type Connect, decimalType, type Remote, type RemoteColumn, type RemoteType } from './remote.ts';
+import {
+  type Connect,
+  decimalType,
+  type Remote,
+  type RemoteColumn,
+  type RemoteType,
+  tlsFailure,
+} from './remote.ts';
 
 const CONNECT_TIMEOUT_MS = 30_000;
 const CHUNK_LENGTH = 256 * 1024;
@@ -165,6 +172,8 @@ class Mysql implements Remote {
 export const connect: Connect = async (address: Address, onLost) => {
   const { host, port, database, user, password, tls, mayBePlain } = address;
   const socket = host.startsWith('/') ? openSocket(host) : openSocket({ host, port, keepAlive: true });
+  // The driver gives TLS no name for an IP address. Node then checks the certificate against this field, or else `localhost`.
+  Object.assign(socket, { _host: host });
   const connection = mysql.createConnection({
     stream: socket,
     host,
@@ -181,8 +190,9 @@ export const connect: Connect = async (address: Address, onLost) => {
   } catch (error) {
     connection.on('error', () => undefined);
     socket.destroy();
-    if (!tls || !mayBePlain || !hasErrno(error, 'HANDSHAKE_NO_SSL_SUPPORT')) throw error;
-    return connect({ ...address, tls: undefined }, onLost);
+    const offersNoTls = hasErrno(error, 'HANDSHAKE_NO_SSL_SUPPORT');
+    if (tls && offersNoTls && mayBePlain) return connect({ ...address, tls: undefined }, onLost);
+    throw offersNoTls || hasErrno(error, 'HANDSHAKE_SSL_ERROR') ? tlsFailure(error) : error;
   }
   return new Mysql(connection.on('error', onLost), socket);
 };

@@ -1,9 +1,16 @@
-import { checkServerIdentity } from 'node:tls';
+import { checkServerIdentity, TLSSocket } from 'node:tls';
 import pg from 'pg';
 import copyStreams from 'pg-copy-streams';
 import { messageOf, shown, SiltError } from '../../base/errors.ts';
 import type { Address } from './address.ts';
-import { type Connect, decimalType, type Remote, type RemoteColumn, type RemoteType } from './remote.ts';
+import {
+  type Connect,
+  decimalType,
+  type Remote,
+  type RemoteColumn,
+  type RemoteType,
+  tlsFailure,
+} from './remote.ts';
 
 const CONNECT_TIMEOUT_MS = 30_000;
 
@@ -173,9 +180,12 @@ export const connect: Connect = async (address: Address, onLost) => {
   try {
     await client.connect();
   } catch (error) {
-    client.on('error', () => undefined).connection.stream.destroy();
-    if (!tls || !mayBePlain || !messageOf(error).includes('does not support SSL')) throw error;
-    return connect({ ...address, tls: undefined }, onLost);
+    const { stream } = client.on('error', () => undefined).connection;
+    stream.destroy();
+    const offersNoTls = messageOf(error).includes('does not support SSL');
+    if (tls && offersNoTls && mayBePlain) return connect({ ...address, tls: undefined }, onLost);
+    const isUnverified = tls?.rejectUnauthorized && stream instanceof TLSSocket && !stream.authorized;
+    throw offersNoTls || isUnverified ? tlsFailure(error) : error;
   }
   return new Postgres(client.on('error', onLost));
 };

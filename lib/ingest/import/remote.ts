@@ -46,6 +46,15 @@ export function decimalType(precision: number, scale: number): RemoteType {
     : 'number';
 }
 
+/** A connection ended before its login, because the server offers no TLS or did not pass its check. */
+export function tlsFailure(cause: unknown): Error {
+  return new Error(
+    `no trusted TLS connection was made, so no password was sent (${messageOf(cause).trim()}). ` +
+      "If the server's certificate comes from a private authority, add ?sslrootcert=FILE to the URL, with sslmode=verify-ca if it names another host. " +
+      'On a network that you trust, sslmode=require encrypts without verifying, and sslmode=disable uses no TLS',
+  );
+}
+
 /** It keeps no cause: a driver's error may carry the settings of its connection. */
 function failure(error: unknown, { shown, password }: Address): SiltError {
   if (error instanceof SiltError) return error;
