@@ -2,11 +2,13 @@ import { once } from 'node:events';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { unescape } from 'node:querystring';
-import { createAdaptorServer } from '@hono/node-server';
+import { createAdaptorServer, type Http2Bindings, type HttpBindings } from '@hono/node-server';
 import type { Hono } from 'hono';
+import type { Peer } from '../lib/api/local-guard.ts';
 import { problem } from '../lib/api/problem.ts';
 import { hasErrno, SiltError } from '../lib/base/errors.ts';
 import { withConsole } from './console-pages.ts';
+import { isFromOwnUser } from './peer-user.ts';
 import { say } from './terminal.ts';
 
 const DRAIN_MS = 3000;
@@ -39,10 +41,15 @@ export async function listen(
   { port, host, token }: ServerOptions,
 ): Promise<Listening> {
   const app = withConsole(api, lakeName, token);
-  const fetch = (request: Request, env: { incoming: { url?: string } }): Response | Promise<Response> =>
-    isAsSent(request.url, env.incoming.url)
-      ? app.fetch(request, env)
-      : problem(new SiltError('invalid_argument', 'Send the path with no . or .. step, # or backslash.'));
+  const fetch = (request: Request, env: HttpBindings | Http2Bindings): Response | Promise<Response> => {
+    const { url, socket } = env.incoming;
+    if (!isAsSent(request.url, url))
+      return problem(
+        new SiltError('invalid_argument', 'Send the path with no . or .. step, # or backslash.'),
+      );
+    const peer: Peer = { isOwnUser: () => isFromOwnUser(socket) };
+    return app.fetch(request, { ...env, peer });
+  };
   // A large upload may take longer than Node's five minutes.
   const server = createAdaptorServer({ fetch, serverOptions: { requestTimeout: 0 } }) as Server;
   await once(server.listen(port, host), 'listening').catch((cause: unknown) => {

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { isLoopback } from '../lib/api/local-guard.ts';
+import { isLoopback } from '../lib/base/loopback.ts';
 import { withExamples, withLake } from './context.ts';
 import type { ServerOptions } from './listen.ts';
 
@@ -19,7 +19,10 @@ export function withServerOptions(command: Command, port: number): Command {
   return command
     .option('--port <number>', 'the port to listen on', parsePort, port)
     .addOption(
-      new Option('--token <secret>', 'what callers must send as Authorization: Bearer').env('SILT_TOKEN'),
+      new Option(
+        '--token <secret>',
+        'what callers must send as Authorization: Bearer; other users need one',
+      ).env('SILT_TOKEN'),
     );
 }
 

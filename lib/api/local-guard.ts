@@ -2,9 +2,11 @@ import { timingSafeEqual } from 'node:crypto';
 import type { HonoRequest, MiddlewareHandler } from 'hono';
 import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
+import { isLoopback } from '../base/loopback.ts';
 
-export function isLoopback(host: string): boolean {
-  return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
+/** What a server that listens on a socket knows of a request's connection. A call from within the process has none. */
+export interface Peer {
+  isOwnUser(): Promise<boolean>;
 }
 
 /** The SHA-256 of the request's bearer token. */
@@ -28,22 +30,34 @@ function assertOwnPage(req: HonoRequest, allowsLinks: boolean): void {
     );
 }
 
+async function assertOwnUser(env: { peer?: Peer } | undefined): Promise<void> {
+  if (!env?.peer || (await env.peer.isOwnUser())) return;
+  throw new SiltError(
+    'access_denied',
+    'With no token, this server answers only the user who started it. Call it as that user, or start it with SILT_TOKEN and send that as Authorization: Bearer <token>.',
+  );
+}
+
 /** The console's files hold no data. A link on another site may open them, and they ask for the token themselves. */
 export function pageGuard(token: string | undefined): MiddlewareHandler {
-  return async ({ req }, next) => {
-    if (token === undefined) assertOwnPage(req, true);
+  return async ({ req, env }, next) => {
+    if (token === undefined) {
+      assertOwnPage(req, true);
+      await assertOwnUser(env);
+    }
     await next();
   };
 }
 
 /**
- * Keeps web pages away from a local server. A page can send requests to loopback, or have its
- * own name resolve there; the first shows in `Origin`, the second in `Host`. With a token, that decides.
+ * Keeps other users and web pages away from a local server. A page can send requests to loopback, or
+ * have its own name resolve there; the first shows in `Origin`, the second in `Host`. With a token, that decides.
  */
 export function localGuard(token: string | undefined): MiddlewareHandler {
-  return async ({ req }, next) => {
+  return async ({ req, env }, next) => {
     if (token === undefined) {
       assertOwnPage(req, false);
+      await assertOwnUser(env);
     } else {
       if (!timingSafeEqual(Buffer.from(bearerHash(req)), Buffer.from(sha256(token)))) {
         throw new SiltError('unauthorized', "Send the server's token as Authorization: Bearer <token>.");
