@@ -7,6 +7,7 @@ import type { Catalog } from '../catalog/catalog.ts';
 import type { TableName } from '../catalog/names.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { evaluateBound } from '../query/time-travel.ts';
+import { inserted } from '../query/tokens.ts';
 import { storedFiles } from '../sharing/copies.ts';
 import { type ExportedFile, exportParts, intoFolder } from '../sharing/export.ts';
 import { LIFETIME_SECONDS, type LinkedFile } from '../sharing/links.ts';
@@ -60,7 +61,10 @@ async function asOf(
     throw new SiltError('invalid_argument', 'Give version or timestamp, not both.');
   if (version === undefined && timestamp === undefined) return undefined;
   return engine.withLockedSession(signal, (session) =>
-    evaluateBound(session, literal(version ?? timestamp), version === undefined ? 'TIMESTAMP' : 'VERSION'),
+    evaluateBound(session, {
+      unit: version === undefined ? 'TIMESTAMP' : 'VERSION',
+      expression: [inserted(literal(version ?? timestamp))],
+    }),
   );
 }
 

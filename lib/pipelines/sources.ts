@@ -37,7 +37,7 @@ export interface Sources {
   isPlain: boolean;
 }
 
-function extractStreams(written: readonly Token[]): {
+export function extractStreams(written: readonly Token[]): {
   tokens: Token[];
   uses: { schema: string; name: TableName }[];
 } {
@@ -63,7 +63,8 @@ function extractStreams(written: readonly Token[]): {
       throw new SiltError('invalid_sql', 'STREAM takes the name of one table, as in STREAM(bronze.orders).');
     const use = { schema: `${STREAM_SCHEMA}${uses.length + 1}`, name: tableName(parts as string[]) };
     uses.push(use);
-    tokens.push(inserted(`${identifier(use.schema)}.${identifier(use.name.table)}`, 'quoted'));
+    const standIn = inserted(`${identifier(use.schema)}.${identifier(use.name.table)}`, 'quoted');
+    tokens.push({ ...standIn, place: written[at]?.place });
     at = end - 1;
   }
   return { tokens, uses };

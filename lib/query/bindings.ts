@@ -47,11 +47,7 @@ async function bindVersion(
   latest: Snapshot,
   travel: Travel | undefined,
 ): Promise<Source> {
-  const snapshot = await snapshotAt(
-    table,
-    latest,
-    travel && (await evaluateBound(session, travel.expression, travel.unit)),
-  );
+  const snapshot = await snapshotAt(table, latest, travel && (await evaluateBound(session, travel)));
   const files = await liveFiles(session, snapshot);
   const lone = await loneFileOf(session, snapshot, files);
   return {
@@ -69,7 +65,7 @@ async function bindVersion(
 async function bindFeed(session: Session, table: Table, latest: Snapshot, { bounds }: Feed): Promise<Source> {
   const versions: number[] = [];
   for (const [index, expression] of bounds.entries()) {
-    const bound = await evaluateBound(session, expression);
+    const bound = await evaluateBound(session, { expression });
     versions.push(
       await ('timestampMs' in bound && index === 0
         ? versionFrom(table.log, latest, bound.timestampMs)

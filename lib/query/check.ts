@@ -1,4 +1,5 @@
 // Judges a user's query by its parse tree. The locked session is the second line of defence.
+import { present } from '../base/collections.ts';
 import { SiltError, shown } from '../base/errors.ts';
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
@@ -87,22 +88,35 @@ function visit(value: unknown, outer: ReadonlySet<string>, found: Checked): void
   }
 }
 
-/** Refuses all but one query over named tables. */
-export async function checkQuery(session: Session, sql: string): Promise<Checked> {
-  const { tree } = await session.row<{ tree: string }>(
-    `SELECT json_serialize_sql(${literal(sql)}, skip_null := true, skip_empty := true) AS tree`,
+/** DuckDB's answer for one text: its statements, or an error. */
+export interface ParseTree {
+  statements?: unknown[];
+  error_type?: string;
+  error_message?: string;
+  position?: string;
+}
+
+export async function parseTrees(session: Session, texts: readonly string[]): Promise<ParseTree[]> {
+  if (texts.length === 0) return [];
+  const rows = await session.rows<{ tree: string }>(
+    `SELECT json_serialize_sql(unnest(${literal(texts)}), skip_null := true, skip_empty := true) AS tree`,
   );
-  const {
-    error_type: errorType,
-    error_message: message,
-    statements = [],
-  } = JSON.parse(tree) as { error_type?: string; error_message?: string; statements?: unknown[] };
+  return rows.map(({ tree }) => JSON.parse(tree) as ParseTree);
+}
+
+/** Refuses all but one query over named tables. */
+export function judge(tree: ParseTree, sql: string): Checked {
+  const { error_type: errorType, error_message: message, statements = [] } = tree;
   if (errorType && errorType !== 'not implemented')
     throw new SiltError('invalid_sql', `The SQL cannot be parsed: ${message}`);
   if (statements.length !== 1) throw new SiltError('forbidden_sql', `${shown(sql)} is not a query.`);
   const found: Checked = { tables: [], hasSubquery: false };
   visit(statements[0], new Set(), found);
   return found;
+}
+
+export async function checkQuery(session: Session, sql: string): Promise<Checked> {
+  return judge(present((await parseTrees(session, [sql]))[0]), sql);
 }
 
 /** Refuses all but an expression with no subquery. `what` names it in the error. */

@@ -1,7 +1,7 @@
 import { isLosslessNumber } from 'lossless-json';
 import { SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
-import { inserted, is, type Token } from './tokens.ts';
+import { inserted, is, located, type Token } from './tokens.ts';
 
 /** A list for `?` and `$1`, or an object for `$name`. */
 export type Parameters = readonly unknown[] | Readonly<Record<string, unknown>>;
@@ -42,8 +42,11 @@ export function bindParameters(tokens: readonly Token[], parameters: Parameters 
     const name = isNamed ? (tokens[++at]?.text ?? '') : String(++positional);
     const key = Array.isArray(parameters) ? String(Number(name) - 1) : name;
     if (!Object.hasOwn(parameters, key))
-      throw new SiltError('invalid_argument', `The parameter $${name} has no value. Pass it in params.`);
-    bound.push(inserted(valueSql((parameters as Record<string, unknown>)[key])));
+      throw located(
+        new SiltError('invalid_argument', `The parameter $${name} has no value. Pass it in params.`),
+        token,
+      );
+    bound.push({ ...inserted(valueSql((parameters as Record<string, unknown>)[key])), place: token.place });
   }
   return bound;
 }

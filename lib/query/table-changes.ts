@@ -2,14 +2,14 @@
 import { SiltError } from '../base/errors.ts';
 import { identifier } from '../base/quote.ts';
 import { type TableName, tableName } from '../catalog/names.ts';
-import { inserted, is, skipGroup, splitAtCommas, textOf, type Token } from './tokens.ts';
+import { inserted, is, skipGroup, splitAtCommas, type Token } from './tokens.ts';
 
 export interface Feed {
   /** The schema that stands in for the table's own in the query. */
   schema: string;
   name: TableName;
   /** The expressions for its first and last version, or time. */
-  bounds: string[];
+  bounds: Token[][];
 }
 
 /** `earlier` counts the feeds that the same query has elsewhere. */
@@ -31,9 +31,9 @@ export function extractFeeds(tokens: readonly Token[], earlier: number): { token
     feeds.push({
       schema,
       name: tableName(text.replaceAll("''", "'").replace(/["`]/g, '').split('.')),
-      bounds: bounds.map(textOf),
+      bounds,
     });
-    kept.push(inserted(`${identifier(schema)}.table_changes`, 'quoted'));
+    kept.push({ ...inserted(`${identifier(schema)}.table_changes`, 'quoted'), place: table?.place });
     at = end - 1;
   }
   return { tokens: kept, feeds };

@@ -11,12 +11,16 @@ import { inserted, is, nameOf, skipGroup, textOf, type Token } from './tokens.ts
 const OPERATORS = ['+', '-', '*', '/', '//', '%', '||', '::'];
 const BEFORE_TABLE = ['FROM', 'JOIN', ',', '(', 'TABLE', 'SUMMARIZE', 'DESCRIBE', 'PIVOT', 'UNPIVOT', ':'];
 
-export interface Travel {
+/** A version as SQL names it. With no `unit`, a whole number is a version, a name a tag, and anything else a time. */
+export interface Bound {
+  unit?: 'VERSION' | 'TIMESTAMP';
+  expression: Token[];
+}
+
+export interface Travel extends Bound {
   /** The schema that stands in for the table's own in the query. */
   schema: string;
   name: TableName;
-  unit: 'VERSION' | 'TIMESTAMP';
-  expression: string;
 }
 
 /** Where the value after AS OF ends. An alias or keyword may follow it. */
@@ -69,28 +73,32 @@ export function extractTravels(
     const { parts, alias } = popTable(kept);
     const name = tableName(parts);
     const end = endOfValue(tokens, at + 3);
+    if (at + 3 === tokens.length) throw new SiltError('invalid_sql', 'A version or time must follow AS OF.');
     const schema = `${name.schema} as of ${earlier + travels.length + 1}`;
     travels.push({
       schema,
       name,
       unit: is(token, 'VERSION') ? 'VERSION' : 'TIMESTAMP',
-      expression: textOf(tokens.slice(at + 3, end)),
+      expression: tokens.slice(at + 3, end),
     });
-    kept.push(inserted(`${identifier(schema)}.${identifier(parts.at(-1) ?? '')}`, 'quoted'), ...alias);
+    const standIn = inserted(`${identifier(schema)}.${identifier(parts.at(-1) ?? '')}`, 'quoted');
+    kept.push({ ...standIn, place: token.place }, ...alias);
     at = end - 1;
   }
   return { tokens: kept, travels };
 }
 
-/** With no `unit`, a whole number is a version, a name a tag, and anything else a time. */
-export async function evaluateBound(
-  session: Session,
-  expression: string,
-  unit?: Travel['unit'],
-): Promise<AsOf> {
+/** The tag that a bound names without the quotes of a string. That is a name, and no expression. */
+export function tagIn({ unit, expression }: Bound): string | undefined {
+  const name = (expression.length === 1 ? nameOf(expression[0]) : undefined) ?? textOf(expression);
+  const isNull = expression.length === 1 && is(expression[0], 'NULL');
+  return unit === 'VERSION' && TAG_NAME.test(name) && !isNull ? name : undefined;
+}
+
+export async function evaluateBound(session: Session, bound: Bound): Promise<AsOf> {
+  const [tag, unit, expression] = [tagIn(bound), bound.unit, textOf(bound.expression)];
+  if (tag !== undefined) return { tag };
   const clause = unit ? `${unit} AS OF` : 'table_changes';
-  const name = /^"?([^"]*)"?$/.exec(expression)?.[1] ?? '';
-  if (unit === 'VERSION' && TAG_NAME.test(name) && !/^null$/i.test(expression)) return { tag: name };
   await checkExpression(session, expression, `The value in ${clause}`);
   const { text, micros } = await session.row<{ text: string | null; micros: bigint | null }>(
     `SELECT text, try(epoch_us(text::TIMESTAMPTZ)) AS micros FROM (SELECT (${expression})::VARCHAR AS text)`,

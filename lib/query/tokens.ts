@@ -1,4 +1,5 @@
-import { SiltError } from '../base/errors.ts';
+import { present } from '../base/collections.ts';
+import { shown, SiltError } from '../base/errors.ts';
 import { formatBytes, limitExceeded } from '../base/limits.ts';
 import { identifier, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
@@ -9,6 +10,31 @@ export interface Token {
   text: string;
   /** Space or a comment stood before it. */
   isSpaced: boolean;
+  /** Where it starts in the text, both counted from 1. One that Siltlake put in has no place. */
+  place?: { line: number; column: number };
+}
+
+const LINE_FEED = 0x0a;
+
+/** Gives the place of each byte offset, asked for in rising order. */
+function placesIn(bytes: Buffer): (offset: number) => Token['place'] {
+  let [at, line, column] = [0, 1, 1];
+  return (offset) => {
+    for (const byte of bytes.subarray(at, offset)) {
+      if (byte === LINE_FEED) [line, column] = [line + 1, 1];
+      // Of a character's bytes in UTF-8, all but the first start with the bits 10.
+      else if (byte >> 6 !== 0b10) column++;
+    }
+    at = offset;
+    return { line, column };
+  };
+}
+
+/** The error with the token's place before its message. */
+export function located(cause: unknown, token: Pick<Token, 'place'> | undefined): unknown {
+  if (!(cause instanceof SiltError) || !token?.place) return cause;
+  const { line, column } = token.place;
+  return new SiltError(cause.code, `At line ${line}, column ${column}: ${cause.message}`, { cause });
 }
 
 function kindOf(type: string, text: string): Token['kind'] {
@@ -26,15 +52,25 @@ export async function tokenize(session: Session, sql: string): Promise<Token[]> 
     throw limitExceeded('The SQL text', formatBytes(statementBytes), 'Load many rows from a file instead.');
   if (sql.includes('\0')) throw new SiltError('invalid_sql', 'The SQL text holds a NUL character.');
   const found = await session.rows<{ start: number; type: string; text: string }>(
-    `SELECT start::INTEGER AS start, type, text FROM sql_tokenize(${literal(sql)}) AS tokens(start, type, text)`,
+    `SELECT start::INTEGER AS start, type, text FROM sql_tokenize(${literal(`${sql}\n;`)}) AS tokens(start, type, text)`,
   );
+  const placeOf = placesIn(bytes);
+  // The tokenizer lets a quote or comment run to the end of the text, where it takes in the added semicolon.
+  const last = present(found.findLast(({ text }) => text !== ''));
+  if (last.start < bytes.length) {
+    const error = new SiltError(
+      'invalid_sql',
+      `The quote or comment ${shown(last.text.slice(0, -2))} is never closed.`,
+    );
+    throw located(error, { place: placeOf(last.start) });
+  }
   let end = 0;
   const tokens = found.flatMap(({ start, type, text }) => {
-    if (type === 'COMMENT' || text === '') return [];
+    if (type === 'COMMENT' || start >= bytes.length) return [];
     const isSpaced = start > end;
     end = start + Buffer.byteLength(text);
     const spelled = /^`.*`$/s.test(text) ? identifier(text.slice(1, -1).replaceAll('``', '`')) : text;
-    return [{ kind: kindOf(type, text), text: spelled, isSpaced }];
+    return [{ kind: kindOf(type, text), text: spelled, isSpaced, place: placeOf(start) }];
   });
   // Spark's users write current_timestamp(), which DuckDB knows only without the brackets.
   const opensCall = (at: number): boolean =>
@@ -75,6 +111,12 @@ export function skipGroup(tokens: readonly Token[], start: number): number {
   do depth += depthChange(tokens[at++]);
   while (depth > 0 && at < tokens.length);
   return at;
+}
+
+export function isQuery(tokens: readonly Token[]): boolean {
+  for (let at = 0; at < tokens.length; at = skipGroup(tokens, at))
+    if (is(tokens[at], 'SELECT', 'UNION', 'INTERSECT')) return true;
+  return is(tokens[0], 'WITH', 'FROM', 'VALUES', 'TABLE', 'PIVOT', 'UNPIVOT');
 }
 
 export function splitStatements(tokens: readonly Token[]): Token[][] {

@@ -1,5 +1,6 @@
 import { shown, SiltError } from '../base/errors.ts';
 import { type TableName, tableName } from '../catalog/names.ts';
+import { expressionQuery } from '../query/syntax.ts';
 import { depthChange, is, nameOf, textOf, type Token } from '../query/tokens.ts';
 import { subqueriesUnder } from './leading-with.ts';
 
@@ -7,8 +8,11 @@ import { subqueriesUnder } from './leading-with.ts';
 export class Cursor {
   readonly #tokens: Token[];
   #at = 0;
+  #isStuck = false;
   /** The WITH clause that stood before the statement. */
   readonly head: readonly Token[];
+  /** What was left for DuckDB to parse, each part as a whole query. */
+  readonly queries: Token[][] = [];
 
   constructor(tokens: readonly Token[], head: readonly Token[] = []) {
     this.head = head;
@@ -48,7 +52,13 @@ export class Cursor {
     if (this.peek()) throw this.unexpected('the end of the statement');
   }
 
+  /** The token to blame for an error: the one that was unexpected, or else the last that was read. */
+  get culprit(): Token | undefined {
+    return (this.#isStuck ? this.peek() : undefined) ?? this.#tokens[Math.max(0, this.#at - 1)];
+  }
+
   unexpected(expected: string): SiltError {
+    this.#isStuck = true;
     const rest = textOf(this.#tokens.slice(this.#at, this.#at + 8));
     return new SiltError(
       'invalid_sql',
@@ -99,8 +109,8 @@ export class Cursor {
     return items;
   }
 
-  /** An expression: all up to one of `ends`, outside brackets and CASE. */
-  expression(what: string, ...ends: string[]): Token[] {
+  /** All up to one of `ends`, outside brackets and CASE. */
+  until(what: string, ...ends: string[]): Token[] {
     const start = this.#at;
     for (let depth = 0; this.peek(); this.#at++) {
       const token = this.peek();
@@ -113,7 +123,23 @@ export class Cursor {
     return subqueriesUnder(this.head, this.#tokens.slice(start, this.#at));
   }
 
+  expression(what: string, ...ends: string[]): Token[] {
+    return this.asExpression(this.until(what, ...ends));
+  }
+
+  asExpression(tokens: Token[]): Token[] {
+    this.queries.push(expressionQuery(tokens));
+    return tokens;
+  }
+
+  asQuery(tokens: Token[]): Token[] {
+    this.queries.push(tokens);
+    return tokens;
+  }
+
   rest(): Token[] {
-    return this.#tokens.splice(this.#at);
+    const start = this.#at;
+    this.#at = this.#tokens.length;
+    return this.#tokens.slice(start);
   }
 }

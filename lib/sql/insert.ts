@@ -87,14 +87,19 @@ function parseInsert(cursor: Cursor): Insert {
     return { ...target, replaceWhere: inPartition(target.fixed), query: parseQuery(cursor) };
   if (mode === 'overwrite' || !cursor.take('REPLACE', 'WHERE'))
     return { ...target, query: parseQuery(cursor) };
-  const replaceWhere = cursor.expression('a condition', 'SELECT', 'WITH', 'FROM', 'VALUES', 'TABLE');
-  if (cursor.peek()) return { ...target, replaceWhere, query: parseQuery(cursor) };
+  const replaceWhere = cursor.until('a condition', 'SELECT', 'WITH', 'FROM', 'VALUES', 'TABLE');
+  if (cursor.peek())
+    return { ...target, replaceWhere: cursor.asExpression(replaceWhere), query: parseQuery(cursor) };
   // A query in brackets has been taken for the end of the condition.
   const start = replaceWhere.findIndex(
     (token, at) => is(token, '(') && skipGroup(replaceWhere, at) === replaceWhere.length,
   );
   if (start < 1) throw cursor.unexpected('a query');
-  return { ...target, replaceWhere: replaceWhere.slice(0, start), query: replaceWhere.slice(start) };
+  return {
+    ...target,
+    replaceWhere: cursor.asExpression(replaceWhere.slice(0, start)),
+    query: cursor.asQuery(replaceWhere.slice(start)),
+  };
 }
 
 /** The query as it is to be run, and which columns its own go to. */

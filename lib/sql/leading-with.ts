@@ -1,5 +1,5 @@
 // A WITH before INSERT, MERGE, UPDATE or DELETE. Their parts are run one by one, so each query among them gets a copy.
-import { inserted, is, skipGroup, type Token } from '../query/tokens.ts';
+import { inserted, is, isQuery, skipGroup, type Token } from '../query/tokens.ts';
 
 /** The tokens up to the statement's own first word. None where it starts with that, or is a query. */
 export function leadingWith(tokens: readonly Token[]): Token[] {
@@ -16,12 +16,6 @@ export function queryUnder(head: readonly Token[], query: Token[]): Token[] {
     ? [inserted('FROM', 'word'), inserted('(', 'symbol'), ...query, inserted(')', 'symbol')]
     : query;
   return [...structuredClone(head), ...body];
-}
-
-export function isQuery(tokens: Token[]): boolean {
-  for (let at = 0; at < tokens.length; at = skipGroup(tokens, at))
-    if (is(tokens[at], 'SELECT', 'UNION', 'INTERSECT')) return true;
-  return is(tokens[0], 'WITH', 'FROM', 'VALUES', 'TABLE', 'PIVOT', 'UNPIVOT');
 }
 
 export function subqueriesUnder(head: readonly Token[], expression: Token[]): Token[] {

@@ -72,13 +72,14 @@ export const MAINTENANCE: Grammar = {
   'PURGE FROM'(cursor) {
     const { name, alias } = parseTarget(cursor, 'WHERE', 'CASCADE', 'DRY');
     cursor.expect('WHERE');
-    const tokens = cursor.expression('a condition');
+    const tokens = cursor.until('a condition');
     // A column may be called `cascade` or `run`, so these are taken from the end.
     const takeLast = (...words: string[]): boolean =>
       tokens.length > words.length &&
       words.every((word, at) => is(tokens.at(at - words.length), word)) &&
       tokens.splice(-words.length).length > 0;
     const [early, dryRun, late] = [takeLast('CASCADE'), takeLast('DRY', 'RUN'), takeLast('CASCADE')];
+    cursor.asExpression(tokens);
     return {
       // Even a dry run looks into landing and quarantine, which are not a reader's to see.
       writes: true,

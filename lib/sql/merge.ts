@@ -10,9 +10,13 @@ import type { Command, Grammar } from './statement.ts';
 
 /** Here `<=>` is Spark's equality, in which null matches null, and not DuckDB's distance between vectors. */
 function parseCondition(cursor: Cursor, end: string): Token[] {
-  return cursor
-    .expression('a condition', end)
-    .map((token) => (is(token, '<=>') ? inserted(' IS NOT DISTINCT FROM ', 'symbol') : token));
+  return cursor.asExpression(
+    cursor
+      .until('a condition', end)
+      .map((token) =>
+        is(token, '<=>') ? { ...token, text: ' IS NOT DISTINCT FROM ', isSpaced: true } : token,
+      ),
+  );
 }
 
 function parseStar(cursor: Cursor): { allBut: string[] } {
@@ -54,7 +58,7 @@ function parseClause(cursor: Cursor): RowClause {
 
 /** The source is whatever may follow FROM. Its alias, or else its own name, is how the clauses call it. */
 function parseSource(cursor: Cursor): { query: Token[]; alias: string } {
-  const item = cursor.expression('a table or query', 'ON');
+  const item = cursor.until('a table or query', 'ON');
   let last: Token | undefined;
   for (let at = 0; at < item.length; at = skipGroup(item, at)) {
     const isTravel =
@@ -64,10 +68,12 @@ function parseSource(cursor: Cursor): { query: Token[]; alias: string } {
     if (nameOf(item[at]) !== undefined) last = item[at];
   }
   return {
-    query: queryUnder(cursor.head, [
-      inserted('FROM', 'word'),
-      ...item.map((token, at) => ({ ...token, isSpaced: token.isSpaced || at === 0 })),
-    ]),
+    query: cursor.asQuery(
+      queryUnder(cursor.head, [
+        inserted('FROM', 'word'),
+        ...item.map((token, at) => ({ ...token, isSpaced: token.isSpaced || at === 0 })),
+      ]),
+    ),
     alias: nameOf(last) ?? 'silt source',
   };
 }

@@ -4,7 +4,7 @@ import { SiltError } from '../base/errors.ts';
 import { DEFAULT, field, GENERATION, IDENTITY_STEP, type StructField } from '../protocol/schema.ts';
 import { depthChange, inserted, is, nameOf, textOf, type Token } from '../query/tokens.ts';
 import type { Constraint } from '../table/expressions.ts';
-import { sparkName, sparkString, sparkTypeName } from '../values/spark-expression.ts';
+import { checkSparkSyntax, sparkName, sparkString, sparkTypeName } from '../values/spark-expression.ts';
 import { Cursor } from './cursor.ts';
 import { parseType } from './parse-type.ts';
 
@@ -51,25 +51,27 @@ function withCasts(tokens: readonly Token[]): Token[] {
 
 /** Our names, strings and casts, as Spark spells them. */
 function sparkText(tokens: readonly Token[]): string {
-  return textOf(
+  const text = textOf(
     withCasts(tokens).map((token) => {
       const content = token.kind === 'string' ? /^'(.*)'$/s.exec(token.text)?.[1] : undefined;
       if (content !== undefined) return { ...token, text: sparkString(content.replaceAll("''", "'")) };
       return token.kind === 'quoted' ? { ...token, text: sparkName(present(nameOf(token))) } : token;
     }),
   );
+  checkSparkSyntax(text);
+  return text;
 }
 
 function parseBracketed(cursor: Cursor): string {
   cursor.expect('(');
-  const tokens = cursor.expression('an expression');
+  const tokens = cursor.until('an expression');
   cursor.expect(')');
   return sparkText(tokens);
 }
 
 export function parseDefault(cursor: Cursor): string {
   const isNull = cursor.take('NULL');
-  return isNull ? 'NULL' : sparkText(cursor.expression('a value', ',', ...CLAUSE_STARTS, ...UNENFORCED));
+  return isNull ? 'NULL' : sparkText(cursor.until('a value', ',', ...CLAUSE_STARTS, ...UNENFORCED));
 }
 
 /** Undefined where no constraint comes next. A column may be named `check` or `constraint`. */

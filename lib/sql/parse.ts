@@ -1,7 +1,7 @@
 // Cuts a statement into its clauses. Queries and expressions are left for DuckDB to parse.
 import { present } from '../base/collections.ts';
 import { shown, SiltError } from '../base/errors.ts';
-import { is, textOf, type Token } from '../query/tokens.ts';
+import { inserted, is, located, textOf, type Token } from '../query/tokens.ts';
 import { ALTER } from './alter.ts';
 import { CREATE } from './create.ts';
 import { Cursor } from './cursor.ts';
@@ -42,7 +42,7 @@ const GRAMMAR: Grammar = {
 };
 
 function parseClauses(cursor: Cursor, tokens: readonly Token[]): Statement {
-  if (is(cursor.peek(), ...QUERY_STARTS)) return { writes: false, query: cursor.rest() };
+  if (is(cursor.peek(), ...QUERY_STARTS)) return { writes: false, query: cursor.asQuery(cursor.rest()) };
   const starts = Object.keys(GRAMMAR);
   for (const start of starts.toSorted((a, b) => b.length - a.length))
     if (cursor.take(...start.split(' '))) return present(GRAMMAR[start])(cursor);
@@ -55,11 +55,16 @@ function parseClauses(cursor: Cursor, tokens: readonly Token[]): Statement {
   );
 }
 
-export function parseStatement(tokens: readonly Token[]): Statement {
+export function parseStatement(tokens: readonly Token[]): Statement & { queries: Token[][] } {
   const head = leadingWith(tokens);
   const own = tokens.slice(head.length);
   const cursor = new Cursor(own, head);
-  const statement = parseClauses(cursor, own);
-  cursor.expectEnd();
-  return statement;
+  if (head.length > 0) cursor.asQuery([...head, inserted('SELECT 1')]);
+  try {
+    const statement = parseClauses(cursor, own);
+    cursor.expectEnd();
+    return { ...statement, queries: cursor.queries };
+  } catch (error) {
+    throw located(error, cursor.culprit);
+  }
 }

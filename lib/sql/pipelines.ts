@@ -12,8 +12,9 @@ import {
   type Expectation,
 } from '../pipelines/derivation.ts';
 import { mustBeDerived, refresh } from '../pipelines/refresh.ts';
+import { extractStreams } from '../pipelines/sources.ts';
 import { sameName } from '../protocol/schema.ts';
-import { textOf } from '../query/tokens.ts';
+import { inserted, textOf } from '../query/tokens.ts';
 import { dropTable } from '../table/drop.ts';
 import { live } from '../table/table.ts';
 import { parseIfPresent } from './create.ts';
@@ -21,7 +22,7 @@ import type { Cursor } from './cursor.ts';
 import { withFollowers } from './followers.ts';
 import { parseColumnPaths } from './parse-column.ts';
 import { parseProperties } from './properties.ts';
-import { type Command, committing, type Grammar, insertedCounts, parseQuery } from './statement.ts';
+import { type Command, committing, type Grammar, insertedCounts, takeQuery } from './statement.ts';
 
 function parseExpectation(cursor: Cursor): Expectation {
   if (!cursor.take('CONSTRAINT'))
@@ -72,7 +73,8 @@ function keptColumns(
 }
 
 function parseChanges(cursor: Cursor): Pick<Derivation, 'sql' | 'changes'> {
-  const from = textOf(cursor.expression('STREAM(table)', 'KEYS'));
+  const from = cursor.until('STREAM(table)', 'KEYS');
+  cursor.asQuery(extractStreams([inserted('FROM', 'word'), ...from]).tokens);
   cursor.expect('KEYS');
   const changes: ChangeRules = { keys: parseNames(cursor), sequenceBy: [], keepsHistory: false };
   let isDelete = 'false';
@@ -91,9 +93,15 @@ function parseChanges(cursor: Cursor): Pick<Derivation, 'sql' | 'changes'> {
     throw cursor.unexpected('SEQUENCE BY, and the column that says which change is newer');
   const { columns, sequenceBy } = keptColumns(chosen, changes.sequenceBy);
   return {
-    sql: `SELECT ${columns.join(', ')}, (${isDelete}) IS TRUE AS ${identifier(DELETES)} FROM ${from}`,
+    sql: `SELECT ${columns.join(', ')}, (${isDelete}) IS TRUE AS ${identifier(DELETES)} FROM ${textOf(from)}`,
     changes: { ...changes, sequenceBy },
   };
+}
+
+function parseDerivedQuery(cursor: Cursor): Pick<Derivation, 'sql'> {
+  const query = takeQuery(cursor);
+  cursor.asQuery(extractStreams(query).tokens);
+  return { sql: textOf(query) };
 }
 
 function parseDerived(
@@ -122,7 +130,7 @@ function parseDerived(
   const body =
     kind === 'streaming table' && cursor.take('CHANGES', 'FROM')
       ? parseChanges(cursor)
-      : { sql: textOf(parseQuery(cursor)) };
+      : parseDerivedQuery(cursor);
   return { name, create: { ...options, derivation: { kind, expectations, ...body } } };
 }
 

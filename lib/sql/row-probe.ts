@@ -7,11 +7,10 @@ import type { Session } from '../engine/session.ts';
 import { sameName } from '../protocol/schema.ts';
 import type { Binding } from '../query/bindings.ts';
 import { bindQuery, type Query } from '../query/query.ts';
-import { inserted, is, nameOf, skipGroup, textOf, type Token } from '../query/tokens.ts';
+import { inserted, is, isQuery, nameOf, skipGroup, textOf, type Token } from '../query/tokens.ts';
 import { type RowEdit, SOURCE } from '../table/rows/edit.ts';
 import { noRows, type Wanted } from '../table/scan.ts';
 import { mustExist } from '../table/table.ts';
-import { isQuery } from './leading-with.ts';
 import type { RowClause, RowStatement } from './row-statement.ts';
 
 const SCHEMA = 'silt target';

@@ -38,8 +38,8 @@ export function parseTarget(cursor: Cursor, ...followers: string[]): Pick<RowSta
 }
 
 export function parseValue(cursor: Cursor, ...ends: string[]): Token[] | undefined {
-  const tokens = cursor.expression('a value', ',', ...ends);
-  return tokens.length === 1 && is(tokens[0], 'DEFAULT') ? undefined : tokens;
+  const tokens = cursor.until('a value', ',', ...ends);
+  return tokens.length === 1 && is(tokens[0], 'DEFAULT') ? undefined : cursor.asExpression(tokens);
 }
 
 export function parseSet(cursor: Cursor, ...ends: string[]): SetItem[] {

@@ -8,7 +8,8 @@ import { type Listing, relationOf } from '../formats/result.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import { bindParameters, type Parameters } from '../query/parameters.ts';
 import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
-import { is, nameOf, splitStatements, textOf, type Token, tokenize } from '../query/tokens.ts';
+import { checkSyntax } from '../query/syntax.ts';
+import { is, located, nameOf, splitStatements, textOf, type Token, tokenize } from '../query/tokens.ts';
 import type { WriteOptions } from '../table/transact.ts';
 import { parseStatement } from './parse.ts';
 import { type Command, isSecret, QUERY_STARTS, type Statement } from './statement.ts';
@@ -32,7 +33,7 @@ export interface ScriptOptions extends RunOptions {
   onStatement?(index: number): void;
 }
 
-export type Parsed = Statement & { summary: string };
+export type Parsed = Statement & { summary: string; place: Token['place'] };
 
 /** A statement's first words, such as `DELETE FROM orders`. They end before any value could. */
 function summaryOf(tokens: Token[]): string {
@@ -50,13 +51,18 @@ export async function parseScript(
   sql: string,
   parameters: Parameters | undefined,
 ): Promise<Parsed[]> {
-  const tokens = await catalog.services.engine.withLockedSession(undefined, (session) =>
-    tokenize(session, sql),
-  );
-  const statements = splitStatements(bindParameters(tokens, parameters)).map((one) => ({
-    ...parseStatement(one),
-    summary: summaryOf(one),
-  }));
+  const statements = await catalog.services.engine.withLockedSession(undefined, async (session) => {
+    const parsed = splitStatements(bindParameters(await tokenize(session, sql), parameters)).map((one) => ({
+      ...parseStatement(one),
+      summary: summaryOf(one),
+      place: one[0]?.place,
+    }));
+    await checkSyntax(
+      session,
+      parsed.flatMap(({ queries }) => queries),
+    );
+    return parsed;
+  });
   if (statements.length === 0) throw new SiltError('invalid_sql', 'There is no statement to run.');
   if (statements.some(isSecret) && !statements.at(-1)?.writes)
     throw new SiltError(
@@ -121,7 +127,7 @@ async function runStatement<T>(
 /** Runs statements in order, each write as its own commit, and hands the last result to `sink`; or, if it made tokens, those. */
 export async function runScript<T>(
   catalog: Catalog,
-  statements: Statement[],
+  statements: Parsed[],
   { firstStatement = 0, onStatement, ...options }: ScriptOptions,
   sink: Sink<T>,
 ): Promise<T & { stats: QueryStats }> {
@@ -136,11 +142,8 @@ export async function runScript<T>(
       return await runStatement(catalog, statement, { ...options, request }, to);
     } catch (cause) {
       if (!(cause instanceof SiltError) || index === 0) throw cause;
-      throw new SiltError(
-        cause.code,
-        `Statement ${index + 1} failed, after those before it ran: ${cause.message}`,
-        { cause },
-      );
+      const message = `Statement ${index + 1} failed, after those before it ran: ${cause.message}`;
+      throw located(new SiltError(cause.code, message, { cause }), statements[index]);
     }
   };
   const discard: Sink<object> = (session, { sql }) =>

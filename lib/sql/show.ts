@@ -67,7 +67,7 @@ function parseDescribe(cursor: Cursor): Statement {
     !takeWord('TABLE') &&
     (is(cursor.peek(), ...QUERY_STARTS) || [3, 4, 5, 6].some((ahead) => is(cursor.peek(ahead), 'OF')));
   return isQuery
-    ? { writes: false, query: [inserted('DESCRIBE', 'word'), ...cursor.rest()] }
+    ? { writes: false, query: cursor.asQuery([inserted('DESCRIBE', 'word'), ...cursor.rest()]) }
     : describing(cursor.tableName(), async (catalog, name) =>
         describeColumns(await columnsByName(catalog, name)),
       );

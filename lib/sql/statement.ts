@@ -31,9 +31,13 @@ export const QUERY_STARTS = [
   'PIVOT_LONGER',
 ];
 
-export function parseQuery(cursor: Cursor): Token[] {
+export function takeQuery(cursor: Cursor): Token[] {
   if (!is(cursor.peek(), ...QUERY_STARTS)) throw cursor.unexpected('a query');
   return queryUnder(cursor.head, cursor.rest());
+}
+
+export function parseQuery(cursor: Cursor): Token[] {
+  return cursor.asQuery(takeQuery(cursor));
 }
 
 export function isSecret(statement: Statement): boolean {

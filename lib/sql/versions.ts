@@ -2,8 +2,7 @@
 import { present } from '../base/collections.ts';
 import { shown, SiltError } from '../base/errors.ts';
 import type { TableName } from '../catalog/names.ts';
-import { evaluateBound, type Travel } from '../query/time-travel.ts';
-import { textOf } from '../query/tokens.ts';
+import { type Bound, evaluateBound, tagIn } from '../query/time-travel.ts';
 import type { Alteration } from '../table/alter.ts';
 import { shallowClone } from '../table/clone.ts';
 import type { IfPresent } from '../table/create.ts';
@@ -21,16 +20,11 @@ import { parseProperties } from './properties.ts';
 import { about } from './show.ts';
 import { type Command, committing, type Grammar } from './statement.ts';
 
-/** A version as a statement names it. */
-type Bound = Pick<Travel, 'unit' | 'expression'>;
-
 function parseValue(cursor: Cursor, unit: Bound['unit']): Bound {
-  return {
-    unit,
-    expression: textOf(
-      cursor.expression(unit === 'VERSION' ? 'a version or tag' : 'a time', 'TBLPROPERTIES', 'LOCATION'),
-    ),
-  };
+  const what = unit === 'VERSION' ? 'a version or tag' : 'a time';
+  const bound = { unit, expression: cursor.until(what, 'TBLPROPERTIES', 'LOCATION') };
+  if (tagIn(bound) === undefined) cursor.asExpression(bound.expression);
+  return bound;
 }
 
 /** `VERSION AS OF 3` or `AS OF VERSION 3`, and the same for TIMESTAMP. */
@@ -47,10 +41,7 @@ async function asOfBound(
   bound: Bound | undefined,
   { signal }: WriteOptions,
 ): Promise<AsOf | undefined> {
-  return (
-    bound &&
-    engine.withLockedSession(signal, (session) => evaluateBound(session, bound.expression, bound.unit))
-  );
+  return bound && engine.withLockedSession(signal, (session) => evaluateBound(session, bound));
 }
 
 function parseTagName(cursor: Cursor): string {
@@ -79,7 +70,7 @@ export function parseCreateTag(cursor: Cursor): Alteration {
           'invalid_name',
           `${table.name} has a tag ${name} already, at version ${held.version}. CREATE OR REPLACE TAG moves it.`,
         );
-      const asOf = bound && (await evaluateBound(session, bound.expression, bound.unit));
+      const asOf = bound && (await evaluateBound(session, bound));
       const tagged = undropped(await snapshotAt(table, snapshot, asOf));
       const { version } = tagged;
       if (version < snapshot.version) await assertWhole(session, tagged);

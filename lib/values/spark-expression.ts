@@ -50,6 +50,9 @@ const TYPE_NAMES: Record<string, PrimitiveType> = {
 
 const INTEGER_SUFFIXES: Record<string, PrimitiveType> = { Y: 'byte', S: 'short', L: 'long' };
 
+const NAME_START = /^[\p{L}_`]/u;
+const NULL: Term = { sql: 'NULL', type: 'void' };
+
 const truth = (sql: string): Term => ({ sql: `(${sql})`, type: 'boolean' });
 
 /** A column, or a field of one, that an expression reads. */
@@ -62,12 +65,13 @@ export interface Reference {
 class Translator {
   readonly references: Reference[] = [];
   readonly #source: string;
-  readonly #schema: StructType;
+  /** Undefined where only the syntax is checked. */
+  readonly #schema: StructType | undefined;
   readonly #tokens: string[];
   readonly #ends: number[];
   #at = 0;
 
-  constructor(source: string, schema: StructType) {
+  constructor(source: string, schema?: StructType) {
     this.#source = source;
     this.#schema = schema;
     const matches = [...source.matchAll(TOKEN)];
@@ -87,6 +91,19 @@ class Translator {
       'unsupported_feature',
       `Siltlake cannot be sure to work out ${shown(this.#source)} as Spark does (${why ?? `near ${shown(near)}`}), so nothing was written. docs/protocol.md lists what a constraint, default or generated column can hold.`,
     );
+  }
+
+  /** Refuses an operation that does not take its operands' types, where those are known. */
+  #typed(term: Term | undefined | false): Term {
+    return this.#schema ? this.#known(term) : NULL;
+  }
+
+  #commonType(terms: Term[]): DataType {
+    return this.#schema ? this.#known(commonType(terms)) : 'long';
+  }
+
+  #call(name: string, terms: Term[]): Term {
+    return this.#typed(this.#known(SPARK_FUNCTIONS.get(name))(terms));
   }
 
   #take(...words: string[]): string | undefined {
@@ -115,7 +132,7 @@ class Translator {
   }
 
   #comparable(...terms: Term[]): string[] {
-    return promoted(terms, this.#known(commonType(terms)));
+    return promoted(terms, this.#commonType(terms));
   }
 
   #predicate(): Term {
@@ -137,7 +154,7 @@ class Translator {
     }
     if (this.#take('LIKE')) return truth(`${left.sql} ${not} LIKE ${this.#sum().sql} ESCAPE '\\'`);
     if (this.#take('RLIKE', 'REGEXP'))
-      return truth(`${not} ${this.#known(SPARK_FUNCTIONS.get('regexp_like')?.([left, this.#sum()])).sql}`);
+      return truth(`${not} ${this.#call('regexp_like', [left, this.#sum()]).sql}`);
     return this.#known(not === '' && left);
   }
 
@@ -150,8 +167,8 @@ class Translator {
   }
 
   #arithmetic(left: Term, operator: string, right: Term): Term {
-    if (operator === '||') return this.#known(SPARK_FUNCTIONS.get('concat')?.([left, right]));
-    const type = this.#known(commonType([left, right]));
+    if (operator === '||') return this.#call('concat', [left, right]);
+    const type = this.#commonType([left, right]);
     // Spark's decimal division has rules of its own for the digits that it keeps.
     this.#known(isNumeric(type) && !(decimalOf(type) && '/%'.includes(operator)));
     const [a, b] = this.#comparable(left, right);
@@ -186,7 +203,7 @@ class Translator {
   #operand(): Term {
     if (this.#take('-')) {
       const term = this.#operand();
-      return this.#known(isNumeric(term.type) && { sql: `(- ${term.sql})`, type: term.type });
+      return this.#typed(isNumeric(term.type) && { sql: `(- ${term.sql})`, type: term.type });
     }
     if (this.#take('(')) {
       const [term, ...more] = this.#arguments();
@@ -197,17 +214,13 @@ class Translator {
     const word = token.toUpperCase();
     if (/^['"]./s.test(token)) return this.#string(token);
     if (/^\d/.test(token)) return this.#number(word);
-    if (word === 'NULL') return { sql: 'NULL', type: 'void' };
+    if (word === 'NULL') return NULL;
     if (word === 'TRUE' || word === 'FALSE') return truth(word);
     if (/^(DATE|TIMESTAMP(_NTZ)?)$/.test(word) && this.#tokens[this.#at]?.startsWith("'"))
       return this.#known(castTerm(this.#operand(), this.#known(TYPE_NAMES[word])));
     if (this.#take('('))
-      return word === 'CAST'
-        ? this.#cast()
-        : this.#known(SPARK_FUNCTIONS.get(word.toLowerCase())?.(this.#arguments()));
-    return /^CURRENT_(DATE|TIMESTAMP)$/.test(word)
-      ? this.#known(SPARK_FUNCTIONS.get(word.toLowerCase())?.([]))
-      : this.#column(token);
+      return word === 'CAST' ? this.#cast() : this.#call(word.toLowerCase(), this.#arguments());
+    return /^CURRENT_(DATE|TIMESTAMP)$/.test(word) ? this.#call(word.toLowerCase(), []) : this.#column(token);
   }
 
   #string(token: string): Term {
@@ -229,6 +242,11 @@ class Translator {
   }
 
   #column(first: string): Term {
+    if (!this.#schema) {
+      this.#known(NAME_START.test(first));
+      while (this.#take('.')) this.#known(NAME_START.test(this.#tokens[this.#at++] ?? ''));
+      return NULL;
+    }
     const path: string[] = [];
     const step = (type: DataType, token: string): { name: string; index: number; type: DataType } => {
       const name = token.replace(/^`(.*)`$/s, '$1').replaceAll('``', '`');
@@ -262,7 +280,7 @@ class Translator {
     }
     this.#expect(')');
     // Spark's decimals are not tracked to the digit, so a cast among them is always made.
-    return this.#known(castTerm(term, this.#known(type)));
+    return this.#typed(castTerm(term, this.#known(type)));
   }
 
   #case(): Term {
@@ -273,9 +291,9 @@ class Translator {
       this.#expect('THEN');
       results.push(this.#or());
     }
-    results.push(this.#take('ELSE') ? this.#or() : { sql: 'NULL', type: 'void' });
+    results.push(this.#take('ELSE') ? this.#or() : NULL);
     this.#expect('END');
-    const type = this.#known(commonType(results));
+    const type = this.#commonType(results);
     const values = promoted(results, type);
     const clauses = conditions.map(({ sql }, index) => `WHEN ${sql} THEN ${values[index]}`);
     return { sql: `(CASE ${this.#known(clauses.join(' '))} ELSE ${values.at(-1)} END)`, type };
@@ -291,6 +309,11 @@ export function translateSpark(source: string, schema: StructType): string {
 export function analyzeSpark(source: string, schema: StructType): Term & { references: Reference[] } {
   const translator = new Translator(source, schema);
   return { ...translator.whole(), references: translator.references };
+}
+
+/** Refuses text that would be refused whatever the table's columns. */
+export function checkSparkSyntax(source: string): void {
+  new Translator(source).whole();
 }
 
 export function sparkName(name: string): string {

@@ -1,0 +1,61 @@
+// Has DuckDB parse the queries and expressions of a script, before any statement of it runs.
+import { present } from '../base/collections.ts';
+import { shown, SiltError } from '../base/errors.ts';
+import type { Session } from '../engine/session.ts';
+import { judge, parseTrees, type ParseTree } from './check.ts';
+import { withPivotLists } from './pivot.ts';
+import { extractFeeds } from './table-changes.ts';
+import { extractTravels, tagIn } from './time-travel.ts';
+import { inserted, isQuery, located, textOf, type Token } from './tokens.ts';
+
+/** A query that parses just when `tokens` are one expression. In bare brackets, `a, b` would pass as a row. */
+export function expressionQuery(tokens: Token[]): Token[] {
+  return isQuery(tokens) ? tokens : [inserted('SELECT CAST('), ...tokens, inserted('AS INTEGER)')];
+}
+
+function locating<T>(query: Token[], work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw located(
+      error,
+      query.find(({ place }) => place),
+    );
+  }
+}
+
+/** The query without the clauses that DuckDB does not know, and then a query for each value in those. */
+function inDuckDBSyntax(query: Token[]): Token[][] {
+  const { tokens: withoutFeeds, feeds } = extractFeeds(query, 0);
+  const { tokens, travels } = extractTravels(withoutFeeds, 0);
+  const values = [
+    ...feeds.flatMap(({ bounds }) => bounds),
+    ...travels.filter((travel) => tagIn(travel) === undefined).map(({ expression }) => expression),
+  ];
+  return [withPivotLists(tokens), ...values.map(expressionQuery)];
+}
+
+/** DuckDB's position counts the bytes of the text that it was given, which is not the script. */
+function syntaxError(query: Token[], { position, error_message: message }: ParseTree): unknown {
+  let end = 0;
+  const at = query.findIndex(({ text, isSpaced }, index) => {
+    end += Buffer.byteLength(text) + Number(isSpaced && index > 0);
+    return end > Number(position ?? 0);
+  });
+  const last = query.findLastIndex(({ place }) => place);
+  const isPastEnd = at < 0 || at > last;
+  const token = isPastEnd ? query[last] : query.slice(at).find(({ place }) => place);
+  const fault = isPastEnd ? `syntax error: more must follow ${shown(token?.text ?? '')}` : message;
+  return located(new SiltError('invalid_sql', `The SQL cannot be parsed: ${fault}`), token);
+}
+
+/** Refuses the first query that cannot be parsed or is forbidden, and names its place in the script. */
+export async function checkSyntax(session: Session, written: readonly Token[][]): Promise<void> {
+  const queries = written.flatMap((query) => locating(query, () => inDuckDBSyntax(query)));
+  const trees = await parseTrees(session, queries.map(textOf));
+  for (const [index, query] of queries.entries()) {
+    const tree = present(trees[index]);
+    if (tree.error_type === 'parser') throw syntaxError(query, tree);
+    locating(query, () => judge(tree, textOf(query)));
+  }
+}
