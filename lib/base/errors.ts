@@ -43,6 +43,7 @@ const KINDS = {
   cancelled: 'transient',
   commit_timeout: 'transient',
   commit_unknown: 'transient',
+  name_changed: 'transient',
   storage_failed: 'transient',
   disk_full: 'transient',
   source_failed: 'transient',

@@ -52,14 +52,14 @@ export class Catalog {
     return this.at(schema, table);
   }
 
-  /** The table of this name, or the place where it would be created. */
+  /** The table or view that has this name now, or the place where a table would be created. */
   async locate(name: TableName): Promise<Table> {
     const place = this.place(name);
-    if (live(place.log.held)) return place;
     const state = await stateOf(place);
     if (state === 'live') return place;
-    const noted = await this.#noted(place);
-    if (noted ?? state === 'dropped') return noted ?? place;
+    const viewOrRegistered = await this.#noted(place);
+    if (viewOrRegistered) return viewOrRegistered;
+    if (state === 'dropped') return place;
     // A table that was copied in may have a folder such as `Sales-2026`.
     for (const other of await this.#places(name))
       if (other !== place && (await stateOf(other)) !== 'none') return other;
@@ -67,11 +67,29 @@ export class Catalog {
   }
 
   async find(name: TableName): Promise<Found> {
-    const table = await this.locate(name);
+    const table = await this.#presume(name);
     const wasLive = live(table.log.held);
     const latest = await latestOf(table);
     // The name may have passed to a table elsewhere.
     return wasLive && !live(latest) ? this.find(name) : { table, latest };
+  }
+
+  /**
+   * Runs a write on the table of this name. It saves the request that `locate` makes, by presuming that a table
+   * which this process knows is still there. If the name turns out to have changed hands, the write starts again.
+   */
+  async writeTo<T>(name: TableName, write: (table: Table) => Promise<T>): Promise<T> {
+    const presumed = await this.#presume(name);
+    try {
+      return await write(presumed);
+    } catch (error) {
+      // A refusal may come from the dropped table, where the name's new holder would take the write.
+      const isRefusal = error instanceof SiltError && error.kind !== 'transient';
+      if (!(isRefusal || hasCode(error, 'name_changed')) || live(presumed.log.held)) throw error;
+      const holder = await this.locate(name);
+      if (holder.log === presumed.log && holder.view?.id === presumed.view?.id) throw error;
+      return write(holder);
+    }
   }
 
   /** Every table and view, and every folder that may hold the receipts of one. */
@@ -90,6 +108,20 @@ export class Catalog {
   /** The table at a URL outside the lake, under this name. */
   async external(name: string, url: string): Promise<Table> {
     return this.#table(name, await this.storage.elsewhere(url), url);
+  }
+
+  async #presume(name: TableName): Promise<Table> {
+    const place = this.place(name);
+    return live(place.log.held) ? place : this.locate(name);
+  }
+
+  async #assertNameIsFree(name: string): Promise<void> {
+    const holder = await this.#noted(this.place(parseTableName(name)));
+    if (!holder) return;
+    throw new SiltError(
+      'name_changed',
+      `${name} has meanwhile become ${holder.view ? 'a view' : `the name of the table at ${holder.location}`}. Nothing was written; try again.`,
+    );
   }
 
   /** What a note in a place with no table of its own makes of it. */
@@ -125,6 +157,7 @@ export class Catalog {
       name,
       location,
       log: new DeltaLog(name, store, this.services.runtime, this.#neighbours),
+      assertNameIsFree: async () => (location === undefined ? this.#assertNameIsFree(name) : undefined),
       beside: async (suffix: string) => this.locate(parseTableName(name + suffix)),
     };
     this.#tables.delete(key);

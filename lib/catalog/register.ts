@@ -15,6 +15,14 @@ async function save(place: Table, location: Location): Promise<void> {
     throw new SiltError('commit_timeout', `Someone else changed ${place.name} meanwhile. Try again.`);
 }
 
+/** Takes a registration back if a table was created under the name while its note was being written. */
+async function yieldToNewTable(place: Table): Promise<void> {
+  if (!live(await place.log.latest())) return;
+  const location = await readLocation(place.log.store);
+  if (location) await save(place, { ...location, isDropped: true });
+  throw tableExists(place);
+}
+
 export async function registerTable(
   catalog: Catalog,
   name: TableName,
@@ -38,6 +46,7 @@ export async function registerTable(
   const snapshot = mustExist(table, await latestOf(table));
   assertReadable(place.name, snapshot);
   await save(place, { url: root.slice(0, -1), isDropped: false, stored: earlier?.stored });
+  await yieldToNewTable(place);
   return { version: snapshot.version, rows: 0 };
 }
 
@@ -59,6 +68,7 @@ export async function setRegistered(
   )
     return undefined;
   await save(place, { ...location, isDropped });
+  if (!isDropped) await yieldToNewTable(place);
   // Its folder may be gone, which is a good reason to drop it.
   const latest = await catalog
     .external(place.name, location.url)

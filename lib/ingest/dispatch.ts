@@ -5,7 +5,7 @@ import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
 import { sha256OfFile } from '../base/hash.ts';
 import type { Catalog } from '../catalog/catalog.ts';
-import { parseTableName } from '../catalog/names.ts';
+import { parseTableName, type TableName } from '../catalog/names.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { type Entry, isLive, type ReadReceipt } from '../receipts/receipt.ts';
 import { Receipts } from '../receipts/receipts.ts';
@@ -36,8 +36,12 @@ interface FormerReceipt extends FormerTable {
 }
 
 /** A file whose path names no table still needs a receipt, and receipts live with tables. */
+function nameOf(name: string): TableName {
+  return parseTableName(name || '_unrouted');
+}
+
 export function tableNamed(catalog: Catalog, name: string): Promise<Table> {
-  return catalog.locate(parseTableName(name || '_unrouted'));
+  return catalog.locate(nameOf(name));
 }
 
 /** What the tables that paths went to under earlier routes know of them. */
@@ -137,11 +141,9 @@ export async function dispatch(
     const locateBadRows = (): Promise<Table> => tableNamed(catalog, badRowsName(name));
     const belongs = (file: string): boolean => router.destinationOf(file) === name;
     try {
-      const answers = await loadFiles(await tableNamed(catalog, name), sent, {
-        ...options,
-        belongs,
-        locateBadRows,
-      });
+      const answers = await catalog.writeTo(nameOf(name), (table) =>
+        loadFiles(table, sent, { ...options, belongs, locateBadRows }),
+      );
       landed.receipts.push(...answers);
       const leftBy = new Map(group.map(({ delivery, left }) => [delivery.file, left]));
       await inParallel(

@@ -9,7 +9,7 @@ import { Contention } from '../log/lease.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { receiptPath } from '../receipts/receipt-path.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
-import type { Table } from '../table/table.ts';
+import { live, type Table } from '../table/table.ts';
 import { commitTimeout } from '../table/transact.ts';
 import { BadRowsTable } from './bad-rows.ts';
 import { commitBatch, redefines } from './batch.ts';
@@ -103,6 +103,8 @@ async function advance(
   let deadlineMs: number | undefined;
   for await (const _ of attempts(runtime, Number.POSITIVE_INFINITY)) {
     const base = await table.log.latest();
+    // Receipts live with the table, so even a file that makes no commit must go to the name's holder.
+    if (base && !live(base) && !table.view) await table.assertNameIsFree();
     await engine.withSession(options.signal, async (session) => {
       if (options.onProgress) await session.reportProgress(options.onProgress);
       await tryCommit(session, table, base, parcels, options);

@@ -75,7 +75,7 @@ export class LakeTable {
 
   /** Takes in a batch from Kafka or Kinesis, with its offsets. Records that the table has had are skipped. */
   async consume(records: readonly StreamRecord[], options: ConsumeOptions = {}): Promise<Consumed> {
-    return consume(await this.#catalog.locate(this.#name), records, options);
+    return this.#catalog.writeTo(this.#name, (table) => consume(table, records, options));
   }
 
   read(options: ReadOptions & CallOptions = {}): Promise<Result> {
@@ -179,12 +179,9 @@ export class LakeTable {
       const request =
         key === undefined ? undefined : { key, sha256: [mode, ...(columns ?? []), sha256].join(':') };
       const body = { few, spool: async () => ({ ...(await spooled()), path }) };
-      return await writeBody(await this.#catalog.locate(this.#name), body, {
-        ...options,
-        mode,
-        key: columns,
-        request,
-      });
+      return await this.#catalog.writeTo(this.#name, (table) =>
+        writeBody(table, body, { ...options, mode, key: columns, request }),
+      );
     } finally {
       if (spooling) await rm(path, { force: true });
     }

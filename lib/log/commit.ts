@@ -29,6 +29,8 @@ export interface Transaction {
   deadlineMs: number;
   /** Whether another writer has asked for its turn. */
   mustWait(): Promise<boolean>;
+  /** The last step before an entry is sent. It may throw, to keep the entry out of the log. */
+  beforePublish(version: number): Promise<void>;
 }
 
 /** A conflict proves that the transaction is not in the log. So does any error but `commit_unknown`. */
@@ -101,9 +103,12 @@ async function tryNext(
     await abandon();
     return isLeased ? 'leased' : winners;
   }
-  if (runtime.now() > transaction.beganMs + LATEST_PUBLISH_MS) {
+  try {
+    await transaction.beforePublish(version);
+    if (runtime.now() > transaction.beganMs + LATEST_PUBLISH_MS) throw tooLate(log.name);
+  } catch (error) {
     await abandon();
-    throw tooLate(log.name);
+    throw error;
   }
   const entry = await prepared.publish();
   if (!entry.bytes.equals(bytes)) return [log.advance(version, entry)];

@@ -215,6 +215,9 @@ async function tryCommit(
     beganMs,
     deadlineMs,
     mustWait: async () => runtime.now() < deadlineMs && contention.mustWait(),
+    async beforePublish() {
+      if (!live(base) && !isDropped(definition.metadata)) await table.assertNameIsFree();
+    },
   };
   const discard = (): Promise<void> => storing.then(() => discardFiles(table, fresh));
   try {

@@ -35,6 +35,8 @@ export interface Table extends Services {
   location?: string;
   /** Set where the name is a view's, and so no table can be here. */
   view?: View;
+  /** Throws `name_changed` if a view or a registered table has the name, which a table created here would hide. */
+  assertNameIsFree(): Promise<void>;
   /** The table whose name is this one's with `suffix`, or the place for it. */
   beside(suffix: string): Promise<Table>;
 }
