@@ -1,15 +1,12 @@
 // What ingest remembers of a column, in the field's own metadata.
+import { INFERRED, SPELLED_KEY, UNTYPED } from '../protocol/field-metadata.ts';
 import { type DataType, findField, isStruct, type StructField } from '../protocol/schema.ts';
 
-/** The type came from a file, and so may widen. */
-export const INFERRED = 'silt.inferred';
+export { INFERRED, SPELLED_KEY };
+
 /** How the column's files have written dates and numbers; `mixed` once two disagreed. */
 export const SEEN_DATE_ORDER = 'silt.dateOrder';
 export const SEEN_DECIMAL_MARK = 'silt.decimalMark';
-/** The JSON key of a nested field whose name had to differ from it. */
-export const SPELLED_KEY = 'silt.key';
-/** No value has shown a type yet. Few engines read Delta's `void`, so it is stored as a string. */
-const UNTYPED = 'silt.untyped';
 
 /** Only while ingest works: another engine gave the field the type `void`, which it keeps until a value comes. */
 const STORED_AS_VOID = 'silt.storedAsVoid';

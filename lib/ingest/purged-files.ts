@@ -8,7 +8,6 @@ import { Receipts } from '../receipts/receipts.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import type { Table } from '../table/table.ts';
-import { badRowsName } from './bad-rows.ts';
 import { type Content, unpackedStarts } from './content.ts';
 import { hasLineage } from './lineage.ts';
 import { quarantineKey, reasonKey } from './quarantine.ts';
@@ -51,7 +50,7 @@ async function amend(
 export async function findHolders(
   table: Table,
   { landing, quarantine }: Pick<LakeStorage, 'landing' | 'quarantine'>,
-  { sourceFiles, clues, isResumed }: Evidence,
+  { sourceFiles, clues, fieldNames, isResumed }: Evidence,
   { dryRun, signal }: { dryRun: boolean; signal?: AbortSignal },
 ): Promise<Holders> {
   const latest = await table.log.latest();
@@ -97,6 +96,7 @@ export async function findHolders(
       const quoted = await find([Buffer.from(said)]);
       const isTelling =
         named.length > 0 ||
+        fieldNames.some((name) => said.includes(name)) ||
         all.some((clue) => clue.some((text) => quoted.has(text) && Number.isNaN(Number(text))));
       if (dryRun || !isTelling) continue;
       for (const key of reasons) await quarantine.put(key, Buffer.from(`${REFUSAL}\n`));
@@ -124,6 +124,5 @@ export async function findHolders(
   return {
     landing: [...holders.landing].toSorted(),
     quarantined: [...holders.quarantined].toSorted(),
-    badRowsTable: badRowsName(table.name),
   };
 }

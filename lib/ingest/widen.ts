@@ -10,6 +10,7 @@ import {
   observedOfType,
   valuesOf,
 } from '../formats/observed.ts';
+import { INFERRED } from '../protocol/field-metadata.ts';
 import {
   type DataType,
   decimalOf,
@@ -84,10 +85,10 @@ function widenStruct(type: StructType, seen: Observed, path: string[], how: Wide
     const inner = named.find(([name]) => sameName(name, child.name))?.[1];
     return inner ? { ...child, type: widen(child.type, inner, [...path, child.name], how) } : child;
   });
-  return {
-    ...type,
-    fields: [...fields, ...(how.canAddFields ? added.map((child) => inferField(child, how.mark)) : [])],
-  };
+  const fresh = (how.canAddFields ? added : []).map((child) => inferField(child, how.mark));
+  // In a declared column, only this mark tells PURGE that a file named the field.
+  for (const child of how.canWiden ? [] : fresh) child.metadata = { ...child.metadata, [INFERRED]: true };
+  return { ...type, fields: [...fields, ...fresh] };
 }
 
 export function widen(type: DataType, seen: Observed, path: string[], how: Widening): DataType {

@@ -32,6 +32,7 @@ export async function sealPurge(table: Table, { signal, userName }: WriteOptions
       const change = {
         ...endingHistory(table, base, true),
         definition: base,
+        sources: info?.siltSources,
         metrics: Object.fromEntries(metrics.map(([name, value]) => [name, Number(value)])),
       };
       return table.engine.withSession(signal, (session) => commit(session, change));

@@ -5,12 +5,14 @@ import { packTasks } from '../jobs/run.ts';
 import { purgedAt } from '../log/horizon.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Add } from '../protocol/actions.ts';
-import { withoutProperties } from '../table/definition.ts';
+import { withoutProperties, withSchema } from '../table/definition.ts';
 import type { Table } from '../table/table.ts';
 import { TAG_PREFIX } from '../table/tags.ts';
 import type { Commit, WriteOptions, Written } from '../table/transact.ts';
 import { discardFiles, storeFiles } from '../table/uploads.ts';
 import { pastOf } from './past-files.ts';
+import { copiedFrom } from './purge-copies.ts';
+import { withoutFields } from './purge-fields.ts';
 import { deleteLeftovers } from './purge-leftovers.ts';
 import { endingHistory, sealPurge } from './purge-seal.ts';
 import { Search, type Traces } from './purge-traces.ts';
@@ -39,13 +41,17 @@ export async function commitPurge(
 ): Promise<Written | undefined> {
   const adds: Add[] = [];
   const discard = (): Promise<void> => discardFiles(table, adds);
+  const schema = traces.fields.length > 0 ? withoutFields(base.schema, traces.fields) : base.schema;
+  const sources = [...(await copiedFrom(table, base)).values()];
   let rows = 0;
   try {
     for (const group of groupsOf(table, base, traces.live)) {
       await search.withCondition(base, async ({ session, edit }, condition) => {
         const without = { alias: edit.alias, condition };
         rows += await countRows(session, base, group, without);
-        adds.push(...(await storeFiles(table, await rewriteFiles(session, base, group, { without }))));
+        adds.push(
+          ...(await storeFiles(table, await rewriteFiles(session, base, group, { without, schema }))),
+        );
       });
     }
     // The search may have taken hours, and a job beside it has been copying rows.
@@ -55,7 +61,7 @@ export async function commitPurge(
     throw error;
   }
   const definition = withoutProperties(
-    base,
+    withSchema(base, schema, table.runtime.uuid),
     traces.tags.map((name) => TAG_PREFIX + name),
   );
   const ending = endingHistory(
@@ -64,13 +70,14 @@ export async function commitPurge(
     traces.live.length === 0 || base.metadata.partitionColumns.length === 0,
   );
   // Metadata, even unchanged, makes every writer in flight start over, so that its uploads can be deleted.
-  const restart = traces.tags.length === 0 ? [{ metaData: base.metadata }] : [];
+  const restart = traces.tags.length + traces.fields.length === 0 ? [{ metaData: base.metadata }] : [];
   const actions = [...restart, ...(ending.actions ?? [])];
   const change = {
     ...ending,
     actions,
     definition,
     adds,
+    sources,
     removes: traces.live,
     isRefresh: true,
     keepsRowIds: trackingFields(base).length > 0,

@@ -1,10 +1,12 @@
 // Where the rows that a purge is after lie: in live files, seen or hidden; in old and uncommitted files; under tags.
 import { present } from '../base/collections.ts';
+import { inParallel } from '../base/concurrency.ts';
 import { identifier } from '../base/quote.ts';
 import { liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Add } from '../protocol/actions.ts';
-import { DROPPED_AT } from '../protocol/properties.ts';
+import { DERIVATION, DROPPED_AT } from '../protocol/properties.ts';
+import { hasFieldAt } from '../protocol/field-paths.ts';
 import { readsAs } from '../protocol/read-compatibility.ts';
 import { findField } from '../protocol/schema.ts';
 import type { Evidence } from '../receipts/evidence.ts';
@@ -14,11 +16,12 @@ import { heldTags } from '../table/kept-versions.ts';
 import { inSets } from '../table/rows/editor.ts';
 import type { Editing } from '../table/rows/piece.ts';
 import { targetRows } from '../table/rows/target.ts';
-import { POSITION } from '../table/scan.ts';
-import { filesMatching } from '../table/skipping.ts';
+import { POSITION, scan } from '../table/scan.ts';
+import { ANY_ROW, filesMatching } from '../table/skipping.ts';
 import type { Table } from '../table/table.ts';
 import type { Binder } from './condition.ts';
 import { hadOtherLayouts, pastOf, unlessUnreadable } from './past-files.ts';
+import { fieldsFromFiles, hasValue, isInUse, type NestedField } from './purge-fields.ts';
 
 const SOURCE_FILE = '_source_file';
 const MAX_CLUES = 10_000;
@@ -27,6 +30,8 @@ export interface Traces {
   /** Live files that hold such rows, even where a deletion vector hides them. */
   live: Add[];
   tags: string[];
+  /** Nested fields that only such rows had. Any file may name them, so `live` then has every live file. */
+  fields: NestedField[];
   /** Files of the folder that no version needs to be in, as far as the log knows. */
   uncommitted: string[];
   /** The paths of other tables' files that hold them. */
@@ -42,7 +47,7 @@ function asLive(snapshot: Snapshot): Snapshot {
 
 /** One purge's search. It remembers the files that it has read, for its next try. */
 export class Search {
-  readonly evidence: Evidence = { sourceFiles: new Set(), clues: new Map() };
+  readonly evidence: Evidence = { sourceFiles: new Set(), clues: new Map(), fieldNames: [] };
   readonly #table: Table;
   readonly #bind: Binder;
   readonly #signal: AbortSignal | undefined;
@@ -67,7 +72,7 @@ export class Search {
   }
 
   async traces(base: Snapshot): Promise<Traces> {
-    const live = await this.#holding(base, await this.#candidates(base, base));
+    const holding = await this.#holding(base, await this.#candidates(base, base));
     const { old, uncommitted, isInDoubt } = await this.withCondition(base, (editing, condition) => {
       for (const clue of cluesIn(condition)) this.evidence.clues.set(clue.join('\n'), clue);
       return pastOf(editing);
@@ -76,9 +81,75 @@ export class Search {
     const tags: string[] = [];
     for (const { name, version } of heldTags(base))
       if (await this.#isIn(base, version).catch(unlessUnreadable)) tags.push(name);
-    const found = [...live, ...past].map(({ path }) => path);
-    const isFound = found.length + tags.length > 0 || isInDoubt || (await hadOtherLayouts(this.#table, base));
-    return { live, tags, uncommitted, borrowed: found.filter((path) => /^(\/|\w+:\/)/.test(path)), isFound };
+    const found = [...holding, ...past];
+    const suspects = await this.#erasedFields(base, found, isInDoubt);
+    const kept = suspects.length > 0 ? heldTags(base).filter(({ name }) => !tags.includes(name)) : [];
+    const tagged = await inParallel(kept, ({ version }) => this.#table.log.at(version, base));
+    const fields = await this.#inNoOtherRow(base, tagged, suspects);
+    this.evidence.fieldNames = fields.flatMap(({ names }) => names);
+    // A tag keeps its version's schema, and so the names.
+    for (const [index, { schema }] of tagged.entries())
+      if (fields.some(({ path }) => hasFieldAt(schema, path))) tags.push(present(kept[index]).name);
+    return {
+      live: fields.length > 0 ? await this.#allFiles(base) : holding,
+      tags,
+      fields,
+      uncommitted,
+      borrowed: found.map(({ path }) => path).filter((path) => /^(\/|\w+:\/)/.test(path)),
+      isFound:
+        found.length + tags.length + fields.length > 0 ||
+        isInDoubt ||
+        (await hadOtherLayouts(this.#table, base)),
+    };
+  }
+
+  /** The fields from files that the erased rows had, or may have had. `isInDoubt` says that some of those rows cannot be read. */
+  async #erasedFields(base: Snapshot, files: Add[], isInDoubt: boolean): Promise<NestedField[]> {
+    const all = fieldsFromFiles(base);
+    const had = new Set<NestedField>();
+    for (const set of all.length > 0 ? inSets(this.#table, files) : []) {
+      const whole = set.map((file) => ({ ...file, deletionVector: undefined }));
+      const found = await this.withCondition(base, (editing, condition) =>
+        fieldsWithValues(editing, base, whole, all, `(${condition})`),
+      ).catch(unlessUnreadable);
+      for (const field of found === true ? all.filter(({ isTyped }) => isTyped) : found) had.add(field);
+    }
+    // A key whose value was null leaves no sign in its row, but it is known where it is a value that is being erased.
+    const texts = new Set([...this.evidence.clues.values()].flat());
+    const isGone = isInDoubt && !(DERIVATION in base.metadata.configuration);
+    return all.filter(
+      (field) =>
+        (had.has(field) || (isGone && field.isTyped) || field.names.some((name) => texts.has(name))) &&
+        !isInUse(base, field),
+    );
+  }
+
+  /** Those of `fields` that no row has which stays, in the table or in a tagged version. */
+  async #inNoOtherRow(base: Snapshot, tagged: Snapshot[], fields: NestedField[]): Promise<NestedField[]> {
+    let left = fields;
+    for (const snapshot of [base, ...tagged]) {
+      const asked = (): NestedField[] => left.filter(({ path }) => hasFieldAt(snapshot.schema, path));
+      for (const set of asked().length > 0 ? inSets(this.#table, await this.#allFiles(snapshot)) : []) {
+        if (asked().length === 0) break;
+        const found = await this.withCondition(base, (editing, condition) =>
+          fieldsWithValues(
+            editing,
+            snapshot,
+            set,
+            asked(),
+            snapshot === base ? `(${condition}) IS NOT TRUE` : 'true',
+          ),
+        );
+        left = left.filter((field) => !found.includes(field));
+      }
+    }
+    return left;
+  }
+
+  #allFiles(snapshot: Snapshot): Promise<Add[]> {
+    return this.#table.engine.withSession(this.#signal, async (session) =>
+      addsOf(session, `FROM ${await liveFiles(session, snapshot)} ORDER BY modificationTime, path`),
+    );
   }
 
   async #isIn(base: Snapshot, version: number): Promise<boolean> {
@@ -159,6 +230,26 @@ export class Search {
       if (clue.length > 0 && clues.size < MAX_CLUES) clues.set(clue.join('\n'), clue);
     return new Set(await distinct<number>('file'));
   }
+}
+
+/** Those of `fields` that have a value in some row of these files for which `where` holds. */
+async function fieldsWithValues(
+  { session, edit }: Editing,
+  snapshot: Snapshot,
+  files: Add[],
+  fields: NestedField[],
+  where: string,
+): Promise<NestedField[]> {
+  const columns = edit.findColumns && [
+    ...edit.findColumns,
+    ...fields.flatMap(({ path }) => path.slice(0, 1)),
+  ];
+  const { sql } = await scan(session, snapshot, files, { filter: ANY_ROW, columns });
+  const tests = fields.map(({ path }, index) => `bool_or(${hasValue(snapshot.schema, path)}) AS f${index}`);
+  const found = await session.row<Record<string, boolean | null>>(
+    `SELECT ${tests.join(', ')} FROM (${sql}) AS ${identifier(edit.alias)} WHERE ${where}`,
+  );
+  return fields.filter((_, index) => found[`f${index}`]);
 }
 
 /** The constants of a condition: all of them together, or each by itself where they are alternatives. */

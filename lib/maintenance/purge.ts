@@ -12,12 +12,13 @@ import type { Evidence, Holders } from '../receipts/evidence.ts';
 import { assertMayRemove } from '../table/change.ts';
 import { rootOf } from '../table/file-urls.ts';
 import { heldTags } from '../table/kept-versions.ts';
-import { live, mustExist, type Table } from '../table/table.ts';
+import { mustExist, type Table } from '../table/table.ts';
 import { transact, type WriteOptions } from '../table/transact.ts';
 import { copiesOf, pendingHints } from './clones.ts';
 import type { Binder } from './condition.ts';
 import { entriesFrom } from './named-files.ts';
 import { unlessUnreadable } from './past-files.ts';
+import { badRowsBinder, badRowsCondition, filesOfBadRows, isBadRowsTable } from './purge-bad-rows.ts';
 import { hasLogToCut, isUnfinished } from './purge-leftovers.ts';
 import { commitPurge, deleteTraces, groupsOf } from './purge-steps.ts';
 import { Search, type Traces } from './purge-traces.ts';
@@ -29,6 +30,8 @@ export interface PurgeOptions extends WriteOptions {
   dryRun: boolean;
   /** Takes every earlier version and tag to hold the rows, whatever the condition finds. */
   endsHistory?: boolean;
+  /** The name of the table that holds a table's bad rows. Without it, they are not looked for. */
+  badRowsName?: (table: string) => string;
   /** Finds the files that the rows came in. Unless it is a dry run, it keeps them from loading again. */
   holders(table: Table, evidence: Evidence): Promise<Holders>;
 }
@@ -47,9 +50,16 @@ export interface Purged {
   otherTables: string[];
 }
 
-async function purgeOne(catalog: Catalog, table: Table, options: PurgeOptions): Promise<Purged> {
+/** `sourceFiles` are known beforehand to hold such rows. */
+async function purgeOne(
+  catalog: Catalog,
+  table: Table,
+  options: PurgeOptions,
+  sourceFiles: string[],
+): Promise<Purged> {
   const { bind, dryRun, signal, userName } = options;
   const search = new Search(table, bind, signal);
+  for (const file of sourceFiles) search.evidence.sourceFiles.add(file);
   const startMs = table.runtime.now();
   if (!dryRun) await table.publisher.finishClaims(table.log);
   let seen: { base: Snapshot; traces: Traces; holders: Holders; endsHistory: boolean } | undefined;
@@ -77,7 +87,6 @@ async function purgeOne(catalog: Catalog, table: Table, options: PurgeOptions): 
     return { version: base.version, rows: count };
   });
   const { base, traces, holders, endsHistory } = present(seen);
-  const badRows = await catalog.find(parseTableName(holders.badRowsTable));
   const oldest = Math.max(
     horizonOf(base),
     firstVersion(base.metadata),
@@ -94,10 +103,7 @@ async function purgeOne(catalog: Catalog, table: Table, options: PurgeOptions): 
     lostTags: traces.tags,
     landingFiles: holders.landing,
     quarantinedFiles: holders.quarantined,
-    otherTables: [
-      ...(await lendersOf(catalog, traces.borrowed)),
-      ...(live(badRows.latest) ? [badRows.table.name] : []),
-    ],
+    otherTables: await lendersOf(catalog, traces.borrowed),
   };
 }
 
@@ -108,6 +114,32 @@ async function lendersOf(catalog: Catalog, paths: readonly string[]): Promise<st
   return lenders
     .filter(({ log }) => urls.some((url) => url.includes(rootOf(log.store).replace(/^\w+:/, ''))))
     .map(({ name }) => name);
+}
+
+/** The table of a table's bad rows, if it has one. Under CASCADE, `run` purges it, and `files` are where the rows to be erased came in. */
+async function badRowsOf(
+  catalog: Catalog,
+  table: Table,
+  base: Snapshot,
+  options: PurgeOptions,
+  visited: Set<string>,
+): Promise<{ files: string[]; names: string[]; run(): Promise<Purged[]> }> {
+  const { bind, cascade, signal, badRowsName } = options;
+  const side = badRowsName && (await catalog.find(parseTableName(badRowsName(table.name))));
+  const names = side?.latest && isBadRowsTable(side.latest) ? [side.table.name] : [];
+  if (!side?.latest || names.length === 0 || !cascade) return { files: [], names, run: async () => [] };
+  const condition = await new Search(table, bind, signal).withCondition(base, badRowsCondition);
+  const own = {
+    ...options,
+    bind: badRowsBinder(condition),
+    badRowsName: undefined,
+    holders: async () => ({ landing: [], quarantined: [] }),
+  };
+  return {
+    files: await filesOfBadRows(side.table, side.latest, condition, signal),
+    names,
+    run: () => purge(catalog, side.table, own, visited),
+  };
 }
 
 /** Clones come first, since a shallow one keeps its source's files from being deleted. The table itself is the first result. */
@@ -138,7 +170,11 @@ export async function purge(
   }
   // Their versions are kept, with whatever they hold.
   holding.push(...(await pendingHints(catalog, table)).map((hint) => hint.table));
-  const own = await purgeOne(catalog, table, options);
+  const badRows = await badRowsOf(catalog, table, latest, options, visited);
+  holding.push(...badRows.names);
+  const own = await purgeOne(catalog, table, options, badRows.files);
+  // Only now, when the receipts keep their files from bringing them back.
+  others.push(...(await badRows.run()));
   const all = [{ ...own, otherTables: [...new Set([...own.otherTables, ...holding])] }, ...others];
   const isLeft = (name: string): boolean => !all.some((purged) => purged.table === name);
   return all.map((purged) => ({ ...purged, otherTables: purged.otherTables.filter(isLeft) }));

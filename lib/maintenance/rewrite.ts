@@ -5,7 +5,7 @@ import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Add } from '../protocol/actions.ts';
 import type { Definition } from '../protocol/features.ts';
-import { struct } from '../protocol/schema.ts';
+import { findField, struct, type StructType } from '../protocol/schema.ts';
 import { assertCopiable } from '../table/copiable.ts';
 import { recordsOf } from '../table/file-actions.ts';
 import type { OrderColumn } from '../table/order-columns.ts';
@@ -14,6 +14,7 @@ import { scan } from '../table/scan.ts';
 import { type Layout, type StagedFile, writeFiles } from '../table/write.ts';
 import { partitionFields } from '../values/partition-values.ts';
 import { member, sqlOf } from '../values/sql-types.ts';
+import { prunedValue } from './purge-fields.ts';
 import { trackedRows, trackingFields } from './row-ids.ts';
 import { zOrder } from './z-order.ts';
 
@@ -87,23 +88,30 @@ export async function countRows(
   ).count;
 }
 
+interface RewriteOptions {
+  columns?: readonly OrderColumn[];
+  targetBytes?: number;
+  /** The rows to leave out. */
+  without?: Matching;
+  /** The table's schema, less the nested fields to leave out. */
+  schema?: StructType;
+}
+
 /** With no columns to order by, they become one file, in the order of their writing. */
 export async function rewriteFiles(
   session: Session,
   snapshot: Snapshot,
   files: readonly Add[],
-  {
-    columns = [],
-    targetBytes = 0,
-    without,
-  }: { columns?: readonly OrderColumn[]; targetBytes?: number; without?: Matching },
+  { columns = [], targetBytes = 0, without, schema = snapshot.schema }: RewriteOptions,
 ): Promise<StagedFile[]> {
   await assertCopiable(session, snapshot, files);
-  const definition = withoutPartitions(snapshot, columns.length > 0);
-  const names = definition.schema.fields.map(({ name }) => identifier(name));
+  const definition = withoutPartitions({ ...snapshot, schema }, columns.length > 0);
+  const values = definition.schema.fields.map(({ name, type }) =>
+    prunedValue(identifier(name), findField(snapshot.schema, name)?.type ?? type, type),
+  );
   const sql = await trackedRows(session, snapshot, files);
   const kept = without ? `AS ${identifier(without.alias)} WHERE (${without.condition}) IS NOT TRUE` : '';
-  const rows = `FROM (SELECT ${names.join(', ')} FROM (${sql}) ${kept}) AS kept(${numberedColumns(definition.schema)})`;
+  const rows = `FROM (SELECT ${values.join(', ')} FROM (${sql}) ${kept}) AS kept(${numberedColumns(definition.schema)})`;
   const layout =
     columns.length > 0 ? await layoutOf(session, definition, rows, files, columns, targetBytes) : undefined;
   const { partitionValues } = present(files[0]);

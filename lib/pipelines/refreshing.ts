@@ -6,6 +6,7 @@ import type { Relation } from '../engine/types.ts';
 import { liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Definition } from '../protocol/features.ts';
+import { withNestedFieldsOf } from '../protocol/field-paths.ts';
 import type { StructType } from '../protocol/schema.ts';
 import type { Binding } from '../query/bindings.ts';
 import { bindQuery, type Query } from '../query/query.ts';
@@ -18,7 +19,7 @@ import { schemaFor, withoutIds } from '../table/side-table.ts';
 import type { Table } from '../table/table.ts';
 import type { Derivation } from './derivation.ts';
 import type { Source, Sources } from './sources.ts';
-import type { Occasion, Step } from './step.ts';
+import { keepsRows, type Occasion, type Step } from './step.ts';
 
 export interface Refreshing {
   session: Session;
@@ -83,7 +84,10 @@ export async function bindSources(
 
 /** The definition for a query's rows. Rows that are there already must read the same under it. */
 export function definitionFor({ base, step, define }: Refreshing, rows: Relation): Definition {
-  const schema = schemaFor(rows);
+  const own = schemaFor(rows);
+  // A purge may have dropped a nested field from the source, which the rows that are kept here still have.
+  const isKeeping = base && step.mode === 'incremental' && keepsRows(base);
+  const schema = isKeeping ? withNestedFieldsOf(own, withoutIds(base.schema)) : own;
   if (base && step.mode === 'incremental' && !onlyGrew(withoutIds(base.schema), schema))
     throw new StartOver({ rebuildFor: 'the columns of its query changed' });
   return define(schema);

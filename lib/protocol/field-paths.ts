@@ -1,6 +1,14 @@
 // A path leads from a table's schema to a field, through `element`, `key` or `value` in an array or map.
 import { shown, SiltError } from '../base/errors.ts';
-import { type DataType, field, findField, type StructField, type StructType, typeName } from './schema.ts';
+import {
+  type DataType,
+  field,
+  findField,
+  isStruct,
+  type StructField,
+  type StructType,
+  typeName,
+} from './schema.ts';
 
 /** The parts of a type, all as fields. */
 export function partsOf(type: DataType): StructField[] {
@@ -73,6 +81,21 @@ export function withSiblingsOf(
       `${shown(parent.join('.'))} is ${typeName(type)}, not a struct. A field in an array is written a.element.field, and in a map m.value.field.`,
     );
   });
+}
+
+/** `schema` with the nested fields that only `earlier` has, in their old places. */
+export function withNestedFieldsOf(schema: StructType, earlier: DataType): StructType {
+  const merged = (type: DataType, old: DataType, isNested: boolean): DataType => {
+    const own = partsOf(type).map((part) => {
+      const twin = partsOf(old).find(({ name }) => name === part.name);
+      return twin ? { ...part, type: merged(part.type, twin.type, true) } : part;
+    });
+    if (!isNested || !isStruct(type) || !isStruct(old))
+      return own.reduce((whole, part) => withPart(whole, part.name, part), type);
+    const byName = new Map([...old.fields, ...own].map((part) => [part.name, part]));
+    return { ...type, fields: [...byName.values()] };
+  };
+  return merged(schema, earlier, false) as StructType;
 }
 
 export function hasFieldAt(type: DataType, [name, ...rest]: readonly string[]): boolean {

@@ -1,6 +1,7 @@
 import type { Catalog } from '../catalog/catalog.ts';
 import type { TableName } from '../catalog/names.ts';
 import type { Listing } from '../formats/result.ts';
+import { badRowsName } from '../ingest/bad-rows.ts';
 import { findHolders } from '../ingest/purged-files.ts';
 import type { Binder } from '../maintenance/condition.ts';
 import { NOTHING_OPTIMIZED, optimize } from '../maintenance/optimize.ts';
@@ -94,6 +95,7 @@ export const MAINTENANCE: Grammar = {
             dryRun,
             cascade: early || late,
             bind: bind(tokens),
+            badRowsName,
             holders: (table, evidence) =>
               findHolders(table, catalog.storage, evidence, { ...options, dryRun }),
           },

@@ -8,8 +8,11 @@ import { parseTableName } from '../catalog/names.ts';
 import { PURGED, purgedAt } from '../log/horizon.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Binder } from '../maintenance/condition.ts';
+import { unlessUnreadable } from '../maintenance/past-files.ts';
+import { queryCopiesOf } from '../maintenance/purge-copies.ts';
 import { Search } from '../maintenance/purge-traces.ts';
 import { purge, type Purged, type PurgeOptions } from '../maintenance/purge.ts';
+import { hasOnlyCounts } from '../pipelines/counts-only.ts';
 import { sideName } from '../pipelines/derivation.ts';
 import { type Derived, downstreamOf, findDerived, readersOf, sourcesIfAny } from '../pipelines/graph.ts';
 import { forgetPartials } from '../pipelines/materialized-view.ts';
@@ -36,6 +39,11 @@ async function isOwed(catalog: Catalog, derived: Derived, purged: readonly strin
     : sources.some(({ table, latest }) => purged.includes(table.name) || purgedMs(latest) > sinceMs);
 }
 
+/** A history that cannot be read may hold anything. */
+async function holdsNoValues(derived: Derived): Promise<boolean> {
+  return hasOnlyCounts(derived).catch((error: unknown) => !unlessUnreadable(error));
+}
+
 async function sidesOf(
   catalog: Catalog,
   { table, latest }: Pick<Derived, 'table' | 'latest'>,
@@ -57,8 +65,9 @@ export async function purgeThrough(
   if (own && !(await outlivesSource(own.latest))) assertNotDerived(table.name, own.latest);
   const below = (tables: Table[]): Promise<Derived[]> =>
     downstreamOf(tables, (source) => readersOf(catalog, source));
-  const keepers = new Set<string>();
+  const [checked, keepers] = [new Set<string>(), new Set<string>()];
   for (const derived of cascade ? await below([table]) : []) {
+    checked.add(derived.table.name);
     // Behind the purge it would find no history to catch up by.
     if (keepsRows(derived.latest) && !dryRun)
       await refresh(catalog, derived, { signal, userName }).catch(() => undefined);
@@ -85,19 +94,29 @@ export async function purgeThrough(
   const left = await sidesOf(catalog, { table, latest: present(await table.log.latest()) });
   for (const derived of await below(roots)) {
     const sides = await sidesOf(catalog, derived);
+    const isFree = sides.length === 0 && (await holdsNoValues(derived));
     if (!cascade) {
-      if (erased().length > 0) left.push(derived.table, ...sides);
+      if (erased().length > 0 && !isFree) left.push(derived.table, ...sides);
     } else if (keepers.has(derived.table.name)) {
       results.push(...(await purge(catalog, derived.table, options)));
       left.push(...sides);
+    } else if (!checked.has(derived.table.name) && (await outlivesSource(derived.latest))) {
+      // It reads a clone or the bad rows, so the condition is not its own, and a rebuild would lose what it keeps.
+      left.push(derived.table, ...sides);
     } else if (await isOwed(catalog, derived, erased())) {
       if (!dryRun) await refresh(catalog, derived, { signal, userName, fullFor: 'a source was purged' });
       if (!dryRun) await forgetPartials(derived.table);
+      if (isFree) continue;
       const ending = { ...options, cascade: false, endsHistory: true, bind: bindOther(NEVER) };
       for (const each of [...sides, derived.table]) results.push(...(await purge(catalog, each, ending)));
     }
   }
+  const named = [
+    ...results.flatMap((purged) => [purged.table, ...purged.otherTables]),
+    ...left.map(({ name }) => name),
+  ];
+  const others = [...left.map(({ name }) => name), ...(await queryCopiesOf(catalog, named))];
   return results.map((purged, index) =>
-    index > 0 ? purged : { ...purged, otherTables: [...purged.otherTables, ...left.map(({ name }) => name)] },
+    index > 0 ? purged : { ...purged, otherTables: [...purged.otherTables, ...others] },
   );
 }

@@ -5,6 +5,7 @@ import type { Snapshot } from '../log/snapshot.ts';
 import { clusteringPaths } from '../protocol/clustering.ts';
 import { mappingMode, physicalPath, withFieldIds } from '../protocol/column-mapping.ts';
 import type { Definition } from '../protocol/features.ts';
+import { INFERRED } from '../protocol/field-metadata.ts';
 import { fieldsAlong, withFieldAt, withSiblingsOf } from '../protocol/field-paths.ts';
 import { MAPPING_MODE } from '../protocol/properties.ts';
 import { DEFAULT, struct, type StructField, type StructType } from '../protocol/schema.ts';
@@ -57,7 +58,12 @@ export function addColumn(
       `Delta cannot fill the new column ${column.name} in files that lack it. ${remedy}`,
     );
   }
-  const schema = withSiblingsOf(definition.schema, path, (fields) => placed(fields, column, position));
+  // Among fields that files named, this one must not pass for such a field, which PURGE may drop.
+  const isAmongInferred = fieldsAlong(definition.schema, path.slice(0, -1)).some(
+    ({ metadata }) => metadata[INFERRED],
+  );
+  const added = isAmongInferred ? { ...column, metadata: { ...column.metadata, [INFERRED]: false } } : column;
+  const schema = withSiblingsOf(definition.schema, path, (fields) => placed(fields, added, position));
   return reshaped(table, path.length > 1 ? definition : withoutHeader(definition, column.name), schema);
 }
 

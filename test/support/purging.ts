@@ -14,6 +14,6 @@ export function purgeLake() {
   return {
     ...made,
     runtime,
-    places: (table = 't') => placesOf(SECRET, join(made.folder, 'tables/main', table)),
+    places: (table = 't', text = SECRET) => placesOf(text, join(made.folder, 'tables/main', table)),
   };
 }
