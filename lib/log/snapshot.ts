@@ -18,7 +18,7 @@ export interface Snapshot extends Definition {
   segment: Segment;
   /** Those of the segment's checkpoint. */
   sidecars: readonly Pick<ObjectInfo, 'key' | 'size' | 'etag'>[];
-  /** The other stores that its absolute paths may lead into. */
+  /** The other stores that its absolute paths may lead into. The first holds the lake's tables. */
   neighbours(): Promise<ObjectStore[]>;
 }
 

@@ -33,7 +33,8 @@ async function isPending(catalog: Catalog, hint: Hint): Promise<boolean> {
   if (!clone) return true;
   const isSameTable = clone.latest.metadata.id === hint.tableId;
   for (const entry of await entriesFrom(clone.latest, 0)) {
-    if (entry.modifiedMs < hint.modifiedMs) continue;
+    // The files' times will do only where the lake has not been copied.
+    if (hint.after === undefined ? entry.modifiedMs < hint.modifiedMs : entry.version <= hint.after) continue;
     const { metaData, commitInfo } = (await clone.table.log.readCommit(entry.version, entry.etag)) ?? {};
     if (
       metaData?.id === hint.tableId ||
@@ -124,7 +125,7 @@ export function copiesOf(catalog: Catalog, table: Table, signal: AbortSignal | u
     const copies = new Map<string, Clone>(hinted.map((clone) => [clone.table.name, clone]));
     for (const clone of await borrowedFiles(session, catalog, table)) {
       const ours = await session.rows(
-        `FROM (${clone.paths}) WHERE starts_with(${fileUrl(clone.latest, 'path')}, ${root}) LIMIT 1`,
+        `FROM (${clone.paths}) WHERE starts_with(${await fileUrl(session, clone.latest, `(${clone.paths})`)}, ${root}) LIMIT 1`,
       );
       if (ours.length > 0) copies.set(clone.table.name, clone);
     }

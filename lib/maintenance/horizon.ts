@@ -23,6 +23,13 @@ export interface Expiry {
   cutoffMs: number;
 }
 
+export interface Retention {
+  /** The table's own retention by default, and never less. */
+  retainMs?: number;
+  /** Whatever is older counts as being of this time. */
+  sinceMs?: number;
+}
+
 function retentionOf({ name, metadata }: Snapshot, askedMs: number | undefined): number {
   const ownMs = deletedFileRetentionMs(metadata.configuration);
   if (askedMs === undefined || askedMs >= ownMs) return askedMs ?? ownMs;
@@ -44,12 +51,13 @@ export async function expiryOf(
   session: Session,
   table: Table,
   latest: Snapshot,
-  retainMs?: number,
+  { retainMs, sinceMs = 0 }: Retention,
 ): Promise<Expiry> {
   assertWritable(table.name, latest);
   const { configuration } = latest.metadata;
   const nowMs = table.runtime.now();
-  const cutoffMs = nowMs - retentionOf(latest, retainMs);
+  const cutoffFor = (keptMs: number): number => (nowMs - keptMs < sinceMs ? 0 : nowMs - keptMs);
+  const cutoffMs = cutoffFor(retentionOf(latest, retainMs));
   const committed = horizonOf(latest);
   const expired = await currentAt(table, latest, cutoffMs);
   const entries =
@@ -60,7 +68,7 @@ export async function expiryOf(
   const horizon = Math.max(committed, removal ?? 0);
 
   const settings = settingsOf(table, configuration);
-  const logCutoffMs = nowMs - Math.max(logRetentionMs(configuration), retainMs ?? 0);
+  const logCutoffMs = cutoffFor(Math.max(logRetentionMs(configuration), retainMs ?? 0));
   let limit = settings.cleansLog ? await currentAt(table, latest, logCutoffMs) : -1;
   // The log alone is no reason to commit to a table that has been idle since its last vacuum.
   if (
@@ -107,16 +115,16 @@ export async function takeNextVersion(
 export async function raiseHorizon(
   table: Table,
   { signal, userName }: WriteOptions,
-  retainMs?: number,
+  retention: Retention = {},
   beforeRise?: (latest: Snapshot, horizon: number) => Promise<void>,
 ): Promise<Expiry> {
   let expiry: Expiry = { horizon: 0, logCut: 0, cutoffMs: 0 };
   await transact(table, { userName }, (base, commit) =>
     table.engine.withSession(signal, async (session) => {
       const latest = base ?? mustExist(table, base);
-      expiry = await expiryOf(session, table, latest, retainMs);
+      expiry = await expiryOf(session, table, latest, retention);
       if (expiry.horizon > horizonOf(latest)) await beforeRise?.(latest, expiry.horizon);
-      const change = horizonChange(table, latest, expiry.horizon, retainMs);
+      const change = horizonChange(table, latest, expiry.horizon, retention.retainMs);
       return commit(session, { ...change, isEmpty: expiry.horizon === horizonOf(latest) });
     }),
   );

@@ -9,6 +9,7 @@ import type { ObjectStore } from '../storage/object-store.ts';
 import { clusteringOf } from '../table/order-columns.ts';
 import { latestOf, live, type Table } from '../table/table.ts';
 import { writeDueCheckpoint } from './checkpoints.ts';
+import { firstSeenMs } from './first-seen.ts';
 import { optimize } from './optimize.ts';
 import { recordedSteps, recordSteps, recordStore, type Step } from './record.ts';
 import { settingsOf } from './settings.ts';
@@ -63,7 +64,7 @@ async function free(catalog: Catalog, table: Table, latest: Snapshot, options: J
     numDeletedFiles: files,
     numDeletedLogFiles: logFiles,
     ...rest
-  } = await vacuum(catalog, table, options);
+  } = await vacuum(catalog, table, { ...options, sinceMs: await firstSeenMs(catalog, table, latest) });
   if (files + logFiles === 0) return skipped('Nothing has outlived its retention.');
   return done(
     `Past their retention: deleted ${counted(files, 'file')} (${formatBytes(rest.numDeletedBytes)}) and ${counted(logFiles, 'log file')}. Versions from ${rest.oldestKeptVersion} on are kept.`,

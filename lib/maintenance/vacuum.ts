@@ -17,7 +17,8 @@ import { settleExpiring } from '../receipts/expiring.ts';
 import { heldTags } from '../table/kept-versions.ts';
 import { mustExist, type Table } from '../table/table.ts';
 import { borrowedFiles, pendingVersions, shallowClones } from './clones.ts';
-import { type Expiry, expiryOf, raiseHorizon, takeNextVersion } from './horizon.ts';
+import { firstSeenMs } from './first-seen.ts';
+import { type Expiry, expiryOf, raiseHorizon, type Retention, takeNextVersion } from './horizon.ts';
 import { assertIntact } from './intact.ts';
 import { entriesFrom, loggedFiles, neededFiles, withVectors } from './named-files.ts';
 import { deleteLeftovers, isUnfinished } from './purge-leftovers.ts';
@@ -32,10 +33,7 @@ const RECENT_MS = 6 * 3_600_000;
 /** What a deletion weighs beside the bytes that other jobs read. */
 const DELETE_BYTES = 16 * 1024;
 
-export interface VacuumOptions extends JobOptions {
-  /** The table's own retention by default, and never less. */
-  retainMs?: number;
-}
+export type VacuumOptions = JobOptions & Retention;
 
 export interface Unneeded {
   key: string;
@@ -185,7 +183,7 @@ async function expire(
 ): Promise<{ expiry: Expiry; files: Unneeded[]; cut: Cut }> {
   const stored = await storedFiles(session, table.log.store);
   let isIntact = false;
-  const expiry = await raiseHorizon(table, options, options.retainMs, async (latest, horizon) => {
+  const expiry = await raiseHorizon(table, options, options, async (latest, horizon) => {
     if (!isIntact) await assertIntact(session, table, latest, horizon, stored);
     isIntact = true;
   });
@@ -194,7 +192,7 @@ async function expire(
   // A dropped clone holds its files until its own horizon rules out UNDROP.
   for (const { table: clone, latest } of await shallowClones(catalog, table))
     if (isDropped(latest.metadata) && !settingsOf(clone, latest.metadata.configuration).vacuumOff)
-      await raiseHorizon(clone, options);
+      await raiseHorizon(clone, options, { sinceMs: await firstSeenMs(catalog, clone, latest) });
   const { files, cut, openAfter } = await survey(session, catalog, table, expiry, [], stored);
   try {
     if (files.length > 0 && !isIntact) await assertIntact(session, table, own, horizonOf(own), stored);
@@ -239,7 +237,7 @@ export async function vacuumable(
 ): Promise<Unneeded[]> {
   const latest = (await table.log.latest({ withNewestCheckpoint: true })) ?? mustExist(table, undefined);
   return table.engine.withSession(options.signal, async (session) => {
-    const expiry = await expiryOf(session, table, latest, options.retainMs);
+    const expiry = await expiryOf(session, table, latest, options);
     const { files, cut } = await survey(session, catalog, table, expiry);
     return [...files, ...(cut.version > 0 ? await expiredLogFiles(latest.store, cut) : [])];
   });

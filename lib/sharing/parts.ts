@@ -34,9 +34,9 @@ export interface Part {
 /** SQL for how many rows of a file are live. */
 const LIVE_ROWS = `(try((stats ->> 'numRecords')::BIGINT) - coalesce(deletionVector.cardinality, 0))`;
 
-/** SQL for the fields of a `Part`, from those of a file action. */
-function partColumns(snapshot: Snapshot): string {
-  return `path, ${fileUrl(snapshot, 'path')} AS url, size::DOUBLE AS size, tags[${literal(CHECKSUM_TAG)}] AS checksum, ${fileIdentity('')} AS identity,
+/** SQL for the fields of a `Part`, from those of the file actions in `files`. */
+async function partColumns(session: Session, snapshot: Snapshot, files: string): Promise<string> {
+  return `path, ${await fileUrl(session, snapshot, files)} AS url, size::DOUBLE AS size, tags[${literal(CHECKSUM_TAG)}] AS checksum, ${fileIdentity('')} AS identity,
     deletionVector.storageType IS NULL AS isWhole, ${LIVE_ROWS}::DOUBLE AS rows, stats, coalesce(partitionValues, MAP {}) AS partitionValues`;
 }
 
@@ -62,7 +62,7 @@ export async function liveParts(session: Session, snapshot: Snapshot, files: str
     `SELECT *, row_number() OVER (ORDER BY modificationTime, path)::INTEGER AS place FROM (${files}) ORDER BY place`,
   );
   const parts = await session.rows<Omit<Part, 'read'> & { place: number }>(
-    `SELECT place, ${partColumns(snapshot)} FROM ${table} ORDER BY place`,
+    `SELECT place, ${await partColumns(session, snapshot, table)} FROM ${table} ORDER BY place`,
   );
   return parts.map(({ place, ...part }) => ({
     ...part,
@@ -85,7 +85,7 @@ export async function changedParts(
 ): Promise<ChangedPart[]> {
   if (!files) return [];
   const parts = await session.rows<Omit<ChangedPart, 'read'> & { place: number; only: string | null }>(
-    `SELECT rowid::INTEGER AS place, entry::INTEGER AS entry, change, to_json(onlyVector) AS "only", ${partColumns(snapshot)}
+    `SELECT rowid::INTEGER AS place, entry::INTEGER AS entry, change, to_json(onlyVector) AS "only", ${await partColumns(session, snapshot, files)}
     FROM ${files} ORDER BY entry, change, path`,
   );
   return parts.map(({ place, only, ...part }) => ({

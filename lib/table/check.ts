@@ -54,10 +54,11 @@ async function dataFaults(
       : `The data file ${key} has ${storedSize} bytes, but the log says ${size}.`,
   );
   const skipped = new Set(missing.map(({ key }) => key));
+  const files = await liveFiles(session, snapshot);
   const list = session.newName('files');
   await session.run(`CREATE TEMP TABLE ${list} AS
-    SELECT ${decodedPath('path')} AS key, ${fileUrl(snapshot, 'path')} AS url, size::DOUBLE AS size, try((stats ->> 'numRecords')::BIGINT) AS records,
-      tags[${literal(CHECKSUM_TAG)}] AS checksum FROM ${await liveFiles(session, snapshot)}`);
+    SELECT ${decodedPath('path')} AS key, ${await fileUrl(session, snapshot, files)} AS url, size::DOUBLE AS size, try((stats ->> 'numRecords')::BIGINT) AS records,
+      tags[${literal(CHECKSUM_TAG)}] AS checksum FROM ${files}`);
   for (let offset = 0, isFull = true; isFull; offset += FILES_PER_PAGE) {
     const page = await session.rows<Parameters<typeof contentFaults>[2]>(
       `FROM ${list} LIMIT ${FILES_PER_PAGE} OFFSET ${offset}`,

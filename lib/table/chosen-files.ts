@@ -7,7 +7,7 @@ import { damaged, type Snapshot } from '../log/snapshot.ts';
 import { type Add, CHECKSUM_TAG } from '../protocol/actions.ts';
 import { quickFault } from '../storage/file-identity.ts';
 import { recordsOf } from './file-actions.ts';
-import { climbs, fileUrl, isAbsolute, outOfReach, reachOf, rootOf } from './file-urls.ts';
+import { climbs, fileUrl, isAbsolute, loggedUrl, outOfReach, reachOf, rootOf } from './file-urls.ts';
 
 const USUAL_ROW_BYTES = 50;
 const FILES_PER_TURN = 256;
@@ -70,10 +70,30 @@ export async function chooseFiles(
   files: string,
   wanted: Record<string, string>,
 ): Promise<Chosen> {
+  const asLogged = loggedUrl(snapshot, 'path');
+  let listed = await listFiles(session, snapshot, files, { urls: asLogged, ...wanted });
+  if (listed.isOdd) {
+    const stores = await snapshot.neighbours();
+    const known = { ...snapshot, neighbours: async () => stores };
+    const urls = await fileUrl(session, known, `(FROM (${files}) WHERE isWanted)`);
+    if (urls !== asLogged) listed = await listFiles(session, snapshot, files, { urls, ...wanted });
+    await assertInReach(session, known, `${listed.chosen.lists}.urls`);
+  }
+  if (snapshot.store.folder !== undefined) await assertAsLogged(session, snapshot, JSON.parse(listed.logged));
+  return listed.chosen;
+}
+
+/** `isOdd` says that some path is absolute or climbs, and `logged` has what `assertAsLogged` needs, as JSON. */
+async function listFiles(
+  session: Session,
+  snapshot: Snapshot,
+  files: string,
+  { urls, ...wanted }: Record<string, string>,
+): Promise<{ chosen: Chosen; isOdd: boolean | null; logged: string }> {
   const variable = session.newName('files');
   const lists = `getvariable('${variable}')`;
   const values = Object.entries({
-    urls: fileUrl(snapshot, 'path'),
+    urls,
     sizes: 'size',
     checksums: `tags[${literal(CHECKSUM_TAG)}]`,
     ...wanted,
@@ -93,9 +113,7 @@ export async function chooseFiles(
       FROM (SELECT list_sort(list(file) FILTER (file IS NOT NULL)) AS files, count(file) AS count, count(*) - count(file) AS skipped
         FROM (SELECT CASE WHEN isWanted THEN ${file} END AS file FROM (${files}))));
     SELECT unnest(${lists}.summary), ${toCheck} AS logged`);
-  if (isOdd) await assertInReach(session, snapshot, `${lists}.urls`);
-  if (isLocal) await assertAsLogged(session, snapshot, JSON.parse(logged));
-  return { lists, names: values.map(([name]) => name), ...counts };
+  return { chosen: { lists, names: values.map(([name]) => name), ...counts }, isOdd, logged };
 }
 
 /** The same for files that are at hand, which spares the engine a long statement. Undefined where one is not plain. */

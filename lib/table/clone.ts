@@ -151,8 +151,9 @@ async function assertCanBorrow(session: Session, table: Table, source: Snapshot)
     );
   if ((store.folder === undefined) !== (source.store.folder === undefined))
     throw refuse('one is in a folder and the other in a bucket');
+  const files = await liveFiles(session, source);
   const own = await session.rows(
-    `SELECT 1 FROM ${await liveFiles(session, source)} WHERE starts_with(${fileUrl(source, 'path')}, ${literal(rootOf(store))}) LIMIT 1`,
+    `SELECT 1 FROM ${files} WHERE starts_with(${await fileUrl(session, source, files)}, ${literal(rootOf(store))}) LIMIT 1`,
   );
   if (own.length > 0) throw refuse(`that reads the files of ${table.name}`);
 }
@@ -187,12 +188,14 @@ export function shallowClone(
       table: table.name,
       tableId: definition.metadata.id,
       version: snapshot.version,
+      after: base?.version ?? -1,
     });
     await holdCloned(source, snapshot, table, options);
     return table.engine.withSession(options.signal, async (session) => {
       const inPlace = (urls: string): string => `(SELECT "from", ${asUri('"to"')} AS "to" FROM ${urls})`;
+      const files = await liveFiles(session, snapshot);
       const paths = inPlace(
-        `(SELECT path AS "from", ${fileUrl(snapshot, 'path')} AS "to" FROM ${await liveFiles(session, snapshot)} GROUP BY ALL)`,
+        `(SELECT path AS "from", ${await fileUrl(session, snapshot, files)} AS "to" FROM ${files} GROUP BY ALL)`,
       );
       const moves = (await vectorFiles(session, snapshot)).map(({ name, url }) => ({ from: name, to: url }));
       const vectors = inPlace(await movesOf(session, moves));

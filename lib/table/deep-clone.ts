@@ -103,6 +103,7 @@ export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = 
         table: table.name,
         tableId: definition.metadata.id,
         version,
+        after: base?.version ?? -1,
       });
       return table.engine.withSession(options.signal, async (session) => {
         const paths = await movesOf(
@@ -128,9 +129,10 @@ export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = 
 
 async function filesOf(session: Session, source: Snapshot): Promise<SourceFile[]> {
   await assertWhole(session, source);
+  const files = await liveFiles(session, source);
   const data = await session.rows<SourceFile>(`
-    SELECT DISTINCT ON (path) path AS name, ${fileUrl(source, 'path')} AS url, size::DOUBLE AS size, coalesce(partitionValues, MAP {}) AS partitionValues
-    FROM ${await liveFiles(session, source)}`);
+    SELECT DISTINCT ON (path) path AS name, ${await fileUrl(session, source, files)} AS url, size::DOUBLE AS size, coalesce(partitionValues, MAP {}) AS partitionValues
+    FROM ${files}`);
   return [...data, ...(await vectorFiles(session, source))];
 }
 

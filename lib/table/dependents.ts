@@ -15,6 +15,8 @@ export interface Dependent {
   tableId: string;
   /** The version of the source whose files a clone reads. */
   version: number;
+  /** A clone is committed after this version of its own log. */
+  after?: number;
 }
 
 export interface Hint extends Dependent {

@@ -1,7 +1,9 @@
 // A log may name a file by an absolute path, as a shallow clone does. Such a path is followed
-// only into the lake or a registered location.
+// only into the lake or a registered location. One from before the lake was moved or copied leads into it as it is.
+import { present } from '../base/collections.ts';
 import { SiltError, shown } from '../base/errors.ts';
 import { literal } from '../base/quote.ts';
+import type { Session } from '../engine/session.ts';
 import { decodedPath } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
@@ -21,13 +23,62 @@ export function isAbsolute(path: string): string {
   return `regexp_matches(${path}, ${literal(ABSOLUTE)})`;
 }
 
-/** SQL for where a log path leads, spelled as the stores spell it: a local path, `s3://…`, `gs://…` or `abfss://…`. */
-export function fileUrl({ store }: Snapshot, path: string): string {
+/** SQL for the place that a log path names, spelled as the stores spell it: a local path, `s3://…`, `gs://…` or `abfss://…`. */
+export function loggedUrl({ store }: Snapshot, path: string): string {
   const absolute = SPELLINGS.reduce(
     (url, [theirs, ours]) => `regexp_replace(${url}, ${literal(theirs)}, ${literal(ours)})`,
     decodedPath(path),
   );
   return `CASE WHEN ${isAbsolute(path)} THEN ${absolute} ELSE ${literal(rootOf(store))} || ${decodedPath(path)} END`;
+}
+
+/** Each way to read a folder as `<a lake's tables/><schema>/<table>/…`. */
+function tableFoldersIn(folder: string): { root: string; schema: string; table: string }[] {
+  return Array.from(folder.matchAll(/\/tables(?=\/([^/]+)\/([^/]+)\/)/g), (match) => ({
+    root: `${folder.slice(0, match.index)}/tables/`,
+    schema: present(match[1]),
+    table: present(match[2]),
+  }));
+}
+
+/** Of `folders`, those that are out of reach but end as a table of this lake does: where that table was, and is. */
+async function movedTables(snapshot: Snapshot, folders: string[]): Promise<Map<string, string>> {
+  const moved = new Map<string, string>();
+  const stores = folders.length > 0 ? await snapshot.neighbours() : [];
+  const [lake] = stores;
+  if (!lake || (lake.folder === undefined) !== (snapshot.store.folder === undefined)) return moved;
+  const strays = folders.filter((folder) => !stores.some((store) => folder.startsWith(rootOf(store))));
+  const tablesBySchema = new Map<string, string[]>();
+  for (const { root, schema, table } of strays.flatMap(tableFoldersIn)) {
+    if (schema === '..') continue;
+    const tables = tablesBySchema.get(schema) ?? (await lake.listFolders(`${schema}/`));
+    tablesBySchema.set(schema, tables);
+    if (tables.includes(table)) moved.set(`${root}${schema}/${table}/`, `${rootOf(lake)}${schema}/${table}/`);
+  }
+  return moved;
+}
+
+/** SQL for where the log path `path` leads today, in each row of the FROM item `rows`. */
+export async function fileUrl(
+  session: Session,
+  snapshot: Snapshot,
+  rows: string,
+  path = 'path',
+): Promise<string> {
+  const url = loggedUrl(snapshot, path);
+  // Without its partition folders, a table has few.
+  const folders = await session.rows<{ folder: string }>(`
+    SELECT DISTINCT regexp_replace(${url}, '(/[^/=]+=[^/]*)*/[^/]*$', '/') AS folder FROM ${rows}
+    WHERE ${isAbsolute(path)} AND NOT starts_with(${url}, ${literal(rootOf(snapshot.store))})`);
+  const moved = await movedTables(
+    snapshot,
+    folders.map(({ folder }) => folder),
+  );
+  const cases = [...moved].map(
+    ([was, is]) =>
+      `WHEN starts_with(${url}, ${literal(was)}) THEN ${literal(is)} || substr(${url}, length(${literal(was)}) + 1)`,
+  );
+  return cases.length > 0 ? `CASE ${cases.join(' ')} ELSE ${url} END` : url;
 }
 
 /** SQL for whether a URL climbs out of the folder that it starts in. */

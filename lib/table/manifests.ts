@@ -68,9 +68,10 @@ async function manifestsOf(session: Session, snapshot: Snapshot): Promise<Map<st
   await assertNoVectors(session, snapshot);
   const columns = snapshot.metadata.partitionColumns;
   const values = columns.map((name) => `nullif(partitionValues[${literal(name)}], '')`);
+  const files = await liveFiles(session, snapshot);
   const partitions = await session.rows<{ partition: (string | null)[]; text: string }>(`
     SELECT partition, string_agg(if(starts_with(url, '/'), 'file:', '') || url || chr(10), '' ORDER BY url) AS text
-    FROM (SELECT [${values.join(', ')}]::VARCHAR[] AS partition, ${fileUrl(snapshot, 'path')} AS url FROM ${await liveFiles(session, snapshot)})
+    FROM (SELECT [${values.join(', ')}]::VARCHAR[] AS partition, ${await fileUrl(session, snapshot, files)} AS url FROM ${files})
     GROUP BY partition`);
   const manifests = new Map(columns.length === 0 ? [[`${FOLDER}manifest`, '']] : []);
   for (const { partition, text } of partitions) {

@@ -81,8 +81,9 @@ export async function* masksOf(
   snapshot: Snapshot,
   vectors: string,
 ): AsyncGenerator<{ position: number; mask: Buffer }> {
+  const paths = `(FROM (SELECT unnest(${vectors}) AS vector) WHERE vector.storageType = 'p')`;
   const table = await session.temporary(`
-    SELECT position::INTEGER AS position, vector.*, ${fileUrl(snapshot, 'vector.pathOrInlineDv')} AS url
+    SELECT position::INTEGER AS position, vector.*, ${await fileUrl(session, snapshot, paths, 'vector.pathOrInlineDv')} AS url
     FROM (SELECT unnest(${vectors}) AS vector, unnest(range(len(${vectors}))) AS position) WHERE vector.storageType IS NOT NULL`);
   for (let offset = 0, isFull = true; isFull; offset += PAGE_VECTORS) {
     const page = await session.rows<Wanted>(`FROM ${table} LIMIT ${PAGE_VECTORS} OFFSET ${offset}`);

@@ -43,9 +43,16 @@ export async function vectorFiles(
   session: Session,
   snapshot: Snapshot,
 ): Promise<{ name: string; url: string; size: number }[]> {
+  const stored = `(FROM (SELECT deletionVector.* FROM ${await liveFiles(session, snapshot)}) WHERE storageType IN ('u', 'p'))`;
+  const absolute = await fileUrl(
+    session,
+    snapshot,
+    `(FROM ${stored} WHERE storageType = 'p')`,
+    'pathOrInlineDv',
+  );
   const vectors = await session.rows<{ name: string; url: string | null; size: number }>(`
-    SELECT pathOrInlineDv AS name, CASE WHEN storageType = 'p' THEN ${fileUrl(snapshot, 'pathOrInlineDv')} END AS url, sum(sizeInBytes)::DOUBLE AS size
-    FROM (SELECT deletionVector.* FROM ${await liveFiles(session, snapshot)}) WHERE storageType IN ('u', 'p') GROUP BY ALL`);
+    SELECT pathOrInlineDv AS name, CASE WHEN storageType = 'p' THEN ${absolute} END AS url, sum(sizeInBytes)::DOUBLE AS size
+    FROM ${stored} GROUP BY ALL`);
   return vectors.map(({ name, url, size }) => ({
     name,
     url: url ?? rootOf(snapshot.store) + vectorKey(name),
@@ -69,8 +76,9 @@ export async function assertWhole(session: Session, snapshot: Snapshot): Promise
       snapshot.name,
       `the data file ${gone.key} has ${gone.storedSize} bytes, but the log says ${gone.size}.`,
     );
+  const files = await liveFiles(session, snapshot);
   const borrowed = await session.rows<{ url: string }>(
-    `SELECT ${fileUrl(snapshot, 'path')} AS url FROM ${await liveFiles(session, snapshot)} WHERE ${isAbsolute('path')}`,
+    `SELECT ${await fileUrl(session, snapshot, files)} AS url FROM ${files} WHERE ${isAbsolute('path')}`,
   );
   const stores = borrowed.length > 0 ? await snapshot.neighbours() : undefined;
   const known = stores ? { ...snapshot, neighbours: async () => stores } : snapshot;
