@@ -36,6 +36,11 @@ export function isTime({ type }: ResultColumn): boolean {
   return /^(date|timestamp(_ntz)?)$/.test(type);
 }
 
+/** A time with no zone is shown as it is written, whatever the browser's own zone. */
+export function timeOf(cell: string): Date {
+  return new Date(/T[\d:.]+$/.test(cell) ? `${cell}Z` : cell);
+}
+
 /** Takes up to `maxRows` of an answer as it arrives, and hangs up on the rest. */
 export async function readResult(response: Response, maxRows: number): Promise<Result> {
   const reader = (response.body ?? new ReadableStream()).pipeThrough(new TextDecoderStream()).getReader();

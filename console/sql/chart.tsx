@@ -12,7 +12,7 @@ import {
   Tooltip,
 } from 'chart.js';
 import { type ReactNode, useEffect, useRef } from 'react';
-import { cellsOf, isNumeric, isTime, type Result } from '../api/result.ts';
+import { cellsOf, isNumeric, isTime, type Result, timeOf } from '../api/result.ts';
 import { Choice } from '../parts/basics.tsx';
 import { Empty } from '../parts/states.tsx';
 import { useIsDark } from '../theme.ts';
@@ -54,7 +54,7 @@ function configure(
   const data = result.lines.slice(0, MOST_POINTS[kind]).map((_, index): Point => {
     const cells = cellsOf(result, index);
     const texts: Point['texts'] = [cells[x] ?? 'NULL', cells[y] ?? 'NULL'];
-    const place = hasTimes ? Date.parse(texts[0]) : Number(texts[0]);
+    const place = hasTimes ? timeOf(texts[0]).getTime() : Number(texts[0]);
     return {
       x: isScale ? place : index,
       y: Number.isFinite(Number(texts[1])) ? Number(texts[1]) : null,

@@ -1,12 +1,12 @@
 // A worker that turns a result into an xlsx file. A column is numbers or dates only if a spreadsheet would change none of it.
 import writeXlsxFile, { type CellObject } from 'write-excel-file/universal';
 import type { ResultColumn } from '../../lib/formats/result.ts';
-import { type Cell, cellsOf, isNumeric, isTime, type Result } from '../api/result.ts';
+import { type Cell, cellsOf, isNumeric, isTime, type Result, timeOf } from '../api/result.ts';
 
 const CELL_CHARACTERS = 32_767;
 const EXACT_DIGITS = 15;
 /** Excel counts a 29 February 1900, and keeps no microseconds. */
-const PLAIN_TIME = /^(19(?!00)\d\d|[2-9]\d{3})-\d\d-\d\d(T\d\d:\d\d:\d\dZ)?$/;
+const PLAIN_TIME = /^(19(?!00)\d\d|[2-9]\d{3})-\d\d-\d\d(T\d\d:\d\d:\d\dZ?)?$/;
 /** What XML cannot hold or would change, and what would be read as the escape for that. */
 const UNSAFE = /[^\P{Cc}\t\n]|[\uFFFD\p{Noncharacter_Code_Point}]|_(?=x[\da-fA-F]{4}_)/gu;
 
@@ -25,7 +25,7 @@ function writerFor(column: ResultColumn, values: string[]): (value: string) => C
   if (column.type === 'boolean') return (value) => ({ value: value === 'true', type: Boolean });
   if (isTime(column) && values.every((value) => PLAIN_TIME.test(value))) {
     const format = column.type === 'date' ? 'yyyy-mm-dd' : 'yyyy-mm-dd hh:mm:ss';
-    return (value) => ({ value: new Date(value), type: Date, format });
+    return (value) => ({ value: timeOf(value), type: Date, format });
   }
   if (/^(float|double)$/.test(column.type))
     return (value) => (Number.isFinite(Number(value)) ? { value: Number(value), type: Number } : text(value));

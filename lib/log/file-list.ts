@@ -8,7 +8,7 @@ import type { WantedFile } from '../engine/file-cache.ts';
 import type { Session } from '../engine/session.ts';
 import { quickFault } from '../storage/file-identity.ts';
 import { member, packed } from '../values/sql-types.ts';
-import { jsonText } from '../values/value-text.ts';
+import { asInstants, jsonText } from '../values/value-text.ts';
 import { purgedAt } from './horizon.ts';
 import { filesOf } from './segment.ts';
 import { damaged, type Snapshot } from './snapshot.ts';
@@ -88,7 +88,8 @@ async function checkpointed(session: Session, paths: string[], kind: FileAction)
   const [parsed, vector] = [found.get('stats_parsed'), found.get('deletionVector')];
   const special: Record<string, string | undefined> = {
     stats:
-      parsed && `coalesce(${value('stats')}, nullif(${jsonText(value('stats_parsed'), parsed)}, 'null'))`,
+      parsed &&
+      `coalesce(${value('stats')}, nullif(${jsonText(value('stats_parsed'), asInstants(parsed))}, 'null'))`,
     // DuckDB fails on a cast that drops a field which Spark has here.
     deletionVector:
       vector &&

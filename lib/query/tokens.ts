@@ -86,6 +86,14 @@ export function inserted(text: string, kind: Token['kind'] = 'string'): Token {
   return { kind, text, isSpaced: true };
 }
 
+export function bracketed(tokens: readonly Token[]): Token[] {
+  return [inserted('(', 'symbol'), ...tokens, inserted(')', 'symbol')];
+}
+
+export function joined(items: Token[][], by = ','): Token[] {
+  return items.flatMap((item, index) => (index > 0 ? [inserted(by, 'symbol'), ...item] : item));
+}
+
 export function textOf(tokens: readonly Token[]): string {
   return tokens.map(({ text, isSpaced }, index) => (isSpaced && index > 0 ? ` ${text}` : text)).join('');
 }

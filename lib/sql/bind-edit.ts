@@ -29,7 +29,7 @@ import {
 } from '../table/rows/edit.ts';
 import { noRows } from '../table/scan.ts';
 import type { Table } from '../table/table.ts';
-import { sqlOf, toDeltaType, toSqlType } from '../values/sql-types.ts';
+import { assertStorable, sqlOf, toDeltaType, toSqlType } from '../values/sql-types.ts';
 import { assignedBy, evolved, fieldsAt } from './assignments.ts';
 import { keysOf } from './merge-keys.ts';
 import { probe, type Probed } from './row-probe.ts';
@@ -138,6 +138,8 @@ export async function bindEdit(
       (await session.relation(
         `SELECT ${[...assigned.map(({ sql = 'NULL' }) => `(${sql})`), 1].join(', ')} FROM ${fromOf[kind]}`,
       ));
+    for (const [index, { path }] of assigned.entries())
+      assertStorable(path.join('.'), present(typed?.columns[index]).type);
     bound[kind].push({
       condition: condition && probed.sqlOf(condition),
       set:

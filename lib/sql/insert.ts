@@ -24,7 +24,7 @@ import type { Cursor } from './cursor.ts';
 import { withFollowers } from './followers.ts';
 import type { RowStatement } from './row-statement.ts';
 import { committing, type Grammar, insertedCounts, parseQuery, QUERY_STARTS } from './statement.ts';
-import { valuesFor } from './values.ts';
+import { type Values, valuesFor, withTypedCells } from './values.ts';
 
 interface Fixed {
   name: string;
@@ -105,6 +105,7 @@ function parseInsert(cursor: Cursor): Insert {
 /** The query as it is to be run, and which columns its own go to. */
 interface Prepared {
   tokens: Token[];
+  values?: Values;
   targetsOf(rows: Pick<Relation, 'columns'>): string[];
 }
 
@@ -118,6 +119,7 @@ function asWritten({ columns, query }: Insert, schema: StructType): Prepared {
   const values = valuesFor(query, schema, listed);
   return {
     tokens: values?.tokens ?? query,
+    values,
     targetsOf: (rows) => values?.targets ?? listed(rows.columns.length),
   };
 }
@@ -126,7 +128,7 @@ function prepared(statement: Insert, schema: StructType): Prepared {
   const { fixed } = statement;
   if (fixed.length === 0) return asWritten(statement, schema);
   const others = schema.fields.filter((column) => !fixed.some(({ name }) => sameName(name, column.name)));
-  const { tokens, targetsOf } = asWritten(statement, struct(others));
+  const { tokens, values, targetsOf } = asWritten(statement, struct(others));
   const symbol = (text: string): Token => inserted(text, 'symbol');
   return {
     tokens: [
@@ -138,6 +140,7 @@ function prepared(statement: Insert, schema: StructType): Prepared {
       ...tokens,
       symbol(')'),
     ],
+    values,
     targetsOf: ({ columns }) => [
       ...targetsOf({ columns: columns.slice(0, -fixed.length) }),
       ...fixed.map(({ name }) => name),
@@ -152,9 +155,11 @@ async function added(
   base: Snapshot,
   statement: Insert,
 ): Promise<Change> {
-  const { tokens, targetsOf } = prepared(statement, base.schema);
+  const { tokens, values, targetsOf } = prepared(statement, base.schema);
   const query = await bindQuery(session, catalog, tokens, { pinned: { table, latest: base } });
-  const { files, definition } = await stageQuery(session, table.name, base, query, targetsOf(query));
+  const typed = await withTypedCells(session, query.tokens, values, base.schema);
+  const rows = typed ? { ...query, ...(await session.relation(typed)) } : query;
+  const { files, definition } = await stageQuery(session, table.name, base, rows, targetsOf(rows));
   return {
     ...writing(definition, files, statement.mode),
     readsFiles: query.reads.includes(table),
@@ -170,7 +175,7 @@ async function replaced(
   statement: Insert,
 ): Promise<Change> {
   const { name, replaceWhere: condition } = statement;
-  const { tokens, targetsOf } = prepared(statement, base.schema);
+  const { tokens, values, targetsOf } = prepared(statement, base.schema);
   const deleting: RowStatement = {
     operation: 'WRITE',
     name,
@@ -178,7 +183,11 @@ async function replaced(
     clauses: [{ kind: 'bySource', condition }],
   };
   const { edit, probed } = await bindEdit(session, catalog, table, base, deleting, tokens);
-  const rows = { ...(await session.relation(probed.sqlOf(tokens))), inputBytes: probed.query.inputBytes };
+  const typed = await withTypedCells(session, probed.tokensOf(tokens), values, base.schema);
+  const rows = {
+    ...(await session.relation(typed ?? probed.sqlOf(tokens))),
+    inputBytes: probed.query.inputBytes,
+  };
   const { files, definition } = await stageQuery(session, table.name, base, rows, targetsOf(rows));
 
   // Such a row would not be replaced when the statement is run again.

@@ -7,7 +7,7 @@ import type { Session } from '../engine/session.ts';
 import { sameName } from '../protocol/schema.ts';
 import type { Binding } from '../query/bindings.ts';
 import { bindQuery, type Query } from '../query/query.ts';
-import { inserted, is, isQuery, nameOf, skipGroup, textOf, type Token } from '../query/tokens.ts';
+import { inserted, is, isQuery, joined, nameOf, skipGroup, textOf, type Token } from '../query/tokens.ts';
 import { type RowEdit, SOURCE } from '../table/rows/edit.ts';
 import { noRows, type Wanted } from '../table/scan.ts';
 import { mustExist } from '../table/table.ts';
@@ -17,6 +17,7 @@ const SCHEMA = 'silt target';
 
 export interface Probed {
   /** An expression or query of the statement, as it is to be run. */
+  tokensOf(tokens: Token[]): Token[];
   sqlOf(tokens: Token[]): string;
   needs: Pick<RowEdit, 'filter' | 'findColumns' | 'valueColumns'>;
   query: Query;
@@ -59,8 +60,6 @@ export async function probe(
     if (!brackets.has(tokens)) brackets.set(tokens, inserted('(', 'symbol'));
     return [present(brackets.get(tokens)), ...withoutSchemas(tokens, statement), inserted(')', 'symbol')];
   };
-  const joined = (parts: Token[][], by: string): Token[] =>
-    parts.flatMap((tokens, index) => (index > 0 ? [inserted(by, 'symbol'), ...tokens] : tokens));
   const target = (role: string): string => `${identifier(SCHEMA)}.${role} AS ${identifier(alias)}`;
   const source = `${SOURCE} AS ${identifier(merge?.alias ?? '')}`;
   // In WHERE, an aggregate or a window is refused, as it must be.
@@ -106,6 +105,10 @@ export async function probe(
     pinned,
     extras,
   });
+  const tokensOf = (tokens: Token[]): Token[] => {
+    const start = query.tokens.indexOf(present(brackets.get(tokens)));
+    return query.tokens.slice(start + 1, skipGroup(query.tokens, start) - 1);
+  };
   return {
     query,
     needs: {
@@ -113,9 +116,7 @@ export async function probe(
       findColumns: wanted.found?.columns,
       valueColumns: wanted.valued?.columns,
     },
-    sqlOf(tokens) {
-      const start = query.tokens.indexOf(present(brackets.get(tokens)));
-      return textOf(query.tokens.slice(start + 1, skipGroup(query.tokens, start) - 1));
-    },
+    tokensOf,
+    sqlOf: (tokens) => textOf(tokensOf(tokens)),
   };
 }

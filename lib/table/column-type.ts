@@ -1,7 +1,10 @@
 // ALTER COLUMN TYPE. Every file is rewritten, unless the table lets readers widen old values themselves.
 import { present } from '../base/collections.ts';
 import { hasCode, shown, SiltError } from '../base/errors.ts';
+import { identifier } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
+import { convertCell } from '../formats/convert-json.ts';
+import { PLAIN_READING } from '../formats/reading.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { withIdsOf } from '../protocol/column-mapping.ts';
 import type { Definition } from '../protocol/features.ts';
@@ -20,6 +23,7 @@ import {
   typeName,
 } from '../protocol/schema.ts';
 import { partitionFields } from '../values/partition-values.ts';
+import { assertStorable } from '../values/sql-types.ts';
 import { type Alteration, alterTable } from './alter.ts';
 import { usesOf } from './column-uses.ts';
 import { isClusteredBy } from './columns.ts';
@@ -125,6 +129,31 @@ async function retyped(
   return definition;
 }
 
+/** JSON text becomes the value that it spells, and other text a string. DuckDB would take `nan` and `inf` for JSON. */
+function textToVariant(name: string): string {
+  const text = identifier(name);
+  const parsed = convertCell(text, 'variant', { path: [name], reading: PLAIN_READING, row: 'NULL' });
+  const isJson = `json_valid(${text}) AND NOT regexp_full_match(${text}, '(?i)\\s*-?(nan|inf|infinity)\\s*')`;
+  return `CASE WHEN ${isJson} THEN ${parsed} ELSE ${text}::VARIANT END`;
+}
+
+/** SQL for the column's new value, where that is not its old one converted exactly. */
+async function newValues(
+  session: Session,
+  base: Snapshot,
+  { path, type, using }: TypeChange,
+): Promise<Record<string, string>> {
+  const { name, type: old } = present(fieldsAlong(base.schema, path)[0]);
+  if (using === undefined)
+    return old === 'string' && type === 'variant' ? { [name]: textToVariant(name) } : {};
+  // In WHERE, an aggregate or a window is refused, as it must be.
+  const { columns } = await session.relation(
+    `SELECT (${using}) FROM (${noRows(base).sql}) WHERE (${using}) IS NULL`,
+  );
+  assertStorable(name, present(columns[0]).type);
+  return { [name]: using };
+}
+
 export async function changeType(table: Table, change: TypeChange, options: WriteOptions): Promise<Written> {
   const { path, type, using } = change;
   const parameters = { column: path.join('.'), change: `TYPE ${typeName(type)}`, ...(using && { using }) };
@@ -139,13 +168,10 @@ export async function changeType(table: Table, change: TypeChange, options: Writ
   }
   return runEdit(table, options, async (session, base) => {
     const definition = await retyped(session, table, base, change, false);
-    // In WHERE, an aggregate or a window is refused, as it must be.
-    if (using !== undefined)
-      await session.relation(`SELECT 1 FROM (${noRows(base).sql}) WHERE (${using}) IS NULL`);
-    const rewrite = using === undefined ? {} : { [present(fieldsAlong(base.schema, path)[0]).name]: using };
+    const rewrite = await newValues(session, base, change);
     return { edit: { ...described, definition, alias: 'old', clauses: [], filter: ANY_ROW, rewrite } };
   }).catch((cause: unknown) => {
-    if (!hasCode(cause, 'type_mismatch')) throw cause;
+    if (!hasCode(cause, 'type_mismatch') || using !== undefined) throw cause;
     throw new SiltError(cause.code, `${cause.message} USING says what each value becomes.`, { cause });
   });
 }

@@ -5,7 +5,7 @@ import { byPosition, type Relation } from '../engine/types.ts';
 import { convertTyped } from '../formats/convert-typed.ts';
 import { asMisfit, misfitError } from '../formats/misfit.ts';
 import { type Place, PLAIN_READING } from '../formats/reading.ts';
-import { sqlOf } from '../values/sql-types.ts';
+import { assertStorable, sqlOf } from '../values/sql-types.ts';
 import { assertWritable, type Definition } from '../protocol/features.ts';
 import { findField, sameName, type StructType } from '../protocol/schema.ts';
 import { ROW_NUMBER } from './rules.ts';
@@ -72,6 +72,7 @@ export async function stageQuery(
 ): Promise<Staged> {
   assertWritable(name, definition);
   assertTargets(name, definition.schema, rows, targets);
+  for (const [index, { type }] of rows.columns.entries()) assertStorable(targets[index] ?? '', type);
   try {
     return await stageFiles(
       session,

@@ -1,6 +1,6 @@
 // Delta's types and DuckDB's, each in terms of the other.
 import { assertLambdaDepth } from '../base/limits.ts';
-import { SiltError } from '../base/errors.ts';
+import { shown, SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
 import { scalar, type SqlType, typeSql } from '../engine/types.ts';
 import {
@@ -78,6 +78,21 @@ export function toDeltaType(type: SqlType): DataType {
     return struct(type.fields.map(({ name, type: child }) => field(name, toDeltaType(child))));
   if (type.name.startsWith('DECIMAL(')) return type.name.toLowerCase() as PrimitiveType;
   return DELTA_NAMES[type.name] ?? 'string';
+}
+
+function holdsInterval(type: SqlType): boolean {
+  if (type.kind === 'scalar') return type.name === 'INTERVAL';
+  if (type.kind === 'struct') return type.fields.some((child) => holdsInterval(child.type));
+  return (type.kind === 'list' ? [type.element] : [type.key, type.value]).some(holdsInterval);
+}
+
+/** Refuses a value of a statement that would be stored as text, and so stop comparing as it did. */
+export function assertStorable(column: string, type: SqlType): void {
+  if (!holdsInterval(type)) return;
+  throw new SiltError(
+    'type_mismatch',
+    `The value for the column ${shown(column)} holds an INTERVAL, which Delta cannot store; as text, 9 days would sort after 10 days. Store its seconds with epoch(…), or its text with CAST(… AS VARCHAR).`,
+  );
 }
 
 /** A field of a struct value. The fields of `ROW(…)` have only positions. */

@@ -1,7 +1,7 @@
 // SQL that prints values with every digit. DuckDB's own JSON passes decimals through a double.
 import { assertLambdaDepth } from '../base/limits.ts';
 import { literal } from '../base/quote.ts';
-import type { SqlType } from '../engine/types.ts';
+import { scalar, type SqlType } from '../engine/types.ts';
 import { isFloating, isNumeric } from '../protocol/schema.ts';
 import { INSTANT, member, toDeltaType } from './sql-types.ts';
 
@@ -12,10 +12,18 @@ export function isTimestamp(typeName: string): boolean {
   return typeName.startsWith('TIMESTAMP');
 }
 
-/** ISO 8601 in UTC. */
+/** ISO 8601. An instant is in UTC, and ends in `Z`; a time with no zone has none. */
 export function timestampText(value: string, typeName: string): string {
   const inUtc = typeName === INSTANT ? `${value}::TIMESTAMP` : value;
-  return `regexp_replace(${inUtc}::VARCHAR, ' (\\d\\d:[\\d:.]+)(\\+00)?$', 'T\\1Z')`;
+  const zone = toDeltaType(scalar(typeName)) === 'timestamp' ? 'Z' : '';
+  return `regexp_replace(${inUtc}::VARCHAR, ' (\\d\\d:[\\d:.]+)(\\+00)?$', 'T\\1${zone}')`;
+}
+
+/** The type with each zoneless timestamp taken for an instant, which is how DuckDB reads Spark's INT96. */
+export function asInstants(type: SqlType): SqlType {
+  if (type.kind !== 'struct')
+    return type.kind === 'scalar' && type.name === 'TIMESTAMP' ? scalar(INSTANT) : type;
+  return { ...type, fields: type.fields.map((child) => ({ ...child, type: asInstants(child.type) })) };
 }
 
 /** A value as one piece of text: JSON where it is nested, base64 where it is binary. */

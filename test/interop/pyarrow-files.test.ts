@@ -36,9 +36,9 @@ describe.each(Object.entries(WRITERS))('%s from pyarrow', (name, write) => {
   test.each([
     ['[170, 255], pa.uint8()', 'short', ['170', '255']],
     ['[2**64 - 1, None], pa.uint64()', 'decimal(20,0)', ['18446744073709551615', null]],
-    ['[-1, None], pa.timestamp("s")', 'timestamp_ntz', ['1969-12-31T23:59:59Z', null]],
+    ['[-1, None], pa.timestamp("s")', 'timestamp_ntz', ['1969-12-31T23:59:59', null]],
     ['[1], pa.timestamp("s", "Asia/Tokyo")', 'timestamp', ['1970-01-01T00:00:01Z']],
-    ['[1_000_001_000], pa.timestamp("ns")', 'timestamp_ntz', ['1970-01-01T00:00:01.000001Z']],
+    ['[1_000_001_000], pa.timestamp("ns")', 'timestamp_ntz', ['1970-01-01T00:00:01.000001']],
     ['[-500_000_000], pa.timestamp("ns", "UTC")', 'timestamp', ['1969-12-31T23:59:59.5Z']],
     ['[date(1969, 12, 31), None], pa.date64()', 'date', ['1969-12-31', null]],
     ['["b", None, "a", "b"], pa.dictionary(pa.int8(), pa.string())', 'string', ['b', null, 'a', 'b']],

@@ -22,7 +22,7 @@ def spelled(value):
         return value
     if isinstance(value, datetime):
         utc = value.astimezone(timezone.utc).replace(tzinfo=None) if value.tzinfo else value
-        return utc.isoformat(timespec="microseconds").rstrip("0").rstrip(".") + "Z"
+        return utc.isoformat(timespec="microseconds").rstrip("0").rstrip(".") + ("Z" if value.tzinfo else "")
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     if isinstance(value, float) and not math.isfinite(value):
