@@ -1,53 +1,118 @@
-import { SiltError } from '../base/errors.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { hasCode, SiltError } from '../base/errors.ts';
+import type { Catalog, Found } from '../catalog/catalog.ts';
+import type { Session } from '../engine/session.ts';
+import type { Snapshot } from '../log/snapshot.ts';
 import type { DomainMetadata } from '../protocol/actions.ts';
 import type { Definition } from '../protocol/features.ts';
-import type { StructType } from '../protocol/schema.ts';
+import { partsOf, withPart } from '../protocol/field-paths.ts';
+import { isEnabled } from '../protocol/properties.ts';
+import { type DataType, findField, sameName, struct, type StructType } from '../protocol/schema.ts';
+import { alterTable, propertyChange } from '../table/alter.ts';
 import { clustered } from '../table/cluster-by.ts';
 import { type IfPresent, keptAsItIs } from '../table/create.ts';
-import { newDefinition, startingOver, type TableSpec } from '../table/definition.ts';
+import { newDefinition, startingOver, type TableSpec, withProperties } from '../table/definition.ts';
 import { explained } from '../table/insert.ts';
+import { clusteringOf } from '../table/order-columns.ts';
 import { live, type Table } from '../table/table.ts';
 import { transact, type WriteOptions, type Written } from '../table/transact.ts';
-import { type Derivation, derivationOf, derivationProperty } from './derivation.ts';
+import { type Derivation, derivationOf, derivationProperty, KEEPS_ROWS } from './derivation.ts';
+import { sourcesIfAny } from './graph.ts';
 import { mustBeDerived, persevering, refresh, stepChange } from './refresh.ts';
 import { sourcesOf } from './sources.ts';
+import { keepsRows, outlivesSource } from './step.ts';
 
 export interface CreateDerived extends IfPresent, Omit<TableSpec, 'schema'> {
   derivation: Derivation;
   clusterBy?: string[][];
+  /** CREATE OR REFRESH: a table that is there keeps the comments, properties and clustering that this does not name. */
+  refreshes?: boolean;
+}
+
+/** Whether the table has the query, and all else that the statement names but its comment. */
+function isDefinedAs(held: Snapshot, create: CreateDerived): boolean {
+  const { derivation, configuration, partitionColumns, clusterBy } = create;
+  const wanted = withProperties(held, { ...configuration, ...derivationProperty(derivation) });
+  const agrees = (given: unknown[] | undefined, own: unknown[]): boolean =>
+    given === undefined || sameName(JSON.stringify(given), JSON.stringify(own));
+  return (
+    isDeepStrictEqual(wanted.metadata.configuration, held.metadata.configuration) &&
+    agrees(partitionColumns, held.metadata.partitionColumns) &&
+    agrees(clusterBy, clusteringOf(held))
+  );
+}
+
+/** The statement, with whatever it leaves unsaid taken from the table. */
+function keepingSettings(held: Snapshot, create: CreateDerived): CreateDerived {
+  const clustering = create.partitionColumns ? [] : clusteringOf(held);
+  return {
+    ...create,
+    description: create.description ?? held.metadata.description ?? undefined,
+    configuration: { ...held.metadata.configuration, ...create.configuration },
+    clusterBy: create.clusterBy ?? (clustering.length > 0 ? clustering : undefined),
+  };
+}
+
+/** Each column and field with the comment that it has in `old`. */
+function withComments<T extends DataType>(type: T, old: DataType): T {
+  return partsOf(type).reduce<DataType>((whole, part) => {
+    const earlier = findField(struct(partsOf(old)), part.name);
+    if (!earlier) return whole;
+    const { comment } = earlier.metadata;
+    const metadata = { ...part.metadata, ...(comment !== undefined && { comment }) };
+    return withPart(whole, part.name, { ...part, type: withComments(part.type, earlier.type), metadata });
+  }, type) as T;
+}
+
+/** Refuses to replace a table that may have rows which no query of its sources can give again. */
+async function assertRebuildable(session: Session, catalog: Catalog, held: Snapshot): Promise<void> {
+  const derivation = derivationOf(held);
+  if (!derivation || !keepsRows(held)) return;
+  const sources = await sourcesOf(session, catalog, derivation).catch((error: unknown) => {
+    if (!hasCode(error, 'table_not_found')) throw error;
+  });
+  if (sources && !(await outlivesSource(held, sources.streams))) return;
+  throw new SiltError(
+    'refresh_stopped',
+    `${held.name} was not replaced: it keeps rows that its source has let go, and a rebuild would lose those. To keep them, first copy it with CREATE TABLE … DEEP CLONE; then DROP it, and define it anew.`,
+  );
 }
 
 /** Defines a table and fills it, in one commit. */
-export async function createDerived(
+async function build(
   catalog: Catalog,
   table: Table,
   create: CreateDerived,
   options: WriteOptions,
 ): Promise<Written> {
-  const { derivation, clusterBy } = create;
-  const configuration = { ...create.configuration, ...derivationProperty(derivation) };
+  const { derivation } = create;
   const newId = table.runtime.uuid();
   let isMade = false;
   const written = await persevering(({ isWhole }) =>
     transact(table, options, async (latest, commit) => {
       const kept = keptAsItIs(table, latest, create);
       if (kept) return kept;
-      if (live(latest) && !derivationOf(latest))
+      const held = live(latest);
+      if (held && !derivationOf(latest))
         throw new SiltError(
           'table_exists',
           `${table.name} is a table with rows of its own, which a rebuild would replace. DROP it first, or use another name.`,
         );
-      const id = live(latest)?.metadata.id ?? newId;
+      const id = held?.metadata.id ?? newId;
       let domains: DomainMetadata[] = [];
-      const define = (schema: StructType): Definition => {
-        const plain = newDefinition(table, latest, { ...create, schema, configuration });
+      const lender = create.refreshes ? held : undefined;
+      const { clusterBy, ...spec } = lender ? keepingSettings(lender, create) : create;
+      const configuration = { ...spec.configuration, ...derivationProperty(derivation) };
+      const define = (columns: StructType): Definition => {
+        const schema = lender ? withComments(columns, lender.schema) : columns;
+        const plain = newDefinition(table, latest, { ...spec, schema, configuration });
         const [definition, ...rest] = clusterBy ? clustered(plain, clusterBy) : [plain];
         domains = rest;
         return { ...definition, metadata: { ...definition.metadata, id } };
       };
       return table.engine.withLockedSession(options.signal, async (session) => {
         const sources = await sourcesOf(session, catalog, derivation);
+        if (held) await assertRebuildable(session, catalog, held);
         const step = { mode: 'full', reason: 'it was defined' } as const;
         const change = await stepChange(
           { session, catalog, table, base: undefined, id, derivation, sources, step, isWhole, define },
@@ -55,7 +120,7 @@ export async function createDerived(
         );
         const made = await commit(session, {
           ...change,
-          operation: `CREATE ${live(latest) ? 'OR REPLACE ' : ''}${derivation.kind.toUpperCase()}`,
+          operation: `CREATE ${held ? 'OR REPLACE ' : ''}${derivation.kind.toUpperCase()}`,
           actions: [...startingOver(latest, domains), ...(change.actions ?? [])],
           readsFiles: latest !== undefined,
         });
@@ -72,4 +137,34 @@ export async function createDerived(
       signal: options.signal,
     }).catch(() => undefined);
   return { ...written, rows: written.counts?.numOutputRows ?? 0 };
+}
+
+/**
+ * A streaming table's rows may no longer follow from its sources as they are now. So CREATE OR REFRESH never rebuilds
+ * one, and nor does an OR REPLACE that changes nothing of one that has kept deleted rows.
+ */
+export async function createDerived(
+  catalog: Catalog,
+  { table, latest }: Found,
+  create: CreateDerived,
+  options: WriteOptions,
+): Promise<Written> {
+  const held = live(latest);
+  if (!held || create.derivation.kind !== 'streaming table') return build(catalog, table, create, options);
+  const isRepeat =
+    create.replaces && isEnabled(create.configuration ?? {}, KEEPS_ROWS) && isDefinedAs(held, create);
+  if (!create.refreshes && !isRepeat) return build(catalog, table, create, options);
+  const derived = mustBeDerived(table, held);
+  if (!create.refreshes && !(await outlivesSource(held, (await sourcesIfAny(catalog, derived))?.streams)))
+    return build(catalog, table, create, options);
+  if (!isDefinedAs(held, create))
+    throw new SiltError(
+      'table_exists',
+      `${table.name} has another definition or other properties. CREATE OR REPLACE changes those, and rebuilds it.`,
+    );
+  const comment = create.configuration?.comment ?? create.description;
+  // The request's key stands for one commit, which is the refresh.
+  if (comment !== undefined && comment !== held.metadata.description)
+    await alterTable(table, propertyChange({ comment }, []), { ...options, request: undefined });
+  return refresh(catalog, derived, { ...options, isTimed: true });
 }

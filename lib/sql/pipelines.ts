@@ -8,7 +8,6 @@ import {
   DELETES,
   type Derivation,
   derivationOf,
-  derivationProperty,
   type Expectation,
 } from '../pipelines/derivation.ts';
 import { mustBeDerived, refresh } from '../pipelines/refresh.ts';
@@ -134,30 +133,18 @@ function parseDerived(
   return { name, create: { ...options, derivation: { kind, expectations, ...body } } };
 }
 
-function parseCreate(cursor: Cursor, kind: Derivation['kind'], replaces: boolean): Command {
+function parseCreate(
+  cursor: Cursor,
+  kind: Derivation['kind'],
+  replaces: boolean,
+  refreshes = false,
+): Command {
   const { name, create } = parseDerived(cursor, kind, replaces);
   return committing(
-    async (catalog, writing) => createDerived(catalog, await catalog.locate(name), create, writing),
+    async (catalog, writing) =>
+      createDerived(catalog, await catalog.find(name), { ...create, refreshes }, writing),
     insertedCounts,
   );
-}
-
-/** It never rebuilds a streaming table, whose rows may no longer follow from its sources as they are now. */
-function parseCreateOrRefresh(cursor: Cursor): Command {
-  const { name, create } = parseDerived(cursor, 'streaming table', false);
-  return committing(async (catalog, options) => {
-    const { table, latest } = await catalog.find(name);
-    const metadata = live(latest)?.metadata;
-    if (!metadata) return createDerived(catalog, table, create, options);
-    const derived = mustBeDerived(table, latest);
-    const properties = { ...create.configuration, ...derivationProperty(create.derivation) };
-    if (Object.entries(properties).some(([key, value]) => metadata.configuration[key] !== value))
-      throw new SiltError(
-        'table_exists',
-        `${table.name} has another definition or other properties. CREATE OR REPLACE changes those, and rebuilds it.`,
-      );
-    return refresh(catalog, derived, { ...options, isTimed: true });
-  }, insertedCounts);
 }
 
 function parseRefresh(cursor: Cursor): Command {
@@ -198,8 +185,8 @@ function parseDrop(cursor: Cursor, kind: Derivation['kind']): Command {
 
 export const PIPELINES: Grammar = {
   REFRESH: parseRefresh,
-  'CREATE OR REFRESH STREAMING TABLE': parseCreateOrRefresh,
-  'CREATE OR REFRESH MATERIALIZED VIEW': (cursor) => parseCreate(cursor, 'materialized view', true),
+  'CREATE OR REFRESH STREAMING TABLE': (cursor) => parseCreate(cursor, 'streaming table', false, true),
+  'CREATE OR REFRESH MATERIALIZED VIEW': (cursor) => parseCreate(cursor, 'materialized view', true, true),
   ...Object.fromEntries(
     (['streaming table', 'materialized view'] as const).flatMap((kind): [string, Grammar[string]][] => [
       [`CREATE ${kind.toUpperCase()}`, (cursor) => parseCreate(cursor, kind, false)],
