@@ -3,6 +3,7 @@
 import json
 import os
 from array import array
+from datetime import timezone
 
 from delta.tables import DeltaTable, IdentityGenerator  # For the snippets.
 from pyspark.sql import SparkSession
@@ -28,6 +29,8 @@ def plain(value, kind):
             return {plain(key, kind.keyType): plain(item, kind.valueType) for key, item in value.items()}
         case "array":
             return [plain(item, kind.elementType) for item in value]
+        case "timestamp":
+            return spelled(value.replace(tzinfo=timezone.utc))
         case "variant":
             return json.loads(value.toJson(), parse_int=str, parse_float=str)
         case "float":
