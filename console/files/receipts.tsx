@@ -39,7 +39,7 @@ function Receipt({ receipt }: { receipt: FileReceipt }): ReactNode {
         <tr className="sequel">
           <td />
           <td colSpan={5}>
-            <Rejection table={table} file={file} reason={error ?? ''} />
+            <Rejection table={table} file={file} sha256={receipt.sha256} reason={error ?? ''} />
           </td>
         </tr>
       )}

@@ -15,13 +15,20 @@ const REMEDY =
 export function Rejection({
   table,
   file,
+  sha256,
   reason,
+  children,
 }: {
   table: string;
   file: string;
+  sha256?: string | null;
   reason: string;
+  /** Further remedies. */
+  children?: ReactNode;
 }): ReactNode {
-  const retry = useAction(() => list<FileReceipt>(tablePath(table, '/retry'), { method: 'POST' }));
+  const retry = useAction(() =>
+    list<FileReceipt>(tablePath(table, '/retry', { file, sha256: sha256 ?? undefined }), { method: 'POST' }),
+  );
   const again = retry.data?.findLast((receipt) => receipt.file === file && receipt.status === 'rejected');
   const text = reason.startsWith(`${file}: `) ? reason.slice(file.length + 2) : reason;
   return (
@@ -39,12 +46,13 @@ export function Rejection({
       </p>
       <div className="row">
         <button
-          title={`Loads the rejected files of ${table} again`}
+          title={`Tries to load ${file} again`}
           disabled={retry.isPending}
           onClick={() => retry.mutate()}
         >
           <SyncIcon /> {retry.isPending ? 'Retrying…' : 'Retry'}
         </button>
+        {children}
         <span className="muted" role="status">
           {again && `It was rejected again. ${again.notes.join(' ')}`}
         </span>

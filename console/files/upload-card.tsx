@@ -2,8 +2,8 @@ import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useEffect } from 'react';
 import { Link } from 'wouter';
 import type { FileReceipt } from '../../lib/ingest/receipt-view.ts';
-import { isCode } from '../api/client.ts';
-import { refreshAll } from '../api/queries.ts';
+import { ask, tablePath } from '../api/client.ts';
+import { refreshAll, useAction } from '../api/queries.ts';
 import { tableLink } from '../links.ts';
 import { Badge, Status } from '../parts/basics.tsx';
 import { Failure } from '../parts/states.tsx';
@@ -24,32 +24,47 @@ async function answerTo({
     (one) => one.sha256 === sha256 || (!one.sha256 && !isOld(one)),
   );
   if (receipt?.status === 'committed' && isOld(receipt)) return { ...receipt, status: 'duplicate' };
+  // Bytes that were taken out or replaced load again, and then have a new receipt.
+  if (receipt && isOld(receipt) && ['removed', 'superseded'].includes(receipt.status)) return null;
   return receipt ?? null;
 }
 
-function SendRenamed({ upload: { content, folder } }: { upload: Upload }): ReactNode {
-  const send = (): void => {
-    const stamp = new Date().toISOString().slice(0, 19).replace(/\W/g, '');
-    startUpload(content, folder, content.name.replace(/(\.\w+)?(\.(gz|zst))?$/i, `-${stamp}$&`));
-  };
+/** The rejection is dismissed first. That succeeds only once, and leaves nothing for a retry to load as well. */
+function SendRenamed({ upload, receipt }: { upload: Upload; receipt: FileReceipt }): ReactNode {
+  const { table, file, sha256 } = receipt;
+  const send = useAction(async () => {
+    await ask(tablePath(table, '/unload', { file, rejected: sha256 ?? '' }), { method: 'POST' });
+    const stamp = new Date().toISOString().slice(0, 23).replace(/\W/g, '');
+    const name = upload.name.replace(/(\.\w+)?(\.(gz|zst))?$/i, `-${stamp}$&`);
+    startUpload(upload.content, upload.folder, name);
+  });
   return (
-    <button title="Its rows are added to any that the table has under the old name" onClick={send}>
-      Send as a new file
-    </button>
+    <>
+      <button
+        title="Its rows are added to those that the table has under the old name"
+        disabled={send.isPending || send.isSuccess}
+        onClick={() => send.mutate()}
+      >
+        Send as a new file
+      </button>
+      <Failure error={send.error} />
+    </>
   );
 }
 
 function Outcome({ upload, receipt }: { upload: Upload; receipt: FileReceipt }): ReactNode {
   const { table, file, status, version, rows, badRows, notes, error } = receipt;
-  if (status === 'rejected') return <Rejection table={table} file={file} reason={error ?? ''} />;
-  if (status === 'removed') {
+  if (status === 'rejected') {
     return (
-      <p className="row muted">
-        These bytes were sent under this name before, and then taken out or dismissed.{' '}
-        <SendRenamed upload={upload} />
-      </p>
+      <Rejection table={table} file={file} sha256={receipt.sha256} reason={error ?? ''}>
+        {receipt.code === 'changed_file' && <SendRenamed upload={upload} receipt={receipt} />}
+      </Rejection>
     );
   }
+  if (status === 'removed')
+    return (
+      <p className="muted">{version === null ? notes.join(' ') : 'Its rows have since been taken out.'}</p>
+    );
   return (
     <p className="muted">
       {status === 'duplicate' && 'These bytes were already loaded: '}
@@ -101,9 +116,7 @@ export function UploadCard({ upload }: { upload: Upload }): ReactNode {
         </span>
         {!landed && !error && <progress className="end" aria-label="Sent" value={upload.fraction} />}
       </header>
-      <Failure error={error ?? answer.error}>
-        {isCode(error, 'changed_file') && <SendRenamed upload={upload} />}
-      </Failure>
+      <Failure error={error ?? answer.error} />
       {receipt ? (
         <Outcome upload={upload} receipt={receipt} />
       ) : (

@@ -154,11 +154,16 @@ export const ROUTES: Route[] = [
     query: z.strictObject({
       file: z.string().min(1).describe("Its path under landing/, the end of that, or a marker's folder."),
       version: count.optional().describe('Of several loads under one name, only this one.'),
+      rejected: z
+        .string()
+        .min(1)
+        .optional()
+        .describe('Only dismisses the rejection of the bytes with this SHA-256.'),
     }),
     answer: z.object({ version: z.int(), rows: z.int(), receipts: z.array(z.looseObject({})) }),
     writes: true,
-    handle: async ({ lake, table, query: { file, version }, options }) =>
-      Response.json(await lake.files.unload(table, file, { ...options, version })),
+    handle: async ({ lake, table, query: { file, ...which }, options }) =>
+      Response.json(await lake.files.unload(table, file, { ...options, ...which })),
   }),
   route({
     method: 'post',

@@ -70,11 +70,14 @@ export const WATCH_ROUTES: Route[] = [
     path: '/v1/tables/{table}/retry',
     id: 'retry',
     summary: "Loads a table's rejected files again, and answers their receipts",
-    query: NO_QUERY,
+    query: z.strictObject({
+      file: z.string().min(1).optional().describe('Only this path under landing/, as its receipt has it.'),
+      sha256: z.string().min(1).optional().describe('Only the bytes with this hash.'),
+    }),
     answer: 'rows',
     writes: true,
-    handle: ({ lake, table, rows }) =>
-      rows(async (format) => lake.listAs(format, receiptListing(await lake.files.retry(table)))),
+    handle: ({ lake, table, query, rows }) =>
+      rows(async (format) => lake.listAs(format, receiptListing(await lake.files.retry(table, query)))),
   }),
   route({
     method: 'get',

@@ -72,12 +72,12 @@ export async function startsOf(
 
 /** A copy of the lake has the old files under new ETags, and they are no fresh uploads. */
 export function isOldFile(
-  { isSwept, object }: Delivery,
-  { stored, savedMs }: ReadReceipt,
+  { isSwept, object, file }: Delivery,
+  { stored, savedMs, handledSha256 }: ReadReceipt,
   entry: Entry,
 ): boolean {
   const copiedMs = stored && savedMs && stored.modifiedMs - savedMs > COPIED_AFTER_MS && stored.modifiedMs;
-  if (!isSwept) return false;
+  if (!isSwept || handledSha256?.[file] === null) return false;
   if (copiedMs) return object.modifiedMs < copiedMs + LONGEST_COPY_MS;
   return object.versionId === undefined && object.modifiedMs < Date.parse(entry.at);
 }

@@ -17,6 +17,7 @@ import { loadFiles, type LoadOptions } from './load.ts';
 import { releaseRejected } from './quarantine.ts';
 import type { FileReceipt } from './receipt-view.ts';
 import type { Router } from './routes.ts';
+import { lastHandled } from './touched.ts';
 
 export interface Landed {
   receipts: FileReceipt[];
@@ -87,7 +88,10 @@ async function belongsTo(catalog: Catalog, former: FormerReceipt, delivery: Deli
   if (isHandled(receipt, delivery)) return true;
   const last = receipt.entries.at(-1);
   if (last?.size !== delivery.object.size) return false;
-  const isOld = (delivery.isSwept && isLive(last, former.latest)) || isOldFile(delivery, receipt, last);
+  const isIn = isLive(last, former.latest);
+  const isTouched =
+    !isIn && delivery.store.folder !== undefined && lastHandled(receipt, delivery.file) === last;
+  const isOld = (delivery.isSwept && isIn) || isTouched || isOldFile(delivery, receipt, last);
   const isCandidate = last.status === 'pending' || (last.status !== 'rejected' && isOld);
   return !!isCandidate && hasBytesOf(catalog, delivery, last);
 }

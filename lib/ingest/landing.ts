@@ -72,12 +72,18 @@ export async function listReceipts(table: Table): Promise<FileReceipt[]> {
     .toSorted((a, b) => compareText(a.at, b.at) || compareText(a.file, b.file));
 }
 
+/** Picks rejections by what their receipts say. */
+export interface Rejection {
+  file?: string;
+  sha256?: string;
+}
+
 /** Loads a table's rejected files again, from their quarantined copies or else from landing, by today's routes. */
 export async function retryRejected(
   catalog: Catalog,
   table: Table,
   landing: ObjectStore,
-  options: LoadOptions,
+  { file: wanted, sha256: hash, ...options }: LoadOptions & Rejection,
 ): Promise<FileReceipt[]> {
   const { quarantine } = options;
   const router = await readRouter(catalog);
@@ -85,6 +91,11 @@ export async function retryRejected(
   const { marker } = settingsOf(live(latest)?.metadata.configuration ?? {});
   const rejected = (await entriesOf(table, latest))
     .filter(({ status, awaitsMarker }) => status === 'rejected' || (awaitsMarker && marker === undefined))
+    .filter((entry) =>
+      [entry, ...(entry.parts ?? [])].some(
+        ({ file, sha256 }) => file === (wanted ?? file) && sha256 === (hash ?? sha256),
+      ),
+    )
     .filter(({ file = '' }) => router.destinationOf(file) !== '')
     .toSorted((a, b) => orderOf(a) - orderOf(b));
   const found = (

@@ -25,6 +25,8 @@ import { settingsOf } from './settings.ts';
 export interface UnloadOptions extends WriteOptions {
   /** Of several loads under one name, only the one that went in at this version. */
   version?: number;
+  /** Only dismisses the rejection of the bytes with this SHA-256, and takes no rows out. */
+  rejected?: string;
 }
 
 export interface Unloaded extends Omit<Written, 'counts'> {
@@ -92,6 +94,15 @@ interface Step {
   base: Snapshot | undefined;
   receipts: Receipts;
   receipt: ReadReceipt;
+}
+
+function rejectionOf({ receipt }: Step, hash: string): Entry {
+  const entry = receipt.entries.find(({ status, sha256 }) => status === 'rejected' && sha256 === hash);
+  if (entry) return entry;
+  throw new SiltError(
+    'not_found',
+    `${receipt.file} has no rejection of those bytes: they may since have been loaded or dismissed. silt loads lists its receipts.`,
+  );
 }
 
 async function dismiss(
@@ -162,6 +173,8 @@ export async function unload(
   const written = await transact(table, options, async (base, commit) => {
     const step = await read(base);
     const { entries } = step.receipt;
+    if (options.rejected !== undefined)
+      return dismiss(step, [rejectionOf(step, options.rejected)], quarantine);
     const named = entries.filter(({ version }) => version === (options.version ?? version));
     if (named.length === 0)
       throw new SiltError(

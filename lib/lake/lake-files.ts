@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import pLimit from 'p-limit';
 import { present, toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
@@ -11,12 +12,20 @@ import type { Delivery } from '../ingest/delivery.ts';
 import { dispatchNow, tableNamed } from '../ingest/dispatch.ts';
 import { awaitReceipts, unanswered } from '../ingest/drop-wait.ts';
 import { copyToLanding } from '../ingest/drop.ts';
-import { tableForFolder } from '../ingest/landing-path.ts';
-import { land, type Landed, type LandingObject, listReceipts, retryRejected } from '../ingest/landing.ts';
+import { isIgnored, tableForFolder } from '../ingest/landing-path.ts';
+import {
+  land,
+  type Landed,
+  type LandingObject,
+  listReceipts,
+  type Rejection,
+  retryRejected,
+} from '../ingest/landing.ts';
 import type { LoadOptions } from '../ingest/load.ts';
 import { localFiles } from '../ingest/local-files.ts';
 import { deliverable } from '../ingest/markers.ts';
 import { type FileReceipt, receiptListing } from '../ingest/receipt-view.ts';
+import { expectUpload } from '../ingest/resend.ts';
 import { readRouter, type Router } from '../ingest/routes.ts';
 import { type Attempt, landAlone } from '../ingest/strikes.ts';
 import { unannounced } from '../ingest/sweep.ts';
@@ -61,6 +70,7 @@ export class LakeFiles {
   readonly #catalog: Catalog;
   readonly #quarantine: ObjectStore;
   readonly #splitLater: LoadOptions['splitLater'];
+  readonly #overwrites = pLimit(1);
 
   constructor(catalog: Catalog, { landing, quarantine }: LakeStorage, splitLater: LoadOptions['splitLater']) {
     this.#splitLater = splitLater;
@@ -93,6 +103,23 @@ export class LakeFiles {
     return options.waitMs === undefined
       ? dropped.map((file) => unanswered(file))
       : awaitReceipts(this.#catalog, dropped, { ...options, timeoutMs: options.waitMs });
+  }
+
+  /** Puts the local file `path`, whose hash is `hash`, in landing as an upload of `file`. */
+  async receive(file: string, path: string, hash: string): Promise<void> {
+    const announce = async (): Promise<void> => expectUpload(this.#catalog, await this.router(), file, hash);
+    if (!(await this.landing.head(file))) {
+      await announce();
+      if (await this.landing.createFrom(file, path)) return;
+    }
+    await this.#overwrites(async () => {
+      // What lies there may be the only copy of an upload that has no receipt yet.
+      const earlier = isIgnored(file) ? undefined : await this.landing.head(file);
+      const failure = earlier && (await this.land([{ ...earlier, isSwept: true }])).failures[0];
+      if (failure) throw failure.error;
+      await announce();
+      await this.landing.putFrom(file, path);
+    });
   }
 
   /** The routes as they are now. */
@@ -138,7 +165,8 @@ export class LakeFiles {
     );
   }
 
-  async retry(table?: string, options: FileOptions = {}): Promise<FileReceipt[]> {
+  /** Loads rejected files again: all of them, or those with the `file` and `sha256` of a receipt. */
+  async retry(table?: string, options: FileOptions & Rejection = {}): Promise<FileReceipt[]> {
     const receipts: FileReceipt[] = [];
     for (const found of await this.#tables(table)) {
       receipts.push(

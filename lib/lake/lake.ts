@@ -96,7 +96,8 @@ export class Lake {
         this.pipelines.add(table);
       },
     });
-    this.transfers = new Transfers(this.#catalog, stores.landing, signer);
+    this.files = new LakeFiles(this.#catalog, stores, (delivery) => this.jobs.split(delivery));
+    this.transfers = new Transfers(this.#catalog, this.files, signer);
     this.sharing = new LakeSharing(this.#catalog, this.transfers);
     this.jobs = new LakeJobs(this.#catalog, stores, { ...parts, onWarning });
     this.maintenance = new LakeMaintenance(this.#catalog);
@@ -110,7 +111,6 @@ export class Lake {
         ((table) => this.jobs.sql('json', `REFRESH ${table.split('.').map(identifier).join('.')}`)),
     });
     this.outside = new OutsideReaders(this.#catalog);
-    this.files = new LakeFiles(this.#catalog, stores, (delivery) => this.jobs.split(delivery));
   }
 
   /** `name` is `table` or `schema.table`. */

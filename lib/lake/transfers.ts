@@ -1,7 +1,7 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { present } from '../base/collections.ts';
 import { shown, SiltError } from '../base/errors.ts';
-import { sha256, sha256OfFile } from '../base/hash.ts';
+import { sha256 } from '../base/hash.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { shortName } from '../catalog/names.ts';
 import type { ResultFile } from '../formats/result-file.ts';
@@ -10,8 +10,8 @@ import { deliverable } from '../ingest/markers.ts';
 import { readRouter } from '../ingest/routes.ts';
 import { Links } from '../sharing/links.ts';
 import type { UrlSigner } from '../storage/lake-storage.ts';
-import type { ObjectStore } from '../storage/object-store.ts';
 import type { Services } from '../table/table.ts';
+import type { LakeFiles } from './lake-files.ts';
 import { type FileContent, spool } from './rows-body.ts';
 
 /** A signed URL dies with the credentials that signed it, so a longer life could not be promised. */
@@ -31,13 +31,13 @@ export class Transfers {
   readonly links: Links;
   readonly #catalog: Catalog;
   readonly #services: Services;
-  readonly #landing: ObjectStore;
+  readonly #files: LakeFiles;
   readonly #signer: UrlSigner | undefined;
 
-  constructor(catalog: Catalog, landing: ObjectStore, signer: UrlSigner | undefined) {
+  constructor(catalog: Catalog, files: LakeFiles, signer: UrlSigner | undefined) {
     this.#catalog = catalog;
     this.#services = catalog.services;
-    this.#landing = landing;
+    this.#files = files;
     this.#signer = signer;
     this.links = new Links(signer, catalog.services.runtime);
   }
@@ -67,19 +67,13 @@ export class Transfers {
     return { name, file, url: await this.#signer.uploadUrl(file, URL_LIFETIME_SECONDS), expiresAt };
   }
 
-  /** Puts a file in landing, where it appears whole. It replaces none but a marker. */
+  /** Puts a file in landing, where it appears whole. The landing rules say what becomes of it. */
   async receive(table: string, name: string, content: FileContent['content']): Promise<string> {
     const file = await this.#landingKey(table, name);
     return this.#withPath(async (path) => {
       const { sha256: received } = await spool({ content }, path, this.#services.limits);
-      // A marker says nothing but when it was written.
-      if (isIgnored(name)) return (await this.#landing.putFrom(file, path)).key;
-      if (await this.#landing.createFrom(file, path)) return file;
-      if ((await this.#hashOf(file)) === received) return file;
-      throw new SiltError(
-        'changed_file',
-        `${file} is already in landing, with other bytes. Give this file another name.`,
-      );
+      await this.#files.receive(file, path, received);
+      return file;
     });
   }
 
@@ -91,12 +85,6 @@ export class Transfers {
       await signer.results.createFrom(key, path);
       return signer.resultUrl(key, contentType, URL_LIFETIME_SECONDS);
     });
-  }
-
-  #hashOf(file: string): Promise<string | undefined> {
-    return this.#withPath(async (path) =>
-      (await this.#landing.download(file, path)) ? sha256OfFile(path) : undefined,
-    );
   }
 
   async #landingKey(table: string, name: string): Promise<string> {

@@ -5,10 +5,11 @@ import type { Catalog } from '../catalog/catalog.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { deletedFileRetentionMs } from '../protocol/properties.ts';
+import { noteRestores } from '../receipts/restores.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { clusteringOf } from '../table/order-columns.ts';
 import { latestOf, live, type Table } from '../table/table.ts';
-import { writeDueCheckpoint } from './checkpoints.ts';
+import { isOursToKeep, writeDueCheckpoint } from './checkpoints.ts';
 import { firstSeenMs } from './first-seen.ts';
 import { optimize } from './optimize.ts';
 import { recordedSteps, recordSteps, recordStore, type Step } from './record.ts';
@@ -116,7 +117,9 @@ export async function maintainTable(
     steps.push(await step(table, trigger, action, attempt));
   };
   await take('optimize', (latest) => compact(table, latest, trigger, unkeyed));
-  await take('checkpoint', async () => {
+  await take('checkpoint', async (latest) => {
+    // Like a checkpoint, this spares readers the log, and those who may only read cannot do it themselves.
+    if (isOursToKeep(table)) await noteRestores(table.log, latest.version);
     const version = await writeDueCheckpoint(table);
     return version === undefined ? skipped('None is due.') : done(`One was due at version ${version}.`);
   });

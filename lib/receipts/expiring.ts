@@ -3,6 +3,7 @@ import type { Runtime } from '../base/runtime.ts';
 import type { DeltaLog } from '../log/delta-log.ts';
 import type { LogFile } from '../log/segment.ts';
 import { Receipts } from './receipts.ts';
+import { noteRestores } from './restores.ts';
 import { noteSettled } from './settled.ts';
 
 const ENTRIES_AT_ONCE = 256;
@@ -22,6 +23,8 @@ export async function settleExpiring(
   latestVersion: number,
   entries: readonly LogFile[],
 ): Promise<void> {
+  // Each lost race means that the note has moved on.
+  while (!(await noteRestores(log, latestVersion)));
   const files = new Receipts(log, runtime, latestVersion, 'files');
   const requests = new Receipts(log, runtime, latestVersion, 'requests');
   for (let start = 0; start < entries.length; start += ENTRIES_AT_ONCE) {

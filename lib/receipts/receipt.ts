@@ -28,7 +28,7 @@ export interface Entry extends Partial<Load> {
   code?: ErrorCode;
   /** The commits that took its rows out. A RESTORE may undo any of them. */
   ends?: { version: number; status: 'superseded' | 'removed'; isReverted?: boolean }[];
-  /** Another engine's RESTORE undid its commit. Here and in `ends`, this is worked out at each read. */
+  /** The log shows that a RESTORE, by any engine, undid its commit. Here and in `ends`, it is never stored. */
   isReverted?: boolean;
   /** The newest upload of the same bytes. */
   resent?: Upload;

@@ -12,6 +12,7 @@ import { putOver } from '../storage/notes.ts';
 import type { StoredObject } from '../storage/object-store.ts';
 import { receiptPath } from './receipt-path.ts';
 import { type ReadReceipt, type Receipt, RECEIPT_FORMAT, withLoad } from './receipt.ts';
+import { type Restore, standingRestores, withReverted } from './restores.ts';
 import { firstUnsettled } from './settled.ts';
 
 const FOLDERS = { files: '_silt/receipts/', requests: '_silt/requests/' };
@@ -28,6 +29,7 @@ export class Receipts {
   readonly #version: number;
   readonly #folder: string;
   readonly #commits = new Map<number, Promise<CommitLoads | undefined>>();
+  #restores: Promise<Restore[]> | undefined;
 
   constructor(log: DeltaLog, runtime: Runtime, version: number | undefined, kind: keyof typeof FOLDERS) {
     this.#log = log;
@@ -40,7 +42,7 @@ export class Receipts {
   async peek(file: string): Promise<ReadReceipt> {
     const stored = await this.#log.store.get(this.#key(file));
     return stored
-      ? { ...this.#parse(stored), file }
+      ? this.#withRestores({ ...this.#parse(stored), file })
       : { format: RECEIPT_FORMAT, file, entries: [], asOf: this.#version, isOpen: false };
   }
 
@@ -51,7 +53,7 @@ export class Receipts {
     );
     const receipts = await inParallel(objects, async ({ key }) => {
       const stored = await this.#log.store.get(key);
-      const receipt = stored && this.#parse(stored);
+      const receipt = stored && (await this.#withRestores(this.#parse(stored)));
       return receipt && Object.keys(receipt.loading ?? {}).length > 0 ? this.settle(receipt) : receipt;
     });
     return receipts.filter((receipt) => receipt !== undefined);
@@ -80,7 +82,7 @@ export class Receipts {
       savedMs: this.#runtime.now(),
       nonce: this.#runtime.uuid(),
     };
-    const bytes = Buffer.from(JSON.stringify(next));
+    const bytes = Buffer.from(JSON.stringify({ ...next, entries: withReverted(next.entries, []) }));
     const { store } = this.#log;
     const saved = await putOver(store, this.#key(receipt.file), stored, bytes);
     return saved && { ...next, stored: saved };
@@ -94,6 +96,16 @@ export class Receipts {
     };
     await this.save(closed).catch(() => undefined);
     return closed;
+  }
+
+  /** Only a file's load that later commits may have undone costs a look at the log. */
+  async #withRestores(receipt: ReadReceipt): Promise<ReadReceipt> {
+    const mayBeUndone = receipt.entries.some(
+      ({ version }) => version !== undefined && version < this.#version,
+    );
+    if (!mayBeUndone || this.#folder !== FOLDERS.files) return receipt;
+    const restores = await (this.#restores ??= standingRestores(this.#log, this.#version));
+    return restores.length > 0 ? { ...receipt, entries: withReverted(receipt.entries, restores) } : receipt;
   }
 
   #path(file: string): string {
@@ -139,8 +151,9 @@ export class Receipts {
       else if (load) settled = withLoad(settled, load, version, commit.timestampMs);
     }
     // The entry's writer may have died before it was durable, and a receipt must not outlive its commit.
-    if (settled.entries !== receipt.entries) await this.#log.store.flush?.(LOG_FOLDER);
-    return settled;
+    if (settled.entries === receipt.entries) return settled;
+    await this.#log.store.flush?.(LOG_FOLDER);
+    return this.#withRestores(settled);
   }
 
   #loadsAt(version: number): Promise<CommitLoads | undefined> {

@@ -161,9 +161,9 @@ test('an upload URL of a local lake takes one file into landing', async () => {
     't/2026/a b.csv',
     200,
     200,
-    422,
+    200,
   ]);
-  await lake.files.sweep();
+  expect((await lake.files.sweep()).receipts).toMatchObject([{ status: 'rejected', code: 'changed_file' }]);
   expect(await column('SELECT id FROM t')).toEqual([1]);
   for (const name of ['../a.csv', '_a.csv'])
     expect(await json(`/v1/tables/t/uploads?name=${name}`, '')).toMatchObject({ code: 'invalid_name' });

@@ -81,7 +81,7 @@ test('after DROP no sweep brings a load back, but UNDROP or a fresh upload does'
   await t.lake.sql('UNDROP TABLE t');
   expect(await t.drop('t/a.csv', file(1))).toMatchObject({ status: 'duplicate' });
   await t.lake.sql('DROP TABLE t');
-  await t.load('t/a.csv', file(1));
+  await t.send('t/a.csv', file(1));
   expect([await statuses(t), await t.column(IDS)]).toEqual([['removed', 'committed'], [1]]);
 });
 

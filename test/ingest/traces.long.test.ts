@@ -51,12 +51,12 @@ test.for([
 });
 
 test.for(['version', 'timestamp'])(
-  "check finds the loads that another engine's RESTORE to a %s undid",
+  "a load that another engine's RESTORE to a %s undid is removed, and loads again",
   async (by) => {
-    const { lake, load, store, actions, column } = testLake();
+    const { lake, load, send, store, actions, column } = testLake();
     await load('t/a.csv', SHORT);
     await load('t/b.csv', 'id\n3\n');
-    const timestamp = new Date(actions(0)[0].commitInfo.timestamp)
+    const timestamp = new Date((await store.head(`tables/main/t/_delta_log/${commitName(0)}`))!.modifiedMs)
       .toISOString()
       .replace('T', ' ')
       .slice(0, -1);
@@ -73,12 +73,8 @@ test.for(['version', 'timestamp'])(
       `tables/main/t/_delta_log/${commitName(2)}`,
       Buffer.from(restore.map((action) => JSON.stringify(action)).join('\n')),
     );
-    const faults = async () => (await lake.check('t'))[0]?.faults;
-    expect(await faults()).toEqual([
-      expect.stringMatching(/RESTORE in version 2 took out the rows of t\/b.csv/),
-    ]);
-    await lake.files.unload('t', 't/b.csv', { version: 1 });
-    await load('t/b.csv', 'id\n3\n');
-    expect([await faults(), await column(IDS)]).toEqual([[], [1, 2, 3]]);
+    expect((await lake.files.loads()).rows.map(({ status }) => status)).toEqual(['committed', 'removed']);
+    await send('t/b.csv', 'id\n3\n');
+    expect([(await lake.check('t'))[0]?.faults, await column(IDS)]).toEqual([[], [1, 2, 3]]);
   },
 );

@@ -20,7 +20,7 @@ test("an unloaded file's neighbours stay, a restart does not bring it back, and 
   expect(await t.lake.files.unload('t', 't/2026/b.csv')).toMatchObject({ version: 1, rows: 0 });
   const restarted = testLake({ folder: t.folder });
   expect([(await restarted.lake.files.sweep()).receipts, await ids(restarted)]).toEqual([[], [1, 4]]);
-  await restarted.load('t/2026/b.csv', file(2, 3));
+  await restarted.send('t/2026/b.csv', file(2, 3));
   expect(await ids(t)).toEqual([1, 2, 3, 4]);
 });
 
@@ -97,7 +97,7 @@ test('RESTORE removes later loads, revives those that were replaced or unloaded,
   expect(await statuses(t)).toEqual(['superseded', 'removed', 'committed']);
   await t.lake.sql('RESTORE TABLE t TO VERSION AS OF 5; DROP TABLE t; UNDROP TABLE t');
   expect(await statuses(t)).toEqual(['committed', 'committed', 'removed']);
-  await t.load('t/a.csv', file(3));
+  await t.send('t/a.csv', file(3));
   expect(await ids(t)).toEqual([2, 3]);
 });
 

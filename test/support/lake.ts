@@ -108,6 +108,14 @@ export function testLake({
       expect(receipt.error ?? receipt.status).toBe('committed');
       return receipt;
     },
+    /** Uploads a file, which counts even where its path has had those bytes, and loads it. */
+    async send(key: string, content: string | Uint8Array) {
+      const [table = '', ...name] = key.split('/');
+      const file = await lake.transfers.receive(table, name.join('/'), Buffer.from(content));
+      const { receipts, failures } = await lake.files.land([(await stores.landing.head(file))!]);
+      if (failures[0]) throw failures[0].error;
+      return receipts[0]!;
+    },
     /** Drops a file that must be rejected, and returns why. */
     async rejection(key: string, content: string | Uint8Array) {
       const receipt = await drop(key, content);

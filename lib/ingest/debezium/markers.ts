@@ -5,6 +5,7 @@ import type { Session } from '../../engine/session.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { undoneVersions } from '../../receipts/ended-loads.ts';
+import { standingRestores } from '../../receipts/restores.ts';
 import { scan } from '../../table/scan.ts';
 import { servingSide, writeSide } from '../../table/side-table.ts';
 import type { Table } from '../../table/table.ts';
@@ -12,7 +13,7 @@ import type { Table } from '../../table/table.ts';
 /** A query with `key`, which is null for a truncate, `position`, and `read_version`, the last to have the row. Markers before `since` may be left out. */
 export async function markersOf(
   session: Session,
-  side: Table,
+  { table, side }: { table: Table; side: Table },
   base: Snapshot,
   since: string,
 ): Promise<string> {
@@ -20,7 +21,8 @@ export async function markersOf(
   if (!held) return 'SELECT NULL::VARCHAR AS key, NULL::VARCHAR AS position, 0 AS read_version WHERE false';
   const filter = { op: '>=' as const, path: ['position'], values: [literal(since)] };
   const { sql } = await scan(session, held, await liveFiles(session, held), { filter });
-  const isUndone = undoneVersions(base.metadata).map(
+  const restored = (await standingRestores(table.log, base.version)).map(({ at, to }) => [to + 1, at - 1]);
+  const isUndone = [...undoneVersions(base.metadata), ...restored].map(
     ([from, to]) => `read_version + 1 BETWEEN ${from} AND ${to}`,
   );
   return `SELECT key, position, read_version FROM (${sql}) WHERE NOT (${isUndone.join(' OR ') || 'false'})`;

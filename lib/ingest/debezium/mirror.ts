@@ -116,7 +116,7 @@ export async function mirrorChange(
   const edit = { operation: 'MERGE', definition, alias: 'target', clauses: [], filter: ANY_ROW, rewrite };
   const editing = { session, table, base, edit };
   const side = await table.beside('_deletes');
-  const markers = await session.temporary(await markersOf(session, side, base, since));
+  const markers = await session.temporary(await markersOf(session, { table, side }, base, since));
   await versions.addDeletes(`FROM ${markers} WHERE key IN (SELECT key FROM ${versions.table})`);
   await versions.addHeld(editing);
   if (versions.patchy.length > 0) await addDeleted(editing, versions, markers);
