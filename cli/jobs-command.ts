@@ -19,21 +19,37 @@ const COLUMNS = {
   tasks: 'string',
   updatedAt: 'timestamp',
   error: 'string',
+  committed: 'string',
 } as const;
 
 function watch({ lake, signal }: Context, { id, summary }: JobState): Promise<JobState> {
   return withProgress(summary, (onProgress) => lake.jobs.wait(id, { signal, onProgress }));
 }
 
+function commitsOf({ committed = [] }: JobState): string | undefined {
+  return committed.map(({ table, version }) => `version ${version} of ${table}`).join(', ') || undefined;
+}
+
+/** Cancels a job, and waits until it has ended one way or another. */
+async function stop({ lake }: Context, id: string): Promise<JobState> {
+  const job = await lake.jobs.cancel(id);
+  if (job.status !== 'running') return job;
+  say('Waiting for the job to stop. A PURGE that has committed runs to its end first.');
+  return lake.jobs.wait(id);
+}
+
 /** Follows a job that this command started, until it has succeeded. Ctrl-C cancels it. */
 export async function seeThrough(context: Context, started: JobState): Promise<JobState> {
   say(`Job ${started.id}`);
   const watched = await watch(context, started);
-  const job = watched.status === 'running' ? await context.lake.jobs.cancel(started.id) : watched;
+  const job = watched.status === 'running' ? await stop(context, started.id) : watched;
   if (job.status === 'succeeded') return job;
-  throw job.error
-    ? new SiltError('job_failed', job.error.detail)
-    : new SiltError('cancelled', 'The job was cancelled. What it had committed, or was committing, stays.');
+  if (job.error) throw new SiltError('job_failed', job.error.detail);
+  const commits = commitsOf(job);
+  throw new SiltError(
+    'cancelled',
+    `The job was cancelled${commits ? `, after it had committed ${commits}` : ' before it changed a table'}.`,
+  );
 }
 
 export function addJobsCommand(program: Command): void {
@@ -53,12 +69,14 @@ export function addJobsCommand(program: Command): void {
       let job = id === undefined ? undefined : await jobs.get(id);
       if (job && dismiss && job.status === 'running')
         throw new SiltError('invalid_argument', 'The job is still running. --cancel stops it.');
-      if (job && (cancel || dismiss)) job = await jobs.cancel(job.id);
+      if (job && (cancel || dismiss)) job = await stop(context, job.id);
+      if (cancel && job?.status === 'succeeded') say('It was too late to cancel: the job has succeeded.');
       if (job && wait) job = await watch(context, job);
       const rows = (job ? [job] : await jobs.list()).map(({ progress, error, result: _, ...state }) => ({
         ...state,
         tasks: progress && `${progress.done}/${progress.total}`,
         error: error?.detail,
+        committed: commitsOf(state),
       }));
       await printResult((format) => context.lake.listAs(format, { columns: COLUMNS, rows }), options);
       if (wait && job?.status !== 'succeeded') process.exitCode = 1;

@@ -10,11 +10,16 @@ export const JOB = z.object({
   id: z.string(),
   summary: z.string(),
   status: z.enum(JOB_STATUSES),
+  isCancelling: z.boolean().optional().describe('It was asked to stop, and has not yet.'),
   createdAt: z.string(),
   updatedAt: z.string(),
   userName: z.string().optional(),
   progress: z.object({ done: z.int(), total: z.int() }).optional().describe('The tasks under way.'),
   result: z.unknown().optional().describe('For SQL, its rows, if they are JSON of up to 1 MiB.'),
+  committed: z
+    .array(z.object({ table: z.string(), version: z.int() }))
+    .optional()
+    .describe('For a cancelled job, the last version that it committed to each table.'),
   error: z.object({ code: z.string(), detail: z.string() }).optional(),
 });
 
@@ -39,7 +44,7 @@ export const JOB_ROUTES: Route[] = [
     method: 'post',
     path: '/v1/jobs/{id}/cancel',
     id: 'cancelJob',
-    summary: 'Stops a running job before its next step, or dismisses a failed one',
+    summary: 'Stops a running job, or dismisses a failed one',
     query: NO_QUERY,
     answer: JOB,
     writes: true,

@@ -1,5 +1,6 @@
 import { allSettled, inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
+import type { CommitGuard } from '../log/commit-guard.ts';
 import { DeltaLog } from '../log/delta-log.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
@@ -38,10 +39,17 @@ export class Catalog {
   readonly services: Services;
   readonly storage: LakeStorage;
   readonly #tables = new Map<string, Table>();
+  readonly #guarded: { parent: Catalog; guard: CommitGuard } | undefined;
 
-  constructor(storage: LakeStorage, services: Services) {
+  constructor(storage: LakeStorage, services: Services, guarded?: { parent: Catalog; guard: CommitGuard }) {
     this.storage = storage;
     this.services = services;
+    this.#guarded = guarded;
+  }
+
+  /** The same tables, with what is known of their logs, where `guard` has the last word on each commit. */
+  guardedBy(guard: CommitGuard): Catalog {
+    return new Catalog(this.storage, this.services, { parent: this, guard });
   }
 
   /** A name's own folder in the lake, whatever is in it. */
@@ -62,7 +70,7 @@ export class Catalog {
     if (state === 'dropped') return place;
     // A table that was copied in may have a folder such as `Sales-2026`.
     for (const other of await this.#places(name))
-      if (other !== place && (await stateOf(other)) !== 'none') return other;
+      if (other.log !== place.log && (await stateOf(other)) !== 'none') return other;
     return place;
   }
 
@@ -151,6 +159,13 @@ export class Catalog {
   };
 
   #table(name: string, store: ObjectStore, location?: string): Table {
+    const beside = async (suffix: string): Promise<Table> => this.locate(parseTableName(name + suffix));
+    if (this.#guarded) {
+      const { parent, guard } = this.#guarded;
+      const plain = parent.#table(name, store, location);
+      // What follows a commit, such as the refresh of a view, is the lake's own work, and goes on regardless.
+      return { ...plain, guard, beside, onCommit: (_, version) => plain.onCommit(plain, version) };
+    }
     const key = `${name}\n${store.url('')}`;
     const table = this.#tables.get(key) ?? {
       ...this.services,
@@ -158,7 +173,7 @@ export class Catalog {
       location,
       log: new DeltaLog(name, store, this.services.runtime, this.#neighbours),
       assertNameIsFree: async () => (location === undefined ? this.#assertNameIsFree(name) : undefined),
-      beside: async (suffix: string) => this.locate(parseTableName(name + suffix)),
+      beside,
     };
     this.#tables.delete(key);
     this.#tables.set(key, table);

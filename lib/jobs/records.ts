@@ -34,6 +34,17 @@ export interface Stage {
   plannedMs: number;
 }
 
+/** The last version that a job committed to a table. */
+export interface JobCommit {
+  table: string;
+  version: number;
+}
+
+export function newestOfEach(commits: readonly JobCommit[]): JobCommit[] {
+  const oldestFirst = commits.toSorted((a, b) => a.version - b.version);
+  return [...new Map(oldestFirst.map(({ table, version }) => [table, { table, version }])).values()];
+}
+
 export interface JobRecord extends JobRun {
   format: number;
   /** What it does, with none of the caller's values. */
@@ -51,12 +62,16 @@ export interface JobRecord extends JobRun {
   stage?: Stage;
   /** How often a server has taken it up since one last stopped in good order. */
   resumes?: number;
+  /** It was asked to stop, and is `running` until its workers have. */
+  isCancelling?: boolean;
+  /** Kept while it runs, and afterwards only if it was cancelled. */
+  committed?: JobCommit[];
   result?: unknown;
   error?: { code: string; detail: string };
 }
 
 export type NewJob = Pick<JobRecord, 'id' | 'run' | 'summary' | 'request' | 'position' | 'userName'>;
-export type Ending = Pick<JobRecord, 'status' | 'result' | 'error'>;
+export type Ending = Pick<JobRecord, 'status' | 'result' | 'error' | 'committed'>;
 
 function isJobId(text: string): boolean {
   return /^[0-9a-f]{32}$/.test(text);
@@ -146,7 +161,14 @@ export class JobRecords {
   ): Promise<JobRecord | undefined> {
     const ended = await this.update(job, (record) =>
       record.status === 'running' && holds(record)
-        ? { ...ending, request: undefined, stage: undefined, slots: {} }
+        ? {
+            committed: undefined,
+            ...ending,
+            request: undefined,
+            stage: undefined,
+            slots: {},
+            isCancelling: undefined,
+          }
         : undefined,
     );
     if (ended) await clear(this.work(job));
@@ -173,7 +195,13 @@ export class JobRecords {
       throw new SiltError('unsupported', `The job ${record.id} is from a newer Siltlake. Upgrade.`);
     if (record.status !== 'running' || this.#runtime.now() - record.updatedMs < ABANDONED_MS) return record;
     const detail = 'Nothing has worked on this job for a day, so it was given up. Start it again.';
-    return { ...record, status: 'failed', stage: undefined, error: { code: 'job_failed', detail } };
+    return {
+      ...record,
+      status: 'failed',
+      stage: undefined,
+      isCancelling: undefined,
+      error: { code: 'job_failed', detail },
+    };
   }
 }
 

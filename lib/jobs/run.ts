@@ -3,6 +3,7 @@ import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import { attempts } from '../base/runtime.ts';
+import { cancelled } from './interrupter.ts';
 import type { Job, JobKind, JobOptions, JobTables, Planned, Planner, Prepared } from './job.ts';
 
 /** What works in one process must work across several. */
@@ -23,8 +24,7 @@ async function runInProcess(
   const written: unknown[] = [];
   const discard = async (): Promise<void> => kind.discard?.(job, written).catch(() => undefined);
   const run = async (task: unknown): Promise<unknown> => {
-    if (options.signal?.aborted)
-      throw new SiltError('cancelled', 'Cancelled. Nothing was left half-written.');
+    if (options.signal?.aborted) throw cancelled();
     const result = asStored(await kind.runTask(job, task));
     written.push(result);
     onProgress?.(written.length / tasks.length);

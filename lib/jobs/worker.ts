@@ -1,8 +1,10 @@
-// The three things done to a stored job: a step, a task, and giving up. Each may run twice, or die at any point.
+// What is done to a stored job: a step, a task, a cancel, and giving up. Each may run twice, or die at any point.
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import { SiltError } from '../base/errors.ts';
+import { hasCode, SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
+import type { CommitGuard, PendingCommit } from '../log/commit-guard.ts';
+import { Activity, readHeartbeats, SILENCE_MS } from './activity.ts';
 import {
   type Job,
   type JobDriver,
@@ -13,7 +15,7 @@ import {
   type Prepared,
   Suspended,
 } from './job.ts';
-import type { JobRecord, JobRecords, JobRun, Stage } from './records.ts';
+import { type JobRecord, type JobRecords, type JobRun, newestOfEach, type Stage } from './records.ts';
 import { StoredPlan } from './stored-plan.ts';
 
 /** Their numbers, and a result for each, must fit in Step Functions' 256 KiB. */
@@ -21,6 +23,8 @@ const TASKS_PER_ROUND = 1000;
 const MAX_LOSSES = 10;
 /** After this long a step starts no new part of its request, so that each part has most of a function's time. */
 const STEP_MS = 30_000;
+/** Long enough to outwait a dead worker, and short enough for an HTTP request. */
+const CANCEL_WAIT_MS = SILENCE_MS + 5000;
 
 export interface Step {
   status: 'again' | 'tasks' | 'ended';
@@ -36,16 +40,20 @@ export interface TaskRef extends JobRun {
 /** One pass over a request, from its record's position. */
 export interface Pass {
   driver: JobDriver;
-  signal?: AbortSignal;
-  /** To be called before each part of the request. It may throw `Suspended`. */
-  reach(position: number): void;
+  signal: AbortSignal;
+  /** Every commit of the pass must go through this. */
+  guard: CommitGuard;
+  /** To be awaited before each part of the request. It may throw `Suspended`. */
+  reach(position: number): Promise<void>;
 }
 
 export interface WorkerParts {
   records: JobRecords;
   runtime: Runtime;
-  kinds: readonly JobKind[];
-  open(table: Stage['tables'][string]): Promise<JobTable>;
+  kinds(guard: CommitGuard): readonly JobKind[];
+  open(table: Stage['tables'][string], guard: CommitGuard): Promise<JobTable>;
+  /** Makes sure that an entry cannot land later, and says whether it has landed. */
+  fenceOff(commit: PendingCommit): Promise<boolean>;
   /** Does what a request asks, and returns its result. A part that has committed must not commit again. */
   perform(record: JobRecord, pass: Pass): Promise<unknown>;
   onFailure(record: JobRecord): void;
@@ -70,21 +78,37 @@ export class JobWorker {
 
   /** Moves a job on, and says what it needs next. It throws only what is worth another try. */
   async step(job: JobRun, signal?: AbortSignal): Promise<Step> {
-    const record = await this.#parts.records.running(job);
-    if (!record) return ENDED;
-    const stepping = record.stage ? this.#settle(record, record.stage, signal) : this.#pass(record, signal);
-    return stepping.catch((error: unknown) => this.#failUnlessPassing(record, error).then(() => AGAIN));
+    const seen = await this.#parts.records.running(job);
+    if (!seen) return ENDED;
+    if (seen.isCancelling) return (await this.#endCancelled(job, signal)) ? ENDED : AGAIN;
+    const step = await this.#asActivity(job, signal, async (record, activity) =>
+      record.stage ? this.#settle(record, record.stage, activity) : this.#pass(record, activity),
+    );
+    return step ?? AGAIN;
   }
 
   async runTask({ stage: stageId, task, ...job }: TaskRef, signal?: AbortSignal): Promise<void> {
-    const record = await this.#parts.records.running(job);
-    if (record?.stage?.id !== stageId) return;
-    const stored = this.#stored(record, record.stage);
+    const seen = await this.#parts.records.running(job);
+    const stage = seen?.stage;
+    if (stage?.id !== stageId || seen?.isCancelling) return;
+    const stored = this.#stored(job, stage);
     if (await stored.isDone(task)) return;
-    await this.#within(record, record.stage, signal, async (kind, context) => {
-      const result = await kind.runTask(context, await stored.task(task));
-      if (await stored.losesTo(task, result)) await kind.discard?.(context, [result]).catch(() => undefined);
-    }).catch((error: unknown) => this.#failUnlessPassing(record, error));
+    await this.#asActivity(job, signal, async (record, activity) => {
+      if (record.stage?.id !== stageId) return;
+      await this.#within(record, stage, activity, async (kind, context) => {
+        const result = await kind.runTask(context, await stored.task(task));
+        if (await stored.losesTo(task, result))
+          await kind.discard?.(context, [result]).catch(() => undefined);
+      });
+    });
+  }
+
+  /** Asks a job to stop, and waits a while for that. If its workers take longer, its next step ends it. */
+  async cancel(job: JobRun): Promise<void> {
+    await this.#parts.records.update(job, ({ status }) =>
+      status === 'running' ? { isCancelling: true } : undefined,
+    );
+    await this.#endCancelled(job);
   }
 
   async fail(
@@ -100,6 +124,67 @@ export class JobWorker {
   async progress(record: JobRecord): Promise<{ done: number; total: number } | undefined> {
     const { stage } = record;
     return stage && { done: (await this.#stored(record, stage).done()).size, total: stage.tasks };
+  }
+
+  /** Runs `work` where a cancel can see and stop it. Undefined means that it did not come to its end. */
+  async #asActivity<T>(
+    job: JobRun,
+    signal: AbortSignal | undefined,
+    work: (record: JobRecord, activity: Activity) => Promise<T>,
+  ): Promise<T | undefined> {
+    const activity = new Activity(this.#parts.records, this.#parts.runtime, job);
+    signal?.addEventListener('abort', activity.interrupt);
+    if (signal?.aborted) activity.interrupt();
+    let record: JobRecord | undefined;
+    try {
+      record = await activity.start();
+      return record && !record.isCancelling ? await work(record, activity) : undefined;
+    } catch (error) {
+      if (!record) throw error;
+      // The job was cancelled or has ended, as its next step will find.
+      if (activity.signal.aborted && !signal?.aborted && hasCode(error, 'cancelled')) return undefined;
+      await this.#failUnlessPassing(record, error);
+      return undefined;
+    } finally {
+      signal?.removeEventListener('abort', activity.interrupt);
+      await activity.end();
+    }
+  }
+
+  /** Ends a job that was asked to stop, once nothing works on it and nothing of it can land. False if that is not yet so. */
+  async #endCancelled(job: JobRun, signal?: AbortSignal): Promise<boolean> {
+    const { records, runtime, fenceOff } = this.#parts;
+    const deadlineMs = runtime.now() + CANCEL_WAIT_MS;
+    let heartbeats = await readHeartbeats(records.work(job));
+    for (let pauseMs = 20; heartbeats.some(({ expiresMs }) => expiresMs > runtime.now()); pauseMs *= 2) {
+      if (runtime.now() >= deadlineMs || signal?.aborted) return false;
+      await runtime.sleep(Math.min(pauseMs, 250));
+      heartbeats = await readHeartbeats(records.work(job));
+    }
+    const record = await records.running(job);
+    if (!record) return true;
+    const commits = [record, ...heartbeats].flatMap(({ committed = [] }) => committed);
+    for (const commit of heartbeats.flatMap(({ pending }) => pending))
+      if (await fenceOff(commit)) commits.push(commit);
+    if (commits.length > 0 && (await this.#succeedsAnyway(record))) return true;
+    await records.end(job, { status: 'cancelled', committed: newestOfEach(commits) });
+    return true;
+  }
+
+  /** Where the tasks' commit won the race and was all that the request had left to do, the job has succeeded. */
+  async #succeedsAnyway(record: JobRecord): Promise<boolean> {
+    if (record.stage || Object.values(record.slots).every(({ outcome }) => outcome === undefined))
+      return false;
+    const stopped = new Activity(this.#parts.records, this.#parts.runtime, record);
+    stopped.interrupt();
+    try {
+      return (await this.#pass(record, stopped)).status === 'ended';
+    } catch (error) {
+      if (hasCode(error, 'cancelled')) return false;
+      throw error;
+    } finally {
+      await stopped.end();
+    }
   }
 
   async #failUnlessPassing(seen: JobRecord, error: unknown): Promise<void> {
@@ -118,16 +203,16 @@ export class JobWorker {
   async #within<T>(
     record: JobRecord,
     stage: Stage,
-    signal: AbortSignal | undefined,
+    { signal, guard }: Activity,
     work: (kind: JobKind, job: Job<JobTables, unknown>) => Promise<T>,
   ): Promise<T> {
     const { kinds, open } = this.#parts;
-    const kind = kinds.find(({ name }) => name === stage.kind);
+    const kind = kinds(guard).find(({ name }) => name === stage.kind);
     if (!kind)
       throw new SiltError('unsupported', `This Siltlake has no job of the kind ${stage.kind}. Upgrade.`);
     const opened = await inParallel(Object.entries(stage.tables), async ([role, table]) => [
       role,
-      await open(table),
+      await open(table, guard),
     ]);
     const tables = Object.fromEntries(opened) as JobTables;
     const stored = this.#stored(record, stage);
@@ -139,7 +224,7 @@ export class JobWorker {
   }
 
   /** Names the tasks that have no result yet, or else commits. */
-  async #settle(record: JobRecord, stage: Stage, signal: AbortSignal | undefined): Promise<Step> {
+  async #settle(record: JobRecord, stage: Stage, activity: Activity): Promise<Step> {
     const stored = this.#stored(record, stage);
     const isFresh = this.#parts.runtime.now() - stage.plannedMs < PLAN_LIFETIME_MS;
     const done = await stored.done();
@@ -148,7 +233,7 @@ export class JobWorker {
       return { status: 'tasks', stage: stage.id, tasks: missing.slice(0, TASKS_PER_ROUND) };
 
     const outcome = isFresh
-      ? await this.#within(record, stage, signal, async (kind, job) =>
+      ? await this.#within(record, stage, activity, async (kind, job) =>
           kind.finish(job, await stored.results(stage.tasks)),
         )
       : undefined;
@@ -168,16 +253,23 @@ export class JobWorker {
   }
 
   /** Runs the request to its end, or to its next big job. */
-  async #pass(record: JobRecord, signal: AbortSignal | undefined): Promise<Step> {
+  async #pass(first: JobRecord, activity: Activity): Promise<Step> {
+    const { signal, guard } = activity;
+    let record = first;
     const { records, runtime, perform } = this.#parts;
     const startMs = runtime.now();
     let { position } = record;
     let slots = { ...record.slots };
     let calls: string[] = [];
     let stage: Stage | undefined;
-    const reach = (next: number): void => {
+    const reach = async (next: number): Promise<void> => {
       if (next === position) return;
       [position, slots, calls] = [next, {}, []];
+      // Stored at once, so that a later try never goes back over a part that has ended.
+      const advanced = await this.#advance(record, { position, slots: {} });
+      if (!advanced) throw new Suspended();
+      record = advanced;
+      activity.betweenStatements(record);
       if (runtime.now() - startMs > STEP_MS) throw new Suspended();
     };
     const driver: JobDriver = (kind, tables) => {
@@ -213,12 +305,12 @@ export class JobWorker {
     try {
       await records.end(record, {
         status: 'succeeded',
-        result: await perform(record, { driver, signal, reach }),
+        result: await perform(record, { driver, signal, guard, reach }),
       });
       return ENDED;
     } catch (error) {
-      if (!(error instanceof Suspended)) throw error;
-      await this.#advance(record, { position, slots, stage });
+      if (error instanceof Suspended) await this.#advance(record, { position, slots, stage });
+      else await this.#failUnlessPassing(record, error);
       return AGAIN;
     }
   }

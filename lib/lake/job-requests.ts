@@ -26,7 +26,7 @@ export type Answer = { rows: StoredRows } | { value: unknown };
 
 export class JobRequests {
   readonly kinds: JobKind[];
-  readonly maintenance: LakeMaintenance;
+  readonly #maintenance: LakeMaintenance;
   readonly #catalog: Catalog;
   readonly #records: JobRecords;
   readonly #stores: LakeStorage;
@@ -53,7 +53,7 @@ export class JobRequests {
       store: source === undefined ? landing : await stores.elsewhere(source),
       shelf: prefixed(records.work(job), 'shelf/'),
     }));
-    this.maintenance = new LakeMaintenance(catalog);
+    this.#maintenance = new LakeMaintenance(catalog);
     this.kinds = [...JOB_KINDS, this.#backfiller, this.#pieces];
   }
 
@@ -68,7 +68,7 @@ export class JobRequests {
       case 'split':
         return { value: await this.#loadSplit(record, request.delivery, options) };
       case 'maintain': {
-        const steps = await this.maintenance.run(request.table, { ...options, isScheduled: true });
+        const steps = await this.#maintenance.run(request.table, { ...options, isScheduled: true });
         const failed = steps.filter(({ outcome }) => outcome === 'failed');
         if (failed.length === 0) return { value: steps };
         throw new SiltError(

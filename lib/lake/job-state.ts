@@ -12,7 +12,10 @@ import type { FormattedResult } from './results.ts';
 
 const INLINE_RESULT_BYTES = MIB;
 
-export interface JobState extends Pick<JobRecord, 'id' | 'summary' | 'status' | 'userName' | 'error'> {
+export interface JobState extends Pick<
+  JobRecord,
+  'id' | 'summary' | 'status' | 'userName' | 'error' | 'isCancelling' | 'committed'
+> {
   createdAt: string;
   updatedAt: string;
   /** The tasks of the plan that is under way, if one is. */
@@ -21,9 +24,11 @@ export interface JobState extends Pick<JobRecord, 'id' | 'summary' | 'status' | 
   result?: unknown;
 }
 
-export function stateOf({ id, summary, status, userName, error, createdMs, updatedMs }: JobRecord): JobState {
+export function stateOf(record: JobRecord): JobState {
+  const { id, summary, status, userName, error, isCancelling, createdMs, updatedMs } = record;
   const [createdAt, updatedAt] = [new Date(createdMs).toISOString(), new Date(updatedMs).toISOString()];
-  return { id, summary, status, createdAt, updatedAt, userName, error };
+  const committed = status === 'cancelled' ? record.committed : undefined;
+  return { id, summary, status, isCancelling, createdAt, updatedAt, userName, committed, error };
 }
 
 export async function storedRows(

@@ -8,9 +8,13 @@ import type { Delivery } from '../ingest/delivery.ts';
 import { JobPool } from '../jobs/pool.ts';
 import { type JobRecord, JobRecords, type JobRun, type NewJob } from '../jobs/records.ts';
 import { JobWorker } from '../jobs/worker.ts';
+import type { CommitGuard } from '../log/commit-guard.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
+import { fenceOff } from '../table/fence.ts';
+import type { Table } from '../table/table.ts';
 import { JobRequests, type Request } from './job-requests.ts';
 import { inlineResult, type JobState, stateOf, storedRows } from './job-state.ts';
+import { LakeMaintenance } from './lake-maintenance.ts';
 import type { FormattedResult } from './results.ts';
 import { jobIdFor, type SqlJobOptions, tryScript } from './sql-job.ts';
 
@@ -23,13 +27,20 @@ export interface JobParts {
   onWarning(message: string): void;
 }
 
+/** The table that a job was working on, even if its name has since passed to one that lives elsewhere. */
+async function tableAt(catalog: Catalog, name: string, location: string | undefined): Promise<Table> {
+  if (location !== undefined) return catalog.external(name, location);
+  const holder = await catalog.locate(parseTableName(name));
+  return holder.location === undefined ? holder : catalog.place(parseTableName(name));
+}
+
 /** The work that outlives its caller. */
 export class LakeJobs {
   /** What the state machine calls. */
   readonly worker: JobWorker;
   readonly #catalog: Catalog;
   readonly #records: JobRecords;
-  readonly #requests: JobRequests;
+  readonly #maintenance: LakeMaintenance;
   readonly #pool: JobPool;
   readonly #startJob: JobParts['startJob'];
 
@@ -38,16 +49,18 @@ export class LakeJobs {
     this.#catalog = catalog;
     this.#startJob = startJob;
     this.#records = new JobRecords(catalog.storage.tables, runtime);
-    this.#requests = new JobRequests(catalog, this.#records, stores, (delivery, source) =>
-      this.split(delivery, source),
-    );
+    this.#maintenance = new LakeMaintenance(catalog);
+    const requestsUnder = (guard: CommitGuard): JobRequests =>
+      new JobRequests(catalog.guardedBy(guard), this.#records, stores, (delivery, source) =>
+        this.split(delivery, source),
+      );
     this.worker = new JobWorker({
       records: this.#records,
       runtime,
-      kinds: this.#requests.kinds,
-      open: ({ name, location }) =>
-        location === undefined ? catalog.locate(parseTableName(name)) : catalog.external(name, location),
-      perform: (record, pass) => this.#requests.perform(record, pass),
+      kinds: (guard) => requestsUnder(guard).kinds,
+      open: ({ name, location }, guard) => tableAt(catalog.guardedBy(guard), name, location),
+      fenceOff: async (commit) => fenceOff(await tableAt(catalog, commit.table, commit.location), commit),
+      perform: (record, pass) => requestsUnder(pass.guard).perform(record, pass),
       onFailure: (record) => onJobFailure?.(stateOf(record)),
     });
     this.#pool = new JobPool(this.worker, this.#records, runtime, onWarning);
@@ -136,18 +149,22 @@ export class LakeJobs {
     return storedRows(this.#records, await this.#find(id), this.#catalog.services.engine.scratch);
   }
 
-  /** Stops a running job before its next step, or dismisses a failure. A commit that is under way still lands. */
+  /**
+   * Stops a running job, or dismisses a failure. Once the job is `cancelled`, nothing more of it commits. It has
+   * `succeeded` if its last commit won the race, and is still `running` if its workers need over 15 s to stop.
+   */
   async cancel(id: string): Promise<JobState> {
     const record = await this.#find(id);
-    if (!(await this.#records.end(record, { status: 'cancelled' })))
+    if (record.status === 'running') await this.worker.cancel(record);
+    else
       await this.#records.update(record, ({ status }) =>
-        status === 'failed' ? { status: 'cancelled', request: undefined } : undefined,
+        status === 'failed' ? { status: 'cancelled', request: undefined, committed: undefined } : undefined,
       );
     return this.get(id);
   }
 
   maintainedTables(): Promise<string[]> {
-    return this.#requests.maintenance.tables();
+    return this.#maintenance.tables();
   }
 
   /** A table has one record for all its maintenance: runs never overlap, and a success clears the last failure. */
@@ -193,7 +210,7 @@ export class LakeJobs {
     if (record.status !== 'running') return this.get(record.id);
     if (!this.#startJob) void this.#pool.run(record);
     await this.#startJob?.(record).catch(async (cause: unknown) => {
-      if (record.run === job.run) await this.#records.end(record, { status: 'cancelled' });
+      if (record.run === job.run) await this.worker.cancel(record);
       throw new SiltError(
         'commit_unknown',
         `The job ${record.id} may not have started. ${messageOf(cause)}`,

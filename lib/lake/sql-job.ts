@@ -7,6 +7,7 @@ import { sha256 } from '../base/hash.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { ResultFormat } from '../formats/result-file.ts';
 import type { ResultColumn } from '../formats/result.ts';
+import { Interrupter } from '../jobs/interrupter.ts';
 import { type JobDriver, type JobOptions, Suspended } from '../jobs/job.ts';
 import type { JobRecord, JobRecords, NewJob } from '../jobs/records.ts';
 import type { Pass } from '../jobs/worker.ts';
@@ -39,6 +40,9 @@ export interface SqlJobOptions extends Pick<SqlOptions, 'params' | 'idempotencyK
   patienceMs?: number;
 }
 
+/** The commits that only prepare for a statement's work, which can still be handed to a job after them. */
+const PREPARATIONS = new Set(['VACUUM', 'CLONE SOURCE']);
+
 const declining: JobDriver = () => ({
   losses: 0,
   handOver: () => Promise.reject(new Suspended()),
@@ -59,7 +63,10 @@ export async function tryScript(
 ): Promise<{ rows: FormattedResult } | { job: NewJob }> {
   const { engine, runtime } = catalog.services;
   const { params, userName = catalog.services.userName } = options;
-  const signal = AbortSignal.timeout(Math.min(patienceMs, 2 ** 31 - 1));
+  const interrupter = new Interrupter(({ operation }) => !PREPARATIONS.has(operation));
+  const { signal } = interrupter;
+  const patience = AbortSignal.timeout(Math.min(patienceMs, 2 ** 31 - 1));
+  patience.addEventListener('abort', () => interrupter.interrupt());
   const { statements, request } = await admitScript(catalog, sql, options);
   if (statements.some(isSecret)) {
     if (patienceMs === 0)
@@ -74,15 +81,17 @@ export async function tryScript(
   const earlier = request && (await records.get(id));
   let position = 0;
   if (patienceMs > 0 && earlier?.status !== 'running' && earlier?.status !== 'succeeded') {
-    const onStatement = (index: number): void => {
+    const onStatement = async (index: number): Promise<void> => {
       position = index;
+      interrupter.release();
       if (signal.aborted) throw new Suspended();
     };
     try {
       const running = { userName, request, signal, onStatement, driver: declining };
-      return { rows: await runScript(catalog, statements, running, fileSink(engine, format)) };
+      const guarded = catalog.guardedBy(async (commit) => interrupter.admit(commit));
+      return { rows: await runScript(guarded, statements, running, fileSink(engine, format)) };
     } catch (error) {
-      // Neither leaves a commit behind, so the job can start with this statement.
+      // A statement that has committed is not interrupted, so the job can start with this one.
       if (!(error instanceof Suspended || (signal.aborted && hasCode(error, 'cancelled')))) throw error;
     }
   }

@@ -29,8 +29,8 @@ export interface Transaction {
   deadlineMs: number;
   /** Whether another writer has asked for its turn. */
   mustWait(): Promise<boolean>;
-  /** The last step before an entry is sent. It may throw, to keep the entry out of the log. */
-  beforePublish(version: number): Promise<void>;
+  /** The last step before an entry is sent. It may throw, or return a function to be told whether the entry won. */
+  beforePublish(version: number, txnId: string): Promise<((hasWon: boolean) => void) | undefined>;
 }
 
 /** A conflict proves that the transaction is not in the log. So does any error but `commit_unknown`. */
@@ -77,7 +77,7 @@ async function tryNext(
   { runtime, publisher }: { runtime: Runtime; publisher: Publisher },
   transaction: Transaction,
   seen: Position,
-  bytes: Buffer,
+  { bytes, txnId }: { bytes: Buffer; txnId: string },
 ): Promise<true | 'leased' | Commit[] | undefined> {
   const version = seen.version + 1;
   const startMs = runtime.now();
@@ -103,14 +103,17 @@ async function tryNext(
     await abandon();
     return isLeased ? 'leased' : winners;
   }
+  let onOutcome: ((hasWon: boolean) => void) | undefined;
   try {
-    await transaction.beforePublish(version);
+    onOutcome = await transaction.beforePublish(version, txnId);
     if (runtime.now() > transaction.beganMs + LATEST_PUBLISH_MS) throw tooLate(log.name);
   } catch (error) {
+    onOutcome?.(false);
     await abandon();
     throw error;
   }
   const entry = await prepared.publish();
+  onOutcome?.(entry.bytes.equals(bytes));
   if (!entry.bytes.equals(bytes)) return [log.advance(version, entry)];
   try {
     if (runtime.now() - startMs > pauseMs(log.store)) await confirmPublished(log, seen);
@@ -161,13 +164,10 @@ export function commit(
         siltActions: countLines(body) + countLines(removes),
       };
       const header = Buffer.from(serializeActions([{ commitInfo }]));
-      const winners = await tryNext(
-        log,
-        { runtime, publisher },
-        transaction,
-        seen,
-        Buffer.concat([header, body, removes]),
-      );
+      const winners = await tryNext(log, { runtime, publisher }, transaction, seen, {
+        bytes: Buffer.concat([header, body, removes]),
+        txnId: fixedInfo.txnId,
+      });
       if (winners === true) return { version: seen.version + 1 };
       if (!winners) return { conflict: 'the log was replaced' };
       if (winners === 'leased') return { isLeased: true };

@@ -29,8 +29,8 @@ export type RunOptions = WriteOptions & QueryOptions & JobOptions;
 export interface ScriptOptions extends RunOptions {
   /** The statements before this one have run already. */
   firstStatement?: number;
-  /** Called before each statement. */
-  onStatement?(index: number): void;
+  /** Awaited before each statement. */
+  onStatement?(index: number): Promise<void>;
 }
 
 export type Parsed = Statement & { summary: string; place: Token['place'] };
@@ -137,7 +137,7 @@ export async function runScript<T>(
     to: Sink<R>,
   ): Promise<R & { stats: QueryStats }> => {
     const request = options.request && { ...options.request, key: `${options.request.key}\n${index}` };
-    onStatement?.(index);
+    await onStatement?.(index);
     try {
       return await runStatement(catalog, statement, { ...options, request }, to);
     } catch (cause) {

@@ -215,8 +215,10 @@ async function tryCommit(
     beganMs,
     deadlineMs,
     mustWait: async () => runtime.now() < deadlineMs && contention.mustWait(),
-    async beforePublish() {
+    async beforePublish(version, txnId) {
       if (!live(base) && !isDropped(definition.metadata)) await table.assertNameIsFree();
+      const { name, location } = table;
+      return table.guard?.({ table: name, location, version, txnId, operation: change.operation });
     },
   };
   const discard = (): Promise<void> => storing.then(() => discardFiles(table, fresh));

@@ -2,6 +2,7 @@ import { SiltError } from '../base/errors.ts';
 import type { Limits } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { Engine } from '../engine/engine.ts';
+import type { CommitGuard } from '../log/commit-guard.ts';
 import type { DeltaLog } from '../log/delta-log.ts';
 import { versionAt } from '../log/history.ts';
 import type { Publisher } from '../log/publisher.ts';
@@ -35,6 +36,8 @@ export interface Table extends Services {
   location?: string;
   /** Set where the name is a view's, and so no table can be here. */
   view?: View;
+  /** Set where it is reached from work that can be stopped, such as a job. */
+  guard?: CommitGuard;
   /** Throws `name_changed` if a view or a registered table has the name, which a table created here would hide. */
   assertNameIsFree(): Promise<void>;
   /** The table whose name is this one's with `suffix`, or the place for it. */

@@ -45,7 +45,8 @@ async function setup({ tasks = 3, conflicts = 0, beforeTask }: Behaviour = {}) {
   const worker = new JobWorker({
     records,
     runtime,
-    kinds: [kind],
+    kinds: () => [kind],
+    fenceOff: async () => false,
     open: async () => table,
     onFailure: () => seen.failures++,
     perform: (_, { driver }) =>

@@ -1,0 +1,16 @@
+/** A log entry that is about to be sent. */
+export interface PendingCommit {
+  table: string;
+  /** Set where the table lives outside the lake. */
+  location?: string;
+  version: number;
+  /** Tells this entry from any other that may win the version. */
+  txnId: string;
+  operation: string;
+}
+
+/**
+ * Has the last word on each log entry of a piece of work, and throws to keep one out. The function that it
+ * returns is told whether the entry won its version, unless that stays unknown.
+ */
+export type CommitGuard = (commit: PendingCommit) => Promise<(hasWon: boolean) => void>;
