@@ -39,6 +39,7 @@ export class Catalog {
   readonly services: Services;
   readonly storage: LakeStorage;
   readonly #tables = new Map<string, Table>();
+  readonly #twins = new WeakMap<Table, Table>();
   readonly #guarded: { parent: Catalog; guard: CommitGuard } | undefined;
 
   constructor(storage: LakeStorage, services: Services, guarded?: { parent: Catalog; guard: CommitGuard }) {
@@ -70,7 +71,7 @@ export class Catalog {
     if (state === 'dropped') return place;
     // A table that was copied in may have a folder such as `Sales-2026`.
     for (const other of await this.#places(name))
-      if (other.log !== place.log && (await stateOf(other)) !== 'none') return other;
+      if (other !== place && (await stateOf(other)) !== 'none') return other;
     return place;
   }
 
@@ -163,8 +164,16 @@ export class Catalog {
     if (this.#guarded) {
       const { parent, guard } = this.#guarded;
       const plain = parent.#table(name, store, location);
+      // Callers compare tables by identity, so each has one guarded twin.
       // What follows a commit, such as the refresh of a view, is the lake's own work, and goes on regardless.
-      return { ...plain, guard, beside, onCommit: (_, version) => plain.onCommit(plain, version) };
+      const twin = this.#twins.get(plain) ?? {
+        ...plain,
+        guard,
+        beside,
+        onCommit: (_, version) => plain.onCommit(plain, version),
+      };
+      this.#twins.set(plain, twin);
+      return twin;
     }
     const key = `${name}\n${store.url('')}`;
     const table = this.#tables.get(key) ?? {

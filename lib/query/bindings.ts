@@ -35,6 +35,8 @@ export interface Binding {
 export interface Names {
   /** Each with its schema. */
   paths: string[][];
+  /** What the paths stood for when views were told from tables, by their folded text. */
+  found: Map<string, Found>;
   travels: Travel[];
   feeds: Feed[];
 }
@@ -94,7 +96,7 @@ export interface Settled {
 export async function bindTables(
   session: Session,
   catalog: Catalog,
-  { paths, travels, feeds }: Names,
+  { paths, found: known, travels, feeds }: Names,
   { pinned = [], instead, versions }: Settled,
 ): Promise<Binding[]> {
   const uses = [...groupBy(paths, (path) => folded(path.join('.'))).values()].map(([path = []]) => ({
@@ -102,8 +104,10 @@ export async function bindTables(
     travel: travels.find(({ schema }) => schema === path[0]),
     feed: feeds.find(({ schema }) => schema === path[0]),
   }));
-  const found = await inParallel(uses, ({ path, travel, feed }) =>
-    catalog.find((travel ?? feed)?.name ?? tableName(path)),
+  const found = await inParallel(
+    uses,
+    async ({ path, travel, feed }) =>
+      known.get(folded(path.join('.'))) ?? catalog.find((travel ?? feed)?.name ?? tableName(path)),
   );
   const newest = new Map([...found, ...[pinned].flat()].map((one) => [one.table.name, one]));
   const bindings: Binding[] = [];

@@ -44,7 +44,7 @@ export async function expandViews(
     versions,
   }: { within?: string; ownSchemas: readonly string[]; versions?: ReadVersions },
 ): Promise<Expanded> {
-  const names: Names = { paths: [], travels: [], feeds: [] };
+  const names: Names = { paths: [], found: new Map(), travels: [], feeds: [] };
   const views: BoundView[] = [];
   const seen = new Set<string>();
 
@@ -63,15 +63,17 @@ export async function expandViews(
     const named = [
       ...new Map(paths.filter((path) => !isCutOut(path)).map((path) => [folded(path.join('.')), path])),
     ];
-    const found = await inParallel(named, ([, path]) => catalog.locate(tableName(path)));
+    const found = await inParallel(named, ([, path]) => catalog.find(tableName(path)));
     for (const [index, [key, path]] of named.entries()) {
-      const { name, view } = present(found[index]);
+      const holder = present(found[index]);
+      const { name, view } = holder.table;
       if (outer.includes(name))
         throw new SiltError('invalid_sql', `A view cannot read itself: ${[...outer, name].join(' reads ')}.`);
       if (seen.has(key)) continue;
       if (view) versions?.assertSameView(name, view);
       if (view) await follow(path, view, [...outer, name]);
       else names.paths.push(path);
+      names.found.set(key, holder);
       seen.add(key);
     }
     return tokens;

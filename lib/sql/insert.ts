@@ -227,7 +227,8 @@ export const INSERT: Grammar = {
   INSERT(cursor) {
     const statement = parseInsert(cursor);
     const command = committing(
-      async (catalog, options) => insert(catalog, await catalog.locate(statement.name), statement, options),
+      (catalog, options) =>
+        catalog.writeTo(statement.name, (table) => insert(catalog, table, statement, options)),
       statement.replaceWhere ? replacedCounts : insertedCounts,
     );
     return statement.replaceWhere || statement.mode === 'overwrite'

@@ -119,6 +119,16 @@ test.each(['UPDATE t SET n = 2', 'INSERT INTO t VALUES (2)', 'CREATE TABLE fresh
   },
 );
 
+test("a job's statement that reads its own table sees a rival's rows", async () => {
+  const { other, worker, start, reached, release } = await setup(atEntry);
+  const id = await start('INSERT INTO t SELECT sum(n)::INT FROM t');
+  await reached;
+  await other.lake.sql('INSERT INTO t VALUES (10)');
+  release();
+  await worker.lake.jobs.wait(id);
+  expect(await other.column('FROM t ORDER BY n')).toEqual([1, 10, 11]);
+});
+
 test('a cancelled backfill loads no more files', async () => {
   const { other, worker, reached, cancelAndRelease, values } = await setup(atLease);
   await other.stores.landing.put('t/a.csv', Buffer.from('n\n5\n'));
