@@ -1,8 +1,10 @@
 import { execFile, execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { listen } from '../../cli/listen.ts';
-import { peerUidIn } from '../../cli/peer-user.ts';
+import { isFromOwnUser, peerUidIn } from '../../cli/peer-user.ts';
 import { createApp } from '../../lib/api/app.ts';
 import { localGuard } from '../../lib/api/local-guard.ts';
 import { testLake } from '../support/lake.ts';
@@ -51,13 +53,27 @@ describe.each(['127.0.0.1', '::1'])('with no token on %s', (host) => {
     expect(await column('FROM t')).toHaveLength(IS_LINUX ? 3 : 5);
   });
 
-  test('a peer that has closed is nobody, though the system lists its socket as root', async () => {
+  test('the request of a peer that has already closed is refused', async () => {
     const { port, answered } = await serve(host);
     const script = `printf 'GET /v1/openapi.json HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n' > /dev/tcp/$0/$1`;
     // This blocks the server until the peer is gone.
     execFileSync('bash', ['--norc', '-c', script, host, port], AS_OTHER);
     await expect.poll(() => answered.mock.results, { timeout: 30_000 }).toHaveLength(1);
     expect((await answered.mock.results[0]!.value).status).toBe(STRANGER);
+  });
+
+  test('a closed peer is no user, though the system lists its socket as root', async () => {
+    const server = createServer({ allowHalfOpen: true });
+    await once(server.listen(0, host), 'listening');
+    onTestFinished(() => void server.close());
+    const { port } = server.address() as AddressInfo;
+    // The sleep lets the system acknowledge the close, and forget the owner.
+    execFileSync('bash', ['--norc', '-c', ': > /dev/tcp/$0/$1; sleep 0.3', host, String(port)], AS_OTHER);
+    const [socket] = (await once(server, 'connection')) as [Socket];
+    onTestFinished(() => void socket.destroy());
+    const uid = vi.spyOn(process, 'geteuid').mockReturnValue(0);
+    onTestFinished(() => uid.mockRestore());
+    expect(await isFromOwnUser(socket)).toBe(!IS_LINUX);
   });
 });
 
