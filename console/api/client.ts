@@ -3,10 +3,13 @@ const TOKEN_KEY = 'silt.token';
 
 export class ApiError extends Error {
   readonly code: string;
+  /** Absent where it is not the answer to a request. */
+  readonly status: number | undefined;
 
-  constructor(code: string, message: string) {
+  constructor(code: string, message: string, status?: number) {
     super(message);
     this.code = code;
+    this.status = status;
   }
 }
 
@@ -40,7 +43,7 @@ function unreachable(): ApiError {
 function refusal(status: number, body: string): ApiError {
   try {
     const { code, detail } = JSON.parse(body) as { code?: string; detail?: string };
-    if (code && detail) return new ApiError(code, detail);
+    if (code && detail) return new ApiError(code, detail, status);
   } catch {
     // Something in front of the server answered.
   }
@@ -63,10 +66,14 @@ export interface Sending {
   method?: 'POST';
   json?: object;
   accept?: string;
+  idempotencyKey?: string;
   signal?: AbortSignal;
 }
 
-export async function send(path: string, { method, json, accept, signal }: Sending = {}): Promise<Response> {
+export async function send(
+  path: string,
+  { method, json, accept, idempotencyKey, signal }: Sending = {},
+): Promise<Response> {
   const response = await fetch(path, {
     method,
     signal,
@@ -74,6 +81,7 @@ export async function send(path: string, { method, json, accept, signal }: Sendi
     headers: {
       accept: accept ?? 'application/json',
       ...(json && { 'content-type': 'application/json' }),
+      ...(idempotencyKey && { 'idempotency-key': idempotencyKey }),
       ...authorization(),
     },
   }).catch((error: unknown) => {

@@ -1,12 +1,21 @@
 // Rows stay the lines of JSON that they came as, and are parsed only when they are shown.
 import type { ResultColumn } from '../../lib/formats/result.ts';
+import type { ReadVersion } from '../../lib/query/read-versions.ts';
 
 const ROWS_START = '],"rows":[';
 const MAX_CHARACTERS = 200_000_000;
 
-export interface Result {
+export type Versions = Record<string, ReadVersion>;
+
+/** Some of an answer's rows. */
+export interface Page {
   columns: ResultColumn[];
   lines: string[];
+  /** What a query read. Other statements have none, and cannot be made to give the same rows again. */
+  versions?: Versions;
+}
+
+export interface Result extends Page {
   /** More rows exist than were taken. */
   isCut: boolean;
 }
@@ -20,7 +29,7 @@ function keepDigits(_key: string, value: unknown, context?: { source: string }):
   return typeof value === 'number' && context ? exact.rawJSON(context.source) : value;
 }
 
-export function cellsOf({ columns, lines }: Result, index: number): Cell[] {
+export function cellsOf({ columns, lines }: Page, index: number): Cell[] {
   const row = JSON.parse(lines[index] ?? '{}', keepDigits) as Record<string, unknown>;
   return columns.map(({ name }) => {
     const value = row[name] ?? null;
@@ -41,29 +50,45 @@ export function timeOf(cell: string): Date {
   return new Date(/T[\d:.]+$/.test(cell) ? `${cell}Z` : cell);
 }
 
-/** Takes up to `maxRows` of an answer as it arrives, and hangs up on the rest. */
-export async function readResult(response: Response, maxRows: number): Promise<Result> {
+/** An answer's rows as they arrive, in at least one page. To leave early is to hang up on the rest. */
+export async function* readPages(response: Response): AsyncGenerator<Page> {
   const reader = (response.body ?? new ReadableStream()).pipeThrough(new TextDecoderStream()).getReader();
-  const result: Result = { columns: [], lines: [], isCut: false };
-  let [rest, characters] = ['', 0];
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const lines = chunk.value.split('\n');
-    lines[0] = rest + lines[0];
-    rest = lines.pop() ?? '';
-    for (let line of lines) {
-      if (result.columns.length === 0) {
-        const end = line.indexOf(ROWS_START);
-        result.columns = (JSON.parse(`${line.slice(0, end)}]}`) as Result).columns;
-        line = line.slice(end + ROWS_START.length);
+  let head: Omit<Page, 'lines'> | undefined;
+  let rest = '';
+  try {
+    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      const lines = chunk.value.split('\n');
+      lines[0] = rest + lines[0];
+      rest = lines.pop() ?? '';
+      const [first] = lines;
+      if (first === undefined) continue;
+      if (!head) {
+        const end = first.indexOf(ROWS_START);
+        head = JSON.parse(`${first.slice(0, end)}]}`) as Omit<Page, 'lines'>;
+        lines[0] = first.slice(end + ROWS_START.length);
       }
-      if (line === ']}') return result;
-      if (result.lines.length === maxRows || characters > MAX_CHARACTERS) {
-        await reader.cancel();
-        return { ...result, isCut: true };
-      }
-      characters += line.length;
-      result.lines.push(line.startsWith(',') ? line.slice(1) : line);
+      const isLast = lines.at(-1) === ']}';
+      if (isLast) lines.pop();
+      yield { ...head, lines: lines.map((line) => (line.startsWith(',') ? line.slice(1) : line)) };
+      if (isLast) return;
     }
+  } finally {
+    await reader.cancel();
   }
   throw new Error('The answer broke off before its last row. Try again.');
+}
+
+/** Takes up to `maxRows` of an answer. */
+export async function readResult(response: Response, maxRows: number): Promise<Result> {
+  const result: Result = { columns: [], lines: [], isCut: false };
+  let characters = 0;
+  for await (const { lines, ...head } of readPages(response)) {
+    Object.assign(result, head);
+    for (const line of lines) {
+      if (result.lines.length === maxRows || characters > MAX_CHARACTERS) return { ...result, isCut: true };
+      characters += line.length;
+      result.lines.push(line);
+    }
+  }
+  return result;
 }

@@ -1,5 +1,5 @@
 import type { EditorView } from '@codemirror/view';
-import { LinkIcon, PlayIcon, ShieldIcon, TerminalIcon } from '@primer/octicons-react';
+import { LinkIcon, PlayIcon, TerminalIcon } from '@primer/octicons-react';
 import { lazy, type ReactNode, Suspense, useEffect, useEffectEvent, useRef, useState } from 'react';
 import { Link } from 'wouter';
 import { navigate, useLocationProperty } from 'wouter/use-browser-location';
@@ -9,6 +9,7 @@ import { Grid } from '../parts/grid.tsx';
 import { Empty, Failure, Loading } from '../parts/states.tsx';
 import { Downloads } from '../sql/downloads.tsx';
 import { Editor, textToRun } from '../sql/editor.tsx';
+import { Held } from '../sql/held.tsx';
 import { type Run, useRun } from '../sql/use-run.ts';
 import { counted } from '../words.ts';
 
@@ -17,8 +18,13 @@ const RUN_KEYS = /Mac|iPad/.test(navigator.userAgent) ? '⌘ Enter' : 'Ctrl Ente
 
 type Settings = Record<string, string>;
 
-function Outcome(props: { run: Run; settings: Settings; onChange: (change: Settings) => void }): ReactNode {
-  const { run, settings, onChange } = props;
+function Outcome(props: {
+  run: Run;
+  settings: Settings;
+  onChange: (change: Settings) => void;
+  onRunAgain: (sql: string) => void;
+}): ReactNode {
+  const { run, settings, onChange, onRunAgain } = props;
   switch (run.phase) {
     case 'idle':
       return (
@@ -30,11 +36,7 @@ function Outcome(props: { run: Run; settings: Settings; onChange: (change: Setti
         </Empty>
       );
     case 'held':
-      return (
-        <Empty icon={ShieldIcon} title="This statement has not been run">
-          <p>A link runs only SQL that reads tables. Look it over, and press Run if you want it done.</p>
-        </Empty>
-      );
+      return <Held earlier={run.earlier} />;
     case 'reading':
       return <Loading label="Running" />;
     case 'writing':
@@ -49,7 +51,13 @@ function Outcome(props: { run: Run; settings: Settings; onChange: (change: Setti
         <Loading label="Writing" />
       );
     case 'failed':
-      return <Failure error={run.error} />;
+      return (
+        <Failure error={run.error}>
+          {run.mayHaveWritten && (
+            <p>Some or all of it may have been applied. Run finishes it, and applies nothing twice.</p>
+          )}
+        </Failure>
+      );
     case 'done': {
       const view = settings.view === 'chart' ? 'chart' : 'grid';
       return (
@@ -65,10 +73,16 @@ function Outcome(props: { run: Run; settings: Settings; onChange: (change: Setti
             <span className="muted" role="status">
               {run.result.isCut && 'The first '}
               {counted(run.result.lines.length, 'row')} in {run.seconds.toFixed(2)} s
-              {run.result.isCut && !run.hasWritten && '. A download has them all.'}
+              {run.result.isCut && run.result.versions && '. A download has them all.'}
             </span>
-            <Downloads result={run.result} query={run.hasWritten ? undefined : run.sql} />
+            <Downloads result={run.result} sql={run.sql} />
           </div>
+          {run.isRepeat && (
+            <div className="bar" role="status">
+              <span>This repeated an earlier press of Run, so the statement was applied only once.</span>
+              <button onClick={() => onRunAgain(run.sql)}>Apply it again</button>
+            </div>
+          )}
           {view === 'grid' ? (
             <Grid result={run.result} label="Result" />
           ) : (
@@ -95,15 +109,14 @@ export function SqlPage(): ReactNode {
   };
   const onRun = (): void => {
     const sql = view.current && textToRun(view.current);
-    // A second press must not write twice.
     if (!sql || run.phase === 'writing') return;
     setLink(sql);
-    void start(sql, true);
+    void start(sql, 'run');
   };
   const open = useEffectEvent((sql: string) => {
     own.current = sql;
     view.current?.dispatch({ changes: { from: 0, to: view.current.state.doc.length, insert: sql } });
-    void start(sql, false);
+    void start(sql, 'link');
   });
   useEffect(() => {
     if (linked && linked !== own.current) open(linked);
@@ -129,7 +142,12 @@ export function SqlPage(): ReactNode {
       </PageHeader>
       <Editor viewRef={view} onRun={onRun} />
       <section className="card fill" aria-label="Outcome">
-        <Outcome run={run} settings={settings} onChange={(change) => setLink(linked, change)} />
+        <Outcome
+          run={run}
+          settings={settings}
+          onChange={(change) => setLink(linked, change)}
+          onRunAgain={(sql) => void start(sql, 'again')}
+        />
       </section>
     </>
   );

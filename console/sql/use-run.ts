@@ -3,47 +3,96 @@ import type { JobState } from '../../lib/lake/job-state.ts';
 import { isCode } from '../api/client.ts';
 import { refreshAll } from '../api/queries.ts';
 import type { Result } from '../api/result.ts';
-import { runQuery, runStatement } from '../api/sql.ts';
+import { lastWriteOf, rememberWrite, type SentWrite } from '../api/sent-writes.ts';
+import { isOutcomeKnown, newIdempotencyKey, runQuery, runStatement } from '../api/sql.ts';
 
 const SHOWN_ROWS = 100_000;
+/** A press this soon after a write's answer, or after another such press, is part of a double click. */
+const DOUBLE_PRESS_MS = 3000;
 
 export type Run =
-  | { phase: 'idle' | 'held' | 'reading' }
+  | { phase: 'idle' | 'reading' }
+  | { phase: 'held'; earlier?: SentWrite }
   | { phase: 'writing'; job?: JobState }
-  | { phase: 'failed'; error: Error }
-  | { phase: 'done'; sql: string; result: Result; hasWritten: boolean; seconds: number };
+  | { phase: 'failed'; error: Error; mayHaveWritten: boolean }
+  | { phase: 'done'; sql: string; result: Result; hasWritten: boolean; isRepeat: boolean; seconds: number };
+
+/** What starts a run: an address, which never writes; Run; or the wish to apply a write once more. */
+type Trigger = 'link' | 'run' | 'again';
 
 /** Everything is tried as a query first, so it is the server that says what writes. */
 export function useRun(): {
   run: Run;
-  start: (sql: string, mayWrite: boolean) => Promise<void>;
+  start: (sql: string, trigger: Trigger) => Promise<void>;
   stop: () => void;
 } {
   const [run, setRun] = useState<Run>({ phase: 'idle' });
   const latest = useRef<AbortController>(null);
+  const justWritten = useRef<{ sql: string; atMs: number }>(null);
   useEffect(() => () => latest.current?.abort(), []);
 
-  async function start(sql: string, mayWrite: boolean): Promise<void> {
+  async function write(sql: string, sent: SentWrite, onJob: (job: JobState) => void): Promise<Result> {
+    const remember = (outcome: SentWrite['outcome']): void => rememberWrite(sql, { ...sent, outcome });
+    let mayHaveStarted = lastWriteOf(sql)?.idempotencyKey === sent.idempotencyKey;
+    remember('unknown');
+    try {
+      const result = await runStatement(sql, sent.idempotencyKey, SHOWN_ROWS, (job) => {
+        mayHaveStarted = true;
+        onJob(job);
+      });
+      remember('done');
+      return result;
+    } catch (error) {
+      if (isOutcomeKnown(error, mayHaveStarted)) remember('failed');
+      throw error;
+    } finally {
+      justWritten.current = { sql, atMs: Date.now() };
+      void refreshAll();
+    }
+  }
+
+  async function start(sql: string, trigger: Trigger): Promise<void> {
+    const previous = justWritten.current;
+    const isDoublePress =
+      trigger === 'run' && previous?.sql === sql && Date.now() - previous.atMs < DOUBLE_PRESS_MS;
+    justWritten.current = isDoublePress ? { sql, atMs: Date.now() } : null;
+    // The answer stays on the page, since a repeat would lack any token that it shows.
+    if (isDoublePress && run.phase === 'done' && run.sql === sql) return setRun({ ...run, isRepeat: true });
+
     latest.current?.abort();
     const { signal } = (latest.current = new AbortController());
     const show = (next: Run): void => {
       if (!signal.aborted) setRun(next);
     };
     const startedMs = performance.now();
-    const finish = (result: Result, hasWritten: boolean): void =>
-      show({ phase: 'done', sql, result, hasWritten, seconds: (performance.now() - startedMs) / 1000 });
+    const finish = (result: Result, hasWritten: boolean, isRepeat = false): void =>
+      show({
+        phase: 'done',
+        sql,
+        result,
+        hasWritten,
+        isRepeat,
+        seconds: (performance.now() - startedMs) / 1000,
+      });
     show({ phase: 'reading' });
     try {
-      const read = await runQuery(sql, SHOWN_ROWS, signal).catch((error: unknown) => {
+      const read = await runQuery(sql, SHOWN_ROWS, { signal }).catch((error: unknown) => {
         if (!isCode(error, 'forbidden_sql')) throw error;
       });
       if (read) return finish(read, false);
-      if (!mayWrite || signal.aborted) return show({ phase: 'held' });
+      const earlier = lastWriteOf(sql);
+      if (trigger === 'link' || signal.aborted) return show({ phase: 'held', earlier });
       show({ phase: 'writing' });
-      const writing = runStatement(sql, SHOWN_ROWS, (job) => show({ phase: 'writing', job }));
-      finish(await writing.finally(() => void refreshAll()), true);
+      const repeated = isDoublePress || earlier?.outcome === 'unknown' ? earlier : undefined;
+      const sent: SentWrite = repeated ?? {
+        idempotencyKey: newIdempotencyKey(),
+        sentAt: new Date().toISOString(),
+        outcome: 'unknown',
+      };
+      finish(await write(sql, sent, (job) => show({ phase: 'writing', job })), true, repeated !== undefined);
     } catch (error) {
-      show({ phase: 'failed', error: error as Error });
+      const mayHaveWritten = lastWriteOf(sql)?.outcome === 'unknown';
+      show({ phase: 'failed', error: error as Error, mayHaveWritten });
     }
   }
 

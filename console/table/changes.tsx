@@ -41,10 +41,10 @@ export function Changes({
       // By the first column, which is often the key, so that a row's old and new values are neighbours.
       const ordered = commit.isBlindAppend ? sql : `FROM (${sql}) ORDER BY 2, 1 DESC`;
       const counting = `SELECT count(*) FILTER (_change_type = 'added'), count(*) FILTER (_change_type = 'removed') FROM (${sql})`;
-      const result = await runQuery(ordered, PREVIEW_ROWS, signal);
+      const result = await runQuery(ordered, PREVIEW_ROWS, { signal });
       const taken = result.lines.map((_, index) => cellsOf(result, index)[0]);
       const [added = 0, removed = 0] = result.isCut
-        ? cellsOf(await runQuery(counting, 1, signal), 0).map(Number)
+        ? cellsOf(await runQuery(counting, 1, { signal }), 0).map(Number)
         : ['added', 'removed'].map((type) => taken.filter((one) => one === type).length);
       return { result, added, removed };
     },

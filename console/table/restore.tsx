@@ -2,7 +2,7 @@ import { HistoryIcon } from '@primer/octicons-react';
 import { type ReactNode, useState } from 'react';
 import { useLocation } from 'wouter';
 import { type Detail, refreshAll, useAction } from '../api/queries.ts';
-import { quoted, runStatement } from '../api/sql.ts';
+import { newIdempotencyKey, quoted, runStatement } from '../api/sql.ts';
 import { tableLink } from '../links.ts';
 import { Dialog } from '../parts/basics.tsx';
 import { Failure } from '../parts/states.tsx';
@@ -10,15 +10,22 @@ import { counted } from '../words.ts';
 
 export function Restore({ detail, version }: { detail: Detail; version: number }): ReactNode {
   const [isAsking, setIsAsking] = useState(false);
+  // It outlasts the dialog, so that Restore after a lost answer is the same request.
+  const [idempotencyKey, setIdempotencyKey] = useState(newIdempotencyKey);
   const [, navigate] = useLocation();
   const sql = `RESTORE TABLE ${quoted(detail.name)} TO VERSION AS OF ${version}`;
   const restore = useAction(async () => {
-    await runStatement(sql);
+    await runStatement(sql, idempotencyKey);
     await refreshAll();
   });
   const close = (): void => {
     setIsAsking(false);
     if (!restore.isPending) restore.reset();
+  };
+  const onSuccess = (): void => {
+    setIsAsking(false);
+    setIdempotencyKey(newIdempotencyKey());
+    navigate(tableLink(detail.name, 'history'));
   };
   return (
     <>
@@ -39,9 +46,7 @@ export function Restore({ detail, version }: { detail: Detail; version: number }
             <button
               className="danger"
               disabled={restore.isPending}
-              onClick={() =>
-                restore.mutate(undefined, { onSuccess: () => navigate(tableLink(detail.name, 'history')) })
-              }
+              onClick={() => restore.mutate(undefined, { onSuccess })}
             >
               {restore.isPending ? 'Restoring…' : 'Restore'}
             </button>

@@ -1,6 +1,6 @@
 import { FilterIcon } from '@primer/octicons-react';
 import { useQuery } from '@tanstack/react-query';
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { send, tablePath } from '../api/client.ts';
 import { readResult } from '../api/result.ts';
 import { useParameter } from '../links.ts';
@@ -13,6 +13,9 @@ export const PREVIEW_ROWS = 1000;
 /** The first rows of a version, or of a view. */
 export function Rows({ table, version }: { table: string; version: number | undefined }): ReactNode {
   const [where, setWhere] = useParameter('where');
+  // What is typed gives way when the address changes, so the box never shows a filter that was dropped.
+  const [draft, setDraft] = useState({ where, text: where });
+  if (draft.where !== where) setDraft({ where, text: where });
   const path = tablePath(table, '/rows', { version, where, limit: PREVIEW_ROWS + 1 });
   const query = useQuery({
     queryKey: [path],
@@ -25,18 +28,18 @@ export function Rows({ table, version }: { table: string; version: number | unde
         className="bar"
         onSubmit={(event) => {
           event.preventDefault();
-          setWhere((new FormData(event.currentTarget).get('where') as string).trim());
+          setWhere(draft.text.trim());
         }}
       >
         <label className="filter">
           <FilterIcon />
           <input
-            name="where"
             aria-label="Filter"
             placeholder="Filter by a SQL condition, and press Enter"
             autoComplete="off"
             spellCheck={false}
-            defaultValue={where}
+            value={draft.text}
+            onChange={({ target }) => setDraft({ where, text: target.value })}
           />
         </label>
         {query.data && (
