@@ -58,6 +58,12 @@ async function isCopiedMarker(
   return (await inParallel(content.parts, isKnown)).every(Boolean);
 }
 
+/** Whether a file of a marker's folder was uploaded after the marker's last entry, and so waits for the next. */
+async function isAwaited({ content }: Claim, last: Entry, receipts: Receipts): Promise<boolean> {
+  const waiting = await inParallel(content.parts, async ({ file }) => (await receipts.peek(file)).entries);
+  return waiting.flat().some((entry) => entry.awaitsMarker && orderOf(entry) > orderOf(last));
+}
+
 /** The entry that already speaks for a landing file, if the file has only been touched or copied since. */
 export async function touchedEntry(
   claim: Claim,
@@ -76,8 +82,11 @@ export async function touchedEntry(
   if (last.awaitsMarker && last.sha256 === '')
     return parcel.isSwept && last.size === content.size ? last : undefined;
   if (last.status === 'pending' && !last.awaitsMarker) return undefined;
-  if (last.sha256 === content.sha256) return last;
-  return content.belongs && (await isCopiedMarker(claim, last, receipts)) ? last : undefined;
+  const isSame = last.sha256 === content.sha256;
+  if (!content.belongs) return isSame ? last : undefined;
+  const isOld =
+    (await isCopiedMarker(claim, last, receipts)) || (isSame && !(await isAwaited(claim, last, receipts)));
+  return isOld ? last : undefined;
 }
 
 /** What to say of such a file. A sweep of a copied lake finds many, and speaks only of those that were removed. */

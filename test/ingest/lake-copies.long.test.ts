@@ -129,6 +129,18 @@ describe('a removed file in a folder', () => {
     expect([(await copy.drop('t/a.csv', file(1))).status, await ids(copy)]).toEqual(['removed', []]);
   });
 
+  test("loads again with its folder once it is uploaded and the folder's marker is touched", async () => {
+    const t = testLake();
+    await t.set('marker', '_SUCCESS');
+    await t.dropAll({ 't/day/0.csv': file(1), 't/day/_SUCCESS': '' });
+    await t.lake.files.unload('t', 'day');
+    await t.drop('t/day/_SUCCESS', '');
+    expect(await ids(t)).toEqual([]);
+    await t.send('t/day/0.csv', file(1));
+    await t.drop('t/day/_SUCCESS', '');
+    expect(await ids(t)).toEqual([1]);
+  });
+
   test('goes to no other table when a route has changed since', async () => {
     const t = testLake();
     await t.load('t/a.csv', file(1));
