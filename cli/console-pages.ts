@@ -62,5 +62,5 @@ export function withConsole(api: Hono, lakeName: string, token: string | undefin
     return served(await read(name), TYPES[extname(name)] ?? '', ASSET_POLICY, /-[A-Z0-9]{8}\./.test(name));
   });
   app.all('*', ({ req, env }) => api.fetch(req.raw, env));
-  return app.onError(problem);
+  return app.onError((error) => problem(error));
 }

@@ -1,5 +1,6 @@
 import type { Hono, MiddlewareHandler } from 'hono';
 import * as z from 'zod';
+import { SiltError } from '../base/errors.ts';
 import type { Lake } from '../lake/lake.ts';
 import { bareApp } from './bare-app.ts';
 import { DATASET_FILES, DATASET_ROUTES } from './dataset-routes.ts';
@@ -46,9 +47,9 @@ export function createApp(lake: Lake, { guard, sharing, onError, ...hosting }: A
   );
   for (const one of routes)
     app.on(one.method, one.path.replace(/\{(\w+)\}/, ':$1'), (context) => serve(lake, one, context, hosting));
-  app.onError((error) => {
-    const response = problem(error);
-    if (response.status >= 500) onError(error);
+  app.onError((error, { req }) => {
+    const response = problem(error, req.raw);
+    if (response.status >= 500 || (error instanceof SiltError && error.kind === 'transient')) onError(error);
     return response;
   });
   return app;

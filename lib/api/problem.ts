@@ -1,5 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import { type ErrorKind, SiltError, unlessFull } from '../base/errors.ts';
+import { PartlyCommitted } from '../lake/partly-committed.ts';
 
 const STATUS: Record<ErrorKind, number> = {
   invalid: 400,
@@ -12,11 +13,21 @@ const STATUS: Record<ErrorKind, number> = {
   transient: 503,
 };
 
-/** An error as RFC 9457 has it. Nothing of an unforeseen one is shown to the caller. */
-export function problem(cause: unknown): Response {
+function statusOf(error: SiltError, hasKey: boolean): number {
+  if (error.code === 'unauthorized') return 401;
+  // Clients and proxies repeat a 5xx by themselves, which without a key could write the same rows twice.
+  const mayHaveWritten = error.code === 'commit_unknown' || error instanceof PartlyCommitted;
+  return mayHaveWritten && !hasKey ? STATUS.conflict : STATUS[error.kind];
+}
+
+/**
+ * An error as RFC 9457 has it. Nothing of an unforeseen one is shown to the caller.
+ * `request` shows whether the caller sent an idempotency key, and so can safely repeat it.
+ */
+export function problem(cause: unknown, request?: Request): Response {
   const error = unlessFull('the scratch folder', cause);
   const known = error instanceof SiltError ? error : undefined;
-  const status = known?.code === 'unauthorized' ? 401 : known ? STATUS[known.kind] : 500;
+  const status = known ? statusOf(known, request?.headers.has('idempotency-key') ?? false) : 500;
   const body = {
     type: 'about:blank',
     title: STATUS_CODES[status],

@@ -4,6 +4,7 @@ import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { CommitGuard, PendingCommit } from '../log/commit-guard.ts';
+import { isolationAdvice } from '../protocol/conflicts.ts';
 import { Activity, readHeartbeats, SILENCE_MS } from './activity.ts';
 import {
   type Job,
@@ -239,7 +240,9 @@ export class JobWorker {
       : undefined;
     const losses = (record.slots[stage.slot]?.losses ?? 0) + Number(outcome === undefined);
     if (losses >= MAX_LOSSES) {
-      const detail = `Other writers changed ${present(stage.tables.table).name} under each of ${losses} plans. Try again when it is quieter.`;
+      const { name } = present(stage.tables.table);
+      const advice = stage.kind === 'editRows' ? ` ${isolationAdvice(name)}` : '';
+      const detail = `Other writers changed ${name} under each of ${losses} plans. Try again when it is quieter.${advice}`;
       await this.fail(record, { code: 'commit_timeout', detail }, isStill(record));
     } else if (
       await this.#advance(record, {

@@ -14,6 +14,7 @@ import type { Pass } from '../jobs/worker.ts';
 import type { Parameters } from '../query/parameters.ts';
 import { parseScript, runScript } from '../sql/run.ts';
 import { isSecret } from '../sql/statement.ts';
+import { PartlyCommitted } from './partly-committed.ts';
 import { fileSink, type FormattedResult } from './results.ts';
 import { admitScript, scriptHash, type SqlOptions } from './script.ts';
 
@@ -92,7 +93,13 @@ export async function tryScript(
       return { rows: await runScript(guarded, statements, running, fileSink(engine, format)) };
     } catch (error) {
       // A statement that has committed is not interrupted, so the job can start with this one.
-      if (!(error instanceof Suspended || (signal.aborted && hasCode(error, 'cancelled')))) throw error;
+      if (!(error instanceof Suspended || (signal.aborted && hasCode(error, 'cancelled')))) {
+        const hasWritten = statements.slice(0, position).some(({ writes }) => writes);
+        const isPassing = error instanceof SiltError && error.kind === 'transient';
+        throw hasWritten && isPassing
+          ? new PartlyCommitted(error.code, error.message, { cause: error })
+          : error;
+      }
     }
   }
   const stored: SqlRequest = {

@@ -21,6 +21,8 @@ export interface Transaction {
   removeAll?: (snapshot: Snapshot) => Promise<Buffer>;
   /** Whether it depends on the table's rows. A blind append does not. */
   readsFiles: boolean;
+  /** Whether it may pass blind appends, although it depends on the table's rows. */
+  isWriteSerializable: boolean;
   hasInCommitTimestamp: boolean;
   /** Settles when its data files are stored. No entry goes out before that. */
   stored: Promise<unknown>;
@@ -37,7 +39,7 @@ export interface Transaction {
 export type CommitResult =
   | { version: number }
   /** Where only files conflict, `rebase` gives the newest version, if the same holds of the winners since. */
-  | { conflict: string; rebase?: () => Promise<Snapshot | undefined> }
+  | { conflict: string; winners?: Commit[]; rebase?: () => Promise<Snapshot | undefined> }
   | { isLeased: true };
 
 interface Position {
@@ -45,9 +47,10 @@ interface Position {
   etag?: string;
 }
 
-function readsOf({ info, actions, readsFiles }: Transaction): Reads {
+function readsOf({ info, actions, readsFiles, isWriteSerializable }: Transaction): Reads {
   return {
     files: readsFiles,
+    passesAppends: isWriteSerializable,
     removes: actions.some(({ remove }) => remove),
     version: actions.some(({ add }) => add?.defaultRowCommitVersion !== undefined),
     appIds: actions.flatMap(({ txn }) => txn?.appId ?? []),
@@ -125,6 +128,11 @@ async function tryNext(
   }
 }
 
+/** A try after a pause often only learns who won during it, so a second follows at once. */
+async function* inPairs(turns: AsyncIterable<number>): AsyncGenerator<number> {
+  for await (const turn of turns) yield* [turn, turn];
+}
+
 /** The one way that a version comes to be. It passes winners that do not conflict, until the deadline. */
 export function commit(
   log: DeltaLog,
@@ -137,14 +145,14 @@ export function commit(
   // The id makes these bytes ours alone, which is how a lost reply is told from a lost race.
   const fixedInfo = {
     readVersion: base?.version,
-    isolationLevel: 'Serializable',
+    isolationLevel: transaction.isWriteSerializable ? 'WriteSerializable' : 'Serializable',
     isBlindAppend: !readsFiles && !removeAll && !reads.removes,
     txnId: runtime.uuid(),
   };
 
   return log.inTurn(async () => {
     let seen: Position = { version: base?.version ?? -1, etag: base?.segment.commits.at(-1)?.etag };
-    for await (const _ of attempts(runtime, transaction.deadlineMs)) {
+    for await (const _ of inPairs(attempts(runtime, transaction.deadlineMs))) {
       const previous =
         removeAll &&
         base &&
@@ -175,8 +183,8 @@ export function commit(
       const conflictBy = (rule: typeof conflictWith): string | undefined =>
         winners.map((winner) => rule(reads, winner)).find(Boolean);
       const [conflict, inFiles] = [conflictBy(conflictWith), conflictBy(fileConflictWith)];
-      if (conflict) return { conflict };
-      if (inFiles) return { conflict: inFiles, rebase: () => rebase(log, reads, seen) };
+      if (conflict) return { conflict, winners };
+      if (inFiles) return { conflict: inFiles, winners, rebase: () => rebase(log, reads, seen) };
     }
     return { conflict: 'other writers kept winning' };
   });

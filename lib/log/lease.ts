@@ -1,7 +1,10 @@
 // A writer that keeps losing asks the others to wait. The lease only orders them: no commit is right or wrong by it.
+// Other engines do not wait, so a lease ends when one of them commits through it.
 import type { Runtime } from '../base/runtime.ts';
 import { putOver } from '../storage/notes.ts';
 import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
+import type { Commit, DeltaLog } from './delta-log.ts';
+import { listLogFromKnown } from './segment.ts';
 
 const KEY = '_silt/lease';
 const LOSSES_BEFORE_LEASE = 2;
@@ -12,15 +15,32 @@ const POLL_MS = 25;
 interface Lease {
   owner?: string;
   expiresMs?: number;
+  /** The newest version that its owner knew of. */
+  version?: number;
 }
 
 function leaseOf(stored: StoredObject | undefined): Lease {
-  const [owner, expiresMs] = stored?.bytes.toString().split(' ') ?? [];
-  return { owner, expiresMs: Number(expiresMs) };
+  const [owner, expiresMs, version] = stored?.bytes.toString().split(' ') ?? [];
+  return {
+    owner,
+    expiresMs: Number(expiresMs),
+    version: /^\d+$/.test(version ?? '') ? Number(version) : undefined,
+  };
+}
+
+function isForeign({ commitInfo }: Commit): boolean {
+  return !String(commitInfo?.engineInfo).startsWith('Siltlake/');
+}
+
+async function commitsSince(log: DeltaLog, version: number): Promise<Commit[]> {
+  const files = await listLogFromKnown(log.store, version);
+  return log.readCommits(files.filter((file) => file.kind === 'commit' && file.version > version));
 }
 
 /** One write's struggle for a table, over all its tries. */
 export class Contention {
+  /** Under WriteSerializable, at least one of its losses would have been none. */
+  hasLostToAppends = false;
   readonly #store: ObjectStore;
   readonly #runtime: Runtime;
   #owner: string | undefined;
@@ -39,24 +59,34 @@ export class Contention {
     return this.#isOthers(await this.#store.get(KEY));
   }
 
-  async wait(deadlineMs: number): Promise<void> {
+  /** The holder may be deep in a long try, so it is for those who wait to notice another engine's commit. */
+  async wait(log: DeltaLog, deadlineMs: number): Promise<void> {
     const startMs = this.#runtime.now();
-    for (let turn = 1; this.#runtime.now() < deadlineMs && (await this.mustWait()); turn++)
-      await this.#runtime.sleep(this.#runtime.random() * POLL_MS * Math.min(turn, 10));
+    for (let turn = 1; this.#runtime.now() < deadlineMs; turn++) {
+      const stored = await this.#store.get(KEY);
+      if (!stored || !this.#isOthers(stored)) break;
+      const { owner, version } = leaseOf(stored);
+      if (version !== undefined && (await commitsSince(log, version)).some(isForeign))
+        await this.#store.swap(stored, Buffer.from(`${owner} 0`));
+      else await this.#runtime.sleep(this.#runtime.random() * POLL_MS * Math.min(turn, 10));
+    }
     this.#triedFromMs += this.#runtime.now() - startMs;
   }
 
-  /** After a few losses this takes the lease, for long enough to try once more. */
-  async lose(deadlineMs: number): Promise<void> {
+  /** After a few losses in a row to Siltlake's own writers, this takes the lease, for long enough to try once more. */
+  async lose(log: DeltaLog, winners: readonly Commit[], deadlineMs: number): Promise<void> {
     const now = this.#runtime.now;
     this.#longestTryMs = Math.max(this.#longestTryMs, now() - this.#triedFromMs);
-    for (let isHeld = ++this.#losses < LOSSES_BEFORE_LEASE; !isHeld && now() < deadlineMs;) {
-      await this.wait(deadlineMs);
+    this.#losses = winners.some(isForeign) ? 0 : this.#losses + 1;
+    if (this.#losses === 0) await this.end();
+    const version = winners.at(-1)?.version ?? log.held?.version ?? 0;
+    for (let isHeld = this.#losses < LOSSES_BEFORE_LEASE; !isHeld && now() < deadlineMs;) {
+      await this.wait(log, deadlineMs);
       const stored = await this.#store.get(KEY);
       if (this.#isOthers(stored)) continue;
       this.#owner ??= this.#runtime.uuid();
       const bytes = Buffer.from(
-        `${this.#owner} ${now() + Math.min(LONGEST_MS, SHORTEST_MS + 2 * this.#longestTryMs)}`,
+        `${this.#owner} ${now() + Math.min(LONGEST_MS, SHORTEST_MS + 2 * this.#longestTryMs)} ${version}`,
       );
       isHeld = (await putOver(this.#store, KEY, stored, bytes)) !== undefined;
     }
@@ -68,6 +98,7 @@ export class Contention {
     if (this.#owner === undefined) return;
     const stored = await this.#store.get(KEY).catch(() => undefined);
     if (leaseOf(stored).owner === this.#owner) await this.#store.delete([KEY]).catch(() => undefined);
+    this.#owner = undefined;
   }
 
   #isOthers(stored: StoredObject | undefined): boolean {

@@ -44,6 +44,7 @@ export const INTERVAL: PropertyRule = {
   accepts: (value) => parseIntervalMs(value) !== undefined,
 };
 
+export const ISOLATION_LEVEL = 'delta.isolationLevel';
 export const MAPPING_MODE = 'delta.columnMapping.mode';
 export const TYPE_WIDENING = 'delta.enableTypeWidening';
 export const FEATURE_PREFIX = 'delta.feature.';
@@ -70,6 +71,7 @@ export const DELTA_PROPERTIES: Record<string, PropertyRule> = {
   'delta.enableChangeDataFeed': oneOf('true', 'false'),
   'delta.enableDeletionVectors': oneOf('true', 'false'),
   [TYPE_WIDENING]: oneOf('true', 'false'),
+  [ISOLATION_LEVEL]: oneOf('Serializable', 'WriteSerializable'),
   'delta.logRetentionDuration': INTERVAL,
   ...PROTOCOL_PROPERTIES,
 };

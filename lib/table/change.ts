@@ -7,6 +7,7 @@ import { liveFiles } from '../log/file-list.ts';
 import type { Contention } from '../log/lease.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Action, Add, Cdc, CommitInfo, Load } from '../protocol/actions.ts';
+import { isBlindAppend, isWriteSerializable } from '../protocol/conflicts.ts';
 import { assertWritable, type Definition, hasFeature, protocolFor } from '../protocol/features.ts';
 import { DERIVATION, isDropped, isEnabled } from '../protocol/properties.ts';
 import { assignsRowIds, freshRowIds, ROW_TRACKING_DOMAIN } from '../protocol/row-tracking.ts';
@@ -16,6 +17,8 @@ import { assertManifestProperties } from './manifests.ts';
 import { live, type Table } from './table.ts';
 import { discardFiles, upload, uploadsOf } from './uploads.ts';
 import type { StagedFile } from './write.ts';
+
+const ROW_OPERATIONS = new Set(['DELETE', 'UPDATE', 'MERGE', 'WRITE']);
 
 /** What one commit does to a table. */
 export interface Change {
@@ -88,6 +91,14 @@ function definitionActions(base: Snapshot | undefined, definition: Definition): 
     ...(differs(protocol, base?.protocol) ? [{ protocol }] : []),
     ...(differs(definition.metadata, base?.metadata) ? [{ metaData: definition.metadata }] : []),
   ];
+}
+
+/**
+ * Whether WriteSerializable applies to a change. By Delta's rule it never does to one that alters the metadata. Nor
+ * does it where an append's rows must not be left out: to an overwrite, a restore, a purge or a refresh.
+ */
+function mayPassAppends(base: Snapshot, { operation, definition, removesAll }: Change): boolean {
+  return ROW_OPERATIONS.has(operation) && !removesAll && definitionActions(base, definition).length === 0;
 }
 
 function assertAllowed(table: Table, base: Snapshot | undefined, change: Change): void {
@@ -211,6 +222,7 @@ async function tryCommit(
       ? async (snapshot) => removeLines(session, await liveFiles(session, snapshot), nowMs)
       : undefined,
     readsFiles,
+    isWriteSerializable: !!base && isWriteSerializable(base.metadata) && mayPassAppends(base, change),
     stored,
     beganMs,
     deadlineMs,
@@ -227,7 +239,7 @@ async function tryCommit(
       const result = await commit(log, table, transaction);
       if ('conflict' in result) await discard();
       if (!('isLeased' in result)) return result;
-      await session.whileIdle(() => contention.wait(deadlineMs));
+      await session.whileIdle(() => contention.wait(log, deadlineMs));
       session.throwIfStopped();
     }
   } catch (error) {
@@ -255,8 +267,11 @@ export async function commitChange(
         table.onCommit(table, result.version);
         return { version: result.version, change };
       }
-      if (runtime.now() >= options.deadlineMs) return undefined;
-      await session.whileIdle(() => options.contention.lose(options.deadlineMs));
+      const { contention, deadlineMs } = options;
+      if (base && change.readsFiles && !isWriteSerializable(base.metadata) && mayPassAppends(base, change))
+        contention.hasLostToAppends ||= result.winners?.some(isBlindAppend) ?? false;
+      if (runtime.now() >= deadlineMs) return undefined;
+      await session.whileIdle(() => contention.lose(table.log, result.winners ?? [], deadlineMs));
       if (!result.rebase || !change.catchUp) return undefined;
       const latest = await result.rebase();
       const next = latest && (await change.catchUp(latest));

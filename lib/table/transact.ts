@@ -7,6 +7,7 @@ import { horizonOf } from '../log/horizon.ts';
 import { Contention } from '../log/lease.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Load } from '../protocol/actions.ts';
+import { isolationAdvice } from '../protocol/conflicts.ts';
 import { type ReadReceipt, withLoad } from '../receipts/receipt.ts';
 import { Receipts } from '../receipts/receipts.ts';
 import { amended, type Change, commitChange } from './change.ts';
@@ -31,10 +32,11 @@ export interface Written {
 /** Undefined means that the change lost to a conflict. `rows` counts the new rows, if not all of its files hold such. */
 export type Commit = (session: Session, change: Change, rows?: number) => Promise<Written | undefined>;
 
-export function commitTimeout({ name, limits }: Table): SiltError {
+export function commitTimeout({ name, limits }: Table, contention?: Contention): SiltError {
+  const remedy = contention?.hasLostToAppends ? ` ${isolationAdvice(name)}` : '';
   return new SiltError(
     'commit_timeout',
-    `Other writers kept changing ${name} for ${limits.commitTimeMs / 1000} s. Nothing was written; try again.`,
+    `Other writers kept changing ${name} for ${limits.commitTimeMs / 1000} s. Nothing was written; try again.${remedy}`,
   );
 }
 
@@ -139,5 +141,5 @@ async function contend(
     deadlineMs ??= runtime.now() + limits.commitTimeMs;
     if (runtime.now() >= deadlineMs) break;
   }
-  throw commitTimeout(table);
+  throw commitTimeout(table, contention);
 }

@@ -9,6 +9,7 @@ import { listCommits } from '../../log/history.ts';
 import { purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add, CommitSummary } from '../../protocol/actions.ts';
+import { isBlindAppend, isWriteSerializable } from '../../protocol/conflicts.ts';
 import { explained } from '../insert.ts';
 import { savedRows, saveRows } from '../saved-rows.ts';
 import { mustExist, type Table } from '../table.ts';
@@ -131,13 +132,23 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], Piece, Written> =
     const finishing = transact(table, options, async (latest, commit) => {
       const base = mustExist(table, latest);
       const winners = await table.log.readCommits(await listCommits(table.log, version + 1, base.version));
-      const isOutdated = ({ metaData, protocol, addsData, removesFiles }: CommitSummary): boolean =>
-        Boolean(metaData ?? protocol ?? (readsTable && (addsData || removesFiles)));
+      const passesAppends =
+        isWriteSerializable(base.metadata) &&
+        edit.definition.metadata.schemaString === base.metadata.schemaString;
+      const changesRows = (winner: CommitSummary): boolean =>
+        (winner.addsData || winner.removesFiles) && !(passesAppends && isBlindAppend(winner));
+      const isOutdated = (winner: CommitSummary): boolean =>
+        Boolean(winner.metaData ?? winner.protocol ?? (readsTable && changesRows(winner)));
       if (winners.length !== base.version - version || winners.some(isOutdated) || purgedAt(base) > version)
         throw new Handover();
       return table.engine.withLockedSession(options.signal, async (session) => {
         await resume(session, job);
-        return commit(session, await editRows({ session, table, base, edit }, { given, readsTable }));
+        const editing = { session, table, base, edit };
+        // What it read of the table is from the plan's version, so rows that were appended since are not its to edit.
+        const candidates = readsTable
+          ? await candidatesOf({ ...editing, base: await table.log.at(version, base) })
+          : undefined;
+        return commit(session, await editRows(editing, { given, readsTable, candidates }));
       });
     });
     return explaining(table, finishing).catch((error: unknown) => {
