@@ -67,7 +67,7 @@ const splitLines: Splitter = (bytes, start, isLast) => {
   return end >= 0 ? { end, next: end + 1 } : isLast ? { end: bytes.length, next: bytes.length } : undefined;
 };
 
-function faultOf(line: string): string | undefined {
+export function faultOfJsonLine(line: string): string | undefined {
   try {
     JSON.parse(line.replace(/\b(NaN|Infinity)\b/g, '1'));
     return line.startsWith('{') ? undefined : 'the record is not an object';
@@ -87,10 +87,11 @@ export async function withoutBadLines(
     .split('\n')
     .map((line) => line.trim())
     .filter((line) => line !== '');
-  if (first[0] === '[' || first.filter((line) => !faultOf(line)).length * 2 < first.length) return path;
+  if (first[0] === '[' || first.filter((line) => !faultOfJsonLine(line)).length * 2 < first.length)
+    return path;
   return copyWithout(session, path, splitLines, ({ bytes, line }) => {
     const text = bytes.toString().trim();
-    const reason = text !== '' && isUtf8(bytes) ? faultOf(text) : undefined;
+    const reason = text !== '' && isUtf8(bytes) ? faultOfJsonLine(text) : undefined;
     if (reason) onBadRecord({ line, text, reason });
     return reason !== undefined;
   });

@@ -15,6 +15,9 @@ import { badFile, type PlainReader, setting, type Source, type TypedColumn } fro
 
 const LINE_END = Buffer.from('\n');
 
+/** With `firstDataOffset`, what lies before the first data line need not be walked. */
+export type RowsLayout = CsvLayout & { firstDataOffset?: number };
+
 interface Dialect extends CsvLayout {
   hasHeaderRow: boolean;
   /** Its rows end in LF. DuckDB would go by the first line end, even one inside a quoted cell. */
@@ -107,16 +110,17 @@ function plainReader(
 export async function* dataRows(
   session: Session,
   path: string,
-  { separator, headers, firstDataLine }: CsvLayout,
+  { separator, headers, firstDataLine, firstDataOffset }: RowsLayout,
 ): AsyncGenerator<TextRecord[]> {
   const code = separator.charCodeAt(0);
   const start = Buffer.from(headers[0] ?? '');
+  const from = firstDataOffset === undefined ? undefined : { offset: firstDataOffset, line: firstDataLine };
   const isHeader = (bytes: Buffer): boolean =>
     headers.length > 1 &&
     start.length > 0 &&
     bytes.subarray(0, start.length + 1).includes(start) &&
     cellsOf(bytes, code).join('\n') === headers.join('\n');
-  for await (const records of readRecords(session, path, csvSplitter(code))) {
+  for await (const records of readRecords(session, path, csvSplitter(code), from)) {
     yield records.filter(
       ({ bytes, line }) => line >= firstDataLine && !isBlankRow(bytes, code) && !isHeader(bytes),
     );

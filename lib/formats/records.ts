@@ -13,6 +13,8 @@ export interface TextRecord {
   /** Without its line end. */
   bytes: Buffer;
   line: number;
+  /** Where it starts in the file. */
+  offset: number;
 }
 
 /** Finds the record at `start`: where it ends and the next begins. Undefined asks for more bytes. */
@@ -29,11 +31,12 @@ export function countLineEnds(bytes: Buffer, start: number, end: number): number
   return count;
 }
 
-/** Yields the records in batches, the first of them from a small read. */
+/** Yields the records in batches, the first of them from a small read. `from` is the start of a record. */
 export async function* readRecords(
   session: Session,
   path: string,
   split: Splitter,
+  from: Omit<TextRecord, 'bytes'> = { offset: 0, line: 1 },
 ): AsyncGenerator<TextRecord[]> {
   const { lineBytes } = session.limits;
   const tooLong = (line: number): Error =>
@@ -42,7 +45,7 @@ export async function* readRecords(
       formatBytes(lineBytes),
       'Look for a quote or bracket that is never closed. If one JSON object wraps all the rows, send the array alone.',
     );
-  let [position, line, length] = [0, 1, 64 * 1024];
+  let [position, line, length] = [from.offset, from.line, 64 * 1024];
   for (let isLast = false; !isLast;) {
     session.throwIfStopped();
     const bytes = await readRange(path, position, length);
@@ -53,7 +56,7 @@ export async function* readRecords(
       const found = split(bytes, start, isLast);
       if (!found) break;
       if (found.end - start > lineBytes) throw tooLong(line);
-      records.push({ bytes: bytes.subarray(start, found.end), line });
+      records.push({ bytes: bytes.subarray(start, found.end), line, offset: position + start });
       line += countLineEnds(bytes, start, found.next);
       start = found.next;
     }

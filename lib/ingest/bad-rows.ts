@@ -6,7 +6,7 @@ import { SiltError } from '../base/errors.ts';
 import { MIB } from '../base/limits.ts';
 import { fileListLiteral, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
-import type { LoadPart } from '../protocol/actions.ts';
+import type { Load, LoadPart } from '../protocol/actions.ts';
 import { field, findField, struct } from '../protocol/schema.ts';
 import type { Entry } from '../receipts/receipt.ts';
 import { creation } from '../table/create.ts';
@@ -37,9 +37,11 @@ export function badRowsName(table: string): string {
   return `${table}_bad_rows`;
 }
 
-/** The files of these loads that had bad rows. */
-export function withBadRows(entries: readonly Entry[]): Identity[] {
+/** The files of these loads that had bad rows, but for those that have grown into one of `kept`. */
+export function withBadRows(entries: readonly Entry[], kept: readonly Pick<Load, 'growth'>[]): Identity[] {
+  const spans = kept.flatMap(({ growth }) => growth?.earlierMs ?? []);
   return entries
+    .filter(({ ingestedMs = 0 }) => !spans.some(([from, to]) => from <= ingestedMs && ingestedMs <= to))
     .flatMap((entry): (Identity & { badRows?: number })[] => entry.parts ?? [entry])
     .filter(({ badRows }) => badRows);
 }
@@ -47,7 +49,8 @@ export function withBadRows(entries: readonly Entry[]): Identity[] {
 interface Swap {
   /** Whose rows go. By default, everyone's. */
   of?: readonly Identity[];
-  beforeMs?: number;
+  /** SQL that they must meet too. */
+  where?: string;
   rows?: { path: string; size: number };
 }
 
@@ -78,17 +81,25 @@ export class BadRowsTable {
 
   /** Takes out the rows of files that are no longer in the feed. A later load of the same bytes keeps its own. */
   async clear(of: readonly Identity[] | undefined, beforeMs?: number): Promise<void> {
-    if (of?.length !== 0) await this.#swap({ of, beforeMs });
+    const where = beforeMs === undefined ? undefined : `quarantined_at < ${ingestedAt(beforeMs)}`;
+    if (of?.length !== 0) await this.#swap({ of, where });
   }
 
-  async #swap({ of, beforeMs, rows }: Swap): Promise<void> {
+  /** Takes out one row of the load that was made at `ingestedMs`. */
+  async clearLine(file: string, line: number, ingestedMs: number): Promise<void> {
+    await this.#swap({
+      where: `file = ${literal(file)} AND line = ${literal(line)} AND quarantined_at = ${ingestedAt(ingestedMs)}`,
+    });
+  }
+
+  async #swap({ of, where = 'true', rows }: Swap): Promise<void> {
     const [session, table] = [this.#session, await this.#locate()];
     const names = BAD_ROWS_SCHEMA.fields.map(({ name }) => name);
     const condition = [
       of
         ? `concat(sha256, file) IN (${of.map(({ file, sha256 }) => literal(`${sha256}${file}`)).join(', ')})`
         : 'true',
-      beforeMs === undefined ? 'true' : `quarantined_at < ${ingestedAt(beforeMs)}`,
+      where,
     ].join(' AND ');
     const filter: Filter = of
       ? { op: '=', path: ['file'], values: of.map(({ file }) => literal(file)) }
@@ -126,7 +137,7 @@ export class BadRowsTable {
         alias: 'bad',
         clauses: [{ condition }],
         filter,
-        findColumns: ['file', 'sha256', 'quarantined_at'],
+        findColumns: ['file', 'line', 'sha256', 'quarantined_at'],
       };
       return commit(session, await editRows({ session, table, base: current, edit }, { files }));
     });

@@ -2,50 +2,27 @@
 import { present, sum } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import type { SiltError } from '../base/errors.ts';
-import type { Snapshot } from '../log/snapshot.ts';
 import type { Load } from '../protocol/actions.ts';
-import { isEnabled } from '../protocol/properties.ts';
-import { struct } from '../protocol/schema.ts';
 import { withSuperseded } from '../receipts/ended-loads.ts';
-import { isLive } from '../receipts/receipt.ts';
+import { type Entry, isLive } from '../receipts/receipt.ts';
 import { amended, commitChange } from '../table/change.ts';
-import { withSchema } from '../table/definition.ts';
 import { live } from '../table/table.ts';
 import { badRowsName, withBadRows } from './bad-rows.ts';
 import { type Claim, identityOf } from './claim.ts';
-import { INFERRED } from './field-marks.ts';
-import { dataFields, hasLineage, type Origin, originOf, tracedBy } from './lineage.ts';
+import { cutBack } from './cut-back.ts';
+import { rowsRead, seamOf, withEarlierRows, withRowsThatStay } from './growth.ts';
+import { dataFields, hasLineage, lastOriginOf, type Origin, originOf, tracedBy } from './lineage.ts';
+import { keepsLackingColumns } from './match-columns.ts';
 import { orderAction, type Ordered } from './ordering.ts';
 import { changeOf, type Placement } from './placement.ts';
+import { type Reshape, reshapeOf, shapingVersions } from './reshape.ts';
 import { isOrderedAcrossPaths, type Settings } from './settings.ts';
 import { stageClaims, type StagedClaims } from './stage-claims.ts';
 import { asFault } from './stage.ts';
 import type { Try } from './try.ts';
+import { assertFilled } from './unfinished.ts';
 import { compareUploads } from './upload-order.ts';
-import { type Keyed, tiesIn } from './upsert.ts';
-
-/**
- * Whether the claim goes on from the only load that the table has had, which gave it its columns. A writer
- * may have paused within a header or a value, so the columns are worked out again from the whole file.
- */
-export function redefines(
-  { replaces: [earlier, ...others], isGrown }: Claim,
-  base: Snapshot | undefined,
-): boolean {
-  return (
-    !!isGrown &&
-    others.length === 0 &&
-    earlier?.definesColumns === true &&
-    earlier.version === base?.version &&
-    !isEnabled(base?.metadata.configuration ?? {}, 'delta.appendOnly')
-  );
-}
-
-function withoutColumns({ table, target }: Try): Try['target'] {
-  const { definition } = target;
-  const fields = definition.schema.fields.filter((field) => field.metadata[INFERRED] !== true);
-  return { ...target, isNew: true, definition: withSchema(definition, struct(fields), table.runtime.uuid) };
-}
+import { type Keyed, keptColumns, mixesColumns, tiesIn } from './upsert.ts';
 
 function loadOf(claim: Claim, { written, parts }: StagedClaims, table: string): Load {
   const identity = identityOf(claim);
@@ -68,24 +45,40 @@ function loadOf(claim: Claim, { written, parts }: StagedClaims, table: string): 
 }
 
 /** The rows that a claim takes out. A folder's are all that lie under it, however they were loaded. */
-function originsOf({ file, content, replaces, isGrown }: Claim, { mode }: Settings): Origin[] {
+function originsOf({ file, content, replaces, isGrown, resumeAt }: Claim, { mode }: Settings): Origin[] {
   const spellings = [...new Set([file, ...replaces.map((entry) => entry.file ?? file)])];
   if (content.belongs) return spellings.map((marker) => ({ file: marker, isFolder: true }));
-  if (replaces.every(({ rows }) => rows === 0)) return [];
+  if (resumeAt || replaces.every(({ rows }) => rows === 0)) return [];
   return mode === 'replace' && !isGrown
     ? spellings.map((spelling) => ({ file: spelling }))
     : replaces.map(originOf);
 }
 
-function keyedOf({ key, sequenceBy }: Settings, batch: Claim[], later: Ordered['later']): Keyed | undefined {
+function keyedOf(
+  settings: Settings,
+  { written, parts }: StagedClaims,
+  later: Ordered['later'],
+): Keyed | undefined {
+  const { key, sequenceBy } = settings;
   if (key.length === 0) return undefined;
+  const batch = [...parts.keys()];
+  const lacks = [...written.loaded].map(([input, { omitted }]) => ({
+    file: input.file,
+    omitted: keepsLackingColumns(settings, input) ? omitted : [],
+  }));
+  const kept = keptColumns(lacks);
   return {
+    // Without lineage, nothing tells which of a folder's files a row is from.
+    ...(kept.keptBy && !hasLineage(written.definition.schema)
+      ? { kept: kept.keptBy.flatMap((group) => group.kept) }
+      : kept),
     key,
     sequenceBy,
     uploads: batch.map(({ content }) => content.parts.map(({ file }) => file)),
     later: later
       .map((entry) => ({
-        origin: originOf(entry),
+        // Each part of a grown file has its own place in the order, until the whole is sent again.
+        origin: entry.resent ? originOf(entry) : lastOriginOf(entry),
         after: batch.findLastIndex((claim) => compareUploads(claim, entry) < 0) + 1,
       }))
       .filter(({ after }) => after > 0),
@@ -106,13 +99,19 @@ async function commitStaged(
   const isFirst =
     sound.length === 1 &&
     dataFields(schema.fields).every(({ name }) => metadata.partitionColumns.includes(name));
-  const loads = sound.map((claim) => ({
-    ...loadOf(claim, staged, table.name),
-    ingestedMs,
-    isUntraced: !hasLineage(schema) || undefined,
-    tracedBy: tracedBy(target.definition),
-    definesColumns: isFirst || undefined,
-  }));
+  const loads = await inParallel(sound, async (claim) => {
+    const earlier = claim.isGrown ? (claim.replaces.at(-1) ?? claim.continues) : undefined;
+    const load: Load = {
+      ...loadOf(claim, staged, table.name),
+      ingestedMs,
+      isUntraced: !hasLineage(schema) || undefined,
+      tracedBy: tracedBy(target.definition),
+      // Once anything else has been committed, the columns are the table's own.
+      definesColumns: isFirst || (earlier?.definesColumns && earlier.version === base?.version) || undefined,
+      shapedAt: earlier && (await shapingVersions(table, earlier)),
+    };
+    return withEarlierRows(load, claim, base);
+  });
   const { stored } = staged;
   const { definition } = staged.written;
   const isSnapshot = settings.mode === 'snapshot';
@@ -147,38 +146,50 @@ async function commitStaged(
     claims.close(claim, present(loads[index]), done.version),
   );
   // What this misses, the path's next load clears.
-  const ended = sound.flatMap(({ receipt, replaces }) =>
-    receipt.entries.filter((entry) => replaces.includes(entry) || !isLive(entry, base)),
-  );
-  await badRows?.clear(isSnapshot ? undefined : withBadRows(ended), ingestedMs).catch(() => undefined);
+  const ended = sound.flatMap(({ receipt: { entries }, replaces }, index) => {
+    const stays = (entry: Entry): boolean => !replaces.includes(entry) && isLive(entry, base);
+    return withBadRows(
+      entries.filter((entry) => !stays(entry)),
+      [...entries.filter(stays), present(loads[index])],
+    );
+  });
+  await badRows?.clear(isSnapshot ? undefined : ended, ingestedMs).catch(() => undefined);
 }
 
-/** `batch` is oldest first. False if no commit was tried, for faults of the files' own. */
-export async function commitBatch(
+/** `batch` is oldest first. With `reshape` it is one claim. False if no commit was tried, for faults of the files' own. */
+async function stageAndCommit(
   first: Try,
   batch: Claim[],
-  later: Ordered['later'] = [],
+  later: Ordered['later'],
+  reshape?: Reshape,
 ): Promise<boolean> {
   const { session, table, base, claims, badRows } = first;
-  const isRedefined = batch.some((claim) => redefines(claim, base));
-  const attempt = isRedefined ? { ...first, target: withoutColumns(first) } : first;
+  const attempt = reshape ? { ...first, target: { ...first.target, definition: reshape.definition } } : first;
   const { settings } = attempt.target;
-  const replacesAll = isRedefined || settings.mode === 'snapshot';
+  const replacesAll = settings.mode === 'snapshot';
   // With its path, this tells a load's rows from any other's.
   const ingestedAtMs = batch
     .flatMap(({ receipt }) => receipt.entries)
     .reduce((ms, entry) => Math.max(ms, (entry.ingestedMs ?? 0) + 1), table.runtime.now());
-  const staged = await stageClaims(attempt, batch, {
-    kept: replacesAll ? undefined : live(base),
-    ingestedAtMs,
-  });
-  if (!staged) return false;
+  let reshaping: Promise<boolean> | undefined;
+  const takesOver = async (claim: Claim): Promise<boolean> => {
+    const found = reshape ? undefined : await reshapeOf(first, claim);
+    if (found) reshaping = commitReshaped(first, claim, later, found);
+    return !!found;
+  };
+  const kept = replacesAll || reshape?.isReloaded ? undefined : live(base);
+  const staged = await stageClaims(attempt, batch, { kept, ingestedAtMs }, takesOver);
+  if (!staged) return reshaping ?? false;
+  staged.written.rewrite ??= reshape?.rewrite;
 
   const sound = [...staged.parts.keys()];
   const { definition, files } = staged.written;
-  const keyed = keyedOf(settings, sound, later);
+  const keyed = keyedOf(settings, staged, later);
+  if (keyed && sound.length > 1 && (await mixesColumns(session, table, staged.written, keyed)))
+    return stageAndCommit(first, sound.slice(0, sound.length >> 1), later);
   const ties = keyed ? await tiesIn(session, table, definition, files, keyed) : new Map<number, SiltError>();
-  for (const [index, tie] of ties) await claims.reject(present(sound[index]), tie);
+  for (const [index, tie] of ties)
+    await claims.reject(present(sound[index]), withRowsThatStay(tie, present(sound[index])));
   if (ties.size > 0) return false;
   if ((await inParallel(sound, (claim) => claims.withdrawIfChanged(claim))).includes(true)) return true;
   const refusal = await badRows?.put([...staged.parts.values()].flat(), ingestedAtMs).catch(asFault);
@@ -198,7 +209,59 @@ export async function commitBatch(
   // A mirror's rules are checked only in the merge, which does not say whose row broke one.
   const fault = await (settings.mirror ? committing.catch(asFault) : committing);
   if (!fault) return true;
-  if (sound.length > 1) return commitBatch(first, sound.slice(0, sound.length >> 1));
+  if (sound.length > 1) return stageAndCommit(first, sound.slice(0, sound.length >> 1), []);
   await claims.reject(present(sound[0]), fault);
   return false;
+}
+
+function commitReshaped(
+  attempt: Try,
+  claim: Claim,
+  later: Ordered['later'],
+  reshape: Reshape,
+): Promise<boolean> {
+  return stageAndCommit(
+    attempt,
+    [reshape.isReloaded ? { ...claim, resumeAt: undefined } : claim],
+    later,
+    reshape,
+  );
+}
+
+/** Finds a grown file's first new row. True if a commit was tried instead, to take out a row that had been cut. */
+async function resume(attempt: Try, claim: Claim): Promise<boolean> {
+  const { continues, replaces, parcel, content } = claim;
+  // NUL bytes after a row would look as if it went on.
+  if (!parcel.split) await assertFilled(parcel, present(content.parts[0]), attempt.target.settings.encoding);
+  for (const earlier of continues ? new Set([...replaces, continues]) : []) {
+    if (rowsRead(earlier) === 0) continue;
+    const { resumeAt, wholeSize } = await seamOf(attempt, claim, earlier);
+    if (wholeSize !== undefined && replaces.includes(earlier)) {
+      await cutBack(attempt, claim, earlier, { resumeAt, wholeSize });
+      return true;
+    }
+    claim.resumeAt = resumeAt;
+  }
+  return false;
+}
+
+/** `batch` is oldest first. False if no commit was tried, for faults of the files' own. */
+export async function commitBatch(
+  attempt: Try,
+  batch: Claim[],
+  later: Ordered['later'] = [],
+): Promise<boolean> {
+  for (const claim of batch.filter(({ isGrown }) => isGrown)) {
+    const isCutBack = await resume(attempt, claim).catch(asFault);
+    if (isCutBack === true) return true;
+    if (isCutBack) {
+      await attempt.claims.reject(claim, isCutBack);
+      return false;
+    }
+    // New rows that fit the columns are taken as a sign that those are right, unless a cut value had a say in them.
+    if (claim.resumeAt && !claim.continues?.isCutBack) continue;
+    const reshape = await reshapeOf(attempt, claim);
+    if (reshape) return commitReshaped(attempt, claim, later, reshape);
+  }
+  return stageAndCommit(attempt, batch, later);
 }

@@ -1,3 +1,4 @@
+import type { ResumePoint } from '../formats/resume.ts';
 import type { Load } from '../protocol/actions.ts';
 import type { Entry, ReadReceipt } from '../receipts/receipt.ts';
 import { type Content, type Hashes, partsOf } from './content.ts';
@@ -22,6 +23,10 @@ export interface Claim {
   replaces: Entry[];
   /** It starts with the bytes of each of those. */
   isGrown?: boolean;
+  /** The load after whose rows it goes on, leaving them as they are. They may have been unloaded. */
+  continues?: Entry;
+  /** Its first new row, once that has been found. */
+  resumeAt?: ResumePoint;
   /** Its bytes are those of this load. It has nothing to commit, unless an upload in between has. */
   resends?: Entry;
 }

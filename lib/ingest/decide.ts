@@ -6,6 +6,7 @@ import { isEnabled } from '../protocol/properties.ts';
 import { type Entry, isLive, orderOf, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
 import { type Content, unpackedStarts } from './content.ts';
 import { type Delivery, uploadOf } from './delivery.ts';
+import { longest, staysOut } from './growth.ts';
 import { cameUntraced, hasLineage, lacksTrace, needsLineage } from './lineage.ts';
 import { purgedRefusal } from './purged-files.ts';
 import { isOrderedAcrossPaths, type Settings } from './settings.ts';
@@ -15,8 +16,8 @@ const COPIED_AFTER_MS = 60_000;
 const LONGEST_COPY_MS = 3_600_000;
 
 export type Decision =
-  /** `isGrown`: it replaces only loads whose bytes it starts with. */
-  | { action: 'load'; replaces: Entry[]; isGrown?: boolean }
+  /** `isGrown`: it replaces only loads whose bytes it starts with. With `continues`, their rows stay. */
+  | { action: 'load'; replaces: Entry[]; isGrown?: boolean; continues?: Entry }
   | { action: 'pass' }
   | { action: 'duplicate'; of: Entry }
   /** A duplicate that is the newest upload of those bytes. */
@@ -181,6 +182,17 @@ export async function decide(upload: Case): Promise<Decision> {
     if (replacesAll || (await upload.isStartOf(later))) return { action: 'supersede', by: later };
   const isGrown = grown.length > 0 && (!replacesAll || grown.length === loads.length);
   if (replacesAll) return load(upload, loads, isGrown);
+  const continues = delivery.split
+    ? undefined
+    : longest([...grown, ...staysOut(upload.starts, delivery, receipt, latest)]);
+  const goOn = (): Decision => {
+    const decision = load(upload, [], true);
+    const earlier = longest(grown);
+    return decision.action === 'load'
+      ? { ...decision, replaces: earlier ? [earlier] : [], continues }
+      : decision;
+  };
+  if (key.length > 0 && continues && !same) return goOn();
   if (key.length > 0) return load(upload, same ? [...grown, same] : grown, isGrown);
 
   if (loads.some(({ isMerged }) => isMerged)) {
@@ -198,6 +210,7 @@ export async function decide(upload: Case): Promise<Decision> {
     );
   if (mode === 'append' && outgrown?.status === 'superseded' && longer)
     return { action: 'supersede', by: longer };
+  if (continues && !same && (isGrown || loads.length === 0 || mode === 'append')) return goOn();
   const other = loads.findLast((entry) => entry.rows !== 0 && entry !== same && !grown.includes(entry));
   if (other && mode !== 'append' && !isGrown) return changed(other);
   return load(upload, same ? [...grown, same] : grown, isGrown);

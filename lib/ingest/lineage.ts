@@ -1,6 +1,7 @@
 // The two columns that say which load a row came from.
 import { type ErrorCode, SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
+import type { TimeSpan } from '../protocol/actions.ts';
 import { physicalPath } from '../protocol/column-mapping.ts';
 import type { Definition } from '../protocol/features.ts';
 import { field, findField, sameName, type StructField, type StructType } from '../protocol/schema.ts';
@@ -61,12 +62,20 @@ export interface Origin {
   file: string;
   isFolder?: boolean;
   ingestedMs?: number;
+  /** For a file that has grown, the times of its earlier rows. */
+  earlierMs?: readonly TimeSpan[];
   /** The commit of that load. */
   version?: number;
 }
 
-export function originOf({ file = '', parts, ingestedMs, version }: Entry): Origin {
+/** The rows that a load's own commit added. */
+export function lastOriginOf({ file = '', parts, ingestedMs, version }: Entry): Origin {
   return { file, isFolder: parts !== undefined, ingestedMs, version };
+}
+
+/** All the rows that a load answers for. */
+export function originOf(entry: Entry): Origin {
+  return { ...lastOriginOf(entry), earlierMs: entry.growth?.earlierMs };
 }
 
 export interface RowsFrom {
@@ -76,10 +85,11 @@ export interface RowsFrom {
   columns: string[];
 }
 
-export function rowsFrom(schema: StructType, origins: readonly Origin[], alias: string): RowsFrom {
+export function rowsFrom(schema: StructType, origins: readonly Origin[], alias?: string): RowsFrom {
   const columns = LINEAGE_FIELDS.map(({ name }) => findField(schema, name)?.name ?? name);
   const [fileColumn = '', timeColumn = ''] = columns;
-  const [file, time] = [`${alias}.${identifier(fileColumn)}`, `${alias}.${identifier(timeColumn)}`];
+  const prefix = alias === undefined ? '' : `${alias}.`;
+  const [file, time] = [prefix + identifier(fileColumn), prefix + identifier(timeColumn)];
   const path = [fileColumn];
   const files = origins.filter(({ isFolder }) => !isFolder);
   const folders = origins.filter(({ isFolder }) => isFolder);
@@ -94,6 +104,12 @@ export function rowsFrom(schema: StructType, origins: readonly Origin[], alias: 
       `concat(epoch_ms(${time}), ' ', ${file})`,
       files.flatMap((origin) =>
         origin.ingestedMs === undefined ? [] : [`${origin.ingestedMs} ${origin.file}`],
+      ),
+    ),
+    ...files.flatMap(({ file: name, earlierMs = [] }) =>
+      earlierMs.map(
+        ([from, to]) =>
+          `${file} = ${literal(name)} AND ${time} BETWEEN ${ingestedAt(from)} AND ${ingestedAt(to)}`,
       ),
     ),
     ...folders.map(

@@ -12,7 +12,7 @@ import type { ObjectStore } from '../storage/object-store.ts';
 import { live, type Table } from '../table/table.ts';
 import { commitTimeout } from '../table/transact.ts';
 import { BadRowsTable } from './bad-rows.ts';
-import { commitBatch, redefines } from './batch.ts';
+import { commitBatch } from './batch.ts';
 import type { Claim, Parcel } from './claim.ts';
 import { type ClaimOptions, Claims } from './claims.ts';
 import type { Delivery } from './delivery.ts';
@@ -64,9 +64,7 @@ async function commitSome(attempt: Try, opened: Claim[]): Promise<void> {
     const message = `It was uploaded before ${newer.file}, which is loaded, and the table does not record which rows came from that. Send it again to let it win, or name the column that says which row is newer with ${setting('sequenceBy', 'updated_at')}.`;
     return claims.reject(oldest, badFile(message));
   }
-  const alone =
-    loads.find((claim) => redefines(claim, base)) ??
-    (isBlind || loads.some(({ content }) => content.belongs) ? oldest : undefined);
+  const alone = isBlind || loads.some(({ content }) => content.belongs) ? oldest : undefined;
   if (oldest) await commitBatch(attempt, alone ? [alone] : loads, later);
 }
 

@@ -56,6 +56,14 @@ function nameColumns(input: Input, fields: readonly StructField[], settings: Set
   return match;
 }
 
+/**
+ * Whether an upsert leaves the columns that the file lacks as they are. JSON leaves its nulls out, and a file
+ * that replaces rows says all there is to say of them.
+ */
+export function keepsLackingColumns({ key, mode }: Settings, { source }: Input): boolean {
+  return key.length > 0 && source.format !== 'json' && mode !== 'replace' && mode !== 'snapshot';
+}
+
 /** Throws where the file looks meant for another table, or brings columns that this one does not take. */
 export function matchColumns(
   input: Input,
@@ -120,7 +128,9 @@ export function matchColumns(
     );
   }
   if (lacking.length > 0 && own.length > 0)
-    match.notes.push(`Missing from the file, and so null: ${listed(lacking)}.`);
+    match.notes.push(
+      `Missing from the file, and so null${keepsLackingColumns(settings, input) ? ' in new rows' : ''}: ${listed(lacking)}.`,
+    );
   if (added.length > 0 && known.length > 0)
     match.notes.push(`New columns: ${listed(added.map(({ name }) => name))}.`);
   return match;

@@ -1,4 +1,5 @@
 // How staged rows meet those that are in the table: beside them, or in place of some or all. Always one commit.
+import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { writing } from '../table/append.ts';
@@ -14,7 +15,7 @@ import { live, type Table } from '../table/table.ts';
 import { writeFiles } from '../table/write.ts';
 import { withOverwritten } from './cut-rows.ts';
 import { mirrorChange, onlyEnvelopes } from './debezium/mirror.ts';
-import { type Origin, rowsFrom } from './lineage.ts';
+import { type Origin, rowsFrom, SOURCE_FILE } from './lineage.ts';
 import { settingsOf } from './settings.ts';
 import type { Written } from './stage.ts';
 import { givesWay, type Keyed, newestRows, spelled } from './upsert.ts';
@@ -42,6 +43,19 @@ function deleting(edit: RowEdit, origins: readonly Origin[]): RowEdit {
     filter: source ? { op: 'or', filters: [edit.filter, filter] } : filter,
     findColumns: [...(edit.findColumns ?? []), ...columns],
   };
+}
+
+/** Gives the rows of each group of files an update of their own, which leaves out the columns that they lack. */
+function keeping(edit: RowEdit, { keptBy }: Keyed): RowEdit {
+  const { source } = edit;
+  if (!source || !keptBy) return edit;
+  const matched = source.matched.flatMap(({ condition = 'true', set }) =>
+    keptBy.map(({ files, kept }) => ({
+      condition: `source.${SOURCE_FILE} IN (${files.map(literal).join(', ')}) AND (${condition})`,
+      set: set?.filter(({ path: [name = ''] }) => !kept.includes(name)),
+    })),
+  );
+  return { ...edit, source: { ...source, matched } };
 }
 
 export async function changeOf(
@@ -78,6 +92,12 @@ export async function changeOf(
           when: await givesWay(session, schema, keyed),
         })
       : { operation, parameters, definition, alias: 'target', clauses: [], filter: ANY_ROW, findColumns: [] };
-  const editing = { session, table, base: current, edit: { ...deleting(edit, replaces), rewrite } };
+  const placed = deleting(edit, replaces);
+  const editing = {
+    session,
+    table,
+    base: current,
+    edit: { ...(keyed ? keeping(placed, keyed) : placed), rewrite },
+  };
   return editRows(editing, { files: keyed ? [] : files });
 }

@@ -11,7 +11,9 @@ async function noteIn(table: Table, file: string, sha256: string): Promise<void>
   const { log, runtime, limits } = table;
   const { entries } = await new Receipts(log, runtime, undefined, 'files').peek(file);
   // A marker's own bytes say nothing, and a file that awaits one may not have been hashed.
-  if (!entries.some((entry) => entry.parts ?? [sha256, ''].includes(entry.sha256))) return;
+  const isKnown = entries.some((entry) => entry.parts ?? [sha256, ''].includes(entry.sha256));
+  // Other bytes may be a loaded file that has grown, of which only an upload brings back unloaded rows.
+  if (!isKnown && !entries.some(({ status }) => status === 'committed')) return;
   for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
     const receipts = new Receipts(log, runtime, (await log.latest())?.version, 'files');
     const receipt = await receipts.settle(await receipts.peek(file));

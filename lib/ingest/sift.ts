@@ -136,6 +136,7 @@ export async function sift(
   // Such a file is the wrong one, and could empty a table.
   if (
     first &&
+    !file.resumeAt &&
     (await session.rows(`SELECT 1 FROM (${rest.source.read([rest.source.path])}) LIMIT 1`)).length === 0
   )
     throw badFile(`Every row is bad, so the file is rejected whole. At line ${first.line}, ${first.reason}.`);

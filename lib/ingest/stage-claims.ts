@@ -5,17 +5,22 @@ import { badFile } from '../formats/source.ts';
 import type { Add } from '../protocol/actions.ts';
 import type { Claim } from './claim.ts';
 import type { Part } from './content.ts';
+import { withRowsThatStay } from './growth.ts';
 import type { Input } from './input.ts';
 import { folderColumns } from './landing-path.ts';
 import { type BadRow, sift } from './sift.ts';
 import { asFault, type StageOptions, Stager, type Written } from './stage.ts';
 import { type InputFile, openInput } from './target.ts';
 import type { Try } from './try.ts';
+import { assertFilled } from './unfinished.ts';
 
 export interface StagedPart extends Part {
   /** Absent for a file of no bytes among others, which Spark writes for an empty partition. */
   input?: Input;
+  resumeAt?: Claim['resumeAt'];
   fault?: SiltError;
+  /** Its fault is that it is not all there, which is no single row's. */
+  isUnfilled?: boolean;
   badRows: BadRow[];
 }
 
@@ -27,11 +32,15 @@ export interface StagedClaims {
   stored?: { adds: Add[]; ingestedMs: number };
 }
 
-/** Rejects the claims that are not sound. Undefined where none is left. */
+/**
+ * Rejects the claims that are not sound. Undefined where none is left, or where `takesOver` has agreed to see to
+ * a grown file whose new rows do not all fit.
+ */
 export async function stageClaims(
   attempt: Try,
   batch: Claim[],
   options: Pick<StageOptions, 'kept' | 'ingestedAtMs'>,
+  takesOver?: (claim: Claim) => Promise<boolean>,
 ): Promise<StagedClaims | undefined> {
   const { session, table, target, claims } = attempt;
   const [first] = batch;
@@ -41,18 +50,24 @@ export async function stageClaims(
     return first.parcel.split.stage(attempt, first, options).catch(reject);
   }
   const parts = new Map(
-    batch.map((claim) => [claim, claim.content.parts.map((part): StagedPart => ({ ...part, badRows: [] }))]),
+    batch.map((claim) => [
+      claim,
+      claim.content.parts.map((part): StagedPart => ({ ...part, resumeAt: claim.resumeAt, badRows: [] })),
+    ]),
   );
-  const fileOf = ({ file, path }: Part): InputFile => ({
+  const fileOf = ({ file, path, resumeAt }: StagedPart): InputFile => ({
+    resumeAt,
     name: file,
     path,
     folderColumns: folderColumns(file),
   });
-  for (const own of parts.values()) {
+  for (const [{ parcel }, own] of parts) {
     for (const part of own.filter(
       ({ object }) => object.size > 0 || own.every((other) => other.object.size === 0),
     )) {
-      const input = await openInput(session, table, target, fileOf(part)).catch(asFault);
+      const unfilled = await assertFilled(parcel, part, target.settings.encoding).catch(asFault);
+      part.isUnfilled = !!unfilled;
+      const input = unfilled ?? (await openInput(session, table, target, fileOf(part)).catch(asFault));
       Object.assign(part, input instanceof Error ? { fault: input } : { input });
     }
   }
@@ -81,8 +96,15 @@ export async function stageClaims(
   };
 
   let written = await stage();
+  for (const [claim, own] of parts)
+    if (
+      claim.resumeAt &&
+      own.some(({ fault, isUnfilled }) => fault && !isUnfilled) &&
+      (await takesOver?.(claim))
+    )
+      return undefined;
   const { quarantinesRows } = target.settings;
-  const unsound = quarantinesRows ? all.filter(({ fault }) => fault) : [];
+  const unsound = quarantinesRows ? all.filter(({ fault, isUnfilled }) => fault && !isUnfilled) : [];
   if ((await inParallel(unsound, siftPart, 1)).includes(true)) written = await stage();
   // Rows are sifted by the table's columns, so those that misfit a neighbour's new column wait until it is there.
   const mayWait =
@@ -94,7 +116,8 @@ export async function stageClaims(
     if (own.every(({ input, fault }) => !fault && (!input || written?.loaded.has(input)))) continue;
     parts.delete(claim);
     const culprit = own.find(({ fault }) => fault);
-    if (culprit?.fault && !mayWait) await claims.reject(claim, culprit.fault, culprit.file);
+    if (culprit?.fault && !mayWait)
+      await claims.reject(claim, withRowsThatStay(culprit.fault, claim), culprit.file);
     else if (isOneExport)
       await claims.reject(
         claim,

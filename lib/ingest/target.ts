@@ -2,6 +2,7 @@
 import { SiltError } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
 import { openSource } from '../formats/open.ts';
+import { openRest, type ResumePoint } from '../formats/resume.ts';
 import type { SourceOptions } from '../formats/source.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Configuration } from '../protocol/actions.ts';
@@ -42,6 +43,8 @@ export interface InputFile {
   name: string;
   path: string;
   folderColumns: FolderColumn[];
+  /** Only the rows from here on are read. */
+  resumeAt?: ResumePoint;
 }
 
 /** How the table's files are read. Throws where it can take none. */
@@ -71,11 +74,14 @@ export async function openInput(
   onBadRecord?: SourceOptions['onBadRecord'],
 ): Promise<Input> {
   const { mirror } = settings;
-  const { source: opened, unpacked } = await openSource(session, file.path, file.name, {
+  const options: SourceOptions = {
     ...sourceOptions(table, { definition, settings }),
     // Among envelopes, `null` is a tombstone.
     onBadRecord: onBadRecord && ((bad) => (mirror && bad.text === 'null' ? undefined : onBadRecord(bad))),
-  });
+  };
+  const { source: opened, unpacked } = file.resumeAt
+    ? await openRest(session, file.path, file.name, options, file.resumeAt)
+    : await openSource(session, file.path, file.name, options);
   const source = mirror
     ? await openEnvelopes(session, table.name, { definition, settings }, mirror, opened, onBadRecord)
     : opened;

@@ -192,11 +192,10 @@ export async function unload(
       : { version: base?.version ?? -1, rows: 0 };
   });
   const { base, receipt } = await read(await table.log.latest());
-  const kept = new Set(receipt.entries.filter((entry) => isLive(entry, base)).map(({ sha256 }) => sha256));
+  const kept = receipt.entries.filter((entry) => isLive(entry, base));
+  const ended = receipt.entries.filter(({ sha256 }) => !kept.some((entry) => entry.sha256 === sha256));
   await table.engine.withSession(options.signal, (session) =>
-    new BadRowsTable(session, locateBadRows).clear(
-      withBadRows(receipt.entries.filter(({ sha256 }) => !kept.has(sha256))),
-    ),
+    new BadRowsTable(session, locateBadRows).clear(withBadRows(ended, kept)),
   );
   return {
     version: written.version,

@@ -36,6 +36,8 @@ export interface Keyed {
   later?: { origin: Origin; after: number }[];
   /** Columns in which a row that is there already keeps its values. */
   kept?: readonly string[];
+  /** More such columns, for the rows of some files. */
+  keptBy?: { files: string[]; kept: readonly string[] }[];
 }
 
 /** The columns as the table spells them. A setting may name one by its header. */
@@ -90,6 +92,39 @@ export async function tiesIn(
       new SiltError('bad_file', `Two rows have ${key} and differ, so neither is the newer. ${remedy}`),
     ]),
   );
+}
+
+/** The columns that keep their values, given those that each file lacks. */
+export function keptColumns(
+  lacks: readonly { file: string; omitted: readonly string[] }[],
+): Pick<Keyed, 'kept' | 'keptBy'> {
+  const groups = [...groupBy(lacks, ({ omitted }) => JSON.stringify(omitted)).values()].map((group) => ({
+    files: group.map(({ file }) => file),
+    kept: group[0]?.omitted ?? [],
+  }));
+  return groups.length > 1 ? { keptBy: groups } : { kept: groups[0]?.kept };
+}
+
+/** Whether files that lack different columns cannot share a commit: one row would need values from two of them. */
+export async function mixesColumns(
+  session: Session,
+  table: Table,
+  { definition, files }: { definition: Definition; files: readonly StagedFile[] },
+  { key, keptBy }: Keyed,
+): Promise<boolean> {
+  if (!keptBy) return false;
+  const { sql } = await stagedRows(session, table, definition, files);
+  const [names, shapes] = [
+    keptBy.flatMap((group) => group.files),
+    keptBy.flatMap((group, shape) => group.files.map(() => shape)),
+  ];
+  const mixed = await session.rows(`SELECT 1 FROM (${sql}) AS staged
+    JOIN (SELECT unnest(${literal(names)}) AS file, unnest(${literal(shapes)}) AS shape) AS shapes ON staged.${SOURCE_FILE} = shapes.file
+    GROUP BY ${spelled(definition.schema, key)
+      .map((name) => `staged.${identifier(name)}`)
+      .join(', ')}
+    HAVING min(shapes.shape) < max(shapes.shape) LIMIT 1`);
+  return mixed.length > 0;
 }
 
 /** One row for each key. A null in the sequence is lowest. */

@@ -93,9 +93,25 @@ export interface Load {
   isUnload?: boolean;
   /** The table has its columns from this file alone. */
   definesColumns?: boolean;
+  /** Set where it added only the new rows of a file that had grown. `rows` and `badRows` are the whole file's. */
+  growth?: {
+    /** The first row that it read. */
+    from: { rows: number; offset: number; line: number };
+    /** How many of the file's rows have been read, bad ones included. */
+    toRow: number;
+    /** What the file's earlier rows have for `_ingested_at`. */
+    earlierMs: TimeSpan[];
+  };
+  /** It only took out a last row that had been loaded unfinished. */
+  isCutBack?: boolean;
+  /** The versions in which shorter forms of the file changed the table's columns. */
+  shapedAt?: number[];
   /** Where `file` is a marker: the files of its folder. */
   parts?: LoadPart[];
 }
+
+/** Both ends are included. */
+export type TimeSpan = [fromMs: number, toMs: number];
 
 export type LoadPart = Pick<Load, 'file' | 'sha256' | 'upload' | 'notes' | 'badRows'> & { rows?: number };
 

@@ -1,0 +1,108 @@
+// A file that has grown adds only its new rows. Its new load takes the place of the earlier one on the receipt,
+// and answers for that one's rows too, which stay in the table as they are.
+import { present } from '../base/collections.ts';
+import { SiltError } from '../base/errors.ts';
+import { findSeam, type Seam } from '../formats/grown-text.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import type { Load, TimeSpan } from '../protocol/actions.ts';
+import { isDropped } from '../protocol/properties.ts';
+import { type Entry, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
+import type { Claim } from './claim.ts';
+import type { Delivery } from './delivery.ts';
+import { lacksTrace } from './lineage.ts';
+import { sourceOptions } from './target.ts';
+import type { Try } from './try.ts';
+
+/** The size of a load's file, after decompression. */
+export function contentSize({ size, unpacked }: Entry): number {
+  return unpacked?.size ?? size;
+}
+
+/** How many of its file's rows had been read by the end of a load, bad ones included. */
+export function rowsRead({ growth, rows = 0, badRows = 0 }: Entry): number {
+  return growth?.toRow ?? rows + badRows;
+}
+
+export function longest(entries: readonly Entry[]): Entry | undefined {
+  return entries.toSorted((a, b) => contentSize(a) - contentSize(b)).at(-1);
+}
+
+/**
+ * Of the loads that a file starts with, those that were unloaded or undone and must stay out. An upload asks
+ * for the whole file again, but a line that is appended in a folder does not.
+ */
+export function staysOut(
+  starts: readonly Entry[],
+  { origin, store, file }: Delivery,
+  { handledSha256 }: ReadReceipt,
+  latest: Snapshot | undefined,
+): Entry[] {
+  const isUpload = origin !== 'landing' || store.folder === undefined || handledSha256?.[file] === null;
+  if (isUpload || !latest || isDropped(latest.metadata)) return [];
+  return starts.filter(
+    (entry) => entry.tableId === latest.metadata.id && statusOf(entry, latest) === 'removed',
+  );
+}
+
+/** Where a claim's bytes can be read, after decompression. */
+export async function contentPath({ content }: Claim): Promise<string> {
+  const part = present(content.parts[0]);
+  return (await part.unpack())?.path ?? part.path;
+}
+
+export async function seamOf({ session, table, target }: Try, claim: Claim, earlier: Entry): Promise<Seam> {
+  const part = present(claim.content.parts[0]);
+  const start = { size: contentSize(earlier), rows: rowsRead(earlier), badRows: earlier.badRows ?? 0 };
+  // An archive that is damaged has no rows to go on from, and its load says so.
+  if (earlier.unpacked && !(await part.unpack()))
+    return { resumeAt: { rows: start.rows, offset: start.size, line: 1 } };
+  return findSeam(session, await contentPath(claim), claim.file, sourceOptions(table, target), start);
+}
+
+/** The times of all the rows that a load answers for. */
+export function spansOf(earlier: Entry | undefined, { entries }: ReadReceipt): TimeSpan[] {
+  const ms = earlier?.ingestedMs;
+  const spans = earlier?.growth?.earlierMs ?? [];
+  const [last] = spans.slice(-1);
+  if (ms === undefined || (last && ms <= last[1])) return spans;
+  // Under `append`, another batch of the same path may have come in between.
+  const isApart = !last || entries.some(({ ingestedMs = 0 }) => last[1] < ingestedMs && ingestedMs < ms);
+  return isApart ? [...spans, [ms, ms]] : [...spans.slice(0, -1), [last[0], ms]];
+}
+
+/** Makes the load of a file's new rows stand for the whole file. */
+export function withEarlierRows(load: Load, claim: Claim, base: Snapshot | undefined): Load {
+  const { resumeAt, continues, replaces, receipt } = claim;
+  if (!resumeAt || !continues) return load;
+  const [earlier] = replaces;
+  const { rows, badRows = 0, notes = [] } = load;
+  const fromRow = resumeAt.rows;
+  const allBadRows = (earlier?.badRows ?? 0) + badRows;
+  const leftOut = fromRow - (earlier?.rows ?? 0) - (earlier?.badRows ?? 0);
+  return {
+    ...load,
+    rows: (earlier?.rows ?? 0) + rows,
+    badRows: allBadRows || undefined,
+    growth: { from: resumeAt, toRow: fromRow + rows + badRows, earlierMs: spansOf(earlier, receipt) },
+    isUntraced: load.isUntraced ?? ((earlier && lacksTrace(earlier, base)) || undefined),
+    notes: [
+      ...notes,
+      `The file has grown, and ${rows} of its rows ${rows === 1 ? 'is' : 'are'} new.`,
+      ...(leftOut > 0 && continues !== earlier
+        ? [
+            `${leftOut} earlier rows were unloaded or undone, and stay out. To load it whole, unload it and send it with silt drop.`,
+          ]
+        : []),
+    ],
+  };
+}
+
+/** The fault of a file's new rows, with what becomes of its earlier ones. */
+export function withRowsThatStay(fault: SiltError, { resumeAt, replaces: [earlier] }: Claim): SiltError {
+  const rows = resumeAt && earlier?.rows;
+  if (!rows) return fault;
+  const stay = rows === 1 ? 'row was loaded before, and stays' : `${rows} rows were loaded before, and stay`;
+  return new SiltError(fault.code, `${fault.message} Its first ${stay}; only the rest is rejected.`, {
+    cause: fault,
+  });
+}
