@@ -16,6 +16,19 @@ import type { Derivation } from './derivation.ts';
 /** The schemas that stand in for the streams of a query start with this. */
 export const STREAM_SCHEMA = 'silt stream ';
 
+const CLOCK_VALUES = ['current_date', 'current_time', 'current_timestamp', 'localtime', 'localtimestamp'];
+const CLOCK_FUNCTIONS = [
+  'now',
+  'today',
+  'ago',
+  'age',
+  'transaction_timestamp',
+  'current_localtime',
+  'current_localtimestamp',
+  'get_current_time',
+  'get_current_timestamp',
+];
+
 export interface Source {
   table: Table;
   latest: Snapshot;
@@ -35,9 +48,22 @@ export interface Sources {
   views: Table[];
   /** It names no view, version or change feed. */
   isPlain: boolean;
+  /** Its rows depend on when it is asked. */
+  readsClock: boolean;
 }
 
-export function extractStreams(written: readonly Token[]): {
+function readsClock(tokens: readonly Token[]): boolean {
+  return tokens.some((token, at) => {
+    const name = nameOf(token)?.toLowerCase() ?? '';
+    return CLOCK_VALUES.includes(name) || (CLOCK_FUNCTIONS.includes(name) && is(tokens[at + 1], '('));
+  });
+}
+
+/** `STREAM t` without brackets is a stream only in a streaming table. Elsewhere it is the table `stream`, called `t`. */
+export function extractStreams(
+  written: readonly Token[],
+  kind: Derivation['kind'],
+): {
   tokens: Token[];
   uses: { schema: string; name: TableName }[];
 } {
@@ -45,6 +71,7 @@ export function extractStreams(written: readonly Token[]): {
   const uses: { schema: string; name: TableName }[] = [];
   for (let at = 0; at < written.length; at++) {
     const isBare =
+      kind === 'streaming table' &&
       nameOf(written[at + 1]) !== undefined &&
       is(written[at - 1], 'FROM', 'JOIN') &&
       !is(written[at + 1], 'AS', 'WHERE', 'JOIN', 'ON', 'USING', 'GROUP', 'ORDER', 'LEFT', 'UNION');
@@ -70,9 +97,13 @@ export function extractStreams(written: readonly Token[]): {
   return { tokens, uses };
 }
 
-export async function sourcesOf(session: Session, catalog: Catalog, { sql }: Derivation): Promise<Sources> {
-  const { tokens, uses } = extractStreams(await tokenize(session, sql));
-  const { names, views } = await expandViews(session, catalog, tokens, {
+export async function sourcesOf(
+  session: Session,
+  catalog: Catalog,
+  { sql, kind }: Derivation,
+): Promise<Sources> {
+  const { tokens, uses } = extractStreams(await tokenize(session, sql), kind);
+  const { names, views, queries } = await expandViews(session, catalog, tokens, {
     ownSchemas: uses.map(({ schema }) => schema),
   });
   const cutOut = [...names.travels, ...names.feeds];
@@ -102,5 +133,6 @@ export async function sourcesOf(session: Session, catalog: Catalog, { sql }: Der
     tables: [...new Set(await inParallel(read, find, 1))],
     views: await inParallel(named, ({ schema, table }) => catalog.locate(tableName([schema, table]))),
     isPlain: cutOut.length + views.length === 0,
+    readsClock: queries.some(readsClock),
   };
 }

@@ -4,15 +4,11 @@ import { SiltError } from '../base/errors.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Action } from '../protocol/actions.ts';
 import { deletedFileRetentionMs, isEnabled } from '../protocol/properties.ts';
-import { textOf } from '../query/tokens.ts';
 import { mayHoldTrims, type News, newsOf } from '../table/news.ts';
 import { KEEPS_ROWS } from './derivation.ts';
 import type { Source, Sources } from './sources.ts';
 
 const MAX_IDLE_MS = 86_400_000;
-/** With one of these in its query, a view's rows depend on when it is asked. */
-const CLOCK =
-  /\b(now|today|ago|age)"?\s*\(|\b((get_)?current_(date|(local)?time(stamp)?)|localtime(stamp)?|transaction_timestamp)\b/i;
 
 export type Step =
   | { mode: 'none' }
@@ -119,8 +115,7 @@ export async function nextStep(
   const positionOf = (id: string): number | undefined => positionIn(base, base.metadata.id, id);
   const replaced = sources.views.find(({ view }) => isView && positionOf(present(view).id) !== view?.version);
   if (replaced) return { mode: 'full', reason: `the view ${replaced.name} was replaced` };
-  const texts = [textOf(sources.tokens), ...sources.views.map(({ view }) => present(view).sql)];
-  const readsClock = isView && texts.some((text) => CLOCK.test(text));
+  const readsClock = isView && sources.readsClock;
   const steps: Extract<Step, { mode: 'incremental' }>[] = [];
   for (const source of isView ? sources.tables : sources.streams) {
     const { table, latest } = source;

@@ -1,7 +1,7 @@
 import { isLosslessNumber } from 'lossless-json';
 import { SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
-import { inserted, is, located, type Token } from './tokens.ts';
+import { inserted, located, type Token } from './tokens.ts';
 
 /** A list for `?` and `$1`, or an object for `$name`. */
 export type Parameters = readonly unknown[] | Readonly<Record<string, unknown>>;
@@ -26,27 +26,28 @@ function valueSql(value: unknown): string {
   return literal(value as string | number | bigint | boolean | null | undefined);
 }
 
-/** Puts each parameter's value in as a constant, so that the planner can skip files by it. */
-export function bindParameters(tokens: readonly Token[], parameters: Parameters = []): Token[] {
-  const bound: Token[] = [];
-  let positional = 0;
-  for (let at = 0; at < tokens.length; at++) {
-    const [token, next] = [tokens[at] as Token, tokens[at + 1]];
-    const isNamed =
-      is(token, '$') && next && !next.isSpaced && (next.kind === 'word' || next.kind === 'number');
-    if (!isNamed && !is(token, '?')) {
-      // What follows a constant must not run into it.
-      bound.push(is(tokens[at - 1], '?') ? { ...token, isSpaced: true } : token);
-      continue;
-    }
-    const name = isNamed ? (tokens[++at]?.text ?? '') : String(++positional);
-    const key = Array.isArray(parameters) ? String(Number(name) - 1) : name;
-    if (!Object.hasOwn(parameters, key))
-      throw located(
-        new SiltError('invalid_argument', `The parameter $${name} has no value. Pass it in params.`),
-        token,
-      );
-    bound.push({ ...inserted(valueSql((parameters as Record<string, unknown>)[key])), place: token.place });
-  }
-  return bound;
+function constantFor(token: Token, parameters: Parameters): Token {
+  const name = token.text.slice(1);
+  const key = Array.isArray(parameters) ? String(Number(name) - 1) : name;
+  if (Object.hasOwn(parameters, key))
+    return { ...inserted(valueSql((parameters as Record<string, unknown>)[key])), place: token.place };
+  throw located(
+    new SiltError('invalid_argument', `The parameter $${name} has no value. Pass it in params.`),
+    token,
+  );
+}
+
+function isTokens(value: unknown): value is Token[] {
+  return Array.isArray(value) && value[0]?.isSpaced !== undefined;
+}
+
+/** A copy of plain data, such as a statement, with a constant for each parameter among its tokens. The planner can skip files by those. */
+export function bindParameters<T>(data: T, parameters: Parameters = []): T {
+  if (isTokens(data))
+    return data.map((token) => (token.kind === 'parameter' ? constantFor(token, parameters) : token)) as T;
+  if (typeof data !== 'object' || data === null) return data;
+  if (Array.isArray(data)) return data.map((item) => bindParameters(item, parameters)) as T;
+  return Object.fromEntries(
+    Object.entries(data).map(([key, item]) => [key, bindParameters(item, parameters)]),
+  ) as T;
 }

@@ -2,7 +2,7 @@
 import { SiltError } from '../base/errors.ts';
 import { identifier } from '../base/quote.ts';
 import { type TableName, tableName } from '../catalog/names.ts';
-import { inserted, is, skipGroup, splitAtCommas, type Token } from './tokens.ts';
+import { inserted, is, skipGroup, splitAtCommas, stringOf, type Token } from './tokens.ts';
 
 export interface Feed {
   /** The schema that stands in for the table's own in the query. */
@@ -23,14 +23,14 @@ export function extractFeeds(tokens: readonly Token[], earlier: number): { token
     }
     const end = skipGroup(tokens, at + 1);
     const [[table, ...more] = [], ...bounds] = splitAtCommas(tokens.slice(at + 2, end - 1));
-    const text = /^'(.*)'$/s.exec(table?.text ?? '')?.[1];
+    const text = stringOf(table);
     if (text === undefined || more.length > 0 || bounds.length === 0 || bounds.length > 2) {
       throw new SiltError('invalid_sql', "Write table_changes('table', first version[, last version]).");
     }
     const schema = `changes ${earlier + feeds.length + 1}`;
     feeds.push({
       schema,
-      name: tableName(text.replaceAll("''", "'").replace(/["`]/g, '').split('.')),
+      name: tableName(text.replaceAll('"', '').replaceAll('`', '').split('.')),
       bounds,
     });
     kept.push({ ...inserted(`${identifier(schema)}.table_changes`, 'quoted'), place: table?.place });

@@ -6,9 +6,10 @@ import type { Session } from '../engine/session.ts';
 import type { AsOf } from '../table/table.ts';
 import { TAG_NAME } from '../table/tags.ts';
 import { checkExpression } from './check.ts';
-import { inserted, is, nameOf, skipGroup, textOf, type Token } from './tokens.ts';
+import { inserted, is, isTimeZoneAt, nameOf, skipGroup, textOf, type Token } from './tokens.ts';
 
 const OPERATORS = ['+', '-', '*', '/', '//', '%', '||', '::'];
+const UNITS = ['YEAR', 'MONTH', 'WEEK', 'DAY', 'HOUR', 'MINUTE', 'SECOND', 'MILLISECOND', 'MICROSECOND'];
 const BEFORE_TABLE = ['FROM', 'JOIN', ',', '(', 'TABLE', 'SUMMARIZE', 'DESCRIBE', 'PIVOT', 'UNPIVOT', ':'];
 
 /** A version as SQL names it. With no `unit`, a whole number is a version, a name a tag, and anything else a time. */
@@ -30,7 +31,9 @@ export function endOfValue(tokens: readonly Token[], start: number): number {
     while (is(tokens[at], '+', '-')) at++;
     if (is(tokens[at], 'INTERVAL')) {
       at = skipGroup(tokens, at + 1);
-      if (/^(year|month|week|day|hour|minute|(milli|micro)?second)s?$/i.test(tokens[at]?.text ?? '')) at++;
+      if (UNITS.some((unit) => is(tokens[at], unit, `${unit}S`))) at++;
+    } else if (isTimeZoneAt(tokens, at + 1)) {
+      at += 4 + Number(tokens[at + 4]?.kind === 'string');
     } else {
       const takesMore =
         tokens[at]?.kind === 'word' && (is(tokens[at + 1], '(') || tokens[at + 1]?.kind === 'string');

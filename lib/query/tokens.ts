@@ -5,14 +5,17 @@ import { identifier, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 
 export interface Token {
-  kind: 'word' | 'quoted' | 'string' | 'number' | 'symbol';
-  /** As written, except that a name in backticks is in double quotes. */
+  kind: 'word' | 'quoted' | 'string' | 'number' | 'symbol' | 'parameter';
+  /** As written, except that a name in backticks is in double quotes, and the third `?` is `$3`. */
   text: string;
   /** Space or a comment stood before it. */
   isSpaced: boolean;
   /** Where it starts in the text, both counted from 1. One that Siltlake put in has no place. */
   place?: { line: number; column: number };
 }
+
+export const QUERY_STARTS =
+  'SELECT WITH FROM VALUES ( TABLE SUMMARIZE PIVOT UNPIVOT PIVOT_WIDER PIVOT_LONGER'.split(' ');
 
 const LINE_FEED = 0x0a;
 
@@ -37,11 +40,20 @@ export function located(cause: unknown, token: Pick<Token, 'place'> | undefined)
   return new SiltError(cause.code, `At line ${line}, column ${column}: ${cause.message}`, { cause });
 }
 
-function kindOf(type: string, text: string): Token['kind'] {
+/** A token of DuckDB's, at a byte offset. */
+interface Lexeme {
+  start: number;
+  type: string;
+  text: string;
+}
+
+function kindOf({ type, text }: Lexeme): Token['kind'] {
+  const first = text.charAt(0).toLowerCase();
   if (type === 'STRING_LITERAL') return 'string';
-  if (/^["`]/.test(text)) return 'quoted';
-  if (/^\.?\d/.test(text)) return 'number';
-  return /^[\p{L}_]/u.test(text) ? 'word' : 'symbol';
+  if (first === '"' || first === '`') return 'quoted';
+  // DuckDB takes the dot between two names for a number, and all that is not ASCII for a letter.
+  if (type === 'NUMBER_LITERAL' && text !== '.') return 'number';
+  return (first >= 'a' && first <= 'z') || first === '_' || first > '~' ? 'word' : 'symbol';
 }
 
 /** Splits SQL with DuckDB's own tokenizer, so that both agree on where strings and comments end. */
@@ -51,7 +63,7 @@ export async function tokenize(session: Session, sql: string): Promise<Token[]> 
   if (bytes.length > statementBytes)
     throw limitExceeded('The SQL text', formatBytes(statementBytes), 'Load many rows from a file instead.');
   if (sql.includes('\0')) throw new SiltError('invalid_sql', 'The SQL text holds a NUL character.');
-  const found = await session.rows<{ start: number; type: string; text: string }>(
+  const found = await session.rows<Lexeme>(
     `SELECT start::INTEGER AS start, type, text FROM sql_tokenize(${literal(`${sql}\n;`)}) AS tokens(start, type, text)`,
   );
   const placeOf = placesIn(bytes);
@@ -64,21 +76,26 @@ export async function tokenize(session: Session, sql: string): Promise<Token[]> 
     );
     throw located(error, { place: placeOf(last.start) });
   }
-  let end = 0;
-  const tokens = found.flatMap(({ start, type, text }) => {
-    if (type === 'COMMENT' || start >= bytes.length) return [];
-    const isSpaced = start > end;
+  const tokens: Token[] = [];
+  let [end, positional, isAfterCall] = [0, 0, false];
+  for (const [at, lexeme] of found.entries()) {
+    const { start, type, text } = lexeme;
+    if (type === 'COMMENT' || start >= bytes.length) continue;
+    const [kind, previous] = [kindOf(lexeme), tokens.at(-1)];
+    // Nothing must run into a parameter's value, or into a name whose brackets were dropped.
+    const isSpaced = start > end || found[at - 1]?.text === '?' || (isAfterCall && kind !== 'symbol');
+    const spelled = text.startsWith('`') ? identifier(text.slice(1, -1).replaceAll('``', '`')) : text;
+    const token: Token = { kind, text: spelled, isSpaced, place: placeOf(start) };
     end = start + Buffer.byteLength(text);
-    const spelled = /^`.*`$/s.test(text) ? identifier(text.slice(1, -1).replaceAll('``', '`')) : text;
-    return [{ kind: kindOf(type, text), text: spelled, isSpaced, place: placeOf(start) }];
-  });
-  // Spark's users write current_timestamp(), which DuckDB knows only without the brackets.
-  const opensCall = (at: number): boolean =>
-    is(tokens[at - 1], 'CURRENT_TIMESTAMP') && is(tokens[at], '(') && is(tokens[at + 1], ')');
-  return tokens.flatMap((token, at) => {
-    if (opensCall(at) || opensCall(at - 1)) return [];
-    return opensCall(at - 2) && token.kind !== 'symbol' ? { ...token, isSpaced: true } : token;
-  });
+    // Spark's users write current_timestamp(), which DuckDB knows only without the brackets.
+    isAfterCall = is(token, ')') && is(previous, '(') && is(tokens.at(-2), 'CURRENT_TIMESTAMP');
+    if (isAfterCall) tokens.pop();
+    else if (is(token, '?')) tokens.push({ ...token, kind: 'parameter', text: `$${++positional}` });
+    else if (is(previous, '$') && !isSpaced && (kind === 'word' || kind === 'number'))
+      Object.assign(present(previous), { kind: 'parameter', text: `$${text}` });
+    else tokens.push(token);
+  }
+  return tokens;
 }
 
 /** A token for SQL that Siltlake puts in. */
@@ -106,6 +123,25 @@ export function is(token: Token | undefined, ...texts: string[]): boolean {
 export function nameOf(token: Token | undefined): string | undefined {
   if (token?.kind === 'quoted') return token.text.slice(1, -1).replaceAll('""', '"');
   return token?.kind === 'word' ? token.text : undefined;
+}
+
+/** The content of a plain string constant. */
+export function stringOf(token: Token | undefined): string | undefined {
+  const text = token?.kind === 'string' ? token.text : '';
+  return text.startsWith("'") && text.endsWith("'") ? text.slice(1, -1).replaceAll("''", "'") : undefined;
+}
+
+/** Whether the tokens are just digits, perhaps with a minus sign and a point. */
+export function isPlainNumber(tokens: readonly Token[]): boolean {
+  const text = textOf(tokens);
+  return (
+    Array.from(text).every((character) => '-.0123456789'.includes(character)) && !Number.isNaN(Number(text))
+  );
+}
+
+/** Whether the end of a type's name, WITH or WITHOUT TIME ZONE, starts here. */
+export function isTimeZoneAt(tokens: readonly Token[], at: number): boolean {
+  return is(tokens[at], 'WITH', 'WITHOUT') && is(tokens[at + 1], 'TIME') && is(tokens[at + 2], 'ZONE');
 }
 
 /** How a token changes the depth of brackets. */

@@ -31,6 +31,8 @@ export interface Expanded {
   names: Names;
   /** Each comes after those that it reads. */
   views: BoundView[];
+  /** The query and those of its views, as they are written. */
+  queries: (readonly Token[])[];
 }
 
 /** `within` is a view that the query is to define, and so must not reach. */
@@ -46,9 +48,11 @@ export async function expandViews(
 ): Promise<Expanded> {
   const names: Names = { paths: [], found: new Map(), travels: [], feeds: [] };
   const views: BoundView[] = [];
+  const queries: Expanded['queries'] = [];
   const seen = new Set<string>();
 
   async function expand(written: readonly Token[], outer: string[]): Promise<Token[]> {
+    queries.push(written);
     const { tokens: withoutFeeds, feeds } = extractFeeds(written, names.feeds.length);
     const { tokens, travels } = extractTravels(withoutFeeds, names.travels.length);
     const { tables } = await checkQuery(session, textOf(withPivotLists(tokens)));
@@ -96,5 +100,5 @@ export async function expandViews(
     );
   }
 
-  return { tokens: await expand(query, within === undefined ? [] : [within]), names, views };
+  return { tokens: await expand(query, within === undefined ? [] : [within]), names, views, queries };
 }

@@ -9,10 +9,44 @@ import type { JobOptions } from '../jobs/job.ts';
 import { bindParameters, type Parameters } from '../query/parameters.ts';
 import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
 import { checkSyntax } from '../query/syntax.ts';
-import { is, located, nameOf, splitStatements, textOf, type Token, tokenize } from '../query/tokens.ts';
+import {
+  is,
+  located,
+  nameOf,
+  QUERY_STARTS,
+  splitStatements,
+  textOf,
+  type Token,
+  tokenize,
+} from '../query/tokens.ts';
 import type { WriteOptions } from '../table/transact.ts';
-import { parseStatement } from './parse.ts';
-import { type Command, isSecret, QUERY_STARTS, type Statement } from './statement.ts';
+import { ADMIN_COMMANDS } from './admin/maintenance.ts';
+import { SHOW_COMMANDS } from './admin/show.ts';
+import type { Command, Commands } from './command.ts';
+import { ALTER_COMMANDS } from './ddl/alter.ts';
+import { TABLE_COMMANDS } from './ddl/tables.ts';
+import { VIEW_COMMANDS } from './ddl/views.ts';
+import { EDIT_COMMANDS } from './dml/edit.ts';
+import { INSERT_COMMAND } from './dml/insert.ts';
+import type { QueryStatement } from './parse/show.ts';
+import { parseStatement, type Statement } from './parse/statement.ts';
+import { RECIPIENT_COMMANDS } from './sharing/recipients.ts';
+import { SHARE_COMMANDS } from './sharing/shares.ts';
+import { SHARING_LISTINGS } from './sharing/show.ts';
+
+/** What runs each kind of statement. A query needs none: its rows go straight to the sink. */
+const COMMANDS: Commands<Exclude<Statement, QueryStatement>> = {
+  insert: INSERT_COMMAND,
+  ...EDIT_COMMANDS,
+  ...TABLE_COMMANDS,
+  ...ALTER_COMMANDS,
+  ...VIEW_COMMANDS,
+  ...ADMIN_COMMANDS,
+  ...SHOW_COMMANDS,
+  ...SHARE_COMMANDS,
+  ...RECIPIENT_COMMANDS,
+  ...SHARING_LISTINGS,
+};
 
 export interface QueryStats {
   filesRead: number;
@@ -33,7 +67,14 @@ export interface ScriptOptions extends RunOptions {
   onStatement?(index: number): Promise<void>;
 }
 
-export type Parsed = Statement & { summary: string; place: Token['place'] };
+export interface Parsed extends Pick<Command<Statement>, 'writes' | 'isSecret'>, Pick<Token, 'place'> {
+  statement: Statement;
+  summary: string;
+}
+
+export function isSecret(parsed: Parsed): boolean {
+  return parsed.isSecret === true;
+}
 
 /** A statement's first words, such as `DELETE FROM orders`. They end before any value could. */
 function summaryOf(tokens: Token[]): string {
@@ -52,11 +93,18 @@ export async function parseScript(
   parameters: Parameters | undefined,
 ): Promise<Parsed[]> {
   const statements = await catalog.services.engine.withLockedSession(undefined, async (session) => {
-    const parsed = splitStatements(bindParameters(await tokenize(session, sql), parameters)).map((one) => ({
-      ...parseStatement(one),
-      summary: summaryOf(one),
-      place: one[0]?.place,
-    }));
+    const parsed = splitStatements(await tokenize(session, sql)).map((tokens) => {
+      const { statement, queries } = bindParameters(parseStatement(tokens, parameters), parameters);
+      const { writes = false, isSecret: secret } = statement.kind === 'query' ? {} : COMMANDS[statement.kind];
+      return {
+        statement,
+        queries,
+        writes,
+        isSecret: secret,
+        summary: summaryOf(tokens),
+        place: tokens[0]?.place,
+      };
+    });
     await checkSyntax(
       session,
       parsed.flatMap(({ queries }) => queries),
@@ -114,16 +162,6 @@ export async function sinkListing<T>(
   return { ...result, stats: { filesRead: 0, filesSkipped: 0, bytesFetched: 0 } };
 }
 
-async function runStatement<T>(
-  catalog: Catalog,
-  statement: Statement,
-  options: RunOptions,
-  sink: Sink<T>,
-): Promise<T & { stats: QueryStats }> {
-  if ('query' in statement) return runQuery(catalog, async () => statement.query, options, sink);
-  return sinkListing(catalog, await statement.run(catalog, options).catch(blameTable), sink);
-}
-
 /** Runs statements in order, each write as its own commit, and hands the last result to `sink`; or, if it made tokens, those. */
 export async function runScript<T>(
   catalog: Catalog,
@@ -131,38 +169,31 @@ export async function runScript<T>(
   { firstStatement = 0, onStatement, ...options }: ScriptOptions,
   sink: Sink<T>,
 ): Promise<T & { stats: QueryStats }> {
-  const run = async <R>(
-    statement: Statement,
-    index: number,
-    to: Sink<R>,
-  ): Promise<R & { stats: QueryStats }> => {
+  const secrets: Listing<object> = { columns: {}, rows: [] };
+  const run = async <R>(parsed: Parsed, index: number, to: Sink<R>): Promise<R & { stats: QueryStats }> => {
     const request = options.request && { ...options.request, key: `${options.request.key}\n${index}` };
     await onStatement?.(index);
     try {
-      return await runStatement(catalog, statement, { ...options, request }, to);
+      const [{ statement }, own] = [parsed, { ...options, request }];
+      if (statement.kind === 'query') return await runQuery(catalog, async () => statement.query, own, to);
+      const command = COMMANDS[statement.kind] as Command<Statement>;
+      const { columns, rows } = await command.run(statement, catalog, own).catch(blameTable);
+      if (command.isSecret) Object.assign(secrets, { columns, rows: [...secrets.rows, ...rows] });
+      return await sinkListing(catalog, { columns, rows }, to);
     } catch (cause) {
       if (!(cause instanceof SiltError) || index === 0) throw cause;
       const message = `Statement ${index + 1} failed, after those before it ran: ${cause.message}`;
-      throw located(new SiltError(cause.code, message, { cause }), statements[index]);
+      throw located(new SiltError(cause.code, message, { cause }), parsed);
     }
   };
   const discard: Sink<object> = (session, { sql }) =>
     session.row(`SELECT max(hash(*COLUMNS(*))) FROM (${sql})`);
   if (statements.some(isSecret)) {
-    const secrets: Listing<object> = { columns: {}, rows: [] };
-    const keep = (command: Command): Command => ({
-      writes: true,
-      async run(...parts) {
-        const { columns, rows } = await command.run(...parts);
-        return Object.assign(secrets, { columns, rows: [...secrets.rows, ...rows] });
-      },
-    });
-    for (const [index, statement] of statements.entries())
-      await run('run' in statement && statement.isSecret ? keep(statement) : statement, index, discard);
+    for (const [index, statement] of statements.entries()) await run(statement, index, discard);
     return sinkListing(catalog, secrets, sink);
   }
   const last = statements.length - 1;
   for (const [index, statement] of statements.slice(0, last).entries())
     if (index >= firstStatement) await run(statement, index, discard);
-  return run(statements[last] as Statement, last, sink);
+  return run(statements[last] as Parsed, last, sink);
 }

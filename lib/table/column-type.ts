@@ -23,6 +23,7 @@ import {
   typeName,
 } from '../protocol/schema.ts';
 import { partitionFields } from '../values/partition-values.ts';
+import { withoutCast } from '../values/spark-expression.ts';
 import { assertStorable } from '../values/sql-types.ts';
 import { type Alteration, alterTable } from './alter.ts';
 import { usesOf } from './column-uses.ts';
@@ -102,8 +103,7 @@ async function retyped(
     );
     const metadata = Object.fromEntries(kept);
     // A constant was cast for the old type only.
-    if (DEFAULT in metadata)
-      metadata[DEFAULT] = String(metadata[DEFAULT]).replace(/^CAST\(([^()]*) AS [\w(),]+\)$/s, '$1');
+    if (DEFAULT in metadata) metadata[DEFAULT] = withoutCast(String(metadata[DEFAULT]));
     if (keepsFiles && typeName(column.type) !== typeName(type))
       metadata[TYPE_CHANGES] = [
         ...((metadata[TYPE_CHANGES] ?? []) as unknown[]),

@@ -78,19 +78,19 @@ function asTypeOf({ name, type }: StructField, expression: string, schema: Struc
 }
 
 function generation(column: StructField, expression: string, schema: StructType): string {
-  const { sql, references } = analyzeSpark(expression, schema);
+  const { readsClock, references } = analyzeSpark(expression, schema);
   const used = references.map(({ path: [name = ''] }) => present(findField(schema, name)));
   const filled = used.find(({ metadata }) => GENERATION in metadata || IDENTITY_STEP in metadata);
   const fault = filled
     ? `the generated column ${filled.name}`
-    : sql.includes('now()') && 'the time of the write; a DEFAULT can';
+    : readsClock && 'the time of the write; a DEFAULT can';
   if (fault)
     throw new SiltError('invalid_schema', `The generated column ${column.name} cannot use ${fault}.`);
   return asTypeOf(column, expression, schema);
 }
 
 async function defaultValue(session: Session, column: StructField, expression: string): Promise<string> {
-  const stored = /^null$/i.test(expression) ? expression : asTypeOf(column, expression, NO_COLUMNS);
+  const stored = expression.toUpperCase() === 'NULL' ? expression : asTypeOf(column, expression, NO_COLUMNS);
   const [written, cast] = [expression, stored].map((source) => translateSpark(source, NO_COLUMNS));
   const fits =
     isFloating(column.type) || isTemporal(column.type)

@@ -50,6 +50,7 @@ const TYPE_NAMES: Record<string, PrimitiveType> = {
 
 const INTEGER_SUFFIXES: Record<string, PrimitiveType> = { Y: 'byte', S: 'short', L: 'long' };
 
+const CLOCK_FUNCTIONS = ['now', 'current_timestamp', 'current_date'];
 const NAME_START = /^[\p{L}_`]/u;
 const NULL: Term = { sql: 'NULL', type: 'void' };
 
@@ -64,6 +65,7 @@ export interface Reference {
 
 class Translator {
   readonly references: Reference[] = [];
+  readsClock = false;
   readonly #source: string;
   /** Undefined where only the syntax is checked. */
   readonly #schema: StructType | undefined;
@@ -103,6 +105,7 @@ class Translator {
   }
 
   #call(name: string, terms: Term[]): Term {
+    this.readsClock ||= CLOCK_FUNCTIONS.includes(name);
     return this.#typed(this.#known(SPARK_FUNCTIONS.get(name))(terms));
   }
 
@@ -306,14 +309,27 @@ export function translateSpark(source: string, schema: StructType): string {
 }
 
 /** The same with its type, and with each column and field that it names on the way to a value. */
-export function analyzeSpark(source: string, schema: StructType): Term & { references: Reference[] } {
+export function analyzeSpark(
+  source: string,
+  schema: StructType,
+): Term & { references: Reference[]; readsClock: boolean } {
   const translator = new Translator(source, schema);
-  return { ...translator.whole(), references: translator.references };
+  return { ...translator.whole(), references: translator.references, readsClock: translator.readsClock };
 }
 
 /** Refuses text that would be refused whatever the table's columns. */
 export function checkSparkSyntax(source: string): void {
   new Translator(source).whole();
+}
+
+/** The constant inside `CAST(constant AS type)`. Any other expression stays as it is. */
+export function withoutCast(source: string): string {
+  const matches = [...source.matchAll(TOKEN)];
+  const tokens = matches.map(([, token]) => token);
+  const as = tokens.indexOf('AS');
+  const isCast = source.startsWith('CAST(') && as > 2 && !tokens.slice(2, as).includes('(');
+  const closesLast = tokens.indexOf(')') >= tokens.length - (tokens[as + 2] === '(' ? 2 : 1);
+  return isCast && closesLast ? source.slice('CAST('.length, matches[as]?.index) : source;
 }
 
 export function sparkName(name: string): string {

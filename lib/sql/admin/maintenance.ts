@@ -1,0 +1,92 @@
+// Runs OPTIMIZE, PURGE and VACUUM, writes manifests, and changes routes.
+import type { Catalog } from '../../catalog/catalog.ts';
+import type { Listing } from '../../formats/result.ts';
+import { badRowsName } from '../../ingest/bad-rows.ts';
+import { findHolders } from '../../ingest/purged-files.ts';
+import { createRoute, dropRoute } from '../../ingest/routes.ts';
+import type { Binder } from '../../maintenance/condition.ts';
+import { NOTHING_OPTIMIZED, optimize } from '../../maintenance/optimize.ts';
+import { vacuum, vacuumable } from '../../maintenance/vacuum.ts';
+import { arrayOf } from '../../protocol/schema.ts';
+import { textOf, type Token } from '../../query/tokens.ts';
+import { writeManifests } from '../../table/manifests.ts';
+import { mustExist } from '../../table/table.ts';
+import { type Commands, committing, countsRow, reading, writing } from '../command.ts';
+import { bindEdit, rowsWhere } from '../dml/bind-edit.ts';
+import type { AdminStatement } from '../parse/admin.ts';
+import type { RowStatement } from '../parse/rows.ts';
+import { purgeThrough } from './purge-derived.ts';
+
+const NAMES = arrayOf('string');
+const PURGED_COLUMNS = {
+  table: 'string',
+  version: 'long',
+  numDeletedRows: 'long',
+  lostVersions: 'string',
+  lostTags: NAMES,
+  landingFiles: NAMES,
+  quarantinedFiles: NAMES,
+  otherTables: NAMES,
+} as const;
+
+/** Binds a condition on a table's rows, as DELETE does. */
+function binder(catalog: Catalog, statement: RowStatement): Binder {
+  return async (session, table, base) => (await bindEdit(session, catalog, table, base, statement)).edit;
+}
+
+function routeRow(pattern: string, changed: boolean): Listing<object> {
+  return { columns: { pattern: 'string', changed: 'boolean' }, rows: [{ pattern, changed }] };
+}
+
+export const ADMIN_COMMANDS: Commands<AdminStatement> = {
+  optimize: committing(
+    async ({ name, condition, zOrderBy }, catalog, options) => {
+      const bind = binder(catalog, rowsWhere('OPTIMIZE', name, condition));
+      const where = condition && { text: textOf(condition), bind };
+      return optimize(await catalog.locate(name), { ...options, zOrderBy, where });
+    },
+    (written) => ({ ...NOTHING_OPTIMIZED, ...written.counts }),
+  ),
+  // Even a dry run counts as a write: it looks into landing and quarantine, which are not a reader's to see.
+  purge: writing(async ({ name, alias, condition, cascade, dryRun }, catalog, options) => {
+    const bind = (where: Token[]): Binder => binder(catalog, rowsWhere('PURGE', name, where, alias));
+    const rows = await purgeThrough(
+      catalog,
+      await catalog.locate(name),
+      {
+        ...options,
+        dryRun,
+        cascade,
+        bind: bind(condition),
+        badRowsName,
+        holders: (table, evidence) => findHolders(table, catalog.storage, evidence, { ...options, dryRun }),
+      },
+      bind,
+    );
+    return { columns: PURGED_COLUMNS, rows };
+  }),
+  vacuum: writing(async ({ name, retainMs }, catalog, options) =>
+    countsRow(await vacuum(catalog, await catalog.locate(name), { ...options, retainMs })),
+  ),
+  vacuumDryRun: reading(async ({ name, retainMs }, catalog, options) => {
+    const table = await catalog.locate(name);
+    const files = await vacuumable(catalog, table, { ...options, retainMs });
+    return {
+      columns: { path: 'string', size: 'long' },
+      rows: files.map(({ key, size }) => ({ path: table.log.store.url(key), size })),
+    };
+  }),
+  generateManifests: writing(async ({ name }, catalog, { signal }) => {
+    const { table, latest } = await catalog.find(name);
+    return {
+      columns: { version: 'long', manifests: 'long' },
+      rows: [await writeManifests(table, mustExist(table, latest), signal)],
+    };
+  }),
+  createRoute: writing(async ({ pattern, table, ifExists }, catalog) =>
+    routeRow(pattern, await createRoute(catalog, { pattern, table }, ifExists)),
+  ),
+  dropRoute: writing(async ({ pattern, ifExists }, catalog) =>
+    routeRow(pattern, await dropRoute(catalog, pattern, ifExists)),
+  ),
+};

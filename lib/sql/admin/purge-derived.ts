@@ -1,0 +1,122 @@
+// PURGE, and the tables that are derived from what it erases. Their columns may be anything, so they are
+// rebuilt from their purged sources, and their history is ended. One that cannot be rebuilt takes the condition.
+import { present } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { hasCode, SiltError } from '../../base/errors.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import { parseTableName } from '../../catalog/names.ts';
+import { PURGED, purgedAt } from '../../log/horizon.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import type { Binder } from '../../maintenance/condition.ts';
+import { unlessUnreadable } from '../../maintenance/past-files.ts';
+import { queryCopiesOf } from '../../maintenance/purge-copies.ts';
+import { Search } from '../../maintenance/purge-traces.ts';
+import { purge, type Purged, type PurgeOptions } from '../../maintenance/purge.ts';
+import { hasOnlyCounts } from '../../pipelines/counts-only.ts';
+import { sideName } from '../../pipelines/derivation.ts';
+import { type Derived, downstreamOf, findDerived, readersOf, sourcesIfAny } from '../../pipelines/graph.ts';
+import { forgetPartials } from '../../pipelines/materialized-view.ts';
+import { mustBeDerived, refresh } from '../../pipelines/refresh.ts';
+import { keepsRows, outlivesSource } from '../../pipelines/step.ts';
+import { inserted, type Token } from '../../query/tokens.ts';
+import { assertNotDerived } from '../../table/change.ts';
+import { isSideOf } from '../../table/side-table.ts';
+import type { Table } from '../../table/table.ts';
+
+const NEVER = [inserted('false')];
+
+function purgedMs(latest: Snapshot | undefined): number {
+  return latest && purgedAt(latest) > 0 ? (latest.txns.get(PURGED)?.lastUpdated ?? 0) : 0;
+}
+
+/** Whether a source was purged after this table last was. So a purge that was cut short goes on where it ended. */
+async function isOwed(catalog: Catalog, derived: Derived, purged: readonly string[]): Promise<boolean> {
+  const { streams = [], tables = [] } = (await sourcesIfAny(catalog, derived)) ?? {};
+  const sinceMs = Math.max(purgedMs(derived.latest), derived.latest.metadata.createdTime ?? 0);
+  const sources = [...streams, ...tables];
+  return sources.length === 0
+    ? purged.length > 0
+    : sources.some(({ table, latest }) => purged.includes(table.name) || purgedMs(latest) > sinceMs);
+}
+
+/** A history that cannot be read may hold anything. */
+async function holdsNoValues(derived: Derived): Promise<boolean> {
+  return hasOnlyCounts(derived).catch((error: unknown) => !unlessUnreadable(error));
+}
+
+async function sidesOf(
+  catalog: Catalog,
+  { table, latest }: Pick<Derived, 'table' | 'latest'>,
+): Promise<Table[]> {
+  const sides = await inParallel(['dropped', 'deletes'] as const, (role) =>
+    catalog.find(sideName(table, role)),
+  );
+  return sides.filter((side) => isSideOf(side.latest, latest.metadata.id)).map((side) => side.table);
+}
+
+export async function purgeThrough(
+  catalog: Catalog,
+  table: Table,
+  options: PurgeOptions,
+  bindOther: (condition: Token[]) => Binder,
+): Promise<Purged[]> {
+  const { cascade, dryRun, signal, userName } = options;
+  const own = await findDerived(catalog, table.name);
+  if (own && !(await outlivesSource(own.latest))) assertNotDerived(table.name, own.latest);
+  const below = (tables: Table[]): Promise<Derived[]> =>
+    downstreamOf(tables, (source) => readersOf(catalog, source));
+  const [checked, keepers] = [new Set<string>(), new Set<string>()];
+  for (const derived of cascade ? await below([table]) : []) {
+    checked.add(derived.table.name);
+    // Behind the purge it would find no history to catch up by.
+    if (keepsRows(derived.latest) && !dryRun)
+      await refresh(catalog, derived, { signal, userName }).catch(() => undefined);
+    const { latest } = mustBeDerived(derived.table, await derived.table.log.latest());
+    if (!(await outlivesSource(latest, (await sourcesIfAny(catalog, derived))?.streams))) continue;
+    keepers.add(derived.table.name);
+    await new Search(derived.table, options.bind, signal)
+      .withCondition(latest, async () => undefined)
+      .catch((cause: unknown) => {
+        if (!hasCode(cause, 'query_failed')) throw cause;
+        throw new SiltError(
+          'invalid_argument',
+          `Nothing was purged. ${derived.table.name} keeps rows that its source has let go, so it cannot be rebuilt, and the condition does not fit its columns. PURGE it with a condition of its own, and then this table without CASCADE. ${cause.message}`,
+          { cause },
+        );
+      });
+  }
+
+  const results = await purge(catalog, table, options);
+  const erased = (): string[] =>
+    results.filter(({ lostVersions }) => lostVersions !== null).map((purged) => purged.table);
+  const roots = await inParallel(results, (purged) => catalog.locate(parseTableName(purged.table)));
+  // A mirror has delete markers too.
+  const left = await sidesOf(catalog, { table, latest: present(await table.log.latest()) });
+  for (const derived of await below(roots)) {
+    const sides = await sidesOf(catalog, derived);
+    const isFree = sides.length === 0 && (await holdsNoValues(derived));
+    if (!cascade) {
+      if (erased().length > 0 && !isFree) left.push(derived.table, ...sides);
+    } else if (keepers.has(derived.table.name)) {
+      results.push(...(await purge(catalog, derived.table, options)));
+      left.push(...sides);
+    } else if (!checked.has(derived.table.name) && (await outlivesSource(derived.latest))) {
+      // It reads a clone or the bad rows, so the condition is not its own, and a rebuild would lose what it keeps.
+      left.push(derived.table, ...sides);
+    } else if (await isOwed(catalog, derived, erased())) {
+      if (!dryRun) await refresh(catalog, derived, { signal, userName, fullFor: 'a source was purged' });
+      if (!dryRun) await forgetPartials(derived.table);
+      if (isFree) continue;
+      const ending = { ...options, cascade: false, endsHistory: true, bind: bindOther(NEVER) };
+      for (const each of [...sides, derived.table]) results.push(...(await purge(catalog, each, ending)));
+    }
+  }
+  const named = [
+    ...results.flatMap((purged) => [purged.table, ...purged.otherTables]),
+    ...left.map(({ name }) => name),
+  ];
+  const others = [...left.map(({ name }) => name), ...(await queryCopiesOf(catalog, named))];
+  return results.map((purged, index) =>
+    index > 0 ? purged : { ...purged, otherTables: [...purged.otherTables, ...others] },
+  );
+}

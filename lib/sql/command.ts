@@ -1,0 +1,81 @@
+// What runs one kind of statement, and the shapes that most of them share.
+import type { Catalog } from '../catalog/catalog.ts';
+import type { TableName } from '../catalog/names.ts';
+import type { Listing } from '../formats/result.ts';
+import { followersOf } from '../pipelines/graph.ts';
+import { arrayOf } from '../protocol/schema.ts';
+import type { Table } from '../table/table.ts';
+import type { WriteOptions, Written } from '../table/transact.ts';
+
+export interface Command<Statement> {
+  writes: boolean;
+  /** Its rows are shown once, and must be stored nowhere. */
+  isSecret?: boolean;
+  run: (statement: Statement, catalog: Catalog, options: WriteOptions) => Promise<Listing<object>>;
+}
+
+/** One for each kind in a family of statements. */
+export type Commands<Family extends { kind: string }> = {
+  [Kind in Family['kind']]: Command<Extract<Family, { kind: Kind }>>;
+};
+
+export function reading<S>(run: Command<S>['run']): Command<S> {
+  return { writes: false, run };
+}
+
+export function writing<S>(run: Command<S>['run']): Command<S> {
+  return { writes: true, run };
+}
+
+export function countsRow(row: object): Listing<object> {
+  return { columns: Object.fromEntries(Object.keys(row).map((name) => [name, 'long'])), rows: [row] };
+}
+
+/** A statement that makes at most one commit. Its one row has the version, and the counts that `countsOf` names. */
+export function committing<S>(
+  write: (statement: S, catalog: Catalog, options: WriteOptions) => Promise<Written>,
+  countsOf: (written: Written, statement: S) => Record<string, number> = () => ({}),
+): Command<S> {
+  return writing(async (statement, catalog, options) => {
+    const written = await write(statement, catalog, options);
+    return countsRow({
+      version: written.version < 0 ? null : written.version,
+      ...countsOf(written, statement),
+    });
+  });
+}
+
+export function insertedCounts({ rows }: Written): Record<string, number> {
+  return { num_affected_rows: rows, num_inserted_rows: rows };
+}
+
+async function followerNames(catalog: Catalog, table: Table, version: number): Promise<string[]> {
+  const followers = await followersOf(catalog, table);
+  const willFollow = followers.length > 0 && (await table.log.readCommit(version))?.removesData;
+  return willFollow ? followers.map((follower) => follower.table.name) : [];
+}
+
+/** For a statement that may remove rows of its table. Where it did, and derived tables will follow, its row names them. */
+export function withFollowers<S extends { name: TableName }>(
+  command: Command<S>,
+  mayRemove: (statement: S) => boolean = () => true,
+): Command<S> {
+  return writing(async (statement, catalog, options) => {
+    if (!mayRemove(statement)) return command.run(statement, catalog, options);
+    const table = await catalog.locate(statement.name);
+    // A table that cannot be read is for the statement to refuse, or to drop.
+    const before = (await table.log.latest().catch(() => undefined))?.version;
+    const listing = await command.run(statement, catalog, options);
+    const { version } = listing.rows[0] as { version: number | null };
+    // It has committed, so it must not seem to have failed. A refresh reports the same trouble.
+    const names =
+      version === null || version === before
+        ? []
+        : await followerNames(catalog, table, version).catch(() => []);
+    if (names.length === 0) return listing;
+    return {
+      columns: { ...listing.columns, derived_tables: arrayOf('string') },
+      rows: listing.rows.map((row) => ({ ...row, derived_tables: names })),
+    };
+  });
+}

@@ -1,0 +1,82 @@
+import { SiltError } from '../../base/errors.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import type { TableName } from '../../catalog/names.ts';
+import { readView, VIEW_KEY, writeView } from '../../catalog/view-notes.ts';
+import { hintedBy } from '../../pipelines/graph.ts';
+import { refresh } from '../../pipelines/refresh.ts';
+import { columnsOfQuery } from '../../query/query-columns.ts';
+import { textOf } from '../../query/tokens.ts';
+import { live, type Table, type View } from '../../table/table.ts';
+import { transact, type WriteOptions, type Written } from '../../table/transact.ts';
+import { type Commands, committing } from '../command.ts';
+import type { CreateView, ViewStatement } from '../parse/tables.ts';
+
+function notAView({ name }: Table): SiltError {
+  return new SiltError('table_exists', `${name} is a table, not a view. DROP TABLE takes it away.`);
+}
+
+async function isTable(catalog: Catalog, name: TableName): Promise<boolean> {
+  const { location, log } = await catalog.locate(name);
+  return location !== undefined || live(await log.latest()) !== undefined;
+}
+
+function createView(statement: CreateView, catalog: Catalog, options: WriteOptions): Promise<Written> {
+  const { name, query, names, comment } = statement;
+  const place = catalog.place(name);
+  return transact(place, options, async () => {
+    if (await isTable(catalog, name)) throw notAView(place);
+    const earlier = await readView(place.log.store);
+    if (earlier && statement.ifNotExists) return { version: earlier.view.version, rows: 0 };
+    if (earlier && !statement.replaces)
+      throw new SiltError(
+        'table_exists',
+        `The view ${place.name} already exists. Use IF NOT EXISTS or OR REPLACE.`,
+      );
+    const found = await columnsOfQuery(catalog, query, { signal: options.signal, within: place.name });
+    if (
+      names &&
+      (names.length !== found.length || new Set(names.map((one) => one.toLowerCase())).size < names.length)
+    )
+      throw new SiltError(
+        'column_mismatch',
+        `The query gives ${found.length} columns. List as many different names, or none.`,
+      );
+    const view: View = {
+      sql: textOf(query),
+      names,
+      columns: names ?? found.map((column) => column.name),
+      comment,
+      id: earlier?.view.id ?? place.runtime.uuid(),
+      version: (earlier?.view.version ?? -1) + 1,
+      modifiedMs: place.runtime.now(),
+    };
+    if (!(await writeView(place.log.store, view, earlier?.stored))) return undefined;
+    if (!(await isTable(catalog, name))) return { version: view.version, rows: 0 };
+    // A table took the name meanwhile.
+    await place.log.store.delete([VIEW_KEY]);
+    throw notAView(place);
+  });
+}
+
+export const VIEW_COMMANDS: Commands<ViewStatement> = {
+  createView: committing(async (statement, catalog, options) => {
+    const written = await createView(statement, catalog, options);
+    // No commit tells them. A failure is noted on the table that it befalls.
+    for (const derived of await hintedBy(catalog, catalog.place(statement.name)))
+      await refresh(catalog, derived).catch(() => undefined);
+    return written;
+  }),
+  dropView: committing(({ name, ifExists }, catalog, options) => {
+    const place = catalog.place(name);
+    return transact(place, options, async () => {
+      if (await isTable(catalog, name)) throw notAView(place);
+      if (!ifExists && !(await readView(place.log.store)))
+        throw new SiltError(
+          'table_not_found',
+          `The view ${place.name} does not exist. SHOW VIEWS lists the views.`,
+        );
+      await place.log.store.delete([VIEW_KEY]);
+      return { version: -1, rows: 0 };
+    });
+  }),
+};

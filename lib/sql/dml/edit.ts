@@ -1,0 +1,42 @@
+// Runs a DELETE, UPDATE or MERGE.
+import { sum } from '../../base/collections.ts';
+import { identifier } from '../../base/quote.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import { runEdit } from '../../table/rows/job.ts';
+import { rowCountsOf } from '../../table/rows/metrics.ts';
+import type { Counts } from '../../table/rows/piece.ts';
+import type { WriteOptions, Written } from '../../table/transact.ts';
+import { type Command, type Commands, committing, withFollowers } from '../command.ts';
+import type { EditStatement, RowStatement } from '../parse/rows.ts';
+import { bindEdit } from './bind-edit.ts';
+
+async function run(statement: RowStatement, catalog: Catalog, options: WriteOptions): Promise<Written> {
+  const table = await catalog.locate(statement.name);
+  return runEdit(table, options, async (session, base) => {
+    const { edit, probed } = await bindEdit(session, catalog, table, base, statement);
+    const reads = probed.query.views.map(({ schema, table: name, rows, isView }) => ({
+      ...rows,
+      isView,
+      name: [schema, name].map(identifier),
+    }));
+    return { edit, reads, readsTable: probed.query.reads.includes(table) };
+  });
+}
+
+/** `kinds` are the counts that its result shows. */
+function editing(...kinds: (keyof Counts)[]): Command<RowStatement> {
+  const command = committing(run, (written) => {
+    const counts = rowCountsOf(written);
+    return {
+      num_affected_rows: sum(kinds.map((kind) => counts[kind])),
+      ...Object.fromEntries(kinds.map((kind) => [`num_${kind}_rows`, counts[kind]])),
+    };
+  });
+  return withFollowers(command);
+}
+
+export const EDIT_COMMANDS: Commands<EditStatement> = {
+  delete: editing('deleted'),
+  update: editing('updated'),
+  merge: editing('updated', 'deleted', 'inserted'),
+};

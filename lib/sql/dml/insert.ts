@@ -1,0 +1,153 @@
+import { SiltError } from '../../base/errors.ts';
+import { identifier, literal } from '../../base/quote.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import type { Session } from '../../engine/session.ts';
+import type { Relation } from '../../engine/types.ts';
+import { dataFields } from '../../ingest/lineage.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { sameName, struct, type StructType } from '../../protocol/schema.ts';
+import { bindQuery } from '../../query/query.ts';
+import { bracketed, inserted, is, isPlainNumber, joined, textOf, type Token } from '../../query/tokens.ts';
+import { writing } from '../../table/append.ts';
+import type { Change } from '../../table/change.ts';
+import { stageQuery } from '../../table/insert.ts';
+import { firstClause } from '../../table/rows/edit.ts';
+import { editRows } from '../../table/rows/editor.ts';
+import { rowCountsOf } from '../../table/rows/metrics.ts';
+import { stagedRows } from '../../table/rows/target.ts';
+import { shownRows } from '../../table/shown-rows.ts';
+import { mustExist, type Table } from '../../table/table.ts';
+import { transact, type WriteOptions, type Written } from '../../table/transact.ts';
+import { type Command, committing, insertedCounts, withFollowers } from '../command.ts';
+import type { Insert } from '../parse/rows.ts';
+import { bindEdit, rowsWhere } from './bind-edit.ts';
+import { type Values, valuesFor, withTypedCells } from './values.ts';
+
+/** As text a number takes its column's type, so 1 does not match '01'. */
+function partitionValue(value: Token[]): Token[] {
+  return isPlainNumber(value) ? [inserted(literal(textOf(value)))] : value;
+}
+
+/** What the rows that are to go have in common. Undefined where none or all of them go. */
+function replacedWhere({ mode, fixed, replaceWhere }: Insert): Token[] | undefined {
+  if (mode === 'append' || fixed.length === 0) return replaceWhere;
+  const conditions = fixed.map(({ name, value }) => [
+    inserted(`${identifier(name)} ${is(value[0], 'NULL') ? 'IS' : '='} `, 'symbol'),
+    ...structuredClone(partitionValue(value)),
+  ]);
+  return joined(conditions, 'AND');
+}
+
+/** The query as it is to be run, and which columns its own go to. */
+interface Prepared {
+  tokens: Token[];
+  values?: Values;
+  targetsOf(rows: Pick<Relation, 'columns'>): string[];
+}
+
+function asWritten({ columns, query }: Insert, schema: StructType): Prepared {
+  if (columns === 'byName')
+    return { tokens: query, targetsOf: (rows) => rows.columns.map(({ name }) => name) };
+  // The lineage columns may be left out.
+  const listed = (count: number): string[] =>
+    columns ??
+    (count === schema.fields.length ? schema.fields : dataFields(schema.fields)).map(({ name }) => name);
+  const values = valuesFor(query, schema, listed);
+  return {
+    tokens: values?.tokens ?? query,
+    values,
+    targetsOf: (rows) => values?.targets ?? listed(rows.columns.length),
+  };
+}
+
+function prepared(statement: Insert, schema: StructType): Prepared {
+  const { fixed } = statement;
+  if (fixed.length === 0) return asWritten(statement, schema);
+  const others = schema.fields.filter((column) => !fixed.some(({ name }) => sameName(name, column.name)));
+  const { tokens, values, targetsOf } = asWritten(statement, struct(others));
+  const selected = joined([[inserted('*', 'symbol')], ...fixed.map(({ value }) => partitionValue(value))]);
+  return {
+    tokens: [inserted('SELECT', 'word'), ...selected, inserted('FROM', 'word'), ...bracketed(tokens)],
+    values,
+    targetsOf: ({ columns }) => [
+      ...targetsOf({ columns: columns.slice(0, -fixed.length) }),
+      ...fixed.map(({ name }) => name),
+    ],
+  };
+}
+
+async function added(
+  session: Session,
+  catalog: Catalog,
+  table: Table,
+  base: Snapshot,
+  statement: Insert,
+): Promise<Change> {
+  const { tokens, values, targetsOf } = prepared(statement, base.schema);
+  const query = await bindQuery(session, catalog, tokens, { pinned: { table, latest: base } });
+  const typed = await withTypedCells(session, query.tokens, values, base.schema);
+  const rows = typed ? { ...query, ...(await session.relation(typed)) } : query;
+  const { files, definition } = await stageQuery(session, table.name, base, rows, targetsOf(rows));
+  return {
+    ...writing(definition, files, statement.mode),
+    readsFiles: query.reads.includes(table),
+    sources: query.sources,
+  };
+}
+
+async function replaced(
+  session: Session,
+  catalog: Catalog,
+  table: Table,
+  base: Snapshot,
+  statement: Insert,
+): Promise<Change> {
+  const { tokens, values, targetsOf } = prepared(statement, base.schema);
+  const deleting = rowsWhere('WRITE', statement.name, replacedWhere(statement));
+  const { edit, probed } = await bindEdit(session, catalog, table, base, deleting, tokens);
+  const typed = await withTypedCells(session, probed.tokensOf(tokens), values, base.schema);
+  const rows = {
+    ...(await session.relation(typed ?? probed.sqlOf(tokens))),
+    inputBytes: probed.query.inputBytes,
+  };
+  const { files, definition } = await stageQuery(session, table.name, base, rows, targetsOf(rows));
+
+  // Such a row would not be replaced when the statement is run again.
+  const alias = identifier(edit.alias);
+  const { sql } = await stagedRows(session, table, definition, files);
+  const [stray] = await shownRows(
+    session,
+    `FROM (${sql}) AS ${alias} WHERE ${firstClause(edit.clauses)} IS NULL`,
+  );
+  if (stray)
+    throw new SiltError(
+      'constraint_violated',
+      `Nothing was written to ${table.name}: REPLACE WHERE does not hold for the new row ${stray}. Widen the condition, or filter the query by it.`,
+    );
+  const parameters = { mode: 'Overwrite', ...edit.parameters };
+  return editRows(
+    { session, table, base, edit: { ...edit, parameters, definition } },
+    { files, readsTable: probed.query.reads.includes(table) },
+  );
+}
+
+async function insert(statement: Insert, catalog: Catalog, options: WriteOptions): Promise<Written> {
+  const table = await catalog.locate(statement.name);
+  const changeOf = replacedWhere(statement) ? replaced : added;
+  return transact(table, options, (base, commit) =>
+    table.engine.withLockedSession(options.signal, async (session) =>
+      commit(session, await changeOf(session, catalog, table, mustExist(table, base), statement)),
+    ),
+  );
+}
+
+function countsOf(written: Written, statement: Insert): Record<string, number> {
+  if (!replacedWhere(statement)) return insertedCounts(written);
+  const { inserted: put, deleted } = rowCountsOf(written);
+  return { num_affected_rows: put + deleted, num_inserted_rows: put, num_deleted_rows: deleted };
+}
+
+export const INSERT_COMMAND: Command<Insert> = withFollowers(
+  committing(insert, countsOf),
+  ({ mode, replaceWhere }) => mode === 'overwrite' || replaceWhere !== undefined,
+);

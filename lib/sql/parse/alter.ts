@@ -1,0 +1,185 @@
+// ALTER TABLE and COMMENT ON.
+import { present } from '../../base/collections.ts';
+import { shown, SiltError } from '../../base/errors.ts';
+import type { TableName } from '../../catalog/names.ts';
+import type { Configuration } from '../../protocol/actions.ts';
+import type { DataType } from '../../protocol/schema.ts';
+import type { Bound } from '../../query/time-travel.ts';
+import { is, type Token } from '../../query/tokens.ts';
+import type { NewColumn, Position } from '../../table/columns.ts';
+import type { Constraint } from '../../table/expressions.ts';
+import { TAG_NAME } from '../../table/tags.ts';
+import { parseColumn, parseColumnPaths, parseConstraint, parseDefault } from './columns.ts';
+import type { Cursor, Grammar } from './cursor.ts';
+import { parseProperties, propertyKey } from './properties.ts';
+import { parseBound } from './tables.ts';
+import { parseType, startsType } from './types.ts';
+
+type TableChange =
+  | { kind: 'setProperties'; set: Configuration; unset: string[] }
+  | { kind: 'clusterBy'; paths: string[][] }
+  | { kind: 'addConstraint'; constraint: Constraint }
+  | { kind: 'dropConstraint'; constraint: string; ifExists: boolean }
+  | { kind: 'addColumns'; columns: (NewColumn & { ifNotExists: boolean })[]; constraints: Constraint[] }
+  | { kind: 'dropColumns'; columns: { path: string[]; ifExists: boolean }[] }
+  | { kind: 'renameColumn'; path: string[]; to: string }
+  | { kind: 'moveColumn'; path: string[]; position: NonNullable<Position> }
+  | { kind: 'setType'; path: string[]; type: DataType; using?: Token[] }
+  | { kind: 'setComment'; path: string[]; comment: string }
+  | { kind: 'setNullable'; path: string[]; nullable: boolean }
+  | { kind: 'setDefault'; path: string[]; expression?: string }
+  | { kind: 'createTag'; tag: string; replaces: boolean; ifNotExists: boolean; bound?: Bound }
+  | { kind: 'dropTag'; tag: string; ifExists: boolean };
+
+export type AlterStatement =
+  | ({ name: TableName } & TableChange)
+  | { kind: 'commentOnColumn'; parts: string[]; comment?: string };
+
+function parsePosition(cursor: Cursor): Position {
+  if (cursor.take('FIRST')) return { first: true };
+  return cursor.take('AFTER') ? { after: cursor.name('a column name') } : undefined;
+}
+
+function parseTagName(cursor: Cursor): string {
+  const name = cursor.text('the name of a tag').toLowerCase();
+  if (TAG_NAME.test(name)) return name;
+  throw new SiltError(
+    'invalid_name',
+    `${shown(name)} cannot name a tag. Start with a letter, and go on with letters, digits and _ . - only.`,
+  );
+}
+
+/** Whether a comma was followed by another action, and not by a column that is named like one. */
+function seesAction(cursor: Cursor): boolean {
+  const next = cursor.peek(1);
+  const isColumn = !next || is(next, ',', '.', ':') || (startsType(next) && !startsType(cursor.peek(2)));
+  return !isColumn && is(cursor.peek(), 'ADD', 'DROP', 'ALTER', 'CHANGE', 'RENAME', 'SET', 'UNSET');
+}
+
+/** The columns of an ADD or DROP, in brackets or not. The verb and its `guard`, such as IF EXISTS, may come again after a comma. */
+function parseColumns<T>(
+  cursor: Cursor,
+  verb: string,
+  guard: string[],
+  item: (isGuarded: boolean) => T,
+): T[] {
+  const items: T[] = [];
+  for (;;) {
+    if (!cursor.take('COLUMNS') && !cursor.take('COLUMN') && verb === 'DROP')
+      throw cursor.unexpected('COLUMN, CONSTRAINT or TAG');
+    const isGuarded = cursor.take(...guard);
+    do {
+      items.push(...(cursor.sees('(') ? cursor.list(() => item(isGuarded)) : [item(isGuarded)]));
+      if (!cursor.takeSymbol(',')) return items;
+    } while (!seesAction(cursor));
+    if (!cursor.take(verb))
+      throw cursor.unexpected(`${verb} (another kind of change takes a statement of its own)`);
+  }
+}
+
+function parseAdd(cursor: Cursor): TableChange {
+  const constraint = parseConstraint(cursor);
+  if (constraint) return { kind: 'addConstraint', constraint };
+  const constraints: Constraint[] = [];
+  const columns = parseColumns(cursor, 'ADD', ['IF', 'NOT', 'EXISTS'], (ifNotExists) => {
+    const further = parseConstraint(cursor);
+    if (further) constraints.push(further);
+    if (further) return [];
+    const path = cursor.columnPath();
+    const column = parseColumn(cursor, present(path.at(-1)), constraints);
+    return [{ path, column, position: parsePosition(cursor), ifNotExists }];
+  });
+  return { kind: 'addColumns', columns: columns.flat(), constraints };
+}
+
+function parseDrop(cursor: Cursor): TableChange {
+  const guard = ['IF', 'EXISTS'];
+  if (cursor.take('CONSTRAINT'))
+    return {
+      kind: 'dropConstraint',
+      ifExists: cursor.take(...guard),
+      constraint: cursor.name('the name of a constraint'),
+    };
+  if (cursor.take('TAG'))
+    return { kind: 'dropTag', ifExists: cursor.take(...guard), tag: parseTagName(cursor) };
+  const columns = parseColumns(cursor, 'DROP', guard, (ifExists) => ({
+    path: cursor.columnPath(),
+    ifExists,
+  }));
+  return { kind: 'dropColumns', columns };
+}
+
+function parseColumnChange(cursor: Cursor): TableChange {
+  cursor.take('COLUMN');
+  const path = cursor.columnPath();
+  if (cursor.take('TYPE') || cursor.take('SET', 'DATA', 'TYPE') || cursor.take('SET', 'TYPE')) {
+    const type = parseType(cursor);
+    return {
+      kind: 'setType',
+      path,
+      type,
+      using: cursor.take('USING') ? cursor.expression('an expression', ',') : undefined,
+    };
+  }
+  if (cursor.take('COMMENT')) return { kind: 'setComment', path, comment: cursor.text('a comment') };
+  if (cursor.take('SET', 'NOT', 'NULL')) return { kind: 'setNullable', path, nullable: false };
+  if (cursor.take('DROP', 'NOT', 'NULL')) return { kind: 'setNullable', path, nullable: true };
+  if (cursor.take('SET', 'DEFAULT')) return { kind: 'setDefault', path, expression: parseDefault(cursor) };
+  if (cursor.take('DROP', 'DEFAULT')) return { kind: 'setDefault', path };
+  const position = parsePosition(cursor);
+  if (position) return { kind: 'moveColumn', path, position };
+  throw cursor.unexpected('TYPE, COMMENT, FIRST, AFTER, or SET or DROP with NOT NULL or DEFAULT');
+}
+
+function parseChange(cursor: Cursor): TableChange {
+  if (cursor.take('SET', 'TBLPROPERTIES'))
+    return { kind: 'setProperties', set: parseProperties(cursor), unset: [] };
+  if (cursor.take('UNSET', 'TBLPROPERTIES')) {
+    cursor.take('IF', 'EXISTS');
+    const unset = cursor.list(() => propertyKey(cursor.text('a property name')));
+    return { kind: 'setProperties', set: {}, unset };
+  }
+  if (cursor.take('CLUSTER', 'BY'))
+    return { kind: 'clusterBy', paths: cursor.take('NONE') ? [] : parseColumnPaths(cursor) };
+  if (cursor.take('ADD')) return parseAdd(cursor);
+  if (cursor.take('DROP')) return parseDrop(cursor);
+  if (cursor.take('ALTER') || cursor.take('CHANGE')) return parseColumnChange(cursor);
+  if (cursor.take('CREATE')) {
+    const replaces = cursor.take('OR', 'REPLACE');
+    cursor.expect('TAG');
+    const ifNotExists = cursor.take('IF', 'NOT', 'EXISTS');
+    return { kind: 'createTag', replaces, ifNotExists, tag: parseTagName(cursor), bound: parseBound(cursor) };
+  }
+  if (cursor.sees('RENAME', 'TO'))
+    throw new SiltError(
+      'unsupported',
+      "A table's folder is its name. CREATE TABLE new DEEP CLONE old, and then DROP the old one.",
+    );
+  if (!cursor.take('RENAME'))
+    throw cursor.unexpected(
+      'ADD, DROP, ALTER COLUMN, RENAME COLUMN, SET or UNSET TBLPROPERTIES, CLUSTER BY or CREATE TAG',
+    );
+  cursor.take('COLUMN');
+  const path = cursor.columnPath();
+  cursor.expect('TO');
+  return { kind: 'renameColumn', path, to: cursor.name('the new name') };
+}
+
+function parseComment(cursor: Cursor): string | undefined {
+  cursor.expect('IS');
+  return cursor.take('NULL') ? undefined : cursor.text('a comment');
+}
+
+export const ALTER: Grammar<AlterStatement> = {
+  'ALTER TABLE': (cursor) => ({ name: cursor.tableName(), ...parseChange(cursor) }),
+  'COMMENT ON TABLE'(cursor) {
+    const [name, comment] = [cursor.tableName(), parseComment(cursor)];
+    if (comment === undefined) return { kind: 'setProperties', name, set: {}, unset: ['comment'] };
+    return { kind: 'setProperties', name, set: { comment } as Configuration, unset: [] };
+  },
+  'COMMENT ON COLUMN'(cursor) {
+    const parts = cursor.dottedName('table.column');
+    if (parts.length < 2) throw new SiltError('invalid_sql', 'Write COMMENT ON COLUMN table.column.');
+    return { kind: 'commentOnColumn', parts, comment: parseComment(cursor) };
+  },
+};
