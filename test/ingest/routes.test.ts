@@ -96,7 +96,7 @@ test("a fresh upload and a retry follow today's routes", async () => {
   expect(await t.column('SELECT sku FROM stock ORDER BY sku')).toEqual(['a', 'b']);
   expect((await t.lake.files.loads({ status: 'rejected' })).rows).toEqual([]);
   expect(await toArray(t.stores.quarantine.list(''))).toEqual([]);
-  await t.stores.landing.put('acme/orders.csv', Buffer.from(file(1)));
+  await t.lake.transfers.receive('acme', 'orders.csv', Buffer.from(file(1)));
   expect((await t.lake.files.sweep()).receipts).toMatchObject([
     { table: 'main.orders', status: 'committed' },
   ]);
