@@ -1,13 +1,17 @@
-import { setTimeout } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { present } from '../lib/base/collections.ts';
 import { inParallel } from '../lib/base/concurrency.ts';
 import { hasCode, messageOf } from '../lib/base/errors.ts';
 import { isPassedOver } from '../lib/ingest/landing-path.ts';
+import type { LandingObject } from '../lib/ingest/landing.ts';
+import type { FileReceipt } from '../lib/ingest/receipt-view.ts';
 import { Router } from '../lib/ingest/routes.ts';
+import { STILL_MS } from '../lib/ingest/unfinished.ts';
 import type { LakeFiles } from '../lib/lake/lake-files.ts';
 import type { ObjectInfo } from '../lib/storage/object-store.ts';
 import { describeReceipts } from './receipts.ts';
 
-/** A file that has not changed for this long is taken as whole. */
+/** A file that has not changed for this long is delivered. */
 const SETTLE_MS = 350;
 const BURST_GAP_MS = 50;
 /** A burst that never ends is loaded in parts. */
@@ -29,6 +33,8 @@ export class Arrivals {
   /** By key, the ETag that has been dealt with. It saves a sweep from reading every receipt. */
   readonly #handled = new Map<string, string>();
   readonly #swept = new Set<string>();
+  /** The files whose end has looked unfinished at each delivery since `sinceMs`. */
+  readonly #unfinished = new Map<string, { sinceMs: number; timer: NodeJS.Timeout }>();
   /** As of the last sweep or batch. It only sorts files into queues: each load reads the routes again. */
   #router = new Router();
 
@@ -86,19 +92,29 @@ export class Arrivals {
 
   async #work(table: string, queue: Queue): Promise<void> {
     for (let failures = 0; queue.keys.size > 0 && !this.#signal.aborted;) {
-      let objects: ObjectInfo[] = [];
+      let objects: LandingObject[] = [];
       try {
         objects = (await this.#settled(queue)).map((object) => ({
           ...object,
           isSwept: this.#swept.has(object.key),
+          writer:
+            Date.now() - (this.#unfinished.get(object.key)?.sinceMs ?? Infinity) > STILL_MS
+              ? 'slow'
+              : undefined,
         }));
         const {
           receipts,
           failures: [failure],
+          unfinished = [],
         } = await this.#files.land(objects, { signal: this.#signal });
-        describeReceipts(receipts).forEach(this.#log);
+        const waits = new Map(unfinished.map(({ file, waitMs }) => [file, waitMs]));
+        const isTold = ({ file, status }: FileReceipt): boolean =>
+          status === 'pending' && waits.has(file) && this.#unfinished.has(file);
+        describeReceipts(receipts.filter((receipt) => !isTold(receipt))).forEach(this.#log);
         if (failure) throw failure.error;
         for (const { key, etag } of objects) {
+          this.#lookAgain(key, waits.get(key));
+          if (waits.has(key)) continue;
           this.#handled.set(key, etag);
           this.#swept.delete(key);
         }
@@ -113,6 +129,14 @@ export class Arrivals {
       }
     }
     this.#queues.delete(table);
+  }
+
+  /** Comes back to an unfinished file after `waitMs`. With none, the file is finished or gone. */
+  #lookAgain(key: string, waitMs: number | undefined): void {
+    const { sinceMs = Date.now(), timer } = this.#unfinished.get(key) ?? {};
+    clearTimeout(timer);
+    if (waitMs === undefined) this.#unfinished.delete(key);
+    else this.#unfinished.set(key, { sinceMs, timer: setTimeout(() => this.#enqueue(key), waitMs).unref() });
   }
 
   /** Waits for a quiet moment, and takes the files that did not change during it off the queue. */
@@ -132,6 +156,7 @@ export class Arrivals {
 
     for (const key of keys) queue.keys.delete(key);
     return (await look(keys)).flatMap((object, index) => {
+      if (!object) this.#lookAgain(present(keys[index]), undefined);
       if (object?.etag === before[index]?.etag) return object ?? [];
       if (object) queue.keys.add(object.key);
       return [];
@@ -139,6 +164,6 @@ export class Arrivals {
   }
 
   async #pause(durationMs: number): Promise<void> {
-    await setTimeout(durationMs, undefined, { signal: this.#signal }).catch(() => undefined);
+    await sleep(durationMs, undefined, { signal: this.#signal }).catch(() => undefined);
   }
 }

@@ -7,6 +7,7 @@ import { hasCode } from '../base/errors.ts';
 import { sha256, sha256OfChunks, sha256OfFile, sha256OfStarts } from '../base/hash.ts';
 import type { Session } from '../engine/session.ts';
 import { assertFileSize, type Unpacked } from '../formats/decode.ts';
+import { startOfFile } from '../formats/grown-text.ts';
 import { unpack } from '../formats/open.ts';
 import { bytesOf } from '../formats/pieces.ts';
 import type { LoadPart } from '../protocol/actions.ts';
@@ -88,7 +89,8 @@ export async function readContent(
       };
     }
     assertFileSize(object.size, session.limits);
-    const path = await session.localPath(delivery.store, object);
+    const local = await session.localPath(delivery.store, object);
+    const path = delivery.isStart && !belongs ? await startOfFile(session, local, object.size) : local;
     const name = `${object.key}\n${object.etag}`;
     const hash = hashes.get(name) ?? (await sha256OfFile(path));
     hashes.set(name, hash);
@@ -124,7 +126,7 @@ export async function changedSince(
     a?.key === b?.key &&
     a?.etag === b?.etag &&
     (a?.versionId ?? b?.versionId) === (b?.versionId ?? a?.versionId);
-  if (!belongs && object.versionId !== undefined) return undefined;
+  if (!belongs && (object.versionId !== undefined || delivery.isStart)) return undefined;
   if (!isSame(await store.head(object.key), object)) return 'file';
   if (!belongs) return undefined;
   const now = await listFolder(delivery, belongs);

@@ -19,6 +19,8 @@ export interface Delivery {
   isContested?: boolean;
   /** It was found lying there, not seen to arrive. */
   isSwept?: boolean;
+  /** It is the first `object.size` bytes of a file that is still being written. */
+  isStart?: boolean;
   /** A backfill found it outside landing, and an earlier one may have too. */
   isBackfilled?: boolean;
   /** Who put it there, where an event says so. */

@@ -2,6 +2,7 @@
 import { compareText } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
+import type { Runtime } from '../base/runtime.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { type Entry, orderOf } from '../receipts/receipt.ts';
@@ -9,7 +10,7 @@ import { Receipts } from '../receipts/receipts.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { live, type Table } from '../table/table.ts';
 import type { Delivery } from './delivery.ts';
-import { dispatch, dispatchNow, type Landed } from './dispatch.ts';
+import { dispatch, dispatchNow, type Landed as Dispatched } from './dispatch.ts';
 import { isPassedOver } from './landing-path.ts';
 import type { LoadOptions } from './load.ts';
 import { deliverable } from './markers.ts';
@@ -17,10 +18,18 @@ import { quarantineKey } from './quarantine.ts';
 import { type FileReceipt, receiptsOf, withoutAwaited } from './receipt-view.ts';
 import { readRouter } from './routes.ts';
 import { settingsOf } from './settings.ts';
+import { type Held, holdIfUnfinished } from './unfinished.ts';
 
-export type { Landed };
+export interface Landed extends Dispatched {
+  /** Files that may still be being written. Each is answered `pending`, and is to be delivered again after `waitMs`. */
+  unfinished?: Omit<Held, 'entry'>[];
+}
 
-export type LandingObject = ObjectInfo & Pick<Delivery, 'uploader' | 'refusal' | 'isSwept'>;
+export type LandingObject = ObjectInfo &
+  Pick<Delivery, 'uploader' | 'refusal' | 'isSwept'> & {
+    /** `done`: no more will come, whatever its end looks like. `slow`: it keeps changing and is never finished. */
+    writer?: 'done' | 'slow';
+  };
 
 /** Loads landing objects, oldest first. */
 export async function land(
@@ -34,7 +43,7 @@ export async function land(
     .toSorted(
       (a, b) => (a.placedMs ?? a.modifiedMs) - (b.placedMs ?? b.modifiedMs) || compareText(a.key, b.key),
     )
-    .map(({ uploader, refusal, isSwept, ...object }): Delivery => ({
+    .map(({ uploader, refusal, isSwept, writer: _, ...object }): Delivery => ({
       file: object.key,
       store,
       object,
@@ -47,16 +56,53 @@ export async function land(
     const router = await readRouter(catalog);
     const isWanted = deliverable(catalog, router);
     const verdicts = await inParallel(deliveries, ({ file }) => isWanted(file));
-    return await dispatch(
-      catalog,
-      router,
+    const writers = new Map(objects.map(({ key, writer }) => [key, writer]));
+    const sorted = await inParallel(
       deliveries.filter((_, index) => verdicts[index]),
-      options,
+      async (delivery): ReturnType<typeof holdIfUnfinished> => {
+        const writer = writers.get(delivery.file);
+        if (writer === 'done') return { delivery };
+        return holdIfUnfinished(delivery, catalog.services.runtime.now(), writer === 'slow');
+      },
     );
+    const ready = sorted.flatMap(({ delivery }) => delivery ?? []);
+    const landed = await dispatch(catalog, router, ready, options);
+    const held = sorted.flatMap((one) => one.held ?? []);
+    if (held.length === 0) return landed;
+    const pending = held.flatMap(({ file, entry }) =>
+      receiptsOf(router.destinationOf(file), entry, undefined),
+    );
+    return {
+      ...landed,
+      receipts: [...landed.receipts, ...pending],
+      unfinished: held.map(({ file, waitMs }) => ({ file, waitMs })),
+    };
   } catch (error) {
     if (hasCode(error, 'cancelled')) throw error;
     return { receipts: [], failures: [{ files: deliveries.map(({ file }) => file), error }] };
   }
+}
+
+/** Waits once for the files that `landed` left unfinished, and delivers them as they then are. */
+export async function landUnfinished(
+  { receipts, failures, unfinished = [] }: Landed,
+  { store, runtime }: { store: ObjectStore; runtime: Runtime },
+  deliver: (objects: ObjectInfo[]) => Promise<Landed>,
+): Promise<Landed> {
+  if (unfinished.length === 0) return { receipts, failures };
+  // A timer may fire a little early.
+  await runtime.sleep(unfinished.reduce((most, { waitMs }) => Math.max(most, waitMs), 0) + 5);
+  const objects = await inParallel(unfinished, ({ file }) => store.head(file));
+  const later = await deliver(objects.filter((object) => object !== undefined));
+  const waited = new Set(unfinished.map(({ file }) => file));
+  return {
+    ...later,
+    receipts: [
+      ...receipts.filter(({ file, status }) => status !== 'pending' || !waited.has(file)),
+      ...later.receipts,
+    ],
+    failures: [...failures, ...later.failures],
+  };
 }
 
 async function entriesOf(table: Table, latest: Snapshot | undefined): Promise<Entry[]> {

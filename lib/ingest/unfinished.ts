@@ -7,6 +7,7 @@ import { compressionOf } from '../formats/decode.ts';
 import { unitsOf } from '../formats/grown-text.ts';
 import { binaryFormat, inspect } from '../formats/open.ts';
 import { badFile } from '../formats/source.ts';
+import type { Entry } from '../receipts/receipt.ts';
 import type { Part } from './content.ts';
 import type { Delivery } from './delivery.ts';
 import { isIgnored } from './landing-path.ts';
@@ -17,10 +18,8 @@ const SAMPLE_BYTES = 64 * 1024;
 /** No text has this many NUL bytes in a row. A block that has not been written yet does. */
 const UNWRITTEN_BLOCK = Buffer.alloc(4096);
 
-export interface Doubt {
+interface Doubt {
   reason: string;
-  /** When it will have been still for long enough. */
-  untilMs: number;
   /** The size of its whole rows, if it has any. */
   wholeSize?: number;
 }
@@ -48,7 +47,7 @@ function encodingOf(head: Buffer): string {
   return start === 'fffe' || /^(?!00)..00/.test(start) ? 'utf-16le' : 'latin1';
 }
 
-async function doubtOf({ file, store, object }: Delivery): Promise<Omit<Doubt, 'untilMs'> | undefined> {
+async function doubtOf({ file, store, object }: Delivery): Promise<Doubt | undefined> {
   const { key, size } = object;
   const head = await store.getRange(key, 0, Math.min(size, SAMPLE_BYTES));
   if (!isText(file, head)) return undefined;
@@ -70,16 +69,47 @@ async function doubtOf({ file, store, object }: Delivery): Promise<Omit<Doubt, '
 }
 
 /** Why a landing file should not be loaded yet, if there is a reason. */
-export async function doubtAbout(delivery: Delivery, nowMs: number): Promise<Doubt | undefined> {
+async function doubtAbout(delivery: Delivery, nowMs: number): Promise<Doubt | undefined> {
   const { file, object } = delivery;
   // The folder's clock may be ahead of ours.
   const isFresh = Math.abs(nowMs - object.modifiedMs) < STILL_MS;
   if (!isFresh || object.size === 0 || !mayBeOpen(delivery) || isIgnored(file)) return undefined;
   // A file that cannot be read gets its answer from its load.
-  const doubt = await doubtOf(delivery).catch((error: unknown) => {
+  return doubtOf(delivery).catch((error: unknown) => {
     if (!hasCode(error, 'not_found') && !(error instanceof Error && 'syscall' in error)) throw error;
+    return undefined;
   });
-  return doubt ? { ...doubt, untilMs: object.modifiedMs + STILL_MS } : undefined;
+}
+
+/** A landing file that is left for later. */
+export interface Held {
+  file: string;
+  /** How long until it counts as whole, unless it changes. */
+  waitMs: number;
+  /** The answer for now. It is not stored. */
+  entry: Entry;
+}
+
+/** What to deliver of a landing file now: all of it, nothing, or its whole rows if its writer never seems to finish one. */
+export async function holdIfUnfinished(
+  delivery: Delivery,
+  nowMs: number,
+  isSlow: boolean,
+): Promise<{ delivery?: Delivery; held?: Held }> {
+  const doubt = await doubtAbout(delivery, nowMs);
+  if (!doubt) return { delivery };
+  const { file, object } = delivery;
+  const { reason, wholeSize: size } = doubt;
+  const notes = [
+    `${reason}, so it may still be being written. It loads when it has not changed for ${STILL_MS / 1000} s.`,
+  ];
+  const at = new Date(nowMs).toISOString();
+  const entry: Entry = { file, sha256: '', size: object.size, status: 'pending', at, notes };
+  const held = { file, waitMs: object.modifiedMs + STILL_MS - nowMs, entry };
+  if (!isSlow || size === undefined) return { held };
+  // Under an ETag of its own, the start does not count as the file.
+  const start = { ...object, size, etag: `${object.etag}:${size}` };
+  return { held, delivery: { ...delivery, object: start, isStart: true } };
 }
 
 async function hasUnwrittenBlock(path: string): Promise<boolean> {

@@ -17,6 +17,7 @@ import {
   land,
   type Landed,
   type LandingObject,
+  landUnfinished,
   listReceipts,
   type Rejection,
   retryRejected,
@@ -30,8 +31,9 @@ import { readRouter, type Router } from '../ingest/routes.ts';
 import { type Attempt, landAlone } from '../ingest/strikes.ts';
 import { unannounced } from '../ingest/sweep.ts';
 import { unload, type Unloaded, type UnloadOptions } from '../ingest/unload.ts';
+import { backdate } from '../storage/folder-store.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
-import type { ObjectStore } from '../storage/object-store.ts';
+import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { latestOf, live, mustExist, type Table } from '../table/table.ts';
 
 export type FileOptions = Omit<LoadOptions, 'quarantine' | 'splitLater'>;
@@ -110,12 +112,14 @@ export class LakeFiles {
     const announce = async (): Promise<void> => expectUpload(this.#catalog, await this.router(), file, hash);
     if (!(await this.landing.head(file))) {
       await announce();
+      await backdate(path);
       if (await this.landing.createFrom(file, path)) return;
     }
     await this.#overwrites(async () => {
       // What lies there may be the only copy of an upload that has no receipt yet.
       const earlier = isIgnored(file) ? undefined : await this.landing.head(file);
-      const failure = earlier && (await this.land([{ ...earlier, isSwept: true }])).failures[0];
+      const failure =
+        earlier && (await this.land([{ ...earlier, isSwept: true, writer: 'done' }])).failures[0];
       if (failure) throw failure.error;
       await announce();
       await this.landing.putFrom(file, path);
@@ -146,12 +150,15 @@ export class LakeFiles {
     return unannounced(this.#catalog, this.landing);
   }
 
-  /** Loads all that lies in landing and has not been dealt with. */
+  /** Loads all that lies in landing and has not been dealt with. It gives a file that looks unfinished time to be still. */
   async sweep(options: FileOptions = {}): Promise<Landed> {
-    return this.land(
-      (await toArray(this.landing.list(''))).map((object) => ({ ...object, isSwept: true })),
-      options,
-    );
+    const deliver = (objects: ObjectInfo[]): Promise<Landed> =>
+      this.land(
+        objects.map((object) => ({ ...object, isSwept: true })),
+        options,
+      );
+    const landed = await deliver(await toArray(this.landing.list('')));
+    return landUnfinished(landed, { store: this.landing, runtime: this.#catalog.services.runtime }, deliver);
   }
 
   async loads({ table, file, status }: LoadFilter = {}): Promise<Listing<FileReceipt>> {

@@ -1,5 +1,5 @@
 import type { BigIntStats } from 'node:fs';
-import { copyFile, link, open, readdir, realpath, rename, rm, stat, unlink } from 'node:fs/promises';
+import { copyFile, link, open, readdir, realpath, rename, rm, stat, unlink, utimes } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { compareText } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
@@ -66,10 +66,14 @@ export class FolderStore implements ObjectStore {
   }
 
   async put(key: string, bytes: Uint8Array): Promise<void> {
-    await this.#publish(key, rename, (temporary) => writeSynced(temporary, bytes));
+    await this.#publish(key, rename, async (temporary) => {
+      await writeSynced(temporary, bytes);
+      await backdate(temporary);
+    });
   }
 
   async putFrom(key: string, path: string): Promise<ObjectInfo> {
+    await backdate(path);
     return infoOf(key, await this.#publish(key, rename, (temporary) => placeSynced(path, temporary)));
   }
 
@@ -164,6 +168,15 @@ export class FolderStore implements ObjectStore {
       if (real && !walking.includes(real)) yield* this.#walk(key, startAfter, walking);
     }
   }
+}
+
+/**
+ * Makes a file's times show that it was written before it got its name, and so is whole. The system's clock for
+ * files ticks too slowly to show that by itself.
+ */
+export async function backdate(path: string): Promise<void> {
+  const { atime, mtimeMs } = await stat(path);
+  await utimes(path, atime, (Math.floor(mtimeMs) - 1) / 1000);
 }
 
 async function placeSynced(from: string, to: string): Promise<BigIntStats> {

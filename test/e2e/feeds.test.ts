@@ -21,7 +21,7 @@ test("a writer that pauses within rows ends with exactly its file's rows", async
   const hashes = async () =>
     (await rows('loads')).map((receipt) => receipt.status !== 'pending' && receipt.sha256);
   let written = '';
-  // One pause leaves a row that is short of a cell, and one a row that looks whole.
+  // Each pause outlasts the wait. One leaves a row that is short of a cell, and one a row that looks whole.
   for (const piece of ['id,item,price\n1,tea,25\n2,co', 'coa,3', '50\n3,rum,7\n']) {
     appendFileSync(join(folder, 'lake/landing/t/slow.csv'), piece);
     written += piece;

@@ -1,7 +1,7 @@
 import { appendFileSync, cpSync, readdirSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { overtakenBy } from '../support/faults.ts';
+import { hurriedRuntime, overtakenBy } from '../support/faults.ts';
 import { temporaryFolder, testLake, writeFiles } from '../support/lake.ts';
 import { versionedStore } from '../support/uploads.ts';
 
@@ -27,7 +27,7 @@ async function bucket(mode?: string) {
 }
 
 describe('a grown file', () => {
-  test('replaces its earlier rows in one commit, and leaves its neighbours', async () => {
+  test('adds its new rows in one commit, and its receipt stands for the whole file', async () => {
     const t = testLake();
     await t.dropAll({ 't/a.csv': file(1), 't/b.csv': file(7) });
     expect(await t.load('t/a.csv', file(1, 2))).toMatchObject({ version: 1, rows: 2 });
@@ -43,14 +43,15 @@ describe('a grown file', () => {
     await t.load('t/a.csv', file(1));
     await t.lake.sql('ALTER TABLE t ADD COLUMNS (_source_file STRING, _ingested_at TIMESTAMP)');
     await expect(t.lake.files.unload('t', 'a.csv')).rejects.toThrow('Take them out with DELETE');
-    expect(await t.rejection('t/a.csv', file(1, 2))).toMatch(/DELETE, .* silt ingest --force/);
-    await t.lake.sql('DELETE FROM t');
+    await t.load('t/a.csv', file(1, 2));
+    await expect(t.lake.files.unload('t', 'a.csv')).rejects.toThrow('Take them out with DELETE');
+    await t.lake.sql('DELETE FROM t WHERE _source_file IS NULL');
     await t.lake.files.ingest('t', [join(t.folder, 'landing/t/a.csv')], { force: true });
     await t.load('t/a.csv', file(1, 2, 3));
     expect(await ids(t)).toEqual([1, 2, 3]);
   });
 
-  test('in append mode replaces only the batch that it goes on from, and its start never loads again', async () => {
+  test('in append mode goes on from its own batch, and its start never loads again', async () => {
     const t = testLake();
     await t.set('mode', 'append');
     for (const content of [file(5), file(1), file(1, 2)]) await t.load('t/a.csv', content);
@@ -67,14 +68,15 @@ describe('a grown file', () => {
     ]);
   });
 
-  test('is rejected by a table that cannot find or give up its earlier rows', async () => {
+  test('is rejected by a table that must find or give up its earlier rows, and cannot', async () => {
     const t = testLake();
     await t.lake.sql(
       "CREATE TABLE t (id BIGINT, name STRING); CREATE TABLE u TBLPROPERTIES ('delta.appendOnly' = 'true')",
     );
-    await t.dropAll({ 't/a.csv': file(1), 'u/a.csv': file(1) });
+    await t.set('mode', 'replace');
+    await t.dropAll({ 't/a.csv': file(1), 'u/a.csv': file(1).trimEnd() });
     expect(await t.rejection('t/a.csv', file(1, 2))).toContain('_source_file');
-    expect(await t.rejection('u/a.csv', file(1, 2))).toContain('delta.appendOnly');
+    expect(await t.rejection('u/a.csv', `${file(1).trimEnd()}y\n`)).toContain('delta.appendOnly');
   });
 });
 
@@ -84,7 +86,7 @@ describe('a writer that pauses', () => {
   test.each([5, 20, 28, 33, 46])(
     'after %i bytes ends with the rows and types of the whole file',
     async (cut) => {
-      const t = testLake();
+      const t = testLake({ runtime: hurriedRuntime() });
       const [path] = writeFiles(t.folder, { 'landing/t/a.csv': whole.slice(0, cut) });
       await t.lake.files.sweep();
       appendFileSync(path!, whole.slice(cut));
@@ -93,7 +95,7 @@ describe('a writer that pauses', () => {
         { id: 1, day: '2026-01-02', isPaid: true },
         { id: 22, day: '2026-01-03', isPaid: false },
       ]);
-      expect(await statuses(t)).toEqual(['superseded', 'committed']);
+      expect((await statuses(t)).filter((status) => status !== 'superseded')).toEqual(['committed']);
     },
   );
 

@@ -37,9 +37,10 @@ test.for([
   'DROP COLUMN _ingested_at; ALTER TABLE t ADD COLUMN _ingested_at TIMESTAMP',
   'DROP COLUMN _source_file; ALTER TABLE t RENAME COLUMN other TO _source_file',
 ])('after %s, earlier files are neither replaced nor unloaded', async (change) => {
-  const { lake, load, rejection, column } = testLake();
+  const { lake, load, rejection, column, set } = testLake();
   await load('t/a.csv', SHORT);
   await lake.sql(`ALTER TABLE t ADD COLUMN other STRING; ALTER TABLE t ${change}`);
+  await set('mode', 'replace');
   expect(await rejection('t/a.csv', LONG)).toMatch(/has grown.*DELETE/);
   await lake.files.unload('t', 'a.csv');
   await expect(lake.files.unload('t', 'a.csv')).rejects.toThrow(/DELETE/);
