@@ -50,7 +50,7 @@ async function amend(
 export async function findHolders(
   table: Table,
   { landing, quarantine }: Pick<LakeStorage, 'landing' | 'quarantine'>,
-  { sourceFiles, clues, fieldNames, isResumed }: Evidence,
+  { sourceFiles, clues, quotedFields, isResumed }: Evidence,
   { dryRun, signal }: { dryRun: boolean; signal?: AbortSignal },
 ): Promise<Holders> {
   const latest = await table.log.latest();
@@ -96,10 +96,13 @@ export async function findHolders(
       const quoted = await find([Buffer.from(said)]);
       const isTelling =
         named.length > 0 ||
-        fieldNames.some((name) => said.includes(name)) ||
+        quotedFields.some((text) => said.includes(text)) ||
         all.some((clue) => clue.some((text) => quoted.has(text) && Number.isNaN(Number(text))));
       if (dryRun || !isTelling) continue;
       for (const key of reasons) await quarantine.put(key, Buffer.from(`${REFUSAL}\n`));
+      for (const entry of entries.filter(({ error }) => quotedFields.some((text) => error?.includes(text))))
+        for (const key of filesOf(receipt, entry).map(({ file, sha256 }) => reasonKey(file, sha256)))
+          if (!reasons.includes(key)) await quarantine.put(key, Buffer.from(`${ERASED}\n`));
       const unpacked = entries.flatMap((entry) =>
         entry.unpacked && named.some(({ sha256 }) => sha256 === entry.sha256) ? entry.unpacked : [],
       );

@@ -16,7 +16,7 @@ import { ANY_ROW } from '../table/skipping.ts';
 import type { Table } from '../table/table.ts';
 import type { Binder } from './condition.ts';
 
-const COLUMNS = ['file', 'column_name', 'text'];
+const COLUMNS = ['file', 'column_name', 'reason', 'text'];
 /** A regular expression has a limit on its size. */
 const VALUES_PER_PATTERN = 100;
 /** Functions of a text whose result the search finds all the same. */
@@ -143,7 +143,11 @@ export async function badRowsCondition(editing: Editing, condition: string): Pro
     : 'true';
 }
 
-export function badRowsBinder(condition: string): Binder {
+/** A row whose reason quotes an erased field's name goes too. */
+export function badRowsBinder(mayMatch: string, quotedFields: readonly string[]): Binder {
+  const condition = [mayMatch, ...quotedFields.map((text) => `contains(reason, ${literal(text)})`)].join(
+    ' OR ',
+  );
   return async (_session, _table, { protocol, metadata, schema }) => ({
     operation: 'PURGE',
     definition: { protocol, metadata, schema },

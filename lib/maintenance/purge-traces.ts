@@ -47,7 +47,7 @@ function asLive(snapshot: Snapshot): Snapshot {
 
 /** One purge's search. It remembers the files that it has read, for its next try. */
 export class Search {
-  readonly evidence: Evidence = { sourceFiles: new Set(), clues: new Map(), fieldNames: [] };
+  readonly evidence: Evidence = { sourceFiles: new Set(), clues: new Map(), quotedFields: [] };
   readonly #table: Table;
   readonly #bind: Binder;
   readonly #signal: AbortSignal | undefined;
@@ -86,7 +86,7 @@ export class Search {
     const kept = suspects.length > 0 ? heldTags(base).filter(({ name }) => !tags.includes(name)) : [];
     const tagged = await inParallel(kept, ({ version }) => this.#table.log.at(version, base));
     const fields = await this.#inNoOtherRow(base, tagged, suspects);
-    this.evidence.fieldNames = fields.flatMap(({ names }) => names);
+    this.evidence.quotedFields = fields.flatMap(({ names: [name] }) => [`<${name}:`, `,${name}:`]);
     // A tag keeps its version's schema, and so the names.
     for (const [index, { schema }] of tagged.entries())
       if (fields.some(({ path }) => hasFieldAt(schema, path))) tags.push(present(kept[index]).name);

@@ -50,16 +50,13 @@ export interface Purged {
   otherTables: string[];
 }
 
-/** `sourceFiles` are known beforehand to hold such rows. */
 async function purgeOne(
   catalog: Catalog,
   table: Table,
   options: PurgeOptions,
-  sourceFiles: string[],
+  search: Search,
 ): Promise<Purged> {
-  const { bind, dryRun, signal, userName } = options;
-  const search = new Search(table, bind, signal);
-  for (const file of sourceFiles) search.evidence.sourceFiles.add(file);
+  const { dryRun, signal, userName } = options;
   const startMs = table.runtime.now();
   if (!dryRun) await table.publisher.finishClaims(table.log);
   let seen: { base: Snapshot; traces: Traces; holders: Holders; endsHistory: boolean } | undefined;
@@ -123,7 +120,7 @@ async function badRowsOf(
   base: Snapshot,
   options: PurgeOptions,
   visited: Set<string>,
-): Promise<{ files: string[]; names: string[]; run(): Promise<Purged[]> }> {
+): Promise<{ files: string[]; names: string[]; run(evidence: Evidence): Promise<Purged[]> }> {
   const { bind, cascade, signal, badRowsName } = options;
   const side = badRowsName && (await catalog.find(parseTableName(badRowsName(table.name))));
   const names = side?.latest && isBadRowsTable(side.latest) ? [side.table.name] : [];
@@ -131,14 +128,14 @@ async function badRowsOf(
   const condition = await new Search(table, bind, signal).withCondition(base, badRowsCondition);
   const own = {
     ...options,
-    bind: badRowsBinder(condition),
     badRowsName: undefined,
     holders: async () => ({ landing: [], quarantined: [] }),
   };
   return {
     files: await filesOfBadRows(side.table, side.latest, condition, signal),
     names,
-    run: () => purge(catalog, side.table, own, visited),
+    run: ({ quotedFields }) =>
+      purge(catalog, side.table, { ...own, bind: badRowsBinder(condition, quotedFields) }, visited),
   };
 }
 
@@ -153,7 +150,8 @@ export async function purge(
   const { bind, cascade, signal } = options;
   // A condition that does not fit the table must not reach its clones.
   const latest = (await table.log.latest()) ?? mustExist(table, undefined);
-  await new Search(table, bind, signal).withCondition(latest, async () => undefined);
+  const search = new Search(table, bind, signal);
+  await search.withCondition(latest, async () => undefined);
   const others: Purged[] = [];
   const holding: string[] = [];
   for (const clone of await copiesOf(catalog, table, signal)) {
@@ -172,9 +170,10 @@ export async function purge(
   holding.push(...(await pendingHints(catalog, table)).map((hint) => hint.table));
   const badRows = await badRowsOf(catalog, table, latest, options, visited);
   holding.push(...badRows.names);
-  const own = await purgeOne(catalog, table, options, badRows.files);
+  for (const file of badRows.files) search.evidence.sourceFiles.add(file);
+  const own = await purgeOne(catalog, table, options, search);
   // Only now, when the receipts keep their files from bringing them back.
-  others.push(...(await badRows.run()));
+  others.push(...(await badRows.run(search.evidence)));
   const all = [{ ...own, otherTables: [...new Set([...own.otherTables, ...holding])] }, ...others];
   const isLeft = (name: string): boolean => !all.some((purged) => purged.table === name);
   return all.map((purged) => ({ ...purged, otherTables: purged.otherTables.filter(isLeft) }));

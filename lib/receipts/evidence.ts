@@ -4,8 +4,8 @@ export interface Evidence {
   sourceFiles: Set<string>;
   /** A file that has all the texts of one clue is taken to hold such a row. */
   clues: Map<string, string[]>;
-  /** The names of the nested fields that go with them. A receipt may quote these, in a column's type. */
-  fieldNames: string[];
+  /** The nested fields that go with them, each as a note or a reason would quote it within a column's type. */
+  quotedFields: string[];
   /** A purge was cut short, and may have taken the rows that would have named some files. */
   isResumed?: boolean;
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { NO_RETENTION } from '../support/aging.ts';
+import { placesOf } from '../support/decoded.ts';
 import { lines } from '../support/envelopes.ts';
 import { PEOPLE, PURGE, purgeLake, SECRET } from '../support/purging.ts';
 
@@ -75,6 +76,16 @@ describe('a nested field that came from a file', () => {
     const later = Array.isArray(other) ? [{ a: 7 }] : { a: 7 };
     await send('b', { id: 4, who: 'b', s: later });
     expect(await column('SELECT s FROM t WHERE id = 4')).toEqual([later]);
+  });
+
+  test("goes from the reasons that quote its column's type", async () => {
+    const { lake, send, set, rejection, folder, named } = jsonLake();
+    await send('a', { id: 1, s: { a: 1 } }, { id: 2, s: { [KEY]: 1 } });
+    expect(await rejection('t/b.json', lines({ id: 3, s: 5 }))).toContain(KEY);
+    await set('badRows', 'quarantine');
+    await send('c', { id: 4, s: 5 }, { id: 5, s: { a: 1 } });
+    await lake.sql('PURGE FROM t WHERE id = 2 CASCADE');
+    expect([await named(), await placesOf(KEY, folder)]).toEqual([[], ['landing/t/a.json']]);
   });
 
   test('stays where another row or a tag has it, or it was declared', async () => {
