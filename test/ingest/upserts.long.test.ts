@@ -39,7 +39,7 @@ test('bytes that are sent again are a duplicate until another file has overwritt
   await t.load('t/b.csv', csv('2,b'));
   expect(await t.drop('t/a.csv', csv('1,a'))).toMatchObject({ status: 'duplicate' });
   await t.load('t/c.csv', csv('1,c'));
-  await t.load('t/a.csv', csv('1,a'));
+  expect(await t.send('t/a.csv', csv('1,a'))).toMatchObject({ status: 'committed' });
   expect(await pairs(t)).toEqual(['1,a', '2,b']);
 });
 
