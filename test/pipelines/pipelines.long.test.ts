@@ -100,7 +100,7 @@ test('a table that keeps deleted rows stops where a rebuild would lose them', as
   await expect(t.refresh('s')).rejects.toThrow(/RESTORE in version 6/);
 
   // One stream needs a rebuild while the other has a delete that is not yet passed over.
-  await t.lake.sql(`CREATE TABLE a AS SELECT 7 AS id;
+  await t.lake.sql(`CREATE TABLE a AS SELECT 7 AS id; REFRESH s FULL;
     CREATE OR REPLACE STREAMING TABLE s TBLPROPERTIES ('silt.stream.keepDeletedRows' = 'true')
       AS FROM STREAM(a) UNION ALL SELECT id FROM STREAM(b); TRUNCATE b; UPDATE a SET id = 8`);
   await expect(t.refresh('s')).rejects.toThrow(/has stopped/);
