@@ -56,13 +56,16 @@ async function jsonFrom(session: Session, path: string, { offset, line }: Resume
   return copy;
 }
 
-/** For the formats that are not text. */
-function rowsAfter(source: Source, { rows }: ResumePoint): Source {
+/** The source without its first rows, which are read all the same. */
+export function rowsAfter(source: Source, rows: number): Source {
+  const { repair } = source;
   return {
     ...readAs(source, (paths) => `FROM (${source.read(paths)}) OFFSET ${rows}`),
     layout: `${source.path} after ${rows}`,
     locate: (row) => source.locate(row + rows),
     lines: source.lines && `FROM (${source.lines}) OFFSET ${rows}`,
+    records: undefined,
+    repair: repair && (async () => rowsAfter(await repair(), rows)),
   };
 }
 
@@ -87,7 +90,7 @@ export async function openRest(
   const format = textFormat(name, file.head);
   if (format === 'binary') {
     const { source } = await openSource(session, file.path, name, options);
-    return { source: rowsAfter(source, point), unpacked };
+    return { source: rowsAfter(source, point.rows), unpacked };
   }
   if (encoding !== 'utf-8') file = await inspect(await transcode(session, file.path, encoding));
   if (isJsonText(format, file.head)) {

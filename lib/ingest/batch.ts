@@ -17,6 +17,7 @@ import { orderAction, type Ordered } from './ordering.ts';
 import { changeOf, type Placement } from './placement.ts';
 import { type Reshape, reshapeOf, shapingVersions } from './reshape.ts';
 import { isOrderedAcrossPaths, type Settings } from './settings.ts';
+import { splitResumePoint } from './split-growth.ts';
 import { stageClaims, type StagedClaims } from './stage-claims.ts';
 import { asFault } from './stage.ts';
 import type { Try } from './try.ts';
@@ -231,8 +232,12 @@ function commitReshaped(
 /** Finds a grown file's first new row. True if a commit was tried instead, to take out a row that had been cut. */
 async function resume(attempt: Try, claim: Claim): Promise<boolean> {
   const { continues, replaces, parcel, content } = claim;
+  if (parcel.split) {
+    claim.resumeAt = await splitResumePoint(attempt, claim);
+    return false;
+  }
   // NUL bytes after a row would look as if it went on.
-  if (!parcel.split) await assertFilled(parcel, present(content.parts[0]), attempt.target.settings.encoding);
+  await assertFilled(parcel, present(content.parts[0]), attempt.target.settings.encoding);
   for (const earlier of continues ? new Set([...replaces, continues]) : []) {
     if (rowsRead(earlier) === 0) continue;
     const { resumeAt, wholeSize } = await seamOf(attempt, claim, earlier);

@@ -182,9 +182,7 @@ export async function decide(upload: Case): Promise<Decision> {
     if (replacesAll || (await upload.isStartOf(later))) return { action: 'supersede', by: later };
   const isGrown = grown.length > 0 && (!replacesAll || grown.length === loads.length);
   if (replacesAll) return load(upload, loads, isGrown);
-  const continues = delivery.split
-    ? undefined
-    : longest([...grown, ...staysOut(upload.starts, delivery, receipt, latest)]);
+  const continues = longest([...grown, ...staysOut(upload.starts, delivery, receipt, latest)]);
   const goOn = (): Decision => {
     const decision = load(upload, [], true);
     const earlier = longest(grown);

@@ -22,6 +22,7 @@ import {
   inputOf,
   type PiecePlan,
   type PieceResult,
+  type PieceTask,
   type PieceWork,
   pooledColumns,
   type SplitRequest,
@@ -70,9 +71,11 @@ export class SplitFile {
     if (settings.key.length > 0 || settings.mirror) throw cannotBeSplitFor(table, 'upserts');
     if (definition.schema.fields.some(({ metadata }) => IDENTITY_STEP in metadata))
       throw cannotBeSplitFor(table, 'fills an identity column');
-    const pieces = await this.#shelved(['pieces', options.encoding, options.header], () =>
+    const all = await this.#shelved(['pieces', options.encoding, options.header], () =>
       cutFile(session, this.#file, options, table.runtime.uuid),
     );
+    const plan = { ...this.#plan, definition, isNew };
+    const pieces = claim.resumeAt ? await this.#after(table, all, claim.resumeAt.rows, plan) : all;
     // A purge deletes the files that are in no commit.
     const state = [
       pieces,
@@ -82,7 +85,6 @@ export class SplitFile {
       isNew,
       kept !== undefined,
     ];
-    const plan = { ...this.#plan, definition, isNew };
     const { outline, conversion } = await this.#shelved(['outline', state], async () => {
       const columns = pooledColumns(await this.#round(table, pieces, ['seen', state], plan));
       // Staging no rows under all the pieces' observations settles the columns, as for a whole file.
@@ -114,7 +116,7 @@ export class SplitFile {
     // Such a commit has change files, which would have to hold the new rows too.
     if (
       kept &&
-      (outline.rewrite ?? claim.replaces[0]) &&
+      (outline.rewrite ?? (!claim.resumeAt && claim.replaces[0])) &&
       isEnabled(definition.metadata.configuration, 'delta.enableChangeDataFeed')
     )
       throw cannotBeSplitFor(table, 'rewrites rows under a change feed');
@@ -128,10 +130,24 @@ export class SplitFile {
     };
   }
 
+  /** The pieces without the file's first rows. The last stays, even if that empties it. */
+  async #after(
+    table: Table,
+    pieces: Piece[],
+    rows: number,
+    plan: Omit<PiecePlan, 'key'>,
+  ): Promise<PieceTask[]> {
+    const counts = await this.#round(table, pieces, ['counted', pieces], { ...plan, isCount: true });
+    let [first, skipsRows] = [0, rows];
+    while (first < pieces.length - 1 && skipsRows >= (counts[first]?.rows ?? 0))
+      skipsRows -= counts[first++]?.rows ?? 0;
+    return [{ ...present(pieces[first]), skipsRows }, ...pieces.slice(first + 1)];
+  }
+
   /** One task for each piece. The fault that comes first in the file is thrown. */
   async #round(
     table: Table,
-    pieces: Piece[],
+    pieces: PieceTask[],
     name: unknown[],
     plan: Omit<PiecePlan, 'key'>,
   ): Promise<PieceResult[]> {

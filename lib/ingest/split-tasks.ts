@@ -5,6 +5,7 @@ import type { Session } from '../engine/session.ts';
 import { MAX_STRUCT_FIELDS } from '../formats/observe-json.ts';
 import { merge, type Observed, valuesOf } from '../formats/observed.ts';
 import { type LargeFile, openPiece, type Piece, placedInFile } from '../formats/pieces.ts';
+import { rowsAfter } from '../formats/resume.ts';
 import { badFile, type Source } from '../formats/source.ts';
 import type { Job, JobKind } from '../jobs/job.ts';
 import type { JobRun } from '../jobs/records.ts';
@@ -25,6 +26,9 @@ import { sourceOptions } from './target.ts';
 /** A delivery as JSON. Without `source` its object is in landing. */
 export type SplitRequest = Omit<Delivery, 'store' | 'refusal' | 'split'> & { source?: string };
 
+/** Of a file that has grown, a piece may start with rows that are loaded already. */
+export type PieceTask = Piece & { skipsRows?: number };
+
 export interface PiecePlan {
   job: JobRun;
   request: SplitRequest;
@@ -32,6 +36,8 @@ export interface PiecePlan {
   key: string;
   definition: Definition;
   isNew: boolean;
+  /** The pieces' rows are only counted. */
+  isCount?: boolean;
   /** Set once all pieces have been looked at. */
   conversion?: { columns: string; planned: Definition; stubborn: string[]; ingestedAtMs: number };
 }
@@ -88,6 +94,10 @@ export function inputOf(file: string, source: Source, columns?: InputColumn[]): 
 
 async function work(session: Session, table: Table, plan: PiecePlan, source: Source): Promise<PieceResult> {
   const { request, definition, isNew, conversion } = plan;
+  if (plan.isCount)
+    return session.row<{ rows: number }>(
+      `SELECT count(*)::DOUBLE AS rows FROM (${source.read([source.path])})`,
+    );
   const target = {
     definition,
     isNew,
@@ -113,7 +123,7 @@ async function work(session: Session, table: Table, plan: PiecePlan, source: Sou
   return { adds: await storeFiles(table, written.files), rows: written.loaded.get(input)?.rows };
 }
 
-export class PieceWork implements JobKind<{ table: Table }, PiecePlan, Piece, PieceResult, true> {
+export class PieceWork implements JobKind<{ table: Table }, PiecePlan, PieceTask, PieceResult, true> {
   readonly name = 'pieces';
   readonly open: (job: JobRun, request: SplitRequest) => Promise<LargeFile>;
 
@@ -124,7 +134,7 @@ export class PieceWork implements JobKind<{ table: Table }, PiecePlan, Piece, Pi
   /** The file's own fault is a result: it goes on the receipt, and fails no job. */
   runTask(
     { tables: { table }, plan, options }: Job<{ table: Table }, PiecePlan>,
-    piece: Piece,
+    piece: PieceTask,
   ): Promise<PieceResult> {
     const run = async (session: Session): Promise<PieceResult> => {
       const { definition } = plan;
@@ -132,7 +142,8 @@ export class PieceWork implements JobKind<{ table: Table }, PiecePlan, Piece, Pi
         definition,
         settings: settingsOf(definition.metadata.configuration),
       });
-      const source = await openPiece(session, await this.open(plan.job, plan.request), piece, settings);
+      const whole = await openPiece(session, await this.open(plan.job, plan.request), piece, settings);
+      const source = piece.skipsRows ? rowsAfter(whole, piece.skipsRows) : whole;
       return work(session, table, plan, source)
         .catch(async (error: unknown) => {
           if (!source.repair || !hasCode(error, 'query_failed', 'bad_file')) throw error;

@@ -101,6 +101,19 @@ test('a split file that has grown replaces its rows, widens a column, and can be
   expect(await column('SELECT id FROM t')).toEqual([-1]);
 });
 
+test('a split file that has grown adds only its new rows, or waits for a machine that can mend its cut row', async () => {
+  const { lake, split, column } = splittingLake();
+  const more = (from: number) => rowsOf((id) => `${from + id},y\n`, 100).join('');
+  await split('t/a.csv', `id,name\n${numbers}`);
+  await lake.sql('DELETE FROM t WHERE id < 10');
+  const grown = `id,name\n${numbers}${more(ROWS)}500,cu`;
+  expect((await split('t/a.csv', grown)).receipts.at(-1)).toMatchObject({ status: 'committed', rows: 501 });
+  const summary = 'SELECT [count(*), count(DISTINCT id), min(id), max(id)] FROM t';
+  expect(await column(summary)).toEqual([[491, 491, 10, 500]]);
+  expect((await split('t/a.csv', `${grown}t\n`)).receipts.at(-1)?.error).toContain('silt retry');
+  expect(await column(summary)).toEqual([[491, 491, 10, 500]]);
+});
+
 test('a footer is taken off the last piece alone, and an upsert is not split', async () => {
   const { set, split } = splittingLake();
   await set('footerRows', '1');
