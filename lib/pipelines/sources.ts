@@ -17,17 +17,10 @@ import type { Derivation } from './derivation.ts';
 export const STREAM_SCHEMA = 'silt stream ';
 
 const CLOCK_VALUES = ['current_date', 'current_time', 'current_timestamp', 'localtime', 'localtimestamp'];
-const CLOCK_FUNCTIONS = [
-  'now',
-  'today',
-  'ago',
-  'age',
-  'transaction_timestamp',
-  'current_localtime',
-  'current_localtimestamp',
-  'get_current_time',
-  'get_current_timestamp',
-];
+const CLOCK_FUNCTIONS =
+  'now today ago age transaction_timestamp current_localtime current_localtimestamp get_current_time get_current_timestamp'.split(
+    ' ',
+  );
 
 export interface Source {
   table: Table;

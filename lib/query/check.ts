@@ -3,6 +3,7 @@ import { present } from '../base/collections.ts';
 import { SiltError, shown } from '../base/errors.ts';
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
+import type { Node } from './query-tree.ts';
 
 const QUERY_NODES = ['SELECT_NODE', 'SET_OPERATION_NODE', 'RECURSIVE_CTE_NODE', 'CTE_NODE'];
 const TABLE_FUNCTIONS = [
@@ -19,15 +20,10 @@ const TABLE_FUNCTIONS = [
 const FORBIDDEN_FUNCTIONS =
   /^(json_(de)?serialize_.*|duckdb_.*|pg_get_.*|current_(setting|query)|getvariable|get_block_size|write_log|sleep_ms|pg_sleep|nextval|setval|currval)$/;
 
-interface Node {
-  [key: string]: unknown;
-  type?: unknown;
-  class?: string;
+interface CheckedNode extends Node {
   cte_map?: { map?: { key: string; value: unknown }[] };
   cte_name?: string;
   function?: Node;
-  function_name?: string;
-  qualified_name?: { path?: string[] };
 }
 
 export interface Checked {
@@ -57,7 +53,7 @@ function visitTable(path: string[], ctes: ReadonlySet<string>, found: Checked): 
 
 function visit(value: unknown, outer: ReadonlySet<string>, found: Checked): void {
   if (typeof value !== 'object' || value === null) return;
-  const node = value as Node;
+  const node = value as CheckedNode;
   let ctes = outer;
   if (node.cte_map) {
     if (!QUERY_NODES.includes(String(node.type)))

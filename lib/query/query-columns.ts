@@ -5,7 +5,7 @@ import { typeName } from '../protocol/schema.ts';
 import type { ColumnInfo } from '../table/describe.ts';
 import { toDeltaType } from '../values/sql-types.ts';
 import { bindQuery, type QueryOptions } from './query.ts';
-import { inserted, type Token } from './tokens.ts';
+import { bracketed, inserted, type Token } from './tokens.ts';
 
 /** The columns that a view of a query has today. It reads no data file. */
 export function columnsOfQuery(
@@ -14,18 +14,8 @@ export function columnsOfQuery(
   options: QueryOptions & { signal?: AbortSignal },
 ): Promise<ColumnInfo[]> {
   return catalog.services.engine.withLockedSession(options.signal, async (session) => {
-    const { sql, columns } = await bindQuery(
-      session,
-      catalog,
-      [
-        inserted('FROM', 'word'),
-        inserted('(', 'symbol'),
-        ...query,
-        inserted(')', 'symbol'),
-        inserted('LIMIT 0'),
-      ],
-      options,
-    );
+    const empty = [inserted('FROM', 'word'), ...bracketed(query), inserted('LIMIT 0')];
+    const { sql, columns } = await bindQuery(session, catalog, empty, options);
     // DuckDB runs some queries that it takes for no view, such as a PIVOT that finds its own columns.
     await session.run(`CREATE VIEW "silt trial" AS ${sql}`);
     return columns.map(({ name, type }) => ({

@@ -17,10 +17,8 @@ function locating<T>(query: Token[], work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw located(
-      error,
-      query.find(({ place }) => place),
-    );
+    const first = query.find(({ place }) => place);
+    throw located(error, first);
   }
 }
 

@@ -19,6 +19,9 @@ export type Commands<Family extends { kind: string }> = {
   [Kind in Family['kind']]: Command<Extract<Family, { kind: Kind }>>;
 };
 
+type Write<S> = (statement: S, catalog: Catalog, options: WriteOptions) => Promise<Written>;
+type CountsOf<S> = (written: Written, statement: S) => Record<string, number>;
+
 export function reading<S>(run: Command<S>['run']): Command<S> {
   return { writes: false, run };
 }
@@ -32,16 +35,11 @@ export function countsRow(row: object): Listing<object> {
 }
 
 /** A statement that makes at most one commit. Its one row has the version, and the counts that `countsOf` names. */
-export function committing<S>(
-  write: (statement: S, catalog: Catalog, options: WriteOptions) => Promise<Written>,
-  countsOf: (written: Written, statement: S) => Record<string, number> = () => ({}),
-): Command<S> {
+export function committing<S>(write: Write<S>, countsOf?: CountsOf<S>): Command<S> {
   return writing(async (statement, catalog, options) => {
     const written = await write(statement, catalog, options);
-    return countsRow({
-      version: written.version < 0 ? null : written.version,
-      ...countsOf(written, statement),
-    });
+    const version = written.version < 0 ? null : written.version;
+    return countsRow({ version, ...countsOf?.(written, statement) });
   });
 }
 
@@ -55,11 +53,13 @@ async function followerNames(catalog: Catalog, table: Table, version: number): P
   return willFollow ? followers.map((follower) => follower.table.name) : [];
 }
 
-/** For a statement that may remove rows of its table. Where it did, and derived tables will follow, its row names them. */
-export function withFollowers<S extends { name: TableName }>(
-  command: Command<S>,
+/** The same for one that may remove rows of its table. Where it did, and derived tables will follow, its row names them. */
+export function removing<S extends { name: TableName }>(
+  write: Write<S>,
+  countsOf?: CountsOf<S>,
   mayRemove: (statement: S) => boolean = () => true,
 ): Command<S> {
+  const command = committing(write, countsOf);
   return writing(async (statement, catalog, options) => {
     if (!mayRemove(statement)) return command.run(statement, catalog, options);
     const table = await catalog.locate(statement.name);

@@ -9,16 +9,7 @@ import type { JobOptions } from '../jobs/job.ts';
 import { bindParameters, type Parameters } from '../query/parameters.ts';
 import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
 import { checkSyntax } from '../query/syntax.ts';
-import {
-  is,
-  located,
-  nameOf,
-  QUERY_STARTS,
-  splitStatements,
-  textOf,
-  type Token,
-  tokenize,
-} from '../query/tokens.ts';
+import { located, splitStatements, type Token, tokenize } from '../query/tokens.ts';
 import type { WriteOptions } from '../table/transact.ts';
 import { ADMIN_COMMANDS } from './admin/maintenance.ts';
 import { SHOW_COMMANDS } from './admin/show.ts';
@@ -29,8 +20,7 @@ import { VIEW_COMMANDS } from './ddl/views.ts';
 import { EDIT_COMMANDS } from './dml/edit.ts';
 import { INSERT_COMMAND } from './dml/insert.ts';
 import type { QueryStatement } from './parse/show.ts';
-import { parseStatement, type Statement } from './parse/statement.ts';
-import { RECIPIENT_COMMANDS } from './sharing/recipients.ts';
+import { type ParsedStatement, parseStatement, type Statement } from './parse/statement.ts';
 import { SHARE_COMMANDS } from './sharing/shares.ts';
 import { SHARING_LISTINGS } from './sharing/show.ts';
 
@@ -44,7 +34,6 @@ const COMMANDS: Commands<Exclude<Statement, QueryStatement>> = {
   ...ADMIN_COMMANDS,
   ...SHOW_COMMANDS,
   ...SHARE_COMMANDS,
-  ...RECIPIENT_COMMANDS,
   ...SHARING_LISTINGS,
 };
 
@@ -67,23 +56,12 @@ export interface ScriptOptions extends RunOptions {
   onStatement?(index: number): Promise<void>;
 }
 
-export interface Parsed extends Pick<Command<Statement>, 'writes' | 'isSecret'>, Pick<Token, 'place'> {
-  statement: Statement;
-  summary: string;
+export interface Parsed extends ParsedStatement {
+  writes: boolean;
 }
 
-export function isSecret(parsed: Parsed): boolean {
-  return parsed.isSecret === true;
-}
-
-/** A statement's first words, such as `DELETE FROM orders`. They end before any value could. */
-function summaryOf(tokens: Token[]): string {
-  if (is(tokens[0], ...QUERY_STARTS)) return 'A query';
-  const ends = (token: Token): boolean =>
-    is(token, 'WHERE', 'SET', 'USING', 'AS', 'VALUES', 'SELECT', 'RETAIN', 'ZORDER') ||
-    (nameOf(token) === undefined && !is(token, '.'));
-  const end = tokens.findIndex(ends);
-  return textOf(tokens.slice(0, end < 0 ? undefined : end)).slice(0, 200);
+export function isSecret({ statement }: Parsed): boolean {
+  return statement.kind !== 'query' && COMMANDS[statement.kind].isSecret === true;
 }
 
 /** Parses all of a script before any of it runs. */
@@ -94,21 +72,11 @@ export async function parseScript(
 ): Promise<Parsed[]> {
   const statements = await catalog.services.engine.withLockedSession(undefined, async (session) => {
     const parsed = splitStatements(await tokenize(session, sql)).map((tokens) => {
-      const { statement, queries } = bindParameters(parseStatement(tokens, parameters), parameters);
-      const { writes = false, isSecret: secret } = statement.kind === 'query' ? {} : COMMANDS[statement.kind];
-      return {
-        statement,
-        queries,
-        writes,
-        isSecret: secret,
-        summary: summaryOf(tokens),
-        place: tokens[0]?.place,
-      };
+      const one = bindParameters(parseStatement(tokens, parameters), parameters);
+      return { ...one, writes: one.statement.kind !== 'query' && COMMANDS[one.statement.kind].writes };
     });
-    await checkSyntax(
-      session,
-      parsed.flatMap(({ queries }) => queries),
-    );
+    const queries = parsed.flatMap((one) => one.queries);
+    await checkSyntax(session, queries);
     return parsed;
   });
   if (statements.length === 0) throw new SiltError('invalid_sql', 'There is no statement to run.');

@@ -33,9 +33,9 @@ import { restoreTable } from '../../table/restore.ts';
 import { type AsOf, live } from '../../table/table.ts';
 import { transact, type WriteOptions, type Written } from '../../table/transact.ts';
 import { toDeltaType } from '../../values/sql-types.ts';
-import { type Commands, committing, insertedCounts, withFollowers, writing } from '../command.ts';
+import { type Commands, committing, insertedCounts, removing, writing } from '../command.ts';
 import type { PipelineStatement } from '../parse/pipelines.ts';
-import type { CreateTable, TableStatement } from '../parse/tables.ts';
+import type { CloneTable, CreateTable, TableStatement } from '../parse/tables.ts';
 
 function specOf(
   { fields, constraints, partitions, configuration, description }: CreateTable,
@@ -44,18 +44,9 @@ function specOf(
   const defined = partitions.filter((partition) => typeof partition !== 'string');
   const columns =
     fields ?? query?.columns.map(({ name, type }) => storedField(field(name, toDeltaType(type))));
-  if (columns) {
-    const partitionColumns = partitions.map((partition) =>
-      typeof partition === 'string' ? partition : partition.name,
-    );
-    return {
-      schema: struct([...columns, ...defined]),
-      partitionColumns,
-      configuration,
-      description,
-      constraints,
-    };
-  }
+  const partitionColumns = partitions.map((one) => (typeof one === 'string' ? one : one.name));
+  const schema = columns && struct([...columns, ...defined]);
+  if (schema) return { schema, partitionColumns, configuration, description, constraints };
   if (defined.length === partitions.length)
     return { ...landingTable(configuration, defined), description, constraints };
   throw new SiltError(
@@ -111,6 +102,19 @@ function asOfBound({ services }: Catalog, bound: Bound, { signal }: WriteOptions
   return services.engine.withLockedSession(signal, (session) => evaluateBound(session, bound));
 }
 
+async function cloneTable(clone: CloneTable, catalog: Catalog, options: WriteOptions): Promise<Written> {
+  const { name, source, isShallow, bound, replaces, ifNotExists, configuration } = clone;
+  const tables = { table: await catalog.locate(name), source: (await catalog.find(source)).table };
+  if (tables.table.name === tables.source.name)
+    throw new SiltError(
+      'invalid_argument',
+      'A table cannot be a clone of itself. RESTORE takes it back to a version.',
+    );
+  const asOf = bound && (await asOfBound(catalog, bound, options));
+  const spec = { replaces, ifNotExists, configuration };
+  return (isShallow ? shallowClone : deepClone)(tables, asOf, spec, options);
+}
+
 /** Spark's names for the counts of a RESTORE or CLONE: `numRestoredFiles` is `num_restored_files`. */
 function countColumns({ counts = {} }: Written): Record<string, number> {
   return Object.fromEntries(
@@ -119,53 +123,34 @@ function countColumns({ counts = {} }: Written): Record<string, number> {
 }
 
 export const TABLE_COMMANDS: Commands<TableStatement | PipelineStatement> = {
-  createTable: withFollowers(
-    committing(createTable, (written, { query }) => (query ? insertedCounts(written) : {})),
+  createTable: removing(
+    createTable,
+    (written, { query }) => (query ? insertedCounts(written) : {}),
     ({ replaces }) => replaces,
   ),
   registerTable: committing(({ name, location, ifNotExists }, catalog) =>
     registerTable(catalog, name, location, ifNotExists),
   ),
-  cloneTable: withFollowers(
-    committing(async ({ name, source, isShallow, bound, spec }, catalog, options) => {
-      const tables = { table: await catalog.locate(name), source: (await catalog.find(source)).table };
-      if (tables.table.name === tables.source.name)
-        throw new SiltError(
-          'invalid_argument',
-          'A table cannot be a clone of itself. RESTORE takes it back to a version.',
-        );
-      const asOf = bound && (await asOfBound(catalog, bound, options));
-      return (isShallow ? shallowClone : deepClone)(tables, asOf, spec, options);
-    }, countColumns),
-    ({ spec }) => spec.replaces,
-  ),
-  restoreTable: withFollowers(
-    committing(async ({ name, bound }, catalog, options) => {
-      return restoreTable(await catalog.locate(name), await asOfBound(catalog, bound, options), options);
-    }, countColumns),
-  ),
-  dropTable: withFollowers(
-    committing(async ({ name, ifExists }, catalog, options) => {
-      const unregistered = await setRegistered(catalog, name, true);
-      return unregistered ?? dropTable(await catalog.locate(name), ifExists, options);
-    }),
-  ),
+  cloneTable: removing(cloneTable, countColumns, ({ replaces }) => replaces),
+  restoreTable: removing(async ({ name, bound }, catalog, options) => {
+    return restoreTable(await catalog.locate(name), await asOfBound(catalog, bound, options), options);
+  }, countColumns),
+  dropTable: removing(async ({ name, ifExists }, catalog, options) => {
+    const unregistered = await setRegistered(catalog, name, true);
+    return unregistered ?? dropTable(await catalog.locate(name), ifExists, options);
+  }),
   undropTable: committing(async ({ name }, catalog, options) => {
     return (await setRegistered(catalog, name, false)) ?? undropTable(await catalog.locate(name), options);
   }),
-  createDerived: committing(
-    async (create, catalog, options) =>
-      createDerived(catalog, await catalog.find(create.name), create, options),
-    insertedCounts,
-  ),
-  dropDerived: withFollowers(
-    committing(async ({ name, ifExists, derivedAs: kind }, catalog, options) => {
-      const { table, latest } = await catalog.find(name);
-      if (live(latest) && derivationOf(latest)?.kind !== kind)
-        throw new SiltError('invalid_argument', `${table.name} is not a ${kind}. DROP TABLE takes it away.`);
-      return dropTable(table, ifExists, options);
-    }),
-  ),
+  createDerived: committing(async (create, catalog, options) => {
+    return createDerived(catalog, await catalog.find(create.name), create, options);
+  }, insertedCounts),
+  dropDerived: removing(async ({ name, ifExists, derivedAs: kind }, catalog, options) => {
+    const { table, latest } = await catalog.find(name);
+    if (live(latest) && derivationOf(latest)?.kind !== kind)
+      throw new SiltError('invalid_argument', `${table.name} is not a ${kind}. DROP TABLE takes it away.`);
+    return dropTable(table, ifExists, options);
+  }),
   refresh: writing(async ({ name, isFull }, catalog, options) => {
     const { table, latest } = await catalog.find(name);
     const occasion = { ...options, fullFor: isFull ? 'it was asked for' : undefined, isTimed: true };

@@ -6,7 +6,7 @@ import { runEdit } from '../../table/rows/job.ts';
 import { rowCountsOf } from '../../table/rows/metrics.ts';
 import type { Counts } from '../../table/rows/piece.ts';
 import type { WriteOptions, Written } from '../../table/transact.ts';
-import { type Command, type Commands, committing, withFollowers } from '../command.ts';
+import { type Command, type Commands, removing } from '../command.ts';
 import type { EditStatement, RowStatement } from '../parse/rows.ts';
 import { bindEdit } from './bind-edit.ts';
 
@@ -25,14 +25,13 @@ async function run(statement: RowStatement, catalog: Catalog, options: WriteOpti
 
 /** `kinds` are the counts that its result shows. */
 function editing(...kinds: (keyof Counts)[]): Command<RowStatement> {
-  const command = committing(run, (written) => {
+  return removing(run, (written) => {
     const counts = rowCountsOf(written);
     return {
       num_affected_rows: sum(kinds.map((kind) => counts[kind])),
       ...Object.fromEntries(kinds.map((kind) => [`num_${kind}_rows`, counts[kind]])),
     };
   });
-  return withFollowers(command);
 }
 
 export const EDIT_COMMANDS: Commands<EditStatement> = {

@@ -18,7 +18,7 @@ import { stagedRows } from '../../table/rows/target.ts';
 import { shownRows } from '../../table/shown-rows.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { transact, type WriteOptions, type Written } from '../../table/transact.ts';
-import { type Command, committing, insertedCounts, withFollowers } from '../command.ts';
+import { type Command, insertedCounts, removing } from '../command.ts';
 import type { Insert } from '../parse/rows.ts';
 import { bindEdit, rowsWhere } from './bind-edit.ts';
 import { type Values, valuesFor, withTypedCells } from './values.ts';
@@ -76,7 +76,7 @@ function prepared(statement: Insert, schema: StructType): Prepared {
   };
 }
 
-async function added(
+async function changeOf(
   session: Session,
   catalog: Catalog,
   table: Table,
@@ -84,33 +84,18 @@ async function added(
   statement: Insert,
 ): Promise<Change> {
   const { tokens, values, targetsOf } = prepared(statement, base.schema);
-  const query = await bindQuery(session, catalog, tokens, { pinned: { table, latest: base } });
-  const typed = await withTypedCells(session, query.tokens, values, base.schema);
-  const rows = typed ? { ...query, ...(await session.relation(typed)) } : query;
+  const condition = replacedWhere(statement);
+  const deleting = condition && rowsWhere('WRITE', statement.name, condition);
+  const { edit, probed } = deleting ? await bindEdit(session, catalog, table, base, deleting, tokens) : {};
+  const query =
+    probed?.query ?? (await bindQuery(session, catalog, tokens, { pinned: { table, latest: base } }));
+  const typed = await withTypedCells(session, probed?.tokensOf(tokens) ?? query.tokens, values, base.schema);
+  const own = typed ?? probed?.sqlOf(tokens);
+  const rows = own ? { ...query, ...(await session.relation(own)) } : query;
   const { files, definition } = await stageQuery(session, table.name, base, rows, targetsOf(rows));
-  return {
-    ...writing(definition, files, statement.mode),
-    readsFiles: query.reads.includes(table),
-    sources: query.sources,
-  };
-}
-
-async function replaced(
-  session: Session,
-  catalog: Catalog,
-  table: Table,
-  base: Snapshot,
-  statement: Insert,
-): Promise<Change> {
-  const { tokens, values, targetsOf } = prepared(statement, base.schema);
-  const deleting = rowsWhere('WRITE', statement.name, replacedWhere(statement));
-  const { edit, probed } = await bindEdit(session, catalog, table, base, deleting, tokens);
-  const typed = await withTypedCells(session, probed.tokensOf(tokens), values, base.schema);
-  const rows = {
-    ...(await session.relation(typed ?? probed.sqlOf(tokens))),
-    inputBytes: probed.query.inputBytes,
-  };
-  const { files, definition } = await stageQuery(session, table.name, base, rows, targetsOf(rows));
+  const readsTable = query.reads.includes(table);
+  if (!edit)
+    return { ...writing(definition, files, statement.mode), readsFiles: readsTable, sources: query.sources };
 
   // Such a row would not be replaced when the statement is run again.
   const alias = identifier(edit.alias);
@@ -125,15 +110,11 @@ async function replaced(
       `Nothing was written to ${table.name}: REPLACE WHERE does not hold for the new row ${stray}. Widen the condition, or filter the query by it.`,
     );
   const parameters = { mode: 'Overwrite', ...edit.parameters };
-  return editRows(
-    { session, table, base, edit: { ...edit, parameters, definition } },
-    { files, readsTable: probed.query.reads.includes(table) },
-  );
+  return editRows({ session, table, base, edit: { ...edit, parameters, definition } }, { files, readsTable });
 }
 
 async function insert(statement: Insert, catalog: Catalog, options: WriteOptions): Promise<Written> {
   const table = await catalog.locate(statement.name);
-  const changeOf = replacedWhere(statement) ? replaced : added;
   return transact(table, options, (base, commit) =>
     table.engine.withLockedSession(options.signal, async (session) =>
       commit(session, await changeOf(session, catalog, table, mustExist(table, base), statement)),
@@ -147,7 +128,8 @@ function countsOf(written: Written, statement: Insert): Record<string, number> {
   return { num_affected_rows: put + deleted, num_inserted_rows: put, num_deleted_rows: deleted };
 }
 
-export const INSERT_COMMAND: Command<Insert> = withFollowers(
-  committing(insert, countsOf),
+export const INSERT_COMMAND: Command<Insert> = removing(
+  insert,
+  countsOf,
   ({ mode, replaceWhere }) => mode === 'overwrite' || replaceWhere !== undefined,
 );

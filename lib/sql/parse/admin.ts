@@ -67,9 +67,7 @@ export const ADMIN: Grammar<AdminStatement> = {
   },
   'CREATE ROUTE': (cursor) => parseRoute(cursor, cursor.take('IF', 'NOT', 'EXISTS') ? 'keep' : 'fail'),
   'CREATE OR REPLACE ROUTE': (cursor) => parseRoute(cursor, 'replace'),
-  'DROP ROUTE': (cursor) => ({
-    kind: 'dropRoute',
-    ifExists: cursor.take('IF', 'EXISTS'),
-    pattern: parsePattern(cursor),
-  }),
+  'DROP ROUTE'(cursor) {
+    return { kind: 'dropRoute', ifExists: cursor.ifExists(), pattern: parsePattern(cursor) };
+  },
 };

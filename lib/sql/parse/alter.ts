@@ -15,13 +15,15 @@ import { parseProperties, propertyKey } from './properties.ts';
 import { parseBound } from './tables.ts';
 import { parseType, startsType } from './types.ts';
 
+type DroppedColumn = { path: string[]; ifExists: boolean };
+
 type TableChange =
   | { kind: 'setProperties'; set: Configuration; unset: string[] }
   | { kind: 'clusterBy'; paths: string[][] }
   | { kind: 'addConstraint'; constraint: Constraint }
   | { kind: 'dropConstraint'; constraint: string; ifExists: boolean }
   | { kind: 'addColumns'; columns: (NewColumn & { ifNotExists: boolean })[]; constraints: Constraint[] }
-  | { kind: 'dropColumns'; columns: { path: string[]; ifExists: boolean }[] }
+  | { kind: 'dropColumns'; columns: DroppedColumn[] }
   | { kind: 'renameColumn'; path: string[]; to: string }
   | { kind: 'moveColumn'; path: string[]; position: NonNullable<Position> }
   | { kind: 'setType'; path: string[]; type: DataType; using?: Token[] }
@@ -93,20 +95,13 @@ function parseAdd(cursor: Cursor): TableChange {
 }
 
 function parseDrop(cursor: Cursor): TableChange {
-  const guard = ['IF', 'EXISTS'];
-  if (cursor.take('CONSTRAINT'))
-    return {
-      kind: 'dropConstraint',
-      ifExists: cursor.take(...guard),
-      constraint: cursor.name('the name of a constraint'),
-    };
-  if (cursor.take('TAG'))
-    return { kind: 'dropTag', ifExists: cursor.take(...guard), tag: parseTagName(cursor) };
-  const columns = parseColumns(cursor, 'DROP', guard, (ifExists) => ({
-    path: cursor.columnPath(),
-    ifExists,
-  }));
-  return { kind: 'dropColumns', columns };
+  if (cursor.take('TAG')) return { kind: 'dropTag', ifExists: cursor.ifExists(), tag: parseTagName(cursor) };
+  if (cursor.take('CONSTRAINT')) {
+    const ifExists = cursor.ifExists();
+    return { kind: 'dropConstraint', ifExists, constraint: cursor.name('the name of a constraint') };
+  }
+  const column = (ifExists: boolean): DroppedColumn => ({ path: cursor.columnPath(), ifExists });
+  return { kind: 'dropColumns', columns: parseColumns(cursor, 'DROP', ['IF', 'EXISTS'], column) };
 }
 
 function parseColumnChange(cursor: Cursor): TableChange {
@@ -114,12 +109,8 @@ function parseColumnChange(cursor: Cursor): TableChange {
   const path = cursor.columnPath();
   if (cursor.take('TYPE') || cursor.take('SET', 'DATA', 'TYPE') || cursor.take('SET', 'TYPE')) {
     const type = parseType(cursor);
-    return {
-      kind: 'setType',
-      path,
-      type,
-      using: cursor.take('USING') ? cursor.expression('an expression', ',') : undefined,
-    };
+    const using = cursor.take('USING') ? cursor.expression('an expression', ',') : undefined;
+    return { kind: 'setType', path, type, using };
   }
   if (cursor.take('COMMENT')) return { kind: 'setComment', path, comment: cursor.text('a comment') };
   if (cursor.take('SET', 'NOT', 'NULL')) return { kind: 'setNullable', path, nullable: false };
@@ -135,7 +126,7 @@ function parseChange(cursor: Cursor): TableChange {
   if (cursor.take('SET', 'TBLPROPERTIES'))
     return { kind: 'setProperties', set: parseProperties(cursor), unset: [] };
   if (cursor.take('UNSET', 'TBLPROPERTIES')) {
-    cursor.take('IF', 'EXISTS');
+    cursor.ifExists();
     const unset = cursor.list(() => propertyKey(cursor.text('a property name')));
     return { kind: 'setProperties', set: {}, unset };
   }

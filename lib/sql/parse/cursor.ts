@@ -36,7 +36,6 @@ export class Cursor {
   readonly #tokens: Token[];
   #at = 0;
   #isStuck = false;
-  /** The WITH clause that stood before the statement. */
   readonly #head: Token[];
   readonly #parameters: Parameters | undefined;
   /** What was left for DuckDB to parse, each part as a whole query. */
@@ -123,6 +122,10 @@ export class Cursor {
     return this.bound(this.#tokens.slice(this.#at, this.#at + 1))[0];
   }
 
+  ifExists(): boolean {
+    return this.take('IF', 'EXISTS');
+  }
+
   comment(): string | undefined {
     return this.take('COMMENT') ? this.text('a comment') : undefined;
   }
@@ -136,15 +139,11 @@ export class Cursor {
   }
 
   integer(what: string): number {
-    const digits = Array.from(this.constant()?.text ?? '');
-    if (
-      digits.length === 0 ||
-      digits.length > MAX_DIGITS ||
-      digits.some((digit) => digit < '0' || digit > '9')
-    )
-      throw this.unexpected(what);
+    const text = this.constant()?.text ?? '';
+    const isDigits = text !== '' && Array.from(text).every((digit) => digit >= '0' && digit <= '9');
+    if (!isDigits || text.length > MAX_DIGITS) throw this.unexpected(what);
     this.#at++;
-    return Number(digits.join(''));
+    return Number(text);
   }
 
   /** A string, or a name or number that stands for one. */

@@ -23,9 +23,7 @@ export type ShareStatement =
   | { kind: 'createShare'; share: string; ifNotExists: boolean; comment?: string }
   | { kind: 'renameShare'; share: string; from: string }
   | { kind: 'dropShare'; share: string; ifExists: boolean }
-  | { kind: 'setGrant'; share: string; recipient: string; isGranted: boolean };
-
-export type RecipientStatement =
+  | { kind: 'setGrant'; share: string; recipient: string; isGranted: boolean }
   | {
       kind: 'createRecipient';
       recipient: string;
@@ -42,8 +40,6 @@ export type SharingListing =
   | { kind: 'showRecipients'; recipient?: string }
   | { kind: 'showGrants'; share?: string; recipient?: string }
   | { kind: 'showSharedTables'; share: string };
-
-export type SharingStatement = ShareStatement | RecipientStatement | SharingListing;
 
 const UNIT_MS = { SECOND: 1000, MINUTE: 60_000, HOUR: 3_600_000, DAY: DAY_MS };
 const MAX_DAYS = 36_500;
@@ -96,16 +92,8 @@ function parseTableChange(cursor: Cursor, share: string, isNew: boolean): ShareT
   const [table, earlyComment] = [parseTable(cursor), cursor.comment()];
   const alias = cursor.take('AS') ? cursor.dottedName('a name for recipients').map(sharedName) : undefined;
   if (alias) tableName(alias);
-  const hasHistory = parseHistory(cursor);
-  return {
-    kind: 'shareTable',
-    share,
-    table,
-    isNew,
-    alias,
-    hasHistory,
-    comment: earlyComment ?? cursor.comment(),
-  };
+  const [hasHistory, comment] = [parseHistory(cursor), earlyComment ?? cursor.comment()];
+  return { kind: 'shareTable', share, table, isNew, alias, hasHistory, comment };
 }
 
 function parseGrant(cursor: Cursor, isGranted: boolean): ShareStatement {
@@ -115,7 +103,7 @@ function parseGrant(cursor: Cursor, isGranted: boolean): ShareStatement {
   return { kind: 'setGrant', share, recipient: parseName(cursor, 'recipient'), isGranted };
 }
 
-export const SHARING: Grammar<SharingStatement> = {
+export const SHARING: Grammar<ShareStatement | SharingListing> = {
   'CREATE SHARE'(cursor) {
     const ifNotExists = cursor.take('IF', 'NOT', 'EXISTS');
     return { kind: 'createShare', ifNotExists, share: parseName(cursor, 'share'), comment: cursor.comment() };
@@ -129,23 +117,16 @@ export const SHARING: Grammar<SharingStatement> = {
       return { kind: 'renameShare', share: parseName(cursor, 'share'), from: share };
     throw cursor.unexpected('ADD TABLE, ALTER TABLE, REMOVE TABLE or RENAME TO');
   },
-  'DROP SHARE': (cursor) => ({
-    kind: 'dropShare',
-    ifExists: cursor.take('IF', 'EXISTS'),
-    share: parseName(cursor, 'share'),
-  }),
+  'DROP SHARE'(cursor) {
+    return { kind: 'dropShare', ifExists: cursor.ifExists(), share: parseName(cursor, 'share') };
+  },
   GRANT: (cursor) => parseGrant(cursor, true),
   REVOKE: (cursor) => parseGrant(cursor, false),
   'CREATE RECIPIENT'(cursor) {
     const [ifNotExists, recipient] = [cursor.take('IF', 'NOT', 'EXISTS'), parseName(cursor, 'recipient')];
-    const [comment, lifetimeMs] = [cursor.comment(), parseLifetime(cursor)];
-    return {
-      kind: 'createRecipient',
-      recipient,
-      ifNotExists,
-      lifetimeMs,
-      comment: comment ?? cursor.comment(),
-    };
+    const [earlyComment, lifetimeMs] = [cursor.comment(), parseLifetime(cursor)];
+    const comment = earlyComment ?? cursor.comment();
+    return { kind: 'createRecipient', recipient, ifNotExists, lifetimeMs, comment };
   },
   'ALTER RECIPIENT'(cursor) {
     const recipient = parseName(cursor, 'recipient');
@@ -157,8 +138,7 @@ export const SHARING: Grammar<SharingStatement> = {
     return { kind: 'rotateToken', recipient, graceMs, lifetimeMs: lifetimeMs ?? parseLifetime(cursor) };
   },
   'DROP RECIPIENT'(cursor) {
-    const ifExists = cursor.take('IF', 'EXISTS');
-    return { kind: 'dropRecipient', ifExists, recipient: parseName(cursor, 'recipient') };
+    return { kind: 'dropRecipient', ifExists: cursor.ifExists(), recipient: parseName(cursor, 'recipient') };
   },
   'SHOW SHARES': () => ({ kind: 'showShares' }),
   'SHOW RECIPIENTS': () => ({ kind: 'showRecipients' }),

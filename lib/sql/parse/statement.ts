@@ -2,71 +2,61 @@
 import { compareText } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import type { Parameters } from '../../query/parameters.ts';
-import { is, located, QUERY_STARTS, textOf, type Token } from '../../query/tokens.ts';
-import { ADMIN, type AdminStatement } from './admin.ts';
-import { ALTER, type AlterStatement } from './alter.ts';
-import { Cursor, type Grammar } from './cursor.ts';
-import { PIPELINES, type PipelineStatement } from './pipelines.ts';
-import { type EditStatement, type Insert, ROWS } from './rows.ts';
-import { SHARING, type SharingStatement } from './sharing.ts';
-import { type QueryStatement, SHOW, type ShowStatement } from './show.ts';
-import { TABLES, type TableStatement, type ViewStatement } from './tables.ts';
+import { is, located, nameOf, QUERY_STARTS, textOf, type Token } from '../../query/tokens.ts';
+import { ADMIN } from './admin.ts';
+import { ALTER } from './alter.ts';
+import { Cursor } from './cursor.ts';
+import { PIPELINES } from './pipelines.ts';
+import { ROWS } from './rows.ts';
+import { SHARING } from './sharing.ts';
+import { SHOW } from './show.ts';
+import { TABLES } from './tables.ts';
 
-export type Statement =
-  | QueryStatement
-  | TableStatement
-  | ViewStatement
-  | AlterStatement
-  | PipelineStatement
-  | Insert
-  | EditStatement
-  | AdminStatement
-  | ShowStatement
-  | SharingStatement;
+const GRAMMARS = [ADMIN, ALTER, PIPELINES, ROWS, SHARING, SHOW, TABLES];
 
-const GRAMMAR: Grammar<Statement> = {
-  ...ADMIN,
-  ...ALTER,
-  ...PIPELINES,
-  ...ROWS,
-  ...SHARING,
-  ...SHOW,
-  ...TABLES,
-};
+export type Statement = ReturnType<(typeof GRAMMARS)[number][string]>;
+
+export interface ParsedStatement extends Pick<Token, 'place'> {
+  statement: Statement;
+  /** Its queries and expressions, which DuckDB has yet to parse. */
+  queries: Token[][];
+  summary: string;
+}
 
 /** The longest come first, since one start may be the beginning of another. */
-const RULES = Object.entries(GRAMMAR)
-  .map(([start, parse]) => ({ words: start.split(' '), parse }))
+const RULES = GRAMMARS.flatMap((grammar) => Object.entries<(cursor: Cursor) => Statement>(grammar))
+  .map(([start, parse]) => ({ start, words: start.split(' '), parse }))
   .toSorted((a, b) => b.words.length - a.words.length);
+
+/** A statement's first words, such as `DELETE FROM orders`. They end before any value could. */
+function summaryOf(tokens: readonly Token[]): string {
+  if (is(tokens[0], ...QUERY_STARTS)) return 'A query';
+  const ends = (token: Token): boolean =>
+    is(token, 'WHERE', 'SET', 'USING', 'AS', 'VALUES', 'SELECT', 'RETAIN', 'ZORDER') ||
+    (nameOf(token) === undefined && !is(token, '.'));
+  const end = tokens.findIndex(ends);
+  return textOf(tokens.slice(0, end < 0 ? undefined : end)).slice(0, 200);
+}
 
 function parseClauses(cursor: Cursor): Statement {
   if (is(cursor.peek(), ...QUERY_STARTS)) return { kind: 'query', query: cursor.query() };
   for (const { words, parse } of RULES) if (cursor.take(...words)) return parse(cursor);
-  const alike = RULES.filter(({ words: [first = ''] }) => cursor.sees(first)).map(({ words }) =>
-    words.join(' '),
-  );
-  const known =
-    alike.length > 0 ? alike : ['SELECT', ...new Set(RULES.flatMap(({ words }) => words.slice(0, 1)))];
-  const start = textOf([0, 1, 2, 3].flatMap((ahead) => cursor.peek(ahead) ?? []));
+  const alike = RULES.filter(({ words }) => cursor.sees(...words.slice(0, 1))).map(({ start }) => start);
+  const known = alike[0] ? alike : ['SELECT', ...new Set(RULES.flatMap(({ words }) => words.slice(0, 1)))];
+  const found = textOf([0, 1, 2, 3].flatMap((ahead) => cursor.peek(ahead) ?? []));
   throw new SiltError(
     'unsupported',
-    `${shown(start)} does not start a statement that Siltlake runs. Begin with ${known.toSorted(compareText).join(', ')}.`,
+    `${shown(found)} does not start a statement that Siltlake runs. Begin with ${known.toSorted(compareText).join(', ')}.`,
   );
 }
 
-/**
- * `queries` are what DuckDB has yet to parse. Parameters in them stay parameters: `parameters` is read only by a
- * clause that takes a constant or stores its SQL as text, such as COMMENT or CHECK.
- */
-export function parseStatement(
-  tokens: readonly Token[],
-  parameters?: Parameters,
-): { statement: Statement; queries: Token[][] } {
+/** A parameter stays one, except in a clause that takes a constant or stores SQL as text, such as COMMENT or CHECK. */
+export function parseStatement(tokens: readonly Token[], parameters?: Parameters): ParsedStatement {
   const cursor = new Cursor(tokens, parameters);
   try {
     const statement = parseClauses(cursor);
     cursor.expectEnd();
-    return { statement, queries: cursor.queries };
+    return { statement, queries: cursor.queries, summary: summaryOf(tokens), place: tokens[0]?.place };
   } catch (error) {
     throw located(error, cursor.culprit);
   }

@@ -24,6 +24,15 @@ export interface CreateTable extends IfPresent {
   query?: Token[];
 }
 
+export interface CloneTable extends IfPresent {
+  kind: 'cloneTable';
+  name: TableName;
+  source: TableName;
+  isShallow: boolean;
+  bound?: Bound;
+  configuration: Configuration;
+}
+
 export interface CreateView extends IfPresent {
   kind: 'createView';
   name: TableName;
@@ -37,14 +46,7 @@ export type ViewStatement = CreateView | { kind: 'dropView'; name: TableName; if
 export type TableStatement =
   | CreateTable
   | { kind: 'registerTable'; name: TableName; location: string; ifNotExists: boolean }
-  | {
-      kind: 'cloneTable';
-      name: TableName;
-      source: TableName;
-      isShallow: boolean;
-      bound?: Bound;
-      spec: IfPresent & { configuration: Configuration };
-    }
+  | CloneTable
   | { kind: 'restoreTable'; name: TableName; bound: Bound }
   | { kind: 'dropTable'; name: TableName; ifExists: boolean }
   | { kind: 'undropTable'; name: TableName };
@@ -57,7 +59,7 @@ export function parseIfPresent(cursor: Cursor, replaces: boolean): IfPresent {
 }
 
 export function parseDropped(cursor: Cursor): { name: TableName; ifExists: boolean } {
-  return { ifExists: cursor.take('IF', 'EXISTS'), name: cursor.tableName() };
+  return { ifExists: cursor.ifExists(), name: cursor.tableName() };
 }
 
 /** `VERSION AS OF 3` or `AS OF VERSION 3`, and the same for TIMESTAMP. */
@@ -67,11 +69,8 @@ export function parseBound(cursor: Cursor): Bound | undefined {
     (word) => cursor.take(word, 'AS', 'OF') || cursor.take('AS', 'OF', word),
   );
   if (!unit) return undefined;
-  const expression = cursor.until(
-    unit === 'VERSION' ? 'a version or tag' : 'a time',
-    'TBLPROPERTIES',
-    'LOCATION',
-  );
+  const what = unit === 'VERSION' ? 'a version or tag' : 'a time';
+  const expression = cursor.until(what, 'TBLPROPERTIES', 'LOCATION');
   if (tagIn({ unit, expression }) === undefined) cursor.asExpression(expression);
   return { unit, expression };
 }
@@ -81,21 +80,15 @@ function parseClone(cursor: Cursor, name: TableName, ifPresent: IfPresent): Tabl
   if (!isShallow) cursor.take('DEEP');
   cursor.expect('CLONE');
   const [source, bound] = [cursor.tableName(), parseBound(cursor)];
-  const spec = { ...ifPresent, configuration: cursor.take('TBLPROPERTIES') ? parseProperties(cursor) : {} };
-  return { kind: 'cloneTable', name, source, isShallow, bound, spec };
+  const configuration = cursor.take('TBLPROPERTIES') ? parseProperties(cursor) : {};
+  return { kind: 'cloneTable', name, source, isShallow, bound, ...ifPresent, configuration };
 }
 
 function parseCreate(cursor: Cursor, replaces: boolean): TableStatement {
   const [ifPresent, name] = [parseIfPresent(cursor, replaces), cursor.tableName()];
   if (is(cursor.peek(), 'SHALLOW', 'DEEP', 'CLONE')) return parseClone(cursor, name, ifPresent);
-  const create: CreateTable = {
-    kind: 'createTable',
-    name,
-    ...ifPresent,
-    constraints: [],
-    partitions: [],
-    configuration: {},
-  };
+  const clauses = { constraints: [], partitions: [], configuration: {} };
+  const create: CreateTable = { kind: 'createTable', name, ...ifPresent, ...clauses };
   let location: string | undefined;
   const column = (): StructField => parseColumn(cursor, cursor.name('a column name'), create.constraints);
   const element = (): StructField[] => {

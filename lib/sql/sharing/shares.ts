@@ -1,5 +1,6 @@
-// Changes shares and grants.
+// Changes shares, recipients, their tokens and grants.
 import { SiltError } from '../../base/errors.ts';
+import { DAY_MS } from '../../base/limits.ts';
 import type { Catalog } from '../../catalog/catalog.ts';
 import { parseTableName } from '../../catalog/names.ts';
 import {
@@ -9,27 +10,31 @@ import {
   type Registry,
   type Share,
   type SharedTable,
+  type Token,
 } from '../../sharing/registry.ts';
+import { endpointOf, endTokens, newToken } from '../../sharing/tokens.ts';
 import { mustExist } from '../../table/table.ts';
 import type { WriteOptions } from '../../table/transact.ts';
 import { type Command, type Commands, writing } from '../command.ts';
 import type { ShareStatement, ShareTable } from '../parse/sharing.ts';
 
-export function created(
+const USUAL_LIFETIME_MS = 90 * DAY_MS;
+
+function created(
   { services }: Catalog,
   { userName = services.userName }: WriteOptions,
 ): Pick<Created, 'createdAt' | 'createdBy'> {
   return { createdAt: new Date(services.runtime.now()).toISOString(), createdBy: userName };
 }
 
-export function alreadyThere(kind: 'share' | 'recipient', name: string): SiltError {
+function alreadyThere(kind: 'share' | 'recipient', name: string): SiltError {
   const remedy =
     kind === 'share' ? 'ALTER SHARE changes it' : 'ALTER RECIPIENT … ROTATE TOKEN gives it a new profile';
   return new SiltError('invalid_name', `There is a ${kind} ${name} already. ${remedy}.`);
 }
 
 /** Its row has what the statement names, and whether anything changed. */
-export function editing<S extends { share?: string; table?: string; recipient?: string }>(
+function editing<S extends { share?: string; table?: string; recipient?: string }>(
   edit: (statement: S, registry: Registry, catalog: Catalog, options: WriteOptions) => void | Promise<void>,
 ): Command<S> {
   return writing(async (statement, catalog, options) => {
@@ -41,6 +46,41 @@ export function editing<S extends { share?: string; table?: string; recipient?: 
     const columns = Object.fromEntries(subjects.map((name) => [name, 'string' as const]));
     return { columns: { ...columns, changed: 'boolean' }, rows: [{ share, table, recipient, changed }] };
   });
+}
+
+/** Answers with the fields of a profile file. Where no token was made just now, there is none to show. */
+function issuing<S extends { recipient: string; lifetimeMs?: number }>(
+  edit: (statement: S, registry: Registry, token: Token, catalog: Catalog, options: WriteOptions) => void,
+): Command<S> {
+  return {
+    writes: true,
+    isSecret: true,
+    async run(statement, catalog, options) {
+      const { recipient, lifetimeMs = USUAL_LIFETIME_MS } = statement;
+      const endpoint = await endpointOf(catalog);
+      const { secret, token } = newToken(catalog.services.runtime.now(), lifetimeMs);
+      const { changed, isRepeat } = await changeRegistry(catalog, options, (registry) =>
+        edit(statement, registry, token, catalog, options),
+      );
+      return {
+        columns: {
+          recipient: 'string',
+          shareCredentialsVersion: 'integer',
+          endpoint: 'string',
+          bearerToken: 'string',
+          expirationTime: 'string',
+        },
+        rows: [
+          {
+            recipient,
+            shareCredentialsVersion: 1,
+            endpoint,
+            ...(changed && !isRepeat && { bearerToken: secret, expirationTime: token.expiresAt }),
+          },
+        ],
+      };
+    },
+  };
 }
 
 /** By the name that recipients see, or else by the lake's. */
@@ -133,5 +173,26 @@ export const SHARE_COMMANDS: Commands<ShareStatement> = {
     held.recipients = isGranted
       ? [...new Set([...held.recipients, recipient])]
       : held.recipients.filter((name) => name !== recipient);
+  }),
+  createRecipient: issuing(
+    ({ recipient: name, ifNotExists, comment }, { recipients }, token, catalog, options) => {
+      if (!recipients.some((recipient) => recipient.name === name))
+        recipients.push({ name, comment, ...created(catalog, options), tokens: [token] });
+      else if (!ifNotExists) throw alreadyThere('recipient', name);
+    },
+  ),
+  rotateToken: issuing(({ recipient: name, graceMs }, { recipients }, token, { services }) => {
+    const recipient = named(recipients, name, 'recipient');
+    endTokens(recipient, services.runtime.now(), graceMs);
+    recipient.tokens.push(token);
+  }),
+  revokeTokens: editing(({ recipient }, { recipients }, { services }) =>
+    endTokens(named(recipients, recipient, 'recipient'), services.runtime.now(), 0),
+  ),
+  dropRecipient: editing(({ recipient, ifExists }, registry) => {
+    if (!ifExists) named(registry.recipients, recipient, 'recipient');
+    registry.recipients = registry.recipients.filter(({ name }) => name !== recipient);
+    for (const share of registry.shares)
+      share.recipients = share.recipients.filter((name) => name !== recipient);
   }),
 };
