@@ -1,6 +1,7 @@
 """The official Delta Sharing client, for peer.ts."""
 
 import json
+from datetime import datetime, timezone
 
 import delta_sharing
 import pyarrow as pa
@@ -14,10 +15,16 @@ def saved(profile):
     return "profile.share"
 
 
+def text(value):
+    """The client gives an instant in a partition column no zone."""
+    is_naive = isinstance(value, datetime) and not value.tzinfo
+    return str(spelled(value.replace(tzinfo=timezone.utc) if is_naive else value))
+
+
 def rows(frame):
     """The rows as text, in sorted order."""
     records = pa.Table.from_pandas(frame.drop(columns="_commit_timestamp", errors="ignore")).to_pylist()
-    return sorted(" ".join(str(spelled(value)) for value in record.values()) for record in records)
+    return sorted(" ".join(text(value) for value in record.values()) for record in records)
 
 
 def tables(profile):
