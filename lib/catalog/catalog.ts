@@ -4,6 +4,7 @@ import type { CommitGuard } from '../log/commit-guard.ts';
 import { DeltaLog } from '../log/delta-log.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
+import { isUnreadableNote } from '../storage/notes.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
 import { latestOf, live, type Services, type Table } from '../table/table.ts';
@@ -32,6 +33,11 @@ async function stateOf({ log }: Table): Promise<'live' | 'dropped' | 'none'> {
     if (hasCode(error, 'damaged_table')) return 'live';
     throw error;
   }
+}
+
+function withFault(place: Table, error: unknown): Table {
+  if (!isUnreadableNote(error)) throw error;
+  return { ...place, fault: new SiltError('damaged_table', error.message, { cause: error }) };
 }
 
 /** The folder is the catalog: `<schema>/<table>/` holds the table of that name, in whatever case it is spelled. */
@@ -101,10 +107,12 @@ export class Catalog {
     }
   }
 
-  /** Every table and view, and every folder that may hold the receipts of one. */
+  /** Every table and view, and every folder that may hold the receipts of one. A damaged note hides no other name. */
   async all(): Promise<Table[]> {
     return inParallel(await this.#places(undefined), async (place) =>
-      (await stateOf(place)) === 'live' ? place : ((await this.#noted(place)) ?? place),
+      (await stateOf(place)) === 'live'
+        ? place
+        : ((await this.#noted(place).catch((error: unknown) => withFault(place, error))) ?? place),
     );
   }
 
@@ -155,7 +163,12 @@ export class Catalog {
 
   /** Where a table's absolute paths may lead. */
   readonly #neighbours = async (): Promise<ObjectStore[]> => {
-    const registered = await inParallel(await this.#places(undefined), (place) => this.#registered(place));
+    const registered = await inParallel(await this.#places(undefined), (place) =>
+      this.#registered(place).catch((error: unknown) => {
+        if (!isUnreadableNote(error)) throw error;
+        return undefined;
+      }),
+    );
     return [this.storage.tables, ...registered.flatMap((table) => table?.log.store ?? [])];
   };
 

@@ -14,7 +14,15 @@ export interface Location {
 export async function readLocation(place: ObjectStore): Promise<Location | undefined> {
   const stored = await place.get(KEY);
   return (
-    stored && { ...parseNote<Location>(place, stored, 'Delete it, and register the table again.'), stored }
+    stored && {
+      ...parseNote<Location>(
+        place,
+        stored,
+        'Delete it, and register the table again.',
+        ({ url }) => typeof url === 'string',
+      ),
+      stored,
+    }
   );
 }
 

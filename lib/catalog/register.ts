@@ -2,6 +2,7 @@
 import { shown, SiltError } from '../base/errors.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { tableExists } from '../table/create.ts';
+import { fenceOffCreators } from '../table/fence.ts';
 import { rootOf } from '../table/file-urls.ts';
 import { assertNoView, latestOf, live, mustExist, type Table } from '../table/table.ts';
 import type { Written } from '../table/transact.ts';
@@ -17,6 +18,7 @@ async function save(place: Table, location: Location): Promise<void> {
 
 /** Takes a registration back if a table was created under the name while its note was being written. */
 async function yieldToNewTable(place: Table): Promise<void> {
+  await fenceOffCreators(place);
   if (!live(await place.log.latest())) return;
   const location = await readLocation(place.log.store);
   if (location) await save(place, { ...location, isDropped: true });

@@ -5,11 +5,20 @@ import type { View } from '../table/table.ts';
 
 export const VIEW_KEY = '_silt/view';
 
+function isWhole({ sql, columns }: Partial<View>): boolean {
+  return typeof sql === 'string' && Array.isArray(columns);
+}
+
 export async function readView(
   place: ObjectStore,
 ): Promise<{ view: View; stored: StoredObject } | undefined> {
   const stored = await place.get(VIEW_KEY);
-  return stored && { view: parseNote<View>(place, stored, 'Delete it, and create the view again.'), stored };
+  return (
+    stored && {
+      view: parseNote<View>(place, stored, 'Delete it, and create the view again.', isWhole),
+      stored,
+    }
+  );
 }
 
 /** False where someone else changed the note since `previous` was read. */

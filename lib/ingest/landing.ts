@@ -106,7 +106,11 @@ export async function landUnfinished(
 }
 
 async function entriesOf(table: Table, latest: Snapshot | undefined): Promise<Entry[]> {
-  const receipts = await new Receipts(table.log, table.runtime, latest?.version, 'files').list();
+  // A damaged receipt must hide no other. `silt status` names it.
+  const receipts = await new Receipts(table.log, table.runtime, latest?.version, 'files').list(
+    0,
+    () => undefined,
+  );
   return withoutAwaited(receipts.flatMap(({ entries }) => entries));
 }
 

@@ -60,7 +60,8 @@ async function read({ storage }: Catalog): Promise<StoredRoutes & { stored?: Sto
   const stored = await storage.tables.get(KEY);
   if (!stored) return { routes: [], retired: [] };
   const remedy = 'It holds the routes, so no file can be placed. Put back an earlier copy.';
-  return { ...parseNote<StoredRoutes>(storage.tables, stored, remedy), stored };
+  const isWhole = ({ routes, retired }: Partial<StoredRoutes>): boolean => !!routes && !!retired;
+  return { ...parseNote<StoredRoutes>(storage.tables, stored, remedy, isWhole), stored };
 }
 
 export async function readRouter(catalog: Catalog): Promise<Router> {

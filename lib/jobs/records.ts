@@ -77,6 +77,26 @@ function isJobId(text: string): boolean {
   return /^[0-9a-f]{32}$/.test(text);
 }
 
+function jsonOf(bytes: Buffer): Partial<JobRecord> | undefined {
+  try {
+    return JSON.parse(bytes.toString()) as Partial<JobRecord>;
+  } catch {
+    return undefined;
+  }
+}
+
+function isWhole(record: Partial<JobRecord> | undefined): record is JobRecord {
+  return (
+    record?.format === FORMAT &&
+    JOB_STATUSES.some((status) => status === record.status) &&
+    [record.run, record.summary].every((text) => typeof text === 'string') &&
+    [record.createdMs, record.updatedMs].every(
+      (ms) => typeof ms === 'number' && !Number.isNaN(new Date(ms).getTime()),
+    ) &&
+    record.slots instanceof Object
+  );
+}
+
 export class JobRecords {
   readonly #store: ObjectStore;
   readonly #runtime: Runtime;
@@ -110,7 +130,10 @@ export class JobRecords {
   /** Oldest first. */
   async list(): Promise<JobRecord[]> {
     const objects = await toArray(this.#store.list(RECORDS));
-    const records = await inParallel(objects, ({ key }) => this.get(key.slice(RECORDS.length)));
+    const records = await inParallel(objects, async ({ key }) => {
+      const stored = isJobId(key.slice(RECORDS.length)) ? await this.#store.get(key) : undefined;
+      return stored && this.#read(stored);
+    });
     return records
       .filter((record) => record !== undefined)
       .toSorted((a, b) => a.createdMs - b.createdMs || compareText(a.id, b.id));
@@ -179,7 +202,7 @@ export class JobRecords {
   async forget(olderThanMs = RECORD_LIFETIME_MS): Promise<void> {
     const cutoffMs = this.#runtime.now() - olderThanMs;
     const old = (await this.list()).filter(
-      ({ status, updatedMs }) => status !== 'running' && updatedMs <= cutoffMs,
+      ({ format, status, updatedMs }) => format === FORMAT && status !== 'running' && updatedMs <= cutoffMs,
     );
     await inParallel(old, async ({ id, run }) => {
       await clear(prefixed(this.#store, `files/${id}/${run}/`));
@@ -189,10 +212,39 @@ export class JobRecords {
     });
   }
 
+  /** For a record that may be changed, which one from a newer Siltlake may not. */
   #parse(stored: StoredObject): JobRecord {
-    const record = JSON.parse(stored.bytes.toString()) as JobRecord;
-    if (record.format !== FORMAT)
-      throw new SiltError('unsupported', `The job ${record.id} is from a newer Siltlake. Upgrade.`);
+    const record = this.#read(stored);
+    if (record.format === FORMAT) return record;
+    throw new SiltError('unsupported', `The job ${record.id} is from a newer Siltlake. Upgrade.`);
+  }
+
+  /** A record that cannot be read is a failed job, which can be listed, dismissed and started again like any other. */
+  #read({ key, bytes, modifiedMs }: StoredObject): JobRecord {
+    const id = key.slice(RECORDS.length);
+    const record = jsonOf(bytes);
+    if (!isWhole(record) || record.id !== id) {
+      const format = Math.max(FORMAT, Number(record?.format) || 0);
+      const error =
+        format > FORMAT
+          ? { code: 'unsupported', detail: 'Its record is from a newer Siltlake. Upgrade.' }
+          : {
+              code: 'job_failed',
+              detail: `Its record, ${this.#store.url(key)}, cannot be read. The tables' history shows what it committed.`,
+            };
+      const times = { createdMs: modifiedMs, updatedMs: modifiedMs };
+      return {
+        format,
+        id,
+        run: 'unknown',
+        summary: 'An unknown job',
+        status: 'failed',
+        ...times,
+        position: 0,
+        slots: {},
+        error,
+      };
+    }
     if (record.status !== 'running' || this.#runtime.now() - record.updatedMs < ABANDONED_MS) return record;
     const detail = 'Nothing has worked on this job for a day, so it was given up. Start it again.';
     return {

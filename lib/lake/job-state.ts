@@ -1,6 +1,6 @@
 // A job's record as callers see it.
 import { createReadStream } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { parse } from 'lossless-json';
 import { SiltError } from '../base/errors.ts';
 import { MIB } from '../base/limits.ts';
@@ -44,6 +44,11 @@ export async function storedRows(
       `The job ${record.id} has no rows. Only SQL that has succeeded has any.`,
     );
   const discard = (): Promise<void> => rm(path, { force: true });
+  // The size of JSON rows counts a comma that is not written.
+  if ((await stat(path)).size < answer.rows.size - Number(answer.rows.format === 'json')) {
+    await discard();
+    throw new SiltError('job_failed', `The job ${record.id} succeeded, but its stored rows are damaged.`);
+  }
   async function* read(): AsyncGenerator<Uint8Array> {
     try {
       yield* createReadStream(path);
@@ -60,6 +65,11 @@ export async function inlineResult(records: JobRecords, record: JobRecord): Prom
   const { key, format, size } = answer.rows;
   const stored =
     format === 'json' && size <= INLINE_RESULT_BYTES ? await records.output(record).get(key) : undefined;
-  // JSON.parse would round a long.
-  return stored && parse(stored.bytes.toString());
+  try {
+    // JSON.parse would round a long.
+    return stored && parse(stored.bytes.toString());
+  } catch {
+    // The job can still be shown, and `storedRows` says what is wrong with its rows.
+    return undefined;
+  }
 }

@@ -59,10 +59,9 @@ export interface LoadFilter {
 }
 
 async function isInReach(table: Table): Promise<boolean> {
-  if (table.location === undefined) return true;
   return latestOf(table).then(
     () => true,
-    (error: unknown) => !hasCode(error, 'location_unreachable'),
+    (error: unknown) => !hasCode(error, 'location_unreachable', 'damaged_table'),
   );
 }
 
@@ -225,7 +224,7 @@ export class LakeFiles {
   /** A table that rejected its first file has receipts, but no log. */
   async #tables(name: string | undefined): Promise<Table[]> {
     if (name === undefined) {
-      // One that is out of reach says so when it is asked for by name.
+      // One that is out of reach or damaged says so when it is asked for by name.
       const tables = await this.#catalog.all();
       const verdicts = await inParallel(tables, isInReach);
       return tables.filter((_, index) => verdicts[index]);

@@ -1,13 +1,21 @@
 // What needs a person's attention. A new kind of problem is one more entry in TABLE_CHECKS, or in `problems`.
+import { compareText } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Listing } from '../formats/result.ts';
-import { listReceipts } from '../ingest/landing.ts';
 import { type LateFeed, lateFeedOf } from '../ingest/late-feed.ts';
+import { receiptsOf, withoutAwaited } from '../ingest/receipt-view.ts';
+import { readRouter } from '../ingest/routes.ts';
+import { PURGED, purgedAt } from '../log/horizon.ts';
+import { hasLogToCut, isUnfinished } from '../maintenance/purge-leftovers.ts';
 import { derivationOf } from '../pipelines/derivation.ts';
 import { failureOf } from '../pipelines/failures.ts';
-import type { Table } from '../table/table.ts';
+import { Receipts } from '../receipts/receipts.ts';
+import { readRegistry } from '../sharing/registry.ts';
+import { isUnreadableNote } from '../storage/notes.ts';
+import { latestOf, type Table } from '../table/table.ts';
+import { erasedFilesOf } from './erased-files.ts';
 import type { LakeJobs } from './lake-jobs.ts';
 import type { LakeMaintenance } from './lake-maintenance.ts';
 
@@ -19,7 +27,10 @@ export interface Problem {
     | 'failed_job'
     | 'failed_maintenance'
     | 'failed_refresh'
-    | 'unreadable_table';
+    | 'erased_rows'
+    | 'unfinished_purge'
+    | 'unreadable_table'
+    | 'unreadable_settings';
   /** The file, table, queue or job. */
   subject: string;
   table: string | null;
@@ -28,16 +39,48 @@ export interface Problem {
   detail: string;
 }
 
-async function rejectedFiles(table: Table): Promise<Problem[]> {
-  return (await listReceipts(table))
+function unreadable({ name }: Table, error: unknown): Problem {
+  return { kind: 'unreadable_table', subject: name, table: name, since: null, detail: messageOf(error) };
+}
+
+/** All that a table's receipts show, which are read only once. */
+async function fileProblems(table: Table, catalog: Catalog): Promise<Problem[]> {
+  const { name, log, runtime } = table;
+  const latest = await latestOf(table);
+  const damage: Problem[] = [];
+  const receipts = await new Receipts(log, runtime, latest?.version, 'files').list(0, (error) =>
+    damage.push(unreadable(table, error)),
+  );
+  const rejected = withoutAwaited(receipts.flatMap(({ entries }) => entries))
+    .flatMap((entry) => receiptsOf(name, entry, latest))
     .filter(({ status }) => status === 'rejected')
-    .map(({ file, at, error }) => ({
+    .toSorted((a, b) => compareText(a.at, b.at) || compareText(a.file, b.file))
+    .map(({ file, at, error }): Problem => ({
       kind: 'rejected_file',
       subject: file,
-      table: table.name,
+      table: name,
       since: at,
       detail: error ?? '',
     }));
+  const erased = (await erasedFilesOf(table, catalog.storage, receipts)).map(({ path, url }): Problem => ({
+    kind: 'erased_rows',
+    subject: path,
+    table: name,
+    since: null,
+    detail: `${url} holds rows that PURGE erased from ${name}. Delete it, with any old versions of the object.`,
+  }));
+  return [...rejected, ...erased, ...damage];
+}
+
+async function unfinishedPurge(table: Table): Promise<Problem[]> {
+  const { name } = table;
+  const latest = await latestOf(table);
+  if (!latest || purgedAt(latest) <= 0) return [];
+  if (!(await isUnfinished(table, latest)) && !(await hasLogToCut(latest))) return [];
+  const purgedMs = latest.txns.get(PURGED)?.lastUpdated;
+  const since = purgedMs === undefined ? null : new Date(purgedMs).toISOString();
+  const detail = `${name} still has files from before its PURGE of version ${purgedAt(latest)}, and they may hold the erased rows. Unless that PURGE is still running, run it again.`;
+  return [{ kind: 'unfinished_purge', subject: name, table: name, since, detail }];
 }
 
 async function lateFeed(table: Table): Promise<Problem[]> {
@@ -48,7 +91,7 @@ async function lateFeed(table: Table): Promise<Problem[]> {
 }
 
 async function failedRefresh(table: Table): Promise<Problem[]> {
-  const latest = await table.log.latest();
+  const latest = await latestOf(table);
   const failure = latest && derivationOf(latest) && (await failureOf({ table, latest }));
   return failure
     ? [
@@ -63,23 +106,19 @@ async function failedRefresh(table: Table): Promise<Problem[]> {
     : [];
 }
 
-const TABLE_CHECKS: ((table: Table) => Promise<Problem[]>)[] = [rejectedFiles, failedRefresh, lateFeed];
+const TABLE_CHECKS: ((table: Table, catalog: Catalog) => Promise<Problem[]>)[] = [
+  fileProblems,
+  unfinishedPurge,
+  failedRefresh,
+  lateFeed,
+];
 
-async function problemsOf(table: Table): Promise<Problem[]> {
+/** One check's failure stops no other. Of a damaged log, they all say the same. */
+async function problemsOf(table: Table, catalog: Catalog): Promise<Problem[]> {
   const problems: Problem[] = [];
-  try {
-    for (const check of TABLE_CHECKS) problems.push(...(await check(table)));
-  } catch (error) {
-    const { name } = table;
-    problems.push({
-      kind: 'unreadable_table',
-      subject: name,
-      table: name,
-      since: null,
-      detail: messageOf(error),
-    });
-  }
-  return problems;
+  for (const check of TABLE_CHECKS)
+    problems.push(...(await check(table, catalog).catch((error: unknown) => [unreadable(table, error)])));
+  return [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()];
 }
 
 export function problemListing(rows: readonly Problem[]): Listing<Problem> {
@@ -102,8 +141,13 @@ export class LakeStatus {
 
   async problems(): Promise<Problem[]> {
     const problems: Problem[] = [];
-    for (const table of await this.#catalog.all()) problems.push(...(await problemsOf(table)));
-    return [...problems, ...(await this.#failedJobs()), ...(await this.#failedMaintenance())];
+    for (const table of await this.#catalog.all()) problems.push(...(await problemsOf(table, this.#catalog)));
+    return [
+      ...problems,
+      ...(await this.#failedJobs()),
+      ...(await this.#failedMaintenance()),
+      ...(await this.#unreadableSettings()),
+    ];
   }
 
   /** A table that cannot be read holds up no other; `onFault` hears of it. */
@@ -112,6 +156,23 @@ export class LakeStatus {
       lateFeedOf(table).catch((error: unknown) => onFault(table.name, error)),
     );
     return found.filter((late) => late !== undefined);
+  }
+
+  async #unreadableSettings(): Promise<Problem[]> {
+    const problems: Problem[] = [];
+    for (const [subject, read] of Object.entries({ routes: readRouter, shares: readRegistry })) {
+      await read(this.#catalog).catch((error: unknown) => {
+        if (!isUnreadableNote(error)) throw error;
+        problems.push({
+          kind: 'unreadable_settings',
+          subject,
+          table: null,
+          since: null,
+          detail: error.message,
+        });
+      });
+    }
+    return problems;
   }
 
   async #failedMaintenance(): Promise<Problem[]> {

@@ -24,7 +24,7 @@ export function recordStore(catalog: Catalog, table: Table): ObjectStore {
 
 function stepsOf(stored: StoredObject | undefined): Step[] {
   try {
-    return stored ? (JSON.parse(stored.bytes.toString()) as { steps: Step[] }).steps : [];
+    return stored ? [...(JSON.parse(stored.bytes.toString()) as { steps: Step[] }).steps] : [];
   } catch {
     // Nothing depends on it, and the next run writes it anew.
     return [];

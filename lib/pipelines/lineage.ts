@@ -166,7 +166,8 @@ export async function lakeLineage(catalog: Catalog): Promise<LineageGraph> {
       const derived = await findDerived(catalog, name);
       if (derived) graph.states[name] = await stateOf(catalog, derived);
     } catch (error) {
-      if (!hasCode(error, 'damaged_table', 'location_unreachable', 'unsupported_feature')) throw error;
+      if (!hasCode(error, 'damaged_table', 'location_unreachable', 'unsupported_feature', 'unsupported'))
+        throw error;
     }
   }
   return graph;

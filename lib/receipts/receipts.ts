@@ -8,7 +8,7 @@ import type { DeltaLog } from '../log/delta-log.ts';
 import { damaged } from '../log/snapshot.ts';
 import type { Load } from '../protocol/actions.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
-import { putOver } from '../storage/notes.ts';
+import { isUnreadableNote, putOver } from '../storage/notes.ts';
 import type { StoredObject } from '../storage/object-store.ts';
 import { receiptPath } from './receipt-path.ts';
 import { type ReadReceipt, type Receipt, RECEIPT_FORMAT, withLoad } from './receipt.ts';
@@ -46,16 +46,26 @@ export class Receipts {
       : { format: RECEIPT_FORMAT, file, entries: [], asOf: this.#version, isOpen: false };
   }
 
-  /** Every receipt written since then. Only one that shows a load under way is worth a look at the log. */
-  async list(sinceMs = 0): Promise<ReadReceipt[]> {
+  /**
+   * Every receipt written since then. Only one that shows a load under way is worth a look at the log.
+   * With `onUnreadable`, a damaged receipt is passed over.
+   */
+  async list(sinceMs = 0, onUnreadable?: (error: SiltError) => void): Promise<ReadReceipt[]> {
     const objects = (await toArray(this.#log.store.list(this.#folder))).filter(
       ({ modifiedMs }) => modifiedMs >= sinceMs,
     );
-    const receipts = await inParallel(objects, async ({ key }) => {
+    const read = async (key: string): Promise<ReadReceipt | undefined> => {
       const stored = await this.#log.store.get(key);
       const receipt = stored && (await this.#withRestores(this.#parse(stored)));
       return receipt && Object.keys(receipt.loading ?? {}).length > 0 ? this.settle(receipt) : receipt;
-    });
+    };
+    const receipts = await inParallel(objects, ({ key }) =>
+      read(key).catch((error: unknown) => {
+        if (!onUnreadable || !isUnreadableNote(error)) throw error;
+        onUnreadable(error);
+        return undefined;
+      }),
+    );
     return receipts.filter((receipt) => receipt !== undefined);
   }
 
@@ -120,6 +130,8 @@ export class Receipts {
     let receipt: Receipt;
     try {
       receipt = JSON.parse(stored.bytes.toString()) as Receipt;
+      if (!(receipt.format > RECEIPT_FORMAT || Array.isArray(receipt.entries)))
+        throw new Error('It has no entries.');
     } catch (error) {
       throw damaged(this.#log.name, `the receipt ${stored.key} cannot be read.`, error);
     }

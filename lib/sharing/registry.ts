@@ -62,7 +62,12 @@ async function read({ storage: { tables } }: Catalog): Promise<{ registry: Store
   const object = await tables.get(KEY);
   if (!object) return { registry: { shares: [], recipients: [], requests: {}, changes: [] } };
   return {
-    registry: parseNote(tables, object, 'Nothing is shared until an earlier copy is put back.'),
+    registry: parseNote<Stored>(
+      tables,
+      object,
+      'Nothing is shared until an earlier copy is put back.',
+      ({ shares, recipients }) => !!shares && !!recipients,
+    ),
     object,
   };
 }

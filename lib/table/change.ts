@@ -12,6 +12,7 @@ import { assertWritable, type Definition, hasFeature, protocolFor } from '../pro
 import { DERIVATION, isDropped, isEnabled } from '../protocol/properties.ts';
 import { assignsRowIds, freshRowIds, ROW_TRACKING_DOMAIN } from '../protocol/row-tracking.ts';
 import { typeName } from '../protocol/schema.ts';
+import { announceCreation, endCreation } from './creators.ts';
 import { recordsOf, removeLines, removeOf } from './file-actions.ts';
 import { assertManifestProperties } from './manifests.ts';
 import { live, type Table } from './table.ts';
@@ -210,6 +211,7 @@ async function tryCommit(
   ];
   const stored = upload(table, uploads);
   const storing = Promise.allSettled([stored]);
+  let creationId: string | undefined;
   const transaction: Transaction = {
     hasInCommitTimestamp:
       hasFeature(definition.protocol, 'inCommitTimestamp') &&
@@ -228,7 +230,8 @@ async function tryCommit(
     deadlineMs,
     mustWait: async () => runtime.now() < deadlineMs && contention.mustWait(),
     async beforePublish(version, txnId) {
-      if (!live(base) && !isDropped(definition.metadata)) await table.assertNameIsFree();
+      if (!live(base) && !isDropped(definition.metadata))
+        await announceCreation(table, (creationId ??= runtime.uuid()));
       const { name, location } = table;
       return table.guard?.({ table: name, location, version, txnId, operation: change.operation });
     },
@@ -243,8 +246,12 @@ async function tryCommit(
       session.throwIfStopped();
     }
   } catch (error) {
-    if (!hasCode(error, 'commit_unknown')) await discard();
+    // An entry that may yet land keeps its files, and its marker.
+    if (hasCode(error, 'commit_unknown')) creationId = undefined;
+    else await discard();
     throw error;
+  } finally {
+    if (creationId !== undefined) await endCreation(table, creationId);
   }
 }
 

@@ -82,7 +82,8 @@ async function dataFaults(
 
 /** Reads the whole log, the receipts and every live file. Each fault is one sentence. */
 export async function checkTable(table: Table, signal?: AbortSignal): Promise<string[]> {
-  const inPlace = table.location === undefined ? [] : await faultsOf(() => latestOf(table).then(() => []));
+  const inPlace =
+    table.location === undefined && !table.fault ? [] : await faultsOf(() => latestOf(table).then(() => []));
   if (inPlace.length > 0) return inPlace;
   const parts = completeCheckpoints(await listLog(table.log.store, 0)).flatMap(
     (checkpoint) => checkpoint.parts,

@@ -36,6 +36,8 @@ export interface Table extends Services {
   location?: string;
   /** Set where the name is a view's, and so no table can be here. */
   view?: View;
+  /** Set in a listing where the note that says what the name stands for cannot be read. */
+  fault?: SiltError;
   /** Set where it is reached from work that can be stopped, such as a job. */
   guard?: CommitGuard;
   /** Throws `name_changed` if a view or a registered table has the name, which a table created here would hide. */
@@ -73,7 +75,8 @@ export function live(snapshot: Snapshot | undefined): Snapshot | undefined {
 }
 
 /** The newest version. A table that lives elsewhere must be there, and open to us. */
-export async function latestOf({ name, log, location }: Table): Promise<Snapshot | undefined> {
+export async function latestOf({ name, log, location, fault }: Table): Promise<Snapshot | undefined> {
+  if (fault) throw fault;
   if (location === undefined) return log.latest();
   const latest = await log.latest().catch((error: unknown) => {
     if (!isRefusal(error)) throw error;

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { intercepted, memoryStore } from '../support/faults.ts';
+import { intercepted, memoryStore, overtakenBy } from '../support/faults.ts';
 import { testLake } from '../support/lake.ts';
 
 type Process = ReturnType<typeof testLake>;
@@ -70,3 +70,18 @@ test('a write that would create a table goes to one that was registered while it
     [10, 2],
   ]);
 });
+
+test.each(['SELECT 1', 'CREATE TABLE t (id INT); DROP TABLE t'])(
+  'a name that is taken while the first entry of a table is on its way stays with its taker, after %s',
+  async (past) => {
+    const { register } = await outsideTable();
+    for (const take of [register, 'CREATE VIEW t AS SELECT 10 AS id']) {
+      const store = memoryStore();
+      const other = testLake({ store });
+      await other.lake.sql(past);
+      const late = testLake({ store: overtakenBy(store, () => other.lake.sql(take)) });
+      await expect(late.lake.sql('CREATE TABLE t AS SELECT 2 AS id')).rejects.toThrow(/meanwhile|is a view/);
+      expect([await other.column('FROM t'), await late.column('FROM t')]).toEqual([[10], [10]]);
+    }
+  },
+);

@@ -6,6 +6,7 @@ import { hintedBy } from '../../pipelines/graph.ts';
 import { refresh } from '../../pipelines/refresh.ts';
 import { columnsOfQuery } from '../../query/query-columns.ts';
 import { textOf } from '../../query/tokens.ts';
+import { fenceOffCreators } from '../../table/fence.ts';
 import { live, type Table, type View } from '../../table/table.ts';
 import { transact, type WriteOptions, type Written } from '../../table/transact.ts';
 import { type Commands, committing } from '../command.ts';
@@ -51,6 +52,7 @@ function createView(statement: CreateView, catalog: Catalog, options: WriteOptio
       modifiedMs: place.runtime.now(),
     };
     if (!(await writeView(place.log.store, view, earlier?.stored))) return undefined;
+    await fenceOffCreators(place);
     if (!(await isTable(catalog, name))) return { version: view.version, rows: 0 };
     // A table took the name meanwhile.
     await place.log.store.delete([VIEW_KEY]);
