@@ -11,7 +11,7 @@ import {
 import { convertText } from './convert-text.ts';
 import { jsonElements, jsonEntries, jsonScalar } from './json-sql.ts';
 import { raiseMisfit } from './misfit.ts';
-import { type Observed, valuesOf } from './observed.ts';
+import { Kind, type Observed, valuesOf } from './observed.ts';
 import { hastyFor, inside, type Place } from './reading.ts';
 import { type Named, Scope } from '../values/scope.ts';
 import { packed } from '../values/sql-types.ts';
@@ -54,6 +54,12 @@ function convertLeaf(json: string, type: PrimitiveType, { path, row }: Place): s
     WHEN ${json}::VARCHAR <> '{}' THEN ${raiseMisfit({ problem: 'type', path, type }, json, row)} ELSE ${json}::VARCHAR END`;
 }
 
+/** JSON's `1e5` is a number, but among strings it could be a code. */
+function scalarPlace(place: Place, observed: Observed | undefined): Place {
+  const isNumber = !((observed?.kinds ?? 0) & Kind.text);
+  return { ...hastyFor(place, observed), reading: { ...place.reading, isNumber } };
+}
+
 function convertIn(
   scope: Scope,
   from: Named,
@@ -64,7 +70,7 @@ function convertIn(
   const { sql: json } = from;
   if (type === 'string' || type === 'void' || type === 'variant') return convertLeaf(json, type, place);
   if (typeof type === 'string')
-    return convertText(scope.name(jsonScalar(json), from).sql, type, hastyFor(place, observed));
+    return convertText(scope.name(jsonScalar(json), from).sql, type, scalarPlace(place, observed));
   let value: string;
   if (type.type === 'array') {
     const inner = new Scope(scope.depth + 1);
@@ -119,7 +125,7 @@ export function convertJson(
 ): string {
   if (type === 'string' || type === 'void' || type === 'variant') return convertLeaf(json, type, place);
   if (typeof type === 'string')
-    return bound('scalar', jsonScalar(json), (text) => convertText(text, type, hastyFor(place, observed)));
+    return bound('scalar', jsonScalar(json), (text) => convertText(text, type, scalarPlace(place, observed)));
   const scope = new Scope(0);
   const value = convertIn(scope, scope.item, type, observed, place);
   return `${scope.over(`[${json}]`, value)}[1]`;

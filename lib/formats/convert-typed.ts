@@ -1,5 +1,5 @@
 import { literal } from '../base/quote.ts';
-import { type SqlType, typeSql } from '../engine/types.ts';
+import { scalar, type SqlType, typeSql } from '../engine/types.ts';
 import {
   columnName,
   type DataType,
@@ -7,6 +7,7 @@ import {
   INTEGER_DIGITS,
   isFloating,
   isInteger,
+  isNumeric,
   isTemporal,
   type MapType,
   type PrimitiveType,
@@ -16,6 +17,7 @@ import {
 } from '../protocol/schema.ts';
 import { convertCell } from './convert-json.ts';
 import { convertText } from './convert-text.ts';
+import { durationCount } from './durations.ts';
 import { raiseMisfit } from './misfit.ts';
 import { inside, type Place } from './reading.ts';
 import { mapEntries, member, packed, sqlOf, toDeltaType } from '../values/sql-types.ts';
@@ -134,6 +136,10 @@ export function convertTyped(value: string, from: SqlType, to: DataType, place: 
     return typeSql(from) === 'JSON' ? convertCell(`${value}::VARCHAR`, to, place) : `${value}::VARIANT`;
   if (from.kind === 'scalar') {
     if (from.name === 'NULL') return `NULL::${sqlOf(to)}`;
+    const inner = place.path.slice(1).join('.').toLowerCase();
+    const unit = place.reading.durations?.find(({ path }) => path.join('.') === inner)?.unit;
+    if (unit && from.name === 'VARCHAR' && isNumeric(to))
+      return convertTyped(durationCount(value, unit), scalar('BIGINT'), to, place);
     if (from.name === 'VARCHAR' && to === 'void') return value;
     if (from.name === 'VARCHAR' && to === 'binary') return `encode(${value})`;
     if (from.name === 'BLOB' && to === 'string')

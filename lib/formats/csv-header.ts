@@ -55,6 +55,78 @@ function headsTypedData({ cells }: SampleRow, below: readonly SampleRow[]): bool
   });
 }
 
+/** What lines of logs and lists hold, and names do not: a time, an IP address, a UUID, a URL, a path, `key=value`. */
+const VALUE_PATTERNS = [
+  /\d\d:\d\d:\d\d/,
+  /\b\d{1,3}(\.\d{1,3}){3}\b/,
+  /\b[\da-f]{8}(-[\da-f]{4}){3}-/i,
+  /^[a-z][a-z\d]*:\/\//,
+  /^\/\w[^/]*\//,
+  /\w=\S+ \w+=/,
+];
+/** With no separator to go by, less is enough: a long number, a date, or the padding of fixed-width fields. */
+const LINE_PATTERNS = [...VALUE_PATTERNS, /\d{5}/, /\d[-/.]\d\d?[-/.]\d/, /\S {2,}\S/, /^[\da-f]{16,}$/i];
+const LONGEST_NAME = 200;
+
+/** `SKU-001` and `REF-17` both give `a-9`. */
+function shapeOf(cell: string): string {
+  return cell.replace(/\p{L}+/gu, 'a').replace(/\d+/g, '9');
+}
+
+/** The first cell that reads as a line of a log, a fixed-width record or a code, like most of those under it. */
+export function firstRecordCell(row: SampleRow, below: readonly SampleRow[]): string | undefined {
+  // Hive and its kin separate fields with control characters.
+  const packed = row.cells.find((cell) => /[^\P{Cc}\t\n\r\x7f-\x9f]/u.test(cell));
+  if (packed !== undefined || headsTypedData(row, below)) return packed;
+  const isAlone = row.cells.length === 1;
+  return row.cells.find((cell, index) => {
+    const under = below.map(({ cells }) => cells[index] ?? '').filter((value) => value !== '');
+    const isUsual = (test: (value: string) => boolean): boolean =>
+      under.filter(test).length * 2 >= under.length;
+    const patterns = isAlone ? LINE_PATTERNS : VALUE_PATTERNS;
+    if (patterns.some((pattern) => pattern.test(cell) && isUsual((value) => pattern.test(value))))
+      return true;
+    if (!isAlone) return false;
+    if (cell.length > LONGEST_NAME) return true;
+    // A name may end in a small number, as `address1` does.
+    const hasNumber = /\d{3}|\d\D+\d|^\d/.test(cell);
+    const isFixedWidth = under.every(({ length }) => length === cell.length);
+    return (
+      hasNumber && under.length > 0 && (isFixedWidth || isUsual((value) => shapeOf(value) === shapeOf(cell)))
+    );
+  });
+}
+
+/** A row above the header that has rows of its own under it. `isCertain` is false where they could be a summary. */
+export function tableAbove(
+  rows: readonly SampleRow[],
+  headerIndex: number,
+  known: ReadonlySet<string>,
+): { header: SampleRow; isCertain: boolean } | undefined {
+  const later = rows[headerIndex]?.cells.map((cell, index) => columnName(cell, index).toLowerCase()) ?? [];
+  const names = new Set([...known, ...later]);
+  for (const [index, header] of rows.slice(0, Math.max(0, headerIndex - 1)).entries()) {
+    const [first = '', width] = [header.cells[0], filledCount(header)];
+    if (/^#|:$/.test(first) || header.cells.some(dataKind)) continue;
+    const isShared = knownCount(header, names) > Math.max(1, width / 2);
+    const isFirstColumn =
+      header.cells.length === 1 && !header.isBeforeBlank && first.toLowerCase() === later[0];
+    if (isShared || isFirstColumn) return { header, isCertain: true };
+
+    const end = rows.findIndex((row, at) => at >= index && (row.isBeforeBlank || at === headerIndex - 1));
+    const body = rows.slice(index + 1, end + 1);
+    const isTyped = (column: number): boolean => {
+      const kinds = new Set(body.map(({ cells }) => dataKind(cells[column] ?? '')));
+      return header.cells[column] !== '' && kinds.size === 1 && !kinds.has(undefined);
+    };
+    // One label and its value, such as `Year,2026`, is a title.
+    const isLabelled = width === 2 && body.length === 1 && !isTyped(0);
+    if (width > 1 && !isLabelled && header.cells.some((_, column) => isTyped(column)))
+      return { header, isCertain: false };
+  }
+  return undefined;
+}
+
 /** Whether `row` can be a title above `header`. It must not be a header that lacks a cell. */
 function isTitle(row: SampleRow, header: SampleRow, below: readonly SampleRow[]): boolean {
   const [filled, width] = [filledCount(row), filledCount(header)];

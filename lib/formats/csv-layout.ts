@@ -3,7 +3,15 @@ import { hasCode, shown } from '../base/errors.ts';
 import { readRange } from '../base/files.ts';
 import { limitExceeded } from '../base/limits.ts';
 import type { Session } from '../engine/session.ts';
-import { findHeader, firstDataCell, isKnownHeader, type SampleRow, separatorScore } from './csv-header.ts';
+import {
+  findHeader,
+  firstDataCell,
+  firstRecordCell,
+  isKnownHeader,
+  type SampleRow,
+  separatorScore,
+  tableAbove,
+} from './csv-header.ts';
 import { cellsOf, csvSplitter, isBlankRow, isSpacedRow } from './csv-syntax.ts';
 import { notInEncoding } from './decode.ts';
 import { readRecords } from './records.ts';
@@ -127,10 +135,20 @@ export function headingOf(
   if (Array.isArray(stated) && !isStatedRow) {
     return { headers: stated, firstDataLine: rows[0]?.line ?? 1, isHeaderFirst: false, notes: [] };
   }
+  const above = tableAbove(rows, headerIndex, knownHeaders);
+  if (above && (above.isCertain || !isStatedRow)) {
+    const remedy = above.isCertain
+      ? ''
+      : ` If the first is only a summary, skip it by naming the header of the second with ${setting('header', header.cells.join())}.`;
+    throw badFile(
+      `The file holds two tables, with headers at ${unit} ${above.header.line} and ${unit} ${header.line}. Send each as a file of its own.${remedy}`,
+    );
+  }
+  const below = rows.slice(headerIndex + 1);
   const data =
     stated || isKnownHeader(header, knownHeaders)
       ? undefined
-      : firstDataCell(header, rows.slice(headerIndex + 1));
+      : (firstDataCell(header, below) ?? firstRecordCell(header, below));
   if (data !== undefined) {
     const names =
       knownHeaders.size > 0 ? [...knownHeaders] : header.cells.map((_, index) => `name${index + 1}`);

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { closeSync, createReadStream, createWriteStream, openSync, readSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
-import { createGunzip } from 'node:zlib';
+import { createGunzip, type Gunzip } from 'node:zlib';
 import { messageOf, SiltError } from '../base/errors.ts';
 import { formatBytes, limitExceeded, type Limits, MIB } from '../base/limits.ts';
 import type { Session } from '../engine/session.ts';
@@ -80,16 +80,50 @@ function damaged(compression: Compression, error: unknown): unknown {
   );
 }
 
+/** Writes `first` and then `input` to `gunzip`. Returns the rest of the chunk in which it stopped reading, if it did. */
+async function feed(
+  gunzip: Gunzip,
+  first: Uint8Array,
+  input: AsyncIterator<Uint8Array>,
+): Promise<Uint8Array | undefined> {
+  let fed = 0;
+  let wake: (() => void) | undefined;
+  gunzip.once('close', () => wake?.());
+  for (let chunk: Uint8Array | undefined = first; chunk; chunk = (await input.next()).value) {
+    if (gunzip.destroyed) return undefined;
+    await new Promise<void>((resolve) => {
+      wake = resolve;
+      gunzip.write(chunk, () => resolve());
+    });
+    fed += chunk.length;
+    if (gunzip.bytesWritten < fed) return chunk.subarray(gunzip.bytesWritten - fed);
+  }
+  gunzip.end();
+  return undefined;
+}
+
+/** The content of all the members. Node's decoder ends at zero padding, so a new one takes what follows that. */
 export async function* gunzipped(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-  const gunzip = createGunzip({ chunkSize: MIB / 4 });
-  // A failure on either side ends the stream that is read here.
-  const feeding = pipeline(chunks, gunzip).catch(() => undefined);
+  const input = chunks[Symbol.asyncIterator]();
   try {
-    yield* gunzip;
+    for (let rest: Uint8Array | undefined = new Uint8Array(); rest;) {
+      const gunzip = createGunzip({ chunkSize: MIB / 4 });
+      // A failure on either side ends the stream that is read here.
+      const feeding: Promise<Uint8Array | undefined> = feed(gunzip, rest, input).catch(
+        (error: Error) => void gunzip.destroy(error),
+      );
+      try {
+        yield* gunzip;
+      } finally {
+        rest = await feeding;
+      }
+      while (rest?.every((byte) => byte === 0)) rest = (await input.next()).value;
+      rest = rest?.subarray(rest.findIndex((byte) => byte !== 0));
+    }
   } catch (error) {
     throw damaged('gzip', error);
   } finally {
-    await feeding;
+    await input.return?.();
   }
 }
 

@@ -1,6 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { writeFile } from 'node:fs/promises';
+import { present } from '../base/collections.ts';
 import { messageOf, shown } from '../base/errors.ts';
+import { readRange } from '../base/files.ts';
 import { fileListLiteral, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { sqlOf } from '../values/sql-types.ts';
@@ -11,6 +13,7 @@ import { badFile, type PlainReader, type Source, type TypedColumn } from './sour
 
 type Framing = 'array' | 'newline_delimited' | 'unstructured';
 
+const TAIL_BYTES = 4096;
 const BACKSLASH = 92;
 const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = Buffer.from('{}[]');
 
@@ -141,4 +144,15 @@ export function openJson(session: Session, file: { path: string; size: number; h
     ...sourceOf(file.path, framingOf(file.head)),
     repair: async () => sourceOf(await tidyCopy(session, file.path), 'unstructured'),
   };
+}
+
+/** The same for a file from outside. DuckDB takes an array that is cut off after a comma for a whole one. */
+export async function openJsonFile(
+  session: Session,
+  file: { path: string; size: number; head: Buffer },
+): Promise<Source> {
+  const source = openJson(session, file);
+  if (framingOf(file.head) !== 'array') return source;
+  const tail = await readRange(file.path, Math.max(0, file.size - TAIL_BYTES), TAIL_BYTES);
+  return tail.toString().trimEnd().endsWith(']') ? source : present(source.repair)();
 }

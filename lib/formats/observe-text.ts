@@ -2,14 +2,21 @@ import type { Session } from '../engine/session.ts';
 import { tidied } from './convert-text.ts';
 import { Kind, type Numbers, NumberTrait, type Observed } from './observed.ts';
 import { isIso, isLocalDate, isShortYearDate, localToIso } from './text-dates.ts';
-import { isDoubtfulNumber, isNotFinite, keepsDigits, matches, plainNumber } from './text-numbers.ts';
+import {
+  hasBareExponent,
+  isDoubtfulNumber,
+  isNotFinite,
+  keepsDigits,
+  matches,
+  plainNumber,
+} from './text-numbers.ts';
 
 /** Near enough to what the quick conversions take. Where it is wrong, a load only takes longer. */
 export const USUAL =
   'true|false|-?(0|[1-9]\\d*)(\\.\\d*[1-9]|\\.\\d{1,6})?|[1-9]\\d{3}-\\d\\d-\\d\\d([T ]\\d\\d:.*)?';
 
 /** An aggregate over numbers in SQL's spelling, which gives `Numbers`. */
-export function observeNumbers(plain: string, isNumber: string): string {
+export function observeNumbers(plain: string, isNumber: string, mayBeCode = false): string {
   const asDouble = `TRY_CAST(${plain} AS DOUBLE)`;
   const isExactIfWhole = `(NOT ${matches(plain, '-?\\d{1,38}')} OR TRY_CAST(${asDouble} AS HUGEINT) = TRY_CAST(${plain} AS HUGEINT))`;
   const traits = `CASE WHEN ${plain} IS NULL THEN if(${isNumber}, ${NumberTrait.unreadable}, 0)
@@ -17,7 +24,8 @@ export function observeNumbers(plain: string, isNumber: string): string {
     WHEN ${matches(plain, '-?\\d{0,7}\\.\\d{1,8}')} THEN ${NumberTrait.fraction}
     WHEN ${isNotFinite(plain)} THEN ${NumberTrait.fraction | NumberTrait.notFinite}
     ELSE if(${keepsDigits(plain, asDouble)} AND ${isExactIfWhole}, 0, ${NumberTrait.pastDouble})
-      + CASE WHEN NOT ${matches(plain, '-?\\d+')} THEN ${NumberTrait.fraction}
+      + CASE ${mayBeCode ? `WHEN ${hasBareExponent(plain)} THEN ${NumberTrait.bareExponent}` : ''}
+        WHEN NOT ${matches(plain, '-?\\d+')} THEN ${NumberTrait.fraction}
         WHEN TRY_CAST(${plain} AS BIGINT) IS NULL THEN ${NumberTrait.pastLong} ELSE 0 END END`;
   const exponent = `coalesce(TRY_CAST(regexp_extract(${plain}, '[eE](.*)', 1) AS INTEGER), 0)`;
   const digits = (pattern: string, sign: string): string =>
@@ -65,7 +73,7 @@ export async function observeText(session: Session, cells: string): Promise<Text
         ${local('DMY')} AS day_first, ${local('MDY')} AS month_first
       FROM sorted)
     SELECT file::INTEGER AS file, node::INTEGER AS node, bit_or(${kinds} + if(${matches('cell', USUAL)}, 0, ${Kind.unusual}))::INTEGER AS kinds,
-      ${observeNumbers('parsed.point', isNumber)} AS point, ${observeNumbers('parsed.comma', isNumber)} AS comma
+      ${observeNumbers('parsed.point', isNumber, true)} AS point, ${observeNumbers('parsed.comma', isNumber, true)} AS comma
     FROM parsed GROUP BY parsed.file, parsed.node`);
   return rows.map(({ file, node, kinds: seen, point, comma }) => ({
     file,

@@ -33,7 +33,15 @@ export const Kind = {
 } as const;
 
 /** Bits that say how the numbers fare under one decimal mark. */
-export const NumberTrait = { unreadable: 1, fraction: 2, pastLong: 4, pastDouble: 8, notFinite: 16 } as const;
+export const NumberTrait = {
+  unreadable: 1,
+  fraction: 2,
+  pastLong: 4,
+  pastDouble: 8,
+  notFinite: 16,
+  /** Text such as `4410E12`, which is a number only beside fractions. */
+  bareExponent: 32,
+} as const;
 
 export interface Numbers {
   traits: number;

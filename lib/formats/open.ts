@@ -14,7 +14,7 @@ import {
   transcode,
   type Unpacked,
 } from './decode.ts';
-import { openJson } from './json.ts';
+import { openJsonFile } from './json.ts';
 import { openParquetFile } from './parquet.ts';
 import { badFile, type Source, type SourceOptions } from './source.ts';
 
@@ -118,7 +118,7 @@ async function openContent(
     file = await inspect(await transcode(session, file.path, options.encoding));
   const { onBadRecord, footerRows = 0 } = options;
   if (isJsonText(format, file.head))
-    return openJson(
+    return openJsonFile(
       session,
       onBadRecord ? await inspect(await withoutBadLines(session, file, onBadRecord)) : file,
     );

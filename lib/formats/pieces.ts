@@ -11,7 +11,7 @@ import { openCsvAs } from './csv.ts';
 import { type Group, rowGroupsOf, writeRowGroups } from './cut-parquet.ts';
 import { csvBoundary, jsonBoundary, type Stretch, wholeRecords } from './cut-text.ts';
 import { compressionOf, decoded, gunzipped, unzstd } from './decode.ts';
-import { openJson } from './json.ts';
+import { openJsonFile } from './json.ts';
 import { binaryFormat, formatByName, inspect, isJsonText } from './open.ts';
 import { openParquetFile } from './parquet.ts';
 import type { Source, SourceOptions } from './source.ts';
@@ -209,7 +209,7 @@ export async function openPiece(
   if (!(await file.shelf.download(piece.key, path)))
     throw new SiltError('storage_failed', `A piece of ${file.name} is missing.`);
   const text = await inspect(path);
-  if (piece.format === 'json') return openJson(session, text);
+  if (piece.format === 'json') return openJsonFile(session, text);
   if (piece.isLast && footerRows === undefined)
     await assertNoTotalLine(path, text.size, piece.layout.separator);
   return openCsvAs(session, text, piece.layout, piece.isLast ? footerRows : 0);

@@ -1,4 +1,5 @@
 import { type DecimalMark, Kind, type Observed } from './observed.ts';
+import type { DurationLeaf } from './source.ts';
 
 export type DateOrder = 'DMY' | 'MDY' | 'YMD';
 
@@ -6,9 +7,13 @@ export type DateOrder = 'DMY' | 'MDY' | 'YMD';
 export interface Reading {
   /** `plain` is the number syntax of JSON and SQL: a point, and no grouping. */
   mark?: DecimalMark | 'plain';
+  /** The format says that the text is a number, so it cannot be a code. */
+  isNumber?: boolean;
   order?: DateOrder;
   /** Two-digit years and `20261231` are dates only where a setting says so. */
   hasDateFormat?: boolean;
+  /** Where the column's text stands for durations, which a column of numbers takes as counts. */
+  durations?: DurationLeaf[];
   /** For timestamps with no offset. */
   timeZone: string;
 }

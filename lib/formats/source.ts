@@ -2,6 +2,7 @@ import { SiltError } from '../base/errors.ts';
 import { literal } from '../base/quote.ts';
 import type { SqlType } from '../engine/types.ts';
 import type { DataType } from '../protocol/schema.ts';
+import type { DurationUnit } from './durations.ts';
 import type { Observed } from './observed.ts';
 import type { Grammar } from './plain-text.ts';
 import type { TextRecord } from './records.ts';
@@ -26,12 +27,19 @@ export interface SourceOptions {
   knownHeaders: ReadonlySet<string>;
 }
 
+/** A duration in a column, which is read as text. `path` leads from the column to it, in lower case. */
+export interface DurationLeaf {
+  path: string[];
+  unit: DurationUnit;
+}
+
 export interface SourceColumn {
   header: string;
   /** Absent where the cells are text that has yet to be read. */
   type?: SqlType;
   /** A workbook holds some of its cells as text, whatever they look like. */
   holdsText?: boolean;
+  durations?: DurationLeaf[];
 }
 
 /** A column that DuckDB is to read with its type. */
@@ -59,6 +67,8 @@ export interface Source {
   isCommaSeparated?: boolean;
   /** `path` is a Parquet file, whose values are read as they are stored. */
   isParquet?: boolean;
+  /** How many rows the file says that it has. A load that finds another number rejects it. */
+  statedRows?: number;
   notes: string[];
   /** A query with `file`, the index in `paths`, and `c0`, `c1`… or, for JSON, `json`. */
   read(paths: string[]): string;
@@ -77,7 +87,7 @@ export interface Source {
 
 /** The source with other rows, which no shortcut can take from its file. */
 export function readAs(source: Source, read: Source['read']): Source {
-  return { ...source, read, plainly: undefined, isParquet: undefined };
+  return { ...source, read, plainly: undefined, isParquet: undefined, statedRows: undefined };
 }
 
 export function badFile(message: string, cause?: unknown): SiltError {

@@ -1,6 +1,6 @@
 // SQL that reads numbers from text, and never rounds.
 import { bound, literal } from '../base/quote.ts';
-import { isFloating, type PrimitiveType } from '../protocol/schema.ts';
+import { decimalOf, isFloating, isInteger, type PrimitiveType } from '../protocol/schema.ts';
 import type { DecimalMark } from './observed.ts';
 import type { Reading } from './reading.ts';
 import { sqlOf } from '../values/sql-types.ts';
@@ -40,6 +40,11 @@ export function isDoubtfulNumber(text: string): string {
   return matches(text, `${NOT_FINITE}|\\d+( \\d+)+|\\d+(\\.\\d+){3}`);
 }
 
+/** An exponent with no sign and no point, as in `4410E12`, is as likely a code as a number. */
+export function hasBareExponent(plain: string): string {
+  return matches(plain, '\\d+[eE]\\d+');
+}
+
 export function isNotFinite(plain: string): string {
   return matches(plain, NOT_FINITE);
 }
@@ -54,7 +59,7 @@ export function keepsDigits(plain: string, value: string): string {
 }
 
 /** The value of `text` as `type`, or NULL where it is no number or would lose a digit. */
-export function parseNumber(text: string, type: PrimitiveType, { mark }: Reading): string {
+export function parseNumber(text: string, type: PrimitiveType, { mark, isNumber }: Reading): string {
   const plain = mark
     ? plainNumber(text, mark)
     : bound(
@@ -64,7 +69,9 @@ export function parseNumber(text: string, type: PrimitiveType, { mark }: Reading
       );
   return bound('number', plain, (number) => {
     const value = `TRY_CAST(${number} AS ${sqlOf(type)})`;
-    return `CASE WHEN ${isFloating(type) ? `${isNotFinite(number)} OR ` : ''}${keepsDigits(number, value)} THEN ${value} END`;
+    const isWhole = isInteger(type) || decimalOf(type)?.scale === 0;
+    const code = isWhole && !isNumber ? `WHEN ${hasBareExponent(number)} THEN NULL ` : '';
+    return `CASE ${code}WHEN ${isFloating(type) ? `${isNotFinite(number)} OR ` : ''}${keepsDigits(number, value)} THEN ${value} END`;
   });
 }
 

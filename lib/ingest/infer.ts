@@ -42,9 +42,14 @@ export function decimalFor({ traits, integerDigits, scale }: Numbers): Primitive
     : `decimal(${MAX_PRECISION},${scale})`;
 }
 
+/** Whether some numbers may be codes, such as `4410E12`, and no fraction shows that they are not. */
+export function hasCodes({ traits }: Numbers): boolean {
+  return (traits & (NumberTrait.bareExponent | NumberTrait.fraction)) === NumberTrait.bareExponent;
+}
+
 function numberType(numbers: Numbers): PrimitiveType {
   const { traits } = numbers;
-  if (traits & NumberTrait.unreadable) return 'string';
+  if (traits & NumberTrait.unreadable || hasCodes(numbers)) return 'string';
   const fits =
     traits & NumberTrait.fraction
       ? !(traits & NumberTrait.pastDouble) && 'double'

@@ -7,7 +7,7 @@ import { Kind, merge, observed, type Observed, observedOfType } from '../formats
 import type { SourceColumn } from '../formats/source.ts';
 import { columnName, type StructField } from '../protocol/schema.ts';
 import { toDeltaType } from '../values/sql-types.ts';
-import { isOnly } from './infer.ts';
+import { hasCodes, isOnly, NUMERIC } from './infer.ts';
 import type { Depth, Input, InputColumn } from './input.ts';
 import type { Settings } from './settings.ts';
 
@@ -112,6 +112,12 @@ async function folderColumnsOf(session: Session, inputs: Input[]): Promise<Input
   );
 }
 
+function mayYetBeNumbers(seen: Observed): boolean {
+  return (
+    isOnly(seen, Kind.doubtfulNumber) || (isOnly(seen, NUMERIC) && Object.values(seen.numbers).some(hasCodes))
+  );
+}
+
 /** Fills in the `columns` of each input that has not been looked at this deeply. */
 export async function observe(
   session: Session,
@@ -139,7 +145,7 @@ export async function observe(
     }
     const own = await ownColumns(session, group, isSample(first), fields, settings);
     // Such a column would be text, which no later value could prove wrong.
-    if (isSample(first) && own.flat().some((column) => isOnly(column.observed, Kind.doubtfulNumber))) {
+    if (isSample(first) && own.flat().some((column) => mayYetBeNumbers(column.observed))) {
       await observe(session, group, 'all', fields, settings);
       continue;
     }

@@ -111,8 +111,9 @@ export class Stager {
           : undefined) ??
         (await stageFiles(this.#session, written.definition, convertedRows(group, conversion), bytes));
       const omitted = omittedFrom(present(group[0]), plan.fields);
-      const counts =
-        group.length === 1 ? [sum(files.map((file) => file.rows))] : await this.#countRows(group);
+      const rows = sum(files.map((file) => file.rows));
+      assertStatedRows(group, rows);
+      const counts = group.length === 1 ? [rows] : await this.#countRows(group);
       written.files.push(...files);
       written.definition = after;
       for (const [index, { input, notes }] of group.entries())
@@ -151,9 +152,10 @@ export class Stager {
     const { plan, definition } = await this.#plan(start, inputs, 'all');
     const conversion = { ...this.#options, fields: plan.fields, isHasty: false };
     for (const group of groupFiles(plan.files.slice(start.files.length))) {
-      await this.#session.run(
-        `SELECT max(hash(*COLUMNS(*))) FROM (${checkedRows(definition, convertedRows(group, conversion, isNumbered))})`,
+      const { rows } = await this.#session.row<{ rows: number }>(
+        `SELECT count(*)::DOUBLE AS rows, max(hash(*COLUMNS(*)))::VARCHAR AS hash FROM (${checkedRows(definition, convertedRows(group, conversion, isNumbered))})`,
       );
+      assertStatedRows(group, rows);
     }
     return plan;
   }
@@ -182,6 +184,15 @@ export class Stager {
     this.#rejected.set(input, fault);
     return start;
   }
+}
+
+/** A reader that stops early without an error would otherwise commit a part of a file as the whole. */
+function assertStatedRows(group: readonly FilePlan[], rows: number): void {
+  const stated = sum(group.map(({ input }) => input.source.statedRows ?? Number.NaN));
+  if (!Number.isNaN(stated) && stated !== rows)
+    throw badFile(
+      `The file says that it has ${stated} rows, but ${rows} were read, so it is damaged. Send it again.`,
+    );
 }
 
 /** Hands a file's own fault back as a value, and lets every other error through. */

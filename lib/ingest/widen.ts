@@ -24,6 +24,7 @@ import {
 } from '../protocol/schema.ts';
 import {
   decimalFor,
+  hasCodes,
   hasTooManyFields,
   inferField,
   inferType,
@@ -56,6 +57,7 @@ function widenNumber(
   const decimal = decimalOf(type);
   if (traits & NumberTrait.unreadable) return type;
   if (type === 'float') return seen.declared === 'float' ? type : 'double';
+  if (hasCodes(numbers) && !decimal?.scale) return type;
   if (decimal) {
     const fits = scale <= decimal.scale && integerDigits <= decimal.precision - decimal.scale;
     return (

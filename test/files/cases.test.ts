@@ -1,0 +1,44 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { testLake } from '../support/lake.ts';
+import { shared } from '../support/shared.ts';
+
+interface Case {
+  name: string;
+  setup?: string;
+  drops: { file: string; status: string; errorNames?: string[] }[];
+  select: string;
+  rows: unknown[];
+}
+
+/** The everyday cases whose formats and settings Siltlake has. */
+const EVERYDAY = [
+  'polars-categorical',
+  'arrow-interval',
+  'arrow-dictionary-of-lists',
+  'durations-in-three-units',
+  'code-with-an-e',
+  'json-array-cut-after-a-comma',
+  'no-header-in-one-column',
+  'two-tables-in-one-file',
+];
+
+function casesIn(folder: string): Case[] {
+  return JSON.parse(readFileSync(shared('files', folder, 'cases.json'), 'utf8'));
+}
+
+describe.each([
+  ['messy', casesIn('messy')],
+  ['everyday', EVERYDAY.map((wanted) => casesIn('everyday').find(({ name }) => name === wanted)!)],
+])('%s files', (folder, cases) => {
+  test.each(cases)('$name', async ({ setup, drops, select, rows }) => {
+    const t = testLake();
+    if (setup) await t.lake.sql(setup);
+    for (const { file, status, errorNames = [] } of drops) {
+      const [receipt] = await t.lake.files.ingest('t', [shared('files', folder, file)]);
+      expect(receipt, receipt?.error ?? '').toMatchObject({ status });
+      for (const name of errorNames) expect(receipt?.error).toContain(name);
+    }
+    expect(await t.rows(select)).toEqual(rows);
+  });
+});
