@@ -37,6 +37,7 @@ const KINDS = {
   type_mismatch: 'rejected',
   constraint_violated: 'rejected',
   ambiguous_match: 'rejected',
+  ambiguous_order: 'rejected',
   key_reused: 'rejected',
   query_too_large: 'rejected',
   limit_exceeded: 'limit',

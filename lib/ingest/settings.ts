@@ -18,6 +18,8 @@ export interface Mirror {
   sentAs: Map<string, string>;
   /** `schema.table`, or `*` for any. The first load sets it. */
   sourceTable?: string;
+  /** When the source began a new log, or that only positions count. */
+  newLog?: number | 'never';
 }
 
 export interface Settings {
@@ -104,6 +106,11 @@ const RULES: Record<string, PropertyRule> = {
     /^([^,]+: *((milli|micro|nano)seconds|base64|text) *(,|$))+$/i,
   ),
   sourceTable: matching("a name such as 'public.orders', or '*'", /\S/),
+  newLog: {
+    expected: "a time with its zone, such as '2026-12-31T08:00:00Z', or 'never'",
+    accepts: (text) =>
+      text === 'never' || (/^\d{4}-.+T.+(Z|[+-]\d\d:\d\d)$/.test(text) && Date.parse(text) > 0),
+  },
   marker: {
     expected: "a file's name, such as '_SUCCESS'",
     accepts: (name) => /^[^/*]+$/.test(name) && !isPassedOver(`folder/${name}`),
@@ -131,8 +138,10 @@ export function settingsOf(configuration: Configuration): Settings {
   const get = (name: string): string | undefined => (invalid ? undefined : configuration[PREFIX + name]);
   const [header, footerRows, dateFormat] = [get('header'), get('footerRows'), get('dateFormat')];
   const sentAs = new Map(pairsOf(get('sentAs')?.toLowerCase()));
+  const stated = get('newLog');
+  const newLog: Mirror['newLog'] = stated === undefined || stated === 'never' ? stated : Date.parse(stated);
   const mirror = get('format')
-    ? { key: listOf(get('key')), sentAs, sourceTable: get('sourceTable') }
+    ? { key: listOf(get('key')), sentAs, sourceTable: get('sourceTable'), newLog }
     : undefined;
   return {
     mirror,

@@ -8,7 +8,22 @@ import { type ConnectSchema, type Decoder, fieldDecoders, integerOf, isObject, t
 const OPS = ['r', 'c', 'u', 'd', 't'] as const;
 export type Op = (typeof OPS)[number];
 
+const PLACE_FIELDS = ['lsn', 'pos', 'commit_lsn', 'scn'];
+const LATEST_MS = 8.64e15;
 const [SCHEMA_KEY, PAYLOAD_KEY] = ['{"schema":', ',"payload":'];
+
+/** What tells one of the source's logs from another. See `Sighting` in source-logs.ts. */
+export interface Origin {
+  /** The connector's name and the source's database. */
+  database: string;
+  /** Its place can be compared with those of other rows' changes. */
+  isPlaced: boolean;
+  madeMs?: number;
+  binlog?: string;
+  server?: string;
+  gtidSource?: string;
+  gtidNumber?: number;
+}
 
 export interface Envelope {
   op: Op;
@@ -21,6 +36,10 @@ export interface Envelope {
   place: string;
   /** Of the first transaction after a PostgreSQL snapshot, which may have written before that was taken. */
   isOpening: boolean;
+  /** Undefined for a source whose changes are ordered by their times. */
+  origin?: Origin;
+  /** When Debezium read it. */
+  readMs?: number;
   /** By column, where it has its schema. */
   decoders?: Map<string, Decoder>;
 }
@@ -74,9 +93,34 @@ function placeOf(op: Op, source: Json, envelope: Json): bigint[] | undefined {
   const scn = numberOf(source.scn);
   if (scn !== undefined) return [numberOf(source.commit_scn) ?? scn, scn, numberOf(source.ssn) ?? 0n];
   // A read with no place in the log fills a gap, and overrules no change.
-  if (op === 'r' && ['lsn', 'pos', 'commit_lsn', 'scn'].some((name) => name in source)) return [0n];
+  if (op === 'r' && PLACE_FIELDS.some((name) => name in source)) return [0n];
   const time = nanosOf(source) ?? nanosOf(envelope);
   return time === undefined ? undefined : [time, nanosOf(envelope) ?? 0n];
+}
+
+/** Debezium writes 0 for a time that it does not know. */
+function millisOf(timed: Json): number | undefined {
+  const ms = Number((nanosOf(timed) ?? 0n) / 1_000_000n);
+  return ms > 0 && ms < LATEST_MS ? ms : undefined;
+}
+
+function originOf(op: Op, source: Json, envelope: Json, place: bigint[]): Origin | undefined {
+  if (!PLACE_FIELDS.some((name) => name in source)) return undefined;
+  const [madeMs, readMs] = [millisOf(source), millisOf(envelope)];
+  const server = textOf(source.server_id);
+  // MySQL's is `uuid:number`, and MariaDB's is `domain-server-number`.
+  const [, uuid, domain, number] = /^(?:(.+):|(\d+)-\d+-)(\d{1,15})$/.exec(textOf(source.gtid) ?? '') ?? [];
+  return {
+    database: `${textOf(source.name) ?? ''}.${textOf(source.db) ?? ''}`,
+    // Oracle's incremental snapshot has the SCN of the oldest open transaction, however far the log has come.
+    isPlaced: place.length > 1 && !('scn' in source && source.snapshot === 'incremental'),
+    // A snapshot asks the database for the time, which may answer in its own zone.
+    madeMs: op === 'r' && readMs !== undefined ? Math.min(madeMs ?? readMs, readMs) : madeMs,
+    binlog: textOf(source.file)?.replace(/^.*[/\\]|\.?\d*$/g, '') || undefined,
+    server: server === '0' ? undefined : server,
+    gtidSource: uuid ?? (domain && `domain ${domain}`),
+    gtidNumber: number === undefined ? undefined : Number(number),
+  };
 }
 
 function decodersOf(schema: unknown): Envelope['decoders'] {
@@ -124,6 +168,8 @@ export class EnvelopeReader {
       table: table && schema ? `${schema}.${table}` : table,
       place: place.map((number) => number.toString(16).padStart(16, '0')).join('-'),
       isOpening: known !== 'r' && lastCommit === undefined && current !== undefined,
+      origin: originOf(known, source, payload, place),
+      readMs: millisOf(payload),
       decoders,
     };
   }

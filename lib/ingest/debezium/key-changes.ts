@@ -52,7 +52,7 @@ export async function followLinks(session: Session, versions: Versions, column: 
         FROM (SELECT key, position AS deleted_at FROM ${table} WHERE op = 'd')
         JOIN (SELECT key, position, ${column.cell} AS value, ${sentAt} AS own_at, if(own_at LIKE '!%', position, own_at) AS rank
           FROM ${table} WHERE op <> 'd') USING (key)
-        WHERE position < deleted_at GROUP BY link HAVING count(DISTINCT key) = 1 AND sent_at >= '0') AS moved
+        WHERE position < deleted_at GROUP BY link HAVING count(DISTINCT key) = 1 AND sent_at >= '/') AS moved
       WHERE ends_with(sent[${name}], moved.link) AND sent[${name}] < moved.sent_at || moved.link`));
   }
 }

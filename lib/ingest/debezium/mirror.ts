@@ -22,8 +22,10 @@ import type { Written } from '../stage.ts';
 import { spelled } from '../upsert.ts';
 import { afterStaging } from './definition.ts';
 import { addDeleted, followLinks } from './key-changes.ts';
+import { assertNoneLost, orderByLog } from './log-order.ts';
 import { addMarkers, markersOf } from './markers.ts';
 import { POSITION_COLUMN } from './rows.ts';
+import { storing } from './stored-logs.ts';
 import { Versions } from './versions.ts';
 
 const IS_GONE = '"silt is gone"';
@@ -104,6 +106,7 @@ export async function mirrorChange(
 
   const versions = new Versions(session, fields, keys);
   await versions.addEvents((await stagedRows(session, table, written.definition, files)).sql);
+  const logs = await orderByLog(session, table, base, versions, mirror);
   const { since, source, otherSource } = await session.row<
     Record<'since' | 'source' | 'otherSource', string | null>
   >(
@@ -124,6 +127,7 @@ export async function mirrorChange(
   for (const column of versions.patchy) await followLinks(session, versions, column);
 
   const known = `(SELECT key, position FROM ${markers})`;
+  await assertNoneLost(session, versions, `FROM ${known}`);
   const fresh = `SELECT key, position FROM ${versions.table} WHERE op IN ('d', 't')`;
   const ends = `FROM ${known} UNION ALL ${fresh}`;
   const truncated = await session.row<{ at: string; isNew: boolean }>(`
@@ -142,9 +146,11 @@ export async function mirrorChange(
     throw error;
   });
   const pin = mirror.sourceTable ?? source;
+  const stored = storing(base, logs, table.runtime.now());
+  const properties = { ...stored.properties, ...(pin !== null && { 'silt.ingest.sourceTable': pin }) };
   return amended(change, ({ definition: merged }) => ({
-    definition: pin === null ? merged : withProperties(merged, { 'silt.ingest.sourceTable': pin }),
-    actions,
+    definition: withProperties(merged, properties),
+    actions: [...actions, ...stored.actions],
     isEmpty: false,
   }));
 }

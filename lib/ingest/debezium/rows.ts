@@ -163,6 +163,8 @@ export class RowMaker {
       position: positionOf(envelope.place, op),
       turn: this.#count++,
       isOpening: envelope.isOpening,
+      origin: envelope.origin,
+      readMs: envelope.readMs,
       unsent,
       source: envelope.table,
     };

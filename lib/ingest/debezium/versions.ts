@@ -12,6 +12,35 @@ import { POSITION_COLUMN } from './rows.ts';
 
 const SENT = 'MAP(VARCHAR, VARCHAR)';
 
+/** The types of what rows.ts stages in the position column. */
+const EVENT = {
+  position: 'VARCHAR',
+  turn: 'BIGINT',
+  isOpening: 'BOOLEAN',
+  origin: {
+    database: 'VARCHAR',
+    isPlaced: 'BOOLEAN',
+    madeMs: 'DOUBLE',
+    binlog: 'VARCHAR',
+    server: 'VARCHAR',
+    gtidSource: 'VARCHAR',
+    gtidNumber: 'DOUBLE',
+  },
+  readMs: 'DOUBLE',
+  unsent: ['VARCHAR'],
+  source: 'VARCHAR',
+};
+
+/** SQL for the prefix that names a position's log, if it has one. */
+function logOf(position: string): string {
+  return `regexp_extract(${position}, '^[^.]*\\.')`;
+}
+
+/** SQL for a position up to the end of its first number. */
+function startOf(position: string): string {
+  return `regexp_extract(${position}, '^[^-:]*')`;
+}
+
 /** A column of which some version lacks the value. */
 export interface Patchy {
   /** In lower case. */
@@ -56,13 +85,12 @@ export class Versions {
   }
 
   async addEvents(staged: string): Promise<void> {
-    const shape =
-      '{"position": "VARCHAR", "turn": "BIGINT", "isOpening": "BOOLEAN", "unsent": ["VARCHAR"], "source": "VARCHAR"}';
     this.table = await this.#session.temporary(`
       SELECT * EXCLUDE (event), if(${opAt('event.position')} = 't', NULL, ${this.#keyText()}) AS key, ${opAt('event.position')} AS op,
         event.position AS position, event.turn AS turn, event.source AS source, event.isOpening AS is_opening, false AS is_held,
+        event.origin AS origin, event.readMs AS read_ms, false AS is_in_doubt,
         map(event.unsent, list_transform(event.unsent, lambda name: if(op = 'c', ${linkAt('event.position')}, '')))::${SENT} AS sent
-      FROM (SELECT *, from_json(${this.cell(POSITION_COLUMN)}, '${shape}') AS event FROM (${this.#numbered(staged)}))`);
+      FROM (SELECT *, from_json(${this.cell(POSITION_COLUMN)}, ${literal(JSON.stringify(EVENT))}) AS event FROM (${this.#numbered(staged)}))`);
   }
 
   addDeletes(markers: string): Promise<void> {
@@ -74,7 +102,7 @@ export class Versions {
   /** Adds the table's rows that the events name, and those that wait for a value of one that they delete. */
   async addHeld(editing: Editing): Promise<void> {
     const { since } = await this.#session.row<{ since: string | null }>(
-      `SELECT min(position)[:16] AS since FROM ${this.table} WHERE op = 'd'`,
+      `SELECT ${startOf('min(position)')} AS since FROM ${this.table} WHERE op = 'd'`,
     );
     const among = this.keys.map(({ name }): Filter => ({
       op: 'among',
@@ -128,9 +156,11 @@ export class Versions {
   /** The first transaction to commit after a snapshot is newer than it, wherever its changes lie in the log. */
   liftOpening(): Promise<void> {
     return this.#session.run(`
-      UPDATE ${this.table} AS event SET position = other.start || event.position[17:]
-      FROM (SELECT key, min(position)[:16] AS start FROM ${this.table} WHERE is_opening IS NOT true GROUP BY key) AS other
-      WHERE event.is_opening AND event.key = other.key AND event.position < other.start`);
+      UPDATE ${this.table} AS event SET position = other.start || event.position[len(${startOf('event.position')}) + 1:]
+      FROM (
+        SELECT key, ${logOf('position')} AS log, ${startOf('min(position)')} AS start
+        FROM ${this.table} WHERE is_opening IS NOT true GROUP BY key, log) AS other
+      WHERE event.is_opening AND event.key = other.key AND ${logOf('event.position')} = other.log AND event.position < other.start`);
   }
 
   #numbered(rows: string): string {

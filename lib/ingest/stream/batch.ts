@@ -2,7 +2,7 @@
 import { writeFile } from 'node:fs/promises';
 import { parse, stringify } from 'lossless-json';
 import { groupBy, present } from '../../base/collections.ts';
-import type { SiltError } from '../../base/errors.ts';
+import { hasCode, type SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import { openJson } from '../../formats/json.ts';
 import { observed } from '../../formats/observed.ts';
@@ -33,6 +33,12 @@ interface Row {
 }
 
 const TOMBSTONE = 'the record is a tombstone, which does not say which row to delete. DELETE it with SQL';
+
+/** A doubt about the source's log is no one record's fault. It stops the stream, which then loses nothing. */
+function asRecordFault(error: unknown): SiltError {
+  if (hasCode(error, 'ambiguous_order')) throw error;
+  return asFault(error);
+}
 
 /** Of the records with one key and sequence, the last. The merge has no other way to tell them apart. */
 function lastOfEach(rows: Row[], { key, sequenceBy, rename }: Settings): Row[] {
@@ -85,9 +91,10 @@ export class RecordBatch {
 
   /** The change that the sound records make. An error means that some do not go in, and it is not known which. */
   async change(): Promise<Change | SiltError> {
-    let outcome = await this.#stage().catch(asFault);
-    if (outcome instanceof Error && this.#setAsideMismatches()) outcome = await this.#stage().catch(asFault);
-    if (outcome instanceof Error && (await this.#sift())) outcome = await this.#stage().catch(asFault);
+    let outcome = await this.#stage().catch(asRecordFault);
+    if (outcome instanceof Error && this.#setAsideMismatches())
+      outcome = await this.#stage().catch(asRecordFault);
+    if (outcome instanceof Error && (await this.#sift())) outcome = await this.#stage().catch(asRecordFault);
     const [only, other] = this.sound;
     if (!(outcome instanceof Error) || other) return outcome;
     if (!only || outcome.code.startsWith('unsupported')) throw outcome;
@@ -101,7 +108,7 @@ export class RecordBatch {
       rows.forEach(({ record }) => this.faults.set(record, { reason: '' }));
     const admit = async (rows: Row[]): Promise<void> => {
       for (const { record } of rows) this.faults.delete(record);
-      const outcome = await this.#session.step(() => this.#stage()).catch(asFault);
+      const outcome = await this.#session.step(() => this.#stage()).catch(asRecordFault);
       if (!(outcome instanceof Error)) return outcome.discard?.();
       if (rows.length === 1)
         return void this.faults.set(present(rows[0]).record, { reason: outcome.message });

@@ -1,6 +1,7 @@
 // Takes a batch from a stream into a table. However batches repeat and regroup, each record ends once: as a row,
 // or in `<table>_bad_rows`.
 import { groupBy, present } from '../../base/collections.ts';
+import { hasCode } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Session } from '../../engine/session.ts';
 import { badFile } from '../../formats/source.ts';
@@ -158,6 +159,10 @@ export async function consume(
   options: ConsumeOptions,
 ): Promise<Consumed> {
   const total = { version: table.log.held?.version ?? -1, loaded: 0, quarantined: 0, skipped: 0 };
-  for (const own of groupBy(records, streamOf).values()) await consumeStream(table, own, options, total);
+  for (const own of groupBy(records, streamOf).values())
+    await consumeStream(table, own, options, total).catch((error: unknown) => {
+      if (!hasCode(error, 'ambiguous_order')) throw error;
+      throw withStatements(error, `The stream into ${table.name} has stopped`, table.name, true);
+    });
   return { ...total, skipped: records.length - total.loaded - total.quarantined };
 }
