@@ -6,7 +6,7 @@ import { SiltError } from '../base/errors.ts';
 import { MIB } from '../base/limits.ts';
 import { fileListLiteral, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
-import type { Load, LoadPart } from '../protocol/actions.ts';
+import type { Load, LoadPart, TimeSpan } from '../protocol/actions.ts';
 import { field, findField, struct } from '../protocol/schema.ts';
 import type { Entry } from '../receipts/receipt.ts';
 import { creation } from '../table/create.ts';
@@ -30,20 +30,43 @@ const BAD_ROWS_SCHEMA = struct([
   field('quarantined_at', 'timestamp'),
 ]);
 
-/** Some bytes under some name. */
-type Identity = Partial<Pick<LoadPart, 'file' | 'sha256'>>;
+/** Some bytes under some name. With `earlierMs`, also the shorter bytes that they have grown from. */
+type Identity = Partial<Pick<LoadPart, 'file' | 'sha256'>> & { earlierMs?: TimeSpan[] };
 
 export function badRowsName(table: string): string {
   return `${table}_bad_rows`;
 }
 
 /** The files of these loads that had bad rows, but for those that have grown into one of `kept`. */
-export function withBadRows(entries: readonly Entry[], kept: readonly Pick<Load, 'growth'>[]): Identity[] {
+export function withBadRows(
+  entries: readonly Entry[],
+  kept: readonly Pick<Load, 'growth' | 'ingestedMs'>[],
+): Identity[] {
   const spans = kept.flatMap(({ growth }) => growth?.earlierMs ?? []);
+  const stay = [...spans, ...kept.map(({ ingestedMs = 0 }): TimeSpan => [ingestedMs, ingestedMs])];
+  const overlaps = ([from, to]: TimeSpan, others: TimeSpan[]): boolean =>
+    others.some(([start, end]) => start <= to && from <= end);
   return entries
-    .filter(({ ingestedMs = 0 }) => !spans.some(([from, to]) => from <= ingestedMs && ingestedMs <= to))
-    .flatMap((entry): (Identity & { badRows?: number })[] => entry.parts ?? [entry])
+    .filter(({ ingestedMs = 0 }) => !overlaps([ingestedMs, ingestedMs], spans))
+    .flatMap(
+      (entry): (Identity & { badRows?: number })[] =>
+        // A receipt does not list all the loads of a file that has grown many times.
+        entry.parts ?? [
+          { ...entry, earlierMs: entry.growth?.earlierMs.filter((span) => !overlaps(span, stay)) },
+        ],
+    )
     .filter(({ badRows }) => badRows);
+}
+
+function isOneOf(identities: readonly Identity[]): string {
+  const grown = identities.flatMap(({ file, earlierMs = [] }) =>
+    earlierMs.map(
+      ([from, to]) =>
+        `file = ${literal(file)} AND quarantined_at BETWEEN ${ingestedAt(from)} AND ${ingestedAt(to)}`,
+    ),
+  );
+  const names = identities.map(({ file, sha256 }) => literal(`${sha256}${file}`));
+  return [`concat(sha256, file) IN (${names.join(', ')})`, ...new Set(grown)].join(' OR ');
 }
 
 interface Swap {
@@ -95,12 +118,7 @@ export class BadRowsTable {
   async #swap({ of, where = 'true', rows }: Swap): Promise<void> {
     const [session, table] = [this.#session, await this.#locate()];
     const names = BAD_ROWS_SCHEMA.fields.map(({ name }) => name);
-    const condition = [
-      of
-        ? `concat(sha256, file) IN (${of.map(({ file, sha256 }) => literal(`${sha256}${file}`)).join(', ')})`
-        : 'true',
-      where,
-    ].join(' AND ');
+    const condition = `(${of ? isOneOf(of) : 'true'}) AND ${where}`;
     const filter: Filter = of
       ? { op: '=', path: ['file'], values: of.map(({ file }) => literal(file)) }
       : ANY_ROW;

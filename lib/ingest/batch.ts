@@ -2,6 +2,7 @@
 import { present, sum } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import type { SiltError } from '../base/errors.ts';
+import type { ResumePoint } from '../formats/resume.ts';
 import type { Load } from '../protocol/actions.ts';
 import { withSuperseded } from '../receipts/ended-loads.ts';
 import { type Entry, isLive } from '../receipts/receipt.ts';
@@ -15,7 +16,7 @@ import { dataFields, hasLineage, lastOriginOf, type Origin, originOf, tracedBy }
 import { keepsLackingColumns } from './match-columns.ts';
 import { orderAction, type Ordered } from './ordering.ts';
 import { changeOf, type Placement } from './placement.ts';
-import { type Reshape, reshapeOf, shapingVersions } from './reshape.ts';
+import { isOnlyFile, type Reshape, reshapeOf, shapingVersions } from './reshape.ts';
 import { isOrderedAcrossPaths, type Settings } from './settings.ts';
 import { splitResumePoint } from './split-growth.ts';
 import { stageClaims, type StagedClaims } from './stage-claims.ts';
@@ -49,10 +50,20 @@ function loadOf(claim: Claim, { written, parts }: StagedClaims, table: string): 
 function originsOf({ file, content, replaces, isGrown, resumeAt }: Claim, { mode }: Settings): Origin[] {
   const spellings = [...new Set([file, ...replaces.map((entry) => entry.file ?? file)])];
   if (content.belongs) return spellings.map((marker) => ({ file: marker, isFolder: true }));
-  if (resumeAt || replaces.every(({ rows }) => rows === 0)) return [];
+  if (resumeAt) return replaces.slice(0, -1).map(originOf);
+  if (replaces.every(({ rows }) => rows === 0)) return [];
   return mode === 'replace' && !isGrown
     ? spellings.map((spelling) => ({ file: spelling }))
     : replaces.map(originOf);
+}
+
+/** For an upsert, the columns that all of a claim's files leave as they are. */
+function lacksOf(claim: Claim, { written, parts }: StagedClaims, settings: Settings): string[] | undefined {
+  const [first = [], ...others] = present(parts.get(claim)).flatMap(({ input }) =>
+    input ? [keepsLackingColumns(settings, input) ? (written.loaded.get(input)?.omitted ?? []) : []] : [],
+  );
+  const lacks = first.filter((name) => others.every((omitted) => omitted.includes(name)));
+  return lacks.length > 0 ? lacks : undefined;
 }
 
 function keyedOf(
@@ -80,6 +91,7 @@ function keyedOf(
       .map((entry) => ({
         // Each part of a grown file has its own place in the order, until the whole is sent again.
         origin: entry.resent ? originOf(entry) : lastOriginOf(entry),
+        lacks: entry.lacks,
         after: batch.findLastIndex((claim) => compareUploads(claim, entry) < 0) + 1,
       }))
       .filter(({ after }) => after > 0),
@@ -107,8 +119,8 @@ async function commitStaged(
       ingestedMs,
       isUntraced: !hasLineage(schema) || undefined,
       tracedBy: tracedBy(target.definition),
-      // Once anything else has been committed, the columns are the table's own.
-      definesColumns: isFirst || (earlier?.definesColumns && earlier.version === base?.version) || undefined,
+      definesColumns: isFirst || isOnlyFile(base, earlier) || undefined,
+      lacks: lacksOf(claim, staged, settings),
       shapedAt: earlier && (await shapingVersions(table, earlier)),
     };
     return withEarlierRows(load, claim, base);
@@ -128,7 +140,7 @@ async function commitStaged(
       metrics: {
         ...metrics,
         numFiles: stored.adds.length,
-        numOutputRows: sum(loads.map(({ rows }) => rows)),
+        numOutputRows: sum([...staged.written.loaded.values()].map(({ rows }) => rows)),
       },
     }),
     loads,
@@ -204,7 +216,7 @@ async function stageAndCommit(
   const committing = commitStaged(
     attempt,
     staged,
-    { replacesAll, replaces, keyed },
+    { replacesAll, replaces, keyed, readsTable: reshape?.isReloaded },
     staged.stored?.ingestedMs ?? ingestedAtMs,
   );
   // A mirror's rules are checked only in the merge, which does not say whose row broke one.
@@ -229,25 +241,23 @@ function commitReshaped(
   );
 }
 
-/** Finds a grown file's first new row. True if a commit was tried instead, to take out a row that had been cut. */
-async function resume(attempt: Try, claim: Claim): Promise<boolean> {
+/** A grown file's first new row, unless it is to be read whole. `cutBack`: a commit was tried, to take out a cut row first. */
+async function resume(attempt: Try, claim: Claim): Promise<ResumePoint | 'cutBack' | undefined> {
   const { continues, replaces, parcel, content } = claim;
-  if (parcel.split) {
-    claim.resumeAt = await splitResumePoint(attempt, claim);
-    return false;
-  }
+  if (parcel.split) return splitResumePoint(attempt, claim);
   // NUL bytes after a row would look as if it went on.
   await assertFilled(parcel, present(content.parts[0]), attempt.target.settings.encoding);
-  for (const earlier of continues ? new Set([...replaces, continues]) : []) {
-    if (rowsRead(earlier) === 0) continue;
+  if (!continues || rowsRead(continues) === 0) return undefined;
+  const earlier = replaces.at(-1);
+  if (earlier && rowsRead(earlier) > 0) {
     const { resumeAt, wholeSize } = await seamOf(attempt, claim, earlier);
-    if (wholeSize !== undefined && replaces.includes(earlier)) {
+    if (wholeSize !== undefined) {
       await cutBack(attempt, claim, earlier, { resumeAt, wholeSize });
-      return true;
+      return 'cutBack';
     }
-    claim.resumeAt = resumeAt;
+    if (earlier === continues) return resumeAt;
   }
-  return false;
+  return (await seamOf(attempt, claim, continues)).resumeAt;
 }
 
 /** `batch` is oldest first. False if no commit was tried, for faults of the files' own. */
@@ -257,12 +267,13 @@ export async function commitBatch(
   later: Ordered['later'] = [],
 ): Promise<boolean> {
   for (const claim of batch.filter(({ isGrown }) => isGrown)) {
-    const isCutBack = await resume(attempt, claim).catch(asFault);
-    if (isCutBack === true) return true;
-    if (isCutBack) {
-      await attempt.claims.reject(claim, isCutBack);
+    const outcome = await resume(attempt, claim).catch(asFault);
+    if (outcome === 'cutBack') return true;
+    if (outcome instanceof Error) {
+      await attempt.claims.reject(claim, outcome);
       return false;
     }
+    claim.resumeAt = outcome;
     // New rows that fit the columns are taken as a sign that those are right, unless a cut value had a say in them.
     if (claim.resumeAt && !claim.continues?.isCutBack) continue;
     const reshape = await reshapeOf(attempt, claim);

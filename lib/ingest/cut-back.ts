@@ -24,7 +24,7 @@ import { hasRows, type Reread, reread } from './earlier-rows.ts';
 import { contentPath, contentSize, spansOf } from './growth.ts';
 import { dataFields, hasLineage, lacksTrace, lastOriginOf, rowsFrom } from './lineage.ts';
 import { orderAction } from './ordering.ts';
-import { shapingVersions } from './reshape.ts';
+import { isOnlyFile, shapingVersions } from './reshape.ts';
 import { isOrderedAcrossPaths } from './settings.ts';
 import type { Try } from './try.ts';
 import { spelled } from './upsert.ts';
@@ -263,7 +263,8 @@ export async function cutBack(
     ingestedMs: earlier.ingestedMs,
     isUntraced: earlier.isUntraced,
     tracedBy: earlier.tracedBy,
-    definesColumns: earlier.definesColumns,
+    definesColumns: isOnlyFile(base, earlier) || undefined,
+    lacks: earlier.lacks,
     shapedAt: await shapingVersions(table, earlier),
     replaces: [present(earlier.version)],
     growth: { from: resumeAt, toRow: resumeAt.rows, earlierMs: spansOf(earlier, claim.receipt) },

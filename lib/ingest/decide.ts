@@ -6,7 +6,7 @@ import { isEnabled } from '../protocol/properties.ts';
 import { type Entry, isLive, orderOf, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
 import { type Content, unpackedStarts } from './content.ts';
 import { type Delivery, uploadOf } from './delivery.ts';
-import { longest, staysOut } from './growth.ts';
+import { bySize, staysOut } from './growth.ts';
 import { cameUntraced, hasLineage, lacksTrace, needsLineage } from './lineage.ts';
 import { purgedRefusal } from './purged-files.ts';
 import { isOrderedAcrossPaths, type Settings } from './settings.ts';
@@ -182,16 +182,16 @@ export async function decide(upload: Case): Promise<Decision> {
     if (replacesAll || (await upload.isStartOf(later))) return { action: 'supersede', by: later };
   const isGrown = grown.length > 0 && (!replacesAll || grown.length === loads.length);
   if (replacesAll) return load(upload, loads, isGrown);
-  const continues = longest([...grown, ...staysOut(upload.starts, delivery, receipt, latest)]);
+  // Several, where a loaded file is being written again from its start, and its writer has paused.
+  const earlier = bySize(same ? [...grown, same] : grown);
+  const continues = bySize([...staysOut(upload.starts, delivery, receipt, latest), ...earlier]).at(-1);
   const goOn = (): Decision => {
-    const decision = load(upload, [], true);
-    const earlier = longest(grown);
-    return decision.action === 'load'
-      ? { ...decision, replaces: earlier ? [earlier] : [], continues }
-      : decision;
+    const decision = load(upload, earlier.slice(0, -1), true);
+    return decision.action === 'load' ? { ...decision, replaces: earlier, continues } : decision;
   };
-  if (key.length > 0 && continues && !same) return goOn();
-  if (key.length > 0) return load(upload, same ? [...grown, same] : grown, isGrown);
+  // Under a key, the shorter of several has overwritten the rows of the longer.
+  if (key.length > 0)
+    return continues && !same && earlier.length < 2 ? goOn() : load(upload, earlier, isGrown);
 
   if (loads.some(({ isMerged }) => isMerged)) {
     const message = `RESTORE brought back rows from an upload of this name that is too old to compare it with. Let it replace all the rows of this name with ${setting('mode', 'replace')} and run silt retry, or add its rows with silt ingest --force.`;
@@ -208,8 +208,8 @@ export async function decide(upload: Case): Promise<Decision> {
     );
   if (mode === 'append' && outgrown?.status === 'superseded' && longer)
     return { action: 'supersede', by: longer };
-  if (continues && !same && (isGrown || loads.length === 0 || mode === 'append')) return goOn();
+  if (continues && (isGrown || loads.length === 0 || mode === 'append')) return goOn();
   const other = loads.findLast((entry) => entry.rows !== 0 && entry !== same && !grown.includes(entry));
   if (other && mode !== 'append' && !isGrown) return changed(other);
-  return load(upload, same ? [...grown, same] : grown, isGrown);
+  return load(upload, earlier, isGrown);
 }

@@ -2,7 +2,8 @@
 // and answers for that one's rows too, which stay in the table as they are.
 import { present } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
-import { findSeam, type Seam } from '../formats/grown-text.ts';
+import { findSeam, type Seam, startOfFile } from '../formats/grown-text.ts';
+import { unpack } from '../formats/open.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Load, TimeSpan } from '../protocol/actions.ts';
 import { isDropped } from '../protocol/properties.ts';
@@ -23,8 +24,9 @@ export function rowsRead({ growth, rows = 0, badRows = 0 }: Entry): number {
   return growth?.toRow ?? rows + badRows;
 }
 
-export function longest(entries: readonly Entry[]): Entry | undefined {
-  return entries.toSorted((a, b) => contentSize(a) - contentSize(b)).at(-1);
+/** Shortest first. */
+export function bySize(entries: readonly Entry[]): Entry[] {
+  return entries.toSorted((a, b) => contentSize(a) - contentSize(b));
 }
 
 /**
@@ -52,6 +54,11 @@ export async function contentPath({ content }: Claim): Promise<string> {
 
 export async function seamOf({ session, table, target }: Try, claim: Claim, earlier: Entry): Promise<Seam> {
   const part = present(claim.content.parts[0]);
+  // The receipt of a file that was split does not say how long its content was.
+  if (!earlier.unpacked && (await part.unpack())) {
+    const unpacked = await unpack(session, await startOfFile(session, part.path, earlier.size));
+    earlier.unpacked = unpacked && { sha256: unpacked.sha256, size: unpacked.size };
+  }
   const start = { size: contentSize(earlier), rows: rowsRead(earlier), badRows: earlier.badRows ?? 0 };
   // An archive that is damaged has no rows to go on from, and its load says so.
   if (earlier.unpacked && !(await part.unpack()))
@@ -74,7 +81,7 @@ export function spansOf(earlier: Entry | undefined, { entries }: ReadReceipt): T
 export function withEarlierRows(load: Load, claim: Claim, base: Snapshot | undefined): Load {
   const { resumeAt, continues, replaces, receipt } = claim;
   if (!resumeAt || !continues) return load;
-  const [earlier] = replaces;
+  const earlier = replaces.at(-1);
   const { rows, badRows = 0, notes = [] } = load;
   const fromRow = resumeAt.rows;
   const allBadRows = (earlier?.badRows ?? 0) + badRows;
@@ -98,8 +105,8 @@ export function withEarlierRows(load: Load, claim: Claim, base: Snapshot | undef
 }
 
 /** The fault of a file's new rows, with what becomes of its earlier ones. */
-export function withRowsThatStay(fault: SiltError, { resumeAt, replaces: [earlier] }: Claim): SiltError {
-  const rows = resumeAt && earlier?.rows;
+export function withRowsThatStay(fault: SiltError, { resumeAt, replaces }: Claim): SiltError {
+  const rows = resumeAt && replaces.at(-1)?.rows;
   if (!rows) return fault;
   const stay = rows === 1 ? 'row was loaded before, and stays' : `${rows} rows were loaded before, and stay`;
   return new SiltError(fault.code, `${fault.message} Its first ${stay}; only the rest is rejected.`, {

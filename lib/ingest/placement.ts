@@ -1,5 +1,6 @@
 // How staged rows meet those that are in the table: beside them, or in place of some or all. Always one commit.
-import { literal } from '../base/quote.ts';
+import { groupBy } from '../base/collections.ts';
+import { identifier, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { writing } from '../table/append.ts';
@@ -15,7 +16,7 @@ import { live, type Table } from '../table/table.ts';
 import { writeFiles } from '../table/write.ts';
 import { withOverwritten } from './cut-rows.ts';
 import { mirrorChange, onlyEnvelopes } from './debezium/mirror.ts';
-import { type Origin, rowsFrom, SOURCE_FILE } from './lineage.ts';
+import { hasLineage, type Origin, rowsFrom, SOURCE_FILE } from './lineage.ts';
 import { settingsOf } from './settings.ts';
 import type { Written } from './stage.ts';
 import { givesWay, type Keyed, newestRows, spelled } from './upsert.ts';
@@ -25,6 +26,8 @@ export interface Placement {
   replaces?: readonly Origin[];
   /** `tiesIn` must have found none. */
   keyed?: Keyed;
+  /** It was chosen by a look at the table's rows, and so cannot outlast a change of them. */
+  readsTable?: boolean;
 }
 
 function deleting(edit: RowEdit, origins: readonly Origin[]): RowEdit {
@@ -45,15 +48,47 @@ function deleting(edit: RowEdit, origins: readonly Origin[]): RowEdit {
   };
 }
 
+/**
+ * A file that arrives after a later upload still gives that upload's rows the columns that it lacked. Where yet
+ * another upload may have given them a value, only a null is filled.
+ */
+function fillingIn(edit: RowEdit, { later = [], sequenceBy }: Keyed): RowEdit {
+  const { source, definition } = edit;
+  if (!source || !hasLineage(definition.schema)) return edit;
+  const given = source.matched[0]?.set ?? [];
+  const isSure = (name: string): boolean =>
+    sequenceBy.length === 0 && later.every(({ lacks }) => lacks?.includes(name));
+  const clauses = [...groupBy(later, ({ lacks = [] }) => JSON.stringify(lacks)).values()].flatMap((group) => {
+    const set = given.flatMap(({ path, value }) => {
+      const [name = ''] = path;
+      if (!value || !group[0]?.lacks?.includes(name)) return [];
+      const sql = isSure(name) ? value.sql : `coalesce(target.${identifier(name)}, ${value.sql})`;
+      return [{ path, value: { ...value, sql } }];
+    });
+    const origins = group.map(({ origin }) => origin);
+    return set.length > 0
+      ? [{ condition: rowsFrom(definition.schema, origins, 'target').condition, set }]
+      : [];
+  });
+  if (clauses.length === 0) return edit;
+  return {
+    ...edit,
+    source: { ...source, matched: [...source.matched, ...clauses] },
+    valueColumns: undefined,
+  };
+}
+
 /** Gives the rows of each group of files an update of their own, which leaves out the columns that they lack. */
 function keeping(edit: RowEdit, { keptBy }: Keyed): RowEdit {
   const { source } = edit;
   if (!source || !keptBy) return edit;
   const matched = source.matched.flatMap(({ condition = 'true', set }) =>
-    keptBy.map(({ files, kept }) => ({
-      condition: `source.${SOURCE_FILE} IN (${files.map(literal).join(', ')}) AND (${condition})`,
-      set: set?.filter(({ path: [name = ''] }) => !kept.includes(name)),
-    })),
+    keptBy
+      .map(({ files, kept }) => ({
+        condition: `source.${SOURCE_FILE} IN (${files.map(literal).join(', ')}) AND (${condition})`,
+        set: set?.filter(({ path: [name = ''] }) => !kept.includes(name)),
+      }))
+      .filter((clause) => clause.set?.length !== 0),
   );
   return { ...edit, source: { ...source, matched } };
 }
@@ -63,7 +98,7 @@ export async function changeOf(
   table: Table,
   base: Snapshot | undefined,
   { definition, files, rewrite }: Written,
-  { replacesAll = false, replaces = [], keyed }: Placement,
+  { replacesAll = false, replaces = [], keyed, readsTable }: Placement,
 ): Promise<Change> {
   const { schema } = definition;
   const current = live(base);
@@ -92,12 +127,12 @@ export async function changeOf(
           when: await givesWay(session, schema, keyed),
         })
       : { operation, parameters, definition, alias: 'target', clauses: [], filter: ANY_ROW, findColumns: [] };
-  const placed = deleting(edit, replaces);
+  const placed = deleting(keyed ? fillingIn(edit, keyed) : edit, replaces);
   const editing = {
     session,
     table,
     base: current,
     edit: { ...(keyed ? keeping(placed, keyed) : placed), rewrite },
   };
-  return editRows(editing, { files: keyed ? [] : files });
+  return editRows(editing, { files: keyed ? [] : files, readsTable });
 }

@@ -50,6 +50,11 @@ export async function shapingVersions(table: Table, earlier: Entry): Promise<num
   return (await table.log.readCommit(version))?.metaData ? [...shapedAt, version] : earlier.shapedAt;
 }
 
+/** Whether the file gave the table all its columns, and nothing else has been committed since. */
+export function isOnlyFile(base: Snapshot | undefined, earlier: Entry | undefined): boolean {
+  return earlier?.definesColumns === true && earlier.version === base?.version;
+}
+
 function typeOf(field: StructField | undefined): string | undefined {
   return field && typeName(workingField(field).type);
 }
@@ -81,7 +86,7 @@ async function shapedColumns(
 
 /** The columns that the table would have if the whole file had come at once. Undefined where it would be rejected. */
 async function wholeFileColumns(
-  { session, table, target }: Try,
+  { session, table, target, base }: Try,
   claim: Claim,
   earlier: Entry,
   shaped: Map<string, StructField | undefined>,
@@ -94,7 +99,7 @@ async function wholeFileColumns(
   const before = {
     definition: withSchema(definition, struct(fields), table.runtime.uuid),
     settings,
-    isNew: earlier.definesColumns === true,
+    isNew: isOnlyFile(base, earlier),
     stubborn: new Set<string>(),
   };
   const file = { name: claim.file, path: await contentPath(claim), folderColumns: folderColumns(claim.file) };
@@ -191,7 +196,7 @@ export async function reshapeOf(attempt: Try, claim: Claim): Promise<Reshape | u
     );
   };
   const wrong = base.schema.fields.filter(differs);
-  const isShort = earlier.definesColumns && whole.fields.some(({ name }) => !findField(base.schema, name));
+  const isShort = isOnlyFile(base, earlier) && whole.fields.some(({ name }) => !findField(base.schema, name));
   if (wrong.length === 0 && !isShort) return undefined;
 
   const defined = (change: (field: StructField) => StructField | undefined): Definition =>

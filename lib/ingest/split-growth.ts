@@ -51,7 +51,7 @@ export async function splitResumePoint(attempt: Try, claim: Claim): Promise<Resu
   if (await endsBetweenRows(attempt, claim, continues))
     return { rows: rowsRead(continues), offset: 0, line: 1 };
   const isTraced = hasLineage(base.schema) && !lacksTrace(continues, base);
-  if (isTraced && replaces.includes(continues) && (await isUntouched(attempt, base, continues)))
+  if (isTraced && replaces.at(-1) === continues && (await isUntouched(attempt, base, continues)))
     return undefined;
   throw limitExceeded(
     'The size of a grown file whose last row may have been loaded unfinished',

@@ -32,8 +32,8 @@ export interface Keyed {
   sequenceBy: readonly string[];
   /** For each upload among the rows, oldest first, its files. Absent where they are all one upload. */
   uploads?: string[][];
-  /** Loads in the table that were uploaded after some of those, and after how many. */
-  later?: { origin: Origin; after: number }[];
+  /** Loads in the table that were uploaded after some of those, after how many, and the columns that they lacked. */
+  later?: { origin: Origin; after: number; lacks?: readonly string[] }[];
   /** Columns in which a row that is there already keeps its values. */
   kept?: readonly string[];
   /** More such columns, for the rows of some files. */

@@ -102,6 +102,8 @@ export interface Load {
     /** What the file's earlier rows have for `_ingested_at`. */
     earlierMs: TimeSpan[];
   };
+  /** Under a key, the columns that its file lacks, which kept their values. */
+  lacks?: string[];
   /** It only took out a last row that had been loaded unfinished. */
   isCutBack?: boolean;
   /** The versions in which shorter forms of the file changed the table's columns. */

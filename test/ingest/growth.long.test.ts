@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { tableFromArrays, tableToIPC } from 'apache-arrow';
@@ -113,6 +113,55 @@ describe('growth', () => {
     expect(await t.badLines()).toEqual([3, 6, 7]);
     await t.lake.files.unload('t', 'a.csv');
     expect([await t.held(), await t.badLines()]).toEqual([['0,z'], []]);
+  });
+
+  test('leaves no bad row behind at unload, though the receipt has stopped listing its load', async () => {
+    const t = await folderLake({ badRows: 'quarantine' });
+    await t.append('id,v\n1,a\nshort\n');
+    await t.append('2,b\n');
+    const folder = join(t.folder, 'tables/main/t/_silt/receipts');
+    const path = join(folder, readdirSync(folder)[0]!);
+    const receipt = JSON.parse(readFileSync(path, 'utf8'));
+    writeFileSync(path, JSON.stringify({ ...receipt, entries: receipt.entries.slice(1) }));
+    await t.lake.files.unload('t', 'a.csv');
+    expect([await t.held(), await t.badLines()]).toEqual([[], []]);
+  });
+
+  test.each<Record<string, string>>([{}, { key: 'id' }])(
+    'by a line end alone changes no row under %j',
+    async (settings) => {
+      const t = await folderLake(settings);
+      await t.append('id,v\n1,a');
+      await t.lake.sql("UPDATE t SET v = 'x'");
+      expect(await t.append('\n')).toMatchObject({ status: 'committed', rows: 1 });
+      expect(await t.held()).toEqual(['1,x']);
+    },
+  );
+
+  test.each(['1\n2\n3\n', '1\n2\n3\n4\n'])(
+    'under append doubles and brings back nothing where the file is written again, with a pause, as %j',
+    async (ids) => {
+      const t = testLake();
+      await t.set('mode', 'append');
+      await t.load('t/a.csv', 'id\n1\n2\n3\n');
+      await t.lake.sql('DELETE FROM t WHERE id = 3');
+      await t.drop('t/a.csv', 'id\n1\n');
+      await t.drop('t/a.csv', `id\n${ids}`);
+      expect(await t.column('SELECT id FROM t ORDER BY id')).toEqual(ids.includes('4') ? [1, 2, 4] : [1, 2]);
+    },
+  );
+
+  test('of a file that release 0.1.0 loaded adds only the new row', async () => {
+    const folder = temporaryFolder();
+    cpSync(join(import.meta.dirname, '../stored/lakes/0.1.0'), folder, { recursive: true });
+    const t = testLake({ folder });
+    const path = join(folder, 'landing/acme/orders-1.csv');
+    const count = "SELECT count(*) FROM orders WHERE _source_file = 'acme/orders-1.csv'";
+    expect(await t.column(count)).not.toEqual([0]);
+    await t.lake.sql(count.replace('SELECT count(*)', 'DELETE'));
+    appendFileSync(path, `${readFileSync(path, 'utf8').split('\n')[1]}\n`);
+    await t.lake.files.sweep();
+    expect(await t.column(count)).toEqual([1]);
   });
 
   test('loads the row that was taken for a footer', async () => {

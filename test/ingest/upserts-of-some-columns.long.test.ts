@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { testLake } from '../support/lake.ts';
+import { versionedStore } from '../support/uploads.ts';
 
 const FULL = 'id,v,email\n1,a,una@example.com\n2,b,ben@example.com\n';
 
@@ -33,6 +34,19 @@ test('files that arrive together and share a key both give it their columns', as
   const t = await keyed();
   await t.dropAll({ 't/a.csv': FULL, 't/b.csv': 'id,v\n1,z\n', 't/c.csv': 'id,email\n1,new@example.com\n' });
   expect(await t.held()).toEqual(['1,z,new@example.com', '2,b,ben@example.com']);
+});
+
+test('a file that arrives after a later one still gives the columns that the later one lacks', async () => {
+  const { store, upload } = versionedStore();
+  const t = testLake({ store });
+  await t.set('key', 'id');
+  await t.lake.files.land([await upload('t/0.csv', 'id,v,email\n1,old,old@example.com\n')]);
+  const [full, some] = [await upload('t/a.csv', FULL), await upload('t/b.csv', 'id,v\n1,y\n2,z\n')];
+  for (const event of [some, full]) expect((await t.lake.files.land([event])).failures).toEqual([]);
+  expect(await t.column("SELECT concat_ws(',', id, v, email) FROM t ORDER BY id")).toEqual([
+    '1,y,una@example.com',
+    '2,z,ben@example.com',
+  ]);
 });
 
 test('a key that was cut gives back the whole of the row that it overwrote', async () => {
