@@ -35,6 +35,8 @@ export class Arrivals {
   readonly #swept = new Set<string>();
   /** The files whose end has looked unfinished at each delivery since `sinceMs`. */
   readonly #unfinished = new Map<string, { sinceMs: number; timer: NodeJS.Timeout }>();
+  /** Copies that are looked at again, since their originals may yet go. */
+  readonly #watched = new Map<string, AbortController>();
   /** As of the last sweep or batch. It only sorts files into queues: each load reads the routes again. */
   #router = new Router();
 
@@ -46,6 +48,25 @@ export class Arrivals {
 
   notice(key: string): void {
     this.#swept.delete(key);
+    this.#enqueue(key);
+  }
+
+  noticeGone(key: string): void {
+    this.#files.departures.noteGone(key);
+    this.#handled.delete(key);
+    for (const pause of this.#watched.values()) pause.abort();
+  }
+
+  noticeListing(keys: Iterable<string>): void {
+    this.#files.departures.noteListing(keys);
+  }
+
+  async #watch(key: string, pauseMs: number): Promise<void> {
+    if (this.#watched.has(key)) return;
+    const pause = new AbortController();
+    this.#watched.set(key, pause);
+    await sleep(pauseMs, undefined, { signal: pause.signal, ref: false }).catch(() => undefined);
+    this.#watched.delete(key);
     this.#enqueue(key);
   }
 
@@ -72,8 +93,10 @@ export class Arrivals {
   async sweep(): Promise<void> {
     this.#router = await this.#files.router();
     const gone = new Set(this.#handled.keys());
+    const listed: string[] = [];
     for await (const { key, etag } of this.#files.landing.list('')) {
       gone.delete(key);
+      listed.push(key);
       if (
         this.#handled.get(key) === etag ||
         isPassedOver(key) ||
@@ -84,6 +107,7 @@ export class Arrivals {
       this.#enqueue(key);
     }
     for (const key of gone) this.#handled.delete(key);
+    this.noticeListing(listed);
   }
 
   async idle(): Promise<void> {
@@ -105,12 +129,14 @@ export class Arrivals {
         const {
           receipts,
           failures: [failure],
+          watched = [],
           unfinished = [],
         } = await this.#files.land(objects, { signal: this.#signal });
         const waits = new Map(unfinished.map(({ file, waitMs }) => [file, waitMs]));
         const isTold = ({ file, status }: FileReceipt): boolean =>
           status === 'pending' && waits.has(file) && this.#unfinished.has(file);
         describeReceipts(receipts.filter((receipt) => !isTold(receipt))).forEach(this.#log);
+        for (const { file, pauseMs } of watched) void this.#watch(file, pauseMs);
         if (failure) throw failure.error;
         for (const { key, etag } of objects) {
           this.#lookAgain(key, waits.get(key));

@@ -26,6 +26,7 @@ export async function watchFolder(landing: string, arrivals: Arrivals, warn: War
     ignored: (path, stats) => !!stats?.isFile() && isPassedOver(keyOf(path)),
   });
   watcher.on('addDir', (path) => void arrivals.noticeFolder(`${keyOf(path)}/`).catch(warn));
+  watcher.on('unlink', (path) => arrivals.noticeGone(keyOf(path)));
   await new Promise<void>((resolve) =>
     watcher.on('add', notice).on('change', notice).on('error', warn).once('ready', resolve),
   );
@@ -37,6 +38,7 @@ export async function watchBucket(landing: ObjectStore, arrivals: Arrivals, warn
   const look = async (): Promise<Map<string, string>> => {
     const etags = new Map<string, string>();
     for await (const { key, etag } of landing.list('')) etags.set(key, etag);
+    arrivals.noticeListing(etags.keys());
     return etags;
   };
   const stop = new AbortController();

@@ -125,7 +125,7 @@ class Worker {
     }
     await onReceipts(landed.receipts);
     const [failure] = landed.failures;
-    if (!failure) return this.#finish(batch);
+    if (!failure) return this.#finishOrWatch(batch, landed);
     onFault(failure.error, failure.files);
     await this.#handBack(
       batch.filter(hasRetries).map(({ faults = 0, ...task }) => ({
@@ -135,6 +135,17 @@ class Worker {
         isAlone: task.isAlone === true || faults + 1 >= FAULTS_BEFORE_ALONE,
       })),
       ({ faults = 1 }) => RETRY_DELAYS_SECONDS[faults - 1],
+    );
+  }
+
+  /** No event tells of a deletion, so a copy comes back by itself to see whether its original has gone. */
+  async #finishOrWatch(batch: Task[], { watched = [] }: Landed): Promise<void> {
+    const pauses = new Map(watched.map(({ file, pauseMs }) => [file, Math.ceil(pauseMs / 1000)]));
+    const isWatched = ({ object }: Task): boolean => pauses.has(object.key);
+    await this.#finish(batch.filter((task) => !isWatched(task)));
+    await this.#handBack(
+      batch.filter(isWatched).map(({ object, message }) => ({ object, message })),
+      ({ object }) => pauses.get(object.key),
     );
   }
 

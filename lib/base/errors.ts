@@ -32,6 +32,7 @@ const KINDS = {
   refresh_stopped: 'conflict',
   bad_file: 'rejected',
   changed_file: 'rejected',
+  repeated_file: 'rejected',
   purged_file: 'rejected',
   column_mismatch: 'rejected',
   type_mismatch: 'rejected',

@@ -90,7 +90,7 @@ export async function openSource(
 ): Promise<{ source: Source; unpacked?: Unpacked }> {
   const named = formatByName(name);
   const file = await inspect(path);
-  const unpacked = compressionOf(file.head) && (await unpack(session, path));
+  const unpacked = compressionOf(file.head) && (options.unpacked ?? (await unpack(session, path)));
   const content = unpacked ? await inspect(unpacked.path) : file;
   return { source: await openContent(session, content, named, options), unpacked };
 }

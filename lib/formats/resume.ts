@@ -85,7 +85,7 @@ export async function openRest(
   point: ResumePoint,
 ): ReturnType<typeof openSource> {
   const { encoding, onBadRecord, footerRows = 0 } = options;
-  const unpacked = await unpack(session, path);
+  const unpacked = options.unpacked ?? (await unpack(session, path));
   let file = await inspect(unpacked?.path ?? path);
   const format = textFormat(name, file.head);
   if (format === 'binary') {

@@ -15,6 +15,8 @@ export interface BadRecord {
 
 /** What a table's settings say about reading bytes. */
 export interface SourceOptions {
+  /** The file's content, where it has been decompressed already. */
+  unpacked?: { path: string; size: number; sha256: string };
   encoding: string;
   /** `true` vouches for the first row; a list names the columns of a file that has no header. */
   header?: true | string[];

@@ -40,9 +40,15 @@ export function badRowsName(table: string): string {
 /** The files of these loads that had bad rows, but for those that have grown into one of `kept`. */
 export function withBadRows(
   entries: readonly Entry[],
-  kept: readonly Pick<Load, 'growth' | 'ingestedMs'>[],
+  kept: readonly Pick<Load, 'growth' | 'formerly' | 'ingestedMs'>[],
 ): Identity[] {
-  const spans = kept.flatMap(({ growth }) => growth?.earlierMs ?? []);
+  const spans = kept.flatMap(({ growth, formerly = [] }) => [
+    ...(growth?.earlierMs ?? []),
+    ...formerly.flatMap(({ ingestedMs, earlierMs = [] }): TimeSpan[] => [
+      ...earlierMs,
+      [ingestedMs, ingestedMs],
+    ]),
+  ]);
   const stay = [...spans, ...kept.map(({ ingestedMs = 0 }): TimeSpan => [ingestedMs, ingestedMs])];
   const overlaps = ([from, to]: TimeSpan, others: TimeSpan[]): boolean =>
     others.some(([start, end]) => start <= to && from <= end);
@@ -52,7 +58,11 @@ export function withBadRows(
       (entry): (Identity & { badRows?: number })[] =>
         // A receipt does not list all the loads of a file that has grown many times.
         entry.parts ?? [
-          { ...entry, earlierMs: entry.growth?.earlierMs.filter((span) => !overlaps(span, stay)) },
+          {
+            ...entry,
+            ...entry.loadedAs,
+            earlierMs: entry.growth?.earlierMs.filter((span) => !overlaps(span, stay)),
+          },
         ],
     )
     .filter(({ badRows }) => badRows);

@@ -29,7 +29,8 @@ import { type Keyed, keptColumns, mixesColumns, tiesIn } from './upsert.ts';
 function loadOf(claim: Claim, { written, parts }: StagedClaims, table: string): Load {
   const identity = identityOf(claim);
   const outcomes = present(parts.get(claim)).map(({ input, badRows: { length } }) => {
-    const { rows = 0, notes = [] } = (input && written.loaded.get(input)) ?? {};
+    const { rows = 0, notes: found = [] } = (input && written.loaded.get(input)) ?? {};
+    const notes = [...found, ...(claim.notes ?? [])];
     const quarantined = `${length} of its rows did not load. They are in ${badRowsName(table)}, each with its line and reason.`;
     return length > 0 ? { rows, badRows: length, notes: [...notes, quarantined] } : { rows, notes };
   });
@@ -47,12 +48,17 @@ function loadOf(claim: Claim, { written, parts }: StagedClaims, table: string): 
 }
 
 /** The rows that a claim takes out. A folder's are all that lie under it, however they were loaded. */
-function originsOf({ file, content, replaces, isGrown, resumeAt }: Claim, { mode }: Settings): Origin[] {
+function originsOf(
+  { file, content, receipt, replaces, isGrown, resumeAt }: Claim,
+  { mode }: Settings,
+): Origin[] {
   const spellings = [...new Set([file, ...replaces.map((entry) => entry.file ?? file)])];
   if (content.belongs) return spellings.map((marker) => ({ file: marker, isFolder: true }));
   if (resumeAt) return replaces.slice(0, -1).map(originOf);
   if (replaces.every(({ rows }) => rows === 0)) return [];
-  return mode === 'replace' && !isGrown
+  // After a move, a path does not tell its rows.
+  const isMoved = receipt.entries.some(({ movedTo, loadedAs, formerly }) => movedTo ?? loadedAs ?? formerly);
+  return mode === 'replace' && !isGrown && !isMoved
     ? spellings.map((spelling) => ({ file: spelling }))
     : replaces.map(originOf);
 }

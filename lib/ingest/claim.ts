@@ -29,6 +29,12 @@ export interface Claim {
   resumeAt?: ResumePoint;
   /** Its bytes are those of this load. It has nothing to commit, unless an upload in between has. */
   resends?: Entry;
+  /** For its receipt, beside what its load has to say. */
+  notes?: string[];
+  /** Rejects it as it was read for this try. */
+  refusal?: Delivery['refusal'];
+  copyOf?: Load['copyOf'];
+  oldParts?: Load['oldParts'];
 }
 
 /** Its name among a receipt's `loading`. */
@@ -43,7 +49,23 @@ export function released(claim: Claim): ReadReceipt {
 }
 
 /** What its receipt says of it, whatever becomes of it. */
-export function identityOf({ parcel, file, content, uploadedUs }: Claim): Omit<Load, 'rows' | 'tableId'> {
+export function identityOf({
+  parcel,
+  file,
+  content,
+  uploadedUs,
+  copyOf,
+  oldParts,
+}: Claim): Omit<Load, 'rows' | 'tableId'> {
   const { sha256, size } = content;
-  return { file, sha256, size, upload: uploadOf(parcel), uploadedUs, parts: partsOf(content) };
+  return {
+    file,
+    sha256,
+    size,
+    upload: uploadOf(parcel),
+    uploadedUs,
+    parts: partsOf(content),
+    copyOf,
+    oldParts,
+  };
 }

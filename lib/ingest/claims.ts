@@ -12,11 +12,15 @@ import type { ObjectStore } from '../storage/object-store.ts';
 import { live, type Table } from '../table/table.ts';
 import type { BadRowsTable } from './bad-rows.ts';
 import { type Claim, identityOf, idOf, type Parcel, released } from './claim.ts';
-import { changedSince, isStartOf, partsOf, readContent } from './content.ts';
+import { changedSince, type Content, isStartOf, partsOf, readContent } from './content.ts';
 import { decide, isHandled, startsOf } from './decide.ts';
 import { type Delivery, uploadOf } from './delivery.ts';
+import type { Departures } from './departures.ts';
+import { isWatched } from './equal-copies.ts';
 import { withStatements } from './explain.ts';
 import { isIgnored, isMarker } from './landing-path.ts';
+import { type FollowUps, screenForMoves, type Screening } from './moves.ts';
+import { withoutOldParts, withTouchedParts } from './old-parts.ts';
 import { keepRejected, releaseRejected } from './quarantine.ts';
 import { type FileReceipt, receiptsOf } from './receipt-view.ts';
 import { isOrderedAcrossPaths, type Settings } from './settings.ts';
@@ -32,6 +36,11 @@ export interface ClaimOptions {
   splitLater?: (delivery: Delivery) => Promise<string>;
   /** Whether a file in a marker's folder goes to this table. */
   belongs: (file: string) => boolean;
+  landing: ObjectStore;
+  departures?: Departures;
+  followUps: FollowUps;
+  /** Given the files whose receipts were just opened, returns those that a change of routes has sent elsewhere. */
+  rerouted: (deliveries: readonly Delivery[]) => Promise<Delivery[]>;
 }
 
 /** For one try at a commit. A parcel whose receipt someone else wrote meanwhile gets no answer, and so is tried again. */
@@ -50,13 +59,40 @@ export class Claims {
     this.receipts = new Receipts(table.log, table.runtime, base?.version, 'files');
   }
 
-  /** Reads the receipt, decides, and opens it. Undefined means that the parcel is not part of this commit. */
-  async open(parcel: Parcel): Promise<Claim | undefined> {
+  /** Reads the receipts, decides, and opens them. Returns the parcels that are part of this commit. */
+  async open(parcels: readonly Parcel[]): Promise<Claim[]> {
+    const read = await inParallel(parcels, async (parcel) => {
+      const claim = await this.#read(parcel);
+      return !claim || (await this.withdrawIfChanged(claim)) || (await this.#passIfTouched(claim))
+        ? []
+        : claim;
+    });
+    const screening: Screening = {
+      ...this.#options,
+      session: this.#session,
+      table: this.#table,
+      base: this.#base,
+      receipts: this.receipts,
+      reject: (claim, error) => this.reject(claim, error),
+      pass: (claim, entry, answer) =>
+        this.#finish(claim, entry ? withEntry(claim.receipt.entries, entry) : claim.receipt.entries, answer),
+    };
+    const screened = await screenForMoves(screening, read.flat());
+    const opened = (await inParallel(screened, async (claim) => (await this.#open(claim)) ?? [])).flat();
+    const gone = new Set(await this.#options.rerouted(opened.map(({ parcel }) => parcel)));
+    await inParallel(
+      opened.filter(({ parcel }) => gone.has(parcel)),
+      async (claim) => {
+        await this.withdraw(claim);
+        claim.parcel.answer = [];
+      },
+    );
+    return opened.filter(({ parcel }) => !gone.has(parcel));
+  }
+
+  async #open(claim: Claim): Promise<Claim | undefined> {
     const { settings } = this.#options;
-    const claim = await this.#read(parcel);
-    if (!claim || (await this.withdrawIfChanged(claim)) || (await this.#passIfTouched(claim)))
-      return undefined;
-    const { content, uploadedUs } = claim;
+    const { parcel, content, uploadedUs } = claim;
     const starts = await startsOf(content, claim.receipt.entries, uploadedUs);
     // A writer that paused left a piece of this file, which needs no remedy any more.
     const entries = claim.receipt.entries.map((entry): Entry =>
@@ -65,7 +101,7 @@ export class Claims {
     claim.receipt = { ...claim.receipt, entries };
     const decision = await decide({
       ...claim,
-      delivery: parcel,
+      delivery: { ...parcel, refusal: parcel.refusal ?? claim.refusal },
       latest: this.#base,
       settings,
       starts,
@@ -193,6 +229,7 @@ export class Claims {
     const isFolder = isMarker(file, settings.marker);
     if (isHandled(receipt, parcel) || (isIgnored(file) && !isFolder)) {
       parcel.answer = [];
+      if (receipt.entries.some(isWatched)) this.#options.followUps.watch(parcel);
       // Only the log knew, as after a race or a crash. A sweep reads no log, and would deliver it every day.
       if (receipt !== stored) await this.receipts.save(receipt);
       return undefined;
@@ -206,10 +243,11 @@ export class Claims {
       return undefined;
     }
     try {
-      return {
-        ...claim,
-        content: await readContent(this.#session, parcel, parcel.hashes, isFolder ? belongs : undefined),
-      };
+      const read = (isPart?: (file: string) => boolean): Promise<Content> =>
+        readContent(this.#session, parcel, parcel.hashes, isPart);
+      return isFolder
+        ? await withoutOldParts({ ...claim, content: await read(belongs) }, settings, read)
+        : { ...claim, content: await read() };
     } catch (error) {
       // With its marker still there, a folder that has lost a file is read again.
       if (!hasErrno(error, 'ENOENT') && !hasCode(error, 'not_found')) await this.#rejectUnread(claim, error);
@@ -220,7 +258,7 @@ export class Claims {
 
   /** True if the file was only touched or copied, which leaves its receipt and its place in the order as they are. */
   async #passIfTouched(claim: Claim): Promise<boolean> {
-    const { parcel, receipt, content } = claim;
+    const { parcel, content } = claim;
     const entry = await touchedEntry(claim, this.#base, this.receipts);
     if (!entry) return false;
     // Whoever puts a rejected file back wants it tried again. It keeps its place, as under silt retry.
@@ -229,7 +267,11 @@ export class Claims {
       return false;
     }
     const answer = touchedAnswer(this.#table.name, parcel, entry, this.#base);
-    await this.#finish({ ...claim, content: { ...content, sha256: entry.sha256 } }, receipt.entries, answer);
+    await this.#finish(
+      { ...claim, content: { ...content, sha256: entry.sha256 } },
+      withTouchedParts(claim, entry),
+      answer,
+    );
     return true;
   }
 

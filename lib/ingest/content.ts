@@ -36,6 +36,8 @@ export interface Content {
   parts: Part[];
   /** Set for a marker's folder: says which files in it are this table's. */
   belongs?: (file: string) => boolean;
+  /** PURGE erased rows of it, under any path of the table. */
+  isErased?: boolean;
 }
 
 type Listed = Pick<Part, 'file' | 'object'>;

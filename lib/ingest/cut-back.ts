@@ -194,7 +194,7 @@ async function removal(
   const base = present(attempt.base);
   const { settings } = target;
   if (settings.mirror) return undefined;
-  const [name, path] = [claim.file, await contentPath(claim)];
+  const [name, path] = [lastOriginOf(earlier).file, await contentPath(claim)];
   // Its last row was loaded, and so was no footer.
   const asRead = { ...attempt, target: { ...target, settings: { ...settings, footerRows: 0 } } };
   const start = await startOfFile(session, path, contentSize(earlier));
@@ -250,7 +250,8 @@ export async function cutBack(
   const sha256 = await sha256OfFile(await contentPath(claim), size);
   const change = await removal(attempt, claim, earlier, seam);
   if (await claims.withdrawIfChanged(claim)) return change?.discard?.();
-  if (!change) await badRows?.clearLine(claim.file, resumeAt.line, present(earlier.ingestedMs));
+  if (!change)
+    await badRows?.clearLine(lastOriginOf(earlier).file, resumeAt.line, present(earlier.ingestedMs));
   const load: Load = {
     file: claim.file,
     sha256,
@@ -261,6 +262,8 @@ export async function cutBack(
     rows: (earlier.rows ?? 0) - Number(!!change),
     badRows: (earlier.badRows ?? 0) - Number(!change) || undefined,
     ingestedMs: earlier.ingestedMs,
+    loadedAs: earlier.loadedAs && { ...earlier.loadedAs, sha256 },
+    formerly: earlier.formerly,
     isUntraced: earlier.isUntraced,
     tracedBy: earlier.tracedBy,
     definesColumns: isOnlyFile(base, earlier) || undefined,

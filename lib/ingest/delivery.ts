@@ -23,6 +23,8 @@ export interface Delivery {
   isStart?: boolean;
   /** A backfill found it outside landing, and an earlier one may have too. */
   isBackfilled?: boolean;
+  /** It was put off once: to see whether its original goes, or to let another file go first. */
+  deferredFor?: 'original' | 'turn';
   /** Who put it there, where an event says so. */
   uploader?: string;
   /** Loads it whatever its receipt says. */

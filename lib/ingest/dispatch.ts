@@ -1,5 +1,6 @@
 // Sends deliveries to their tables by the routes. Receipts live with tables, so after a change of routes
 // the table that a file goes to knows nothing of it: the tables that it went to before are asked first.
+import pLimit from 'p-limit';
 import { groupBy } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
@@ -13,16 +14,26 @@ import type { Table } from '../table/table.ts';
 import { badRowsName } from './bad-rows.ts';
 import { isHandled, isOldFile } from './decide.ts';
 import type { Delivery } from './delivery.ts';
+import { reviewCopy } from './equal-copies.ts';
 import { loadFiles, type LoadOptions } from './load.ts';
-import { releaseRejected } from './quarantine.ts';
+import type { FollowUps } from './moves.ts';
+import { releaseRejected, retriesOf } from './quarantine.ts';
 import type { FileReceipt } from './receipt-view.ts';
-import type { Router } from './routes.ts';
+import { isChanging, pinTable } from './route-pins.ts';
+import { readRouter, type Router } from './routes.ts';
+import { takingBack } from './take-back.ts';
 import { lastHandled } from './touched.ts';
+import { unload } from './unload.ts';
+
+/** A wait is cut into naps, so that it can be cancelled. */
+const NAP_MS = 250;
 
 export interface Landed {
   receipts: FileReceipt[];
   /** Files that met a passing fault or a damaged table. They are not rejected, and can be delivered again. */
   failures: { files: string[]; error: unknown }[];
+  /** Loaded copies whose originals may yet go. Each is to be delivered again after its pause, as a sweep does. */
+  watched?: { file: string; pauseMs: number }[];
 }
 
 interface FormerTable {
@@ -109,59 +120,176 @@ async function supersede(former: FormerReceipt, answer: FileReceipt, options: Lo
     await releaseRejected(options.quarantine, answer.file, answer.sha256);
 }
 
-/** One table's trouble does not hold up another's files. */
+interface Placed {
+  delivery: Delivery;
+  name: string;
+  /** Its receipts in the tables that it has left. */
+  left: FormerReceipt[];
+}
+
+function placer(catalog: Catalog, router: Router): (delivery: Delivery) => Promise<Placed> {
+  const formerTables = new FormerTables(catalog, router);
+  return async (delivery) => {
+    const left = await formerTables.receiptsOf(delivery.file);
+    const destination = router.destinationOf(delivery.file);
+    let name = destination;
+    for (const former of left) {
+      if (!(await belongsTo(catalog, former, delivery))) continue;
+      if (isHandled(former.receipt, delivery)) return { delivery, name: former.name, left: [] };
+      name = former.name;
+      break;
+    }
+    name = await pinTable(catalog, router, delivery, name);
+    return { delivery, name, left: name === destination ? left : [] };
+  };
+}
+
+/** One pass over some deliveries. What they leave to do is gathered for the next. */
+class Round {
+  readonly next: Delivery[] = [];
+  /** The next pass must not start before this. */
+  dueMs = 0;
+  readonly #catalog: Catalog;
+  readonly #router: Router;
+  readonly #options: LoadOptions;
+  readonly #landed: Landed;
+
+  constructor(catalog: Catalog, router: Router, options: LoadOptions, landed: Landed) {
+    this.#catalog = catalog;
+    this.#router = router;
+    this.#options = options;
+    this.#landed = landed;
+  }
+
+  /** One table's trouble does not hold up another's files. */
+  async run(deliveries: readonly Delivery[]): Promise<void> {
+    const fail = (failed: readonly Delivery[], error: unknown): undefined => {
+      if (hasCode(error, 'cancelled')) throw error;
+      this.#landed.failures.push({ files: failed.map(({ file }) => file), error });
+      return undefined;
+    };
+    const place = placer(this.#catalog, this.#router);
+    const placed = await inParallel(deliveries, (delivery) =>
+      place(delivery).catch((error: unknown) => fail([delivery], error)),
+    );
+    for (const [name, group] of groupBy(
+      placed.filter((item) => item !== undefined),
+      (item) => item.name,
+    ))
+      await this.#load(name, group).catch((error: unknown) =>
+        fail(
+          group.map(({ delivery }) => delivery),
+          error,
+        ),
+      );
+  }
+
+  async #load(name: string, group: Placed[]): Promise<void> {
+    const [catalog, options] = [this.#catalog, this.#options];
+    const refusal = new SiltError(
+      'invalid_name',
+      'Its path gives no table name. Put it in a folder named with letters and digits, or CREATE ROUTE for it.',
+    );
+    const sent = group.map(({ delivery }) => (name ? delivery : { ...delivery, refusal }));
+    const locateBadRows = (): Promise<Table> => tableNamed(catalog, badRowsName(name));
+    const [copies, freed] = [new Map<string, Delivery>(), new Map<string, ReadReceipt>()];
+    const followUps: FollowUps = {
+      defer: (delivery, waitMs) => {
+        this.next.push(delivery);
+        this.dueMs = Math.max(this.dueMs, catalog.services.runtime.now() + waitMs);
+      },
+      watch: (delivery) => copies.set(delivery.file, delivery),
+      freed: (receipt) => freed.set(receipt.file, receipt),
+    };
+    const answers = await catalog.writeTo(nameOf(name), (table) =>
+      loadFiles(table, sent, {
+        ...options,
+        belongs: (file) => this.#router.destinationOf(file) === name,
+        landing: catalog.storage.landing,
+        followUps,
+        rerouted: (opened) => this.#rerouted(name, opened),
+        locateBadRows,
+      }),
+    );
+    this.#landed.receipts.push(...answers);
+    const leftBy = new Map(group.map(({ delivery, left }) => [delivery.file, left]));
+    await inParallel(
+      answers.filter(({ status }) => status !== 'pending'),
+      (answer) => inParallel(leftBy.get(answer.file) ?? [], (former) => supersede(former, answer, options)),
+    );
+    if (copies.size > 0)
+      await this.#review(await tableNamed(catalog, name), [...copies.values()], followUps, locateBadRows);
+    const waiting = [...freed.values()].flatMap(({ entries }) =>
+      entries.filter(({ status, code }) => status === 'rejected' && code === 'changed_file'),
+    );
+    for (const entry of waiting)
+      this.next.push(...(await retriesOf(entry, catalog.storage.landing, options.quarantine)));
+  }
+
+  async #review(
+    table: Table,
+    copies: Delivery[],
+    { freed }: FollowUps,
+    locateBadRows: () => Promise<Table>,
+  ): Promise<void> {
+    const { quarantine, departures, signal, userName } = this.#options;
+    const oneAtATime = pLimit(1);
+    await table.engine.withSession(signal, (session) =>
+      inParallel(copies, async (copy) => {
+        const { receipts, pauseMs } = await reviewCopy(
+          {
+            session,
+            table,
+            landing: this.#catalog.storage.landing,
+            departures,
+            freed,
+            unload: (file, version) =>
+              oneAtATime(() =>
+                unload(table, file, { quarantine, locateBadRows }, { version, signal, userName }, takingBack),
+              ),
+          },
+          copy,
+        );
+        this.#landed.receipts.push(...receipts);
+        if (pauseMs !== undefined) (this.#landed.watched ??= []).push({ file: copy.file, pauseMs });
+      }),
+    );
+  }
+
+  async #rerouted(name: string, opened: readonly Delivery[]): Promise<Delivery[]> {
+    const uploads = opened.filter(({ origin }) => origin === 'landing');
+    const router = uploads.length > 0 ? await readRouter(this.#catalog) : this.#router;
+    if (router.nonce === this.#router.nonce) return [];
+    const place = placer(this.#catalog, router);
+    // A process that stood still for longer than pins are made cannot know that it was first.
+    const tableOf = async (delivery: Delivery): Promise<string> =>
+      isChanging(this.#catalog, router) ? (await place(delivery)).name : router.destinationOf(delivery.file);
+    const names = await inParallel(uploads, tableOf);
+    const gone = uploads.filter((_, index) => names[index] !== name);
+    this.next.push(
+      ...gone.map((delivery) => ({ ...delivery, refusal: name ? delivery.refusal : undefined })),
+    );
+    return gone;
+  }
+}
+
+/** Returns when each delivery has its answer or its failure, which for an equal copy takes some seconds. */
 export async function dispatch(
   catalog: Catalog,
   router: Router,
   deliveries: readonly Delivery[],
   options: LoadOptions,
 ): Promise<Landed> {
+  const { runtime } = catalog.services;
   const landed: Landed = { receipts: [], failures: [] };
-  const fail = (files: string[], error: unknown): void => {
-    if (hasCode(error, 'cancelled')) throw error;
-    landed.failures.push({ files, error });
-  };
-  const formerTables = new FormerTables(catalog, router);
-  const place = async (
-    delivery: Delivery,
-  ): Promise<{ delivery: Delivery; name: string; left: FormerReceipt[] }> => {
-    const left = await formerTables.receiptsOf(delivery.file);
-    for (const former of left)
-      if (await belongsTo(catalog, former, delivery)) return { delivery, name: former.name, left: [] };
-    return { delivery, name: router.destinationOf(delivery.file), left };
-  };
-  const placed = await inParallel(deliveries, (delivery) =>
-    place(delivery).catch((error: unknown) => fail([delivery.file], error)),
-  );
-  const refusal = new SiltError(
-    'invalid_name',
-    'Its path gives no table name. Put it in a folder named with letters and digits, or CREATE ROUTE for it.',
-  );
-  for (const [name, group] of groupBy(
-    placed.filter((item) => item !== undefined),
-    (item) => item.name,
-  )) {
-    const sent = group.map(({ delivery }) => (name ? delivery : { ...delivery, refusal }));
-    const locateBadRows = (): Promise<Table> => tableNamed(catalog, badRowsName(name));
-    const belongs = (file: string): boolean => router.destinationOf(file) === name;
-    try {
-      const answers = await catalog.writeTo(nameOf(name), (table) =>
-        loadFiles(table, sent, { ...options, belongs, locateBadRows }),
-      );
-      landed.receipts.push(...answers);
-      const leftBy = new Map(group.map(({ delivery, left }) => [delivery.file, left]));
-      await inParallel(
-        answers.filter(({ status }) => status !== 'pending'),
-        (answer) => inParallel(leftBy.get(answer.file) ?? [], (former) => supersede(former, answer, options)),
-      );
-    } catch (error) {
-      fail(
-        sent.map(({ file }) => file),
-        error,
-      );
-    }
+  for (let [waiting, routes] = [deliveries, router]; ; routes = await readRouter(catalog)) {
+    const round = new Round(catalog, routes, options, landed);
+    await round.run(waiting);
+    waiting = round.next;
+    if (waiting.length === 0) return landed;
+    for (let leftMs = round.dueMs - runtime.now(); leftMs > 0 && !options.signal?.aborted; leftMs -= NAP_MS)
+      await runtime.sleep(Math.min(leftMs, NAP_MS));
   }
-  return landed;
 }
 
 /** The same for files that someone asks for now, who is told of a fault at once. */

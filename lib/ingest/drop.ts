@@ -26,7 +26,7 @@ export interface Dropped extends Delivery {
   sha256: string;
 }
 
-/** Each export names its parts anew, so the last one's would load beside them. Landing files are never deleted. */
+/** The lake would reject new parts that lie beside old ones, and their sender is better told before they are sent. */
 async function assertNoLeftovers(
   router: Router,
   landing: ObjectStore,
@@ -38,16 +38,22 @@ async function assertNoLeftovers(
   const folder = folderOf(marker.file);
   const table = router.destinationOf(marker.file);
   const names = new Set(files.map(({ file }) => file));
+  const directories = new Set(files.filter((other) => other !== marker).map(({ file }) => folderOf(file)));
   // A role that may only upload cannot look.
   const present = await toArray(landing.list(folder)).catch((error: unknown) => {
     if (isRefusal(error)) return [];
     throw error;
   });
   for (const { key } of present)
-    if (!names.has(key) && !isIgnored(key) && router.destinationOf(key) === table)
+    if (
+      !names.has(key) &&
+      directories.has(folderOf(key)) &&
+      !isIgnored(key) &&
+      router.destinationOf(key) === table
+    )
       throw new SiltError(
         'invalid_argument',
-        `landing/${key} is from an earlier upload of this folder, and would load again beside the new files. For a re-export, first delete landing/${folder}; its rows stay until the new ones replace them. To add to it, drop the folder without its marker, and then the marker by itself, naming its path with --as.`,
+        `landing/${key} is from an earlier upload of this folder, and would load again beside the new files. For a re-export, first delete landing/${folder}, whose rows stay until the new ones replace them, or set the table's silt.ingest.oldParts to 'drop'. To add to it, set that to 'keep'.`,
       );
 }
 
@@ -61,10 +67,13 @@ export async function copyToLanding(
 ): Promise<Dropped[]> {
   const { engine, limits } = catalog.services;
   const limit = pLimit(COPIES_AT_ONCE);
-  const markers = new Set<Delivery>();
+  const [markers, undecided] = [new Set<Delivery>(), new Set<Delivery>()];
   for (const [name, group] of groupBy(files, ({ file }) => router.destinationOf(file))) {
     const settings = settingsAt(await (await tableNamed(catalog, name)).log.latest());
-    for (const delivery of group) if (isMarker(delivery.file, settings.marker)) markers.add(delivery);
+    for (const marker of group.filter(({ file }) => isMarker(file, settings.marker))) {
+      markers.add(marker);
+      if (settings.oldParts === undefined) undecided.add(marker);
+    }
     // Where the newest upload wins, that must be the last one named.
     if (isOrderedAcrossPaths(settings)) limit.concurrency = 1;
   }
@@ -77,7 +86,7 @@ export async function copyToLanding(
   // What this process could not load whole, the lake splits.
   for (const { object } of files)
     assertFileSize(object.size, { ...limits, wholeFileBytes: limits.fileBytes });
-  for (const marker of markers) await assertNoLeftovers(router, landing, marker, files);
+  for (const marker of undecided) await assertNoLeftovers(router, landing, marker, files);
   const put = ({ file, store, object: source }: Delivery): Promise<Dropped> =>
     engine.withSession(signal, async (session) => {
       session.throwIfStopped();

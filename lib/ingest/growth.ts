@@ -77,6 +77,12 @@ export function spansOf(earlier: Entry | undefined, { entries }: ReadReceipt): T
   return isApart ? [...spans, [ms, ms]] : [...spans.slice(0, -1), [last[0], ms]];
 }
 
+/** The rows that a moved file has brought under other paths than the one that it now grows under. */
+function formerRowsOf({ formerly, loadedAs, ingestedMs, growth }: Entry): Load['formerly'] {
+  if (!loadedAs || ingestedMs === undefined) return formerly;
+  return [...(formerly ?? []), { file: loadedAs.file, ingestedMs, earlierMs: growth?.earlierMs }];
+}
+
 /** Makes the load of a file's new rows stand for the whole file. */
 export function withEarlierRows(load: Load, claim: Claim, base: Snapshot | undefined): Load {
   const { resumeAt, continues, replaces, receipt } = claim;
@@ -90,7 +96,12 @@ export function withEarlierRows(load: Load, claim: Claim, base: Snapshot | undef
     ...load,
     rows: (earlier?.rows ?? 0) + rows,
     badRows: allBadRows || undefined,
-    growth: { from: resumeAt, toRow: fromRow + rows + badRows, earlierMs: spansOf(earlier, receipt) },
+    growth: {
+      from: resumeAt,
+      toRow: fromRow + rows + badRows,
+      earlierMs: earlier?.loadedAs ? [] : spansOf(earlier, receipt),
+    },
+    formerly: earlier && formerRowsOf(earlier),
     isUntraced: load.isUntraced ?? ((earlier && lacksTrace(earlier, base)) || undefined),
     notes: [
       ...notes,

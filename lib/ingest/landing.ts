@@ -14,7 +14,7 @@ import { dispatch, dispatchNow, type Landed as Dispatched } from './dispatch.ts'
 import { isPassedOver } from './landing-path.ts';
 import type { LoadOptions } from './load.ts';
 import { deliverable } from './markers.ts';
-import { quarantineKey } from './quarantine.ts';
+import { retriesOf } from './quarantine.ts';
 import { type FileReceipt, receiptsOf, withoutAwaited } from './receipt-view.ts';
 import { readRouter } from './routes.ts';
 import { settingsOf } from './settings.ts';
@@ -85,11 +85,11 @@ export async function land(
 
 /** Waits once for the files that `landed` left unfinished, and delivers them as they then are. */
 export async function landUnfinished(
-  { receipts, failures, unfinished = [] }: Landed,
+  { receipts, failures, watched, unfinished = [] }: Landed,
   { store, runtime }: { store: ObjectStore; runtime: Runtime },
   deliver: (objects: ObjectInfo[]) => Promise<Landed>,
 ): Promise<Landed> {
-  if (unfinished.length === 0) return { receipts, failures };
+  if (unfinished.length === 0) return { receipts, failures, watched };
   // A timer may fire a little early.
   await runtime.sleep(unfinished.reduce((most, { waitMs }) => Math.max(most, waitMs), 0) + 5);
   const objects = await inParallel(unfinished, ({ file }) => store.head(file));
@@ -102,6 +102,7 @@ export async function landUnfinished(
       ...later.receipts,
     ],
     failures: [...failures, ...later.failures],
+    watched: (watched ?? later.watched) && [...(watched ?? []), ...(later.watched ?? [])],
   };
 }
 
@@ -150,13 +151,8 @@ export async function retryRejected(
     .toSorted((a, b) => orderOf(a) - orderOf(b));
   const found = (
     await inParallel(rejected, async (entry): Promise<(Delivery | FileReceipt)[]> => {
-      const { file = '', sha256 } = entry;
-      const copy = sha256 ? await quarantine.head(quarantineKey(file, sha256)) : undefined;
-      const object = copy ?? (await landing.head(file));
-      if (object)
-        return [
-          { file, store: copy ? quarantine : landing, object, origin: 'retry', uploadedUs: orderOf(entry) },
-        ];
+      const retries = await retriesOf(entry, landing, quarantine);
+      if (retries.length > 0) return retries;
       const notes = ['Neither its quarantined copy nor the landing file is there. Send it again.'];
       return receiptsOf(table.name, entry, latest).map((receipt) => ({ ...receipt, notes }));
     })

@@ -66,16 +66,18 @@ export interface Origin {
   earlierMs?: readonly TimeSpan[];
   /** The commit of that load. */
   version?: number;
+  /** For a file that has been moved, its rows under its former paths. */
+  formerly?: readonly Origin[];
 }
 
 /** The rows that a load's own commit added. */
-export function lastOriginOf({ file = '', parts, ingestedMs, version }: Entry): Origin {
-  return { file, isFolder: parts !== undefined, ingestedMs, version };
+export function lastOriginOf({ file = '', parts, ingestedMs, version, loadedAs }: Entry): Origin {
+  return { file: loadedAs?.file ?? file, isFolder: parts !== undefined, ingestedMs, version };
 }
 
 /** All the rows that a load answers for. */
 export function originOf(entry: Entry): Origin {
-  return { ...lastOriginOf(entry), earlierMs: entry.growth?.earlierMs };
+  return { ...lastOriginOf(entry), earlierMs: entry.growth?.earlierMs, formerly: entry.formerly };
 }
 
 export interface RowsFrom {
@@ -91,7 +93,7 @@ export function rowsFrom(schema: StructType, origins: readonly Origin[], alias?:
   const prefix = alias === undefined ? '' : `${alias}.`;
   const [file, time] = [prefix + identifier(fileColumn), prefix + identifier(timeColumn)];
   const path = [fileColumn];
-  const files = origins.filter(({ isFolder }) => !isFolder);
+  const files = origins.flatMap((origin) => (origin.isFolder ? [] : [origin, ...(origin.formerly ?? [])]));
   const folders = origins.filter(({ isFolder }) => isFolder);
   const among = (value: string, texts: string[]): string[] =>
     texts.length > 0 ? [`${value} IN (${texts.map(literal).join(', ')})`] : [];

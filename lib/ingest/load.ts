@@ -27,7 +27,7 @@ import { compareUploads } from './upload-order.ts';
 /** Bounds the size of a log entry, and what one failure can cost. */
 const MAX_FILES_PER_COMMIT = 2000;
 
-export interface LoadOptions extends Pick<ClaimOptions, 'splitLater'> {
+export interface LoadOptions extends Pick<ClaimOptions, 'splitLater' | 'departures'> {
   quarantine: ObjectStore;
   signal?: AbortSignal;
   userName?: string;
@@ -35,7 +35,10 @@ export interface LoadOptions extends Pick<ClaimOptions, 'splitLater'> {
   onProgress?: (fraction: number) => void;
 }
 
-type TableOptions = LoadOptions & Pick<ClaimOptions, 'belongs'> & { locateBadRows: () => Promise<Table> };
+type TableOptions = LoadOptions &
+  Pick<ClaimOptions, 'belongs' | 'landing' | 'followUps' | 'rerouted'> & {
+    locateBadRows: () => Promise<Table>;
+  };
 
 /** The newest sound file is the table. Older ones are left waiting, and then find that they are superseded. */
 async function commitSnapshot(attempt: Try, { loads, later }: Ordered): Promise<void> {
@@ -79,9 +82,7 @@ async function tryCommit(
   const { settings } = target;
   const badRows = settings.quarantinesRows ? new BadRowsTable(session, options.locateBadRows) : undefined;
   const claims = new Claims(session, table, base, { ...options, settings, badRows });
-  const opened = (await inParallel(parcels, (parcel) => claims.open(parcel))).filter(
-    (claim) => claim !== undefined,
-  );
+  const opened = await claims.open(parcels);
   try {
     if (opened.length > 0)
       await commitSome({ ...options, session, table, base, target, claims, badRows }, opened);

@@ -54,7 +54,7 @@ export async function inOrder(
   const [oldest] = loads;
   const later = receipts
     .flatMap(({ file, entries }) => entries.map((entry) => ({ file, ...entry, uploadedUs: orderOf(entry) })))
-    .filter((entry) => entry.status === 'committed' && entry.tableId === base.metadata.id)
+    .filter((entry) => (entry.status === 'committed' || entry.movedTo) && entry.tableId === base.metadata.id)
     .filter((entry) => oldest && compareUploads(entry, oldest) > 0)
     .filter((entry) => oldest?.parcel.origin !== 'retry' || statusOf(entry, base) !== 'removed');
   return { loads, later: later.toSorted(compareUploads) };

@@ -1,5 +1,6 @@
 // The landing and quarantined files that hold what PURGE erases. They are the user's to delete, and ours not to load again.
-import { SiltError } from '../base/errors.ts';
+import { present } from '../base/collections.ts';
+import { hasCode, hasErrno, SiltError } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
 import { searchable, textFinder } from '../formats/search.ts';
 import type { Evidence, Holders } from '../receipts/evidence.ts';
@@ -8,8 +9,12 @@ import { Receipts } from '../receipts/receipts.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import type { Table } from '../table/table.ts';
-import { type Content, unpackedStarts } from './content.ts';
+import { ContentIndex, type Erased, erasedIn } from './content-index.ts';
+import { type Content, readContent, unpackedStarts } from './content.ts';
+import type { Delivery } from './delivery.ts';
+import { plainContentOf } from './fingerprint.ts';
 import { hasLineage } from './lineage.ts';
+import { amendReceipt } from './move-loads.ts';
 import { quarantineKey, reasonKey } from './quarantine.ts';
 
 const ERASED = 'The reason was erased by PURGE.';
@@ -19,8 +24,9 @@ const REFUSAL =
 /** The refusal of a file that a purge named, or that has grown from one. */
 export async function purgedRefusal(
   { purged = [] }: ReadReceipt,
-  { parts }: Content,
+  { parts, isErased }: Content,
 ): Promise<SiltError | undefined> {
+  if (isErased) return new SiltError('purged_file', REFUSAL);
   for (const part of purged.length > 0 ? parts : []) {
     const sizes = purged.flatMap(({ size }) => (size > 0 ? size : []));
     const hashes = new Set([
@@ -34,17 +40,39 @@ export async function purgedRefusal(
 }
 
 function filesOf(receipt: ReadReceipt, entry: Entry): { file: string; sha256: string; size: number }[] {
-  const { parts, file = receipt.file, sha256, size } = entry;
+  const { parts, file = receipt.file, sha256, size, movedTo } = entry;
+  if (movedTo) return [];
   return parts?.map((part) => ({ ...part, size: 0 })) ?? [{ file, sha256, size }];
 }
 
-/** Only a change of a receipt that nobody else has changed is stored, so it is made again until it is. */
-async function amend(
-  receipts: Receipts,
-  file: string,
-  change: (receipt: ReadReceipt) => ReadReceipt,
-): Promise<void> {
-  while (!(await receipts.save(change(await receipts.settle(await receipts.peek(file))))));
+/** For each of the names that a file has been moved from, the files whose rows have it. A rotated log has several. */
+function movedNames(receipts: readonly ReadReceipt[], names: ReadonlySet<string>): Map<string, Set<string>> {
+  const entries = receipts
+    .flatMap((receipt) => receipt.entries)
+    .filter(({ status }) => status === 'committed');
+  const bearers = new Map<string, Set<string>>();
+  for (const { file = '', formerly = [], loadedAs = [] } of entries)
+    for (const { file: name } of [formerly, loadedAs].flat().filter((origin) => names.has(origin.file)))
+      bearers.set(name, (bearers.get(name) ?? new Set<string>()).add(file));
+  for (const { file = '', loadedAs } of entries) if (!loadedAs) bearers.get(file)?.add(file);
+  return bearers;
+}
+
+/** Receipts do not say how a file starts, nor what a folder's part or a rejected file holds once it is unpacked. */
+async function erasedAt(session: Session, store: ObjectStore, key: string): Promise<Erased[]> {
+  try {
+    const object = await store.head(key);
+    if (!object) return [];
+    const delivery: Delivery = { file: key, store, object, origin: 'direct' };
+    const { parts } = await readContent(session, delivery, new Map(), undefined);
+    const { sha256, size, start, isStartFinal } = await plainContentOf(present(parts[0]), delivery);
+    // What ends within its first row may be no more than the header that every file has.
+    return [isStartFinal ? { sha256, size, start } : { sha256, size: 0 }];
+  } catch (error) {
+    if (hasErrno(error, 'ENOENT', 'EACCES', 'EPERM') || hasCode(error, 'not_found', 'limit_exceeded'))
+      return [];
+    throw error;
+  }
 }
 
 export async function findHolders(
@@ -70,8 +98,16 @@ export async function findHolders(
     });
 
   const holders = { landing: new Set(sourceFiles), quarantined: new Set<string>() };
+  const erased: Erased[] = [];
   await table.engine.withSession(signal, async (session) => {
-    for (const receipt of await receipts.list()) {
+    const listed = await receipts.list();
+    const moved = movedNames(listed, sourceFiles);
+    for (const name of moved.keys()) holders.landing.delete(name);
+    for (const files of moved.values())
+      for (const file of files)
+        if (files.size === 1 || !(await landing.head(file)) || (await holds(session, landing, file, false)))
+          holders.landing.add(file);
+    for (const receipt of listed) {
       const { entries } = receipt;
       const isTraced =
         !!latest && hasLineage(latest.schema) && entries.every(({ status }) => status === 'committed');
@@ -106,7 +142,7 @@ export async function findHolders(
       const unpacked = entries.flatMap((entry) =>
         entry.unpacked && named.some(({ sha256 }) => sha256 === entry.sha256) ? entry.unpacked : [],
       );
-      await amend(receipts, receipt.file, (current) => ({
+      const saved = await amendReceipt(table, receipt.file, (current) => ({
         ...current,
         purged: [
           ...new Map(
@@ -122,8 +158,17 @@ export async function findHolders(
           error: entry.error && (named.length > 0 ? REFUSAL : ERASED),
         })),
       }));
+      erased.push(...erasedIn(present(saved)));
+      for (const { file, sha256 } of named) {
+        const copy = quarantineKey(file, sha256);
+        const [store, key] = holders.quarantined.has(copy) ? [quarantine, copy] : [landing, file];
+        const isNewest =
+          store === quarantine || named.findLast((other) => other.file === file)?.sha256 === sha256;
+        if (isNewest) erased.push(...(await session.step(() => erasedAt(session, store, key))));
+      }
     }
   });
+  if (erased.length > 0) await new ContentIndex(table, receipts).addErased(erased);
   return {
     landing: [...holders.landing].toSorted(),
     quarantined: [...holders.quarantined].toSorted(),

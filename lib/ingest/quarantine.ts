@@ -3,7 +3,9 @@ import { copyFile } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { sha256 } from '../base/hash.ts';
 import type { Session } from '../engine/session.ts';
+import { type Entry, orderOf } from '../receipts/receipt.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
+import type { Delivery } from './delivery.ts';
 
 function folderOf(file: string, contentSha256: string): string {
   return posix.join(posix.dirname(file), sha256(`${file}\n${contentSha256}`).slice(0, 12));
@@ -30,6 +32,20 @@ export async function keepRejected(
     await quarantine.createFrom(key, copy);
   }
   await quarantine.put(reasonKey(rejected.file, rejected.sha256), Buffer.from(`${rejected.reason}\n`));
+}
+
+/** Delivers a rejected file again, from its copy or else from landing. Empty where neither is there. */
+export async function retriesOf(
+  entry: Entry,
+  landing: ObjectStore,
+  quarantine: ObjectStore,
+): Promise<Delivery[]> {
+  const { file = '', sha256: hash } = entry;
+  const copy = hash ? await quarantine.head(quarantineKey(file, hash)) : undefined;
+  const object = copy ?? (await landing.head(file));
+  return object
+    ? [{ file, store: copy ? quarantine : landing, object, origin: 'retry', uploadedUs: orderOf(entry) }]
+    : [];
 }
 
 export async function releaseRejected(

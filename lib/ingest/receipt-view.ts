@@ -23,6 +23,11 @@ export interface FileReceipt {
   code: string | null;
 }
 
+function moveNotes({ movedTo, loadedAs }: Entry): string[] {
+  if (movedTo) return [`It was moved to ${movedTo}, whose receipt has its rows.`];
+  return loadedAs ? [`It was moved here. It was loaded as ${loadedAs.file}, which its rows name.`] : [];
+}
+
 /** One receipt, or for a marker one for each file of its folder. */
 export function receiptsOf(table: string, entry: Entry, latest: Snapshot | undefined): FileReceipt[] {
   const { version = null, at, error = null, code = null } = entry;
@@ -37,7 +42,7 @@ export function receiptsOf(table: string, entry: Entry, latest: Snapshot | undef
     badRows: badRows ?? (rows === null ? null : 0),
     at,
     sha256: sha256 || null,
-    notes,
+    notes: [...notes, ...moveNotes(entry)],
     error,
     code,
   }));

@@ -15,6 +15,9 @@ interface StoredRoutes {
   routes: Route[];
   /** Dropped and replaced routes. The tables that they led to hold the receipts of older files. */
   retired: Route[];
+  changedMs?: number;
+  /** Differs after each change. */
+  nonce?: string;
 }
 
 function nameOrEmpty(name: () => TableName): string {
@@ -30,10 +33,15 @@ function nameOrEmpty(name: () => TableName): string {
 export class Router {
   /** In the order in which they are tried. */
   readonly routes: Route[];
+  /** When they were last changed, or 0. */
+  readonly changedMs: number;
+  readonly nonce: string | undefined;
   readonly #current: RouteMatcher[];
   readonly #all: RouteMatcher[];
 
-  constructor({ routes, retired }: StoredRoutes = { routes: [], retired: [] }) {
+  constructor({ routes, retired, changedMs = 0, nonce }: StoredRoutes = { routes: [], retired: [] }) {
+    this.changedMs = changedMs;
+    this.nonce = nonce;
     this.#current = routes
       .map((route) => new RouteMatcher(route))
       .toSorted((a, b) => b.precision - a.precision);
@@ -85,6 +93,7 @@ async function change(
     const changed = {
       routes: [...routes, undefined].flatMap((route) => (route === old ? next : route) ?? []),
       retired: old && !isKnown ? [...retired, old] : retired,
+      changedMs: runtime.now(),
       nonce: runtime.uuid(),
     };
     if (await writeNote(tables, KEY, stored, changed)) return true;

@@ -28,6 +28,8 @@ export interface Settings {
   key: string[];
   sequenceBy: string[];
   marker?: string;
+  /** What becomes of a folder's untouched parts, in a directory that has newly named ones. */
+  oldParts?: 'keep' | 'drop';
   quarantinesRows: boolean;
   /** `infer` adds columns too, but takes a file that swaps one column for another as a mistake. */
   newColumns: 'infer' | 'add' | 'reject';
@@ -115,6 +117,7 @@ const RULES: Record<string, PropertyRule> = {
     expected: "a file's name, such as '_SUCCESS'",
     accepts: (name) => /^[^/*]+$/.test(name) && !isPassedOver(`folder/${name}`),
   },
+  oldParts: oneOf('keep', 'drop'),
   expectEvery: INTERVAL,
 };
 
@@ -149,6 +152,7 @@ export function settingsOf(configuration: Configuration): Settings {
     key: mirror ? [] : listOf(get('key')),
     sequenceBy: mirror ? [] : listOf(get('sequenceBy')),
     marker: configuration[`${PREFIX}marker`],
+    oldParts: get('oldParts') as Settings['oldParts'],
     quarantinesRows: get('badRows') === 'quarantine',
     newColumns:
       (get('newColumns') as 'add' | 'reject' | undefined) ??

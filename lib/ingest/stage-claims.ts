@@ -67,7 +67,8 @@ export async function stageClaims(
     )) {
       const unfilled = await assertFilled(parcel, part, target.settings.encoding).catch(asFault);
       part.isUnfilled = !!unfilled;
-      const input = unfilled ?? (await openInput(session, table, target, fileOf(part)).catch(asFault));
+      const file = { ...fileOf(part), unpacked: await part.unpack() };
+      const input = unfilled ?? (await openInput(session, table, target, file).catch(asFault));
       Object.assign(part, input instanceof Error ? { fault: input } : { input });
     }
   }

@@ -45,6 +45,7 @@ export interface InputFile {
   folderColumns: FolderColumn[];
   /** Only the rows from here on are read. */
   resumeAt?: ResumePoint;
+  unpacked?: SourceOptions['unpacked'];
 }
 
 /** How the table's files are read. Throws where it can take none. */
@@ -76,6 +77,7 @@ export async function openInput(
   const { mirror } = settings;
   const options: SourceOptions = {
     ...sourceOptions(table, { definition, settings }),
+    unpacked: file.unpacked,
     // Among envelopes, `null` is a tombstone.
     onBadRecord: onBadRecord && ((bad) => (mirror && bad.text === 'null' ? undefined : onBadRecord(bad))),
   };

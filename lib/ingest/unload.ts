@@ -34,12 +34,25 @@ export interface Unloaded extends Omit<Written, 'counts'> {
   receipts: FileReceipt[];
 }
 
+/** A moved file's rows still name its old path. That stands for the file, until another is loaded there. */
+async function followMoves(receipts: Receipts, start: string): Promise<string> {
+  const seen = new Set<string>();
+  let file = start;
+  while (!seen.has(file)) {
+    seen.add(file);
+    const { entries } = await receipts.settle(await receipts.peek(file));
+    if (entries.some(({ status }) => status !== 'superseded')) break;
+    file = entries.findLast(({ movedTo }) => movedTo)?.movedTo ?? file;
+  }
+  return file;
+}
+
 /** The path of the one receipt that `name` stands for: in full, by its end, or as a marker's folder. */
 async function resolve(table: Table, name: string): Promise<string> {
   const receipts = new Receipts(table.log, table.runtime, (await table.log.latest())?.version, 'files');
   for (const file of [name, `${table.name}/${name}`]) {
     const known = (await receipts.peek(file)).entries.findLast(({ awaitsMarker }) => !awaitsMarker);
-    if (known) return known.file ?? file;
+    if (known) return followMoves(receipts, known.file ?? file);
   }
   const entries = withoutAwaited((await receipts.list()).flatMap((receipt) => receipt.entries));
   const wanted = posix.join('/', name.replaceAll(sep, '/')).replace(/\/$/, '');
@@ -48,7 +61,8 @@ async function resolve(table: Table, name: string): Promise<string> {
   const found = entries.flatMap(({ file = '', parts }) =>
     isNamed(file) || (parts && isNamed(folderOf(file).slice(0, -1))) ? [file] : [],
   );
-  const [file, ...others] = new Map(found.map((path) => [receiptPath(table.name, path), path])).values();
+  const paths = await inParallel(new Set(found), (path) => followMoves(receipts, path));
+  const [file, ...others] = new Map(paths.map((path) => [receiptPath(table.name, path), path])).values();
   if (file !== undefined && others.length === 0) return file;
   if (file !== undefined)
     throw new SiltError(
@@ -126,7 +140,7 @@ async function takeOut(
   step: Step,
   loads: Entry[],
   commit: Commit,
-  signal: AbortSignal | undefined,
+  { signal, remove }: { signal?: AbortSignal; remove: typeof removal },
 ): Promise<Written | undefined> {
   const { table, receipts, receipt } = step;
   const base = mustExist(table, step.base);
@@ -140,7 +154,7 @@ async function takeOut(
     replaces: loads.map(({ version }) => present(version)),
   };
   return table.engine.withSession(signal, async (session) => {
-    const change = await removal(session, table, base, loads);
+    const change = await remove(session, table, base, loads);
     const opened = await receipts.save({
       ...receipt,
       isOpen: true,
@@ -164,6 +178,7 @@ export async function unload(
   name: string,
   { quarantine, locateBadRows }: { quarantine: ObjectStore; locateBadRows: () => Promise<Table> },
   options: UnloadOptions,
+  remove = removal,
 ): Promise<Unloaded> {
   const file = await resolve(table, name);
   const read = async (base: Snapshot | undefined): Promise<Step> => {
@@ -188,7 +203,7 @@ export async function unload(
       (entry.status === 'rejected' && loads.every((load) => (load.uploadedUs ?? 0) < orderOf(entry)));
     if (waiting.some(isMeant)) return dismiss(step, waiting, quarantine);
     return loads.length > 0
-      ? takeOut(step, loads, commit, options.signal)
+      ? takeOut(step, loads, commit, { signal: options.signal, remove })
       : { version: base?.version ?? -1, rows: 0 };
   });
   const { base, receipt } = await read(await table.log.latest());

@@ -9,6 +9,7 @@ import { shortName } from '../catalog/names.ts';
 import type { Listing } from '../formats/result.ts';
 import { badRowsName } from '../ingest/bad-rows.ts';
 import type { Delivery } from '../ingest/delivery.ts';
+import { Departures } from '../ingest/departures.ts';
 import { dispatchNow, tableNamed } from '../ingest/dispatch.ts';
 import { awaitReceipts, unanswered } from '../ingest/drop-wait.ts';
 import { copyToLanding } from '../ingest/drop.ts';
@@ -36,7 +37,7 @@ import type { LakeStorage } from '../storage/lake-storage.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { latestOf, live, mustExist, type Table } from '../table/table.ts';
 
-export type FileOptions = Omit<LoadOptions, 'quarantine' | 'splitLater'>;
+export type FileOptions = Omit<LoadOptions, 'quarantine' | 'splitLater' | 'departures'>;
 
 export interface IngestOptions extends FileOptions {
   /** The name to load one file or folder under. */
@@ -68,6 +69,8 @@ async function isInReach(table: Table): Promise<boolean> {
 /** The files that come into a lake, and their receipts. */
 export class LakeFiles {
   readonly landing: ObjectStore;
+  /** Whoever watches landing says here what leaves it, which tells a move from an equal new batch. */
+  readonly departures: Departures;
   readonly #catalog: Catalog;
   readonly #quarantine: ObjectStore;
   readonly #splitLater: LoadOptions['splitLater'];
@@ -77,6 +80,7 @@ export class LakeFiles {
     this.#splitLater = splitLater;
     this.#catalog = catalog;
     this.landing = landing;
+    this.departures = new Departures(catalog.services.runtime);
     this.#quarantine = quarantine;
   }
 
@@ -136,6 +140,7 @@ export class LakeFiles {
       ...options,
       quarantine: this.#quarantine,
       splitLater: this.#splitLater,
+      departures: this.departures,
     });
   }
 
@@ -156,7 +161,9 @@ export class LakeFiles {
         objects.map((object) => ({ ...object, isSwept: true })),
         options,
       );
-    const landed = await deliver(await toArray(this.landing.list('')));
+    const listed = await toArray(this.landing.list(''));
+    this.departures.noteListing(listed.map(({ key }) => key));
+    const landed = await deliver(listed);
     return landUnfinished(landed, { store: this.landing, runtime: this.#catalog.services.runtime }, deliver);
   }
 

@@ -3,7 +3,7 @@ import { allSettled } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
 import { attempts, type Runtime } from '../base/runtime.ts';
 import { type Action, type CommitInfo, countLines, loadPath, serializeActions } from '../protocol/actions.ts';
-import { conflictWith, fileConflictWith, type Reads } from '../protocol/conflicts.ts';
+import { conflictWith, contentsOf, fileConflictWith, type Reads } from '../protocol/conflicts.ts';
 import type { Commit, DeltaLog } from './delta-log.ts';
 import { confirmPublished, LATEST_PUBLISH_MS, pauseMs, tooLate } from './paused-writer.ts';
 import { commitUnknown, type Publisher } from './publisher.ts';
@@ -56,6 +56,7 @@ function readsOf({ info, actions, readsFiles, isWriteSerializable }: Transaction
     appIds: actions.flatMap(({ txn }) => txn?.appId ?? []),
     domains: actions.flatMap(({ domainMetadata }) => domainMetadata?.domain ?? []),
     loads: new Set(info.siltLoads?.map(({ file }) => loadPath(file))),
+    contents: new Set(contentsOf(info.siltLoads)),
   };
 }
 

@@ -108,6 +108,14 @@ export interface Load {
   isCutBack?: boolean;
   /** The versions in which shorter forms of the file changed the table's columns. */
   shapedAt?: number[];
+  /** For a file that has been moved since: the path that its rows name, and the bytes that it had there. */
+  loadedAs?: { file: string; sha256: string };
+  /** For a moved file that has grown: the rows that it brought under its former paths. */
+  formerly?: { file: string; ingestedMs: number; earlierMs?: TimeSpan[] }[];
+  /** It equals these loaded files. If one of them goes by `untilMs`, it was moved from there. */
+  copyOf?: { files: string[]; untilMs: number };
+  /** Where `file` is a marker: the files of earlier exports that still lie in its folder, and are no part of it. */
+  oldParts?: LoadPart[];
   /** Where `file` is a marker: the files of its folder. */
   parts?: LoadPart[];
 }

@@ -1,4 +1,4 @@
-import { type CommitSummary, loadPath, type Metadata } from './actions.ts';
+import { type CommitSummary, type Load, loadPath, type Metadata } from './actions.ts';
 import { ISOLATION_LEVEL } from './properties.ts';
 import { ROW_TRACKING_DOMAIN } from './row-tracking.ts';
 
@@ -16,6 +16,14 @@ export interface Reads {
   domains: readonly string[];
   /** Landing paths and request keys whose receipts it read. */
   loads: ReadonlySet<string>;
+  /** The contents of the files that it loads. One that came meanwhile under another path may be the same file. */
+  contents?: ReadonlySet<string>;
+}
+
+export function contentsOf(loads: readonly Load[] = []): string[] {
+  return loads.flatMap(({ upload, rows, unpacked, sha256 }) =>
+    upload && rows > 0 ? (unpacked?.sha256 ?? sha256) : [],
+  );
 }
 
 export function isWriteSerializable({ configuration }: Metadata): boolean {
@@ -46,7 +54,8 @@ export function conflictWith(reads: Reads, winner: CommitSummary): string | unde
     return 'a metadata domain changed';
   if (winner.txns.some(({ appId }) => reads.appIds.includes(appId))) return 'the same application wrote';
   const isLoaded = winner.commitInfo?.siltLoads?.some(({ file }) => reads.loads.has(loadPath(file)));
-  return isLoaded ? 'the same file was loaded' : undefined;
+  const isEqual = contentsOf(winner.commitInfo?.siltLoads).some((hash) => reads.contents?.has(hash));
+  return isLoaded || isEqual ? 'the same file was loaded' : undefined;
 }
 
 /** Why a transaction's file actions cannot follow `winner` as they are. */

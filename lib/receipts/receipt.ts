@@ -32,6 +32,8 @@ export interface Entry extends Partial<Load> {
   isReverted?: boolean;
   /** The newest upload of the same bytes. */
   resent?: Upload;
+  /** Its file has gone to this path, whose receipt answers for its rows. */
+  movedTo?: string;
   /** It is pending for want of its folder's marker. */
   awaitsMarker?: boolean;
   /** It stands for all the loads that are no longer listed. */
@@ -99,7 +101,7 @@ export function withCorrected(entries: readonly Entry[], later: Entry): Entry[] 
     old.status === 'rejected' &&
     // A retry reads a folder as it now is, under the marker that it had.
     (old.parts ? orderOf(old) <= orderOf(later) : orderOf(old) < orderOf(later)) &&
-    (old.code !== 'changed_file' || later.replaces !== undefined);
+    (old.code !== 'changed_file' || later.replaces !== undefined || old.parts !== undefined);
   return entries.map((old) => (isCorrected(old) ? { ...old, status: 'superseded' } : old));
 }
 

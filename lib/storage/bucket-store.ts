@@ -81,6 +81,10 @@ export class BucketStore implements ObjectStore {
     return (await this.#bucket.versionsAfter?.(key, versionId, this.#sender(key))) ?? [];
   }
 
+  async deletedMs(key: string): Promise<number | undefined> {
+    return this.#bucket.deletedMs?.(key, this.#sender(key));
+  }
+
   async listFolders(prefix: string): Promise<string[]> {
     const prefixes = await toArray(this.#bucket.prefixes(prefix, this.#sender(prefix)));
     return [...new Set(prefixes)].map((folder) => folder.slice(prefix.length, -1)).toSorted();

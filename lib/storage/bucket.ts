@@ -53,6 +53,7 @@ export interface Bucket {
   /** The common prefixes under `prefix`, each whole and ending in `/`. */
   prefixes(prefix: string, send: Send): AsyncIterable<string>;
   versionsAfter?(key: string, versionId: string, send: Send): Promise<string[]>;
+  deletedMs?(key: string, send: Send): Promise<number | undefined>;
   readonly keysPerDelete: number;
   delete(keys: readonly string[], watch: Watch): Promise<unknown>;
 }

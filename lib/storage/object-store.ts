@@ -34,6 +34,8 @@ export interface ObjectStore {
   list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo>;
   /** In a versioned bucket, the versions of `key` that came after this one. */
   versionsAfter?(key: string, versionId: string): Promise<string[]>;
+  /** In a versioned bucket, when `key` was deleted, unless it has been written since. */
+  deletedMs?(key: string): Promise<number | undefined>;
   /** The names of the folders directly under `prefix`. */
   listFolders(prefix: string): Promise<string[]>;
 

@@ -16,6 +16,7 @@ export function prefixed(store: ObjectStore, prefix: string): ObjectStore {
         yield inner(object);
     },
     versionsAfter: async (key, versionId) => (await store.versionsAfter?.(prefix + key, versionId)) ?? [],
+    deletedMs: async (key) => store.deletedMs?.(prefix + key),
     listFolders: (folder) => store.listFolders(prefix + folder),
     put: (key, bytes) => store.put(prefix + key, bytes),
     putFrom: async (key, path) => inner(await store.putFrom(prefix + key, path)),

@@ -144,6 +144,13 @@ class S3Bucket implements Bucket {
     return later;
   }
 
+  async deletedMs(key: string, send: Send): Promise<number | undefined> {
+    // A key comes before all that start with it, and its newest version or delete marker comes first.
+    const input = { Bucket: this.#name, Prefix: key, MaxKeys: 1 };
+    const { DeleteMarkers = [] } = await send(() => this.#client.send(new ListObjectVersionsCommand(input)));
+    return DeleteMarkers.find(({ Key, IsLatest }) => Key === key && IsLatest)?.LastModified?.getTime();
+  }
+
   async delete(keys: readonly string[]): Promise<void> {
     const Delete = { Objects: keys.map((key) => ({ Key: key })), Quiet: true };
     // S3 reports the keys that it failed on inside a 200.

@@ -127,7 +127,7 @@ export async function lostLoadFaults({ log, runtime }: Table, latest: Snapshot):
     ({ file, entries }) =>
       entries
         .filter((entry) => isLive(entry, latest) && entry.rows && !entry.isMerged)
-        .map(({ sha256, version = -1 }) => ({ file, sha256, version })),
+        .map(({ sha256, loadedAs, version = -1 }) => ({ file, sha256: loadedAs?.sha256 ?? sha256, version })),
   );
   const faults = await inParallel(
     groupBy(loads, ({ version }) => String(version)),

@@ -241,3 +241,16 @@ test("a log entry's event writes the checkpoint that is due, and other keys do n
   });
   expect([(await after(entry, entry)).checkpoints, (await after(entry)).checkpoints]).toEqual([1, 0]);
 });
+
+test('a copy comes back by itself, and is taken back when its original has been deleted', async () => {
+  const t = setUp();
+  await t.upload('t/a.csv', 'id\n1\n');
+  await t.invoke();
+  await t.upload('t/done/a.csv', 'id\n1\n');
+  await t.invoke();
+  expect([await t.column(IDS), t.queue.messages.size]).toEqual([[1, 1], 1]);
+  expect(t.queue.delays.at(-1)).toBeGreaterThan(0);
+  await t.stores.landing.delete(['t/a.csv']);
+  await t.invoke();
+  expect([await t.column(IDS), t.queue.messages.size, t.faults]).toEqual([[1], 0, []]);
+});

@@ -37,14 +37,14 @@ test("partners' files of one name are different files, and share a commit", asyn
   await t.lake.sql(`CREATE ROUTE '*/orders*' TO t`);
   const receipts = await t.dropAll({
     'acme/orders.csv': file(1),
-    'Acme!/orders.csv': file(1),
+    'Acme!/orders.csv': file(4),
     'globex/orders.csv': file(2),
     't/orders.csv': file(3),
   });
   expect(receipts.map(({ status, version }) => [status, version])).toEqual(
     receipts.map(() => ['committed', 0]),
   );
-  expect(await t.column('SELECT id FROM t ORDER BY id')).toEqual([1, 1, 2, 3]);
+  expect(await t.column('SELECT id FROM t ORDER BY id')).toEqual([1, 2, 3, 4]);
   expect(await t.drop('main.T/orders.csv', file(3))).toMatchObject({ status: 'duplicate' });
   const paths = writeFiles(temporaryFolder(), { 'orders.csv': file(2) });
   expect(await t.lake.files.ingest('globex', paths)).toMatchObject([

@@ -94,6 +94,9 @@ test('a versioned bucket is listed by its latest versions, and read by version',
     ['new'],
     [],
   ]);
+  const DeleteMarkers = [{ Key: 'gone.csv', IsLatest: true, LastModified: new Date(7000) }];
+  s3.on(ListObjectVersionsCommand, { MaxKeys: 1 }).resolves({ DeleteMarkers });
+  expect([await store.deletedMs('gone.csv'), await store.deletedMs('gone')]).toEqual([7000, undefined]);
   s3.on(GetObjectCommand, { VersionId: 'old' }).rejects(awsError('NoSuchVersion', 404));
   expect(await store.download('a', join(temporaryFolder(), 'a'), 'old')).toBe(false);
 });
