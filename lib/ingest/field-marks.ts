@@ -7,6 +7,8 @@ export { INFERRED, SPELLED_KEY };
 /** How the column's files have written dates and numbers; `mixed` once two disagreed. */
 export const SEEN_DATE_ORDER = 'silt.dateOrder';
 export const SEEN_DECIMAL_MARK = 'silt.decimalMark';
+/** The unit in which a column of numbers counts its files' durations. For a nested field, its path follows. */
+export const DURATION_UNIT = 'silt.durationUnit';
 
 /** Only while ingest works: another engine gave the field the type `void`, which it keeps until a value comes. */
 const STORED_AS_VOID = 'silt.storedAsVoid';

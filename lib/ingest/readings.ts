@@ -3,6 +3,7 @@
 import { type DecimalMark, Kind, NumberTrait, type Observed } from '../formats/observed.ts';
 import type { DateOrder, Reading } from '../formats/reading.ts';
 import type { StructField } from '../protocol/schema.ts';
+import { durationMarks } from './duration-units.ts';
 import { SEEN_DATE_ORDER, SEEN_DECIMAL_MARK } from './field-marks.ts';
 import { isOnly, NUMERIC, TEMPORAL } from './infer.ts';
 import type { Input, InputColumn } from './input.ts';
@@ -45,7 +46,12 @@ export function readingsOf(
     timeZone: settings.timeZone,
   };
 
-  return ({ origin, observed: seen }, field) => {
+  return ({ origin, index, observed: seen }, field) => {
+    const column = origin === 'cell' ? input.source.columns[index] : undefined;
+    if (column?.durations?.length && field) {
+      const marks = durationMarks(column, field, settings);
+      return { reading: { ...stated, mark: 'plain', durations: column.durations }, marks, notes: [] };
+    }
     if (origin === 'key' || (origin === 'cell' && input.source.format === 'typed'))
       return { reading: { ...stated, mark: 'plain' }, marks: {}, notes: [] };
     const result: ColumnReading = { reading: { ...stated }, marks: {}, notes: [] };

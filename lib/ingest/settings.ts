@@ -39,6 +39,8 @@ export interface Settings {
   timeZone: string;
   dateOrder?: DateOrder;
   decimalMark?: DecimalMark;
+  /** By a column's name or a nested field's path, in lower case: the unit in which its numbers count durations. */
+  durationUnits: Map<string, string>;
   nullValues: string[];
   header?: true | string[];
   footerRows?: number;
@@ -94,6 +96,7 @@ const RULES: Record<string, PropertyRule> = {
   ),
   dateFormat: succeeds("'DMY', 'MDY', 'YMD' or a pattern such as 'dd/MM/yyyy'", dateOrderOf),
   decimalMark: oneOf('.', ','),
+  durationUnit: matching("a list such as 'took:ns', of s, ms, us or ns", /^([^,]+: *[mun]?s *(,|$))+$/),
   nullValues: matching("a list such as 'N/A,-'", /^/),
   header: {
     expected: "'true' or a list of names",
@@ -162,6 +165,7 @@ export function settingsOf(configuration: Configuration): Settings {
     timeZone: get('timeZone') ?? 'UTC',
     dateOrder: dateFormat === undefined ? undefined : dateOrderOf(dateFormat),
     decimalMark: get('decimalMark') as DecimalMark | undefined,
+    durationUnits: new Map(pairsOf(get('durationUnit'))),
     nullValues: listOf(get('nullValues')),
     header: header === undefined ? undefined : header.toLowerCase() === 'true' || listOf(header),
     footerRows: footerRows === undefined ? undefined : Number(footerRows),

@@ -12,6 +12,7 @@ import { withSchema } from '../table/definition.ts';
 import { checkedRows } from '../table/rules.ts';
 import { type StagedFile, stageFiles } from '../table/write.ts';
 import { convertedRows, groupFiles, omittedFrom } from './convert.ts';
+import { assertUnitsKnown } from './duration-units.ts';
 import { explainMisfit, isFileFault } from './explain.ts';
 import type { Depth, Input } from './input.ts';
 import { dataFields, isLineage } from './lineage.ts';
@@ -83,6 +84,7 @@ export class Stager {
     await observe(this.#session, inputs, depth, dataFields(emptyPlan(this.#target).fields), settings);
     if (this.#options.isOneExport) poolObserved(inputs);
     const plan = inputs.reduce((sofar, input) => planFile(sofar, input, this.#target), start);
+    await assertUnitsKnown(this.#session, this.#options.kept, plan, this.#target);
     const { limits } = this.#session;
     const changed =
       this.#options.planned ?? withSchema(definition, schemaOf(plan), this.#options.runtime.uuid);

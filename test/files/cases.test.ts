@@ -21,6 +21,7 @@ const EVERYDAY = [
   'json-array-cut-after-a-comma',
   'no-header-in-one-column',
   'two-tables-in-one-file',
+  'upsert-of-some-columns',
 ];
 
 function casesIn(folder: string): Case[] {

@@ -143,6 +143,9 @@ describe.each([
   ['arrows', stream],
   ['parquet', parquet],
 ])('durations in .%s files', (extension, write) => {
+  const nested = (child: arrow.Data) =>
+    makeData({ type: new arrow.Struct([item(child.type, 'Took')]), length: child.length, children: [child] });
+
   test('have one spelling whatever their unit, which casts to an interval', async () => {
     const t = testLake();
     for (const [index, unit] of (['SECOND', 'MILLISECOND', 'MICROSECOND', 'NANOSECOND'] as const).entries())
@@ -150,5 +153,41 @@ describe.each([
     expect(await t.rows('SELECT DISTINCT v, epoch(v::INTERVAL) AS s FROM t')).toEqual([
       { v: '36:01:30', s: 129_690 },
     ]);
+  });
+
+  test.each([
+    ['BIGINT', 'v', (data: arrow.Data) => data],
+    ['STRUCT<took: BIGINT>', 'v.took', nested],
+  ])('go into a %s only in the unit of its first file', async (type, value, wrap) => {
+    const t = testLake();
+    const counts = [-(2n ** 63n), -1n, 0n, 1_500_000_000n, 2n ** 63n - 1n];
+    await t.lake.sql(`CREATE TABLE t (v ${type})`);
+    await t.load(`t/a.${extension}`, write(wrap(durations('NANOSECOND', ...counts.slice(0, 2)))));
+    expect(await t.rejection(`t/b.${extension}`, write(wrap(durations('SECOND', 90n))))).toMatch(
+      /in ns, but the file has them in s/,
+    );
+    await t.load(`t/c.${extension}`, write(wrap(durations('NANOSECOND', ...counts.slice(2)))));
+    expect(await t.column(`SELECT ${value}::VARCHAR FROM t ORDER BY t.${value}`)).toEqual(counts.map(String));
+  });
+
+  test('are rejected beside numbers of an unknown unit that arrive with them', async () => {
+    const files = { 't/a.csv': 'v\n90\n', [`t/b.${extension}`]: write(durations('MILLISECOND', 1500n)) };
+    expect(await testLake().dropAll(files)).toMatchObject([
+      { status: 'committed' },
+      { status: 'rejected', error: expect.stringContaining('silt.ingest.durationUnit') },
+    ]);
+  });
+
+  test('go beside numbers of an unknown unit only once it is stated', async () => {
+    const t = testLake();
+    await t.load('t/a.csv', 'v\n90000\n');
+    const [seconds, milliseconds] = [write(durations('SECOND', 90n)), write(durations('MILLISECOND', 1500n))];
+    expect(await t.rejection(`t/b.${extension}`, milliseconds)).toContain(
+      "'silt.ingest.durationUnit' = 'v:ms'",
+    );
+    await t.set('durationUnit', 'v:ms');
+    await t.rejection(`t/c.${extension}`, seconds);
+    await t.load(`t/d.${extension}`, milliseconds);
+    expect(await t.column('SELECT v FROM t ORDER BY v')).toEqual([1500, 90_000]);
   });
 });
