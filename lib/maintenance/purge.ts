@@ -19,9 +19,10 @@ import type { Binder } from './condition.ts';
 import { entriesFrom } from './named-files.ts';
 import { unlessUnreadable } from './past-files.ts';
 import { badRowsBinder, badRowsCondition, filesOfBadRows, isBadRowsTable } from './purge-bad-rows.ts';
+import { type Findings, readFindings, type StoredFindings, storeFindings } from './purge-findings.ts';
 import { hasLogToCut, isUnfinished } from './purge-leftovers.ts';
 import { commitPurge, deleteTraces, groupsOf } from './purge-steps.ts';
-import { Search, type Traces } from './purge-traces.ts';
+import { Search } from './purge-traces.ts';
 import { countRows } from './rewrite.ts';
 
 export interface PurgeOptions extends WriteOptions {
@@ -37,17 +38,10 @@ export interface PurgeOptions extends WriteOptions {
 }
 
 /** What a purge did to one table, or would do. */
-export interface Purged {
+export interface Purged extends Findings {
   table: string;
   version: number;
   numDeletedRows: number;
-  /** Such as `0 to 12`. Tags that are free of the rows stay. */
-  lostVersions: string | null;
-  lostTags: string[];
-  landingFiles: string[];
-  quarantinedFiles: string[];
-  /** Tables that still hold the rows, or may. */
-  otherTables: string[];
 }
 
 async function purgeOne(
@@ -59,8 +53,10 @@ async function purgeOne(
   const { dryRun, signal, userName } = options;
   const startMs = table.runtime.now();
   if (!dryRun) await table.publisher.finishClaims(table.log);
-  let seen: { base: Snapshot; traces: Traces; holders: Holders; endsHistory: boolean } | undefined;
-  const { version, rows } = await transact(table, { userName }, async (latest, commit) => {
+  // The hash of the script stays out of the log, since the erased values could be guessed from it.
+  const request = dryRun ? undefined : options.request && { key: options.request.key, sha256: '' };
+  let seen: { holders: Holders; findings: StoredFindings } | undefined;
+  const { version, rows } = await transact(table, { userName, request }, async (latest, commit) => {
     const base = latest ?? mustExist(table, latest);
     assertWritable(table.name, base);
     const sources = search.evidence.sourceFiles.size;
@@ -74,33 +70,53 @@ async function purgeOne(
     const isKnown = seen && search.evidence.sourceFiles.size === sources;
     // Before the commit: afterwards no row is left to say where it came from.
     const holders = (isKnown && seen?.holders) || (await options.holders(table, search.evidence));
-    seen = { base, traces, holders, endsHistory: traces.isFound || isResumed };
-    if (seen.endsHistory && !dryRun) return commitPurge(table, search, base, traces, commit, signal);
+    const endsHistory = traces.isFound || isResumed;
+    const oldest = Math.max(
+      horizonOf(base),
+      firstVersion(base.metadata),
+      (await entriesFrom(base, 0))[0]?.version ?? 0,
+    );
+    const findings = {
+      lostVersions: endsHistory ? `${oldest} to ${base.version}` : null,
+      lostTags: traces.tags,
+      landingFiles: holders.landing,
+      quarantinedFiles: holders.quarantined,
+      otherTables: await lendersOf(catalog, traces.borrowed),
+    };
+    const remember = async (): Promise<void> => {
+      seen = { holders, findings: { ...findings, uncommitted: endsHistory ? traces.uncommitted : [] } };
+      if (request) await storeFindings(table, request.key, seen.findings);
+    };
+    if (endsHistory && !dryRun)
+      return commitPurge(
+        table,
+        search,
+        base,
+        traces,
+        (...change) => remember().then(() => commit(...change)),
+        signal,
+      );
     let count = 0;
     for (const group of groupsOf(table, base, traces.live))
       count += await search.withCondition(base, ({ session, edit }, condition) =>
         countRows(session, base, group, { alias: edit.alias, condition }),
       );
+    await remember();
     return { version: base.version, rows: count };
   });
-  const { base, traces, holders, endsHistory } = present(seen);
-  const oldest = Math.max(
-    horizonOf(base),
-    firstVersion(base.metadata),
-    (await entriesFrom(base, 0))[0]?.version ?? 0,
-  );
+  const { uncommitted, ...findings } = seen?.findings ?? (await readFindings(table, present(request).key));
+  const endsHistory = findings.lostVersions !== null;
+  // A repeat only finishes the deleting, if the first try left any.
+  const mustDelete = seen
+    ? endsHistory || search.evidence.isResumed
+    : await hasLogToCut(present(await table.log.latest()));
   // Past the commit, it is too late to cancel.
-  if (!dryRun && (endsHistory || search.evidence.isResumed))
-    await deleteTraces(catalog, table, endsHistory ? traces.uncommitted : [], startMs, { userName });
+  if (!dryRun && mustDelete) await deleteTraces(catalog, table, uncommitted, startMs, { userName });
   return {
     table: table.name,
     version: dryRun || !endsHistory ? version : purgedAt(present(await table.log.latest())),
     numDeletedRows: rows,
-    lostVersions: endsHistory ? `${oldest} to ${base.version}` : null,
-    lostTags: traces.tags,
-    landingFiles: holders.landing,
-    quarantinedFiles: holders.quarantined,
-    otherTables: await lendersOf(catalog, traces.borrowed),
+    ...findings,
   };
 }
 

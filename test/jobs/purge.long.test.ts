@@ -55,6 +55,32 @@ test('a step that is tried again does not go back to a PURGE that has ended', as
   expect([outages > 1, await column('SELECT id FROM t ORDER BY id')]).toEqual([true, [1, 3, 9]]);
 });
 
+test('a job that is tried again after its PURGE has committed finishes it, and reports what it erased', async () => {
+  let outages = 0;
+  const { worker, stores, problems } = await setup((method, key) => {
+    if (method === 'delete' && key.includes('.parquet') && outages++ === 0)
+      throw new SiltError('storage_failed', 'The store is down.');
+  });
+  const { job } = (await worker.jobs.sql('json', PURGE)) as any;
+  const [row] = ((await worker.jobs.wait(job.id)).result as any).rows;
+  expect([outages > 1, `${row.version} ${row.numDeletedRows}`, row.landingFiles]).toEqual([
+    true,
+    '1 1',
+    ['t/a.csv'],
+  ]);
+  await stores.landing.delete(['t/a.csv']);
+  expect(await problems()).toEqual([]);
+});
+
+test('a PURGE that is repeated with its key gives its first answer, and erases nothing new', async () => {
+  const { lake, column } = await setup();
+  const first = await lake.sql(PURGE, { idempotencyKey: 'k' });
+  await lake.sql(`INSERT INTO t (id, who) VALUES (9, '${SECRET}')`);
+  expect((await lake.sql(PURGE, { idempotencyKey: 'k' })).rows).toEqual(first.rows);
+  expect(await column('SELECT id FROM t ORDER BY id')).toEqual([1, 3, 9]);
+  expect((await lake.check()).flatMap(({ faults }) => faults)).toEqual([]);
+});
+
 test('the files that hold erased rows are in the status until they are gone or mended', async () => {
   const { lake, stores, rejection, load, problems } = await setup();
   await load('t/c.csv', `id,who\n4,${SECRET}\n`);
