@@ -61,7 +61,12 @@ async function search(
   const read = async (): Promise<[Searched, StoredObject | undefined]> => {
     const stored = await store.get(KEY);
     const remedy = 'Delete it, and it is made again from the log.';
-    return [stored ? parseNote<Searched>(store, stored, remedy) : { through: -1, restores: [] }, stored];
+    return [
+      stored
+        ? parseNote<Searched>(store, stored, remedy, ({ restores }) => !!restores)
+        : { through: -1, restores: [] },
+      stored,
+    ];
   };
   let [noted, stored] = await read();
   const entries = await listCommits(log, noted.through + 1, version);
