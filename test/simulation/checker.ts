@@ -41,9 +41,11 @@ export interface Attempt {
 
 /** Rows that arrive by themselves, as a landing file or a stream's record does, and may share a commit. */
 export interface Parcel {
+  /** What a file gains at its end is another parcel of the same name. */
   name: string;
   rows: Row[];
   isSound: boolean;
+  /** The version that first loaded it. */
   committed?: number;
 }
 
@@ -53,6 +55,8 @@ export class Checker {
   readonly #histories = new Map<string, History>();
   /** For each derived table, the oldest version of the source that it may now reflect. */
   readonly #positions = new Map<string, number>();
+  /** For each version of the source, the parcels that were loaded and that no restore has undone. */
+  readonly #loaded: Set<Parcel>[] = [];
   readonly #scheduler: Scheduler;
   readonly #keptMs: number;
 
@@ -105,6 +109,13 @@ export class Checker {
       throw new Violation(`An acknowledged write is not there: ${name} was told version ${version}.`);
   }
 
+  /** The same for a statement of a job, which does not say at which version. */
+  finished({ name, write }: Attempt): void {
+    const isIdle = ({ rows }: Version) => textOf(write.apply(rows)) === textOf(rows);
+    if (write.committed === undefined && !this.history().versions.slice(write.since).some(isIdle))
+      throw new Violation(`An acknowledged write is not there: ${name}.`);
+  }
+
   refused(attempt: Attempt): void {
     attempt.isRefused = true;
     if (attempt.committed !== undefined)
@@ -122,7 +133,11 @@ export class Checker {
   #checkCommit(version: Version): void {
     const { number, info, rows } = version;
     const before = this.history().versions[number - 1]?.rows ?? [];
-    const attempt = this.attempts.get(info.userName ?? '');
+    // The statements of a job have one user, and differ by their operation.
+    const attempt =
+      this.attempts.get(`${info.userName} ${info.operation}`) ?? this.attempts.get(info.userName ?? '');
+    const follows = info.operation === 'RESTORE' ? Number(info.operationParameters!.version) : number - 1;
+    this.#loaded[number] = new Set(this.#loaded[follows]);
     const expected = attempt
       ? this.#applyAttempt(attempt, number, before)
       : this.#applyParcels(version, before);
@@ -148,15 +163,26 @@ export class Checker {
     const copies = (among: Row[], { rows: [first] }: Parcel) =>
       among.filter(({ id }) => id === first!.id).length;
     const loaded = this.parcels.filter((parcel) => copies(rows, parcel) > copies(before, parcel));
+    // After a restore, only a fresh upload brings a file back, and then with all its rows.
+    const fresh = loaded.filter(({ committed }) => committed === undefined).map(({ name }) => name);
+    const standing = this.#loaded[number]!;
     for (const parcel of loaded) {
       if (!parcel.isSound)
         throw new Violation(`A refused write is there: ${parcel.name}, in version ${number}.`);
-      if (parcel.committed !== undefined)
+      if (standing.has(parcel) || !fresh.includes(parcel.name))
         throw new Violation(
           `A write is there twice: ${parcel.name}, in versions ${parcel.committed} and ${number}.`,
         );
-      parcel.committed = number;
+      parcel.committed ??= number;
+      standing.add(parcel);
     }
+    const skipped = this.parcels.find(
+      (parcel, index) =>
+        !standing.has(parcel) &&
+        this.parcels.slice(index).some((later) => later.name === parcel.name && loaded.includes(later)),
+    );
+    if (skipped)
+      throw new Violation(`A file is there in part: version ${number} has only the end of ${skipped.name}.`);
     return [...before, ...loaded.flatMap((parcel) => parcel.rows)];
   }
 

@@ -12,7 +12,12 @@ export interface FileAction {
 }
 
 export interface Action {
-  commitInfo?: { operation: string; timestamp: number; userName?: string };
+  commitInfo?: {
+    operation: string;
+    timestamp: number;
+    userName?: string;
+    operationParameters?: Record<string, string>;
+  };
   metaData?: { schemaString: string; configuration: Record<string, string> };
   txn?: { appId: string; version: number };
   add?: FileAction;

@@ -17,6 +17,10 @@ export const EXERCISED = [
   'write refused',
   'file landed',
   'bad file landed',
+  'file grown',
+  'job succeeded',
+  'job cancelled',
+  ...['nothing', 'table', 'view', 'registered'].map((holder) => `name passed to: ${holder}`),
   ...['WRITE', 'UPDATE', 'MERGE', 'OPTIMIZE', 'VACUUM', 'refresh', 'foreign'].map(
     (kind) => `commit: ${kind}`,
   ),

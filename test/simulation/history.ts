@@ -90,7 +90,9 @@ export class History {
       actions.flatMap((action) => action[kind] ?? []) as NonNullable<Action[K]>[];
     const previous = this.versions.at(-1);
     const metaData = all('metaData')[0] ?? previous!.metaData;
-    const columns = JSON.parse(metaData.schemaString).fields.map(({ name }: { name: string }) => name);
+    const columns = JSON.parse(metaData.schemaString)
+      .fields.map(({ name }: { name: string }) => name)
+      .filter((name: string) => !['_source_file', '_ingested_at'].includes(name));
     const files = new Map(previous?.files);
     for (const remove of all('remove')) files.delete(fileId(remove));
     for (const add of all('add'))

@@ -1,6 +1,8 @@
 // What happens in a run: bursts of work under faults, hours or days apart, and then a calm.
 import { foreignAppend } from './actors/foreign.ts';
 import { Ingest } from './actors/ingest.ts';
+import { driveJob, scriptJob } from './actors/jobs.ts';
+import { reuseName } from './actors/names.ts';
 import { read, readChanges, readRetained } from './actors/readers.ts';
 import { maintain, optimize, refresh, sendCommitEvents, vacuum } from './actors/upkeep.ts';
 import * as writers from './actors/writers.ts';
@@ -20,7 +22,7 @@ async function createTables(world: World): Promise<void> {
   const { settings } = world;
   const upkeep = `'delta.deletedFileRetentionDuration' = 'interval ${settings.fileHours} hours', 'delta.logRetentionDuration' = 'interval ${settings.logHours} hours', 'delta.checkpointInterval' = '${settings.checkpointInterval}', 'silt.maintain.minFiles' = '4'`;
   const script = [
-    `CREATE TABLE t (id BIGINT, part BIGINT, n BIGINT) ${settings.isPartitioned ? 'PARTITIONED BY (part)' : ''} TBLPROPERTIES (${upkeep}, 'delta.enableDeletionVectors' = '${settings.hasVectors}', 'delta.enableChangeDataFeed' = '${settings.hasChangeFeed}')`,
+    `CREATE TABLE t (id BIGINT, part BIGINT, n BIGINT${settings.hasLineage ? ', _source_file STRING, _ingested_at TIMESTAMP' : ''}) ${settings.isPartitioned ? 'PARTITIONED BY (part)' : ''} TBLPROPERTIES (${upkeep}, 'delta.enableDeletionVectors' = '${settings.hasVectors}', 'delta.enableChangeDataFeed' = '${settings.hasChangeFeed}')`,
     ...settings.derived.map((name) =>
       DERIVED[name]!.create.replace('%properties', `TBLPROPERTIES (${upkeep})`),
     ),
@@ -32,6 +34,7 @@ async function createTables(world: World): Promise<void> {
 function cast({ random }: World, ingest: Ingest): Actor[] {
   const weights: [Actor, number][] = [
     [() => ingest.upload(), 5],
+    [() => ingest.grow(), 4],
     [() => ingest.sweep(), 1],
     [writers.append, 4],
     [writers.appendMisfit, 1],
@@ -43,6 +46,8 @@ function cast({ random }: World, ingest: Ingest): Actor[] {
     [writers.insertSum, 1],
     [writers.restore, 1],
     [writers.tag, 1],
+    [scriptJob, 2],
+    [reuseName, 1],
     [foreignAppend, 2],
     [optimize, 2],
     [vacuum, 4],
@@ -102,6 +107,7 @@ export async function scenario(world: World): Promise<void> {
   faults.isOver = true;
   await createTables(world);
   if (settings.hasCommitEvents) sendCommitEvents(world);
+  world.onJob = (job) => world.spawn('a job', random.scale(10, SECOND), () => driveJob(world, job));
   // The worst that a sleeper can wake to is a vacuum, just over or under way.
   world.onLongFreeze = (durationMs) => {
     if (random.chance(0.6))

@@ -1,8 +1,10 @@
 // All that one seed fixes: the table's settings, the machines, and what they share.
 import { hasCode, messageOf, SiltError } from '../../lib/base/errors.ts';
 import { DEFAULT_LIMITS } from '../../lib/base/limits.ts';
+import type { JobRun } from '../../lib/jobs/records.ts';
 import { Lake } from '../../lib/lake/lake.ts';
 import { storesIn } from '../../lib/storage/lake-storage.ts';
+import { prefixed } from '../../lib/storage/prefixed.ts';
 import { Checker, DERIVED } from './checker.ts';
 import { Cloud } from './cloud.ts';
 import type { Row } from './delta-reader.ts';
@@ -29,6 +31,7 @@ function drawSettings(random: Random) {
     taskBytes: random.pick([1, DEFAULT_LIMITS.taskBytes, DEFAULT_LIMITS.taskBytes]),
     machines: random.pick([2, 3, 3]),
     derived: random.pick([[], [], ...Object.keys(DERIVED).map((name) => [name])]),
+    hasLineage: random.chance(0.5),
   };
 }
 
@@ -45,6 +48,7 @@ export class World {
   /** What must end the run. */
   readonly failures: unknown[] = [];
   onCommit: (table: string, version: number) => void = () => undefined;
+  onJob: (job: JobRun) => void = () => undefined;
   onLongFreeze: (durationMs: number) => void = () => undefined;
   readonly #seed: number;
   readonly #scratchFolder: string;
@@ -140,17 +144,18 @@ export class World {
   #boot(): { process: Process; lake: Lake } {
     const process = this.newProcess('lake');
     const { hasLock, hasCommitEvents, taskBytes } = this.settings;
+    const store = this.cloud.storeFor(process);
     const lake = new Lake({
       stores: {
-        ...storesIn(this.cloud.storeFor(process), () =>
-          Promise.reject(new Error('No table lives elsewhere.')),
-        ),
+        ...storesIn(store, async (url) => prefixed(store, `${url.slice(store.url('').length)}/`)),
         lock: hasLock ? this.cloud.lockFor(process) : undefined,
       },
       runtime: process.runtime,
       limits: { ...DEFAULT_LIMITS, taskBytes },
       scratchFolder: this.#scratchFolder,
       hasCommitEvents,
+      startJob: ({ id, run }) =>
+        process.request(`start job ${id}`, 'write', async () => this.onJob({ id, run })),
       onWarning: () => this.scheduler.trace(`${process.name} warns`),
     });
     return { process, lake };

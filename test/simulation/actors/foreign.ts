@@ -33,7 +33,7 @@ function withLock(store: ObjectStore, lock: CommitLock, uuid: () => string): Pub
   };
 }
 
-function parquetOf(rows: Row[], columns: string[]): Buffer {
+export function parquetOf(rows: Row[], columns: string[]): Buffer {
   const columnData = columns.map((name) => ({
     name,
     type: 'INT64' as const,

@@ -9,7 +9,7 @@ import { Queue } from './queue.ts';
 export class Ingest {
   readonly #world: World;
   readonly #queue: Queue<ObjectInfo>;
-  readonly #files = new Map<string, Parcel>();
+  readonly #files = new Map<string, Parcel[]>();
 
   constructor(world: World) {
     this.#world = world;
@@ -21,23 +21,20 @@ export class Ingest {
     });
   }
 
-  async upload(): Promise<void> {
-    const { checker, cloud, random, scheduler } = this.#world;
-    const parcel = {
-      name: `t/${this.#world.serial()}.csv`,
-      rows: this.#world.newRows(),
-      isSound: random.chance(0.85),
-    };
-    const lines = [
-      'id,part,n',
-      ...parcel.rows.map((row) => Object.values(row).join()),
-      parcel.isSound ? '' : '0,0,many\n',
-    ];
-    checker.parcels.push(parcel);
-    this.#files.set(parcel.name, parcel);
-    scheduler.count(parcel.isSound ? 'file landed' : 'bad file landed');
-    await cloud.bucket.put(`landing/${parcel.name}`, Buffer.from(lines.join('\n')));
-    this.#queue.send({ ...(await cloud.bucket.head(`landing/${parcel.name}`))!, key: parcel.name });
+  upload(): Promise<void> {
+    const { random, scheduler } = this.#world;
+    const isSound = random.chance(0.85);
+    scheduler.count(isSound ? 'file landed' : 'bad file landed');
+    return this.#put(`t/${this.#world.serial()}.csv`, isSound);
+  }
+
+  /** Uploads a file again, with more rows at its end. */
+  async grow(): Promise<void> {
+    const { random, scheduler } = this.#world;
+    const sound = [...this.#files].filter(([, [first]]) => first!.isSound);
+    if (sound.length === 0) return this.upload();
+    scheduler.count('file grown');
+    return this.#put(random.pick(sound)[0], true);
   }
 
   async sweep(): Promise<void> {
@@ -53,25 +50,43 @@ export class Ingest {
   /** The events alone must have seen to every file. */
   async checkFinished(): Promise<void> {
     const { rows } = await this.#world.call('list receipts', (lake) => lake.files.loads());
-    for (const name of this.#files.keys()) {
-      const [receipt, ...others] = rows.filter(({ file }) => file === name);
-      if (!receipt || receipt.status === 'pending' || others.length > 0)
-        throw new Violation(
-          `Work did not finish: ${name} has the receipts ${JSON.stringify([receipt, ...others])}.`,
-        );
-      this.#checkReceipt(receipt);
+    for (const [name, parcels] of this.#files) {
+      const receipts = rows.filter(({ file }) => file === name);
+      const isWaiting =
+        receipts.some(({ status }) => status === 'pending') ||
+        parcels.some(({ isSound, committed }) => isSound && committed === undefined);
+      if (isWaiting || receipts.length === 0 || receipts.length > parcels.length)
+        throw new Violation(`Work did not finish: ${name} has the receipts ${JSON.stringify(receipts)}.`);
+      for (const receipt of receipts) this.#checkReceipt(receipt);
     }
   }
 
+  async #put(name: string, isSound: boolean): Promise<void> {
+    const { checker, cloud } = this.#world;
+    const parcel = { name, rows: this.#world.newRows(), isSound };
+    const parcels = [...(this.#files.get(name) ?? []), parcel];
+    const lines = [
+      'id,part,n',
+      ...parcels.flatMap(({ rows }) => rows.map((row) => Object.values(row).join())),
+      isSound ? '' : '0,0,many\n',
+    ];
+    checker.parcels.push(parcel);
+    this.#files.set(name, parcels);
+    await cloud.bucket.put(`landing/${name}`, Buffer.from(lines.join('\n')));
+    this.#queue.send({ ...(await cloud.bucket.head(`landing/${name}`))!, key: name });
+  }
+
   #checkReceipt({ file, status, version, error }: FileReceipt): void {
-    const { isSound, committed } = this.#files.get(file)!;
-    // A restore makes a load `removed`.
-    const isRight = isSound
-      ? ['committed', 'duplicate', 'removed'].includes(status) && version === committed
+    const parcels = this.#files.get(file)!;
+    const versions = parcels.map(({ committed }) => committed);
+    // A restore makes a load `removed`, and an upload that a longer one overtook is `superseded`.
+    const isRight = parcels[0]!.isSound
+      ? (['committed', 'duplicate', 'removed'].includes(status) && versions.includes(version ?? undefined)) ||
+        (status === 'superseded' && parcels.length > 1)
       : status === 'rejected';
     if (!isRight)
       throw new Violation(
-        `A receipt is wrong: ${file} is ${status} (${error ?? version}), and was loaded in ${committed}.`,
+        `A receipt is wrong: ${file} is ${status} (${error ?? version}), and was loaded in ${versions.join()}.`,
       );
   }
 }

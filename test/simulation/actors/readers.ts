@@ -9,7 +9,7 @@ async function query(world: World, history: History, asOf?: Version): Promise<vo
   const oldest = asOf ?? history.newest;
   // A filter has files skipped by their statistics.
   const least = history.name === SOURCE && world.random.chance(0.3) ? world.random.below(100) : undefined;
-  const sql = `FROM ${history.name}${asOf ? ` VERSION AS OF ${asOf.number}` : ''}${least === undefined ? '' : ` WHERE n >= ${least}`}`;
+  const sql = `SELECT ${history.name === SOURCE ? 'id, part, n' : '*'} FROM ${history.name}${asOf ? ` VERSION AS OF ${asOf.number}` : ''}${least === undefined ? '' : ` WHERE n >= ${least}`}`;
   const { rows } = await world.call(sql, (lake) => lake.sql(sql));
   const candidates = asOf ? [asOf] : history.versions.slice(oldest.number);
   world.checker.read(

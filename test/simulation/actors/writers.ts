@@ -107,21 +107,22 @@ export function overwrite(world: World): Promise<void> {
 }
 
 /** No two of these commute, so a lost update or a wrong order shows in the rows. */
-export function update(world: World): Promise<void> {
+export function updating(world: World): Request {
   const [rest, step] = [world.random.below(3), world.serial()];
   const sql = `UPDATE t SET n = (3 * n + ${step}) % 1009 WHERE id % 3 = ${rest}`;
   const apply = (rows: Row[]) =>
     rows.map((row) => (row.id! % 3 === rest ? { ...row, n: (3 * row.n! + step) % 1009 } : row));
-  return perform(world, statement(sql, apply));
+  return statement(sql, apply);
 }
 
-export function remove(world: World): Promise<void> {
+export function deletion(world: World): Request {
   const rest = world.random.below(4);
-  return perform(
-    world,
-    statement(`DELETE FROM t WHERE n % 4 = ${rest}`, (rows) => rows.filter(({ n }) => n! % 4 !== rest)),
-  );
+  return statement(`DELETE FROM t WHERE n % 4 = ${rest}`, (rows) => rows.filter(({ n }) => n! % 4 !== rest));
 }
+
+export const update = (world: World) => perform(world, updating(world));
+
+export const remove = (world: World) => perform(world, deletion(world));
 
 /** Racing merges share their few keys, so each must see whether another has inserted one. */
 export function merge(world: World): Promise<void> {
@@ -130,7 +131,7 @@ export function merge(world: World): Promise<void> {
     part: 1,
     n: world.serial(),
   }));
-  const sql = `MERGE INTO t USING (VALUES ${tuples(source)}) AS s(id, part, n) ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = (2 * t.n + s.n) % 1009 WHEN NOT MATCHED THEN INSERT *`;
+  const sql = `MERGE INTO t USING (VALUES ${tuples(source)}) AS s(id, part, n) ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = (2 * t.n + s.n) % 1009 WHEN NOT MATCHED THEN INSERT (id, part, n) VALUES (s.id, s.part, s.n)`;
   const apply = (rows: Row[]) => [
     ...rows.map((row) => {
       const match = source.find(({ id }) => id === row.id);
@@ -159,7 +160,10 @@ export function insertSum(world: World): Promise<void> {
     ...rows,
     { id, part: 0, n: rows.reduce((sum, { n }) => sum + n!, 0) % 1009 },
   ];
-  return perform(world, statement(`INSERT INTO t SELECT ${id}, 0, coalesce(sum(n), 0) % 1009 FROM t`, apply));
+  return perform(
+    world,
+    statement(`INSERT INTO t (id, part, n) SELECT ${id}, 0, coalesce(sum(n), 0) % 1009 FROM t`, apply),
+  );
 }
 
 /** A recent version, which vacuum may be about to let go. */
