@@ -8,10 +8,10 @@ import { readCsvLayout } from './csv-layout.ts';
 import { scanRow } from './csv-syntax.ts';
 import { dataRows } from './csv.ts';
 import { transcode } from './decode.ts';
-import { inspect, isJsonText } from './open.ts';
+import { inspect, isJsonText, textFormat } from './open.ts';
 import { countLineEnds, CR, LF, type TextRecord } from './records.ts';
-import { lineAt, type ResumePoint, textFormat } from './resume.ts';
-import type { SourceOptions } from './source.ts';
+import { lineAt } from './resume.ts';
+import type { ResumePoint, SourceOptions } from './source.ts';
 
 /** What was loaded from the file's first `size` bytes. `rows` includes `badRows`. */
 export interface LoadedStart {

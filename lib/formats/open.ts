@@ -5,7 +5,7 @@ import { readRange } from '../base/files.ts';
 import type { Session } from '../engine/session.ts';
 import { withoutBadLines, withoutBadRows } from './bad-records.ts';
 import { readCsvLayout } from './csv-layout.ts';
-import { openCsvAs } from './csv.ts';
+import { openCsvAs, type RowsLayout } from './csv.ts';
 import {
   assertFileSize,
   compressionOf,
@@ -16,6 +16,7 @@ import {
 } from './decode.ts';
 import { openJsonFile } from './json.ts';
 import { openParquetFile } from './parquet.ts';
+import { jsonFrom, rowsAfter } from './resume.ts';
 import { badFile, type Source, type SourceOptions } from './source.ts';
 
 type Format = 'csv' | 'tsv' | 'json' | 'parquet' | 'arrow' | 'xlsx';
@@ -59,6 +60,13 @@ export function binaryFormat(head: Buffer): Format | undefined {
   if (magic.startsWith('PAR1')) return 'parquet';
   if (magic.startsWith('PK\x03\x04')) return 'xlsx';
   return magic === 'ARROW1' || magic.startsWith('\xff\xff\xff\xff') ? 'arrow' : undefined;
+}
+
+/** The kind of text that a file holds, if its name says which. `binary` where it is no text. */
+export function textFormat(name: string, head: Buffer): 'csv' | 'tsv' | 'json' | 'binary' | undefined {
+  const named = formatByName(name);
+  const format = named === 'byContent' ? binaryFormat(head) : named;
+  return format === 'parquet' || format === 'arrow' || format === 'xlsx' ? 'binary' : format;
 }
 
 /** Throws if `head` is no UTF-8 text at all. */
@@ -110,20 +118,25 @@ async function openContent(
       'The file is a workbook with a password, or in the old .xls format. Save it as .xlsx, with no password.',
     );
   const format = named === 'byContent' ? binaryFormat(file.head) : named;
-  if (format === 'parquet') return openParquetFile(session, file.path, file.size);
-  if (format === 'arrow') return (await import('./arrow-input.ts')).openArrow(session, file.path);
-  if (format === 'xlsx') return (await import('./xlsx/open.ts')).openXlsx(session, file, options);
+  const { onBadRecord, footerRows = 0, resumeAt } = options;
+  const rest = (source: Source): Source => (resumeAt ? rowsAfter(source, resumeAt.rows) : source);
+  if (format === 'parquet') return rest(await openParquetFile(session, file.path, file.size));
+  if (format === 'arrow') return rest(await (await import('./arrow-input.ts')).openArrow(session, file.path));
+  if (format === 'xlsx') return rest(await (await import('./xlsx/open.ts')).openXlsx(session, file, options));
 
   if (options.encoding !== 'utf-8')
     file = await inspect(await transcode(session, file.path, options.encoding));
-  const { onBadRecord, footerRows = 0 } = options;
-  if (isJsonText(format, file.head))
-    return openJsonFile(
-      session,
-      onBadRecord ? await inspect(await withoutBadLines(session, file, onBadRecord)) : file,
-    );
-  const layout = await readCsvLayout(session, file, format === 'tsv' ? '\t' : ',', options);
-  if (onBadRecord)
-    file = await inspect(await withoutBadRows(session, file.path, layout, footerRows, onBadRecord));
-  return openCsvAs(session, file, layout, footerRows);
+  if (isJsonText(format, file.head)) {
+    let path = resumeAt ? await jsonFrom(session, file.path, resumeAt) : file.path;
+    if (onBadRecord) path = await withoutBadLines(session, { path, head: file.head }, onBadRecord);
+    const source = await openJsonFile(session, path === file.path ? file : await inspect(path));
+    // The start of such a copy may be all blank lines, and tell nothing of how its records are framed.
+    return (resumeAt && (await source.repair?.())) ?? source;
+  }
+  const whole = await readCsvLayout(session, file, format === 'tsv' ? '\t' : ',', options);
+  const layout = resumeAt ? { ...whole, firstDataLine: resumeAt.line, isHeaderFirst: false } : whole;
+  const placed: RowsLayout = { ...layout, firstDataOffset: resumeAt?.offset };
+  if (!onBadRecord) return openCsvAs(session, file, placed, footerRows);
+  const sifted = await inspect(await withoutBadRows(session, file.path, placed, footerRows, onBadRecord));
+  return openCsvAs(session, sifted, layout, footerRows);
 }

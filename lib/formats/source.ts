@@ -13,6 +13,15 @@ export interface BadRecord {
   reason: string;
 }
 
+/** The start of a row, in the three measures that the formats go by. */
+export interface ResumePoint {
+  /** How many rows lie before it, bad ones included. */
+  rows: number;
+  /** In the file's text as UTF-8. */
+  offset: number;
+  line: number;
+}
+
 /** What a table's settings say about reading bytes. */
 export interface SourceOptions {
   /** The file's content, where it has been decompressed already. */
@@ -25,6 +34,8 @@ export interface SourceOptions {
   nullValues: string[];
   /** Is told of each malformed record, which is then left out instead of rejecting the file. */
   onBadRecord?: (record: BadRecord) => void;
+  /** Only the rows from here on are read. How the file is laid out still comes from its start. */
+  resumeAt?: ResumePoint;
   /** The headers that the table knows, in lower case. They tell a header from a title or from data. */
   knownHeaders: ReadonlySet<string>;
 }

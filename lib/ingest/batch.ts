@@ -1,8 +1,8 @@
 // Stages some claims, and commits those that are sound.
 import { present, sum } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import type { SiltError } from '../base/errors.ts';
-import type { ResumePoint } from '../formats/resume.ts';
+import { hasCode, type SiltError } from '../base/errors.ts';
+import type { ResumePoint } from '../formats/source.ts';
 import type { Load } from '../protocol/actions.ts';
 import { withSuperseded } from '../receipts/ended-loads.ts';
 import { type Entry, isLive } from '../receipts/receipt.ts';
@@ -273,7 +273,9 @@ export async function commitBatch(
   later: Ordered['later'] = [],
 ): Promise<boolean> {
   for (const claim of batch.filter(({ isGrown }) => isGrown)) {
-    const outcome = await resume(attempt, claim).catch(asFault);
+    const outcome = await resume(attempt, claim).catch((error: unknown) =>
+      hasCode(error, 'append_only') ? error : asFault(error),
+    );
     if (outcome === 'cutBack') return true;
     if (outcome instanceof Error) {
       await attempt.claims.reject(claim, outcome);

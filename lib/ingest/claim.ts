@@ -1,4 +1,4 @@
-import type { ResumePoint } from '../formats/resume.ts';
+import type { ResumePoint } from '../formats/source.ts';
 import type { Load } from '../protocol/actions.ts';
 import type { Entry, ReadReceipt } from '../receipts/receipt.ts';
 import { type Content, type Hashes, partsOf } from './content.ts';

@@ -155,7 +155,11 @@ export async function decide(upload: Case): Promise<Decision> {
   const grown = loads.filter((entry) => upload.starts.includes(entry));
   // Rows that cannot be found were the user's to delete, and must not stop the file's next growth.
   const untraced =
-    latest && hasLineage(latest.schema) ? grown.filter((entry) => lacksTrace(entry, latest)) : [];
+    latest && hasLineage(latest.schema)
+      ? loads.filter(
+          (entry) => (grown.includes(entry) || entry.sha256 === content.sha256) && lacksTrace(entry, latest),
+        )
+      : [];
   if (delivery.isForced) return load(upload, replacesAll ? loads : untraced);
 
   const same = loads.findLast(({ sha256 }) => sha256 === content.sha256);
@@ -182,16 +186,20 @@ export async function decide(upload: Case): Promise<Decision> {
     if (replacesAll || (await upload.isStartOf(later))) return { action: 'supersede', by: later };
   const isGrown = grown.length > 0 && (!replacesAll || grown.length === loads.length);
   if (replacesAll) return load(upload, loads, isGrown);
-  // Several, where a loaded file is being written again from its start, and its writer has paused.
   const earlier = bySize(same ? [...grown, same] : grown);
   const continues = bySize([...staysOut(upload.starts, delivery, receipt, latest), ...earlier]).at(-1);
+  // These are pieces of the longest: it was being written again from its start, and its writer paused.
+  const pieces = earlier.filter(
+    (entry) => entry.sha256 !== earlier.at(-1)?.sha256 && orderOf(entry) > orderOf(earlier.at(-1) ?? entry),
+  );
   const goOn = (): Decision => {
-    const decision = load(upload, earlier.slice(0, -1), true);
-    return decision.action === 'load' ? { ...decision, replaces: earlier, continues } : decision;
+    const decision = load(upload, pieces, true);
+    const replaces = [...pieces, ...earlier.slice(-1)];
+    return decision.action === 'load' ? { ...decision, replaces, continues } : decision;
   };
-  // Under a key, the shorter of several has overwritten the rows of the longer.
+  // Under a key, a piece has overwritten rows of the whole.
   if (key.length > 0)
-    return continues && !same && earlier.length < 2 ? goOn() : load(upload, earlier, isGrown);
+    return continues && !same && pieces.length === 0 ? goOn() : load(upload, earlier, isGrown);
 
   if (loads.some(({ isMerged }) => isMerged)) {
     const message = `RESTORE brought back rows from an upload of this name that is too old to compare it with. Let it replace all the rows of this name with ${setting('mode', 'replace')} and run silt retry, or add its rows with silt ingest --force.`;

@@ -1,7 +1,7 @@
 // The rows that a grown file brought before: as the table has them, and as its earlier bytes give them.
 import { SiltError } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
-import type { ResumePoint } from '../formats/resume.ts';
+import type { ResumePoint } from '../formats/source.ts';
 import { liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { stagedRows } from '../table/rows/target.ts';

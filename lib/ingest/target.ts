@@ -2,8 +2,7 @@
 import { SiltError } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
 import { openSource } from '../formats/open.ts';
-import { openRest, type ResumePoint } from '../formats/resume.ts';
-import type { SourceOptions } from '../formats/source.ts';
+import type { ResumePoint, SourceOptions } from '../formats/source.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Configuration } from '../protocol/actions.ts';
 import { assertWritable } from '../protocol/features.ts';
@@ -75,15 +74,13 @@ export async function openInput(
   onBadRecord?: SourceOptions['onBadRecord'],
 ): Promise<Input> {
   const { mirror } = settings;
-  const options: SourceOptions = {
+  const { source: opened, unpacked } = await openSource(session, file.path, file.name, {
     ...sourceOptions(table, { definition, settings }),
     unpacked: file.unpacked,
+    resumeAt: file.resumeAt,
     // Among envelopes, `null` is a tombstone.
     onBadRecord: onBadRecord && ((bad) => (mirror && bad.text === 'null' ? undefined : onBadRecord(bad))),
-  };
-  const { source: opened, unpacked } = file.resumeAt
-    ? await openRest(session, file.path, file.name, options, file.resumeAt)
-    : await openSource(session, file.path, file.name, options);
+  });
   const source = mirror
     ? await openEnvelopes(session, table.name, { definition, settings }, mirror, opened, onBadRecord)
     : opened;
