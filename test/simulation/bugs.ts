@@ -27,8 +27,8 @@ export const BUGS: Bug[] = [
   {
     name: 'skipped-conflict-rule',
     file: 'lib/protocol/conflicts.ts',
-    right: "if (reads.files && winner.addsData) return 'rows were added';",
-    wrong: '',
+    right: 'reads.files && winner.addsData &&',
+    wrong: 'false &&',
     seed: 7,
   },
   {
