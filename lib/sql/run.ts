@@ -1,3 +1,4 @@
+import { present } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
 import { referToAthena } from '../catalog/athena.ts';
 import type { Catalog } from '../catalog/catalog.ts';
@@ -9,7 +10,7 @@ import type { JobOptions } from '../jobs/job.ts';
 import { bindParameters, type Parameters } from '../query/parameters.ts';
 import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
 import { checkSyntax } from '../query/syntax.ts';
-import { located, splitStatements, type Token, tokenize } from '../query/tokens.ts';
+import { splitStatements, type Token, tokenize } from '../query/tokens.ts';
 import type { WriteOptions } from '../table/transact.ts';
 import { ADMIN_COMMANDS } from './admin/maintenance.ts';
 import { SHOW_COMMANDS } from './admin/show.ts';
@@ -150,8 +151,9 @@ export async function runScript<T>(
       return await sinkListing(catalog, { columns, rows }, to);
     } catch (cause) {
       if (!(cause instanceof SiltError) || index === 0) throw cause;
+      const { line, column } = present(parsed.place);
       const message = `Statement ${index + 1} failed, after those before it ran: ${cause.message}`;
-      throw located(new SiltError(cause.code, message, { cause }), parsed);
+      throw new SiltError(cause.code, `${message} (It starts at line ${line}, column ${column}.)`, { cause });
     }
   };
   const discard: Sink<object> = (session, { sql }) =>

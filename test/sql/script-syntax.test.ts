@@ -65,6 +65,6 @@ test('a place counts the script as written, whatever its parameters hold', async
 
 test('a statement that fails as it runs is named by its place', async () => {
   await expect(testLake().lake.sql('SELECT 1;\n SELECT * FROM absent')).rejects.toThrow(
-    'At line 2, column 2: Statement 2 failed, after those before it ran',
+    /^Statement 2 failed, after those before it ran: .* starts at line 2, column 2\./,
   );
 });

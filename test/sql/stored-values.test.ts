@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
 import { timeOf } from '../../console/api/result.ts';
+import { field, struct } from '../../lib/protocol/schema.ts';
+import { toSqlType } from '../../lib/values/sql-types.ts';
+import { asInstants, jsonText } from '../../lib/values/value-text.ts';
 import { testLake } from '../support/lake.ts';
 
 test('only an instant prints with a Z, in every text format and at every depth', async () => {
@@ -12,6 +15,15 @@ test('only an instant prints with a Z, in every text format and at every depth',
   expect(JSON.parse(await t.text(sql, 'jsonl'))).toEqual(row);
   expect((await t.lake.sql(sql)).rows).toEqual([row]);
   expect(await t.text(`SELECT i, n, s.n AS l FROM (${sql})`, 'csv')).toBe(`i,n,l\n${i},${n},"[""${n}""]"\n`);
+});
+
+test('the INT96 bounds of a checkpoint, which DuckDB reads with no zone, stay instants', async () => {
+  const { column } = testLake();
+  const type = asInstants(toSqlType(struct([field('minValues', struct([field('at', 'timestamp_ntz')]))])));
+  const stats = "{'minValues': {'at': TIMESTAMP '2026-01-01 10:00'}}";
+  expect(await column(`SELECT ${jsonText('stats', type)} FROM (SELECT ${stats} AS stats)`)).toEqual([
+    '{"minValues":{"at":"2026-01-01T10:00:00Z"}}',
+  ]);
 });
 
 test('the console draws a zoneless time as it is written', () => {
