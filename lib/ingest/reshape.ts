@@ -179,6 +179,21 @@ function retyped(field: StructField, { type, metadata }: StructField): StructFie
   };
 }
 
+/** Whether a column's stored values can all take the type of `wanted`: as text, or from text that has one reading. */
+async function converts(
+  { session, target }: Try,
+  base: Snapshot,
+  field: StructField,
+  wanted: StructField | undefined,
+): Promise<boolean> {
+  const type = typeOf(wanted) ?? '';
+  if (type === 'string') return true;
+  if (!wanted || field.type !== 'string' || !['boolean', 'long', 'date', 'timestamp'].includes(type))
+    return false;
+  const values = widenedValues(base, { ...base, schema: struct([wanted]) }, target.settings.timeZone);
+  return !(await storedMisfit(session, base, values));
+}
+
 /** Undefined where the table's columns are already those that the whole file gives, or cannot become so. */
 export async function reshapeOf(attempt: Try, claim: Claim): Promise<Reshape | undefined> {
   const { session, table, target } = attempt;
@@ -202,12 +217,14 @@ export async function reshapeOf(attempt: Try, claim: Claim): Promise<Reshape | u
   const defined = (change: (field: StructField) => StructField | undefined): Definition =>
     withSchema(definition, merged(base.schema, whole, change), table.runtime.uuid);
   if (claim.resumeAt && !(await isIntact(attempt, base, claim, earlier))) {
-    // The earlier rows keep what has been done to them, and only text can hold any value of theirs.
-    const toText = wrong.filter(({ name }) => typeOf(findField(whole, name)) === 'string');
-    if (toText.length === 0 && !isShort) return undefined;
+    // The earlier rows keep what has been done to them, so their stored values are converted, and not read again.
+    const converted: StructField[] = [];
+    for (const field of wrong)
+      if (await converts(attempt, base, field, findField(whole, field.name))) converted.push(field);
+    if (converted.length === 0 && !isShort) return undefined;
     return {
       definition: defined((field) =>
-        toText.includes(field) ? retyped(field, present(findField(whole, field.name))) : field,
+        converted.includes(field) ? retyped(field, present(findField(whole, field.name))) : field,
       ),
       isReloaded: false,
     };

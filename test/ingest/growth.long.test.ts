@@ -247,6 +247,34 @@ describe('a writer that pauses for longer than the wait', () => {
     expect(await t.held()).toEqual(['2,21', '3,30', '4,AB']);
   });
 
+  test('within a date leaves a column of dates, though a row was deleted meanwhile', async () => {
+    const t = await folderLake();
+    await t.append('id,day\n1,2026-01-01\n2,2026-01-02\n3,2026-0');
+    await t.lake.sql('DELETE FROM t WHERE id = 1');
+    await t.append('1-03\n');
+    expect([(await t.types()).day, await t.held()]).toEqual(['date', ['2,2026-01-02', '3,2026-01-03']]);
+  });
+
+  test.each(['', ", 'silt.ingest.key' = 'id'"])(
+    'within a partition value is mended under deletion vectors, column mapping and a change feed%s',
+    async (key) => {
+      const t = await folderLake(
+        {},
+        `CREATE TABLE t (id INT, city STRING, _source_file STRING, _ingested_at TIMESTAMP) PARTITIONED BY (city)
+          TBLPROPERTIES ('delta.enableDeletionVectors' = 'true', 'delta.columnMapping.mode' = 'name',
+          'delta.enableChangeDataFeed' = 'true', 'silt.ingest.newColumns' = 'add'${key})`,
+      );
+      await t.append('id,zip,city\n1,1,Li\n2,2,Li');
+      await t.append('ma\n');
+      expect(
+        await t.column("SELECT concat_ws(',', id, city, _change_type) FROM table_changes('t', 2) ORDER BY 1"),
+      ).toEqual(['2,Li,delete', '2,Lima,insert']);
+      await t.append('3,AB,Rome\n');
+      expect(await t.held()).toEqual(['1,Li,1', '2,Lima,2', '3,Rome,AB']);
+      expect(await t.lake.check()).toEqual([{ table: 'main.t', faults: [] }]);
+    },
+  );
+
   test('in its header leaves no column behind, though another file came in between', async () => {
     const t = await folderLake();
     await t.append('id,zi');
