@@ -22,7 +22,7 @@ export function sha256OfStarts(path: string, lengths: readonly number[]): Promis
 }
 
 export async function sha256OfChunks(
-  chunks: AsyncIterable<Buffer>,
+  chunks: AsyncIterable<Uint8Array>,
   lengths: readonly number[],
 ): Promise<Map<number, string>> {
   const hashes = new Map<number, string>();

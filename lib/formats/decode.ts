@@ -158,6 +158,18 @@ async function spool(session: Session, chunks: AsyncIterable<Uint8Array>): Promi
   return target;
 }
 
+/** How much of a file's start is looked at to tell it from others. */
+export const HEAD_BYTES = 4096;
+
+/** What a compressed file holds, whether or not that fits this machine's disk. */
+export interface Decompressed {
+  size: number;
+  sha256: string;
+  head: Buffer;
+  /** By length, the hashes of its first bytes. */
+  hashStarts(lengths: number[]): Promise<Map<number, string>>;
+}
+
 export interface Unpacked {
   path: string;
   size: number;

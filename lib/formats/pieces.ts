@@ -68,6 +68,21 @@ function cannotSplit({ wholeFileBytes }: Limits): SiltError {
   );
 }
 
+/** The file after any decompression. `magic` is its first bytes. */
+export async function plainBytesOf(
+  session: Session,
+  file: LargeFile,
+  magic: Buffer,
+  rangeBytes?: number,
+): Promise<AsyncIterable<Uint8Array>> {
+  const compression = compressionOf(magic);
+  if (compression !== 'zstd')
+    return compression ? gunzipped(bytesOf(file, rangeBytes)) : bytesOf(file, rangeBytes);
+  // That decoder cannot wait for its input.
+  if (file.object.size > session.limits.wholeFileBytes) throw cannotSplit(session.limits);
+  return unzstd(await session.localPath(file.store, file.object));
+}
+
 /** The file as UTF-8, in chunks of about `chunkBytes`. */
 async function* textOf(
   session: Session,
@@ -76,17 +91,7 @@ async function* textOf(
   encoding: string,
   chunkBytes: number,
 ): AsyncGenerator<Buffer> {
-  const compression = compressionOf(magic);
-  // That decoder cannot wait for its input.
-  if (compression === 'zstd' && file.object.size > session.limits.wholeFileBytes)
-    throw cannotSplit(session.limits);
-  const stored = bytesOf(file, chunkBytes);
-  const plain =
-    compression === 'zstd'
-      ? unzstd(await session.localPath(file.store, file.object))
-      : compression
-        ? gunzipped(stored)
-        : stored;
+  const plain = await plainBytesOf(session, file, magic, chunkBytes);
   let [held, size, total] = [[] as Uint8Array[], 0, 0];
   for await (const part of encoding === 'utf-8' ? plain : decoded(plain, encoding)) {
     session.throwIfStopped();

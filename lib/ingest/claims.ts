@@ -245,9 +245,10 @@ export class Claims {
     try {
       const read = (isPart?: (file: string) => boolean): Promise<Content> =>
         readContent(this.#session, parcel, parcel.hashes, isPart);
-      return isFolder
-        ? await withoutOldParts({ ...claim, content: await read(belongs) }, settings, read)
-        : { ...claim, content: await read() };
+      if (isFolder) return await withoutOldParts({ ...claim, content: await read(belongs) }, settings, read);
+      const whole = { ...claim, content: await read() };
+      // Only the job can compare such a content with what the table has had.
+      return (await this.#handOver(whole, await whole.content.parts[0]?.excess?.())) ? undefined : whole;
     } catch (error) {
       // With its marker still there, a folder that has lost a file is read again.
       if (!hasErrno(error, 'ENOENT') && !hasCode(error, 'not_found')) await this.#rejectUnread(claim, error);

@@ -4,9 +4,16 @@ import { posix } from 'node:path';
 import { present, sum, toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
+import { readRange } from '../base/files.ts';
 import { sha256, sha256OfChunks, sha256OfFile, sha256OfStarts } from '../base/hash.ts';
 import type { Session } from '../engine/session.ts';
-import { assertFileSize, type Unpacked } from '../formats/decode.ts';
+import {
+  assertFileSize,
+  type Decompressed,
+  HEAD_BYTES,
+  TooLargeToHold,
+  type Unpacked,
+} from '../formats/decode.ts';
 import { startOfFile } from '../formats/grown-text.ts';
 import { unpack } from '../formats/open.ts';
 import { bytesOf } from '../formats/pieces.ts';
@@ -27,6 +34,10 @@ export interface Part {
   hashStarts(lengths: number[]): Promise<Map<number, string>>;
   /** Its content, if it is compressed, sound and not split. */
   unpack(): Promise<Unpacked | undefined>;
+  /** What can be known of that content without holding it, and so also where the file is split. */
+  decompressed(): Promise<Decompressed | undefined>;
+  /** The fault of a content that is too large for this process, though its compressed file is not. */
+  excess?(): Promise<TooLargeToHold | undefined>;
 }
 
 export interface Content {
@@ -57,17 +68,27 @@ async function listFolder(
 }
 
 /** What is wrong with a file is for its load to say. */
-function unpackIfSound(session: Session, path: string): Promise<Unpacked | undefined> {
-  return unpack(session, path).catch((error: unknown) => {
+function ifSound(unpacking: Promise<Unpacked | undefined>): Promise<Unpacked | undefined> {
+  return unpacking.catch((error: unknown) => {
     if (!hasCode(error, 'bad_file', 'limit_exceeded')) throw error;
     return undefined;
   });
 }
 
+async function described(unpacked: Unpacked | undefined): Promise<Decompressed | undefined> {
+  if (!unpacked) return undefined;
+  const { path, ...content } = unpacked;
+  return {
+    ...content,
+    head: await readRange(path, 0, HEAD_BYTES),
+    hashStarts: (lengths) => sha256OfStarts(path, lengths),
+  };
+}
+
 /** By length, the hashes of the first bytes of a compressed file's content. */
 export async function unpackedStarts(part: Part, lengths: number[]): Promise<Map<number, string>> {
-  const unpacked = lengths.length > 0 ? await part.unpack() : undefined;
-  return unpacked ? sha256OfStarts(unpacked.path, lengths) : new Map();
+  const content = lengths.length > 0 ? await part.decompressed() : undefined;
+  return content?.hashStarts(lengths) ?? new Map();
 }
 
 export async function readContent(
@@ -88,6 +109,7 @@ export async function readContent(
         sha256: whole,
         hashStarts: (lengths) => split.hashes(lengths),
         unpack: async () => undefined,
+        decompressed: () => split.decompressed(session),
       };
     }
     assertFileSize(object.size, session.limits);
@@ -97,13 +119,20 @@ export async function readContent(
     const hash = hashes.get(name) ?? (await sha256OfFile(path));
     hashes.set(name, hash);
     let unpacking: Promise<Unpacked | undefined> | undefined;
+    const unpacked = (): Promise<Unpacked | undefined> => (unpacking ??= unpack(session, path));
     return {
       file,
       object,
       path,
       sha256: hash,
       hashStarts: (lengths) => sha256OfStarts(path, lengths),
-      unpack: () => (unpacking ??= unpackIfSound(session, path)),
+      unpack: () => ifSound(unpacked()),
+      excess: () =>
+        unpacked().then(
+          () => undefined,
+          (error: unknown) => (error instanceof TooLargeToHold ? error : undefined),
+        ),
+      decompressed: async () => described(await ifSound(unpacked())),
     };
   });
   const names = parts.map((part) => [part.file.slice(folderOf(delivery.file).length), part.sha256]);
@@ -160,7 +189,7 @@ export async function isStartOf(
     if (own && own.size <= unpacked.size) {
       const path = session.newPath();
       await writeFile(path, bytesOf({ store, object: { ...object, size, versionId: upload } }));
-      const longer = await unpackIfSound(session, path);
+      const longer = await ifSound(unpack(session, path));
       return !!longer && (await sha256OfFile(longer.path, own.size)) === own.sha256;
     }
     if (size <= content.size) return false;

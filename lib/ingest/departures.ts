@@ -7,12 +7,14 @@ const REMEMBERED_MS = 60 * 60 * 1000;
 export interface Departure {
   afterMs: number;
   beforeMs?: number;
+  /** The bucket's own events give this time, as they give that of an upload. */
+  isExact?: boolean;
 }
 
 /** What this process has seen of files leaving landing. Only a versioned bucket keeps a record of that itself. */
 export class Departures {
   readonly #runtime: Runtime;
-  readonly #gone = new Map<string, Required<Departure>>();
+  readonly #gone = new Map<string, { afterMs: number; beforeMs: number }>();
   #listed = { keys: new Set<string>(), atMs: 0 };
 
   constructor(runtime: Runtime) {

@@ -1,12 +1,11 @@
 // What a file holds, whatever its name and however it is compressed.
 import { readRange } from '../base/files.ts';
-import { sha256, sha256OfStarts } from '../base/hash.ts';
-import { compressionOf } from '../formats/decode.ts';
+import { sha256 } from '../base/hash.ts';
+import { compressionOf, HEAD_BYTES } from '../formats/decode.ts';
 import type { Entry } from '../receipts/receipt.ts';
 import type { Part } from './content.ts';
 import type { Delivery } from './delivery.ts';
 
-const HEAD_BYTES = 4096;
 /** Parquet, a workbook and an Arrow file end in a footer, and so cannot grow. */
 const CLOSED_FORMAT = /^(PAR1|PK\p{Cc}{2}|ARROW1)/u;
 /** One JSON record, or else two lines: a header alone is shared by every file of a feed. */
@@ -38,11 +37,11 @@ function headOf({ path, object }: Part, { store }: Pick<Delivery, 'store'>): Pro
     : readRange(path, 0, HEAD_BYTES);
 }
 
-/** A compressed file that is damaged, or too large to unpack here, is known by its own bytes. */
+/** A compressed file that is damaged is known by its own bytes. */
 export async function plainContentOf(part: Part, delivery: Pick<Delivery, 'store'>): Promise<PlainContent> {
   const rawHead = await headOf(part, delivery);
-  const unpacked = compressionOf(rawHead) && (await part.unpack());
-  const head = unpacked ? await readRange(unpacked.path, 0, HEAD_BYTES) : rawHead;
+  const unpacked = compressionOf(rawHead) && (await part.decompressed());
+  const head = unpacked ? unpacked.head : rawHead;
   const own = unpacked ?? { sha256: part.sha256, size: part.object.size };
   const text = head.toString('latin1');
   const canGrow = !CLOSED_FORMAT.test(text) && !compressionOf(head);
@@ -55,7 +54,7 @@ export async function plainContentOf(part: Part, delivery: Pick<Delivery, 'store
     canGrow,
     async continues(contents) {
       const sizes = contents.flatMap(({ size }) => (size > 0 && size < own.size ? size : []));
-      const starts = await (unpacked ? sha256OfStarts(unpacked.path, sizes) : part.hashStarts(sizes));
+      const starts = await (unpacked ?? part).hashStarts(sizes);
       return contents.filter(
         (other) => other.sha256 === own.sha256 || starts.get(other.size) === other.sha256,
       );

@@ -21,7 +21,7 @@ export interface Input {
   file: string;
   source: Source;
   /** Set where the file is compressed. */
-  unpacked?: Unpacked;
+  unpacked?: Pick<Unpacked, 'sha256' | 'size'>;
   folderColumns: FolderColumn[];
   depth?: Depth;
   columns: InputColumn[];

@@ -17,7 +17,14 @@ import { isWatched, WATCH_MS } from './equal-copies.ts';
 import { fingerprintOf, plainContentOf } from './fingerprint.ts';
 import { hasLineage } from './lineage.ts';
 import { isSameLoad, releaseLoads, takeOverLoads } from './move-loads.ts';
-import { departureOf, moveOf, type Original, sourceOf, type Surroundings } from './originals.ts';
+import {
+  departureOf,
+  moveOf,
+  type Original,
+  sourceOf,
+  type Surroundings,
+  uncompressedName,
+} from './originals.ts';
 import { type FileReceipt, receiptsOf } from './receipt-view.ts';
 import type { Settings } from './settings.ts';
 import { compareUploads } from './upload-order.ts';
@@ -150,7 +157,12 @@ class Screen {
       this.#defer(claim, 'turn', 0);
       return undefined;
     }
-    if (listed.length === 0) return 'load';
+    const isOvertaken =
+      this.#at.settings.mode === 'replace' &&
+      receipt.entries.some(
+        (entry) => entry.status === 'committed' && !entry.loadedAs && orderOf(entry) > claim.uploadedUs,
+      );
+    if (listed.length === 0 || isOvertaken) return 'load';
     // What this path has loaded itself is for its own receipt to judge.
     const own = await content.continues(
       receipt.entries.flatMap((entry) =>
@@ -203,7 +215,7 @@ class Screen {
   /** The likeliest first: the same name in another folder, and then the newest. */
   async #originalsOf(candidate: Candidate, listed: Listed[]): Promise<Original[]> {
     const { table } = this.#at;
-    const stemOf = (file: string): string => posix.basename(file).replace(/\.(gz|gzip|zst|zstd)$/i, '');
+    const stemOf = (file: string): string => uncompressedName(posix.basename(file));
     const [path, stem] = [receiptPath(table.name, candidate.claim.file), stemOf(candidate.claim.file)];
     const others = [...new Map(listed.map((other) => [receiptPath(table.name, other.file), other]))]
       .flatMap(([otherPath, other]) => (otherPath === path ? [] : other))
@@ -260,7 +272,8 @@ class Screen {
     const left = receipt.entries.find(
       (entry) => entry.movedTo && fingerprintOf(entry).sha256 === content.sha256,
     );
-    const moved = left && equal.find(({ last }) => isSameLoad(last, left));
+    const isTaken = receipt.entries.some((entry) => isLive(entry, base));
+    const moved = left && !isTaken && equal.find(({ last }) => isSameLoad(last, left));
     // It may be on its way back, by a copy and a deletion.
     if (moved) {
       if (this.#wait(claim, WAIT_MS, claim.uploadedUs / 1000)) return true;

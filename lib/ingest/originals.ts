@@ -83,12 +83,14 @@ export async function departureOf(
   const cameMs = orderOf(last) / 1000;
   const seen = isLanded ? departures?.seenToGo(file, cameMs) : undefined;
   if (seen) return seen;
-  const overwrittenMs = Math.min(
-    ...receipt.entries.map((entry) => orderOf(entry) / 1000).filter((ms) => ms > cameMs),
-    object ? (object.placedMs ?? object.modifiedMs) : Number.POSITIVE_INFINITY,
-  );
   const isVersioned = copy.origin === 'landing' && copy.object.versionId !== undefined;
-  const goneMs = object ? overwrittenMs : isVersioned ? await store.deletedMs?.(key) : undefined;
+  const nextMs = Math.min(
+    ...receipt.entries.map((entry) => orderOf(entry) / 1000).filter((ms) => ms > cameMs),
+  );
+  if (object && isVersioned && Number.isFinite(nextMs))
+    return { afterMs: nextMs, beforeMs: nextMs, isExact: true };
+  const overwrittenMs = object && Math.min(nextMs, object.placedMs ?? object.modifiedMs);
+  const goneMs = overwrittenMs ?? (isVersioned ? await store.deletedMs?.(key) : undefined);
   if (goneMs !== undefined) return { afterMs: goneMs, beforeMs: goneMs };
   return {
     afterMs: Math.max(cameMs, Date.parse(last.at), (isLanded && departures?.lastListedMs(file)) || 0),
@@ -97,36 +99,41 @@ export async function departureOf(
 
 /**
  * How the copy itself shows where it came from. A folder's ETag is inode, time and size: `mv` keeps them all, and
- * `gzip` keeps the time. A new file may be given a freed inode, so that alone counts only for a file that has grown.
+ * `gzip` keeps the time. Archives give many files one time, but in whole seconds. A new file may be given a freed
+ * inode, so that alone counts only for a file that has grown.
  */
 export function kinshipOf(
   original: Original,
   { file, store, object }: Delivery,
-): 'renamed' | 'derived' | undefined {
-  const [inode, timeNs] = object.etag.split('-');
+): 'same' | 'alike' | undefined {
+  const [inode, timeNs = ''] = object.etag.split('-');
   const etags = store.folder === undefined ? [] : uploadsOf(original).map((etag) => etag.split('-'));
-  if (etags.some(([otherInode, otherNs]) => otherInode === inode && otherNs === timeNs)) return 'renamed';
-  const unzipped = (name: string): string => name.replace(/\.(gz|gzip|zst|zstd)$/i, '');
-  const isDerived =
-    unzipped(file) === unzipped(original.file) ||
-    etags.some(
-      ([otherInode, otherNs = '', size]) =>
-        Math.abs(Number(otherNs) - Number(timeNs)) < 1e4 ||
-        (otherInode === inode && object.size > Number(size)),
-    );
-  return isDerived ? 'derived' : undefined;
+  const [sameInode, sameTime] = [
+    etags.filter(([otherInode]) => otherInode === inode),
+    etags.filter(([, otherNs]) => Math.abs(Number(otherNs) - Number(timeNs)) < 10_000),
+  ];
+  if (sameTime.some((etag) => sameInode.includes(etag) || !timeNs.endsWith('000000000'))) return 'same';
+  const isAlike =
+    uncompressedName(file) === uncompressedName(original.file) ||
+    sameTime.length > 0 ||
+    sameInode.some((etag) => object.size > Number(etag[2]));
+  return isAlike ? 'alike' : undefined;
+}
+
+export function uncompressedName(file: string): string {
+  return file.replace(/\.(gz|gzip|zst|zstd)$/i, '');
 }
 
 /** `sure`: it cannot be anything else. `likely`: the original went at about the time that the copy came. */
 export function moveOf(
   original: Original,
-  { afterMs, beforeMs }: Departure,
+  { afterMs, beforeMs, isExact }: Departure,
   copy: Delivery,
   { cameMs, nowMs }: { cameMs: number; nowMs: number },
 ): 'sure' | 'likely' | undefined {
   const kinship = kinshipOf(original, copy);
-  if (kinship === 'renamed') return 'sure';
-  if (beforeMs !== undefined && beforeMs < cameMs - GONE_FIRST_MS) return undefined;
+  if (kinship === 'same') return 'sure';
+  if (beforeMs !== undefined && beforeMs < cameMs - (isExact ? 0 : GONE_FIRST_MS)) return undefined;
   // S3 gives the time of a deletion in whole seconds.
   const precisionMs = copy.object.versionId === undefined ? 0 : 1000;
   if (kinship || copy.deferredFor === 'original' || afterMs + precisionMs > cameMs) return 'sure';

@@ -1,11 +1,14 @@
 // A file too large for one function takes the same path to its commit as any other. Only its hashing and its
 // staging are done here, and they leave their results on the job's shelf: the load is unwound for each round
 // of tasks, and finds them when it is run again.
+import { createHash } from 'node:crypto';
 import { present, sum } from '../base/collections.ts';
-import { SiltError } from '../base/errors.ts';
+import { hasCode, SiltError } from '../base/errors.ts';
 import { sha256, sha256OfChunks } from '../base/hash.ts';
 import { formatBytes, limitExceeded } from '../base/limits.ts';
-import { bytesOf, cutFile, type LargeFile, openPiece, type Piece } from '../formats/pieces.ts';
+import type { Session } from '../engine/session.ts';
+import { compressionOf, type Decompressed, HEAD_BYTES } from '../formats/decode.ts';
+import { bytesOf, cutFile, type LargeFile, openPiece, type Piece, plainBytesOf } from '../formats/pieces.ts';
 import { readAs } from '../formats/source.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import type { JobRun } from '../jobs/records.ts';
@@ -60,6 +63,37 @@ export class SplitFile {
     return new Map(lengths.length === 0 ? [] : await this.#shelved(['hashes', lengths], hash));
   }
 
+  /** What a compressed file holds. Undefined for any other, and for one that its staging will reject. */
+  async decompressed(session: Session): Promise<Decompressed | undefined> {
+    const { store, object } = this.#file;
+    const magic = await store.getRange(object.key, 0, Math.min(4, object.size), object.versionId);
+    if (!compressionOf(magic)) return undefined;
+    const chunks = (): Promise<AsyncIterable<Uint8Array>> => plainBytesOf(session, this.#file, magic);
+    const { found } = await this.#shelved(['decompressed'], async () => {
+      const hash = createHash('sha256');
+      let [size, head] = [0, Buffer.alloc(0)];
+      try {
+        for await (const chunk of await chunks()) {
+          session.throwIfStopped();
+          if (size < HEAD_BYTES) head = Buffer.concat([head, chunk.subarray(0, HEAD_BYTES - size)]);
+          hash.update(chunk);
+          if ((size += chunk.length) > session.limits.fileBytes) return {};
+        }
+      } catch (error) {
+        if (hasCode(error, 'bad_file', 'limit_exceeded')) return {};
+        throw error;
+      }
+      return { found: { sha256: hash.digest('hex'), size, head: head.toString('base64') } };
+    });
+    const hashStarts = async (lengths: number[]): Promise<Map<number, string>> => {
+      const hash = async (): Promise<[number, string][]> => [
+        ...(await sha256OfChunks(await chunks(), lengths)),
+      ];
+      return new Map(lengths.length === 0 ? [] : await this.#shelved(['decompressed', lengths], hash));
+    };
+    return found && { ...found, head: Buffer.from(found.head, 'base64'), hashStarts };
+  }
+
   /** Throws the file's fault, or `Suspended`. */
   async stage(
     { session, table, base, target }: Try,
@@ -103,6 +137,9 @@ export class SplitFile {
       const { written, rejected } = await stager.stage([input]);
       if (!written) throw present(rejected.get(input));
       const { files: _, loaded, ...rest } = written;
+      // Unchanged, it is a snapshot, whose store would not survive as JSON.
+      const { protocol, metadata, schema } = rest.definition;
+      rest.definition = { protocol, metadata, schema };
       return {
         outline: { ...rest, loaded: present(loaded.get(input)) },
         conversion: {
@@ -121,7 +158,7 @@ export class SplitFile {
     )
       throw cannotBeSplitFor(table, 'rewrites rows under a change feed');
     const results = await this.#round(table, pieces, ['converted', state], { ...plan, conversion });
-    const input = { file: claim.file } as Input;
+    const input = { file: claim.file, unpacked: await this.decompressed(session) } as Input;
     const loaded = new Map([[input, { ...outline.loaded, rows: sum(results.map(({ rows = 0 }) => rows)) }]]);
     return {
       written: { ...outline, files: [], loaded },

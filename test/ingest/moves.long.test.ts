@@ -370,6 +370,22 @@ describe('in a versioned bucket', () => {
     expect(await t.column('SELECT _source_file FROM t')).toEqual(['t/done/a.csv']);
   });
 
+  test.each([
+    ['before', 'repeated_file'],
+    ['after', null],
+  ])(
+    'an original that is overwritten just %s an equal file comes gives it the code %s',
+    async (when, code) => {
+      const { store, upload } = versionedStore();
+      const t = movingLake({ store });
+      await t.set('mode', 'append');
+      await t.lake.files.land([await upload('t/a.csv', csv(1))]);
+      await t.lake.files.land([await upload('t/a.csv', csv(2), when === 'before' ? 10 : 30)]);
+      const { receipts } = await t.lake.files.land([await upload('t/b.csv', csv(1), 20)]);
+      expect([receipts, await t.ids()]).toMatchObject([[{ code }], [1, 2]]);
+    },
+  );
+
   test('the time of a deletion tells a move from an equal batch', async () => {
     const { store, upload } = versionedStore();
     const deleted = new Map<string, number>();

@@ -127,11 +127,14 @@ test.each(Object.entries(FEEDS))('%s', async (_, { settings, rowsOf, inOrder }) 
     const events: ObjectInfo[] = [];
 
     for (const [index, { path, pick, workers }] of steps.entries()) {
-      const rows = rowsOf(
+      const picked = rowsOf(
         uploads.flatMap((earlier) => (earlier.path === path ? [earlier.rows] : [])),
         pick,
         index,
       );
+      // One path's content under another, just as the first is overwritten, would be a rotated log.
+      const isPooled = rowsOf === pooled || settings.badRows !== undefined;
+      const rows = isPooled ? picked.map(([id, seq, tag]): Row => [id, seq, `${tag}${path}`]) : picked;
       uploads.push({ path, rows });
       if (settings.marker) {
         await t.stores.landing.delete(['_SUCCESS', '0.csv', '1.csv'].map((name) => `t/${path}/${name}`));

@@ -121,3 +121,19 @@ test('a footer is taken off the last piece alone, and an upsert is not split', a
   await set('key', 'id');
   expect((await split('t/b.csv', `id,name\n${numbers}`)).receipts[0]?.error).toContain('a file that upserts');
 });
+
+test('a file that is split is known again when it is compressed and moved, and when it has been erased', async () => {
+  const t = splittingLake();
+  const content = `id,name\n${numbers}`;
+  await t.split('t/a.csv', content);
+  await t.stores.landing.delete(['t/a.csv']);
+  await t.split('t/a.csv.gz', gzipSync(content));
+  await t.split('t/a.csv.gz', gzipSync(`${content}400,y\n`));
+  expect(await t.column('SELECT count(*) FROM t')).toEqual([ROWS + 1]);
+  await t.lake.sql('PURGE FROM t WHERE id = 7');
+  const { receipts } = await t.split('t/b.csv.gz', gzipSync(`${content}400,y\n401,z\n`));
+  expect([receipts, await t.column('SELECT count(*) FROM t')]).toMatchObject([
+    [{ code: 'purged_file' }],
+    [ROWS],
+  ]);
+});
