@@ -52,4 +52,26 @@ export const BUGS: Bug[] = [
     wrong: 'throw error;',
     seed: 5,
   },
+  {
+    name: 'growth-replaces-rows',
+    file: 'lib/ingest/decide.ts',
+    right: "if (continues && (isGrown || loads.length === 0 || mode === 'append')) return goOn();",
+    // A table with no lineage would reject the file, which is too easy to catch.
+    wrong: 'if (continues && !(latest && hasLineage(latest.schema))) return goOn();',
+    seed: 1,
+  },
+  {
+    name: 'cancelled-job-commits',
+    file: 'lib/table/change.ts',
+    right: 'return table.guard?.(',
+    wrong: 'return void (',
+    seed: 1,
+  },
+  {
+    name: 'name-taken-for-granted',
+    file: 'lib/table/creators.ts',
+    right: 'await table.assertNameIsFree();',
+    wrong: '',
+    seed: 1,
+  },
 ];

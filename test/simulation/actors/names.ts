@@ -8,10 +8,12 @@ import { MINUTE } from '../scheduler.ts';
 import type { World } from '../world.ts';
 import { parquetOf } from './foreign.ts';
 
-const STEPS = 7;
+/** Two handovers in a row free the name and give it away, behind the back of the machines that wrote to it. */
+const TURNS = ['write', 'write', 'hand over', 'hand over', 'write', 'hand over', 'hand over', 'write'];
 /** Each holder of the name gives other rows, so one read tells which it is. */
 const VIEW_ID = -1;
 const OUTSIDE_ID = 0;
+const MAX_STATES = 50;
 /** No request arrives later than this after its sender gave up. */
 const LATE_MS = 6 * MINUTE;
 
@@ -19,6 +21,8 @@ interface State {
   holder: 'nothing' | 'table' | 'view' | 'registered';
   ownIds: number[];
   outsideIds: number[];
+  /** A writer that died holding a claim has its commit finished by the next writer, however much later. */
+  unsettled: Step[];
 }
 
 interface Step {
@@ -116,11 +120,19 @@ async function outcomeOf(world: World, { what, send }: Step): Promise<Outcome> {
   }
 }
 
+function withLateSteps(state: State): State[] {
+  const later = state.unsettled.flatMap(
+    (step) => step.apply({ ...state, unsettled: state.unsettled.filter((other) => other !== step) }) ?? [],
+  );
+  return [state, ...later.flatMap(withLateSteps)];
+}
+
 /** Of two calls that race for the name, both may give way. */
-function statesAfter(states: State[], { apply }: Step, outcome: Outcome, isRace: boolean): State[] {
-  const applied = states.flatMap((state) => apply(state) ?? []);
-  if (outcome === 'refused') return states.filter((state) => isRace || !apply(state));
-  return outcome === 'done' ? applied : [...states, ...applied];
+function statesAfter(before: State[], step: Step, outcome: Outcome, isRace: boolean): State[] {
+  const states = before.flatMap(withLateSteps);
+  if (outcome === 'refused') return states.filter((state) => isRace || !step.apply(state));
+  if (outcome === 'done') return states.flatMap((state) => step.apply(state) ?? []);
+  return before.flatMap((state) => withLateSteps({ ...state, unsettled: [...state.unsettled, step] }));
 }
 
 function visible({ holder, ownIds, outsideIds }: State): string {
@@ -147,10 +159,10 @@ export async function reuseName(world: World): Promise<void> {
   // In a schema of its own, since the checker follows every table of `main`.
   const name = `reused.u${world.serial()}`;
   const url = await createOutsideTable(world, `outside/${name}`);
-  let states: State[] = [{ holder: 'nothing', ownIds: [], outsideIds: [OUTSIDE_ID] }];
-  for (let left = STEPS; left > 0; left--) {
+  let states: State[] = [{ holder: 'nothing', ownIds: [], outsideIds: [OUTSIDE_ID], unsettled: [] }];
+  for (const turn of TURNS) {
     const [writing, handing] = [write(world, name), handOver(world, name, url, states[0]!.holder)];
-    const steps = random.pick([[writing], [writing], [handing], [handing], [handing], [writing, handing]]);
+    const steps = random.chance(0.2) ? [writing, handing] : [turn === 'write' ? writing : handing];
     const outcomes = await Promise.all(steps.map((step) => outcomeOf(world, step)));
     const calls = steps.map((step, index) => ({ step, outcome: outcomes[index]! }));
     states = [calls, calls.toReversed()]
@@ -161,16 +173,19 @@ export async function reuseName(world: World): Promise<void> {
           states,
         ),
       );
-    // A read warms one more machine, but also refreshes it, so not every step is followed by one.
-    if (states.length !== 1 || left === 1 || random.chance(0.3)) {
+    // A read brings its machine up to date, so a handover is followed by one only where its outcome is open.
+    if (states.length !== 1 || turn === 'write') {
       const seen = await observe(world, name);
-      const expected = states.map(visible);
+      states = states.flatMap(withLateSteps);
+      const expected = [...new Set(states.map(visible))];
       states = states.filter((state) => visible(state) === seen);
       if (states.length === 0)
         throw new Violation(
           `A name stands for the wrong thing: after ${calls.map(({ step, outcome }) => `${step.what} (${outcome})`).join(' and ')}, ${name} gives ${seen}, not ${expected.join(' or ') || 'such an answer'}.`,
         );
     }
+    // The states multiply with each call whose outcome stays open.
+    if (states.length > MAX_STATES) return;
     if (steps.includes(handing)) scheduler.count(`name passed to: ${states[0]!.holder}`);
   }
 }
