@@ -1,6 +1,6 @@
 import { GlueClient } from '@aws-sdk/client-glue';
 import { GlueCatalog } from '../lib/aws/glue-catalog.ts';
-import type { Failure } from '../lib/lake/outside-readers.ts';
+import type { PublishFailure } from '../lib/lake/outside-readers.ts';
 import { clientSettings } from '../lib/storage/aws-storage.ts';
 import { setting } from './deployed-lake.ts';
 import { logger } from './telemetry.ts';
@@ -12,7 +12,7 @@ export const glue = new GlueCatalog(
 );
 
 /** The schedule tries again, so nothing fails for these. */
-export function reportStale(failures: readonly Failure[]): void {
+export function reportStale(failures: readonly PublishFailure[]): void {
   for (const { table, error } of failures)
     logger.error("A table's Glue entry or manifests are out of date", { table, error });
 }

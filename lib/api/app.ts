@@ -7,7 +7,7 @@ import { DATASET_FILES, DATASET_ROUTES } from './dataset-routes.ts';
 import { fileResponse } from './file-response.ts';
 import { openApiDocument } from './openapi.ts';
 import { problem } from './problem.ts';
-import { type Hosting, type Route, route, serve } from './route.ts';
+import { type Hosting, type HttpRoute, route, serve } from './route.ts';
 import { LOCAL_UPLOAD, ROUTES } from './routes.ts';
 import { sharingApp, type SharingOptions } from './sharing-app.ts';
 
@@ -21,7 +21,7 @@ export interface AppOptions extends Hosting {
 }
 
 export function createApp(lake: Lake, { guard, sharing, onError, ...hosting }: AppOptions): Hono {
-  const routes: Route[] = [
+  const routes: HttpRoute[] = [
     ...ROUTES,
     ...DATASET_ROUTES,
     ...(lake.transfers.signsUrls ? [] : [LOCAL_UPLOAD]),

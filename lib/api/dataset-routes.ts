@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { DatasetOptions } from '../lake/table-dataset.ts';
 import { count, versionOrTag } from './fields.ts';
-import { type Call, type Route, route } from './route.ts';
+import { type Call, type HttpRoute, route } from './route.ts';
 
 /** Where a server whose store signs no URLs serves a dataset's files. */
 export const DATASET_FILES = '/v1/files';
@@ -56,7 +56,7 @@ async function handle({
   return response;
 }
 
-export const DATASET_ROUTES: Route[] = [
+export const DATASET_ROUTES: HttpRoute[] = [
   route({
     method: 'get',
     path: '/v1/tables/{table}/dataset',

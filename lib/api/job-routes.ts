@@ -4,7 +4,7 @@ import { SiltError } from '../base/errors.ts';
 import { JOB_STATUSES } from '../jobs/records.ts';
 import type { JobState } from '../lake/job-state.ts';
 import { NO_QUERY } from './fields.ts';
-import { type Route, route } from './route.ts';
+import { type HttpRoute, route } from './route.ts';
 
 export const JOB = z.object({
   id: z.string(),
@@ -30,7 +30,7 @@ export function jobResponse(job: JobState, status: 200 | 202): Response {
   return new Response(stringify(job), { status, headers });
 }
 
-export const JOB_ROUTES: Route[] = [
+export const JOB_ROUTES: HttpRoute[] = [
   route({
     method: 'get',
     path: '/v1/jobs',

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { VERSION } from '../base/version.ts';
 import { MEDIA_TYPES } from './media-types.ts';
-import type { Route } from './route.ts';
+import type { HttpRoute } from './route.ts';
 
 const ROWS = z.object({
   columns: z.array(z.object({ name: z.string(), type: z.string() })),
@@ -28,7 +28,7 @@ function anyFormat(json: object): Record<string, object> {
   };
 }
 
-function operation({ path, id, summary, query, body, answer, accepted, writes }: Route): object {
+function operation({ path, id, summary, query, body, answer, accepted, writes }: HttpRoute): object {
   const text = { type: 'string' };
   const parameters = [
     ...(path.includes('{table}')
@@ -70,7 +70,7 @@ function operation({ path, id, summary, query, body, answer, accepted, writes }:
   };
 }
 
-export function openApiDocument(routes: readonly Route[]): object {
+export function openApiDocument(routes: readonly HttpRoute[]): object {
   const paths: Record<string, object> = {};
   for (const route of routes) paths[route.path] = { ...paths[route.path], [route.method]: operation(route) };
   return { openapi: '3.1.0', info: { title: 'Siltlake', version: VERSION }, paths };

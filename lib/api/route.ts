@@ -23,7 +23,7 @@ export interface Call<Query, Body> {
   send(result: FormattedResult, format: HttpFormat): Promise<Response>;
 }
 
-export interface Route<Query = unknown, Body = unknown> {
+export interface HttpRoute<Query = unknown, Body = unknown> {
   method: 'get' | 'post' | 'put';
   /** With `{table}` or `{id}` where it names one. */
   path: string;
@@ -39,7 +39,7 @@ export interface Route<Query = unknown, Body = unknown> {
   handle(call: Call<Query, Body>): Promise<Response>;
 }
 
-export function route<Query, Body = undefined>(definition: Route<Query, Body>): Route {
+export function route<Query, Body = undefined>(definition: HttpRoute<Query, Body>): HttpRoute {
   return definition;
 }
 
@@ -106,7 +106,7 @@ export interface Hosting {
 
 export async function serve(
   lake: Lake,
-  { query, body, writes, handle }: Route,
+  { query, body, writes, handle }: HttpRoute,
   context: Context,
   hosting: Hosting,
 ): Promise<Response> {

@@ -4,7 +4,7 @@ import { ReadVersions } from '../query/read-versions.ts';
 import { count, NO_QUERY, versionOrTag } from './fields.ts';
 import { JOB, JOB_ROUTES, jobResponse } from './job-routes.ts';
 import { acceptedFormat, bodyExtension } from './media-types.ts';
-import { type Route, route } from './route.ts';
+import { type HttpRoute, route } from './route.ts';
 import { WATCH_ROUTES } from './watch-routes.ts';
 
 const names = z.string().transform((list) =>
@@ -44,7 +44,7 @@ const DETAIL = z.looseObject({
   properties: z.record(z.string(), z.string()),
 });
 
-export const ROUTES: Route[] = [
+export const ROUTES: HttpRoute[] = [
   route({
     method: 'get',
     path: '/v1/tables',
@@ -240,7 +240,7 @@ export const ROUTES: Route[] = [
 ];
 
 /** What a signed URL is to a bucket. */
-export const LOCAL_UPLOAD: Route = route({
+export const LOCAL_UPLOAD: HttpRoute = route({
   method: 'put',
   path: '/v1/tables/{table}/uploads',
   id: 'upload',

@@ -5,7 +5,7 @@ import type { HonoRequest } from 'hono';
 import { hasCode, SiltError } from '../base/errors.ts';
 import { formatBytes } from '../base/limits.ts';
 import { Refusal } from '../sharing/grants.ts';
-import type { Answer } from '../sharing/table-answers.ts';
+import type { TableAnswer } from '../sharing/table-answers.ts';
 
 const ERROR_CODES = {
   400: 'INVALID_PARAMETER_VALUE',
@@ -48,7 +48,7 @@ function fileIdHeader(request: HonoRequest): Record<string, string> {
 /** A redirect would lose the headers, so all must fit in one response. Signed URLs are much alike, and pack well. */
 export async function linesResponse(
   request: HonoRequest,
-  { version, format, lines }: Answer,
+  { version, format, lines }: TableAnswer,
   maxBytes = Number.POSITIVE_INFINITY,
 ): Promise<Response> {
   // Python's client ends a line at these too.

@@ -5,11 +5,11 @@ import { present } from '../base/collections.ts';
 import { hasCode } from '../base/errors.ts';
 import { formatBytes, MIB } from '../base/limits.ts';
 import type { Lake } from '../lake/lake.ts';
-import { isNamed, notShared, Refusal, shareNamed } from '../sharing/grants.ts';
+import { isSameSharedName, notShared, Refusal, shareNamed } from '../sharing/grants.ts';
 import type { Share, SharedTable } from '../sharing/registry.ts';
 import {
-  type Answer,
-  type Asking,
+  type TableAnswer,
+  type TableRequest,
   changesAnswer,
   metadataAnswer,
   queryAnswer,
@@ -18,7 +18,7 @@ import {
 import { FILE_GONE, fileResponse } from './file-response.ts';
 import { bearerHash } from './local-guard.ts';
 import { failure, linesResponse } from './sharing-answers.ts';
-import { pageOf, parsed, QUERY, RANGE, TRAVEL, VERSION } from './sharing-requests.ts';
+import { pageOf, parsed, QUERY, RANGE, TRAVEL, VERSION_REQUEST } from './sharing-requests.ts';
 
 export const SHARING_PATH = '/delta-sharing';
 const TABLE = '/shares/:share/schemas/:schema/tables/:table';
@@ -63,7 +63,7 @@ export function sharingApp(
   };
   const shareOf = ({ req, var: { shares } }: Context<Env>): Share =>
     shareNamed(shares, req.param('share') ?? '');
-  const open = async (context: Context<Env>): Promise<Asking> => {
+  const open = async (context: Context<Env>): Promise<TableRequest> => {
     const { req } = context;
     const asking = await sharing.open({
       tokenHash: context.var.tokenHash,
@@ -77,13 +77,15 @@ export function sharingApp(
     context.set('shared', asking.shared);
     return asking;
   };
-  const send = ({ req, var: { access } }: Context<Env>, answer: Answer): Promise<Response> => {
+  const send = ({ req, var: { access } }: Context<Env>, answer: TableAnswer): Promise<Response> => {
     Object.assign(access, { version: answer.version, files: answer.lines.length - 2 });
     return linesResponse(req, answer, maxResponseBytes);
   };
   const listTables = async (context: Context<Env>, schema?: string): Promise<Response> => {
     const share = shareOf(context);
-    const tables = share.tables.filter((table) => schema === undefined || isNamed(table.schema, schema));
+    const tables = share.tables.filter(
+      (table) => schema === undefined || isSameSharedName(table.schema, schema),
+    );
     if (schema !== undefined && tables.length === 0) throw notShared();
     const page = await pageOf(tables, context.req.query(), (table) => sharing.isThere(table));
     const items = page.items.map((table) => ({
@@ -139,7 +141,7 @@ export function sharingApp(
   app.on('GET', [`${TABLE}/version`, TABLE], async (context) => {
     const version = await versionAnswer(
       await open(context),
-      parsed(VERSION, context.req.query()).startingTimestamp,
+      parsed(VERSION_REQUEST, context.req.query()).startingTimestamp,
     );
     context.var.access.version = version;
     return context.body(null, 200, { 'delta-table-version': String(version) });

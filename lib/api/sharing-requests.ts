@@ -22,7 +22,7 @@ const time = optional(
     .transform((text) => Date.parse(/(Z|[+-]\d\d:\d\d)$/.test(text) ? text : `${text}Z`)),
 );
 
-export const VERSION = z.object({ startingTimestamp: time });
+export const VERSION_REQUEST = z.object({ startingTimestamp: time });
 export const TRAVEL = z.object({ version: whole, timestamp: time });
 const STREAM = { startingVersion: whole, endingVersion: whole, includeHistoricalProtocol: flag };
 export const RANGE = z.object({ ...STREAM, startingTimestamp: time, endingTimestamp: time });

@@ -4,7 +4,7 @@ import { RECEIPT_STATUSES, receiptListing } from '../ingest/receipt-view.ts';
 import { compareText } from '../base/collections.ts';
 import { problemListing } from '../lake/lake-status.ts';
 import { count, NO_QUERY } from './fields.ts';
-import { type Call, type Route, route } from './route.ts';
+import { type Call, type HttpRoute, route } from './route.ts';
 
 const GRAPH = z.object({
   edges: z.array(z.object({ from: z.string(), to: z.string(), kind: z.enum(['stream', 'query', 'clone']) })),
@@ -46,7 +46,7 @@ function listLoads({
   });
 }
 
-export const WATCH_ROUTES: Route[] = [
+export const WATCH_ROUTES: HttpRoute[] = [
   route({
     method: 'get',
     path: '/v1/loads',

@@ -12,9 +12,9 @@ import {
 } from '@aws-sdk/client-glue';
 import { SiltError } from '../base/errors.ts';
 import { glueName } from '../catalog/athena.ts';
-import type { Registry } from '../lake/outside-readers.ts';
+import type { ExternalCatalog } from '../lake/outside-readers.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { isNamed } from '../storage/aws-failure.ts';
+import { hasErrorName } from '../storage/aws-failure.ts';
 import { FINGERPRINT, glueTable, OWNER } from './glue-table.ts';
 
 const MAX_TRIES = 4;
@@ -23,11 +23,11 @@ const TAKEN = 'AlreadyExistsException';
 
 function unless(name: string): (error: unknown) => undefined {
   return (error) => {
-    if (!isNamed(error, name)) throw error;
+    if (!hasErrorName(error, name)) throw error;
   };
 }
 
-export class GlueCatalog implements Registry {
+export class GlueCatalog implements ExternalCatalog {
   readonly #client: GlueClient;
   readonly #stack: string;
   readonly #prefix: string;
@@ -58,7 +58,7 @@ export class GlueCatalog implements Registry {
       try {
         return await this.#tryUpdate(name, read);
       } catch (error) {
-        if (tries === MAX_TRIES || !isNamed(error, ABSENT, TAKEN, 'ConcurrentModificationException'))
+        if (tries === MAX_TRIES || !hasErrorName(error, ABSENT, TAKEN, 'ConcurrentModificationException'))
           throw error;
       }
     }

@@ -21,7 +21,7 @@ const MAGIC_BYTES = 8;
 const HELD_STRETCHES = 3;
 
 /** `before` counts the file's lines, or Parquet's rows, in earlier pieces. */
-export type Piece = { before: number } & (
+export type FileChunk = { before: number } & (
   | { format: 'parquet'; groups: Group[] }
   | { format: 'json'; key: string }
   | { format: 'csv'; key: string; layout: CsvLayout; isLast: boolean }
@@ -134,12 +134,12 @@ async function cutText(
   magic: Buffer,
   options: SourceOptions,
   keyOf: () => string,
-): Promise<Piece[]> {
+): Promise<FileChunk[]> {
   const wanted = pieceBytes(session.limits);
   const chunkBytes = Math.min(RANGE_BYTES, wanted);
   const text = (): AsyncIterable<Buffer> => textOf(session, file, magic, options.encoding, chunkBytes);
   const layout = await layoutOf(session, file, text(), options);
-  const pieces: Piece[] = [];
+  const pieces: FileChunk[] = [];
   let [path, size, before] = [session.newPath(), 0, 0];
   const shelve = async (isLast: boolean): Promise<void> => {
     const key = keyOf();
@@ -181,7 +181,7 @@ export async function cutFile(
   file: LargeFile,
   options: SourceOptions,
   keyOf: () => string,
-): Promise<Piece[]> {
+): Promise<FileChunk[]> {
   const { store, object, name } = file;
   const magic = await store.getRange(object.key, 0, Math.min(MAGIC_BYTES, object.size), object.versionId);
   const named = formatByName(name);
@@ -203,7 +203,7 @@ export async function cutFile(
 export async function openPiece(
   session: Session,
   file: LargeFile,
-  piece: Piece,
+  piece: FileChunk,
   { footerRows }: SourceOptions,
 ): Promise<Source> {
   const path = session.newPath();
@@ -221,7 +221,7 @@ export async function openPiece(
 }
 
 /** A message about a piece, with its place counted from the start of the file. */
-export function placedInFile(message: string, { before }: Piece): string {
+export function placedInFile(message: string, { before }: FileChunk): string {
   return message.replace(
     /^([^"]*?\b(?:[Aa]t|but) (?:line|row)) (\d+)(?: \(record \d+\))?/,
     (_, words: string, place: string) => `${words} ${Number(place) + before}`,

@@ -20,7 +20,7 @@ const DOUBLES = { short: `(?!-0[^.])-?(?![\\d.]{16})${NUMBER}`, long: `(?!-0[^.]
 const LONG_NUMBERS = /[\d.]{16,}(?:[eE][-+]?\d+)?/g;
 
 /** A file is `start`, records, and `end`. Patterns match bytes, as Latin-1. */
-export interface Grammar {
+export interface RecordGrammar {
   start: string;
   record(double: string): string;
   end: string;
@@ -45,7 +45,7 @@ export function hasPlainSpelling(type: DataType): boolean {
 export function csvGrammar(
   { separator, headers, hasHeaderRow }: { separator: string; headers: string[]; hasHeaderRow: boolean },
   types: readonly (DataType | undefined)[],
-): Grammar | undefined {
+): RecordGrammar | undefined {
   if (!',;|\t'.includes(separator) || headers.length > MAX_VALUES) return undefined;
   const between = spelled(separator);
   const text = `(?:"[^"]*(?:""[^"]*)*"|[^"\\r\\n${between}]*)`;
@@ -94,7 +94,7 @@ function jsonValue(type: DataType, double: string): string {
 }
 
 /** Keys come in any order. Commas, brackets and repeated keys are for DuckDB to judge. */
-export function jsonGrammar(members: readonly Member[]): Grammar | undefined {
+export function jsonGrammar(members: readonly Member[]): RecordGrammar | undefined {
   const values = members.length + members.flatMap(({ type }) => allFields(type)).length;
   if (values === 0 || values > MAX_VALUES || !members.every(({ type }) => isPlainInJson(type)))
     return undefined;
@@ -108,7 +108,9 @@ function keepsDigits(number: string): boolean {
 }
 
 /** Returns a test of a file, or of its first chunk alone. */
-export function checkerOf(grammar: Grammar): (path: string, extent: 'start' | 'all') => Promise<boolean> {
+export function checkerOf(
+  grammar: RecordGrammar,
+): (path: string, extent: 'start' | 'all') => Promise<boolean> {
   const [start, end] = [new RegExp(grammar.start, 'y'), new RegExp(`^${grammar.end}$`)];
   const records = (double: string): RegExp => new RegExp(`(?:${grammar.record(double)})+`, 'y');
   const [short, long] = [records(DOUBLES.short), records(DOUBLES.long)];

@@ -4,7 +4,7 @@ import type { SqlType } from '../engine/types.ts';
 import type { DataType } from '../protocol/schema.ts';
 import type { DurationUnit } from './durations.ts';
 import type { Observed } from './observed.ts';
-import type { Grammar } from './plain-text.ts';
+import type { RecordGrammar } from './plain-text.ts';
 import type { TextRecord } from './records.ts';
 
 export interface BadRecord {
@@ -63,7 +63,7 @@ export interface TypedColumn extends Pick<SourceColumn, 'header'> {
 
 /** A quicker way to read a layout, which is exact for the files that follow the grammar. */
 export interface PlainReader {
-  grammar: Grammar;
+  grammar: RecordGrammar;
   /** As `Source.read`, with each typed column as `c<index>`. */
   read(paths: string[]): string;
 }

@@ -9,7 +9,7 @@ import { packTasks, runJob } from '../jobs/run.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import type { Table } from '../table/table.ts';
 import type { Delivery } from './delivery.ts';
-import { dispatch, type Landed, tableNamed } from './dispatch.ts';
+import { dispatch, type Dispatched, tableNamed } from './dispatch.ts';
 import { assertFileName, folderOf, isIgnored, isPassedOver } from './landing-path.ts';
 import { land } from './landing.ts';
 import type { LoadOptions } from './load.ts';
@@ -141,7 +141,7 @@ export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], B
     return source === undefined ? this.#landing : this.#catalog.storage.elsewhere(source);
   }
 
-  async #load(backfill: Backfill, objects: ObjectInfo[], options: LoadOptions): Promise<Landed> {
+  async #load(backfill: Backfill, objects: ObjectInfo[], options: LoadOptions): Promise<Dispatched> {
     const store = await this.#storeOf(backfill);
     if (backfill.source === undefined)
       return land(

@@ -8,7 +8,7 @@ import { fileListLiteral, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Load, LoadPart, TimeSpan } from '../protocol/actions.ts';
 import { field, findField, struct } from '../protocol/schema.ts';
-import type { Entry } from '../receipts/receipt.ts';
+import type { ReceiptEntry } from '../receipts/receipt.ts';
 import { creation } from '../table/create.ts';
 import { newDefinition } from '../table/definition.ts';
 import { stageQuery } from '../table/insert.ts';
@@ -39,7 +39,7 @@ export function badRowsName(table: string): string {
 
 /** The files of these loads that had bad rows, but for those that have grown into one of `kept`. */
 export function withBadRows(
-  entries: readonly Entry[],
+  entries: readonly ReceiptEntry[],
   kept: readonly Pick<Load, 'growth' | 'formerly' | 'ingestedMs'>[],
 ): Identity[] {
   const spans = kept.flatMap(({ growth, formerly = [] }) => [

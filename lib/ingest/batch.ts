@@ -5,28 +5,28 @@ import { hasCode, type SiltError } from '../base/errors.ts';
 import type { ResumePoint } from '../formats/source.ts';
 import type { Load } from '../protocol/actions.ts';
 import { withSuperseded } from '../receipts/ended-loads.ts';
-import { type Entry, isLive } from '../receipts/receipt.ts';
+import { type ReceiptEntry, isLive } from '../receipts/receipt.ts';
 import { amended, commitChange } from '../table/change.ts';
 import { live } from '../table/table.ts';
 import { badRowsName, withBadRows } from './bad-rows.ts';
-import { type Claim, identityOf } from './claim.ts';
+import { type OpenReceipt, identityOf } from './claim.ts';
 import { cutBack } from './cut-back.ts';
 import { rowsRead, seamOf, withEarlierRows, withRowsThatStay } from './growth.ts';
-import { dataFields, hasLineage, lastOriginOf, type Origin, originOf, tracedBy } from './lineage.ts';
+import { dataFields, hasLineage, lastOriginOf, type RowOrigin, originOf, tracedBy } from './lineage.ts';
 import { keepsLackingColumns } from './match-columns.ts';
 import { orderAction, type Ordered } from './ordering.ts';
 import { changeOf, type Placement } from './placement.ts';
 import { isOnlyFile, type Reshape, reshapeOf, shapingVersions } from './reshape.ts';
-import { isOrderedAcrossPaths, type Settings } from './settings.ts';
+import { isOrderedAcrossPaths, type IngestSettings } from './settings.ts';
 import { splitResumePoint } from './split-growth.ts';
-import { stageClaims, type StagedClaims } from './stage-claims.ts';
+import { stageDeliveries, type StagedDeliveries } from './stage-claims.ts';
 import { asFault } from './stage.ts';
-import type { Try } from './try.ts';
+import type { LoadAttempt } from './try.ts';
 import { assertFilled } from './unfinished.ts';
 import { compareUploads } from './upload-order.ts';
 import { type Keyed, keptColumns, mixesColumns, tiesIn } from './upsert.ts';
 
-function loadOf(claim: Claim, { written, parts }: StagedClaims, table: string): Load {
+function loadOf(claim: OpenReceipt, { written, parts }: StagedDeliveries, table: string): Load {
   const identity = identityOf(claim);
   const outcomes = present(parts.get(claim)).map(({ input, badRows: { length } }) => {
     const { rows = 0, notes: found = [] } = (input && written.loaded.get(input)) ?? {};
@@ -49,9 +49,9 @@ function loadOf(claim: Claim, { written, parts }: StagedClaims, table: string): 
 
 /** The rows that a claim takes out. A folder's are all that lie under it, however they were loaded. */
 function originsOf(
-  { file, content, receipt, replaces, isGrown, resumeAt }: Claim,
-  { mode }: Settings,
-): Origin[] {
+  { file, content, receipt, replaces, isGrown, resumeAt }: OpenReceipt,
+  { mode }: IngestSettings,
+): RowOrigin[] {
   const spellings = [...new Set([file, ...replaces.map((entry) => entry.file ?? file)])];
   if (content.belongs) return spellings.map((marker) => ({ file: marker, isFolder: true }));
   if (resumeAt) return replaces.slice(0, -1).map(originOf);
@@ -64,7 +64,11 @@ function originsOf(
 }
 
 /** For an upsert, the columns that all of a claim's files leave as they are. */
-function lacksOf(claim: Claim, { written, parts }: StagedClaims, settings: Settings): string[] | undefined {
+function lacksOf(
+  claim: OpenReceipt,
+  { written, parts }: StagedDeliveries,
+  settings: IngestSettings,
+): string[] | undefined {
   const [first = [], ...others] = present(parts.get(claim)).flatMap(({ input }) =>
     input ? [keepsLackingColumns(settings, input) ? (written.loaded.get(input)?.omitted ?? []) : []] : [],
   );
@@ -73,8 +77,8 @@ function lacksOf(claim: Claim, { written, parts }: StagedClaims, settings: Setti
 }
 
 function keyedOf(
-  settings: Settings,
-  { written, parts }: StagedClaims,
+  settings: IngestSettings,
+  { written, parts }: StagedDeliveries,
   later: Ordered['later'],
 ): Keyed | undefined {
   const { key, sequenceBy } = settings;
@@ -106,8 +110,8 @@ function keyedOf(
 
 /** Commits what was staged, with its bad rows before and its receipts after. */
 async function commitStaged(
-  attempt: Try,
-  staged: StagedClaims,
+  attempt: LoadAttempt,
+  staged: StagedDeliveries,
   placement: Placement,
   ingestedMs: number,
 ): Promise<void> {
@@ -166,7 +170,7 @@ async function commitStaged(
   );
   // What this misses, the path's next load clears.
   const ended = sound.flatMap(({ receipt: { entries }, replaces }, index) => {
-    const stays = (entry: Entry): boolean => !replaces.includes(entry) && isLive(entry, base);
+    const stays = (entry: ReceiptEntry): boolean => !replaces.includes(entry) && isLive(entry, base);
     return withBadRows(
       entries.filter((entry) => !stays(entry)),
       [...entries.filter(stays), present(loads[index])],
@@ -177,8 +181,8 @@ async function commitStaged(
 
 /** `batch` is oldest first. With `reshape` it is one claim. False if no commit was tried, for faults of the files' own. */
 async function stageAndCommit(
-  first: Try,
-  batch: Claim[],
+  first: LoadAttempt,
+  batch: OpenReceipt[],
   later: Ordered['later'],
   reshape?: Reshape,
 ): Promise<boolean> {
@@ -191,13 +195,13 @@ async function stageAndCommit(
     .flatMap(({ receipt }) => receipt.entries)
     .reduce((ms, entry) => Math.max(ms, (entry.ingestedMs ?? 0) + 1), table.runtime.now());
   let reshaping: Promise<boolean> | undefined;
-  const takesOver = async (claim: Claim): Promise<boolean> => {
+  const takesOver = async (claim: OpenReceipt): Promise<boolean> => {
     const found = reshape ? undefined : await reshapeOf(first, claim);
     if (found) reshaping = commitReshaped(first, claim, later, found);
     return !!found;
   };
   const kept = replacesAll || reshape?.isReloaded ? undefined : live(base);
-  const staged = await stageClaims(attempt, batch, { kept, ingestedAtMs }, takesOver);
+  const staged = await stageDeliveries(attempt, batch, { kept, ingestedAtMs }, takesOver);
   if (!staged) return reshaping ?? false;
   staged.written.rewrite ??= reshape?.rewrite;
 
@@ -234,8 +238,8 @@ async function stageAndCommit(
 }
 
 function commitReshaped(
-  attempt: Try,
-  claim: Claim,
+  attempt: LoadAttempt,
+  claim: OpenReceipt,
   later: Ordered['later'],
   reshape: Reshape,
 ): Promise<boolean> {
@@ -248,7 +252,10 @@ function commitReshaped(
 }
 
 /** A grown file's first new row, unless it is to be read whole. `cutBack`: a commit was tried, to take out a cut row first. */
-async function resume(attempt: Try, claim: Claim): Promise<ResumePoint | 'cutBack' | undefined> {
+async function resume(
+  attempt: LoadAttempt,
+  claim: OpenReceipt,
+): Promise<ResumePoint | 'cutBack' | undefined> {
   const { continues, replaces, parcel, content } = claim;
   if (parcel.split) return splitResumePoint(attempt, claim);
   // NUL bytes after a row would look as if it went on.
@@ -268,8 +275,8 @@ async function resume(attempt: Try, claim: Claim): Promise<ResumePoint | 'cutBac
 
 /** `batch` is oldest first. False if no commit was tried, for faults of the files' own. */
 export async function commitBatch(
-  attempt: Try,
-  batch: Claim[],
+  attempt: LoadAttempt,
+  batch: OpenReceipt[],
   later: Ordered['later'] = [],
 ): Promise<boolean> {
   for (const claim of batch.filter(({ isGrown }) => isGrown)) {

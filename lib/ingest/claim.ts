@@ -1,34 +1,34 @@
 import type { ResumePoint } from '../formats/source.ts';
 import type { Load } from '../protocol/actions.ts';
-import type { Entry, ReadReceipt } from '../receipts/receipt.ts';
-import { type Content, type Hashes, partsOf } from './content.ts';
+import type { ReceiptEntry, ReadReceipt } from '../receipts/receipt.ts';
+import { type Content, type Hashes, loadPartsOf } from './content.ts';
 import { type Delivery, uploadOf } from './delivery.ts';
 import type { FileReceipt } from './receipt-view.ts';
 
 /** A delivery, and what is known of it so far. */
-export interface Parcel extends Delivery {
+export interface PendingDelivery extends Delivery {
   hashes: Hashes;
   /** Set when there is no more to do. */
   answer?: FileReceipt[];
 }
 
 /** A parcel that has been read, with its receipt as it last was. */
-export interface Claim {
-  parcel: Parcel;
+export interface OpenReceipt {
+  parcel: PendingDelivery;
   file: string;
   content: Content;
   uploadedUs: number;
   receipt: ReadReceipt;
   /** The path's loads whose place it takes. */
-  replaces: Entry[];
+  replaces: ReceiptEntry[];
   /** It starts with the bytes of each of those. */
   isGrown?: boolean;
   /** The load after whose rows it goes on, leaving them as they are. They may have been unloaded. */
-  continues?: Entry;
+  continues?: ReceiptEntry;
   /** Its first new row, once that has been found. */
   resumeAt?: ResumePoint;
   /** Its bytes are those of this load. It has nothing to commit, unless an upload in between has. */
-  resends?: Entry;
+  resends?: ReceiptEntry;
   /** For its receipt, beside what its load has to say. */
   notes?: string[];
   /** Rejects it as it was read for this try. */
@@ -38,12 +38,12 @@ export interface Claim {
 }
 
 /** Its name among a receipt's `loading`. */
-export function idOf({ parcel, content }: Claim): string {
+export function idOf({ parcel, content }: OpenReceipt): string {
   return uploadOf(parcel) ?? content.sha256;
 }
 
 /** Its receipt, once it is known that it will not commit. */
-export function released(claim: Claim): ReadReceipt {
+export function released(claim: OpenReceipt): ReadReceipt {
   const { [idOf(claim)]: _, ...loading } = claim.receipt.loading ?? {};
   return { ...claim.receipt, loading };
 }
@@ -56,7 +56,7 @@ export function identityOf({
   uploadedUs,
   copyOf,
   oldParts,
-}: Claim): Omit<Load, 'rows' | 'tableId'> {
+}: OpenReceipt): Omit<Load, 'rows' | 'tableId'> {
   const { sha256, size } = content;
   return {
     file,
@@ -64,7 +64,7 @@ export function identityOf({
     size,
     upload: uploadOf(parcel),
     uploadedUs,
-    parts: partsOf(content),
+    parts: loadPartsOf(content),
     copyOf,
     oldParts,
   };

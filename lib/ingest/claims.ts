@@ -6,13 +6,13 @@ import type { Session } from '../engine/session.ts';
 import { TooLargeToHold } from '../formats/decode.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Load } from '../protocol/actions.ts';
-import { type Entry, orderOf, withCorrected, withEntry, withHandled } from '../receipts/receipt.ts';
+import { type ReceiptEntry, orderOf, withCorrected, withEntry, withHandled } from '../receipts/receipt.ts';
 import { Receipts } from '../receipts/receipts.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { live, type Table } from '../table/table.ts';
 import type { BadRowsTable } from './bad-rows.ts';
-import { type Claim, identityOf, idOf, type Parcel, released } from './claim.ts';
-import { changedSince, type Content, isStartOf, partsOf, readContent } from './content.ts';
+import { type OpenReceipt, identityOf, idOf, type PendingDelivery, released } from './claim.ts';
+import { changedSince, type Content, isStartOf, loadPartsOf, readContent } from './content.ts';
 import { decide, isHandled, startsOf } from './decide.ts';
 import { type Delivery, uploadOf } from './delivery.ts';
 import type { Departures } from './departures.ts';
@@ -23,13 +23,13 @@ import { type FollowUps, screenForMoves, type Screening } from './moves.ts';
 import { withoutOldParts, withTouchedParts } from './old-parts.ts';
 import { keepRejected, releaseRejected } from './quarantine.ts';
 import { type FileReceipt, receiptsOf } from './receipt-view.ts';
-import { isOrderedAcrossPaths, type Settings } from './settings.ts';
+import { isOrderedAcrossPaths, type IngestSettings } from './settings.ts';
 import { hashOfWaiting, touchedAnswer, touchedEntry } from './touched.ts';
 import { uploadTimeOf } from './upload-time.ts';
 import { isWhole } from './upsert.ts';
 
-export interface ClaimOptions {
-  settings: Settings;
+export interface OpenReceiptOptions {
+  settings: IngestSettings;
   quarantine: ObjectStore;
   badRows?: BadRowsTable;
   /** Starts a job for a file that is too large for this process, and returns its id. */
@@ -44,14 +44,14 @@ export interface ClaimOptions {
 }
 
 /** For one try at a commit. A parcel whose receipt someone else wrote meanwhile gets no answer, and so is tried again. */
-export class Claims {
+export class OpenReceipts {
   readonly receipts: Receipts;
   readonly #session: Session;
   readonly #table: Table;
   readonly #base: Snapshot | undefined;
-  readonly #options: ClaimOptions;
+  readonly #options: OpenReceiptOptions;
 
-  constructor(session: Session, table: Table, base: Snapshot | undefined, options: ClaimOptions) {
+  constructor(session: Session, table: Table, base: Snapshot | undefined, options: OpenReceiptOptions) {
     this.#session = session;
     this.#table = table;
     this.#base = base;
@@ -60,7 +60,7 @@ export class Claims {
   }
 
   /** Reads the receipts, decides, and opens them. Returns the parcels that are part of this commit. */
-  async open(parcels: readonly Parcel[]): Promise<Claim[]> {
+  async open(parcels: readonly PendingDelivery[]): Promise<OpenReceipt[]> {
     const read = await inParallel(parcels, async (parcel) => {
       const claim = await this.#read(parcel);
       return !claim || (await this.withdrawIfChanged(claim)) || (await this.#passIfTouched(claim))
@@ -90,12 +90,12 @@ export class Claims {
     return opened.filter(({ parcel }) => !gone.has(parcel));
   }
 
-  async #open(claim: Claim): Promise<Claim | undefined> {
+  async #open(claim: OpenReceipt): Promise<OpenReceipt | undefined> {
     const { settings } = this.#options;
     const { parcel, content, uploadedUs } = claim;
     const starts = await startsOf(content, claim.receipt.entries, uploadedUs);
     // A writer that paused left a piece of this file, which needs no remedy any more.
-    const entries = claim.receipt.entries.map((entry): Entry =>
+    const entries = claim.receipt.entries.map((entry): ReceiptEntry =>
       entry.status === 'rejected' && starts.includes(entry) ? { ...entry, status: 'superseded' } : entry,
     );
     claim.receipt = { ...claim.receipt, entries };
@@ -126,7 +126,7 @@ export class Claims {
   }
 
   /** Its next delivery has the rest of a changed file. A changed folder is read again. */
-  async withdrawIfChanged(claim: Claim): Promise<boolean> {
+  async withdrawIfChanged(claim: OpenReceipt): Promise<boolean> {
     const { parcel, content } = claim;
     const change = await changedSince(parcel, content);
     if (!change) return false;
@@ -138,18 +138,18 @@ export class Claims {
     return true;
   }
 
-  async withdraw(claim: Claim): Promise<void> {
+  async withdraw(claim: OpenReceipt): Promise<void> {
     if (claim.receipt.loading?.[idOf(claim)] !== undefined)
       await this.receipts.save({ ...released(claim), entries: withoutPending(claim.receipt.entries) });
   }
 
   /** `culprit` is the file to blame, where the claim is for a folder. */
-  async reject(claim: Claim, fault: SiltError, culprit?: string): Promise<void> {
+  async reject(claim: OpenReceipt, fault: SiltError, culprit?: string): Promise<void> {
     if ((await this.withdrawIfChanged(claim)) || (await this.#handOver(claim, fault))) return;
     const { content, receipt } = claim;
     const file = culprit ?? claim.file;
     const { code, message } = withStatements(fault, file, this.#table.name, live(this.#base) !== undefined);
-    const entry: Entry = { ...this.#entry(claim, 'rejected'), code, error: message };
+    const entry: ReceiptEntry = { ...this.#entry(claim, 'rejected'), code, error: message };
     const part = content.parts.find((candidate) => candidate.file === file);
     // What was erased gets no further copy.
     if (part?.path && code !== 'purged_file')
@@ -157,16 +157,16 @@ export class Claims {
     await this.#finish(claim, withEntry(receipt.entries, entry), this.#view(entry));
   }
 
-  async supersede(claim: Claim, by: Entry): Promise<void> {
+  async supersede(claim: OpenReceipt, by: ReceiptEntry): Promise<void> {
     const notes = [`A later upload took its place: ${by.file}, loaded in version ${by.version}.`];
-    const entry: Entry = { ...this.#entry(claim, 'superseded'), notes };
+    const entry: ReceiptEntry = { ...this.#entry(claim, 'superseded'), notes };
     // A try that lost to the later upload may have left some.
     if (claim.receipt.stored) await this.#options.badRows?.clear(claim.content.parts);
     await this.#finish(claim, withEntry(claim.receipt.entries, entry), this.#view(entry));
   }
 
   /** The upload is noted all the same, or a sweep would take it for new once its rows are removed. */
-  async answerDuplicate(claim: Claim, of: Entry): Promise<void> {
+  async answerDuplicate(claim: OpenReceipt, of: ReceiptEntry): Promise<void> {
     const { receipt, content } = claim;
     const entries = receipt.entries.filter(
       ({ status, sha256 }) => status !== 'pending' || sha256 !== content.sha256,
@@ -175,7 +175,7 @@ export class Claims {
     await this.#finish(claim, withCorrected(entries, of), answer);
   }
 
-  async close({ parcel, receipt, content }: Claim, load: Load, version: number): Promise<void> {
+  async close({ parcel, receipt, content }: OpenReceipt, load: Load, version: number): Promise<void> {
     const { entries } = await this.receipts.close(receipt, load, version);
     parcel.answer = this.#view(present(entries.findLast((entry) => entry.version === version)));
     if (!receipt.entries.some(({ sha256, error }) => sha256 === content.sha256 && error !== undefined))
@@ -186,13 +186,13 @@ export class Claims {
   }
 
   /** Bytes that are in already move up in the order of uploads, so that no upload in between can displace them. */
-  async #resend(claim: Claim, loaded: Entry): Promise<Claim | undefined> {
+  async #resend(claim: OpenReceipt, loaded: ReceiptEntry): Promise<OpenReceipt | undefined> {
     const { parcel, content, uploadedUs } = claim;
     const parts = loaded.parts?.map((part, index) => ({
       ...part,
-      upload: partsOf(content)?.[index]?.upload,
+      upload: loadPartsOf(content)?.[index]?.upload,
     }));
-    const of: Entry = { ...loaded, parts, resent: { upload: uploadOf(parcel), uploadedUs } };
+    const of: ReceiptEntry = { ...loaded, parts, resent: { upload: uploadOf(parcel), uploadedUs } };
     const entries = claim.receipt.entries.map((entry) => (entry === loaded ? of : entry));
     if (isOrderedAcrossPaths(this.#options.settings)) {
       const receipt = await this.receipts.save({ ...claim.receipt, entries });
@@ -202,7 +202,7 @@ export class Claims {
     return undefined;
   }
 
-  async #finish(claim: Claim, entries: Entry[], answer: FileReceipt[]): Promise<void> {
+  async #finish(claim: OpenReceipt, entries: ReceiptEntry[], answer: FileReceipt[]): Promise<void> {
     const upload = {
       upload: uploadOf(claim.parcel),
       uploadedUs: claim.uploadedUs,
@@ -220,7 +220,7 @@ export class Claims {
       claim.parcel.answer = answer;
   }
 
-  async #read(parcel: Parcel): Promise<Claim | undefined> {
+  async #read(parcel: PendingDelivery): Promise<OpenReceipt | undefined> {
     const { file } = parcel;
     const { settings, belongs } = this.#options;
     // Settling reads the log, which a handled file can do without.
@@ -236,7 +236,7 @@ export class Claims {
     }
     const uploadedUs = await uploadTimeOf(parcel, receipt);
     const content = { sha256: '', size: parcel.object.size, parts: [] };
-    const claim: Claim = { parcel, file, receipt, uploadedUs, content, replaces: [] };
+    const claim: OpenReceipt = { parcel, file, receipt, uploadedUs, content, replaces: [] };
     if (settings.marker !== undefined && !isFolder && !parcel.isForced) {
       const waiting = { ...claim, content: { ...content, sha256: await hashOfWaiting(parcel) } };
       if (!(await this.#passIfTouched(waiting))) await this.#awaitMarker(waiting);
@@ -258,7 +258,7 @@ export class Claims {
   }
 
   /** True if the file was only touched or copied, which leaves its receipt and its place in the order as they are. */
-  async #passIfTouched(claim: Claim): Promise<boolean> {
+  async #passIfTouched(claim: OpenReceipt): Promise<boolean> {
     const { parcel, content } = claim;
     const entry = await touchedEntry(claim, this.#base, this.receipts);
     if (!entry) return false;
@@ -276,23 +276,23 @@ export class Claims {
     return true;
   }
 
-  async #awaitMarker(claim: Claim): Promise<void> {
+  async #awaitMarker(claim: OpenReceipt): Promise<void> {
     const { parcel, receipt } = claim;
     const notes = [`It loads with its folder, when ${this.#options.settings.marker} is next written there.`];
-    const entry: Entry = { ...this.#entry(claim, 'pending'), notes, awaitsMarker: true };
+    const entry: ReceiptEntry = { ...this.#entry(claim, 'pending'), notes, awaitsMarker: true };
     if (parcel.origin !== 'landing') parcel.answer = this.#view(entry);
     else if (receipt.entries.some((other) => orderOf(other) > claim.uploadedUs)) parcel.answer = [];
     else await this.#finish(claim, [...withoutPending(receipt.entries), entry], this.#view(entry));
   }
 
   /** True if the file is too large for this process, and a job has taken it. The upload stays unhandled until that ends. */
-  async #handOver(claim: Claim, fault: unknown): Promise<boolean> {
+  async #handOver(claim: OpenReceipt, fault: unknown): Promise<boolean> {
     const { splitLater, settings } = this.#options;
     if (!(fault instanceof TooLargeToHold) || !splitLater || settings.marker !== undefined) return false;
     const notes = [
       `It is too large for one function, so the job ${await splitLater(claim.parcel)} loads it in pieces.`,
     ];
-    const entry: Entry = { ...this.#entry(claim, 'pending'), notes };
+    const entry: ReceiptEntry = { ...this.#entry(claim, 'pending'), notes };
     const { receipt } = claim;
     // If this loses, the job has written the receipt already.
     await this.receipts.save({ ...receipt, entries: [...withoutPending(receipt.entries), entry] });
@@ -301,11 +301,11 @@ export class Claims {
   }
 
   /** For a file whose bytes cannot be had, or are too many to read. No copy of it is kept. */
-  async #rejectUnread(claim: Claim, error: unknown): Promise<void> {
+  async #rejectUnread(claim: OpenReceipt, error: unknown): Promise<void> {
     if (!hasErrno(error, 'EACCES', 'EPERM') && !hasCode(error, 'limit_exceeded')) throw error;
     if (await this.#handOver(claim, error)) return;
     const { parcel, receipt } = claim;
-    const entry: Entry = {
+    const entry: ReceiptEntry = {
       ...this.#entry(claim, 'rejected'),
       upload: undefined,
       code: hasCode(error, 'limit_exceeded') ? error.code : 'bad_file',
@@ -315,15 +315,15 @@ export class Claims {
     parcel.answer = this.#view(entry);
   }
 
-  #entry(claim: Claim, status: Entry['status']): Entry {
+  #entry(claim: OpenReceipt, status: ReceiptEntry['status']): ReceiptEntry {
     return { ...identityOf(claim), status, at: new Date(this.#table.runtime.now()).toISOString() };
   }
 
-  #view(entry: Entry): FileReceipt[] {
+  #view(entry: ReceiptEntry): FileReceipt[] {
     return receiptsOf(this.#table.name, entry, undefined);
   }
 }
 
-function withoutPending(entries: readonly Entry[]): Entry[] {
+function withoutPending(entries: readonly ReceiptEntry[]): ReceiptEntry[] {
   return entries.filter(({ status }) => status !== 'pending');
 }

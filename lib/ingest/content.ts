@@ -18,12 +18,12 @@ import { startOfFile } from '../formats/grown-text.ts';
 import { unpack } from '../formats/open.ts';
 import { bytesOf } from '../formats/pieces.ts';
 import type { LoadPart } from '../protocol/actions.ts';
-import type { Entry } from '../receipts/receipt.ts';
+import type { ReceiptEntry } from '../receipts/receipt.ts';
 import type { ObjectInfo } from '../storage/object-store.ts';
 import type { Delivery } from './delivery.ts';
 import { folderOf, isIgnored } from './landing-path.ts';
 
-export interface Part {
+export interface ContentFile {
   /** Its path under landing/. */
   file: string;
   object: ObjectInfo;
@@ -44,14 +44,14 @@ export interface Content {
   /** For a folder, of its files' names and hashes. */
   sha256: string;
   size: number;
-  parts: Part[];
+  parts: ContentFile[];
   /** Set for a marker's folder: says which files in it are this table's. */
   belongs?: (file: string) => boolean;
   /** PURGE erased rows of it, under any path of the table. */
   isErased?: boolean;
 }
 
-type Listed = Pick<Part, 'file' | 'object'>;
+type Listed = Pick<ContentFile, 'file' | 'object'>;
 
 /** A delivery's hashes outlast a lost race, by key and ETag. */
 export type Hashes = Map<string, string>;
@@ -86,7 +86,7 @@ async function described(unpacked: Unpacked | undefined): Promise<Decompressed |
 }
 
 /** By length, the hashes of the first bytes of a compressed file's content. */
-export async function unpackedStarts(part: Part, lengths: number[]): Promise<Map<number, string>> {
+export async function unpackedStarts(part: ContentFile, lengths: number[]): Promise<Map<number, string>> {
   const content = lengths.length > 0 ? await part.decompressed() : undefined;
   return content?.hashStarts(lengths) ?? new Map();
 }
@@ -98,7 +98,7 @@ export async function readContent(
   belongs: Content['belongs'],
 ): Promise<Content> {
   const listed = belongs ? await listFolder(delivery, belongs) : [delivery];
-  const parts = await inParallel(listed, async ({ file, object }): Promise<Part> => {
+  const parts = await inParallel(listed, async ({ file, object }): Promise<ContentFile> => {
     const { split } = delivery;
     if (split) {
       const whole = present((await split.hashes([object.size])).get(object.size));
@@ -167,7 +167,7 @@ export async function changedSince(
 }
 
 /** A folder's files, as its receipt lists them. */
-export function partsOf({ parts, belongs }: Content): LoadPart[] | undefined {
+export function loadPartsOf({ parts, belongs }: Content): LoadPart[] | undefined {
   if (!belongs) return undefined;
   return parts.map(({ file, sha256: hash, object }) => ({
     file,
@@ -181,7 +181,7 @@ export async function isStartOf(
   session: Session,
   { store, object }: Delivery,
   content: Content,
-  { size, upload, unpacked }: Entry,
+  { size, upload, unpacked }: ReceiptEntry,
 ): Promise<boolean> {
   if (object.versionId === undefined || upload === undefined) return false;
   try {

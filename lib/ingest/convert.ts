@@ -16,7 +16,7 @@ import { sqlOf } from '../values/sql-types.ts';
 import { isLineage, SOURCE_FILE } from './lineage.ts';
 import { folderNumber, jsonNullValues, withoutNullValues } from './observe.ts';
 import type { FilePlan } from './plan.ts';
-import type { Settings } from './settings.ts';
+import type { IngestSettings } from './settings.ts';
 
 /** A file this large is written alone, which saves a pass to count its rows. */
 const LARGE_FILE_BYTES = 32 * MIB;
@@ -30,7 +30,7 @@ export function mayBeCopied({ isParquet = false, size }: Source): boolean {
 
 export interface Conversion {
   fields: StructField[];
-  settings: Settings;
+  settings: IngestSettings;
   ingestedAtMs: number;
   isHasty: boolean;
 }

@@ -10,8 +10,8 @@ import type { Snapshot } from '../log/snapshot.ts';
 import type { Load } from '../protocol/actions.ts';
 import { isEnabled } from '../protocol/properties.ts';
 import { findField, typeName } from '../protocol/schema.ts';
-import { type Entry, orderOf } from '../receipts/receipt.ts';
-import { writing } from '../table/append.ts';
+import { type ReceiptEntry, orderOf } from '../receipts/receipt.ts';
+import { writeChange } from '../table/append.ts';
 import { amended, type Change, commitChange } from '../table/change.ts';
 import { isKept } from '../table/kept-versions.ts';
 import { editRows } from '../table/rows/editor.ts';
@@ -19,24 +19,24 @@ import { numberedColumns } from '../table/rows/piece.ts';
 import { scan } from '../table/scan.ts';
 import { ANY_ROW, type Filter } from '../table/skipping.ts';
 import { writeFiles } from '../table/write.ts';
-import type { Claim } from './claim.ts';
+import type { OpenReceipt } from './claim.ts';
 import { hasRows, type Reread, reread } from './earlier-rows.ts';
 import { contentPath, contentSize, spansOf } from './growth.ts';
 import { dataFields, hasLineage, lacksTrace, lastOriginOf, rowsFrom } from './lineage.ts';
 import { orderAction } from './ordering.ts';
 import { isOnlyFile, shapingVersions } from './reshape.ts';
 import { isOrderedAcrossPaths } from './settings.ts';
-import type { Try } from './try.ts';
+import type { LoadAttempt } from './try.ts';
 import { spelled } from './upsert.ts';
 
 const SMALL_WRITE_BYTES = 1024;
 
 interface Repair {
-  attempt: Try;
+  attempt: LoadAttempt;
   base: Snapshot;
-  claim: Claim;
+  claim: OpenReceipt;
   /** The load that ended in the cut row. */
-  earlier: Entry;
+  earlier: ReceiptEntry;
   /** A temporary table with that row alone, as it was loaded. */
   cut: string;
   /** The columns that the file gave it. */
@@ -185,9 +185,9 @@ function cannotRepair(line: number, code: SiltError['code'], why: string): SiltE
 
 /** The change that takes the cut row out. Undefined where that row had been quarantined. */
 async function removal(
-  attempt: Try,
-  claim: Claim,
-  earlier: Entry,
+  attempt: LoadAttempt,
+  claim: OpenReceipt,
+  earlier: ReceiptEntry,
   { resumeAt, wholeSize }: Required<Seam>,
 ): Promise<Change | undefined> {
   const { session, target } = attempt;
@@ -238,9 +238,9 @@ async function removal(
 
 /** Throws the file's fault where the row cannot be taken out. The claim stays unanswered, and is opened again. */
 export async function cutBack(
-  attempt: Try,
-  claim: Claim,
-  earlier: Entry,
+  attempt: LoadAttempt,
+  claim: OpenReceipt,
+  earlier: ReceiptEntry,
   seam: Required<Seam>,
 ): Promise<void> {
   const { session, table, target, claims, badRows } = attempt;
@@ -275,7 +275,7 @@ export async function cutBack(
     notes: [`The row at line ${resumeAt.line} had been loaded before it was finished, and was taken out.`],
   };
   const order = isOrderedAcrossPaths(target.settings) ? [orderAction(base)] : [];
-  const named = amended(change ?? writing(base, [], 'append'), ({ actions = [] }) => ({
+  const named = amended(change ?? writeChange(base, [], 'append'), ({ actions = [] }) => ({
     loads: [load],
     isEmpty: false,
     actions: [...actions, ...order],

@@ -8,7 +8,7 @@ import { isKept } from '../table/kept-versions.ts';
 import type { Editing } from '../table/rows/piece.ts';
 import { scan } from '../table/scan.ts';
 import type { Filter } from '../table/skipping.ts';
-import { type Origin, rowsFrom, SOURCE_FILE } from './lineage.ts';
+import { type RowOrigin, rowsFrom, SOURCE_FILE } from './lineage.ts';
 import { settingsOf } from './settings.ts';
 
 /**
@@ -19,7 +19,7 @@ export async function withOverwritten(
   { session, table, base }: Omit<Editing, 'edit'>,
   rows: string,
   keys: readonly string[],
-  grown: readonly Origin[],
+  grown: readonly RowOrigin[],
 ): Promise<string> {
   const key = keys.map(identifier).join(', ');
   let all = rows;

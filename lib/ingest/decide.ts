@@ -3,13 +3,13 @@ import { SiltError } from '../base/errors.ts';
 import { badFile, setting } from '../formats/source.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { isEnabled } from '../protocol/properties.ts';
-import { type Entry, isLive, orderOf, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
+import { type ReceiptEntry, isLive, orderOf, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
 import { type Content, unpackedStarts } from './content.ts';
 import { type Delivery, uploadOf } from './delivery.ts';
 import { bySize, staysOut } from './growth.ts';
 import { cameUntraced, hasLineage, lacksTrace, needsLineage } from './lineage.ts';
 import { purgedRefusal } from './purged-files.ts';
-import { isOrderedAcrossPaths, type Settings } from './settings.ts';
+import { isOrderedAcrossPaths, type IngestSettings } from './settings.ts';
 
 /** A receipt that was stored this much later than it says has been copied, and its lake with it. */
 const COPIED_AFTER_MS = 60_000;
@@ -17,27 +17,27 @@ const LONGEST_COPY_MS = 3_600_000;
 
 export type Decision =
   /** `isGrown`: it replaces only loads whose bytes it starts with. With `continues`, their rows stay. */
-  | { action: 'load'; replaces: Entry[]; isGrown?: boolean; continues?: Entry }
+  | { action: 'load'; replaces: ReceiptEntry[]; isGrown?: boolean; continues?: ReceiptEntry }
   | { action: 'pass' }
-  | { action: 'duplicate'; of: Entry }
+  | { action: 'duplicate'; of: ReceiptEntry }
   /** A duplicate that is the newest upload of those bytes. */
-  | { action: 'resend'; of: Entry }
-  | { action: 'supersede'; by: Entry }
+  | { action: 'resend'; of: ReceiptEntry }
+  | { action: 'supersede'; by: ReceiptEntry }
   | { action: 'reject'; error: SiltError };
 
-export interface Case {
+export interface UploadFacts {
   delivery: Delivery;
   content: Content;
   receipt: ReadReceipt;
   uploadedUs: number;
   latest: Snapshot | undefined;
-  settings: Settings;
+  settings: IngestSettings;
   /** The older entries whose bytes the content starts with, and goes on from. */
-  starts: Entry[];
+  starts: ReceiptEntry[];
   /** Whether a longer upload starts with the content, as far as its bytes can still be had. */
-  isStartOf(entry: Entry): Promise<boolean>;
+  isStartOf(entry: ReceiptEntry): Promise<boolean>;
   /** Whether no other file has overwritten a row of this load. */
-  isWhole(entry: Entry): Promise<boolean>;
+  isWhole(entry: ReceiptEntry): Promise<boolean>;
 }
 
 /** Whether this very upload has been dealt with, so that a repeated event or a sweep has nothing to do. */
@@ -53,9 +53,9 @@ export function isHandled(receipt: ReadReceipt, delivery: Delivery): boolean {
 
 export async function startsOf(
   { parts: [part], belongs, size, sha256 }: Content,
-  entries: readonly Entry[],
+  entries: readonly ReceiptEntry[],
   uploadedUs: number,
-): Promise<Entry[]> {
+): Promise<ReceiptEntry[]> {
   if (belongs || !part) return [];
   const older = entries.filter((entry) => entry.sha256 !== sha256 && orderOf(entry) < uploadedUs);
   const hashes = await part.hashStarts(older.flatMap((entry) => (entry.size < size ? entry.size : [])));
@@ -75,7 +75,7 @@ export async function startsOf(
 export function isOldFile(
   { isSwept, object, file }: Delivery,
   { stored, savedMs, handledSha256 }: ReadReceipt,
-  entry: Entry,
+  entry: ReceiptEntry,
 ): boolean {
   const copiedMs = stored && savedMs && stored.modifiedMs - savedMs > COPIED_AFTER_MS && stored.modifiedMs;
   if (!isSwept || handledSha256?.[file] === null) return false;
@@ -84,11 +84,11 @@ export function isOldFile(
 }
 
 /** Whether this table took the load, though it may since have been replaced or unloaded. DROP and RESTORE forget it. */
-function hasHad(entry: Entry, latest: Snapshot | undefined): boolean {
+function hasHad(entry: ReceiptEntry, latest: Snapshot | undefined): boolean {
   return entry.status === 'committed' && statusOf({ ...entry, ends: [] }, latest) !== 'removed';
 }
 
-function isOldNews({ delivery, content, receipt, uploadedUs, latest }: Case): boolean {
+function isOldNews({ delivery, content, receipt, uploadedUs, latest }: UploadFacts): boolean {
   const same = receipt.entries.filter(
     ({ sha256, status }) => sha256 === content.sha256 && status !== 'pending',
   );
@@ -101,7 +101,7 @@ function isOldNews({ delivery, content, receipt, uploadedUs, latest }: Case): bo
   );
 }
 
-function changed(earlier: Entry): Decision {
+function changed(earlier: ReceiptEntry): Decision {
   const message =
     `Other bytes under this name were loaded in version ${earlier.version}. If this is a correction, let it replace their rows with ${setting('mode', 'replace')}. ` +
     `If it is a new batch, give it a new name, or set that to 'append'; if the newest file is the whole table, to 'snapshot'. ` +
@@ -110,7 +110,11 @@ function changed(earlier: Entry): Decision {
 }
 
 /** Turns away a load that would have to take rows out of a table that cannot give them up. */
-function load({ delivery, latest, settings, content }: Case, replaces: Entry[], isGrown = false): Decision {
+function load(
+  { delivery, latest, settings, content }: UploadFacts,
+  replaces: ReceiptEntry[],
+  isGrown = false,
+): Decision {
   const removes = content.belongs ? replaces.length > 0 : replaces.some(({ rows }) => rows !== 0);
   const overwrites = settings.mode === 'snapshot' || settings.key.length > 0;
   const what = isGrown ? 'The file has grown, and so replaces its earlier rows' : 'The file replaces rows';
@@ -133,7 +137,7 @@ function load({ delivery, latest, settings, content }: Case, replaces: Entry[], 
 }
 
 /** Whether loading the bytes again would leave the rows as they are. */
-async function isStillIn(same: Entry, loads: Entry[], upload: Case): Promise<boolean> {
+async function isStillIn(same: ReceiptEntry, loads: ReceiptEntry[], upload: UploadFacts): Promise<boolean> {
   const { delivery, receipt, content, settings } = upload;
   const { mode, key, sequenceBy } = settings;
   if (mode !== 'replace' && !content.belongs && !isOrderedAcrossPaths(settings)) return true;
@@ -143,7 +147,7 @@ async function isStillIn(same: Entry, loads: Entry[], upload: Case): Promise<boo
   return key.length === 0 || sequenceBy.length > 0 || mode === 'snapshot' || upload.isWhole(same);
 }
 
-export async function decide(upload: Case): Promise<Decision> {
+export async function decide(upload: UploadFacts): Promise<Decision> {
   const { delivery, content, receipt, uploadedUs, latest, settings } = upload;
   const { mode, key } = settings;
   if (delivery.refusal) return { action: 'reject', error: delivery.refusal };
@@ -180,7 +184,7 @@ export async function decide(upload: Case): Promise<Decision> {
   }
 
   // Someone who asks for a retry has had the last word on a load that was taken out.
-  const counts = (entry: Entry): boolean =>
+  const counts = (entry: ReceiptEntry): boolean =>
     delivery.origin !== 'retry' || statusOf(entry, latest) !== 'removed';
   for (const later of committed.filter((entry) => orderOf(entry) > uploadedUs && counts(entry)))
     if (replacesAll || (await upload.isStartOf(later))) return { action: 'supersede', by: later };

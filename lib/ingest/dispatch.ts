@@ -8,7 +8,7 @@ import { sha256OfFile } from '../base/hash.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { parseTableName, type TableName } from '../catalog/names.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { type Entry, isLive, type ReadReceipt } from '../receipts/receipt.ts';
+import { type ReceiptEntry, isLive, type ReadReceipt } from '../receipts/receipt.ts';
 import { Receipts } from '../receipts/receipts.ts';
 import type { Table } from '../table/table.ts';
 import { badRowsName } from './bad-rows.ts';
@@ -28,7 +28,7 @@ import { unload } from './unload.ts';
 /** A wait is cut into naps, so that it can be cancelled. */
 const NAP_MS = 250;
 
-export interface Landed {
+export interface Dispatched {
   receipts: FileReceipt[];
   /** Files that met a passing fault or a damaged table. They are not rejected, and can be delivered again. */
   failures: { files: string[]; error: unknown }[];
@@ -84,7 +84,7 @@ class FormerTables {
   }
 }
 
-function hasBytesOf(catalog: Catalog, { store, object }: Delivery, entry: Entry): Promise<boolean> {
+function hasBytesOf(catalog: Catalog, { store, object }: Delivery, entry: ReceiptEntry): Promise<boolean> {
   return catalog.services.engine.withSession(
     undefined,
     async (session) => (await sha256OfFile(await session.localPath(store, object))) === entry.sha256,
@@ -112,7 +112,7 @@ async function supersede(former: FormerReceipt, answer: FileReceipt, options: Lo
   const { receipts, receipt } = former;
   if (!receipt.entries.some(({ status }) => status === 'rejected')) return;
   const settled = await receipts.settle(receipt);
-  const entries = settled.entries.map((entry): Entry =>
+  const entries = settled.entries.map((entry): ReceiptEntry =>
     entry.status === 'rejected' ? { ...entry, status: 'superseded' } : entry,
   );
   await receipts.save({ ...settled, entries });
@@ -152,9 +152,9 @@ class Round {
   readonly #catalog: Catalog;
   readonly #router: Router;
   readonly #options: LoadOptions;
-  readonly #landed: Landed;
+  readonly #landed: Dispatched;
 
-  constructor(catalog: Catalog, router: Router, options: LoadOptions, landed: Landed) {
+  constructor(catalog: Catalog, router: Router, options: LoadOptions, landed: Dispatched) {
     this.#catalog = catalog;
     this.#router = router;
     this.#options = options;
@@ -279,9 +279,9 @@ export async function dispatch(
   router: Router,
   deliveries: readonly Delivery[],
   options: LoadOptions,
-): Promise<Landed> {
+): Promise<Dispatched> {
   const { runtime } = catalog.services;
-  const landed: Landed = { receipts: [], failures: [] };
+  const landed: Dispatched = { receipts: [], failures: [] };
   for (let [waiting, routes] = [deliveries, router]; ; routes = await readRouter(catalog)) {
     const round = new Round(catalog, routes, options, landed);
     await round.run(waiting);

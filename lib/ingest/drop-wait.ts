@@ -4,7 +4,7 @@ import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { type Entry, orderOf, type ReadReceipt, uploadsIn } from '../receipts/receipt.ts';
+import { type ReceiptEntry, orderOf, type ReadReceipt, uploadsIn } from '../receipts/receipt.ts';
 import { Receipts } from '../receipts/receipts.ts';
 import { isHandled } from './decide.ts';
 import { uploadOf } from './delivery.ts';
@@ -61,7 +61,7 @@ class Look {
     return object !== undefined && isHandled(receipt, { ...dropped, object });
   }
 
-  async #fromMarker(dropped: Dropped, awaiting: Entry): Promise<FileReceipt | undefined> {
+  async #fromMarker(dropped: Dropped, awaiting: ReceiptEntry): Promise<FileReceipt | undefined> {
     const isOurs = (part: { file?: string; sha256?: string }): boolean =>
       part.file === dropped.file && part.sha256 === dropped.sha256;
     for (let folder = folderOf(dropped.file); folder !== ''; folder = folderOf(folder.slice(0, -1))) {
@@ -80,7 +80,7 @@ class Look {
     return reading;
   }
 
-  #view({ table }: Dropped, entry: Entry, isRepeat = false): FileReceipt {
+  #view({ table }: Dropped, entry: ReceiptEntry, isRepeat = false): FileReceipt {
     const receipt = present(receiptsOf(table, entry, this.#latest)[0]);
     return isRepeat && receipt.status === 'committed' ? { ...receipt, status: 'duplicate' } : receipt;
   }
@@ -88,7 +88,7 @@ class Look {
 
 export function unanswered({ file, table, sha256, object }: Dropped, ...notes: string[]): FileReceipt {
   const at = new Date(object.modifiedMs).toISOString();
-  const entry: Entry = { file, sha256, size: object.size, status: 'pending', at, notes };
+  const entry: ReceiptEntry = { file, sha256, size: object.size, status: 'pending', at, notes };
   return present(receiptsOf(table, entry, undefined)[0]);
 }
 

@@ -16,7 +16,7 @@ import { tableNamed } from './dispatch.ts';
 import { folderOf, isIgnored, isMarker } from './landing-path.ts';
 import { expectUpload } from './resend.ts';
 import type { Router } from './routes.ts';
-import { isOrderedAcrossPaths, type Settings, settingsOf } from './settings.ts';
+import { isOrderedAcrossPaths, type IngestSettings, settingsOf } from './settings.ts';
 
 const COPIES_AT_ONCE = 8;
 
@@ -106,6 +106,6 @@ export async function copyToLanding(
   return dropped;
 }
 
-export function settingsAt(latest: Snapshot | undefined): Settings {
+export function settingsAt(latest: Snapshot | undefined): IngestSettings {
   return settingsOf(live(latest)?.metadata.configuration ?? {});
 }

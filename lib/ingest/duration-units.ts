@@ -14,7 +14,7 @@ import { ANY_ROW } from '../table/skipping.ts';
 import { DURATION_UNIT } from './field-marks.ts';
 import type { Input } from './input.ts';
 import type { Match } from './match-columns.ts';
-import type { Settings } from './settings.ts';
+import type { IngestSettings } from './settings.ts';
 
 function typeAt(type: DataType | undefined, [step, ...rest]: readonly string[]): DataType | undefined {
   if (step === undefined) return type;
@@ -28,7 +28,7 @@ function typeAt(type: DataType | undefined, [step, ...rest]: readonly string[]):
 export function durationMarks(
   { durations = [] }: SourceColumn,
   field: StructField,
-  { durationUnits }: Settings,
+  { durationUnits }: IngestSettings,
 ): Record<string, string> {
   const marks: Record<string, string> = {};
   for (const { path, unit } of durations) {
@@ -69,7 +69,10 @@ export async function assertUnitsKnown(
   session: Session,
   base: Snapshot | undefined,
   { fields, files }: { fields: readonly StructField[]; files: readonly (Match & { input: Input })[] },
-  { definition: { schema }, settings: { durationUnits } }: { definition: Definition; settings: Settings },
+  {
+    definition: { schema },
+    settings: { durationUnits },
+  }: { definition: Definition; settings: IngestSettings },
 ): Promise<void> {
   for (const field of fields) {
     for (const mark of Object.keys(field.metadata).filter((key) => key.startsWith(DURATION_UNIT))) {

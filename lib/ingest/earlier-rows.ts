@@ -8,11 +8,11 @@ import { stagedRows } from '../table/rows/target.ts';
 import { scan } from '../table/scan.ts';
 import type { Input } from './input.ts';
 import { folderColumns } from './landing-path.ts';
-import { type Origin, rowsFrom } from './lineage.ts';
-import { sift } from './sift.ts';
+import { type RowOrigin, rowsFrom } from './lineage.ts';
+import { splitBadRows } from './sift.ts';
 import { asFault, Stager } from './stage.ts';
 import { openInput } from './target.ts';
-import type { Try } from './try.ts';
+import type { LoadAttempt } from './try.ts';
 
 export interface Reread {
   /** A query with the table's columns. */
@@ -23,7 +23,7 @@ export interface Reread {
 
 /** Converts the file at `path` as a load of `name` would, and commits nothing. The file's own fault is returned. */
 export async function reread(
-  { session, table, target }: Try,
+  { session, table, target }: LoadAttempt,
   file: { name: string; path: string; resumeAt?: ResumePoint },
   { ingestedAtMs = 0, skipsBadRows = false } = {},
 ): Promise<Reread | SiltError> {
@@ -36,13 +36,13 @@ export async function reread(
     return { sql, omitted: written.loaded.get(input)?.omitted ?? [] };
   };
   const opening = skipsBadRows
-    ? sift(session, table, target, own).then(({ input }) => input)
+    ? splitBadRows(session, table, target, own).then(({ input }) => input)
     : openInput(session, table, target, own);
   return opening.then(stage).catch(asFault);
 }
 
 /** A query for the rows of one origin. */
-export async function loadedRows(session: Session, snapshot: Snapshot, origin: Origin): Promise<string> {
+export async function loadedRows(session: Session, snapshot: Snapshot, origin: RowOrigin): Promise<string> {
   const { condition, filter } = rowsFrom(snapshot.schema, [origin], 'loaded');
   const { sql } = await scan(session, snapshot, await liveFiles(session, snapshot), { filter });
   return `FROM (${sql}) AS loaded WHERE ${condition}`;

@@ -1,7 +1,7 @@
 // A copy that has loaded is watched for some minutes. If its original goes, it was a move, and its rows are taken back.
 import { hasCode } from '../base/errors.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { type Entry, isLive, orderOf, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
+import { type ReceiptEntry, isLive, orderOf, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
 import { Receipts } from '../receipts/receipts.ts';
 import type { Table } from '../table/table.ts';
 import type { Delivery } from './delivery.ts';
@@ -27,11 +27,11 @@ export interface Reviewed {
   pauseMs?: number;
 }
 
-export function isWatched({ status, copyOf }: Entry): boolean {
+export function isWatched({ status, copyOf }: ReceiptEntry): boolean {
   return status === 'committed' && copyOf !== undefined;
 }
 
-function originalIn(receipt: ReadReceipt, copy: Entry, latest: Snapshot): Original | undefined {
+function originalIn(receipt: ReadReceipt, copy: ReceiptEntry, latest: Snapshot): Original | undefined {
   // A look that was cut short may have freed it already.
   const held = receipt.entries.filter(
     ({ status, movedTo }) => status === 'committed' || movedTo === copy.file,
@@ -49,7 +49,7 @@ function originalIn(receipt: ReadReceipt, copy: Entry, latest: Snapshot): Origin
   return { file: last.file ?? receipt.file, receipt, loads, last };
 }
 
-function isShorter(entry: Entry, than: Entry): boolean {
+function isShorter(entry: ReceiptEntry, than: ReceiptEntry): boolean {
   return fingerprintOf(entry).size < fingerprintOf(than).size;
 }
 
@@ -76,7 +76,7 @@ export async function reviewCopy(review: Review, delivery: Delivery): Promise<Re
     }
   };
   const end = async (note?: string): Promise<Reviewed> => {
-    const isCopy = (entry: Entry): boolean => isWatched(entry) && entry.version === copy.version;
+    const isCopy = (entry: ReceiptEntry): boolean => isWatched(entry) && entry.version === copy.version;
     const saved = await amendReceipt(table, file, (current) => ({
       ...current,
       entries: current.entries.map((entry) =>

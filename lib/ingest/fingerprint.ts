@@ -2,8 +2,8 @@
 import { readRange } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
 import { compressionOf, HEAD_BYTES } from '../formats/decode.ts';
-import type { Entry } from '../receipts/receipt.ts';
-import type { Part } from './content.ts';
+import type { ReceiptEntry } from '../receipts/receipt.ts';
+import type { ContentFile } from './content.ts';
 import type { Delivery } from './delivery.ts';
 
 /** Parquet, a workbook and an Arrow file end in a footer, and so cannot grow. */
@@ -27,18 +27,21 @@ export interface PlainContent extends Fingerprint {
   continues<T extends Fingerprint>(contents: readonly T[]): Promise<T[]>;
 }
 
-export function fingerprintOf({ unpacked, ...entry }: Entry): Fingerprint {
+export function fingerprintOf({ unpacked, ...entry }: ReceiptEntry): Fingerprint {
   return unpacked ?? { sha256: entry.sha256, size: entry.size };
 }
 
-function headOf({ path, object }: Part, { store }: Pick<Delivery, 'store'>): Promise<Buffer> {
+function headOf({ path, object }: ContentFile, { store }: Pick<Delivery, 'store'>): Promise<Buffer> {
   return path === ''
     ? store.getRange(object.key, 0, Math.min(HEAD_BYTES, object.size), object.versionId)
     : readRange(path, 0, HEAD_BYTES);
 }
 
 /** A compressed file that is damaged is known by its own bytes. */
-export async function plainContentOf(part: Part, delivery: Pick<Delivery, 'store'>): Promise<PlainContent> {
+export async function plainContentOf(
+  part: ContentFile,
+  delivery: Pick<Delivery, 'store'>,
+): Promise<PlainContent> {
   const rawHead = await headOf(part, delivery);
   const unpacked = compressionOf(rawHead) && (await part.decompressed());
   const head = unpacked ? unpacked.head : rawHead;

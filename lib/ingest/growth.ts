@@ -7,25 +7,25 @@ import { unpack } from '../formats/open.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Load, TimeSpan } from '../protocol/actions.ts';
 import { isDropped } from '../protocol/properties.ts';
-import { type Entry, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
-import type { Claim } from './claim.ts';
+import { type ReceiptEntry, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
+import type { OpenReceipt } from './claim.ts';
 import type { Delivery } from './delivery.ts';
 import { lacksTrace } from './lineage.ts';
 import { sourceOptions } from './target.ts';
-import type { Try } from './try.ts';
+import type { LoadAttempt } from './try.ts';
 
 /** The size of a load's file, after decompression. */
-export function contentSize({ size, unpacked }: Entry): number {
+export function contentSize({ size, unpacked }: ReceiptEntry): number {
   return unpacked?.size ?? size;
 }
 
 /** How many of its file's rows had been read by the end of a load, bad ones included. */
-export function rowsRead({ growth, rows = 0, badRows = 0 }: Entry): number {
+export function rowsRead({ growth, rows = 0, badRows = 0 }: ReceiptEntry): number {
   return growth?.toRow ?? rows + badRows;
 }
 
 /** Shortest first. */
-export function bySize(entries: readonly Entry[]): Entry[] {
+export function bySize(entries: readonly ReceiptEntry[]): ReceiptEntry[] {
   return entries.toSorted((a, b) => contentSize(a) - contentSize(b));
 }
 
@@ -34,11 +34,11 @@ export function bySize(entries: readonly Entry[]): Entry[] {
  * for the whole file again, but a line that is appended in a folder does not.
  */
 export function staysOut(
-  starts: readonly Entry[],
+  starts: readonly ReceiptEntry[],
   { origin, store, file }: Delivery,
   { handledSha256 }: ReadReceipt,
   latest: Snapshot | undefined,
-): Entry[] {
+): ReceiptEntry[] {
   const isUpload = origin !== 'landing' || store.folder === undefined || handledSha256?.[file] === null;
   if (isUpload || !latest || isDropped(latest.metadata)) return [];
   return starts.filter(
@@ -47,12 +47,16 @@ export function staysOut(
 }
 
 /** Where a claim's bytes can be read, after decompression. */
-export async function contentPath({ content }: Claim): Promise<string> {
+export async function contentPath({ content }: OpenReceipt): Promise<string> {
   const part = present(content.parts[0]);
   return (await part.unpack())?.path ?? part.path;
 }
 
-export async function seamOf({ session, table, target }: Try, claim: Claim, earlier: Entry): Promise<Seam> {
+export async function seamOf(
+  { session, table, target }: LoadAttempt,
+  claim: OpenReceipt,
+  earlier: ReceiptEntry,
+): Promise<Seam> {
   const part = present(claim.content.parts[0]);
   // The receipt of a file that was split does not say how long its content was.
   if (!earlier.unpacked && (await part.unpack())) {
@@ -67,7 +71,7 @@ export async function seamOf({ session, table, target }: Try, claim: Claim, earl
 }
 
 /** The times of all the rows that a load answers for. */
-export function spansOf(earlier: Entry | undefined, { entries }: ReadReceipt): TimeSpan[] {
+export function spansOf(earlier: ReceiptEntry | undefined, { entries }: ReadReceipt): TimeSpan[] {
   const ms = earlier?.ingestedMs;
   const spans = earlier?.growth?.earlierMs ?? [];
   const [last] = spans.slice(-1);
@@ -78,13 +82,13 @@ export function spansOf(earlier: Entry | undefined, { entries }: ReadReceipt): T
 }
 
 /** The rows that a moved file has brought under other paths than the one that it now grows under. */
-function formerRowsOf({ formerly, loadedAs, ingestedMs, growth }: Entry): Load['formerly'] {
+function formerRowsOf({ formerly, loadedAs, ingestedMs, growth }: ReceiptEntry): Load['formerly'] {
   if (!loadedAs || ingestedMs === undefined) return formerly;
   return [...(formerly ?? []), { file: loadedAs.file, ingestedMs, earlierMs: growth?.earlierMs }];
 }
 
 /** Makes the load of a file's new rows stand for the whole file. */
-export function withEarlierRows(load: Load, claim: Claim, base: Snapshot | undefined): Load {
+export function withEarlierRows(load: Load, claim: OpenReceipt, base: Snapshot | undefined): Load {
   const { resumeAt, continues, replaces, receipt } = claim;
   if (!resumeAt || !continues) return load;
   const earlier = replaces.at(-1);
@@ -116,7 +120,7 @@ export function withEarlierRows(load: Load, claim: Claim, base: Snapshot | undef
 }
 
 /** The fault of a file's new rows, with what becomes of its earlier ones. */
-export function withRowsThatStay(fault: SiltError, { resumeAt, replaces }: Claim): SiltError {
+export function withRowsThatStay(fault: SiltError, { resumeAt, replaces }: OpenReceipt): SiltError {
   const rows = resumeAt && replaces.at(-1)?.rows;
   if (!rows) return fault;
   const stay = rows === 1 ? 'row was loaded before, and stays' : `${rows} rows were loaded before, and stay`;

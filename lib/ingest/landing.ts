@@ -5,12 +5,12 @@ import { hasCode } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { type Entry, orderOf } from '../receipts/receipt.ts';
+import { type ReceiptEntry, orderOf } from '../receipts/receipt.ts';
 import { Receipts } from '../receipts/receipts.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { live, type Table } from '../table/table.ts';
 import type { Delivery } from './delivery.ts';
-import { dispatch, dispatchNow, type Landed as Dispatched } from './dispatch.ts';
+import { dispatch, dispatchNow, type Dispatched as Dispatched } from './dispatch.ts';
 import { isPassedOver } from './landing-path.ts';
 import type { LoadOptions } from './load.ts';
 import { deliverable } from './markers.ts';
@@ -106,7 +106,7 @@ export async function landUnfinished(
   };
 }
 
-async function entriesOf(table: Table, latest: Snapshot | undefined): Promise<Entry[]> {
+async function entriesOf(table: Table, latest: Snapshot | undefined): Promise<ReceiptEntry[]> {
   // A damaged receipt must hide no other. `silt status` names it.
   const receipts = await new Receipts(table.log, table.runtime, latest?.version, 'files').list(
     0,

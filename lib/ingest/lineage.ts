@@ -5,7 +5,7 @@ import type { TimeSpan } from '../protocol/actions.ts';
 import { physicalPath } from '../protocol/column-mapping.ts';
 import type { Definition } from '../protocol/features.ts';
 import { field, findField, sameName, type StructField, type StructType } from '../protocol/schema.ts';
-import type { Entry } from '../receipts/receipt.ts';
+import type { ReceiptEntry } from '../receipts/receipt.ts';
 import type { Filter } from '../table/skipping.ts';
 import { folderOf } from './landing-path.ts';
 
@@ -40,7 +40,7 @@ export function tracedBy(definition: Definition): string | undefined {
   return sameName(names, `${SOURCE_FILE},${INGESTED_AT}`) ? undefined : names;
 }
 
-export function lacksTrace(entry: Entry, latest: Definition | undefined): boolean {
+export function lacksTrace(entry: ReceiptEntry, latest: Definition | undefined): boolean {
   const isErased = latest !== undefined && !entry.isMerged && entry.tracedBy !== tracedBy(latest);
   return (entry.isUntraced === true || isErased) && entry.rows !== 0;
 }
@@ -58,7 +58,7 @@ export function ingestedAt(ms: number): string {
 }
 
 /** The rows of a file, or of a marker's folder: those of one load, or with no time those of any. */
-export interface Origin {
+export interface RowOrigin {
   file: string;
   isFolder?: boolean;
   ingestedMs?: number;
@@ -67,16 +67,16 @@ export interface Origin {
   /** The commit of that load. */
   version?: number;
   /** For a file that has been moved, its rows under its former paths. */
-  formerly?: readonly Origin[];
+  formerly?: readonly RowOrigin[];
 }
 
 /** The rows that a load's own commit added. */
-export function lastOriginOf({ file = '', parts, ingestedMs, version, loadedAs }: Entry): Origin {
+export function lastOriginOf({ file = '', parts, ingestedMs, version, loadedAs }: ReceiptEntry): RowOrigin {
   return { file: loadedAs?.file ?? file, isFolder: parts !== undefined, ingestedMs, version };
 }
 
 /** All the rows that a load answers for. */
-export function originOf(entry: Entry): Origin {
+export function originOf(entry: ReceiptEntry): RowOrigin {
   return { ...lastOriginOf(entry), earlierMs: entry.growth?.earlierMs, formerly: entry.formerly };
 }
 
@@ -87,7 +87,7 @@ export interface RowsFrom {
   columns: string[];
 }
 
-export function rowsFrom(schema: StructType, origins: readonly Origin[], alias?: string): RowsFrom {
+export function rowsFrom(schema: StructType, origins: readonly RowOrigin[], alias?: string): RowsFrom {
   const columns = LINEAGE_FIELDS.map(({ name }) => findField(schema, name)?.name ?? name);
   const [fileColumn = '', timeColumn = ''] = columns;
   const prefix = alias === undefined ? '' : `${alias}.`;

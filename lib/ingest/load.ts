@@ -13,21 +13,21 @@ import { live, type Table } from '../table/table.ts';
 import { commitTimeout } from '../table/transact.ts';
 import { BadRowsTable } from './bad-rows.ts';
 import { commitBatch } from './batch.ts';
-import type { Claim, Parcel } from './claim.ts';
-import { type ClaimOptions, Claims } from './claims.ts';
+import type { OpenReceipt, PendingDelivery } from './claim.ts';
+import { type OpenReceiptOptions, OpenReceipts } from './claims.ts';
 import type { Delivery } from './delivery.ts';
 import { hasLineage } from './lineage.ts';
 import { inOrder, type Ordered } from './ordering.ts';
 import type { FileReceipt } from './receipt-view.ts';
 import { isOrderedAcrossPaths } from './settings.ts';
 import { landingTable, targetOf } from './target.ts';
-import type { Try } from './try.ts';
+import type { LoadAttempt } from './try.ts';
 import { compareUploads } from './upload-order.ts';
 
 /** Bounds the size of a log entry, and what one failure can cost. */
 const MAX_FILES_PER_COMMIT = 2000;
 
-export interface LoadOptions extends Pick<ClaimOptions, 'splitLater' | 'departures'> {
+export interface LoadOptions extends Pick<OpenReceiptOptions, 'splitLater' | 'departures'> {
   quarantine: ObjectStore;
   signal?: AbortSignal;
   userName?: string;
@@ -36,14 +36,14 @@ export interface LoadOptions extends Pick<ClaimOptions, 'splitLater' | 'departur
 }
 
 type TableOptions = LoadOptions &
-  Pick<ClaimOptions, 'belongs' | 'landing' | 'followUps' | 'rerouted'> & {
+  Pick<OpenReceiptOptions, 'belongs' | 'landing' | 'followUps' | 'rerouted'> & {
     locateBadRows: () => Promise<Table>;
   };
 
 /** The newest sound file is the table. Older ones are left waiting, and then find that they are superseded. */
-async function commitSnapshot(attempt: Try, { loads, later }: Ordered): Promise<void> {
+async function commitSnapshot(attempt: LoadAttempt, { loads, later }: Ordered): Promise<void> {
   const newest = later.at(-1);
-  const isLate = (claim: Claim): boolean =>
+  const isLate = (claim: OpenReceipt): boolean =>
     !!newest && !claim.parcel.isForced && compareUploads(claim, newest) < 0;
   await inParallel(loads.filter(isLate), (claim) => attempt.claims.supersede(claim, present(newest)));
   for (const claim of loads.filter((other) => !isLate(other)).toReversed())
@@ -51,7 +51,7 @@ async function commitSnapshot(attempt: Try, { loads, later }: Ordered): Promise<
 }
 
 /** Commits as many of the claims as can share a commit. The others wait for the next. */
-async function commitSome(attempt: Try, opened: Claim[]): Promise<void> {
+async function commitSome(attempt: LoadAttempt, opened: OpenReceipt[]): Promise<void> {
   const { table, base, target, claims } = attempt;
   const { settings } = target;
   const { loads, later } =
@@ -75,13 +75,13 @@ async function tryCommit(
   session: Session,
   table: Table,
   base: Snapshot | undefined,
-  parcels: Parcel[],
+  parcels: PendingDelivery[],
   options: TableOptions & { contention: Contention },
 ): Promise<void> {
   const target = targetOf(table, base, landingTable());
   const { settings } = target;
   const badRows = settings.quarantinesRows ? new BadRowsTable(session, options.locateBadRows) : undefined;
-  const claims = new Claims(session, table, base, { ...options, settings, badRows });
+  const claims = new OpenReceipts(session, table, base, { ...options, settings, badRows });
   const opened = await claims.open(parcels);
   try {
     if (opened.length > 0)
@@ -95,7 +95,7 @@ async function tryCommit(
 /** Tries until at least one of the parcels has its answer. */
 async function advance(
   table: Table,
-  parcels: Parcel[],
+  parcels: PendingDelivery[],
   options: TableOptions & { contention: Contention },
 ): Promise<void> {
   const { engine, runtime, limits } = table;
@@ -120,7 +120,7 @@ export async function loadFiles(
   deliveries: readonly Delivery[],
   options: TableOptions,
 ): Promise<FileReceipt[]> {
-  const parcels: Parcel[] = deliveries.map((delivery) => ({ ...delivery, hashes: new Map() }));
+  const parcels: PendingDelivery[] = deliveries.map((delivery) => ({ ...delivery, hashes: new Map() }));
   for (
     let waiting = parcels;
     waiting.length > 0;

@@ -6,7 +6,7 @@ import { columnName, sameName, type StructField } from '../protocol/schema.ts';
 import { isFilled } from '../table/filled-columns.ts';
 import type { Input, InputColumn } from './input.ts';
 import { dataFields, isLineage } from './lineage.ts';
-import type { Settings } from './settings.ts';
+import type { IngestSettings } from './settings.ts';
 
 export interface Match {
   /** By the table's column name in lower case; `name` is how a new column will be spelled. */
@@ -24,7 +24,7 @@ function mismatch(message: string): SiltError {
   return new SiltError('column_mismatch', message);
 }
 
-function nameColumns(input: Input, fields: readonly StructField[], settings: Settings): Match {
+function nameColumns(input: Input, fields: readonly StructField[], settings: IngestSettings): Match {
   const known = new Map(fields.map((field) => [field.name.toLowerCase(), field]));
   const match: Match = { columns: new Map(), padding: [], notes: [] };
   const isNamed = input.columns.map(({ header, origin }) => origin === 'cell' && header !== '');
@@ -60,7 +60,7 @@ function nameColumns(input: Input, fields: readonly StructField[], settings: Set
  * Whether an upsert leaves the columns that the file lacks as they are. JSON leaves its nulls out, and a file
  * that replaces rows says all there is to say of them.
  */
-export function keepsLackingColumns({ key, mode }: Settings, { source }: Input): boolean {
+export function keepsLackingColumns({ key, mode }: IngestSettings, { source }: Input): boolean {
   return key.length > 0 && source.format !== 'json' && mode !== 'replace' && mode !== 'snapshot';
 }
 
@@ -69,7 +69,7 @@ export function matchColumns(
   input: Input,
   fields: readonly StructField[],
   partitionColumns: readonly string[],
-  settings: Settings,
+  settings: IngestSettings,
 ): Match {
   const match = nameColumns(input, fields, settings);
   const known = dataFields(fields).map(({ name }) => name);

@@ -1,7 +1,7 @@
 // Hands a moved file's loads from its old path's receipt to its new one's. That takes no commit, since the rows
 // stay as they are. The old receipt is changed first, and so decides between two paths that both ask.
 import { attempts } from '../base/runtime.ts';
-import { type Entry, orderOf, type ReadReceipt, withHandled } from '../receipts/receipt.ts';
+import { type ReceiptEntry, orderOf, type ReadReceipt, withHandled } from '../receipts/receipt.ts';
 import { Receipts } from '../receipts/receipts.ts';
 import type { Table } from '../table/table.ts';
 import { commitTimeout } from '../table/transact.ts';
@@ -19,7 +19,7 @@ export interface Destination {
 }
 
 /** Whether two entries, of any receipts, stand for the same rows. */
-export function isSameLoad(a: Entry, b: Entry): boolean {
+export function isSameLoad(a: ReceiptEntry, b: ReceiptEntry): boolean {
   return (
     a.version === b.version &&
     a.tableId === b.tableId &&
@@ -49,7 +49,7 @@ export async function releaseLoads(
   original: Original,
   to: string,
 ): Promise<Original | undefined> {
-  const isMoving = (entry: Entry): boolean =>
+  const isMoving = (entry: ReceiptEntry): boolean =>
     original.loads.some(
       (load) => isSameLoad(load, entry) && (entry.movedTo === load.movedTo || entry.movedTo === to),
     );
@@ -71,7 +71,7 @@ export async function releaseLoads(
   return receipt && { ...original, receipt, loads: receipt.entries.filter(isMoving) };
 }
 
-function carried(load: Entry, to: Destination, isWhole: boolean): Entry {
+function carried(load: ReceiptEntry, to: Destination, isWhole: boolean): ReceiptEntry {
   const content = fingerprintOf(load);
   return {
     ...load,
@@ -92,14 +92,14 @@ export function takeOverLoads(
   table: Table,
   { loads, last, receipt: { purged = [] } }: Original,
   destination: Destination,
-  isDone: (others: Entry[]) => boolean = () => true,
+  isDone: (others: ReceiptEntry[]) => boolean = () => true,
 ): Promise<ReadReceipt | undefined> {
   return amendReceipt(table, destination.file, (receipt) => {
     const others = receipt.entries.filter((entry) => !loads.some((load) => isSameLoad(load, entry)));
     const to = isDone(others) ? destination : { ...destination, done: undefined };
-    const isWhole = (load: Entry): boolean => !!to.done && isSameLoad(load, last);
+    const isWhole = (load: ReceiptEntry): boolean => !!to.done && isSameLoad(load, last);
     // A piece that was seen while the file was being written, or an earlier try at it, needs no remedy.
-    const isMoot = ({ status, sha256, code }: Entry): boolean =>
+    const isMoot = ({ status, sha256, code }: ReceiptEntry): boolean =>
       status === 'pending' || (status === 'rejected' && (sha256 === to.sha256 || code !== 'changed_file'));
     const erased = purged.filter(
       ({ sha256 }) =>
@@ -110,7 +110,7 @@ export function takeOverLoads(
       ...receipt,
       purged: erased.length > 0 ? [...(receipt.purged ?? []), ...erased] : receipt.purged,
       entries: [
-        ...others.flatMap((entry): Entry[] => {
+        ...others.flatMap((entry): ReceiptEntry[] => {
           if (!to.done || !isMoot(entry)) return [entry];
           return entry.status === 'pending' ? [] : [{ ...entry, status: 'superseded' }];
         }),

@@ -7,10 +7,10 @@ import { SiltError } from '../base/errors.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { isEnabled } from '../protocol/properties.ts';
 import { receiptPath } from '../receipts/receipt-path.ts';
-import { type Entry, isLive, orderOf, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
+import { type ReceiptEntry, isLive, orderOf, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
 import type { Receipts } from '../receipts/receipts.ts';
 import type { Table } from '../table/table.ts';
-import type { Claim } from './claim.ts';
+import type { OpenReceipt } from './claim.ts';
 import { type Arrival, ContentIndex, type Listed } from './content-index.ts';
 import { type Delivery, uploadOf } from './delivery.ts';
 import { isWatched, WATCH_MS } from './equal-copies.ts';
@@ -26,7 +26,7 @@ import {
   uncompressedName,
 } from './originals.ts';
 import { type FileReceipt, receiptsOf } from './receipt-view.ts';
-import type { Settings } from './settings.ts';
+import type { IngestSettings } from './settings.ts';
 import { compareUploads } from './upload-order.ts';
 
 const WAIT_MS = 2000;
@@ -50,15 +50,15 @@ export interface FollowUps {
 export interface Screening extends Surroundings {
   table: Table;
   base: Snapshot | undefined;
-  settings: Settings;
+  settings: IngestSettings;
   receipts: Receipts;
   followUps: FollowUps;
-  reject(claim: Claim, error: SiltError): Promise<void>;
+  reject(claim: OpenReceipt, error: SiltError): Promise<void>;
   /** Answers a claim that is to load nothing. */
-  pass(claim: Claim, entry: Entry | undefined, answer: FileReceipt[]): Promise<void>;
+  pass(claim: OpenReceipt, entry: ReceiptEntry | undefined, answer: FileReceipt[]): Promise<void>;
 }
 
-type Candidate = Arrival & { claim: Claim };
+type Candidate = Arrival & { claim: OpenReceipt };
 
 /** It loads, it has moved from an original, or it has been dealt with. */
 type Verdict = 'load' | Original | undefined;
@@ -76,7 +76,7 @@ function equalBatch(table: string, file: string, { file: original }: Original, i
 class Screen {
   readonly #at: Screening;
   readonly #index: ContentIndex;
-  readonly #deferred: Claim[] = [];
+  readonly #deferred: OpenReceipt[] = [];
   readonly #receipts = new Map<string, Promise<ReadReceipt>>();
 
   constructor(screening: Screening) {
@@ -84,7 +84,7 @@ class Screen {
     this.#index = new ContentIndex(screening.table, screening.receipts);
   }
 
-  async run(claims: Claim[]): Promise<Claim[]> {
+  async run(claims: OpenReceipt[]): Promise<OpenReceipt[]> {
     const files = claims.filter(({ content }) => !content.belongs && content.size > 0);
     const candidates = await inParallel(files, (claim) => this.#candidateOf(claim));
     const [found] = await allSettled([
@@ -115,7 +115,7 @@ class Screen {
   }
 
   /** Under a key, a file must not overtake one that waits: not every table can place the late one's rows. */
-  #inOrder(claims: Claim[]): Claim[] {
+  #inOrder(claims: OpenReceipt[]): OpenReceipt[] {
     const [first] = this.#deferred.toSorted(compareUploads);
     if (!first || this.#at.settings.key.length === 0) return claims;
     for (const claim of claims.filter((other) => compareUploads(other, first) > 0))
@@ -124,7 +124,7 @@ class Screen {
   }
 
   /** A copy that can only be taken back with its whole commit has one to itself. The others come in later tries. */
-  #withCopiesApart(claims: Claim[]): Claim[] {
+  #withCopiesApart(claims: OpenReceipt[]): OpenReceipt[] {
     const { base, settings } = this.#at;
     const copies = claims.filter(({ copyOf }) => copyOf);
     if (!base || copies.length === 0 || (hasLineage(base.schema) && settings.key.length === 0)) return claims;
@@ -133,14 +133,14 @@ class Screen {
     return oldestFirst.slice(0, oldestFirst.findIndex(({ copyOf }) => copyOf) || 1);
   }
 
-  async #candidateOf(claim: Claim): Promise<Candidate> {
+  async #candidateOf(claim: OpenReceipt): Promise<Candidate> {
     const { parcel, file, receipt } = claim;
     const content = await plainContentOf(present(claim.content.parts[0]), parcel);
     const listed = { file, sha256: content.sha256, size: content.size, source: sourceOf(parcel) };
     return { claim, content, listed, isKnownPath: receipt.stored !== undefined };
   }
 
-  async #markErased(claims: Claim[], candidates: Candidate[]): Promise<void> {
+  async #markErased(claims: OpenReceipt[], candidates: Candidate[]): Promise<void> {
     if (claims.length === 0 || !(await this.#index.hasErased())) return;
     for (const { claim, content } of candidates) claim.content.isErased = await this.#index.isErased(content);
     for (const claim of claims.filter(({ content }) => content.belongs))
@@ -238,11 +238,12 @@ class Screen {
           : [],
       ),
     );
-    const loads: Entry[] = [];
+    const loads: ReceiptEntry[] = [];
     for (const { entry } of matching)
       if (!entry.movedTo || (await this.#isStranded(entry, entry.movedTo))) loads.push(entry);
-    const statusNow = (entry: Entry): string => statusOf({ ...entry, status: 'committed' }, this.#at.base);
-    const withRows = (status: string): Entry[] =>
+    const statusNow = (entry: ReceiptEntry): string =>
+      statusOf({ ...entry, status: 'committed' }, this.#at.base);
+    const withRows = (status: string): ReceiptEntry[] =>
       loads.some((entry) => entry.rows && statusNow(entry) === status)
         ? loads.filter((entry) => statusNow(entry) === status)
         : [];
@@ -251,7 +252,7 @@ class Screen {
   }
 
   /** Whether a process died after it had freed the old path, and before it had written the new one's receipt. */
-  async #isStranded(load: Entry, to: string): Promise<boolean> {
+  async #isStranded(load: ReceiptEntry, to: string): Promise<boolean> {
     return !(await this.#receiptOf(to)).entries.some((entry) => isSameLoad(entry, load) || entry.copyOf);
   }
 
@@ -292,7 +293,7 @@ class Screen {
     if (!later || parcel.origin !== 'landing' || parcel.object.versionId === undefined) return false;
     const lying = await landing.head(file);
     if ((lying?.versionId ?? lying?.etag) === uploadOf(parcel)) return false;
-    const entry: Entry = {
+    const entry: ReceiptEntry = {
       file,
       sha256: claim.content.sha256,
       size: claim.content.size,
@@ -307,7 +308,7 @@ class Screen {
   }
 
   /** False if the claim has waited already, or is one that someone is waiting for. */
-  #wait(claim: Claim, waitMs: number, sinceMs: number): boolean {
+  #wait(claim: OpenReceipt, waitMs: number, sinceMs: number): boolean {
     const { parcel } = claim;
     if (parcel.origin !== 'landing' || parcel.deferredFor === 'original') return false;
     const leftMs = Math.min(waitMs, sinceMs + waitMs - this.#at.table.runtime.now());
@@ -316,7 +317,7 @@ class Screen {
     return true;
   }
 
-  #defer(claim: Claim, deferredFor: Delivery['deferredFor'], waitMs: number): void {
+  #defer(claim: OpenReceipt, deferredFor: Delivery['deferredFor'], waitMs: number): void {
     const { parcel } = claim;
     this.#deferred.push(claim);
     const { answer: _, ...delivery } = parcel;
@@ -375,7 +376,7 @@ class Screen {
         done: isEqual ? { upload: uploadOf(parcel), uploadedUs } : undefined,
       };
       // Moved over another file, it takes that one's place as any new upload would.
-      const isDone = (others: Entry[]): boolean => {
+      const isDone = (others: ReceiptEntry[]): boolean => {
         parcel.isContested = settings.mode === 'replace' && others.some((entry) => isLive(entry, base));
         return !parcel.isContested;
       };
@@ -391,6 +392,6 @@ class Screen {
 }
 
 /** Returns the claims that go on to be decided by their own receipts. Any other has its answer, or is read again. */
-export function screenForMoves(screening: Screening, claims: Claim[]): Promise<Claim[]> {
+export function screenForMoves(screening: Screening, claims: OpenReceipt[]): Promise<OpenReceipt[]> {
   return new Screen(screening).run(claims);
 }

@@ -9,20 +9,20 @@ import { columnName, type StructField } from '../protocol/schema.ts';
 import { toDeltaType } from '../values/sql-types.ts';
 import { hasCodes, isOnly, NUMERIC } from './infer.ts';
 import type { Depth, Input, InputColumn } from './input.ts';
-import type { Settings } from './settings.ts';
+import type { IngestSettings } from './settings.ts';
 
 /** Files up to this size are looked at whole, many in one query. */
 const SMALL_FILE_BYTES = 128 * 1024;
 const SAMPLE_CELLS = 16_000;
 
-export function withoutNullValues(cell: string, { nullValues }: Settings): string {
+export function withoutNullValues(cell: string, { nullValues }: IngestSettings): string {
   return nullValues.length === 0
     ? cell
     : `CASE WHEN trim(${cell}) IN ${literal(nullValues)} THEN NULL ELSE ${cell} END`;
 }
 
 /** The same for JSON, where such a text is a string. */
-export function jsonNullValues({ nullValues }: Settings): string[] {
+export function jsonNullValues({ nullValues }: IngestSettings): string[] {
   return nullValues.map((value) => JSON.stringify(value));
 }
 
@@ -48,7 +48,7 @@ async function ownColumns(
   group: Input[],
   isSample: boolean,
   fields: StructField[],
-  settings: Settings,
+  settings: IngestSettings,
 ): Promise<InputColumn[][]> {
   const { source } = present(group[0]);
   const all = source.read(group.map((input) => input.source.path));
@@ -124,7 +124,7 @@ export async function observe(
   inputs: readonly Input[],
   depth: Depth,
   fields: StructField[],
-  settings: Settings,
+  settings: IngestSettings,
 ): Promise<void> {
   const unseen = inputs.filter((input) => input.depth !== 'all' && input.depth !== depth);
   const isSample = ({ source }: Input): boolean =>

@@ -3,11 +3,11 @@
 import { SiltError } from '../base/errors.ts';
 import { setting } from '../formats/source.ts';
 import type { LoadPart } from '../protocol/actions.ts';
-import { type Entry, orderOf, type ReadReceipt } from '../receipts/receipt.ts';
-import type { Claim } from './claim.ts';
-import { type Content, type Part, partsOf } from './content.ts';
+import { type ReceiptEntry, orderOf, type ReadReceipt } from '../receipts/receipt.ts';
+import type { OpenReceipt } from './claim.ts';
+import { type Content, type ContentFile, loadPartsOf } from './content.ts';
 import { folderOf } from './landing-path.ts';
-import type { Settings } from './settings.ts';
+import type { IngestSettings } from './settings.ts';
 
 /** A receipt that was stored this much later than it says has been copied, and its lake with it. */
 const COPIED_AFTER_MS = 1000;
@@ -17,17 +17,18 @@ function byFile(parts: readonly LoadPart[]): Map<string, LoadPart> {
 }
 
 /** The last export that loaded, and any later ones that were rejected for want of this setting. Oldest first. */
-function earlierExports({ receipt: { entries }, uploadedUs }: Claim): Entry[] {
+function earlierExports({ receipt: { entries }, uploadedUs }: OpenReceipt): ReceiptEntry[] {
   const loaded = entries.findLast(({ status, parts }) => status === 'committed' && parts?.length);
-  const isWaiting = (entry: Entry): boolean => entry.code === 'changed_file' && orderOf(entry) < uploadedUs;
+  const isWaiting = (entry: ReceiptEntry): boolean =>
+    entry.code === 'changed_file' && orderOf(entry) < uploadedUs;
   return loaded ? [loaded, ...entries.slice(entries.indexOf(loaded)).filter(isWaiting)] : [];
 }
 
 /** Whether a part has not been written since an export listed it. A copy of the lake writes none. */
 function isUntouched(
-  { object, sha256 }: Part,
+  { object, sha256 }: ContentFile,
   listed: LoadPart | undefined,
-  entry: Entry,
+  entry: ReceiptEntry,
   { stored, savedMs = 0 }: ReadReceipt,
 ): boolean {
   if (listed?.sha256 !== sha256) return false;
@@ -42,7 +43,11 @@ function isUntouched(
 }
 
 /** The parts of an earlier export that lie untouched in a directory with newly named ones, each with one of those. */
-function besideNewParts(parts: Part[], earlier: Entry, receipt: ReadReceipt): { old: Part; fresh: Part }[] {
+function besideNewParts(
+  parts: ContentFile[],
+  earlier: ReceiptEntry,
+  receipt: ReadReceipt,
+): { old: ContentFile; fresh: ContentFile }[] {
   const listed = byFile(earlier.parts ?? []);
   const news = new Map(parts.flatMap((part) => (listed.has(part.file) ? [] : [[folderOf(part.file), part]])));
   return parts.flatMap((old) => {
@@ -54,8 +59,8 @@ function besideNewParts(parts: Part[], earlier: Entry, receipt: ReadReceipt): { 
 }
 
 /** The entries, with a folder's parts under the ETags that a touch or a copy has given them. */
-export function withTouchedParts({ receipt, content }: Claim, touched: Entry): Entry[] {
-  const now = byFile(partsOf(content) ?? []);
+export function withTouchedParts({ receipt, content }: OpenReceipt, touched: ReceiptEntry): ReceiptEntry[] {
+  const now = byFile(loadPartsOf(content) ?? []);
   const refreshed = (part: LoadPart): LoadPart =>
     now.get(part.file)?.sha256 === part.sha256 ? { ...part, upload: now.get(part.file)?.upload } : part;
   return receipt.entries.map((entry) =>
@@ -63,7 +68,7 @@ export function withTouchedParts({ receipt, content }: Claim, touched: Entry): E
   );
 }
 
-function ambiguous(old: Part, fresh: Part): SiltError {
+function ambiguous(old: ContentFile, fresh: ContentFile): SiltError {
   return new SiltError(
     'changed_file',
     `The new part ${fresh.file} lies beside ${old.file}, which came with an earlier marker. ` +
@@ -73,10 +78,10 @@ function ambiguous(old: Part, fresh: Part): SiltError {
 
 /** `read` reads the folder again, with only those of its files that it is told to. */
 export async function withoutOldParts(
-  claim: Claim,
-  { oldParts: choice }: Settings,
+  claim: OpenReceipt,
+  { oldParts: choice }: IngestSettings,
   read: (isPart: (file: string) => boolean) => Promise<Content>,
-): Promise<Claim> {
+): Promise<OpenReceipt> {
   const { content, parcel, receipt } = claim;
   const exports = earlierExports(claim);
   const dropped = byFile(exports[0]?.oldParts ?? []);
@@ -85,7 +90,7 @@ export async function withoutOldParts(
   const [pair] = pairs;
   if (pair && choice === undefined && !parcel.isForced) {
     // The rejection rewrites the receipt, and so must keep what that showed of a copied lake.
-    const oldParts = partsOf({ ...content, parts: pairs.map(({ old }) => old) });
+    const oldParts = loadPartsOf({ ...content, parts: pairs.map(({ old }) => old) });
     return { ...claim, oldParts, refusal: ambiguous(pair.old, pair.fresh) };
   }
   if (choice === 'drop') {
@@ -99,7 +104,7 @@ export async function withoutOldParts(
   }
   if (parts.length === content.parts.length) return claim;
   const kept = new Set(parts);
-  const oldParts = partsOf({ ...content, parts: content.parts.filter((part) => !kept.has(part)) }) ?? [];
+  const oldParts = loadPartsOf({ ...content, parts: content.parts.filter((part) => !kept.has(part)) }) ?? [];
   const leftOut = byFile(oldParts);
   return {
     ...claim,

@@ -2,17 +2,17 @@
 import { inParallel } from '../base/concurrency.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Action } from '../protocol/actions.ts';
-import { type Entry, orderOf, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
+import { type ReceiptEntry, orderOf, type ReadReceipt, statusOf } from '../receipts/receipt.ts';
 import type { Table } from '../table/table.ts';
-import { type Claim, idOf } from './claim.ts';
-import type { Claims } from './claims.ts';
+import { type OpenReceipt, idOf } from './claim.ts';
+import type { OpenReceipts } from './claims.ts';
 import { announce, compareUploads, type Placed } from './upload-order.ts';
 
 export interface Ordered {
   /** Oldest first. */
-  loads: Claim[];
+  loads: OpenReceipt[];
   /** The table's loads that were uploaded after the oldest of those. */
-  later: (Entry & Placed)[];
+  later: (ReceiptEntry & Placed)[];
 }
 
 /** Makes two such commits conflict, even where neither touches the other's files. */
@@ -21,7 +21,7 @@ export function orderAction(base: Snapshot | undefined): Action {
 }
 
 /** Whether an upload between a load and the resending of its bytes has displaced its rows, or may yet. */
-function isContested(claim: Claim, loadedUs: number, others: ReadReceipt[], base: Snapshot): boolean {
+function isContested(claim: OpenReceipt, loadedUs: number, others: ReadReceipt[], base: Snapshot): boolean {
   return others.some(
     ({ loading = {}, entries }) =>
       entries.some(({ version = 0 }) => version > base.version) ||
@@ -35,8 +35,8 @@ function isContested(claim: Claim, loadedUs: number, others: ReadReceipt[], base
 export async function inOrder(
   table: Table,
   base: Snapshot,
-  claims: Claims,
-  opened: Claim[],
+  claims: OpenReceipts,
+  opened: OpenReceipt[],
 ): Promise<Ordered> {
   // A setting may have changed since a rejection, and uploads were not announced before that.
   const since = opened.map((claim) =>

@@ -3,7 +3,7 @@
 import { hasCode, hasErrno } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
 import type { Session } from '../engine/session.ts';
-import { type Entry, orderOf, type ReadReceipt, uploadsIn } from '../receipts/receipt.ts';
+import { type ReceiptEntry, orderOf, type ReadReceipt, uploadsIn } from '../receipts/receipt.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import type { Listed } from './content-index.ts';
 import { readContent } from './content.ts';
@@ -20,9 +20,9 @@ export interface Original {
   file: string;
   receipt: ReadReceipt;
   /** The loads that hold the content, oldest first. A file that grew has several. */
-  loads: Entry[];
+  loads: ReceiptEntry[];
   /** The longest of them. */
-  last: Entry;
+  last: ReceiptEntry;
   source?: Listed['source'];
 }
 
@@ -50,7 +50,7 @@ async function holds(
   session: Session,
   store: ObjectStore,
   object: ObjectInfo,
-  load: Entry,
+  load: ReceiptEntry,
 ): Promise<boolean> {
   try {
     const delivery: Delivery = { file: object.key, store, object, origin: 'direct' };

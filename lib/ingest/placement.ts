@@ -3,7 +3,7 @@ import { groupBy } from '../base/collections.ts';
 import { identifier, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { writing } from '../table/append.ts';
+import { writeChange } from '../table/append.ts';
 import type { Change } from '../table/change.ts';
 import { afterDropped } from '../table/definition.ts';
 import type { RowEdit } from '../table/rows/edit.ts';
@@ -16,21 +16,21 @@ import { live, type Table } from '../table/table.ts';
 import { writeFiles } from '../table/write.ts';
 import { withOverwritten } from './cut-rows.ts';
 import { mirrorChange, onlyEnvelopes } from './debezium/mirror.ts';
-import { hasLineage, type Origin, rowsFrom, SOURCE_FILE } from './lineage.ts';
+import { hasLineage, type RowOrigin, rowsFrom, SOURCE_FILE } from './lineage.ts';
 import { settingsOf } from './settings.ts';
-import type { Written } from './stage.ts';
+import type { StagedRows } from './stage.ts';
 import { givesWay, type Keyed, newestRows, spelled } from './upsert.ts';
 
 export interface Placement {
   replacesAll?: boolean;
-  replaces?: readonly Origin[];
+  replaces?: readonly RowOrigin[];
   /** `tiesIn` must have found none. */
   keyed?: Keyed;
   /** It was chosen by a look at the table's rows, and so cannot outlast a change of them. */
   readsTable?: boolean;
 }
 
-function deleting(edit: RowEdit, origins: readonly Origin[]): RowEdit {
+function deleting(edit: RowEdit, origins: readonly RowOrigin[]): RowEdit {
   if (origins.length === 0) return edit;
   const { condition, filter, columns } = rowsFrom(edit.definition.schema, origins, edit.alias);
   const { source } = edit;
@@ -97,7 +97,7 @@ export async function changeOf(
   session: Session,
   table: Table,
   base: Snapshot | undefined,
-  { definition, files, rewrite }: Written,
+  { definition, files, rewrite }: StagedRows,
   { replacesAll = false, replaces = [], keyed, readsTable }: Placement,
 ): Promise<Change> {
   const { schema } = definition;
@@ -111,11 +111,15 @@ export async function changeOf(
     const numbered = `FROM (${rows}) AS newest(${numberedColumns(schema)})`;
     const unique = staged ? await writeFiles(session, definition, numbered, staged.inputBytes) : files;
     return {
-      ...writing(definition, unique, replacesAll ? 'overwrite' : 'append'),
+      ...writeChange(definition, unique, replacesAll ? 'overwrite' : 'append'),
       ...(!current && afterDropped(base)),
     };
   }
-  const { operation, parameters } = writing(definition, files, replaces.length > 0 ? 'overwrite' : 'append');
+  const { operation, parameters } = writeChange(
+    definition,
+    files,
+    replaces.length > 0 ? 'overwrite' : 'append',
+  );
   const keys = spelled(schema, keyed?.key ?? []);
   const edit: RowEdit =
     keyed && rows

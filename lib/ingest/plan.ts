@@ -10,7 +10,7 @@ import type { Input } from './input.ts';
 import { isLineage } from './lineage.ts';
 import { type Match, matchColumns } from './match-columns.ts';
 import { readingsOf } from './readings.ts';
-import type { Settings } from './settings.ts';
+import type { IngestSettings } from './settings.ts';
 import { widen } from './widen.ts';
 
 export interface FilePlan extends Match {
@@ -19,7 +19,7 @@ export interface FilePlan extends Match {
   readings: Map<string, Reading>;
 }
 
-export interface Plan {
+export interface SchemaPlan {
   /** The table's columns after these files, with `void` where one has no type yet. */
   fields: StructField[];
   files: FilePlan[];
@@ -27,21 +27,25 @@ export interface Plan {
 
 export interface Target {
   definition: Definition;
-  settings: Settings;
+  settings: IngestSettings;
   stubborn: Set<string>;
   /** The first file defines the columns, whatever `newColumns` says. */
   isNew: boolean;
 }
 
-export function emptyPlan({ definition }: Target): Plan {
+export function emptyPlan({ definition }: Target): SchemaPlan {
   return { fields: definition.schema.fields.map(workingField), files: [] };
 }
 
-export function schemaOf({ fields }: Plan): StructType {
+export function schemaOf({ fields }: SchemaPlan): StructType {
   return struct(fields.map(storedField));
 }
 
-export function planFile(plan: Plan, input: Input, { definition, settings, stubborn, isNew }: Target): Plan {
+export function planFile(
+  plan: SchemaPlan,
+  input: Input,
+  { definition, settings, stubborn, isNew }: Target,
+): SchemaPlan {
   const { partitionColumns, configuration } = definition.metadata;
   const newColumns = isNew && plan.files.length === 0 ? 'add' : settings.newColumns;
   const match = matchColumns(input, plan.fields, partitionColumns, { ...settings, newColumns });

@@ -4,7 +4,7 @@ import { hasCode, hasErrno, SiltError } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
 import { searchable, textFinder } from '../formats/search.ts';
 import type { Evidence, Holders } from '../receipts/evidence.ts';
-import type { Entry, ReadReceipt } from '../receipts/receipt.ts';
+import type { ReceiptEntry, ReadReceipt } from '../receipts/receipt.ts';
 import { Receipts } from '../receipts/receipts.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
@@ -39,7 +39,10 @@ export async function purgedRefusal(
   return undefined;
 }
 
-function filesOf(receipt: ReadReceipt, entry: Entry): { file: string; sha256: string; size: number }[] {
+function filesOf(
+  receipt: ReadReceipt,
+  entry: ReceiptEntry,
+): { file: string; sha256: string; size: number }[] {
   const { parts, file = receipt.file, sha256, size, movedTo } = entry;
   if (movedTo) return [];
   return parts?.map((part) => ({ ...part, size: 0 })) ?? [{ file, sha256, size }];

@@ -3,7 +3,7 @@ import { copyFile } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { sha256 } from '../base/hash.ts';
 import type { Session } from '../engine/session.ts';
-import { type Entry, orderOf } from '../receipts/receipt.ts';
+import { type ReceiptEntry, orderOf } from '../receipts/receipt.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import type { Delivery } from './delivery.ts';
 
@@ -36,7 +36,7 @@ export async function keepRejected(
 
 /** Delivers a rejected file again, from its copy or else from landing. Empty where neither is there. */
 export async function retriesOf(
-  entry: Entry,
+  entry: ReceiptEntry,
   landing: ObjectStore,
   quarantine: ObjectStore,
 ): Promise<Delivery[]> {

@@ -7,7 +7,7 @@ import { durationMarks } from './duration-units.ts';
 import { SEEN_DATE_ORDER, SEEN_DECIMAL_MARK } from './field-marks.ts';
 import { isOnly, NUMERIC, TEMPORAL } from './infer.ts';
 import type { Input, InputColumn } from './input.ts';
-import type { Settings } from './settings.ts';
+import type { IngestSettings } from './settings.ts';
 
 export interface ColumnReading {
   reading: Reading;
@@ -36,7 +36,7 @@ function theOnly<T>(values: (T | undefined)[]): T | undefined {
 /** Returns the reading of each of the input's columns, given the table's field for it, if there is one. */
 export function readingsOf(
   input: Input,
-  settings: Settings,
+  settings: IngestSettings,
 ): (column: InputColumn, field: StructField | undefined) => ColumnReading {
   const cells = input.columns.filter(({ origin }) => origin === 'cell').map(({ observed }) => observed);
   const [fileOrder, fileMark] = [theOnly(cells.map(shownOrder)), theOnly(cells.map(shownMark))];

@@ -1,7 +1,7 @@
 import type { Listing } from '../formats/result.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { arrayOf } from '../protocol/schema.ts';
-import { type Entry, orderOf, statusOf } from '../receipts/receipt.ts';
+import { type ReceiptEntry, orderOf, statusOf } from '../receipts/receipt.ts';
 import { folderOf } from './landing-path.ts';
 
 export const RECEIPT_STATUSES = ['pending', 'committed', 'rejected', 'superseded', 'removed'] as const;
@@ -23,13 +23,13 @@ export interface FileReceipt {
   code: string | null;
 }
 
-function moveNotes({ movedTo, loadedAs }: Entry): string[] {
+function moveNotes({ movedTo, loadedAs }: ReceiptEntry): string[] {
   if (movedTo) return [`It was moved to ${movedTo}, whose receipt has its rows.`];
   return loadedAs ? [`It was moved here. It was loaded as ${loadedAs.file}, which its rows name.`] : [];
 }
 
 /** One receipt, or for a marker one for each file of its folder. */
-export function receiptsOf(table: string, entry: Entry, latest: Snapshot | undefined): FileReceipt[] {
+export function receiptsOf(table: string, entry: ReceiptEntry, latest: Snapshot | undefined): FileReceipt[] {
   const { version = null, at, error = null, code = null } = entry;
   const parts = entry.parts?.length ? entry.parts : [entry];
   const status = statusOf(entry, latest);
@@ -49,7 +49,7 @@ export function receiptsOf(table: string, entry: Entry, latest: Snapshot | undef
 }
 
 /** Leaves out the files that waited for a marker which has since come. Its receipt speaks for them. */
-export function withoutAwaited(entries: readonly Entry[]): Entry[] {
+export function withoutAwaited(entries: readonly ReceiptEntry[]): ReceiptEntry[] {
   const parts = new Set(
     entries.flatMap((entry) => entry.parts?.map(({ file, upload }) => `${file}\n${upload}`) ?? []),
   );

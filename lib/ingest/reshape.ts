@@ -12,12 +12,12 @@ import type { Definition } from '../protocol/features.ts';
 import { isEnabled } from '../protocol/properties.ts';
 import { assignsRowIds } from '../protocol/row-tracking.ts';
 import { findField, struct, type StructField, type StructType, typeName } from '../protocol/schema.ts';
-import type { Entry } from '../receipts/receipt.ts';
+import type { ReceiptEntry } from '../receipts/receipt.ts';
 import { withSchema } from '../table/definition.ts';
 import { isFilled } from '../table/filled-columns.ts';
 import { scan } from '../table/scan.ts';
 import { live, type Table } from '../table/table.ts';
-import type { Claim } from './claim.ts';
+import type { OpenReceipt } from './claim.ts';
 import { hasRows, loadedRows, reread } from './earlier-rows.ts';
 import { INFERRED, workingField } from './field-marks.ts';
 import { contentPath, contentSize } from './growth.ts';
@@ -30,8 +30,8 @@ import { storedMisfit, widenedValues } from './rewrite.ts';
 import { findBadRows } from './sift.ts';
 import { asFault } from './stage.ts';
 import { openInput } from './target.ts';
-import type { Try } from './try.ts';
-import { readsAs } from './widen.ts';
+import type { LoadAttempt } from './try.ts';
+import { onlyAddsFields } from './widen.ts';
 
 const MAX_SHAPING_VERSIONS = 20;
 
@@ -44,14 +44,14 @@ export interface Reshape {
 }
 
 /** For the load that follows `earlier`: the versions in which the file has changed the table's columns. */
-export async function shapingVersions(table: Table, earlier: Entry): Promise<number[] | undefined> {
+export async function shapingVersions(table: Table, earlier: ReceiptEntry): Promise<number[] | undefined> {
   const { shapedAt = [], version = 0 } = earlier;
   if (earlier.isCutBack || shapedAt.length >= MAX_SHAPING_VERSIONS) return earlier.shapedAt;
   return (await table.log.readCommit(version))?.metaData ? [...shapedAt, version] : earlier.shapedAt;
 }
 
 /** Whether the file gave the table all its columns, and nothing else has been committed since. */
-export function isOnlyFile(base: Snapshot | undefined, earlier: Entry | undefined): boolean {
+export function isOnlyFile(base: Snapshot | undefined, earlier: ReceiptEntry | undefined): boolean {
   return earlier?.definesColumns === true && earlier.version === base?.version;
 }
 
@@ -63,7 +63,7 @@ function typeOf(field: StructField | undefined): string | undefined {
 async function shapedColumns(
   table: Table,
   base: Snapshot,
-  earlier: Entry,
+  earlier: ReceiptEntry,
 ): Promise<Map<string, StructField | undefined>> {
   const schemaAt = async (version: number): Promise<StructType> => {
     const snapshot = version < 0 ? undefined : live(await table.log.at(version, base));
@@ -86,9 +86,9 @@ async function shapedColumns(
 
 /** The columns that the table would have if the whole file had come at once. Undefined where it would be rejected. */
 async function wholeFileColumns(
-  { session, table, target, base }: Try,
-  claim: Claim,
-  earlier: Entry,
+  { session, table, target, base }: LoadAttempt,
+  claim: OpenReceipt,
+  earlier: ReceiptEntry,
   shaped: Map<string, StructField | undefined>,
 ): Promise<StructType | undefined> {
   const { definition, settings } = target;
@@ -117,7 +117,12 @@ async function wholeFileColumns(
 }
 
 /** Whether the table has the load's rows exactly as its bytes give them, so that reading them again undoes nothing. */
-async function isIntact(attempt: Try, base: Snapshot, claim: Claim, earlier: Entry): Promise<boolean> {
+async function isIntact(
+  attempt: LoadAttempt,
+  base: Snapshot,
+  claim: OpenReceipt,
+  earlier: ReceiptEntry,
+): Promise<boolean> {
   const { session } = attempt;
   if (earlier !== claim.continues || !hasLineage(base.schema) || lacksTrace(earlier, base)) return false;
   const path = await startOfFile(session, await contentPath(claim), contentSize(earlier));
@@ -137,7 +142,7 @@ async function isIntact(attempt: Try, base: Snapshot, claim: Claim, earlier: Ent
 
 /** Whether a column that the file added, and no longer has, holds nothing but what the file put there. */
 async function isJunk(
-  { session, table }: Try,
+  { session, table }: LoadAttempt,
   base: Snapshot,
   name: string,
   context: JunkContext,
@@ -181,7 +186,7 @@ function retyped(field: StructField, { type, metadata }: StructField): StructFie
 
 /** Whether a column's stored values can all take the type of `wanted`: as text, or from text that has one reading. */
 async function converts(
-  { session, target }: Try,
+  { session, target }: LoadAttempt,
   base: Snapshot,
   field: StructField,
   wanted: StructField | undefined,
@@ -195,7 +200,7 @@ async function converts(
 }
 
 /** Undefined where the table's columns are already those that the whole file gives, or cannot become so. */
-export async function reshapeOf(attempt: Try, claim: Claim): Promise<Reshape | undefined> {
+export async function reshapeOf(attempt: LoadAttempt, claim: OpenReceipt): Promise<Reshape | undefined> {
   const { session, table, target } = attempt;
   const { settings, definition } = target;
   const [base, earlier] = [live(attempt.base), claim.replaces.at(-1) ?? claim.continues];
@@ -207,7 +212,8 @@ export async function reshapeOf(attempt: Try, claim: Claim): Promise<Reshape | u
   const differs = (field: StructField): boolean => {
     const wanted = findField(whole, field.name);
     return (
-      shaped.has(field.name) && !(wanted && readsAs(workingField(field).type, workingField(wanted).type))
+      shaped.has(field.name) &&
+      !(wanted && onlyAddsFields(workingField(field).type, workingField(wanted).type))
     );
   };
   const wrong = base.schema.fields.filter(differs);
@@ -259,7 +265,7 @@ export async function reshapeOf(attempt: Try, claim: Claim): Promise<Reshape | u
   const reshaped = defined((field) => (fields.has(field) ? fields.get(field) : field));
   return {
     definition: reshaped,
-    rewrite: isInNoFile || readsAs(base.schema, reshaped.schema) ? undefined : rewrite,
+    rewrite: isInNoFile || onlyAddsFields(base.schema, reshaped.schema) ? undefined : rewrite,
     isReloaded: true,
   };
 }

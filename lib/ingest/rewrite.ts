@@ -14,7 +14,7 @@ import { scan } from '../table/scan.ts';
 import { ANY_ROW } from '../table/skipping.ts';
 import { toSqlType } from '../values/sql-types.ts';
 import { spelledKey } from './field-marks.ts';
-import { readsAs } from './widen.ts';
+import { onlyAddsFields } from './widen.ts';
 
 /** For each column that the table's files can no longer be read as, SQL for its widened value. */
 export function widenedValues(base: Snapshot, widened: Definition, timeZone: string): Record<string, string> {
@@ -26,7 +26,7 @@ export function widenedValues(base: Snapshot, widened: Definition, timeZone: str
   return Object.fromEntries(
     base.schema.fields.flatMap(({ name, type }) => {
       const wider = findField(widened.schema, name)?.type ?? type;
-      if (readsAs(type, wider)) return [];
+      if (onlyAddsFields(type, wider)) return [];
       return [[name, convertTyped(identifier(name), toSqlType(type), wider, { ...place, path: [name] })]];
     }),
   );

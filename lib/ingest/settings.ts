@@ -22,7 +22,7 @@ export interface Mirror {
   newLog?: number | 'never';
 }
 
-export interface Settings {
+export interface IngestSettings {
   mirror?: Mirror;
   mode?: string;
   key: string[];
@@ -136,7 +136,7 @@ function pairsOf(text: string | undefined): [string, string][] {
   });
 }
 
-export function settingsOf(configuration: Configuration): Settings {
+export function settingsOf(configuration: Configuration): IngestSettings {
   // Another engine may have set anything.
   const invalid = Object.keys(RULES).find(
     (name) => PREFIX + name in configuration && !RULES[name]?.accepts(configuration[PREFIX + name] ?? ''),
@@ -155,7 +155,7 @@ export function settingsOf(configuration: Configuration): Settings {
     key: mirror ? [] : listOf(get('key')),
     sequenceBy: mirror ? [] : listOf(get('sequenceBy')),
     marker: configuration[`${PREFIX}marker`],
-    oldParts: get('oldParts') as Settings['oldParts'],
+    oldParts: get('oldParts') as IngestSettings['oldParts'],
     quarantinesRows: get('badRows') === 'quarantine',
     newColumns:
       (get('newColumns') as 'add' | 'reject' | undefined) ??
@@ -175,6 +175,6 @@ export function settingsOf(configuration: Configuration): Settings {
 }
 
 /** Whether one path's upload can displace the rows of another's. */
-export function isOrderedAcrossPaths({ mode, key }: Settings): boolean {
+export function isOrderedAcrossPaths({ mode, key }: IngestSettings): boolean {
   return mode === 'snapshot' || key.length > 0;
 }

@@ -4,7 +4,7 @@ import type { Session } from '../engine/session.ts';
 import { typeSql } from '../engine/types.ts';
 import type { CopiedColumn } from '../formats/parquet-copy.ts';
 import type { Definition } from '../protocol/features.ts';
-import { type Staged, stageFiles } from '../table/write.ts';
+import { type StagedFiles, stageFiles } from '../table/write.ts';
 import { sqlOf } from '../values/sql-types.ts';
 import { type Conversion, mayBeCopied } from './convert.ts';
 import { isLineage } from './lineage.ts';
@@ -16,7 +16,7 @@ async function copied(
   definition: Definition,
   { input, columns }: FilePlan,
   { fields, ingestedAtMs }: Conversion,
-): Promise<Staged | undefined> {
+): Promise<StagedFiles | undefined> {
   const { source } = input;
   const kept = fields.flatMap((field): CopiedColumn[] => {
     const { name, type } = field;
@@ -38,7 +38,7 @@ async function plain(
   definition: Definition,
   group: readonly FilePlan[],
   conversion: Conversion,
-): Promise<Staged | undefined> {
+): Promise<StagedFiles | undefined> {
   const rows = plainRows(group, conversion);
   if (!rows || !(await rows.holds('start'))) return undefined;
   const bytes = sum(group.map(({ input }) => input.source.size));
@@ -53,7 +53,7 @@ export function stageQuickly(
   definition: Definition,
   group: readonly FilePlan[],
   conversion: Conversion,
-): Promise<Staged | undefined> {
+): Promise<StagedFiles | undefined> {
   const first = present(group[0]);
   return group.length === 1 && mayBeCopied(first.input.source)
     ? copied(session, definition, first, conversion)

@@ -24,7 +24,7 @@ export interface BadRow extends BadRecord {
   column?: string;
 }
 
-export interface Sifted {
+export interface SplitRows {
   /** The file without them. */
   input: Input;
   badRows: BadRow[];
@@ -86,7 +86,7 @@ export async function findBadRows(
   table: Table,
   aim: Omit<Target, 'stubborn'>,
   file: InputFile,
-): Promise<Sifted> {
+): Promise<SplitRows> {
   const target = { ...aim, stubborn: new Set<string>() };
   const { settings } = target;
   const badRows: BadRow[] = [];
@@ -125,12 +125,12 @@ export async function findBadRows(
 }
 
 /** The same for a dropped file, which must have a sound row. */
-export async function sift(
+export async function splitBadRows(
   session: Session,
   table: Table,
   aim: Omit<Target, 'stubborn'>,
   file: InputFile,
-): Promise<Sifted> {
+): Promise<SplitRows> {
   const { input: rest, badRows } = await findBadRows(session, table, aim, file);
   const [first] = badRows;
   // Such a file is the wrong one, and could empty a table.

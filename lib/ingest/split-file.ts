@@ -8,7 +8,14 @@ import { sha256, sha256OfChunks } from '../base/hash.ts';
 import { formatBytes, limitExceeded } from '../base/limits.ts';
 import type { Session } from '../engine/session.ts';
 import { compressionOf, type Decompressed, HEAD_BYTES } from '../formats/decode.ts';
-import { bytesOf, cutFile, type LargeFile, openPiece, type Piece, plainBytesOf } from '../formats/pieces.ts';
+import {
+  bytesOf,
+  cutFile,
+  type LargeFile,
+  openPiece,
+  type FileChunk,
+  plainBytesOf,
+} from '../formats/pieces.ts';
 import { readAs } from '../formats/source.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import type { JobRun } from '../jobs/records.ts';
@@ -18,7 +25,7 @@ import { isEnabled } from '../protocol/properties.ts';
 import { IDENTITY_STEP } from '../protocol/schema.ts';
 import { live, type Table } from '../table/table.ts';
 import { discardFiles } from '../table/uploads.ts';
-import type { Claim } from './claim.ts';
+import type { OpenReceipt } from './claim.ts';
 import type { Input } from './input.ts';
 import {
   columnsText,
@@ -30,10 +37,10 @@ import {
   pooledColumns,
   type SplitRequest,
 } from './split-tasks.ts';
-import type { StagedClaims } from './stage-claims.ts';
+import type { StagedDeliveries } from './stage-claims.ts';
 import { type StageOptions, Stager } from './stage.ts';
 import { sourceOptions } from './target.ts';
-import type { Try } from './try.ts';
+import type { LoadAttempt } from './try.ts';
 
 type Staging = Pick<StageOptions, 'kept' | 'ingestedAtMs'>;
 
@@ -96,10 +103,10 @@ export class SplitFile {
 
   /** Throws the file's fault, or `Suspended`. */
   async stage(
-    { session, table, base, target }: Try,
-    claim: Claim,
+    { session, table, base, target }: LoadAttempt,
+    claim: OpenReceipt,
     { kept, ingestedAtMs }: Staging,
-  ): Promise<StagedClaims> {
+  ): Promise<StagedDeliveries> {
     const { definition, settings, isNew } = target;
     const options = sourceOptions(table, target);
     if (settings.key.length > 0 || settings.mirror) throw cannotBeSplitFor(table, 'upserts');
@@ -170,7 +177,7 @@ export class SplitFile {
   /** The pieces without the file's first rows. The last stays, even if that empties it. */
   async #after(
     table: Table,
-    pieces: Piece[],
+    pieces: FileChunk[],
     rows: number,
     plan: Omit<PiecePlan, 'key'>,
   ): Promise<PieceTask[]> {

@@ -6,19 +6,19 @@ import { unitsOf } from '../formats/grown-text.ts';
 import { textFormat } from '../formats/open.ts';
 import type { ResumePoint } from '../formats/source.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import type { Entry } from '../receipts/receipt.ts';
-import type { Claim } from './claim.ts';
+import type { ReceiptEntry } from '../receipts/receipt.ts';
+import type { OpenReceipt } from './claim.ts';
 import { rowsRead } from './growth.ts';
 import { hasLineage, lacksTrace } from './lineage.ts';
-import type { Try } from './try.ts';
+import type { LoadAttempt } from './try.ts';
 
 const MAX_COMMITS_READ = 1000;
 
 /** Whether the last row of a load is known to have been whole. */
 async function endsBetweenRows(
-  { target }: Try,
-  { file, parcel }: Claim,
-  { size, badRows }: Entry,
+  { target }: LoadAttempt,
+  { file, parcel }: OpenReceipt,
+  { size, badRows }: ReceiptEntry,
 ): Promise<boolean> {
   const { store, object } = parcel;
   const range = (start: number, end: number): Promise<Buffer> =>
@@ -34,7 +34,11 @@ async function endsBetweenRows(
 }
 
 /** Whether nothing but other files has been committed since a load. */
-async function isUntouched({ table }: Try, base: Snapshot, { version = 0, growth }: Entry): Promise<boolean> {
+async function isUntouched(
+  { table }: LoadAttempt,
+  base: Snapshot,
+  { version = 0, growth }: ReceiptEntry,
+): Promise<boolean> {
   if (growth || base.version - version > MAX_COMMITS_READ) return false;
   const versions = Array.from({ length: base.version - version }, (_, index) => version + 1 + index);
   const commits = await inParallel(versions, (later) => table.log.readCommit(later));
@@ -44,7 +48,10 @@ async function isUntouched({ table }: Try, base: Snapshot, { version = 0, growth
 }
 
 /** Undefined where the file is to be loaded whole, in place of its earlier rows. Throws where that would undo later work. */
-export async function splitResumePoint(attempt: Try, claim: Claim): Promise<ResumePoint | undefined> {
+export async function splitResumePoint(
+  attempt: LoadAttempt,
+  claim: OpenReceipt,
+): Promise<ResumePoint | undefined> {
   const { base, table } = attempt;
   const { continues, replaces } = claim;
   if (!continues || !base || rowsRead(continues) === 0) return undefined;

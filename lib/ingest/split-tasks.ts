@@ -4,7 +4,7 @@ import { type ErrorCode, hasCode } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
 import { MAX_STRUCT_FIELDS } from '../formats/observe-json.ts';
 import { merge, type Observed, valuesOf } from '../formats/observed.ts';
-import { type LargeFile, openPiece, type Piece, placedInFile } from '../formats/pieces.ts';
+import { type LargeFile, openPiece, type FileChunk, placedInFile } from '../formats/pieces.ts';
 import { rowsAfter } from '../formats/resume.ts';
 import { badFile, type Source } from '../formats/source.ts';
 import type { Job, JobKind } from '../jobs/job.ts';
@@ -27,7 +27,7 @@ import { sourceOptions } from './target.ts';
 export type SplitRequest = Omit<Delivery, 'store' | 'refusal' | 'split'> & { source?: string };
 
 /** Of a file that has grown, a piece may start with rows that are loaded already. */
-export type PieceTask = Piece & { skipsRows?: number };
+export type PieceTask = FileChunk & { skipsRows?: number };
 
 export interface PiecePlan {
   job: JobRun;

@@ -3,31 +3,31 @@ import { inParallel } from '../base/concurrency.ts';
 import { hasCode, type SiltError } from '../base/errors.ts';
 import { badFile } from '../formats/source.ts';
 import type { Add } from '../protocol/actions.ts';
-import type { Claim } from './claim.ts';
-import type { Part } from './content.ts';
+import type { OpenReceipt } from './claim.ts';
+import type { ContentFile } from './content.ts';
 import { withRowsThatStay } from './growth.ts';
 import type { Input } from './input.ts';
 import { folderColumns } from './landing-path.ts';
-import { type BadRow, sift } from './sift.ts';
-import { asFault, type StageOptions, Stager, type Written } from './stage.ts';
+import { type BadRow, splitBadRows } from './sift.ts';
+import { asFault, type StageOptions, Stager, type StagedRows } from './stage.ts';
 import { type InputFile, openInput } from './target.ts';
-import type { Try } from './try.ts';
+import type { LoadAttempt } from './try.ts';
 import { assertFilled } from './unfinished.ts';
 
-export interface StagedPart extends Part {
+export interface StagedPart extends ContentFile {
   /** Absent for a file of no bytes among others, which Spark writes for an empty partition. */
   input?: Input;
-  resumeAt?: Claim['resumeAt'];
+  resumeAt?: OpenReceipt['resumeAt'];
   fault?: SiltError;
   /** Its fault is that it is not all there, which is no single row's. */
   isUnfilled?: boolean;
   badRows: BadRow[];
 }
 
-export interface StagedClaims {
-  written: Written;
+export interface StagedDeliveries {
+  written: StagedRows;
   /** The claims that are sound, oldest first. */
-  parts: Map<Claim, StagedPart[]>;
+  parts: Map<OpenReceipt, StagedPart[]>;
   /** The data files of a split file, which its tasks have stored. */
   stored?: { adds: Add[]; ingestedMs: number };
 }
@@ -36,12 +36,12 @@ export interface StagedClaims {
  * Rejects the claims that are not sound. Undefined where none is left, or where `takesOver` has agreed to see to
  * a grown file whose new rows do not all fit.
  */
-export async function stageClaims(
-  attempt: Try,
-  batch: Claim[],
+export async function stageDeliveries(
+  attempt: LoadAttempt,
+  batch: OpenReceipt[],
   options: Pick<StageOptions, 'kept' | 'ingestedAtMs'>,
-  takesOver?: (claim: Claim) => Promise<boolean>,
-): Promise<StagedClaims | undefined> {
+  takesOver?: (claim: OpenReceipt) => Promise<boolean>,
+): Promise<StagedDeliveries | undefined> {
   const { session, table, target, claims } = attempt;
   const [first] = batch;
   if (first?.parcel.split) {
@@ -74,7 +74,7 @@ export async function stageClaims(
   }
   const all = [...parts.values()].flat();
   const isOneExport = batch.some(({ content }) => content.belongs);
-  const stage = async (): Promise<Written | undefined> => {
+  const stage = async (): Promise<StagedRows | undefined> => {
     const stager = new Stager(session, {
       ...target,
       ...options,
@@ -89,7 +89,7 @@ export async function stageClaims(
     return written;
   };
   const siftPart = async (part: StagedPart): Promise<boolean> => {
-    const sifted = await sift(session, table, target, fileOf(part)).catch(asFault);
+    const sifted = await splitBadRows(session, table, target, fileOf(part)).catch(asFault);
     // The first fault names its line, where the engine's would not.
     if (sifted instanceof Error) part.fault = hasCode(sifted, 'query_failed') ? part.fault : sifted;
     else if (sifted.badRows.length > 0) Object.assign(part, sifted, { fault: undefined });

@@ -17,10 +17,10 @@ import { explainMisfit, isFileFault } from './explain.ts';
 import type { Depth, Input } from './input.ts';
 import { dataFields, isLineage } from './lineage.ts';
 import { observe, poolObserved } from './observe.ts';
-import { emptyPlan, type FilePlan, type Plan, planFile, schemaOf, type Target } from './plan.ts';
+import { emptyPlan, type FilePlan, type SchemaPlan, planFile, schemaOf, type Target } from './plan.ts';
 import { storedMisfit, widenedValues } from './rewrite.ts';
 import { stageQuickly } from './shortcuts.ts';
-import { pathKey, readsAs } from './widen.ts';
+import { pathKey, onlyAddsFields } from './widen.ts';
 
 export interface StageOptions extends Omit<Target, 'stubborn'> {
   /** The version whose rows stay in the table, and so must follow a widening. */
@@ -35,7 +35,7 @@ export interface StageOptions extends Omit<Target, 'stubborn'> {
   planned?: Definition;
 }
 
-export interface Written {
+export interface StagedRows {
   definition: Definition;
   files: StagedFile[];
   /** Set where the table's files must be rewritten: SQL for each widened column. */
@@ -45,8 +45,8 @@ export interface Written {
 }
 
 /** An input that is neither loaded nor rejected must wait for the next commit. */
-export interface Staged {
-  written?: Written;
+export interface StagedInputs {
+  written?: StagedRows;
   rejected: Map<Input, SiltError>;
 }
 
@@ -63,7 +63,7 @@ export class Stager {
   }
 
   /** Hopes that all will fit, and looks closely only when that fails. */
-  async stage(inputs: Input[]): Promise<Staged> {
+  async stage(inputs: Input[]): Promise<StagedInputs> {
     const rejected = this.#rejected;
     let written =
       inputs.length > 0 ? await this.#write(inputs, this.#options.firstLook).catch(asFault) : undefined;
@@ -79,7 +79,11 @@ export class Stager {
     return { rejected };
   }
 
-  async #plan(start: Plan, inputs: Input[], depth: Depth): Promise<{ plan: Plan; definition: Definition }> {
+  async #plan(
+    start: SchemaPlan,
+    inputs: Input[],
+    depth: Depth,
+  ): Promise<{ plan: SchemaPlan; definition: Definition }> {
     const { definition, settings } = this.#target;
     await observe(this.#session, inputs, depth, dataFields(emptyPlan(this.#target).fields), settings);
     if (this.#options.isOneExport) poolObserved(inputs);
@@ -100,10 +104,10 @@ export class Stager {
     return { plan, definition: changed };
   }
 
-  async #write(inputs: Input[], depth: Depth): Promise<Written> {
+  async #write(inputs: Input[], depth: Depth): Promise<StagedRows> {
     const { kept, settings } = this.#options;
     const { plan, definition } = await this.#plan(emptyPlan(this.#target), inputs, depth);
-    const written: Written = { definition, files: [], loaded: new Map() };
+    const written: StagedRows = { definition, files: [], loaded: new Map() };
     const conversion = { ...this.#options, fields: plan.fields, isHasty: depth !== 'all' };
     for (const group of groupFiles(plan.files)) {
       const bytes = sum(group.map(({ input }) => input.source.size));
@@ -121,7 +125,7 @@ export class Stager {
       for (const [index, { input, notes }] of group.entries())
         written.loaded.set(input, { rows: counts[index] ?? 0, notes, omitted });
     }
-    if (!kept || readsAs(kept.schema, definition.schema)) return written;
+    if (!kept || onlyAddsFields(kept.schema, definition.schema)) return written;
 
     const rewrite = widenedValues(kept, definition, settings.timeZone);
     const misfit = await storedMisfit(this.#session, kept, rewrite);
@@ -150,7 +154,7 @@ export class Stager {
   }
 
   /** Converts and checks without writing. */
-  async #rehearse(start: Plan, inputs: Input[], isNumbered = false): Promise<Plan> {
+  async #rehearse(start: SchemaPlan, inputs: Input[], isNumbered = false): Promise<SchemaPlan> {
     const { plan, definition } = await this.#plan(start, inputs, 'all');
     const conversion = { ...this.#options, fields: plan.fields, isHasty: false };
     for (const group of groupFiles(plan.files.slice(start.files.length))) {
@@ -163,7 +167,7 @@ export class Stager {
   }
 
   /** Adds the sound inputs to `start`, halving its way to the others. */
-  async #vet(start: Plan, inputs: Input[]): Promise<Plan> {
+  async #vet(start: SchemaPlan, inputs: Input[]): Promise<SchemaPlan> {
     const [input, ...others] = inputs;
     if (!input) return start;
     const outcome = await this.#rehearse(start, inputs, others.length === 0).catch(asFault);

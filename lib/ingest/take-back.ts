@@ -7,7 +7,7 @@ import type { Session } from '../engine/session.ts';
 import { fileIdentity, liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { isEnabled } from '../protocol/properties.ts';
-import type { Entry } from '../receipts/receipt.ts';
+import type { ReceiptEntry } from '../receipts/receipt.ts';
 import type { Change } from '../table/change.ts';
 import { addsOf } from '../table/file-actions.ts';
 import { isKept } from '../table/kept-versions.ts';
@@ -27,7 +27,7 @@ function cannot(why: string): SiltError {
 }
 
 /** The table just before a load. */
-async function versionBefore(table: Table, base: Snapshot, copy: Entry): Promise<Snapshot> {
+async function versionBefore(table: Table, base: Snapshot, copy: ReceiptEntry): Promise<Snapshot> {
   const version = present(copy.version) - 1;
   const gone = cannot('the version before it is no longer kept');
   if (!isKept(base, version)) throw gone;
@@ -41,7 +41,12 @@ function except(files: string, others: string): string {
 }
 
 /** Swaps the data files of the copy's commit for those that it removed. */
-async function revertFiles(session: Session, table: Table, base: Snapshot, copy: Entry): Promise<Change> {
+async function revertFiles(
+  session: Session,
+  table: Table,
+  base: Snapshot,
+  copy: ReceiptEntry,
+): Promise<Change> {
   const version = present(copy.version);
   const before = await versionBefore(table, base, copy);
   const loads = (await table.log.readCommit(version))?.commitInfo?.siltLoads;
@@ -70,7 +75,7 @@ async function overwritten(
   session: Session,
   table: Table,
   base: Snapshot,
-  copy: Entry,
+  copy: ReceiptEntry,
   key: string[],
 ): Promise<string> {
   const before = await versionBefore(table, base, copy);
@@ -98,7 +103,7 @@ export async function takingBack(
   session: Session,
   table: Table,
   base: Snapshot,
-  loads: Entry[],
+  loads: ReceiptEntry[],
 ): Promise<Change> {
   const copy = present(loads[0]);
   const { key, mirror } = settingsOf(base.metadata.configuration);

@@ -5,10 +5,10 @@ import { inParallel } from '../base/concurrency.ts';
 import { hasErrno } from '../base/errors.ts';
 import { sha256OfFile } from '../base/hash.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { type Entry, orderOf, type ReadReceipt, statusOf, uploadsIn } from '../receipts/receipt.ts';
+import { type ReceiptEntry, orderOf, type ReadReceipt, statusOf, uploadsIn } from '../receipts/receipt.ts';
 import type { Receipts } from '../receipts/receipts.ts';
-import type { Claim } from './claim.ts';
-import type { Part } from './content.ts';
+import type { OpenReceipt } from './claim.ts';
+import type { ContentFile } from './content.ts';
 import type { Delivery } from './delivery.ts';
 import { type FileReceipt, receiptsOf } from './receipt-view.ts';
 
@@ -20,10 +20,10 @@ function isInLandingFolder({ origin, store }: Delivery): boolean {
 export function lastHandled(
   { entries, handled, handledSha256 }: ReadReceipt,
   file: string,
-): Entry | undefined {
+): ReceiptEntry | undefined {
   const [upload, hash] = [handled?.[file], handledSha256?.[file]];
   if (upload === undefined || hash === null) return undefined;
-  const isNamed = (entry: Entry): boolean => uploadsIn([entry]).some((one) => one.upload === upload);
+  const isNamed = (entry: ReceiptEntry): boolean => uploadsIn([entry]).some((one) => one.upload === upload);
   // A receipt may lack the hash, and `silt retry` leaves an entry that names no upload.
   const wanted = hash ?? (entries.findLast(isNamed) ?? entries.at(-1))?.sha256;
   return entries.findLast((entry) => entry.sha256 === wanted);
@@ -43,14 +43,14 @@ export async function hashOfWaiting(delivery: Delivery): Promise<string> {
  * touch it, so its files must tell: in a copy, each of them is one that was known, and has been placed anew.
  */
 async function isCopiedMarker(
-  { parcel, receipt, content }: Claim,
-  last: Entry,
+  { parcel, receipt, content }: OpenReceipt,
+  last: ReceiptEntry,
   receipts: Receipts,
 ): Promise<boolean> {
   const { savedMs = 0 } = receipt;
   if (!parcel.isSwept || content.parts.some(({ object }) => (object.placedMs ?? 0) <= savedMs)) return false;
   const loaded = new Map(last.parts?.map(({ file, sha256 }) => [file, sha256]));
-  const isKnown = async ({ file, sha256, object }: Part): Promise<boolean> => {
+  const isKnown = async ({ file, sha256, object }: ContentFile): Promise<boolean> => {
     if (loaded.get(file) === sha256) return true;
     const waiting = lastHandled(await receipts.peek(file), file);
     return waiting?.sha256 === sha256 && waiting.upload !== object.etag;
@@ -59,17 +59,17 @@ async function isCopiedMarker(
 }
 
 /** Whether a file of a marker's folder was uploaded after the marker's last entry, and so waits for the next. */
-async function isAwaited({ content }: Claim, last: Entry, receipts: Receipts): Promise<boolean> {
+async function isAwaited({ content }: OpenReceipt, last: ReceiptEntry, receipts: Receipts): Promise<boolean> {
   const waiting = await inParallel(content.parts, async ({ file }) => (await receipts.peek(file)).entries);
   return waiting.flat().some((entry) => entry.awaitsMarker && orderOf(entry) > orderOf(last));
 }
 
 /** The entry that already speaks for a landing file, if the file has only been touched or copied since. */
 export async function touchedEntry(
-  claim: Claim,
+  claim: OpenReceipt,
   latest: Snapshot | undefined,
   receipts: Receipts,
-): Promise<Entry | undefined> {
+): Promise<ReceiptEntry | undefined> {
   const { parcel, file, receipt, content } = claim;
   if (!isInLandingFolder(parcel) || receipt.handledSha256?.[file] === null || content.sha256 === '')
     return undefined;
@@ -93,7 +93,7 @@ export async function touchedEntry(
 export function touchedAnswer(
   table: string,
   { isSwept }: Delivery,
-  entry: Entry,
+  entry: ReceiptEntry,
   latest: Snapshot | undefined,
 ): FileReceipt[] {
   const receipts = receiptsOf(table, entry, latest);

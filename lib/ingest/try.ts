@@ -3,16 +3,16 @@ import type { Contention } from '../log/lease.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Table } from '../table/table.ts';
 import type { BadRowsTable } from './bad-rows.ts';
-import type { Claims } from './claims.ts';
+import type { OpenReceipts } from './claims.ts';
 import type { Target } from './plan.ts';
 
 /** One try at a commit of files, from one version of the table. */
-export interface Try {
+export interface LoadAttempt {
   session: Session;
   table: Table;
   base: Snapshot | undefined;
   target: Omit<Target, 'stubborn'>;
-  claims: Claims;
+  claims: OpenReceipts;
   contention: Contention;
   /** Set where the table quarantines rows. */
   badRows?: BadRowsTable;

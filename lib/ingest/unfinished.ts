@@ -7,8 +7,8 @@ import { compressionOf } from '../formats/decode.ts';
 import { unitsOf } from '../formats/grown-text.ts';
 import { binaryFormat, inspect } from '../formats/open.ts';
 import { badFile } from '../formats/source.ts';
-import type { Entry } from '../receipts/receipt.ts';
-import type { Part } from './content.ts';
+import type { ReceiptEntry } from '../receipts/receipt.ts';
+import type { ContentFile } from './content.ts';
 import type { Delivery } from './delivery.ts';
 import { isIgnored } from './landing-path.ts';
 
@@ -87,7 +87,7 @@ export interface Held {
   /** How long until it counts as whole, unless it changes. */
   waitMs: number;
   /** The answer for now. It is not stored. */
-  entry: Entry;
+  entry: ReceiptEntry;
 }
 
 /** What to deliver of a landing file now: all of it, nothing, or its whole rows if its writer never seems to finish one. */
@@ -104,7 +104,7 @@ export async function holdIfUnfinished(
     `${reason}, so it may still be being written. It loads when it has not changed for ${STILL_MS / 1000} s.`,
   ];
   const at = new Date(nowMs).toISOString();
-  const entry: Entry = { file, sha256: '', size: object.size, status: 'pending', at, notes };
+  const entry: ReceiptEntry = { file, sha256: '', size: object.size, status: 'pending', at, notes };
   const held = { file, waitMs: object.modifiedMs + STILL_MS - nowMs, entry };
   if (!isSlow || size === undefined) return { held };
   // Under an ETag of its own, the start does not count as the file.
@@ -120,7 +120,7 @@ async function hasUnwrittenBlock(path: string): Promise<boolean> {
 /** Rejects text whose writer has set its size and not filled it, however long ago that was. */
 export async function assertFilled(
   delivery: Delivery,
-  { file, path }: Part,
+  { file, path }: ContentFile,
   encoding: string,
 ): Promise<void> {
   const { size, head } = await inspect(path);

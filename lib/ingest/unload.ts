@@ -7,14 +7,14 @@ import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Load, LoadPart } from '../protocol/actions.ts';
 import { receiptPath } from '../receipts/receipt-path.ts';
-import { type Entry, isLive, orderOf, type ReadReceipt } from '../receipts/receipt.ts';
+import { type ReceiptEntry, isLive, orderOf, type ReadReceipt } from '../receipts/receipt.ts';
 import { Receipts } from '../receipts/receipts.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { amended, type Change } from '../table/change.ts';
 import { editRows } from '../table/rows/editor.ts';
 import { rowCountsOf } from '../table/rows/metrics.ts';
 import { mustExist, type Table } from '../table/table.ts';
-import { type Commit, transact, type WriteOptions, type Written } from '../table/transact.ts';
+import { type CommitChange, transact, type WriteOptions, type Written } from '../table/transact.ts';
 import { BadRowsTable, withBadRows } from './bad-rows.ts';
 import { folderOf } from './landing-path.ts';
 import { cameUntraced, hasLineage, lacksTrace, needsLineage, originOf, rowsFrom } from './lineage.ts';
@@ -81,7 +81,7 @@ async function resolve(table: Table, name: string): Promise<string> {
   );
 }
 
-function removal(session: Session, table: Table, base: Snapshot, loads: Entry[]): Promise<Change> {
+function removal(session: Session, table: Table, base: Snapshot, loads: ReceiptEntry[]): Promise<Change> {
   if (settingsOf(base.metadata.configuration).mirror)
     throw new SiltError(
       'unsupported',
@@ -110,7 +110,7 @@ interface Step {
   receipt: ReadReceipt;
 }
 
-function rejectionOf({ receipt }: Step, hash: string): Entry {
+function rejectionOf({ receipt }: Step, hash: string): ReceiptEntry {
   const entry = receipt.entries.find(({ status, sha256 }) => status === 'rejected' && sha256 === hash);
   if (entry) return entry;
   throw new SiltError(
@@ -121,11 +121,11 @@ function rejectionOf({ receipt }: Step, hash: string): Entry {
 
 async function dismiss(
   { base, receipts, receipt }: Step,
-  waiting: Entry[],
+  waiting: ReceiptEntry[],
   quarantine: ObjectStore,
 ): Promise<Written | undefined> {
   const notes = ['It was dismissed. Any rows from earlier bytes under its name are still in.'];
-  const entries = receipt.entries.map((entry): Entry =>
+  const entries = receipt.entries.map((entry): ReceiptEntry =>
     waiting.includes(entry) ? { ...entry, status: 'removed', notes, awaitsMarker: undefined } : entry,
   );
   if (!(await receipts.save({ ...receipt, entries }))) return undefined;
@@ -138,8 +138,8 @@ async function dismiss(
 
 async function takeOut(
   step: Step,
-  loads: Entry[],
-  commit: Commit,
+  loads: ReceiptEntry[],
+  commit: CommitChange,
   { signal, remove }: { signal?: AbortSignal; remove: typeof removal },
 ): Promise<Written | undefined> {
   const { table, receipts, receipt } = step;
@@ -198,7 +198,7 @@ export async function unload(
       );
     const loads = named.filter((entry) => isLive(entry, base));
     const waiting = named.filter(({ status }) => status === 'rejected' || status === 'pending');
-    const isMeant = (entry: Entry): boolean =>
+    const isMeant = (entry: ReceiptEntry): boolean =>
       loads.length === 0 ||
       (entry.status === 'rejected' && loads.every((load) => (load.uploadedUs ?? 0) < orderOf(entry)));
     if (waiting.some(isMeant)) return dismiss(step, waiting, quarantine);

@@ -8,7 +8,7 @@ import { liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Definition } from '../protocol/features.ts';
 import { columnName, findField, IDENTITY_STEP, type StructType } from '../protocol/schema.ts';
-import type { Entry } from '../receipts/receipt.ts';
+import type { ReceiptEntry } from '../receipts/receipt.ts';
 import { stagedRows } from '../table/rows/target.ts';
 import { scan } from '../table/scan.ts';
 import type { Table } from '../table/table.ts';
@@ -19,7 +19,7 @@ import {
   dataFields,
   hasLineage,
   isLineage,
-  type Origin,
+  type RowOrigin,
   originOf,
   rowsFrom,
   SOURCE_FILE,
@@ -33,7 +33,7 @@ export interface Keyed {
   /** For each upload among the rows, oldest first, its files. Absent where they are all one upload. */
   uploads?: string[][];
   /** Loads in the table that were uploaded after some of those, after how many, and the columns that they lacked. */
-  later?: { origin: Origin; after: number; lacks?: readonly string[] }[];
+  later?: { origin: RowOrigin; after: number; lacks?: readonly string[] }[];
   /** Columns in which a row that is there already keeps its values. */
   kept?: readonly string[];
   /** More such columns, for the rows of some files. */
@@ -176,7 +176,7 @@ export async function givesWay(
 }
 
 /** Whether every row of a load is still in the table as it came. */
-export async function isWhole(session: Session, base: Snapshot, entry: Entry): Promise<boolean> {
+export async function isWhole(session: Session, base: Snapshot, entry: ReceiptEntry): Promise<boolean> {
   if (!hasLineage(base.schema)) return entry.version === base.version;
   const { condition, filter, columns } = rowsFrom(base.schema, [originOf(entry)], 'loaded');
   const { sql } = await scan(session, base, await liveFiles(session, base), { filter, columns });

@@ -117,12 +117,12 @@ export function widen(type: DataType, seen: Observed, path: string[], how: Widen
 }
 
 /** Whether files written for `from` can be read as `to`: fields were added, and no type changed. */
-export function readsAs(from: DataType, to: DataType): boolean {
+export function onlyAddsFields(from: DataType, to: DataType): boolean {
   if (typeof from === 'string' || typeof to === 'string') return from === to || from === 'void';
-  if (from.type === 'array') return to.type === 'array' && readsAs(from.elementType, to.elementType);
-  if (from.type === 'map') return to.type === 'map' && readsAs(from.valueType, to.valueType);
+  if (from.type === 'array') return to.type === 'array' && onlyAddsFields(from.elementType, to.elementType);
+  if (from.type === 'map') return to.type === 'map' && onlyAddsFields(from.valueType, to.valueType);
   return (
     to.type === 'struct' &&
-    from.fields.every((child) => readsAs(child.type, findField(to, child.name)?.type ?? 'void'))
+    from.fields.every((child) => onlyAddsFields(child.type, findField(to, child.name)?.type ?? 'void'))
   );
 }

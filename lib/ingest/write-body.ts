@@ -6,7 +6,7 @@ import { isMark } from '../log/horizon.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { assertWritable } from '../protocol/features.ts';
 import { containsType, struct } from '../protocol/schema.ts';
-import { type WriteMode, writing } from '../table/append.ts';
+import { type WriteMode, writeChange } from '../table/append.ts';
 import { amended, type Change } from '../table/change.ts';
 import type { TableSpec } from '../table/definition.ts';
 import { isFilled } from '../table/filled-columns.ts';
@@ -19,7 +19,7 @@ import type { Input } from './input.ts';
 import { isLineage } from './lineage.ts';
 import { changeOf } from './placement.ts';
 import type { Target } from './plan.ts';
-import { INGEST_PROPERTIES, type Settings } from './settings.ts';
+import { INGEST_PROPERTIES, type IngestSettings } from './settings.ts';
 import { asFault, Stager } from './stage.ts';
 import { openInput, targetOf } from './target.ts';
 import { tiesIn } from './upsert.ts';
@@ -67,11 +67,14 @@ async function stageFew({
     columns.set(name, fewValues(Array.from({ length: few.count }, () => value)));
   }
   const files = await stageFewRows(session, current, { count: few.count, columns });
-  return files && [writing(current, files, mode), few.count];
+  return files && [writeChange(current, files, mode), few.count];
 }
 
 /** The table's `sequenceBy` goes with its own key, and with no other. */
-function settingsFor(settings: Settings, { mode, key = settings.key }: Omit<Load, 'body'>): Settings {
+function settingsFor(
+  settings: IngestSettings,
+  { mode, key = settings.key }: Omit<Load, 'body'>,
+): IngestSettings {
   if (mode !== 'upsert') return { ...settings, key: [] };
   if (key.length === 0)
     throw new SiltError(

@@ -29,7 +29,7 @@ export interface JobOptions {
   driver?: JobDriver;
 }
 
-export type CommitOptions = Pick<JobOptions, 'signal' | 'userName' | 'request'> & { plannedMs?: number };
+export type JobCommitOptions = Pick<JobOptions, 'signal' | 'userName' | 'request'> & { plannedMs?: number };
 
 export interface Planning {
   /** How many earlier plans lost to a conflict. */
@@ -53,7 +53,7 @@ export type Planner<Plan, Task, Outcome> = (
 export interface Job<Tables, Plan> {
   tables: Tables;
   plan: Plan;
-  options: CommitOptions;
+  options: JobCommitOptions;
   /** The local path of an attachment. */
   attachment(name: string): Promise<string>;
 }
@@ -80,10 +80,10 @@ export interface JobKind<
 }
 
 /** A plan on its way to running. */
-export interface Prepared extends Planned<unknown, unknown> {
+export interface PreparedJob extends Planned<unknown, unknown> {
   kind: JobKind;
   tables: JobTables;
-  options: CommitOptions;
+  options: JobCommitOptions;
   /** Scratch paths by name. */
   attachments: Map<string, string>;
 }
@@ -94,7 +94,7 @@ export interface JobSlot {
   outcome?: unknown;
   losses: number;
   /** Throws, to unwind the request. The tasks then run elsewhere. */
-  handOver(prepared: Prepared): Promise<never>;
+  handOver(prepared: PreparedJob): Promise<never>;
   remember(outcome: unknown): void;
 }
 

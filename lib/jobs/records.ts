@@ -7,7 +7,7 @@ import type { Runtime } from '../base/runtime.ts';
 import { putOver } from '../storage/notes.ts';
 import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
-import { type CommitOptions, PLAN_LIFETIME_MS } from './job.ts';
+import { type JobCommitOptions, PLAN_LIFETIME_MS } from './job.ts';
 
 const FORMAT = 1;
 const RECORDS = 'records/';
@@ -30,7 +30,7 @@ export interface Stage {
   kind: string;
   tables: Record<string, { name: string; location?: string }>;
   tasks: number;
-  request: CommitOptions['request'];
+  request: JobCommitOptions['request'];
   plannedMs: number;
 }
 

@@ -4,7 +4,7 @@ import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import { attempts } from '../base/runtime.ts';
 import { cancelled } from './interrupter.ts';
-import type { Job, JobKind, JobOptions, JobTables, Planned, Planner, Prepared } from './job.ts';
+import type { Job, JobKind, JobOptions, JobTables, Planned, Planner, PreparedJob } from './job.ts';
 
 /** What works in one process must work across several. */
 function asStored<T>(value: T): T {
@@ -12,7 +12,7 @@ function asStored<T>(value: T): T {
 }
 
 async function runInProcess(
-  { kind, tables, plan, tasks, options, attachments }: Prepared,
+  { kind, tables, plan, tasks, options, attachments }: PreparedJob,
   onProgress: JobOptions['onProgress'],
 ): Promise<unknown> {
   const job: Job<JobTables, unknown> = {

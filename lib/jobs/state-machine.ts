@@ -1,6 +1,6 @@
 // Only a deployed lake loads this file, and with it the SDK.
 import { SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
-import { awsFailure, isNamed } from '../storage/aws-failure.ts';
+import { awsFailure, hasErrorName } from '../storage/aws-failure.ts';
 import { clientSettings } from '../storage/aws-storage.ts';
 import type { JobRun } from './records.ts';
 
@@ -8,6 +8,6 @@ import type { JobRun } from './records.ts';
 export async function startExecution(stateMachineArn: string, { id, run }: JobRun): Promise<void> {
   const execution = { stateMachineArn, name: `${id}-${run}`, input: JSON.stringify({ job: { id, run } }) };
   await new SFNClient(clientSettings()).send(new StartExecutionCommand(execution)).catch((cause: unknown) => {
-    if (!isNamed(cause, 'ExecutionAlreadyExists')) throw awsFailure('the state machine', cause);
+    if (!hasErrorName(cause, 'ExecutionAlreadyExists')) throw awsFailure('the state machine', cause);
   });
 }

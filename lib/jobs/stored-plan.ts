@@ -6,7 +6,7 @@ import { SiltError } from '../base/errors.ts';
 import type { Scratch } from '../engine/scratch.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
-import type { Prepared } from './job.ts';
+import type { PreparedJob } from './job.ts';
 import { clear } from './records.ts';
 
 const RESULTS = 'results/';
@@ -27,7 +27,7 @@ export class StoredPlan {
     this.#store = prefixed(work, `${id}/`);
   }
 
-  async save({ plan, tasks, attachments }: Prepared): Promise<void> {
+  async save({ plan, tasks, attachments }: PreparedJob): Promise<void> {
     await this.#store.put('plan', bytesOf(plan));
     await inParallel(tasks.entries(), ([index, task]) => this.#store.put(`tasks/${index}`, bytesOf(task)));
     for (const [name, path] of attachments)

@@ -13,7 +13,7 @@ import {
   type JobTable,
   type JobTables,
   PLAN_LIFETIME_MS,
-  type Prepared,
+  type PreparedJob,
   Suspended,
 } from './job.ts';
 import { type JobRecord, type JobRecords, type JobRun, newestOfEach, type Stage } from './records.ts';
@@ -27,7 +27,7 @@ const STEP_MS = 30_000;
 /** Long enough to outwait a dead worker, and short enough for an HTTP request. */
 const CANCEL_WAIT_MS = SILENCE_MS + 5000;
 
-export interface Step {
+export interface JobStep {
   status: 'again' | 'tasks' | 'ended';
   stage: string;
   tasks: number[];
@@ -60,8 +60,8 @@ export interface WorkerParts {
   onFailure(record: JobRecord): void;
 }
 
-const AGAIN: Step = { status: 'again', stage: '', tasks: [] };
-const ENDED: Step = { ...AGAIN, status: 'ended' };
+const AGAIN: JobStep = { status: 'again', stage: '', tasks: [] };
+const ENDED: JobStep = { ...AGAIN, status: 'ended' };
 
 /** Whether no other process has moved the job on since it was `seen`. */
 function isStill(seen: JobRecord): (record: JobRecord) => boolean {
@@ -78,7 +78,7 @@ export class JobWorker {
   }
 
   /** Moves a job on, and says what it needs next. It throws only what is worth another try. */
-  async step(job: JobRun, signal?: AbortSignal): Promise<Step> {
+  async step(job: JobRun, signal?: AbortSignal): Promise<JobStep> {
     const seen = await this.#parts.records.running(job);
     if (!seen) return ENDED;
     if (seen.isCancelling) return (await this.#endCancelled(job, signal)) ? ENDED : AGAIN;
@@ -225,7 +225,7 @@ export class JobWorker {
   }
 
   /** Names the tasks that have no result yet, or else commits. */
-  async #settle(record: JobRecord, stage: Stage, activity: Activity): Promise<Step> {
+  async #settle(record: JobRecord, stage: Stage, activity: Activity): Promise<JobStep> {
     const stored = this.#stored(record, stage);
     const isFresh = this.#parts.runtime.now() - stage.plannedMs < PLAN_LIFETIME_MS;
     const done = await stored.done();
@@ -256,7 +256,7 @@ export class JobWorker {
   }
 
   /** Runs the request to its end, or to its next big job. */
-  async #pass(first: JobRecord, activity: Activity): Promise<Step> {
+  async #pass(first: JobRecord, activity: Activity): Promise<JobStep> {
     const { signal, guard } = activity;
     let record = first;
     const { records, runtime, perform } = this.#parts;
@@ -279,7 +279,7 @@ export class JobWorker {
       const call = `${kind.name} ${tables.table.name}`;
       const slot = `${call} ${calls.filter((earlier) => earlier === call).length}`;
       calls.push(call);
-      const handOver = async (prepared: Prepared): Promise<never> => {
+      const handOver = async (prepared: PreparedJob): Promise<never> => {
         const id = runtime.uuid();
         await this.#stored(record, { id }).save(prepared);
         const names = Object.entries(tables).map(([role, { name, location }]) => [role, { name, location }]);

@@ -22,7 +22,7 @@ export type Request =
   | { kind: 'maintain'; table: string }
   | ({ kind: 'backfill' } & Backfill)
   | { kind: 'split'; delivery: SplitRequest };
-export type Answer = { rows: StoredRows } | { value: unknown };
+export type JobAnswer = { rows: StoredRows } | { value: unknown };
 
 export class JobRequests {
   readonly kinds: JobKind[];
@@ -57,7 +57,7 @@ export class JobRequests {
     this.kinds = [...JOB_KINDS, this.#backfiller, this.#pieces];
   }
 
-  async perform(record: JobRecord, pass: Pass): Promise<Answer> {
+  async perform(record: JobRecord, pass: Pass): Promise<JobAnswer> {
     const request = record.request as Request;
     const options = { driver: pass.driver, signal: pass.signal, userName: record.userName };
     switch (request.kind) {

@@ -7,7 +7,7 @@ import { MIB } from '../base/limits.ts';
 import type { Scratch } from '../engine/scratch.ts';
 import type { ResultFormat } from '../formats/result-file.ts';
 import type { JobRecord, JobRecords } from '../jobs/records.ts';
-import type { Answer } from './job-requests.ts';
+import type { JobAnswer } from './job-requests.ts';
 import type { FormattedResult } from './results.ts';
 
 const INLINE_RESULT_BYTES = MIB;
@@ -36,7 +36,7 @@ export async function storedRows(
   record: JobRecord,
   scratch: Scratch,
 ): Promise<FormattedResult & { format: ResultFormat }> {
-  const answer = record.result as Answer | undefined;
+  const answer = record.result as JobAnswer | undefined;
   const path = scratch.newPath();
   if (!answer || !('rows' in answer) || !(await records.output(record).download(answer.rows.key, path)))
     throw new SiltError(
@@ -60,7 +60,7 @@ export async function storedRows(
 }
 
 export async function inlineResult(records: JobRecords, record: JobRecord): Promise<unknown> {
-  const answer = record.result as Answer | undefined;
+  const answer = record.result as JobAnswer | undefined;
   if (!answer || 'value' in answer) return answer?.value;
   const { key, format, size } = answer.rows;
   const stored =

@@ -4,7 +4,7 @@ import type { Catalog } from '../catalog/catalog.ts';
 import { parseTableName } from '../catalog/names.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import { maintainTable, step } from '../maintenance/planner.ts';
-import { recordedSteps, recordStore, standingFailures, type Step } from '../maintenance/record.ts';
+import { recordedSteps, recordStore, standingFailures, type MaintenanceStep } from '../maintenance/record.ts';
 import { findDerived } from '../pipelines/graph.ts';
 import { refresh } from '../pipelines/refresh.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
@@ -33,7 +33,7 @@ export class LakeMaintenance {
   }
 
   /** One table's turn. Work that failed is a step with that outcome. */
-  async run(name: string, { isScheduled, ...options }: MaintainOptions = {}): Promise<Step[]> {
+  async run(name: string, { isScheduled, ...options }: MaintainOptions = {}): Promise<MaintenanceStep[]> {
     const table = await this.#catalog.locate(parseTableName(name));
     if (!(await hasLog(table))) mustExist(table, undefined);
     const trigger = isScheduled ? 'schedule' : 'hand';
@@ -45,7 +45,11 @@ export class LakeMaintenance {
   }
 
   /** Refreshes a derived table that missed a commit. It keeps its own note of a failure. */
-  async #catchUp(table: Table, trigger: Step['trigger'], { signal, userName }: JobOptions): Promise<Step[]> {
+  async #catchUp(
+    table: Table,
+    trigger: MaintenanceStep['trigger'],
+    { signal, userName }: JobOptions,
+  ): Promise<MaintenanceStep[]> {
     const derived = await findDerived(this.#catalog, table.name).catch(() => undefined);
     if (!derived) return [];
     const taken = await step(table, trigger, 'refresh', async () => {
@@ -62,8 +66,8 @@ export class LakeMaintenance {
   }
 
   /** Every table's turn, whatever happens to one of them. */
-  async runAll(options: MaintainOptions = {}): Promise<Step[]> {
-    const steps: Step[] = [];
+  async runAll(options: MaintainOptions = {}): Promise<MaintenanceStep[]> {
+    const steps: MaintenanceStep[] = [];
     for (const table of await this.tables()) {
       try {
         steps.push(...(await this.run(table, options)));
@@ -82,7 +86,7 @@ export class LakeMaintenance {
   }
 
   /** The work whose last try failed, on any table. */
-  async failures(): Promise<Step[]> {
+  async failures(): Promise<MaintenanceStep[]> {
     const records = await inParallel(await this.#catalog.all(), (table) =>
       recordedSteps(recordStore(this.#catalog, table)),
     );

@@ -10,11 +10,11 @@ import {
 } from '../sharing/grants.ts';
 import type { Holder } from '../sharing/links.ts';
 import type { Share, SharedTable } from '../sharing/registry.ts';
-import type { Asking } from '../sharing/table-answers.ts';
+import type { SharedTableQuery } from '../sharing/table-answers.ts';
 import { noteEndpoint } from '../sharing/tokens.ts';
 import type { Transfers } from './transfers.ts';
 
-interface TableRequest extends Pick<Asking, 'capabilities' | 'signal'> {
+interface TableRequest extends Pick<SharedTableQuery, 'capabilities' | 'signal'> {
   tokenHash: string;
   share: Share;
   schema: string;
@@ -46,7 +46,14 @@ export class LakeSharing {
     return isThere(this.#catalog, shared);
   }
 
-  async open({ tokenHash, share, schema, table, filesUrl, ...request }: TableRequest): Promise<Asking> {
+  async open({
+    tokenHash,
+    share,
+    schema,
+    table,
+    filesUrl,
+    ...request
+  }: TableRequest): Promise<SharedTableQuery> {
     const { links, patienceMs = Number.POSITIVE_INFINITY } = this.#transfers;
     const deadlineMs = this.#catalog.services.runtime.now() + patienceMs;
     const opened = await openShared(this.#catalog, tableNamed(share, schema, table));

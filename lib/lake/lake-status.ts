@@ -8,7 +8,7 @@ import { type LateFeed, lateFeedOf } from '../ingest/late-feed.ts';
 import { receiptsOf, withoutAwaited } from '../ingest/receipt-view.ts';
 import { readRouter } from '../ingest/routes.ts';
 import { PURGED, purgedAt } from '../log/horizon.ts';
-import { hasLogToCut, isUnfinished } from '../maintenance/purge-leftovers.ts';
+import { hasLogToCut, isPurgeUnfinished } from '../maintenance/purge-leftovers.ts';
 import { derivationOf } from '../pipelines/derivation.ts';
 import { failureOf } from '../pipelines/failures.ts';
 import { Receipts } from '../receipts/receipts.ts';
@@ -76,7 +76,7 @@ async function unfinishedPurge(table: Table): Promise<Problem[]> {
   const { name } = table;
   const latest = await latestOf(table);
   if (!latest || purgedAt(latest) <= 0) return [];
-  if (!(await isUnfinished(table, latest)) && !(await hasLogToCut(latest))) return [];
+  if (!(await isPurgeUnfinished(table, latest)) && !(await hasLogToCut(latest))) return [];
   const purgedMs = latest.txns.get(PURGED)?.lastUpdated;
   const since = purgedMs === undefined ? null : new Date(purgedMs).toISOString();
   const detail = `${name} still has files from before its PURGE of version ${purgedAt(latest)}, and they may hold the erased rows. Unless that PURGE is still running, run it again.`;

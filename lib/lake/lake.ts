@@ -44,7 +44,7 @@ export interface LakeParts extends JobParts {
   gluePrefix?: string;
 }
 
-export interface Checked {
+export interface CheckedTable {
   table: string;
   faults: string[];
 }
@@ -149,10 +149,10 @@ export class Lake {
   }
 
   /** Verifies the log and files of one table, or of all. */
-  async check(name?: string, { signal }: CallOptions = {}): Promise<Checked[]> {
+  async check(name?: string, { signal }: CallOptions = {}): Promise<CheckedTable[]> {
     const tables =
       name === undefined ? await this.#catalog.all() : [await this.#catalog.locate(parseTableName(name))];
-    const checked: Checked[] = [];
+    const checked: CheckedTable[] = [];
     for (const table of tables) {
       const faults = await checkTable(table, signal);
       if (faults.length > 0 || (await table.log.latest())) checked.push({ table: table.name, faults });

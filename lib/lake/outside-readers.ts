@@ -6,13 +6,13 @@ import { keepManifests } from '../table/manifests.ts';
 import { live } from '../table/table.ts';
 
 /** Another system's list of the lake's tables, such as Glue. Names are `schema.table`. */
-export interface Registry {
+export interface ExternalCatalog {
   names(): Promise<string[]>;
   /** Makes a name's entry agree with what `read` then gives. */
   update(name: string, read: () => Promise<Snapshot | undefined>): Promise<void>;
 }
 
-export interface Failure {
+export interface PublishFailure {
   table: string;
   error: unknown;
 }
@@ -26,12 +26,12 @@ export class OutsideReaders {
   }
 
   /** These tables, or else all that the lake or the registry has. */
-  async register(registry: Registry, names?: readonly string[]): Promise<Failure[]> {
+  async register(registry: ExternalCatalog, names?: readonly string[]): Promise<PublishFailure[]> {
     const all = names ?? [
       ...(await this.#catalog.all()).map(({ name }) => name),
       ...(await registry.names()),
     ];
-    const failures: Failure[] = [];
+    const failures: PublishFailure[] = [];
     await inParallel(new Set(all), (table) =>
       registry
         .update(table, async () => live((await this.#catalog.find(parseTableName(table))).latest))
@@ -41,8 +41,8 @@ export class OutsideReaders {
   }
 
   /** Mends the automatic manifests that the work after a commit missed, in the lake's own tables. */
-  async keepManifests(): Promise<Failure[]> {
-    const failures: Failure[] = [];
+  async keepManifests(): Promise<PublishFailure[]> {
+    const failures: PublishFailure[] = [];
     for (const table of await this.#catalog.all())
       if (table.location === undefined)
         await keepManifests(table).catch((error: unknown) => failures.push({ table: table.name, error }));

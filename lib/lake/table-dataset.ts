@@ -8,7 +8,7 @@ import type { TableName } from '../catalog/names.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { evaluateBound } from '../query/time-travel.ts';
 import { inserted } from '../query/tokens.ts';
-import { storedFiles } from '../sharing/copies.ts';
+import { filesToHandOut } from '../sharing/copies.ts';
 import { type ExportedFile, exportParts, intoFolder } from '../sharing/export.ts';
 import { LIFETIME_SECONDS, type LinkedFile } from '../sharing/links.ts';
 import { shapeOf } from '../sharing/plain-files.ts';
@@ -125,7 +125,7 @@ export async function datasetOf(
     const { parts, numRecords } = await shardsOf(session, snapshot, options);
     const shape = shapeOf(snapshot, { isUniform: true });
     const files = await inParallel(
-      await storedFiles({ session, catalog, snapshot, shape, deadlineMs }, [...parts.keys()]),
+      await filesToHandOut({ session, catalog, snapshot, shape, deadlineMs }, [...parts.keys()]),
       async ({ part, stored }) => ({
         url: await urlOf(stored),
         size: stored.size,

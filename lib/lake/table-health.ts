@@ -4,8 +4,8 @@ import { literal } from '../base/quote.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { TableName } from '../catalog/names.ts';
 import { liveFiles } from '../log/file-list.ts';
-import { recordedSteps, recordStore, type Step } from '../maintenance/record.ts';
-import { settingsOf } from '../maintenance/settings.ts';
+import { recordedSteps, recordStore, type MaintenanceStep } from '../maintenance/record.ts';
+import { maintenanceSettingsOf } from '../maintenance/settings.ts';
 import { mustExist } from '../table/table.ts';
 
 /** Where each band of file sizes starts. */
@@ -25,7 +25,7 @@ export interface TableHealth {
   /** Rows that deletion vectors hide, and that the files still hold. */
   numDeletedRows: number;
   /** Newest first. */
-  maintenance: Step[];
+  maintenance: MaintenanceStep[];
 }
 
 export async function healthOf(catalog: Catalog, name: TableName): Promise<TableHealth> {
@@ -40,7 +40,7 @@ export async function healthOf(catalog: Catalog, name: TableName): Promise<Table
   )) as Record<keyof SizeBand | 'numDeletedRows', number>[];
   return {
     version: snapshot.version,
-    targetFileBytes: settingsOf(table, snapshot.metadata.configuration).targetFileBytes,
+    targetFileBytes: maintenanceSettingsOf(table, snapshot.metadata.configuration).targetFileBytes,
     fileSizes: BANDS.map((fromBytes) => {
       const { numFiles = 0, sizeInBytes = 0 } = found.find((band) => band.fromBytes === fromBytes) ?? {};
       return { fromBytes, numFiles, sizeInBytes };

@@ -6,7 +6,7 @@ import type { Row } from '../engine/values.ts';
 import { readRows, type ResultColumn } from '../formats/result.ts';
 import { liveFiles } from '../log/file-list.ts';
 import { assertReadable } from '../protocol/features.ts';
-import { appendedRows, newsOf } from '../table/news.ts';
+import { appendedRows, newCommitsOf } from '../table/news.ts';
 import { scan } from '../table/scan.ts';
 import { ANY_ROW } from '../table/skipping.ts';
 import { mustExist } from '../table/table.ts';
@@ -55,7 +55,7 @@ export async function* streamOf(
     const news =
       position === undefined
         ? undefined
-        : await newsOf(table, latest, position, { maxBytes: BATCH_BYTES, skipsTrims });
+        : await newCommitsOf(table, latest, position, { maxBytes: BATCH_BYTES, skipsTrims });
     if (news && 'cause' in news)
       throw new SiltError(
         'refresh_stopped',

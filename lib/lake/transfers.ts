@@ -17,7 +17,7 @@ import { type FileContent, spool } from './rows-body.ts';
 /** A signed URL dies with the credentials that signed it, so a longer life could not be promised. */
 const URL_LIFETIME_SECONDS = 900;
 
-export interface Upload {
+export interface UploadTarget {
   name: string;
   /** Its path under landing/, as its receipt will have it. */
   file: string;
@@ -56,7 +56,7 @@ export class Transfers {
     table: string,
     given: string | undefined,
     idempotencyKey: string | undefined,
-  ): Promise<Upload> {
+  ): Promise<UploadTarget> {
     const { runtime } = this.#services;
     const name =
       given ??

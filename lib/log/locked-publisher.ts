@@ -5,7 +5,14 @@ import type { Runtime } from '../base/runtime.ts';
 import { commitName, LOG_FOLDER } from '../protocol/log-files.ts';
 import type { Claim, CommitLock } from '../storage/commit-lock.ts';
 import type { StoredObject } from '../storage/object-store.ts';
-import { createEntry, type Entry, insist, type Log, type Prepared, type Publisher } from './publisher.ts';
+import {
+  createEntry,
+  type LogEntry,
+  insist,
+  type Log,
+  type PreparedEntry,
+  type Publisher,
+} from './publisher.ts';
 import { damaged } from './snapshot.ts';
 
 /** An owner that is alive publishes within one request. */
@@ -45,7 +52,7 @@ async function finish({ lock, runtime }: LockOptions, entry: Log, claim: Claim):
   return published;
 }
 
-async function prepare(options: LockOptions, entry: Entry): Promise<Prepared> {
+async function prepare(options: LockOptions, entry: LogEntry): Promise<PreparedEntry> {
   const { lock, runtime } = options;
   const { store, bytes } = entry;
   const table = store.url('');
@@ -83,7 +90,7 @@ async function prepare(options: LockOptions, entry: Entry): Promise<Prepared> {
 }
 
 export function lockedPublisher(options: LockOptions): Publisher {
-  return Object.assign((entry: Entry) => prepare(options, entry), {
+  return Object.assign((entry: LogEntry) => prepare(options, entry), {
     // A version is claimed only once the one before it is out, so only the newest claim can be open.
     async finishClaims(log: Log): Promise<void> {
       const newest = await options.lock.newest(log.store.url(''));

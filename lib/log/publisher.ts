@@ -6,7 +6,7 @@ import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
 /** A store that fails this often in a row is not about to recover. */
 const MAX_FAILURES = 8;
 
-export interface Entry {
+export interface LogEntry {
   /** The table's name, for messages. */
   name: string;
   store: ObjectStore;
@@ -16,7 +16,7 @@ export interface Entry {
 }
 
 /** An entry that is ready to go out. Until `publish` is called, nobody can make it a commit. */
-export interface Prepared {
+export interface PreparedEntry {
   /** Returns whichever entry then stands at the version. Any error but `commit_unknown` proves ours absent. */
   publish(): Promise<StoredObject>;
   abandon(): Promise<void>;
@@ -24,12 +24,12 @@ export interface Prepared {
 
 /** How a log entry comes to stand at a version that only one writer can win. */
 export interface Publisher {
-  (entry: Entry): Promise<Prepared>;
+  (entry: LogEntry): Promise<PreparedEntry>;
   /** Publishes any entry that a writer claimed and did not put out. Whatever deletes files does this first. */
   finishClaims(log: Log): Promise<void>;
 }
 
-export type Log = Pick<Entry, 'name' | 'store'>;
+export type Log = Pick<LogEntry, 'name' | 'store'>;
 
 export function commitUnknown(name: string, version: number, cause: unknown): SiltError {
   return new SiltError(
@@ -42,7 +42,7 @@ export function commitUnknown(name: string, version: number, cause: unknown): Si
 /** A failed request may have been carried out, so the same one is sent until it gives an answer. */
 export async function insist<T>(
   runtime: Runtime,
-  { name, version, deadlineMs }: Entry,
+  { name, version, deadlineMs }: LogEntry,
   request: () => Promise<T | undefined>,
 ): Promise<T> {
   let failure: unknown;
@@ -60,7 +60,7 @@ export async function insist<T>(
 }
 
 /** A refusal may be the answer to our own repeated request, so the entry is then read. */
-export function createEntry(runtime: Runtime, entry: Entry): Promise<StoredObject> {
+export function createEntry(runtime: Runtime, entry: LogEntry): Promise<StoredObject> {
   const { store, version, bytes } = entry;
   const key = LOG_FOLDER + commitName(version);
   return insist(runtime, entry, async () => (await store.create(key, bytes)) ?? store.get(key));
@@ -70,7 +70,7 @@ export function createEntry(runtime: Runtime, entry: Entry): Promise<StoredObjec
 export function directPublisher(runtime: Runtime): Publisher {
   const nothing = async (): Promise<void> => undefined;
   return Object.assign(
-    async (entry: Entry) => ({ publish: () => createEntry(runtime, entry), abandon: nothing }),
+    async (entry: LogEntry) => ({ publish: () => createEntry(runtime, entry), abandon: nothing }),
     {
       finishClaims: nothing,
     },

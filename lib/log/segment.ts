@@ -45,7 +45,7 @@ export async function listLogFromKnown(store: ObjectStore, version: number): Pro
   return known && !next ? [{ ...known, kind: 'commit', version }] : listLog(store, version);
 }
 
-export interface Hint {
+export interface LastCheckpoint {
   /** Where to start listing. */
   version: number;
   /** Whether we wrote it for this table, which proves that the version existed. */
@@ -53,7 +53,7 @@ export interface Hint {
 }
 
 /** `_last_checkpoint` is only a hint, so an unreadable one is no error. */
-export async function readHint(store: ObjectStore): Promise<Hint> {
+export async function readHint(store: ObjectStore): Promise<LastCheckpoint> {
   const text = (await store.get(LOG_FOLDER + LAST_CHECKPOINT))?.bytes.toString() ?? '';
   const version = Number(/"version"\s*:\s*(\d{1,15})\b/.exec(text)?.[1] ?? 0);
   return { version, isProofFor: (tableId) => text.includes(JSON.stringify(checkpointOf(version, tableId))) };

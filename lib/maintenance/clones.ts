@@ -7,7 +7,7 @@ import { parseTableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import { liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { dependentHints, type Hint } from '../table/dependents.ts';
+import { dependentHints, type DependentHint } from '../table/dependents.ts';
 import { fileUrl, isAbsolute, rootOf } from '../table/file-urls.ts';
 import type { Table } from '../table/table.ts';
 import { entriesFrom, neededFiles } from './named-files.ts';
@@ -20,14 +20,14 @@ export interface Clone {
   latest: Snapshot;
 }
 
-async function dependent(catalog: Catalog, { table: name }: Hint): Promise<Clone | undefined> {
+async function dependent(catalog: Catalog, { table: name }: DependentHint): Promise<Clone | undefined> {
   const table = await catalog.locate(parseTableName(name));
   const latest = await table.log.latest();
   return latest && { table, latest };
 }
 
 /** A commit of its table that changed the metadata since the hint is the clone's own, or has made it start over. */
-async function isPending(catalog: Catalog, hint: Hint): Promise<boolean> {
+async function isPending(catalog: Catalog, hint: DependentHint): Promise<boolean> {
   if (catalog.services.runtime.now() - hint.modifiedMs >= PENDING_MS) return false;
   const clone = await dependent(catalog, hint);
   if (!clone) return true;
@@ -46,7 +46,7 @@ async function isPending(catalog: Catalog, hint: Hint): Promise<boolean> {
 }
 
 /** The clones that are being made, or died in the last day. */
-export async function pendingHints(catalog: Catalog, table: Table): Promise<Hint[]> {
+export async function pendingHints(catalog: Catalog, table: Table): Promise<DependentHint[]> {
   const hints = await dependentHints(table);
   const verdicts = await inParallel(hints, (hint) => isPending(catalog, hint));
   return hints.filter((_, index) => verdicts[index]);
@@ -65,7 +65,7 @@ export async function pendingVersions(catalog: Catalog, table: Table, latest: Sn
 }
 
 /** The tables that left a hint, whether or not they still are what it names. */
-async function hintedClones(catalog: Catalog, table: Table): Promise<(Clone & { hint: Hint })[]> {
+async function hintedClones(catalog: Catalog, table: Table): Promise<(Clone & { hint: DependentHint })[]> {
   const clones = await inParallel(await dependentHints(table), async (hint) => {
     const clone = await dependent(catalog, hint);
     return clone && clone.table.name !== table.name ? [{ ...clone, hint }] : [];

@@ -11,7 +11,7 @@ import type { Change } from '../table/change.ts';
 import { mustExist, type Table } from '../table/table.ts';
 import { transact, type WriteOptions } from '../table/transact.ts';
 import { entriesFrom, loggedFiles } from './named-files.ts';
-import { settingsOf } from './settings.ts';
+import { maintenanceSettingsOf } from './settings.ts';
 
 const HOUR_MS = 3_600_000;
 
@@ -67,7 +67,7 @@ export async function expiryOf(
   );
   const horizon = Math.max(committed, removal ?? 0);
 
-  const settings = settingsOf(table, configuration);
+  const settings = maintenanceSettingsOf(table, configuration);
   const logCutoffMs = cutoffFor(Math.max(logRetentionMs(configuration), retainMs ?? 0));
   let limit = settings.cleansLog ? await currentAt(table, latest, logCutoffMs) : -1;
   // The log alone is no reason to commit to a table that has been idle since its last vacuum.

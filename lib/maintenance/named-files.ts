@@ -60,7 +60,7 @@ export async function withVectors(session: Session, files: string): Promise<stri
   return `SELECT path FROM ${table} UNION ALL SELECT unnest(${literal(paths)}::VARCHAR[])`;
 }
 
-export interface Keeping {
+export interface RetainedVersions {
   /** The committed one by default. */
   horizon?: number;
   /** Further versions to keep. */
@@ -81,7 +81,7 @@ export async function neededFiles(
     pinned = [],
     removedSinceMs = Number.MAX_SAFE_INTEGER,
     ...given
-  }: Keeping = {},
+  }: RetainedVersions = {},
 ): Promise<string> {
   const logged = given.logged ?? (await loggedFiles(session, latest, await entriesFrom(latest, horizon)));
   const tags = new Set(heldTags(latest, horizon).map(({ version }) => version));

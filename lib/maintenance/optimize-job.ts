@@ -10,19 +10,19 @@ import type { Snapshot } from '../log/snapshot.ts';
 import type { Add } from '../protocol/actions.ts';
 import type { Change } from '../table/change.ts';
 import { addsOf } from '../table/file-actions.ts';
-import { identityOf } from '../table/rows/piece.ts';
+import { logicalFileId } from '../table/rows/piece.ts';
 import { mustExist, type Table } from '../table/table.ts';
 import { transact, type Written } from '../table/transact.ts';
 import { discardFiles, storeFiles } from '../table/uploads.ts';
-import { PROVIDER, type Shape, tagsFor } from './optimize-plan.ts';
+import { PROVIDER, type FileShape, tagsFor } from './optimize-plan.ts';
 import { rewriteFiles } from './rewrite.ts';
 import { trackingFields } from './row-ids.ts';
 
-export interface Plan {
+export interface OptimizePlan {
   version: number;
   tableId: string;
   layout: string;
-  shape: Shape;
+  shape: FileShape;
   isClustering: boolean;
   parameters: Record<string, string>;
 }
@@ -49,7 +49,7 @@ export function discardGroups(table: Table, groups: readonly Rewritten[]): Promi
 export async function rewriteGroups(
   table: Table,
   base: Snapshot,
-  plan: Plan,
+  plan: OptimizePlan,
   groups: Add[][],
   signal?: AbortSignal,
 ): Promise<Rewritten[]> {
@@ -78,7 +78,7 @@ export async function rewriteGroups(
 export async function changeAt(
   session: Session,
   latest: Snapshot,
-  plan: Plan,
+  plan: OptimizePlan,
   groups: Rewritten[],
 ): Promise<Change | undefined> {
   if (
@@ -90,9 +90,9 @@ export async function changeAt(
   const paths = literal(groups.flatMap(({ removes }) => removes.map(({ path }) => path)));
   const files = `SELECT * REPLACE (NULL AS stats) FROM ${await liveFiles(session, latest)} WHERE path IN (SELECT unnest(${paths}))`;
   const live =
-    latest.version === plan.version ? undefined : new Set((await addsOf(session, files)).map(identityOf));
+    latest.version === plan.version ? undefined : new Set((await addsOf(session, files)).map(logicalFileId));
   const holding = groups.filter(({ removes }) =>
-    removes.every((file) => live?.has(identityOf(file)) ?? true),
+    removes.every((file) => live?.has(logicalFileId(file)) ?? true),
   );
   if (holding.length === 0) return undefined;
   const [adds, removes] = [holding.flatMap((group) => group.adds), holding.flatMap((group) => group.removes)];
@@ -115,7 +115,7 @@ export async function changeAt(
   };
 }
 
-export const OPTIMIZE: JobKind<{ table: Table }, Plan, Add[][], Rewritten[], Written> = {
+export const OPTIMIZE: JobKind<{ table: Table }, OptimizePlan, Add[][], Rewritten[], Written> = {
   name: 'optimize',
   async runTask({ tables: { table }, plan, options }, groups) {
     // The files say all but the schema, so any version with the planned one will do.

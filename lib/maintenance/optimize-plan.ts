@@ -24,7 +24,7 @@ const TINY_BYTES = MIB;
 /** The planner rewrites a file for its deletion vector once that hides this share of its rows. */
 const HIDDEN_SHARE = 0.1;
 
-export interface Shape {
+export interface FileShape {
   /** None for bin-packing. */
   columns: OrderColumn[];
   targetBytes: number;
@@ -33,29 +33,29 @@ export interface Shape {
 }
 
 /** For the planner, which takes only the files that repay their rewriting. */
-export interface Thrift {
+export interface RewriteThresholds {
   minFiles: number;
   maxBytes?: number;
 }
 
 const bytesOf = (files: readonly Add[]): number => sum(files.map(liveBytes));
 
-function shapeTag({ columns, targetBytes }: Shape): string {
+function shapeTag({ columns, targetBytes }: FileShape): string {
   return JSON.stringify([targetBytes, ...columns.map(({ physicalPath }) => physicalPath)]);
 }
 
 /** Rows that were ordered in bulk stay as they are when more arrive. */
-export function tagsFor(shape: Shape, version: number, group: readonly Add[]): Record<string, string> {
+export function tagsFor(shape: FileShape, version: number, group: readonly Add[]): Record<string, string> {
   const isSettled = shape.columns.length > 0 && bytesOf(group) >= shape.cubeBytes / 2;
   return { [SHAPE]: shapeTag(shape), [RUN]: String(version), ...(isSettled && { [SETTLED]: 'true' }) };
 }
 
 /** The files that may need rewriting, oldest first. Another engine's clustered files are its own. */
-export async function candidatesOf(
+export async function filesToOptimize(
   session: Session,
   snapshot: Snapshot,
-  shape: Shape,
-  thrift?: Thrift,
+  shape: FileShape,
+  thrift?: RewriteThresholds,
 ): Promise<Add[]> {
   const isPacking = shape.columns.length === 0;
   const tag = (name: string): string => `tags[${literal(name)}]`;
@@ -81,7 +81,7 @@ export async function candidatesOf(
 }
 
 /** What one run left is in the best shape that it can give, whatever their sizes turned out to be. */
-function isInShape(files: readonly Add[], shape: Shape): boolean {
+function isInShape(files: readonly Add[], shape: FileShape): boolean {
   // Bin-packing has no quarrel with an order.
   const wanted = shape.columns.length > 0 ? shapeTag(shape) : shapeTag(shape).slice(0, -1);
   const fits = (tag = ''): boolean => tag === shapeTag(shape) || tag.startsWith(`${wanted},`);
@@ -99,7 +99,7 @@ function isMuchHidden(file: Add): boolean {
 }
 
 /** A file joins only where the smaller ones together are as large, so a row is rewritten a logarithmic number of times. */
-function worthPacking(files: readonly Add[], { targetBytes }: Shape): Add[] {
+function worthPacking(files: readonly Add[], { targetBytes }: FileShape): Add[] {
   const small = files.filter(({ size }) => size < targetBytes / 2).toSorted((a, b) => a.size - b.size);
   let [smallerBytes, count] = [0, 0];
   for (const [index, { size }] of small.entries()) {
@@ -110,7 +110,7 @@ function worthPacking(files: readonly Add[], { targetBytes }: Shape): Add[] {
   return files.filter((file) => chosen.has(file) || isMuchHidden(file));
 }
 
-function packed(files: readonly Add[], { targetBytes }: Shape): Add[][] {
+function packed(files: readonly Add[], { targetBytes }: FileShape): Add[][] {
   const bins = packTasks(
     files,
     (file) => Math.max(liveBytes(file), targetBytes / MAX_GROUP_FILES),
@@ -128,7 +128,7 @@ function packed(files: readonly Add[], { targetBytes }: Shape): Add[][] {
 }
 
 /** Ordering is worth it once the new rows are a fair share of those that are rewritten with them. */
-function isWorthOrdering(files: readonly Add[], shape: Shape, { minFiles }: Thrift): boolean {
+function isWorthOrdering(files: readonly Add[], shape: FileShape, { minFiles }: RewriteThresholds): boolean {
   const fresh = files.filter((file) => file.tags?.[SHAPE] !== shapeTag(shape) || isMuchHidden(file));
   return (
     bytesOf(fresh) >= bytesOf(files) / 8 && (fresh.length >= minFiles || bytesOf(files) > shape.targetBytes)
@@ -136,7 +136,11 @@ function isWorthOrdering(files: readonly Add[], shape: Shape, { minFiles }: Thri
 }
 
 /** Each group is of one partition. Bin-packing makes one file of it; ordering makes as many as it fills. */
-export function groupsOf(candidates: readonly Add[], shape: Shape, thrift?: Thrift): Add[][] {
+export function optimizeGroups(
+  candidates: readonly Add[],
+  shape: FileShape,
+  thrift?: RewriteThresholds,
+): Add[][] {
   const partitions = [
     ...groupBy(candidates, ({ partitionValues }) =>
       JSON.stringify(Object.entries(partitionValues).toSorted(([a], [b]) => compareText(a, b))),

@@ -16,12 +16,12 @@ import {
   discardGroups,
   layoutOf,
   OPTIMIZE,
-  type Plan,
+  type OptimizePlan,
   rewriteGroups,
   type Rewritten,
 } from './optimize-job.ts';
-import { candidatesOf, groupsOf, type Thrift } from './optimize-plan.ts';
-import { settingsOf } from './settings.ts';
+import { filesToOptimize, optimizeGroups, type RewriteThresholds } from './optimize-plan.ts';
+import { maintenanceSettingsOf } from './settings.ts';
 
 /** What a file weighs in a task besides its bytes, for the requests that it takes. */
 const FILE_OVERHEAD_BYTES = 64 * 1024;
@@ -31,7 +31,7 @@ export interface OptimizeOptions extends JobOptions {
   /** Narrows the files to some partitions. */
   where?: { text: string; bind: Binder };
   /** Set by the planner. `packsOnly` leaves a clustered table's order for later. */
-  auto?: Thrift & { packsOnly: boolean };
+  auto?: RewriteThresholds & { packsOnly: boolean };
 }
 
 export const NOTHING_OPTIMIZED = {
@@ -44,7 +44,11 @@ export const NOTHING_OPTIMIZED = {
 
 const weightOf = (files: readonly Add[]): number => sum(files.map(({ size }) => size + FILE_OVERHEAD_BYTES));
 
-async function planAt(table: Table, base: Snapshot, options: OptimizeOptions): Promise<[Plan, Add[][]]> {
+async function planAt(
+  table: Table,
+  base: Snapshot,
+  options: OptimizeOptions,
+): Promise<[OptimizePlan, Add[][]]> {
   const { zOrderBy = [], where, auto, signal } = options;
   assertWritable(table.name, base);
   const clusterBy = auto?.packsOnly ? [] : clusteringOf(base);
@@ -59,7 +63,7 @@ async function planAt(table: Table, base: Snapshot, options: OptimizeOptions): P
       [...zOrderBy, ...clusterBy],
       zOrderBy.length > 0 ? 'ZORDER BY' : 'CLUSTER BY',
     ),
-    targetBytes: settingsOf(table, base.metadata.configuration).targetFileBytes,
+    targetBytes: maintenanceSettingsOf(table, base.metadata.configuration).targetFileBytes,
     cubeBytes: Math.min(2 * table.limits.taskBytes, table.limits.cacheBytes / 2),
   };
   const names = (paths: string[][]): string => JSON.stringify(paths.map((path) => path.join('.')));
@@ -69,7 +73,9 @@ async function planAt(table: Table, base: Snapshot, options: OptimizeOptions): P
     clusterBy: names(clusterBy),
     auto: String(auto !== undefined),
   };
-  const files = await table.engine.withSession(signal, (session) => candidatesOf(session, base, shape, auto));
+  const files = await table.engine.withSession(signal, (session) =>
+    filesToOptimize(session, base, shape, auto),
+  );
   return [
     {
       version: base.version,
@@ -79,7 +85,7 @@ async function planAt(table: Table, base: Snapshot, options: OptimizeOptions): P
       isClustering: clusterBy.length > 0,
       parameters,
     },
-    groupsOf(where ? await inPartitions(table, base, files, where.bind, signal) : files, shape, auto),
+    optimizeGroups(where ? await inPartitions(table, base, files, where.bind, signal) : files, shape, auto),
   ];
 }
 
@@ -102,7 +108,7 @@ function optimizeInTurn(table: Table, options: OptimizeOptions): Promise<Written
 }
 
 export function optimize(table: Table, options: OptimizeOptions): Promise<Written> {
-  return runJob<{ table: Table }, Plan, Add[][], Rewritten[], Written>(
+  return runJob<{ table: Table }, OptimizePlan, Add[][], Rewritten[], Written>(
     OPTIMIZE,
     { table },
     options,

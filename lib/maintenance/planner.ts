@@ -12,8 +12,8 @@ import { latestOf, live, type Table } from '../table/table.ts';
 import { isOursToKeep, writeDueCheckpoint } from './checkpoints.ts';
 import { firstSeenMs } from './first-seen.ts';
 import { optimize } from './optimize.ts';
-import { recordedSteps, recordSteps, recordStore, type Step } from './record.ts';
-import { settingsOf } from './settings.ts';
+import { recordedSteps, recordSteps, recordStore, type MaintenanceStep } from './record.ts';
+import { maintenanceSettingsOf } from './settings.ts';
 import { vacuum } from './vacuum.ts';
 
 /** Small files in one partition. Between schedules it takes many, so that version numbers seldom jump under a writer. */
@@ -23,7 +23,7 @@ const AFTER_COMMIT_BYTES = 128 * MIB;
 /** Vacuum lists the whole table, so the schedule runs it about once a day. */
 const VACUUM_EVERY_MS = 23 * 3_600_000;
 
-type Verdict = Pick<Step, 'outcome' | 'reason'>;
+type Verdict = Pick<MaintenanceStep, 'outcome' | 'reason'>;
 
 const skipped = (reason: string): Verdict => ({ outcome: 'skipped', reason });
 const done = (reason: string): Verdict => ({ outcome: 'done', reason });
@@ -33,10 +33,10 @@ const counted = (count = 0, noun: string): string =>
 async function compact(
   table: Table,
   latest: Snapshot,
-  trigger: Step['trigger'],
+  trigger: MaintenanceStep['trigger'],
   options: JobOptions,
 ): Promise<Verdict> {
-  const settings = settingsOf(table, latest.metadata.configuration);
+  const settings = maintenanceSettingsOf(table, latest.metadata.configuration);
   if (!live(latest)) return skipped('The table is dropped.');
   if (settings.compactionOff) return skipped(`${settings.compactionOff} turns it off.`);
   const minFiles = settings.minFiles ?? MIN_FILES[trigger];
@@ -59,7 +59,7 @@ async function compact(
 }
 
 async function free(catalog: Catalog, table: Table, latest: Snapshot, options: JobOptions): Promise<Verdict> {
-  const { vacuumOff } = settingsOf(table, latest.metadata.configuration);
+  const { vacuumOff } = maintenanceSettingsOf(table, latest.metadata.configuration);
   if (vacuumOff) return skipped(`${vacuumOff} turns it off.`);
   const {
     numDeletedFiles: files,
@@ -75,10 +75,10 @@ async function free(catalog: Catalog, table: Table, latest: Snapshot, options: J
 /** Errors that are not the table's own pass: a job's way of going on elsewhere is one. */
 export async function step(
   table: Table,
-  trigger: Step['trigger'],
-  action: Step['action'],
+  trigger: MaintenanceStep['trigger'],
+  action: MaintenanceStep['action'],
   work: () => Promise<Verdict>,
-): Promise<Step> {
+): Promise<MaintenanceStep> {
   const verdict = await work().catch((error: unknown): Verdict => {
     // The engine that wrote such a table looks after it.
     if (hasCode(error, 'unsupported_feature')) return skipped(error.message);
@@ -102,12 +102,12 @@ export async function maintainTable(
   table: Table,
   trigger: 'schedule' | 'hand',
   options: JobOptions,
-): Promise<Step[]> {
+): Promise<MaintenanceStep[]> {
   // Its commits are several, and each can safely be made again.
   const unkeyed = { ...options, request: undefined };
-  const steps: Step[] = [];
+  const steps: MaintenanceStep[] = [];
   const take = async (
-    action: Step['action'],
+    action: MaintenanceStep['action'],
     work: (latest: Snapshot) => Promise<Verdict>,
   ): Promise<void> => {
     const attempt = async (): Promise<Verdict> => {
@@ -130,7 +130,7 @@ export async function maintainTable(
 }
 
 /** Packs small files where they have piled up. It is recorded only if it did something, or failed. */
-export async function compactAfterCommit(table: Table, latest: Snapshot): Promise<Step> {
+export async function compactAfterCommit(table: Table, latest: Snapshot): Promise<MaintenanceStep> {
   const taken = await step(table, 'commit', 'optimize', () => compact(table, latest, 'commit', {}));
   if (taken.outcome !== 'skipped' && table.location === undefined)
     await recordSteps(table.log.store, [taken]);

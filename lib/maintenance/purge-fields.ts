@@ -2,7 +2,7 @@
 // So a purge drops each nested field that came from a file and that only the erased rows had.
 import { identifier } from '../base/quote.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { fieldsAlong, partsOf, withPart } from '../protocol/field-paths.ts';
+import { fieldsAlong, childFields, withPart } from '../protocol/field-paths.ts';
 import { INFERRED, SPELLED_KEY, UNTYPED } from '../protocol/field-metadata.ts';
 import { DERIVATION } from '../protocol/properties.ts';
 import { type DataType, findField, isStruct, type StructField, type StructType } from '../protocol/schema.ts';
@@ -21,7 +21,7 @@ export interface NestedField {
 /** The nested fields that a purge may drop. A derived table took its fields from its sources, whose files may have named them. */
 export function fieldsFromFiles(snapshot: Snapshot): NestedField[] {
   const inside = (type: DataType, above: string[], isFromFile: boolean): NestedField[] =>
-    partsOf(type).flatMap(({ name, type: inner, metadata }) => {
+    childFields(type).flatMap(({ name, type: inner, metadata }) => {
       const path = [...above, name];
       const isOwnFromFile = (metadata[INFERRED] ?? isFromFile) === true;
       const names = [name, metadata[SPELLED_KEY]].filter((text) => typeof text === 'string');
@@ -58,7 +58,7 @@ export function withoutFields(schema: StructType, dropped: readonly NestedField[
   const gone = new Set(dropped.map(({ path }) => JSON.stringify(path)));
   const pruned = (column: StructField, path: string[]): StructField => {
     const { type, metadata } = column;
-    const parts = partsOf(type)
+    const parts = childFields(type)
       .filter(({ name }) => !gone.has(JSON.stringify([...path, name])))
       .map((part) => pruned(part, [...path, part.name]));
     if (typeof type === 'string') return column;
@@ -81,7 +81,9 @@ export function prunedValue(value: string, from: DataType, to: DataType, depth =
   if (sqlOf(from) === sqlOf(to)) return value;
   if (typeof from === 'string' || typeof to === 'string') return `NULL::${sqlOf(to)}`;
   const inner = (part: string, name: string): string => {
-    const [old, kept] = [from, to].map((type) => findField({ type: 'struct', fields: partsOf(type) }, name));
+    const [old, kept] = [from, to].map((type) =>
+      findField({ type: 'struct', fields: childFields(type) }, name),
+    );
     return old && kept ? prunedValue(part, old.type, kept.type, depth + 1) : part;
   };
   if (to.type === 'struct')

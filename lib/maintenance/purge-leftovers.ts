@@ -11,7 +11,7 @@ import type { Table } from '../table/table.ts';
 import { forgetSteps, recordStore } from './record.ts';
 
 /** A purge that was cut short has left the entries before it. */
-export async function isUnfinished({ log }: Table, latest: Snapshot): Promise<boolean> {
+export async function isPurgeUnfinished({ log }: Table, latest: Snapshot): Promise<boolean> {
   return (await listCommits(log, 0, purgedAt(latest) - 1)).length > 0;
 }
 

@@ -8,7 +8,7 @@ import type { Add } from '../protocol/actions.ts';
 import { withoutProperties, withSchema } from '../table/definition.ts';
 import type { Table } from '../table/table.ts';
 import { TAG_PREFIX } from '../table/tags.ts';
-import type { Commit, WriteOptions, Written } from '../table/transact.ts';
+import type { CommitChange, WriteOptions, Written } from '../table/transact.ts';
 import { discardFiles, storeFiles } from '../table/uploads.ts';
 import { pastOf } from './past-files.ts';
 import { copiedFrom } from './purge-copies.ts';
@@ -18,14 +18,14 @@ import { endingHistory, sealPurge } from './purge-seal.ts';
 import { Search, type Traces } from './purge-traces.ts';
 import { countRows, rewriteFiles } from './rewrite.ts';
 import { trackingFields } from './row-ids.ts';
-import { settingsOf } from './settings.ts';
+import { maintenanceSettingsOf } from './settings.ts';
 import { deleteFiles, tidyFolder } from './table-folder.ts';
 import { cutLog, survey } from './vacuum.ts';
 
 const MAX_GROUP_FILES = 1000;
 
-export function groupsOf(table: Table, base: Snapshot, files: readonly Add[]): Add[][] {
-  const bytes = settingsOf(table, base.metadata.configuration).targetFileBytes;
+export function purgeGroups(table: Table, base: Snapshot, files: readonly Add[]): Add[][] {
+  const bytes = maintenanceSettingsOf(table, base.metadata.configuration).targetFileBytes;
   return [...groupBy(files, ({ partitionValues }) => JSON.stringify(partitionValues)).values()].flatMap(
     (partition) => packTasks(partition, ({ size }) => Math.max(size, bytes / MAX_GROUP_FILES), bytes),
   );
@@ -36,7 +36,7 @@ export async function commitPurge(
   search: Search,
   base: Snapshot,
   traces: Traces,
-  commit: Commit,
+  commit: CommitChange,
   signal?: AbortSignal,
 ): Promise<Written | undefined> {
   const adds: Add[] = [];
@@ -45,7 +45,7 @@ export async function commitPurge(
   const sources = [...(await copiedFrom(table, base)).values()];
   let rows = 0;
   try {
-    for (const group of groupsOf(table, base, traces.live)) {
+    for (const group of purgeGroups(table, base, traces.live)) {
       await search.withCondition(base, async ({ session, edit }, condition) => {
         const without = { alias: edit.alias, condition };
         rows += await countRows(session, base, group, without);

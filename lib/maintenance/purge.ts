@@ -20,8 +20,8 @@ import { entriesFrom } from './named-files.ts';
 import { unlessUnreadable } from './past-files.ts';
 import { badRowsBinder, badRowsCondition, filesOfBadRows, isBadRowsTable } from './purge-bad-rows.ts';
 import { type Findings, readFindings, type StoredFindings, storeFindings } from './purge-findings.ts';
-import { hasLogToCut, isUnfinished } from './purge-leftovers.ts';
-import { commitPurge, deleteTraces, groupsOf } from './purge-steps.ts';
+import { hasLogToCut, isPurgeUnfinished } from './purge-leftovers.ts';
+import { commitPurge, deleteTraces, purgeGroups } from './purge-steps.ts';
 import { Search } from './purge-traces.ts';
 import { countRows } from './rewrite.ts';
 
@@ -65,7 +65,7 @@ async function purgeOne(
       ? { ...found, isFound: true, tags: heldTags(base).map(({ name }) => name) }
       : found;
     if (traces.live.length > 0) assertMayRemove(table.name, base);
-    const isResumed = await isUnfinished(table, base);
+    const isResumed = await isPurgeUnfinished(table, base);
     search.evidence.isResumed = await hasLogToCut(base);
     const isKnown = seen && search.evidence.sourceFiles.size === sources;
     // Before the commit: afterwards no row is left to say where it came from.
@@ -97,7 +97,7 @@ async function purgeOne(
         signal,
       );
     let count = 0;
-    for (const group of groupsOf(table, base, traces.live))
+    for (const group of purgeGroups(table, base, traces.live))
       count += await search.withCondition(base, ({ session, edit }, condition) =>
         countRows(session, base, group, { alias: edit.alias, condition }),
       );

@@ -8,7 +8,7 @@ import type { Table } from '../table/table.ts';
 const KEY = '_silt/maintenance';
 const KEPT_STEPS = 100;
 
-export interface Step {
+export interface MaintenanceStep {
   table: string;
   at: string;
   trigger: 'commit' | 'schedule' | 'hand';
@@ -22,9 +22,9 @@ export function recordStore(catalog: Catalog, table: Table): ObjectStore {
   return (table.location === undefined ? table : catalog.place(parseTableName(table.name))).log.store;
 }
 
-function stepsOf(stored: StoredObject | undefined): Step[] {
+function stepsOf(stored: StoredObject | undefined): MaintenanceStep[] {
   try {
-    return stored ? [...(JSON.parse(stored.bytes.toString()) as { steps: Step[] }).steps] : [];
+    return stored ? [...(JSON.parse(stored.bytes.toString()) as { steps: MaintenanceStep[] }).steps] : [];
   } catch {
     // Nothing depends on it, and the next run writes it anew.
     return [];
@@ -32,12 +32,12 @@ function stepsOf(stored: StoredObject | undefined): Step[] {
 }
 
 /** Newest first. */
-export async function recordedSteps(store: ObjectStore): Promise<Step[]> {
+export async function recordedSteps(store: ObjectStore): Promise<MaintenanceStep[]> {
   return stepsOf(await store.get(KEY));
 }
 
 /** A step that only repeats the last one of its kind takes that one's place. */
-export async function recordSteps(store: ObjectStore, steps: readonly Step[]): Promise<void> {
+export async function recordSteps(store: ObjectStore, steps: readonly MaintenanceStep[]): Promise<void> {
   for (;;) {
     const stored = await store.get(KEY);
     const earlier = stepsOf(stored);
@@ -56,7 +56,7 @@ export function forgetSteps(store: ObjectStore): Promise<void> {
 }
 
 /** The kinds of work whose last try failed. */
-export function standingFailures(steps: readonly Step[]): Step[] {
+export function standingFailures(steps: readonly MaintenanceStep[]): MaintenanceStep[] {
   return steps.filter(
     (step) => step.outcome === 'failed' && steps.find(({ action }) => action === step.action) === step,
   );

@@ -11,7 +11,7 @@ import { recordsOf } from '../table/file-actions.ts';
 import type { OrderColumn } from '../table/order-columns.ts';
 import { numberedColumns } from '../table/rows/piece.ts';
 import { scan } from '../table/scan.ts';
-import { type Layout, type StagedFile, writeFiles } from '../table/write.ts';
+import { type WriteLayout, type StagedFile, writeFiles } from '../table/write.ts';
 import { partitionFields } from '../values/partition-values.ts';
 import { member, sqlOf } from '../values/sql-types.ts';
 import { prunedValue } from './purge-fields.ts';
@@ -51,7 +51,7 @@ async function layoutOf(
   files: readonly Add[],
   columns: readonly OrderColumn[],
   targetBytes: number,
-): Promise<Layout> {
+): Promise<WriteLayout> {
   const inside = (column: string, [, ...fields]: string[]): string =>
     fields.reduce((value, name) => member(value, name, 0), column);
   const keys = columns.map(({ path, physicalPath, type }) => ({

@@ -20,7 +20,7 @@ export const MAINTENANCE_PROPERTIES: Record<string, PropertyRule> = {
   [TARGET_SIZE]: matching("a size such as '128mb'", SIZE),
 };
 
-export interface Settings {
+export interface MaintenanceSettings {
   /** The property that keeps the planner from each kind of work, if one does. */
   compactionOff?: string;
   vacuumOff?: string;
@@ -29,7 +29,10 @@ export interface Settings {
   targetFileBytes: number;
 }
 
-export function settingsOf({ location }: Table, configuration: Configuration): Settings {
+export function maintenanceSettingsOf(
+  { location }: Table,
+  configuration: Configuration,
+): MaintenanceSettings {
   const isOff = (key: string): boolean => configuration[key]?.toLowerCase() === 'false';
   // A table that lives elsewhere has an owner, who must ask.
   const isLeftAlone = location === undefined ? isOff(MAINTAIN) : !isEnabled(configuration, MAINTAIN);

@@ -4,7 +4,7 @@ import { join, posix, relative, sep } from 'node:path';
 import { fileListLiteral, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { decodedPath } from '../log/file-list.ts';
-import { isUnfinished } from '../storage/folder-store.ts';
+import { isTemporaryName } from '../storage/folder-store.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 
 /** As in Spark, a name that starts with `.` or `_` is someone else's, unless it is the change feed or a partition. */
@@ -64,7 +64,7 @@ export async function storedFiles(session: Session, store: ObjectStore): Promise
  * A query for the keys of `stored` that the log paths in `paths` may lead to. It goes by how a path ends,
  * since a folder can be reached under several names. A path that fits no key stands for all files of its name.
  */
-export function keysOf(stored: string, paths: string): string {
+export function storedKeysOf(stored: string, paths: string): string {
   const nameOf = (path: string): string => `string_split(${path}, '/')[-1]`;
   return `
     WITH named AS MATERIALIZED (SELECT DISTINCT '/' || ${decodedPath('path')} AS path FROM (${paths})),
@@ -90,7 +90,7 @@ export async function tidyFolder({ folder }: ObjectStore, beforeMs: number): Pro
   if (folder === undefined) return;
   for await (const { path, name, isFolder } of walk(folder)) {
     if (isFolder && name.includes('=')) await rmdir(path).catch(() => undefined);
-    const stats = isUnfinished(name) ? await stat(path).catch(() => undefined) : undefined;
+    const stats = isTemporaryName(name) ? await stat(path).catch(() => undefined) : undefined;
     if (stats && stats.ctimeMs < beforeMs) await rm(path, { recursive: true, force: true });
   }
 }

@@ -21,10 +21,10 @@ import { firstSeenMs } from './first-seen.ts';
 import { type Expiry, expiryOf, raiseHorizon, type Retention, takeNextVersion } from './horizon.ts';
 import { assertIntact } from './intact.ts';
 import { entriesFrom, loggedFiles, neededFiles, withVectors } from './named-files.ts';
-import { deleteLeftovers, isUnfinished } from './purge-leftovers.ts';
+import { deleteLeftovers, isPurgeUnfinished } from './purge-leftovers.ts';
 import { sealPurge } from './purge-seal.ts';
-import { settingsOf } from './settings.ts';
-import { deleteFiles, keysOf, storedFiles, tidyFolder } from './table-folder.ts';
+import { maintenanceSettingsOf } from './settings.ts';
+import { deleteFiles, storedKeysOf, storedFiles, tidyFolder } from './table-folder.ts';
 
 /** A file that no entry names may be a writer's in flight. This outlasts `LATEST_PUBLISH_MS` by 12 hours. */
 const UNCOMMITTED_MS = 2 * 86_400_000;
@@ -96,11 +96,11 @@ export async function survey(
   );
   const unneeded = session.newName('unneeded');
   const any = await session.rows(`
-    CREATE TEMP TABLE ${unneeded} AS FROM ${stored} WHERE key NOT IN (${keysOf(stored, needed)})
+    CREATE TEMP TABLE ${unneeded} AS FROM ${stored} WHERE key NOT IN (${storedKeysOf(stored, needed)})
       AND (modifiedMs < ${literal(beforeMs)} OR key IN (SELECT unnest(${literal(abandoned)}::VARCHAR[])) OR key IN (SELECT ${decodedPath('path')} FROM (${committed})));
     FROM ${unneeded} LIMIT 1`);
   for (const { paths } of any.length > 0 ? await borrowedFiles(session, catalog, table) : [])
-    await session.run(`DELETE FROM ${unneeded} WHERE key IN (${keysOf(stored, paths)})`);
+    await session.run(`DELETE FROM ${unneeded} WHERE key IN (${storedKeysOf(stored, paths)})`);
   const isIdle = (entries.at(-1)?.modifiedMs ?? 0) < table.runtime.now() - RECENT_MS;
   const unnamed = `FROM ${unneeded} WHERE key NOT IN (SELECT ${decodedPath('path')} FROM (${committed})) LIMIT 1`;
   return {
@@ -144,7 +144,7 @@ export async function cutLog(session: Session, table: Table, cut: Cut): Promise<
   const newest = async (): Promise<Snapshot> => present(await log.latest({ withNewestCheckpoint: true }));
   const before = await newest();
   if (cut.version === 0) return 0;
-  if (cut.version === purgedAt(before) && (await isUnfinished(table, before)))
+  if (cut.version === purgedAt(before) && (await isPurgeUnfinished(table, before)))
     await writeCheckpoint(session, await log.at(cut.version, before), runtime.now());
   const latest = await newest();
   return cleanLog(session, table, latest, cut, (entries) =>
@@ -188,10 +188,10 @@ async function expire(
     isIntact = true;
   });
   const own = present(await table.log.latest());
-  if (await isUnfinished(table, own)) await deleteLeftovers(catalog, table, own);
+  if (await isPurgeUnfinished(table, own)) await deleteLeftovers(catalog, table, own);
   // A dropped clone holds its files until its own horizon rules out UNDROP.
   for (const { table: clone, latest } of await shallowClones(catalog, table))
-    if (isDropped(latest.metadata) && !settingsOf(clone, latest.metadata.configuration).vacuumOff)
+    if (isDropped(latest.metadata) && !maintenanceSettingsOf(clone, latest.metadata.configuration).vacuumOff)
       await raiseHorizon(clone, options, { sinceMs: await firstSeenMs(catalog, clone, latest) });
   const { files, cut, openAfter } = await survey(session, catalog, table, expiry, [], stored);
   try {

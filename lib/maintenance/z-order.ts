@@ -3,7 +3,7 @@
 import { present } from '../base/collections.ts';
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
-import type { Layout } from '../table/write.ts';
+import type { WriteLayout } from '../table/write.ts';
 
 /** Half a row group, so that a query can skip most of a large file too. */
 const CELL_ROWS = 61_440;
@@ -11,7 +11,7 @@ const CELL_ROWS = 61_440;
 const MAX_CELLS = 1024;
 const SAMPLE_ROWS_PER_CELL = 200;
 
-export interface Key {
+export interface SortKey {
   /** SQL for it in the rows, and in the files that are written. */
   value: string;
   stored: string;
@@ -54,7 +54,7 @@ function cutOn(points: Point[], axis: number, parts: number): Cut | undefined {
 
 /** SQL that leads a row to one of `parts` parts. A column whose cut would leave a part empty gives up its turn. */
 function divide(
-  keys: readonly Key[],
+  keys: readonly SortKey[],
   points: Point[],
   parts: number,
   turn: number,
@@ -81,9 +81,9 @@ function divide(
 export async function zOrder(
   session: Session,
   rows: { sql: string; count: number },
-  keys: readonly Key[],
+  keys: readonly SortKey[],
   files: number,
-): Promise<Layout> {
+): Promise<WriteLayout> {
   const cellsPerFile = Math.max(1, Math.floor(Math.min(rows.count / CELL_ROWS, MAX_CELLS) / files));
   const share = Math.min(1, (files * cellsPerFile * SAMPLE_ROWS_PER_CELL + 5000) / rows.count);
   const points = await session.rows<Point>(`

@@ -21,7 +21,7 @@ import { servingSide, writeSide } from '../table/side-table.ts';
 import { sqlOf } from '../values/sql-types.ts';
 import { type ChangeRules, DELETES, sideName } from './derivation.ts';
 import { definitionFor, type Refreshing, StartOver, writtenRows } from './refreshing.ts';
-import { positionAction, positionIn } from './step.ts';
+import { positionAction, refreshPositionIn } from './step.ts';
 
 const [START, END] = ['__START_AT', '__END_AT'];
 const GENERATION_ID = 'generation';
@@ -85,11 +85,17 @@ async function markDeletes(
   const side = await catalog.locate(sideName(table, 'deletes'));
   const { runtime } = table;
   const replaces = step.mode === 'full';
-  const generation = replaces ? Math.floor(runtime.random() * 2 ** 48) : positionIn(base, id, GENERATION_ID);
+  const generation = replaces
+    ? Math.floor(runtime.random() * 2 ** 48)
+    : refreshPositionIn(base, id, GENERATION_ID);
   const actions = [positionAction(id, GENERATION_ID, generation ?? -1, runtime.now())];
   const isDue = (held: Snapshot | undefined): boolean => {
     if (replaces) return true;
-    if (held ? positionIn(held, id, GENERATION_ID) === generation : !positionIn(base, id, MARKED_ID))
+    if (
+      held
+        ? refreshPositionIn(held, id, GENERATION_ID) === generation
+        : !refreshPositionIn(base, id, MARKED_ID)
+    )
       return true;
     throw new StartOver({ rebuildFor: `${side.name} is ${held ? 'not of its last rebuild' : 'gone'}` });
   };

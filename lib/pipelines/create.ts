@@ -5,7 +5,7 @@ import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { DomainMetadata } from '../protocol/actions.ts';
 import type { Definition } from '../protocol/features.ts';
-import { partsOf, withPart } from '../protocol/field-paths.ts';
+import { childFields, withPart } from '../protocol/field-paths.ts';
 import { isEnabled } from '../protocol/properties.ts';
 import { type DataType, findField, sameName, struct, type StructType } from '../protocol/schema.ts';
 import { alterTable, propertyChange } from '../table/alter.ts';
@@ -55,8 +55,8 @@ function keepingSettings(held: Snapshot, create: CreateDerived): CreateDerived {
 
 /** Each column and field with the comment that it has in `old`. */
 function withComments<T extends DataType>(type: T, old: DataType): T {
-  return partsOf(type).reduce<DataType>((whole, part) => {
-    const earlier = findField(struct(partsOf(old)), part.name);
+  return childFields(type).reduce<DataType>((whole, part) => {
+    const earlier = findField(struct(childFields(old)), part.name);
     if (!earlier) return whole;
     const { comment } = earlier.metadata;
     const metadata = { ...part.metadata, ...(comment !== undefined && { comment }) };

@@ -9,7 +9,7 @@ import { shownRows } from '../table/shown-rows.ts';
 import { writeSide } from '../table/side-table.ts';
 import { DELETES, sideName } from './derivation.ts';
 import { type Refreshing, StartOver } from './refreshing.ts';
-import { positionActions, positionIn, positionsAfter } from './step.ts';
+import { positionActions, refreshPositionIn, positionsAfter } from './step.ts';
 
 const BROKEN = '"silt broken"';
 
@@ -17,7 +17,7 @@ export function breakingMetric(name: string): string {
   return `numRowsBreaking.${name}`;
 }
 
-export interface Judged {
+export interface ExpectationResults {
   rows: QueryRows;
   /** For the history: how many rows broke each. */
   metrics: Record<string, number>;
@@ -36,7 +36,7 @@ async function setAside(
   };
   const isDue = async (held: Snapshot | undefined): Promise<boolean> => {
     for (const [sourceId, to] of positionsAfter(step, sources)) {
-      const version = positionIn(held, id, sourceId) ?? -1;
+      const version = refreshPositionIn(held, id, sourceId) ?? -1;
       if (step.mode === 'full' && version > to && !(await isGone(sourceId, version))) throw new StartOver({});
       if (step.mode === 'full') continue;
       if (version >= to) return false;
@@ -48,7 +48,7 @@ async function setAside(
   await writeSide(session, side, { ownerId: id, rows, replaces: step.mode === 'full', actions, isDue });
 }
 
-export async function judged(refreshing: Refreshing, query: QueryRows): Promise<Judged> {
+export async function judged(refreshing: Refreshing, query: QueryRows): Promise<ExpectationResults> {
   const {
     session,
     table,

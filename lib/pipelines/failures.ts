@@ -2,26 +2,26 @@
 import { messageOf, SiltError } from '../base/errors.ts';
 import { noteBytes, parseNote } from '../storage/notes.ts';
 import type { Table } from '../table/table.ts';
-import type { Source } from './sources.ts';
+import type { SourceTable } from './sources.ts';
 
 const KEY = '_silt/refresh-failure';
 
-export interface Failure {
+export interface RefreshFailure {
   tableId: string;
   at: string;
   code: string;
   message: string;
 }
 
-export async function failureOf({ table, latest }: Source): Promise<Failure | undefined> {
+export async function failureOf({ table, latest }: SourceTable): Promise<RefreshFailure | undefined> {
   const stored = await table.log.store.get(KEY);
-  const failure = stored && parseNote<Failure>(table.log.store, stored, 'Delete it.');
+  const failure = stored && parseNote<RefreshFailure>(table.log.store, stored, 'Delete it.');
   return failure?.tableId === latest.metadata.id ? failure : undefined;
 }
 
-export function noteFailure({ table, latest }: Source, error: unknown): Promise<void> {
+export function noteFailure({ table, latest }: SourceTable, error: unknown): Promise<void> {
   const at = new Date(table.runtime.now()).toISOString();
-  const failure: Failure = {
+  const failure: RefreshFailure = {
     tableId: latest.metadata.id,
     at,
     code: error instanceof SiltError ? error.code : 'internal',

@@ -9,10 +9,10 @@ import { leaveHint } from '../table/clone.ts';
 import { dependentHints } from '../table/dependents.ts';
 import type { Table } from '../table/table.ts';
 import { type Derivation, derivationOf } from './derivation.ts';
-import { type Source, type Sources, sourcesOf } from './sources.ts';
+import { type SourceTable, type Sources, sourcesOf } from './sources.ts';
 import { keepsRows } from './step.ts';
 
-export interface Derived extends Source {
+export interface Derived extends SourceTable {
   derivation: Derivation;
 }
 

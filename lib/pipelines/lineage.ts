@@ -9,14 +9,14 @@ import { firstVersion } from '../protocol/properties.ts';
 import { arrayOf, mapOf } from '../protocol/schema.ts';
 import { dependentHints } from '../table/dependents.ts';
 import type { TableDetail } from '../table/describe.ts';
-import { newsOf } from '../table/news.ts';
+import { newCommitsOf } from '../table/news.ts';
 import { live, type Table } from '../table/table.ts';
 import { type Derivation, derivationOf } from './derivation.ts';
 import { breakingMetric } from './expectations.ts';
 import { failureOf } from './failures.ts';
 import { type Derived, findDerived, sourcesIfAny } from './graph.ts';
-import type { Source } from './sources.ts';
-import { positionIn } from './step.ts';
+import type { SourceTable } from './sources.ts';
+import { refreshPositionIn } from './step.ts';
 
 export interface DerivedState {
   derivedAs: Derivation['kind'];
@@ -57,11 +57,11 @@ async function stateOf(catalog: Catalog, derived: Derived): Promise<DerivedState
   const sources = await sourcesIfAny(catalog, derived);
   const behind: string[] = [];
   for (const source of (sources?.streams[0] ? sources.streams : sources?.tables) ?? []) {
-    const position = positionIn(latest, latest.metadata.id, source.latest.metadata.id);
+    const position = refreshPositionIn(latest, latest.metadata.id, source.latest.metadata.id);
     const news =
       position === undefined
         ? undefined
-        : await newsOf(source.table, source.latest, position, { maxBytes: 1 });
+        : await newCommitsOf(source.table, source.latest, position, { maxBytes: 1 });
     if (!news || 'cause' in news || news.appends.length > 0) behind.push(source.table.name);
   }
   const last = (await history(table.log, latest, RECENT_COMMITS)).find(({ commitInfo }) =>
@@ -87,7 +87,7 @@ async function stateOf(catalog: Catalog, derived: Derived): Promise<DerivedState
 /** DESCRIBE DETAIL, with the columns that a derived table has besides. */
 export async function withState(
   catalog: Catalog,
-  source: Source,
+  source: SourceTable,
   detail: Listing<TableDetail>,
 ): Promise<Listing<TableDetail & Partial<DerivedState>>> {
   const derivation = derivationOf(source.latest);

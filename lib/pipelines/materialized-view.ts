@@ -13,10 +13,10 @@ import { schemaFor } from '../table/side-table.ts';
 import type { Table } from '../table/table.ts';
 import { combined, PARTIALS, type Split, splitQuery } from './partials.ts';
 import { type QueryNode, treeOf } from '../query/query-tree.ts';
-import { bindSources, type Made, type Refreshing, StartOver, writtenRows } from './refreshing.ts';
+import { bindSources, type RefreshChange, type Refreshing, StartOver, writtenRows } from './refreshing.ts';
 import { obstacleIn } from './row-wise.ts';
-import type { Source } from './sources.ts';
-import { positionIn, positionsAfter } from './step.ts';
+import type { SourceTable } from './sources.ts';
+import { refreshPositionIn, positionsAfter } from './step.ts';
 
 const FOLDER = '_silt/partials/';
 
@@ -41,7 +41,11 @@ export async function forgetPartials({ log }: Table, but?: string): Promise<void
 }
 
 /** Appends to a table add to the partials only if each of its rows counts by itself. */
-async function assertAdditive({ session }: Refreshing, query: QueryNode, { table }: Source): Promise<void> {
+async function assertAdditive(
+  { session }: Refreshing,
+  query: QueryNode,
+  { table }: SourceTable,
+): Promise<void> {
   const rows = {
     ...query,
     select_list: [],
@@ -57,7 +61,7 @@ async function assertAdditive({ session }: Refreshing, query: QueryNode, { table
     throw new StartOver({ rebuildFor: `its query does not take the rows of ${table.name} one by one` });
 }
 
-async function fromPartials(refreshing: Refreshing, query: QueryNode, split: Split): Promise<Made> {
+async function fromPartials(refreshing: Refreshing, query: QueryNode, split: Split): Promise<RefreshChange> {
   const { session, table, base, id, sources, step } = refreshing;
   const [earlier, path] = [session.newPath(), session.newPath()];
   if (step.mode === 'incremental') {
@@ -66,7 +70,7 @@ async function fromPartials(refreshing: Refreshing, query: QueryNode, split: Spl
       throw new StartOver({ rebuildFor: `${step.source.table.name} has new columns` });
     if (
       !(await table.log.store.download(
-        partialsKey(refreshing, (source) => positionIn(base, id, source)),
+        partialsKey(refreshing, (source) => refreshPositionIn(base, id, source)),
         earlier,
       ))
     )
@@ -97,12 +101,15 @@ async function fromPartials(refreshing: Refreshing, query: QueryNode, split: Spl
   };
   const change = await writtenRows(refreshing, refreshing.define(schemaFor(rows)), rows, 'overwrite');
   const positions = positionsAfter(step, sources);
-  const key = partialsKey(refreshing, (source) => positions.get(source) ?? positionIn(base, id, source));
+  const key = partialsKey(
+    refreshing,
+    (source) => positions.get(source) ?? refreshPositionIn(base, id, source),
+  );
   await table.log.store.createFrom(key, path);
   return { ...change, after: () => forgetPartials(table, key) };
 }
 
-export async function viewChange(refreshing: Refreshing): Promise<Made> {
+export async function viewChange(refreshing: Refreshing): Promise<RefreshChange> {
   const { session, table, sources, step, isWhole } = refreshing;
   const query = sources.isPlain && !isWhole ? await treeOf(session, textOf(sources.tokens)) : undefined;
   const split = query && (await splitQuery(session, query));

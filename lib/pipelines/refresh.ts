@@ -20,14 +20,14 @@ import { treeOf } from '../query/query-tree.ts';
 import {
   bindSources,
   definitionFor,
-  type Made,
+  type RefreshChange,
   type Refreshing,
   StartOver,
   writtenRows,
 } from './refreshing.ts';
 import { obstacleIn } from './row-wise.ts';
 import { sourcesOf, STREAM_SCHEMA } from './sources.ts';
-import { nextStep, type Occasion, positionActions, rebuilding, type Step } from './step.ts';
+import { nextStep, type Occasion, positionActions, rebuilding, type RefreshStep } from './step.ts';
 
 export interface RefreshOptions extends WriteOptions, Pick<Occasion, 'isTimed'> {
   /** Rebuilds it, for this reason. */
@@ -38,7 +38,7 @@ export interface RefreshOptions extends WriteOptions, Pick<Occasion, 'isTimed'> 
 
 export interface Refreshed {
   version: number;
-  mode: Step['mode'];
+  mode: RefreshStep['mode'];
   reason?: string;
   rows: number;
   /** The time ran out before it had caught up. */
@@ -61,7 +61,7 @@ async function assertStreamable({ session, sources }: Refreshing): Promise<void>
     );
 }
 
-async function streamChange(refreshing: Refreshing): Promise<Made> {
+async function streamChange(refreshing: Refreshing): Promise<RefreshChange> {
   const { derivation, step } = refreshing;
   if (step.mode === 'full') await assertStreamable(refreshing);
   const query = await bindSources(refreshing);
@@ -82,7 +82,10 @@ function sourceVersions({ sources: { streams, tables }, step }: Refreshing): str
 }
 
 /** The commit of one step. */
-export async function stepChange(refreshing: Refreshing, holder: Snapshot | undefined): Promise<Made> {
+export async function stepChange(
+  refreshing: Refreshing,
+  holder: Snapshot | undefined,
+): Promise<RefreshChange> {
   const { session, catalog, table, base, id, derivation, sources, step } = refreshing;
   if (step.mode === 'full') {
     await assertNoCycle(session, catalog, table.name, sources);
@@ -98,7 +101,7 @@ export async function stepChange(refreshing: Refreshing, holder: Snapshot | unde
     derivation.kind === 'streaming table' &&
     step.news.appends.length === 0 &&
     !step.news.hasNewColumns;
-  const made: Made =
+  const made: RefreshChange =
     base && isIdle
       ? { operation: '', definition: base }
       : await (derivation.kind === 'streaming table' ? streamChange : viewChange)(refreshing);
@@ -140,7 +143,7 @@ export function mustBeDerived(table: Table, latest: Snapshot | undefined): Deriv
 }
 
 async function refreshOnce(catalog: Catalog, table: Table, options: RefreshOptions): Promise<Refreshed> {
-  let step: Step = { mode: 'none' };
+  let step: RefreshStep = { mode: 'none' };
   const { version, counts } = await persevering(({ rebuildFor, until, isWhole }) =>
     transact(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {
@@ -163,7 +166,7 @@ async function refreshOnce(catalog: Catalog, table: Table, options: RefreshOptio
     ),
   );
   const { inserted, updated, deleted } = rowCountsOf({ version, rows: 0, counts });
-  const taken = step as Step;
+  const taken = step as RefreshStep;
   return {
     version,
     mode: taken.mode,

@@ -10,7 +10,7 @@ import { withNestedFieldsOf } from '../protocol/field-paths.ts';
 import type { StructType } from '../protocol/schema.ts';
 import type { Binding } from '../query/bindings.ts';
 import { bindQuery, type Query } from '../query/query.ts';
-import { type WriteMode, writing } from '../table/append.ts';
+import { type WriteMode, writeChange } from '../table/append.ts';
 import type { Change } from '../table/change.ts';
 import { type QueryRows, stageQuery } from '../table/insert.ts';
 import { appendedRows, onlyGrew } from '../table/news.ts';
@@ -18,8 +18,8 @@ import { scan } from '../table/scan.ts';
 import { schemaFor, withoutIds } from '../table/side-table.ts';
 import type { Table } from '../table/table.ts';
 import type { Derivation } from './derivation.ts';
-import type { Source, Sources } from './sources.ts';
-import { keepsRows, type Occasion, type Step } from './step.ts';
+import type { SourceTable, Sources } from './sources.ts';
+import { keepsRows, type Occasion, type RefreshStep } from './step.ts';
 
 export interface Refreshing {
   session: Session;
@@ -31,7 +31,7 @@ export interface Refreshing {
   id: string;
   derivation: Derivation;
   sources: Sources;
-  step: Exclude<Step, { mode: 'none' }>;
+  step: Exclude<RefreshStep, { mode: 'none' }>;
   /** It is not to be tried as partial aggregates. */
   isWhole?: boolean;
   /** The table's definition with these columns. */
@@ -39,7 +39,7 @@ export interface Refreshing {
 }
 
 /** A change, and what to do once it is committed. */
-export interface Made extends Change {
+export interface RefreshChange extends Change {
   after?(): Promise<void>;
 }
 
@@ -58,7 +58,7 @@ export async function bindSources(
   { session, catalog, sources, step }: Refreshing,
   tokens = sources.tokens,
 ): Promise<Query> {
-  const readerOf = async ({ table, latest }: Source): Promise<Pick<Binding, 'fields' | 'scan'>> => {
+  const readerOf = async ({ table, latest }: SourceTable): Promise<Pick<Binding, 'fields' | 'scan'>> => {
     if (step.mode === 'full') {
       const files = await liveFiles(session, latest);
       return { fields: latest.schema.fields, scan: (wanted) => scan(session, latest, files, wanted) };
@@ -108,7 +108,7 @@ export async function writtenRows(
     rows.columns.map(({ name }) => name),
   );
   return {
-    ...writing(definition, files, mode),
+    ...writeChange(definition, files, mode),
     metrics: { numOutputRows: sum(files.map((file) => file.rows)) },
   };
 }

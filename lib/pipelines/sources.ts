@@ -22,12 +22,12 @@ const CLOCK_FUNCTIONS =
     ' ',
   );
 
-export interface Source {
+export interface SourceTable {
   table: Table;
   latest: Snapshot;
 }
 
-export interface Stream extends Source {
+export interface Stream extends SourceTable {
   /** What the query calls it, each time that it names it. */
   names: { schema: string; table: string }[];
 }
@@ -37,7 +37,7 @@ export interface Sources {
   tokens: Token[];
   streams: Stream[];
   /** The tables that it reads whole, itself or through `views`. */
-  tables: Source[];
+  tables: SourceTable[];
   views: Table[];
   /** It names no view, version or change feed. */
   isPlain: boolean;
@@ -103,15 +103,15 @@ export async function sourcesOf(
   const read = names.paths.map(
     (path) => cutOut.find(({ schema }) => schema === path[0])?.name ?? tableName(path),
   );
-  const seen = new Map<string, Source>();
-  const find = async (name: TableName): Promise<Source> => {
+  const seen = new Map<string, SourceTable>();
+  const find = async (name: TableName): Promise<SourceTable> => {
     const { table, latest } = await catalog.find(name);
     const source = seen.get(table.name) ?? { table, latest: mustExist(table, latest) };
     assertReadable(table.name, source.latest);
     seen.set(table.name, source);
     return source;
   };
-  const streams = new Map<Source, Stream>();
+  const streams = new Map<SourceTable, Stream>();
   for (const { schema, name } of uses) {
     const source = await find(name);
     const stream = streams.get(source) ?? { ...source, names: [] };

@@ -4,16 +4,16 @@ import { SiltError } from '../base/errors.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Action } from '../protocol/actions.ts';
 import { deletedFileRetentionMs, isEnabled } from '../protocol/properties.ts';
-import { mayHoldTrims, type News, newsOf } from '../table/news.ts';
+import { mayHoldTrims, type NewCommits, newCommitsOf } from '../table/news.ts';
 import { KEEPS_ROWS } from './derivation.ts';
-import type { Source, Sources } from './sources.ts';
+import type { SourceTable, Sources } from './sources.ts';
 
 const MAX_IDLE_MS = 86_400_000;
 
-export type Step =
+export type RefreshStep =
   | { mode: 'none' }
   /** `source` has `news`, and all else is as it was. */
-  | { mode: 'incremental'; source: Source; from: number; news: News; hasMore: boolean }
+  | { mode: 'incremental'; source: SourceTable; from: number; news: NewCommits; hasMore: boolean }
   | { mode: 'full'; reason: string };
 
 function appId(targetId: string, sourceId: string): string {
@@ -21,7 +21,7 @@ function appId(targetId: string, sourceId: string): string {
 }
 
 /** The version of a source that a table has taken in, if any. */
-export function positionIn(
+export function refreshPositionIn(
   holder: Snapshot | undefined,
   targetId: string,
   sourceId: string,
@@ -35,7 +35,7 @@ export function positionAction(targetId: string, sourceId: string, version: numb
 }
 
 /** The versions that a table holds after a step, by the ids of its sources. A materialized view follows all that it reads. */
-export function positionsAfter(step: Step, { streams, tables, views }: Sources): Map<string, number> {
+export function positionsAfter(step: RefreshStep, { streams, tables, views }: Sources): Map<string, number> {
   if (step.mode === 'incremental') return new Map([[step.source.latest.metadata.id, step.news.to]]);
   const followed = (streams.length > 0 ? streams : tables).map(({ latest }): [string, number] => [
     latest.metadata.id,
@@ -51,7 +51,7 @@ export function positionsAfter(step: Step, { streams, tables, views }: Sources):
 export function positionActions(
   holder: Snapshot | undefined,
   targetId: string,
-  step: Step,
+  step: RefreshStep,
   sources: Sources,
   nowMs: number,
 ): Action[] {
@@ -70,11 +70,11 @@ export function keepsRows({ metadata }: Snapshot): boolean {
 }
 
 /** Whether it may have rows that a stream has let go, before its position or since, so that a rebuild would lose them. */
-export async function outlivesSource(base: Snapshot, streams: readonly Source[] = []): Promise<boolean> {
+export async function outlivesSource(base: Snapshot, streams: readonly SourceTable[] = []): Promise<boolean> {
   if (!keepsRows(base)) return false;
-  if (positionIn(base, base.metadata.id, 'trimmed') !== undefined) return true;
+  if (refreshPositionIn(base, base.metadata.id, 'trimmed') !== undefined) return true;
   for (const { table, latest } of streams) {
-    const from = positionIn(base, base.metadata.id, latest.metadata.id);
+    const from = refreshPositionIn(base, base.metadata.id, latest.metadata.id);
     if (from === undefined || (await mayHoldTrims(table, latest, from))) return true;
   }
   return false;
@@ -85,7 +85,7 @@ export async function rebuilding(
   base: Snapshot,
   { streams }: Sources,
   cause: string,
-): Promise<Extract<Step, { mode: 'full' }>> {
+): Promise<Extract<RefreshStep, { mode: 'full' }>> {
   if (!(await outlivesSource(base, streams))) return { mode: 'full', reason: cause };
   throw new SiltError(
     'refresh_stopped',
@@ -94,7 +94,7 @@ export async function rebuilding(
 }
 
 /** Passing over commits that hold no rows is worth a commit only before they are cleaned away. */
-function isStale({ table, latest }: Source, { sinceMs }: News): boolean {
+function isStale({ table, latest }: SourceTable, { sinceMs }: NewCommits): boolean {
   const idleMs = Math.min(MAX_IDLE_MS, deletedFileRetentionMs(latest.metadata.configuration) / 2);
   return sinceMs !== undefined && table.runtime.now() - sinceMs > idleMs;
 }
@@ -110,13 +110,13 @@ export async function nextStep(
   base: Snapshot,
   sources: Sources,
   { isTimed, until }: Occasion,
-): Promise<Step> {
+): Promise<RefreshStep> {
   const isView = sources.streams.length === 0;
-  const positionOf = (id: string): number | undefined => positionIn(base, base.metadata.id, id);
+  const positionOf = (id: string): number | undefined => refreshPositionIn(base, base.metadata.id, id);
   const replaced = sources.views.find(({ view }) => isView && positionOf(present(view).id) !== view?.version);
   if (replaced) return { mode: 'full', reason: `the view ${replaced.name} was replaced` };
   const readsClock = isView && sources.readsClock;
-  const steps: Extract<Step, { mode: 'incremental' }>[] = [];
+  const steps: Extract<RefreshStep, { mode: 'incremental' }>[] = [];
   for (const source of isView ? sources.tables : sources.streams) {
     const { table, latest } = source;
     const from = positionOf(latest.metadata.id);
@@ -126,7 +126,7 @@ export async function nextStep(
       until?.sourceId === latest.metadata.id && until.version > from
         ? await table.log.at(until.version, latest)
         : latest;
-    const news = await newsOf(table, end, from, {
+    const news = await newCommitsOf(table, end, from, {
       maxBytes: table.limits.taskBytes,
       skipsTrims: !isView && keepsRows(base),
     });

@@ -11,7 +11,7 @@ import {
 } from './schema.ts';
 
 /** The parts of a type, all as fields. */
-export function partsOf(type: DataType): StructField[] {
+export function childFields(type: DataType): StructField[] {
   if (typeof type === 'string') return [];
   if (type.type === 'struct') return type.fields;
   return type.type === 'array'
@@ -36,7 +36,7 @@ export function withPart(type: DataType, name: string, part: StructField): DataT
 export function fieldsAlong(schema: StructType, path: readonly string[]): StructField[] {
   let type: DataType = schema;
   return path.map((name, depth) => {
-    const fields = partsOf(type);
+    const fields = childFields(type);
     const found = findField({ type: 'struct', fields }, name);
     if (!found) {
       const owner = depth === 0 ? 'The table' : shown(path.slice(0, depth).join('.'));
@@ -86,8 +86,8 @@ export function withSiblingsOf(
 /** `schema` with the nested fields that only `earlier` has, in their old places. */
 export function withNestedFieldsOf(schema: StructType, earlier: DataType): StructType {
   const merged = (type: DataType, old: DataType, isNested: boolean): DataType => {
-    const own = partsOf(type).map((part) => {
-      const twin = partsOf(old).find(({ name }) => name === part.name);
+    const own = childFields(type).map((part) => {
+      const twin = childFields(old).find(({ name }) => name === part.name);
       return twin ? { ...part, type: merged(part.type, twin.type, true) } : part;
     });
     if (!isNested || !isStruct(type) || !isStruct(old))
@@ -100,6 +100,6 @@ export function withNestedFieldsOf(schema: StructType, earlier: DataType): Struc
 
 export function hasFieldAt(type: DataType, [name, ...rest]: readonly string[]): boolean {
   if (name === undefined) return true;
-  const found = findField({ type: 'struct', fields: partsOf(type) }, name);
+  const found = findField({ type: 'struct', fields: childFields(type) }, name);
   return found !== undefined && hasFieldAt(found.type, rest);
 }

@@ -10,7 +10,7 @@ import { type Snapshot, versionName } from '../log/snapshot.ts';
 import type { StructField } from '../protocol/schema.ts';
 import { changesBetween } from '../table/changes.ts';
 import { loneFileOf } from '../table/lone-file.ts';
-import { type Scan, scan, type Wanted } from '../table/scan.ts';
+import { type Scan, scan, type ScanOptions } from '../table/scan.ts';
 import { ANY_ROW } from '../table/skipping.ts';
 import { mustExist, snapshotAt, type Table, versionOf } from '../table/table.ts';
 import { folded } from './check.ts';
@@ -29,7 +29,7 @@ export interface Binding {
   source?: string;
   /** Its scan gains nothing from knowing what is wanted. */
   isWhole?: boolean;
-  scan(wanted: Wanted): Promise<Scan>;
+  scan(wanted: ScanOptions): Promise<Scan>;
 }
 
 export interface Names {

@@ -26,7 +26,7 @@ interface CheckedNode extends Node {
   function?: Node;
 }
 
-export interface Checked {
+export interface CheckedQuery {
   /** Each table as the query spells it. */
   tables: string[][];
   hasSubquery: boolean;
@@ -44,14 +44,14 @@ function forbidden(what: string): SiltError {
   );
 }
 
-function visitTable(path: string[], ctes: ReadonlySet<string>, found: Checked): void {
+function visitTable(path: string[], ctes: ReadonlySet<string>, found: CheckedQuery): void {
   const [name = '', ...rest] = path;
   // DuckDB would take such a name for a file.
   if (path.some((part) => /[./\\]/.test(part))) throw forbidden(`${shown(path.join('.'))} is not a table.`);
   if (rest.length > 0 || !ctes.has(folded(name))) found.tables.push(path);
 }
 
-function visit(value: unknown, outer: ReadonlySet<string>, found: Checked): void {
+function visit(value: unknown, outer: ReadonlySet<string>, found: CheckedQuery): void {
   if (typeof value !== 'object' || value === null) return;
   const node = value as CheckedNode;
   let ctes = outer;
@@ -101,17 +101,17 @@ export async function parseTrees(session: Session, texts: readonly string[]): Pr
 }
 
 /** Refuses all but one query over named tables. */
-export function judge(tree: ParseTree, sql: string): Checked {
+export function judge(tree: ParseTree, sql: string): CheckedQuery {
   const { error_type: errorType, error_message: message, statements = [] } = tree;
   if (errorType && errorType !== 'not implemented')
     throw new SiltError('invalid_sql', `The SQL cannot be parsed: ${message}`);
   if (statements.length !== 1) throw new SiltError('forbidden_sql', `${shown(sql)} is not a query.`);
-  const found: Checked = { tables: [], hasSubquery: false };
+  const found: CheckedQuery = { tables: [], hasSubquery: false };
   visit(statements[0], new Set(), found);
   return found;
 }
 
-export async function checkQuery(session: Session, sql: string): Promise<Checked> {
+export async function checkQuery(session: Session, sql: string): Promise<CheckedQuery> {
   return judge(present((await parseTrees(session, [sql]))[0]), sql);
 }
 

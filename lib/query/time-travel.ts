@@ -13,12 +13,12 @@ const UNITS = ['YEAR', 'MONTH', 'WEEK', 'DAY', 'HOUR', 'MINUTE', 'SECOND', 'MILL
 const BEFORE_TABLE = ['FROM', 'JOIN', ',', '(', 'TABLE', 'SUMMARIZE', 'DESCRIBE', 'PIVOT', 'UNPIVOT', ':'];
 
 /** A version as SQL names it. With no `unit`, a whole number is a version, a name a tag, and anything else a time. */
-export interface Bound {
+export interface VersionExpression {
   unit?: 'VERSION' | 'TIMESTAMP';
   expression: Token[];
 }
 
-export interface Travel extends Bound {
+export interface Travel extends VersionExpression {
   /** The schema that stands in for the table's own in the query. */
   schema: string;
   name: TableName;
@@ -92,13 +92,13 @@ export function extractTravels(
 }
 
 /** The tag that a bound names without the quotes of a string. That is a name, and no expression. */
-export function tagIn({ unit, expression }: Bound): string | undefined {
+export function tagIn({ unit, expression }: VersionExpression): string | undefined {
   const name = (expression.length === 1 ? nameOf(expression[0]) : undefined) ?? textOf(expression);
   const isNull = expression.length === 1 && is(expression[0], 'NULL');
   return unit === 'VERSION' && TAG_NAME.test(name) && !isNull ? name : undefined;
 }
 
-export async function evaluateBound(session: Session, bound: Bound): Promise<AsOf> {
+export async function evaluateBound(session: Session, bound: VersionExpression): Promise<AsOf> {
   const [tag, unit, expression] = [tagIn(bound), bound.unit, textOf(bound.expression)];
   if (tag !== undefined) return { tag };
   const clause = unit ? `${unit} AS OF` : 'table_changes';

@@ -17,7 +17,7 @@ export type Status = 'pending' | 'committed' | 'rejected' | 'superseded' | 'remo
 export type Upload = Pick<Load, 'upload' | 'uploadedUs'>;
 
 /** One content that came under the receipt's path. */
-export interface Entry extends Partial<Load> {
+export interface ReceiptEntry extends Partial<Load> {
   sha256: string;
   size: number;
   /** A load stays `committed` here, whatever became of it: `statusOf` says that. */
@@ -45,7 +45,7 @@ export interface Receipt {
   format: number;
   file: string;
   /** Oldest first. */
-  entries: Entry[];
+  entries: ReceiptEntry[];
   /** Every load up to this table version is among the entries. */
   asOf: number;
   /** A delivery may be committing, so later versions may hold loads too. */
@@ -70,7 +70,7 @@ export interface ReadReceipt extends Receipt {
 }
 
 /** What has become of an entry by the version `latest`. */
-export function statusOf(entry: Entry, latest: Snapshot | undefined): Status {
+export function statusOf(entry: ReceiptEntry, latest: Snapshot | undefined): Status {
   const { status, version = 0, ends = [], tableId } = entry;
   if (status !== 'committed') return status;
   const isNews = !latest || latest.version < version;
@@ -83,12 +83,12 @@ export function statusOf(entry: Entry, latest: Snapshot | undefined): Status {
 }
 
 /** Whether the entry's rows are in the table. */
-export function isLive(entry: Entry, latest: Snapshot | undefined): boolean {
+export function isLive(entry: ReceiptEntry, latest: Snapshot | undefined): boolean {
   return statusOf(entry, latest) === 'committed';
 }
 
 /** When its bytes were last uploaded. */
-export function orderOf({ resent, uploadedUs = 0 }: Entry): number {
+export function orderOf({ resent, uploadedUs = 0 }: ReceiptEntry): number {
   return resent?.uploadedUs ?? uploadedUs;
 }
 
@@ -96,8 +96,8 @@ export function orderOf({ resent, uploadedUs = 0 }: Entry): number {
  * A rejected file gives way to a later one under its name, which is its correction. One that was turned
  * away unread for having changed still waits for a setting, unless the later one replaced the path's rows.
  */
-export function withCorrected(entries: readonly Entry[], later: Entry): Entry[] {
-  const isCorrected = (old: Entry): boolean =>
+export function withCorrected(entries: readonly ReceiptEntry[], later: ReceiptEntry): ReceiptEntry[] {
+  const isCorrected = (old: ReceiptEntry): boolean =>
     old.status === 'rejected' &&
     // A retry reads a folder as it now is, under the marker that it had.
     (old.parts ? orderOf(old) <= orderOf(later) : orderOf(old) < orderOf(later)) &&
@@ -106,7 +106,7 @@ export function withCorrected(entries: readonly Entry[], later: Entry): Entry[] 
 }
 
 /** A RESTORE may bring back the rows of any of them, and the path's next load must know. */
-function merged(dropped: readonly Entry[]): Entry[] {
+function merged(dropped: readonly ReceiptEntry[]): ReceiptEntry[] {
   const last = dropped.findLast(({ status }) => status === 'committed');
   if (!last) return [];
   const { file, size, status, at, tableId, uploadedUs, parts } = last;
@@ -135,7 +135,7 @@ function merged(dropped: readonly Entry[]): Entry[] {
   ];
 }
 
-function trimmed(entries: Entry[]): Entry[] {
+function trimmed(entries: ReceiptEntry[]): ReceiptEntry[] {
   const superseded = entries.filter(
     ({ status, ends = [] }) => status === 'superseded' || ends.at(-1)?.status === 'superseded',
   );
@@ -147,17 +147,17 @@ function trimmed(entries: Entry[]): Entry[] {
 }
 
 /** Adds a content's newest state. */
-export function withEntry(entries: readonly Entry[], entry: Entry): Entry[] {
+export function withEntry(entries: readonly ReceiptEntry[], entry: ReceiptEntry): ReceiptEntry[] {
   const settled = entries.filter(({ status }) => status !== 'pending');
-  const isSame = (old: Entry): boolean => old.status !== 'committed' && old.sha256 === entry.sha256;
-  const isNewer = (old: Entry): boolean => isSame(old) && orderOf(old) > orderOf(entry);
+  const isSame = (old: ReceiptEntry): boolean => old.status !== 'committed' && old.sha256 === entry.sha256;
+  const isNewer = (old: ReceiptEntry): boolean => isSame(old) && orderOf(old) > orderOf(entry);
   if (entry.status !== 'committed' && settled.some(isNewer)) return settled;
   const others = settled.filter((old) => !isSame(old));
   return trimmed([...withCorrected(others, entry), entry]);
 }
 
 /** Every upload of the path that its receipt knows. */
-export function uploadsIn(entries: readonly Entry[]): Upload[] {
+export function uploadsIn(entries: readonly ReceiptEntry[]): Upload[] {
   return entries.flatMap((entry) => (entry.resent ? [entry, entry.resent] : [entry]));
 }
 
@@ -204,6 +204,11 @@ export function withLoad(
   // Whoever else was loading this path now conflicts with this commit.
   const settled = { ...receipt, entries, loading: undefined };
   if (load.isUnload) return settled;
-  const entry: Entry = { ...load, status: 'committed', version, at: new Date(timestampMs).toISOString() };
+  const entry: ReceiptEntry = {
+    ...load,
+    status: 'committed',
+    version,
+    at: new Date(timestampMs).toISOString(),
+  };
   return { ...withHandled(settled, load.file, load), entries: withEntry(entries, entry) };
 }

@@ -7,7 +7,7 @@ import { listCommits } from '../log/history.ts';
 import { parseNote, writeNote } from '../storage/notes.ts';
 import type { StoredObject } from '../storage/object-store.ts';
 import { isRefusal } from '../storage/refusal.ts';
-import type { Entry } from './receipt.ts';
+import type { ReceiptEntry } from './receipt.ts';
 
 const KEY = '_silt/restores';
 /** A reader that had to search this many entries notes what it found. */
@@ -113,7 +113,7 @@ export async function noteRestores(log: DeltaLog, version: number): Promise<bool
 }
 
 /** Marks the loads, replacements and unloads that these restores undid, and no others. */
-export function withReverted(entries: readonly Entry[], restores: readonly Restore[]): Entry[] {
+export function withReverted(entries: readonly ReceiptEntry[], restores: readonly Restore[]): ReceiptEntry[] {
   const isReverted = (version = -1): true | undefined =>
     restores.some(({ at, to }) => to < version && version < at) || undefined;
   return entries.map((entry) => ({

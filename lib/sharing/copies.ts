@@ -10,8 +10,8 @@ import { clear } from '../jobs/records.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { prefixed } from '../storage/prefixed.ts';
 import { strayFiles } from './lenders.ts';
-import type { Part } from './parts.ts';
-import { type PlainFile, plainFiles, type Shape, writeCopy } from './plain-files.ts';
+import type { FilePart } from './parts.ts';
+import { type PlainFile, plainFiles, type SharedDefinition, writeCopy } from './plain-files.ts';
 
 export type StoredFile = Required<PlainFile> & { isCopy: boolean };
 
@@ -19,7 +19,7 @@ export interface Handout {
   session: Session;
   catalog: Catalog;
   snapshot: Snapshot;
-  shape: Shape;
+  shape: SharedDefinition;
   deadlineMs: number;
 }
 
@@ -31,7 +31,7 @@ function folderAt(timeMs: number): string {
 async function withCopies(
   session: Session,
   { storage: { copies: store }, services: { runtime } }: Catalog,
-  shape: Shape,
+  shape: SharedDefinition,
   files: readonly PlainFile[],
   deadlineMs: number,
 ): Promise<StoredFile[]> {
@@ -69,9 +69,9 @@ async function withCopies(
 }
 
 /** The files to give out for `parts`: data files where those will do, and otherwise copies. */
-export async function storedFiles(
+export async function filesToHandOut(
   { session, catalog, snapshot, shape, deadlineMs }: Handout,
-  parts: readonly Part[],
+  parts: readonly FilePart[],
 ): Promise<StoredFile[]> {
   const strays = await strayFiles(
     catalog,

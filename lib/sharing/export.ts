@@ -8,7 +8,7 @@ import { damaged, type Snapshot } from '../log/snapshot.ts';
 import { syncFile, syncFolder } from '../storage/durable.ts';
 import { checksumOf, OTHER_BYTES } from '../storage/file-identity.ts';
 import { noRows } from '../table/scan.ts';
-import type { Part } from './parts.ts';
+import type { FilePart } from './parts.ts';
 import { plainFiles, shapeOf, writeCopy } from './plain-files.ts';
 
 /** Parquet readers pass over names that start with `_`. */
@@ -77,7 +77,7 @@ export async function intoFolder<T extends { files: ExportedFile[] }>(
 export async function exportParts(
   session: Session,
   snapshot: Snapshot,
-  parts: ReadonlyMap<Part, number>,
+  parts: ReadonlyMap<FilePart, number>,
   folder: string,
   onProgress?: (fraction: number) => void,
 ): Promise<ExportedFile[]> {

@@ -7,7 +7,7 @@ import type { Column } from '../engine/types.ts';
 import { damaged, type Snapshot } from '../log/snapshot.ts';
 import { assertAsLogged } from '../table/chosen-files.ts';
 import { fetched } from '../table/local-paths.ts';
-import type { Part } from './parts.ts';
+import type { FilePart } from './parts.ts';
 
 const BATCH = 256;
 
@@ -19,7 +19,11 @@ export interface Footer {
   isUsual: boolean;
 }
 
-async function localPaths(session: Session, snapshot: Snapshot, parts: readonly Part[]): Promise<string[]> {
+async function localPaths(
+  session: Session,
+  snapshot: Snapshot,
+  parts: readonly FilePart[],
+): Promise<string[]> {
   const paths = await fetched(session, snapshot, parts, []);
   const [sizes, checksums] = [parts.map(({ size }) => size), parts.map(({ checksum }) => checksum)];
   if (snapshot.store.folder !== undefined) await assertAsLogged(session, snapshot, [paths, sizes, checksums]);
@@ -30,7 +34,7 @@ async function localPaths(session: Session, snapshot: Snapshot, parts: readonly 
 async function fromFooters<T>(
   session: Session,
   snapshot: Snapshot,
-  parts: readonly Part[],
+  parts: readonly FilePart[],
   read: (files: string) => Promise<Map<string, T>>,
 ): Promise<T[]> {
   const found: T[] = [];
@@ -46,7 +50,11 @@ async function fromFooters<T>(
   return found;
 }
 
-export function footersOf(session: Session, snapshot: Snapshot, parts: readonly Part[]): Promise<Footer[]> {
+export function footersOf(
+  session: Session,
+  snapshot: Snapshot,
+  parts: readonly FilePart[],
+): Promise<Footer[]> {
   return fromFooters(session, snapshot, parts, async (files) => {
     const layouts = await session.rows<Omit<Footer, 'columns'> & { paths: string[] }>(`
       SELECT list(file_name) AS paths, md5(layout::VARCHAR) AS layout, bool_and(isUsual) AS isUsual FROM (
@@ -71,7 +79,7 @@ export function footersOf(session: Session, snapshot: Snapshot, parts: readonly 
 export async function rowCounts(
   session: Session,
   snapshot: Snapshot,
-  parts: readonly Part[],
+  parts: readonly FilePart[],
 ): Promise<number[]> {
   const uncounted = parts.filter(({ rows, isWhole }) => rows === null && isWhole);
   const counts = await fromFooters(session, snapshot, uncounted, async (files) => {
@@ -81,7 +89,7 @@ export async function rowCounts(
     return new Map(rows.map(({ path, count }) => [path, count]));
   });
   const counted = new Map(uncounted.map((part, index) => [part, counts[index]]));
-  const count = async (part: Part): Promise<number> =>
+  const count = async (part: FilePart): Promise<number> =>
     (
       await session.row<{ count: number }>(
         `SELECT count(*)::DOUBLE AS count FROM (${(await part.read()).sql})`,

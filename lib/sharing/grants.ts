@@ -52,18 +52,20 @@ export function assertHistory({ hasHistory }: SharedTable): void {
     throw new Refusal(403, 'This table is shared without its history: only its newest version can be read.');
 }
 
-export function isNamed(name: string, asked: string): boolean {
+export function isSameSharedName(name: string, asked: string): boolean {
   return name === asked.normalize('NFC').toLowerCase();
 }
 
 export function shareNamed(shares: readonly Share[], name: string): Share {
-  const share = shares.find((one) => isNamed(one.name, name));
+  const share = shares.find((one) => isSameSharedName(one.name, name));
   if (share) return share;
   throw notShared();
 }
 
-export function tableNamed({ tables }: Share, schema: string, name: string): SharedTable {
-  const shared = tables.find((one) => isNamed(one.schema, schema) && isNamed(one.name, name));
+export function sharedTableNamed({ tables }: Share, schema: string, name: string): SharedTable {
+  const shared = tables.find(
+    (one) => isSameSharedName(one.schema, schema) && isSameSharedName(one.name, name),
+  );
   if (shared) return shared;
   throw notShared();
 }

@@ -12,7 +12,7 @@ import { scan } from '../table/scan.ts';
 import { ANY_ROW } from '../table/skipping.ts';
 
 /** Some or all rows of one data file. */
-export interface Part {
+export interface FilePart {
   /** As the log spells it. */
   path: string;
   url: string;
@@ -44,9 +44,9 @@ async function partColumns(session: Session, snapshot: Snapshot, files: string):
 function checkedReader(
   session: Session,
   snapshot: Snapshot,
-  { path, size, checksum, partitionValues }: Omit<Part, 'read'>,
-  read: Part['read'],
-): Part['read'] {
+  { path, size, checksum, partitionValues }: Omit<FilePart, 'read'>,
+  read: FilePart['read'],
+): FilePart['read'] {
   let checking: Promise<void> | undefined;
   return async () => {
     const tags = checksum === null ? undefined : { [CHECKSUM_TAG]: checksum };
@@ -57,11 +57,11 @@ function checkedReader(
 }
 
 /** The live rows of `files`, a query over `liveFiles`. Their order is the same at each call. */
-export async function liveParts(session: Session, snapshot: Snapshot, files: string): Promise<Part[]> {
+export async function liveParts(session: Session, snapshot: Snapshot, files: string): Promise<FilePart[]> {
   const table = await session.temporary(
     `SELECT *, row_number() OVER (ORDER BY modificationTime, path)::INTEGER AS place FROM (${files}) ORDER BY place`,
   );
-  const parts = await session.rows<Omit<Part, 'read'> & { place: number }>(
+  const parts = await session.rows<Omit<FilePart, 'read'> & { place: number }>(
     `SELECT place, ${await partColumns(session, snapshot, table)} FROM ${table} ORDER BY place`,
   );
   return parts.map(({ place, ...part }) => ({
@@ -73,7 +73,7 @@ export async function liveParts(session: Session, snapshot: Snapshot, files: str
 }
 
 /** The rows that one commit added to a file or took from it, or, with no `change`, those of a change file. */
-export interface ChangedPart extends Part {
+export interface ChangedPart extends FilePart {
   /** The commit's place in `commits`. */
   entry: number;
   change: 'insert' | 'delete' | null;
@@ -98,7 +98,7 @@ export async function changedParts(
 }
 
 /** The rows from `start` up to `end`, of a part that has `rows`. */
-export function sliceOf(part: Part, rows: number, start: number, end: number): Part {
+export function sliceOf(part: FilePart, rows: number, start: number, end: number): FilePart {
   if (start === 0 && end === rows) return { ...part, rows };
   // The last slice is open, so that a wrong count in the log can lose no row.
   const range = `${end < rows ? `LIMIT ${end - start}` : ''} OFFSET ${start}`;

@@ -17,16 +17,16 @@ import { writeFiles } from '../table/write.ts';
 import { partitionFields } from '../values/partition-values.ts';
 import { sqlOf } from '../values/sql-types.ts';
 import { type Footer, footersOf } from './footers.ts';
-import type { Part } from './parts.ts';
+import type { FilePart } from './parts.ts';
 
 /** What a reader is told that a table is. */
-export interface Shape extends Definition {
+export interface SharedDefinition extends Definition {
   /** The reader has no schema but the files' own, so these must all be alike. */
   isUniform: boolean;
 }
 
 export interface PlainFile {
-  part: Part;
+  part: FilePart;
   /** The same for the same bytes. */
   id: string;
   /** Absent where it takes a copy. */
@@ -34,7 +34,7 @@ export interface PlainFile {
 }
 
 /** The table with nothing but its columns and their comments, and, as asked for, its partitions and physical names. */
-export function shapeOf(table: Definition, { isUniform = false, isMapped = false }): Shape {
+export function shapeOf(table: Definition, { isUniform = false, isMapped = false }): SharedDefinition {
   const isKept = (key: string): boolean =>
     key === 'comment' || (isMapped && /^delta\.columnMapping\.(id|physicalName)$/.test(key));
   const schema = mapFields(table.schema, (field) => ({
@@ -61,12 +61,12 @@ export function shapeOf(table: Definition, { isUniform = false, isMapped = false
 }
 
 /** The places in the schema of the columns that a file holds. */
-function storedPlaces(shape: Shape): number[] {
+function storedPlaces(shape: SharedDefinition): number[] {
   const partitions = partitionFields(shape);
   return shape.schema.fields.flatMap((field, index) => (partitions.includes(field) ? [] : [index]));
 }
 
-function fitsShape(snapshot: Snapshot, shape: Shape): (footer: Footer) => boolean {
+function fitsShape(snapshot: Snapshot, shape: SharedDefinition): (footer: Footer) => boolean {
   const [held, shown] = [physical(snapshot).schema.fields, physical(shape).schema.fields];
   const places = storedPlaces(shape);
   // A dropped column may have left its name to a new one, so the table must know it by that name in its files too.
@@ -87,8 +87,8 @@ function fitsShape(snapshot: Snapshot, shape: Shape): (footer: Footer) => boolea
 export async function plainFiles(
   session: Session,
   snapshot: Snapshot,
-  shape: Shape,
-  parts: readonly Part[],
+  shape: SharedDefinition,
+  parts: readonly FilePart[],
   withheld: ReadonlySet<string> = new Set(),
 ): Promise<PlainFile[]> {
   const stores = parts.some(({ url }) => !url.startsWith(rootOf(snapshot.store)))
@@ -122,7 +122,11 @@ export async function plainFiles(
 }
 
 /** Writes a part to the scratch disk, unless it has no rows. */
-export async function writeCopy(session: Session, shape: Shape, part: Part): Promise<string | undefined> {
+export async function writeCopy(
+  session: Session,
+  shape: SharedDefinition,
+  part: FilePart,
+): Promise<string | undefined> {
   const places = storedPlaces(shape);
   const definition = {
     protocol: shape.protocol,

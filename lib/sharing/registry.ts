@@ -33,7 +33,7 @@ export interface Share extends Created {
   recipients: string[];
 }
 
-export interface Token {
+export interface RecipientToken {
   sha256: string;
   createdAt: string;
   expiresAt: string;
@@ -43,15 +43,15 @@ export interface Token {
 
 export interface Recipient extends Created {
   /** Oldest first. */
-  tokens: Token[];
+  tokens: RecipientToken[];
 }
 
-export interface Registry {
+export interface ShareRegistry {
   shares: Share[];
   recipients: Recipient[];
 }
 
-interface Stored extends Registry {
+interface Stored extends ShareRegistry {
   /** By the hash of an idempotency key, whether its statement changed anything. */
   requests: Record<string, boolean>;
   /** By these a writer whose reply was lost knows its own change. */
@@ -72,7 +72,7 @@ async function read({ storage: { tables } }: Catalog): Promise<{ registry: Store
   };
 }
 
-export async function readRegistry(catalog: Catalog): Promise<Registry> {
+export async function readRegistry(catalog: Catalog): Promise<ShareRegistry> {
   return (await read(catalog)).registry;
 }
 
@@ -80,7 +80,7 @@ export async function readRegistry(catalog: Catalog): Promise<Registry> {
 export async function changeRegistry(
   catalog: Catalog,
   { request }: WriteOptions,
-  edit: (registry: Registry) => void | Promise<void>,
+  edit: (registry: ShareRegistry) => void | Promise<void>,
 ): Promise<{ changed: boolean; isRepeat: boolean }> {
   const { runtime, limits } = catalog.services;
   const { tables } = catalog.storage;

@@ -3,13 +3,13 @@ import { mappingMode } from '../protocol/column-mapping.ts';
 import { type Definition, withFeature } from '../protocol/features.ts';
 import { findField } from '../protocol/schema.ts';
 import { Refusal } from './grants.ts';
-import { type Shape, shapeOf } from './plain-files.ts';
+import { type SharedDefinition, shapeOf } from './plain-files.ts';
 import type { SharedTable } from './registry.ts';
 import type { SharedFile } from './shared-files.ts';
 
 export interface Presentation {
   format: 'parquet' | 'delta';
-  shape: Shape;
+  shape: SharedDefinition;
 }
 
 /** By the header `delta-sharing-capabilities`. Given the choice, the delta format serves only where it spares copies or types need it. */
@@ -54,7 +54,7 @@ export function headLines(
 }
 
 /** The parquet format spells a time with no `T` and no zone. */
-function plainPartitions({ schema }: Shape, values: SharedFile['partitionValues']): object {
+function plainPartitions({ schema }: SharedDefinition, values: SharedFile['partitionValues']): object {
   return Object.fromEntries(
     Object.entries(values).map(([name, value]) => [
       name,

@@ -5,7 +5,7 @@ import type { Session } from '../engine/session.ts';
 import { liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { rowCounts } from './footers.ts';
-import { liveParts, type Part, sliceOf } from './parts.ts';
+import { liveParts, type FilePart, sliceOf } from './parts.ts';
 
 const MAX_SHARDS = 10_000;
 
@@ -33,13 +33,13 @@ export async function shardsOf(
   session: Session,
   snapshot: Snapshot,
   { shard: only, shards = 1 }: Sharding,
-): Promise<{ parts: Map<Part, number>; numRecords: number }> {
+): Promise<{ parts: Map<FilePart, number>; numRecords: number }> {
   const files = await liveParts(session, snapshot, `FROM ${await liveFiles(session, snapshot)}`);
   const counts = await rowCounts(session, snapshot, files);
   const numRecords = sum(counts);
   const endOf = (shard: number): number =>
     Number((BigInt(numRecords) * BigInt(shard + 1) + BigInt(shards - 1)) / BigInt(shards));
-  const parts = new Map<Part, number>();
+  const parts = new Map<FilePart, number>();
   let [shard, before] = [0, 0];
   for (const [index, file] of files.entries()) {
     const rows = present(counts[index]);

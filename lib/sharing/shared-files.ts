@@ -7,10 +7,10 @@ import { field, struct } from '../protocol/schema.ts';
 import type { Changes } from '../table/changes.ts';
 import { filesMatching } from '../table/skipping.ts';
 import { partitionFields } from '../values/partition-values.ts';
-import { type Handout, type StoredFile, storedFiles } from './copies.ts';
+import { type Handout, type StoredFile, filesToHandOut } from './copies.ts';
 import { hintedFilter, type Hints } from './hints.ts';
 import type { LinkedFile } from './links.ts';
-import { type ChangedPart, changedParts, liveParts, type Part } from './parts.ts';
+import { type ChangedPart, changedParts, liveParts, type FilePart } from './parts.ts';
 
 /** The bounds of a file with deleted rows may be those of a deleted row, which hints could then search out. */
 const LIVE_STATS = `CASE WHEN deletionVector.storageType IS NULL THEN stats
@@ -40,7 +40,7 @@ function describer({ snapshot, shape }: Handout): (file: StoredFile) => Omit<Sha
   });
 }
 
-function firstRows(parts: Part[], limit: number): Part[] {
+function firstRows(parts: FilePart[], limit: number): FilePart[] {
   let before = 0;
   return parts.filter(({ rows }) => (before += rows ?? 0) - (rows ?? 0) < limit);
 }
@@ -53,7 +53,7 @@ export async function versionFiles(handout: Handout, hints: Hints): Promise<Shar
   // A file that may match a predicate may have no row that does, so its rows cannot count toward a limit.
   const limit = hints.jsonPredicateHints || hints.predicateHints?.length ? undefined : hints.limitHint;
   const described = describer(handout);
-  const stored = await storedFiles(handout, limit === undefined ? parts : firstRows(parts, limit));
+  const stored = await filesToHandOut(handout, limit === undefined ? parts : firstRows(parts, limit));
   return stored.map((file) => ({ action: 'file', ...described(file) }));
 }
 
@@ -70,11 +70,11 @@ export async function changeFiles(handout: Handout, changes: Changes): Promise<S
     shape: withChangeType(handout.shape),
   };
   const stored = [
-    ...(await storedFiles(
+    ...(await filesToHandOut(
       handout,
       parts.filter(({ change }) => change !== null),
     )),
-    ...(await storedFiles(
+    ...(await filesToHandOut(
       typed,
       parts.filter(({ change }) => change === null),
     )),

@@ -12,7 +12,7 @@ import { fileLine, headLines, type Presentation, presentationOf } from './respon
 import { changeFiles, type SharedFile, versionFiles } from './shared-files.ts';
 
 /** Times are in milliseconds. */
-export interface Travel {
+export interface SharedAsOf {
   version?: number;
   timestamp?: number;
 }
@@ -25,7 +25,7 @@ export interface Range {
   includeHistoricalProtocol?: boolean;
 }
 
-export interface Asking extends Opened {
+export interface SharedTableQuery extends Opened {
   catalog: Catalog;
   capabilities: string | undefined;
   signal: AbortSignal;
@@ -35,7 +35,7 @@ export interface Asking extends Opened {
   urlOf(file: LinkedFile, needsHistory: boolean): Promise<string>;
 }
 
-export interface Answer {
+export interface TableAnswer {
   version: number;
   format: Presentation['format'];
   lines: object[];
@@ -48,7 +48,7 @@ function assertOne(given: Record<string, unknown>): void {
 
 async function snapshotFor(
   { shared, table, latest }: Opened,
-  { version, timestamp }: Travel,
+  { version, timestamp }: SharedAsOf,
 ): Promise<Snapshot> {
   assertOne({ version, timestamp });
   const asOf =
@@ -61,7 +61,7 @@ async function snapshotFor(
 }
 
 function fileLines(
-  { urlOf, expiryMs }: Asking,
+  { urlOf, expiryMs }: SharedTableQuery,
   presentation: Presentation,
   files: SharedFile[],
   needsHistory: boolean,
@@ -83,7 +83,7 @@ export async function versionAnswer(
   throw new Refusal(400, 'startingTimestamp is after the newest version.');
 }
 
-export async function metadataAnswer(asking: Asking, travel: Travel): Promise<Answer> {
+export async function metadataAnswer(asking: SharedTableQuery, travel: SharedAsOf): Promise<TableAnswer> {
   const snapshot = await snapshotFor(asking, travel);
   const { version } = snapshot;
   const presentation = presentationOf(snapshot, asking.capabilities);
@@ -91,7 +91,11 @@ export async function metadataAnswer(asking: Asking, travel: Travel): Promise<An
 }
 
 /** All files have the columns of the range's last version, so one metadata line speaks for them all. */
-export async function changesAnswer(asking: Asking, range: Range, usesChangeFiles = true): Promise<Answer> {
+export async function changesAnswer(
+  asking: SharedTableQuery,
+  range: Range,
+  usesChangeFiles = true,
+): Promise<TableAnswer> {
   const { catalog, shared, table, latest, deadlineMs } = asking;
   const { startingVersion, startingTimestamp, endingVersion, endingTimestamp } = range;
   assertHistory(shared);
@@ -119,7 +123,10 @@ export async function changesAnswer(asking: Asking, range: Range, usesChangeFile
   return { version: from, format: presentation.format, lines };
 }
 
-export async function queryAnswer(asking: Asking, query: Travel & Hints & Range): Promise<Answer> {
+export async function queryAnswer(
+  asking: SharedTableQuery,
+  query: SharedAsOf & Hints & Range,
+): Promise<TableAnswer> {
   const { catalog, shared, table, deadlineMs } = asking;
   const { version: asked, timestamp, startingVersion } = query;
   assertOne({ version: asked, timestamp, startingVersion });

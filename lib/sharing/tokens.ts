@@ -4,19 +4,19 @@ import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { noteBytes, parseNote } from '../storage/notes.ts';
-import type { Recipient, Token } from './registry.ts';
+import type { Recipient, RecipientToken } from './registry.ts';
 
 const ENDPOINT_KEY = '.silt/sharing-endpoint';
 const USUAL_ENDPOINT = 'http://127.0.0.1:4800/delta-sharing';
 /** Ended tokens are kept for a while, so that the log can say whose one was tried. */
 const ENDED_TOKENS = 8;
 
-export function isValid({ isRevoked, expiresAt }: Token, nowMs: number): boolean {
+export function isValid({ isRevoked, expiresAt }: RecipientToken, nowMs: number): boolean {
   return !isRevoked && nowMs < Date.parse(expiresAt);
 }
 
 /** It does not come from the runtime's random source, which a test may seed. */
-export function newToken(nowMs: number, lifetimeMs: number): { secret: string; token: Token } {
+export function newToken(nowMs: number, lifetimeMs: number): { secret: string; token: RecipientToken } {
   const secret = `silt_${randomBytes(32).toString('base64url')}`;
   const [createdAt, expiresAt] = [new Date(nowMs).toISOString(), new Date(nowMs + lifetimeMs).toISOString()];
   return { secret, token: { sha256: sha256(secret), createdAt, expiresAt } };

@@ -1,17 +1,17 @@
 import { messageOf, SiltError } from '../base/errors.ts';
 import { requestFailure } from './refusal.ts';
 
-export function statusOf(error: unknown): number | undefined {
+export function httpStatusOf(error: unknown): number | undefined {
   return (error as { $metadata?: { httpStatusCode?: number } } | undefined)?.$metadata?.httpStatusCode;
 }
 
-export function isNamed(error: unknown, ...names: string[]): boolean {
+export function hasErrorName(error: unknown, ...names: string[]): boolean {
   return error instanceof Error && names.includes(error.name);
 }
 
 export function awsFailure(subject: string, cause: unknown): SiltError {
   if (cause instanceof SiltError) return cause;
-  if (isNamed(cause, 'CredentialsProviderError'))
+  if (hasErrorName(cause, 'CredentialsProviderError'))
     return new SiltError(
       'storage_failed',
       `No AWS credentials were found. Set AWS_PROFILE, or run aws configure. (${messageOf(cause)})`,
@@ -20,6 +20,6 @@ export function awsFailure(subject: string, cause: unknown): SiltError {
   if (messageOf(cause) === 'Region is missing')
     return new SiltError('storage_failed', 'No AWS region is set. Set AWS_REGION.', { cause });
   const name = cause instanceof Error ? cause.name : 'Error';
-  const isRefused = isNamed(cause, 'AccessDenied', 'NoSuchBucket');
+  const isRefused = hasErrorName(cause, 'AccessDenied', 'NoSuchBucket');
   return requestFailure(subject, `${name}: ${messageOf(cause)}`, cause, isRefused);
 }

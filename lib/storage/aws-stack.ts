@@ -1,7 +1,7 @@
 import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
 import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
 import { SiltError } from '../base/errors.ts';
-import { awsFailure, isNamed } from './aws-failure.ts';
+import { awsFailure, hasErrorName } from './aws-failure.ts';
 import { type AwsLocation, clientSettings } from './aws-storage.ts';
 
 export interface DeployedLocation extends AwsLocation {
@@ -17,7 +17,7 @@ export async function stackLocation(stack: string): Promise<DeployedLocation> {
   const { Stacks = [] } = await new CloudFormationClient(clientSettings())
     .send(new DescribeStacksCommand({ StackName: stack }))
     .catch((cause: unknown) => {
-      if (!isNamed(cause, 'ValidationError')) throw awsFailure(`the stack ${stack}`, cause);
+      if (!hasErrorName(cause, 'ValidationError')) throw awsFailure(`the stack ${stack}`, cause);
       throw new SiltError(
         'not_found',
         `There is no stack ${stack} in this account and region. AWS_PROFILE and AWS_REGION choose those.`,

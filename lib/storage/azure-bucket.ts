@@ -9,7 +9,7 @@ import {
   type Bucket,
   type Identity,
   pages,
-  type Part,
+  type UploadPart,
   type Send,
   type Verdict,
   type Watch,
@@ -93,7 +93,7 @@ export class AzureBucket implements Bucket {
 
   async open(
     key: string,
-    { range }: Part,
+    { range }: UploadPart,
     { signal }: Watch,
   ): Promise<{ info: ObjectInfo; body: Readable } | undefined> {
     const blob = await this.#container

@@ -6,7 +6,15 @@ import { toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { messageOf, SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
-import { type Bucket, type Content, type Part, type Send, sizeOf, type Watch, type Write } from './bucket.ts';
+import {
+  type Bucket,
+  type UploadBody,
+  type UploadPart,
+  type Send,
+  sizeOf,
+  type Watch,
+  type Write,
+} from './bucket.ts';
 import type { ObjectInfo, ObjectStore, StoredObject } from './object-store.ts';
 import { NoAnswer, sendRequest } from './requests.ts';
 
@@ -28,7 +36,7 @@ async function joined(chunks: AsyncIterable<Buffer>): Promise<Buffer> {
   return Buffer.concat(await toArray(chunks));
 }
 
-async function fileAt(path: string): Promise<Content> {
+async function fileAt(path: string): Promise<UploadBody> {
   return { path, size: (await stat(path)).size };
 }
 
@@ -126,7 +134,11 @@ export class BucketStore implements ObjectStore {
   }
 
   /** Undefined means that the condition failed. */
-  async #write(key: string, content: Content, expected?: Write['expected']): Promise<ObjectInfo | undefined> {
+  async #write(
+    key: string,
+    content: UploadBody,
+    expected?: Write['expected'],
+  ): Promise<ObjectInfo | undefined> {
     const write = { content, expected, writeId: this.#runtime.uuid() };
     const { answer, isRepeat } = await sendRequest(
       this.#via,
@@ -152,7 +164,7 @@ export class BucketStore implements ObjectStore {
 
   #read<T>(
     key: string,
-    part: Part,
+    part: UploadPart,
     take: (chunks: AsyncIterable<Buffer>, info: ObjectInfo) => Promise<T>,
   ): Promise<T | undefined> {
     return this.#ifThere(key, async (watch) => {

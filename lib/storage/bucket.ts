@@ -17,16 +17,16 @@ export interface Watch {
   progress(): void;
 }
 
-export interface Part {
+export interface UploadPart {
   /** `end` is excluded. */
   range?: { start: number; end: number };
   versionId?: string;
 }
 
-export type Content = { bytes: Uint8Array } | { path: string; size: number };
+export type UploadBody = { bytes: Uint8Array } | { path: string; size: number };
 
 export interface Write {
-  content: Content;
+  content: UploadBody;
   /** The ETag that the object must have, or null where the key must be free. */
   expected?: string | null;
   /** Tells this write from all others. A bucket that calls a failure `unanswered` stores it with the object. */
@@ -47,7 +47,11 @@ export interface Bucket {
   readonly hasOwnTimeouts?: boolean;
 
   head(key: string, watch: Watch): Promise<(ObjectInfo & { writeId?: string }) | undefined>;
-  open(key: string, part: Part, watch: Watch): Promise<{ info: ObjectInfo; body: Readable } | undefined>;
+  open(
+    key: string,
+    part: UploadPart,
+    watch: Watch,
+  ): Promise<{ info: ObjectInfo; body: Readable } | undefined>;
   write(key: string, write: Write, watch: Watch): Promise<Identity>;
   list(prefix: string, startAfter: string | undefined, send: Send): AsyncIterable<ObjectInfo>;
   /** The common prefixes under `prefix`, each whole and ending in `/`. */
@@ -58,7 +62,7 @@ export interface Bucket {
   delete(keys: readonly string[], watch: Watch): Promise<unknown>;
 }
 
-export function sizeOf(content: Content): number {
+export function sizeOf(content: UploadBody): number {
   return 'bytes' in content ? content.bytes.length : content.size;
 }
 

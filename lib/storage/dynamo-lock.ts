@@ -6,7 +6,7 @@ import {
   QueryCommand,
 } from '@aws-sdk/client-dynamodb';
 import type { Runtime } from '../base/runtime.ts';
-import { awsFailure, isNamed } from './aws-failure.ts';
+import { awsFailure, hasErrorName } from './aws-failure.ts';
 import type { Claim, CommitLock } from './commit-lock.ts';
 
 const KEEP_COMPLETE_SECONDS = 24 * 60 * 60;
@@ -56,7 +56,7 @@ export class DynamoLock implements CommitLock {
       await this.#client.send(command);
       return claim;
     } catch (error) {
-      const standing = isNamed(error, 'ConditionalCheckFailedException')
+      const standing = hasErrorName(error, 'ConditionalCheckFailedException')
         ? (error as ConditionalCheckFailedException).Item
         : undefined;
       return standing ? claimOf(standing) : this.#fail(error);

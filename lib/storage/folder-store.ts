@@ -11,7 +11,7 @@ import { swapFile } from './folder-swap.ts';
 import type { ObjectInfo, ObjectStore, StoredObject } from './object-store.ts';
 
 /** Our own half-written files and locks, which no listing shows. */
-export function isUnfinished(name: string): boolean {
+export function isTemporaryName(name: string): boolean {
   return /^\..*\.(tmp|lock)$/.test(name);
 }
 
@@ -147,7 +147,7 @@ export class FolderStore implements ObjectStore {
     const entries = (await unlessAbsent(readdir(this.url(prefix), { withFileTypes: true }))) ?? [];
     const names: string[] = [];
     for (const entry of entries) {
-      if (isUnfinished(entry.name)) continue;
+      if (isTemporaryName(entry.name)) continue;
       const target = entry.isSymbolicLink() ? await unlessAbsent(stat(this.url(prefix + entry.name))) : entry;
       names.push(target?.isDirectory() ? `${entry.name}/` : entry.name);
     }

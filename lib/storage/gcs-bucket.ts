@@ -11,10 +11,10 @@ import { messageOf, SiltError } from '../base/errors.ts';
 import { MIB } from '../base/limits.ts';
 import {
   type Bucket,
-  type Content,
+  type UploadBody,
   type Identity,
   pages,
-  type Part,
+  type UploadPart,
   type Send,
   sizeOf,
   type Verdict,
@@ -63,7 +63,7 @@ function infoOf({ name = '', size, timeCreated = '', generation }: FileMetadata)
   };
 }
 
-async function* chunksOf(content: Content, watch: Watch): AsyncGenerator<Uint8Array> {
+async function* chunksOf(content: UploadBody, watch: Watch): AsyncGenerator<Uint8Array> {
   if ('path' in content) {
     for await (const chunk of createReadStream(content.path) as AsyncIterable<Buffer>) {
       watch.progress();
@@ -120,7 +120,11 @@ export class GcsBucket implements Bucket {
     return { ...infoOf(metadata), writeId: metadata.metadata?.siltwrite?.toString() };
   }
 
-  async open(key: string, { range }: Part, watch: Watch): Promise<{ info: ObjectInfo; body: Readable }> {
+  async open(
+    key: string,
+    { range }: UploadPart,
+    watch: Watch,
+  ): Promise<{ info: ObjectInfo; body: Readable }> {
     // The stored bytes, also of an object with Content-Encoding: gzip, since sizes and ranges are theirs.
     const body = this.#bucket.file(key).createReadStream({
       ...(range && { start: range.start, end: range.end - 1 }),

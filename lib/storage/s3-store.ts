@@ -18,12 +18,12 @@ import { Upload } from '@aws-sdk/lib-storage';
 import { SiltError } from '../base/errors.ts';
 import { MIB } from '../base/limits.ts';
 import { type Runtime, systemRuntime } from '../base/runtime.ts';
-import { awsFailure, isNamed, statusOf } from './aws-failure.ts';
+import { awsFailure, hasErrorName, httpStatusOf } from './aws-failure.ts';
 import {
   type Bucket,
   type Identity,
   pages,
-  type Part,
+  type UploadPart,
   type Send,
   type Verdict,
   type Write,
@@ -78,9 +78,9 @@ class S3Bucket implements Bucket {
   }
 
   verdictOf(error: unknown): Verdict {
-    const status = statusOf(error);
+    const status = httpStatusOf(error);
     // A missing bucket is a 404 too, and must not pass for an empty one.
-    if (status === 404 && !isNamed(error, 'NoSuchBucket', 'NoSuchUpload')) return 'absent';
+    if (status === 404 && !hasErrorName(error, 'NoSuchBucket', 'NoSuchUpload')) return 'absent';
     // A 409 says that nobody has won yet, so the write starts again.
     return status === 409 ? 'busy' : status === 412 ? 'unmet' : 'failed';
   }
@@ -89,7 +89,7 @@ class S3Bucket implements Bucket {
     return infoOf(key, await this.#client.send(new HeadObjectCommand(this.#at(key))));
   }
 
-  async open(key: string, { range, versionId }: Part): Promise<{ info: ObjectInfo; body: Readable }> {
+  async open(key: string, { range, versionId }: UploadPart): Promise<{ info: ObjectInfo; body: Readable }> {
     const Range = range && `bytes=${range.start}-${range.end - 1}`;
     const output = await this.#client.send(
       new GetObjectCommand({ ...this.#at(key), VersionId: versionId, Range }),

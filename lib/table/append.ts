@@ -5,7 +5,7 @@ import type { StagedFile } from './write.ts';
 export type WriteMode = 'append' | 'overwrite';
 
 /** Adds `files` to the table's rows, or puts them in their place. */
-export function writing(definition: Definition, files: StagedFile[], mode: WriteMode): Change {
+export function writeChange(definition: Definition, files: StagedFile[], mode: WriteMode): Change {
   return {
     operation: 'WRITE',
     parameters: {

@@ -12,7 +12,7 @@ import type { Snapshot } from '../log/snapshot.ts';
 import { field, findField, struct, type StructField, type StructType } from '../protocol/schema.ts';
 import { erasOf, inTypesOf } from './feed-eras.ts';
 import { whyGone } from './kept-versions.ts';
-import { noRows, type Scan, scan, totalOf, type Wanted } from './scan.ts';
+import { noRows, type Scan, scan, totalOf, type ScanOptions } from './scan.ts';
 import { ANY_ROW } from './skipping.ts';
 import { snapshotAt, type Table } from './table.ts';
 
@@ -31,7 +31,7 @@ export interface Changes {
   /** A table of the files to read, each with its `entry` in `commits`. Absent where there is no commit. */
   files: string | undefined;
   /** `among` is a condition on `files`. */
-  scan(wanted: Wanted, among?: string): Promise<Scan>;
+  scan(wanted: ScanOptions, among?: string): Promise<Scan>;
 }
 
 function refuse({ name }: Table, why: string): SiltError {

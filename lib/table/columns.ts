@@ -17,13 +17,13 @@ import { withOldHeader, withoutHeader, withoutHeadersOf } from './old-headers.ts
 import type { Table } from './table.ts';
 
 /** Last, unless it says otherwise. */
-export type Position = { first: true } | { after: string } | undefined;
+export type ColumnPosition = { first: true } | { after: string } | undefined;
 
 export interface NewColumn {
   /** Ends in its own name. */
   path: string[];
   column: StructField;
-  position: Position;
+  position: ColumnPosition;
 }
 
 function reshaped({ runtime }: Table, definition: Definition, schema: StructType): Definition {
@@ -37,7 +37,7 @@ export function mapped(definition: Definition): Definition {
   return withFieldIds(withProperties(definition, { [MAPPING_MODE]: 'name' }));
 }
 
-function placed(fields: StructField[], column: StructField, position: Position): StructField[] {
+function placed(fields: StructField[], column: StructField, position: ColumnPosition): StructField[] {
   if (!position) return [...fields, column];
   const before = 'after' in position && present(fieldsAlong(struct(fields), [position.after])[0]);
   return fields.toSpliced(before ? fields.indexOf(before) + 1 : 0, 0, column);
@@ -71,7 +71,7 @@ export function moveColumn(
   table: Table,
   definition: Definition,
   path: string[],
-  position: Position,
+  position: ColumnPosition,
 ): Definition {
   const column = present(fieldsAlong(definition.schema, path).at(-1));
   const moved = (fields: StructField[]): StructField[] =>

@@ -19,7 +19,7 @@ export interface Dependent {
   after?: number;
 }
 
-export interface Hint extends Dependent {
+export interface DependentHint extends Dependent {
   key: string;
   modifiedMs: number;
 }
@@ -32,7 +32,7 @@ export function addDependent({ log }: Table, dependent: Dependent): Promise<void
 export async function dependentHints(
   { log: { store } }: Table,
   kinds: Dependent['kind'][] = ['clone', 'deep clone'],
-): Promise<Hint[]> {
+): Promise<DependentHint[]> {
   const hints = await inParallel(await toArray(store.list(FOLDER)), async ({ key, modifiedMs }) => {
     const stored = await store.get(key);
     const remedy = 'It names a table that depends on this one; delete it if there is none.';

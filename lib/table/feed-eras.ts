@@ -6,7 +6,7 @@ import type { Commit } from '../log/delta-log.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { physical } from '../protocol/column-mapping.ts';
 import type { Definition } from '../protocol/features.ts';
-import { partsOf, withPart } from '../protocol/field-paths.ts';
+import { childFields, withPart } from '../protocol/field-paths.ts';
 import { firstVersion } from '../protocol/properties.ts';
 import { readsAs, widens } from '../protocol/read-compatibility.ts';
 import {
@@ -36,8 +36,8 @@ function isPlain(type: DataType): type is PrimitiveType {
 /** `type`, whose physical twin is `twin`, with the plain types that `earlier` has in their places. */
 function withTypesOf(type: DataType, twin: DataType, earlier: DataType): DataType {
   if (isPlain(type)) return isPlain(earlier) && !widens(earlier, type) ? earlier : type;
-  const [twins, olds] = [partsOf(twin), struct(partsOf(earlier))];
-  return partsOf(type).reduce<DataType>((whole, part, index) => {
+  const [twins, olds] = [childFields(twin), struct(childFields(earlier))];
+  return childFields(type).reduce<DataType>((whole, part, index) => {
     const stored = present(twins[index]);
     const old = findField(olds, stored.name);
     return old
@@ -80,8 +80,8 @@ export async function erasOf(
 
 function dropsColumn(earlier: Definition, later: Definition): boolean {
   const lacks = (from: DataType, to: DataType): boolean =>
-    partsOf(from).some(({ name, type }) => {
-      const kept = findField(struct(partsOf(to)), name);
+    childFields(from).some(({ name, type }) => {
+      const kept = findField(struct(childFields(to)), name);
       return !kept || lacks(type, kept.type);
     });
   return lacks(physical(earlier).schema, physical(later).schema);

@@ -19,7 +19,7 @@ const READ_OPTIONS = 'hive_partitioning = false, can_have_nan = true';
 const MAX_LAYOUTS_FOR_JOIN = 32;
 
 /** Files that one reader can read. Their columns are `s0`, `s1`… */
-export interface Layout {
+export interface ReadLayout {
   files: Chosen;
   columns: Column[];
   nameInFile: NameInFile;
@@ -28,7 +28,7 @@ export interface Layout {
 }
 
 /** With the schema stated, DuckDB matches each file by name and widens its types, but plans for one row whatever it is told. */
-function statedLayout(files: Chosen, stored: StructField[]): Layout {
+function statedLayout(files: Chosen, stored: StructField[]): ReadLayout {
   const schema = stored.map(
     ({ name, type }, index) =>
       `${literal(name)}: {name: 's${index}', type: ${literal(sqlOf(type))}, default_value: NULL}`,
@@ -59,7 +59,7 @@ async function columnsOfOnly(session: Session, snapshot: Snapshot, files: Chosen
 }
 
 /** Files whose footers all give these columns. */
-function ownLayout(files: Chosen, columns: Column[], nameInFile: NameInFile): Layout {
+function ownLayout(files: Chosen, columns: Column[], nameInFile: NameInFile): ReadLayout {
   const estimate = files.count > 1 ? `explicit_cardinality = ${Math.max(1, Math.round(files.rows))}, ` : '';
   const aliases = columns.map((_, index) => `s${index}`).join(', ');
   return {
@@ -76,7 +76,7 @@ async function footerLayouts(
   snapshot: Snapshot,
   files: Chosen,
   atMost = Number.POSITIVE_INFINITY,
-): Promise<Layout[]> {
+): Promise<ReadLayout[]> {
   const paths = await localPaths(session, snapshot, files, []);
   const table = session.newName('layouts');
   const found = await session.rows<{
@@ -100,7 +100,7 @@ async function footerLayouts(
       'damaged_table',
       `The footers of some data files of ${snapshot.name} cannot be read.`,
     );
-  const layouts: Layout[] = [];
+  const layouts: ReadLayout[] = [];
   for (const { layout, path, ids, count } of found) {
     const isById = mappingMode(snapshot) === 'id';
     if (isById && Object.keys(ids).length === 0) {
@@ -127,7 +127,7 @@ export async function layoutsOf(
   files: Chosen,
   stored: StructField[],
   isJoined = false,
-): Promise<Layout[]> {
+): Promise<ReadLayout[]> {
   // DuckDB refuses a stated struct that shares no field with a file's, as it may once fields were dropped.
   const mayShareNoField = hasDroppedFields(snapshot) && stored.some(({ type }) => allFields(type).length > 0);
   if (

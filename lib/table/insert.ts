@@ -9,7 +9,7 @@ import { assertStorable, sqlOf } from '../values/sql-types.ts';
 import { assertWritable, type Definition } from '../protocol/features.ts';
 import { findField, sameName, type StructType } from '../protocol/schema.ts';
 import { ROW_NUMBER } from './rules.ts';
-import { type Staged, stageFiles } from './write.ts';
+import { type StagedFiles, stageFiles } from './write.ts';
 
 /** A query's rows, and roughly how many bytes it reads to make them. */
 export interface QueryRows extends Relation {
@@ -69,7 +69,7 @@ export async function stageQuery(
   definition: Definition,
   rows: QueryRows,
   targets: readonly string[],
-): Promise<Staged> {
+): Promise<StagedFiles> {
   assertWritable(name, definition);
   assertTargets(name, definition.schema, rows, targets);
   for (const [index, { type }] of rows.columns.entries()) assertStorable(targets[index] ?? '', type);

@@ -7,10 +7,10 @@ import { listCommits } from '../log/history.ts';
 import { horizonOf } from '../log/horizon.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { fieldId } from '../protocol/column-mapping.ts';
-import { partsOf } from '../protocol/field-paths.ts';
+import { childFields } from '../protocol/field-paths.ts';
 import { commitName, LOG_FOLDER } from '../protocol/log-files.ts';
 import type { DataType, StructType } from '../protocol/schema.ts';
-import { noRows, type Scan, scan, type Wanted } from './scan.ts';
+import { noRows, type Scan, scan, type ScanOptions } from './scan.ts';
 import type { Table } from './table.ts';
 import type { Commit } from '../log/delta-log.ts';
 
@@ -18,7 +18,7 @@ const MAX_COMMITS = 1000;
 /** Operations that only take rows out. An unload is not one: what it takes back was never meant to be there. */
 const TRIMS = ['DELETE', 'TRUNCATE', 'PURGE'];
 
-export interface News {
+export interface NewCommits {
   /** The last version that it covers. More follow if that is not the newest. */
   to: number;
   /** The commits that add rows. With none, only files moved or properties changed. */
@@ -40,8 +40,8 @@ export function onlyGrew(from: DataType, to: DataType): boolean {
   if (typeof from === 'string' || typeof to === 'string') return from === to;
   return (
     from.type === to.type &&
-    partsOf(from).every((part) => {
-      const kept = partsOf(to).find(({ name }) => name === part.name);
+    childFields(from).every((part) => {
+      const kept = childFields(to).find(({ name }) => name === part.name);
       return (
         kept !== undefined &&
         fieldId(kept) === (fieldId(part) ?? fieldId(kept)) &&
@@ -52,14 +52,14 @@ export function onlyGrew(from: DataType, to: DataType): boolean {
 }
 
 /** The next commits after `position`, up to about `maxBytes` of new files. */
-export async function newsOf(
+export async function newCommitsOf(
   table: Table,
   latest: Snapshot,
   position: number,
   { maxBytes, skipsTrims }: { maxBytes: number; skipsTrims?: boolean },
-): Promise<News | Break> {
+): Promise<NewCommits | Break> {
   const { name, log } = table;
-  const news: News = { to: position, appends: [], hasTrim: false, hasNewColumns: false };
+  const news: NewCommits = { to: position, appends: [], hasTrim: false, hasNewColumns: false };
   if (position > latest.version) return { cause: `${name} has gone back to version ${latest.version}` };
   const cleaned = { cause: `the history of ${name} after version ${position} was cleaned away` };
   const last = Math.min(latest.version, position + MAX_COMMITS);
@@ -111,7 +111,7 @@ export async function appendedRows(
   session: Session,
   snapshot: Snapshot,
   appends: readonly Commit[],
-  wanted: Wanted,
+  wanted: ScanOptions,
 ): Promise<Scan> {
   if (appends.length === 0) return noRows(snapshot);
   session.reach(snapshot.store);

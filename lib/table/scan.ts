@@ -10,7 +10,7 @@ import { sqlOf, toSqlType } from '../values/sql-types.ts';
 import { fromStored } from '../values/stored-values.ts';
 import { chooseFiles, type Chosen, type KnownFile, knownFiles } from './chosen-files.ts';
 import { asFiles } from './file-actions.ts';
-import { type Layout, layoutsOf } from './file-layouts.ts';
+import { type ReadLayout, layoutsOf } from './file-layouts.ts';
 import type { QueryRows } from './insert.ts';
 import { localPaths } from './local-paths.ts';
 import { loadMasks } from './row-masks.ts';
@@ -35,7 +35,7 @@ export function totalOf(scans: readonly Scan[]): ScanCounts {
   };
 }
 
-export interface Wanted {
+export interface ScanOptions {
   filter: Filter;
   /** The others are null. By default all are read. */
   columns?: readonly string[];
@@ -82,7 +82,7 @@ function selectList(
 async function rowConditions(
   session: Session,
   snapshot: Snapshot,
-  { files: { lists, names } }: Layout,
+  { files: { lists, names } }: ReadLayout,
 ): Promise<string[]> {
   const conditions: string[] = [];
   const hasAny = async (list: string): Promise<boolean> =>
@@ -101,7 +101,7 @@ async function layoutRows(
   session: Session,
   snapshot: Snapshot,
   outputs: Output[],
-  layout: Layout,
+  layout: ReadLayout,
 ): Promise<string> {
   const { files, columns, nameInFile } = layout;
   const read: string[] = [];
@@ -141,7 +141,7 @@ async function chosenFor(
   session: Session,
   snapshot: Snapshot,
   files: string | readonly KnownFile[],
-  wanted: Wanted,
+  wanted: ScanOptions,
   outputs: Output[],
 ): Promise<Chosen> {
   const partitions = outputs.flatMap(({ twin, source }, index) =>
@@ -167,7 +167,7 @@ export async function scan(
   session: Session,
   snapshot: Snapshot,
   files: string | readonly KnownFile[],
-  wanted: Wanted = { filter: ANY_ROW },
+  wanted: ScanOptions = { filter: ANY_ROW },
 ): Promise<Scan> {
   const outputs = outputsOf(snapshot, wanted.columns);
   const chosen = await chosenFor(session, snapshot, files, wanted, outputs);

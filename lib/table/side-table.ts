@@ -5,7 +5,7 @@ import type { Relation } from '../engine/types.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Action } from '../protocol/actions.ts';
 import type { Definition } from '../protocol/features.ts';
-import { partsOf, withPart } from '../protocol/field-paths.ts';
+import { childFields, withPart } from '../protocol/field-paths.ts';
 import {
   assertValidSchema,
   type DataType,
@@ -16,7 +16,7 @@ import {
   type StructType,
 } from '../protocol/schema.ts';
 import { toDeltaType, toSqlType } from '../values/sql-types.ts';
-import { writing } from './append.ts';
+import { writeChange } from './append.ts';
 import { creation } from './create.ts';
 import { newDefinition, withSchema } from './definition.ts';
 import { stageQuery } from './insert.ts';
@@ -66,8 +66,8 @@ export function schemaFor({ columns }: Relation): StructType {
 /** `schema` for the table of `base`. A column that stays keeps its comment, and its place in the files. */
 export function reshaped({ runtime, limits }: Table, base: Definition, schema: StructType): Definition {
   const carried = (type: DataType, old: DataType): DataType =>
-    partsOf(type).reduce((whole, part) => {
-      const earlier = findField(struct(partsOf(old)), part.name);
+    childFields(type).reduce((whole, part) => {
+      const earlier = findField(struct(childFields(old)), part.name);
       return earlier && onlyGrew(withoutIds(earlier.type), part.type)
         ? withPart(whole, part.name, { ...earlier, name: part.name, type: carried(part.type, earlier.type) })
         : whole;
@@ -104,7 +104,7 @@ export async function writeSide(
     );
     if (files.length === 0 && !(replaces && live(latest))) return nothing;
     const change = base
-      ? writing(definition, files, replaces ? 'overwrite' : 'append')
+      ? writeChange(definition, files, replaces ? 'overwrite' : 'append')
       : creation(latest, definition, files);
     return commit(session, { ...change, actions: [...(change.actions ?? []), ...actions] });
   });

@@ -30,7 +30,7 @@ export interface Written {
 }
 
 /** Undefined means that the change lost to a conflict. `rows` counts the new rows, if not all of its files hold such. */
-export type Commit = (session: Session, change: Change, rows?: number) => Promise<Written | undefined>;
+export type CommitChange = (session: Session, change: Change, rows?: number) => Promise<Written | undefined>;
 
 export function commitTimeout({ name, limits }: Table, contention?: Contention): SiltError {
   const remedy = contention?.hasLostToAppends ? ` ${isolationAdvice(name)}` : '';
@@ -59,7 +59,7 @@ function earlierAnswer(table: Table, receipt: ReadReceipt, requestSha256: string
   );
 }
 
-type Attempt = (base: Snapshot | undefined, commit: Commit) => Promise<Written | undefined>;
+type Attempt = (base: Snapshot | undefined, commit: CommitChange) => Promise<Written | undefined>;
 type TransactOptions = WriteOptions & { isBlind?: boolean };
 
 /** Runs `attempt` on the newest version until its change is committed, or it answers with no change.
@@ -101,7 +101,7 @@ async function contend(
         tableId,
       };
     let isCommitted = false;
-    const commit: Commit = async (session, planned, rows) => {
+    const commit: CommitChange = async (session, planned, rows) => {
       deadlineMs ??= runtime.now() + limits.commitTimeMs;
       const answerOf = ({ files = [], metrics }: Change): Omit<Written, 'version'> => ({
         rows: rows ?? sum(files.map((file) => file.rows)),

@@ -32,14 +32,14 @@ export interface StagedFile extends Pick<Add, 'partitionValues' | 'size' | 'stat
   rows: number;
 }
 
-export interface Staged {
+export interface StagedFiles {
   files: StagedFile[];
   /** The table after them: an identity column has moved on. */
   definition: Definition;
 }
 
 /** For rows that have no partition column. SQL over the stored columns: which file a row goes to, and where in it. */
-export interface Layout {
+export interface WriteLayout {
   file: string;
   order?: string;
 }
@@ -152,7 +152,7 @@ export async function stageFiles(
   definition: Definition,
   input: InputRows,
   inputBytes: number,
-): Promise<Staged> {
+): Promise<StagedFiles> {
   const files = await writeFiles(session, definition, checkedRows(definition, input), inputBytes, {
     omitted: input.omitted,
   });
@@ -160,7 +160,7 @@ export async function stageFiles(
 }
 
 interface WriteHints extends Partial<Pick<InputRows, 'omitted'>> {
-  layout?: Layout;
+  layout?: WriteLayout;
   /** To keep the order of rows that come out of a join, DuckDB would write on one core. */
   mayReorder?: boolean;
 }

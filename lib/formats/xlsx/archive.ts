@@ -21,13 +21,13 @@ export interface XmlHandlers {
   close?(name: string): void;
 }
 
-export function damaged(why: string, cause?: unknown): SiltError {
+export function damagedWorkbook(why: string, cause?: unknown): SiltError {
   return badFile(`The workbook is cut off or damaged (${why}). Save it as .xlsx and send it again.`, cause);
 }
 
 function blameFile(error: unknown): never {
   if (error instanceof SiltError || (error instanceof Error && 'syscall' in error)) throw error;
-  throw damaged(messageOf(error), error);
+  throw damagedWorkbook(messageOf(error), error);
 }
 
 /** Refuses what is far larger unpacked than packed, once it is large enough to matter. */
@@ -69,7 +69,7 @@ export class Archive {
   /** Yields after each chunk, so that the caller can take what the handlers gathered, or stop. */
   async *stream(part: string, handlers: XmlHandlers): AsyncGenerator<void> {
     const entry = this.#parts.get(part.toLowerCase());
-    if (!entry) throw damaged(`it lacks ${part}`);
+    if (!entry) throw damagedWorkbook(`it lacks ${part}`);
     const parser = new SaxesParser({ position: false, xmlns: false });
     parser.on('opentag', ({ name, attributes }) => handlers.open?.(localName(name), attributes));
     parser.on('text', (text) => handlers.text?.(text));
@@ -84,7 +84,7 @@ export class Archive {
         parser.write(decoder.decode(chunk as Buffer, { stream: true }));
         yield;
       }
-      if (checksum !== entry.crc32) throw damaged(`the checksum of ${part} is wrong`);
+      if (checksum !== entry.crc32) throw damagedWorkbook(`the checksum of ${part} is wrong`);
       parser.close();
     } catch (error) {
       blameFile(error);

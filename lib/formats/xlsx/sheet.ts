@@ -2,7 +2,7 @@
 import { shown } from '../../base/errors.ts';
 import { formatBytes, limitExceeded, type Limits } from '../../base/limits.ts';
 import { setting } from '../source.ts';
-import { type Archive, type Attributes, damaged, type XmlHandlers } from './archive.ts';
+import { type Archive, type Attributes, damagedWorkbook, type XmlHandlers } from './archive.ts';
 import { timeText } from './dates.ts';
 import { RichText, type Sheet, unescaped, type Workbook } from './workbook.ts';
 
@@ -58,7 +58,8 @@ class RowReader implements XmlHandlers {
   open(name: string, attributes: Attributes): void {
     if (name === 'c') {
       const column = attributes.r ? columnOf(attributes.r) : this.#column + 1;
-      if (column <= this.#column) throw damaged(`the cells of row ${this.#row.number} are out of order`);
+      if (column <= this.#column)
+        throw damagedWorkbook(`the cells of row ${this.#row.number} are out of order`);
       [this.#column, this.#cell, this.#value, this.#hasFormula] = [column, attributes, undefined, false];
     } else if (name === 'v') {
       [this.#isInValue, this.#value] = [true, ''];
@@ -116,7 +117,8 @@ class RowReader implements XmlHandlers {
       return { column, text, fault };
     }
     const shared = type === 's' ? this.#book.strings[Number(text)] : undefined;
-    if (shared === undefined) throw damaged(`cell ${cellName(column, this.#row.number)} cannot be read`);
+    if (shared === undefined)
+      throw damagedWorkbook(`cell ${cellName(column, this.#row.number)} cannot be read`);
     return { column, text: shared, isText: true };
   }
 

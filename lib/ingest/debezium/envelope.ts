@@ -13,7 +13,7 @@ const LATEST_MS = 8.64e15;
 const [SCHEMA_KEY, PAYLOAD_KEY] = ['{"schema":', ',"payload":'];
 
 /** What tells one of the source's logs from another. See `Sighting` in source-logs.ts. */
-export interface Origin {
+export interface LogIdentity {
   /** The connector's name and the source's database. */
   database: string;
   /** Its place can be compared with those of other rows' changes. */
@@ -37,7 +37,7 @@ export interface Envelope {
   /** Of the first transaction after a PostgreSQL snapshot, which may have written before that was taken. */
   isOpening: boolean;
   /** Undefined for a source whose changes are ordered by their times. */
-  origin?: Origin;
+  origin?: LogIdentity;
   /** When Debezium read it. */
   readMs?: number;
   /** By column, where it has its schema. */
@@ -104,7 +104,7 @@ function millisOf(timed: Json): number | undefined {
   return ms > 0 && ms < LATEST_MS ? ms : undefined;
 }
 
-function originOf(op: Op, source: Json, envelope: Json, place: bigint[]): Origin | undefined {
+function originOf(op: Op, source: Json, envelope: Json, place: bigint[]): LogIdentity | undefined {
   if (!PLACE_FIELDS.some((name) => name in source)) return undefined;
   const [madeMs, readMs] = [millisOf(source), millisOf(envelope)];
   const server = textOf(source.server_id);

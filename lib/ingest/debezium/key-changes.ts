@@ -7,8 +7,8 @@ import type { Editing } from '../../table/rows/piece.ts';
 import type { Filter } from '../../table/skipping.ts';
 import { snapshotAt } from '../../table/table.ts';
 import { sqlOf } from '../../values/sql-types.ts';
-import { readsAs } from '../widen.ts';
-import { linkAt, type Patchy, type Versions } from './versions.ts';
+import { onlyAddsFields } from '../widen.ts';
+import { linkAt, type SparseColumn, type Versions } from './versions.ts';
 
 /** Where the delete was committed first, its row is in the version that its marker names. */
 export async function addDeleted(editing: Editing, versions: Versions, markers: string): Promise<void> {
@@ -26,7 +26,7 @@ export async function addDeleted(editing: Editing, versions: Versions, markers: 
     }));
     try {
       const earlier = await snapshotAt(table, base, { version });
-      if (!readsAs(earlier.schema, edit.definition.schema)) continue;
+      if (!onlyAddsFields(earlier.schema, edit.definition.schema)) continue;
       const reading = { ...edit, rewrite: undefined, filter: { op: 'and' as const, filters } };
       await versions.addRows(
         { ...editing, base: earlier, edit: reading },
@@ -40,7 +40,7 @@ export async function addDeleted(editing: Editing, versions: Versions, markers: 
   await versions.addDeletes(`FROM ${wanted}`);
 }
 
-export async function followLinks(session: Session, versions: Versions, column: Patchy): Promise<void> {
+export async function followLinks(session: Session, versions: Versions, column: SparseColumn): Promise<void> {
   const { table } = versions;
   const [name, sentAt] = [literal(column.name), versions.sentAt(column)];
   // A key may change several times.

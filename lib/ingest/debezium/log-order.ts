@@ -20,7 +20,7 @@ import {
   prefixOf,
   type Sighting,
   type SourceLog,
-  type Verdict,
+  type LogVerdict,
 } from './source-logs.ts';
 import { POSITION_DIGITS, type SourceLogs, storedLogs } from './stored-logs.ts';
 import type { Versions } from './versions.ts';
@@ -74,7 +74,7 @@ export async function orderByLog(
   if (rows.length > 0 && all.size === 0 && sourceTable !== '*')
     all.set('', await logOfRows(session, table, base));
 
-  const place = (row: Record<string, unknown>): Verdict => {
+  const place = (row: Record<string, unknown>): LogVerdict => {
     for (const name of Object.keys(row)) row[name] ??= undefined;
     // The parts of one table may lie in several databases, each with a log of its own.
     const database = sourceTable === '*' ? String(row.database) : '';

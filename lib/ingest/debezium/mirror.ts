@@ -6,7 +6,7 @@ import type { Session } from '../../engine/session.ts';
 import { badFile } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { columnName, findField, type StructField } from '../../protocol/schema.ts';
-import { writing } from '../../table/append.ts';
+import { writeChange } from '../../table/append.ts';
 import { amended, type Change } from '../../table/change.ts';
 import { withProperties } from '../../table/definition.ts';
 import { explained } from '../../table/insert.ts';
@@ -18,7 +18,7 @@ import { ANY_ROW } from '../../table/skipping.ts';
 import type { Table } from '../../table/table.ts';
 import { orderAction } from '../ordering.ts';
 import type { Mirror } from '../settings.ts';
-import type { Written } from '../stage.ts';
+import type { StagedRows } from '../stage.ts';
 import { spelled } from '../upsert.ts';
 import { afterStaging } from './definition.ts';
 import { addDeleted, followLinks } from './key-changes.ts';
@@ -87,7 +87,7 @@ export async function mirrorChange(
   session: Session,
   table: Table,
   base: Snapshot,
-  written: Omit<Written, 'loaded'>,
+  written: Omit<StagedRows, 'loaded'>,
   mirror: Mirror,
 ): Promise<Change> {
   const { files, rewrite } = written;
@@ -100,7 +100,7 @@ export async function mirrorChange(
     mirror.key.every(
       (name) => findField(definition.schema, name) ?? findField(definition.schema, columnName(name, 0)),
     );
-  if (files.length === 0) return { ...writing(definition, [], 'append'), actions };
+  if (files.length === 0) return { ...writeChange(definition, [], 'append'), actions };
   // Until a row has come, there may be nothing but truncates.
   const keys = hasKey ? spelled(definition.schema, mirror.key) : [POSITION_COLUMN];
 

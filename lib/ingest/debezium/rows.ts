@@ -4,10 +4,10 @@ import { shown, SiltError } from '../../base/errors.ts';
 import { merge, NumberTrait, type Observed, observedOfType } from '../../formats/observed.ts';
 import { badFile, setting } from '../../formats/source.ts';
 import { columnName, type StructField } from '../../protocol/schema.ts';
-import type { Mirror, Settings } from '../settings.ts';
+import type { Mirror, IngestSettings } from '../settings.ts';
 import { type Envelope, type Op, positionOf } from './envelope.ts';
 import { decoderFor, suspectedType } from './schemaless.ts';
-import { decoded, type Decoder, isObject, type Json } from './values.ts';
+import { decodedValue, type Decoder, isObject, type Json } from './values.ts';
 
 /**
  * Where in the source's log a row was last changed. If that change did not send every value, a space and a JSON
@@ -42,7 +42,7 @@ export class RowMaker {
   readonly untyped = new Set<string>();
   readonly #tableName: string;
   readonly #fields: Map<string, StructField>;
-  readonly #settings: Settings;
+  readonly #settings: IngestSettings;
   readonly #mirror: Mirror;
   readonly #keys: string[];
   readonly #names = new Map<string, string>();
@@ -52,7 +52,7 @@ export class RowMaker {
   #count = 0;
 
   /** `fields` are the table's columns that have a type. */
-  constructor(tableName: string, fields: StructField[], settings: Settings, mirror: Mirror) {
+  constructor(tableName: string, fields: StructField[], settings: IngestSettings, mirror: Mirror) {
     this.#tableName = tableName;
     this.#fields = new Map(fields.map((known) => [known.name.toLowerCase(), known]));
     this.#settings = settings;
@@ -152,7 +152,7 @@ export class RowMaker {
       const value = isUnsent(sent) ? null : sent;
       if (value !== sent) unsent.push(this.#nameOf(key));
       try {
-        return `${JSON.stringify(key)}:${stringify(decoded(this.#decoder(envelope, key, value !== null), value))}`;
+        return `${JSON.stringify(key)}:${stringify(decodedValue(this.#decoder(envelope, key, value !== null), value))}`;
       } catch (error) {
         throw error instanceof SiltError
           ? new SiltError(error.code, `in column ${shown(key)}, ${error.message}`)

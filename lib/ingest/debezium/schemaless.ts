@@ -20,7 +20,7 @@ import {
   variableDecimalFrom,
 } from './values.ts';
 
-export interface Column {
+export interface SchemalessColumn {
   name: string;
   /** What `silt.ingest.sentAs` says of it. */
   sentAs?: string;
@@ -35,7 +35,7 @@ function isUnit(sentAs: string | undefined): sentAs is TimeUnit {
   return sentAs !== undefined && sentAs in NANOS;
 }
 
-function timestampFrom(value: unknown, { name, sentAs, connector }: Column): unknown {
+function timestampFrom(value: unknown, { name, sentAs, connector }: SchemalessColumn): unknown {
   const count = integerOf(value);
   if (count === undefined) return value;
   if (isUnit(sentAs)) return timestampOf(value, NANOS[sentAs]);
@@ -50,7 +50,7 @@ function timestampFrom(value: unknown, { name, sentAs, connector }: Column): unk
   );
 }
 
-function numberFrom(value: unknown, type: DataType, { name, sentAs }: Column): unknown {
+function numberFrom(value: unknown, type: DataType, { name, sentAs }: SchemalessColumn): unknown {
   if (isObject(value)) return variableDecimalFrom(value);
   if (!isBase64(value) || sentAs === 'text') return value;
   const scale = decimalOf(type)?.scale;
@@ -64,7 +64,7 @@ function numberFrom(value: unknown, type: DataType, { name, sentAs }: Column): u
 }
 
 /** For a column that the table has. */
-export function decoderFor(type: DataType, column: Column): Decoder {
+export function decoderFor(type: DataType, column: SchemalessColumn): Decoder {
   if (typeof type !== 'string') {
     if (type.type === 'array') return listDecoder(decoderFor(type.elementType, column));
     return objectDecoder((key) => {

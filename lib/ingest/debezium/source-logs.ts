@@ -46,7 +46,7 @@ export interface SourceLog {
 /** `silt.ingest.newLog`: when a new log began, or that only positions count. */
 export type NewLog = number | 'never' | undefined;
 
-export interface Verdict {
+export interface LogVerdict {
   log: SourceLog;
   /** It may be in a later or an earlier log than that one. */
   doubt?: 'later' | 'earlier';
@@ -138,18 +138,18 @@ function indexByTime(logs: readonly SourceLog[], { digits, madeMs, readMs }: Sig
 }
 
 /** Finds an envelope's log among `logs`, which are in order, and brings them up to date unless it is in doubt. */
-export function placeInLog(logs: SourceLog[], sighting: Sighting, newLog: NewLog): Verdict {
+export function placeInLog(logs: SourceLog[], sighting: Sighting, newLog: NewLog): LogVerdict {
   const { digits, madeMs } = sighting;
   if (logs.length === 0) logs.push(emptyLog(0, madeMs ?? 0));
   const at = (index: number): SourceLog => present(logs.at(index));
   let index = indexByTime(logs, sighting);
   if (digits === undefined || madeMs === undefined) return { log: at(index) };
   const seen = { ...sighting, digits, madeMs };
-  const into = (log: SourceLog): Verdict => {
+  const into = (log: SourceLog): LogVerdict => {
     record(seen, log);
     return { log };
   };
-  const intoLater = (): Verdict => into(at(logs.push(emptyLog(at(-1).number + 1, madeMs)) - 1));
+  const intoLater = (): LogVerdict => into(at(logs.push(emptyLog(at(-1).number + 1, madeMs)) - 1));
 
   const statedMs = typeof newLog === 'number' ? newLog : undefined;
   if (statedMs !== undefined && madeMs >= statedMs) {

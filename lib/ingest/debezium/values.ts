@@ -114,14 +114,14 @@ export function variableDecimalFrom(value: unknown): LosslessNumber {
   return decimalFrom(value.value, Number(integerOf(value.scale)));
 }
 
-export function decoded(decoder: Decoder | undefined, value: unknown): unknown {
+export function decodedValue(decoder: Decoder | undefined, value: unknown): unknown {
   return value === null || value === undefined ? null : decoder ? decoder.decode(value) : value;
 }
 
 export function listDecoder(items: Decoder): Decoder {
   return {
     type: items.type && arrayOf(items.type),
-    decode: (value) => (Array.isArray(value) ? value.map((item) => decoded(items, item)) : value),
+    decode: (value) => (Array.isArray(value) ? value.map((item) => decodedValue(items, item)) : value),
   };
 }
 
@@ -130,7 +130,9 @@ export function objectDecoder(decoderAt: (key: string) => Decoder | undefined, t
     type,
     decode: (value) =>
       isObject(value)
-        ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, decoded(decoderAt(key), item)]))
+        ? Object.fromEntries(
+            Object.entries(value).map(([key, item]) => [key, decodedValue(decoderAt(key), item)]),
+          )
         : value,
   };
 }

@@ -3,7 +3,7 @@
 import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { isNumeric, isTemporal, type StructField } from '../../protocol/schema.ts';
-import { candidatesOf, inSets } from '../../table/rows/editor.ts';
+import { filesToEdit, inSets } from '../../table/rows/editor.ts';
 import type { Editing } from '../../table/rows/piece.ts';
 import { targetRows } from '../../table/rows/target.ts';
 import type { Filter } from '../../table/skipping.ts';
@@ -42,7 +42,7 @@ function startOf(position: string): string {
 }
 
 /** A column of which some version lacks the value. */
-export interface Patchy {
+export interface SparseColumn {
   /** In lower case. */
   name: string;
   cell: string;
@@ -67,7 +67,7 @@ export class Versions {
   readonly #session: Session;
   readonly #fields: StructField[];
   table = '';
-  patchy: Patchy[] = [];
+  patchy: SparseColumn[] = [];
 
   constructor(session: Session, fields: StructField[], keys: string[]) {
     this.#session = session;
@@ -80,7 +80,7 @@ export class Versions {
   }
 
   /** SQL for the position of a version's value. */
-  sentAt({ name }: Patchy): string {
+  sentAt({ name }: SparseColumn): string {
     return `coalesce(sent[${literal(name)}], position)`;
   }
 
@@ -137,7 +137,7 @@ export class Versions {
 
   async addRows(editing: Editing, { where, isHeld, columns }: Wanted): Promise<void> {
     const stamp = this.cell(POSITION_COLUMN);
-    for (const set of inSets(editing.table, await candidatesOf(editing))) {
+    for (const set of inSets(editing.table, await filesToEdit(editing))) {
       await this.#session.step(async () => {
         const rows = await targetRows(
           editing,

@@ -7,7 +7,7 @@ import type { Remote, RemoteColumn } from './remote.ts';
 import { type Spool, writeLines } from './spool.ts';
 
 /** The bits of a line's `edge`. */
-export const Edge = { first: 1, last: 2 };
+export const EdgeBits = { first: 1, last: 2 };
 
 export interface Extraction {
   /** A table's name, or a query. */
@@ -30,7 +30,7 @@ export interface Extracted extends Spool {
   notes: string[];
 }
 
-export function isQuery(from: string): boolean {
+export function isSourceQuery(from: string): boolean {
   return /^[\s(]*((select|with|values)[\s(*]|--|\/\*)/i.test(from);
 }
 
@@ -98,7 +98,7 @@ async function rangeOf(remote: Remote, from: string, name: string, { since }: Ex
     value ? `CASE WHEN ${cursor} = ${value} THEN ${edge} ELSE 0 END` : '0';
   return {
     condition: `${isNew} AND ${cursor} <= ${last}`,
-    edge: `${bit(first, Edge.first)} + ${bit(last, Edge.last)}`,
+    edge: `${bit(first, EdgeBits.first)} + ${bit(last, EdgeBits.last)}`,
     until,
     notes: [],
   };
@@ -120,7 +120,7 @@ async function awaitWriters(remote: Remote, from: string, range: string, options
 
 export async function extract(remote: Remote, options: Extraction): Promise<Extracted> {
   const { cursor, path } = options;
-  const from = isQuery(options.from)
+  const from = isSourceQuery(options.from)
     ? `(${options.from.replace(/[\s;]+$/, '')}\n) AS imported`
     : await remote.table(options.from);
   const { condition, edge, until, notes }: Range =

@@ -10,7 +10,7 @@ import { columnName, findField, struct } from '../../protocol/schema.ts';
 import { amended, assertNotDerived, type Change } from '../../table/change.ts';
 import { withConfiguration } from '../../table/definition.ts';
 import { assertNoView, live, type Table } from '../../table/table.ts';
-import { type Commit, transact } from '../../table/transact.ts';
+import { type CommitChange, transact } from '../../table/transact.ts';
 import { onlyEnvelopes } from '../debezium/mirror.ts';
 import { withStatements } from '../explain.ts';
 import { workingField } from '../field-marks.ts';
@@ -18,17 +18,17 @@ import { INFERS_COLUMNS, settingsOf } from '../settings.ts';
 import { asFault } from '../stage.ts';
 import { type BodyOptions, stageInput } from '../write-body.ts';
 import { type Address, parseAddress } from './address.ts';
-import { extract, isQuery } from './extract.ts';
+import { extract, isSourceQuery } from './extract.ts';
 import {
   dropOldTies,
   newLines,
-  type Position,
+  type ImportPosition,
   positionAfter,
   positionProperty,
   POSITIONS,
 } from './position.ts';
 import { withRemote } from './remote.ts';
-import { assertReadable, spooledLines, spooledSource } from './spool.ts';
+import { assertSpoolReadable, spooledLines, spooledSource } from './spool.ts';
 
 /** Any two imports into a table conflict on this, so the loser reads the source again and no older snapshot wins. */
 const APP_ID = 'silt.import';
@@ -96,13 +96,13 @@ function withPositions(change: Change, isFresh: boolean, moved: Configuration): 
   return withConfiguration(change.definition, { ...Object.fromEntries(kept), ...moved });
 }
 
-async function tryImport(attempt: Attempt, commit: Commit): Promise<Imported | undefined> {
+async function tryImport(attempt: Attempt, commit: CommitChange): Promise<Imported | undefined> {
   const { session, table, base, address, from, cursor, asText = [], signal } = attempt;
   const { runtime } = table;
   const current = live(base);
   const property = positionProperty(address.shown, from, cursor ?? '');
   const stored = attempt.mode === 'overwrite' ? undefined : current?.metadata.configuration[property];
-  const before = stored === undefined ? undefined : (JSON.parse(stored) as Position);
+  const before = stored === undefined ? undefined : (JSON.parse(stored) as ImportPosition);
   const mode = await modeOf(attempt, before !== undefined);
   const isHeldAsText = (name: string): boolean => {
     const held = current && findField(current.schema, columnName(name, 0));
@@ -112,14 +112,14 @@ async function tryImport(attempt: Attempt, commit: Commit): Promise<Imported | u
   const spool = await withRemote(address, signal, (remote) =>
     extract(remote, { from, cursor, since: before?.value, asText, isHeldAsText, ...where }),
   );
-  await assertReadable(session, spool);
+  await assertSpoolReadable(session, spool);
 
   const lines = before
     ? await newLines(session, table, spool, before, mode === 'upsert')
     : spooledLines(session, spool);
   if (current && mode !== 'overwrite' && (await session.rows(`SELECT 1 FROM ${lines} LIMIT 1`)).length === 0)
     return { version: current.version, rows: 0, position: before?.value, notes: spool.notes };
-  const origin = { database: address.shown, from: isQuery(from) ? 'a query' : from };
+  const origin = { database: address.shown, from: isSourceQuery(from) ? 'a query' : from };
   const { change, rows, notes } = await stageInput(
     { session, table, base, mode },
     { schema: struct([]), configuration: { [INFERS_COLUMNS]: 'true' } },

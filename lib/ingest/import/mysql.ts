@@ -169,7 +169,7 @@ class Mysql implements Remote {
   }
 }
 
-export const connect: Connect = async (address: Address, onLost) => {
+export const connectToMysql: Connect = async (address: Address, onLost) => {
   const { host, port, database, user, password, tls, mayBePlain } = address;
   const socket = host.startsWith('/') ? openSocket(host) : openSocket({ host, port, keepAlive: true });
   // The driver gives TLS no name for an IP address. Node then checks the certificate against this field, or else `localhost`.
@@ -191,7 +191,7 @@ export const connect: Connect = async (address: Address, onLost) => {
     connection.on('error', () => undefined);
     socket.destroy();
     const offersNoTls = hasErrno(error, 'HANDSHAKE_NO_SSL_SUPPORT');
-    if (tls && offersNoTls && mayBePlain) return connect({ ...address, tls: undefined }, onLost);
+    if (tls && offersNoTls && mayBePlain) return connectToMysql({ ...address, tls: undefined }, onLost);
     throw offersNoTls || hasErrno(error, 'HANDSHAKE_SSL_ERROR') ? tlsFailure(error) : error;
   }
   return new Mysql(connection.on('error', onLost), socket);

@@ -10,14 +10,14 @@ import { setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { deletedFileRetentionMs } from '../../protocol/properties.ts';
 import type { Table } from '../../table/table.ts';
-import { Edge, type Extracted } from './extract.ts';
+import { EdgeBits, type Extracted } from './extract.ts';
 import { spooledLines } from './spool.ts';
 
 export const POSITIONS = 'silt.import.';
 const FOLDER = '_silt/imports/';
 const INLINE_TIES_BYTES = 2048;
 
-export interface Position {
+export interface ImportPosition {
   value: string;
   /** What the hashes cover. */
   columns: string[];
@@ -46,12 +46,12 @@ export async function positionAfter(
   table: Table,
   rows: Extracted,
   value: string,
-): Promise<Position> {
+): Promise<ImportPosition> {
   const columns = rows.columns.map(({ name }) => name);
   const key = rows.columns.filter(({ isPrimaryKey }) => isPrimaryKey).map(({ name }) => name);
   const path = session.newPath();
   await session.run(`COPY (SELECT ${hashOf(rows, key)}, ${hashOf(rows, columns)} FROM ${spooledLines(session, rows)}
-    WHERE edge & ${Edge.last} > 0 ORDER BY ALL) TO ${literal(path)} (FORMAT csv, HEADER false)`);
+    WHERE edge & ${EdgeBits.last} > 0 ORDER BY ALL) TO ${literal(path)} (FORMAT csv, HEADER false)`);
   if ((await stat(path)).size <= INLINE_TIES_BYTES)
     return { value, columns, key, ties: await readFile(path, 'utf8') };
   const tiesKey = FOLDER + (await sha256OfFile(path));
@@ -59,7 +59,7 @@ export async function positionAfter(
   return { value, columns, key, tiesKey };
 }
 
-function undecidable({ value }: Position, why: string): SiltError {
+function undecidable({ value }: ImportPosition, why: string): SiltError {
   return new SiltError(
     'ambiguous_match',
     `Of the rows whose cursor is ${shown(value)}, where the last import ended, the new cannot be told from the old: ${why}. ` +
@@ -72,7 +72,7 @@ export async function newLines(
   session: Session,
   table: Table,
   rows: Extracted,
-  position: Position,
+  position: ImportPosition,
   isUpsert: boolean,
 ): Promise<string> {
   const lines = spooledLines(session, rows);
@@ -90,7 +90,7 @@ export async function newLines(
     header = false, columns = {id: 'VARCHAR', hash: 'VARCHAR'})`);
   const now = await session.temporary(
     `FROM ${numbered(`SELECT *, ${hashOf(rows, position.key)} AS id, ${hashOf(rows, position.columns)} AS hash
-      FROM ${lines} WHERE edge & ${Edge.first} > 0`)}`,
+      FROM ${lines} WHERE edge & ${EdgeBits.first} > 0`)}`,
   );
   let fresh = `FROM ${now} ANTI JOIN ${before} AS before USING (hash, nth)`;
   if (!isUpsert) {
@@ -105,7 +105,7 @@ export async function newLines(
     fresh = `FROM (${fresh}) AS fresh ANTI JOIN (${gone}) AS gone USING (id)`;
   }
   const ties = await session.temporary(`SELECT * EXCLUDE (id, hash, nth) FROM (${fresh})`);
-  return `(FROM ${ties} UNION ALL FROM ${lines} WHERE edge & ${Edge.first} = 0)`;
+  return `(FROM ${ties} UNION ALL FROM ${lines} WHERE edge & ${EdgeBits.first} = 0)`;
 }
 
 /** Deletes the lists of ties that `base` does not name, once a RESTORE could not reach them either. */

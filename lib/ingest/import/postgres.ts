@@ -152,7 +152,7 @@ class Postgres implements Remote {
   }
 }
 
-export const connect: Connect = async (address: Address, onLost) => {
+export const connectToPostgres: Connect = async (address: Address, onLost) => {
   const { host, port, database, user, password, options, tls, mayBePlain } = address;
   const client = new pg.Client({
     host,
@@ -183,7 +183,7 @@ export const connect: Connect = async (address: Address, onLost) => {
     const { stream } = client.on('error', () => undefined).connection;
     stream.destroy();
     const offersNoTls = messageOf(error).includes('does not support SSL');
-    if (tls && offersNoTls && mayBePlain) return connect({ ...address, tls: undefined }, onLost);
+    if (tls && offersNoTls && mayBePlain) return connectToPostgres({ ...address, tls: undefined }, onLost);
     const isUnverified = tls?.rejectUnauthorized && stream instanceof TLSSocket && !stream.authorized;
     throw offersNoTls || isUnverified ? tlsFailure(error) : error;
   }

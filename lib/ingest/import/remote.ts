@@ -69,7 +69,10 @@ export async function withRemote<T>(
   signal: AbortSignal | undefined,
   work: (remote: Remote) => Promise<T>,
 ): Promise<T> {
-  const { connect } = await (address.dialect === 'postgres' ? import('./postgres.ts') : import('./mysql.ts'));
+  const connect =
+    address.dialect === 'postgres'
+      ? (await import('./postgres.ts')).connectToPostgres
+      : (await import('./mysql.ts')).connectToMysql;
   let stop: (error: unknown) => void = () => undefined;
   const stopped = new Promise<never>((_, reject) => (stop = reject));
   const cancel = (): void => stop(new SiltError('cancelled', 'Cancelled. Nothing was imported.'));

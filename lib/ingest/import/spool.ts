@@ -107,7 +107,7 @@ async function numberType(session: Session, lines: string, cell: string): Promis
 }
 
 /** Fails unless each row that the database sent can be read back. */
-export async function assertReadable(session: Session, spool: Spool): Promise<void> {
+export async function assertSpoolReadable(session: Session, spool: Spool): Promise<void> {
   const { count } = await session.row<{ count: bigint }>(
     `SELECT count(*) AS count FROM ${spooledLines(session, spool)}`,
   );

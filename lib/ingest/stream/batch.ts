@@ -8,18 +8,18 @@ import { openJson } from '../../formats/json.ts';
 import { observed } from '../../formats/observed.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { columnName } from '../../protocol/schema.ts';
-import { writing } from '../../table/append.ts';
+import { writeChange } from '../../table/append.ts';
 import type { Change } from '../../table/change.ts';
 import type { Table } from '../../table/table.ts';
 import type { InputColumn } from '../input.ts';
 import { matchColumns } from '../match-columns.ts';
 import { changeOf } from '../placement.ts';
 import type { Target } from '../plan.ts';
-import type { Settings } from '../settings.ts';
+import type { IngestSettings } from '../settings.ts';
 import { findBadRows } from '../sift.ts';
-import { asFault, Stager, type Written } from '../stage.ts';
+import { asFault, Stager, type StagedRows } from '../stage.ts';
 import { type InputFile, landingTable, openInput, targetOf } from '../target.ts';
-import { readValue, streamOf, type StreamRecord } from './record.ts';
+import { readValue, streamNameOf, type StreamRecord } from './record.ts';
 
 export interface Fault {
   reason: string;
@@ -41,7 +41,7 @@ function asRecordFault(error: unknown): SiltError {
 }
 
 /** Of the records with one key and sequence, the last. The merge has no other way to tell them apart. */
-function lastOfEach(rows: Row[], { key, sequenceBy, rename }: Settings): Row[] {
+function lastOfEach(rows: Row[], { key, sequenceBy, rename }: IngestSettings): Row[] {
   const nameOf = (header: string): string => columnName(header, 0).toLowerCase();
   const names = [...key, ...sequenceBy].map(nameOf);
   const identityOf = ({ line }: Row): string => {
@@ -135,10 +135,10 @@ export class RecordBatch {
     const [session, table, base, target] = [this.#session, this.#table, this.#base, this.#target()];
     const { key, sequenceBy } = target.settings;
     const { sound } = this;
-    if (!sound[0]) return writing(base, [], 'append');
-    const stage = async (rows: Row[]): Promise<Written> => {
+    if (!sound[0]) return writeChange(base, [], 'append');
+    const stage = async (rows: Row[]): Promise<StagedRows> => {
       const input = await openInput(session, table, target, await this.#spool(rows));
-      input.file = streamOf(present(rows[0]).record);
+      input.file = streamNameOf(present(rows[0]).record);
       const options = { ...target, runtime: table.runtime, kept: base, ingestedAtMs: table.runtime.now() };
       const { written, rejected } = await new Stager(session, { ...options, firstLook: 'sample' }).stage([
         input,

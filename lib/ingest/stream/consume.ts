@@ -17,9 +17,9 @@ import { badRowsName, BadRowsTable } from '../bad-rows.ts';
 import { withStatements } from '../explain.ts';
 import { ingestedAt } from '../lineage.ts';
 import { RecordBatch } from './batch.ts';
-import { positionIn, unread, withPositions } from './positions.ts';
+import { streamPositionIn, unread, withPositions } from './positions.ts';
 import { preparation, type TableOptions } from './prepare.ts';
-import { partitionOf, placeOf, streamOf, type StreamRecord, textOf } from './record.ts';
+import { partitionOf, placeOf, streamNameOf, type StreamRecord, recordText } from './record.ts';
 
 export interface ConsumeOptions extends TableOptions {
   /** How long Kinesis keeps a record, and so how long a closed shard is remembered. By default, its longest. */
@@ -49,7 +49,7 @@ async function quarantinedEarlier(
   if (!held || !['file', 'sha256', 'quarantined_at'].every((name) => findField(held.schema, name)))
     return new Set();
   const firsts = [...groupBy(records, partitionOf).values()].map((group) =>
-    positionIn(base, present(group[0])),
+    streamPositionIn(base, present(group[0])),
   );
   const since = ingestedAt(
     Math.min(...firsts.map((position) => position?.committedMs ?? base.metadata.createdTime ?? 0)),
@@ -132,7 +132,7 @@ async function consumeStream(
             {
               line: 1,
               column,
-              text: textOf(record.value ?? record.key),
+              text: recordText(record.value ?? record.key),
               reason: withStatements(badFile(reason), '', table.name, true).message.slice(2),
             },
           ],
@@ -159,7 +159,7 @@ export async function consume(
   options: ConsumeOptions,
 ): Promise<Consumed> {
   const total = { version: table.log.held?.version ?? -1, loaded: 0, quarantined: 0, skipped: 0 };
-  for (const own of groupBy(records, streamOf).values())
+  for (const own of groupBy(records, streamNameOf).values())
     await consumeStream(table, own, options, total).catch((error: unknown) => {
       if (!hasCode(error, 'ambiguous_order')) throw error;
       throw withStatements(error, `The stream into ${table.name} has stopped`, table.name, true);

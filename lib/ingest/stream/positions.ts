@@ -6,20 +6,23 @@ import type { Action } from '../../protocol/actions.ts';
 import { protocolFor, withFeature } from '../../protocol/features.ts';
 import { amended, type Change } from '../../table/change.ts';
 import { STREAM_POSITION } from '../../table/definition.ts';
-import { partitionOf, streamOf, type StreamRecord } from './record.ts';
+import { partitionOf, streamNameOf, type StreamRecord } from './record.ts';
 
 const LONGEST_RETENTION_MS = 365 * DAY_MS;
 
-export interface Position {
+export interface StreamPosition {
   offset: bigint;
   /** The latest timestamp of any record up to there. */
   newestMs: number;
   committedMs: number;
 }
 
-type Stored = Omit<Position, 'offset'> & { offset: string };
+type Stored = Omit<StreamPosition, 'offset'> & { offset: string };
 
-export function positionIn({ txns, domains }: Snapshot, record: StreamRecord): Position | undefined {
+export function streamPositionIn(
+  { txns, domains }: Snapshot,
+  record: StreamRecord,
+): StreamPosition | undefined {
   const name = STREAM_POSITION + partitionOf(record);
   if (record.system === 'kinesis') {
     const stored = domains.get(name)?.configuration;
@@ -36,14 +39,14 @@ export function positionIn({ txns, domains }: Snapshot, record: StreamRecord): P
 }
 
 /** A record at an offset that was read, yet later than all that was read, is no repeat: its topic was made anew. */
-function isRestart({ offset, timestampMs }: StreamRecord, position: Position): boolean {
+function isRestart({ offset, timestampMs }: StreamRecord, position: StreamPosition): boolean {
   return offset <= position.offset && timestampMs > position.newestMs;
 }
 
 /** The records that the table has not had, each once, and each partition's in order. */
 export function unread(base: Snapshot, records: readonly StreamRecord[]): StreamRecord[] {
   return [...groupBy(records, partitionOf).values()].flatMap((group) => {
-    const position = positionIn(base, present(group[0]));
+    const position = streamPositionIn(base, present(group[0]));
     const from = !position || group.some((record) => isRestart(record, position)) ? -1n : position.offset;
     const distinct = new Map(group.map((record) => [`${record.offset}.${record.part}`, record]));
     return [...distinct.values()]
@@ -55,7 +58,7 @@ export function unread(base: Snapshot, records: readonly StreamRecord[]): Stream
 function advanced(base: Snapshot, group: StreamRecord[], nowMs: number): Action[] {
   const last = present(group.at(-1));
   const name = STREAM_POSITION + partitionOf(last);
-  const held = positionIn(base, last);
+  const held = streamPositionIn(base, last);
   const goesOn = held && present(group[0]).offset > held.offset;
   const newestMs = group.reduce(
     (ms, { timestampMs }) => Math.max(ms, timestampMs),
@@ -73,7 +76,7 @@ function advanced(base: Snapshot, group: StreamRecord[], nowMs: number): Action[
 
 /** Shards come and go. One is forgotten once the stream holds no record of it that could come again. */
 function forgotten(base: Snapshot, records: readonly StreamRecord[], beforeMs: number): Action[] {
-  const streams = [...new Set(records.map((record) => `${STREAM_POSITION}${streamOf(record)}/`))];
+  const streams = [...new Set(records.map((record) => `${STREAM_POSITION}${streamNameOf(record)}/`))];
   const current = new Set(records.map((record) => STREAM_POSITION + partitionOf(record)));
   return [...base.domains.values()]
     .filter(({ domain }) => !current.has(domain) && streams.some((start) => domain.startsWith(start)))

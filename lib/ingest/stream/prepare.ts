@@ -12,7 +12,7 @@ import { isObject } from '../debezium/values.ts';
 import { withStatements } from '../explain.ts';
 import { settingsOf } from '../settings.ts';
 import { landingTable } from '../target.ts';
-import { parseLeniently, readValue, type StreamRecord, textOf } from './record.ts';
+import { parseLeniently, readValue, type StreamRecord, recordText } from './record.ts';
 
 export interface TableOptions {
   /** The values are Debezium envelopes. A table that the stream creates gets this setting. */
@@ -22,7 +22,7 @@ export interface TableOptions {
 }
 
 function changesRow({ value }: StreamRecord): boolean {
-  return /"op"\s*:\s*"[rcud]"/.test(textOf(value));
+  return /"op"\s*:\s*"[rcud]"/.test(recordText(value));
 }
 
 /** Debezium keys each record by its row's primary key. */

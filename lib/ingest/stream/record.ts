@@ -19,12 +19,12 @@ export interface StreamRecord {
   value?: Uint8Array;
 }
 
-export function streamOf({ system, stream }: StreamRecord): string {
+export function streamNameOf({ system, stream }: StreamRecord): string {
   return `${system}:${stream}`;
 }
 
 export function partitionOf(record: StreamRecord): string {
-  return `${streamOf(record)}/${record.partition}`;
+  return `${streamNameOf(record)}/${record.partition}`;
 }
 
 export function placeOf(record: StreamRecord): string {
@@ -32,12 +32,12 @@ export function placeOf(record: StreamRecord): string {
 }
 
 /** Bytes that are no text are kept all the same. */
-export function textOf(bytes: Uint8Array = new Uint8Array()): string {
+export function recordText(bytes: Uint8Array = new Uint8Array()): string {
   return isUtf8(bytes) ? Buffer.from(bytes).toString() : `base64:${Buffer.from(bytes).toString('base64')}`;
 }
 
 /** A value as one line of JSON, and its keys. Undefined for a tombstone. */
-export type Reading = { line: string; keys: string[]; depth: number } | { fault: string } | undefined;
+export type ParsedValue = { line: string; keys: string[]; depth: number } | { fault: string } | undefined;
 
 function depthOf(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 0;
@@ -53,7 +53,7 @@ export function parseLeniently(text: string): unknown {
   }
 }
 
-export function readValue(value: Uint8Array | undefined): Reading {
+export function readValue(value: Uint8Array | undefined): ParsedValue {
   if (!value) return undefined;
   if (value[0] === 0)
     return {

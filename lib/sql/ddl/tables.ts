@@ -19,7 +19,7 @@ import {
   type StructType,
 } from '../../protocol/schema.ts';
 import { bindQuery } from '../../query/query.ts';
-import { type Bound, evaluateBound } from '../../query/time-travel.ts';
+import { type VersionExpression, evaluateBound } from '../../query/time-travel.ts';
 import { withLoadsOf } from '../../receipts/ended-loads.ts';
 import { shallowClone } from '../../table/clone.ts';
 import { clustered } from '../../table/cluster-by.ts';
@@ -98,7 +98,7 @@ async function createTable(
   });
 }
 
-function asOfBound({ services }: Catalog, bound: Bound, { signal }: WriteOptions): Promise<AsOf> {
+function asOfBound({ services }: Catalog, bound: VersionExpression, { signal }: WriteOptions): Promise<AsOf> {
   return services.engine.withLockedSession(signal, (session) => evaluateBound(session, bound));
 }
 

@@ -18,7 +18,7 @@ import type { Token } from '../../query/tokens.ts';
 import { isFilled } from '../../table/filled-columns.ts';
 import type { RowClause, SetItem } from '../parse/rows.ts';
 
-export interface Scope {
+export interface AssignmentScope {
   name: string;
   alias: string;
   source?: { alias: string; schema: StructType; evolves: boolean };
@@ -66,7 +66,7 @@ export function fieldsAt(type: DataType, [name, ...rest]: string[]): StructField
   return inner && [found, ...inner];
 }
 
-function unqualified(path: string[], { alias }: Scope, schema: StructType): string[] {
+function unqualified(path: string[], { alias }: AssignmentScope, schema: StructType): string[] {
   return path.length > 1 &&
     sameName(path[0] ?? '', alias) &&
     (fieldsAt(schema, path.slice(1)) ?? !fieldsAt(schema, path))
@@ -75,7 +75,11 @@ function unqualified(path: string[], { alias }: Scope, schema: StructType): stri
 }
 
 /** As in Spark, a column is added where the source has it and a clause assigns it. */
-export function evolved(schema: StructType, clauses: readonly RowClause[], scope: Scope): StructType {
+export function evolved(
+  schema: StructType,
+  clauses: readonly RowClause[],
+  scope: AssignmentScope,
+): StructType {
   const { source } = scope;
   if (!source?.evolves) return schema;
   const paths = clauses.flatMap(({ set = [] }) =>
@@ -91,7 +95,11 @@ export function evolved(schema: StructType, clauses: readonly RowClause[], scope
   ) as StructType;
 }
 
-function everyColumn(schema: StructType, allBut: string[], { name: table, source }: Scope): Assigned[] {
+function everyColumn(
+  schema: StructType,
+  allBut: string[],
+  { name: table, source }: AssignmentScope,
+): Assigned[] {
   const { alias, schema: given, evolves } = present(source);
   const unknown = allBut.find((name) => !findField(schema, name) && !findField(given, name));
   if (unknown !== undefined)
@@ -110,7 +118,7 @@ function everyColumn(schema: StructType, allBut: string[], { name: table, source
 function listed(
   schema: StructType,
   items: SetItem[],
-  scope: Scope,
+  scope: AssignmentScope,
   sqlOf: (tokens: Token[]) => string,
 ): Assigned[] {
   const isByPosition = items[0]?.path.length === 0;
@@ -135,7 +143,7 @@ function listed(
 export function assignedBy(
   { kind, set = [] }: RowClause,
   schema: StructType,
-  scope: Scope,
+  scope: AssignmentScope,
   sqlOf: (tokens: Token[]) => string,
 ): Assigned[] {
   const all = Array.isArray(set) ? listed(schema, set, scope, sqlOf) : everyColumn(schema, set.allBut, scope);

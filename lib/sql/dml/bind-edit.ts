@@ -33,7 +33,7 @@ import type { Table } from '../../table/table.ts';
 import { assertStorable, sqlOf, toDeltaType, toSqlType } from '../../values/sql-types.ts';
 import type { RowClause, RowStatement } from '../parse/rows.ts';
 import { assignedBy, evolved, fieldsAt } from './assignments.ts';
-import { keysOf } from './merge-keys.ts';
+import { mergeKeysOf } from './merge-keys.ts';
 import { probe, type Probed } from './row-probe.ts';
 import { assertNoWholeRow } from './whole-rows.ts';
 
@@ -190,7 +190,7 @@ export async function bindEdit(
   };
   // Under a collation, equal strings need not lie within each other's bounds.
   if (bound.bySource.length === 0 && !probed.query.tokens.some((token) => is(token, 'COLLATE'))) {
-    const keys = await keysOf(session, on, { alias, schema: base.schema }, source);
+    const keys = await mergeKeysOf(session, on, { alias, schema: base.schema }, source);
     edit.filter = { op: 'and', filters: [edit.filter, await keyFilter(session, keys)] };
   }
   return { edit, probed };

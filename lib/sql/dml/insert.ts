@@ -8,7 +8,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { sameName, struct, type StructType } from '../../protocol/schema.ts';
 import { bindQuery } from '../../query/query.ts';
 import { bracketed, inserted, is, isPlainNumber, joined, textOf, type Token } from '../../query/tokens.ts';
-import { writing } from '../../table/append.ts';
+import { writeChange } from '../../table/append.ts';
 import type { Change } from '../../table/change.ts';
 import { stageQuery } from '../../table/insert.ts';
 import { firstClause } from '../../table/rows/edit.ts';
@@ -95,7 +95,11 @@ async function changeOf(
   const { files, definition } = await stageQuery(session, table.name, base, rows, targetsOf(rows));
   const readsTable = query.reads.includes(table);
   if (!edit)
-    return { ...writing(definition, files, statement.mode), readsFiles: readsTable, sources: query.sources };
+    return {
+      ...writeChange(definition, files, statement.mode),
+      readsFiles: readsTable,
+      sources: query.sources,
+    };
 
   // Such a row would not be replaced when the statement is run again.
   const alias = identifier(edit.alias);

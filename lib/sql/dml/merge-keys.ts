@@ -11,7 +11,7 @@ import {
   type StructType,
 } from '../../protocol/schema.ts';
 import { type Node, treeOf } from '../../query/query-tree.ts';
-import { type Key, SOURCE } from '../../table/rows/edit.ts';
+import { type MatchKey, SOURCE } from '../../table/rows/edit.ts';
 
 interface Side {
   alias: string;
@@ -40,7 +40,12 @@ function comparesAsIs(a: DataType, b: DataType): boolean {
   return a === b || [a, b].every((type) => isNumeric(type) && !isFloating(type));
 }
 
-export async function keysOf(session: Session, on: string, target: Side, source: Side): Promise<Key[]> {
+export async function mergeKeysOf(
+  session: Session,
+  on: string,
+  target: Side,
+  source: Side,
+): Promise<MatchKey[]> {
   return ((await treeOf(session, `SELECT (${on})`))?.select_list ?? [])
     .flatMap(conjuncts)
     .flatMap(({ type, left, right }) =>

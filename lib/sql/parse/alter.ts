@@ -4,9 +4,9 @@ import { shown, SiltError } from '../../base/errors.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Configuration } from '../../protocol/actions.ts';
 import type { DataType } from '../../protocol/schema.ts';
-import type { Bound } from '../../query/time-travel.ts';
+import type { VersionExpression } from '../../query/time-travel.ts';
 import { is, type Token } from '../../query/tokens.ts';
-import type { NewColumn, Position } from '../../table/columns.ts';
+import type { NewColumn, ColumnPosition } from '../../table/columns.ts';
 import type { Constraint } from '../../table/expressions.ts';
 import { TAG_NAME } from '../../table/tags.ts';
 import { parseColumn, parseColumnPaths, parseConstraint, parseDefault } from './columns.ts';
@@ -25,19 +25,19 @@ type TableChange =
   | { kind: 'addColumns'; columns: (NewColumn & { ifNotExists: boolean })[]; constraints: Constraint[] }
   | { kind: 'dropColumns'; columns: DroppedColumn[] }
   | { kind: 'renameColumn'; path: string[]; to: string }
-  | { kind: 'moveColumn'; path: string[]; position: NonNullable<Position> }
+  | { kind: 'moveColumn'; path: string[]; position: NonNullable<ColumnPosition> }
   | { kind: 'setType'; path: string[]; type: DataType; using?: Token[] }
   | { kind: 'setComment'; path: string[]; comment: string }
   | { kind: 'setNullable'; path: string[]; nullable: boolean }
   | { kind: 'setDefault'; path: string[]; expression?: string }
-  | { kind: 'createTag'; tag: string; replaces: boolean; ifNotExists: boolean; bound?: Bound }
+  | { kind: 'createTag'; tag: string; replaces: boolean; ifNotExists: boolean; bound?: VersionExpression }
   | { kind: 'dropTag'; tag: string; ifExists: boolean };
 
 export type AlterStatement =
   | ({ name: TableName } & TableChange)
   | { kind: 'commentOnColumn'; parts: string[]; comment?: string };
 
-function parsePosition(cursor: Cursor): Position {
+function parsePosition(cursor: Cursor): ColumnPosition {
   if (cursor.take('FIRST')) return { first: true };
   return cursor.take('AFTER') ? { after: cursor.name('a column name') } : undefined;
 }

@@ -3,7 +3,7 @@ import { SiltError } from '../../base/errors.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Configuration } from '../../protocol/actions.ts';
 import type { StructField } from '../../protocol/schema.ts';
-import { type Bound, tagIn } from '../../query/time-travel.ts';
+import { type VersionExpression, tagIn } from '../../query/time-travel.ts';
 import { depthChange, is, type Token } from '../../query/tokens.ts';
 import type { IfPresent } from '../../table/create.ts';
 import type { Constraint } from '../../table/expressions.ts';
@@ -29,7 +29,7 @@ export interface CloneTable extends IfPresent {
   name: TableName;
   source: TableName;
   isShallow: boolean;
-  bound?: Bound;
+  bound?: VersionExpression;
   configuration: Configuration;
 }
 
@@ -47,7 +47,7 @@ export type TableStatement =
   | CreateTable
   | { kind: 'registerTable'; name: TableName; location: string; ifNotExists: boolean }
   | CloneTable
-  | { kind: 'restoreTable'; name: TableName; bound: Bound }
+  | { kind: 'restoreTable'; name: TableName; bound: VersionExpression }
   | { kind: 'dropTable'; name: TableName; ifExists: boolean }
   | { kind: 'undropTable'; name: TableName };
 
@@ -63,7 +63,7 @@ export function parseDropped(cursor: Cursor): { name: TableName; ifExists: boole
 }
 
 /** `VERSION AS OF 3` or `AS OF VERSION 3`, and the same for TIMESTAMP. */
-export function parseBound(cursor: Cursor): Bound | undefined {
+export function parseBound(cursor: Cursor): VersionExpression | undefined {
   cursor.take('FOR');
   const unit = (['VERSION', 'TIMESTAMP'] as const).find(
     (word) => cursor.take(word, 'AS', 'OF') || cursor.take('AS', 'OF', word),

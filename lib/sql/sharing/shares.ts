@@ -7,10 +7,10 @@ import {
   changeRegistry,
   type Created,
   named,
-  type Registry,
+  type ShareRegistry,
   type Share,
   type SharedTable,
-  type Token,
+  type RecipientToken,
 } from '../../sharing/registry.ts';
 import { endpointOf, endTokens, newToken } from '../../sharing/tokens.ts';
 import { mustExist } from '../../table/table.ts';
@@ -35,7 +35,12 @@ function alreadyThere(kind: 'share' | 'recipient', name: string): SiltError {
 
 /** Its row has what the statement names, and whether anything changed. */
 function editing<S extends { share?: string; table?: string; recipient?: string }>(
-  edit: (statement: S, registry: Registry, catalog: Catalog, options: WriteOptions) => void | Promise<void>,
+  edit: (
+    statement: S,
+    registry: ShareRegistry,
+    catalog: Catalog,
+    options: WriteOptions,
+  ) => void | Promise<void>,
 ): Command<S> {
   return writing(async (statement, catalog, options) => {
     const { changed } = await changeRegistry(catalog, options, (registry) =>
@@ -50,7 +55,13 @@ function editing<S extends { share?: string; table?: string; recipient?: string 
 
 /** Answers with the fields of a profile file. Where no token was made just now, there is none to show. */
 function issuing<S extends { recipient: string; lifetimeMs?: number }>(
-  edit: (statement: S, registry: Registry, token: Token, catalog: Catalog, options: WriteOptions) => void,
+  edit: (
+    statement: S,
+    registry: ShareRegistry,
+    token: RecipientToken,
+    catalog: Catalog,
+    options: WriteOptions,
+  ) => void,
 ): Command<S> {
   return {
     writes: true,
@@ -96,7 +107,7 @@ function tablesCalled(share: Share, name: string): SharedTable[] {
 
 async function shareTable(
   statement: ShareTable,
-  { shares }: Registry,
+  { shares }: ShareRegistry,
   catalog: Catalog,
   options: WriteOptions,
 ): Promise<void> {

@@ -14,15 +14,15 @@ import { writeFiles } from '../write.ts';
 import { dropFiles, dropsWholeFiles } from './drop-files.ts';
 import { CLAUSE, targetClauses } from './edit.ts';
 import { findHits, type Hits, type Tally } from './find.ts';
-import { clauseRows, keptColumns, soundRows } from './new-rows.ts';
+import { clauseRows, unassignedColumns, soundRows } from './new-rows.ts';
 import {
   addChanges,
   addFiles,
   type Editing,
-  identityOf,
+  logicalFileId,
   makePiece,
   numberedColumns,
-  type Piece,
+  type PartialEdit,
   unionOf,
   writesChanges,
 } from './piece.ts';
@@ -75,7 +75,7 @@ async function updatedRows(editing: Editing, hits: Hits, batch: readonly Touched
     if (!set || files.length === 0) continue;
     const isMatched = source !== undefined && index < source.matched.length;
     const own = `(${within(`FROM ${isMatched ? hits.matched : hits.unmatched} WHERE ${CLAUSE} = ${index}`, batch)}) AS ${identifier(isMatched ? source.alias : 'silt hits')}`;
-    const columns = valueColumns && [...valueColumns, ...keptColumns(definition.schema, set)];
+    const columns = valueColumns && [...valueColumns, ...unassignedColumns(definition.schema, set)];
     // An update that takes every value from the source need not read the old row.
     const from =
       columns?.length === 0
@@ -88,7 +88,7 @@ async function updatedRows(editing: Editing, hits: Hits, batch: readonly Touched
 
 async function applyBatch(
   editing: Editing,
-  piece: Piece,
+  piece: PartialEdit,
   hits: Hits,
   batch: readonly Touched[],
 ): Promise<void> {
@@ -156,15 +156,15 @@ async function applyBatch(
 }
 
 /** Applies the edit to some files, all but its inserts. What it writes is stored, and not yet committed. */
-export function editFiles(editing: Editing, adds: readonly Add[]): Promise<Piece> {
+export function editFiles(editing: Editing, adds: readonly Add[]): Promise<PartialEdit> {
   return makePiece(editing, async (piece) => {
-    piece.read = adds.map(identityOf);
+    piece.read = adds.map(logicalFileId);
     if (dropsWholeFiles(editing)) return dropFiles(editing, piece, adds);
     const files = adds.map((add, position) => ({ ...add, position }));
     const hits = await findHits(editing, files);
     const byFile = groupBy(hits.tallies, ({ file }) => String(file));
     const matched = files.filter(({ position }) => editing.edit.rewrite ?? byFile.has(String(position)));
-    piece.matched = matched.map(identityOf);
+    piece.matched = matched.map(logicalFileId);
     piece.sourceMask = hits.sourceMask;
     const touched = matched
       .map((file) =>

@@ -10,7 +10,7 @@ import { asFiles, recordsOf } from '../file-actions.ts';
 import { scan } from '../scan.ts';
 import { ANY_ROW } from '../skipping.ts';
 import { firstClause } from './edit.ts';
-import { type Editing, identityOf, type Piece } from './piece.ts';
+import { type Editing, logicalFileId, type PartialEdit } from './piece.ts';
 
 export function dropsWholeFiles({ base, edit: { source, clauses, findColumns, rewrite } }: Editing): boolean {
   const partitions = partitionFields(base).map(({ name }) => name);
@@ -24,7 +24,7 @@ export function dropsWholeFiles({ base, edit: { source, clauses, findColumns, re
 
 export async function dropFiles(
   { session, base, edit }: Editing,
-  piece: Piece,
+  piece: PartialEdit,
   adds: readonly Add[],
 ): Promise<void> {
   const [twins, partitions] = [physical(base).schema.fields, partitionFields(base)];
@@ -37,7 +37,7 @@ export async function dropFiles(
     WHERE ${firstClause(edit.clauses)} IS NOT NULL`);
   const paths = new Set(found.map(({ path }) => path));
   piece.removes = adds.filter(({ path }) => paths.has(path));
-  piece.matched = piece.removes.map(identityOf);
+  piece.matched = piece.removes.map(logicalFileId);
   piece.deleted = sum(
     piece.removes.map((add) => (recordsOf(add) ?? Number.NaN) - Number(add.deletionVector?.cardinality ?? 0)),
   );

@@ -24,7 +24,7 @@ export interface Clause {
   set?: Assignment[];
 }
 
-export interface Source {
+export interface EditSource {
   alias: string;
   on: string;
   rows: number;
@@ -41,7 +41,7 @@ export interface RowEdit {
   definition: Definition;
   /** What the edit's SQL calls the table. */
   alias: string;
-  source?: Source;
+  source?: EditSource;
   /** For the rows that no source row matches: with no source, all of them. */
   clauses: Clause[];
   /** Every row that a clause or the source could match passes this. */
@@ -78,7 +78,7 @@ export async function holdSource(session: Session, sql: string): Promise<number>
   return Number(rows);
 }
 
-export interface Key {
+export interface MatchKey {
   /** A column of the table, or a field inside one. */
   path: string[];
   /** SQL over the source's columns. */
@@ -87,12 +87,16 @@ export interface Key {
 }
 
 /** Columns that the table and the source both have, in which null matches null. */
-export function sharedKeys(names: readonly string[]): Key[] {
+export function sharedKeys(names: readonly string[]): MatchKey[] {
   return names.map((name) => ({ path: [name], value: identifier(name), matchesNull: true }));
 }
 
 /** The rows whose key the source has. */
-export async function keyFilter(session: Session, keys: readonly Key[], source = SOURCE): Promise<Filter> {
+export async function keyFilter(
+  session: Session,
+  keys: readonly MatchKey[],
+  source = SOURCE,
+): Promise<Filter> {
   const filters: Filter[] = [];
   for (const { path, value, matchesNull } of keys) {
     const among: Filter = { op: 'among', path, query: `SELECT ${value} FROM ${source}` };

@@ -14,7 +14,7 @@ import { editFiles } from './apply.ts';
 import { targetClauses } from './edit.ts';
 import { insertRows, type Inserts, sourceMaskOf } from './inserts.ts';
 import { metricsOf } from './metrics.ts';
-import { type Editing, identityOf, type Piece } from './piece.ts';
+import { type Editing, logicalFileId, type PartialEdit } from './piece.ts';
 
 /** So that no statement names more files than it can parse quickly. */
 const MAX_FILES_PER_PIECE = 1000;
@@ -25,14 +25,14 @@ export interface EditOptions {
   /** Its SQL reads the table itself, so that no piece outlasts a change of the table's rows. */
   readsTable?: boolean;
   /** Pieces that a job's tasks made. Their files are the job's to delete. */
-  given?: readonly Piece[];
+  given?: readonly PartialEdit[];
   /** Its `candidatesOf`, where they are at hand. */
   candidates?: Add[];
   onProgress?: (fraction: number) => void;
 }
 
 /** The files that the edit has to look at, in the order of their writing. */
-export async function candidatesOf({ session, base, edit }: Editing): Promise<Add[]> {
+export async function filesToEdit({ session, base, edit }: Editing): Promise<Add[]> {
   const files = filesMatching(base, await liveFiles(session, base), edit.rewrite ? ANY_ROW : edit.filter);
   return addsOf(session, `FROM (${files}) WHERE isWanted ORDER BY modificationTime, path`);
 }
@@ -57,21 +57,21 @@ export async function editRows(
   const { table, edit } = first;
   let pieces = [...given];
   let inserts: { piece: Inserts; madeFor: string } | undefined;
-  const discard = (dropped: readonly (Piece | undefined)[]): Promise<void> =>
+  const discard = (dropped: readonly (PartialEdit | undefined)[]): Promise<void> =>
     discardFiles(
       table,
       dropped.flatMap((piece) => (!piece || given.includes(piece) ? [] : piece.stored)),
     );
 
   const changeAt = async (editing: Editing, wanted: Add[]): Promise<Change> => {
-    const live = new Set(wanted.map(identityOf));
-    const holds = ({ matched }: Piece): boolean => matched.every((file) => live.has(file));
+    const live = new Set(wanted.map(logicalFileId));
+    const holds = ({ matched }: PartialEdit): boolean => matched.every((file) => live.has(file));
     await discard(pieces.filter((piece) => !holds(piece)));
     pieces = pieces.filter(holds);
     const read = new Set(pieces.flatMap((piece) => piece.read));
     const sets = inSets(
       table,
-      wanted.filter((file) => !read.has(identityOf(file))),
+      wanted.filter((file) => !read.has(logicalFileId(file))),
     );
     for (const [index, set] of sets.entries()) {
       if (sets.length > 1) onProgress?.(index / sets.length);
@@ -108,13 +108,13 @@ export async function editRows(
       async catchUp(base) {
         return readsTable
           ? undefined
-          : changeAt({ ...editing, base }, await candidatesOf({ ...editing, base }));
+          : changeAt({ ...editing, base }, await filesToEdit({ ...editing, base }));
       },
     };
   };
 
   assertEditable(first);
-  return changeAt(first, candidates ?? (await candidatesOf(first))).catch(async (error: unknown) => {
+  return changeAt(first, candidates ?? (await filesToEdit(first))).catch(async (error: unknown) => {
     await discard([...pieces, inserts?.piece]);
     throw error;
   });

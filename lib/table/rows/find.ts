@@ -4,7 +4,7 @@ import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { POSITION } from '../scan.ts';
 import { shownRows } from '../shown-rows.ts';
-import { CLAUSE, firstClause, SOURCE, type Source, SOURCE_ROW } from './edit.ts';
+import { CLAUSE, firstClause, SOURCE, type EditSource, SOURCE_ROW } from './edit.ts';
 import { type Editing, unionOf } from './piece.ts';
 import { type NumberedFile, targetRows } from './target.ts';
 
@@ -41,7 +41,11 @@ async function assertOneMatchEach({ session, table }: Editing, matched: string):
   );
 }
 
-async function matchedMask(session: Session, matched: string, { rows }: Source): Promise<string | undefined> {
+async function matchedMask(
+  session: Session,
+  matched: string,
+  { rows }: EditSource,
+): Promise<string | undefined> {
   const { mask } = await session.row<{ mask: string | null }>(
     `SELECT to_base64(bitstring_agg(${SOURCE_ROW}, 0, ${rows | 7})::BLOB) AS mask FROM ${matched}`,
   );

@@ -6,18 +6,18 @@ import { afterFilling } from '../filled-columns.ts';
 import { type StagedFile, writeFiles } from '../write.ts';
 import { CLAUSE, firstClause, SOURCE, SOURCE_ROW } from './edit.ts';
 import { clauseRows, soundRows } from './new-rows.ts';
-import { addChanges, addFiles, type Editing, makePiece, type Piece, unionOf } from './piece.ts';
+import { addChanges, addFiles, type Editing, makePiece, type PartialEdit, unionOf } from './piece.ts';
 import { stagedRows } from './target.ts';
 
 const USUAL_VALUE_BYTES = 16;
 
-export interface Inserts extends Piece {
+export interface Inserts extends PartialEdit {
   /** The table after them: an identity column has moved on. */
   definition: Definition;
 }
 
 /** In base64, the source rows that any piece matched. */
-export function sourceMaskOf(pieces: readonly Piece[]): string {
+export function sourceMaskOf(pieces: readonly PartialEdit[]): string {
   const masks = pieces.flatMap(({ sourceMask }) => (sourceMask ? [Buffer.from(sourceMask, 'base64')] : []));
   const [all = Buffer.alloc(0), ...others] = masks;
   for (const mask of others)

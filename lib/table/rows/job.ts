@@ -18,8 +18,8 @@ import { discardFiles } from '../uploads.ts';
 import { editFiles } from './apply.ts';
 import { dropsWholeFiles } from './drop-files.ts';
 import { type RowEdit, SOURCE } from './edit.ts';
-import { assertEditable, candidatesOf, type EditOptions, editRows, inSets } from './editor.ts';
-import type { Editing, Piece } from './piece.ts';
+import { assertEditable, filesToEdit, type EditOptions, editRows, inSets } from './editor.ts';
+import type { Editing, PartialEdit } from './piece.ts';
 
 /** A table that an edit's SQL names, as it was read when the edit was bound. */
 interface Read extends Relation {
@@ -28,12 +28,12 @@ interface Read extends Relation {
   isView?: boolean;
 }
 
-export interface Bound extends Pick<EditOptions, 'readsTable'> {
+export interface BoundRowEdit extends Pick<EditOptions, 'readsTable'> {
   edit: RowEdit;
   reads?: Read[];
 }
 
-interface Plan extends Bound {
+interface Plan extends BoundRowEdit {
   version: number;
   /** What `now()` gave. */
   now: string;
@@ -51,7 +51,7 @@ class Handover extends Error {
 
 async function planOf(
   { session, base }: Editing,
-  { edit, reads = [], readsTable }: Bound,
+  { edit, reads = [], readsTable }: BoundRowEdit,
   { attach }: Planning,
 ): Promise<Plan> {
   const source: Read[] = edit.source
@@ -101,7 +101,7 @@ function explaining<T>({ name }: Table, work: Promise<T>): Promise<T> {
   });
 }
 
-export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], Piece, Written> = {
+export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], PartialEdit, Written> = {
   name: 'editRows',
   async runTask(job, files) {
     const {
@@ -146,7 +146,7 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], Piece, Written> =
         const editing = { session, table, base, edit };
         // What it read of the table is from the plan's version, so rows that were appended since are not its to edit.
         const candidates = readsTable
-          ? await candidatesOf({ ...editing, base: await table.log.at(version, base) })
+          ? await filesToEdit({ ...editing, base: await table.log.at(version, base) })
           : undefined;
         return commit(session, await editRows(editing, { given, readsTable, candidates }));
       });
@@ -167,7 +167,7 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], Piece, Written> =
 export function runEdit(
   table: Table,
   options: WriteOptions & JobOptions,
-  bind: (session: Session, base: Snapshot) => Promise<Bound>,
+  bind: (session: Session, base: Snapshot) => Promise<BoundRowEdit>,
 ): Promise<Written> {
   return runJob(EDIT_ROWS, { table }, options, async (planning) => {
     const running = transact(table, options, (latest, commit) =>
@@ -176,7 +176,7 @@ export function runEdit(
         const bound = await bind(session, base);
         const editing = { session, table, base, edit: bound.edit };
         assertEditable(editing);
-        const candidates = await candidatesOf(editing);
+        const candidates = await filesToEdit(editing);
         const bytes = dropsWholeFiles(editing) ? 0 : sum(candidates.map(({ size }) => size));
         if (options.driver && bytes > table.limits.jobBytes)
           throw new Handover({

@@ -2,10 +2,13 @@
 import { sum } from '../../base/collections.ts';
 import type { Written } from '../transact.ts';
 import type { RowEdit } from './edit.ts';
-import type { Counts, Piece } from './piece.ts';
+import type { Counts, PartialEdit } from './piece.ts';
 
-export function metricsOf({ operation, source }: RowEdit, pieces: readonly Piece[]): Record<string, number> {
-  const total = (count: (piece: Piece) => number): number => sum(pieces.map(count));
+export function metricsOf(
+  { operation, source }: RowEdit,
+  pieces: readonly PartialEdit[],
+): Record<string, number> {
+  const total = (count: (piece: PartialEdit) => number): number => sum(pieces.map(count));
   const vectors = total(({ adds }) => adds.filter(({ deletionVector }) => deletionVector).length);
   const counts = {
     inserted: total((piece) => piece.inserted),

@@ -41,7 +41,7 @@ function isSet(name: string, set: readonly Assignment[]): boolean {
 }
 
 /** The columns whose old values an update keeps, in whole or in part. */
-export function keptColumns({ fields }: StructType, set: readonly Assignment[]): string[] {
+export function unassignedColumns({ fields }: StructType, set: readonly Assignment[]): string[] {
   return fields
     .map(({ name }) => name)
     .filter((name) => !set.some(({ path }) => path.length === 1 && path[0] === name));
@@ -54,7 +54,7 @@ export function clauseRows(
   from: string,
   isUpdate: boolean,
 ): InputRows {
-  const kept = isUpdate ? keptColumns(schema, set) : [];
+  const kept = isUpdate ? unassignedColumns(schema, set) : [];
   // Each value is worked out once, though its conversion may name it often.
   const given = [
     ...set.map(({ value }, index) => `(${value?.sql ?? 'NULL'}) AS v${index}`),

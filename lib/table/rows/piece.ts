@@ -16,7 +16,7 @@ export interface Counts {
   copied: number;
 }
 
-export interface Piece extends Counts {
+export interface PartialEdit extends Counts {
   /** The identities of the files that were looked at, and of those with a row that mattered. */
   read: string[];
   matched: string[];
@@ -38,17 +38,17 @@ export interface Editing {
 }
 
 /** A logical file is its path and its deletion vector together. */
-export function identityOf({ path, deletionVector: vector }: Add): string {
+export function logicalFileId({ path, deletionVector: vector }: Add): string {
   return vector ? `${path} ${vector.pathOrInlineDv}@${vector.offset}` : path;
 }
 
 /** Has `fill` make a piece, and deletes what it stored if it fails. */
 export async function makePiece(
   { session, table }: Editing,
-  fill: (piece: Piece) => Promise<void>,
-): Promise<Piece> {
+  fill: (piece: PartialEdit) => Promise<void>,
+): Promise<PartialEdit> {
   const counts = { deleted: 0, updated: 0, inserted: 0, copied: 0 };
-  const piece: Piece = {
+  const piece: PartialEdit = {
     ...counts,
     read: [],
     matched: [],
@@ -68,7 +68,7 @@ export async function makePiece(
 
 export async function addFiles(
   { table }: Editing,
-  piece: Piece,
+  piece: PartialEdit,
   files: readonly StagedFile[],
 ): Promise<void> {
   const adds = await storeFiles(table, files);
@@ -84,7 +84,7 @@ export function writesChanges({ definition, rewrite }: RowEdit): boolean {
 /** Stores change files. Each query gives the table's columns, in order, and then the type of the change. */
 export async function addChanges(
   { session, table, edit: { definition } }: Editing,
-  piece: Piece,
+  piece: PartialEdit,
   queries: string[],
   bytes: number,
 ): Promise<void> {

@@ -4,7 +4,7 @@ import type { Session } from '../../engine/session.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { GENERATION, IDENTITY_STEP, type StructField } from '../../protocol/schema.ts';
 import { toSqlType } from '../../values/sql-types.ts';
-import { type Assignment, holdSource, keyFilter, type RowEdit, sharedKeys, type Source } from './edit.ts';
+import { type Assignment, holdSource, keyFilter, type RowEdit, sharedKeys, type EditSource } from './edit.ts';
 
 export interface Upsert {
   /** The table as it will be. */
@@ -33,7 +33,7 @@ export async function upsertEdit(
   const on = keys
     .map((key) => `target.${identifier(key)} IS NOT DISTINCT FROM source.${identifier(key)}`)
     .join(' AND ');
-  const source: Source = {
+  const source: EditSource = {
     alias: 'source',
     on,
     rows: await holdSource(session, rows),

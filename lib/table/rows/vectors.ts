@@ -8,7 +8,7 @@ import type { Add } from '../../protocol/actions.ts';
 import { VectorFile } from '../../protocol/deletion-vectors.ts';
 import { bitmapClass, masksOf } from '../row-masks.ts';
 import { POSITION } from '../scan.ts';
-import type { Editing, Piece } from './piece.ts';
+import type { Editing, PartialEdit } from './piece.ts';
 import type { NumberedFile } from './target.ts';
 
 /** Rows come from the engine as bits, in blocks of this many. */
@@ -30,7 +30,7 @@ function withWideBounds(stats = '{}'): string | undefined {
 /** Adds the files to the piece with the rows at `positions`, a query, in their vectors too. They share one file. */
 export async function addVectors(
   { session, table, base }: Editing,
-  piece: Piece,
+  piece: PartialEdit,
   files: readonly NumberedFile[],
   positions: string,
 ): Promise<void> {
