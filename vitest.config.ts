@@ -12,7 +12,7 @@ const SLOW_SUITES = {
   training: ['test/training/*.test.ts'],
 };
 /** They replace a module, which no other file must see. */
-const MOCKING = ['test/storage/durability.test.ts'];
+const MOCKING = ['test/storage/folder/durability.test.ts'];
 const EMULATOR_SUITES = { aws: 'test', 'aws-spark': 'spark' };
 
 export default defineConfig({

@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { hasErrno, SiltError } from '../lib/base/errors.ts';
-import type { ResultFormat } from '../lib/formats/result-file.ts';
+import type { ResultFormat } from '../lib/formats/output/result-file.ts';
 import type { FormattedResult } from '../lib/lake/results.ts';
 import { printable } from './terminal.ts';
 

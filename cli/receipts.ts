@@ -1,5 +1,5 @@
 import { groupBy } from '../lib/base/collections.ts';
-import { type FileReceipt, receiptListing } from '../lib/ingest/receipt-view.ts';
+import { type FileReceipt, receiptListing } from '../lib/ingest/load/receipt-view.ts';
 import type { Lake } from '../lib/lake/lake.ts';
 import { formatOf, type OutputOptions, printResult, textTable, write } from './output.ts';
 import { counted, printable } from './terminal.ts';

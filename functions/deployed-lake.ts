@@ -5,7 +5,7 @@ import { DEFAULT_LIMITS, type Limits, MIB } from '../lib/base/limits.ts';
 import { systemRuntime } from '../lib/base/runtime.ts';
 import { Lake } from '../lib/lake/lake.ts';
 import { limitsFromEnvironment } from '../lib/lake/environment.ts';
-import { awsStorage } from '../lib/storage/aws-storage.ts';
+import { awsStorage } from '../lib/storage/s3/aws-storage.ts';
 import { count, logger } from './telemetry.ts';
 
 export function setting(name: string): string {

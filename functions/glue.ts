@@ -1,7 +1,7 @@
 import { GlueClient } from '@aws-sdk/client-glue';
 import { GlueCatalog } from '../lib/aws/glue-catalog.ts';
 import type { PublishFailure } from '../lib/lake/outside-readers.ts';
-import { clientSettings } from '../lib/storage/aws-storage.ts';
+import { clientSettings } from '../lib/storage/s3/aws-storage.ts';
 import { setting } from './deployed-lake.ts';
 import { logger } from './telemetry.ts';
 

@@ -1,5 +1,5 @@
 import { type APIGatewayProxyResult, handle, type LambdaEvent } from 'hono/aws-lambda';
-import { sharingApp } from '../lib/api/sharing-app.ts';
+import { sharingApp } from '../lib/api/sharing/app.ts';
 import { MIB } from '../lib/base/limits.ts';
 import { deployedLake } from './deployed-lake.ts';
 import { instrumented, logger, reportFailure } from './telemetry.ts';

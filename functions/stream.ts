@@ -1,6 +1,6 @@
 import { DescribeStreamSummaryCommand, KinesisClient } from '@aws-sdk/client-kinesis';
 import { kafkaRecords, kinesisRecords } from '../lib/aws/stream-events.ts';
-import { clientSettings } from '../lib/storage/aws-storage.ts';
+import { clientSettings } from '../lib/storage/s3/aws-storage.ts';
 import { deployedLake, setting } from './deployed-lake.ts';
 import { count, instrumented, logger } from './telemetry.ts';
 

@@ -1,7 +1,7 @@
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { taskMessage } from '../lib/aws/landing-message.ts';
 import { sqsQueue } from '../lib/aws/work-queue.ts';
-import { clientSettings } from '../lib/storage/aws-storage.ts';
+import { clientSettings } from '../lib/storage/s3/aws-storage.ts';
 import { deployedLake, setting } from './deployed-lake.ts';
 import { count, instrumented } from './telemetry.ts';
 

@@ -1,7 +1,7 @@
 import { SNSClient } from '@aws-sdk/client-sns';
 import type { ScheduledEvent } from 'aws-lambda';
 import { alertLateFeeds } from '../lib/aws/alerts.ts';
-import { clientSettings } from '../lib/storage/aws-storage.ts';
+import { clientSettings } from '../lib/storage/s3/aws-storage.ts';
 import { deployedLake, setting } from './deployed-lake.ts';
 import { glue, reportStale } from './glue.ts';
 import { count, instrumented, logger } from './telemetry.ts';

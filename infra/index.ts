@@ -1,4 +1,4 @@
 export { Lakehouse } from './lakehouse.ts';
-export type { KafkaSource } from './stream-source.ts';
-export type { StreamProps } from './stream.ts';
+export type { KafkaSource } from './functions/stream-source.ts';
+export type { StreamProps } from './functions/stream.ts';
 export type { LakehouseProps } from './props.ts';

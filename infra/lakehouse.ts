@@ -8,19 +8,19 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { Access, allow } from './access.ts';
-import { AfterCommit } from './after-commit.ts';
+import { AfterCommit } from './functions/after-commit.ts';
 import { AlertTopic } from './alert-topic.ts';
-import { Api } from './api.ts';
+import { Api } from './functions/api.ts';
 import { Athena } from './athena.ts';
 import { DuckDbLayer } from './duckdb-layer.ts';
-import { Ingest } from './ingest.ts';
-import { Jobs } from './jobs.ts';
-import type { LakeFunction, Shared } from './lake-function.ts';
+import { Ingest } from './functions/ingest.ts';
+import { Jobs } from './functions/jobs.ts';
+import type { LakeFunction, Shared } from './functions/lake-function.ts';
 import { Monitoring } from './monitoring.ts';
 import { type LakehouseProps, type Settings, settingsFrom } from './props.ts';
 import { Storage } from './storage.ts';
-import { Stream, type StreamProps } from './stream.ts';
-import { Watcher } from './watcher.ts';
+import { Stream, type StreamProps } from './functions/stream.ts';
+import { Watcher } from './functions/watcher.ts';
 
 /** A whole lake: files dropped in a bucket become Delta tables, which an HTTP API reads and writes. */
 export class Lakehouse extends Construct {

@@ -14,12 +14,12 @@ import {
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
-import type { AfterCommit } from './after-commit.ts';
-import type { Api } from './api.ts';
-import type { Ingest } from './ingest.ts';
-import type { Jobs } from './jobs.ts';
-import type { LakeFunction } from './lake-function.ts';
-import { WATCH_INTERVAL } from './watcher.ts';
+import type { AfterCommit } from './functions/after-commit.ts';
+import type { Api } from './functions/api.ts';
+import type { Ingest } from './functions/ingest.ts';
+import type { Jobs } from './functions/jobs.ts';
+import type { LakeFunction } from './functions/lake-function.ts';
+import { WATCH_INTERVAL } from './functions/watcher.ts';
 
 interface Parts {
   readonly ingest: Ingest;

@@ -1,5 +1,5 @@
 // Rows stay the lines of JSON that they came as, and are parsed only when they are shown.
-import type { ResultColumn } from '../../lib/formats/result.ts';
+import type { ResultColumn } from '../../lib/formats/output/result.ts';
 import type { ReadVersion } from '../../lib/query/read-versions.ts';
 
 const ROWS_START = '],"rows":[';

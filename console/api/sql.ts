@@ -1,5 +1,5 @@
 import { identifier } from '../../lib/base/quote.ts';
-import type { JobState } from '../../lib/lake/job-state.ts';
+import type { JobState } from '../../lib/lake/jobs/job-state.ts';
 import { ApiError, ask, send, type Sending, withQuery } from './client.ts';
 import { readResult, type Result, type Versions } from './result.ts';
 

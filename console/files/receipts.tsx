@@ -1,7 +1,7 @@
 import { InboxIcon } from '@primer/octicons-react';
 import { type ReactNode, useState } from 'react';
 import { Link } from 'wouter';
-import type { FileReceipt } from '../../lib/ingest/receipt-view.ts';
+import type { FileReceipt } from '../../lib/ingest/load/receipt-view.ts';
 import { tablePath, withQuery } from '../api/client.ts';
 import { useRead } from '../api/queries.ts';
 import { tableLink, useParameter } from '../links.ts';

@@ -1,13 +1,13 @@
 import { SyncIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
-import type { FileReceipt } from '../../lib/ingest/receipt-view.ts';
+import type { FileReceipt } from '../../lib/ingest/load/receipt-view.ts';
 import { list, tablePath } from '../api/client.ts';
 import { useAction } from '../api/queries.ts';
 import { sqlLink } from '../links.ts';
 import { Failure } from '../parts/states.tsx';
 
-/** As lib/ingest/explain.ts spells out a setting. */
+/** As lib/ingest/convert/explain.ts spells out a setting. */
 const REMEDY =
   /((?:CREATE TABLE IF NOT EXISTS \S+; )?ALTER TABLE \S+ SET TBLPROPERTIES \('silt\.ingest\.\w+' = '(?:[^']|'')*'\))/;
 

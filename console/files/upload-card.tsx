@@ -1,7 +1,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useEffect } from 'react';
 import { Link } from 'wouter';
-import type { FileReceipt } from '../../lib/ingest/receipt-view.ts';
+import type { FileReceipt } from '../../lib/ingest/load/receipt-view.ts';
 import { ask, tablePath } from '../api/client.ts';
 import { refreshAll, useAction } from '../api/queries.ts';
 import { tableLink } from '../links.ts';

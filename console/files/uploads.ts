@@ -1,7 +1,7 @@
 // The uploads of this tab. They go on while other pages are open.
 import pLimit from 'p-limit';
 import { useSyncExternalStore } from 'react';
-import type { FileReceipt } from '../../lib/ingest/receipt-view.ts';
+import type { FileReceipt } from '../../lib/ingest/load/receipt-view.ts';
 import { ask, list, put, tablePath, withQuery, isCode } from '../api/client.ts';
 
 export interface Upload {

@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from 'react';
-import type { JobState } from '../../lib/lake/job-state.ts';
+import type { JobState } from '../../lib/lake/jobs/job-state.ts';
 import { isCode } from '../api/client.ts';
 import { refreshAll } from '../api/queries.ts';
 import type { Result } from '../api/result.ts';

@@ -1,6 +1,6 @@
 // A worker that turns a result into an xlsx file. A column is numbers or dates only if a spreadsheet would change none of it.
 import writeXlsxFile, { type CellObject } from 'write-excel-file/universal';
-import type { ResultColumn } from '../../lib/formats/result.ts';
+import type { ResultColumn } from '../../lib/formats/output/result.ts';
 import { type Cell, cellsOf, isNumeric, isTime, type Result, timeOf } from '../api/result.ts';
 
 const CELL_CHARACTERS = 32_767;

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { TableHealth } from '../../lib/lake/table-health.ts';
+import type { TableHealth } from '../../lib/lake/table/health.ts';
 import { tablePath } from '../api/client.ts';
 import { type Detail, useRead } from '../api/queries.ts';
 import { Facts, List, Status, Time } from '../parts/basics.tsx';

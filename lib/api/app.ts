@@ -9,7 +9,7 @@ import { openApiDocument } from './openapi.ts';
 import { problem } from './problem.ts';
 import { type Hosting, type HttpRoute, route, serve } from './route.ts';
 import { LOCAL_UPLOAD, ROUTES } from './routes.ts';
-import { sharingApp, type SharingOptions } from './sharing-app.ts';
+import { sharingApp, type SharingOptions } from './sharing/app.ts';
 
 export interface AppOptions extends Hosting {
   /** Decides who may call. It throws to refuse. Behind a gateway, the gateway decides. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { DatasetOptions } from '../lake/table-dataset.ts';
+import type { DatasetOptions } from '../lake/table/dataset.ts';
 import { count, versionOrTag } from './fields.ts';
 import { type Call, type HttpRoute, route } from './route.ts';
 

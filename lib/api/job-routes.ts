@@ -2,7 +2,7 @@ import { stringify } from 'lossless-json';
 import * as z from 'zod';
 import { SiltError } from '../base/errors.ts';
 import { JOB_STATUSES } from '../jobs/records.ts';
-import type { JobState } from '../lake/job-state.ts';
+import type { JobState } from '../lake/jobs/job-state.ts';
 import { NO_QUERY } from './fields.ts';
 import { type HttpRoute, route } from './route.ts';
 

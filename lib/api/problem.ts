@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import { type ErrorKind, SiltError, unlessFull } from '../base/errors.ts';
-import { PartlyCommitted } from '../lake/partly-committed.ts';
+import { PartlyCommitted } from '../lake/jobs/partly-committed.ts';
 
 const STATUS: Record<ErrorKind, number> = {
   invalid: 400,

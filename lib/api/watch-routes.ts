@@ -1,8 +1,8 @@
 // The routes for looking after a lake: receipts, retries, problems, health and lineage.
 import * as z from 'zod';
-import { RECEIPT_STATUSES, receiptListing } from '../ingest/receipt-view.ts';
+import { RECEIPT_STATUSES, receiptListing } from '../ingest/load/receipt-view.ts';
 import { compareText } from '../base/collections.ts';
-import { problemListing } from '../lake/lake-status.ts';
+import { problemListing } from '../lake/status/lake-status.ts';
 import { count, NO_QUERY } from './fields.ts';
 import { type Call, type HttpRoute, route } from './route.ts';
 

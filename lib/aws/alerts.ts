@@ -1,8 +1,8 @@
 // An alarm cannot say which file or feed it is about, so each has a message of its own on the topic.
 import { PublishCommand, type SNSClient } from '@aws-sdk/client-sns';
 import { inParallel } from '../base/concurrency.ts';
-import type { LateFeed } from '../ingest/late-feed.ts';
-import type { FileReceipt } from '../ingest/receipt-view.ts';
+import type { LateFeed } from '../ingest/landing/late-feed.ts';
+import type { FileReceipt } from '../ingest/load/receipt-view.ts';
 
 async function alert(client: SNSClient, TopicArn: string, subject: string, Message: string): Promise<void> {
   // SNS takes a subject of under 100 characters on one line.

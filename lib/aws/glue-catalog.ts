@@ -14,7 +14,7 @@ import { SiltError } from '../base/errors.ts';
 import { glueName } from '../catalog/athena.ts';
 import type { ExternalCatalog } from '../lake/outside-readers.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { hasErrorName } from '../storage/aws-failure.ts';
+import { hasErrorName } from '../storage/s3/aws-failure.ts';
 import { FINGERPRINT, glueTable, OWNER } from './glue-table.ts';
 
 const MAX_TRIES = 4;

@@ -3,9 +3,9 @@
 import { groupBy, present } from '../base/collections.ts';
 import { hasCode } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
-import type { Landed } from '../ingest/landing.ts';
-import type { FileReceipt } from '../ingest/receipt-view.ts';
-import { Router } from '../ingest/routes.ts';
+import type { Landed } from '../ingest/landing/landing.ts';
+import type { FileReceipt } from '../ingest/load/receipt-view.ts';
+import { Router } from '../ingest/routing/routes.ts';
 import { packTasks } from '../jobs/run.ts';
 import type { LakeFiles } from '../lake/lake-files.ts';
 import { HeldMessages } from './held-messages.ts';

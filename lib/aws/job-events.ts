@@ -1,8 +1,8 @@
-// What the state machine of infra/job-states.ts asks of the maintain function.
+// What the state machine of infra/functions/job-states.ts asks of the maintain function.
 import { compareText } from '../base/collections.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { JobRun } from '../jobs/records.ts';
-import type { LakeJobs } from '../lake/lake-jobs.ts';
+import type { LakeJobs } from '../lake/jobs/lake-jobs.ts';
 
 /** Names of the greatest length still fit in Step Functions' 256 KiB. */
 const TABLES_PER_PAGE = 250;

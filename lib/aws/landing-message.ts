@@ -1,4 +1,4 @@
-import type { LandingObject } from '../ingest/landing.ts';
+import type { LandingObject } from '../ingest/landing/landing.ts';
 import { createdObjects } from './s3-events.ts';
 import type { Outgoing } from './work-queue.ts';
 

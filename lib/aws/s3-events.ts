@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import type { LandingObject } from '../ingest/landing.ts';
-import { s3Identity } from '../storage/s3-store.ts';
+import type { LandingObject } from '../ingest/landing/landing.ts';
+import { s3Identity } from '../storage/s3/s3-store.ts';
 
 const EVENT = z.object({
   // An s3:TestEvent has none.

@@ -1,6 +1,6 @@
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
-import type { Listing } from '../formats/result.ts';
+import type { Listing } from '../formats/output/result.ts';
 import { columnsOf } from '../table/describe.ts';
 import { latestOf, live, type Table } from '../table/table.ts';
 import type { Catalog } from './catalog.ts';

@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { messageOf, SiltError } from '../base/errors.ts';
 import { formatBytes } from '../base/limits.ts';
-import { type Logged, quickFault } from '../storage/file-identity.ts';
+import { type Logged, quickFault } from '../storage/folder/file-identity.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { type Pin, PinnedCache } from './pinned-cache.ts';
 import type { Scratch } from './scratch.ts';

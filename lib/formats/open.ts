@@ -3,9 +3,9 @@ import { extname } from 'node:path';
 import { shown } from '../base/errors.ts';
 import { readRange } from '../base/files.ts';
 import type { Session } from '../engine/session.ts';
-import { withoutBadLines, withoutBadRows } from './bad-records.ts';
-import { readCsvLayout } from './csv-layout.ts';
-import { openCsvAs, type RowsLayout } from './csv.ts';
+import { withoutBadLines, withoutBadRows } from './text/bad-records.ts';
+import { readCsvLayout } from './csv/layout.ts';
+import { openCsvAs, type RowsLayout } from './csv/csv.ts';
 import {
   assertFileSize,
   compressionOf,
@@ -14,9 +14,9 @@ import {
   transcode,
   type Unpacked,
 } from './decode.ts';
-import { openJsonFile } from './json.ts';
-import { openParquetFile } from './parquet.ts';
-import { jsonFrom, rowsAfter } from './resume.ts';
+import { openJsonFile } from './json/json.ts';
+import { openParquetFile } from './parquet/parquet.ts';
+import { jsonFrom, rowsAfter } from './text/resume.ts';
 import { badFile, type Source, type SourceOptions } from './source.ts';
 
 type Format = 'csv' | 'tsv' | 'json' | 'parquet' | 'arrow' | 'xlsx';
@@ -121,7 +121,7 @@ async function openContent(
   const { onBadRecord, footerRows = 0, resumeAt } = options;
   const rest = (source: Source): Source => (resumeAt ? rowsAfter(source, resumeAt.rows) : source);
   if (format === 'parquet') return rest(await openParquetFile(session, file.path, file.size));
-  if (format === 'arrow') return rest(await (await import('./arrow-input.ts')).openArrow(session, file.path));
+  if (format === 'arrow') return rest(await (await import('./arrow/arrow.ts')).openArrow(session, file.path));
   if (format === 'xlsx') return rest(await (await import('./xlsx/open.ts')).openXlsx(session, file, options));
 
   if (options.encoding !== 'utf-8')

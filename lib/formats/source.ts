@@ -2,10 +2,10 @@ import { SiltError } from '../base/errors.ts';
 import { literal } from '../base/quote.ts';
 import type { SqlType } from '../engine/types.ts';
 import type { DataType } from '../protocol/schema.ts';
-import type { DurationUnit } from './durations.ts';
-import type { Observed } from './observed.ts';
-import type { RecordGrammar } from './plain-text.ts';
-import type { TextRecord } from './records.ts';
+import type { DurationUnit } from './convert/durations.ts';
+import type { Observed } from './observe/observed.ts';
+import type { RecordGrammar } from './text/plain-text.ts';
+import type { TextRecord } from './text/records.ts';
 
 export interface BadRecord {
   line: number;

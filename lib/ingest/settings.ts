@@ -1,10 +1,10 @@
 // The `silt.ingest.…` table properties.
-import type { DecimalMark } from '../formats/observed.ts';
-import type { DateOrder } from '../formats/reading.ts';
+import type { DecimalMark } from '../formats/observe/observed.ts';
+import type { DateOrder } from '../formats/convert/reading.ts';
 import type { Configuration } from '../protocol/actions.ts';
 import { INTERVAL, matching, oneOf, type PropertyRule } from '../protocol/properties.ts';
 import { columnName } from '../protocol/schema.ts';
-import { isPassedOver } from './landing-path.ts';
+import { isPassedOver } from './landing/landing-path.ts';
 
 const PREFIX = 'silt.ingest.';
 

@@ -7,15 +7,15 @@ import type { Snapshot } from '../log/snapshot.ts';
 import type { Configuration } from '../protocol/actions.ts';
 import { assertWritable } from '../protocol/features.ts';
 import { struct, type StructField } from '../protocol/schema.ts';
-import { assertNotDerived } from '../table/change.ts';
-import { newDefinition, type TableSpec } from '../table/definition.ts';
+import { assertNotDerived } from '../table/commit/change.ts';
+import { newDefinition, type TableSpec } from '../table/schema/definition.ts';
 import { assertNoView, live, type Table } from '../table/table.ts';
 import { forStaging } from './debezium/definition.ts';
 import { openEnvelopes } from './debezium/open.ts';
-import type { Input } from './input.ts';
-import type { FolderColumn } from './landing-path.ts';
-import { dataFields, LINEAGE_FIELDS } from './lineage.ts';
-import type { Target } from './plan.ts';
+import type { Input } from './schema/input.ts';
+import type { FolderColumn } from './landing/landing-path.ts';
+import { dataFields, LINEAGE_FIELDS } from './place/lineage.ts';
+import type { Target } from './schema/plan.ts';
 import { INFERS_COLUMNS, settingsOf } from './settings.ts';
 
 /** A table that takes its columns from the files dropped into it. */

@@ -1,4 +1,4 @@
-// Runs stored jobs in this process, by the same steps as the state machine in infra/jobs.ts.
+// Runs stored jobs in this process, by the same steps as the state machine in infra/functions/jobs.ts.
 import pLimit from 'p-limit';
 import { inParallel } from '../base/concurrency.ts';
 import { messageOf, SiltError } from '../base/errors.ts';

@@ -1,7 +1,7 @@
 // Only a deployed lake loads this file, and with it the SDK.
 import { SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
-import { awsFailure, hasErrorName } from '../storage/aws-failure.ts';
-import { clientSettings } from '../storage/aws-storage.ts';
+import { awsFailure, hasErrorName } from '../storage/s3/aws-failure.ts';
+import { clientSettings } from '../storage/s3/aws-storage.ts';
 import type { JobRun } from './records.ts';
 
 /** Hands a run to the state machine. The execution is named for the run, so a second call starts nothing. */

@@ -4,7 +4,7 @@ import { hasLongLog } from '../log/file-list.ts';
 import { isOursToKeep, writeDueCheckpoint } from '../maintenance/checkpoints.ts';
 import { compactAfterCommit } from '../maintenance/planner.ts';
 import { isEnabled, MANIFESTS } from '../protocol/properties.ts';
-import { keepManifests } from '../table/manifests.ts';
+import { keepManifests } from '../table/publish/manifests.ts';
 import type { Table } from '../table/table.ts';
 
 /** After a checkpoint or compaction, the next waits this many times as long as it took, so that writers keep the cores. */

@@ -6,14 +6,14 @@ import { hasCode, SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { shortName } from '../catalog/names.ts';
-import type { Listing } from '../formats/result.ts';
-import { badRowsName } from '../ingest/bad-rows.ts';
-import type { Delivery } from '../ingest/delivery.ts';
-import { Departures } from '../ingest/departures.ts';
-import { dispatchNow, tableNamed } from '../ingest/dispatch.ts';
-import { awaitReceipts, unanswered } from '../ingest/drop-wait.ts';
-import { copyToLanding } from '../ingest/drop.ts';
-import { isIgnored, tableForFolder } from '../ingest/landing-path.ts';
+import type { Listing } from '../formats/output/result.ts';
+import { badRowsName } from '../ingest/quarantine/bad-rows.ts';
+import type { Delivery } from '../ingest/landing/delivery.ts';
+import { Departures } from '../ingest/moves/departures.ts';
+import { dispatchNow, tableNamed } from '../ingest/landing/dispatch.ts';
+import { awaitReceipts, unanswered } from '../ingest/landing/drop-wait.ts';
+import { copyToLanding } from '../ingest/landing/drop.ts';
+import { isIgnored, tableForFolder } from '../ingest/landing/landing-path.ts';
 import {
   land,
   type Landed,
@@ -22,17 +22,17 @@ import {
   listReceipts,
   type Rejection,
   retryRejected,
-} from '../ingest/landing.ts';
-import type { LoadOptions } from '../ingest/load.ts';
-import { localFiles } from '../ingest/local-files.ts';
-import { deliverable } from '../ingest/markers.ts';
-import { type FileReceipt, receiptListing } from '../ingest/receipt-view.ts';
-import { expectUpload } from '../ingest/resend.ts';
-import { readRouter, type Router } from '../ingest/routes.ts';
-import { type Attempt, landAlone } from '../ingest/strikes.ts';
-import { unannounced } from '../ingest/sweep.ts';
-import { unload, type Unloaded, type UnloadOptions } from '../ingest/unload.ts';
-import { backdate } from '../storage/folder-store.ts';
+} from '../ingest/landing/landing.ts';
+import type { LoadOptions } from '../ingest/load/load.ts';
+import { localFiles } from '../ingest/landing/local-files.ts';
+import { deliverable } from '../ingest/landing/markers.ts';
+import { type FileReceipt, receiptListing } from '../ingest/load/receipt-view.ts';
+import { expectUpload } from '../ingest/landing/resend.ts';
+import { readRouter, type Router } from '../ingest/routing/routes.ts';
+import { type Attempt, landAlone } from '../ingest/landing/crash-count.ts';
+import { unannounced } from '../ingest/landing/sweep.ts';
+import { unload, type Unloaded, type UnloadOptions } from '../ingest/load/unload.ts';
+import { backdate } from '../storage/folder/folder-store.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { latestOf, live, mustExist, type Table } from '../table/table.ts';

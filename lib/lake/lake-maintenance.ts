@@ -10,7 +10,7 @@ import { refresh } from '../pipelines/refresh.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
 import { expireCopies } from '../sharing/copies.ts';
 import { mustExist, type Table } from '../table/table.ts';
-import { healthOf, type TableHealth } from './table-health.ts';
+import { healthOf, type TableHealth } from './table/health.ts';
 
 export interface MaintainOptions extends JobOptions {
   /** The schedule vacuums a table about once a day, however often it calls. */

@@ -6,7 +6,7 @@ import {
   isThere,
   notShared,
   openShared,
-  tableNamed,
+  sharedTableNamed,
 } from '../sharing/grants.ts';
 import type { Holder } from '../sharing/links.ts';
 import type { Share, SharedTable } from '../sharing/registry.ts';
@@ -56,7 +56,7 @@ export class LakeSharing {
   }: TableRequest): Promise<SharedTableQuery> {
     const { links, patienceMs = Number.POSITIVE_INFINITY } = this.#transfers;
     const deadlineMs = this.#catalog.services.runtime.now() + patienceMs;
-    const opened = await openShared(this.#catalog, tableNamed(share, schema, table));
+    const opened = await openShared(this.#catalog, sharedTableNamed(share, schema, table));
     if (!opened) throw notShared();
     const holder = { tokenHash, share: share.name, schema, table, tableId: opened.shared.tableId };
     return {
@@ -71,7 +71,7 @@ export class LakeSharing {
 
   /** Throws unless the share still gives what a link was made for. */
   async confirm(share: Share, { schema, table, tableId, needsHistory }: Holder): Promise<SharedTable> {
-    const shared = tableNamed(share, schema, table);
+    const shared = sharedTableNamed(share, schema, table);
     if (shared.tableId !== tableId || !(await this.isThere(shared))) throw notShared();
     if (needsHistory) assertHistory(shared);
     return shared;

@@ -5,9 +5,9 @@ import { systemRuntime } from '../base/runtime.ts';
 import type { JobRun } from '../jobs/records.ts';
 import { parseCloudUrl } from '../storage/cloud-url.ts';
 import { localElsewhere } from '../storage/elsewhere.ts';
-import { FolderStore } from '../storage/folder-store.ts';
+import { FolderStore } from '../storage/folder/folder-store.ts';
 import { storesIn } from '../storage/lake-storage.ts';
-import { parseS3Url } from '../storage/s3-url.ts';
+import { parseS3Url } from '../storage/s3/s3-url.ts';
 import { limitsFromEnvironment } from './environment.ts';
 import { Lake, type LakeParts } from './lake.ts';
 
@@ -39,8 +39,8 @@ async function placeOf(location: string, { lockTable, lockScheme }: LakeOptions)
       `${shown(location)} is no lake. Give a folder, aws:<stack>, or a URL with s3://, gs://, az:// or abfss://.`,
     );
   const [{ awsStorage }, { callerArn, stackLocation }] = await Promise.all([
-    import('../storage/aws-storage.ts'),
-    import('../storage/aws-stack.ts'),
+    import('../storage/s3/aws-storage.ts'),
+    import('../storage/s3/aws-stack.ts'),
   ]);
   if (stack) {
     const [deployed, userName] = await Promise.all([stackLocation(stack), callerArn()]);

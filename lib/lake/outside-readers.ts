@@ -2,7 +2,7 @@ import { inParallel } from '../base/concurrency.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { parseTableName } from '../catalog/names.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { keepManifests } from '../table/manifests.ts';
+import { keepManifests } from '../table/publish/manifests.ts';
 import { live } from '../table/table.ts';
 
 /** Another system's list of the lake's tables, such as Glue. Names are `schema.table`. */

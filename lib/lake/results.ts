@@ -4,8 +4,8 @@ import { literal } from '../base/quote.ts';
 import type { Engine } from '../engine/engine.ts';
 import { byPosition } from '../engine/types.ts';
 import type { Row } from '../engine/values.ts';
-import { type ResultFile, type ResultFormat, writeResult } from '../formats/result-file.ts';
-import type { ResultColumn } from '../formats/result.ts';
+import { type ResultFile, type ResultFormat, writeResult } from '../formats/output/result-file.ts';
+import type { ResultColumn } from '../formats/output/result.ts';
 import type { QueryStats, Sink } from '../sql/run.ts';
 
 export interface Result {

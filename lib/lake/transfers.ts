@@ -4,15 +4,15 @@ import { shown, SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { shortName } from '../catalog/names.ts';
-import type { ResultFile } from '../formats/result-file.ts';
-import { assertFileName, isIgnored, tableForFolder } from '../ingest/landing-path.ts';
-import { deliverable } from '../ingest/markers.ts';
-import { readRouter } from '../ingest/routes.ts';
+import type { ResultFile } from '../formats/output/result-file.ts';
+import { assertFileName, isIgnored, tableForFolder } from '../ingest/landing/landing-path.ts';
+import { deliverable } from '../ingest/landing/markers.ts';
+import { readRouter } from '../ingest/routing/routes.ts';
 import { Links } from '../sharing/links.ts';
 import type { UrlSigner } from '../storage/lake-storage.ts';
 import type { Services } from '../table/table.ts';
 import type { LakeFiles } from './lake-files.ts';
-import { type FileContent, spool } from './rows-body.ts';
+import { type FileContent, spool } from './table/rows-body.ts';
 
 /** A signed URL dies with the credentials that signed it, so a longer life could not be promised. */
 const URL_LIFETIME_SECONDS = 900;

@@ -6,7 +6,7 @@ import { MIB } from '../base/limits.ts';
 import { fileListLiteral, identifier, literal } from '../base/quote.ts';
 import type { WantedFile } from '../engine/file-cache.ts';
 import type { Session } from '../engine/session.ts';
-import { quickFault } from '../storage/file-identity.ts';
+import { quickFault } from '../storage/folder/file-identity.ts';
 import { member, packed } from '../values/sql-types.ts';
 import { asInstants, jsonText } from '../values/value-text.ts';
 import { purgedAt } from './horizon.ts';

@@ -1,7 +1,7 @@
 import { dueCheckpoint, writeCheckpoint } from '../log/checkpoint.ts';
 import { checkpointName, commitName, LOG_FOLDER } from '../protocol/log-files.ts';
 import { isEnabled, MAINTAIN } from '../protocol/properties.ts';
-import { isKept } from '../table/kept-versions.ts';
+import { isKept } from '../table/versions/kept-versions.ts';
 import type { Table } from '../table/table.ts';
 
 /** A table that lives elsewhere has an owner, who must ask. */

@@ -7,14 +7,14 @@ import type { Snapshot } from '../log/snapshot.ts';
 import { deletedFileRetentionMs } from '../protocol/properties.ts';
 import { noteRestores } from '../receipts/restores.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
-import { clusteringOf } from '../table/order-columns.ts';
+import { clusteringOf } from '../table/schema/order-columns.ts';
 import { latestOf, live, type Table } from '../table/table.ts';
 import { isOursToKeep, writeDueCheckpoint } from './checkpoints.ts';
-import { firstSeenMs } from './first-seen.ts';
-import { optimize } from './optimize.ts';
+import { firstSeenMs } from './vacuum/first-seen.ts';
+import { optimize } from './optimize/optimize.ts';
 import { recordedSteps, recordSteps, recordStore, type MaintenanceStep } from './record.ts';
 import { maintenanceSettingsOf } from './settings.ts';
-import { vacuum } from './vacuum.ts';
+import { vacuum } from './vacuum/vacuum.ts';
 
 /** Small files in one partition. Between schedules it takes many, so that version numbers seldom jump under a writer. */
 const MIN_FILES = { commit: 50, schedule: 10, hand: 10 };

@@ -2,7 +2,7 @@
 import { listCommits } from '../log/history.ts';
 import type { Metadata } from '../protocol/actions.ts';
 import { type Node, nodesIn, type QueryNode, treeOf } from '../query/query-tree.ts';
-import { heldTags } from '../table/kept-versions.ts';
+import { heldTags } from '../table/versions/kept-versions.ts';
 import { derivationOf } from './derivation.ts';
 import type { Derived } from './graph.ts';
 

@@ -1,6 +1,6 @@
 // Reads the filters out of DuckDB's optimized plan. What is not understood filters nothing.
 import { literal } from '../base/quote.ts';
-import { ANY_ROW, type Comparison, type Filter } from '../table/skipping.ts';
+import { ANY_ROW, type Comparison, type Filter } from '../table/scan/skipping.ts';
 
 export interface PlanType {
   id: string;

@@ -1,6 +1,6 @@
 import { parse } from 'lossless-json';
 import type { Session } from '../engine/session.ts';
-import type { Filter } from '../table/skipping.ts';
+import type { Filter } from '../table/scan/skipping.ts';
 import {
   type Expression,
   fromExpression,

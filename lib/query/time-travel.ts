@@ -4,7 +4,7 @@ import { identifier } from '../base/quote.ts';
 import { type TableName, tableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import type { AsOf } from '../table/table.ts';
-import { TAG_NAME } from '../table/tags.ts';
+import { TAG_NAME } from '../table/versions/tags.ts';
 import { checkExpression } from './check.ts';
 import { inserted, is, isTimeZoneAt, nameOf, skipGroup, textOf, type Token } from './tokens.ts';
 

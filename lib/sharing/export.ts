@@ -5,9 +5,9 @@ import { hasErrno, shown, SiltError } from '../base/errors.ts';
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { damaged, type Snapshot } from '../log/snapshot.ts';
-import { syncFile, syncFolder } from '../storage/durable.ts';
-import { checksumOf, OTHER_BYTES } from '../storage/file-identity.ts';
-import { noRows } from '../table/scan.ts';
+import { syncFile, syncFolder } from '../storage/folder/durable.ts';
+import { checksumOf, OTHER_BYTES } from '../storage/folder/file-identity.ts';
+import { noRows } from '../table/scan/scan.ts';
 import type { FilePart } from './parts.ts';
 import { plainFiles, shapeOf, writeCopy } from './plain-files.ts';
 

@@ -5,8 +5,8 @@ import { isUnreadableFile } from '../engine/failures.ts';
 import type { Session } from '../engine/session.ts';
 import type { Column } from '../engine/types.ts';
 import { damaged, type Snapshot } from '../log/snapshot.ts';
-import { assertAsLogged } from '../table/chosen-files.ts';
-import { fetched } from '../table/local-paths.ts';
+import { assertAsLogged } from '../table/scan/chosen-files.ts';
+import { fetched } from '../table/scan/local-paths.ts';
 import type { FilePart } from './parts.ts';
 
 const BATCH = 256;

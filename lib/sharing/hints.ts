@@ -1,7 +1,7 @@
 // A recipient's hints, as a filter on files. What is not understood filters nothing.
 import { literal } from '../base/quote.ts';
 import { findField, INTEGER_DIGITS, type StructType } from '../protocol/schema.ts';
-import { ANY_ROW, type Comparison, type Filter } from '../table/skipping.ts';
+import { ANY_ROW, type Comparison, type Filter } from '../table/scan/skipping.ts';
 import { sqlOf } from '../values/sql-types.ts';
 
 const MAX_NODES = 500;

@@ -3,8 +3,8 @@ import { inParallel } from '../base/concurrency.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { parseTableName } from '../catalog/names.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { dependentHints } from '../table/dependents.ts';
-import { liesUnder, rootOf } from '../table/file-urls.ts';
+import { dependentHints } from '../table/versions/dependents.ts';
+import { liesUnder, rootOf } from '../table/scan/file-urls.ts';
 import type { Table } from '../table/table.ts';
 
 /** Whether `source` has noted a shallow clone that is this table, or that this table was cloned from in turn. */

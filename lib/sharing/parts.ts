@@ -5,11 +5,11 @@ import type { Relation } from '../engine/types.ts';
 import { fileIdentity } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { CHECKSUM_TAG } from '../protocol/actions.ts';
-import type { Changes } from '../table/changes.ts';
-import { assertCopiable } from '../table/copiable.ts';
-import { fileUrl } from '../table/file-urls.ts';
-import { scan } from '../table/scan.ts';
-import { ANY_ROW } from '../table/skipping.ts';
+import type { Changes } from '../table/feed/changes.ts';
+import { assertCopiable } from '../table/write/copiable.ts';
+import { fileUrl } from '../table/scan/file-urls.ts';
+import { scan } from '../table/scan/scan.ts';
+import { ANY_ROW } from '../table/scan/skipping.ts';
 
 /** Some or all rows of one data file. */
 export interface FilePart {

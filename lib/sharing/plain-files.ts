@@ -12,8 +12,8 @@ import { type Definition, OLDEST_PROTOCOL, protocolFor, withFeature } from '../p
 import { MAPPING_MODE } from '../protocol/properties.ts';
 import { allFields, containsType, mapFields, struct, type StructType, typeName } from '../protocol/schema.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
-import { locate, rootOf } from '../table/file-urls.ts';
-import { writeFiles } from '../table/write.ts';
+import { locate, rootOf } from '../table/scan/file-urls.ts';
+import { writeFiles } from '../table/write/write.ts';
 import { partitionFields } from '../values/partition-values.ts';
 import { sqlOf } from '../values/sql-types.ts';
 import { type Footer, footersOf } from './footers.ts';

@@ -5,7 +5,7 @@ import { attempts } from '../base/runtime.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { parseNote, writeNote } from '../storage/notes.ts';
 import type { StoredObject } from '../storage/object-store.ts';
-import type { WriteOptions } from '../table/transact.ts';
+import type { WriteOptions } from '../table/commit/transact.ts';
 
 const KEY = '.silt/sharing';
 const REMEMBERED_CHANGES = 64;

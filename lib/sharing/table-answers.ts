@@ -3,7 +3,7 @@ import { inParallel } from '../base/concurrency.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { listCommits, versionAt, versionFrom } from '../log/history.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { changesBetween } from '../table/changes.ts';
+import { changesBetween } from '../table/feed/changes.ts';
 import { snapshotAt, undropped } from '../table/table.ts';
 import { assertHistory, type Opened, Refusal } from './grants.ts';
 import type { Hints } from './hints.ts';

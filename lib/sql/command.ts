@@ -1,11 +1,11 @@
 // What runs one kind of statement, and the shapes that most of them share.
 import type { Catalog } from '../catalog/catalog.ts';
 import type { TableName } from '../catalog/names.ts';
-import type { Listing } from '../formats/result.ts';
+import type { Listing } from '../formats/output/result.ts';
 import { followersOf } from '../pipelines/graph.ts';
 import { arrayOf } from '../protocol/schema.ts';
 import type { Table } from '../table/table.ts';
-import type { WriteOptions, Written } from '../table/transact.ts';
+import type { WriteOptions, Written } from '../table/commit/transact.ts';
 
 export interface Command<Statement> {
   writes: boolean;

@@ -3,20 +3,20 @@ import { fileURLToPath } from 'node:url';
 import { SiltError, shown } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import { type CloudPlace, parseCloudUrl } from './cloud-url.ts';
-import { FolderStore } from './folder-store.ts';
+import { FolderStore } from './folder/folder-store.ts';
 import type { ObjectStore } from './object-store.ts';
 import { prefixed } from './prefixed.ts';
-import { parseS3Url } from './s3-url.ts';
+import { parseS3Url } from './s3/s3-url.ts';
 
 async function openBucket(place: CloudPlace, runtime: Runtime): Promise<ObjectStore> {
   const { BucketStore } = await import('./bucket-store.ts');
   if ('bucket' in place) {
-    const { GcsBucket } = await import('./gcs-bucket.ts');
+    const { GcsBucket } = await import('./gcs/gcs-bucket.ts');
     return new BucketStore(new GcsBucket(place.bucket), runtime);
   }
   const [{ AzureBucket }, { azureAccount }] = await Promise.all([
-    import('./azure-bucket.ts'),
-    import('./azure-account.ts'),
+    import('./azure/azure-bucket.ts'),
+    import('./azure/azure-account.ts'),
   ]);
   return new BucketStore(new AzureBucket(await azureAccount(place), place.container), runtime);
 }
@@ -29,7 +29,7 @@ export function localElsewhere(runtime: Runtime): (url: string) => Promise<Objec
   return async (url) => {
     const s3 = parseS3Url(url);
     if (s3) {
-      inS3 ??= import('./aws-storage.ts').then(
+      inS3 ??= import('./s3/aws-storage.ts').then(
         ({ awsStorage }) => awsStorage({ lakeBucket: s3.bucket }, runtime).elsewhere,
       );
       return (await inS3)(url);

@@ -1,12 +1,12 @@
 // The three DESCRIBEs, under Spark's column names.
-import type { Listing } from '../formats/result.ts';
+import type { Listing } from '../formats/output/result.ts';
 import { liveFiles } from '../log/file-list.ts';
 import { history } from '../log/history.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { writerFeatures } from '../protocol/features.ts';
 import { arrayOf, mapOf, typeName } from '../protocol/schema.ts';
-import { isKept } from './kept-versions.ts';
-import { clusteringOf } from './order-columns.ts';
+import { isKept } from './versions/kept-versions.ts';
+import { clusteringOf } from './schema/order-columns.ts';
 import type { Table, View } from './table.ts';
 
 const TEXT_MAP = mapOf('string', 'string');

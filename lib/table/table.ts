@@ -10,8 +10,8 @@ import type { Snapshot } from '../log/snapshot.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { firstVersion, isDropped } from '../protocol/properties.ts';
 import { isRefusal } from '../storage/refusal.ts';
-import { assertKept } from './kept-versions.ts';
-import { taggedVersion } from './tags.ts';
+import { assertKept } from './versions/kept-versions.ts';
+import { taggedVersion } from './versions/tags.ts';
 
 /** What every table of a lake works with. */
 export interface Services {

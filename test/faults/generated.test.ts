@@ -13,7 +13,7 @@ import { commitName } from '../../lib/protocol/log-files.ts';
 import { field, type PrimitiveType, struct } from '../../lib/protocol/schema.ts';
 import { tokenize } from '../../lib/query/tokens.ts';
 import { parseStatement } from '../../lib/sql/parse/statement.ts';
-import { bitmapClass, maskOf } from '../../lib/table/row-masks.ts';
+import { bitmapClass, maskOf } from '../../lib/table/scan/row-masks.ts';
 import { partitionValue } from '../../lib/values/partition-values.ts';
 import { translateSpark } from '../../lib/values/spark-expression.ts';
 import { literal } from '../../lib/base/quote.ts';

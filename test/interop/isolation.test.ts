@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { FolderStore } from '../../lib/storage/folder-store.ts';
+import { FolderStore } from '../../lib/storage/folder/folder-store.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import { overtakenBy } from '../support/faults.ts';
 import { testLake } from '../support/lake.ts';

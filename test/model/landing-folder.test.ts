@@ -7,7 +7,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { systemRuntime } from '../../lib/base/runtime.ts';
-import { STILL_MS } from '../../lib/ingest/unfinished.ts';
+import { STILL_MS } from '../../lib/ingest/landing/unfinished.ts';
 import { temporaryFolder, testLake } from '../support/lake.ts';
 
 const SEED = Number(process.env.SILT_SEED ?? 14);

@@ -33,14 +33,14 @@ export const BUGS: Bug[] = [
   },
   {
     name: 'vacuum-takes-files-in-flight',
-    file: 'lib/maintenance/vacuum.ts',
+    file: 'lib/maintenance/vacuum/vacuum.ts',
     right: 'Math.min(cutoffMs, runtime.now() - UNCOMMITTED_MS - limits.commitTimeMs)',
     wrong: 'cutoffMs',
     seed: 6,
   },
   {
     name: 'vacuum-ignores-horizon',
-    file: 'lib/maintenance/named-files.ts',
+    file: 'lib/maintenance/vacuum/named-files.ts',
     right: 'WHERE version > ${horizon} OR',
     wrong: 'WHERE version > ${latest.version} OR',
     seed: 13,
@@ -54,7 +54,7 @@ export const BUGS: Bug[] = [
   },
   {
     name: 'growth-replaces-rows',
-    file: 'lib/ingest/decide.ts',
+    file: 'lib/ingest/load/decide.ts',
     right: "if (continues && (isGrown || loads.length === 0 || mode === 'append')) return goOn();",
     // A table with no lineage would reject the file, which is too easy to catch.
     wrong: 'if (continues && !(latest && hasLineage(latest.schema))) return goOn();',
@@ -62,14 +62,14 @@ export const BUGS: Bug[] = [
   },
   {
     name: 'cancelled-job-commits',
-    file: 'lib/table/change.ts',
+    file: 'lib/table/commit/change.ts',
     right: 'return table.guard?.(',
     wrong: 'return void (',
     seed: 1,
   },
   {
     name: 'name-taken-for-granted',
-    file: 'lib/table/creators.ts',
+    file: 'lib/table/commit/creators.ts',
     right: 'await table.assertNameIsFree();',
     wrong: '',
     seed: 1,

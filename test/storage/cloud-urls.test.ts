@@ -1,6 +1,6 @@
 // Nothing here sends a request. test/clouds does, to the emulators.
 import { describe, expect, test } from 'vitest';
-import { azureAccount } from '../../lib/storage/azure-account.ts';
+import { azureAccount } from '../../lib/storage/azure/azure-account.ts';
 import { parseCloudUrl } from '../../lib/storage/cloud-url.ts';
 
 test.each([

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { toArray } from '../../lib/base/collections.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
-import { FolderStore } from '../../lib/storage/folder-store.ts';
+import { FolderStore } from '../../lib/storage/folder/folder-store.ts';
 import { MemoryStore } from '../../lib/storage/memory-store.ts';
 import { prefixed } from '../../lib/storage/prefixed.ts';
 import { temporaryFolder, writeFiles } from '../support/lake.ts';

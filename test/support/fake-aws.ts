@@ -11,8 +11,8 @@ import {
 } from '@aws-sdk/client-s3';
 import { mockClient } from 'aws-sdk-client-mock';
 import { systemRuntime } from '../../lib/base/runtime.ts';
-import { DynamoLock } from '../../lib/storage/dynamo-lock.ts';
-import { S3Store } from '../../lib/storage/s3-store.ts';
+import { DynamoLock } from '../../lib/storage/s3/dynamo-lock.ts';
+import { S3Store } from '../../lib/storage/s3/s3-store.ts';
 import { hurriedRuntime } from './faults.ts';
 
 /** Small, so that every listing of note is paged. */

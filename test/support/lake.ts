@@ -8,7 +8,7 @@ import { Lake, type LakeParts } from '../../lib/lake/lake.ts';
 import { storesIn } from '../../lib/storage/lake-storage.ts';
 import type { CommitLock } from '../../lib/storage/commit-lock.ts';
 import { localElsewhere } from '../../lib/storage/elsewhere.ts';
-import { FolderStore } from '../../lib/storage/folder-store.ts';
+import { FolderStore } from '../../lib/storage/folder/folder-store.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
 
 export function temporaryFolder() {

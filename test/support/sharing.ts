@@ -1,7 +1,7 @@
 import { parquetReadObjects } from 'hyparquet';
 import { createApp } from '../../lib/api/app.ts';
 import { localGuard } from '../../lib/api/local-guard.ts';
-import type { SharingAccess } from '../../lib/api/sharing-app.ts';
+import type { SharingAccess } from '../../lib/api/sharing/app.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import type { Lake } from '../../lib/lake/lake.ts';
 import { MemoryStore } from '../../lib/storage/memory-store.ts';

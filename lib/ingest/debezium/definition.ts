@@ -2,7 +2,7 @@
 import type { Definition } from '../../protocol/features.ts';
 import { CONSTRAINT_PREFIX } from '../../protocol/properties.ts';
 import { field, findField, struct } from '../../protocol/schema.ts';
-import { withConfiguration, withoutProperties, withSchema } from '../../table/definition.ts';
+import { withConfiguration, withoutProperties, withSchema } from '../../table/schema/definition.ts';
 import { POSITION_COLUMN } from './rows.ts';
 
 function constraintsOf({ metadata }: Definition): [string, string][] {

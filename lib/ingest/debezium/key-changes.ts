@@ -4,10 +4,10 @@ import { hasCode } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Editing } from '../../table/rows/piece.ts';
-import type { Filter } from '../../table/skipping.ts';
+import type { Filter } from '../../table/scan/skipping.ts';
 import { snapshotAt } from '../../table/table.ts';
 import { sqlOf } from '../../values/sql-types.ts';
-import { onlyAddsFields } from '../widen.ts';
+import { onlyAddsFields } from '../schema/widen.ts';
 import { linkAt, type SparseColumn, type Versions } from './versions.ts';
 
 /** Where the delete was committed first, its row is in the version that its marker names. */

@@ -6,8 +6,8 @@ import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { undoneVersions } from '../../receipts/ended-loads.ts';
 import { standingRestores } from '../../receipts/restores.ts';
-import { scan } from '../../table/scan.ts';
-import { servingSide, writeSide } from '../../table/side-table.ts';
+import { scan } from '../../table/scan/scan.ts';
+import { servingSide, writeSide } from '../../table/write/side-table.ts';
 import type { Table } from '../../table/table.ts';
 
 /** A query with `key`, which is null for a truncate, `position`, and `read_version`, the last to have the row. Markers before `since` may be left out. */

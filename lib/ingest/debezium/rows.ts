@@ -1,7 +1,7 @@
 // Envelopes as rows that the landing path can convert. What each row does rides along in its position column.
 import { stringify } from 'lossless-json';
 import { shown, SiltError } from '../../base/errors.ts';
-import { merge, NumberTrait, type Observed, observedOfType } from '../../formats/observed.ts';
+import { merge, NumberTrait, type Observed, observedOfType } from '../../formats/observe/observed.ts';
 import { badFile, setting } from '../../formats/source.ts';
 import { columnName, type StructField } from '../../protocol/schema.ts';
 import type { Mirror, IngestSettings } from '../settings.ts';

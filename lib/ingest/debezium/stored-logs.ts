@@ -5,7 +5,7 @@ import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
 import type { Action, Configuration } from '../../protocol/actions.ts';
-import { STREAM_POSITION } from '../../table/definition.ts';
+import { STREAM_POSITION } from '../../table/schema/definition.ts';
 import type { SourceLog } from './source-logs.ts';
 
 const PROPERTY = 'silt.sourceLogs';

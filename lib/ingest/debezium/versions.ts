@@ -6,7 +6,7 @@ import { isNumeric, isTemporal, type StructField } from '../../protocol/schema.t
 import { filesToEdit, inSets } from '../../table/rows/editor.ts';
 import type { Editing } from '../../table/rows/piece.ts';
 import { targetRows } from '../../table/rows/target.ts';
-import type { Filter } from '../../table/skipping.ts';
+import type { Filter } from '../../table/scan/skipping.ts';
 import { opAt } from './envelope.ts';
 import { POSITION_COLUMN } from './rows.ts';
 

@@ -4,8 +4,8 @@ import { DAY_MS } from '../../base/limits.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Action } from '../../protocol/actions.ts';
 import { protocolFor, withFeature } from '../../protocol/features.ts';
-import { amended, type Change } from '../../table/change.ts';
-import { STREAM_POSITION } from '../../table/definition.ts';
+import { amended, type Change } from '../../table/commit/change.ts';
+import { STREAM_POSITION } from '../../table/schema/definition.ts';
 import { partitionOf, streamNameOf, type StreamRecord } from './record.ts';
 
 const LONGEST_RETENTION_MS = 365 * DAY_MS;

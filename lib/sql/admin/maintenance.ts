@@ -1,15 +1,15 @@
 // Runs OPTIMIZE, PURGE and VACUUM, writes manifests, and changes routes.
 import type { Catalog } from '../../catalog/catalog.ts';
-import type { Listing } from '../../formats/result.ts';
-import { badRowsName } from '../../ingest/bad-rows.ts';
-import { findHolders } from '../../ingest/purged-files.ts';
-import { createRoute, dropRoute } from '../../ingest/routes.ts';
+import type { Listing } from '../../formats/output/result.ts';
+import { badRowsName } from '../../ingest/quarantine/bad-rows.ts';
+import { findHolders } from '../../ingest/load/purged-files.ts';
+import { createRoute, dropRoute } from '../../ingest/routing/routes.ts';
 import type { Binder } from '../../maintenance/condition.ts';
-import { NOTHING_OPTIMIZED, optimize } from '../../maintenance/optimize.ts';
-import { vacuum, vacuumable } from '../../maintenance/vacuum.ts';
+import { NOTHING_OPTIMIZED, optimize } from '../../maintenance/optimize/optimize.ts';
+import { vacuum, vacuumable } from '../../maintenance/vacuum/vacuum.ts';
 import { arrayOf } from '../../protocol/schema.ts';
 import { textOf, type Token } from '../../query/tokens.ts';
-import { writeManifests } from '../../table/manifests.ts';
+import { writeManifests } from '../../table/publish/manifests.ts';
 import { mustExist } from '../../table/table.ts';
 import { type Commands, committing, countsRow, reading, writing } from '../command.ts';
 import { bindEdit, rowsWhere } from '../dml/bind-edit.ts';

@@ -1,6 +1,6 @@
 import { parseTableName } from '../../catalog/names.ts';
 import { searchTables } from '../../catalog/search.ts';
-import { readRouter } from '../../ingest/routes.ts';
+import { readRouter } from '../../ingest/routing/routes.ts';
 import { recordedSteps, recordStore } from '../../maintenance/record.ts';
 import { withState } from '../../pipelines/lineage.ts';
 import { sameName } from '../../protocol/schema.ts';
@@ -13,7 +13,7 @@ import {
   describeView,
 } from '../../table/describe.ts';
 import { mustExist } from '../../table/table.ts';
-import { tagsOf } from '../../table/tags.ts';
+import { tagsOf } from '../../table/versions/tags.ts';
 import { type Commands, reading } from '../command.ts';
 import type { ShowStatement } from '../parse/show.ts';
 

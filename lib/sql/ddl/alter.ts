@@ -14,16 +14,16 @@ import {
   constraintAddition,
   constraintRemoval,
   propertyChange,
-} from '../../table/alter.ts';
-import { clusteringChange } from '../../table/cluster-by.ts';
-import { changeType } from '../../table/column-type.ts';
-import { addColumn, dropColumns, editColumn, moveColumn, renameColumn } from '../../table/columns.ts';
-import { withConstraints, withoutProperties, withProperties } from '../../table/definition.ts';
-import { checkedColumn } from '../../table/expressions.ts';
-import { holdVersion } from '../../table/kept-versions.ts';
-import { assertWhole } from '../../table/stored-files.ts';
+} from '../../table/schema/alter.ts';
+import { clusteringChange } from '../../table/schema/cluster-by.ts';
+import { changeType } from '../../table/schema/column-type.ts';
+import { addColumn, dropColumns, editColumn, moveColumn, renameColumn } from '../../table/schema/columns.ts';
+import { withConstraints, withoutProperties, withProperties } from '../../table/schema/definition.ts';
+import { checkedColumn } from '../../table/schema/expressions.ts';
+import { holdVersion } from '../../table/versions/kept-versions.ts';
+import { assertWhole } from '../../table/check/stored-files.ts';
 import { live, snapshotAt, undropped } from '../../table/table.ts';
-import { TAG_PREFIX, taggedVersion, tagProperty, tagsOf } from '../../table/tags.ts';
+import { TAG_PREFIX, taggedVersion, tagProperty, tagsOf } from '../../table/versions/tags.ts';
 import { type Command, type Commands, committing } from '../command.ts';
 import type { AlterStatement } from '../parse/alter.ts';
 

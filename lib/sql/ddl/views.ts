@@ -6,9 +6,9 @@ import { hintedBy } from '../../pipelines/graph.ts';
 import { refresh } from '../../pipelines/refresh.ts';
 import { columnsOfQuery } from '../../query/query-columns.ts';
 import { textOf } from '../../query/tokens.ts';
-import { fenceOffCreators } from '../../table/fence.ts';
+import { fenceOffCreators } from '../../table/commit/fence.ts';
 import { live, type Table, type View } from '../../table/table.ts';
-import { transact, type WriteOptions, type Written } from '../../table/transact.ts';
+import { transact, type WriteOptions, type Written } from '../../table/commit/transact.ts';
 import { type Commands, committing } from '../command.ts';
 import type { CreateView, ViewStatement } from '../parse/tables.ts';
 

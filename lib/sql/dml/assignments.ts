@@ -2,8 +2,8 @@
 import { present } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
-import { storedField } from '../../ingest/field-marks.ts';
-import { dataFields, isLineage } from '../../ingest/lineage.ts';
+import { storedField } from '../../ingest/schema/field-marks.ts';
+import { dataFields, isLineage } from '../../ingest/place/lineage.ts';
 import {
   type DataType,
   findField,
@@ -15,7 +15,7 @@ import {
   type StructType,
 } from '../../protocol/schema.ts';
 import type { Token } from '../../query/tokens.ts';
-import { isFilled } from '../../table/filled-columns.ts';
+import { isFilled } from '../../table/write/filled-columns.ts';
 import type { RowClause, SetItem } from '../parse/rows.ts';
 
 export interface AssignmentScope {

@@ -19,7 +19,7 @@ import {
   type StructType,
 } from '../../protocol/schema.ts';
 import { is, textOf, type Token } from '../../query/tokens.ts';
-import { withSchema } from '../../table/definition.ts';
+import { withSchema } from '../../table/schema/definition.ts';
 import {
   type Assignment,
   type Clause,
@@ -28,7 +28,7 @@ import {
   type RowEdit,
   SOURCE,
 } from '../../table/rows/edit.ts';
-import { noRows } from '../../table/scan.ts';
+import { noRows } from '../../table/scan/scan.ts';
 import type { Table } from '../../table/table.ts';
 import { assertStorable, sqlOf, toDeltaType, toSqlType } from '../../values/sql-types.ts';
 import type { RowClause, RowStatement } from '../parse/rows.ts';

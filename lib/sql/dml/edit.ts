@@ -5,7 +5,7 @@ import type { Catalog } from '../../catalog/catalog.ts';
 import { runEdit } from '../../table/rows/job.ts';
 import { rowCountsOf } from '../../table/rows/metrics.ts';
 import type { Counts } from '../../table/rows/piece.ts';
-import type { WriteOptions, Written } from '../../table/transact.ts';
+import type { WriteOptions, Written } from '../../table/commit/transact.ts';
 import { type Command, type Commands, removing } from '../command.ts';
 import type { EditStatement, RowStatement } from '../parse/rows.ts';
 import { bindEdit } from './bind-edit.ts';

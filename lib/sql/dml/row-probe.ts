@@ -9,7 +9,7 @@ import type { Binding } from '../../query/bindings.ts';
 import { bindQuery, type Query } from '../../query/query.ts';
 import { inserted, is, isQuery, joined, nameOf, skipGroup, textOf, type Token } from '../../query/tokens.ts';
 import { type RowEdit, SOURCE } from '../../table/rows/edit.ts';
-import { noRows, type ScanOptions } from '../../table/scan.ts';
+import { noRows, type ScanOptions } from '../../table/scan/scan.ts';
 import { mustExist } from '../../table/table.ts';
 import type { RowClause, RowStatement } from '../parse/rows.ts';
 

@@ -4,8 +4,8 @@ import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import { scalar, type SqlType, typeSql } from '../../engine/types.ts';
-import { convertTyped } from '../../formats/convert-typed.ts';
-import { PLAIN_READING } from '../../formats/reading.ts';
+import { convertTyped } from '../../formats/convert/convert-typed.ts';
+import { PLAIN_READING } from '../../formats/convert/reading.ts';
 import { DEFAULT, findField, struct, type StructField, type StructType } from '../../protocol/schema.ts';
 import {
   bracketed,
@@ -18,7 +18,7 @@ import {
   textOf,
   type Token,
 } from '../../query/tokens.ts';
-import { isFilled } from '../../table/filled-columns.ts';
+import { isFilled } from '../../table/write/filled-columns.ts';
 import { translateSpark } from '../../values/spark-expression.ts';
 import { assertStorable, sqlOf } from '../../values/sql-types.ts';
 

@@ -3,7 +3,7 @@ import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { DEFAULT, field, GENERATION, IDENTITY_STEP, type StructField } from '../../protocol/schema.ts';
 import { depthChange, inserted, is, nameOf, stringOf, textOf, type Token } from '../../query/tokens.ts';
-import type { Constraint } from '../../table/expressions.ts';
+import type { Constraint } from '../../table/schema/expressions.ts';
 import { checkSparkSyntax, sparkName, sparkString, sparkTypeName } from '../../values/spark-expression.ts';
 import { Cursor } from './cursor.ts';
 import { parseType } from './types.ts';

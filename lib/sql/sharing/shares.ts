@@ -14,7 +14,7 @@ import {
 } from '../../sharing/registry.ts';
 import { endpointOf, endTokens, newToken } from '../../sharing/tokens.ts';
 import { mustExist } from '../../table/table.ts';
-import type { WriteOptions } from '../../table/transact.ts';
+import type { WriteOptions } from '../../table/commit/transact.ts';
 import { type Command, type Commands, writing } from '../command.ts';
 import type { ShareStatement, ShareTable } from '../parse/sharing.ts';
 

@@ -6,9 +6,9 @@ import type { Add } from '../../protocol/actions.ts';
 import { physical } from '../../protocol/column-mapping.ts';
 import { partitionFields, partitionValue } from '../../values/partition-values.ts';
 import { sqlOf } from '../../values/sql-types.ts';
-import { asFiles, recordsOf } from '../file-actions.ts';
-import { scan } from '../scan.ts';
-import { ANY_ROW } from '../skipping.ts';
+import { asFiles, recordsOf } from '../commit/file-actions.ts';
+import { scan } from '../scan/scan.ts';
+import { ANY_ROW } from '../scan/skipping.ts';
 import { firstClause } from './edit.ts';
 import { type Editing, logicalFileId, type PartialEdit } from './piece.ts';
 

@@ -3,7 +3,7 @@ import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { SqlType } from '../../engine/types.ts';
 import type { Definition } from '../../protocol/features.ts';
-import type { Filter } from '../skipping.ts';
+import type { Filter } from '../scan/skipping.ts';
 
 /** The temporary table that holds a merge's source, with its rows numbered in SOURCE_ROW. */
 export const SOURCE = '"silt source"';

@@ -2,8 +2,8 @@
 import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import { POSITION } from '../scan.ts';
-import { shownRows } from '../shown-rows.ts';
+import { POSITION } from '../scan/scan.ts';
+import { shownRows } from '../write/shown-rows.ts';
 import { CLAUSE, firstClause, SOURCE, type EditSource, SOURCE_ROW } from './edit.ts';
 import { type Editing, unionOf } from './piece.ts';
 import { type NumberedFile, targetRows } from './target.ts';

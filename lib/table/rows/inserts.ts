@@ -2,8 +2,8 @@
 import { sum } from '../../base/collections.ts';
 import { identifier, literal } from '../../base/quote.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { afterFilling } from '../filled-columns.ts';
-import { type StagedFile, writeFiles } from '../write.ts';
+import { afterFilling } from '../write/filled-columns.ts';
+import { type StagedFile, writeFiles } from '../write/write.ts';
 import { CLAUSE, firstClause, SOURCE, SOURCE_ROW } from './edit.ts';
 import { clauseRows, soundRows } from './new-rows.ts';
 import { addChanges, addFiles, type Editing, makePiece, type PartialEdit, unionOf } from './piece.ts';

@@ -1,6 +1,6 @@
 // An edit's counts, under the names that Spark gives them in the history.
 import { sum } from '../../base/collections.ts';
-import type { Written } from '../transact.ts';
+import type { Written } from '../commit/transact.ts';
 import type { RowEdit } from './edit.ts';
 import type { Counts, PartialEdit } from './piece.ts';
 

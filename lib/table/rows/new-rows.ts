@@ -1,7 +1,7 @@
 // The rows that an UPDATE or INSERT clause makes.
 import { identifier } from '../../base/quote.ts';
-import { convertTyped } from '../../formats/convert-typed.ts';
-import { PLAIN_READING } from '../../formats/reading.ts';
+import { convertTyped } from '../../formats/convert/convert-typed.ts';
+import { PLAIN_READING } from '../../formats/convert/reading.ts';
 import type { Definition } from '../../protocol/features.ts';
 import {
   type DataType,
@@ -11,8 +11,8 @@ import {
   type StructType,
 } from '../../protocol/schema.ts';
 import { member, sqlOf } from '../../values/sql-types.ts';
-import type { InputRows } from '../filled-columns.ts';
-import { checkedRows, ROW_NUMBER } from '../rules.ts';
+import type { InputRows } from '../write/filled-columns.ts';
+import { checkedRows, ROW_NUMBER } from '../write/rules.ts';
 import type { Assignment, RowEdit } from './edit.ts';
 import { numberedColumns } from './piece.ts';
 

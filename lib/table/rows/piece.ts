@@ -5,8 +5,8 @@ import type { Add, Cdc } from '../../protocol/actions.ts';
 import { isEnabled } from '../../protocol/properties.ts';
 import { field, struct, type StructType } from '../../protocol/schema.ts';
 import type { Table } from '../table.ts';
-import { discardFiles, storeFiles } from '../uploads.ts';
-import { type StagedFile, writeFiles } from '../write.ts';
+import { discardFiles, storeFiles } from '../write/uploads.ts';
+import { type StagedFile, writeFiles } from '../write/write.ts';
 import type { RowEdit } from './edit.ts';
 
 export interface Counts {

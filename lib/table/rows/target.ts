@@ -2,19 +2,19 @@
 import { relative, sep } from 'node:path';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import { convertTyped } from '../../formats/convert-typed.ts';
-import { PLAIN_READING } from '../../formats/reading.ts';
+import { convertTyped } from '../../formats/convert/convert-typed.ts';
+import { PLAIN_READING } from '../../formats/convert/reading.ts';
 import { replayHead } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
 import { type Definition, protocolFor } from '../../protocol/features.ts';
 import { toLogPath } from '../../protocol/paths.ts';
 import { findField, typeName } from '../../protocol/schema.ts';
-import { FolderStore } from '../../storage/folder-store.ts';
+import { FolderStore } from '../../storage/folder/folder-store.ts';
 import { sqlOf, toSqlType } from '../../values/sql-types.ts';
-import { POSITION, type Scan, scan } from '../scan.ts';
-import { ANY_ROW } from '../skipping.ts';
+import { POSITION, type Scan, scan } from '../scan/scan.ts';
+import { ANY_ROW } from '../scan/skipping.ts';
 import type { Table } from '../table.ts';
-import type { StagedFile } from '../write.ts';
+import type { StagedFile } from '../write/write.ts';
 import type { Editing } from './piece.ts';
 
 /** A file, and its place among those that are edited together. */

@@ -6,8 +6,8 @@ import { literal } from '../../base/quote.ts';
 import { FILE_ACTION_FIELDS } from '../../log/file-list.ts';
 import type { Add } from '../../protocol/actions.ts';
 import { VectorFile } from '../../protocol/deletion-vectors.ts';
-import { bitmapClass, masksOf } from '../row-masks.ts';
-import { POSITION } from '../scan.ts';
+import { bitmapClass, masksOf } from '../scan/row-masks.ts';
+import { POSITION } from '../scan/scan.ts';
 import type { Editing, PartialEdit } from './piece.ts';
 import type { NumberedFile } from './target.ts';
 

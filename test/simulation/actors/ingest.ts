@@ -1,5 +1,5 @@
 // Files land, and their events have them loaded.
-import type { FileReceipt } from '../../../lib/ingest/receipt-view.ts';
+import type { FileReceipt } from '../../../lib/ingest/load/receipt-view.ts';
 import type { ObjectInfo } from '../../../lib/storage/object-store.ts';
 import type { Parcel } from '../checker.ts';
 import { Violation } from '../history.ts';

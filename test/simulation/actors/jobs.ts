@@ -1,6 +1,6 @@
 // Scripts that run as stored jobs, a step at a time on any machine, and are often cancelled.
 import type { JobRun } from '../../../lib/jobs/records.ts';
-import type { JobState } from '../../../lib/lake/job-state.ts';
+import type { JobState } from '../../../lib/lake/jobs/job-state.ts';
 import type { Lake } from '../../../lib/lake/lake.ts';
 import type { Attempt } from '../checker.ts';
 import { Violation } from '../history.ts';

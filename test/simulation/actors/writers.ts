@@ -1,7 +1,7 @@
 // Programs that write through the library and by SQL. Each write comes with what it means.
 import { hasCode } from '../../../lib/base/errors.ts';
 import type { Lake } from '../../../lib/lake/lake.ts';
-import type { Rows } from '../../../lib/lake/rows-body.ts';
+import type { Rows } from '../../../lib/lake/table/rows-body.ts';
 import type { Attempt, Write } from '../checker.ts';
 import type { Row } from '../delta-reader.ts';
 import { Violation } from '../history.ts';

@@ -1,0 +1,37 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { STSClient } from '@aws-sdk/client-sts';
+import { localGuard } from '../../lib/api/local-guard.ts';
+import { awsFailure } from '../../lib/storage/s3/aws-failure.ts';
+import { callerArn, stackLocation } from '../../lib/storage/s3/aws-stack.ts';
+import { clientSettings } from '../../lib/storage/s3/aws-storage.ts';
+import { listen, reportError, type ServerOptions } from './listen.ts';
+import { type Deployed, signingProxy } from './signing-proxy.ts';
+import { say } from '../terminal.ts';
+
+/** Serves the console of a stack until `signal` is set off. */
+export async function runDeployedConsole(
+  stack: string,
+  options: ServerOptions,
+  signal: AbortSignal,
+): Promise<void> {
+  const [{ apiUrl }, caller] = await Promise.all([stackLocation(stack), callerArn()]);
+  const { config } = new STSClient(clientSettings());
+  const deployed: Deployed = {
+    apiUrl,
+    region: await config.region(),
+    credentials: () =>
+      config.credentials().catch((cause: unknown) => {
+        throw awsFailure('your AWS credentials', cause);
+      }),
+  };
+  // Without one, any user of this machine could act with these credentials.
+  const token = options.token ?? randomBytes(24).toString('base64url');
+  const proxy = signingProxy(deployed, localGuard(token), reportError);
+  const server = await listen(proxy, `aws:${stack}`, options);
+  const url = options.token === undefined ? `${server.url}/#token=${token}` : server.url;
+  process.stdout.write(`The console of ${stack} is running at ${url}\n`);
+  say(`It acts as ${caller}. Stop with Ctrl-C.`);
+  if (!signal.aborted) await once(signal, 'abort');
+  await server.close();
+}

@@ -1,0 +1,66 @@
+// A running lake: the watched landing folder, the HTTP API and the console.
+import { mkdir, readdir, writeFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { createApp } from '../../lib/api/app.ts';
+import { localGuard } from '../../lib/api/local-guard.ts';
+import { SHARING_PATH, type SharingAccess } from '../../lib/api/sharing/app.ts';
+import { messageOf } from '../../lib/base/errors.ts';
+import { Arrivals } from './arrivals.ts';
+import type { Context } from '../context.ts';
+import { watchBucket, watchFolder } from './landing-watch.ts';
+import { reportLateFeeds } from './late-feeds.ts';
+import { listen, reportError, type ServerOptions } from './listen.ts';
+import { keepSchedule } from './schedule.ts';
+import { say } from '../terminal.ts';
+import { SAMPLE, welcome } from './welcome.ts';
+
+/** Watchers lose events, on network drives above all. */
+const SWEEP_INTERVAL_MS = 30_000;
+
+export interface LakeServerOptions extends ServerOptions {
+  sharingUrl?: string;
+}
+
+function logAccess(access: SharingAccess): void {
+  say(JSON.stringify({ at: new Date().toISOString(), event: 'sharing', ...access }));
+}
+
+/** No recipient can call the address that stands for all of a machine's. */
+function endpointAt(serverUrl: string): string {
+  return serverUrl.replace(/\/\/(0\.0\.0\.0|\[::\]):/, `//${hostname()}:`) + SHARING_PATH;
+}
+
+export async function runLake(context: Context, options: LakeServerOptions): Promise<void> {
+  const { lake, location, signal } = context;
+  const isFolder = lake.files.landing.folder !== undefined;
+  const landing = isFolder ? join(location, 'landing') : lake.files.landing.url('');
+  const sharing = { url: options.sharingUrl, onAccess: logAccess };
+  const api = createApp(lake, { guard: localGuard(options.token), sharing, onError: reportError });
+  const server = await listen(api, location, options);
+  const arrivals = new Arrivals(lake.files, signal, say);
+  const warn = (error: unknown): void => say(`Trouble watching ${landing}: ${messageOf(error)}`);
+  try {
+    const isNew = isFolder && (await readdir(location).catch(() => [])).length === 0;
+    if (isFolder) await mkdir(landing, { recursive: true });
+    if (isNew) await writeFile(join(landing, SAMPLE.file), SAMPLE.content);
+    await lake.sharing.announce(sharing.url ?? endpointAt(server.url)).catch(reportError);
+    const watcher = await (isFolder
+      ? watchFolder(landing, arrivals, warn)
+      : watchBucket(lake.files.landing, arrivals, warn));
+    void keepSchedule(context);
+    await arrivals.sweep().catch(warn);
+    const sweeper = isFolder
+      ? setInterval(() => void arrivals.sweep().catch(warn), SWEEP_INTERVAL_MS)
+      : undefined;
+    if (isNew) await arrivals.idle();
+
+    process.stdout.write(`Siltlake is running at ${server.url}\n`);
+    say(welcome(server.url, location, landing, isNew));
+    await reportLateFeeds(context, say);
+    clearInterval(sweeper);
+    await watcher.close();
+  } finally {
+    await Promise.all([server.close(), arrivals.idle()]);
+  }
+}

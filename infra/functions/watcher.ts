@@ -1,0 +1,36 @@
+import { Duration, Size } from 'aws-cdk-lib';
+import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
+import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import { Construct } from 'constructs';
+import { allow } from '../access.ts';
+import { LakeFunction, type Shared } from './lake-function.ts';
+
+export const WATCH_INTERVAL = Duration.minutes(15);
+
+/** Looks for what sends no event: a feed that stays away, and Glue entries or manifests that fell behind. */
+export class Watcher extends Construct {
+  readonly watch: LakeFunction;
+
+  constructor(scope: Construct, id: string, shared: Shared, alertTopic: ITopic) {
+    super(scope, id);
+    this.watch = new LakeFunction(this, 'Look', shared, {
+      service: 'watch',
+      description: 'Reports late feeds, and mends the Glue catalog and manifests',
+      timeout: Duration.minutes(10),
+      memorySize: 1024,
+      ephemeralStorageSize: Size.gibibytes(2),
+      environment: {
+        SILT_ALERT_TOPIC_ARN: alertTopic.topicArn,
+        SILT_WATCH_INTERVAL_MS: String(WATCH_INTERVAL.toMilliseconds()),
+      },
+    });
+    this.watch.may.readTables();
+    this.watch.may.manifests();
+    allow(this.watch.lambda, ['sns:Publish'], alertTopic.topicArn);
+    new Rule(this, 'Schedule', {
+      schedule: Schedule.cron({ minute: `0/${WATCH_INTERVAL.toMinutes()}` }),
+      targets: [new LambdaFunction(this.watch.lambda)],
+    });
+  }
+}

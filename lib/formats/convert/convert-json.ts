@@ -1,0 +1,144 @@
+import { keepsDigits } from './text-numbers.ts';
+import { bound, literal } from '../../base/quote.ts';
+import {
+  columnName,
+  type DataType,
+  type PrimitiveType,
+  sameName,
+  type StructType,
+  typeName,
+} from '../../protocol/schema.ts';
+import { convertText } from './convert-text.ts';
+import { jsonElements, jsonEntries, jsonScalar } from '../json/json-sql.ts';
+import { raiseMisfit } from './misfit.ts';
+import { Kind, type Observed, valuesOf } from '../observe/observed.ts';
+import { hastyFor, inside, type Place } from './reading.ts';
+import { type Named, Scope } from '../../values/scope.ts';
+import { packed } from '../../values/sql-types.ts';
+
+/** True, or a misfit: `entries` was made from an object with no key outside `keys`, and none twice. */
+export function checkEntries(
+  json: string,
+  entries: string,
+  keys: string[] | undefined,
+  type: string,
+  { path, row }: Place,
+): string {
+  const known = `${literal(keys ?? [])}::VARCHAR[]`;
+  const unknownKey = `list_filter(map_keys(${entries}), lambda spelled: NOT list_contains(${known}, spelled))[1]`;
+  return `CASE WHEN NOT starts_with(${json}::VARCHAR, '{') THEN ${raiseMisfit({ problem: 'type', path, type }, json, row)}
+    WHEN ${entries} IS NULL THEN ${raiseMisfit({ problem: 'repeatedKey', path }, json, row)}
+    WHEN ${keys ? `list_has_all(${known}, map_keys(${entries}))` : 'true'} THEN true
+    ELSE ${raiseMisfit({ problem: 'unknownField', path }, unknownKey, row)} END`;
+}
+
+/** How the file spells each field. Where nothing is known of that, the field's own name is tried. */
+function keysFor({ fields }: StructType, observed: Observed | undefined): string[] {
+  const spelled = [...(observed?.fields?.keys() ?? [])];
+  return fields.map(
+    ({ name }) => spelled.find((key, index) => sameName(columnName(key, index), name)) ?? name,
+  );
+}
+
+function convertLeaf(json: string, type: PrimitiveType, { path, row }: Place): string {
+  if (type === 'string') return jsonScalar(json);
+  if (type === 'variant') {
+    // DuckDB would pass a long fraction, or a whole number past 64 bits, through a double.
+    const numbers = `regexp_replace(${json}::VARCHAR, '"(\\\\.|[^"\\\\])*"', '', 'g')`;
+    const isLossy = `len(list_filter(regexp_extract_all(${numbers}, '[\\d.]{16,}([eE][-+]?\\d+)?'), lambda digits:
+      TRY_CAST(digits AS BIGINT)::VARCHAR IS DISTINCT FROM digits AND NOT ${keepsDigits('digits', 'TRY_CAST(digits AS DOUBLE)')})) > 0`;
+    return `CASE WHEN ${isLossy} THEN ${raiseMisfit({ problem: 'type', path, type }, json, row)} ELSE ${json}::JSON::VARIANT END`;
+  }
+  const isRepeated = `starts_with(${json}::VARCHAR, '{') AND ${jsonEntries(json)} IS NULL`;
+  return `CASE WHEN ${isRepeated} THEN ${raiseMisfit({ problem: 'repeatedKey', path }, json, row)}
+    WHEN ${json}::VARCHAR <> '{}' THEN ${raiseMisfit({ problem: 'type', path, type }, json, row)} ELSE ${json}::VARCHAR END`;
+}
+
+/** JSON's `1e5` is a number, but among strings it could be a code. */
+function scalarPlace(place: Place, observed: Observed | undefined): Place {
+  const isNumber = !((observed?.kinds ?? 0) & Kind.text);
+  return { ...hastyFor(place, observed), reading: { ...place.reading, isNumber } };
+}
+
+function convertIn(
+  scope: Scope,
+  from: Named,
+  type: DataType,
+  observed: Observed | undefined,
+  place: Place,
+): string {
+  const { sql: json } = from;
+  if (type === 'string' || type === 'void' || type === 'variant') return convertLeaf(json, type, place);
+  if (typeof type === 'string')
+    return convertText(scope.name(jsonScalar(json), from).sql, type, scalarPlace(place, observed));
+  let value: string;
+  if (type.type === 'array') {
+    const inner = new Scope(scope.depth + 1);
+    const element = convertIn(
+      inner,
+      inner.item,
+      type.elementType,
+      observed?.element,
+      inside(place, 'element'),
+    );
+    value = `CASE WHEN starts_with(${json}::VARCHAR, '[') THEN ${inner.over(jsonElements(json), element)}
+      ELSE ${raiseMisfit({ problem: 'type', path: place.path, type: typeName(type) }, json, place.row)} END`;
+  } else if (type.type === 'map') {
+    const entries = scope.name(jsonEntries(json), from).sql;
+    const inner = new Scope(scope.depth + 1);
+    const key = convertText(
+      `${inner.item.sql}.key`,
+      typeof type.keyType === 'string' ? type.keyType : 'string',
+      inside(place, 'key'),
+    );
+    const item = convertIn(
+      inner,
+      { sql: `${inner.item.sql}.value`, step: 0 },
+      type.valueType,
+      observed && valuesOf(observed),
+      inside(place, 'value'),
+    );
+    const map = `map_from_entries(${inner.over(`map_entries(${entries})`, `{'key': ${key}, 'value': ${item}}`)})`;
+    value = `CASE WHEN ${checkEntries(json, entries, undefined, typeName(type), place)} THEN ${map} END`;
+  } else {
+    const entries = scope.name(jsonEntries(json), from);
+    const keys = keysFor(type, observed);
+    const members = type.fields.map((child, index): [string, string] => {
+      const key = keys[index] ?? child.name;
+      const member = { sql: `${entries.sql}[${literal(key)}]`, step: entries.step };
+      return [
+        child.name,
+        convertIn(scope, member, child.type, observed?.fields?.get(key), inside(place, child.name)),
+      ];
+    });
+    value = `CASE WHEN ${checkEntries(json, entries.sql, keys, typeName(type), place)} THEN ${packed(entries.sql, members)} END`;
+  }
+  return `CASE WHEN ${json} IS NOT NULL THEN ${value} END`;
+}
+
+/** Converts JSON text to `type` exactly, or raises a misfit. */
+export function convertJson(
+  json: string,
+  type: DataType,
+  observed: Observed | undefined,
+  place: Place,
+): string {
+  if (type === 'string' || type === 'void' || type === 'variant') return convertLeaf(json, type, place);
+  if (typeof type === 'string')
+    return bound('scalar', jsonScalar(json), (text) => convertText(text, type, scalarPlace(place, observed)));
+  const scope = new Scope(0);
+  const value = convertIn(scope, scope.item, type, observed, place);
+  return `${scope.over(`[${json}]`, value)}[1]`;
+}
+
+/** The same for a text cell. It may hold JSON where its column is a struct, array or map. */
+export function convertCell(text: string, type: DataType, place: Place): string {
+  if (typeof type === 'string' && type !== 'variant') return convertText(text, type, place);
+  const misfit = raiseMisfit({ problem: 'type', path: place.path, type: typeName(type) }, text, place.row);
+  const json = `CASE WHEN json_valid(${text}) THEN nullif(trim(${text}), 'null') WHEN trim(${text}) <> '' THEN ${misfit} END`;
+  return convertJson(json, type, undefined, {
+    ...place,
+    isHasty: false,
+    reading: { ...place.reading, mark: 'plain' },
+  });
+}

@@ -1,0 +1,223 @@
+import { isUtf8 } from 'node:buffer';
+import { writeFile } from 'node:fs/promises';
+import { hasCode, shown } from '../../base/errors.ts';
+import { chunksOf, readRange } from '../../base/files.ts';
+import { fileListLiteral, literal } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
+import type { DataType } from '../../protocol/schema.ts';
+import { sqlOf } from '../../values/sql-types.ts';
+import type { CsvLayout } from './layout.ts';
+import { cellsOf, csvSplitter, isBlankRow, scanRow } from './syntax.ts';
+import { notInEncoding } from '../decode.ts';
+import { csvGrammar, LONGEST_RECORD } from '../text/plain-text.ts';
+import { CR, LF, QUOTE, readRecords, type TextRecord } from '../text/records.ts';
+import { badFile, type PlainReader, setting, type Source, type TypedColumn } from '../source.ts';
+
+const LINE_END = Buffer.from('\n');
+
+/** With `firstDataOffset`, what lies before the first data line need not be walked. */
+export type RowsLayout = CsvLayout & { firstDataOffset?: number };
+
+interface Dialect extends CsvLayout {
+  hasHeaderRow: boolean;
+  /** Its rows end in LF. DuckDB would go by the first line end, even one inside a quoted cell. */
+  isTidy?: boolean;
+  /** A thread that starts within such a cell may take its lines for rows, and fail. */
+  hasLineEndsInCells?: boolean;
+  /** Whether `""` stands anywhere, so that a quoted empty cell must be told from a bare one. */
+  hasQuotePairs: boolean;
+}
+
+async function hasQuotePairs(path: string): Promise<boolean> {
+  let endsInQuote = false;
+  for await (const chunk of chunksOf(path)) {
+    if (chunk.includes('""') || (endsInQuote && chunk[0] === QUOTE)) return true;
+    endsInQuote = chunk.at(-1) === QUOTE;
+  }
+  return false;
+}
+
+/** DuckDB drops such a line with no error where it is the last. */
+async function endsInLongLine(
+  { path, size }: { path: string; size: number },
+  lineBytes: number,
+): Promise<boolean> {
+  if (size <= lineBytes) return false;
+  for (const length of [Math.min(lineBytes, 64 * 1024), lineBytes]) {
+    const tail = await readRange(path, size - length, length);
+    const end = tail.findLastIndex((byte) => byte !== LF && byte !== CR) + 1;
+    if ([LF, CR].some((lineEnd) => tail.subarray(0, end).includes(lineEnd))) return false;
+  }
+  return true;
+}
+
+/**
+ * Where an empty cell means null, DuckDB lets a row have one empty cell too many, which hides a
+ * stray separator. A line end cannot be a bare cell, so naming that as null makes it count strictly.
+ * Each thread takes `max_line_size` bytes of a buffer, and a rest that is shorter than a row would lose rows.
+ */
+function readCsv(
+  { lineBytes, bufferBytes = lineBytes }: { lineBytes: number; bufferBytes?: number },
+  paths: string[],
+  dialect: Dialect,
+  isEmptyNull: boolean,
+  types: readonly (DataType | undefined)[] = [],
+): string {
+  const columns = dialect.headers
+    .map((_, index) => `c${index}: ${literal(sqlOf(types[index] ?? 'string'))}`)
+    .join(', ');
+  return `read_csv(${fileListLiteral(paths)}, auto_detect = false, hive_partitioning = false, compression = 'none',
+    columns = {${columns}}, header = ${dialect.hasHeaderRow}, delim = ${literal(dialect.separator)}, quote = '"', escape = '"',${dialect.isTidy ? " new_line = '\\n'," : ''}
+    parallel = ${!dialect.hasLineEndsInCells}, nullstr = ${isEmptyNull ? "''" : 'chr(10)'}, allow_quoted_nulls = false, max_line_size = ${lineBytes}, buffer_size = ${bufferBytes})`;
+}
+
+function query(session: Session, paths: string[], dialect: Dialect): string {
+  const { headers } = dialect;
+  const names = headers.map((_, index) => `c${index}`);
+  const cells = names.map((name, index) => {
+    const bare = dialect.hasQuotePairs ? name : `nullif(${name}, '')`;
+    const isAfterSpace = dialect.isSpaced && index > 0;
+    return `${isAfterSpace ? `CASE WHEN starts_with(${name}, ' ') THEN nullif(${name}[2:], '') ELSE ${bare} END` : bare} AS ${name}`;
+  });
+  // Files that were joined end to end repeat their header.
+  const isRepeatedHeader =
+    headers.length > 1 && headers[0] !== ''
+      ? `WHEN c0 = ${literal(headers[0])} THEN [${names.map((name) => `trim(coalesce(${name}, ''))`).join(', ')}] <> ${literal(headers)}`
+      : '';
+  return `SELECT file_index AS file, ${cells.join(', ')} FROM ${readCsv(session.limits, paths, dialect, dialect.hasQuotePairs)}
+    WHERE CASE ${isRepeatedHeader} WHEN c0 >= '!' THEN true ELSE regexp_matches(concat(${names.join(', ')}), '\\S') END`;
+}
+
+function plainReader(
+  session: Session,
+  dialect: Dialect,
+  typed: readonly TypedColumn[],
+): PlainReader | undefined {
+  const types = dialect.headers.map((_, index) => typed.find((column) => column.index === index)?.type);
+  const grammar = dialect.isSpaced ? undefined : csvGrammar(dialect, types);
+  // No plain record is longer. Where threads share a buffer, DuckDB frees each one as it goes.
+  const lineBytes = Math.min(session.limits.lineBytes, 2 * LONGEST_RECORD);
+  return (
+    grammar && {
+      grammar,
+      read: (paths) =>
+        `SELECT file_index AS file, * FROM ${readCsv({ lineBytes, bufferBytes: 4 * lineBytes }, paths, dialect, true, types)}`,
+    }
+  );
+}
+
+/** The rows that `query` gives, in batches. */
+export async function* dataRows(
+  session: Session,
+  path: string,
+  { separator, headers, firstDataLine, firstDataOffset }: RowsLayout,
+): AsyncGenerator<TextRecord[]> {
+  const code = separator.charCodeAt(0);
+  const start = Buffer.from(headers[0] ?? '');
+  const from = firstDataOffset === undefined ? undefined : { offset: firstDataOffset, line: firstDataLine };
+  const isHeader = (bytes: Buffer): boolean =>
+    headers.length > 1 &&
+    start.length > 0 &&
+    bytes.subarray(0, start.length + 1).includes(start) &&
+    cellsOf(bytes, code).join('\n') === headers.join('\n');
+  for await (const records of readRecords(session, path, csvSplitter(code), from)) {
+    yield records.filter(
+      ({ bytes, line }) => line >= firstDataLine && !isBlankRow(bytes, code) && !isHeader(bytes),
+    );
+  }
+}
+
+function assertSound({ bytes, line }: TextRecord, { separator, headers }: CsvLayout): void {
+  if (!isUtf8(bytes)) throw notInEncoding(`The text at line ${line}`, 'UTF-8');
+  const { ends, fault } = scanRow(bytes, 0, separator.charCodeAt(0));
+  if (!fault && ends.length === headers.length) return;
+  const row = shown(bytes.toString('utf8', 0, 500));
+  if (fault)
+    throw badFile(`The row at line ${line} has ${fault}: ${row}. Inside a quoted cell, write a quote twice.`);
+  const remedy =
+    ends.length > headers.length
+      ? `Put quotes around a cell that holds ${shown(separator)}`
+      : `Fill in the row, or if it is a footer skip it with ${setting('footerRows', '1')}`;
+  throw badFile(
+    `The row at line ${line} has ${ends.length} cells, but the header has ${headers.length}: ${row}. ${remedy}.`,
+  );
+}
+
+/** Copies the data rows alone, with one kind of line end, or names the first row that is wrong. */
+async function tidyCopy(
+  session: Session,
+  path: string,
+  layout: CsvLayout,
+  footerRows: number,
+): Promise<{ path: string; hasLineEndsInCells: boolean }> {
+  let hasLineEndsInCells = false;
+  async function* lines(): AsyncGenerator<Buffer> {
+    let held: TextRecord[] = [];
+    for await (const batch of dataRows(session, path, layout)) {
+      held = held.concat(batch);
+      const rows = held.splice(0, held.length - footerRows);
+      for (const row of rows) assertSound(row, layout);
+      hasLineEndsInCells ||= rows.some(({ bytes }) => bytes.includes(LF));
+      yield Buffer.concat(rows.flatMap(({ bytes }) => [bytes, LINE_END]));
+    }
+  }
+  const copy = session.newPath();
+  await writeFile(copy, lines());
+  return { path: copy, hasLineEndsInCells };
+}
+
+export async function openCsvAs(
+  session: Session,
+  file: { path: string; size: number },
+  layout: CsvLayout,
+  footerRows = 0,
+): Promise<Source> {
+  const original: Dialect = {
+    ...layout,
+    hasHeaderRow: layout.isHeaderFirst,
+    hasQuotePairs: await hasQuotePairs(file.path),
+  };
+  const sourceOf = (path: string, dialect: Dialect): Source => ({
+    format: 'csv',
+    layout: JSON.stringify([
+      dialect.separator,
+      dialect.isSpaced,
+      dialect.headers,
+      dialect.hasHeaderRow,
+      dialect.isTidy,
+      dialect.hasLineEndsInCells,
+      dialect.hasQuotePairs,
+    ]),
+    path,
+    size: file.size,
+    columns: layout.headers.map((header) => ({ header })),
+    isCommaSeparated: layout.separator === ',',
+    notes: layout.notes,
+    read: (paths) => query(session, paths, dialect),
+    plainly: (typed) => plainReader(session, dialect, typed),
+    records: () => dataRows(session, file.path, layout),
+    async locate(row) {
+      let left = row;
+      for await (const batch of dataRows(session, file.path, layout)) {
+        if (left <= batch.length) return `line ${batch[left - 1]?.line}`;
+        left -= batch.length;
+      }
+      return `row ${row}`;
+    },
+  });
+  const repair = async (): Promise<Source> => {
+    const { path, hasLineEndsInCells } = await tidyCopy(session, file.path, layout, footerRows);
+    return sourceOf(path, { ...original, hasHeaderRow: false, isTidy: true, hasLineEndsInCells });
+  };
+
+  if (footerRows || (!layout.isHeaderFirst && layout.firstDataLine > 1)) return repair();
+  if (await endsInLongLine(file, session.limits.lineBytes)) return repair();
+  try {
+    if (original.hasQuotePairs)
+      await session.run(`SELECT count(*) FROM ${readCsv(session.limits, [file.path], original, false)}`);
+    return { ...sourceOf(file.path, original), repair };
+  } catch (error) {
+    if (hasCode(error, 'query_failed')) return repair();
+    throw error;
+  }
+}

@@ -1,0 +1,158 @@
+import { isUtf8 } from 'node:buffer';
+import { writeFile } from 'node:fs/promises';
+import { present } from '../../base/collections.ts';
+import { messageOf, shown } from '../../base/errors.ts';
+import { readRange } from '../../base/files.ts';
+import { fileListLiteral, literal } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
+import { sqlOf } from '../../values/sql-types.ts';
+import { notInEncoding } from '../decode.ts';
+import { jsonGrammar } from '../text/plain-text.ts';
+import { QUOTE, readRecords, type Splitter, type TextRecord } from '../text/records.ts';
+import { badFile, type PlainReader, type Source, type TypedColumn } from '../source.ts';
+
+type Framing = 'array' | 'newline_delimited' | 'unstructured';
+
+const TAIL_BYTES = 4096;
+const BACKSLASH = 92;
+const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = Buffer.from('{}[]');
+
+/** Splits into whole objects, and the stretches between them. */
+export const splitObjects: Splitter = (bytes, start, isLast) => {
+  if (bytes[start] !== OPEN_OBJECT) {
+    const next = bytes.indexOf('{', start);
+    const end = next < 0 ? bytes.length : next;
+    return { end, next: end };
+  }
+  let [depth, isInString] = [0, false];
+  for (let at = start; at < bytes.length; at++) {
+    const byte = bytes[at];
+    if (byte === QUOTE) isInString = !isInString;
+    else if (isInString) at += Number(byte === BACKSLASH);
+    else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) depth++;
+    else if ((byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) && --depth === 0)
+      return { end: at + 1, next: at + 1 };
+  }
+  return isLast ? { end: bytes.length, next: bytes.length } : undefined;
+};
+
+/** The file's objects in batches. Between them may stand only space, commas and the brackets of arrays. */
+export async function* objects(
+  session: Session,
+  path: string,
+  skipsNulls = false,
+): AsyncGenerator<TextRecord[]> {
+  let openArrays = 0;
+  for await (const records of readRecords(session, path, splitObjects)) {
+    for (const { bytes, line } of records.filter((record) => record.bytes[0] !== OPEN_OBJECT)) {
+      const between = skipsNulls ? bytes.toString().replace(/\bnull\b/g, '') : bytes.toString();
+      for (const { 0: mark, index } of between.matchAll(/[^\s,]/g)) {
+        openArrays += mark === '[' ? 1 : -1;
+        if ((mark === '[' && openArrays === 1) || (mark === ']' && openArrays === 0)) continue;
+        const at = line + between.slice(0, index).split('\n').length - 1;
+        throw badFile(
+          `Each JSON record must be an object, but line ${at} has ${shown(between.slice(index).split('\n')[0] ?? '')}.`,
+        );
+      }
+    }
+    yield records.filter(({ bytes }) => bytes[0] === OPEN_OBJECT);
+  }
+  if (openArrays > 0)
+    throw badFile('The JSON array is never closed, so the file may be cut off. Send it again.');
+}
+
+function assertSound({ bytes, line }: TextRecord): void {
+  if (!isUtf8(bytes)) throw notInEncoding(`The record at line ${line}`, 'UTF-8');
+  try {
+    // Python writes these words for numbers that JSON lacks, and DuckDB reads them.
+    JSON.parse(bytes.toString().replace(/\b(NaN|Infinity)\b/g, '1'));
+  } catch (error) {
+    throw badFile(
+      `The record at line ${line} is not valid JSON (${messageOf(error)}): ${shown(bytes.toString('utf8', 0, 500))}.`,
+      error,
+    );
+  }
+}
+
+/** Copies the objects alone, or names the first that is wrong. */
+async function tidyCopy(session: Session, path: string): Promise<string> {
+  async function* chunks(): AsyncGenerator<Buffer> {
+    for await (const batch of objects(session, path)) {
+      batch.forEach(assertSound);
+      yield Buffer.concat(batch.map(({ bytes }) => bytes));
+    }
+  }
+  const copy = session.newPath();
+  await writeFile(copy, chunks());
+  return copy;
+}
+
+/** Lines can be read in parallel, so they are tried where the first one is a whole object. */
+function framingOf(head: Buffer): Framing {
+  const text = head.toString().trimStart();
+  if (text.startsWith('[')) return 'array';
+  return /^\{.*\}\r?\n/.test(text) && !/\}\s*\{"/.test(text.slice(0, text.indexOf('\n')))
+    ? 'newline_delimited'
+    : 'unstructured';
+}
+
+function fileOptions({ limits }: Session, paths: string[], framing: Framing): string {
+  return `${fileListLiteral(paths)}, format = '${framing}', compression = 'uncompressed', hive_partitioning = false,
+    maximum_object_size = ${limits.lineBytes}`;
+}
+
+function plainReader(
+  session: Session,
+  framing: Framing,
+  typed: readonly TypedColumn[],
+): PlainReader | undefined {
+  const grammar = jsonGrammar(typed.map(({ header, type }) => ({ name: header, type })));
+  // DuckDB has columns of these names, and cannot name one with a NUL in it or with nothing.
+  if (!grammar || typed.some(({ header }) => /^(file_index|filename|)$|\0/i.test(header))) return undefined;
+  const columns = typed.map(({ header, type }) => `${literal(header)}: ${literal(sqlOf(type))}`);
+  return {
+    grammar,
+    read: (paths) => `SELECT file_index AS file, *
+      FROM read_json(${fileOptions(session, paths, framing)}, records = true, columns = {${columns.join(', ')}})
+      AS records(${typed.map(({ index }) => `c${index}`).join(', ')})`,
+  };
+}
+
+export function openJson(session: Session, file: { path: string; size: number; head: Buffer }): Source {
+  const sourceOf = (path: string, framing: Framing): Source => ({
+    format: 'json',
+    layout: framing,
+    path,
+    size: file.size,
+    columns: [],
+    notes: [],
+    read: (paths) => `
+      SELECT file_index AS file, CASE WHEN starts_with(json::VARCHAR, '{') THEN json::VARCHAR ELSE error('not an object') END AS json
+      FROM read_json_objects(${fileOptions(session, paths, framing)})`,
+    plainly: (typed) => plainReader(session, framing, typed),
+    records: () => objects(session, file.path),
+    async locate(row) {
+      let left = row;
+      for await (const batch of objects(session, file.path)) {
+        if (left <= batch.length) return `line ${batch[left - 1]?.line} (record ${row})`;
+        left -= batch.length;
+      }
+      return `record ${row}`;
+    },
+  });
+  return {
+    ...sourceOf(file.path, framingOf(file.head)),
+    repair: async () => sourceOf(await tidyCopy(session, file.path), 'unstructured'),
+  };
+}
+
+/** The same for a file from outside. DuckDB takes an array that is cut off after a comma for a whole one. */
+export async function openJsonFile(
+  session: Session,
+  file: { path: string; size: number; head: Buffer },
+): Promise<Source> {
+  const source = openJson(session, file);
+  if (framingOf(file.head) !== 'array') return source;
+  const tail = await readRange(file.path, Math.max(0, file.size - TAIL_BYTES), TAIL_BYTES);
+  return tail.toString().trimEnd().endsWith(']') ? source : present(source.repair)();
+}

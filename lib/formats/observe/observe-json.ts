@@ -1,0 +1,103 @@
+import { matches } from '../convert/text-numbers.ts';
+import { present } from '../../base/collections.ts';
+import { limitExceeded } from '../../base/limits.ts';
+import { literal } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
+import { jsonElements, jsonEntries } from '../json/json-sql.ts';
+import { observeNumbers, temporalKind, USUAL } from './observe-text.ts';
+import { Kind, type Numbers, observed, type Observed } from './observed.ts';
+import { isIso } from '../convert/text-dates.ts';
+
+/** An object with more distinct keys than this holds data in its keys, and is a map. */
+export const MAX_STRUCT_FIELDS = 100;
+
+/** A node's path is a JSON array without its brackets: keys as strings, and these two steps. */
+const ELEMENT = 0;
+const ANY_KEY = 1;
+
+interface Node {
+  file: number;
+  path: string;
+  kinds: number;
+  numbers: Numbers;
+}
+
+/** The values one step below `containers`, with each one's position among its siblings. */
+function children(containers: string, wide: string): string {
+  return `
+    SELECT file, path || ',' || if(list_contains(${wide}, file || path), '${ANY_KEY}', to_json(entry.key)::VARCHAR) AS path,
+      entry.value::VARCHAR AS json, position
+    FROM (SELECT file, path, unnest(entries) AS entry, unnest(range(len(entries))) AS position
+      FROM (SELECT file, path, map_entries(${jsonEntries('json')}) AS entries FROM ${containers} WHERE starts_with(json, '{')))
+    UNION ALL
+    SELECT file, path || ',${ELEMENT}', unnest(${jsonElements('json')})::VARCHAR, 0 FROM ${containers} WHERE starts_with(json, '[')`;
+}
+
+async function wideObjects(session: Session, containers: string, maxKeys: number): Promise<string[]> {
+  const rows = await session.rows<{ node: string }>(`
+    SELECT file || path AS node FROM (SELECT file, path, unnest(json_keys(json)) AS key FROM ${containers})
+    GROUP BY file, path HAVING count(DISTINCT key) > ${maxKeys}`);
+  return rows.map(({ node }) => node);
+}
+
+function classify(session: Session, values: string, maxNodes: number): Promise<Node[]> {
+  const kinds = `CASE WHEN json IS NULL THEN 0 WHEN number IS NOT NULL THEN ${Kind.number} + if(${matches('number', USUAL)}, 0, ${Kind.unusual})
+    WHEN starts_with(json, '"') THEN if(${isIso('json[2:-2]')}, ${temporalKind('json')}, ${Kind.text})
+    WHEN starts_with(json, '{') THEN ${Kind.object} WHEN starts_with(json, '[') THEN ${Kind.array} ELSE ${Kind.boolean} END`;
+  return session.rows<Node>(`
+    SELECT file::INTEGER AS file, path, bit_or(${kinds})::INTEGER AS kinds, ${observeNumbers('number', 'false')} AS numbers
+    FROM (SELECT *, CASE WHEN json[1] NOT IN ('"', '{', '[', 't', 'f') THEN json END AS number FROM (${values})) AS nodes
+    GROUP BY nodes.file, path ORDER BY max(position), path LIMIT ${maxNodes + 1}`);
+}
+
+function attach(root: Observed, { path, kinds, numbers }: Node): void {
+  const steps = JSON.parse(`[${path.slice(1)}]`) as (string | number)[];
+  const last = present(steps.pop());
+  let parent = root;
+  for (const step of steps) {
+    parent = present(
+      typeof step === 'string' ? parent.fields?.get(step) : step === ELEMENT ? parent.element : parent.values,
+    );
+  }
+  const node = observed(kinds, numbers);
+  if (typeof last === 'string') (parent.fields ??= new Map()).set(last, node);
+  else if (last === ELEMENT) parent.element = node;
+  else parent.values = node;
+}
+
+/** Finds the shape of each file's records, one level of nesting at a time. `records` has `file` and `json`.
+ * `nullTexts` are JSON texts that count as null in a top-level field. */
+export async function observeJson(
+  session: Session,
+  records: string,
+  fileCount: number,
+  nullTexts: string[],
+): Promise<Observed[]> {
+  const { columns, nestingDepth } = session.limits;
+  const tooMany = (): Error =>
+    limitExceeded('The number of columns', columns, 'Put keys that are data inside an object of their own.');
+  const roots = Array.from({ length: fileCount }, () => observed(Kind.object));
+  let containers = `(SELECT file, '' AS path, json FROM (${records}) WHERE starts_with(json, '{'))`;
+  for (let depth = 0; depth < nestingDepth; depth++) {
+    const wide = await wideObjects(session, containers, depth === 0 ? columns : MAX_STRUCT_FIELDS);
+    if (depth === 0 && wide.length > 0) throw tooMany();
+    const all = children(containers, `${literal(wide)}::VARCHAR[]`);
+    const values =
+      depth > 0 || nullTexts.length === 0
+        ? all
+        : `SELECT * REPLACE (if(json IN ${literal(nullTexts)}, NULL, json) AS json) FROM (${all})`;
+    const nodes = await classify(session, values, columns * fileCount);
+    if (nodes.length > columns * fileCount) throw tooMany();
+    for (const node of nodes) attach(present(roots[node.file]), node);
+    const hasContainers = nodes.some(({ kinds }) => kinds & (Kind.object | Kind.array));
+    const next = session.newName('json');
+    if (hasContainers)
+      await session.run(
+        `CREATE TEMP TABLE ${next} AS SELECT file, path, json FROM (${values}) WHERE json[1] IN ('{', '[')`,
+      );
+    if (depth > 0) await session.run(`DROP TABLE ${containers}`);
+    if (!hasContainers) return roots;
+    containers = next;
+  }
+  throw limitExceeded('The depth of nesting', nestingDepth, 'Flatten the records.');
+}

@@ -1,0 +1,63 @@
+// Cuts a text file of any size between records, as it streams past.
+import { formatBytes, limitExceeded } from '../../base/limits.ts';
+import { csvSplitter } from '../csv/syntax.ts';
+import { splitObjects } from '../json/json.ts';
+import { countLineEnds, LF, QUOTE, type Splitter } from '../text/records.ts';
+
+const OPEN_OBJECT = 123;
+
+/** Where the last record that may be unfinished starts. `bytes` start with a record. */
+export type Boundary = (bytes: Buffer) => number;
+
+function lastStart(bytes: Buffer, split: Splitter, mayCut: (at: number) => boolean): number {
+  let last = 0;
+  for (
+    let start: number | undefined = 0;
+    start !== undefined && start < bytes.length;
+    start = split(bytes, start, false)?.next
+  )
+    if (mayCut(start)) last = start;
+  return last;
+}
+
+/** A line end inside quotes ends no row, and only a walk from the first row can tell. */
+export function csvBoundary(separator: string): Boundary {
+  const split = csvSplitter(separator.charCodeAt(0));
+  return (bytes) =>
+    (!bytes.includes(QUOTE) && bytes.lastIndexOf(LF) + 1) || lastStart(bytes, split, () => true);
+}
+
+export const jsonBoundary: Boundary = (bytes) =>
+  lastStart(bytes, splitObjects, (at) => bytes[at] === OPEN_OBJECT);
+
+export interface Stretch {
+  bytes: Buffer;
+  /** How many lines of the file lie before it. */
+  lines: number;
+}
+
+/** The text again, in stretches of whole records. */
+export async function* wholeRecords(
+  chunks: AsyncIterable<Uint8Array>,
+  boundary: Boundary,
+  lineBytes: number,
+): AsyncGenerator<Stretch> {
+  let [rest, lines] = [Buffer.alloc(0), 0];
+  for await (const chunk of chunks) {
+    const bytes = Buffer.concat([rest, chunk]);
+    // A quote right after the byte order mark opens a cell.
+    const mark = lines === 0 && bytes.toString('hex', 0, 3) === 'efbbbf' ? 3 : 0;
+    const found = boundary(bytes.subarray(mark));
+    const end = found && found + mark;
+    if (end > 0) yield { bytes: bytes.subarray(0, end), lines };
+    lines += countLineEnds(bytes, 0, end);
+    rest = bytes.subarray(end);
+    if (rest.length > lineBytes + chunk.length)
+      throw limitExceeded(
+        `The record at line ${lines + 1}`,
+        formatBytes(lineBytes),
+        'Look for a quote or bracket that is never closed.',
+      );
+  }
+  yield { bytes: rest, lines };
+}

@@ -1,0 +1,98 @@
+// Copies a text file with its malformed records blanked, so that the rest can be read and keep their line numbers.
+import { isUtf8 } from 'node:buffer';
+import { writeFile } from 'node:fs/promises';
+import { messageOf } from '../../base/errors.ts';
+import type { Session } from '../../engine/session.ts';
+import type { CsvLayout } from '../csv/layout.ts';
+import { csvSplitter, scanRow } from '../csv/syntax.ts';
+import { dataRows } from '../csv/csv.ts';
+import { LF, readRecords, type Splitter, type TextRecord } from './records.ts';
+import type { SourceOptions } from '../source.ts';
+
+const LINE_END = Buffer.from('\n');
+
+type OnBadRecord = NonNullable<SourceOptions['onBadRecord']>;
+
+async function copyWithout(
+  session: Session,
+  path: string,
+  split: Splitter,
+  isBad: (record: TextRecord) => boolean,
+): Promise<string> {
+  const blank = (bytes: Buffer): Buffer =>
+    Buffer.from(bytes.toString('latin1').replace(/\r\n?/g, '\n').replace(/[^\n]/g, ''));
+  async function* chunks(): AsyncGenerator<Buffer> {
+    for await (const records of readRecords(session, path, split))
+      yield Buffer.concat(
+        records.flatMap((record) => [isBad(record) ? blank(record.bytes) : record.bytes, LINE_END]),
+      );
+  }
+  const copy = session.newPath();
+  await writeFile(copy, chunks());
+  return copy;
+}
+
+/** A wrong encoding, or a quote that swallows the rest of the file, is no single row's fault, and stays in. */
+export async function withoutBadRows(
+  session: Session,
+  path: string,
+  layout: CsvLayout,
+  footerRows: number,
+  onBadRecord: OnBadRecord,
+): Promise<string> {
+  const separator = layout.separator.charCodeAt(0);
+  const lines = new Set<number>();
+  let held: TextRecord[] = [];
+  for await (const batch of dataRows(session, path, layout)) {
+    held = held.concat(batch);
+    for (const { bytes, line } of held.splice(0, held.length - footerRows)) {
+      const { ends, fault } = scanRow(bytes, 0, separator);
+      const isSound = !fault && ends.length === layout.headers.length;
+      if (
+        isSound ||
+        !isUtf8(bytes) ||
+        (fault?.includes('never closed') && bytes.subarray(0, -2).includes(LF))
+      )
+        continue;
+      lines.add(line);
+      const reason = fault ?? `${ends.length} cells, but the header has ${layout.headers.length}`;
+      onBadRecord({ line, text: bytes.toString().trimEnd(), reason: `the row has ${reason}` });
+    }
+  }
+  return copyWithout(session, path, csvSplitter(separator), ({ line }) => lines.has(line));
+}
+
+const splitLines: Splitter = (bytes, start, isLast) => {
+  const end = bytes.indexOf(LF, start);
+  return end >= 0 ? { end, next: end + 1 } : isLast ? { end: bytes.length, next: bytes.length } : undefined;
+};
+
+export function faultOfJsonLine(line: string): string | undefined {
+  try {
+    JSON.parse(line.replace(/\b(NaN|Infinity)\b/g, '1'));
+    return line.startsWith('{') ? undefined : 'the record is not an object';
+  } catch (error) {
+    return `the record is not valid JSON (${messageOf(error)})`;
+  }
+}
+
+/** Only in JSON Lines is it known where the record after a broken one starts. Other JSON is left as it is. */
+export async function withoutBadLines(
+  session: Session,
+  { path, head }: { path: string; head: Buffer },
+  onBadRecord: OnBadRecord,
+): Promise<string> {
+  const first = head
+    .toString()
+    .split('\n')
+    .map((line) => line.trim())
+    .filter((line) => line !== '');
+  if (first[0] === '[' || first.filter((line) => !faultOfJsonLine(line)).length * 2 < first.length)
+    return path;
+  return copyWithout(session, path, splitLines, ({ bytes, line }) => {
+    const text = bytes.toString().trim();
+    const reason = text !== '' && isUtf8(bytes) ? faultOfJsonLine(text) : undefined;
+    if (reason) onBadRecord({ line, text, reason });
+    return reason !== undefined;
+  });
+}

@@ -1,0 +1,59 @@
+import { hasCode } from '../../base/errors.ts';
+import { identifier } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
+import { convertTyped } from '../../formats/convert/convert-typed.ts';
+import { asMisfit, type Misfit } from '../../formats/convert/misfit.ts';
+import { PLAIN_READING } from '../../formats/convert/reading.ts';
+import { liveFiles } from '../../log/file-list.ts';
+import { damaged, type Snapshot } from '../../log/snapshot.ts';
+import type { Definition } from '../../protocol/features.ts';
+import { findField } from '../../protocol/schema.ts';
+import { addsOf } from '../../table/commit/file-actions.ts';
+import { inSets } from '../../table/rows/editor.ts';
+import { scan } from '../../table/scan/scan.ts';
+import { ANY_ROW } from '../../table/scan/skipping.ts';
+import { toSqlType } from '../../values/sql-types.ts';
+import { spelledKey } from '../schema/field-marks.ts';
+import { onlyAddsFields } from '../schema/widen.ts';
+
+/** For each column that the table's files can no longer be read as, SQL for its widened value. */
+export function widenedValues(base: Snapshot, widened: Definition, timeZone: string): Record<string, string> {
+  const place = {
+    reading: { ...PLAIN_READING, timeZone },
+    row: 'NULL',
+    keyOf: (path: string[]) => spelledKey(base.schema, path),
+  };
+  return Object.fromEntries(
+    base.schema.fields.flatMap(({ name, type }) => {
+      const wider = findField(widened.schema, name)?.type ?? type;
+      if (onlyAddsFields(type, wider)) return [];
+      return [[name, convertTyped(identifier(name), toSqlType(type), wider, { ...place, path: [name] })]];
+    }),
+  );
+}
+
+/** A stored value that its wider type cannot hold. Only those columns are read, a cacheful at a time. */
+export async function storedMisfit(
+  session: Session,
+  base: Snapshot,
+  values: Record<string, string>,
+): Promise<Misfit | undefined> {
+  const files = await addsOf(session, `FROM ${await liveFiles(session, base)}`);
+  try {
+    for (const set of inSets(session, files)) {
+      await session.step(async () => {
+        const { sql } = await scan(session, base, set, {
+          filter: ANY_ROW,
+          columns: Object.keys(values),
+        });
+        await session.run(`SELECT max(hash(${Object.values(values).join(', ')})) FROM (${sql})`);
+      });
+    }
+    return undefined;
+  } catch (error) {
+    const misfit = asMisfit(error);
+    if (misfit) return misfit;
+    // The dropped file is not to blame for these.
+    throw hasCode(error, 'query_failed', 'not_found') ? damaged(base.name, error.message, error) : error;
+  }
+}

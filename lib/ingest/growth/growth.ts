@@ -1,0 +1,130 @@
+// A file that has grown adds only its new rows. Its new load takes the place of the earlier one on the receipt,
+// and answers for that one's rows too, which stay in the table as they are.
+import { present } from '../../base/collections.ts';
+import { SiltError } from '../../base/errors.ts';
+import { findSeam, type Seam, startOfFile } from '../../formats/text/grown-text.ts';
+import { unpack } from '../../formats/open.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import type { Load, TimeSpan } from '../../protocol/actions.ts';
+import { isDropped } from '../../protocol/properties.ts';
+import { type ReceiptEntry, type ReadReceipt, statusOf } from '../../receipts/receipt.ts';
+import type { OpenReceipt } from '../load/open-receipt.ts';
+import type { Delivery } from '../landing/delivery.ts';
+import { lacksTrace } from '../place/lineage.ts';
+import { sourceOptions } from '../target.ts';
+import type { LoadAttempt } from '../load/load-attempt.ts';
+
+/** The size of a load's file, after decompression. */
+export function contentSize({ size, unpacked }: ReceiptEntry): number {
+  return unpacked?.size ?? size;
+}
+
+/** How many of its file's rows had been read by the end of a load, bad ones included. */
+export function rowsRead({ growth, rows = 0, badRows = 0 }: ReceiptEntry): number {
+  return growth?.toRow ?? rows + badRows;
+}
+
+/** Shortest first. */
+export function bySize(entries: readonly ReceiptEntry[]): ReceiptEntry[] {
+  return entries.toSorted((a, b) => contentSize(a) - contentSize(b));
+}
+
+/**
+ * Of the loads that a file starts with, those that were unloaded or undone and must stay out. An upload asks
+ * for the whole file again, but a line that is appended in a folder does not.
+ */
+export function staysOut(
+  starts: readonly ReceiptEntry[],
+  { origin, store, file }: Delivery,
+  { handledSha256 }: ReadReceipt,
+  latest: Snapshot | undefined,
+): ReceiptEntry[] {
+  const isUpload = origin !== 'landing' || store.folder === undefined || handledSha256?.[file] === null;
+  if (isUpload || !latest || isDropped(latest.metadata)) return [];
+  return starts.filter(
+    (entry) => entry.tableId === latest.metadata.id && statusOf(entry, latest) === 'removed',
+  );
+}
+
+/** Where a claim's bytes can be read, after decompression. */
+export async function contentPath({ content }: OpenReceipt): Promise<string> {
+  const part = present(content.parts[0]);
+  return (await part.unpack())?.path ?? part.path;
+}
+
+export async function seamOf(
+  { session, table, target }: LoadAttempt,
+  claim: OpenReceipt,
+  earlier: ReceiptEntry,
+): Promise<Seam> {
+  const part = present(claim.content.parts[0]);
+  // The receipt of a file that was split does not say how long its content was.
+  if (!earlier.unpacked && (await part.unpack())) {
+    const unpacked = await unpack(session, await startOfFile(session, part.path, earlier.size));
+    earlier.unpacked = unpacked && { sha256: unpacked.sha256, size: unpacked.size };
+  }
+  const start = { size: contentSize(earlier), rows: rowsRead(earlier), badRows: earlier.badRows ?? 0 };
+  // An archive that is damaged has no rows to go on from, and its load says so.
+  if (earlier.unpacked && !(await part.unpack()))
+    return { resumeAt: { rows: start.rows, offset: start.size, line: 1 } };
+  return findSeam(session, await contentPath(claim), claim.file, sourceOptions(table, target), start);
+}
+
+/** The times of all the rows that a load answers for. */
+export function spansOf(earlier: ReceiptEntry | undefined, { entries }: ReadReceipt): TimeSpan[] {
+  const ms = earlier?.ingestedMs;
+  const spans = earlier?.growth?.earlierMs ?? [];
+  const [last] = spans.slice(-1);
+  if (ms === undefined || (last && ms <= last[1])) return spans;
+  // Under `append`, another batch of the same path may have come in between.
+  const isApart = !last || entries.some(({ ingestedMs = 0 }) => last[1] < ingestedMs && ingestedMs < ms);
+  return isApart ? [...spans, [ms, ms]] : [...spans.slice(0, -1), [last[0], ms]];
+}
+
+/** The rows that a moved file has brought under other paths than the one that it now grows under. */
+function formerRowsOf({ formerly, loadedAs, ingestedMs, growth }: ReceiptEntry): Load['formerly'] {
+  if (!loadedAs || ingestedMs === undefined) return formerly;
+  return [...(formerly ?? []), { file: loadedAs.file, ingestedMs, earlierMs: growth?.earlierMs }];
+}
+
+/** Makes the load of a file's new rows stand for the whole file. */
+export function withEarlierRows(load: Load, claim: OpenReceipt, base: Snapshot | undefined): Load {
+  const { resumeAt, continues, replaces, receipt } = claim;
+  if (!resumeAt || !continues) return load;
+  const earlier = replaces.at(-1);
+  const { rows, badRows = 0, notes = [] } = load;
+  const fromRow = resumeAt.rows;
+  const allBadRows = (earlier?.badRows ?? 0) + badRows;
+  const leftOut = fromRow - (earlier?.rows ?? 0) - (earlier?.badRows ?? 0);
+  return {
+    ...load,
+    rows: (earlier?.rows ?? 0) + rows,
+    badRows: allBadRows || undefined,
+    growth: {
+      from: resumeAt,
+      toRow: fromRow + rows + badRows,
+      earlierMs: earlier?.loadedAs ? [] : spansOf(earlier, receipt),
+    },
+    formerly: earlier && formerRowsOf(earlier),
+    isUntraced: load.isUntraced ?? ((earlier && lacksTrace(earlier, base)) || undefined),
+    notes: [
+      ...notes,
+      `The file has grown, and ${rows} of its rows ${rows === 1 ? 'is' : 'are'} new.`,
+      ...(leftOut > 0 && continues !== earlier
+        ? [
+            `${leftOut} earlier rows were unloaded or undone, and stay out. To load it whole, unload it and send it with silt drop.`,
+          ]
+        : []),
+    ],
+  };
+}
+
+/** The fault of a file's new rows, with what becomes of its earlier ones. */
+export function withRowsThatStay(fault: SiltError, { resumeAt, replaces }: OpenReceipt): SiltError {
+  const rows = resumeAt && replaces.at(-1)?.rows;
+  if (!rows) return fault;
+  const stay = rows === 1 ? 'row was loaded before, and stays' : `${rows} rows were loaded before, and stay`;
+  return new SiltError(fault.code, `${fault.message} Its first ${stay}; only the rest is rejected.`, {
+    cause: fault,
+  });
+}

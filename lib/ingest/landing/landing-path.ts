@@ -1,0 +1,91 @@
+// What a file's path under landing/ says about it.
+import { SiltError, shown } from '../../base/errors.ts';
+import { unescape } from 'node:querystring';
+import { folderNameParts } from '../../base/plain-name.ts';
+import { type TableName, tableName } from '../../catalog/names.ts';
+import { HIVE_NULL } from '../../protocol/paths.ts';
+
+const KEY_VALUE = /^([^=]+)=(.*)$/s;
+const UNFINISHED = /\.(tmp|part|filepart|crdownload|crc)$|_\$folder\$$/i;
+const EXTENSIONS = /(\.(snappy|gz|zstd|lz4)(?=\.parquet$))?(\.[a-z][a-z0-9]*)?(\.(gz|gzip|zst|zstd))?$/i;
+const DAY =
+  '(19|20)\\d\\d[-_. ]?(0[1-9]|1[0-2])[-_. ]?(0[1-9]|[12]\\d|3[01])|\\d\\d[-_.]\\d\\d[-_.](19|20)\\d\\d';
+const TIME = '[-_. T]?\\d\\d([-_.:]?\\d\\d){1,2}([-_.]?\\d+)?Z?';
+const MONTH = '(19|20)\\d\\d[-_.]?(0[1-9]|1[0-2])';
+const TRAILING_DATE = new RegExp(`[-_. ]*(?<!\\d)((${DAY})(${TIME})?|${MONTH})$`, 'i');
+
+export function isIgnored(file: string): boolean {
+  const segments = file.split('/');
+  const isHidden = (segment: string, index: number): boolean =>
+    /^(\.|_|~\$)/.test(segment) && !(index < segments.length - 1 && KEY_VALUE.test(segment));
+  return file.endsWith('/') || UNFINISHED.test(file) || segments.some(isHidden);
+}
+
+/** The folder that a path lies in, with its last `/`. */
+export function folderOf(file: string): string {
+  return file.slice(0, file.lastIndexOf('/') + 1);
+}
+
+/** Whether the file would be ignored, but for a table that has its name as its marker. */
+export function mayBeMarker(file: string): boolean {
+  return (
+    isIgnored(file) && /[^/]\/[^/]+$/.test(file) && !UNFINISHED.test(file) && !isIgnored(`${folderOf(file)}x`)
+  );
+}
+
+/** Whether no table can want the file. */
+export function isPassedOver(file: string): boolean {
+  return isIgnored(file) && !mayBeMarker(file);
+}
+
+export function isMarker(file: string, marker: string | undefined): boolean {
+  return marker !== undefined && file.endsWith(`/${marker}`);
+}
+
+/** A name that someone gives a file must stay below its table's folder. */
+export function assertFileName(name: string): void {
+  if (
+    name
+      .split(/[/\\]/)
+      .some((segment) => /^\.{0,2}$|\p{Cc}/u.test(segment) || Buffer.byteLength(segment) > 255)
+  ) {
+    throw new SiltError(
+      'invalid_name',
+      `${shown(name)} is not a file name. Give one such as 2026/orders.csv.`,
+    );
+  }
+}
+
+/** The table that a landing folder feeds. Throws where its name cannot be one. */
+export function tableForFolder(folder: string): TableName {
+  return tableName(folderNameParts(folder));
+}
+
+/** A file's name less a trailing date, and less its extensions if it still has them. */
+export function stemOf(name: string, hasExtensions: boolean): string {
+  const stem = hasExtensions ? name.replace(EXTENSIONS, '') : name;
+  return stem.replace(TRAILING_DATE, '') || stem;
+}
+
+export function tableForFile(file: string): TableName {
+  const [first = '', ...rest] = file.split('/');
+  return tableForFolder(rest.length > 0 ? first : stemOf(first, true));
+}
+
+export interface FolderColumn {
+  header: string;
+  value: string | null;
+}
+
+/** The `key=value` folders of a path. Hive escapes both parts as in a URL. */
+export function folderColumns(file: string): FolderColumn[] {
+  return file
+    .split('/')
+    .slice(0, -1)
+    .flatMap((segment) => {
+      const [, key, value = ''] = KEY_VALUE.exec(segment) ?? [];
+      return key
+        ? [{ header: unescape(key), value: value === HIVE_NULL || value === '' ? null : unescape(value) }]
+        : [];
+    });
+}

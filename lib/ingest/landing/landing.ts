@@ -1,0 +1,165 @@
+// Sends files to their tables: those that landed, those handed in, and those that were rejected before.
+import { compareText } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { hasCode } from '../../base/errors.ts';
+import type { Runtime } from '../../base/runtime.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
+import { Receipts } from '../../receipts/receipts.ts';
+import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
+import { live, type Table } from '../../table/table.ts';
+import type { Delivery } from './delivery.ts';
+import { dispatch, dispatchNow, type Dispatched } from './dispatch.ts';
+import { isPassedOver } from './landing-path.ts';
+import type { LoadOptions } from '../load/load.ts';
+import { deliverable } from './markers.ts';
+import { retriesOf } from '../quarantine/quarantine.ts';
+import { type FileReceipt, receiptsOf, withoutAwaited } from '../load/receipt-view.ts';
+import { readRouter } from '../routing/routes.ts';
+import { settingsOf } from '../settings.ts';
+import { type Held, holdIfUnfinished } from './unfinished.ts';
+
+export interface Landed extends Dispatched {
+  /** Files that may still be being written. Each is answered `pending`, and is to be delivered again after `waitMs`. */
+  unfinished?: Omit<Held, 'entry'>[];
+}
+
+export type LandingObject = ObjectInfo &
+  Pick<Delivery, 'uploader' | 'refusal' | 'isSwept'> & {
+    /** `done`: no more will come, whatever its end looks like. `slow`: it keeps changing and is never finished. */
+    writer?: 'done' | 'slow';
+  };
+
+/** Loads landing objects, oldest first. */
+export async function land(
+  catalog: Catalog,
+  store: ObjectStore,
+  objects: readonly LandingObject[],
+  options: LoadOptions,
+): Promise<Landed> {
+  const deliveries = objects
+    .filter(({ key }) => !isPassedOver(key))
+    .toSorted(
+      (a, b) => (a.placedMs ?? a.modifiedMs) - (b.placedMs ?? b.modifiedMs) || compareText(a.key, b.key),
+    )
+    .map(({ uploader, refusal, isSwept, writer: _, ...object }): Delivery => ({
+      file: object.key,
+      store,
+      object,
+      origin: 'landing',
+      uploader,
+      refusal,
+      isSwept,
+    }));
+  try {
+    const router = await readRouter(catalog);
+    const isWanted = deliverable(catalog, router);
+    const verdicts = await inParallel(deliveries, ({ file }) => isWanted(file));
+    const writers = new Map(objects.map(({ key, writer }) => [key, writer]));
+    const sorted = await inParallel(
+      deliveries.filter((_, index) => verdicts[index]),
+      async (delivery): ReturnType<typeof holdIfUnfinished> => {
+        const writer = writers.get(delivery.file);
+        if (writer === 'done') return { delivery };
+        return holdIfUnfinished(delivery, catalog.services.runtime.now(), writer === 'slow');
+      },
+    );
+    const ready = sorted.flatMap(({ delivery }) => delivery ?? []);
+    const landed = await dispatch(catalog, router, ready, options);
+    const held = sorted.flatMap((one) => one.held ?? []);
+    if (held.length === 0) return landed;
+    const pending = held.flatMap(({ file, entry }) =>
+      receiptsOf(router.destinationOf(file), entry, undefined),
+    );
+    return {
+      ...landed,
+      receipts: [...landed.receipts, ...pending],
+      unfinished: held.map(({ file, waitMs }) => ({ file, waitMs })),
+    };
+  } catch (error) {
+    if (hasCode(error, 'cancelled')) throw error;
+    return { receipts: [], failures: [{ files: deliveries.map(({ file }) => file), error }] };
+  }
+}
+
+/** Waits once for the files that `landed` left unfinished, and delivers them as they then are. */
+export async function landUnfinished(
+  { receipts, failures, watched, unfinished = [] }: Landed,
+  { store, runtime }: { store: ObjectStore; runtime: Runtime },
+  deliver: (objects: ObjectInfo[]) => Promise<Landed>,
+): Promise<Landed> {
+  if (unfinished.length === 0) return { receipts, failures, watched };
+  // A timer may fire a little early.
+  await runtime.sleep(unfinished.reduce((most, { waitMs }) => Math.max(most, waitMs), 0) + 5);
+  const objects = await inParallel(unfinished, ({ file }) => store.head(file));
+  const later = await deliver(objects.filter((object) => object !== undefined));
+  const waited = new Set(unfinished.map(({ file }) => file));
+  return {
+    ...later,
+    receipts: [
+      ...receipts.filter(({ file, status }) => status !== 'pending' || !waited.has(file)),
+      ...later.receipts,
+    ],
+    failures: [...failures, ...later.failures],
+    watched: (watched ?? later.watched) && [...(watched ?? []), ...(later.watched ?? [])],
+  };
+}
+
+async function entriesOf(table: Table, latest: Snapshot | undefined): Promise<ReceiptEntry[]> {
+  // A damaged receipt must hide no other. `silt status` names it.
+  const receipts = await new Receipts(table.log, table.runtime, latest?.version, 'files').list(
+    0,
+    () => undefined,
+  );
+  return withoutAwaited(receipts.flatMap(({ entries }) => entries));
+}
+
+/** Every receipt of a table, oldest first. */
+export async function listReceipts(table: Table): Promise<FileReceipt[]> {
+  const latest = await table.log.latest();
+  return (await entriesOf(table, latest))
+    .flatMap((entry) => receiptsOf(table.name, entry, latest))
+    .toSorted((a, b) => compareText(a.at, b.at) || compareText(a.file, b.file));
+}
+
+/** Picks rejections by what their receipts say. */
+export interface Rejection {
+  file?: string;
+  sha256?: string;
+}
+
+/** Loads a table's rejected files again, from their quarantined copies or else from landing, by today's routes. */
+export async function retryRejected(
+  catalog: Catalog,
+  table: Table,
+  landing: ObjectStore,
+  { file: wanted, sha256: hash, ...options }: LoadOptions & Rejection,
+): Promise<FileReceipt[]> {
+  const { quarantine } = options;
+  const router = await readRouter(catalog);
+  const latest = await table.log.latest();
+  const { marker } = settingsOf(live(latest)?.metadata.configuration ?? {});
+  const rejected = (await entriesOf(table, latest))
+    .filter(({ status, awaitsMarker }) => status === 'rejected' || (awaitsMarker && marker === undefined))
+    .filter((entry) =>
+      [entry, ...(entry.parts ?? [])].some(
+        ({ file, sha256 }) => file === (wanted ?? file) && sha256 === (hash ?? sha256),
+      ),
+    )
+    .filter(({ file = '' }) => router.destinationOf(file) !== '')
+    .toSorted((a, b) => orderOf(a) - orderOf(b));
+  const found = (
+    await inParallel(rejected, async (entry): Promise<(Delivery | FileReceipt)[]> => {
+      const retries = await retriesOf(entry, landing, quarantine);
+      if (retries.length > 0) return retries;
+      const notes = ['Neither its quarantined copy nor the landing file is there. Send it again.'];
+      return receiptsOf(table.name, entry, latest).map((receipt) => ({ ...receipt, notes }));
+    })
+  ).flat();
+  const deliveries = found.filter((item) => 'origin' in item);
+  return [
+    ...(await dispatchNow(catalog, router, deliveries, options)),
+    ...found.filter((item) => 'status' in item),
+  ];
+}

@@ -1,0 +1,60 @@
+import { groupBy } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import { Receipts } from '../../receipts/receipts.ts';
+import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
+import { isHandled } from '../load/decide.ts';
+import type { Delivery } from './delivery.ts';
+import { tableNamed } from './dispatch.ts';
+import { isPassedOver } from './landing-path.ts';
+import type { LandingObject } from './landing.ts';
+import { deliverable } from './markers.ts';
+import { readRouter } from '../routing/routes.ts';
+
+const BATCH_OBJECTS = 1000;
+/** Daily sweeps have read the receipt of an older object more than once, so the listings can speak for it. */
+const TRUSTED_AGE_MS = 7 * 24 * 60 * 60 * 1000;
+
+type Judge = (delivery: Delivery) => Promise<boolean>;
+
+async function judgeFor(catalog: Catalog, name: string): Promise<Judge> {
+  const { log, runtime } = await tableNamed(catalog, name);
+  const receipts = new Receipts(log, runtime, undefined, 'files');
+  const writtenMs = await receipts.writeTimes();
+  return async (delivery) => {
+    const { object } = delivery;
+    const receiptMs = writtenMs(object.key);
+    if (receiptMs === undefined) return true;
+    if (receiptMs >= object.modifiedMs && runtime.now() - object.modifiedMs > TRUSTED_AGE_MS) return false;
+    return !isHandled(await receipts.peek(object.key), delivery);
+  };
+}
+
+/** The landing objects that no receipt accounts for. It writes nothing, and reads no file. */
+export async function* unannounced(catalog: Catalog, store: ObjectStore): AsyncGenerator<LandingObject[]> {
+  const judges = new Map<string, Promise<Judge>>();
+  const router = await readRouter(catalog);
+  const isWanted = deliverable(catalog, router);
+  const isNews = async (object: ObjectInfo): Promise<boolean> => {
+    const file = object.key;
+    if (!(await isWanted(file))) return false;
+    for (const name of [router.destinationOf(file), ...router.formerDestinationsOf(file)]) {
+      const judging = judges.get(name) ?? judgeFor(catalog, name);
+      judges.set(name, judging);
+      if (!(await (await judging)({ file, store, object, origin: 'landing' }))) return false;
+    }
+    return true;
+  };
+  async function* judge(objects: ObjectInfo[]): AsyncGenerator<LandingObject[]> {
+    for (const group of groupBy(objects, ({ key }) => router.destinationOf(key)).values()) {
+      // Delivering a file whose receipt cannot be read brings the fault to the alarms, and holds up no other.
+      const verdicts = await inParallel(group, (object) => isNews(object).catch(() => true));
+      yield group.filter((_, index) => verdicts[index]).map((object) => ({ ...object, isSwept: true }));
+    }
+  }
+  const batch: ObjectInfo[] = [];
+  for await (const object of store.list('')) {
+    if (!isPassedOver(object.key) && batch.push(object) === BATCH_OBJECTS) yield* judge(batch.splice(0));
+  }
+  yield* judge(batch);
+}

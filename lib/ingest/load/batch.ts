@@ -1,0 +1,305 @@
+// Stages some claims, and commits those that are sound.
+import { present, sum } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { hasCode, type SiltError } from '../../base/errors.ts';
+import type { ResumePoint } from '../../formats/source.ts';
+import type { Load } from '../../protocol/actions.ts';
+import { withSuperseded } from '../../receipts/ended-loads.ts';
+import { type ReceiptEntry, isLive } from '../../receipts/receipt.ts';
+import { amended, commitChange } from '../../table/commit/change.ts';
+import { live } from '../../table/table.ts';
+import { badRowsName, withBadRows } from '../quarantine/bad-rows.ts';
+import { type OpenReceipt, identityOf } from './open-receipt.ts';
+import { cutBack } from '../growth/cut-back.ts';
+import { rowsRead, seamOf, withEarlierRows, withRowsThatStay } from '../growth/growth.ts';
+import {
+  dataFields,
+  hasLineage,
+  lastOriginOf,
+  type RowOrigin,
+  originOf,
+  tracedBy,
+} from '../place/lineage.ts';
+import { keepsLackingColumns } from '../schema/match-columns.ts';
+import { orderAction, type Ordered } from '../order/ordering.ts';
+import { changeOf, type Placement } from '../place/placement.ts';
+import { isOnlyFile, type Reshape, reshapeOf, shapingVersions } from '../growth/reshape.ts';
+import { isOrderedAcrossPaths, type IngestSettings } from '../settings.ts';
+import { splitResumePoint } from '../split/split-growth.ts';
+import { stageDeliveries, type StagedDeliveries } from './stage-files.ts';
+import { asFault } from '../convert/stage.ts';
+import type { LoadAttempt } from './load-attempt.ts';
+import { assertFilled } from '../landing/unfinished.ts';
+import { compareUploads } from '../order/upload-order.ts';
+import { type Keyed, keptColumns, mixesColumns, tiesIn } from '../place/upsert.ts';
+
+function loadOf(claim: OpenReceipt, { written, parts }: StagedDeliveries, table: string): Load {
+  const identity = identityOf(claim);
+  const outcomes = present(parts.get(claim)).map(({ input, badRows: { length } }) => {
+    const { rows = 0, notes: found = [] } = (input && written.loaded.get(input)) ?? {};
+    const notes = [...found, ...(claim.notes ?? [])];
+    const quarantined = `${length} of its rows did not load. They are in ${badRowsName(table)}, each with its line and reason.`;
+    return length > 0 ? { rows, badRows: length, notes: [...notes, quarantined] } : { rows, notes };
+  });
+  const unpacked = identity.parts ? undefined : parts.get(claim)?.[0]?.input?.unpacked;
+  return {
+    ...identity,
+    unpacked: unpacked && { sha256: unpacked.sha256, size: unpacked.size },
+    ...(identity.parts
+      ? { parts: identity.parts.map((part, index) => ({ ...part, ...outcomes[index] })) }
+      : outcomes[0]),
+    tableId: written.definition.metadata.id,
+    rows: sum(outcomes.map(({ rows }) => rows)),
+    replaces: claim.replaces.length > 0 ? claim.replaces.map(({ version = 0 }) => version) : undefined,
+  };
+}
+
+/** The rows that a claim takes out. A folder's are all that lie under it, however they were loaded. */
+function originsOf(
+  { file, content, receipt, replaces, isGrown, resumeAt }: OpenReceipt,
+  { mode }: IngestSettings,
+): RowOrigin[] {
+  const spellings = [...new Set([file, ...replaces.map((entry) => entry.file ?? file)])];
+  if (content.belongs) return spellings.map((marker) => ({ file: marker, isFolder: true }));
+  if (resumeAt) return replaces.slice(0, -1).map(originOf);
+  if (replaces.every(({ rows }) => rows === 0)) return [];
+  // After a move, a path does not tell its rows.
+  const isMoved = receipt.entries.some(({ movedTo, loadedAs, formerly }) => movedTo ?? loadedAs ?? formerly);
+  return mode === 'replace' && !isGrown && !isMoved
+    ? spellings.map((spelling) => ({ file: spelling }))
+    : replaces.map(originOf);
+}
+
+/** For an upsert, the columns that all of a claim's files leave as they are. */
+function lacksOf(
+  claim: OpenReceipt,
+  { written, parts }: StagedDeliveries,
+  settings: IngestSettings,
+): string[] | undefined {
+  const [first = [], ...others] = present(parts.get(claim)).flatMap(({ input }) =>
+    input ? [keepsLackingColumns(settings, input) ? (written.loaded.get(input)?.omitted ?? []) : []] : [],
+  );
+  const lacks = first.filter((name) => others.every((omitted) => omitted.includes(name)));
+  return lacks.length > 0 ? lacks : undefined;
+}
+
+function keyedOf(
+  settings: IngestSettings,
+  { written, parts }: StagedDeliveries,
+  later: Ordered['later'],
+): Keyed | undefined {
+  const { key, sequenceBy } = settings;
+  if (key.length === 0) return undefined;
+  const batch = [...parts.keys()];
+  const lacks = [...written.loaded].map(([input, { omitted }]) => ({
+    file: input.file,
+    omitted: keepsLackingColumns(settings, input) ? omitted : [],
+  }));
+  const kept = keptColumns(lacks);
+  return {
+    // Without lineage, nothing tells which of a folder's files a row is from.
+    ...(kept.keptBy && !hasLineage(written.definition.schema)
+      ? { kept: kept.keptBy.flatMap((group) => group.kept) }
+      : kept),
+    key,
+    sequenceBy,
+    uploads: batch.map(({ content }) => content.parts.map(({ file }) => file)),
+    later: later
+      .map((entry) => ({
+        // Each part of a grown file has its own place in the order, until the whole is sent again.
+        origin: entry.resent ? originOf(entry) : lastOriginOf(entry),
+        lacks: entry.lacks,
+        after: batch.findLastIndex((claim) => compareUploads(claim, entry) < 0) + 1,
+      }))
+      .filter(({ after }) => after > 0),
+  };
+}
+
+/** Commits what was staged, with its bad rows before and its receipts after. */
+async function commitStaged(
+  attempt: LoadAttempt,
+  staged: StagedDeliveries,
+  placement: Placement,
+  ingestedMs: number,
+): Promise<void> {
+  const { session, table, base, target, claims, badRows } = attempt;
+  const { settings } = target;
+  const sound = [...staged.parts.keys()];
+  const { schema, metadata } = target.definition;
+  const isFirst =
+    sound.length === 1 &&
+    dataFields(schema.fields).every(({ name }) => metadata.partitionColumns.includes(name));
+  const loads = await inParallel(sound, async (claim) => {
+    const earlier = claim.isGrown ? (claim.replaces.at(-1) ?? claim.continues) : undefined;
+    const load: Load = {
+      ...loadOf(claim, staged, table.name),
+      ingestedMs,
+      isUntraced: !hasLineage(schema) || undefined,
+      tracedBy: tracedBy(target.definition),
+      definesColumns: isFirst || isOnlyFile(base, earlier) || undefined,
+      lacks: lacksOf(claim, staged, settings),
+      shapedAt: earlier && (await shapingVersions(table, earlier)),
+    };
+    return withEarlierRows(load, claim, base);
+  });
+  const { stored } = staged;
+  const { definition } = staged.written;
+  const isSnapshot = settings.mode === 'snapshot';
+  const written = {
+    ...staged.written,
+    definition: isSnapshot ? withSuperseded(definition, base?.version ?? -1) : definition,
+  };
+  const planned = await changeOf(session, table, base, written, placement);
+  const order = isOrderedAcrossPaths(settings) ? [orderAction(base)] : [];
+  const change = amended(planned, ({ actions = [], adds = [], metrics }) => ({
+    ...(stored && {
+      adds: [...adds, ...stored.adds],
+      metrics: {
+        ...metrics,
+        numFiles: stored.adds.length,
+        numOutputRows: sum([...staged.written.loaded.values()].map(({ rows }) => rows)),
+      },
+    }),
+    loads,
+    isEmpty: false,
+    actions: [...actions, ...order],
+  }));
+  const uploaders = new Set(sound.flatMap(({ parcel }) => parcel.uploader ?? []));
+  const done = await commitChange(session, table, base, change, {
+    userName: attempt.userName ?? ([...uploaders].join(', ') || undefined),
+    contention: attempt.contention,
+    beganMs: ingestedMs,
+    deadlineMs: table.runtime.now() + table.limits.commitTimeMs,
+  });
+  if (!done) return;
+  await inParallel(sound.entries(), ([index, claim]) =>
+    claims.close(claim, present(loads[index]), done.version),
+  );
+  // What this misses, the path's next load clears.
+  const ended = sound.flatMap(({ receipt: { entries }, replaces }, index) => {
+    const stays = (entry: ReceiptEntry): boolean => !replaces.includes(entry) && isLive(entry, base);
+    return withBadRows(
+      entries.filter((entry) => !stays(entry)),
+      [...entries.filter(stays), present(loads[index])],
+    );
+  });
+  await badRows?.clear(isSnapshot ? undefined : ended, ingestedMs).catch(() => undefined);
+}
+
+/** `batch` is oldest first. With `reshape` it is one claim. False if no commit was tried, for faults of the files' own. */
+async function stageAndCommit(
+  first: LoadAttempt,
+  batch: OpenReceipt[],
+  later: Ordered['later'],
+  reshape?: Reshape,
+): Promise<boolean> {
+  const { session, table, base, claims, badRows } = first;
+  const attempt = reshape ? { ...first, target: { ...first.target, definition: reshape.definition } } : first;
+  const { settings } = attempt.target;
+  const replacesAll = settings.mode === 'snapshot';
+  // With its path, this tells a load's rows from any other's.
+  const ingestedAtMs = batch
+    .flatMap(({ receipt }) => receipt.entries)
+    .reduce((ms, entry) => Math.max(ms, (entry.ingestedMs ?? 0) + 1), table.runtime.now());
+  let reshaping: Promise<boolean> | undefined;
+  const takesOver = async (claim: OpenReceipt): Promise<boolean> => {
+    const found = reshape ? undefined : await reshapeOf(first, claim);
+    if (found) reshaping = commitReshaped(first, claim, later, found);
+    return !!found;
+  };
+  const kept = replacesAll || reshape?.isReloaded ? undefined : live(base);
+  const staged = await stageDeliveries(attempt, batch, { kept, ingestedAtMs }, takesOver);
+  if (!staged) return reshaping ?? false;
+  staged.written.rewrite ??= reshape?.rewrite;
+
+  const sound = [...staged.parts.keys()];
+  const { definition, files } = staged.written;
+  const keyed = keyedOf(settings, staged, later);
+  if (keyed && sound.length > 1 && (await mixesColumns(session, table, staged.written, keyed)))
+    return stageAndCommit(first, sound.slice(0, sound.length >> 1), later);
+  const ties = keyed ? await tiesIn(session, table, definition, files, keyed) : new Map<number, SiltError>();
+  for (const [index, tie] of ties)
+    await claims.reject(present(sound[index]), withRowsThatStay(tie, present(sound[index])));
+  if (ties.size > 0) return false;
+  if ((await inParallel(sound, (claim) => claims.withdrawIfChanged(claim))).includes(true)) return true;
+  const refusal = await badRows?.put([...staged.parts.values()].flat(), ingestedAtMs).catch(asFault);
+  if (refusal) {
+    const affected = [...staged.parts].filter(([, parts]) => parts.some((part) => part.badRows.length > 0));
+    if (affected.length === 0) throw refusal;
+    for (const [claim] of affected) await claims.reject(claim, refusal);
+    return false;
+  }
+  const replaces = hasLineage(definition.schema) ? sound.flatMap((claim) => originsOf(claim, settings)) : [];
+  const committing = commitStaged(
+    attempt,
+    staged,
+    { replacesAll, replaces, keyed, readsTable: reshape?.isReloaded },
+    staged.stored?.ingestedMs ?? ingestedAtMs,
+  );
+  // A mirror's rules are checked only in the merge, which does not say whose row broke one.
+  const fault = await (settings.mirror ? committing.catch(asFault) : committing);
+  if (!fault) return true;
+  if (sound.length > 1) return stageAndCommit(first, sound.slice(0, sound.length >> 1), []);
+  await claims.reject(present(sound[0]), fault);
+  return false;
+}
+
+function commitReshaped(
+  attempt: LoadAttempt,
+  claim: OpenReceipt,
+  later: Ordered['later'],
+  reshape: Reshape,
+): Promise<boolean> {
+  return stageAndCommit(
+    attempt,
+    [reshape.isReloaded ? { ...claim, resumeAt: undefined } : claim],
+    later,
+    reshape,
+  );
+}
+
+/** A grown file's first new row, unless it is to be read whole. `cutBack`: a commit was tried, to take out a cut row first. */
+async function resume(
+  attempt: LoadAttempt,
+  claim: OpenReceipt,
+): Promise<ResumePoint | 'cutBack' | undefined> {
+  const { continues, replaces, parcel, content } = claim;
+  if (parcel.split) return splitResumePoint(attempt, claim);
+  // NUL bytes after a row would look as if it went on.
+  await assertFilled(parcel, present(content.parts[0]), attempt.target.settings.encoding);
+  if (!continues || rowsRead(continues) === 0) return undefined;
+  const earlier = replaces.at(-1);
+  if (earlier && rowsRead(earlier) > 0) {
+    const { resumeAt, wholeSize } = await seamOf(attempt, claim, earlier);
+    if (wholeSize !== undefined) {
+      await cutBack(attempt, claim, earlier, { resumeAt, wholeSize });
+      return 'cutBack';
+    }
+    if (earlier === continues) return resumeAt;
+  }
+  return (await seamOf(attempt, claim, continues)).resumeAt;
+}
+
+/** `batch` is oldest first. False if no commit was tried, for faults of the files' own. */
+export async function commitBatch(
+  attempt: LoadAttempt,
+  batch: OpenReceipt[],
+  later: Ordered['later'] = [],
+): Promise<boolean> {
+  for (const claim of batch.filter(({ isGrown }) => isGrown)) {
+    const outcome = await resume(attempt, claim).catch((error: unknown) =>
+      hasCode(error, 'append_only') ? error : asFault(error),
+    );
+    if (outcome === 'cutBack') return true;
+    if (outcome instanceof Error) {
+      await attempt.claims.reject(claim, outcome);
+      return false;
+    }
+    claim.resumeAt = outcome;
+    // New rows that fit the columns are taken as a sign that those are right, unless a cut value had a say in them.
+    if (claim.resumeAt && !claim.continues?.isCutBack) continue;
+    const reshape = await reshapeOf(attempt, claim);
+    if (reshape) return commitReshaped(attempt, claim, later, reshape);
+  }
+  return stageAndCommit(attempt, batch, later);
+}

@@ -1,0 +1,204 @@
+// The bytes that a delivery brings: one file, or all the files of a marker's folder.
+import { writeFile } from 'node:fs/promises';
+import { posix } from 'node:path';
+import { present, sum, toArray } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { hasCode } from '../../base/errors.ts';
+import { readRange } from '../../base/files.ts';
+import { sha256, sha256OfChunks, sha256OfFile, sha256OfStarts } from '../../base/hash.ts';
+import type { Session } from '../../engine/session.ts';
+import {
+  assertFileSize,
+  type Decompressed,
+  HEAD_BYTES,
+  TooLargeToHold,
+  type Unpacked,
+} from '../../formats/decode.ts';
+import { startOfFile } from '../../formats/text/grown-text.ts';
+import { unpack } from '../../formats/open.ts';
+import { bytesOf } from '../../formats/split/pieces.ts';
+import type { LoadPart } from '../../protocol/actions.ts';
+import type { ReceiptEntry } from '../../receipts/receipt.ts';
+import type { ObjectInfo } from '../../storage/object-store.ts';
+import type { Delivery } from '../landing/delivery.ts';
+import { folderOf, isIgnored } from '../landing/landing-path.ts';
+
+export interface ContentFile {
+  /** Its path under landing/. */
+  file: string;
+  object: ObjectInfo;
+  /** Where it can be read on this machine. Empty for a file that is split. */
+  path: string;
+  sha256: string;
+  /** By length, the hashes of its first bytes. */
+  hashStarts(lengths: number[]): Promise<Map<number, string>>;
+  /** Its content, if it is compressed, sound and not split. */
+  unpack(): Promise<Unpacked | undefined>;
+  /** What can be known of that content without holding it, and so also where the file is split. */
+  decompressed(): Promise<Decompressed | undefined>;
+  /** The fault of a content that is too large for this process, though its compressed file is not. */
+  excess?(): Promise<TooLargeToHold | undefined>;
+}
+
+export interface Content {
+  /** For a folder, of its files' names and hashes. */
+  sha256: string;
+  size: number;
+  parts: ContentFile[];
+  /** Set for a marker's folder: says which files in it are this table's. */
+  belongs?: (file: string) => boolean;
+  /** PURGE erased rows of it, under any path of the table. */
+  isErased?: boolean;
+}
+
+type Listed = Pick<ContentFile, 'file' | 'object'>;
+
+/** A delivery's hashes outlast a lost race, by key and ETag. */
+export type Hashes = Map<string, string>;
+
+async function listFolder(
+  { file, store, object }: Delivery,
+  belongs: (file: string) => boolean,
+): Promise<Listed[]> {
+  const prefix = folderOf(object.key);
+  return (await toArray(store.list(prefix)))
+    .map((part) => ({ file: folderOf(file) + part.key.slice(prefix.length), object: part }))
+    .filter((part) => !isIgnored(part.file) && posix.basename(part.file) !== posix.basename(file))
+    .filter((part) => belongs(part.file));
+}
+
+/** What is wrong with a file is for its load to say. */
+function ifSound(unpacking: Promise<Unpacked | undefined>): Promise<Unpacked | undefined> {
+  return unpacking.catch((error: unknown) => {
+    if (!hasCode(error, 'bad_file', 'limit_exceeded')) throw error;
+    return undefined;
+  });
+}
+
+async function described(unpacked: Unpacked | undefined): Promise<Decompressed | undefined> {
+  if (!unpacked) return undefined;
+  const { path, ...content } = unpacked;
+  return {
+    ...content,
+    head: await readRange(path, 0, HEAD_BYTES),
+    hashStarts: (lengths) => sha256OfStarts(path, lengths),
+  };
+}
+
+/** By length, the hashes of the first bytes of a compressed file's content. */
+export async function unpackedStarts(part: ContentFile, lengths: number[]): Promise<Map<number, string>> {
+  const content = lengths.length > 0 ? await part.decompressed() : undefined;
+  return content?.hashStarts(lengths) ?? new Map();
+}
+
+export async function readContent(
+  session: Session,
+  delivery: Delivery,
+  hashes: Hashes,
+  belongs: Content['belongs'],
+): Promise<Content> {
+  const listed = belongs ? await listFolder(delivery, belongs) : [delivery];
+  const parts = await inParallel(listed, async ({ file, object }): Promise<ContentFile> => {
+    const { split } = delivery;
+    if (split) {
+      const whole = present((await split.hashes([object.size])).get(object.size));
+      return {
+        file,
+        object,
+        path: '',
+        sha256: whole,
+        hashStarts: (lengths) => split.hashes(lengths),
+        unpack: async () => undefined,
+        decompressed: () => split.decompressed(session),
+      };
+    }
+    assertFileSize(object.size, session.limits);
+    const local = await session.localPath(delivery.store, object);
+    const path = delivery.isStart && !belongs ? await startOfFile(session, local, object.size) : local;
+    const name = `${object.key}\n${object.etag}`;
+    const hash = hashes.get(name) ?? (await sha256OfFile(path));
+    hashes.set(name, hash);
+    let unpacking: Promise<Unpacked | undefined> | undefined;
+    const unpacked = (): Promise<Unpacked | undefined> => (unpacking ??= unpack(session, path));
+    return {
+      file,
+      object,
+      path,
+      sha256: hash,
+      hashStarts: (lengths) => sha256OfStarts(path, lengths),
+      unpack: () => ifSound(unpacked()),
+      excess: () =>
+        unpacked().then(
+          () => undefined,
+          (error: unknown) => (error instanceof TooLargeToHold ? error : undefined),
+        ),
+      decompressed: async () => described(await ifSound(unpacked())),
+    };
+  });
+  const names = parts.map((part) => [part.file.slice(folderOf(delivery.file).length), part.sha256]);
+  return {
+    sha256: belongs ? sha256(JSON.stringify(names)) : (parts[0]?.sha256 ?? ''),
+    size: sum(parts.map(({ object }) => object.size)),
+    parts,
+    belongs,
+  };
+}
+
+/**
+ * What has changed since the content was read. A version of an object cannot; but a local file is read
+ * in place while its writer may not be done, and a folder is only what it was for as long as its marker is.
+ */
+export async function changedSince(
+  delivery: Delivery,
+  { parts, belongs }: Content,
+): Promise<'file' | 'folder' | undefined> {
+  const { store, object } = delivery;
+  const isSame = (a: ObjectInfo | undefined, b: ObjectInfo | undefined): boolean =>
+    a?.key === b?.key &&
+    a?.etag === b?.etag &&
+    (a?.versionId ?? b?.versionId) === (b?.versionId ?? a?.versionId);
+  if (!belongs && (object.versionId !== undefined || delivery.isStart)) return undefined;
+  if (!isSame(await store.head(object.key), object)) return 'file';
+  if (!belongs) return undefined;
+  const now = await listFolder(delivery, belongs);
+  const isAsRead =
+    now.length === parts.length && now.every((part, at) => isSame(part.object, parts[at]?.object));
+  return isAsRead ? undefined : 'folder';
+}
+
+/** A folder's files, as its receipt lists them. */
+export function loadPartsOf({ parts, belongs }: Content): LoadPart[] | undefined {
+  if (!belongs) return undefined;
+  return parts.map(({ file, sha256: hash, object }) => ({
+    file,
+    sha256: hash,
+    upload: object.versionId ?? object.etag,
+  }));
+}
+
+/** Whether a longer upload of the path starts with the content. Only a versioned bucket still has its bytes. */
+export async function isStartOf(
+  session: Session,
+  { store, object }: Delivery,
+  content: Content,
+  { size, upload, unpacked }: ReceiptEntry,
+): Promise<boolean> {
+  if (object.versionId === undefined || upload === undefined) return false;
+  try {
+    const own = unpacked && (await content.parts[0]?.unpack());
+    if (own && own.size <= unpacked.size) {
+      const path = session.newPath();
+      await writeFile(path, bytesOf({ store, object: { ...object, size, versionId: upload } }));
+      const longer = await ifSound(unpack(session, path));
+      return !!longer && (await sha256OfFile(longer.path, own.size)) === own.sha256;
+    }
+    if (size <= content.size) return false;
+    const start = bytesOf({ store, object: { ...object, versionId: upload } });
+    return (
+      content.size === 0 || (await sha256OfChunks(start, [content.size])).get(content.size) === content.sha256
+    );
+  } catch (error) {
+    if (hasCode(error, 'not_found')) return false;
+    throw error;
+  }
+}

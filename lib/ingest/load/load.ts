@@ -1,0 +1,144 @@
+// Loads the files that arrive together for one table, each exactly once and all in one commit.
+import { groupBy, present } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { hasCode } from '../../base/errors.ts';
+import { attempts } from '../../base/runtime.ts';
+import type { Session } from '../../engine/session.ts';
+import { badFile, setting } from '../../formats/source.ts';
+import { Contention } from '../../log/lease.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { receiptPath } from '../../receipts/receipt-path.ts';
+import type { ObjectStore } from '../../storage/object-store.ts';
+import { live, type Table } from '../../table/table.ts';
+import { commitTimeout } from '../../table/commit/transact.ts';
+import { BadRowsTable } from '../quarantine/bad-rows.ts';
+import { commitBatch } from './batch.ts';
+import type { OpenReceipt, PendingDelivery } from './open-receipt.ts';
+import { type OpenReceiptOptions, OpenReceipts } from './open-receipts.ts';
+import type { Delivery } from '../landing/delivery.ts';
+import { hasLineage } from '../place/lineage.ts';
+import { inOrder, type Ordered } from '../order/ordering.ts';
+import type { FileReceipt } from './receipt-view.ts';
+import { isOrderedAcrossPaths } from '../settings.ts';
+import { landingTable, targetOf } from '../target.ts';
+import type { LoadAttempt } from './load-attempt.ts';
+import { compareUploads } from '../order/upload-order.ts';
+
+/** Bounds the size of a log entry, and what one failure can cost. */
+const MAX_FILES_PER_COMMIT = 2000;
+
+export interface LoadOptions extends Pick<OpenReceiptOptions, 'splitLater' | 'departures'> {
+  quarantine: ObjectStore;
+  signal?: AbortSignal;
+  userName?: string;
+  /** Told how far the running step is, from 0 to 1. */
+  onProgress?: (fraction: number) => void;
+}
+
+type TableOptions = LoadOptions &
+  Pick<OpenReceiptOptions, 'belongs' | 'landing' | 'followUps' | 'rerouted'> & {
+    locateBadRows: () => Promise<Table>;
+  };
+
+/** The newest sound file is the table. Older ones are left waiting, and then find that they are superseded. */
+async function commitSnapshot(attempt: LoadAttempt, { loads, later }: Ordered): Promise<void> {
+  const newest = later.at(-1);
+  const isLate = (claim: OpenReceipt): boolean =>
+    !!newest && !claim.parcel.isForced && compareUploads(claim, newest) < 0;
+  await inParallel(loads.filter(isLate), (claim) => attempt.claims.supersede(claim, present(newest)));
+  for (const claim of loads.filter((other) => !isLate(other)).toReversed())
+    if (await commitBatch(attempt, [claim])) return;
+}
+
+/** Commits as many of the claims as can share a commit. The others wait for the next. */
+async function commitSome(attempt: LoadAttempt, opened: OpenReceipt[]): Promise<void> {
+  const { table, base, target, claims } = attempt;
+  const { settings } = target;
+  const { loads, later } =
+    base && isOrderedAcrossPaths(settings)
+      ? await inOrder(table, base, claims, opened)
+      : { loads: opened.toSorted(compareUploads), later: [] };
+  if (settings.mode === 'snapshot') return commitSnapshot(attempt, { loads, later });
+  const [oldest] = loads;
+  const [newer] = later;
+  // Without lineage nothing tells one file's rows from another's.
+  const isBlind = settings.key.length > 0 && !hasLineage(target.definition.schema);
+  if (isBlind && oldest && newer && settings.sequenceBy.length === 0 && !oldest.parcel.isForced) {
+    const message = `It was uploaded before ${newer.file}, which is loaded, and the table does not record which rows came from that. Send it again to let it win, or name the column that says which row is newer with ${setting('sequenceBy', 'updated_at')}.`;
+    return claims.reject(oldest, badFile(message));
+  }
+  const alone = isBlind || loads.some(({ content }) => content.belongs) ? oldest : undefined;
+  if (oldest) await commitBatch(attempt, alone ? [alone] : loads, later);
+}
+
+async function tryCommit(
+  session: Session,
+  table: Table,
+  base: Snapshot | undefined,
+  parcels: PendingDelivery[],
+  options: TableOptions & { contention: Contention },
+): Promise<void> {
+  const target = targetOf(table, base, landingTable());
+  const { settings } = target;
+  const badRows = settings.quarantinesRows ? new BadRowsTable(session, options.locateBadRows) : undefined;
+  const claims = new OpenReceipts(session, table, base, { ...options, settings, badRows });
+  const opened = await claims.open(parcels);
+  try {
+    if (opened.length > 0)
+      await commitSome({ ...options, session, table, base, target, claims, badRows }, opened);
+  } catch (error) {
+    if (hasCode(error, 'cancelled')) await inParallel(opened, (claim) => claims.withdraw(claim));
+    throw error;
+  }
+}
+
+/** Tries until at least one of the parcels has its answer. */
+async function advance(
+  table: Table,
+  parcels: PendingDelivery[],
+  options: TableOptions & { contention: Contention },
+): Promise<void> {
+  const { engine, runtime, limits } = table;
+  let deadlineMs: number | undefined;
+  for await (const _ of attempts(runtime, Number.POSITIVE_INFINITY)) {
+    const base = await table.log.latest();
+    // Receipts live with the table, so even a file that makes no commit must go to the name's holder.
+    if (base && !live(base) && !table.view) await table.assertNameIsFree();
+    await engine.withSession(options.signal, async (session) => {
+      if (options.onProgress) await session.reportProgress(options.onProgress);
+      await tryCommit(session, table, base, parcels, options);
+    });
+    if (parcels.some(({ answer }) => answer !== undefined)) return;
+    deadlineMs ??= runtime.now() + limits.commitTimeMs;
+    if (runtime.now() >= deadlineMs) throw commitTimeout(table);
+  }
+}
+
+/** Answers each delivery that was news, in order. */
+export async function loadFiles(
+  table: Table,
+  deliveries: readonly Delivery[],
+  options: TableOptions,
+): Promise<FileReceipt[]> {
+  const parcels: PendingDelivery[] = deliveries.map((delivery) => ({ ...delivery, hashes: new Map() }));
+  for (
+    let waiting = parcels;
+    waiting.length > 0;
+    waiting = waiting.filter(({ answer }) => answer === undefined)
+  ) {
+    // Two contents of one path share a receipt, so they take turns.
+    const byPath = groupBy(waiting.slice(0, MAX_FILES_PER_COMMIT), ({ file }) =>
+      receiptPath(table.name, file),
+    );
+    const contention = new Contention(table.log.store, table.runtime);
+    await advance(
+      table,
+      [...byPath.values()].map(([first]) => present(first)),
+      { ...options, contention },
+    ).finally(() => contention.end());
+  }
+  const answers = parcels.flatMap(({ answer }) => answer ?? []);
+  // A file that came with its marker did not have to wait after all.
+  const settled = new Set(answers.flatMap(({ file, status }) => (status === 'pending' ? [] : [file])));
+  return answers.filter(({ file, status }) => status !== 'pending' || !settled.has(file));
+}

@@ -1,0 +1,71 @@
+import type { ResumePoint } from '../../formats/source.ts';
+import type { Load } from '../../protocol/actions.ts';
+import type { ReceiptEntry, ReadReceipt } from '../../receipts/receipt.ts';
+import { type Content, type Hashes, loadPartsOf } from './content.ts';
+import { type Delivery, uploadOf } from '../landing/delivery.ts';
+import type { FileReceipt } from './receipt-view.ts';
+
+/** A delivery, and what is known of it so far. */
+export interface PendingDelivery extends Delivery {
+  hashes: Hashes;
+  /** Set when there is no more to do. */
+  answer?: FileReceipt[];
+}
+
+/** A parcel that has been read, with its receipt as it last was. */
+export interface OpenReceipt {
+  parcel: PendingDelivery;
+  file: string;
+  content: Content;
+  uploadedUs: number;
+  receipt: ReadReceipt;
+  /** The path's loads whose place it takes. */
+  replaces: ReceiptEntry[];
+  /** It starts with the bytes of each of those. */
+  isGrown?: boolean;
+  /** The load after whose rows it goes on, leaving them as they are. They may have been unloaded. */
+  continues?: ReceiptEntry;
+  /** Its first new row, once that has been found. */
+  resumeAt?: ResumePoint;
+  /** Its bytes are those of this load. It has nothing to commit, unless an upload in between has. */
+  resends?: ReceiptEntry;
+  /** For its receipt, beside what its load has to say. */
+  notes?: string[];
+  /** Rejects it as it was read for this try. */
+  refusal?: Delivery['refusal'];
+  copyOf?: Load['copyOf'];
+  oldParts?: Load['oldParts'];
+}
+
+/** Its name among a receipt's `loading`. */
+export function idOf({ parcel, content }: OpenReceipt): string {
+  return uploadOf(parcel) ?? content.sha256;
+}
+
+/** Its receipt, once it is known that it will not commit. */
+export function released(claim: OpenReceipt): ReadReceipt {
+  const { [idOf(claim)]: _, ...loading } = claim.receipt.loading ?? {};
+  return { ...claim.receipt, loading };
+}
+
+/** What its receipt says of it, whatever becomes of it. */
+export function identityOf({
+  parcel,
+  file,
+  content,
+  uploadedUs,
+  copyOf,
+  oldParts,
+}: OpenReceipt): Omit<Load, 'rows' | 'tableId'> {
+  const { sha256, size } = content;
+  return {
+    file,
+    sha256,
+    size,
+    upload: uploadOf(parcel),
+    uploadedUs,
+    parts: loadPartsOf(content),
+    copyOf,
+    oldParts,
+  };
+}

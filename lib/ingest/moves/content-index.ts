@@ -1,0 +1,237 @@
+// Finds the paths under which a table has had some content, without reading its receipts. Each content is
+// listed, before it loads, in a small object that is named after its first row. For a first row that is new,
+// creating that object is the only request. The lists are hints: receipts say what became of a content.
+import { groupBy, present } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { attempts } from '../../base/runtime.ts';
+import { orderOf, type ReadReceipt } from '../../receipts/receipt.ts';
+import type { Receipts } from '../../receipts/receipts.ts';
+import { noteBytes, parseNote, writeNote } from '../../storage/notes.ts';
+import type { Table } from '../../table/table.ts';
+import { commitTimeout } from '../../table/commit/transact.ts';
+import { type Fingerprint, fingerprintOf, type PlainContent } from './fingerprint.ts';
+
+const FOLDER = '_silt/contents/';
+const SUMMARY = `${FOLDER}summary`;
+const REMEDY = 'Delete its folder, and that is made again from the receipts.';
+/** Where more files share a first row, the older ones move to lists that are named after their whole content. */
+const MAX_PER_START = 64;
+const MAX_EQUAL = 1000;
+const EARLIER_PER_LIST = 256;
+/** A log that was being written when the index was made has been loaded again, or rotated, by then. */
+const EARLIER_GROW_MS = 35 * 24 * 60 * 60 * 1000;
+
+export interface Listed extends Fingerprint {
+  file: string;
+  /** Where a file that never lay in landing was read: a hash of its store's address, its key and its ETag. */
+  source?: { store: string; key: string; etag: string };
+}
+
+/** With a size of 0, only equal content is meant. With no `start`, any file may have grown from it. */
+export type Erased = Fingerprint & { start?: string };
+
+export interface Arrival {
+  listed: Listed;
+  content: PlainContent;
+  /** Its path has had a file before, so its first row is probably listed. */
+  isKnownPath: boolean;
+}
+
+interface List {
+  contents: Listed[];
+  hasOverflowed?: boolean;
+}
+
+interface Summary {
+  madeMs: number;
+  /** The newest loads from before the index. Their receipts do not say how they start. */
+  earlier: Listed[];
+  /** The other ones are spread by their hashes over this many lists. */
+  earlierLists: number;
+  erased: Erased[];
+}
+
+function earlierKey(count: number, { sha256 }: Fingerprint): string {
+  return `${FOLDER}earlier-${count}-${Number.parseInt(sha256.slice(0, 8), 16) % count}`;
+}
+
+function wholeKey({ sha256 }: Fingerprint): string {
+  return `${FOLDER}whole-${sha256}`;
+}
+
+function isSame(a: Listed, b: Listed): boolean {
+  return a.file === b.file && a.sha256 === b.sha256;
+}
+
+/**
+ * What a path's receipt says was erased, for use under other paths. A piece that a writer left may be no more
+ * than a header, so only a load that had rows stands for the files that start with it.
+ */
+export function erasedIn({ purged = [], entries }: ReadReceipt): Erased[] {
+  return purged.flatMap(({ sha256, size }) => {
+    const same = entries.filter((entry) => [entry.sha256, entry.unpacked?.sha256].includes(sha256));
+    const parts = entries.flatMap((entry) => entry.parts ?? []).filter((part) => part.sha256 === sha256);
+    if ([...same, ...parts].some(({ rows }) => rows === 0)) return [];
+    return {
+      sha256,
+      size: same.some((entry) => entry.rows && fingerprintOf(entry).sha256 === sha256) ? size : 0,
+    };
+  });
+}
+
+export class ContentIndex {
+  readonly #table: Table;
+  readonly #receipts: Receipts;
+  readonly #lists = new Map<string, Promise<Listed[]>>();
+  #summary: Promise<Summary> | undefined;
+
+  constructor(table: Table, receipts: Receipts) {
+    this.#table = table;
+    this.#receipts = receipts;
+  }
+
+  /** Lists the arrivals, and gives for each the contents that it equals or starts with, oldest first. */
+  async announce(arrivals: readonly Arrival[]): Promise<Map<Arrival, Listed[]>> {
+    const found = new Map<Arrival, Listed[]>();
+    await inParallel(
+      groupBy(arrivals, ({ content }) => content.start),
+      async ([start, group]) => {
+        const { contents, hasOverflowed } = await this.#add(FOLDER + start, group);
+        await inParallel(group, async (arrival) => {
+          const { content } = arrival;
+          const overflow = hasOverflowed ? await this.#read(wholeKey(content)) : [];
+          const others = [...(await this.#earlier(content)), ...overflow, ...contents];
+          found.set(
+            arrival,
+            await content.continues(others.filter(({ file }) => file !== arrival.listed.file)),
+          );
+        });
+      },
+    );
+    return found;
+  }
+
+  async hasErased(): Promise<boolean> {
+    return (await this.#summarize()).erased.length > 0;
+  }
+
+  /** Whether PURGE erased rows of this content, or of one that it has grown from, under any path. */
+  async isErased(content: PlainContent): Promise<boolean> {
+    const { erased } = await this.#summarize();
+    const alike = erased.filter(({ start = content.start }) => start === content.start);
+    return (await content.continues(alike)).length > 0;
+  }
+
+  async addErased(contents: readonly Erased[]): Promise<void> {
+    const made = await this.#summarize();
+    await this.#update<Summary>(SUMMARY, async (summary = made) => {
+      const byHash = new Map(summary.erased.map((erased) => [erased.sha256, erased]));
+      for (const erased of contents) {
+        const known = byHash.get(erased.sha256);
+        if (!known || (known.start === undefined && erased.size >= known.size))
+          byHash.set(erased.sha256, erased);
+      }
+      return { ...summary, erased: [...byHash.values()] };
+    });
+  }
+
+  /** Returns the list as it was before. */
+  async #add(key: string, group: Arrival[]): Promise<List> {
+    const fresh = group.map(({ listed }) => listed);
+    const isLikelyNew = group.length <= MAX_PER_START && !group.some(({ isKnownPath }) => isKnownPath);
+    if (isLikelyNew && (await this.#table.log.store.create(key, noteBytes({ contents: fresh }))))
+      return { contents: [] };
+    let before: List = { contents: [] };
+    await this.#update<List>(key, async (list = { contents: [] }) => {
+      before = list;
+      const news = group.filter(({ listed }) => !list.contents.some((other) => isSame(other, listed)));
+      if (news.length === 0) return undefined;
+      // Of a file that keeps growing, the first and the newest content are enough.
+      const outgrown = await inParallel(
+        news,
+        async ({ listed, content }) =>
+          await content.continues(list.contents.filter(({ file }) => file === listed.file).slice(1)),
+      );
+      const dropped = new Set(outgrown.flat());
+      const all = [
+        ...list.contents.filter((other) => !dropped.has(other)),
+        ...news.map(({ listed }) => listed),
+      ];
+      const overflow = all.slice(0, -MAX_PER_START);
+      await inParallel(groupBy(overflow, wholeKey), ([whole, equal]) =>
+        this.#update<List>(whole, async ({ contents } = { contents: [] }) => ({
+          contents: [...contents.filter((other) => !equal.some((one) => isSame(one, other))), ...equal].slice(
+            -MAX_EQUAL,
+          ),
+        })),
+      );
+      return {
+        contents: all.slice(-MAX_PER_START),
+        hasOverflowed: list.hasOverflowed ?? (overflow.length > 0 || undefined),
+      };
+    });
+    return before;
+  }
+
+  async #earlier(content: PlainContent): Promise<Listed[]> {
+    const { madeMs, earlier, earlierLists } = await this.#summarize();
+    const mayHaveGrown = content.canGrow && this.#table.runtime.now() < madeMs + EARLIER_GROW_MS;
+    const older = earlierLists > 0 ? await this.#read(earlierKey(earlierLists, content)) : [];
+    const isEqual = ({ sha256 }: Listed): boolean => sha256 === content.sha256;
+    return [...older.filter(isEqual), ...(mayHaveGrown ? earlier : earlier.filter(isEqual))];
+  }
+
+  #read(key: string): Promise<Listed[]> {
+    const { store } = this.#table.log;
+    const reading =
+      this.#lists.get(key) ??
+      store.get(key).then((stored) => (stored ? parseNote<List>(store, stored, REMEDY).contents : []));
+    this.#lists.set(key, reading);
+    return reading;
+  }
+
+  #summarize(): Promise<Summary> {
+    const read = async (): Promise<Summary> => {
+      let summary: Summary | undefined;
+      await this.#update<Summary>(SUMMARY, async (stored) => {
+        summary = stored ?? (await this.#fromReceipts());
+        return stored ? undefined : summary;
+      });
+      return present(summary);
+    };
+    return (this.#summary ??= read());
+  }
+
+  /** Done once for each table. */
+  async #fromReceipts(): Promise<Summary> {
+    const { log, runtime } = this.#table;
+    const receipts = await this.#receipts.list();
+    const loads = receipts
+      .flatMap(({ file, entries }) => entries.map((entry) => ({ ...entry, file: entry.file ?? file })))
+      .filter(({ status, rows, parts }) => status === 'committed' && rows && !parts)
+      .toSorted((a, b) => orderOf(a) - orderOf(b))
+      .map((entry): Listed => ({ file: entry.file, ...fingerprintOf(entry) }));
+    const older = loads.slice(0, -EARLIER_PER_LIST);
+    const earlierLists = Math.ceil(older.length / EARLIER_PER_LIST);
+    await inParallel(
+      groupBy(older, (listed) => earlierKey(earlierLists, listed)),
+      ([key, contents]) => log.store.put(key, noteBytes({ contents })),
+    );
+    const earlier = loads.slice(-EARLIER_PER_LIST);
+    return { madeMs: runtime.now(), earlier, earlierLists, erased: receipts.flatMap(erasedIn) };
+  }
+
+  /** `change` answers undefined to leave the object as it is. */
+  async #update<T extends object>(
+    key: string,
+    change: (note: T | undefined) => Promise<T | undefined>,
+  ): Promise<void> {
+    const { log, runtime, limits } = this.#table;
+    for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
+      const stored = await log.store.get(key);
+      const next = await change(stored && parseNote<T>(log.store, stored, REMEDY));
+      if (!next || (await writeNote(log.store, key, stored, next))) return;
+    }
+    throw commitTimeout(this.#table);
+  }
+}

@@ -1,0 +1,120 @@
+// A copy that has loaded is watched for some minutes. If its original goes, it was a move, and its rows are taken back.
+import { hasCode } from '../../base/errors.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { type ReceiptEntry, isLive, orderOf, type ReadReceipt, statusOf } from '../../receipts/receipt.ts';
+import { Receipts } from '../../receipts/receipts.ts';
+import type { Table } from '../../table/table.ts';
+import type { Delivery } from '../landing/delivery.ts';
+import { fingerprintOf } from './fingerprint.ts';
+import { amendReceipt, releaseLoads, takeOverLoads } from './move-loads.ts';
+import { departureOf, kinshipOf, type Original, type Surroundings } from './originals.ts';
+import { type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
+
+export const WATCH_MS = 5 * 60_000;
+const MIN_PAUSE_MS = 1000;
+const MAX_PAUSE_MS = 30_000;
+
+export interface Review extends Surroundings {
+  table: Table;
+  /** Takes out the rows that a path's load of this version brought. */
+  unload(file: string, version: number): Promise<unknown>;
+  freed(receipt: ReadReceipt): void;
+}
+
+export interface Reviewed {
+  receipts: FileReceipt[];
+  /** Set while the watch goes on: how long to leave it before the next look. */
+  pauseMs?: number;
+}
+
+export function isWatched({ status, copyOf }: ReceiptEntry): boolean {
+  return status === 'committed' && copyOf !== undefined;
+}
+
+function originalIn(receipt: ReadReceipt, copy: ReceiptEntry, latest: Snapshot): Original | undefined {
+  // A look that was cut short may have freed it already.
+  const held = receipt.entries.filter(
+    ({ status, movedTo }) => status === 'committed' || movedTo === copy.file,
+  );
+  const last = held.findLast(
+    (entry) =>
+      fingerprintOf(entry).sha256 === fingerprintOf(copy).sha256 &&
+      isLive({ ...entry, status: 'committed' }, latest),
+  );
+  if (!last) return undefined;
+  // A RESTORE may bring back the loads that it has grown from.
+  const loads = [last];
+  for (const entry of held.toReversed())
+    if (loads[0]?.replaces?.includes(entry.version ?? -1) && isShorter(entry, last)) loads.unshift(entry);
+  return { file: last.file ?? receipt.file, receipt, loads, last };
+}
+
+function isShorter(entry: ReceiptEntry, than: ReceiptEntry): boolean {
+  return fingerprintOf(entry).size < fingerprintOf(than).size;
+}
+
+export async function reviewCopy(review: Review, delivery: Delivery): Promise<Reviewed> {
+  const { table, landing } = review;
+  const { log, runtime } = table;
+  const latest = await log.latest();
+  const receipts = new Receipts(log, runtime, latest?.version, 'files');
+  const read = async (file: string): Promise<ReadReceipt> => receipts.settle(await receipts.peek(file));
+  const receipt = await read(delivery.file);
+  const copy = receipt.entries.findLast(isWatched);
+  if (!copy?.copyOf || !latest) return { receipts: [] };
+  const { files, untilMs } = copy.copyOf;
+  const { file = delivery.file, sha256, size, upload } = copy;
+  const nowMs = runtime.now();
+  /** Returns the end of a sentence that says how it went. */
+  const takeBack = async (): Promise<string> => {
+    try {
+      if (isLive(copy, latest)) await review.unload(file, copy.version ?? 0);
+      return 'so the rows that it brought a second time were taken back';
+    } catch (error) {
+      if (!hasCode(error, 'unsupported')) throw error;
+      return `but the rows that it brought a second time stay, since ${error.message}. RESTORE to version ${(copy.version ?? 0) - 1} undoes them`;
+    }
+  };
+  const end = async (note?: string): Promise<Reviewed> => {
+    const isCopy = (entry: ReceiptEntry): boolean => isWatched(entry) && entry.version === copy.version;
+    const saved = await amendReceipt(table, file, (current) => ({
+      ...current,
+      entries: current.entries.map((entry) =>
+        isCopy(entry) ? { ...entry, copyOf: undefined, notes: note ? [note] : entry.notes } : entry,
+      ),
+    }));
+    const entry = note
+      ? saved?.entries.find(({ version, loadedAs }) => version === copy.version && !loadedAs)
+      : undefined;
+    return { receipts: entry ? receiptsOf(table.name, entry, await log.latest()) : [] };
+  };
+
+  if (statusOf(copy, latest) === 'superseded') return end();
+  const isItselfGone = delivery.object.versionId !== undefined && !(await landing.head(file));
+  for (const other of files) {
+    const original = originalIn(await read(other), copy, latest);
+    if (!original) continue;
+    const gone = original.last.movedTo
+      ? { afterMs: 0, beforeMs: 0 }
+      : await departureOf(review, original, delivery);
+    // Events come in any order, so the file that loaded second may be the one that was moved.
+    if (!gone && isItselfGone && orderOf(copy) <= orderOf(original.last)) {
+      return end(`It was moved to ${original.file}, ${await takeBack()}.`);
+    }
+    if (!gone || isItselfGone) continue;
+    const isSoon =
+      (gone.beforeMs ?? nowMs) <= untilMs + MAX_PAUSE_MS ||
+      (gone.beforeMs === undefined && kinshipOf(original, delivery) !== undefined);
+    // The original is freed first, so that of two copies only one gives up its rows.
+    const released = isSoon && (await releaseLoads(table, original, file));
+    if (!released) continue;
+    const outcome = await takeBack();
+    const done = { upload, uploadedUs: orderOf(copy) };
+    await takeOverLoads(table, released, { file, sha256, size, isCompressed: !!copy.unpacked, done });
+    review.freed(released.receipt);
+    return end(`It was moved here from ${original.file}, ${outcome}.`);
+  }
+  if (nowMs >= untilMs) return end();
+  const ageMs = nowMs - (untilMs - WATCH_MS);
+  return { receipts: [], pauseMs: Math.min(Math.max(ageMs / 2, MIN_PAUSE_MS), MAX_PAUSE_MS) };
+}

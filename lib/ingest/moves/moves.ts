@@ -1,0 +1,397 @@
+// Looks at the files of one try for content that their table has had under another path: moved, compressed,
+// rotated, copied or erased. A move by `gzip` or in S3 is a copy and then a deletion, so a copy waits a moment.
+import { posix } from 'node:path';
+import { groupBy, present } from '../../base/collections.ts';
+import { allSettled, inParallel } from '../../base/concurrency.ts';
+import { SiltError } from '../../base/errors.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { isEnabled } from '../../protocol/properties.ts';
+import { receiptPath } from '../../receipts/receipt-path.ts';
+import { type ReceiptEntry, isLive, orderOf, type ReadReceipt, statusOf } from '../../receipts/receipt.ts';
+import type { Receipts } from '../../receipts/receipts.ts';
+import type { Table } from '../../table/table.ts';
+import type { OpenReceipt } from '../load/open-receipt.ts';
+import { type Arrival, ContentIndex, type Listed } from './content-index.ts';
+import { type Delivery, uploadOf } from '../landing/delivery.ts';
+import { isWatched, WATCH_MS } from './equal-copies.ts';
+import { fingerprintOf, plainContentOf } from './fingerprint.ts';
+import { hasLineage } from '../place/lineage.ts';
+import { isSameLoad, releaseLoads, takeOverLoads } from './move-loads.ts';
+import {
+  departureOf,
+  moveOf,
+  type Original,
+  sourceOf,
+  type Surroundings,
+  uncompressedName,
+} from './originals.ts';
+import { type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
+import type { IngestSettings } from '../settings.ts';
+import { compareUploads } from '../order/upload-order.ts';
+
+const WAIT_MS = 2000;
+/** Where a table gives no rows back, an original is given longer to go. */
+const LONG_WAIT_MS = 10_000;
+/** Of many equal files, only this many are asked about. */
+const MAX_ORIGINALS = 16;
+/** Each commit reads all the waiting files again, so more copies than this share one. */
+const MAX_LONE_COPIES = 32;
+
+/** What a load leaves for its dispatcher to do. */
+export interface FollowUps {
+  /** It has no answer yet, and is to be delivered again after this long. */
+  defer(delivery: Delivery, waitMs: number): void;
+  /** It has loaded as a copy, or is about to, and its original may yet go. */
+  watch(delivery: Delivery): void;
+  /** Its earlier file has moved away, so what was rejected for taking that name can load. */
+  freed(receipt: ReadReceipt): void;
+}
+
+export interface Screening extends Surroundings {
+  table: Table;
+  base: Snapshot | undefined;
+  settings: IngestSettings;
+  receipts: Receipts;
+  followUps: FollowUps;
+  reject(claim: OpenReceipt, error: SiltError): Promise<void>;
+  /** Answers a claim that is to load nothing. */
+  pass(claim: OpenReceipt, entry: ReceiptEntry | undefined, answer: FileReceipt[]): Promise<void>;
+}
+
+type Candidate = Arrival & { claim: OpenReceipt };
+
+/** It loads, it has moved from an original, or it has been dealt with. */
+type Verdict = 'load' | Original | undefined;
+
+function equalBatch(table: string, file: string, { file: original }: Original, isEqual: boolean): SiltError {
+  const name = file.slice(file.indexOf('/') + 1);
+  const folder = file.includes('/') ? file.slice(0, file.indexOf('/')) : table;
+  return new SiltError(
+    'repeated_file',
+    `It ${isEqual ? 'has the same content as' : 'starts with the whole content of'} ${original}, which is loaded and is no longer there. It may be that file, or a new batch. ` +
+      `To load its rows again, run silt ingest --force ${folder} <a copy of it> --as ${name}. To leave them out, run silt unload ${folder} ${file}.`,
+  );
+}
+
+class Screen {
+  readonly #at: Screening;
+  readonly #index: ContentIndex;
+  readonly #deferred: OpenReceipt[] = [];
+  readonly #receipts = new Map<string, Promise<ReadReceipt>>();
+
+  constructor(screening: Screening) {
+    this.#at = screening;
+    this.#index = new ContentIndex(screening.table, screening.receipts);
+  }
+
+  async run(claims: OpenReceipt[]): Promise<OpenReceipt[]> {
+    const files = claims.filter(({ content }) => !content.belongs && content.size > 0);
+    const candidates = await inParallel(files, (claim) => this.#candidateOf(claim));
+    const [found] = await allSettled([
+      this.#index.announce(candidates),
+      this.#markErased(claims, candidates),
+    ]);
+    const { settings } = this.#at;
+    if (settings.mode === 'snapshot' || settings.marker !== undefined) return claims;
+    const asked = candidates.filter(({ claim }) => !claim.parcel.isForced && !claim.parcel.refusal);
+    const verdicts = await inParallel(asked, (candidate) =>
+      this.#judge(candidate, found.get(candidate) ?? []),
+    );
+    const moves = asked.flatMap((candidate, index) => {
+      const original = verdicts[index];
+      return typeof original === 'object' ? [{ candidate, original }] : [];
+    });
+    if (moves.length > 0) {
+      await this.#move(moves);
+      // The other files are read again, since one may have taken a name that is now free.
+      return [];
+    }
+    const loading = asked.filter((_, index) => verdicts[index] === 'load');
+    const going = new Set(this.#withoutTwins(loading).map(({ claim }) => claim));
+    const judged = new Set(asked.map(({ claim }) => claim));
+    return this.#withCopiesApart(
+      this.#inOrder(claims.filter((claim) => going.has(claim) || !judged.has(claim))),
+    );
+  }
+
+  /** Under a key, a file must not overtake one that waits: not every table can place the late one's rows. */
+  #inOrder(claims: OpenReceipt[]): OpenReceipt[] {
+    const [first] = this.#deferred.toSorted(compareUploads);
+    if (!first || this.#at.settings.key.length === 0) return claims;
+    for (const claim of claims.filter((other) => compareUploads(other, first) > 0))
+      this.#defer(claim, claim.parcel.deferredFor, 0);
+    return claims.filter(({ parcel }) => !parcel.answer);
+  }
+
+  /** A copy that can only be taken back with its whole commit has one to itself. The others come in later tries. */
+  #withCopiesApart(claims: OpenReceipt[]): OpenReceipt[] {
+    const { base, settings } = this.#at;
+    const copies = claims.filter(({ copyOf }) => copyOf);
+    if (!base || copies.length === 0 || (hasLineage(base.schema) && settings.key.length === 0)) return claims;
+    if (copies.length > MAX_LONE_COPIES) return claims;
+    const oldestFirst = claims.toSorted(compareUploads);
+    return oldestFirst.slice(0, oldestFirst.findIndex(({ copyOf }) => copyOf) || 1);
+  }
+
+  async #candidateOf(claim: OpenReceipt): Promise<Candidate> {
+    const { parcel, file, receipt } = claim;
+    const content = await plainContentOf(present(claim.content.parts[0]), parcel);
+    const listed = { file, sha256: content.sha256, size: content.size, source: sourceOf(parcel) };
+    return { claim, content, listed, isKnownPath: receipt.stored !== undefined };
+  }
+
+  async #markErased(claims: OpenReceipt[], candidates: Candidate[]): Promise<void> {
+    if (claims.length === 0 || !(await this.#index.hasErased())) return;
+    for (const { claim, content } of candidates) claim.content.isErased = await this.#index.isErased(content);
+    for (const claim of claims.filter(({ content }) => content.belongs))
+      for (const part of claim.content.parts.filter(({ object }) => object.size > 0))
+        claim.content.isErased ||= await this.#index.isErased(await plainContentOf(part, claim.parcel));
+  }
+
+  async #judge(candidate: Candidate, listed: Listed[]): Promise<Verdict> {
+    const { claim, content } = candidate;
+    const { parcel, receipt } = claim;
+    // A copy that has changed may turn out to have been moved first.
+    if (parcel.origin === 'landing' && !parcel.deferredFor && receipt.entries.some(isWatched)) {
+      this.#at.followUps.watch(parcel);
+      this.#defer(claim, 'turn', 0);
+      return undefined;
+    }
+    const isOvertaken =
+      this.#at.settings.mode === 'replace' &&
+      receipt.entries.some(
+        (entry) => entry.status === 'committed' && !entry.loadedAs && orderOf(entry) > claim.uploadedUs,
+      );
+    if (listed.length === 0 || isOvertaken) return 'load';
+    // What this path has loaded itself is for its own receipt to judge.
+    const own = await content.continues(
+      receipt.entries.flatMap((entry) =>
+        entry.status === 'committed' ? { ...fingerprintOf(entry), entry } : [],
+      ),
+    );
+    if (own.some(({ sha256 }) => sha256 === content.sha256)) return 'load';
+    const isGrowing = own.some(({ entry }) => entry.rows !== 0 && isLive(entry, this.#at.base));
+    const originals = (await this.#originalsOf(candidate, listed)).filter(
+      (original) => !isGrowing || this.#isEqual(candidate, original),
+    );
+    const { table, base } = this.#at;
+    const times = { cameMs: claim.uploadedUs / 1000, nowMs: table.runtime.now() };
+    const fates = await inParallel(originals, async (original) => {
+      const gone = original.last.movedTo ? { afterMs: 0 } : await departureOf(this.#at, original, parcel);
+      const move = original.last.movedTo ? 'sure' : gone && moveOf(original, gone, parcel, times);
+      return { original, gone, move, isIn: isLive({ ...original.last, status: 'committed' }, base) };
+    });
+    // Whoever sends a file that was unloaded wants it in, under whatever name.
+    const isSent = parcel.origin !== 'landing' || receipt.handledSha256?.[claim.file] === null;
+    const moved =
+      fates.find(({ move, isIn }) => move && isIn) ?? fates.find(({ move }) => move === 'sure' && !isSent);
+    const staying = fates.filter(({ gone }) => !gone);
+    const loaded = staying.filter(({ isIn }) => isIn).map(({ original }) => original);
+    // A slow copy was seen in pieces, whose rows are taken back once it is whole.
+    if (isGrowing) return this.#loadAsCopy(candidate, moved?.isIn ? [moved.original] : loaded);
+    if (moved) {
+      const isBusy = Object.keys(moved.original.receipt.loading ?? {}).length > 0;
+      return isBusy && this.#wait(claim, WAIT_MS, times.nowMs) ? undefined : moved.original;
+    }
+    if (claim.content.isErased) return 'load';
+    if (await this.#passIfOriginal(candidate, loaded)) return undefined;
+    const waitMs =
+      base && isEnabled(base.metadata.configuration, 'delta.appendOnly') ? LONG_WAIT_MS : WAIT_MS;
+    if ((loaded.length > 0 || (staying.length > 0 && !isSent)) && this.#wait(claim, waitMs, times.cameMs))
+      return undefined;
+    const longGone = loaded.length === 0 && fates.find(({ isIn }) => isIn)?.original;
+    if (!longGone) return this.#loadAsCopy(candidate, loaded);
+    await this.#at.reject(
+      claim,
+      equalBatch(table.name, claim.file, longGone, this.#isEqual(candidate, longGone)),
+    );
+    return undefined;
+  }
+
+  #isEqual({ content }: Candidate, { last }: Original): boolean {
+    return fingerprintOf(last).sha256 === content.sha256;
+  }
+
+  /** The likeliest first: the same name in another folder, and then the newest. */
+  async #originalsOf(candidate: Candidate, listed: Listed[]): Promise<Original[]> {
+    const { table } = this.#at;
+    const stemOf = (file: string): string => uncompressedName(posix.basename(file));
+    const [path, stem] = [receiptPath(table.name, candidate.claim.file), stemOf(candidate.claim.file)];
+    const others = [...new Map(listed.map((other) => [receiptPath(table.name, other.file), other]))]
+      .flatMap(([otherPath, other]) => (otherPath === path ? [] : other))
+      .toReversed()
+      .toSorted((a, b) => Number(stemOf(b.file) === stem) - Number(stemOf(a.file) === stem));
+    const originals = await inParallel(others.slice(0, MAX_ORIGINALS), (other) =>
+      this.#originalAt(candidate, other),
+    );
+    return originals
+      .filter((original) => original !== undefined)
+      .toSorted((a, b) => fingerprintOf(b.last).size - fingerprintOf(a.last).size);
+  }
+
+  async #originalAt({ content }: Candidate, { file, source }: Listed): Promise<Original | undefined> {
+    const receipt = await this.#receiptOf(file);
+    const matching = await content.continues(
+      receipt.entries.flatMap((entry) =>
+        (entry.status === 'committed' || entry.movedTo) && !entry.parts
+          ? { ...fingerprintOf(entry), entry }
+          : [],
+      ),
+    );
+    const loads: ReceiptEntry[] = [];
+    for (const { entry } of matching)
+      if (!entry.movedTo || (await this.#isStranded(entry, entry.movedTo))) loads.push(entry);
+    const statusNow = (entry: ReceiptEntry): string =>
+      statusOf({ ...entry, status: 'committed' }, this.#at.base);
+    const withRows = (status: string): ReceiptEntry[] =>
+      loads.some((entry) => entry.rows && statusNow(entry) === status)
+        ? loads.filter((entry) => statusNow(entry) === status)
+        : [];
+    const last = [...withRows('removed'), ...withRows('committed')].at(-1);
+    return last && { file: last.file ?? file, receipt, loads, last, source };
+  }
+
+  /** Whether a process died after it had freed the old path, and before it had written the new one's receipt. */
+  async #isStranded(load: ReceiptEntry, to: string): Promise<boolean> {
+    return !(await this.#receiptOf(to)).entries.some((entry) => isSameLoad(entry, load) || entry.copyOf);
+  }
+
+  #receiptOf(file: string): Promise<ReadReceipt> {
+    const { receipts } = this.#at;
+    const reading =
+      this.#receipts.get(file) ?? receipts.peek(file).then((receipt) => receipts.settle(receipt));
+    this.#receipts.set(file, reading);
+    return reading;
+  }
+
+  /** True if the claim is itself what an equal file was moved from: its event came late, or it has been sent again. */
+  async #passIfOriginal(candidate: Candidate, loaded: Original[]): Promise<boolean> {
+    const { claim, content } = candidate;
+    const { parcel, receipt, file } = claim;
+    const { table, base, landing } = this.#at;
+    const equal = loaded.filter((original) => this.#isEqual(candidate, original));
+    const left = receipt.entries.find(
+      (entry) => entry.movedTo && fingerprintOf(entry).sha256 === content.sha256,
+    );
+    const isTaken = receipt.entries.some((entry) => isLive(entry, base));
+    const moved = left && !isTaken && equal.find(({ last }) => isSameLoad(last, left));
+    // It may be on its way back, by a copy and a deletion.
+    if (moved) {
+      if (this.#wait(claim, WAIT_MS, claim.uploadedUs / 1000)) return true;
+      const answer = receiptsOf(table.name, { ...moved.last, file }, base);
+      await this.#at.pass(
+        claim,
+        undefined,
+        answer.map((view) => ({ ...view, status: 'duplicate' })),
+      );
+      return true;
+    }
+    const later = equal.find(({ last }) => {
+      const laterUs = orderOf(last) - claim.uploadedUs;
+      return laterUs >= -1_000_000 && laterUs < WATCH_MS * 1000;
+    });
+    if (!later || parcel.origin !== 'landing' || parcel.object.versionId === undefined) return false;
+    const lying = await landing.head(file);
+    if ((lying?.versionId ?? lying?.etag) === uploadOf(parcel)) return false;
+    const entry: ReceiptEntry = {
+      file,
+      sha256: claim.content.sha256,
+      size: claim.content.size,
+      upload: uploadOf(parcel),
+      uploadedUs: claim.uploadedUs,
+      status: 'superseded',
+      at: new Date(table.runtime.now()).toISOString(),
+      notes: [`It was moved to ${later.file}, and loaded under that name.`],
+    };
+    await this.#at.pass(claim, entry, receiptsOf(table.name, entry, base));
+    return true;
+  }
+
+  /** False if the claim has waited already, or is one that someone is waiting for. */
+  #wait(claim: OpenReceipt, waitMs: number, sinceMs: number): boolean {
+    const { parcel } = claim;
+    if (parcel.origin !== 'landing' || parcel.deferredFor === 'original') return false;
+    const leftMs = Math.min(waitMs, sinceMs + waitMs - this.#at.table.runtime.now());
+    if (leftMs <= 0) return false;
+    this.#defer(claim, 'original', leftMs);
+    return true;
+  }
+
+  #defer(claim: OpenReceipt, deferredFor: Delivery['deferredFor'], waitMs: number): void {
+    const { parcel } = claim;
+    this.#deferred.push(claim);
+    const { answer: _, ...delivery } = parcel;
+    this.#at.followUps.defer({ ...delivery, deferredFor }, waitMs);
+    parcel.answer = [];
+  }
+
+  #loadAsCopy(candidate: Candidate, originals: Original[]): 'load' {
+    const { claim } = candidate;
+    const [first] = originals;
+    if (!first) return 'load';
+    const how = this.#isEqual(candidate, first)
+      ? 'has the same content as'
+      : 'starts with the whole content of';
+    claim.notes = [`It ${how} ${first.file}, which was loaded in version ${first.last.version}.`];
+    const files = originals.flatMap((original) => (this.#isEqual(candidate, original) ? original.file : []));
+    if (claim.parcel.origin !== 'landing' || files.length === 0) return 'load';
+    claim.copyOf = { files, untilMs: this.#at.table.runtime.now() + WATCH_MS };
+    this.#at.followUps.watch(claim.parcel);
+    return 'load';
+  }
+
+  /** Of equal files that land together, the oldest goes first. The others then find it loaded. */
+  #withoutTwins(candidates: Candidate[]): Candidate[] {
+    const oldestFirst = candidates.toSorted((a, b) => compareUploads(a.claim, b.claim));
+    return [...groupBy(oldestFirst, ({ content }) => content.sha256).values()].flatMap((twins) =>
+      twins.filter(({ claim }, index) => {
+        const { parcel } = claim;
+        if (index === 0 || claim.copyOf || parcel.deferredFor) return true;
+        if (parcel.origin !== 'landing') {
+          claim.notes ??= [`It has the same content as ${twins[0]?.claim.file}.`];
+          return true;
+        }
+        this.#defer(claim, 'turn', 0);
+        return false;
+      }),
+    );
+  }
+
+  /** Every old path is freed first, since a rotation moves one file to where another was. */
+  async #move(moves: { candidate: Candidate; original: Original }[]): Promise<void> {
+    const { table, base, settings, followUps } = this.#at;
+    const released = await inParallel(moves, ({ candidate, original }) =>
+      releaseLoads(table, original, candidate.claim.file),
+    );
+    await inParallel(moves.entries(), async ([index, { candidate }]) => {
+      const original = released[index];
+      if (!original) return;
+      const { parcel, file, content, uploadedUs } = candidate.claim;
+      const isEqual = this.#isEqual(candidate, original);
+      const destination = {
+        file,
+        sha256: content.sha256,
+        size: content.size,
+        isCompressed: content.sha256 !== candidate.content.sha256,
+        done: isEqual ? { upload: uploadOf(parcel), uploadedUs } : undefined,
+      };
+      // Moved over another file, it takes that one's place as any new upload would.
+      const isDone = (others: ReceiptEntry[]): boolean => {
+        parcel.isContested = settings.mode === 'replace' && others.some((entry) => isLive(entry, base));
+        return !parcel.isContested;
+      };
+      const receipt = await takeOverLoads(table, original, destination, isDone);
+      followUps.freed(original.receipt);
+      const entry = receipt?.entries.findLast((load) => isSameLoad(load, original.last));
+      if (!entry || !isEqual || parcel.isContested) return;
+      parcel.answer = receiptsOf(table.name, entry, base).map((view) =>
+        view.status === 'committed' ? { ...view, status: 'duplicate' } : view,
+      );
+    });
+  }
+}
+
+/** Returns the claims that go on to be decided by their own receipts. Any other has its answer, or is read again. */
+export function screenForMoves(screening: Screening, claims: OpenReceipt[]): Promise<OpenReceipt[]> {
+  return new Screen(screening).run(claims);
+}

@@ -1,0 +1,134 @@
+// Undoes the load of a copy that turned out to be a move. Unlike an unload, it puts back the rows that the copy
+// overwrote, and can do without the columns that say which file a row came from.
+import { present } from '../../base/collections.ts';
+import { hasCode, SiltError } from '../../base/errors.ts';
+import { identifier } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
+import { fileIdentity, liveFiles } from '../../log/file-list.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { isEnabled } from '../../protocol/properties.ts';
+import type { ReceiptEntry } from '../../receipts/receipt.ts';
+import type { Change } from '../../table/commit/change.ts';
+import { addsOf } from '../../table/commit/file-actions.ts';
+import { isKept } from '../../table/versions/kept-versions.ts';
+import { editRows } from '../../table/rows/editor.ts';
+import { numberedColumns } from '../../table/rows/piece.ts';
+import { scan } from '../../table/scan/scan.ts';
+import type { Filter } from '../../table/scan/skipping.ts';
+import type { Table } from '../../table/table.ts';
+import { writeFiles } from '../../table/write/write.ts';
+import { hasRows, loadedRows } from '../growth/earlier-rows.ts';
+import { hasLineage, lacksTrace, originOf, rowsFrom } from '../place/lineage.ts';
+import { settingsOf } from '../settings.ts';
+import { spelled } from '../place/upsert.ts';
+
+function cannot(why: string): SiltError {
+  return new SiltError('unsupported', why);
+}
+
+/** The table just before a load. */
+async function versionBefore(table: Table, base: Snapshot, copy: ReceiptEntry): Promise<Snapshot> {
+  const version = present(copy.version) - 1;
+  const gone = cannot('the version before it is no longer kept');
+  if (!isKept(base, version)) throw gone;
+  return table.log.at(version, base).catch((error: unknown) => {
+    throw hasCode(error, 'version_not_found') ? gone : error;
+  });
+}
+
+function except(files: string, others: string): string {
+  return `(FROM ${files} WHERE ${fileIdentity('')} NOT IN (SELECT ${fileIdentity('')} FROM ${others}))`;
+}
+
+/** Swaps the data files of the copy's commit for those that it removed. */
+async function revertFiles(
+  session: Session,
+  table: Table,
+  base: Snapshot,
+  copy: ReceiptEntry,
+): Promise<Change> {
+  const version = present(copy.version);
+  const before = await versionBefore(table, base, copy);
+  const loads = (await table.log.readCommit(version))?.commitInfo?.siltLoads;
+  const [earlier, after, now] = [
+    await liveFiles(session, before),
+    await liveFiles(session, await table.log.at(version, base)),
+    await liveFiles(session, base),
+  ];
+  const [added, removed] = [except(after, earlier), await addsOf(session, except(earlier, after))];
+  const isRetyped = removed.length > 0 && before.metadata.schemaString !== base.metadata.schemaString;
+  if (loads?.length !== 1 || copy.replaces || isRetyped || (await hasRows(session, except(added, now))))
+    throw cannot(
+      'they have been mixed with others, and the table does not record which file a row came from',
+    );
+  return {
+    operation: 'UNLOAD',
+    definition: base,
+    removes: await addsOf(session, added),
+    adds: removed,
+    readsFiles: true,
+  };
+}
+
+/** A query for the rows, as they were before it, whose keys the copy still holds. */
+async function overwritten(
+  session: Session,
+  table: Table,
+  base: Snapshot,
+  copy: ReceiptEntry,
+  key: string[],
+): Promise<string> {
+  const before = await versionBefore(table, base, copy);
+  const keys = spelled(base.schema, key);
+  const own = await loadedRows(session, base, originOf(copy));
+  const held = await session.temporary(`SELECT ${keys.map(identifier).join(', ')} FROM (${own})`);
+  const filters = keys.map((name): Filter => ({
+    op: 'or',
+    filters: [
+      { op: 'among', path: [name], query: `SELECT ${identifier(name)} FROM ${held}` },
+      { op: 'isNull', path: [name] },
+    ],
+  }));
+  const old = await scan(session, before, await liveFiles(session, before), {
+    filter: { op: 'and', filters },
+  });
+  const isSame = keys.map((name) => `old.${identifier(name)} IS NOT DISTINCT FROM held.${identifier(name)}`);
+  const columns = base.schema.fields.map(({ name }) => identifier(name)).join(', ');
+  return `SELECT ${columns} FROM ((FROM (${own}) WHERE false) UNION ALL BY NAME
+    SELECT old.* FROM (${old.sql}) AS old SEMI JOIN ${held} AS held ON ${isSame.join(' AND ')})`;
+}
+
+/** Throws `unsupported` where it cannot be done, with a clause that says why. */
+export async function takingBack(
+  session: Session,
+  table: Table,
+  base: Snapshot,
+  loads: ReceiptEntry[],
+): Promise<Change> {
+  const copy = present(loads[0]);
+  const { key, mirror } = settingsOf(base.metadata.configuration);
+  // A mirror passes over the changes that it has had.
+  if (mirror) return { operation: 'UNLOAD', definition: base };
+  if (isEnabled(base.metadata.configuration, 'delta.appendOnly'))
+    throw cannot('the table only takes appends');
+  if (!hasLineage(base.schema) || lacksTrace(copy, base)) return revertFiles(session, table, base, copy);
+  const rows =
+    key.length > 0
+      ? `FROM ${await session.temporary(await overwritten(session, table, base, copy, key))}`
+      : undefined;
+  const files =
+    rows && (await hasRows(session, rows))
+      ? await writeFiles(session, base, `FROM (${rows}) AS old(${numberedColumns(base.schema)})`, copy.size)
+      : [];
+  const { condition, filter, columns } = rowsFrom(base.schema, [originOf(copy)], 'target');
+  const edit = {
+    operation: 'UNLOAD',
+    parameters: { predicate: JSON.stringify([condition]) },
+    definition: base,
+    alias: 'target',
+    clauses: [{ condition }],
+    filter,
+    findColumns: columns,
+  };
+  return editRows({ session, table, base, edit }, { files, readsTable: rows !== undefined });
+}

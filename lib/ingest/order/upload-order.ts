@@ -1,0 +1,69 @@
+// Where the order of uploads matters across a table's paths, each is announced in one object before it
+// is acted on. So of two that race, at least one sees the other, and a late one finds the newer ones
+// without reading every receipt.
+import { compareText } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { attempts } from '../../base/runtime.ts';
+import { orderOf, type ReadReceipt } from '../../receipts/receipt.ts';
+import type { Receipts } from '../../receipts/receipts.ts';
+import { parseNote, writeNote } from '../../storage/notes.ts';
+import type { Table } from '../../table/table.ts';
+import { commitTimeout } from '../../table/commit/transact.ts';
+
+const KEY = '_silt/uploads';
+const MAX_RECENT = 256;
+
+export interface Placed {
+  file: string;
+  uploadedUs: number;
+}
+
+interface Announced {
+  /** The newest upload of each path, newest first. */
+  recent: Placed[];
+  /** No upload that is missing there is newer than this. */
+  floorUs: number;
+}
+
+/** Oldest first. Uploads of one instant go by name, as dated names would have it. */
+export function compareUploads(a: Placed, b: Placed): number {
+  return a.uploadedUs - b.uploadedUs || compareText(a.file, b.file);
+}
+
+function merged({ recent, floorUs }: Announced, uploads: readonly Placed[]): Announced {
+  const oldestFirst = [...recent, ...uploads].toSorted(compareUploads);
+  const all = [...new Map(oldestFirst.map(({ file, uploadedUs }) => [file, { file, uploadedUs }])).values()];
+  all.sort((a, b) => compareUploads(b, a));
+  return { recent: all.slice(0, MAX_RECENT), floorUs: Math.max(floorUs, all[MAX_RECENT]?.uploadedUs ?? 0) };
+}
+
+async function fromReceipts(receipts: Receipts): Promise<Announced> {
+  const uploads = (await receipts.list()).flatMap(({ file, entries }) =>
+    entries.map((entry) => ({ file: entry.file ?? file, uploadedUs: orderOf(entry) })),
+  );
+  return merged({ recent: [], floorUs: 0 }, uploads);
+}
+
+/** Announces `uploads`, and returns the receipts of the paths that had one at or after `sinceUs`. */
+export async function announce(
+  table: Table,
+  receipts: Receipts,
+  uploads: readonly Placed[],
+  sinceUs: number,
+): Promise<ReadReceipt[]> {
+  const { runtime, limits, log } = table;
+  for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
+    const stored = await log.store.get(KEY);
+    const before = stored
+      ? parseNote<Announced>(log.store, stored, 'Delete it, and it is made again from the receipts.')
+      : await fromReceipts(receipts);
+    if (!(await writeNote(log.store, KEY, stored, { ...merged(before, uploads), nonce: runtime.uuid() })))
+      continue;
+    if (sinceUs <= before.floorUs) return receipts.list();
+    return inParallel(
+      before.recent.filter(({ uploadedUs }) => uploadedUs >= sinceUs),
+      async ({ file }) => receipts.settle(await receipts.peek(file)),
+    );
+  }
+  throw commitTimeout(table);
+}

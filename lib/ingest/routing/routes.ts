@@ -1,0 +1,123 @@
+// The lake's routes: one object, changed by compare-and-swap.
+import { hasCode, shown, SiltError } from '../../base/errors.ts';
+import { attempts } from '../../base/runtime.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import { qualified, type TableName } from '../../catalog/names.ts';
+import { parseNote, writeNote } from '../../storage/notes.ts';
+import type { StoredObject } from '../../storage/object-store.ts';
+import { tableForFile } from '../landing/landing-path.ts';
+import { type Route, RouteMatcher } from './route.ts';
+
+const KEY = '.silt/routes';
+
+interface StoredRoutes {
+  /** Oldest first. */
+  routes: Route[];
+  /** Dropped and replaced routes. The tables that they led to hold the receipts of older files. */
+  retired: Route[];
+  changedMs?: number;
+  /** Differs after each change. */
+  nonce?: string;
+}
+
+function nameOrEmpty(name: () => TableName): string {
+  try {
+    return qualified(name());
+  } catch (error) {
+    if (hasCode(error, 'invalid_name')) return '';
+    throw error;
+  }
+}
+
+/** The routes as they were at one moment. A table is given by name, which is empty where a path gives none. */
+export class Router {
+  /** In the order in which they are tried. */
+  readonly routes: Route[];
+  /** When they were last changed, or 0. */
+  readonly changedMs: number;
+  readonly nonce: string | undefined;
+  readonly #current: RouteMatcher[];
+  readonly #all: RouteMatcher[];
+
+  constructor({ routes, retired, changedMs = 0, nonce }: StoredRoutes = { routes: [], retired: [] }) {
+    this.changedMs = changedMs;
+    this.nonce = nonce;
+    this.#current = routes
+      .map((route) => new RouteMatcher(route))
+      .toSorted((a, b) => b.precision - a.precision);
+    this.routes = this.#current.map(({ route }) => route);
+    this.#all = [...this.#current, ...retired.map((route) => new RouteMatcher(route))];
+  }
+
+  destinationOf(file: string): string {
+    const route = this.#current.find((matcher) => matcher.matches(file));
+    return nameOrEmpty(() => route?.tableFor(file) ?? tableForFile(file));
+  }
+
+  /** The other tables that this path may have gone to, before the routes were as they are. */
+  formerDestinationsOf(file: string): string[] {
+    const routes = this.#all.filter((matcher) => matcher.matches(file));
+    if (routes.length === 0) return [];
+    const names = new Set(routes.map((route) => nameOrEmpty(() => route.tableFor(file))));
+    names.add(nameOrEmpty(() => tableForFile(file))).delete(this.destinationOf(file));
+    return [...names];
+  }
+}
+
+async function read({ storage }: Catalog): Promise<StoredRoutes & { stored?: StoredObject }> {
+  const stored = await storage.tables.get(KEY);
+  if (!stored) return { routes: [], retired: [] };
+  const remedy = 'It holds the routes, so no file can be placed. Put back an earlier copy.';
+  const isWhole = ({ routes, retired }: Partial<StoredRoutes>): boolean => !!routes && !!retired;
+  return { ...parseNote<StoredRoutes>(storage.tables, stored, remedy, isWhole), stored };
+}
+
+export async function readRouter(catalog: Catalog): Promise<Router> {
+  return new Router(await read(catalog));
+}
+
+/** Sets or removes the route of a pattern, if `allows` what is there. False if nothing changed. */
+async function change(
+  catalog: Catalog,
+  pattern: string,
+  next: Route | undefined,
+  allows: (old: Route | undefined) => boolean,
+): Promise<boolean> {
+  const { runtime, limits } = catalog.services;
+  const { tables } = catalog.storage;
+  for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
+    const { routes, retired, stored } = await read(catalog);
+    const old = routes.find((route) => route.pattern.toLowerCase() === pattern.toLowerCase());
+    if (!allows(old) || old?.table === next?.table) return false;
+    const isKnown = retired.some((route) => route.pattern === old?.pattern && route.table === old.table);
+    const changed = {
+      routes: [...routes, undefined].flatMap((route) => (route === old ? next : route) ?? []),
+      retired: old && !isKnown ? [...retired, old] : retired,
+      changedMs: runtime.now(),
+      nonce: runtime.uuid(),
+    };
+    if (await writeNote(tables, KEY, stored, changed)) return true;
+  }
+  throw new SiltError('commit_timeout', 'Others kept changing the routes. Run the statement again.');
+}
+
+export function createRoute(
+  catalog: Catalog,
+  route: Route,
+  ifExists: 'fail' | 'keep' | 'replace',
+): Promise<boolean> {
+  return change(catalog, route.pattern, new RouteMatcher(route).route, (old) => {
+    if (!old || ifExists !== 'fail' || old.table === route.table) return !old || ifExists === 'replace';
+    throw new SiltError(
+      'table_exists',
+      `The route ${shown(old.pattern)} already leads to ${old.table}. Use CREATE OR REPLACE ROUTE to change it.`,
+    );
+  });
+}
+
+export function dropRoute(catalog: Catalog, pattern: string, ifExists: boolean): Promise<boolean> {
+  return change(catalog, pattern, undefined, (old) => {
+    if (old ?? ifExists) return true;
+    throw new SiltError('not_found', `There is no route ${shown(pattern)}. SHOW ROUTES lists them.`);
+  });
+}

@@ -1,0 +1,95 @@
+// A file's durations load as text. A column of numbers takes them as counts, and so only ever in one unit.
+import { SiltError } from '../../base/errors.ts';
+import { identifier } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
+import { setting, type SourceColumn } from '../../formats/source.ts';
+import { liveFiles } from '../../log/file-list.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import type { Definition } from '../../protocol/features.ts';
+import { type DataType, findField, isNumeric, type StructField } from '../../protocol/schema.ts';
+import { addsOf } from '../../table/commit/file-actions.ts';
+import { inSets } from '../../table/rows/editor.ts';
+import { scan } from '../../table/scan/scan.ts';
+import { ANY_ROW } from '../../table/scan/skipping.ts';
+import { DURATION_UNIT } from './field-marks.ts';
+import type { Input } from './input.ts';
+import type { Match } from './match-columns.ts';
+import type { IngestSettings } from '../settings.ts';
+
+function typeAt(type: DataType | undefined, [step, ...rest]: readonly string[]): DataType | undefined {
+  if (step === undefined) return type;
+  if (type === undefined || typeof type === 'string') return undefined;
+  if (type.type === 'struct') return typeAt(findField(type, step)?.type, rest);
+  if (type.type === 'array') return typeAt(type.elementType, rest);
+  return typeAt(step === 'key' ? type.keyType : type.valueType, rest);
+}
+
+/** The field metadata that records the units in which `field` takes the column's durations. Throws where it has had others. */
+export function durationMarks(
+  { durations = [] }: SourceColumn,
+  field: StructField,
+  { durationUnits }: IngestSettings,
+): Record<string, string> {
+  const marks: Record<string, string> = {};
+  for (const { path, unit } of durations) {
+    const type = typeAt(field.type, path);
+    if (!type || !isNumeric(type)) continue;
+    const [mark, name] = [DURATION_UNIT, field.name].map((first) => [first, ...path].join('.')) as [
+      string,
+      string,
+    ];
+    const earlier =
+      durationUnits.get(name.toLowerCase()) ?? (field.metadata[mark] as string | undefined) ?? unit;
+    if (earlier !== unit)
+      throw new SiltError(
+        'type_mismatch',
+        `The column ${name} counts durations in ${earlier}, but the file has them in ${unit}. Write them in ${earlier}, or load the file into a table where the column is text.`,
+      );
+    marks[mark] = unit;
+  }
+  return marks;
+}
+
+async function hasValues(session: Session, base: Snapshot, column: string): Promise<boolean> {
+  for (const set of inSets(session, await addsOf(session, `FROM ${await liveFiles(session, base)}`))) {
+    const found = await session.step(async () => {
+      const { sql } = await scan(session, base, set, { filter: ANY_ROW, columns: [column] });
+      return session.rows(`SELECT 1 FROM (${sql}) WHERE ${identifier(column)} IS NOT NULL LIMIT 1`);
+    });
+    if (found.length > 0) return true;
+  }
+  return false;
+}
+
+/**
+ * Throws where a plan records a first unit for a column that already has numbers, whose unit only the user knows.
+ * They may be in the table, or in an earlier file of the same commit.
+ */
+export async function assertUnitsKnown(
+  session: Session,
+  base: Snapshot | undefined,
+  { fields, files }: { fields: readonly StructField[]; files: readonly (Match & { input: Input })[] },
+  {
+    definition: { schema },
+    settings: { durationUnits },
+  }: { definition: Definition; settings: IngestSettings },
+): Promise<void> {
+  for (const field of fields) {
+    for (const mark of Object.keys(field.metadata).filter((key) => key.startsWith(DURATION_UNIT))) {
+      const stored = base && findField(base.schema, field.name);
+      const name = field.name + mark.slice(DURATION_UNIT.length);
+      if (findField(schema, field.name)?.metadata[mark] || durationUnits.has(name.toLowerCase())) continue;
+      const first = files.find(({ columns }) => columns.has(field.name.toLowerCase()));
+      const column = first?.columns.get(field.name.toLowerCase());
+      const followsNumbers = !first?.input.source.columns[column?.index ?? -1]?.durations?.length;
+      if (!followsNumbers && !(stored && (await hasValues(session, base, stored.name)))) continue;
+      const unit = field.metadata[mark] as string;
+      const stated = [...durationUnits, [name, unit]].map((pair) => pair.join(':')).join(', ');
+      throw new SiltError(
+        'type_mismatch',
+        `The file has durations in ${unit} for the column ${name}, which holds numbers whose unit is not recorded. ` +
+          `If those are in ${unit} too, say so with ${setting('durationUnit', stated)}.`,
+      );
+    }
+  }
+}

@@ -1,0 +1,59 @@
+// What ingest remembers of a column, in the field's own metadata.
+import { INFERRED, SPELLED_KEY, UNTYPED } from '../../protocol/field-metadata.ts';
+import { type DataType, findField, isStruct, type StructField } from '../../protocol/schema.ts';
+
+export { INFERRED, SPELLED_KEY };
+
+/** How the column's files have written dates and numbers; `mixed` once two disagreed. */
+export const SEEN_DATE_ORDER = 'silt.dateOrder';
+export const SEEN_DECIMAL_MARK = 'silt.decimalMark';
+/** The unit in which a column of numbers counts its files' durations. For a nested field, its path follows. */
+export const DURATION_UNIT = 'silt.durationUnit';
+
+/** Only while ingest works: another engine gave the field the type `void`, which it keeps until a value comes. */
+const STORED_AS_VOID = 'silt.storedAsVoid';
+
+/** Changes the type at the bottom of any arrays and maps. */
+function withInnermost(type: DataType, change: (type: DataType) => DataType): DataType {
+  if (typeof type === 'string' || type.type === 'struct') return change(type);
+  return type.type === 'array'
+    ? { ...type, elementType: withInnermost(type.elementType, change) }
+    : { ...type, valueType: withInnermost(type.valueType, change) };
+}
+
+/** The field as ingest works with it: `void` where it has no type yet. */
+export function workingField(stored: StructField): StructField {
+  const type = withInnermost(stored.type, (inner) => {
+    if (isStruct(inner)) return { ...inner, fields: inner.fields.map(workingField) };
+    return inner === 'string' && stored.metadata[UNTYPED] ? 'void' : inner;
+  });
+  return {
+    ...stored,
+    type,
+    metadata: { ...stored.metadata, [STORED_AS_VOID]: stored.type === 'void' || undefined },
+  };
+}
+
+export function storedField(working: StructField): StructField {
+  let isUntyped = false;
+  const type = withInnermost(working.type, (inner) => {
+    isUntyped = inner === 'void' && !working.metadata[STORED_AS_VOID];
+    if (isStruct(inner)) return { ...inner, fields: inner.fields.map(storedField) };
+    return isUntyped ? 'string' : inner;
+  });
+  return {
+    ...working,
+    type,
+    metadata: { ...working.metadata, [UNTYPED]: isUntyped || undefined, [STORED_AS_VOID]: undefined },
+  };
+}
+
+export function spelledKey(type: DataType, [step = '', ...rest]: string[]): string | undefined {
+  if (typeof type === 'string') return undefined;
+  if (type.type !== 'struct')
+    return spelledKey(type.type === 'array' ? type.elementType : type.valueType, rest);
+  const field = findField(type, step);
+  return rest.length > 0
+    ? field && spelledKey(field.type, rest)
+    : (field?.metadata[SPELLED_KEY] as string | undefined);
+}

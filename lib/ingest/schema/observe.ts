@@ -1,0 +1,169 @@
+import { groupBy, present } from '../../base/collections.ts';
+import { literal } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
+import { observeJson } from '../../formats/observe/observe-json.ts';
+import { observeText } from '../../formats/observe/observe-text.ts';
+import { Kind, merge, observed, type Observed, observedOfType } from '../../formats/observe/observed.ts';
+import type { SourceColumn } from '../../formats/source.ts';
+import { columnName, type StructField } from '../../protocol/schema.ts';
+import { toDeltaType } from '../../values/sql-types.ts';
+import { hasCodes, isOnly, NUMERIC } from './infer.ts';
+import type { Depth, Input, InputColumn } from './input.ts';
+import type { IngestSettings } from '../settings.ts';
+
+/** Files up to this size are looked at whole, many in one query. */
+const SMALL_FILE_BYTES = 128 * 1024;
+const SAMPLE_CELLS = 16_000;
+
+export function withoutNullValues(cell: string, { nullValues }: IngestSettings): string {
+  return nullValues.length === 0
+    ? cell
+    : `CASE WHEN trim(${cell}) IN ${literal(nullValues)} THEN NULL ELSE ${cell} END`;
+}
+
+/** The same for JSON, where such a text is a string. */
+export function jsonNullValues({ nullValues }: IngestSettings): string[] {
+  return nullValues.map((value) => JSON.stringify(value));
+}
+
+/** In a folder's name, `01` is the number 1. Longer ones, such as `007`, are codes. */
+export function folderNumber(value: string | null): string | null {
+  return value?.replace(/^0(?=\d$)/, '') ?? null;
+}
+
+async function observeCells(
+  session: Session,
+  cells: string,
+  files: number,
+): Promise<Map<number, Observed>[]> {
+  const found = Array.from({ length: files }, () => new Map<number, Observed>());
+  for (const cell of await observeText(session, cells))
+    present(found[cell.file]).set(cell.node, cell.observed);
+  return found;
+}
+
+/** The columns of sources that share a layout. */
+async function ownColumns(
+  session: Session,
+  group: Input[],
+  isSample: boolean,
+  fields: StructField[],
+  settings: IngestSettings,
+): Promise<InputColumn[][]> {
+  const { source } = present(group[0]);
+  const all = source.read(group.map((input) => input.source.path));
+  const rows = isSample
+    ? `${all} LIMIT ${Math.ceil(SAMPLE_CELLS / Math.max(8, source.columns.length))}`
+    : all;
+  if (source.format === 'json') {
+    const roots = await observeJson(session, rows, group.length, jsonNullValues(settings));
+    return roots.map((root, file) =>
+      [...(root.fields ?? [])].map(([header, seen], index) => ({
+        header,
+        origin: 'key',
+        index,
+        observed: group[file]?.source.stated?.(header, seen) ?? seen,
+      })),
+    );
+  }
+  // Anything fits a text column, so its values need no look.
+  const texts = new Set(fields.filter(({ type }) => type === 'string').map(({ name }) => name.toLowerCase()));
+  const wanted = source.columns.flatMap(({ header, type }, index) => {
+    const name = columnName(header, index).toLowerCase();
+    return type || (texts.has(name) && !settings.rename.has(name)) ? [] : [index];
+  });
+  const values = wanted.map((index) => withoutNullValues(`c${index}`, settings));
+  const cells = `SELECT file, unnest(${literal(wanted)}) AS node, unnest([${values.join(', ')}]) AS cell FROM (${rows})`;
+  const found = wanted.length > 0 ? await observeCells(session, cells, group.length) : [];
+  // Text stays text, unless its column already has another type.
+  const typed = new Set(fields.filter(({ type }) => type !== 'void').map(({ name }) => name.toLowerCase()));
+  const seenIn = (file: number, { header, holdsText }: SourceColumn, index: number): Observed => {
+    const seen = found[file]?.get(index) ?? observed();
+    const name = columnName(header, index).toLowerCase();
+    const isText = holdsText && !typed.has(settings.rename.get(name)?.toLowerCase() ?? name);
+    return isText ? { ...seen, kinds: seen.kinds | Kind.text } : seen;
+  };
+  return group.map((_, file) =>
+    source.columns.map((column, index) => ({
+      header: column.header,
+      origin: 'cell',
+      index,
+      observed: column.type ? observedOfType(toDeltaType(column.type)) : seenIn(file, column, index),
+    })),
+  );
+}
+
+async function folderColumnsOf(session: Session, inputs: Input[]): Promise<InputColumn[][]> {
+  const cells = inputs.flatMap(({ folderColumns }, file) =>
+    folderColumns.map(({ value }, node) => ({ file, node, cell: folderNumber(value) })),
+  );
+  const list = `from_json(${literal(JSON.stringify(cells))}, '[{"file": "INTEGER", "node": "INTEGER", "cell": "VARCHAR"}]')`;
+  const found =
+    cells.length > 0
+      ? await observeCells(session, `SELECT unnest(${list}, recursive := true)`, inputs.length)
+      : [];
+  return inputs.map(({ folderColumns }, file) =>
+    folderColumns.map(({ header }, index) => ({
+      header,
+      origin: 'folder',
+      index,
+      observed: found[file]?.get(index) ?? observed(),
+    })),
+  );
+}
+
+function mayYetBeNumbers(seen: Observed): boolean {
+  return (
+    isOnly(seen, Kind.doubtfulNumber) || (isOnly(seen, NUMERIC) && Object.values(seen.numbers).some(hasCodes))
+  );
+}
+
+/** Fills in the `columns` of each input that has not been looked at this deeply. */
+export async function observe(
+  session: Session,
+  inputs: readonly Input[],
+  depth: Depth,
+  fields: StructField[],
+  settings: IngestSettings,
+): Promise<void> {
+  const unseen = inputs.filter((input) => input.depth !== 'all' && input.depth !== depth);
+  const isSample = ({ source }: Input): boolean =>
+    depth !== 'all' && source.format !== 'typed' && !source.stated && source.size > SMALL_FILE_BYTES;
+  for (const group of groupBy(unseen, (input) =>
+    isSample(input) ? input.source.path : input.source.layout,
+  ).values()) {
+    const first = present(group[0]);
+    if (depth === 'none' && first.source.format === 'json' && !first.source.stated) {
+      const columns = fields.map(({ name }, index): InputColumn => ({
+        header: name,
+        origin: 'key',
+        index,
+        observed: observed(),
+      }));
+      for (const input of group) Object.assign(input, { depth, columns });
+      continue;
+    }
+    const own = await ownColumns(session, group, isSample(first), fields, settings);
+    // Such a column would be text, which no later value could prove wrong.
+    if (isSample(first) && own.flat().some((column) => mayYetBeNumbers(column.observed))) {
+      await observe(session, group, 'all', fields, settings);
+      continue;
+    }
+    const folders = await folderColumnsOf(session, group);
+    for (const [index, input] of group.entries()) {
+      Object.assign(input, {
+        depth: isSample(input) ? 'sample' : 'all',
+        columns: [...present(own[index]), ...present(folders[index])],
+      });
+    }
+  }
+}
+
+/** Lets each input's columns show what those of the same header showed in any of them. */
+export function poolObserved(inputs: readonly Input[]): void {
+  const columns = inputs.flatMap((input) => input.columns);
+  for (const group of groupBy(columns, ({ origin, header }) => `${origin} ${header}`).values()) {
+    const pooled = group.map((column) => column.observed).reduce(merge);
+    for (const column of group) column.observed = pooled;
+  }
+}

@@ -1,0 +1,99 @@
+// Works out, with no I/O, what each file does to the table's columns.
+import { assignsRowIds } from '../../protocol/row-tracking.ts';
+import type { Reading } from '../../formats/convert/reading.ts';
+import type { Definition } from '../../protocol/features.ts';
+import { isEnabled } from '../../protocol/properties.ts';
+import { field, struct, type StructField, type StructType, typeName } from '../../protocol/schema.ts';
+import { INFERRED, storedField, workingField } from './field-marks.ts';
+import { inferType, isPartlyTyped } from './infer.ts';
+import type { Input } from './input.ts';
+import { isLineage } from '../place/lineage.ts';
+import { type Match, matchColumns } from './match-columns.ts';
+import { readingsOf } from './readings.ts';
+import type { IngestSettings } from '../settings.ts';
+import { widen } from './widen.ts';
+
+export interface FilePlan extends Match {
+  input: Input;
+  /** By the same keys as `columns`. */
+  readings: Map<string, Reading>;
+}
+
+export interface SchemaPlan {
+  /** The table's columns after these files, with `void` where one has no type yet. */
+  fields: StructField[];
+  files: FilePlan[];
+}
+
+export interface Target {
+  definition: Definition;
+  settings: IngestSettings;
+  stubborn: Set<string>;
+  /** The first file defines the columns, whatever `newColumns` says. */
+  isNew: boolean;
+}
+
+export function emptyPlan({ definition }: Target): SchemaPlan {
+  return { fields: definition.schema.fields.map(workingField), files: [] };
+}
+
+export function schemaOf({ fields }: SchemaPlan): StructType {
+  return struct(fields.map(storedField));
+}
+
+export function planFile(
+  plan: SchemaPlan,
+  input: Input,
+  { definition, settings, stubborn, isNew }: Target,
+): SchemaPlan {
+  const { partitionColumns, configuration } = definition.metadata;
+  const newColumns = isNew && plan.files.length === 0 ? 'add' : settings.newColumns;
+  const match = matchColumns(input, plan.fields, partitionColumns, { ...settings, newColumns });
+  const readingOf = readingsOf(input, settings);
+  const file: FilePlan = {
+    ...match,
+    input,
+    readings: new Map(),
+    notes: [...input.source.notes, ...match.notes],
+  };
+  const fields = new Map(plan.fields.map((known) => [known.name.toLowerCase(), known]));
+
+  const mixed: string[] = [];
+  for (const [key, column] of match.columns) {
+    const known = fields.get(key);
+    const { reading, marks, notes } = readingOf(column, known);
+    const mark = reading.mark === ',' ? ',' : '.';
+    file.readings.set(key, reading);
+    if (!known) {
+      const type = inferType(column.observed, mark);
+      fields.set(key, field(column.name, type, { [INFERRED]: true, ...marks }));
+      if (type === 'string' && isPartlyTyped(column.observed)) mixed.push(column.name);
+      continue;
+    }
+    // Widening rewrites the table, which an append-only table forbids, and which would lose row ids.
+    const canWiden =
+      known.metadata[INFERRED] === true &&
+      !isEnabled(configuration, 'delta.appendOnly') &&
+      !assignsRowIds(definition);
+    const type = widen(known.type, column.observed, [known.name], {
+      mark,
+      canWiden,
+      canAddFields: newColumns !== 'reject',
+      stubborn,
+    });
+    fields.set(key, { ...known, type, metadata: { ...known.metadata, ...marks } });
+    file.notes.push(...notes);
+    if (known.type !== 'void' && typeName(type) !== typeName(known.type)) {
+      file.notes.push(`${known.name} went from ${typeName(known.type)} to ${typeName(type)}.`);
+    }
+  }
+
+  if (mixed.length > 0)
+    file.notes.push(`Text, though some values look like numbers or dates: ${mixed.join(', ')}.`);
+
+  // New columns go in front of lineage columns that stand last.
+  const lastOwn = plan.fields.findLastIndex((known) => !isLineage(known));
+  const all = [...fields.values()];
+  const lineage = all.splice(lastOwn + 1, plan.fields.length - lastOwn - 1);
+  return { fields: [...all, ...lineage], files: [...plan.files, file] };
+}

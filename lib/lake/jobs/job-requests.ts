@@ -1,0 +1,96 @@
+// What a stored job can be asked to do.
+import { SiltError } from '../../base/errors.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import { type Backfill, Backfiller } from '../../ingest/landing/backfill.ts';
+import type { Delivery } from '../../ingest/landing/delivery.ts';
+import { dispatchNow } from '../../ingest/landing/dispatch.ts';
+import type { FileReceipt } from '../../ingest/load/receipt-view.ts';
+import { readRouter } from '../../ingest/routing/routes.ts';
+import { SplitFile } from '../../ingest/split/split-file.ts';
+import { PieceWork, type SplitRequest } from '../../ingest/split/split-tasks.ts';
+import type { JobKind, JobOptions } from '../../jobs/job.ts';
+import type { JobRecord, JobRecords, JobRun } from '../../jobs/records.ts';
+import type { Pass } from '../../jobs/worker.ts';
+import type { LakeStorage } from '../../storage/lake-storage.ts';
+import { prefixed } from '../../storage/prefixed.ts';
+import { JOB_KINDS } from './job-kinds.ts';
+import { LakeMaintenance } from '../lake-maintenance.ts';
+import { performScript, type SqlRequest, type StoredRows } from './sql-job.ts';
+
+export type Request =
+  | SqlRequest
+  | { kind: 'maintain'; table: string }
+  | ({ kind: 'backfill' } & Backfill)
+  | { kind: 'split'; delivery: SplitRequest };
+export type JobAnswer = { rows: StoredRows } | { value: unknown };
+
+export class JobRequests {
+  readonly kinds: JobKind[];
+  readonly #maintenance: LakeMaintenance;
+  readonly #catalog: Catalog;
+  readonly #records: JobRecords;
+  readonly #stores: LakeStorage;
+  readonly #backfiller: Backfiller;
+  readonly #pieces: PieceWork;
+
+  constructor(
+    catalog: Catalog,
+    records: JobRecords,
+    stores: LakeStorage,
+    split: (delivery: Delivery, source?: string) => Promise<string>,
+  ) {
+    const { landing, quarantine } = stores;
+    this.#catalog = catalog;
+    this.#records = records;
+    this.#stores = stores;
+    this.#backfiller = new Backfiller(catalog, landing, (source) => ({
+      quarantine,
+      splitLater: (delivery) => split(delivery, source),
+    }));
+    this.#pieces = new PieceWork(async (job, { file, object, source }) => ({
+      name: file,
+      object,
+      store: source === undefined ? landing : await stores.elsewhere(source),
+      shelf: prefixed(records.work(job), 'shelf/'),
+    }));
+    this.#maintenance = new LakeMaintenance(catalog);
+    this.kinds = [...JOB_KINDS, this.#backfiller, this.#pieces];
+  }
+
+  async perform(record: JobRecord, pass: Pass): Promise<JobAnswer> {
+    const request = record.request as Request;
+    const options = { driver: pass.driver, signal: pass.signal, userName: record.userName };
+    switch (request.kind) {
+      case 'sql':
+        return { rows: await performScript(this.#catalog, this.#records, record, pass) };
+      case 'backfill':
+        return { value: await this.#backfiller.run(request, options) };
+      case 'split':
+        return { value: await this.#loadSplit(record, request.delivery, options) };
+      case 'maintain': {
+        const steps = await this.#maintenance.run(request.table, { ...options, isScheduled: true });
+        const failed = steps.filter(({ outcome }) => outcome === 'failed');
+        if (failed.length === 0) return { value: steps };
+        throw new SiltError(
+          'job_failed',
+          failed.map(({ action, reason }) => `${action}: ${reason}`).join(' '),
+        );
+      }
+    }
+  }
+
+  /** A rejection is a receipt, but no one is waiting for it, so it fails the job too. */
+  async #loadSplit({ id, run }: JobRun, request: SplitRequest, options: JobOptions): Promise<FileReceipt[]> {
+    const file = await this.#pieces.open({ id, run }, request);
+    const delivery = {
+      ...request,
+      store: file.store,
+      split: new SplitFile(this.#pieces, file, { id, run }, request, options),
+    };
+    const loading = { signal: options.signal, quarantine: this.#stores.quarantine };
+    const receipts = await dispatchNow(this.#catalog, await readRouter(this.#catalog), [delivery], loading);
+    const rejected = receipts.find(({ status }) => status === 'rejected');
+    if (rejected) throw new SiltError('bad_file', rejected.error ?? '');
+    return receipts;
+  }
+}

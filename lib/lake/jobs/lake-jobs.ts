@@ -1,0 +1,222 @@
+import { inParallel } from '../../base/concurrency.ts';
+import { messageOf, shown, SiltError } from '../../base/errors.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import { parseTableName } from '../../catalog/names.ts';
+import type { ResultFormat } from '../../formats/output/result-file.ts';
+import { backfillOf } from '../../ingest/landing/backfill.ts';
+import type { Delivery } from '../../ingest/landing/delivery.ts';
+import { JobPool } from '../../jobs/pool.ts';
+import { type JobRecord, JobRecords, type JobRun, type NewJob } from '../../jobs/records.ts';
+import { JobWorker } from '../../jobs/worker.ts';
+import type { CommitGuard } from '../../log/commit-guard.ts';
+import type { LakeStorage } from '../../storage/lake-storage.ts';
+import { fenceOff } from '../../table/commit/fence.ts';
+import type { Table } from '../../table/table.ts';
+import { JobRequests, type Request } from './job-requests.ts';
+import { inlineResult, type JobState, stateOf, storedRows } from './job-state.ts';
+import { LakeMaintenance } from '../lake-maintenance.ts';
+import type { FormattedResult } from '../results.ts';
+import { jobIdFor, type SqlJobOptions, tryScript } from './sql-job.ts';
+
+const MAX_POLL_MS = 2000;
+
+export interface JobParts {
+  /** Has a job run elsewhere. Without it, jobs run in this process. */
+  startJob?: (job: JobRun) => Promise<void>;
+  onJobFailure?: (job: JobState) => void;
+  onWarning(message: string): void;
+}
+
+/** The table that a job was working on, even if its name has since passed to one that lives elsewhere. */
+async function tableAt(catalog: Catalog, name: string, location: string | undefined): Promise<Table> {
+  if (location !== undefined) return catalog.external(name, location);
+  const holder = await catalog.locate(parseTableName(name));
+  return holder.location === undefined ? holder : catalog.place(parseTableName(name));
+}
+
+/** The work that outlives its caller. */
+export class LakeJobs {
+  /** What the state machine calls. */
+  readonly worker: JobWorker;
+  readonly #catalog: Catalog;
+  readonly #records: JobRecords;
+  readonly #maintenance: LakeMaintenance;
+  readonly #pool: JobPool;
+  readonly #startJob: JobParts['startJob'];
+
+  constructor(catalog: Catalog, stores: LakeStorage, { startJob, onWarning, onJobFailure }: JobParts) {
+    const { runtime } = catalog.services;
+    this.#catalog = catalog;
+    this.#startJob = startJob;
+    this.#records = new JobRecords(catalog.storage.tables, runtime);
+    this.#maintenance = new LakeMaintenance(catalog);
+    const requestsUnder = (guard: CommitGuard): JobRequests =>
+      new JobRequests(catalog.guardedBy(guard), this.#records, stores, (delivery, source) =>
+        this.split(delivery, source),
+      );
+    this.worker = new JobWorker({
+      records: this.#records,
+      runtime,
+      kinds: (guard) => requestsUnder(guard).kinds,
+      open: ({ name, location }, guard) => tableAt(catalog.guardedBy(guard), name, location),
+      fenceOff: async (commit) => fenceOff(await tableAt(catalog, commit.table, commit.location), commit),
+      perform: (record, pass) => requestsUnder(pass.guard).perform(record, pass),
+      onFailure: (record) => onJobFailure?.(stateOf(record)),
+    });
+    this.#pool = new JobPool(this.worker, this.#records, runtime, onWarning);
+  }
+
+  /** A script's last rows; or, if it is big or outlasts `patienceMs`, the job that goes on with it. */
+  async sql(
+    format: ResultFormat,
+    sql: string,
+    options: SqlJobOptions = {},
+  ): Promise<{ rows: FormattedResult } | { job: JobState }> {
+    const tried = await tryScript(this.#catalog, this.#records, format, sql, options);
+    return 'rows' in tried
+      ? tried
+      : { job: await this.#submit(tried.job, ({ status }) => status === 'succeeded') };
+  }
+
+  /** Starts loading the files in a folder of landing, or those of `source` as if they were there. A second call joins the first. */
+  async backfill(folder: string, source?: string): Promise<JobState> {
+    const { runtime, userName } = this.#catalog.services;
+    const request: Request = { kind: 'backfill', ...backfillOf(folder, source) };
+    if (source !== undefined) await this.#catalog.storage.elsewhere(source);
+    const id = jobIdFor(JSON.stringify(request));
+    return this.#submit({
+      id,
+      run: runtime.uuid(),
+      summary: `Backfill ${request.folder}/`,
+      position: 0,
+      userName,
+      request,
+    });
+  }
+
+  /** Starts the job that loads a file too large for this process, and returns its id. */
+  async split(
+    { file, object, origin, uploadedUs, isSwept, uploader }: Delivery,
+    source?: string,
+  ): Promise<string> {
+    const request: Request = {
+      kind: 'split',
+      delivery: { file, object, origin, uploadedUs, isSwept, uploader, source },
+    };
+    const id = jobIdFor('split', file, object.versionId ?? object.etag);
+    await this.#submit({
+      id,
+      run: this.#catalog.services.runtime.uuid(),
+      summary: `Load ${file}`,
+      position: 0,
+      request,
+    });
+    return id;
+  }
+
+  async get(id: string): Promise<JobState> {
+    const record = await this.#find(id);
+    return {
+      ...stateOf(record),
+      progress: await this.worker.progress(record),
+      result: await inlineResult(this.#records, record),
+    };
+  }
+
+  /** The jobs of the last week, oldest first and without their results. */
+  async list(): Promise<JobState[]> {
+    return inParallel(await this.#records.list(), async (record) => ({
+      ...stateOf(record),
+      progress: await this.worker.progress(record),
+    }));
+  }
+
+  /** The job once it has ended, or as it stands when `signal` is set off. */
+  async wait(
+    id: string,
+    { signal, onProgress }: { signal?: AbortSignal; onProgress?: (fraction: number) => void } = {},
+  ): Promise<JobState> {
+    for (let pauseMs = 20; ; pauseMs = Math.min(pauseMs * 1.25, MAX_POLL_MS)) {
+      const job = await this.get(id);
+      if (job.status !== 'running' || signal?.aborted) return job;
+      if (job.progress?.total) onProgress?.(job.progress.done / job.progress.total);
+      await this.#catalog.services.runtime.sleep(pauseMs);
+    }
+  }
+
+  /** The rows that a script ended with, in the format that was asked for then. */
+  async rowsOf(id: string): Promise<FormattedResult & { format: ResultFormat }> {
+    return storedRows(this.#records, await this.#find(id), this.#catalog.services.engine.scratch);
+  }
+
+  /**
+   * Stops a running job, or dismisses a failure. Once the job is `cancelled`, nothing more of it commits. It has
+   * `succeeded` if its last commit won the race, and is still `running` if its workers need over 15 s to stop.
+   */
+  async cancel(id: string): Promise<JobState> {
+    const record = await this.#find(id);
+    if (record.status === 'running') await this.worker.cancel(record);
+    else
+      await this.#records.update(record, ({ status }) =>
+        status === 'failed' ? { status: 'cancelled', request: undefined, committed: undefined } : undefined,
+      );
+    return this.get(id);
+  }
+
+  maintainedTables(): Promise<string[]> {
+    return this.#maintenance.tables();
+  }
+
+  /** A table has one record for all its maintenance: runs never overlap, and a success clears the last failure. */
+  async openMaintenance(table: string, run: string): Promise<JobRun> {
+    const job = { id: jobIdFor('maintain', table), run };
+    const request: Request = { kind: 'maintain', table };
+    await this.#records.open({ ...job, summary: `Maintain ${table}`, position: 0, request });
+    return job;
+  }
+
+  /** Does in this process what the schedule does on AWS. */
+  async runSchedule(): Promise<void> {
+    await this.expire();
+    const run = this.#catalog.services.runtime.uuid();
+    for (const table of await this.maintainedTables())
+      if (!this.#pool.isStopped) await this.#pool.run(await this.openMaintenance(table, run));
+  }
+
+  /** Goes on, in this process, with the jobs that an earlier one left running. */
+  resume(): Promise<void> {
+    return this.#pool.resume();
+  }
+
+  /** Deletes the jobs that ended over a week ago. */
+  expire(): Promise<void> {
+    return this.#records.forget();
+  }
+
+  /** Stops the jobs that run in this process, leaving them to `resume`. */
+  close(): Promise<void> {
+    return this.#pool.stop();
+  }
+
+  async #find(id: string): Promise<JobRecord> {
+    const record = await this.#records.get(id);
+    if (record) return record;
+    throw new SiltError('not_found', `There is no job ${shown(id)}. A job is kept for a week after it ends.`);
+  }
+
+  /** Starting a run twice is harmless, and mends a caller's death between the record and the start. */
+  async #submit(job: NewJob, keeps?: (ended: JobRecord) => boolean): Promise<JobState> {
+    const record = await this.#records.open(job, keeps);
+    if (record.status !== 'running') return this.get(record.id);
+    if (!this.#startJob) void this.#pool.run(record);
+    await this.#startJob?.(record).catch(async (cause: unknown) => {
+      if (record.run === job.run) await this.worker.cancel(record);
+      throw new SiltError(
+        'commit_unknown',
+        `The job ${record.id} may not have started. ${messageOf(cause)}`,
+        { cause },
+      );
+    });
+    return stateOf(record);
+  }
+}

@@ -1,0 +1,146 @@
+// A script as a stored job, and the try that comes first.
+import { rm, writeFile } from 'node:fs/promises';
+import { parse, stringify } from 'lossless-json';
+import { present } from '../../base/collections.ts';
+import { hasCode, SiltError } from '../../base/errors.ts';
+import { sha256 } from '../../base/hash.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import type { ResultFormat } from '../../formats/output/result-file.ts';
+import type { ResultColumn } from '../../formats/output/result.ts';
+import { Interrupter } from '../../jobs/interrupter.ts';
+import { type JobDriver, type JobOptions, Suspended } from '../../jobs/job.ts';
+import type { JobRecord, JobRecords, NewJob } from '../../jobs/records.ts';
+import type { Pass } from '../../jobs/worker.ts';
+import type { Parameters } from '../../query/parameters.ts';
+import { isSecret, parseScript, runScript } from '../../sql/run.ts';
+import { PartlyCommitted } from './partly-committed.ts';
+import { fileSink, type FormattedResult } from '../results.ts';
+import { admitScript, scriptHash, type SqlOptions } from '../script.ts';
+
+export interface SqlRequest {
+  kind: 'sql';
+  sql: string;
+  /** As JSON text, which keeps every digit. */
+  params?: string;
+  format: ResultFormat;
+  /** The caller's, or else the job's own: either way each statement commits once. */
+  request: JobOptions['request'];
+}
+
+/** The last statement's rows, in the job's output. */
+export interface StoredRows {
+  key: string;
+  format: ResultFormat;
+  columns: ResultColumn[];
+  size: number;
+}
+
+export interface SqlJobOptions extends Pick<SqlOptions, 'params' | 'idempotencyKey' | 'userName'> {
+  /** How long to try it here. With none, it becomes a job at once. */
+  patienceMs?: number;
+}
+
+/** The commits that only prepare for a statement's work, which can still be handed to a job after them. */
+const PREPARATIONS = new Set(['VACUUM', 'CLONE SOURCE']);
+
+const declining: JobDriver = () => ({
+  losses: 0,
+  handOver: () => Promise.reject(new Suspended()),
+  remember: () => undefined,
+});
+
+export function jobIdFor(...parts: string[]): string {
+  return sha256(JSON.stringify(parts)).slice(0, 32);
+}
+
+/** Runs a script here, unless it is big or slow. What is left of it is then a job, perhaps one that exists. */
+export async function tryScript(
+  catalog: Catalog,
+  records: JobRecords,
+  format: ResultFormat,
+  sql: string,
+  { patienceMs = 0, ...options }: SqlJobOptions,
+): Promise<{ rows: FormattedResult } | { job: NewJob }> {
+  const { engine, runtime } = catalog.services;
+  const { params, userName = catalog.services.userName } = options;
+  const interrupter = new Interrupter(({ operation }) => !PREPARATIONS.has(operation));
+  const { signal } = interrupter;
+  const patience = AbortSignal.timeout(Math.min(patienceMs, 2 ** 31 - 1));
+  patience.addEventListener('abort', () => interrupter.interrupt());
+  const { statements, request } = await admitScript(catalog, sql, options);
+  if (statements.some(isSecret)) {
+    if (patienceMs === 0)
+      throw new SiltError(
+        'unsupported',
+        "A job's result is stored, and a token must not be. Run this statement without --job.",
+      );
+    return { rows: await runScript(catalog, statements, { userName, request }, fileSink(engine, format)) };
+  }
+  const run = runtime.uuid();
+  const id = request ? jobIdFor('sql', request.key) : jobIdFor(run);
+  const earlier = request && (await records.get(id));
+  let position = 0;
+  if (patienceMs > 0 && earlier?.status !== 'running' && earlier?.status !== 'succeeded') {
+    const onStatement = async (index: number): Promise<void> => {
+      position = index;
+      interrupter.release();
+      if (signal.aborted) throw new Suspended();
+    };
+    try {
+      const running = { userName, request, signal, onStatement, driver: declining };
+      const guarded = catalog.guardedBy(async (commit) => interrupter.admit(commit));
+      return { rows: await runScript(guarded, statements, running, fileSink(engine, format)) };
+    } catch (error) {
+      // A statement that has committed is not interrupted, so the job can start with this one.
+      if (!(error instanceof Suspended || (signal.aborted && hasCode(error, 'cancelled')))) {
+        const hasWritten = statements.slice(0, position).some(({ writes }) => writes);
+        const isPassing = error instanceof SiltError && error.kind === 'transient';
+        throw hasWritten && isPassing
+          ? new PartlyCommitted(error.code, error.message, { cause: error })
+          : error;
+      }
+    }
+  }
+  const stored: SqlRequest = {
+    kind: 'sql',
+    sql,
+    params: stringify(params),
+    format,
+    request: request ?? { key: `job ${run}`, sha256: scriptHash(sql, params) },
+  };
+  return {
+    job: { id, run, userName, position, summary: present(statements[position]).summary, request: stored },
+  };
+}
+
+export async function performScript(
+  catalog: Catalog,
+  records: JobRecords,
+  record: JobRecord,
+  { driver, signal, reach }: Pass,
+): Promise<StoredRows> {
+  const { engine, runtime } = catalog.services;
+  const { sql, params, format, request } = record.request as SqlRequest;
+  const statements = await parseScript(
+    catalog,
+    sql,
+    params === undefined ? undefined : (parse(params) as Parameters),
+  );
+  const options = {
+    userName: record.userName,
+    request,
+    signal,
+    driver,
+    firstStatement: record.position,
+    onStatement: reach,
+  };
+  const rows = await runScript(catalog, statements, options, fileSink(engine, format));
+  const [key, path] = [runtime.uuid(), engine.scratch.newPath()];
+  try {
+    await writeFile(path, rows.read());
+    await records.output(record).createFrom(key, path);
+  } finally {
+    await rm(path, { force: true });
+  }
+  return { key, format, columns: rows.columns, size: rows.size };
+}

@@ -1,0 +1,199 @@
+// What needs a person's attention. A new kind of problem is one more entry in TABLE_CHECKS, or in `problems`.
+import { compareText } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import type { Listing } from '../../formats/output/result.ts';
+import { type LateFeed, lateFeedOf } from '../../ingest/landing/late-feed.ts';
+import { receiptsOf, withoutAwaited } from '../../ingest/load/receipt-view.ts';
+import { readRouter } from '../../ingest/routing/routes.ts';
+import { PURGED, purgedAt } from '../../log/horizon.ts';
+import { hasLogToCut, isPurgeUnfinished } from '../../maintenance/purge/leftovers.ts';
+import { derivationOf } from '../../pipelines/derivation.ts';
+import { failureOf } from '../../pipelines/failures.ts';
+import { Receipts } from '../../receipts/receipts.ts';
+import { readRegistry } from '../../sharing/registry.ts';
+import { isUnreadableNote } from '../../storage/notes.ts';
+import { latestOf, type Table } from '../../table/table.ts';
+import { erasedFilesOf } from './erased-files.ts';
+import type { LakeJobs } from '../jobs/lake-jobs.ts';
+import type { LakeMaintenance } from '../lake-maintenance.ts';
+
+export interface Problem {
+  kind:
+    | 'rejected_file'
+    | 'late_feed'
+    | 'dead_letters'
+    | 'failed_job'
+    | 'failed_maintenance'
+    | 'failed_refresh'
+    | 'erased_rows'
+    | 'unfinished_purge'
+    | 'unreadable_table'
+    | 'unreadable_settings';
+  /** The file, table, queue or job. */
+  subject: string;
+  table: string | null;
+  since: string | null;
+  /** What is wrong, and what mends it. */
+  detail: string;
+}
+
+function unreadable({ name }: Table, error: unknown): Problem {
+  return { kind: 'unreadable_table', subject: name, table: name, since: null, detail: messageOf(error) };
+}
+
+/** All that a table's receipts show, which are read only once. */
+async function fileProblems(table: Table, catalog: Catalog): Promise<Problem[]> {
+  const { name, log, runtime } = table;
+  const latest = await latestOf(table);
+  const damage: Problem[] = [];
+  const receipts = await new Receipts(log, runtime, latest?.version, 'files').list(0, (error) =>
+    damage.push(unreadable(table, error)),
+  );
+  const rejected = withoutAwaited(receipts.flatMap(({ entries }) => entries))
+    .flatMap((entry) => receiptsOf(name, entry, latest))
+    .filter(({ status }) => status === 'rejected')
+    .toSorted((a, b) => compareText(a.at, b.at) || compareText(a.file, b.file))
+    .map(({ file, at, error }): Problem => ({
+      kind: 'rejected_file',
+      subject: file,
+      table: name,
+      since: at,
+      detail: error ?? '',
+    }));
+  const erased = (await erasedFilesOf(table, catalog.storage, receipts)).map(({ path, url }): Problem => ({
+    kind: 'erased_rows',
+    subject: path,
+    table: name,
+    since: null,
+    detail: `${url} holds rows that PURGE erased from ${name}. Delete it, with any old versions of the object.`,
+  }));
+  return [...rejected, ...erased, ...damage];
+}
+
+async function unfinishedPurge(table: Table): Promise<Problem[]> {
+  const { name } = table;
+  const latest = await latestOf(table);
+  if (!latest || purgedAt(latest) <= 0) return [];
+  if (!(await isPurgeUnfinished(table, latest)) && !(await hasLogToCut(latest))) return [];
+  const purgedMs = latest.txns.get(PURGED)?.lastUpdated;
+  const since = purgedMs === undefined ? null : new Date(purgedMs).toISOString();
+  const detail = `${name} still has files from before its PURGE of version ${purgedAt(latest)}, and they may hold the erased rows. Unless that PURGE is still running, run it again.`;
+  return [{ kind: 'unfinished_purge', subject: name, table: name, since, detail }];
+}
+
+async function lateFeed(table: Table): Promise<Problem[]> {
+  const late = await lateFeedOf(table);
+  if (!late) return [];
+  const since = new Date(late.dueMs).toISOString();
+  return [{ kind: 'late_feed', subject: table.name, table: table.name, since, detail: late.message }];
+}
+
+async function failedRefresh(table: Table): Promise<Problem[]> {
+  const latest = await latestOf(table);
+  const failure = latest && derivationOf(latest) && (await failureOf({ table, latest }));
+  return failure
+    ? [
+        {
+          kind: 'failed_refresh',
+          subject: table.name,
+          table: table.name,
+          since: failure.at,
+          detail: `${failure.message} Try it again with REFRESH ${table.name}.`,
+        },
+      ]
+    : [];
+}
+
+const TABLE_CHECKS: ((table: Table, catalog: Catalog) => Promise<Problem[]>)[] = [
+  fileProblems,
+  unfinishedPurge,
+  failedRefresh,
+  lateFeed,
+];
+
+/** One check's failure stops no other. Of a damaged log, they all say the same. */
+async function problemsOf(table: Table, catalog: Catalog): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  for (const check of TABLE_CHECKS)
+    problems.push(...(await check(table, catalog).catch((error: unknown) => [unreadable(table, error)])));
+  return [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()];
+}
+
+export function problemListing(rows: readonly Problem[]): Listing<Problem> {
+  return {
+    columns: { kind: 'string', subject: 'string', table: 'string', since: 'timestamp', detail: 'string' },
+    rows,
+  };
+}
+
+export class LakeStatus {
+  readonly #catalog: Catalog;
+  readonly #jobs: LakeJobs;
+  readonly #maintenance: LakeMaintenance;
+
+  constructor(catalog: Catalog, jobs: LakeJobs, maintenance: LakeMaintenance) {
+    this.#catalog = catalog;
+    this.#jobs = jobs;
+    this.#maintenance = maintenance;
+  }
+
+  async problems(): Promise<Problem[]> {
+    const problems: Problem[] = [];
+    for (const table of await this.#catalog.all()) problems.push(...(await problemsOf(table, this.#catalog)));
+    return [
+      ...problems,
+      ...(await this.#failedJobs()),
+      ...(await this.#failedMaintenance()),
+      ...(await this.#unreadableSettings()),
+    ];
+  }
+
+  /** A table that cannot be read holds up no other; `onFault` hears of it. */
+  async lateFeeds(onFault: (table: string, error: unknown) => void): Promise<LateFeed[]> {
+    const found = await inParallel(await this.#catalog.all(), (table) =>
+      lateFeedOf(table).catch((error: unknown) => onFault(table.name, error)),
+    );
+    return found.filter((late) => late !== undefined);
+  }
+
+  async #unreadableSettings(): Promise<Problem[]> {
+    const problems: Problem[] = [];
+    for (const [subject, read] of Object.entries({ routes: readRouter, shares: readRegistry })) {
+      await read(this.#catalog).catch((error: unknown) => {
+        if (!isUnreadableNote(error)) throw error;
+        problems.push({
+          kind: 'unreadable_settings',
+          subject,
+          table: null,
+          since: null,
+          detail: error.message,
+        });
+      });
+    }
+    return problems;
+  }
+
+  async #failedMaintenance(): Promise<Problem[]> {
+    return (await this.#maintenance.failures()).map(({ table, at, action, reason }) => ({
+      kind: 'failed_maintenance',
+      subject: action,
+      table,
+      since: at,
+      detail: `The last ${action} of ${table} failed: ${reason} Try it again with silt maintain ${table}.`,
+    }));
+  }
+
+  async #failedJobs(): Promise<Problem[]> {
+    return (await this.#jobs.list())
+      .filter(({ status }) => status === 'failed')
+      .map(({ id, summary, updatedAt, error }) => ({
+        kind: 'failed_job',
+        subject: id,
+        table: null,
+        since: updatedAt,
+        detail: `${summary} failed: ${error?.detail} Clear it with silt jobs ${id} --dismiss.`,
+      }));
+  }
+}

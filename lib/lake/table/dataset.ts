@@ -1,0 +1,154 @@
+// One pinned version of a table as Parquet shards: at URLs, or in a folder.
+import { present } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { SiltError } from '../../base/errors.ts';
+import { identifier, literal } from '../../base/quote.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import type { TableName } from '../../catalog/names.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { evaluateBound } from '../../query/time-travel.ts';
+import { inserted } from '../../query/tokens.ts';
+import { filesToHandOut } from '../../sharing/copies.ts';
+import { type ExportedFile, exportParts, intoFolder } from '../../sharing/export.ts';
+import { LIFETIME_SECONDS, type LinkedFile } from '../../sharing/links.ts';
+import { shapeOf } from '../../sharing/plain-files.ts';
+import { assertSharding, type Sharding, shardsOf } from '../../sharing/shards.ts';
+import { parseScript, runScript } from '../../sql/run.ts';
+import { type ColumnInfo, columnsOf } from '../../table/describe.ts';
+import { type AsOf, mustExist, snapshotAt, undropped } from '../../table/table.ts';
+import { taggedVersion, tagsOf } from '../../table/versions/tags.ts';
+import type { CallOptions } from './lake-table.ts';
+
+export interface DatasetOptions extends Sharding, CallOptions {
+  /** Its number, or a tag. The newest by default. */
+  version?: number | string;
+  timestamp?: string;
+  /** Tags the version, which keeps it from vacuum. A tag that is there already is not moved, and gives the version. */
+  tag?: string;
+}
+
+export interface ExportOptions extends DatasetOptions {
+  /** Told what share of the files is written, from 0 to 1. */
+  onProgress?: (fraction: number) => void;
+}
+
+export interface Pinned {
+  table: string;
+  /** With `version`, it names these rows for good. */
+  tableId: string;
+  version: number;
+  /** The tags on this version. With none, vacuum lets it go in time. */
+  tags: string[];
+  columns: ColumnInfo[];
+  /** In all shards together. */
+  numRecords: number;
+  shards: number;
+}
+
+export interface Exported extends Pinned {
+  files: ExportedFile[];
+}
+
+export interface Dataset extends Pinned {
+  files: (Omit<ExportedFile, 'path'> & { url: string })[];
+}
+
+async function asOf(
+  { services: { engine } }: Catalog,
+  { version, timestamp, signal }: DatasetOptions,
+): Promise<AsOf | undefined> {
+  if (version !== undefined && timestamp !== undefined)
+    throw new SiltError('invalid_argument', 'Give version or timestamp, not both.');
+  if (version === undefined && timestamp === undefined) return undefined;
+  return engine.withLockedSession(signal, (session) =>
+    evaluateBound(session, {
+      unit: version === undefined ? 'TIMESTAMP' : 'VERSION',
+      expression: [inserted(literal(version ?? timestamp))],
+    }),
+  );
+}
+
+async function pin(
+  catalog: Catalog,
+  name: TableName,
+  options: DatasetOptions,
+): Promise<{ snapshot: Snapshot; tags: string[] }> {
+  const { tag, signal, userName } = options;
+  assertSharding(options);
+  const { table, latest } = await catalog.find(name);
+  let newest = mustExist(table, latest);
+  const wanted = await asOf(catalog, options);
+  let snapshot = undropped(await snapshotAt(table, newest, wanted));
+  if (tag !== undefined) {
+    const sql = `ALTER TABLE ${identifier(name.schema)}.${identifier(name.table)} CREATE TAG IF NOT EXISTS ${literal(tag)} AS OF VERSION ${snapshot.version}`;
+    await runScript(
+      catalog,
+      await parseScript(catalog, sql, undefined),
+      { signal, userName },
+      async () => ({}),
+    );
+    newest = mustExist(table, await table.log.latest());
+    const version = taggedVersion(table.name, newest.metadata, tag);
+    if (wanted && version !== snapshot.version)
+      throw new SiltError(
+        'invalid_name',
+        `${table.name} has a tag ${tag} already, at version ${version}. Choose another name.`,
+      );
+    snapshot = await snapshotAt(table, newest, { version });
+  }
+  const tags = tagsOf(newest.metadata).filter(({ version }) => version === snapshot.version);
+  return { snapshot, tags: tags.map((one) => one.name) };
+}
+
+function described(
+  { snapshot, tags }: { snapshot: Snapshot; tags: string[] },
+  numRecords: number,
+  { shards = 1 }: Sharding,
+): Pinned {
+  const { name: table, metadata, version } = snapshot;
+  return { table, tableId: metadata.id, version, tags, columns: columnsOf(snapshot), numRecords, shards };
+}
+
+/** `urlOf` says where the caller finds a file. After `patienceMs` it gives up, and keeps the copies made so far. */
+export async function datasetOf(
+  catalog: Catalog,
+  name: TableName,
+  options: DatasetOptions & { patienceMs?: number },
+  urlOf = async ({ store, key }: LinkedFile): Promise<string> =>
+    catalog.storage.signer?.objectUrl(store.url(key), LIFETIME_SECONDS) ?? store.url(key),
+): Promise<Dataset> {
+  const { engine, runtime } = catalog.services;
+  const deadlineMs = runtime.now() + (options.patienceMs ?? Number.POSITIVE_INFINITY);
+  const pinned = await pin(catalog, name, options);
+  const { snapshot } = pinned;
+  return engine.withSession(options.signal, async (session) => {
+    const { parts, numRecords } = await shardsOf(session, snapshot, options);
+    const shape = shapeOf(snapshot, { isUniform: true });
+    const files = await inParallel(
+      await filesToHandOut({ session, catalog, snapshot, shape, deadlineMs }, [...parts.keys()]),
+      async ({ part, stored }) => ({
+        url: await urlOf(stored),
+        size: stored.size,
+        rows: present(part.rows),
+        shard: present(parts.get(part)),
+      }),
+    );
+    return { ...described(pinned, numRecords, options), files };
+  });
+}
+
+export function exportTo(
+  catalog: Catalog,
+  name: TableName,
+  folder: string,
+  options: ExportOptions,
+): Promise<Exported> {
+  return intoFolder(folder, async (draft) => {
+    const pinned = await pin(catalog, name, options);
+    return catalog.services.engine.withSession(options.signal, async (session) => {
+      const { parts, numRecords } = await shardsOf(session, pinned.snapshot, options);
+      const files = await exportParts(session, pinned.snapshot, parts, draft, options.onProgress);
+      return { ...described(pinned, numRecords, options), files };
+    });
+  });
+}

@@ -1,0 +1,51 @@
+// How a table's rows are spread over its files, and what maintenance last did about it.
+import { MIB } from '../../base/limits.ts';
+import { literal } from '../../base/quote.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import type { TableName } from '../../catalog/names.ts';
+import { liveFiles } from '../../log/file-list.ts';
+import { recordedSteps, recordStore, type MaintenanceStep } from '../../maintenance/record.ts';
+import { maintenanceSettingsOf } from '../../maintenance/settings.ts';
+import { mustExist } from '../../table/table.ts';
+
+/** Where each band of file sizes starts. */
+const BANDS = [0, MIB / 16, MIB, 8 * MIB, 32 * MIB, 128 * MIB, 512 * MIB];
+
+export interface SizeBand {
+  /** The band ends where the next starts. */
+  fromBytes: number;
+  numFiles: number;
+  sizeInBytes: number;
+}
+
+export interface TableHealth {
+  version: number;
+  targetFileBytes: number;
+  fileSizes: SizeBand[];
+  /** Rows that deletion vectors hide, and that the files still hold. */
+  numDeletedRows: number;
+  /** Newest first. */
+  maintenance: MaintenanceStep[];
+}
+
+export async function healthOf(catalog: Catalog, name: TableName): Promise<TableHealth> {
+  const { table, latest } = await catalog.find(name);
+  const snapshot = mustExist(table, latest);
+  const found = (await table.engine.withSession(undefined, async (session) =>
+    session.rows(`
+      SELECT list_max(list_filter(${literal(BANDS)}, lambda start: start <= size))::DOUBLE AS fromBytes,
+        count(*)::DOUBLE AS numFiles, sum(size)::DOUBLE AS sizeInBytes,
+        coalesce(sum(deletionVector.cardinality), 0)::DOUBLE AS numDeletedRows
+      FROM ${await liveFiles(session, snapshot)} GROUP BY 1`),
+  )) as Record<keyof SizeBand | 'numDeletedRows', number>[];
+  return {
+    version: snapshot.version,
+    targetFileBytes: maintenanceSettingsOf(table, snapshot.metadata.configuration).targetFileBytes,
+    fileSizes: BANDS.map((fromBytes) => {
+      const { numFiles = 0, sizeInBytes = 0 } = found.find((band) => band.fromBytes === fromBytes) ?? {};
+      return { fromBytes, numFiles, sizeInBytes };
+    }),
+    numDeletedRows: found.reduce((sum, band) => sum + band.numDeletedRows, 0),
+    maintenance: await recordedSteps(recordStore(catalog, table)),
+  };
+}

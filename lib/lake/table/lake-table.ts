@@ -1,0 +1,189 @@
+import { rm } from 'node:fs/promises';
+import { present } from '../../base/collections.ts';
+import { unlessFull } from '../../base/errors.ts';
+import { literal } from '../../base/quote.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import { qualified, type TableName } from '../../catalog/names.ts';
+import type { ResultFormat } from '../../formats/output/result-file.ts';
+import { type Listing, readRows } from '../../formats/output/result.ts';
+import { consume, type Consumed, type ConsumeOptions } from '../../ingest/stream/consume.ts';
+import type { StreamRecord } from '../../ingest/stream/record.ts';
+import { type BodyOptions, writeBody } from '../../ingest/load/write-body.ts';
+import { type DerivedState, type Lineage, lineageOf, withState } from '../../pipelines/lineage.ts';
+import { viewColumns } from '../../query/query-columns.ts';
+import { type ReadOptions, rowsQuery } from '../../query/read-rows.ts';
+import { tokenize } from '../../query/tokens.ts';
+import type { LinkedFile } from '../../sharing/links.ts';
+import { runQuery } from '../../sql/run.ts';
+import {
+  type ColumnInfo,
+  columnsOf,
+  describeDetail,
+  describeHistory,
+  describeView,
+  type HistoryEntry,
+  type TableDetail,
+} from '../../table/describe.ts';
+import { mustExist } from '../../table/table.ts';
+import { taggedVersion } from '../../table/versions/tags.ts';
+import type { Written } from '../../table/commit/transact.ts';
+import { fileSink, type FormattedResult, type Result } from '../results.ts';
+import { fewRowsOf, type Rows, spool } from './rows-body.ts';
+import type { Dataset, DatasetOptions, Exported, ExportOptions } from './dataset.ts';
+import { type Batch, streamOf, type StreamOptions } from './stream.ts';
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** Shown in the history of what the call commits. */
+  userName?: string;
+}
+
+export interface RowWriteOptions extends CallOptions, Pick<BodyOptions, 'txn'> {
+  /** A repeat with this key changes nothing, and gets the first answer. */
+  idempotencyKey?: string;
+}
+
+export interface UpsertOptions extends RowWriteOptions {
+  /** The columns that rows are matched by. By default, the table's `silt.ingest.key`. */
+  key?: string | readonly string[];
+}
+
+/** One table of a lake. It need not exist until it is read. */
+export class LakeTable {
+  readonly #catalog: Catalog;
+  readonly #name: TableName;
+
+  constructor(catalog: Catalog, name: TableName) {
+    this.#catalog = catalog;
+    this.#name = name;
+  }
+
+  /** Adds rows in one commit, creating the table if need be. */
+  append(rows: Rows, options: RowWriteOptions = {}): Promise<Written> {
+    return this.#write(rows, 'append', options);
+  }
+
+  /** Replaces all rows in one commit. */
+  overwrite(rows: Rows, options: RowWriteOptions = {}): Promise<Written> {
+    return this.#write(rows, 'overwrite', options);
+  }
+
+  /** Updates the rows whose key is in the table and adds the others, in one commit. Columns that all rows lack keep their values. */
+  upsert(rows: Rows, { key, ...options }: UpsertOptions = {}): Promise<Written> {
+    return this.#write(rows, 'upsert', options, typeof key === 'string' ? [key] : key);
+  }
+
+  /** Takes in a batch from Kafka or Kinesis, with its offsets. Records that the table has had are skipped. */
+  async consume(records: readonly StreamRecord[], options: ConsumeOptions = {}): Promise<Consumed> {
+    return this.#catalog.writeTo(this.#name, (table) => consume(table, records, options));
+  }
+
+  read(options: ReadOptions & CallOptions = {}): Promise<Result> {
+    return runQuery(this.#catalog, (session) => rowsQuery(session, this.#name, options), options, readRows);
+  }
+
+  /** The same as bytes, for results too large to hold. */
+  readAs(format: ResultFormat, options: ReadOptions & CallOptions = {}): Promise<FormattedResult> {
+    const sink = fileSink(this.#catalog.services.engine, format);
+    return runQuery(this.#catalog, (session) => rowsQuery(session, this.#name, options), options, sink);
+  }
+
+  /** The change feed from the version or tag `from`, and the version to ask for next. By default it runs to the newest version. */
+  async changesAs(
+    format: ResultFormat,
+    { from, to, ...options }: { from: number | string; to?: number | string } & CallOptions,
+  ): Promise<FormattedResult & { next: number }> {
+    const { table, latest } = await this.#catalog.find(this.#name);
+    const { version, metadata } = mustExist(table, latest);
+    const last = Math.min(
+      typeof to === 'string' ? taggedVersion(table.name, metadata, to) : (to ?? version),
+      version,
+    );
+    const sql = `FROM table_changes(${literal(qualified(this.#name))}, ${literal(from)}, ${literal(last)}) ORDER BY _commit_version`;
+    const sink = fileSink(this.#catalog.services.engine, format, { next: last + 1 });
+    return {
+      ...(await runQuery(
+        this.#catalog,
+        (session) => tokenize(session, sql),
+        { ...options, pinned: { table, latest } },
+        sink,
+      )),
+      next: last + 1,
+    };
+  }
+
+  /** One version as Parquet shards, at signed URLs; where the lake signs none, at the files' own paths or URLs. */
+  async dataset(
+    options: DatasetOptions & { patienceMs?: number } = {},
+    urlOf?: (file: LinkedFile) => Promise<string>,
+  ): Promise<Dataset> {
+    return (await import('./dataset.ts')).datasetOf(this.#catalog, this.#name, options, urlOf);
+  }
+
+  /** The same as files in a folder, which must be new or empty. */
+  async export(folder: string, options: ExportOptions = {}): Promise<Exported> {
+    return (await import('./dataset.ts')).exportTo(this.#catalog, this.#name, folder, options);
+  }
+
+  async describe(): Promise<TableDetail & Partial<DerivedState> & { columns: ColumnInfo[] }> {
+    const { table, latest } = await this.#catalog.find(this.#name);
+    if (table.view)
+      return {
+        ...present(describeView(table, table.view).rows[0]),
+        columns: await viewColumns(this.#catalog, this.#name),
+      };
+    const snapshot = mustExist(table, latest);
+    const detail = await withState(
+      this.#catalog,
+      { table, latest: snapshot },
+      await describeDetail(table, snapshot),
+    );
+    return { ...present(detail.rows[0]), columns: columnsOf(snapshot) };
+  }
+
+  /** The rows that are appended to it, as they come. */
+  stream(options: StreamOptions = {}): AsyncGenerator<Batch> {
+    return streamOf(this.#catalog, this.#name, options);
+  }
+
+  /** The tables that it comes from, and that come from it. */
+  async lineage(): Promise<Lineage> {
+    const { table, latest } = await this.#catalog.find(this.#name);
+    if (!table.view) mustExist(table, latest);
+    return lineageOf(this.#catalog, table);
+  }
+
+  /** The commits, newest first. */
+  async history(limit?: number): Promise<Listing<HistoryEntry>> {
+    const { table, latest } = await this.#catalog.find(this.#name);
+    return describeHistory(table, mustExist(table, latest), limit);
+  }
+
+  async #write(
+    rows: Rows,
+    mode: BodyOptions['mode'],
+    { idempotencyKey: key, ...options }: RowWriteOptions,
+    columns?: readonly string[],
+  ): Promise<Written> {
+    const { engine, limits } = this.#catalog.services;
+    const path = engine.scratch.newPath();
+    let spooling: ReturnType<typeof spool> | undefined;
+    const spooled = (): ReturnType<typeof spool> =>
+      (spooling ??= spool(rows, path, limits).catch((error: unknown) => {
+        throw unlessFull(path, error);
+      }));
+    try {
+      const few = fewRowsOf(rows);
+      // A slow upload must be over before the table's version is read.
+      const sha256 = few && key === undefined ? '' : (await spooled()).sha256;
+      const request =
+        key === undefined ? undefined : { key, sha256: [mode, ...(columns ?? []), sha256].join(':') };
+      const body = { few, spool: async () => ({ ...(await spooled()), path }) };
+      return await this.#catalog.writeTo(this.#name, (table) =>
+        writeBody(table, body, { ...options, mode, key: columns, request }),
+      );
+    } finally {
+      if (spooling) await rm(path, { force: true });
+    }
+  }
+}

@@ -1,0 +1,32 @@
+// What shows a purge to be unfinished, and what may still quote its rows outside the data files and the log.
+import type { Catalog } from '../../catalog/catalog.ts';
+import { clear, JobRecords } from '../../jobs/records.ts';
+import { expiredLogFiles } from '../../log/cleanup.ts';
+import { listCommits } from '../../log/history.ts';
+import { purgedAt } from '../../log/horizon.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { heldTags } from '../../table/versions/kept-versions.ts';
+import { refreshManifests } from '../../table/publish/manifests.ts';
+import type { Table } from '../../table/table.ts';
+import { forgetSteps, recordStore } from '../record.ts';
+
+/** A purge that was cut short has left the entries before it. */
+export async function isPurgeUnfinished({ log }: Table, latest: Snapshot): Promise<boolean> {
+  return (await listCommits(log, 0, purgedAt(latest) - 1)).length > 0;
+}
+
+/** The same, or it has left only checkpoints. So does a tag that was dropped since. */
+export async function hasLogToCut(latest: Snapshot): Promise<boolean> {
+  const cut = { version: purgedAt(latest), pinned: heldTags(latest).map(({ version }) => version) };
+  return cut.version > 0 && (await expiredLogFiles(latest.store, cut)).length > 0;
+}
+
+/** To be done before the log is cut. */
+export async function deleteLeftovers(catalog: Catalog, table: Table, latest: Snapshot): Promise<void> {
+  const { tables, signer, copies } = catalog.storage;
+  await refreshManifests(table, latest);
+  await forgetSteps(recordStore(catalog, table));
+  await new JobRecords(tables, table.runtime).forget(0);
+  // The copies are among the results.
+  await clear(signer?.results ?? copies);
+}

@@ -1,0 +1,207 @@
+// PURGE: one commit takes the rows out and ends the history; then all that held them is deleted.
+import { unescape } from 'node:querystring';
+import { present } from '../../base/collections.ts';
+import { SiltError } from '../../base/errors.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import { parseTableName } from '../../catalog/names.ts';
+import { horizonOf, purgedAt } from '../../log/horizon.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { assertWritable } from '../../protocol/features.ts';
+import { firstVersion } from '../../protocol/properties.ts';
+import type { Evidence, Holders } from '../../receipts/evidence.ts';
+import { assertMayRemove } from '../../table/commit/change.ts';
+import { rootOf } from '../../table/scan/file-urls.ts';
+import { heldTags } from '../../table/versions/kept-versions.ts';
+import { mustExist, type Table } from '../../table/table.ts';
+import { transact, type WriteOptions } from '../../table/commit/transact.ts';
+import { copiesOf, pendingHints } from '../vacuum/clones.ts';
+import type { Binder } from '../condition.ts';
+import { entriesFrom } from '../vacuum/named-files.ts';
+import { unlessUnreadable } from './past-files.ts';
+import { badRowsBinder, badRowsCondition, filesOfBadRows, isBadRowsTable } from './bad-rows.ts';
+import { type Findings, readFindings, type StoredFindings, storeFindings } from './findings.ts';
+import { hasLogToCut, isPurgeUnfinished } from './leftovers.ts';
+import { commitPurge, deleteTraces, purgeGroups } from './steps.ts';
+import { Search } from './traces.ts';
+import { countRows } from '../optimize/rewrite.ts';
+
+export interface PurgeOptions extends WriteOptions {
+  bind: Binder;
+  cascade: boolean;
+  dryRun: boolean;
+  /** Takes every earlier version and tag to hold the rows, whatever the condition finds. */
+  endsHistory?: boolean;
+  /** The name of the table that holds a table's bad rows. Without it, they are not looked for. */
+  badRowsName?: (table: string) => string;
+  /** Finds the files that the rows came in. Unless it is a dry run, it keeps them from loading again. */
+  holders(table: Table, evidence: Evidence): Promise<Holders>;
+}
+
+/** What a purge did to one table, or would do. */
+export interface Purged extends Findings {
+  table: string;
+  version: number;
+  numDeletedRows: number;
+}
+
+async function purgeOne(
+  catalog: Catalog,
+  table: Table,
+  options: PurgeOptions,
+  search: Search,
+): Promise<Purged> {
+  const { dryRun, signal, userName } = options;
+  const startMs = table.runtime.now();
+  if (!dryRun) await table.publisher.finishClaims(table.log);
+  // The hash of the script stays out of the log, since the erased values could be guessed from it.
+  const request = dryRun ? undefined : options.request && { key: options.request.key, sha256: '' };
+  let seen: { holders: Holders; findings: StoredFindings } | undefined;
+  const { version, rows } = await transact(table, { userName, request }, async (latest, commit) => {
+    const base = latest ?? mustExist(table, latest);
+    assertWritable(table.name, base);
+    const sources = search.evidence.sourceFiles.size;
+    const found = await search.traces(base);
+    const traces = options.endsHistory
+      ? { ...found, isFound: true, tags: heldTags(base).map(({ name }) => name) }
+      : found;
+    if (traces.live.length > 0) assertMayRemove(table.name, base);
+    const isResumed = await isPurgeUnfinished(table, base);
+    search.evidence.isResumed = await hasLogToCut(base);
+    const isKnown = seen && search.evidence.sourceFiles.size === sources;
+    // Before the commit: afterwards no row is left to say where it came from.
+    const holders = (isKnown && seen?.holders) || (await options.holders(table, search.evidence));
+    const endsHistory = traces.isFound || isResumed;
+    const oldest = Math.max(
+      horizonOf(base),
+      firstVersion(base.metadata),
+      (await entriesFrom(base, 0))[0]?.version ?? 0,
+    );
+    const findings = {
+      lostVersions: endsHistory ? `${oldest} to ${base.version}` : null,
+      lostTags: traces.tags,
+      landingFiles: holders.landing,
+      quarantinedFiles: holders.quarantined,
+      otherTables: await lendersOf(catalog, traces.borrowed),
+    };
+    const remember = async (): Promise<void> => {
+      seen = { holders, findings: { ...findings, uncommitted: endsHistory ? traces.uncommitted : [] } };
+      if (request) await storeFindings(table, request.key, seen.findings);
+    };
+    if (endsHistory && !dryRun)
+      return commitPurge(
+        table,
+        search,
+        base,
+        traces,
+        (...change) => remember().then(() => commit(...change)),
+        signal,
+      );
+    let count = 0;
+    for (const group of purgeGroups(table, base, traces.live))
+      count += await search.withCondition(base, ({ session, edit }, condition) =>
+        countRows(session, base, group, { alias: edit.alias, condition }),
+      );
+    await remember();
+    return { version: base.version, rows: count };
+  });
+  const { uncommitted, ...findings } = seen?.findings ?? (await readFindings(table, present(request).key));
+  const endsHistory = findings.lostVersions !== null;
+  // A repeat only finishes the deleting, if the first try left any.
+  const mustDelete = seen
+    ? endsHistory || search.evidence.isResumed
+    : await hasLogToCut(present(await table.log.latest()));
+  // Past the commit, it is too late to cancel.
+  if (!dryRun && mustDelete) await deleteTraces(catalog, table, uncommitted, startMs, { userName });
+  return {
+    table: table.name,
+    version: dryRun || !endsHistory ? version : purgedAt(present(await table.log.latest())),
+    numDeletedRows: rows,
+    ...findings,
+  };
+}
+
+/** The tables whose files these are. */
+async function lendersOf(catalog: Catalog, paths: readonly string[]): Promise<string[]> {
+  const urls = paths.map((path) => unescape(path));
+  const lenders = paths.length > 0 ? await catalog.all() : [];
+  return lenders
+    .filter(({ log }) => urls.some((url) => url.includes(rootOf(log.store).replace(/^\w+:/, ''))))
+    .map(({ name }) => name);
+}
+
+/** The table of a table's bad rows, if it has one. Under CASCADE, `run` purges it, and `files` are where the rows to be erased came in. */
+async function badRowsOf(
+  catalog: Catalog,
+  table: Table,
+  base: Snapshot,
+  options: PurgeOptions,
+  visited: Set<string>,
+): Promise<{ files: string[]; names: string[]; run(evidence: Evidence): Promise<Purged[]> }> {
+  const { bind, cascade, signal, badRowsName } = options;
+  const side = badRowsName && (await catalog.find(parseTableName(badRowsName(table.name))));
+  const names = side?.latest && isBadRowsTable(side.latest) ? [side.table.name] : [];
+  if (!side?.latest || names.length === 0 || !cascade) return { files: [], names, run: async () => [] };
+  const condition = await new Search(table, bind, signal).withCondition(base, badRowsCondition);
+  const own = {
+    ...options,
+    badRowsName: undefined,
+    holders: async () => ({ landing: [], quarantined: [] }),
+  };
+  return {
+    files: await filesOfBadRows(side.table, side.latest, condition, signal),
+    names,
+    run: ({ quotedFields }) =>
+      purge(catalog, side.table, { ...own, bind: badRowsBinder(condition, quotedFields) }, visited),
+  };
+}
+
+/** Clones come first, since a shallow one keeps its source's files from being deleted. The table itself is the first result. */
+export async function purge(
+  catalog: Catalog,
+  table: Table,
+  options: PurgeOptions,
+  visited = new Set<string>(),
+): Promise<Purged[]> {
+  visited.add(table.name);
+  const { bind, cascade, signal } = options;
+  // A condition that does not fit the table must not reach its clones.
+  const latest = (await table.log.latest()) ?? mustExist(table, undefined);
+  const search = new Search(table, bind, signal);
+  await search.withCondition(latest, async () => undefined);
+  const others: Purged[] = [];
+  const holding: string[] = [];
+  for (const clone of await copiesOf(catalog, table, signal)) {
+    if (visited.has(clone.table.name)) continue;
+    const holds = (): Promise<boolean> =>
+      new Search(clone.table, bind, signal)
+        .traces(clone.latest)
+        .then(({ isFound }) => isFound, unlessUnreadable);
+    if (cascade)
+      others.push(
+        ...(await purge(catalog, clone.table, options, visited).catch(inClone(clone.table, table))),
+      );
+    else if (options.endsHistory ?? (await holds())) holding.push(clone.table.name);
+  }
+  // Their versions are kept, with whatever they hold.
+  holding.push(...(await pendingHints(catalog, table)).map((hint) => hint.table));
+  const badRows = await badRowsOf(catalog, table, latest, options, visited);
+  holding.push(...badRows.names);
+  for (const file of badRows.files) search.evidence.sourceFiles.add(file);
+  const own = await purgeOne(catalog, table, options, search);
+  // Only now, when the receipts keep their files from bringing them back.
+  others.push(...(await badRows.run(search.evidence)));
+  const all = [{ ...own, otherTables: [...new Set([...own.otherTables, ...holding])] }, ...others];
+  const isLeft = (name: string): boolean => !all.some((purged) => purged.table === name);
+  return all.map((purged) => ({ ...purged, otherTables: purged.otherTables.filter(isLeft) }));
+}
+
+function inClone(clone: Table, source: Table): (error: unknown) => never {
+  return (error) => {
+    if (!(error instanceof SiltError)) throw error;
+    throw new SiltError(
+      error.code,
+      `${source.name} was not purged, because its clone ${clone.name} could not be: ${error.message}`,
+      { cause: error },
+    );
+  };
+}

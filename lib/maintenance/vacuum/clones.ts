@@ -1,0 +1,149 @@
+// The tables of the lake that read another table's files.
+import { inParallel } from '../../base/concurrency.ts';
+import { hasCode, SiltError } from '../../base/errors.ts';
+import { literal } from '../../base/quote.ts';
+import type { Catalog } from '../../catalog/catalog.ts';
+import { parseTableName } from '../../catalog/names.ts';
+import type { Session } from '../../engine/session.ts';
+import { liveFiles } from '../../log/file-list.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { dependentHints, type DependentHint } from '../../table/versions/dependents.ts';
+import { fileUrl, isAbsolute, rootOf } from '../../table/scan/file-urls.ts';
+import type { Table } from '../../table/table.ts';
+import { entriesFrom, neededFiles } from './named-files.ts';
+
+/** A hint is left before its clone is committed. This is longer than any writer's deadline. */
+const PENDING_MS = 86_400_000;
+
+export interface Clone {
+  table: Table;
+  latest: Snapshot;
+}
+
+async function dependent(catalog: Catalog, { table: name }: DependentHint): Promise<Clone | undefined> {
+  const table = await catalog.locate(parseTableName(name));
+  const latest = await table.log.latest();
+  return latest && { table, latest };
+}
+
+/** A commit of its table that changed the metadata since the hint is the clone's own, or has made it start over. */
+async function isPending(catalog: Catalog, hint: DependentHint): Promise<boolean> {
+  if (catalog.services.runtime.now() - hint.modifiedMs >= PENDING_MS) return false;
+  const clone = await dependent(catalog, hint);
+  if (!clone) return true;
+  const isSameTable = clone.latest.metadata.id === hint.tableId;
+  for (const entry of await entriesFrom(clone.latest, 0)) {
+    // The files' times will do only where the lake has not been copied.
+    if (hint.after === undefined ? entry.modifiedMs < hint.modifiedMs : entry.version <= hint.after) continue;
+    const { metaData, commitInfo } = (await clone.table.log.readCommit(entry.version, entry.etag)) ?? {};
+    if (
+      metaData?.id === hint.tableId ||
+      (isSameTable && ['CLONE', 'PURGE'].includes(commitInfo?.operation ?? ''))
+    )
+      return false;
+  }
+  return true;
+}
+
+/** The clones that are being made, or died in the last day. */
+export async function pendingHints(catalog: Catalog, table: Table): Promise<DependentHint[]> {
+  const hints = await dependentHints(table);
+  const verdicts = await inParallel(hints, (hint) => isPending(catalog, hint));
+  return hints.filter((_, index) => verdicts[index]);
+}
+
+/** The versions that clones are being made of. Ask after `latest` is read. */
+export async function pendingVersions(catalog: Catalog, table: Table, latest: Snapshot): Promise<Snapshot[]> {
+  const versions = await inParallel(await pendingHints(catalog, table), async (hint) => {
+    // A clone of a version that is gone was refused.
+    return table.log.at(hint.version, latest).catch((error: unknown) => {
+      if (hasCode(error, 'version_not_found')) return [];
+      throw error;
+    });
+  });
+  return versions.flat();
+}
+
+/** The tables that left a hint, whether or not they still are what it names. */
+async function hintedClones(catalog: Catalog, table: Table): Promise<(Clone & { hint: DependentHint })[]> {
+  const clones = await inParallel(await dependentHints(table), async (hint) => {
+    const clone = await dependent(catalog, hint);
+    return clone && clone.table.name !== table.name ? [{ ...clone, hint }] : [];
+  });
+  return clones.flat();
+}
+
+/** Its shallow clones, and theirs, which name its files too but leave their hints with their own source. */
+export async function shallowClones(catalog: Catalog, table: Table): Promise<Clone[]> {
+  const found = new Map<string, Clone>();
+  const sources = [table];
+  for (const source of sources) {
+    for (const clone of await hintedClones(catalog, source)) {
+      const { name } = clone.table;
+      if (clone.hint.kind !== 'clone' || name === table.name || found.has(name)) continue;
+      found.set(name, clone);
+      sources.push(clone.table);
+    }
+  }
+  return [...found.values()];
+}
+
+/** Another engine's clone leaves no hint. A table that cannot be read here is nobody's clone that works. */
+async function borrowers(session: Session, tables: Table[]): Promise<Clone[]> {
+  const found: Clone[] = [];
+  for (const table of tables) {
+    try {
+      const latest = await table.log.latest();
+      if (!latest) continue;
+      const absolute = await session.step(async () =>
+        session.rows(`SELECT 1 FROM ${await liveFiles(session, latest)} WHERE ${isAbsolute('path')} LIMIT 1`),
+      );
+      if (absolute.length > 0) found.push({ table, latest });
+    } catch (error) {
+      if (!(error instanceof SiltError) || ['cancelled', 'query_too_large'].includes(error.code)) throw error;
+      if (error.kind === 'transient' && !table.location) throw error;
+    }
+  }
+  return found;
+}
+
+/** The tables that left a hint, and any others that have files outside their own folder. */
+async function clonesOf(session: Session, catalog: Catalog, table: Table): Promise<Clone[]> {
+  const hinted = await shallowClones(catalog, table);
+  const known = new Set([table.name, ...hinted.map((clone) => clone.table.name)]);
+  const others = (await catalog.all()).filter(({ name }) => !known.has(name));
+  return [...hinted, ...(await borrowers(session, others))];
+}
+
+/** The clones of a table, shallow and deep, that are there or could be brought back. */
+export function copiesOf(catalog: Catalog, table: Table, signal: AbortSignal | undefined): Promise<Clone[]> {
+  return table.engine.withSession(signal, async (session) => {
+    const root = literal(rootOf(table.log.store));
+    const hinted = (await hintedClones(catalog, table)).filter(
+      ({ hint, latest }) => hint.tableId === latest.metadata.id,
+    );
+    const copies = new Map<string, Clone>(hinted.map((clone) => [clone.table.name, clone]));
+    for (const clone of await borrowedFiles(session, catalog, table)) {
+      const ours = await session.rows(
+        `FROM (${clone.paths}) WHERE starts_with(${await fileUrl(session, clone.latest, `(${clone.paths})`)}, ${root}) LIMIT 1`,
+      );
+      if (ours.length > 0) copies.set(clone.table.name, clone);
+    }
+    return [...copies.values()];
+  });
+}
+
+/** For each table that may read this one's files, a query for the absolute paths that it needs. */
+export async function borrowedFiles(
+  session: Session,
+  catalog: Catalog,
+  table: Table,
+): Promise<(Clone & { paths: string })[]> {
+  const borrowed: (Clone & { paths: string })[] = [];
+  for (const clone of await clonesOf(session, catalog, table)) {
+    const pinned = await pendingVersions(catalog, clone.table, clone.latest);
+    const needed = await neededFiles(session, clone.table, clone.latest, { pinned });
+    borrowed.push({ ...clone, paths: `FROM (${needed}) WHERE ${isAbsolute('path')}` });
+  }
+  return borrowed;
+}

@@ -1,0 +1,96 @@
+// What lies in a table's folder, as far as it is the table's to delete.
+import { readdir, rm, rmdir, stat, writeFile } from 'node:fs/promises';
+import { join, posix, relative, sep } from 'node:path';
+import { fileListLiteral, literal } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
+import { decodedPath } from '../../log/file-list.ts';
+import { isTemporaryName } from '../../storage/folder/folder-store.ts';
+import type { ObjectStore } from '../../storage/object-store.ts';
+
+/** As in Spark, a name that starts with `.` or `_` is someone else's, unless it is the change feed or a partition. */
+function isHidden(key: string): boolean {
+  return key
+    .split('/')
+    .some(
+      (name, index, names) =>
+        /^[._]/.test(name) && name !== '_change_data' && !(name.includes('=') && index < names.length - 1),
+    );
+}
+
+interface Found {
+  path: string;
+  name: string;
+  isFolder: boolean;
+  isLink: boolean;
+}
+
+/** Everything in a local table's folder, deepest first. It follows no link. */
+async function* walk(folder: string): AsyncGenerator<Found> {
+  for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
+    const path = join(folder, entry.name);
+    if (entry.isDirectory()) yield* walk(path);
+    yield { path, name: entry.name, isFolder: entry.isDirectory(), isLink: entry.isSymbolicLink() };
+  }
+}
+
+/** A table of the files that are data or could be: `key`, `size`, `modifiedMs`. */
+export async function storedFiles(session: Session, store: ObjectStore): Promise<string> {
+  // What lies behind a link, or in a table of its own further down, is not this table's.
+  const foreign = new Set<string>();
+  if (store.folder !== undefined)
+    for await (const { path, isLink } of walk(store.folder))
+      if (isLink) foreign.add(`${relative(store.folder, path).replaceAll(sep, '/')}/`);
+  async function* listing(): AsyncGenerator<string> {
+    let lines = '';
+    for await (const { key, size, modifiedMs } of store.list('')) {
+      const nested = /^(.+?\/)_delta_log\//.exec(key)?.[1];
+      if (nested) foreign.add(nested);
+      if (!isHidden(key) && !key.endsWith('/')) lines += `${JSON.stringify({ key, size, modifiedMs })}\n`;
+      if (lines.length < 65_536) continue;
+      yield lines;
+      lines = '';
+    }
+    yield lines;
+  }
+  const [table, path] = [session.newName('stored'), session.newPath()];
+  await writeFile(path, listing());
+  await session.run(`CREATE TEMP TABLE ${table} AS
+    FROM read_json(${fileListLiteral([path])}, format = 'newline_delimited', columns = {key: 'VARCHAR', size: 'DOUBLE', modifiedMs: 'DOUBLE'})
+    WHERE len(list_filter(${literal([...foreign])}::VARCHAR[], lambda prefix: starts_with(key, prefix))) = 0`);
+  return table;
+}
+
+/**
+ * A query for the keys of `stored` that the log paths in `paths` may lead to. It goes by how a path ends,
+ * since a folder can be reached under several names. A path that fits no key stands for all files of its name.
+ */
+export function storedKeysOf(stored: string, paths: string): string {
+  const nameOf = (path: string): string => `string_split(${path}, '/')[-1]`;
+  return `
+    WITH named AS MATERIALIZED (SELECT DISTINCT '/' || ${decodedPath('path')} AS path FROM (${paths})),
+    fitting AS MATERIALIZED (
+      SELECT path, key FROM (SELECT path, unnest(list_transform(range(1, len(parts) + 1), lambda start: array_to_string(parts[start:], '/'))) AS key
+        FROM (SELECT path, string_split(path, '/') AS parts FROM named)) SEMI JOIN ${stored} USING (key))
+    SELECT key FROM fitting
+    UNION ALL SELECT key FROM ${stored} WHERE ${nameOf('key')} IN (SELECT ${nameOf('path')} FROM named ANTI JOIN fitting USING (path))`;
+}
+
+/** In a folder, Hadoop's checksum of a file goes with it. */
+export function deleteFiles(store: ObjectStore, keys: readonly string[]): Promise<void> {
+  const checksumOf = (key: string): string => posix.join(posix.dirname(key), `.${posix.basename(key)}.crc`);
+  return store.delete(
+    store.folder === undefined
+      ? keys
+      : [...keys.map(checksumOf).filter((key) => posix.basename(key).length < 250), ...keys],
+  );
+}
+
+/** Removes a local table's empty partition folders, and what killed writers left in it before `beforeMs`. */
+export async function tidyFolder({ folder }: ObjectStore, beforeMs: number): Promise<void> {
+  if (folder === undefined) return;
+  for await (const { path, name, isFolder } of walk(folder)) {
+    if (isFolder && name.includes('=')) await rmdir(path).catch(() => undefined);
+    const stats = isTemporaryName(name) ? await stat(path).catch(() => undefined) : undefined;
+    if (stats && stats.ctimeMs < beforeMs) await rm(path, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,96 @@
+// The buckets and lock table of a lake on AWS. Only such a lake loads this file, and with it the SDK.
+import { SiltError, shown } from '../../base/errors.ts';
+import { parseS3Url } from './s3-url.ts';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
+import type { Runtime } from '../../base/runtime.ts';
+import { DynamoLock } from './dynamo-lock.ts';
+import { type LakeStorage, storesIn } from '../lake-storage.ts';
+import { prefixed } from '../prefixed.ts';
+import { S3Store } from './s3-store.ts';
+
+const RESULTS = 'results/';
+
+export interface AwsLocation {
+  lakeBucket: string;
+  /** Empty, or ending in `/`. */
+  prefix?: string;
+  /** With none, landing is a folder of the lake bucket. */
+  landingBucket?: string;
+  lockTable?: string;
+  lockScheme?: string;
+  sharingUrl?: string;
+}
+
+/** The SDK sets no time limit of its own, so a dead connection would hold a commit for ever. */
+export function clientSettings(): {
+  region: string | undefined;
+  maxAttempts: number;
+  requestHandler: { connectionTimeout: number; socketTimeout: number };
+} {
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+  // The AWS command line reads the second name too.
+  const region = process.env.AWS_REGION ?? process.env.AWS_DEFAULT_REGION;
+  return { region, maxAttempts: 5, requestHandler: { connectionTimeout: 10_000, socketTimeout: 30_000 } };
+}
+
+export function awsStorage(
+  { lakeBucket, prefix = '', landingBucket, lockTable, lockScheme = 's3', sharingUrl }: AwsLocation,
+  runtime: Runtime,
+): LakeStorage {
+  const settings = {
+    ...clientSettings(),
+    forcePathStyle: Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
+  };
+  const s3 = new S3Client({ ...settings, followRegionRedirects: true });
+  // By default a signed PUT would carry the checksum of an empty body.
+  const signer = new S3Client({
+    ...settings,
+    requestChecksumCalculation: 'WHEN_REQUIRED',
+    responseChecksumValidation: 'WHEN_REQUIRED',
+  });
+  const bucket = new S3Store(s3, lakeBucket, { runtime });
+  const stores = storesIn(prefix ? prefixed(bucket, prefix) : bucket, async (url) => {
+    const place = parseS3Url(url);
+    if (!place)
+      throw new SiltError(
+        'invalid_argument',
+        `A location of a lake on AWS is s3://bucket/prefix, not ${shown(url)}.`,
+      );
+    const store = new S3Store(s3, place.bucket, { runtime });
+    return place.prefix ? prefixed(store, place.prefix) : store;
+  });
+  const landing = (key: string): { Bucket: string; Key: string } =>
+    landingBucket
+      ? { Bucket: landingBucket, Key: key }
+      : { Bucket: lakeBucket, Key: `${prefix}landing/${key}` };
+  return {
+    ...stores,
+    sharingUrl,
+    landing: landingBucket
+      ? new S3Store(s3, landingBucket, { runtime, listsVersions: true })
+      : stores.landing,
+    lock: lockTable
+      ? new DynamoLock(new DynamoDBClient(clientSettings()), lockTable, lockScheme, runtime)
+      : undefined,
+    signer: {
+      results: prefixed(bucket, prefix + RESULTS),
+      resultUrl: (key, contentType, expiresIn) =>
+        getSignedUrl(
+          signer,
+          new GetObjectCommand({
+            Bucket: lakeBucket,
+            Key: prefix + RESULTS + key,
+            ResponseContentType: contentType,
+          }),
+          { expiresIn },
+        ),
+      objectUrl(url, expiresIn) {
+        const [, Bucket, Key] = /^s3:\/\/([^/]+)\/(.*)$/s.exec(url) ?? [];
+        return getSignedUrl(signer, new GetObjectCommand({ Bucket, Key }), { expiresIn });
+      },
+      uploadUrl: (key, expiresIn) => getSignedUrl(signer, new PutObjectCommand(landing(key)), { expiresIn }),
+    },
+  };
+}

@@ -1,0 +1,40 @@
+// Empty commits that keep another writer's entry out of the log, however long it has been on its way.
+import type { PendingCommit } from '../../log/commit-guard.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import type { Definition } from '../../protocol/features.ts';
+import { DROPPED_AT } from '../../protocol/properties.ts';
+import { struct } from '../../protocol/schema.ts';
+import { isBeingCreated } from './creators.ts';
+import { newDefinition, withConfiguration } from '../schema/definition.ts';
+import { live, type Table } from '../table.ts';
+import { transact } from './transact.ts';
+
+/** What takes version 0 from a writer that was creating the table. */
+function neverCreated(table: Table): Definition {
+  return withConfiguration(newDefinition(table, undefined, { schema: struct([]) }), { [DROPPED_AT]: '0' });
+}
+
+/** Takes the next version with an empty commit, if it `isNeeded`, so that an entry on its way there loses. */
+async function fence(
+  table: Table,
+  operation: string,
+  isNeeded: (latest: Snapshot | undefined) => boolean,
+): Promise<void> {
+  await table.publisher.finishClaims(table.log);
+  await transact(table, {}, async (latest, commit) => {
+    if (!isNeeded(latest)) return { version: latest?.version ?? -1, rows: 0 };
+    const change = { operation, definition: latest ?? neverCreated(table) };
+    return table.engine.withSession(undefined, (session) => commit(session, change));
+  });
+}
+
+/** Settles an entry whose writer has gone silent, but may only have paused, and says whether it is in the log. */
+export async function fenceOff(table: Table, { version, txnId }: PendingCommit): Promise<boolean> {
+  await fence(table, 'CANCEL JOB', (latest) => (latest?.version ?? -1) === version - 1);
+  return (await table.log.readCommit(version))?.commitInfo?.txnId === txnId;
+}
+
+/** To be called once a note has taken the name of `place`. After it, a table either is there or will see the note. */
+export async function fenceOffCreators(place: Table): Promise<void> {
+  if (await isBeingCreated(place)) await fence(place, 'RESERVE NAME', (latest) => !live(latest));
+}

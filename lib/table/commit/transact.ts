@@ -1,0 +1,145 @@
+import { present, sum } from '../../base/collections.ts';
+import { hasCode, SiltError } from '../../base/errors.ts';
+import { sha256 } from '../../base/hash.ts';
+import { attempts } from '../../base/runtime.ts';
+import type { Session } from '../../engine/session.ts';
+import { horizonOf } from '../../log/horizon.ts';
+import { Contention } from '../../log/lease.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import type { Load } from '../../protocol/actions.ts';
+import { isolationAdvice } from '../../protocol/conflicts.ts';
+import { type ReadReceipt, withLoad } from '../../receipts/receipt.ts';
+import { Receipts } from '../../receipts/receipts.ts';
+import { amended, type Change, commitChange } from './change.ts';
+import type { Table } from '../table.ts';
+
+export interface WriteOptions {
+  signal?: AbortSignal;
+  userName?: string;
+  /** Makes the write happen once. `sha256` stands for all that was asked. */
+  request?: { key: string; sha256: string };
+  /** Where a job's tasks have stored its files: when that was planned. */
+  plannedMs?: number;
+}
+
+export interface Written {
+  version: number;
+  rows: number;
+  /** What a change of rows did, under the names of its `operationMetrics`. */
+  counts?: Record<string, number>;
+}
+
+/** Undefined means that the change lost to a conflict. `rows` counts the new rows, if not all of its files hold such. */
+export type CommitChange = (session: Session, change: Change, rows?: number) => Promise<Written | undefined>;
+
+export function commitTimeout({ name, limits }: Table, contention?: Contention): SiltError {
+  const remedy = contention?.hasLostToAppends ? ` ${isolationAdvice(name)}` : '';
+  return new SiltError(
+    'commit_timeout',
+    `Other writers kept changing ${name} for ${limits.commitTimeMs / 1000} s. Nothing was written; try again.${remedy}`,
+  );
+}
+
+export function keyReused(): SiltError {
+  return new SiltError(
+    'key_reused',
+    'This idempotency key was used for another request. Use a new key for new content.',
+  );
+}
+
+function earlierAnswer(table: Table, receipt: ReadReceipt, requestSha256: string): Written | undefined {
+  const done = receipt.entries.find(({ status }) => status === 'committed');
+  if (done && done.sha256 !== requestSha256) throw keyReused();
+  if (done)
+    return { version: done.version ?? 0, rows: done.rows ?? 0, ...(done.counts && { counts: done.counts }) };
+  if (receipt.gap === undefined) return undefined;
+  throw new SiltError(
+    'commit_unknown',
+    `Version ${receipt.gap} of ${table.name} is gone from the log, so the outcome for this key is unknown.`,
+  );
+}
+
+type Attempt = (base: Snapshot | undefined, commit: CommitChange) => Promise<Written | undefined>;
+type TransactOptions = WriteOptions & { isBlind?: boolean };
+
+/** Runs `attempt` on the newest version until its change is committed, or it answers with no change.
+ * A blind write, which reads nothing and always commits, first tries the version already held. */
+export function transact(table: Table, options: TransactOptions, attempt: Attempt): Promise<Written> {
+  const contention = new Contention(table.log.store, table.runtime);
+  return contend(table, options, contention, attempt).finally(() => contention.end());
+}
+
+async function contend(
+  table: Table,
+  { request, userName, isBlind, plannedMs }: TransactOptions,
+  contention: Contention,
+  attempt: Attempt,
+): Promise<Written> {
+  const { log, runtime, limits } = table;
+  // Time spent converting a large input is not time spent losing.
+  let deadlineMs: number | undefined;
+  for await (const turn of attempts(runtime, Number.POSITIVE_INFINITY)) {
+    const beganMs = plannedMs ?? runtime.now();
+    const guess = turn === 0 && isBlind && !request ? log.recent : undefined;
+    const base = guess ?? (await log.latest());
+    const receipts = new Receipts(log, runtime, base?.version, 'requests');
+    let opened: ReadReceipt | undefined;
+    if (request) {
+      const receipt = await receipts.settle(await receipts.peek(`/requests/${sha256(request.key)}`));
+      const answer = earlierAnswer(table, receipt, request.sha256);
+      if (answer) return answer;
+      opened = await receipts.save({ ...receipt, isOpen: true });
+    }
+    const loadOf = (answer: Omit<Written, 'version'>, tableId = ''): Load | undefined =>
+      request &&
+      opened && {
+        file: opened.file,
+        sha256: request.sha256,
+        size: 0,
+        rows: answer.rows,
+        counts: answer.counts,
+        tableId,
+      };
+    let isCommitted = false;
+    const commit: CommitChange = async (session, planned, rows) => {
+      deadlineMs ??= runtime.now() + limits.commitTimeMs;
+      const answerOf = ({ files = [], metrics }: Change): Omit<Written, 'version'> => ({
+        rows: rows ?? sum(files.map((file) => file.rows)),
+        ...(metrics && { counts: metrics }),
+      });
+      const keyed = amended(planned, (change) => {
+        const load = loadOf(answerOf(change), change.definition.metadata.id);
+        return { loads: load ? [load, ...(change.loads ?? [])] : change.loads };
+      });
+      const done = await commitChange(session, table, base, keyed, {
+        beganMs,
+        deadlineMs,
+        contention,
+        userName,
+      });
+      if (!done) return undefined;
+      const { version, change } = done;
+      isCommitted = !change.isEmpty;
+      if (opened && isCommitted) await receipts.close(opened, present(change.loads?.[0]), version);
+      return { version, ...answerOf(change) };
+    };
+    const retryIfStale = async (error: unknown): Promise<undefined> => {
+      const isRefusal = error instanceof SiltError && error.kind !== 'transient';
+      if (guess && isRefusal && (await log.latest())?.metadata !== guess.metadata) return undefined;
+      // A vacuum or purge may have taken the files of the version that it was reading.
+      const isUnread = hasCode(error, 'damaged_table', 'query_failed', 'not_found', 'version_not_found');
+      if (base && isUnread && horizonOf((await log.latest()) ?? base) > base.version) return undefined;
+      throw error;
+    };
+    const written = request && !opened ? undefined : await attempt(base, commit).catch(retryIfStale);
+    if (written) {
+      // An answer that took no commit is kept too: repeated later, DROP TABLE IF EXISTS would find a table.
+      const load = isCommitted ? undefined : loadOf(written);
+      if (!load || !opened || (await receipts.save(withLoad(opened, load, written.version, runtime.now()))))
+        return written;
+    }
+    deadlineMs ??= runtime.now() + limits.commitTimeMs;
+    if (runtime.now() >= deadlineMs) break;
+  }
+  throw commitTimeout(table, contention);
+}

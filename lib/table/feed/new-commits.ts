@@ -1,0 +1,122 @@
+// A table as a stream: what the commits after a position mean to someone who has read all before it.
+import { inParallel } from '../../base/concurrency.ts';
+import { hasCode } from '../../base/errors.ts';
+import type { Session } from '../../engine/session.ts';
+import { readJson } from '../../log/file-list.ts';
+import { listCommits } from '../../log/history.ts';
+import { horizonOf } from '../../log/horizon.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { fieldId } from '../../protocol/column-mapping.ts';
+import { childFields } from '../../protocol/field-paths.ts';
+import { commitName, LOG_FOLDER } from '../../protocol/log-files.ts';
+import type { DataType, StructType } from '../../protocol/schema.ts';
+import { noRows, type Scan, scan, type ScanOptions } from '../scan/scan.ts';
+import type { Table } from '../table.ts';
+import type { Commit } from '../../log/delta-log.ts';
+
+const MAX_COMMITS = 1000;
+/** Operations that only take rows out. An unload is not one: what it takes back was never meant to be there. */
+const TRIMS = ['DELETE', 'TRUNCATE', 'PURGE'];
+
+export interface NewCommits {
+  /** The last version that it covers. More follow if that is not the newest. */
+  to: number;
+  /** The commits that add rows. With none, only files moved or properties changed. */
+  appends: Commit[];
+  /** A commit that only deletes was passed over. */
+  hasTrim: boolean;
+  hasNewColumns: boolean;
+  /** When the first of the commits was made. */
+  sinceMs?: number;
+}
+
+/** Why the rows that were read are no longer the table's. It goes on from "Since it was read, …". */
+export interface Break {
+  cause: string;
+}
+
+/** Whether `to` has each field of `from` as it was, and perhaps more. */
+export function onlyGrew(from: DataType, to: DataType): boolean {
+  if (typeof from === 'string' || typeof to === 'string') return from === to;
+  return (
+    from.type === to.type &&
+    childFields(from).every((part) => {
+      const kept = childFields(to).find(({ name }) => name === part.name);
+      return (
+        kept !== undefined &&
+        fieldId(kept) === (fieldId(part) ?? fieldId(kept)) &&
+        onlyGrew(part.type, kept.type)
+      );
+    })
+  );
+}
+
+/** The next commits after `position`, up to about `maxBytes` of new files. */
+export async function newCommitsOf(
+  table: Table,
+  latest: Snapshot,
+  position: number,
+  { maxBytes, skipsTrims }: { maxBytes: number; skipsTrims?: boolean },
+): Promise<NewCommits | Break> {
+  const { name, log } = table;
+  const news: NewCommits = { to: position, appends: [], hasTrim: false, hasNewColumns: false };
+  if (position > latest.version) return { cause: `${name} has gone back to version ${latest.version}` };
+  const cleaned = { cause: `the history of ${name} after version ${position} was cleaned away` };
+  const last = Math.min(latest.version, position + MAX_COMMITS);
+  const entries = await listCommits(log, position + 1, last);
+  if (entries.length !== last - position) return cleaned;
+  let bytes = 0;
+  for (const commit of await log.readCommits(entries)) {
+    const { version, metaData, addsData, removesData, commitInfo } = commit;
+    const operation = commitInfo?.operation ?? 'another writer';
+    if (bytes > 0 && bytes + commit.addedBytes > maxBytes) break;
+    const isTrim = removesData && skipsTrims === true && TRIMS.includes(operation);
+    // What a restore adds may be rows whose delete was passed over.
+    if ((removesData && !isTrim) || (addsData && skipsTrims && operation === 'RESTORE'))
+      return { cause: `rows of ${name} were changed or removed, by ${operation} in version ${version}` };
+    // A purge repeats the metadata as it is, and leaves no version to compare it with.
+    if (metaData && !TRIMS.includes(operation)) {
+      const before = await log.at(version - 1, latest).catch((error: unknown) => {
+        if (!hasCode(error, 'version_not_found')) throw error;
+      });
+      if (!before) return cleaned;
+      const schema = JSON.parse(metaData.schemaString) as StructType;
+      if (!onlyGrew(before.schema, schema))
+        return { cause: `the columns of ${name} changed in version ${version}` };
+      news.hasNewColumns ||= !onlyGrew(schema, before.schema);
+    }
+    if (addsData && !isTrim) {
+      if (version < horizonOf(latest)) return cleaned;
+      news.appends.push(commit);
+      bytes += commit.addedBytes;
+    }
+    news.hasTrim ||= isTrim;
+    news.sinceMs ??= commit.timestampMs;
+    news.to = version;
+  }
+  return news;
+}
+
+/** Whether rows were trimmed after `position`, or the log can no longer tell. */
+export async function mayHoldTrims({ log }: Table, latest: Snapshot, position: number): Promise<boolean> {
+  const commits = await log.readCommits(await listCommits(log, position + 1, latest.version));
+  return (
+    commits.length !== latest.version - position ||
+    commits.some(({ commitInfo }) => TRIMS.includes(commitInfo?.operation ?? ''))
+  );
+}
+
+/** The rows that some commits added, with the columns of `snapshot`. */
+export async function appendedRows(
+  session: Session,
+  snapshot: Snapshot,
+  appends: readonly Commit[],
+  wanted: ScanOptions,
+): Promise<Scan> {
+  if (appends.length === 0) return noRows(snapshot);
+  session.reach(snapshot.store);
+  const paths = await inParallel(appends, ({ version, etag, size }) =>
+    session.localPath(snapshot.store, { key: LOG_FOLDER + commitName(version), etag, size }),
+  );
+  return scan(session, snapshot, `(SELECT "add".* FROM ${readJson(paths)} WHERE "add".dataChange)`, wanted);
+}

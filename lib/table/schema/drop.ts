@@ -1,0 +1,39 @@
+// DROP removes every file in a commit, so no version number is ever used twice and UNDROP is a restore.
+import { SiltError } from '../../base/errors.ts';
+import { DROPPED_AT } from '../../protocol/properties.ts';
+import { withConfiguration } from './definition.ts';
+import { assertKept } from '../versions/kept-versions.ts';
+import { restoration } from '../versions/restore.ts';
+import { assertNoView, live, mustExist, type Table } from '../table.ts';
+import { transact, type WriteOptions, type Written } from '../commit/transact.ts';
+
+export function dropTable(table: Table, ifExists: boolean, options: WriteOptions): Promise<Written> {
+  return transact(table, options, async (base, commit) => {
+    assertNoView(table);
+    if (ifExists && !live(base)) return { version: base?.version ?? -1, rows: 0 };
+    const snapshot = mustExist(table, base);
+    if (table.location !== undefined)
+      throw new SiltError('commit_timeout', `${table.name} was registered meanwhile. Try again.`);
+    const { 'delta.appendOnly': _, ...configuration } = snapshot.metadata.configuration;
+    const definition = withConfiguration(snapshot, {
+      ...configuration,
+      [DROPPED_AT]: String(snapshot.version + 1),
+    });
+    const change = { operation: 'DROP TABLE', definition, removesAll: true, readsFiles: true };
+    return table.engine.withSession(options.signal, (session) => commit(session, change));
+  });
+}
+
+export function undropTable(table: Table, options: WriteOptions): Promise<Written> {
+  return transact(table, options, async (base, commit) => {
+    assertNoView(table);
+    if (!base) throw new SiltError('table_not_found', `No table ${table.name} was dropped.`);
+    if (live(base)) throw new SiltError('table_exists', `The table ${table.name} is not dropped.`);
+    const version = Number(base.metadata.configuration[DROPPED_AT]) - 1;
+    assertKept(base, version);
+    const before = await table.log.at(version, base);
+    return table.engine.withSession(options.signal, async (session) =>
+      commit(session, { ...(await restoration(session, table, base, before)), operation: 'UNDROP TABLE' }),
+    );
+  });
+}

@@ -1,0 +1,163 @@
+// A clone with files of its own. They are copied byte for byte, so statistics and deletion vectors stay true.
+import { rm } from 'node:fs/promises';
+import { sum } from '../../base/collections.ts';
+import { hasCode } from '../../base/errors.ts';
+import { MIB } from '../../base/limits.ts';
+import type { Session } from '../../engine/session.ts';
+import type { JobKind } from '../../jobs/job.ts';
+import { packTasks, runJob } from '../../jobs/run.ts';
+import { liveFiles } from '../../log/file-list.ts';
+import { purgedAt } from '../../log/horizon.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { vectorKey, vectorName } from '../../protocol/deletion-vectors.ts';
+import { partitionFolder, toLogPath } from '../../protocol/paths.ts';
+import {
+  cloneChange,
+  cloneDefinition,
+  type CloneSpec,
+  leaveHint,
+  type Moved,
+  movesOf,
+  sourceVersion,
+} from './clone.ts';
+import { keptAsItIs } from '../schema/create.ts';
+import { fileUrl, locate } from '../scan/file-urls.ts';
+import { assertWhole, fileGone, vectorFiles } from '../check/stored-files.ts';
+import { type AsOf, assertNoView, live, type Table } from '../table.ts';
+import { transact, type WriteOptions, type Written } from '../commit/transact.ts';
+
+type Tables = { table: Table; source: Table };
+
+interface Plan {
+  version: number;
+  spec: CloneSpec;
+  /** The last purge of the table. A later one deletes the copies, as it does all that is in no commit. */
+  purged: number;
+}
+
+class Outdated extends Error {}
+
+interface SourceFile {
+  name: string;
+  url: string;
+  size: number;
+  /** Absent for a file of deletion vectors. */
+  partitionValues?: Record<string, string | null>;
+}
+
+interface Copy extends Moved {
+  key: string;
+  isVector: boolean;
+}
+
+/** A task holds no more than one file at a time on the scratch disk. */
+async function copyFile(
+  table: Table,
+  source: Snapshot,
+  { name, url, partitionValues }: SourceFile,
+): Promise<Copy> {
+  const uuid = table.runtime.uuid();
+  const key = partitionValues
+    ? `${partitionFolder(Object.entries(partitionValues))}part-00000-${uuid}.parquet`
+    : vectorKey(vectorName(uuid));
+  const path = table.engine.scratch.newPath();
+  try {
+    const from = await locate(source, url);
+    if (!(await from.store.download(from.key, path))) throw fileGone(source, url);
+    await table.log.store.createFrom(key, path);
+  } finally {
+    await rm(path, { force: true });
+  }
+  return {
+    from: name,
+    to: partitionValues ? toLogPath(key) : vectorName(uuid),
+    key,
+    isVector: !partitionValues,
+  };
+}
+
+export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = {
+  name: 'deep clone',
+  concurrency: 4,
+  async runTask({ tables: { table, source }, plan }, files) {
+    const snapshot = await sourceVersion(source, { version: plan.version });
+    const copies: Copy[] = [];
+    try {
+      for (const file of files) copies.push(await copyFile(table, snapshot, file));
+      return copies;
+    } catch (error) {
+      await table.log.store.delete(copies.map(({ key }) => key)).catch(() => undefined);
+      throw error;
+    }
+  },
+  async finish({ tables: { table, source }, plan: { version, spec, purged }, options }, results) {
+    const copies = results.flat();
+    const committing = transact(table, options, async (base, commit) => {
+      if ((live(base) && !spec.replaces) || (base && purgedAt(base) !== purged)) throw new Outdated();
+      const snapshot = await sourceVersion(source, { version }).catch((error: unknown) => {
+        throw hasCode(error, 'version_not_found') ? new Outdated() : error;
+      });
+      const definition = cloneDefinition(table, base, snapshot, spec);
+      await leaveHint(source, {
+        kind: 'deep clone',
+        table: table.name,
+        tableId: definition.metadata.id,
+        version,
+        after: base?.version ?? -1,
+      });
+      return table.engine.withSession(options.signal, async (session) => {
+        const paths = await movesOf(
+          session,
+          copies.filter(({ isVector }) => !isVector),
+        );
+        const vectors = await movesOf(
+          session,
+          copies.filter(({ isVector }) => isVector),
+        );
+        const cloning = { source: snapshot, definition, isShallow: false, paths, vectors };
+        return commit(session, await cloneChange(session, table, base, cloning));
+      });
+    });
+    // These copies are discarded. The next plan starts over, or says that the name is taken or the version gone.
+    return committing.catch((error: unknown) => {
+      if (!(error instanceof Outdated)) throw error;
+      return undefined;
+    });
+  },
+  discard: ({ tables }, results) => tables.table.log.store.delete(results.flat().map(({ key }) => key)),
+};
+
+async function filesOf(session: Session, source: Snapshot): Promise<SourceFile[]> {
+  await assertWhole(session, source);
+  const files = await liveFiles(session, source);
+  const data = await session.rows<SourceFile>(`
+    SELECT DISTINCT ON (path) path AS name, ${await fileUrl(session, source, files)} AS url, size::DOUBLE AS size, coalesce(partitionValues, MAP {}) AS partitionValues
+    FROM ${files}`);
+  return [...data, ...(await vectorFiles(session, source))];
+}
+
+export function deepClone(
+  tables: Tables,
+  asOf: AsOf | undefined,
+  spec: CloneSpec,
+  options: WriteOptions,
+): Promise<Written> {
+  const { table, source } = tables;
+  return runJob<Tables, Plan, SourceFile[], Copy[], Written>(DEEP_CLONE, tables, options, async () => {
+    assertNoView(table);
+    const base = await table.log.latest();
+    // A repeated request gets its first answer here.
+    if (live(base) && !spec.replaces)
+      return { outcome: await transact(table, options, async () => keptAsItIs(table, base, spec)) };
+    const snapshot = await sourceVersion(source, asOf);
+    cloneDefinition(table, base, snapshot, spec);
+    const files = await table.engine.withSession(options.signal, (session) => filesOf(session, snapshot));
+    // Each request costs time, whatever it carries.
+    const weight = ({ size }: SourceFile): number => Math.max(size, MIB);
+    return {
+      plan: { version: snapshot.version, spec, purged: base ? purgedAt(base) : 0 },
+      tasks: packTasks(files, weight, table.limits.taskBytes),
+      bytes: sum(files.map(weight)),
+    };
+  });
+}

@@ -1,0 +1,42 @@
+// Who depends on a table. A hint may outlive its dependent.
+import { toArray } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { sha256 } from '../../base/hash.ts';
+import { noteBytes, parseNote } from '../../storage/notes.ts';
+import type { Table } from '../table.ts';
+
+const FOLDER = '_silt/dependents/';
+
+export interface Dependent {
+  kind: 'clone' | 'deep clone' | 'derived';
+  /** `schema.table` */
+  table: string;
+  /** Its `metaData.id`. */
+  tableId: string;
+  /** The version of the source whose files a clone reads. */
+  version: number;
+  /** A clone is committed after this version of its own log. */
+  after?: number;
+}
+
+export interface DependentHint extends Dependent {
+  key: string;
+  modifiedMs: number;
+}
+
+export function addDependent({ log }: Table, dependent: Dependent): Promise<void> {
+  const bytes = noteBytes(dependent);
+  return log.store.put(FOLDER + sha256(bytes), bytes);
+}
+
+export async function dependentHints(
+  { log: { store } }: Table,
+  kinds: Dependent['kind'][] = ['clone', 'deep clone'],
+): Promise<DependentHint[]> {
+  const hints = await inParallel(await toArray(store.list(FOLDER)), async ({ key, modifiedMs }) => {
+    const stored = await store.get(key);
+    const remedy = 'It names a table that depends on this one; delete it if there is none.';
+    return stored ? [{ ...parseNote<Dependent>(store, stored, remedy), key, modifiedMs }] : [];
+  });
+  return hints.flat().filter(({ kind }) => kinds.includes(kind));
+}

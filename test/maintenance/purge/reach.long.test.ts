@@ -1,0 +1,212 @@
+import { describe, expect, test } from 'vitest';
+import { NO_RETENTION } from '../../support/aging.ts';
+import { placesOf } from '../../support/decoded.ts';
+import { lines } from '../../support/envelopes.ts';
+import { PEOPLE, PURGE, purgeLake, SECRET } from '../../support/purging.ts';
+
+const KEY = 'zed_secret';
+
+function jsonLake() {
+  const made = purgeLake();
+  return {
+    ...made,
+    send: (name: string, ...rows: unknown[]) => made.load(`t/${name}.json`, lines(...rows)),
+    named: async (table = 't') => [...(await made.places(table)), ...(await made.places(table, KEY))],
+  };
+}
+
+describe('a nested field that came from a file', () => {
+  test.each([
+    ['a struct', (keys: object) => keys],
+    ['an array', (keys: object) => [{ in: keys }]],
+  ])('goes with the only rows that had it, from every file and receipt: in %s', async (_, wrap) => {
+    const { lake, send, rows, column, named } = jsonLake();
+    await send('a', { id: 1, s: wrap({ a: 1, none: null }) }, { id: 2, s: wrap({ a: 2, [KEY]: 5 }) });
+    await send('b', { id: 3, s: wrap({ b: 'x' }) }, { id: 4, s: null });
+    expect(await rows('PURGE FROM t WHERE id = 2 DRY RUN')).toMatchObject([{ numDeletedRows: 1 }]);
+    expect(await named()).not.toEqual([]);
+    expect(await rows('PURGE FROM t WHERE id = 2')).toMatchObject([{ landingFiles: ['t/a.json'] }]);
+    expect(await named()).toEqual([]);
+    await send('c', { id: 5, s: wrap({ a: 5 }) });
+    expect(await column('SELECT s FROM t ORDER BY id')).toEqual([
+      wrap({ a: 1, none: null, b: null }),
+      wrap({ a: null, none: null, b: 'x' }),
+      null,
+      wrap({ a: 5, none: null, b: null }),
+    ]);
+    expect(await lake.check()).toEqual([{ table: 'main.t', faults: [] }]);
+  });
+
+  test.each([
+    ['is its only field', '', { [SECRET]: 1 }, null, ''],
+    ['is the only field of an element', '', [{ [SECRET]: 1 }], [], ''],
+    ['was null', '', { a: 1, [SECRET]: null }, { a: 2 }, ''],
+    [
+      'was deleted and tagged',
+      '',
+      { a: 1, [KEY]: 1 },
+      { a: 2 },
+      'DELETE FROM t WHERE id = 1; ALTER TABLE t CREATE TAG x',
+    ],
+    [
+      'was vacuumed',
+      `TBLPROPERTIES (${NO_RETENTION})`,
+      { a: 1, [KEY]: 1 },
+      { a: 2 },
+      'DELETE FROM t WHERE id = 1; VACUUM t',
+    ],
+    [
+      'was added to a declared column of a mapped, partitioned table',
+      `(id INT, who STRING, s STRUCT<a: INT>) PARTITIONED BY (id) TBLPROPERTIES ('silt.ingest.newColumns' = 'add', 'delta.columnMapping.mode' = 'name')`,
+      { a: 1, [KEY]: 1 },
+      { a: 2 },
+      '',
+    ],
+  ])('goes where it %s', async (_, definition, erased, other, then) => {
+    const { lake, send, column, named } = jsonLake();
+    if (definition) await lake.sql(`CREATE TABLE t ${definition}`);
+    await send(
+      'a',
+      { id: 1, who: SECRET, s: erased },
+      { id: 2, who: 'a', s: other },
+      { id: 3, who: 'zz', s: other },
+    );
+    await lake.sql(`${then}; ${PURGE}`);
+    expect([await named(), await column('SELECT s FROM t')]).toEqual([[], [other, other]]);
+    const later = Array.isArray(other) ? [{ a: 7 }] : { a: 7 };
+    await send('b', { id: 4, who: 'b', s: later });
+    expect(await column('SELECT s FROM t WHERE id = 4')).toEqual([later]);
+  });
+
+  test("goes from the reasons that quote its column's type", async () => {
+    const { lake, send, set, rejection, folder, named } = jsonLake();
+    await send('a', { id: 1, s: { a: 1 } }, { id: 2, s: { [KEY]: 1 } });
+    expect(await rejection('t/b.json', lines({ id: 3, s: 5 }))).toContain(KEY);
+    await set('badRows', 'quarantine');
+    await send('c', { id: 4, s: 5 }, { id: 5, s: { a: 1 } });
+    await lake.sql('PURGE FROM t WHERE id = 2 CASCADE');
+    expect([await named(), await placesOf(KEY, folder)]).toEqual([[], ['landing/t/a.json']]);
+  });
+
+  test('stays where another row or a tag has it, or it was declared', async () => {
+    const { lake, send, column } = jsonLake();
+    await send('a', { id: 1, s: { tagged: 1 } });
+    await lake.sql('ALTER TABLE t CREATE TAG x; DELETE FROM t; ALTER TABLE t ADD COLUMNS (s.declared INT)');
+    await send('b', { id: 2, s: { tagged: 2, shared: 2, declared: 2, own: 2 } }, { id: 3, s: { shared: 3 } });
+    await lake.sql('PURGE FROM t WHERE id = 2');
+    expect(await column('SELECT s FROM t')).toEqual([{ tagged: null, declared: null, shared: 3 }]);
+    expect(await column('SHOW TAGS t')).toEqual(['x']);
+  });
+
+  test.each(['CASCADE', ''])('leaves derived tables following their source: PURGE %s', async (cascade) => {
+    const { lake, send, column, named } = jsonLake();
+    await send('a', { id: 1, s: { a: 1 } }, { id: 2, s: { [KEY]: 1 } }, { id: 3, s: { a: 3 } });
+    await lake.sql(`CREATE STREAMING TABLE d AS FROM STREAM(t);
+      CREATE STREAMING TABLE k TBLPROPERTIES ('silt.stream.keepDeletedRows' = 'true') AS FROM STREAM(t);
+      DELETE FROM t WHERE id = 1; PURGE FROM t WHERE id = 2 ${cascade}`);
+    expect([...(await named('d')), ...(await named('k'))].length > 0).toBe(!cascade);
+    await send('b', { id: 4, s: { a: 4, b: 4 } });
+    await lake.sql('REFRESH d; REFRESH k');
+    expect(await column('SELECT s.a FROM d ORDER BY id')).toEqual([3, 4]);
+    expect(await column('SELECT s.a FROM k WHERE id <> 2 ORDER BY id')).toEqual([1, 3, 4]);
+  });
+});
+
+describe('bad rows', () => {
+  async function withBadRows() {
+    const made = purgeLake();
+    await made.lake
+      .sql(`CREATE TABLE t (id INT, who STRING, n INT) TBLPROPERTIES ('silt.ingest.badRows' = 'quarantine');
+      CREATE TABLE asked AS SELECT 1200 AS id, '${SECRET}' AS who`);
+    await made.load('t/a.csv', `id,who,n\n1,ann,1\n"01,200",${SECRET},x\n3,bob,x\nfour,cy,4\n`);
+    await made.load('t/b.json', '{"id":5,"who":"di","n":5}\n{"id":1200,"who":"ZED\\u002dsecret","n":"x"}\n');
+    return made;
+  }
+
+  test('are erased where they match, and are counted beforehand', async () => {
+    const { rows, column, places } = await withBadRows();
+    expect(await rows(PURGE)).toMatchObject([{ otherTables: ['main.t_bad_rows'] }]);
+    const report = [
+      { table: 'main.t', numDeletedRows: 0, otherTables: [], landingFiles: ['t/a.csv', 't/b.json'] },
+      { table: 'main.t_bad_rows', numDeletedRows: 2 },
+    ];
+    expect(await rows(`${PURGE} CASCADE DRY RUN`)).toMatchObject(report);
+    expect(await column('SELECT count(*) FROM t_bad_rows')).toEqual([4]);
+    expect(await rows(`${PURGE} CASCADE`)).toMatchObject(report);
+    expect(await column('SELECT text FROM t_bad_rows ORDER BY line')).toEqual(['3,bob,x', 'four,cy,4']);
+    expect(await places('t_bad_rows')).toEqual([]);
+  });
+
+  test('stay only where their text rules them out', async () => {
+    const { rows } = await withBadRows();
+    const counts = {
+      "who = 'nobody'": 0,
+      "'bo' = t.who": 0,
+      "lower(who) IN ('bob', 'c' || 'y')": 2,
+      "who LIKE 'zed%ret'": 2,
+      "who = 'bob' AND n > 0": 1,
+      "who = 'bob' OR n > 0": 4,
+      "who <> 'bob'": 4,
+      "md5(who) = 'abc'": 4,
+      'id = n': 4,
+      'id = 1200': 3,
+      'who IN (SELECT who FROM asked)': 2,
+      'who IN (SELECT who FROM asked WHERE asked.id = t.id)': 4,
+    };
+    const found: Record<string, number> = {};
+    for (const condition of Object.keys(counts))
+      found[condition] = (await rows(`PURGE FROM t WHERE ${condition} CASCADE DRY RUN`))[1].numDeletedRows;
+    expect(found).toEqual(counts);
+  });
+
+  test('of a stream are erased where they are not text, and another table of that name is not touched', async () => {
+    const { lake, rows, column } = purgeLake();
+    await lake.sql(
+      `CREATE TABLE t (who STRING); CREATE TABLE u (who STRING); CREATE TABLE u_bad_rows AS ${PEOPLE}`,
+    );
+    await lake.table('t').consume(
+      [Buffer.from([0xff, 0xfe]), Buffer.from('no JSON')].map((value, at) => ({
+        system: 'kafka',
+        stream: 's',
+        partition: '0',
+        offset: BigInt(at),
+        timestampMs: at,
+        value,
+      })),
+    );
+    expect(await rows(`${PURGE} CASCADE`)).toMatchObject([{ landingFiles: [] }, { numDeletedRows: 1 }]);
+    expect(await column('SELECT text FROM t_bad_rows')).toEqual(['no JSON']);
+    expect(await column(`PURGE FROM u WHERE who = '${SECRET}' CASCADE`)).toEqual(['main.u']);
+  });
+});
+
+test('PURGE names the tables that queries filled from the table, also after a purge of their own', async () => {
+  const { lake, rows } = purgeLake();
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE}; CREATE VIEW v AS FROM t;
+    CREATE TABLE inserted (id INT, who STRING) PARTITIONED BY (id); INSERT INTO inserted FROM v;
+    CREATE TABLE merged (id INT, who STRING); MERGE INTO merged USING t ON merged.id = t.id WHEN NOT MATCHED THEN INSERT *;
+    CREATE TABLE second AS SELECT who AS name FROM inserted;
+    CREATE TABLE trimmed AS FROM (VALUES (1), (9)) AS ids(id); DELETE FROM trimmed WHERE id IN (SELECT id FROM t);
+    PURGE FROM inserted WHERE who = 'ann'`);
+  for (const end of ['DRY RUN', 'CASCADE'])
+    expect(await rows(`${PURGE} ${end}`)).toMatchObject([
+      { otherTables: ['main.inserted', 'main.merged', 'main.second'] },
+    ]);
+});
+
+test('CASCADE refreshes a view that has only ever had counts, and keeps its history and tags', async () => {
+  const { lake, rows, column, places } = purgeLake();
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE};
+    CREATE MATERIALIZED VIEW n AS SELECT count(*) AS rows, count(DISTINCT who) + 0 AS people FROM t; ALTER TABLE n CREATE TAG x;
+    CREATE MATERIALIZED VIEW sizes AS SELECT count(*) AS rows FROM t GROUP BY who;
+    CREATE MATERIALIZED VIEW last AS SELECT count(*) AS rows, max(who) AS who FROM t;
+    CREATE MATERIALIZED VIEW once AS SELECT who FROM t; CREATE OR REPLACE MATERIALIZED VIEW once AS SELECT count(*) AS rows FROM t`);
+  expect(await rows(`${PURGE} DRY RUN`)).toMatchObject([{ otherTables: ['main.last', 'main.once'] }]);
+  expect(await column(`${PURGE} CASCADE`)).toEqual(['main.t', 'main.last', 'main.once']);
+  expect([await rows('FROM n'), await rows('FROM n VERSION AS OF 0'), await column('SHOW TAGS n')]).toEqual([
+    [{ rows: 2, people: 1 }],
+    [{ rows: 3, people: 2 }],
+    ['x'],
+  ]);
+  for (const view of ['n', 'sizes', 'last', 'once']) expect(await places(view)).toEqual([]);
+});

@@ -1,0 +1,33 @@
+// A writer sleeps for so long that vacuum takes its files for abandoned.
+import { expect, test } from 'vitest';
+import { agingLake } from '../../support/aging.ts';
+import { intercepted, isLogEntry } from '../../support/faults.ts';
+import { testLake } from '../../support/lake.ts';
+
+const isDataFile = (method: string, key: string) => method === 'createFrom' && key.includes('/part-');
+
+test.each([
+  ['before it publishes', 'INSERT INTO t VALUES (3)', isLogEntry],
+  ['after it has stored its files', 'UPDATE t SET n = 3 WHERE n = 1', isDataFile],
+  ["between a job's task and its commit", 'OPTIMIZE t', isDataFile],
+])('a writer that sleeps through a vacuum %s commits nothing', async (_, sql, isAt) => {
+  const { lake, store, runtime, column, pass, dataFiles } = agingLake();
+  await lake.sql('CREATE TABLE t AS SELECT 1 AS n; INSERT INTO t VALUES (2)');
+  let left: string[] | undefined;
+  const sleeping = intercepted(store, async (method, key, carryOut) => {
+    if (left || !isAt(method, key)) return carryOut();
+    const result = isAt === isDataFile && (await carryOut());
+    pass(8);
+    await lake.sql('VACUUM t');
+    left = await dataFiles();
+    return isAt === isDataFile ? result : carryOut();
+  });
+  // Or the statement's time limit would stop it first.
+  const limits = { queryTimeMs: 10 * 86_400_000 };
+  const sleeper = testLake({ store: sleeping, runtime, limits, hasCommitEvents: true });
+  await expect(sleeper.lake.sql(sql)).rejects.toMatchObject({ code: 'commit_timeout' });
+  expect(left).toHaveLength(2);
+  expect(await column('FROM t ORDER BY n')).toEqual([1, 2]);
+  await sleeper.lake.sql(sql);
+  expect(await lake.check()).toMatchObject([{ faults: [] }]);
+});
