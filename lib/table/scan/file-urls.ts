@@ -9,6 +9,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 
 const ABSOLUTE = '^(/|[A-Za-z][A-Za-z0-9+.-]*:/)';
+const KEYS_AT_ONCE = 1000;
 const SPELLINGS = [
   ['^file:(//(localhost)?)?/', '/'],
   ['^s3[an]:', 's3:'],
@@ -41,19 +42,40 @@ function tableFoldersIn(folder: string): { root: string; schema: string; table: 
   }));
 }
 
-/** Of `folders`, those that are out of reach but end as a table of this lake does: where that table was, and is. */
-async function movedTables(snapshot: Snapshot, folders: string[]): Promise<Map<string, string>> {
+/** Whether `store` has any of the keys that the query `keys` lists. As a rule the first one settles it. */
+async function holdsAny(session: Session, store: ObjectStore, keys: string): Promise<boolean> {
+  for (let after = ''; ;) {
+    const page = await session.rows<{ key: string }>(
+      `SELECT DISTINCT key FROM (${keys}) WHERE key > ${literal(after)} ORDER BY key LIMIT ${KEYS_AT_ONCE}`,
+    );
+    for (const { key } of page) if (await store.head(key)) return true;
+    if (page.length < KEYS_AT_ONCE) return false;
+    after = present(page.at(-1)).key;
+  }
+}
+
+/**
+ * For the query `urls`, which lists files outside the table: where each table that came with the lake was, and is.
+ * Another lake may have a table of the same name, so this lake's must also hold one of the files.
+ */
+async function movedTables(session: Session, snapshot: Snapshot, urls: string): Promise<Map<string, string>> {
+  // Without its partition folders, a table has few.
+  const folders = await session.rows<{ folder: string }>(
+    `SELECT DISTINCT regexp_replace(url, '(/[^/=]+=[^/]*)*/[^/]*$', '/') AS folder FROM (${urls})`,
+  );
   const moved = new Map<string, string>();
   const stores = folders.length > 0 ? await snapshot.neighbours() : [];
   const [lake] = stores;
   if (!lake || (lake.folder === undefined) !== (snapshot.store.folder === undefined)) return moved;
-  const strays = folders.filter((folder) => !stores.some((store) => folder.startsWith(rootOf(store))));
-  const tablesBySchema = new Map<string, string[]>();
-  for (const { root, schema, table } of strays.flatMap(tableFoldersIn)) {
-    if (schema === '..') continue;
-    const tables = tablesBySchema.get(schema) ?? (await lake.listFolders(`${schema}/`));
-    tablesBySchema.set(schema, tables);
-    if (tables.includes(table)) moved.set(`${root}${schema}/${table}/`, `${rootOf(lake)}${schema}/${table}/`);
+  const candidates = folders
+    .filter(({ folder }) => !stores.some((store) => folder.startsWith(rootOf(store))))
+    .flatMap(({ folder }) => tableFoldersIn(folder))
+    .map(({ root, schema, table }) => [`${root}${schema}/${table}/`, `${schema}/${table}/`] as const);
+  for (const [was, prefix] of new Map(candidates)) {
+    const keys = `
+      SELECT ${literal(prefix)} || substr(url, length(${literal(was)}) + 1) AS key FROM (${urls})
+      WHERE starts_with(url, ${literal(was)}) AND NOT ${climbs('url')}`;
+    if (await holdsAny(session, lake, keys)) moved.set(was, rootOf(lake) + prefix);
   }
   return moved;
 }
@@ -66,14 +88,10 @@ export async function fileUrl(
   path = 'path',
 ): Promise<string> {
   const url = loggedUrl(snapshot, path);
-  // Without its partition folders, a table has few.
-  const folders = await session.rows<{ folder: string }>(`
-    SELECT DISTINCT regexp_replace(${url}, '(/[^/=]+=[^/]*)*/[^/]*$', '/') AS folder FROM ${rows}
-    WHERE ${isAbsolute(path)} AND NOT starts_with(${url}, ${literal(rootOf(snapshot.store))})`);
-  const moved = await movedTables(
-    snapshot,
-    folders.map(({ folder }) => folder),
-  );
+  const borrowed = `
+    SELECT ${url} AS url FROM ${rows}
+    WHERE ${isAbsolute(path)} AND NOT starts_with(${url}, ${literal(rootOf(snapshot.store))})`;
+  const moved = await movedTables(session, snapshot, borrowed);
   const cases = [...moved].map(
     ([was, is]) =>
       `WHEN starts_with(${url}, ${literal(was)}) THEN ${literal(is)} || substr(${url}, length(${literal(was)}) + 1)`,
