@@ -12,6 +12,7 @@ import type { CommitChange, WriteOptions, Written } from '../../table/commit/tra
 import { discardFiles, storeFiles } from '../../table/write/uploads.ts';
 import { pastOf } from './past-files.ts';
 import { copiedFrom } from './copies.ts';
+import { withOriginsMarked } from './field-origins.ts';
 import { withoutFields } from './fields.ts';
 import { deleteLeftovers } from './leftovers.ts';
 import { endingHistory, sealPurge } from './seal.ts';
@@ -41,7 +42,9 @@ export async function commitPurge(
 ): Promise<Written | undefined> {
   const adds: Add[] = [];
   const discard = (): Promise<void> => discardFiles(table, adds);
-  const schema = traces.fields.length > 0 ? withoutFields(base.schema, traces.fields) : base.schema;
+  // The marks are stored, since the history that they were read from is about to end.
+  const marked = await withOriginsMarked(table, base);
+  const schema = traces.fields.length > 0 ? withoutFields(marked, traces.fields) : marked;
   const sources = [...(await copiedFrom(table, base)).values()];
   let rows = 0;
   try {
@@ -70,7 +73,7 @@ export async function commitPurge(
     traces.live.length === 0 || base.metadata.partitionColumns.length === 0,
   );
   // Metadata, even unchanged, makes every writer in flight start over, so that its uploads can be deleted.
-  const restart = traces.tags.length + traces.fields.length === 0 ? [{ metaData: base.metadata }] : [];
+  const restart = traces.tags.length === 0 && schema === base.schema ? [{ metaData: base.metadata }] : [];
   const actions = [...restart, ...(ending.actions ?? [])];
   const change = {
     ...ending,

@@ -21,6 +21,7 @@ import { ANY_ROW, filesMatching } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';
 import type { Binder } from '../condition.ts';
 import { hadOtherLayouts, pastOf, unlessUnreadable } from './past-files.ts';
+import { withOriginsMarked } from './field-origins.ts';
 import { fieldsFromFiles, hasValue, isInUse, type NestedField } from './fields.ts';
 
 const SOURCE_FILE = '_source_file';
@@ -105,7 +106,7 @@ export class Search {
 
   /** The fields from files that the erased rows had, or may have had. `isInDoubt` says that some of those rows cannot be read. */
   async #erasedFields(base: Snapshot, files: Add[], isInDoubt: boolean): Promise<NestedField[]> {
-    const all = fieldsFromFiles(base);
+    const all = fieldsFromFiles({ ...base, schema: await withOriginsMarked(this.#table, base) });
     const had = new Set<NestedField>();
     for (const set of all.length > 0 ? inSets(this.#table, files) : []) {
       const whole = set.map((file) => ({ ...file, deletionVector: undefined }));
