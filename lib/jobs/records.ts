@@ -70,7 +70,10 @@ export interface JobRecord extends JobRun {
   error?: { code: string; detail: string };
 }
 
-export type NewJob = Pick<JobRecord, 'id' | 'run' | 'summary' | 'request' | 'position' | 'userName'>;
+export type NewJob = Pick<
+  JobRecord,
+  'id' | 'run' | 'summary' | 'request' | 'position' | 'userName' | 'committed'
+>;
 export type Ending = Pick<JobRecord, 'status' | 'result' | 'error' | 'committed'>;
 
 function isJobId(text: string): boolean {

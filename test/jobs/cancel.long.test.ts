@@ -146,3 +146,15 @@ test('a PURGE that has committed deletes its files before the job stops', async 
   expect(await values()).toEqual([[], [1]]);
   for await (const { key } of other.store.list('tables/main/t/')) expect(key).toContain('/_');
 });
+
+test('a cancelled job lists what its script had committed before it became a job', async () => {
+  const { other, worker, values } = await setup(() => false, { isElsewhere: true, limits: { jobBytes: 1 } });
+  const script = 'INSERT INTO u VALUES (2); UPDATE t SET n = 5';
+  const started = await worker.lake.jobs.sql('json', script, { patienceMs: Infinity });
+  const id = 'job' in started ? started.job.id : expect.unreachable();
+  expect(await other.lake.jobs.cancel(id)).toMatchObject({
+    status: 'cancelled',
+    committed: [{ table: 'main.u', version: 1 }],
+  });
+  expect(await values()).toEqual([[1], [1, 2]]);
+});

@@ -9,7 +9,13 @@ import type { ResultFormat } from '../../formats/output/result-file.ts';
 import type { ResultColumn } from '../../formats/output/result.ts';
 import { Interrupter } from '../../jobs/interrupter.ts';
 import { type JobDriver, type JobOptions, Suspended } from '../../jobs/job.ts';
-import type { JobRecord, JobRecords, NewJob } from '../../jobs/records.ts';
+import {
+  type JobCommit,
+  type JobRecord,
+  type JobRecords,
+  newestOfEach,
+  type NewJob,
+} from '../../jobs/records.ts';
 import type { Pass } from '../../jobs/worker.ts';
 import type { Parameters } from '../../query/parameters.ts';
 import { isSecret, parseScript, runScript } from '../../sql/run.ts';
@@ -80,6 +86,7 @@ export async function tryScript(
   const id = request ? jobIdFor('sql', request.key) : jobIdFor(run);
   const earlier = request && (await records.get(id));
   let position = 0;
+  let committed: JobCommit[] | undefined;
   if (patienceMs > 0 && earlier?.status !== 'running' && earlier?.status !== 'succeeded') {
     const onStatement = async (index: number): Promise<void> => {
       position = index;
@@ -88,7 +95,13 @@ export async function tryScript(
     };
     try {
       const running = { userName, request, signal, onStatement, driver: declining };
-      const guarded = catalog.guardedBy(async (commit) => interrupter.admit(commit));
+      const guarded = catalog.guardedBy(async (commit) => {
+        const onOutcome = interrupter.admit(commit);
+        return (hasWon) => {
+          if (hasWon) committed = newestOfEach([...(committed ?? []), commit]);
+          onOutcome(hasWon);
+        };
+      });
       return { rows: await runScript(guarded, statements, running, fileSink(engine, format)) };
     } catch (error) {
       // A statement that has committed is not interrupted, so the job can start with this one.
@@ -108,9 +121,8 @@ export async function tryScript(
     format,
     request: request ?? { key: `job ${run}`, sha256: scriptHash(sql, params) },
   };
-  return {
-    job: { id, run, userName, position, summary: present(statements[position]).summary, request: stored },
-  };
+  const { summary } = present(statements[position]);
+  return { job: { id, run, userName, position, summary, committed, request: stored } };
 }
 
 export async function performScript(
