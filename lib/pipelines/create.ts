@@ -5,7 +5,7 @@ import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { DomainMetadata } from '../protocol/actions.ts';
 import type { Definition } from '../protocol/features.ts';
-import { childFields, withPart } from '../protocol/field-paths.ts';
+import { childFields, hasFieldAt, withPart } from '../protocol/field-paths.ts';
 import { isEnabled } from '../protocol/properties.ts';
 import { type DataType, findField, sameName, struct, type StructType } from '../protocol/schema.ts';
 import { alterTable, propertyChange } from '../table/schema/alter.ts';
@@ -25,7 +25,7 @@ import { keepsRows, outlivesSource } from './step.ts';
 export interface CreateDerived extends IfPresent, Omit<TableSpec, 'schema'> {
   derivation: Derivation;
   clusterBy?: string[][];
-  /** CREATE OR REFRESH: a table that is there keeps the comments, properties and clustering that this does not name. */
+  /** CREATE OR REFRESH: a table that is there keeps the comments, properties and layout that this does not name. */
   refreshes?: boolean;
 }
 
@@ -42,14 +42,24 @@ function isDefinedAs(held: Snapshot, create: CreateDerived): boolean {
   );
 }
 
+/** The table's partitions or clustering, as far as the new query has their columns. */
+function keptLayout(
+  held: Snapshot,
+  columns: StructType,
+): Pick<CreateDerived, 'partitionColumns' | 'clusterBy'> {
+  const clustering = clusteringOf(held).filter((path) => hasFieldAt(columns, path));
+  if (clustering.length > 0) return { clusterBy: clustering };
+  return { partitionColumns: held.metadata.partitionColumns.filter((name) => findField(columns, name)) };
+}
+
 /** The statement, with whatever it leaves unsaid taken from the table. */
-function keepingSettings(held: Snapshot, create: CreateDerived): CreateDerived {
-  const clustering = create.partitionColumns ? [] : clusteringOf(held);
+function keepingSettings(held: Snapshot, create: CreateDerived, columns: StructType): CreateDerived {
+  const namesLayout = create.partitionColumns !== undefined || create.clusterBy !== undefined;
   return {
     ...create,
+    ...(!namesLayout && keptLayout(held, columns)),
     description: create.description ?? held.metadata.description ?? undefined,
     configuration: { ...held.metadata.configuration, ...create.configuration },
-    clusterBy: create.clusterBy ?? (clustering.length > 0 ? clustering : undefined),
   };
 }
 
@@ -101,9 +111,9 @@ async function build(
       const id = held?.metadata.id ?? newId;
       let domains: DomainMetadata[] = [];
       const lender = create.refreshes ? held : undefined;
-      const { clusterBy, ...spec } = lender ? keepingSettings(lender, create) : create;
-      const configuration = { ...spec.configuration, ...derivationProperty(derivation) };
       const define = (columns: StructType): Definition => {
+        const { clusterBy, ...spec } = lender ? keepingSettings(lender, create, columns) : create;
+        const configuration = { ...spec.configuration, ...derivationProperty(derivation) };
         const schema = lender ? withComments(columns, lender.schema) : columns;
         const plain = newDefinition(table, latest, { ...spec, schema, configuration });
         const [definition, ...rest] = clusterBy ? clustered(plain, clusterBy) : [plain];

@@ -69,3 +69,16 @@ test('CREATE OR REPLACE loses no row that a streaming table has kept', async () 
   }
   expect(await t.column('SELECT id FROM s ORDER BY id')).toEqual([1, 2, 3]);
 });
+
+test.each([
+  ['PARTITIONED BY', 'partitionColumns'],
+  ['CLUSTER BY', 'clusteringColumns'],
+])('CREATE OR REFRESH keeps the %s of a view for as long as it has the column', async (clause, key) => {
+  const { lake, rows } = testLake();
+  const define = (select: string, layout = '') =>
+    rows(`CREATE OR REFRESH MATERIALIZED VIEW v ${layout} AS SELECT ${select} FROM t; DESCRIBE DETAIL v`);
+  await lake.sql('CREATE TABLE t AS SELECT 1 AS a, 2 AS b, 3 AS c');
+  await define('a, b', `${clause} (a)`);
+  expect(await define('a, b, c')).toMatchObject([{ [key]: ['a'] }]);
+  expect(await define('b, c')).toMatchObject([{ [key]: [] }]);
+});
