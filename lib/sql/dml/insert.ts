@@ -54,7 +54,7 @@ function asWritten({ columns, query }: Insert, schema: StructType): Prepared {
     (count === schema.fields.length ? schema.fields : dataFields(schema.fields)).map(({ name }) => name);
   const values = valuesFor(query, schema, listed);
   return {
-    tokens: values?.tokens ?? query,
+    tokens: values ? [...values.head, ...values.tokens] : query,
     values,
     targetsOf: (rows) => values?.targets ?? listed(rows.columns.length),
   };

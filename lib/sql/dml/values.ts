@@ -27,6 +27,8 @@ const TYPE_PENDING = inserted('::VARCHAR');
 const TEXT = scalar('VARCHAR');
 
 export interface Values {
+  /** The WITH clause before the list, if any. */
+  head: Token[];
   tokens: Token[];
   /** The table's column for each of the list's. */
   targets: string[];
@@ -61,12 +63,23 @@ function cellsOf(values: Token[]): Token[][][] {
   return splitAtCommas(values.slice(1)).map((row) => splitAtCommas(row.slice(1, -1)));
 }
 
+/** A query without the brackets around it, cut before the VALUES that follows its WITH clause. */
+function splitHead(query: Token[]): [head: Token[], body: Token[]] {
+  if (is(query[0], '(') && skipGroup(query, 0) === query.length) return splitHead(query.slice(1, -1));
+  for (let at = 0; is(query[0], 'WITH') && at < query.length; at = skipGroup(query, at)) {
+    if (is(query[at], 'SELECT', 'FROM')) break;
+    if (is(query[at], 'VALUES') && is(query[at - 1], ')')) return [query.slice(0, at), query.slice(at)];
+  }
+  return [[], query];
+}
+
 /** The list as it is to be bound. Undefined where the query is anything but a plain VALUES. */
 export function valuesFor(
-  query: Token[],
+  whole: Token[],
   schema: StructType,
   targetsOf: (count: number) => string[],
 ): Values | undefined {
+  const [head, query] = splitHead(whole);
   const items = is(query[0], 'VALUES') ? splitAtCommas(query.slice(1)) : [];
   if (items.length === 0 || !items.every((row) => is(row[0], '(') && skipGroup(row, 0) === row.length))
     return undefined;
@@ -88,6 +101,7 @@ export function valuesFor(
     }),
   );
   return {
+    head,
     tokens: [inserted('VALUES', 'word'), ...joined(rewritten.map((cells) => bracketed(joined(cells))))],
     targets: targets.filter((_, index) => !isLeftOut[index]),
   };
@@ -96,7 +110,7 @@ export function valuesFor(
 /** A query for the rows of a bound list. The cells of each type travel in a column of their own until they are converted. */
 async function convertedCells(
   session: Session,
-  { tokens, targets }: Values,
+  { head, tokens, targets }: Values,
   schema: StructType,
 ): Promise<string> {
   const rows = cellsOf(tokens).map((cells) =>
@@ -106,7 +120,7 @@ async function convertedCells(
     }),
   );
   const pending = [...new Set(rows.flat().flatMap(({ isPending, sql }) => (isPending ? [sql] : [])))];
-  const { columns } = await session.relation(`SELECT ${pending.join(', ')}`);
+  const { columns } = await session.relation(`${textOf(head)} SELECT ${pending.join(', ')}`);
   const types = new Map(pending.map((sql, index) => [sql, present(columns[index]).type]));
 
   const lanes = new Map<string, { name: string; index: number; type: SqlType; cells: string[] }>();
@@ -142,6 +156,7 @@ export async function withTypedCells(
   if (!values?.tokens.includes(TYPE_PENDING)) return undefined;
   const start = bound.indexOf(present(values.tokens[0]));
   const end = bound.indexOf(present(values.tokens.at(-1))) + 1;
-  const cells = await convertedCells(session, { ...values, tokens: bound.slice(start, end) }, schema);
+  const head = values.head[0] ? bound.slice(bound.indexOf(values.head[0]), start) : [];
+  const cells = await convertedCells(session, { ...values, head, tokens: bound.slice(start, end) }, schema);
   return textOf([...bound.slice(0, start), inserted(cells), ...bound.slice(end)]);
 }
