@@ -1,6 +1,8 @@
 import {
   DuckDBMapValue,
   type DuckDBMapType,
+  DuckDBTimestampTZValue,
+  DuckDBTimestampValue,
   DuckDBTypeId,
   type DuckDBValueConverter,
   JSDuckDBValueConverter,
@@ -32,5 +34,22 @@ export const exactValue: DuckDBValueConverter<unknown> = (value, type, convert) 
       value.entries.map((entry) => [String(entry.key), convert(entry.value, valueType, convert)]),
     );
   }
-  return JSDuckDBValueConverter(value, type, convert as typeof JSDuckDBValueConverter);
+  const inner = type.typeId === DuckDBTypeId.VARIANT ? valueInVariant : convert;
+  return JSDuckDBValueConverter(value, type, inner as typeof JSDuckDBValueConverter);
+};
+
+const TIMESTAMP_IDS = new Set([
+  DuckDBTypeId.TIMESTAMP,
+  DuckDBTypeId.TIMESTAMP_S,
+  DuckDBTypeId.TIMESTAMP_MS,
+  DuckDBTypeId.TIMESTAMP_NS,
+]);
+
+/** SQL cannot spell the timestamps inside a variant, and a Date would drop microseconds and make each an instant. */
+const valueInVariant: DuckDBValueConverter<unknown> = (value, type, convert) => {
+  if (value instanceof DuckDBTimestampTZValue)
+    return String(new DuckDBTimestampValue(value.micros)).replace(/ ([\d:.]+)$/, 'T$1Z');
+  return value !== null && TIMESTAMP_IDS.has(type.typeId)
+    ? String(value).replace(/ ([\d:.]+)$/, 'T$1')
+    : exactValue(value, type, convert);
 };
