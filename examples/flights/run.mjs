@@ -1,4 +1,4 @@
-// Bronze to silver to gold, on three million US flights: `npm run example [-- LAKE]`. docs/example.md walks through it.
+// Bronze to silver to gold, on three million US flights: `npm run example [-- LAKE]`. docs/pipelines.md walks through it.
 // Data: US Bureau of Transportation Statistics and Federal Aviation Administration, as packaged by vega-datasets.
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';

@@ -12,8 +12,8 @@ test('the example gives what its data says and its page shows, also when run aga
   const run = () =>
     outputOf(launch('npm', ['run', '-s', 'example', '--', join(folder, 'lake')], { cwd: CHECKOUT }));
   const output = await run();
-  expect(read('docs/example.md')).toContain(output.slice(0, output.indexOf('\nThe lake is in')));
-  expect(read('docs/example.md')).toContain(read('examples/flights/pipeline.sql'));
+  expect(read('docs/pipelines.md')).toContain(output.slice(0, output.indexOf('\nThe lake is in')));
+  expect(read('docs/pipelines.md')).toContain(read('examples/flights/pipeline.sql'));
   await run();
 
   const duckdb = await (await bareDuckDB()).connect();
