@@ -4,12 +4,10 @@ import { groupBy } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
 import { readRange } from '../base/files.ts';
 import { MIB } from '../base/limits.ts';
-import { fileListLiteral, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { compressionOf, decompress } from './decode.ts';
+import { formatOf } from './formats.ts';
 
-/** Arrow's two framings, and the zip of a workbook. */
-const OPAQUE = /^(ARROW1|\xff{4}|PK[^\w ,;]{2})/;
 const WORD = '[A-Za-z0-9]';
 
 /** A text's bytes, one character each, in the encodings and escapes that files come in. */
@@ -56,15 +54,11 @@ export function textFinder(
 export async function searchable(session: Session, path: string): Promise<AsyncIterable<Buffer> | undefined> {
   const head = await readRange(path, 0, 8);
   const compression = compressionOf(head);
-  if (OPAQUE.test(head.toString('latin1'))) return undefined;
+  const { isBinary, asText } = formatOf(head);
   try {
     if (compression) return await searchable(session, (await decompress(session, path, compression)).path);
-    if (head.toString('latin1', 0, 4) !== 'PAR1') return createReadStream(path, { highWaterMark: MIB });
-    const text = session.newPath();
-    await session.run(
-      `COPY (FROM read_parquet(${fileListLiteral([path])}, hive_partitioning = false)) TO ${literal(text)} (FORMAT csv, HEADER false)`,
-    );
-    return createReadStream(text, { highWaterMark: MIB });
+    const text = isBinary ? await asText?.(session, path) : path;
+    return text === undefined ? undefined : createReadStream(text, { highWaterMark: MIB });
   } catch (error) {
     if (error instanceof SiltError && error.kind !== 'transient') return undefined;
     throw error;

@@ -1,4 +1,7 @@
+// What every format's reader takes and gives.
+import { stat } from 'node:fs/promises';
 import { SiltError } from '../base/errors.ts';
+import { readRange } from '../base/files.ts';
 import { literal } from '../base/quote.ts';
 import type { SqlType } from '../engine/types.ts';
 import type { DataType } from '../protocol/schema.ts';
@@ -6,6 +9,18 @@ import type { DurationUnit } from './convert/durations.ts';
 import type { Observed } from './observe/observed.ts';
 import type { RecordGrammar } from './text/plain-text.ts';
 import type { TextRecord } from './text/records.ts';
+
+export interface LocalFile {
+  path: string;
+  size: number;
+  /** Its first 64 KiB. */
+  head: Buffer;
+}
+
+export async function inspect(path: string): Promise<LocalFile> {
+  const { size } = await stat(path);
+  return { path, size, head: await readRange(path, 0, Math.min(size, 64 * 1024)) };
+}
 
 export interface BadRecord {
   line: number;

@@ -15,7 +15,7 @@ import {
 import { cellsOf, csvSplitter, isBlankRow, isSpacedRow } from './syntax.ts';
 import { notInEncoding } from '../decode.ts';
 import { readRecords } from '../text/records.ts';
-import { badFile, setting, type SourceOptions } from '../source.ts';
+import { badFile, type LocalFile, setting, type SourceOptions } from '../source.ts';
 
 export const SAMPLE_ROWS = 60;
 const TAIL_BYTES = 16 * 1024;
@@ -171,7 +171,7 @@ export function headingOf(
 /** Works out how a delimited file is laid out. `usual` is the separator that its extension suggests. */
 export async function readCsvLayout(
   session: Session,
-  file: { path: string; size: number; head: Buffer },
+  file: LocalFile,
   usual: string,
   options: SourceOptions,
 ): Promise<CsvLayout> {

@@ -9,7 +9,7 @@ import { sqlOf } from '../../values/sql-types.ts';
 import { notInEncoding } from '../decode.ts';
 import { jsonGrammar } from '../text/plain-text.ts';
 import { QUOTE, readRecords, type Splitter, type TextRecord } from '../text/records.ts';
-import { badFile, type PlainReader, type Source, type TypedColumn } from '../source.ts';
+import { badFile, type LocalFile, type PlainReader, type Source, type TypedColumn } from '../source.ts';
 
 type Framing = 'array' | 'newline_delimited' | 'unstructured';
 
@@ -118,7 +118,7 @@ function plainReader(
   };
 }
 
-export function openJson(session: Session, file: { path: string; size: number; head: Buffer }): Source {
+export function openJson(session: Session, file: LocalFile): Source {
   const sourceOf = (path: string, framing: Framing): Source => ({
     format: 'json',
     layout: framing,
@@ -147,10 +147,7 @@ export function openJson(session: Session, file: { path: string; size: number; h
 }
 
 /** The same for a file from outside. DuckDB takes an array that is cut off after a comma for a whole one. */
-export async function openJsonFile(
-  session: Session,
-  file: { path: string; size: number; head: Buffer },
-): Promise<Source> {
+export async function openJsonFile(session: Session, file: LocalFile): Promise<Source> {
   const source = openJson(session, file);
   if (framingOf(file.head) !== 'array') return source;
   const tail = await readRange(file.path, Math.max(0, file.size - TAIL_BYTES), TAIL_BYTES);

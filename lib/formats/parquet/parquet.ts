@@ -1,6 +1,6 @@
 import { present } from '../../base/collections.ts';
 import { hasCode, shown } from '../../base/errors.ts';
-import { fileListLiteral } from '../../base/quote.ts';
+import { fileListLiteral, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { SqlType } from '../../engine/types.ts';
 import { columnName, MAX_PRECISION } from '../../protocol/schema.ts';
@@ -137,4 +137,12 @@ export async function openParquetFiles(
       error,
     );
   }
+}
+
+export async function parquetAsText(session: Session, path: string): Promise<string> {
+  const text = session.newPath();
+  await session.run(
+    `COPY (FROM read_parquet(${fileListLiteral([path])}, hive_partitioning = false)) TO ${literal(text)} (FORMAT csv, HEADER false)`,
+  );
+  return text;
 }

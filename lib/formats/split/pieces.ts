@@ -12,9 +12,10 @@ import { type Group, rowGroupsOf, writeRowGroups } from './cut-parquet.ts';
 import { csvBoundary, jsonBoundary, type Stretch, wholeRecords } from './cut-text.ts';
 import { compressionOf, decoded, gunzipped, unzstd } from '../decode.ts';
 import { openJsonFile } from '../json/json.ts';
-import { binaryFormat, formatByName, inspect, isJsonText } from '../open.ts';
+import { assertLoadableName, formatOf } from '../formats.ts';
+import { resumesAtByte, textFormatOf } from '../open.ts';
 import { openParquetFile } from '../parquet/parquet.ts';
-import type { Source, SourceOptions } from '../source.ts';
+import { inspect, type Source, type SourceOptions } from '../source.ts';
 
 const RANGE_BYTES = 8 * MIB;
 const MAGIC_BYTES = 8;
@@ -120,12 +121,10 @@ async function layoutOf(
     if ((size += chunk.length) > 2 * session.limits.lineBytes) break;
   }
   const start = await inspect(path);
-  const named = formatByName(file.name);
-  const format = named === 'byContent' ? binaryFormat(start.head) : named;
-  if (format === 'parquet' || format === 'arrow' || format === 'xlsx') throw cannotSplit(session.limits);
-  if (isJsonText(format, start.head))
-    return start.head.toString().trimStart().startsWith('[') ? 'array' : 'objects';
-  return readCsvLayout(session, start, format === 'tsv' ? '\t' : ',', { ...options, footerRows: 0 });
+  if (!resumesAtByte(formatOf(start.head, file.name))) throw cannotSplit(session.limits);
+  const { separator } = textFormatOf(start.head, file.name);
+  if (separator === undefined) return start.head.toString().trimStart().startsWith('[') ? 'array' : 'objects';
+  return readCsvLayout(session, start, separator, { ...options, footerRows: 0 });
 }
 
 async function cutText(
@@ -184,8 +183,8 @@ export async function cutFile(
 ): Promise<FileChunk[]> {
   const { store, object, name } = file;
   const magic = await store.getRange(object.key, 0, Math.min(MAGIC_BYTES, object.size), object.versionId);
-  const named = formatByName(name);
-  if (compressionOf(magic) || (named === 'byContent' ? binaryFormat(magic) : named) !== 'parquet')
+  assertLoadableName(name);
+  if (compressionOf(magic) || formatOf(magic, name).splitsInto !== 'rowGroups')
     return cutText(session, file, magic, options, keyOf);
   const groups = await rowGroupsOf(store, object);
   assertWithinLimit(sum(groups.map(({ bytes }) => bytes)), session.limits);

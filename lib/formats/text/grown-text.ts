@@ -8,10 +8,11 @@ import { readCsvLayout } from '../csv/layout.ts';
 import { scanRow } from '../csv/syntax.ts';
 import { dataRows } from '../csv/csv.ts';
 import { transcode } from '../decode.ts';
-import { inspect, isJsonText, textFormat } from '../open.ts';
+import { formatOf } from '../formats.ts';
+import { resumesAtByte, textFormatOf } from '../open.ts';
 import { countLineEnds, CR, LF, type TextRecord } from './records.ts';
 import { lineAt } from './resume.ts';
-import type { ResumePoint, SourceOptions } from '../source.ts';
+import { inspect, type ResumePoint, type SourceOptions } from '../source.ts';
 
 /** What was loaded from the file's first `size` bytes. `rows` includes `badRows`. */
 export interface LoadedStart {
@@ -79,8 +80,8 @@ export async function findSeam(
   { size, rows, badRows }: LoadedStart,
 ): Promise<Seam> {
   const { encoding, footerRows } = options;
-  const format = textFormat(name, (await inspect(path)).head);
-  if (format === 'binary') return { resumeAt: { rows, offset: size, line: 1 } };
+  if (!resumesAtByte(formatOf((await inspect(path)).head, name)))
+    return { resumeAt: { rows, offset: size, line: 1 } };
 
   // The later bytes may not be valid in the encoding, so only the earlier ones are decoded here.
   const isUtf8 = encoding === 'utf-8';
@@ -98,7 +99,8 @@ export async function findSeam(
     wholeSize: await startOfLastRow(path, size, row, encoding),
   });
 
-  if (isJsonText(format, (await inspect(textPath)).head)) {
+  const { separator } = textFormatOf((await inspect(textPath)).head, name);
+  if (separator === undefined) {
     // A cut record is no JSON, so it can only have been quarantined.
     const row = badRows > 0 && lineEnd === undefined && (await lastJsonLine(session, textPath, textSize));
     const text = row ? row.toString().trim() : '';
@@ -109,10 +111,7 @@ export async function findSeam(
   if ((last === LF || last === CR) && badRows === 0 && !footerRows) return atEnd();
 
   const start = await inspect(isUtf8 ? await startOfFile(session, path, size) : textPath);
-  const layout = await readCsvLayout(session, start, format === 'tsv' ? '\t' : ',', {
-    ...options,
-    footerRows: 0,
-  });
+  const layout = await readCsvLayout(session, start, separator, { ...options, footerRows: 0 });
   const row = await nthRow(dataRows(session, start.path, layout), rows);
   if (!row) return atEnd();
   const { bytes, offset, line } = row;

@@ -1,12 +1,11 @@
 // An object in a bucket is whole, but a file in a folder may still be being written. Text gives no sure sign of
 // its end, so a doubtful end is left alone for a while. What is loaded too early all the same, cut-back.ts mends.
-import { extname } from 'node:path';
 import { hasCode } from '../../base/errors.ts';
 import { chunksOf, readRange } from '../../base/files.ts';
 import { compressionOf } from '../../formats/decode.ts';
 import { unitsOf } from '../../formats/text/grown-text.ts';
-import { binaryFormat, inspect } from '../../formats/open.ts';
-import { badFile } from '../../formats/source.ts';
+import { formatOf } from '../../formats/formats.ts';
+import { badFile, inspect } from '../../formats/source.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import type { ContentFile } from '../load/content.ts';
 import type { Delivery } from './delivery.ts';
@@ -36,8 +35,7 @@ function evenOffset(offset: number): number {
 }
 
 function isText(file: string, head: Buffer): boolean {
-  const isNamedBinary = /^\.(parquet|pq|arrows?|feather|ipc|xls[xm])$/i.test(extname(file));
-  return !isNamedBinary && !compressionOf(head) && !binaryFormat(head);
+  return !compressionOf(head) && !formatOf(head).isBinary && !formatOf(head, file).isBinary;
 }
 
 /** As far as line ends go. In UTF-16, the first character is a byte order mark or has a NUL byte. */

@@ -2,12 +2,11 @@
 import { readRange } from '../../base/files.ts';
 import { sha256 } from '../../base/hash.ts';
 import { compressionOf, HEAD_BYTES } from '../../formats/decode.ts';
+import { formatOf } from '../../formats/formats.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import type { ContentFile } from '../load/content.ts';
 import type { Delivery } from '../landing/delivery.ts';
 
-/** Parquet, a workbook and an Arrow file end in a footer, and so cannot grow. */
-const CLOSED_FORMAT = /^(PAR1|PK\p{Cc}{2}|ARROW1)/u;
 /** One JSON record, or else two lines: a header alone is shared by every file of a feed. */
 const FIRST_ROW = /^(\{[^\r\n]*\}(?=[\r\n]|$)|[\r\n]*[^\r\n]*[\r\n]*[^\r\n]*)/;
 
@@ -47,7 +46,7 @@ export async function plainContentOf(
   const head = unpacked ? unpacked.head : rawHead;
   const own = unpacked ?? { sha256: part.sha256, size: part.object.size };
   const text = head.toString('latin1');
-  const canGrow = !CLOSED_FORMAT.test(text) && !compressionOf(head);
+  const canGrow = !formatOf(head).hasFooter?.(head) && !compressionOf(head);
   const firstRow = FIRST_ROW.exec(text)?.[0] ?? '';
   return {
     sha256: own.sha256,

@@ -3,7 +3,7 @@ import { inParallel } from '../../base/concurrency.ts';
 import { formatBytes, limitExceeded } from '../../base/limits.ts';
 import { compressionOf } from '../../formats/decode.ts';
 import { unitsOf } from '../../formats/text/grown-text.ts';
-import { textFormat } from '../../formats/open.ts';
+import { formatOf } from '../../formats/formats.ts';
 import type { ResumePoint } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
@@ -24,10 +24,9 @@ async function endsBetweenRows(
   const range = (start: number, end: number): Promise<Buffer> =>
     store.getRange(object.key, Math.max(0, start), Math.min(end, object.size), object.versionId);
   const head = await range(0, 8);
-  const format = textFormat(file, head);
   // A bad row may have been no row at all to the reader that counts them.
   if (badRows) return false;
-  if (format === 'binary' || format === 'json') return true;
+  if (formatOf(head, file).splitsInto !== 'rows') return true;
   if (compressionOf(head)) return false;
   const { text, unitBytes } = unitsOf(await range(size - 2, size + 2), target.settings.encoding);
   return /[\r\n]/.test(unitBytes === 1 ? text.slice(1, 3) : text);
