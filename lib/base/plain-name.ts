@@ -13,3 +13,6 @@ export function folderNameParts(folder: string): string[] {
   const [first = '', ...rest] = folder.split('.');
   return (rest.length > 0 ? [first, rest.join('_')] : [first]).map((part) => plainName(part));
 }
+
+/** Endings that tools give to a file that is still being written, or that holds no data. */
+export const UNFINISHED_NAME = /\.(tmp|part|filepart|crdownload|crc)$|_\$folder\$$/i;

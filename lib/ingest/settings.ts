@@ -1,10 +1,11 @@
-// The `silt.ingest.…` table properties.
+// Reads the `silt.ingest.…` table properties, which protocol/property-registry.ts declares.
 import type { DecimalMark } from '../formats/observe/observed.ts';
 import type { DateOrder } from '../formats/convert/reading.ts';
 import type { Configuration } from '../protocol/actions.ts';
-import { INTERVAL, matching, oneOf, type PropertyRule } from '../protocol/properties.ts';
+import { propertyText } from '../protocol/properties.ts';
+import { SETTABLE_PROPERTIES } from '../protocol/property-registry.ts';
+import { dateOrderOf, encodingOf } from '../protocol/property-types.ts';
 import { columnName } from '../protocol/schema.ts';
-import { isPassedOver } from './landing/landing-path.ts';
 
 const PREFIX = 'silt.ingest.';
 
@@ -56,77 +57,11 @@ function listOf(text: string | undefined): string[] {
     .filter((item) => item !== '');
 }
 
-/** `DMY`, `dd/MM/yyyy` and `%d/%m/%Y` all come to the order of the three parts. */
-function dateOrderOf(format: string): DateOrder | undefined {
-  const letters =
-    format
-      .toUpperCase()
-      .replace(/%[BH]/, (month) => (month === '%B' ? 'M' : month))
-      .match(/[DMY]/g) ?? [];
-  const order = [...new Set(letters)].join('');
-  return (['DMY', 'MDY', 'YMD'] as const).find((candidate) => candidate === order);
+const INGEST_PROPERTIES = [...SETTABLE_PROPERTIES].filter(([key]) => key.startsWith(PREFIX));
+
+export function hasIngestProperties(configuration: Configuration): boolean {
+  return INGEST_PROPERTIES.some(([key]) => key in configuration);
 }
-
-function encodingOf(label: string): string {
-  return new TextDecoder(label.replace(/^latin-1$/i, 'latin1')).encoding;
-}
-
-function succeeds(expected: string, attempt: (value: string) => unknown): PropertyRule {
-  const accepts = (value: string): boolean => {
-    try {
-      return attempt(value) !== undefined;
-    } catch {
-      return false;
-    }
-  };
-  return { expected, accepts };
-}
-
-const NAMES = matching('a list of names', /[^,\s]/);
-
-const RULES: Record<string, PropertyRule> = {
-  mode: oneOf('append', 'replace', 'snapshot'),
-  key: NAMES,
-  sequenceBy: NAMES,
-  newColumns: oneOf('add', 'reject'),
-  rename: matching("a list such as 'new_header:column'", /^[^,]+:[^,:]+(,[^,]+:[^,:]+)*$/),
-  encoding: succeeds("an encoding such as 'windows-1252' or 'utf-16le'", encodingOf),
-  timeZone: succeeds("a zone such as 'Europe/Oslo'", (timeZone) =>
-    /^[a-z]/i.test(timeZone) ? new Intl.DateTimeFormat('en', { timeZone }) : undefined,
-  ),
-  dateFormat: succeeds("'DMY', 'MDY', 'YMD' or a pattern such as 'dd/MM/yyyy'", dateOrderOf),
-  decimalMark: oneOf('.', ','),
-  durationUnit: matching("a list such as 'took:ns', of s, ms, us or ns", /^([^,]+: *[mun]?s *(,|$))+$/),
-  nullValues: matching("a list such as 'N/A,-'", /^/),
-  header: {
-    expected: "'true' or a list of names",
-    accepts: (value) => NAMES.accepts(value) && value.toLowerCase() !== 'false',
-  },
-  footerRows: matching('a whole number up to 9999', /^\d{1,4}$/),
-  sheet: matching("a sheet's name", /\S/),
-  badRows: oneOf('reject', 'quarantine'),
-  format: oneOf('debezium'),
-  sentAs: matching(
-    "a list such as 'created:milliseconds, price:base64', of milliseconds, microseconds, nanoseconds, base64 or text",
-    /^([^,]+: *((milli|micro|nano)seconds|base64|text) *(,|$))+$/i,
-  ),
-  sourceTable: matching("a name such as 'public.orders', or '*'", /\S/),
-  newLog: {
-    expected: "a time with its zone, such as '2026-12-31T08:00:00Z', or 'never'",
-    accepts: (text) =>
-      text === 'never' || (/^\d{4}-.+T.+(Z|[+-]\d\d:\d\d)$/.test(text) && Date.parse(text) > 0),
-  },
-  marker: {
-    expected: "a file's name, such as '_SUCCESS'",
-    accepts: (name) => /^[^/*]+$/.test(name) && !isPassedOver(`folder/${name}`),
-  },
-  oldParts: oneOf('keep', 'drop'),
-  expectEvery: INTERVAL,
-};
-
-export const INGEST_PROPERTIES = Object.fromEntries(
-  Object.entries(RULES).map(([name, rule]) => [PREFIX + name, rule]),
-);
 
 /** From `name:value, …`, by the name of the column in lower case. */
 function pairsOf(text: string | undefined): [string, string][] {
@@ -137,11 +72,13 @@ function pairsOf(text: string | undefined): [string, string][] {
 }
 
 export function settingsOf(configuration: Configuration): IngestSettings {
-  // Another engine may have set anything.
-  const invalid = Object.keys(RULES).find(
-    (name) => PREFIX + name in configuration && !RULES[name]?.accepts(configuration[PREFIX + name] ?? ''),
-  );
-  const get = (name: string): string | undefined => (invalid ? undefined : configuration[PREFIX + name]);
+  // Another engine may have set anything. One value that cannot be read puts the defaults in place of them all.
+  const [invalid] =
+    INGEST_PROPERTIES.find(
+      ([key, type]) => key in configuration && !type.accepts(configuration[key] ?? ''),
+    ) ?? [];
+  const valid = invalid ? {} : configuration;
+  const get = (name: string): string | undefined => valid[PREFIX + name];
   const [header, footerRows, dateFormat] = [get('header'), get('footerRows'), get('dateFormat')];
   const sentAs = new Map(pairsOf(get('sentAs')?.toLowerCase()));
   const stated = get('newLog');
@@ -161,8 +98,8 @@ export function settingsOf(configuration: Configuration): IngestSettings {
       (get('newColumns') as 'add' | 'reject' | undefined) ??
       (mirror ? 'add' : configuration[INFERS_COLUMNS] === 'true' ? 'infer' : 'reject'),
     rename: new Map(pairsOf(get('rename'))),
-    encoding: encodingOf(get('encoding') ?? 'utf-8'),
-    timeZone: get('timeZone') ?? 'UTC',
+    encoding: encodingOf(propertyText(valid, 'silt.ingest.encoding')),
+    timeZone: propertyText(valid, 'silt.ingest.timeZone'),
     dateOrder: dateFormat === undefined ? undefined : dateOrderOf(dateFormat),
     decimalMark: get('decimalMark') as DecimalMark | undefined,
     durationUnits: new Map(pairsOf(get('durationUnit'))),
@@ -170,7 +107,7 @@ export function settingsOf(configuration: Configuration): IngestSettings {
     header: header === undefined ? undefined : header.toLowerCase() === 'true' || listOf(header),
     footerRows: footerRows === undefined ? undefined : Number(footerRows),
     sheet: get('sheet'),
-    unsupported: invalid && `${PREFIX}${invalid}`,
+    unsupported: invalid,
   };
 }
 

@@ -1,7 +1,8 @@
 // The table properties that tune maintenance.
 import { MIB } from '../base/limits.ts';
 import type { Configuration } from '../protocol/actions.ts';
-import { isEnabled, MAINTAIN, matching, oneOf, type PropertyRule } from '../protocol/properties.ts';
+import { isEnabled, MAINTAIN } from '../protocol/properties.ts';
+import { FILE_SIZE } from '../protocol/property-registry.ts';
 import type { Table } from '../table/table.ts';
 
 const AUTO_COMPACT = 'delta.autoOptimize.autoCompact';
@@ -9,16 +10,6 @@ const AUTO_VACUUM = 'silt.maintain.vacuum';
 const MIN_FILES = 'silt.maintain.minFiles';
 const TARGET_SIZE = 'delta.targetFileSize';
 const LOG_CLEANUP = 'delta.enableExpiredLogCleanup';
-const SIZE = /^([1-9]\d{0,11}) ?([kmg]?)b?$/i;
-
-export const MAINTENANCE_PROPERTIES: Record<string, PropertyRule> = {
-  [MAINTAIN]: oneOf('true', 'false'),
-  [AUTO_COMPACT]: oneOf('true', 'false'),
-  [AUTO_VACUUM]: oneOf('true', 'false'),
-  [LOG_CLEANUP]: oneOf('true', 'false'),
-  [MIN_FILES]: matching('a whole number above 1', /^(?!1$)[1-9]\d{0,8}$/),
-  [TARGET_SIZE]: matching("a size such as '128mb'", SIZE),
-};
 
 export interface MaintenanceSettings {
   /** The property that keeps the planner from each kind of work, if one does. */
@@ -37,7 +28,7 @@ export function maintenanceSettingsOf(
   // A table that lives elsewhere has an owner, who must ask.
   const isLeftAlone = location === undefined ? isOff(MAINTAIN) : !isEnabled(configuration, MAINTAIN);
   const offBy = (key: string): string | undefined => (isLeftAlone ? MAINTAIN : isOff(key) ? key : undefined);
-  const [, count, unit = ''] = SIZE.exec(configuration[TARGET_SIZE] ?? '') ?? [];
+  const [, count, unit = ''] = FILE_SIZE.exec(configuration[TARGET_SIZE] ?? '') ?? [];
   return {
     compactionOff: offBy(AUTO_COMPACT),
     vacuumOff: offBy(AUTO_VACUUM),

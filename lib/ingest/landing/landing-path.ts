@@ -1,12 +1,11 @@
 // What a file's path under landing/ says about it.
 import { SiltError, shown } from '../../base/errors.ts';
 import { unescape } from 'node:querystring';
-import { folderNameParts } from '../../base/plain-name.ts';
+import { folderNameParts, UNFINISHED_NAME } from '../../base/plain-name.ts';
 import { type TableName, tableName } from '../../catalog/names.ts';
 import { HIVE_NULL } from '../../protocol/paths.ts';
 
 const KEY_VALUE = /^([^=]+)=(.*)$/s;
-const UNFINISHED = /\.(tmp|part|filepart|crdownload|crc)$|_\$folder\$$/i;
 const EXTENSIONS = /(\.(snappy|gz|zstd|lz4)(?=\.parquet$))?(\.[a-z][a-z0-9]*)?(\.(gz|gzip|zst|zstd))?$/i;
 const DAY =
   '(19|20)\\d\\d[-_. ]?(0[1-9]|1[0-2])[-_. ]?(0[1-9]|[12]\\d|3[01])|\\d\\d[-_.]\\d\\d[-_.](19|20)\\d\\d';
@@ -18,7 +17,7 @@ export function isIgnored(file: string): boolean {
   const segments = file.split('/');
   const isHidden = (segment: string, index: number): boolean =>
     /^(\.|_|~\$)/.test(segment) && !(index < segments.length - 1 && KEY_VALUE.test(segment));
-  return file.endsWith('/') || UNFINISHED.test(file) || segments.some(isHidden);
+  return file.endsWith('/') || UNFINISHED_NAME.test(file) || segments.some(isHidden);
 }
 
 /** The folder that a path lies in, with its last `/`. */
@@ -29,7 +28,10 @@ export function folderOf(file: string): string {
 /** Whether the file would be ignored, but for a table that has its name as its marker. */
 export function mayBeMarker(file: string): boolean {
   return (
-    isIgnored(file) && /[^/]\/[^/]+$/.test(file) && !UNFINISHED.test(file) && !isIgnored(`${folderOf(file)}x`)
+    isIgnored(file) &&
+    /[^/]\/[^/]+$/.test(file) &&
+    !UNFINISHED_NAME.test(file) &&
+    !isIgnored(`${folderOf(file)}x`)
   );
 }
 

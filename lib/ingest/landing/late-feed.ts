@@ -1,4 +1,4 @@
-import { parseIntervalMs } from '../../protocol/properties.ts';
+import { parseIntervalMs } from '../../protocol/property-types.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import { latestOf, live, type Table } from '../../table/table.ts';
 

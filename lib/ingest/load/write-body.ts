@@ -19,7 +19,7 @@ import type { Input } from '../schema/input.ts';
 import { isLineage } from '../place/lineage.ts';
 import { changeOf } from '../place/placement.ts';
 import type { Target } from '../schema/plan.ts';
-import { INGEST_PROPERTIES, type IngestSettings } from '../settings.ts';
+import { hasIngestProperties, type IngestSettings } from '../settings.ts';
 import { asFault, Stager } from '../convert/stage.ts';
 import { openInput, targetOf } from '../target.ts';
 import { tiesIn } from '../place/upsert.ts';
@@ -56,8 +56,7 @@ async function stageFew({
 }: Load): Promise<[Change, rows: number] | undefined> {
   const current = live(base);
   if (mode === 'upsert') return undefined;
-  if (!few || !current || Object.keys(current.metadata.configuration).some((key) => key in INGEST_PROPERTIES))
-    return undefined;
+  if (!few || !current || hasIngestProperties(current.metadata.configuration)) return undefined;
   assertWritable(table.name, current);
   const { fields } = current.schema;
   if (fields.some((field) => workingField(field).type === 'void')) return undefined;

@@ -3,21 +3,11 @@ import { present } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { CONSTRAINT_PREFIX } from '../../protocol/properties.ts';
+import { type Property, propertyRules } from '../../protocol/property-registry.ts';
 import { columnName, GENERATION, mapFields, sameName, type StructType } from '../../protocol/schema.ts';
 import { analyzeSpark, type Reference, sparkName } from '../../values/spark-expression.ts';
-import { INGEST_RENAME } from './old-headers.ts';
 
 const INVARIANTS = 'delta.invariants';
-const INGEST_HEADER = 'silt.ingest.header';
-const STATS_COLUMNS = 'delta.dataSkippingStatsColumns';
-/** Lists of columns, separated by commas. Each item of the renames is `header:column`. */
-const COLUMN_LISTS = [
-  'silt.ingest.key',
-  'silt.ingest.sequenceBy',
-  INGEST_RENAME,
-  INGEST_HEADER,
-  STATS_COLUMNS,
-];
 
 /** A stored text that can name columns. */
 interface Use {
@@ -27,6 +17,8 @@ interface Use {
   isExpression: boolean;
   /** The property that holds it. */
   key?: string;
+  /** Set where it is a property that lists columns. */
+  list?: Property['columns'];
 }
 
 function isPath(a: readonly string[], b: readonly string[]): boolean {
@@ -43,9 +35,9 @@ function listedPaths(text: string): Reference[] {
 }
 
 /** A name in a setting of ingest may be spelled as a file's header is. */
-function listed({ key, text }: Use): Reference[] {
-  if (key === STATS_COLUMNS) return listedPaths(text);
-  const names = key === INGEST_RENAME ? /[^\s,:][^,:]*?(?=\s*(,|$))/g : /[^\s,][^,]*?(?=\s*(,|$))/g;
+function listed({ list, text }: Use): Reference[] {
+  if (list === 'paths') return listedPaths(text);
+  const names = list === 'renames' ? /[^\s,:][^,:]*?(?=\s*(,|$))/g : /[^\s,][^,]*?(?=\s*(,|$))/g;
   return [...text.matchAll(names)].flatMap(({ 0: name, index }) => {
     const span: Reference['span'] = [index, index + name.length];
     return [name, columnName(name, 0)].map((spelled) => ({ path: [spelled], span }));
@@ -76,8 +68,9 @@ function mapUses({ protocol, metadata, schema }: Definition, change: (use: Use) 
     const what = isExpression
       ? `the constraint ${key.slice(CONSTRAINT_PREFIX.length)}`
       : `the property ${key}`;
-    const isList = COLUMN_LISTS.includes(key) && !(key === INGEST_HEADER && sameName(text, 'true'));
-    return [key, isExpression || isList ? change({ what, text, isExpression, key }) : text];
+    const list = propertyRules(key).columns;
+    const isList = list && !(list === 'headers' && sameName(text, 'true'));
+    return [key, isExpression || isList ? change({ what, text, isExpression, key, list }) : text];
   });
   const changed = mapFields(schema, (column) => {
     const { [GENERATION]: generation, [INVARIANTS]: invariant } = column.metadata;
@@ -107,7 +100,7 @@ function mapUses({ protocol, metadata, schema }: Definition, change: (use: Use) 
 export function withUsesRenamed(definition: Definition, path: readonly string[], name: string): Definition {
   const renamed = mapUses(definition, (use) =>
     spansOf(use, definition.schema, path).reduce((text, [start, end]) => {
-      const isSpark = use.isExpression || use.key === STATS_COLUMNS;
+      const isSpark = use.isExpression || use.list === 'paths';
       if (!isSpark && (columnName(name, 0) !== name || name.includes(':')))
         throw new SiltError(
           'invalid_schema',
@@ -123,7 +116,10 @@ export function withUsesRenamed(definition: Definition, path: readonly string[],
 }
 
 /** What names the field or one inside it, in words. */
-export function usesOf(definition: Definition, path: readonly string[]): Pick<Use, 'what' | 'key'>[] {
+export function usesOf(
+  definition: Definition,
+  path: readonly string[],
+): Pick<Use, 'what' | 'key' | 'list'>[] {
   const found: Use[] = [];
   mapUses(definition, (use) => {
     if (spansOf(use, definition.schema, path).length > 0) found.push(use);

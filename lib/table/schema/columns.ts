@@ -124,7 +124,7 @@ function dropColumn(
   if (isClusteredBy(definition, path)) throw refuse('the table is clustered by it. Change CLUSTER BY first');
   const rest = path.length > 1 ? definition : withoutHeadersOf(definition, column.name);
   // A list of headers describes the files, which may go on having the column.
-  const uses = usesOf(rest, path).filter(({ key }) => key !== 'silt.ingest.header');
+  const uses = usesOf(rest, path).filter(({ list }) => list !== 'headers');
   if (uses.length > 0)
     throw refuse(`it is used by ${uses.map(({ what }) => what).join(' and ')}. Drop or change that first`);
   const schema = withSiblingsOf(definition.schema, path, (fields) => {

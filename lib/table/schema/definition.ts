@@ -10,7 +10,8 @@ import {
   protocolFor,
   withFeature,
 } from '../../protocol/features.ts';
-import { CREATED_AT, FEATURE_PREFIX, MAPPING_MODE, PROTOCOL_PROPERTIES } from '../../protocol/properties.ts';
+import { CREATED_AT, MAPPING_MODE } from '../../protocol/properties.ts';
+import { FEATURE_PREFIX, propertyRules } from '../../protocol/property-registry.ts';
 import { ROW_TRACKING_DOMAIN } from '../../protocol/row-tracking.ts';
 import { allFields, assertValidSchema, findField, type StructType } from '../../protocol/schema.ts';
 import { withUndone } from '../../receipts/ended-loads.ts';
@@ -29,10 +30,6 @@ export interface TableSpec {
 /** Starts the name of each `txn` and metadata domain that says how far a stream was read. */
 export const STREAM_POSITION = 'silt.stream ';
 
-/** Properties that speak of the log and not of one definition, and so outlast a REPLACE or RESTORE. */
-const LASTING =
-  /^(silt\.(tag\.|createdAtVersion$|maintain$)|delta\.(enableInCommitTimestamps$|inCommitTimestamp))/;
-
 /** `wanted` as the next definition in the log of `base`. A table that is there keeps its id; a dropped one is followed under a new id. */
 export function succeeding(table: Table, base: Snapshot | undefined, wanted: Definition): Definition {
   const { name, location, runtime } = table;
@@ -43,7 +40,7 @@ export function succeeding(table: Table, base: Snapshot | undefined, wanted: Def
     );
   if (base && live(base)) return withUndone(inPlaceOf(base, wanted), 0, base.version);
   const configuration = {
-    ...propertiesWhere(wanted, (key) => !LASTING.test(key)),
+    ...propertiesWhere(wanted, (key) => !propertyRules(key).outlastsReplace),
     ...(base && { [CREATED_AT]: String(base.version + 1) }),
   };
   const metadata = { ...wanted.metadata, id: runtime.uuid(), configuration, createdTime: runtime.now() };
@@ -55,8 +52,8 @@ export function inPlaceOf(base: Definition, wanted: Definition): Definition {
   const { id, createdTime, configuration: held } = base.metadata;
   const maxId = Math.max(Number(held[MAX_ID] ?? 0), Number(wanted.metadata.configuration[MAX_ID] ?? 0));
   const configuration = {
-    ...propertiesWhere(wanted, (key) => !LASTING.test(key)),
-    ...propertiesWhere(base, (key) => LASTING.test(key)),
+    ...propertiesWhere(wanted, (key) => !propertyRules(key).outlastsReplace),
+    ...propertiesWhere(base, (key) => !!propertyRules(key).outlastsReplace),
     ...(maxId > 0 && { [MAX_ID]: String(maxId) }),
   };
   const metadata = { ...wanted.metadata, id, createdTime, configuration };
@@ -119,7 +116,7 @@ export function withProperties(
       metadata: { ...metadata, description: comment ?? metadata.description, configuration },
       schema,
     },
-    Object.keys(PROTOCOL_PROPERTIES),
+    Object.keys(configuration).filter((key) => propertyRules(key).raisesProtocol),
   );
   const features = [
     ...Object.keys(set).flatMap((key) =>

@@ -3,7 +3,7 @@ import type { Definition } from '../../protocol/features.ts';
 import { columnName, sameName } from '../../protocol/schema.ts';
 import { withoutProperties, withProperties } from './definition.ts';
 
-export const INGEST_RENAME = 'silt.ingest.rename';
+const INGEST_RENAME = 'silt.ingest.rename';
 
 type Pair = [header: string, column: string];
 

@@ -9,6 +9,7 @@ import type { Configuration } from '../../protocol/actions.ts';
 import { CLUSTERING_DOMAIN } from '../../protocol/clustering.ts';
 import { assertWritable, type Definition, OLDEST_PROTOCOL, withFeaturesOf } from '../../protocol/features.ts';
 import { isEnabled, MAINTAIN } from '../../protocol/properties.ts';
+import { propertyRules } from '../../protocol/property-registry.ts';
 import { assignsRowIds } from '../../protocol/row-tracking.ts';
 import { isRefusal } from '../../storage/refusal.ts';
 import { withSettings } from '../schema/alter.ts';
@@ -35,10 +36,6 @@ export interface Moved {
   to: string;
 }
 
-/** They belong to the source's log or feed, and not to its rows. */
-const NOT_CLONED =
-  /^(delta\.(enableRowTracking$|rowTracking)|silt\.(ingest\.expectEvery|endedLoads|derivation|sideOf|stream\..*)$)/;
-
 export async function sourceVersion(source: Table, asOf: AsOf | undefined): Promise<Snapshot> {
   return undropped(await snapshotAt(source, mustExist(source, await latestOf(source)), asOf));
 }
@@ -55,7 +52,7 @@ export function cloneDefinition(
   ]);
   const copied = withoutProperties(
     { protocol, metadata: { ...source.metadata, name: undefined }, schema: source.schema },
-    Object.keys(source.metadata.configuration).filter((key) => NOT_CLONED.test(key)),
+    Object.keys(source.metadata.configuration).filter((key) => propertyRules(key).notCloned),
   );
   const definition = withSettings(succeeding(table, base, copied), configuration, []);
   assertWritable(table.name, definition);

@@ -1,0 +1,72 @@
+// The kinds of value that a table property can have, and how their text is read.
+const UNIT_MS: Record<string, number> = {
+  millisecond: 1,
+  second: 1000,
+  minute: 60_000,
+  hour: 3_600_000,
+  day: 86_400_000,
+  week: 604_800_000,
+};
+
+/** Reads Delta's `interval 7 days`. */
+export function parseIntervalMs(text: string): number | undefined {
+  const parts = text
+    .toLowerCase()
+    .trim()
+    .replace(/^interval\s+/, '');
+  if (!/^(\d+\s+[a-z]+\s*)+$/.test(parts)) return undefined;
+  let total = 0;
+  for (const [, count, unit = ''] of parts.matchAll(/(\d+)\s+([a-z]+?)s?\b/g)) {
+    total += Number(count) * (UNIT_MS[unit] ?? Number.NaN);
+  }
+  return Number.isNaN(total) ? undefined : total;
+}
+
+/** What a property's value must be: a description for the error, and a test. */
+export interface PropertyType {
+  expected: string;
+  accepts(value: string): boolean;
+}
+
+export function oneOf(...values: string[]): PropertyType {
+  return { expected: values.join(' or '), accepts: (value) => values.includes(value) };
+}
+
+export function matching(expected: string, pattern: RegExp): PropertyType {
+  return { expected, accepts: (value) => pattern.test(value) };
+}
+
+/** `DMY`, `dd/MM/yyyy` and `%d/%m/%Y` all come to the order of the three parts. */
+export function dateOrderOf(format: string): 'DMY' | 'MDY' | 'YMD' | undefined {
+  const letters =
+    format
+      .toUpperCase()
+      .replace(/%[BH]/, (month) => (month === '%B' ? 'M' : month))
+      .match(/[DMY]/g) ?? [];
+  const order = [...new Set(letters)].join('');
+  return (['DMY', 'MDY', 'YMD'] as const).find((candidate) => candidate === order);
+}
+
+export function encodingOf(label: string): string {
+  return new TextDecoder(label.replace(/^latin-1$/i, 'latin1')).encoding;
+}
+
+/** Accepts a value for which `attempt` neither throws nor returns undefined. */
+export function succeeds(expected: string, attempt: (value: string) => unknown): PropertyType {
+  const accepts = (value: string): boolean => {
+    try {
+      return attempt(value) !== undefined;
+    } catch {
+      return false;
+    }
+  };
+  return { expected, accepts };
+}
+
+export const INTERVAL: PropertyType = {
+  expected: "an interval such as 'interval 7 days'",
+  accepts: (value) => parseIntervalMs(value) !== undefined,
+};
+
+export const BOOLEAN = oneOf('true', 'false');
+export const NAMES = matching('a list of names', /[^,\s]/);
