@@ -6,7 +6,7 @@ import { fenceOffCreators } from '../table/commit/fence.ts';
 import { rootOf } from '../table/scan/file-urls.ts';
 import { assertNoView, latestOf, live, mustExist, type Table } from '../table/table.ts';
 import type { Written } from '../table/commit/transact.ts';
-import type { Catalog } from './catalog.ts';
+import type { Resolver } from './resolver.ts';
 import { type Location, readLocation, writeLocation } from './locations.ts';
 import type { TableName } from './names.ts';
 import { readView } from './view-notes.ts';
@@ -26,20 +26,20 @@ async function yieldToNewTable(place: Table): Promise<void> {
 }
 
 export async function registerTable(
-  catalog: Catalog,
+  resolver: Resolver,
   name: TableName,
   url: string,
   ifNotExists: boolean,
 ): Promise<Written> {
-  const place = catalog.place(name);
+  const place = await resolver.resolve(name, 'define');
   const earlier = await readLocation(place.log.store);
-  const existing = await catalog.find(name);
+  const existing = await resolver.read(name);
   assertNoView(existing.table);
   if (live(existing.latest) && ifNotExists) return { version: existing.latest?.version ?? 0, rows: 0 };
   if (live(existing.latest)) throw tableExists(existing.table);
-  const table = await catalog.external(place.name, url);
+  const table = await resolver.resolve({ name: place.name, location: url }, 'read');
   const root = rootOf(table.log.store);
-  if (root.startsWith(rootOf(catalog.storage.tables))) {
+  if (root.startsWith(rootOf(resolver.storage.tables))) {
     throw new SiltError(
       'invalid_argument',
       `${shown(url)} is inside the lake, where a table's folder gives it its name.`,
@@ -54,11 +54,11 @@ export async function registerTable(
 
 /** Undefined where the name does not stand for a table elsewhere, or did not last. */
 export async function setRegistered(
-  catalog: Catalog,
+  resolver: Resolver,
   name: TableName,
   isDropped: boolean,
 ): Promise<Written | undefined> {
-  const place = catalog.place(name);
+  const place = await resolver.resolve(name, 'define');
   const location = await readLocation(place.log.store);
   if (!location || location.isDropped === isDropped) return undefined;
   const own = await place.log.latest();
@@ -72,8 +72,8 @@ export async function setRegistered(
   await save(place, { ...location, isDropped });
   if (!isDropped) await yieldToNewTable(place);
   // Its folder may be gone, which is a good reason to drop it.
-  const latest = await catalog
-    .external(place.name, location.url)
+  const latest = await resolver
+    .resolve({ name: place.name, location: location.url }, 'read')
     .then(({ log }) => log.latest())
     .catch(() => undefined);
   return { version: latest?.version ?? -1, rows: 0 };

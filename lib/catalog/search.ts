@@ -3,7 +3,7 @@ import { hasCode } from '../base/errors.ts';
 import type { Listing } from '../formats/output/result.ts';
 import { columnsOf } from '../table/describe.ts';
 import { latestOf, live, type Table } from '../table/table.ts';
-import type { Catalog } from './catalog.ts';
+import type { Resolver } from './resolver.ts';
 import { parseTableName } from './names.ts';
 
 export interface TableEntry {
@@ -45,8 +45,8 @@ async function entryOf(table: Table, search: string): Promise<TableEntry[]> {
 }
 
 /** The tables and views whose name, columns or comments hold `search`. */
-export async function searchTables(catalog: Catalog, search = ''): Promise<Listing<TableEntry>> {
-  const entries = await inParallel(await catalog.all(), (table) => entryOf(table, search.toLowerCase()));
+export async function searchTables(resolver: Resolver, search = ''): Promise<Listing<TableEntry>> {
+  const entries = await inParallel(await resolver.all(), (table) => entryOf(table, search.toLowerCase()));
   return {
     columns: { schema: 'string', name: 'string', type: 'string', version: 'long', comment: 'string' },
     rows: entries.flat(),

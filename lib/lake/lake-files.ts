@@ -4,7 +4,7 @@ import { present, toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { shortName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
 import { badRowsName } from '../ingest/quarantine/bad-rows.ts';
@@ -71,16 +71,20 @@ export class LakeFiles {
   readonly landing: ObjectStore;
   /** Whoever watches landing says here what leaves it, which tells a move from an equal new batch. */
   readonly departures: Departures;
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #quarantine: ObjectStore;
   readonly #splitLater: LoadOptions['splitLater'];
   readonly #overwrites = pLimit(1);
 
-  constructor(catalog: Catalog, { landing, quarantine }: LakeStorage, splitLater: LoadOptions['splitLater']) {
+  constructor(
+    resolver: Resolver,
+    { landing, quarantine }: LakeStorage,
+    splitLater: LoadOptions['splitLater'],
+  ) {
     this.#splitLater = splitLater;
-    this.#catalog = catalog;
+    this.#resolver = resolver;
     this.landing = landing;
-    this.departures = new Departures(catalog.services.runtime);
+    this.departures = new Departures(resolver.services.runtime);
     this.#quarantine = quarantine;
   }
 
@@ -88,13 +92,13 @@ export class LakeFiles {
   async ingest(table: string, paths: readonly string[], options: IngestOptions = {}): Promise<FileReceipt[]> {
     const router = await this.router();
     const found = await this.#localFiles(router, table, paths, options);
-    const nowUs = this.#catalog.services.runtime.now() * 1000;
+    const nowUs = this.#resolver.services.runtime.now() * 1000;
     const deliveries = found.map((delivery, index, all) => ({
       ...delivery,
       isForced: options.force,
       uploadedUs: nowUs - all.length + index + 1,
     }));
-    return dispatchNow(this.#catalog, router, deliveries, {
+    return dispatchNow(this.#resolver, router, deliveries, {
       ...options,
       quarantine: this.#quarantine,
     });
@@ -104,15 +108,15 @@ export class LakeFiles {
   async drop(table: string, paths: readonly string[], options: DropOptions = {}): Promise<FileReceipt[]> {
     const router = await this.router();
     const found = await this.#localFiles(router, table, paths, options);
-    const dropped = await copyToLanding(this.#catalog, router, this.landing, found, options.signal);
+    const dropped = await copyToLanding(this.#resolver, router, this.landing, found, options.signal);
     return options.waitMs === undefined
       ? dropped.map((file) => unanswered(file))
-      : awaitReceipts(this.#catalog, dropped, { ...options, timeoutMs: options.waitMs });
+      : awaitReceipts(this.#resolver, dropped, { ...options, timeoutMs: options.waitMs });
   }
 
   /** Puts the local file `path`, whose hash is `hash`, in landing as an upload of `file`. */
   async receive(file: string, path: string, hash: string): Promise<void> {
-    const announce = async (): Promise<void> => expectUpload(this.#catalog, await this.router(), file, hash);
+    const announce = async (): Promise<void> => expectUpload(this.#resolver, await this.router(), file, hash);
     if (!(await this.landing.head(file))) {
       await announce();
       await backdate(path);
@@ -131,12 +135,12 @@ export class LakeFiles {
 
   /** The routes as they are now. */
   router(): Promise<Router> {
-    return readRouter(this.#catalog);
+    return readRouter(this.#resolver);
   }
 
   /** Loads these objects of the landing store, unless they have been dealt with. */
   land(objects: readonly LandingObject[], options: FileOptions = {}): Promise<Landed> {
-    return land(this.#catalog, this.landing, objects, {
+    return land(this.#resolver, this.landing, objects, {
       ...options,
       quarantine: this.#quarantine,
       splitLater: this.#splitLater,
@@ -151,7 +155,7 @@ export class LakeFiles {
 
   /** The objects in a landing bucket that have not been dealt with, in batches. */
   unannounced(): AsyncIterable<LandingObject[]> {
-    return unannounced(this.#catalog, this.landing);
+    return unannounced(this.#resolver, this.landing);
   }
 
   /** Loads all that lies in landing and has not been dealt with. It gives a file that looks unfinished time to be still. */
@@ -164,7 +168,7 @@ export class LakeFiles {
     const listed = await toArray(this.landing.list(''));
     this.departures.noteListing(listed.map(({ key }) => key));
     const landed = await deliver(listed);
-    return landUnfinished(landed, { store: this.landing, runtime: this.#catalog.services.runtime }, deliver);
+    return landUnfinished(landed, { store: this.landing, runtime: this.#resolver.services.runtime }, deliver);
   }
 
   async loads({ table, file, status }: LoadFilter = {}): Promise<Listing<FileReceipt>> {
@@ -183,7 +187,7 @@ export class LakeFiles {
     const receipts: FileReceipt[] = [];
     for (const found of await this.#tables(table)) {
       receipts.push(
-        ...(await retryRejected(this.#catalog, found, this.landing, {
+        ...(await retryRejected(this.#resolver, found, this.landing, {
           ...options,
           quarantine: this.#quarantine,
         })),
@@ -201,7 +205,7 @@ export class LakeFiles {
     const request =
       key === undefined ? undefined : { key, sha256: sha256(`unload ${options.version} ${file}`) };
     const found = present((await this.#tables(table))[0]);
-    const locateBadRows = (): Promise<Table> => tableNamed(this.#catalog, badRowsName(found.name));
+    const locateBadRows = (): Promise<Table> => tableNamed(this.#resolver, badRowsName(found.name));
     return unload(found, file, { quarantine: this.#quarantine, locateBadRows }, { ...options, request });
   }
 
@@ -214,10 +218,10 @@ export class LakeFiles {
     if (options.as !== undefined && paths.length !== 1)
       throw new SiltError('invalid_argument', 'A new name can be given to one path only.');
     const name = tableForFolder(table);
-    const isWanted = deliverable(this.#catalog, router);
+    const isWanted = deliverable(this.#resolver, router);
     const found = await inParallel(paths, (path) =>
       localFiles(
-        this.#catalog.services.runtime,
+        this.#resolver.services.runtime,
         table.includes('/') ? shortName(name) : table,
         path,
         options.as,
@@ -232,11 +236,11 @@ export class LakeFiles {
   async #tables(name: string | undefined): Promise<Table[]> {
     if (name === undefined) {
       // One that is out of reach or damaged says so when it is asked for by name.
-      const tables = await this.#catalog.all();
+      const tables = await this.#resolver.all();
       const verdicts = await inParallel(tables, isInReach);
       return tables.filter((_, index) => verdicts[index]);
     }
-    const { table, latest } = await this.#catalog.find(tableForFolder(name));
+    const { table, latest } = await this.#resolver.read(tableForFolder(name));
     if (!live(latest) && (await table.log.store.listFolders('_silt/')).length === 0) mustExist(table, latest);
     return [table];
   }

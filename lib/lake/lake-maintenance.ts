@@ -1,10 +1,10 @@
 import { inParallel } from '../base/concurrency.ts';
 import { messageOf } from '../base/errors.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { parseTableName } from '../catalog/names.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import { maintainTable, step } from '../maintenance/planner.ts';
-import { recordedSteps, recordStore, standingFailures, type MaintenanceStep } from '../maintenance/record.ts';
+import { recordedSteps, standingFailures, type MaintenanceStep } from '../maintenance/record.ts';
 import { findDerived } from '../pipelines/graph.ts';
 import { refresh } from '../pipelines/refresh.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
@@ -19,28 +19,28 @@ export interface MaintainOptions extends JobOptions {
 
 /** Compaction, checkpoints and vacuum, as the planner sees fit. */
 export class LakeMaintenance {
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
 
-  constructor(catalog: Catalog) {
-    this.#catalog = catalog;
+  constructor(resolver: Resolver) {
+    this.#resolver = resolver;
   }
 
   /** The tables to look after, dropped and damaged ones included. */
   async tables(): Promise<string[]> {
-    const tables = await this.#catalog.all();
+    const tables = await this.#resolver.all();
     const verdicts = await inParallel(tables, hasLog);
     return [...new Set(tables.filter((_, index) => verdicts[index]).map(({ name }) => name))];
   }
 
   /** One table's turn. Work that failed is a step with that outcome. */
   async run(name: string, { isScheduled, ...options }: MaintainOptions = {}): Promise<MaintenanceStep[]> {
-    const table = await this.#catalog.locate(parseTableName(name));
+    const table = await this.#resolver.resolve(name, 'maintain');
     if (!(await hasLog(table))) mustExist(table, undefined);
     const trigger = isScheduled ? 'schedule' : 'hand';
-    await expireCopies(this.#catalog);
+    await expireCopies(this.#resolver);
     return [
       ...(await this.#catchUp(table, trigger, options)),
-      ...(await maintainTable(this.#catalog, table, trigger, options)),
+      ...(await maintainTable(this.#resolver, table, trigger, options)),
     ];
   }
 
@@ -50,14 +50,14 @@ export class LakeMaintenance {
     trigger: MaintenanceStep['trigger'],
     { signal, userName }: JobOptions,
   ): Promise<MaintenanceStep[]> {
-    const derived = await findDerived(this.#catalog, table.name).catch(() => undefined);
+    const derived = await findDerived(this.#resolver, table.name).catch(() => undefined);
     if (!derived) return [];
     const taken = await step(table, trigger, 'refresh', async () => {
       const {
         mode,
         version,
         reason = 'its sources had new rows',
-      } = await refresh(this.#catalog, derived, { signal, userName, isTimed: true });
+      } = await refresh(this.#resolver, derived, { signal, userName, isTimed: true });
       return mode === 'none'
         ? { outcome: 'skipped', reason: 'It has all that its sources have.' }
         : { outcome: 'done', reason: `Version ${version}, since ${reason}.` };
@@ -73,7 +73,7 @@ export class LakeMaintenance {
         steps.push(...(await this.run(table, options)));
       } catch (error) {
         if (options.signal?.aborted) throw error;
-        const at = new Date(this.#catalog.services.runtime.now()).toISOString();
+        const at = new Date(this.#resolver.services.runtime.now()).toISOString();
         const trigger = options.isScheduled ? 'schedule' : 'hand';
         steps.push({ table, at, trigger, action: 'optimize', outcome: 'failed', reason: messageOf(error) });
       }
@@ -82,14 +82,12 @@ export class LakeMaintenance {
   }
 
   health(name: string): Promise<TableHealth> {
-    return healthOf(this.#catalog, parseTableName(name));
+    return healthOf(this.#resolver, parseTableName(name));
   }
 
   /** The work whose last try failed, on any table. */
   async failures(): Promise<MaintenanceStep[]> {
-    const records = await inParallel(await this.#catalog.all(), (table) =>
-      recordedSteps(recordStore(this.#catalog, table)),
-    );
+    const records = await inParallel(await this.#resolver.all(), (table) => recordedSteps(table.home));
     return records.flatMap(standingFailures);
   }
 }

@@ -1,6 +1,6 @@
 // Keeps derived tables up with their sources.
 import { hasCode } from '../base/errors.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { downstreamOf, hintedBy } from '../pipelines/graph.ts';
 import { lakeLineage, type LineageGraph } from '../pipelines/lineage.ts';
 import { refresh } from '../pipelines/refresh.ts';
@@ -16,26 +16,28 @@ export interface PipelineParts {
 }
 
 export class LakePipelines {
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #parts: PipelineParts;
   readonly #waiting = new Set<Table>();
   #running: Promise<void> | undefined;
 
-  constructor(catalog: Catalog, parts: PipelineParts) {
-    this.#catalog = catalog;
+  constructor(resolver: Resolver, parts: PipelineParts) {
+    this.#resolver = resolver;
     this.#parts = parts;
   }
 
   /** Refreshes all that is derived from these tables, each after its own sources. One's failure holds up no other. */
   async follow(tables: readonly Table[]): Promise<void> {
-    const catalog = this.#catalog;
+    const resolver = this.#resolver;
     const { onRefreshFailure, handOver } = this.#parts;
-    const untilMs = handOver && catalog.services.runtime.now() + EVENT_BUDGET_MS;
-    for (const derived of await downstreamOf(tables, (table) => hintedBy(catalog, table, onRefreshFailure))) {
+    const untilMs = handOver && resolver.services.runtime.now() + EVENT_BUDGET_MS;
+    for (const derived of await downstreamOf(tables, (table) =>
+      hintedBy(resolver, table, onRefreshFailure),
+    )) {
       const { name } = derived.table;
       try {
-        const isLate = untilMs !== undefined && catalog.services.runtime.now() > untilMs;
-        if (isLate || (await refresh(catalog, derived, { untilMs })).hasMore) await handOver?.(name);
+        const isLate = untilMs !== undefined && resolver.services.runtime.now() > untilMs;
+        if (isLate || (await refresh(resolver, derived, { untilMs })).hasMore) await handOver?.(name);
       } catch (error) {
         // A job has a larger function, and longer.
         if (handOver && hasCode(error, 'query_too_large')) await handOver(name);
@@ -52,7 +54,7 @@ export class LakePipelines {
 
   /** What each derived table and clone of the lake comes from. */
   lineage(): Promise<LineageGraph> {
-    return lakeLineage(this.#catalog);
+    return lakeLineage(this.#resolver);
   }
 
   /** Settles when all that this process's commits set off is done. */

@@ -1,4 +1,4 @@
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import {
   assertHistory,
   type Caller,
@@ -25,25 +25,25 @@ interface TableRequest extends Pick<SharedTableQuery, 'capabilities' | 'signal'>
 
 /** The lake as its recipients reach it. */
 export class LakeSharing {
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #transfers: Transfers;
 
-  constructor(catalog: Catalog, transfers: Transfers) {
-    this.#catalog = catalog;
+  constructor(resolver: Resolver, transfers: Transfers) {
+    this.#resolver = resolver;
     this.#transfers = transfers;
   }
 
   /** Says which address the profiles made from now on have. */
   announce(endpoint: string): Promise<void> {
-    return noteEndpoint(this.#catalog, endpoint);
+    return noteEndpoint(this.#resolver, endpoint);
   }
 
   caller(tokenHash: string): Promise<Caller> {
-    return callerWith(this.#catalog, tokenHash);
+    return callerWith(this.#resolver, tokenHash);
   }
 
   isThere(shared: SharedTable): Promise<boolean> {
-    return isThere(this.#catalog, shared);
+    return isThere(this.#resolver, shared);
   }
 
   async open({
@@ -55,14 +55,14 @@ export class LakeSharing {
     ...request
   }: TableRequest): Promise<SharedTableQuery> {
     const { links, patienceMs = Number.POSITIVE_INFINITY } = this.#transfers;
-    const deadlineMs = this.#catalog.services.runtime.now() + patienceMs;
-    const opened = await openShared(this.#catalog, sharedTableNamed(share, schema, table));
+    const deadlineMs = this.#resolver.services.runtime.now() + patienceMs;
+    const opened = await openShared(this.#resolver, sharedTableNamed(share, schema, table));
     if (!opened) throw notShared();
     const holder = { tokenHash, share: share.name, schema, table, tableId: opened.shared.tableId };
     return {
       ...opened,
       ...request,
-      catalog: this.#catalog,
+      resolver: this.#resolver,
       deadlineMs,
       expiryMs: links.expiryMs,
       urlOf: (file, needsHistory) => links.to(file, filesUrl, { ...holder, needsHistory }),

@@ -4,6 +4,7 @@ import type { Limits } from '../base/limits.ts';
 import { identifier } from '../base/quote.ts';
 import type { Runtime } from '../base/runtime.ts';
 import { Catalog } from '../catalog/catalog.ts';
+import { Resolver } from '../catalog/resolver.ts';
 import { parseTableName } from '../catalog/names.ts';
 import { searchTables, type TableEntry } from '../catalog/search.ts';
 import { Engine } from '../engine/engine.ts';
@@ -61,7 +62,7 @@ export class Lake {
   readonly limits: Limits;
   readonly #onWarning: LakeParts['onWarning'];
   readonly #engine: Engine;
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #afterCommit: AfterCommitQueue;
 
   constructor({
@@ -82,7 +83,7 @@ export class Lake {
     this.#onWarning = onWarning;
     this.#engine = new Engine({ runtime, limits, scratchFolder, tablesFolder: tables.folder });
     this.#afterCommit = new AfterCommitQueue(onWarning);
-    this.#catalog = new Catalog(stores, {
+    this.#resolver = new Resolver(new Catalog(stores, runtime), {
       engine: this.#engine,
       runtime,
       limits,
@@ -96,13 +97,13 @@ export class Lake {
         this.pipelines.add(table);
       },
     });
-    this.files = new LakeFiles(this.#catalog, stores, (delivery) => this.jobs.split(delivery));
-    this.transfers = new Transfers(this.#catalog, this.files, signer);
-    this.sharing = new LakeSharing(this.#catalog, this.transfers);
-    this.jobs = new LakeJobs(this.#catalog, stores, { ...parts, onWarning });
-    this.maintenance = new LakeMaintenance(this.#catalog);
-    this.status = new LakeStatus(this.#catalog, this.jobs, this.maintenance);
-    this.pipelines = new LakePipelines(this.#catalog, {
+    this.files = new LakeFiles(this.#resolver, stores, (delivery) => this.jobs.split(delivery));
+    this.transfers = new Transfers(this.#resolver, this.files, signer);
+    this.sharing = new LakeSharing(this.#resolver, this.transfers);
+    this.jobs = new LakeJobs(this.#resolver, stores, { ...parts, onWarning });
+    this.maintenance = new LakeMaintenance(this.#resolver);
+    this.status = new LakeStatus(this.#resolver, this.jobs, this.maintenance);
+    this.pipelines = new LakePipelines(this.#resolver, {
       onRefreshFailure:
         parts.onRefreshFailure ??
         ((table, error) => onWarning(`${table} was not refreshed: ${messageOf(error)}`)),
@@ -110,17 +111,17 @@ export class Lake {
         parts.startJob &&
         ((table) => this.jobs.sql('json', `REFRESH ${table.split('.').map(identifier).join('.')}`)),
     });
-    this.outside = new OutsideReaders(this.#catalog);
+    this.outside = new OutsideReaders(this.#resolver);
   }
 
   /** `name` is `table` or `schema.table`. */
   table(name: string): LakeTable {
-    return new LakeTable(this.#catalog, parseTableName(name));
+    return new LakeTable(this.#resolver, parseTableName(name));
   }
 
   /** The tables whose name, columns or comments hold `search`. */
   tables(search?: string): Promise<Listing<TableEntry>> {
-    return searchTables(this.#catalog, search);
+    return searchTables(this.#resolver, search);
   }
 
   /** Runs one or more statements, and returns the last result. */
@@ -139,19 +140,19 @@ export class Lake {
 
   /** Any listing, such as history or receipts, as bytes. */
   listAs(format: ResultFormat, listing: Listing<object>): Promise<FormattedResult> {
-    return sinkListing(this.#catalog, listing, fileSink(this.#engine, format));
+    return sinkListing(this.#resolver, listing, fileSink(this.#engine, format));
   }
 
   /** Copies a PostgreSQL or MySQL table or query from one snapshot, in one commit. */
   async import(url: string, options: ImportOptions): Promise<Imported> {
     const { importTable } = await import('../ingest/import/import.ts');
-    return importTable(await this.#catalog.locate(parseTableName(options.into)), url, options);
+    return importTable(await this.#resolver.forRequest(options).resolve(options.into, 'write'), url, options);
   }
 
   /** Verifies the log and files of one table, or of all. */
   async check(name?: string, { signal }: CallOptions = {}): Promise<CheckedTable[]> {
     const tables =
-      name === undefined ? await this.#catalog.all() : [await this.#catalog.locate(parseTableName(name))];
+      name === undefined ? await this.#resolver.all() : [await this.#resolver.resolve(name, 'read')];
     const checked: CheckedTable[] = [];
     for (const table of tables) {
       const faults = await checkTable(table, signal);
@@ -163,7 +164,7 @@ export class Lake {
 
   /** Does what is due after a commit, anyone's, to the table in `<schema>/<table>/`. True if it wrote a checkpoint. */
   async afterCommit(folders: { schema: string; table: string }, version: number): Promise<boolean> {
-    const table = this.#catalog.at(folders.schema, folders.table);
+    const table = await this.#resolver.resolve({ folders }, 'maintain');
     await this.pipelines.follow([table]);
     return afterCommit(table, version, this.#onWarning);
   }
@@ -178,7 +179,7 @@ export class Lake {
   }
 
   async #run<T>(sql: string, options: SqlOptions, sink: Sink<T>): Promise<T & { stats: QueryStats }> {
-    const { statements, request } = await admitScript(this.#catalog, sql, options);
-    return runScript(this.#catalog, statements, { ...options, request }, limited(sink, options.limit));
+    const { statements, request } = await admitScript(this.#resolver, sql, options);
+    return runScript(this.#resolver, statements, { ...options, request }, limited(sink, options.limit));
   }
 }

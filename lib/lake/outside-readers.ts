@@ -1,6 +1,5 @@
 import { inParallel } from '../base/concurrency.ts';
-import type { Catalog } from '../catalog/catalog.ts';
-import { parseTableName } from '../catalog/names.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { keepManifests } from '../table/publish/manifests.ts';
 import { live } from '../table/table.ts';
@@ -19,22 +18,22 @@ export interface PublishFailure {
 
 /** What engines that do not find tables by their folders need. One table's failure stops no other's update. */
 export class OutsideReaders {
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
 
-  constructor(catalog: Catalog) {
-    this.#catalog = catalog;
+  constructor(resolver: Resolver) {
+    this.#resolver = resolver;
   }
 
   /** These tables, or else all that the lake or the registry has. */
   async register(registry: ExternalCatalog, names?: readonly string[]): Promise<PublishFailure[]> {
     const all = names ?? [
-      ...(await this.#catalog.all()).map(({ name }) => name),
+      ...(await this.#resolver.all()).map(({ name }) => name),
       ...(await registry.names()),
     ];
     const failures: PublishFailure[] = [];
     await inParallel(new Set(all), (table) =>
       registry
-        .update(table, async () => live((await this.#catalog.find(parseTableName(table))).latest))
+        .update(table, async () => live((await this.#resolver.read(table)).latest))
         .catch((error: unknown) => failures.push({ table, error })),
     );
     return failures;
@@ -43,7 +42,7 @@ export class OutsideReaders {
   /** Mends the automatic manifests that the work after a commit missed, in the lake's own tables. */
   async keepManifests(): Promise<PublishFailure[]> {
     const failures: PublishFailure[] = [];
-    for (const table of await this.#catalog.all())
+    for (const table of await this.#resolver.all())
       if (table.location === undefined)
         await keepManifests(table).catch((error: unknown) => failures.push({ table: table.name, error }));
     return failures;

@@ -1,7 +1,7 @@
 import { stringify } from 'lossless-json';
 import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import type { Parameters } from '../query/parameters.ts';
 import type { ReadVersions } from '../query/read-versions.ts';
@@ -32,11 +32,11 @@ export function scriptHash(sql: string, params: Parameters | undefined): string 
 
 /** Parses a script, and ties its idempotency key to it if it writes. */
 export async function admitScript(
-  catalog: Catalog,
+  resolver: Resolver,
   sql: string,
   { params, readOnly, idempotencyKey: key }: SqlOptions,
 ): Promise<{ statements: Parsed[]; request: JobOptions['request'] }> {
-  const statements = await parseScript(catalog, sql, params);
+  const statements = await parseScript(resolver, sql, params);
   const writes = statements.some((statement) => statement.writes);
   if (writes && readOnly)
     throw new SiltError(
@@ -44,6 +44,6 @@ export async function admitScript(
       'Only reading is allowed here. Send a statement that writes to /v1/sql.',
     );
   const request = writes && key !== undefined ? { key, sha256: scriptHash(sql, params) } : undefined;
-  if (request && !(await claimRequestKey(catalog.storage.tables, request))) throw keyReused();
+  if (request && !(await claimRequestKey(resolver.storage.tables, request))) throw keyReused();
   return { statements, request };
 }

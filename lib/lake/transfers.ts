@@ -2,7 +2,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { present } from '../base/collections.ts';
 import { shown, SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { shortName } from '../catalog/names.ts';
 import type { ResultFile } from '../formats/output/result-file.ts';
 import { assertFileName, isIgnored, tableForFolder } from '../ingest/landing/landing-path.ts';
@@ -29,17 +29,17 @@ export interface UploadTarget {
 /** Moves what is too large for one request or response. */
 export class Transfers {
   readonly links: Links;
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #services: Services;
   readonly #files: LakeFiles;
   readonly #signer: UrlSigner | undefined;
 
-  constructor(catalog: Catalog, files: LakeFiles, signer: UrlSigner | undefined) {
-    this.#catalog = catalog;
-    this.#services = catalog.services;
+  constructor(resolver: Resolver, files: LakeFiles, signer: UrlSigner | undefined) {
+    this.#resolver = resolver;
+    this.#services = resolver.services;
     this.#files = files;
     this.#signer = signer;
-    this.links = new Links(signer, catalog.services.runtime);
+    this.links = new Links(signer, resolver.services.runtime);
   }
 
   /** How long a request may spend on copies. Only a gateway gives up on it. */
@@ -90,7 +90,7 @@ export class Transfers {
   async #landingKey(table: string, name: string): Promise<string> {
     assertFileName(name);
     const file = `${shortName(tableForFolder(table))}/${name}`;
-    if (!isIgnored(name) || (await deliverable(this.#catalog, await readRouter(this.#catalog))(file)))
+    if (!isIgnored(name) || (await deliverable(this.#resolver, await readRouter(this.#resolver))(file)))
       return file;
     throw new SiltError(
       'invalid_name',

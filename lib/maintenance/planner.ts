@@ -1,7 +1,7 @@
 // Decides from a table's state what is worth doing, does it, and records why.
 import { hasCode, SiltError } from '../base/errors.ts';
 import { formatBytes, MIB } from '../base/limits.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { deletedFileRetentionMs } from '../protocol/properties.ts';
@@ -12,7 +12,7 @@ import { latestOf, live, type Table } from '../table/table.ts';
 import { isOursToKeep, writeDueCheckpoint } from './checkpoints.ts';
 import { firstSeenMs } from './vacuum/first-seen.ts';
 import { optimize } from './optimize/optimize.ts';
-import { recordedSteps, recordSteps, recordStore, type MaintenanceStep } from './record.ts';
+import { recordedSteps, recordSteps, type MaintenanceStep } from './record.ts';
 import { maintenanceSettingsOf } from './settings.ts';
 import { vacuum } from './vacuum/vacuum.ts';
 
@@ -58,14 +58,19 @@ async function compact(
   return skipped(`No partition has ${minFiles} small files, and no file has many deleted rows.`);
 }
 
-async function free(catalog: Catalog, table: Table, latest: Snapshot, options: JobOptions): Promise<Verdict> {
+async function free(
+  resolver: Resolver,
+  table: Table,
+  latest: Snapshot,
+  options: JobOptions,
+): Promise<Verdict> {
   const { vacuumOff } = maintenanceSettingsOf(table, latest.metadata.configuration);
   if (vacuumOff) return skipped(`${vacuumOff} turns it off.`);
   const {
     numDeletedFiles: files,
     numDeletedLogFiles: logFiles,
     ...rest
-  } = await vacuum(catalog, table, { ...options, sinceMs: await firstSeenMs(catalog, table, latest) });
+  } = await vacuum(resolver, table, { ...options, sinceMs: await firstSeenMs(resolver, table, latest) });
   if (files + logFiles === 0) return skipped('Nothing has outlived its retention.');
   return done(
     `Past their retention: deleted ${counted(files, 'file')} (${formatBytes(rest.numDeletedBytes)}) and ${counted(logFiles, 'log file')}. Versions from ${rest.oldestKeptVersion} on are kept.`,
@@ -98,7 +103,7 @@ async function isVacuumDue({ log, runtime }: Table, record: ObjectStore): Promis
 
 /** One table's turn. A step that fails is in the result, and the next is still tried. */
 export async function maintainTable(
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   trigger: 'schedule' | 'hand',
   options: JobOptions,
@@ -123,9 +128,9 @@ export async function maintainTable(
     const version = await writeDueCheckpoint(table);
     return version === undefined ? skipped('None is due.') : done(`One was due at version ${version}.`);
   });
-  if (trigger === 'hand' || (await isVacuumDue(table, recordStore(catalog, table))))
-    await take('vacuum', (latest) => free(catalog, table, latest, unkeyed));
-  await recordSteps(recordStore(catalog, table), steps);
+  if (trigger === 'hand' || (await isVacuumDue(table, table.home)))
+    await take('vacuum', (latest) => free(resolver, table, latest, unkeyed));
+  await recordSteps(table.home, steps);
   return steps;
 }
 

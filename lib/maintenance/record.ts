@@ -1,9 +1,6 @@
 // What the planner did to a table, and why. It lies beside the log, so that an idle table gets no commit.
-import type { Catalog } from '../catalog/catalog.ts';
-import { parseTableName } from '../catalog/names.ts';
 import { writeNote } from '../storage/notes.ts';
 import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
-import type { Table } from '../table/table.ts';
 
 const KEY = '_silt/maintenance';
 const KEPT_STEPS = 100;
@@ -15,11 +12,6 @@ export interface MaintenanceStep {
   action: 'refresh' | 'checkpoint' | 'optimize' | 'vacuum';
   outcome: 'done' | 'skipped' | 'failed';
   reason: string;
-}
-
-/** Of a table that lives elsewhere, the record is kept in its place in the lake. */
-export function recordStore(catalog: Catalog, table: Table): ObjectStore {
-  return (table.location === undefined ? table : catalog.place(parseTableName(table.name))).log.store;
 }
 
 function stepsOf(stored: StoredObject | undefined): MaintenanceStep[] {

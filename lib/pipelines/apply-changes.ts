@@ -79,10 +79,10 @@ async function rowsOfKeys(
  * Each rebuild starts a generation, which both tables record: markers of another one are of no use.
  */
 async function markDeletes(
-  { session, catalog, table, base, id, step }: Refreshing,
+  { session, resolver, table, base, id, step }: Refreshing,
   rows: Relation,
 ): Promise<{ held?: Snapshot; actions: Action[] }> {
-  const side = await catalog.locate(sideName(table, 'deletes'));
+  const side = await resolver.resolve(sideName(table, 'deletes'), 'write');
   const { runtime } = table;
   const replaces = step.mode === 'full';
   const generation = replaces

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasCode, SiltError } from '../base/errors.ts';
-import type { Catalog, Found } from '../catalog/catalog.ts';
+import type { Resolver, Resolved } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { DomainMetadata } from '../protocol/actions.ts';
@@ -75,10 +75,10 @@ function withComments<T extends DataType>(type: T, old: DataType): T {
 }
 
 /** Refuses to replace a table that may have rows which no query of its sources can give again. */
-async function assertRebuildable(session: Session, catalog: Catalog, held: Snapshot): Promise<void> {
+async function assertRebuildable(session: Session, resolver: Resolver, held: Snapshot): Promise<void> {
   const derivation = derivationOf(held);
   if (!derivation || !keepsRows(held)) return;
-  const sources = await sourcesOf(session, catalog, derivation).catch((error: unknown) => {
+  const sources = await sourcesOf(session, resolver, derivation).catch((error: unknown) => {
     if (!hasCode(error, 'table_not_found')) throw error;
   });
   if (sources && !(await outlivesSource(held, sources.streams))) return;
@@ -90,7 +90,7 @@ async function assertRebuildable(session: Session, catalog: Catalog, held: Snaps
 
 /** Defines a table and fills it, in one commit. */
 async function build(
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   create: CreateDerived,
   options: WriteOptions,
@@ -121,11 +121,11 @@ async function build(
         return { ...definition, metadata: { ...definition.metadata, id } };
       };
       return table.engine.withLockedSession(options.signal, async (session) => {
-        const sources = await sourcesOf(session, catalog, derivation);
-        if (held) await assertRebuildable(session, catalog, held);
+        const sources = await sourcesOf(session, resolver, derivation);
+        if (held) await assertRebuildable(session, resolver, held);
         const step = { mode: 'full', reason: 'it was defined' } as const;
         const change = await stepChange(
-          { session, catalog, table, base: undefined, id, derivation, sources, step, isWhole, define },
+          { session, resolver, table, base: undefined, id, derivation, sources, step, isWhole, define },
           latest,
         );
         const made = await commit(session, {
@@ -143,7 +143,7 @@ async function build(
   });
   // A source's commit that came meanwhile found no table to refresh. A failure here is noted as any other.
   if (isMade)
-    await refresh(catalog, mustBeDerived(table, table.log.held ?? (await table.log.latest())), {
+    await refresh(resolver, mustBeDerived(table, table.log.held ?? (await table.log.latest())), {
       signal: options.signal,
     }).catch(() => undefined);
   return { ...written, rows: written.counts?.numOutputRows ?? 0 };
@@ -154,19 +154,19 @@ async function build(
  * one, and nor does an OR REPLACE that changes nothing of one that has kept deleted rows.
  */
 export async function createDerived(
-  catalog: Catalog,
-  { table, latest }: Found,
+  resolver: Resolver,
+  { table, latest }: Resolved,
   create: CreateDerived,
   options: WriteOptions,
 ): Promise<Written> {
   const held = live(latest);
-  if (!held || create.derivation.kind !== 'streaming table') return build(catalog, table, create, options);
+  if (!held || create.derivation.kind !== 'streaming table') return build(resolver, table, create, options);
   const isRepeat =
     create.replaces && isEnabled(create.configuration ?? {}, KEEPS_ROWS) && isDefinedAs(held, create);
-  if (!create.refreshes && !isRepeat) return build(catalog, table, create, options);
+  if (!create.refreshes && !isRepeat) return build(resolver, table, create, options);
   const derived = mustBeDerived(table, held);
-  if (!create.refreshes && !(await outlivesSource(held, (await sourcesIfAny(catalog, derived))?.streams)))
-    return build(catalog, table, create, options);
+  if (!create.refreshes && !(await outlivesSource(held, (await sourcesIfAny(resolver, derived))?.streams)))
+    return build(resolver, table, create, options);
   if (!isDefinedAs(held, create))
     throw new SiltError(
       'table_exists',
@@ -176,5 +176,5 @@ export async function createDerived(
   // The request's key stands for one commit, which is the refresh.
   if (comment !== undefined && comment !== held.metadata.description)
     await alterTable(table, propertyChange({ comment }, []), { ...options, request: undefined });
-  return refresh(catalog, derived, { ...options, isTimed: true });
+  return refresh(resolver, derived, { ...options, isTimed: true });
 }

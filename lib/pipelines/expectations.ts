@@ -25,10 +25,10 @@ export interface ExpectationResults {
 
 /** The rows of one range of the source go there once, whichever refreshes race or die. */
 async function setAside(
-  { session, catalog, table, id, sources, step }: Refreshing,
+  { session, resolver, table, id, sources, step }: Refreshing,
   rows: Relation,
 ): Promise<void> {
-  const side = await catalog.locate(sideName(table, 'dropped'));
+  const side = await resolver.resolve(sideName(table, 'dropped'), 'write');
   // To start over would never end where the source has gone back.
   const isGone = async (sourceId: string, version: number): Promise<boolean> => {
     const source = sources.streams.find(({ latest }) => latest.metadata.id === sourceId);

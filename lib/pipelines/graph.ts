@@ -2,8 +2,7 @@
 import { compareText, present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
-import type { Catalog } from '../catalog/catalog.ts';
-import { parseTableName } from '../catalog/names.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import { leaveHint } from '../table/versions/clone.ts';
 import { dependentHints } from '../table/versions/dependents.ts';
@@ -20,8 +19,8 @@ function allOf({ streams, tables, views }: Sources): Table[] {
   return [...new Set([...[...streams, ...tables].map(({ table }) => table), ...views])];
 }
 
-export async function findDerived(catalog: Catalog, name: string): Promise<Derived | undefined> {
-  const table = await catalog.locate(parseTableName(name));
+export async function findDerived(resolver: Resolver, name: string): Promise<Derived | undefined> {
+  const table = await resolver.resolve(name, 'read');
   const latest = await table.log.latest();
   const derivation = derivationOf(latest);
   return derivation && { table, latest: present(latest), derivation };
@@ -35,13 +34,13 @@ export async function leaveHints(sources: Sources, { name }: Table, tableId: str
 
 /** The derived tables that have read this table or view. Some may have been defined anew since. */
 export async function hintedBy(
-  catalog: Catalog,
+  resolver: Resolver,
   source: Table,
   onUnreadable?: (table: string, error: unknown) => void,
 ): Promise<Derived[]> {
   const hints = await dependentHints(source, ['derived']);
   const found = await inParallel(new Set(hints.map(({ table }) => table)), (name) =>
-    findDerived(catalog, name).catch((error: unknown) => {
+    findDerived(resolver, name).catch((error: unknown) => {
       if (!onUnreadable) throw error;
       onUnreadable(name, error);
       return undefined;
@@ -53,9 +52,9 @@ export async function hintedBy(
 }
 
 /** Undefined where its query cannot be followed just now, as when a source has been dropped. */
-export function sourcesIfAny(catalog: Catalog, { derivation }: Derived): Promise<Sources | undefined> {
-  return catalog.services.engine
-    .withLockedSession(undefined, (session) => sourcesOf(session, catalog, derivation))
+export function sourcesIfAny(resolver: Resolver, { derivation }: Derived): Promise<Sources | undefined> {
+  return resolver.services.engine
+    .withLockedSession(undefined, (session) => sourcesOf(session, resolver, derivation))
     .catch((error: unknown) => {
       if (error instanceof SiltError && error.kind !== 'transient') return undefined;
       throw error;
@@ -64,12 +63,12 @@ export function sourcesIfAny(catalog: Catalog, { derivation }: Derived): Promise
 
 /** Those that read it now. `follows` is false where it is only joined to a stream, or its deletes are kept. */
 export async function readersOf(
-  catalog: Catalog,
+  resolver: Resolver,
   source: Table,
 ): Promise<(Derived & { follows: boolean })[]> {
   const readers: (Derived & { follows: boolean })[] = [];
-  for (const derived of await hintedBy(catalog, source)) {
-    const sources = await sourcesIfAny(catalog, derived);
+  for (const derived of await hintedBy(resolver, source)) {
+    const sources = await sourcesIfAny(resolver, derived);
     if (sources && !allOf(sources).some(({ name }) => name === source.name)) continue;
     const isFollowed =
       !sources?.streams[0] || sources.streams.some(({ table }) => table.name === source.name);
@@ -97,15 +96,15 @@ export async function downstreamOf(
 }
 
 /** The derived tables whose rows change when rows of this one are removed. */
-export function followersOf(catalog: Catalog, table: Table): Promise<Derived[]> {
+export function followersOf(resolver: Resolver, table: Table): Promise<Derived[]> {
   return downstreamOf([table], async (source) =>
-    (await readersOf(catalog, source)).filter(({ follows }) => follows),
+    (await readersOf(resolver, source)).filter(({ follows }) => follows),
   );
 }
 
 export async function assertNoCycle(
   session: Session,
-  catalog: Catalog,
+  resolver: Resolver,
   name: string,
   first: Sources,
 ): Promise<void> {
@@ -122,7 +121,7 @@ export async function assertNoCycle(
       // One that is broken reads nothing.
       const next =
         derivation &&
-        (await sourcesOf(session, catalog, derivation).catch((error: unknown) => {
+        (await sourcesOf(session, resolver, derivation).catch((error: unknown) => {
           if (!hasCode(error, 'table_not_found')) throw error;
         }));
       if (next) await visit(next, [...chain, table.name]);

@@ -1,8 +1,7 @@
 // What feeds a table and what it feeds, with how fresh each derived one is.
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
-import type { Catalog } from '../catalog/catalog.ts';
-import { parseTableName } from '../catalog/names.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Listing } from '../formats/output/result.ts';
 import { history } from '../log/history.ts';
 import { firstVersion } from '../protocol/properties.ts';
@@ -52,9 +51,9 @@ export interface Lineage extends LineageGraph {
 
 const RECENT_COMMITS = 20;
 
-async function stateOf(catalog: Catalog, derived: Derived): Promise<DerivedState> {
+async function stateOf(resolver: Resolver, derived: Derived): Promise<DerivedState> {
   const { table, latest, derivation } = derived;
-  const sources = await sourcesIfAny(catalog, derived);
+  const sources = await sourcesIfAny(resolver, derived);
   const behind: string[] = [];
   for (const source of (sources?.streams[0] ? sources.streams : sources?.tables) ?? []) {
     const position = refreshPositionIn(latest, latest.metadata.id, source.latest.metadata.id);
@@ -86,13 +85,13 @@ async function stateOf(catalog: Catalog, derived: Derived): Promise<DerivedState
 
 /** DESCRIBE DETAIL, with the columns that a derived table has besides. */
 export async function withState(
-  catalog: Catalog,
+  resolver: Resolver,
   source: SourceTable,
   detail: Listing<TableDetail>,
 ): Promise<Listing<TableDetail & Partial<DerivedState>>> {
   const derivation = derivationOf(source.latest);
   if (!derivation) return detail;
-  const state = await stateOf(catalog, { ...source, derivation });
+  const state = await stateOf(resolver, { ...source, derivation });
   return {
     columns: {
       ...detail.columns,
@@ -108,10 +107,10 @@ export async function withState(
   };
 }
 
-async function edgesInto(catalog: Catalog, to: string): Promise<Edge[]> {
-  const derived = await findDerived(catalog, to);
+async function edgesInto(resolver: Resolver, to: string): Promise<Edge[]> {
+  const derived = await findDerived(resolver, to);
   if (!derived) {
-    const { log } = await catalog.locate(parseTableName(to));
+    const { log } = await resolver.resolve(to, 'read');
     const latest = live(await log.latest());
     const { operation, operationParameters } =
       (latest && (await log.readCommit(firstVersion(latest.metadata))))?.commitInfo ?? {};
@@ -120,29 +119,33 @@ async function edgesInto(catalog: Catalog, to: string): Promise<Edge[]> {
       ? [{ from, to, kind: 'clone' }]
       : [];
   }
-  const { streams = [], tables = [] } = (await sourcesIfAny(catalog, derived)) ?? {};
+  const { streams = [], tables = [] } = (await sourcesIfAny(resolver, derived)) ?? {};
   return [
     ...streams.map(({ table }): Edge => ({ from: table.name, to, kind: 'stream' })),
     ...tables.map(({ table }): Edge => ({ from: table.name, to, kind: 'query' })),
   ];
 }
 
-async function edgesOutOf(catalog: Catalog, from: string): Promise<Edge[]> {
-  const hints = await dependentHints(await catalog.locate(parseTableName(from)), [
+async function edgesOutOf(resolver: Resolver, from: string): Promise<Edge[]> {
+  const hints = await dependentHints(await resolver.resolve(from, 'read'), [
     'derived',
     'clone',
     'deep clone',
   ]);
-  const edges = await inParallel(new Set(hints.map(({ table }) => table)), (to) => edgesInto(catalog, to), 1);
+  const edges = await inParallel(
+    new Set(hints.map(({ table }) => table)),
+    (to) => edgesInto(resolver, to),
+    1,
+  );
   return edges.flat().filter((edge) => edge.from === from);
 }
 
-export async function lineageOf(catalog: Catalog, { name }: Table): Promise<Lineage> {
+export async function lineageOf(resolver: Resolver, { name }: Table): Promise<Lineage> {
   const edges: Edge[] = [];
   const reach = async (next: typeof edgesInto, end: 'from' | 'to'): Promise<string[]> => {
     const names = new Set([name]);
     for (const current of names) {
-      const found = await next(catalog, current);
+      const found = await next(resolver, current);
       edges.push(...found);
       for (const edge of found) names.add(edge[end]);
     }
@@ -151,20 +154,20 @@ export async function lineageOf(catalog: Catalog, { name }: Table): Promise<Line
   const [upstream, downstream] = [await reach(edgesInto, 'from'), await reach(edgesOutOf, 'to')];
   const states: Lineage['states'] = {};
   for (const other of [...upstream, name, ...downstream]) {
-    const derived = await findDerived(catalog, other);
-    if (derived) states[other] = await stateOf(catalog, derived);
+    const derived = await findDerived(resolver, other);
+    if (derived) states[other] = await stateOf(resolver, derived);
   }
   return { table: name, upstream, downstream, edges, states };
 }
 
 /** A table that cannot be read is left out: `silt status` names it. */
-export async function lakeLineage(catalog: Catalog): Promise<LineageGraph> {
+export async function lakeLineage(resolver: Resolver): Promise<LineageGraph> {
   const graph: LineageGraph = { edges: [], states: {} };
-  for (const name of new Set((await catalog.all()).map((table) => table.name))) {
+  for (const name of new Set((await resolver.all()).map((table) => table.name))) {
     try {
-      graph.edges.push(...(await edgesInto(catalog, name)));
-      const derived = await findDerived(catalog, name);
-      if (derived) graph.states[name] = await stateOf(catalog, derived);
+      graph.edges.push(...(await edgesInto(resolver, name)));
+      const derived = await findDerived(resolver, name);
+      if (derived) graph.states[name] = await stateOf(resolver, derived);
     } catch (error) {
       if (!hasCode(error, 'damaged_table', 'location_unreachable', 'unsupported_feature', 'unsupported'))
         throw error;

@@ -1,6 +1,6 @@
 // Makes and refreshes derived tables. Each commit holds rows together with the positions that they came from.
 import { hasCode, SiltError } from '../base/errors.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { type Snapshot, versionName } from '../log/snapshot.ts';
 import type { Definition } from '../protocol/features.ts';
 import type { StructType } from '../protocol/schema.ts';
@@ -86,9 +86,9 @@ export async function stepChange(
   refreshing: Refreshing,
   holder: Snapshot | undefined,
 ): Promise<RefreshChange> {
-  const { session, catalog, table, base, id, derivation, sources, step } = refreshing;
+  const { session, resolver, table, base, id, derivation, sources, step } = refreshing;
   if (step.mode === 'full') {
-    await assertNoCycle(session, catalog, table.name, sources);
+    await assertNoCycle(session, resolver, table.name, sources);
     await leaveHints(sources, table, id);
   }
   if (derivation.kind === 'materialized view' && sources.streams.length > 0)
@@ -142,13 +142,13 @@ export function mustBeDerived(table: Table, latest: Snapshot | undefined): Deriv
   );
 }
 
-async function refreshOnce(catalog: Catalog, table: Table, options: RefreshOptions): Promise<Refreshed> {
+async function refreshOnce(resolver: Resolver, table: Table, options: RefreshOptions): Promise<Refreshed> {
   let step: RefreshStep = { mode: 'none' };
   const { version, counts } = await persevering(({ rebuildFor, until, isWhole }) =>
     transact(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {
         const { latest: base, derivation } = mustBeDerived(table, latest);
-        const sources = await sourcesOf(session, catalog, derivation);
+        const sources = await sourcesOf(session, resolver, derivation);
         step = options.fullFor
           ? { mode: 'full', reason: options.fullFor }
           : await nextStep(base, sources, { ...options, until });
@@ -156,7 +156,18 @@ async function refreshOnce(catalog: Catalog, table: Table, options: RefreshOptio
         if (rebuildFor && step.mode === 'incremental') step = await rebuilding(base, sources, rebuildFor);
         const define = (schema: StructType): Definition => reshaped(table, base, schema);
         const change = await stepChange(
-          { session, catalog, table, base, id: base.metadata.id, derivation, sources, step, isWhole, define },
+          {
+            session,
+            resolver,
+            table,
+            base,
+            id: base.metadata.id,
+            derivation,
+            sources,
+            step,
+            isWhole,
+            define,
+          },
           base,
         );
         const written = await commit(session, change);
@@ -178,15 +189,15 @@ async function refreshOnce(catalog: Catalog, table: Table, options: RefreshOptio
 
 /** Brings a table up to its sources, in as many commits as that takes. */
 export async function refresh(
-  catalog: Catalog,
+  resolver: Resolver,
   derived: Derived,
   options: RefreshOptions = {},
 ): Promise<Refreshed> {
   const { table } = derived;
   try {
-    let all = await refreshOnce(catalog, table, options);
+    let all = await refreshOnce(resolver, table, options);
     while (all.hasMore && table.runtime.now() < (options.untilMs ?? Number.POSITIVE_INFINITY)) {
-      const next = await refreshOnce(catalog, table, { signal: options.signal, userName: options.userName });
+      const next = await refreshOnce(resolver, table, { signal: options.signal, userName: options.userName });
       all = next.mode === 'full' ? next : { ...next, mode: all.mode, rows: all.rows + next.rows };
     }
     await clearFailure(table);

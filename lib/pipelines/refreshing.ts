@@ -1,6 +1,6 @@
 // What the kinds of derived table share while one of them makes its change.
 import { sum } from '../base/collections.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
 import { liveFiles } from '../log/file-list.ts';
@@ -23,7 +23,7 @@ import { keepsRows, type Occasion, type RefreshStep } from './step.ts';
 
 export interface Refreshing {
   session: Session;
-  catalog: Catalog;
+  resolver: Resolver;
   table: Table;
   /** Undefined while the table is being made or replaced. */
   base: Snapshot | undefined;
@@ -55,7 +55,7 @@ export class StartOver extends Error {
 
 /** A full step reads a source's newest version. Otherwise the one with news gives just that, and any other stream nothing. */
 export async function bindSources(
-  { session, catalog, sources, step }: Refreshing,
+  { session, resolver, sources, step }: Refreshing,
   tokens = sources.tokens,
 ): Promise<Query> {
   const readerOf = async ({ table, latest }: SourceTable): Promise<Pick<Binding, 'fields' | 'scan'>> => {
@@ -79,7 +79,7 @@ export async function bindSources(
     extras.length === 0 && step.mode === 'incremental'
       ? { table: step.source.table, reader: await readerOf(step.source) }
       : undefined;
-  return bindQuery(session, catalog, tokens, { pinned: sources.tables, extras, instead });
+  return bindQuery(session, resolver.pinning(...sources.tables), tokens, { extras, instead });
 }
 
 /** The definition for a query's rows. Rows that are there already must read the same under it. */

@@ -3,7 +3,7 @@ import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import { identifier } from '../base/quote.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { tableName, type TableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
@@ -92,11 +92,11 @@ export function extractStreams(
 
 export async function sourcesOf(
   session: Session,
-  catalog: Catalog,
+  resolver: Resolver,
   { sql, kind }: Derivation,
 ): Promise<Sources> {
   const { tokens, uses } = extractStreams(await tokenize(session, sql), kind);
-  const { names, views, queries } = await expandViews(session, catalog, tokens, {
+  const { names, views, queries } = await expandViews(session, resolver, tokens, {
     ownSchemas: uses.map(({ schema }) => schema),
   });
   const cutOut = [...names.travels, ...names.feeds];
@@ -105,7 +105,7 @@ export async function sourcesOf(
   );
   const seen = new Map<string, SourceTable>();
   const find = async (name: TableName): Promise<SourceTable> => {
-    const { table, latest } = await catalog.find(name);
+    const { table, latest } = await resolver.read(name);
     const source = seen.get(table.name) ?? { table, latest: mustExist(table, latest) };
     assertReadable(table.name, source.latest);
     seen.set(table.name, source);
@@ -124,7 +124,9 @@ export async function sourcesOf(
     tokens,
     streams: [...streams.values()],
     tables: [...new Set(await inParallel(read, find, 1))],
-    views: await inParallel(named, ({ schema, table }) => catalog.locate(tableName([schema, table]))),
+    views: await inParallel(named, ({ schema, table }) =>
+      resolver.resolve(tableName([schema, table]), 'read'),
+    ),
     isPlain: cutOut.length + views.length === 0,
     readsClock: queries.some(readsClock),
   };

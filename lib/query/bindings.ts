@@ -1,7 +1,7 @@
 // What each table name in a query stands for.
 import { groupBy, present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import type { Catalog, Found } from '../catalog/catalog.ts';
+import type { Resolver, Resolved } from '../catalog/resolver.ts';
 import { tableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import { liveFiles } from '../log/file-list.ts';
@@ -36,7 +36,7 @@ export interface Names {
   /** Each with its schema. */
   paths: string[][];
   /** What the paths stood for when views were told from tables, by their folded text. */
-  found: Map<string, Found>;
+  found: Map<string, Resolved>;
   travels: Travel[];
   feeds: Feed[];
 }
@@ -84,8 +84,6 @@ async function bindFeed(session: Session, table: Table, latest: Snapshot, { boun
 }
 
 export interface Settled {
-  /** Tables whose newest version is already settled, such as the target of a write. */
-  pinned?: Found | Found[];
   /** Decides which version counts as each table's newest, and notes it. */
   versions?: ReadVersions;
   /** What the query is to read where it names this table. */
@@ -95,9 +93,9 @@ export interface Settled {
 /** One query sees one newest version of each table, however often it names it. */
 export async function bindTables(
   session: Session,
-  catalog: Catalog,
+  resolver: Resolver,
   { paths, found: known, travels, feeds }: Names,
-  { pinned = [], instead, versions }: Settled,
+  { instead, versions }: Settled,
 ): Promise<Binding[]> {
   const uses = [...groupBy(paths, (path) => folded(path.join('.'))).values()].map(([path = []]) => ({
     path,
@@ -107,9 +105,9 @@ export async function bindTables(
   const found = await inParallel(
     uses,
     async ({ path, travel, feed }) =>
-      known.get(folded(path.join('.'))) ?? catalog.find((travel ?? feed)?.name ?? tableName(path)),
+      known.get(folded(path.join('.'))) ?? resolver.read((travel ?? feed)?.name ?? tableName(path)),
   );
-  const newest = new Map([...found, ...[pinned].flat()].map((one) => [one.table.name, one]));
+  const newest = new Map(found.map((one) => [one.table.name, one]));
   const bindings: Binding[] = [];
   for (const [index, { path, travel, feed }] of uses.entries()) {
     const { table, latest } = present(newest.get(present(found[index]).table.name));

@@ -1,5 +1,5 @@
 import { identifier } from '../base/quote.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { TableName } from '../catalog/names.ts';
 import { typeName } from '../protocol/schema.ts';
 import type { ColumnInfo } from '../table/describe.ts';
@@ -9,13 +9,13 @@ import { bracketed, inserted, type Token } from './tokens.ts';
 
 /** The columns that a view of a query has today. It reads no data file. */
 export function columnsOfQuery(
-  catalog: Catalog,
+  resolver: Resolver,
   query: Token[],
   options: QueryOptions & { signal?: AbortSignal },
 ): Promise<ColumnInfo[]> {
-  return catalog.services.engine.withLockedSession(options.signal, async (session) => {
+  return resolver.services.engine.withLockedSession(options.signal, async (session) => {
     const empty = [inserted('FROM', 'word'), ...bracketed(query), inserted('LIMIT 0')];
-    const { sql, columns } = await bindQuery(session, catalog, empty, options);
+    const { sql, columns } = await bindQuery(session, resolver, empty, options);
     // DuckDB runs some queries that it takes for no view, such as a PIVOT that finds its own columns.
     await session.run(`CREATE VIEW "silt trial" AS ${sql}`);
     return columns.map(({ name, type }) => ({
@@ -28,6 +28,10 @@ export function columnsOfQuery(
 }
 
 /** A view's columns follow those of its tables. */
-export function viewColumns(catalog: Catalog, name: TableName): Promise<ColumnInfo[]> {
-  return columnsOfQuery(catalog, [inserted(`FROM ${identifier(name.schema)}.${identifier(name.table)}`)], {});
+export function viewColumns(resolver: Resolver, name: TableName): Promise<ColumnInfo[]> {
+  return columnsOfQuery(
+    resolver,
+    [inserted(`FROM ${identifier(name.schema)}.${identifier(name.table)}`)],
+    {},
+  );
 }

@@ -1,7 +1,7 @@
 import { present } from '../base/collections.ts';
 import { identifier } from '../base/quote.ts';
 import { referToAthena } from '../catalog/athena.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
 import { type Scan, totalOf } from '../table/scan/scan.ts';
@@ -59,7 +59,7 @@ function viewSql(view: BoundView): string {
  */
 export async function bindQuery(
   session: Session,
-  catalog: Catalog,
+  resolver: Resolver,
   written: readonly Token[],
   options: QueryOptions = {},
 ): Promise<Query> {
@@ -69,9 +69,9 @@ export async function bindQuery(
     tokens,
     names,
     views: named,
-  } = await expandViews(session, catalog, written, { within, ownSchemas, versions });
+  } = await expandViews(session, resolver, written, { within, ownSchemas, versions });
   const sql = textOf(tokens);
-  const bindings = [...(await bindTables(session, catalog, names, options)), ...extras];
+  const bindings = [...(await bindTables(session, resolver, names, options)), ...extras];
 
   // Planning and running share a transaction, so that they agree on now().
   await session.enterPrivateCatalog();

@@ -4,7 +4,7 @@ import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import { limitExceeded } from '../base/limits.ts';
 import { identifier } from '../base/quote.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { DEFAULT_SCHEMA, tableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import type { View } from '../table/table.ts';
@@ -38,7 +38,7 @@ export interface Expanded {
 /** `within` is a view that the query is to define, and so must not reach. */
 export async function expandViews(
   session: Session,
-  catalog: Catalog,
+  resolver: Resolver,
   query: readonly Token[],
   {
     within,
@@ -67,7 +67,7 @@ export async function expandViews(
     const named = [
       ...new Map(paths.filter((path) => !isCutOut(path)).map((path) => [folded(path.join('.')), path])),
     ];
-    const found = await inParallel(named, ([, path]) => catalog.find(tableName(path)));
+    const found = await inParallel(named, ([, path]) => resolver.read(tableName(path)));
     for (const [index, [key, path]] of named.entries()) {
       const holder = present(found[index]);
       const { name, view } = holder.table;

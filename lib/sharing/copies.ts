@@ -4,7 +4,7 @@ import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import { DAY_MS } from '../base/limits.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import { clear } from '../jobs/records.ts';
 import type { Snapshot } from '../log/snapshot.ts';
@@ -17,7 +17,7 @@ export type StoredFile = Required<PlainFile> & { isCopy: boolean };
 
 export interface Handout {
   session: Session;
-  catalog: Catalog;
+  resolver: Resolver;
   snapshot: Snapshot;
   shape: SharedDefinition;
   deadlineMs: number;
@@ -30,7 +30,7 @@ function folderAt(timeMs: number): string {
 /** Makes the copies that are not there yet, and leaves out those with no rows. Past `deadlineMs` it starts no second one. */
 async function withCopies(
   session: Session,
-  { storage: { copies: store }, services: { runtime } }: Catalog,
+  { storage: { copies: store }, services: { runtime } }: Resolver,
   shape: SharedDefinition,
   files: readonly PlainFile[],
   deadlineMs: number,
@@ -70,20 +70,20 @@ async function withCopies(
 
 /** The files to give out for `parts`: data files where those will do, and otherwise copies. */
 export async function filesToHandOut(
-  { session, catalog, snapshot, shape, deadlineMs }: Handout,
+  { session, resolver, snapshot, shape, deadlineMs }: Handout,
   parts: readonly FilePart[],
 ): Promise<StoredFile[]> {
   const strays = await strayFiles(
-    catalog,
+    resolver,
     snapshot,
     parts.map(({ url }) => url),
   );
   const plain = await plainFiles(session, snapshot, shape, parts, strays);
-  return withCopies(session, catalog, shape, plain, deadlineMs);
+  return withCopies(session, resolver, shape, plain, deadlineMs);
 }
 
 /** Deletes the copies from before yesterday. */
-export async function expireCopies({ storage: { copies }, services: { runtime } }: Catalog): Promise<void> {
+export async function expireCopies({ storage: { copies }, services: { runtime } }: Resolver): Promise<void> {
   for (const day of await copies.listFolders(''))
     if (`${day}/` < folderAt(runtime.now() - DAY_MS)) await clear(prefixed(copies, `${day}/`));
 }

@@ -1,7 +1,6 @@
 // What a token reaches.
 import { hasCode } from '../base/errors.ts';
-import type { Catalog } from '../catalog/catalog.ts';
-import { parseTableName } from '../catalog/names.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { live, type Table } from '../table/table.ts';
 import { readRegistry, type Share, type SharedTable } from './registry.ts';
@@ -31,13 +30,13 @@ export interface Opened {
 }
 
 /** The registry is read for each request, so a change of it holds at once. */
-export async function callerWith(catalog: Catalog, tokenHash: string): Promise<Caller> {
-  const { shares, recipients } = await readRegistry(catalog);
+export async function callerWith(resolver: Resolver, tokenHash: string): Promise<Caller> {
+  const { shares, recipients } = await readRegistry(resolver);
   for (const { name, tokens } of recipients) {
     const token = tokens.find(({ sha256 }) => sha256 === tokenHash);
     if (!token) continue;
     const granted = shares.filter((share) => share.recipients.includes(name));
-    return { recipient: name, shares: isValid(token, catalog.services.runtime.now()) ? granted : undefined };
+    return { recipient: name, shares: isValid(token, resolver.services.runtime.now()) ? granted : undefined };
   }
   return {};
 }
@@ -71,15 +70,15 @@ export function sharedTableNamed({ tables }: Share, schema: string, name: string
 }
 
 /** Undefined once the table is dropped, or another has taken its name. */
-export async function openShared(catalog: Catalog, shared: SharedTable): Promise<Opened | undefined> {
-  const { table, latest } = await catalog.find(parseTableName(shared.source));
+export async function openShared(resolver: Resolver, shared: SharedTable): Promise<Opened | undefined> {
+  const { table, latest } = await resolver.read(shared.source);
   const found = live(latest);
   return found?.metadata.id === shared.tableId ? { shared, table, latest: found } : undefined;
 }
 
 /** A table that cannot be read is there all the same, and fails no listing. */
-export function isThere(catalog: Catalog, shared: SharedTable): Promise<boolean> {
-  return openShared(catalog, shared).then(Boolean, (error: unknown) => {
+export function isThere(resolver: Resolver, shared: SharedTable): Promise<boolean> {
+  return openShared(resolver, shared).then(Boolean, (error: unknown) => {
     if (hasCode(error, 'damaged_table', 'location_unreachable')) return true;
     throw error;
   });

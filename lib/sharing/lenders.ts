@@ -1,7 +1,6 @@
 // A log can name any file, so a file outside the table's folder is handed out only on its owner's word.
 import { inParallel } from '../base/concurrency.ts';
-import type { Catalog } from '../catalog/catalog.ts';
-import { parseTableName } from '../catalog/names.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { dependentHints } from '../table/versions/dependents.ts';
 import { liesUnder, rootOf } from '../table/scan/file-urls.ts';
@@ -9,7 +8,7 @@ import type { Table } from '../table/table.ts';
 
 /** Whether `source` has noted a shallow clone that is this table, or that this table was cloned from in turn. */
 async function lendsTo(
-  catalog: Catalog,
+  resolver: Resolver,
   source: Table,
   snapshot: Snapshot,
   seen = new Set<string>(),
@@ -20,24 +19,24 @@ async function lendsTo(
     return true;
   for (const { table } of hints) {
     if (seen.has(table) || table === snapshot.name) continue;
-    if (await lendsTo(catalog, await catalog.locate(parseTableName(table)), snapshot, seen)) return true;
+    if (await lendsTo(resolver, await resolver.resolve(table, 'read'), snapshot, seen)) return true;
   }
   return false;
 }
 
 /** Those of `urls` that lie neither under the table's root nor under that of a table that it was cloned from. */
 export async function strayFiles(
-  catalog: Catalog,
+  resolver: Resolver,
   snapshot: Snapshot,
   urls: readonly string[],
 ): Promise<Set<string>> {
   const borrowed = urls.filter((url) => !liesUnder(rootOf(snapshot.store), url));
-  const owners = (borrowed.length > 0 ? await catalog.all() : []).filter(({ log }) => {
+  const owners = (borrowed.length > 0 ? await resolver.all() : []).filter(({ log }) => {
     const root = rootOf(log.store);
     return borrowed.some((url) => url.startsWith(root));
   });
   const roots = await inParallel(owners, async (owner) =>
-    (await lendsTo(catalog, owner, snapshot)) ? [rootOf(owner.log.store)] : [],
+    (await lendsTo(resolver, owner, snapshot)) ? [rootOf(owner.log.store)] : [],
   );
   const lent = roots.flat();
   return new Set(borrowed.filter((url) => !lent.some((root) => liesUnder(root, url))));

@@ -2,7 +2,7 @@
 import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
 import { attempts } from '../base/runtime.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { parseNote, writeNote } from '../storage/notes.ts';
 import type { StoredObject } from '../storage/object-store.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
@@ -58,7 +58,7 @@ interface Stored extends ShareRegistry {
   changes: string[];
 }
 
-async function read({ storage: { tables } }: Catalog): Promise<{ registry: Stored; object?: StoredObject }> {
+async function read({ storage: { tables } }: Resolver): Promise<{ registry: Stored; object?: StoredObject }> {
   const object = await tables.get(KEY);
   if (!object) return { registry: { shares: [], recipients: [], requests: {}, changes: [] } };
   return {
@@ -72,22 +72,22 @@ async function read({ storage: { tables } }: Catalog): Promise<{ registry: Store
   };
 }
 
-export async function readRegistry(catalog: Catalog): Promise<ShareRegistry> {
-  return (await read(catalog)).registry;
+export async function readRegistry(resolver: Resolver): Promise<ShareRegistry> {
+  return (await read(resolver)).registry;
 }
 
 /** Applies `edit` to the newest registry. Under a key that was seen before it does nothing, and gives the first answer. */
 export async function changeRegistry(
-  catalog: Catalog,
+  resolver: Resolver,
   { request }: WriteOptions,
   edit: (registry: ShareRegistry) => void | Promise<void>,
 ): Promise<{ changed: boolean; isRepeat: boolean }> {
-  const { runtime, limits } = catalog.services;
-  const { tables } = catalog.storage;
+  const { runtime, limits } = resolver.services;
+  const { tables } = resolver.storage;
   const [change, key] = [runtime.uuid(), request && sha256(request.key).slice(0, 32)];
   let changed = false;
   for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
-    const { registry, object } = await read(catalog);
+    const { registry, object } = await read(resolver);
     if (registry.changes.includes(change)) return { changed, isRepeat: false };
     const first = key === undefined ? undefined : registry.requests[key];
     if (first !== undefined) return { changed: first, isRepeat: true };

@@ -1,6 +1,6 @@
 // What a recipient can ask of one table.
 import { inParallel } from '../base/concurrency.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { listCommits, versionAt, versionFrom } from '../log/history.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { changesBetween } from '../table/feed/changes.ts';
@@ -26,7 +26,7 @@ export interface Range {
 }
 
 export interface SharedTableQuery extends Opened {
-  catalog: Catalog;
+  resolver: Resolver;
   capabilities: string | undefined;
   signal: AbortSignal;
   /** No copy but the first is begun after this. */
@@ -96,7 +96,7 @@ export async function changesAnswer(
   range: Range,
   usesChangeFiles = true,
 ): Promise<TableAnswer> {
-  const { catalog, shared, table, latest, deadlineMs } = asking;
+  const { resolver, shared, table, latest, deadlineMs } = asking;
   const { startingVersion, startingTimestamp, endingVersion, endingTimestamp } = range;
   assertHistory(shared);
   assertOne({ startingVersion, startingTimestamp });
@@ -112,9 +112,9 @@ export async function changesAnswer(
     throw new Refusal(400, `The range starts at version ${from}, past its end at version ${to}.`);
   const snapshot = await snapshotFor(asking, { version: to });
   const presentation = presentationOf(snapshot, asking.capabilities);
-  const files = await catalog.services.engine.withSession(asking.signal, async (session) =>
+  const files = await resolver.services.engine.withSession(asking.signal, async (session) =>
     changeFiles(
-      { session, catalog, snapshot, shape: presentation.shape, deadlineMs },
+      { session, resolver, snapshot, shape: presentation.shape, deadlineMs },
       await changesBetween(session, table, latest, from, to, { usesChangeFiles }),
     ),
   );
@@ -127,7 +127,7 @@ export async function queryAnswer(
   asking: SharedTableQuery,
   query: SharedAsOf & Hints & Range,
 ): Promise<TableAnswer> {
-  const { catalog, shared, table, deadlineMs } = asking;
+  const { resolver, shared, table, deadlineMs } = asking;
   const { version: asked, timestamp, startingVersion } = query;
   assertOne({ version: asked, timestamp, startingVersion });
   // A stream knows only added and removed files.
@@ -135,8 +135,8 @@ export async function queryAnswer(
   const snapshot = await snapshotFor(asking, query);
   const { version } = snapshot;
   const presentation = presentationOf(snapshot, asking.capabilities);
-  const files = await catalog.services.engine.withSession(asking.signal, (session) =>
-    versionFiles({ session, catalog, snapshot, shape: presentation.shape, deadlineMs }, query),
+  const files = await resolver.services.engine.withSession(asking.signal, (session) =>
+    versionFiles({ session, resolver, snapshot, shape: presentation.shape, deadlineMs }, query),
   );
   const travels = (asked ?? timestamp) !== undefined;
   const [commit] = travels ? await table.log.readCommits(await listCommits(table.log, version, version)) : [];

@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { noteBytes, parseNote } from '../storage/notes.ts';
 import type { Recipient, RecipientToken } from './registry.ts';
 
@@ -38,7 +38,7 @@ export function endTokens(recipient: Recipient, nowMs: number, graceMs: number):
 }
 
 /** Where recipients reach the lake: its stack's address, or that of the last `silt start`. */
-export async function endpointOf({ storage: { sharingUrl, tables } }: Catalog): Promise<string> {
+export async function endpointOf({ storage: { sharingUrl, tables } }: Resolver): Promise<string> {
   if (sharingUrl === '')
     throw new SiltError(
       'unsupported',
@@ -50,7 +50,7 @@ export async function endpointOf({ storage: { sharingUrl, tables } }: Catalog): 
     : (sharingUrl ?? USUAL_ENDPOINT);
 }
 
-export async function noteEndpoint(catalog: Catalog, endpoint: string): Promise<void> {
-  if (endpoint !== (await endpointOf(catalog).catch(() => undefined)))
-    await catalog.storage.tables.put(ENDPOINT_KEY, noteBytes({ endpoint }));
+export async function noteEndpoint(resolver: Resolver, endpoint: string): Promise<void> {
+  if (endpoint !== (await endpointOf(resolver).catch(() => undefined)))
+    await resolver.storage.tables.put(ENDPOINT_KEY, noteBytes({ endpoint }));
 }

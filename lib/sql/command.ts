@@ -1,5 +1,5 @@
 // What runs one kind of statement, and the shapes that most of them share.
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { TableName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
 import { followersOf } from '../pipelines/graph.ts';
@@ -11,7 +11,7 @@ export interface Command<Statement> {
   writes: boolean;
   /** Its rows are shown once, and must be stored nowhere. */
   isSecret?: boolean;
-  run: (statement: Statement, catalog: Catalog, options: WriteOptions) => Promise<Listing<object>>;
+  run: (statement: Statement, resolver: Resolver, options: WriteOptions) => Promise<Listing<object>>;
 }
 
 /** One for each kind in a family of statements. */
@@ -19,7 +19,7 @@ export type Commands<Family extends { kind: string }> = {
   [Kind in Family['kind']]: Command<Extract<Family, { kind: Kind }>>;
 };
 
-type Write<S> = (statement: S, catalog: Catalog, options: WriteOptions) => Promise<Written>;
+type Write<S> = (statement: S, resolver: Resolver, options: WriteOptions) => Promise<Written>;
 type CountsOf<S> = (written: Written, statement: S) => Record<string, number>;
 
 export function reading<S>(run: Command<S>['run']): Command<S> {
@@ -36,8 +36,8 @@ export function countsRow(row: object): Listing<object> {
 
 /** A statement that makes at most one commit. Its one row has the version, and the counts that `countsOf` names. */
 export function committing<S>(write: Write<S>, countsOf?: CountsOf<S>): Command<S> {
-  return writing(async (statement, catalog, options) => {
-    const written = await write(statement, catalog, options);
+  return writing(async (statement, resolver, options) => {
+    const written = await write(statement, resolver, options);
     const version = written.version < 0 ? null : written.version;
     return countsRow({ version, ...countsOf?.(written, statement) });
   });
@@ -47,8 +47,8 @@ export function insertedCounts({ rows }: Written): Record<string, number> {
   return { num_affected_rows: rows, num_inserted_rows: rows };
 }
 
-async function followerNames(catalog: Catalog, table: Table, version: number): Promise<string[]> {
-  const followers = await followersOf(catalog, table);
+async function followerNames(resolver: Resolver, table: Table, version: number): Promise<string[]> {
+  const followers = await followersOf(resolver, table);
   const willFollow = followers.length > 0 && (await table.log.readCommit(version))?.removesData;
   return willFollow ? followers.map((follower) => follower.table.name) : [];
 }
@@ -60,18 +60,18 @@ export function removing<S extends { name: TableName }>(
   mayRemove: (statement: S) => boolean = () => true,
 ): Command<S> {
   const command = committing(write, countsOf);
-  return writing(async (statement, catalog, options) => {
-    if (!mayRemove(statement)) return command.run(statement, catalog, options);
-    const table = await catalog.locate(statement.name);
+  return writing(async (statement, resolver, options) => {
+    if (!mayRemove(statement)) return command.run(statement, resolver, options);
+    const table = await resolver.resolve(statement.name, 'write');
     // A table that cannot be read is for the statement to refuse, or to drop.
     const before = (await table.log.latest().catch(() => undefined))?.version;
-    const listing = await command.run(statement, catalog, options);
+    const listing = await command.run(statement, resolver, options);
     const { version } = listing.rows[0] as { version: number | null };
     // It has committed, so it must not seem to have failed. A refresh reports the same trouble.
     const names =
       version === null || version === before
         ? []
-        : await followerNames(catalog, table, version).catch(() => []);
+        : await followerNames(resolver, table, version).catch(() => []);
     if (names.length === 0) return listing;
     return {
       columns: { ...listing.columns, derived_tables: arrayOf('string') },

@@ -1,7 +1,7 @@
 import { present } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
 import { referToAthena } from '../catalog/athena.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { isUnreadableFile } from '../engine/failures.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
@@ -67,11 +67,11 @@ export function isSecret({ statement }: Parsed): boolean {
 
 /** Parses all of a script before any of it runs. */
 export async function parseScript(
-  catalog: Catalog,
+  resolver: Resolver,
   sql: string,
   parameters: Parameters | undefined,
 ): Promise<Parsed[]> {
-  const statements = await catalog.services.engine.withLockedSession(undefined, async (session) => {
+  const statements = await resolver.services.engine.withLockedSession(undefined, async (session) => {
     const parsed = splitStatements(await tokenize(session, sql)).map((tokens) => {
       const one = bindParameters(parseStatement(tokens, parameters), parameters);
       return { ...one, writes: one.statement.kind !== 'query' && COMMANDS[one.statement.kind].writes };
@@ -100,13 +100,13 @@ function blameTable(cause: unknown): never {
 }
 
 export function runQuery<T>(
-  catalog: Catalog,
+  resolver: Resolver,
   tokensOf: (session: Session) => Promise<Token[]>,
   options: RunOptions,
   sink: Sink<T>,
 ): Promise<T & { stats: QueryStats }> {
   const run = async (session: Session): Promise<T & { stats: QueryStats }> => {
-    const query = await bindQuery(session, catalog, await tokensOf(session), options);
+    const query = await bindQuery(session, resolver, await tokensOf(session), options);
     const result = await sink(session, query).catch((error: unknown) => referToAthena(error, query.reads));
     return {
       ...result,
@@ -117,15 +117,15 @@ export function runQuery<T>(
       },
     };
   };
-  return catalog.services.engine.withLockedSession(options.signal, run).catch(blameTable);
+  return resolver.services.engine.withLockedSession(options.signal, run).catch(blameTable);
 }
 
 export async function sinkListing<T>(
-  catalog: Catalog,
+  resolver: Resolver,
   listing: Listing<object>,
   sink: Sink<T>,
 ): Promise<T & { stats: QueryStats }> {
-  const result = await catalog.services.engine.withSession(undefined, (session) =>
+  const result = await resolver.services.engine.withSession(undefined, (session) =>
     sink(session, relationOf(listing)),
   );
   return { ...result, stats: { filesRead: 0, filesSkipped: 0, bytesFetched: 0 } };
@@ -133,7 +133,7 @@ export async function sinkListing<T>(
 
 /** Runs statements in order, each write as its own commit, and hands the last result to `sink`; or, if it made tokens, those. */
 export async function runScript<T>(
-  catalog: Catalog,
+  resolver: Resolver,
   statements: Parsed[],
   { firstStatement = 0, onStatement, ...options }: ScriptOptions,
   sink: Sink<T>,
@@ -144,11 +144,11 @@ export async function runScript<T>(
     await onStatement?.(index);
     try {
       const [{ statement }, own] = [parsed, { ...options, request }];
-      if (statement.kind === 'query') return await runQuery(catalog, async () => statement.query, own, to);
+      if (statement.kind === 'query') return await runQuery(resolver, async () => statement.query, own, to);
       const command = COMMANDS[statement.kind] as Command<Statement>;
-      const { columns, rows } = await command.run(statement, catalog, own).catch(blameTable);
+      const { columns, rows } = await command.run(statement, resolver, own).catch(blameTable);
       if (command.isSecret) Object.assign(secrets, { columns, rows: [...secrets.rows, ...rows] });
-      return await sinkListing(catalog, { columns, rows }, to);
+      return await sinkListing(resolver, { columns, rows }, to);
     } catch (cause) {
       if (!(cause instanceof SiltError) || index === 0) throw cause;
       const { line, column } = present(parsed.place);
@@ -160,7 +160,7 @@ export async function runScript<T>(
     session.row(`SELECT max(hash(*COLUMNS(*))) FROM (${sql})`);
   if (statements.some(isSecret)) {
     for (const [index, statement] of statements.entries()) await run(statement, index, discard);
-    return sinkListing(catalog, secrets, sink);
+    return sinkListing(resolver, secrets, sink);
   }
   const last = statements.length - 1;
   for (const [index, statement] of statements.slice(0, last).entries())

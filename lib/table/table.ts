@@ -9,6 +9,7 @@ import type { Publisher } from '../log/publisher.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { firstVersion, isDropped } from '../protocol/properties.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
 import { isRefusal } from '../storage/refusal.ts';
 import { assertKept } from './versions/kept-versions.ts';
 import { taggedVersion } from './versions/tags.ts';
@@ -32,6 +33,8 @@ export interface Table extends Services {
   /** `schema.table` */
   name: string;
   log: DeltaLog;
+  /** The lake keeps its notes on the table here. For any but an external table, it is the table's own folder. */
+  home: ObjectStore;
   /** Set where it lives outside the lake. */
   location?: string;
   /** Set where the name is a view's, and so no table can be here. */

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { sum, toArray } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Job, JobKind, JobOptions } from '../../jobs/job.ts';
 import { packTasks, runJob } from '../../jobs/run.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
@@ -48,23 +48,23 @@ function pathOf({ folder, source }: Backfill, { key }: ObjectInfo): string {
 
 export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], Backfilled, Backfilled> {
   readonly name = 'backfill';
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #landing: ObjectStore;
   readonly #optionsFor: (source: string | undefined) => LoadOptions;
 
   constructor(
-    catalog: Catalog,
+    resolver: Resolver,
     landing: ObjectStore,
     optionsFor: (source: string | undefined) => LoadOptions,
   ) {
-    this.#catalog = catalog;
+    this.#resolver = resolver;
     this.#landing = landing;
     this.#optionsFor = optionsFor;
   }
 
   async run(backfill: Backfill, options: JobOptions): Promise<Backfilled> {
     // The files may go to many tables. This one only lends the job its services.
-    const table = await tableNamed(this.#catalog, '');
+    const table = await tableNamed(this.#resolver, '');
     const taskBytes = Math.min(table.limits.taskBytes, table.limits.cacheBytes / 8);
     return runJob(this, { table }, options, async () => {
       const { folder, source } = backfill;
@@ -114,8 +114,8 @@ export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], B
   }
 
   async #itemsOf(backfill: Backfill, objects: ObjectInfo[]): Promise<Item[]> {
-    const router = await readRouter(this.#catalog);
-    const isMarker = markerTest(this.#catalog, router);
+    const router = await readRouter(this.#resolver);
+    const isMarker = markerTest(this.#resolver, router);
     const markers = new Map<string, Item>();
     const others: ObjectInfo[] = [];
     const placeOf = (file: string, folder: string): string => `${router.destinationOf(file)} ${folder}`;
@@ -138,14 +138,14 @@ export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], B
   }
 
   async #storeOf({ source }: Backfill): Promise<ObjectStore> {
-    return source === undefined ? this.#landing : this.#catalog.storage.elsewhere(source);
+    return source === undefined ? this.#landing : this.#resolver.storage.elsewhere(source);
   }
 
   async #load(backfill: Backfill, objects: ObjectInfo[], options: LoadOptions): Promise<Dispatched> {
     const store = await this.#storeOf(backfill);
     if (backfill.source === undefined)
       return land(
-        this.#catalog,
+        this.#resolver,
         store,
         objects.map((object) => ({ ...object, isSwept: true })),
         options,
@@ -157,7 +157,7 @@ export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], B
       origin: 'direct',
       isBackfilled: true,
     }));
-    return dispatch(this.#catalog, await readRouter(this.#catalog), deliveries, options);
+    return dispatch(this.#resolver, await readRouter(this.#resolver), deliveries, options);
   }
 }
 

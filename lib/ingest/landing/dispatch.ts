@@ -5,7 +5,7 @@ import { groupBy } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode, SiltError } from '../../base/errors.ts';
 import { sha256OfFile } from '../../base/hash.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { parseTableName, type TableName } from '../../catalog/names.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, isLive, type ReadReceipt } from '../../receipts/receipt.ts';
@@ -52,18 +52,18 @@ function nameOf(name: string): TableName {
   return parseTableName(name || '_unrouted');
 }
 
-export function tableNamed(catalog: Catalog, name: string): Promise<Table> {
-  return catalog.locate(nameOf(name));
+export function tableNamed(resolver: Resolver, name: string): Promise<Table> {
+  return resolver.resolve(nameOf(name), 'write');
 }
 
 /** What the tables that paths went to under earlier routes know of them. */
 class FormerTables {
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #router: Router;
   readonly #tables = new Map<string, Promise<FormerTable>>();
 
-  constructor(catalog: Catalog, router: Router) {
-    this.#catalog = catalog;
+  constructor(resolver: Resolver, router: Router) {
+    this.#resolver = resolver;
     this.#router = router;
   }
 
@@ -78,21 +78,21 @@ class FormerTables {
   }
 
   async #open(name: string): Promise<FormerTable> {
-    const { log, runtime } = await tableNamed(this.#catalog, name);
+    const { log, runtime } = await tableNamed(this.#resolver, name);
     const latest = await log.latest();
     return { name, latest, receipts: new Receipts(log, runtime, latest?.version, 'files') };
   }
 }
 
-function hasBytesOf(catalog: Catalog, { store, object }: Delivery, entry: ReceiptEntry): Promise<boolean> {
-  return catalog.services.engine.withSession(
+function hasBytesOf(resolver: Resolver, { store, object }: Delivery, entry: ReceiptEntry): Promise<boolean> {
+  return resolver.services.engine.withSession(
     undefined,
     async (session) => (await sha256OfFile(await session.localPath(store, object))) === entry.sha256,
   );
 }
 
 /** Whether the file is that table's to finish or to answer for. */
-async function belongsTo(catalog: Catalog, former: FormerReceipt, delivery: Delivery): Promise<boolean> {
+async function belongsTo(resolver: Resolver, former: FormerReceipt, delivery: Delivery): Promise<boolean> {
   if (delivery.origin !== 'landing') return false;
   if (isHandled(former.receipt, delivery)) return true;
   const receipt = await former.receipts.settle(former.receipt);
@@ -104,7 +104,7 @@ async function belongsTo(catalog: Catalog, former: FormerReceipt, delivery: Deli
     !isIn && delivery.store.folder !== undefined && lastHandled(receipt, delivery.file) === last;
   const isOld = (delivery.isSwept && isIn) || isTouched || isOldFile(delivery, receipt, last);
   const isCandidate = last.status === 'pending' || (last.status !== 'rejected' && isOld);
-  return !!isCandidate && hasBytesOf(catalog, delivery, last);
+  return !!isCandidate && hasBytesOf(resolver, delivery, last);
 }
 
 /** The path has had its answer elsewhere, so its old rejections wait for nothing. */
@@ -127,19 +127,19 @@ interface Placed {
   left: FormerReceipt[];
 }
 
-function placer(catalog: Catalog, router: Router): (delivery: Delivery) => Promise<Placed> {
-  const formerTables = new FormerTables(catalog, router);
+function placer(resolver: Resolver, router: Router): (delivery: Delivery) => Promise<Placed> {
+  const formerTables = new FormerTables(resolver, router);
   return async (delivery) => {
     const left = await formerTables.receiptsOf(delivery.file);
     const destination = router.destinationOf(delivery.file);
     let name = destination;
     for (const former of left) {
-      if (!(await belongsTo(catalog, former, delivery))) continue;
+      if (!(await belongsTo(resolver, former, delivery))) continue;
       if (isHandled(former.receipt, delivery)) return { delivery, name: former.name, left: [] };
       name = former.name;
       break;
     }
-    name = await pinTable(catalog, router, delivery, name);
+    name = await pinTable(resolver, router, delivery, name);
     return { delivery, name, left: name === destination ? left : [] };
   };
 }
@@ -149,13 +149,13 @@ class Round {
   readonly next: Delivery[] = [];
   /** The next pass must not start before this. */
   dueMs = 0;
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #router: Router;
   readonly #options: LoadOptions;
   readonly #landed: Dispatched;
 
-  constructor(catalog: Catalog, router: Router, options: LoadOptions, landed: Dispatched) {
-    this.#catalog = catalog;
+  constructor(resolver: Resolver, router: Router, options: LoadOptions, landed: Dispatched) {
+    this.#resolver = resolver;
     this.#router = router;
     this.#options = options;
     this.#landed = landed;
@@ -168,7 +168,7 @@ class Round {
       this.#landed.failures.push({ files: failed.map(({ file }) => file), error });
       return undefined;
     };
-    const place = placer(this.#catalog, this.#router);
+    const place = placer(this.#resolver, this.#router);
     const placed = await inParallel(deliveries, (delivery) =>
       place(delivery).catch((error: unknown) => fail([delivery], error)),
     );
@@ -185,27 +185,27 @@ class Round {
   }
 
   async #load(name: string, group: Placed[]): Promise<void> {
-    const [catalog, options] = [this.#catalog, this.#options];
+    const [resolver, options] = [this.#resolver, this.#options];
     const refusal = new SiltError(
       'invalid_name',
       'Its path gives no table name. Put it in a folder named with letters and digits, or CREATE ROUTE for it.',
     );
     const sent = group.map(({ delivery }) => (name ? delivery : { ...delivery, refusal }));
-    const locateBadRows = (): Promise<Table> => tableNamed(catalog, badRowsName(name));
+    const locateBadRows = (): Promise<Table> => tableNamed(resolver, badRowsName(name));
     const [copies, freed] = [new Map<string, Delivery>(), new Map<string, ReadReceipt>()];
     const followUps: FollowUps = {
       defer: (delivery, waitMs) => {
         this.next.push(delivery);
-        this.dueMs = Math.max(this.dueMs, catalog.services.runtime.now() + waitMs);
+        this.dueMs = Math.max(this.dueMs, resolver.services.runtime.now() + waitMs);
       },
       watch: (delivery) => copies.set(delivery.file, delivery),
       freed: (receipt) => freed.set(receipt.file, receipt),
     };
-    const answers = await catalog.writeTo(nameOf(name), (table) =>
+    const answers = await resolver.write(nameOf(name), 'append', (table) =>
       loadFiles(table, sent, {
         ...options,
         belongs: (file) => this.#router.destinationOf(file) === name,
-        landing: catalog.storage.landing,
+        landing: resolver.storage.landing,
         followUps,
         rerouted: (opened) => this.#rerouted(name, opened),
         locateBadRows,
@@ -218,12 +218,12 @@ class Round {
       (answer) => inParallel(leftBy.get(answer.file) ?? [], (former) => supersede(former, answer, options)),
     );
     if (copies.size > 0)
-      await this.#review(await tableNamed(catalog, name), [...copies.values()], followUps, locateBadRows);
+      await this.#review(await tableNamed(resolver, name), [...copies.values()], followUps, locateBadRows);
     const waiting = [...freed.values()].flatMap(({ entries }) =>
       entries.filter(({ status, code }) => status === 'rejected' && code === 'changed_file'),
     );
     for (const entry of waiting)
-      this.next.push(...(await retriesOf(entry, catalog.storage.landing, options.quarantine)));
+      this.next.push(...(await retriesOf(entry, resolver.storage.landing, options.quarantine)));
   }
 
   async #review(
@@ -240,7 +240,7 @@ class Round {
           {
             session,
             table,
-            landing: this.#catalog.storage.landing,
+            landing: this.#resolver.storage.landing,
             departures,
             freed,
             unload: (file, version) =>
@@ -258,12 +258,12 @@ class Round {
 
   async #rerouted(name: string, opened: readonly Delivery[]): Promise<Delivery[]> {
     const uploads = opened.filter(({ origin }) => origin === 'landing');
-    const router = uploads.length > 0 ? await readRouter(this.#catalog) : this.#router;
+    const router = uploads.length > 0 ? await readRouter(this.#resolver) : this.#router;
     if (router.nonce === this.#router.nonce) return [];
-    const place = placer(this.#catalog, router);
+    const place = placer(this.#resolver, router);
     // A process that stood still for longer than pins are made cannot know that it was first.
     const tableOf = async (delivery: Delivery): Promise<string> =>
-      isChanging(this.#catalog, router) ? (await place(delivery)).name : router.destinationOf(delivery.file);
+      isChanging(this.#resolver, router) ? (await place(delivery)).name : router.destinationOf(delivery.file);
     const names = await inParallel(uploads, tableOf);
     const gone = uploads.filter((_, index) => names[index] !== name);
     this.next.push(
@@ -275,15 +275,15 @@ class Round {
 
 /** Returns when each delivery has its answer or its failure, which for an equal copy takes some seconds. */
 export async function dispatch(
-  catalog: Catalog,
+  resolver: Resolver,
   router: Router,
   deliveries: readonly Delivery[],
   options: LoadOptions,
 ): Promise<Dispatched> {
-  const { runtime } = catalog.services;
+  const { runtime } = resolver.services;
   const landed: Dispatched = { receipts: [], failures: [] };
-  for (let [waiting, routes] = [deliveries, router]; ; routes = await readRouter(catalog)) {
-    const round = new Round(catalog, routes, options, landed);
+  for (let [waiting, routes] = [deliveries, router]; ; routes = await readRouter(resolver)) {
+    const round = new Round(resolver, routes, options, landed);
     await round.run(waiting);
     waiting = round.next;
     if (waiting.length === 0) return landed;
@@ -294,12 +294,12 @@ export async function dispatch(
 
 /** The same for files that someone asks for now, who is told of a fault at once. */
 export async function dispatchNow(
-  catalog: Catalog,
+  resolver: Resolver,
   router: Router,
   deliveries: readonly Delivery[],
   options: LoadOptions,
 ): Promise<FileReceipt[]> {
-  const { receipts, failures } = await dispatch(catalog, router, deliveries, options);
+  const { receipts, failures } = await dispatch(resolver, router, deliveries, options);
   if (failures[0]) throw failures[0].error;
   return receipts;
 }

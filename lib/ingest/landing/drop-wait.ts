@@ -2,7 +2,7 @@
 import { groupBy, present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, orderOf, type ReadReceipt, uploadsIn } from '../../receipts/receipt.ts';
 import { Receipts } from '../../receipts/receipts.ts';
@@ -94,11 +94,11 @@ export function unanswered({ file, table, sha256, object }: Dropped, ...notes: s
 
 /** The receipts of those very uploads, in their order. */
 export async function awaitReceipts(
-  catalog: Catalog,
+  resolver: Resolver,
   dropped: readonly Dropped[],
   { timeoutMs, signal, onProgress }: WaitOptions,
 ): Promise<FileReceipt[]> {
-  const { runtime } = catalog.services;
+  const { runtime } = resolver.services;
   const deadlineMs = runtime.now() + timeoutMs;
   const answers = new Map<Dropped, FileReceipt>();
   for (let pauseMs = 50; ; pauseMs = Math.min(pauseMs * 1.5, MAX_POLL_MS)) {
@@ -106,7 +106,7 @@ export async function awaitReceipts(
       dropped.filter((file) => !answers.has(file)),
       ({ table }) => table,
     )) {
-      const { log } = await tableNamed(catalog, name);
+      const { log } = await tableNamed(resolver, name);
       const latest = await log.latest();
       const look = new Look(new Receipts(log, runtime, latest?.version, 'files'), latest);
       await inParallel(waiting, async (file) => {

@@ -5,7 +5,7 @@ import { groupBy, toArray } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
 import { sha256OfFile } from '../../base/hash.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { assertFileSize } from '../../formats/decode.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { isRefusal } from '../../storage/refusal.ts';
@@ -59,17 +59,17 @@ async function assertNoLeftovers(
 
 /** Each file appears whole, and a marker after all the others. Markers have no receipt, and are not returned. */
 export async function copyToLanding(
-  catalog: Catalog,
+  resolver: Resolver,
   router: Router,
   landing: ObjectStore,
   files: readonly Delivery[],
   signal: AbortSignal | undefined,
 ): Promise<Dropped[]> {
-  const { engine, limits } = catalog.services;
+  const { engine, limits } = resolver.services;
   const limit = pLimit(COPIES_AT_ONCE);
   const [markers, undecided] = [new Set<Delivery>(), new Set<Delivery>()];
   for (const [name, group] of groupBy(files, ({ file }) => router.destinationOf(file))) {
-    const settings = settingsAt(await (await tableNamed(catalog, name)).log.latest());
+    const settings = settingsAt(await (await tableNamed(resolver, name)).log.latest());
     for (const marker of group.filter(({ file }) => isMarker(file, settings.marker))) {
       markers.add(marker);
       if (settings.oldParts === undefined) undecided.add(marker);
@@ -94,7 +94,7 @@ export async function copyToLanding(
       const copy = session.newPath();
       await copyFile(store.url(source.key), copy, constants.COPYFILE_FICLONE);
       const sha256 = await sha256OfFile(copy);
-      await expectUpload(catalog, router, file, sha256);
+      await expectUpload(resolver, router, file, sha256);
       const object = await landing.putFrom(file, copy);
       return { file, store: landing, object, origin: 'landing', table: router.destinationOf(file), sha256 };
     });

@@ -3,7 +3,7 @@ import { compareText } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode } from '../../base/errors.ts';
 import type { Runtime } from '../../base/runtime.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
 import { Receipts } from '../../receipts/receipts.ts';
@@ -33,7 +33,7 @@ export type LandingObject = ObjectInfo &
 
 /** Loads landing objects, oldest first. */
 export async function land(
-  catalog: Catalog,
+  resolver: Resolver,
   store: ObjectStore,
   objects: readonly LandingObject[],
   options: LoadOptions,
@@ -53,8 +53,8 @@ export async function land(
       isSwept,
     }));
   try {
-    const router = await readRouter(catalog);
-    const isWanted = deliverable(catalog, router);
+    const router = await readRouter(resolver);
+    const isWanted = deliverable(resolver, router);
     const verdicts = await inParallel(deliveries, ({ file }) => isWanted(file));
     const writers = new Map(objects.map(({ key, writer }) => [key, writer]));
     const sorted = await inParallel(
@@ -62,11 +62,11 @@ export async function land(
       async (delivery): ReturnType<typeof holdIfUnfinished> => {
         const writer = writers.get(delivery.file);
         if (writer === 'done') return { delivery };
-        return holdIfUnfinished(delivery, catalog.services.runtime.now(), writer === 'slow');
+        return holdIfUnfinished(delivery, resolver.services.runtime.now(), writer === 'slow');
       },
     );
     const ready = sorted.flatMap(({ delivery }) => delivery ?? []);
-    const landed = await dispatch(catalog, router, ready, options);
+    const landed = await dispatch(resolver, router, ready, options);
     const held = sorted.flatMap((one) => one.held ?? []);
     if (held.length === 0) return landed;
     const pending = held.flatMap(({ file, entry }) =>
@@ -131,13 +131,13 @@ export interface Rejection {
 
 /** Loads a table's rejected files again, from their quarantined copies or else from landing, by today's routes. */
 export async function retryRejected(
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   landing: ObjectStore,
   { file: wanted, sha256: hash, ...options }: LoadOptions & Rejection,
 ): Promise<FileReceipt[]> {
   const { quarantine } = options;
-  const router = await readRouter(catalog);
+  const router = await readRouter(resolver);
   const latest = await table.log.latest();
   const { marker } = settingsOf(live(latest)?.metadata.configuration ?? {});
   const rejected = (await entriesOf(table, latest))
@@ -159,7 +159,7 @@ export async function retryRejected(
   ).flat();
   const deliveries = found.filter((item) => 'origin' in item);
   return [
-    ...(await dispatchNow(catalog, router, deliveries, options)),
+    ...(await dispatchNow(resolver, router, deliveries, options)),
     ...found.filter((item) => 'status' in item),
   ];
 }

@@ -1,6 +1,6 @@
 // The sender's side of touched.ts: says that a file which is about to be put in a landing folder is an upload.
 import { attempts } from '../../base/runtime.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import type { Table } from '../../table/table.ts';
 import { commitTimeout } from '../../table/commit/transact.ts';
@@ -25,13 +25,13 @@ async function noteIn(table: Table, file: string, sha256: string): Promise<void>
 
 /** Makes the next object at this path count as an upload, though the path has had its bytes before. */
 export async function expectUpload(
-  catalog: Catalog,
+  resolver: Resolver,
   router: Router,
   file: string,
   sha256: string,
 ): Promise<void> {
   // A bucket tells one upload from the next by itself.
-  if (catalog.storage.landing.folder === undefined) return;
+  if (resolver.storage.landing.folder === undefined) return;
   for (const name of [router.destinationOf(file), ...router.formerDestinationsOf(file)])
-    await noteIn(await tableNamed(catalog, name), file, sha256);
+    await noteIn(await tableNamed(resolver, name), file, sha256);
 }

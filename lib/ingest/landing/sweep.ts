@@ -1,6 +1,6 @@
 import { groupBy } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import { isHandled } from '../load/decide.ts';
@@ -17,8 +17,8 @@ const TRUSTED_AGE_MS = 7 * 24 * 60 * 60 * 1000;
 
 type Judge = (delivery: Delivery) => Promise<boolean>;
 
-async function judgeFor(catalog: Catalog, name: string): Promise<Judge> {
-  const { log, runtime } = await tableNamed(catalog, name);
+async function judgeFor(resolver: Resolver, name: string): Promise<Judge> {
+  const { log, runtime } = await tableNamed(resolver, name);
   const receipts = new Receipts(log, runtime, undefined, 'files');
   const writtenMs = await receipts.writeTimes();
   return async (delivery) => {
@@ -31,15 +31,15 @@ async function judgeFor(catalog: Catalog, name: string): Promise<Judge> {
 }
 
 /** The landing objects that no receipt accounts for. It writes nothing, and reads no file. */
-export async function* unannounced(catalog: Catalog, store: ObjectStore): AsyncGenerator<LandingObject[]> {
+export async function* unannounced(resolver: Resolver, store: ObjectStore): AsyncGenerator<LandingObject[]> {
   const judges = new Map<string, Promise<Judge>>();
-  const router = await readRouter(catalog);
-  const isWanted = deliverable(catalog, router);
+  const router = await readRouter(resolver);
+  const isWanted = deliverable(resolver, router);
   const isNews = async (object: ObjectInfo): Promise<boolean> => {
     const file = object.key;
     if (!(await isWanted(file))) return false;
     for (const name of [router.destinationOf(file), ...router.formerDestinationsOf(file)]) {
-      const judging = judges.get(name) ?? judgeFor(catalog, name);
+      const judging = judges.get(name) ?? judgeFor(resolver, name);
       judges.set(name, judging);
       if (!(await (await judging)({ file, store, object, origin: 'landing' }))) return false;
     }

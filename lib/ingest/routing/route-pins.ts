@@ -2,7 +2,7 @@
 // So for a while after a change, an upload's table is settled by creating one object. A delivery that read the
 // routes before the change reads them again once its receipt is open, and then asks here too.
 import { sha256 } from '../../base/hash.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { noteBytes, parseNote } from '../../storage/notes.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import type { Router } from './routes.ts';
@@ -10,22 +10,22 @@ import type { Router } from './routes.ts';
 /** Far longer than it takes a delivery to get from reading the routes to opening its receipt. */
 const PINNED_FOR_MS = 60 * 60 * 1000;
 
-export function isChanging({ services }: Catalog, { changedMs }: Router): boolean {
+export function isChanging({ services }: Resolver, { changedMs }: Router): boolean {
   return services.runtime.now() < changedMs + PINNED_FOR_MS;
 }
 
 /** The table that the upload goes to: `proposed`, unless another delivery of it was first. */
 export async function pinTable(
-  catalog: Catalog,
+  resolver: Resolver,
   router: Router,
   delivery: Delivery,
   proposed: string,
 ): Promise<string> {
   const { file } = delivery;
   const upload = uploadOf(delivery);
-  if (upload === undefined || !isChanging(catalog, router) || router.formerDestinationsOf(file).length === 0)
+  if (upload === undefined || !isChanging(resolver, router) || router.formerDestinationsOf(file).length === 0)
     return proposed;
-  const { tables } = catalog.storage;
+  const { tables } = resolver.storage;
   const key = `.silt/route-pins/${sha256(`${file}\n${upload}`)}`;
   const pin = (await tables.create(key, noteBytes({ table: proposed }))) ?? (await tables.get(key));
   return pin ? parseNote<{ table: string }>(tables, pin, 'Delete it.').table : proposed;

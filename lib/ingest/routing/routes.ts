@@ -1,7 +1,7 @@
 // The lake's routes: one object, changed by compare-and-swap.
 import { hasCode, shown, SiltError } from '../../base/errors.ts';
 import { attempts } from '../../base/runtime.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { qualified, type TableName } from '../../catalog/names.ts';
 import { parseNote, writeNote } from '../../storage/notes.ts';
 import type { StoredObject } from '../../storage/object-store.ts';
@@ -64,7 +64,7 @@ export class Router {
   }
 }
 
-async function read({ storage }: Catalog): Promise<StoredRoutes & { stored?: StoredObject }> {
+async function read({ storage }: Resolver): Promise<StoredRoutes & { stored?: StoredObject }> {
   const stored = await storage.tables.get(KEY);
   if (!stored) return { routes: [], retired: [] };
   const remedy = 'It holds the routes, so no file can be placed. Put back an earlier copy.';
@@ -72,21 +72,21 @@ async function read({ storage }: Catalog): Promise<StoredRoutes & { stored?: Sto
   return { ...parseNote<StoredRoutes>(storage.tables, stored, remedy, isWhole), stored };
 }
 
-export async function readRouter(catalog: Catalog): Promise<Router> {
-  return new Router(await read(catalog));
+export async function readRouter(resolver: Resolver): Promise<Router> {
+  return new Router(await read(resolver));
 }
 
 /** Sets or removes the route of a pattern, if `allows` what is there. False if nothing changed. */
 async function change(
-  catalog: Catalog,
+  resolver: Resolver,
   pattern: string,
   next: Route | undefined,
   allows: (old: Route | undefined) => boolean,
 ): Promise<boolean> {
-  const { runtime, limits } = catalog.services;
-  const { tables } = catalog.storage;
+  const { runtime, limits } = resolver.services;
+  const { tables } = resolver.storage;
   for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
-    const { routes, retired, stored } = await read(catalog);
+    const { routes, retired, stored } = await read(resolver);
     const old = routes.find((route) => route.pattern.toLowerCase() === pattern.toLowerCase());
     if (!allows(old) || old?.table === next?.table) return false;
     const isKnown = retired.some((route) => route.pattern === old?.pattern && route.table === old.table);
@@ -102,11 +102,11 @@ async function change(
 }
 
 export function createRoute(
-  catalog: Catalog,
+  resolver: Resolver,
   route: Route,
   ifExists: 'fail' | 'keep' | 'replace',
 ): Promise<boolean> {
-  return change(catalog, route.pattern, new RouteMatcher(route).route, (old) => {
+  return change(resolver, route.pattern, new RouteMatcher(route).route, (old) => {
     if (!old || ifExists !== 'fail' || old.table === route.table) return !old || ifExists === 'replace';
     throw new SiltError(
       'table_exists',
@@ -115,8 +115,8 @@ export function createRoute(
   });
 }
 
-export function dropRoute(catalog: Catalog, pattern: string, ifExists: boolean): Promise<boolean> {
-  return change(catalog, pattern, undefined, (old) => {
+export function dropRoute(resolver: Resolver, pattern: string, ifExists: boolean): Promise<boolean> {
+  return change(resolver, pattern, undefined, (old) => {
     if (old ?? ifExists) return true;
     throw new SiltError('not_found', `There is no route ${shown(pattern)}. SHOW ROUTES lists them.`);
   });

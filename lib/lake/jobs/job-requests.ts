@@ -1,6 +1,6 @@
 // What a stored job can be asked to do.
 import { SiltError } from '../../base/errors.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { type Backfill, Backfiller } from '../../ingest/landing/backfill.ts';
 import type { Delivery } from '../../ingest/landing/delivery.ts';
 import { dispatchNow } from '../../ingest/landing/dispatch.ts';
@@ -27,23 +27,23 @@ export type JobAnswer = { rows: StoredRows } | { value: unknown };
 export class JobRequests {
   readonly kinds: JobKind[];
   readonly #maintenance: LakeMaintenance;
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #records: JobRecords;
   readonly #stores: LakeStorage;
   readonly #backfiller: Backfiller;
   readonly #pieces: PieceWork;
 
   constructor(
-    catalog: Catalog,
+    resolver: Resolver,
     records: JobRecords,
     stores: LakeStorage,
     split: (delivery: Delivery, source?: string) => Promise<string>,
   ) {
     const { landing, quarantine } = stores;
-    this.#catalog = catalog;
+    this.#resolver = resolver;
     this.#records = records;
     this.#stores = stores;
-    this.#backfiller = new Backfiller(catalog, landing, (source) => ({
+    this.#backfiller = new Backfiller(resolver, landing, (source) => ({
       quarantine,
       splitLater: (delivery) => split(delivery, source),
     }));
@@ -53,7 +53,7 @@ export class JobRequests {
       store: source === undefined ? landing : await stores.elsewhere(source),
       shelf: prefixed(records.work(job), 'shelf/'),
     }));
-    this.#maintenance = new LakeMaintenance(catalog);
+    this.#maintenance = new LakeMaintenance(resolver);
     this.kinds = [...JOB_KINDS, this.#backfiller, this.#pieces];
   }
 
@@ -62,7 +62,7 @@ export class JobRequests {
     const options = { driver: pass.driver, signal: pass.signal, userName: record.userName };
     switch (request.kind) {
       case 'sql':
-        return { rows: await performScript(this.#catalog, this.#records, record, pass) };
+        return { rows: await performScript(this.#resolver, this.#records, record, pass) };
       case 'backfill':
         return { value: await this.#backfiller.run(request, options) };
       case 'split':
@@ -88,7 +88,7 @@ export class JobRequests {
       split: new SplitFile(this.#pieces, file, { id, run }, request, options),
     };
     const loading = { signal: options.signal, quarantine: this.#stores.quarantine };
-    const receipts = await dispatchNow(this.#catalog, await readRouter(this.#catalog), [delivery], loading);
+    const receipts = await dispatchNow(this.#resolver, await readRouter(this.#resolver), [delivery], loading);
     const rejected = receipts.find(({ status }) => status === 'rejected');
     if (rejected) throw new SiltError('bad_file', rejected.error ?? '');
     return receipts;

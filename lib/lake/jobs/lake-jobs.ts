@@ -1,7 +1,6 @@
 import { inParallel } from '../../base/concurrency.ts';
 import { messageOf, shown, SiltError } from '../../base/errors.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
-import { parseTableName } from '../../catalog/names.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import { backfillOf } from '../../ingest/landing/backfill.ts';
 import type { Delivery } from '../../ingest/landing/delivery.ts';
@@ -28,38 +27,38 @@ export interface JobParts {
 }
 
 /** The table that a job was working on, even if its name has since passed to one that lives elsewhere. */
-async function tableAt(catalog: Catalog, name: string, location: string | undefined): Promise<Table> {
-  if (location !== undefined) return catalog.external(name, location);
-  const holder = await catalog.locate(parseTableName(name));
-  return holder.location === undefined ? holder : catalog.place(parseTableName(name));
+async function tableAt(resolver: Resolver, name: string, location: string | undefined): Promise<Table> {
+  if (location !== undefined) return resolver.resolve({ name, location }, 'write');
+  const holder = await resolver.resolve(name, 'write');
+  return holder.location === undefined ? holder : resolver.resolve(name, 'define');
 }
 
 /** The work that outlives its caller. */
 export class LakeJobs {
   /** What the state machine calls. */
   readonly worker: JobWorker;
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #records: JobRecords;
   readonly #maintenance: LakeMaintenance;
   readonly #pool: JobPool;
   readonly #startJob: JobParts['startJob'];
 
-  constructor(catalog: Catalog, stores: LakeStorage, { startJob, onWarning, onJobFailure }: JobParts) {
-    const { runtime } = catalog.services;
-    this.#catalog = catalog;
+  constructor(resolver: Resolver, stores: LakeStorage, { startJob, onWarning, onJobFailure }: JobParts) {
+    const { runtime } = resolver.services;
+    this.#resolver = resolver;
     this.#startJob = startJob;
-    this.#records = new JobRecords(catalog.storage.tables, runtime);
-    this.#maintenance = new LakeMaintenance(catalog);
+    this.#records = new JobRecords(resolver.storage.tables, runtime);
+    this.#maintenance = new LakeMaintenance(resolver);
     const requestsUnder = (guard: CommitGuard): JobRequests =>
-      new JobRequests(catalog.guardedBy(guard), this.#records, stores, (delivery, source) =>
+      new JobRequests(resolver.forRequest({ guard }), this.#records, stores, (delivery, source) =>
         this.split(delivery, source),
       );
     this.worker = new JobWorker({
       records: this.#records,
       runtime,
       kinds: (guard) => requestsUnder(guard).kinds,
-      open: ({ name, location }, guard) => tableAt(catalog.guardedBy(guard), name, location),
-      fenceOff: async (commit) => fenceOff(await tableAt(catalog, commit.table, commit.location), commit),
+      open: ({ name, location }, guard) => tableAt(resolver.forRequest({ guard }), name, location),
+      fenceOff: async (commit) => fenceOff(await tableAt(resolver, commit.table, commit.location), commit),
       perform: (record, pass) => requestsUnder(pass.guard).perform(record, pass),
       onFailure: (record) => onJobFailure?.(stateOf(record)),
     });
@@ -72,7 +71,7 @@ export class LakeJobs {
     sql: string,
     options: SqlJobOptions = {},
   ): Promise<{ rows: FormattedResult } | { job: JobState }> {
-    const tried = await tryScript(this.#catalog, this.#records, format, sql, options);
+    const tried = await tryScript(this.#resolver, this.#records, format, sql, options);
     return 'rows' in tried
       ? tried
       : { job: await this.#submit(tried.job, ({ status }) => status === 'succeeded') };
@@ -80,9 +79,9 @@ export class LakeJobs {
 
   /** Starts loading the files in a folder of landing, or those of `source` as if they were there. A second call joins the first. */
   async backfill(folder: string, source?: string): Promise<JobState> {
-    const { runtime, userName } = this.#catalog.services;
+    const { runtime, userName } = this.#resolver.services;
     const request: Request = { kind: 'backfill', ...backfillOf(folder, source) };
-    if (source !== undefined) await this.#catalog.storage.elsewhere(source);
+    if (source !== undefined) await this.#resolver.storage.elsewhere(source);
     const id = jobIdFor(JSON.stringify(request));
     return this.#submit({
       id,
@@ -106,7 +105,7 @@ export class LakeJobs {
     const id = jobIdFor('split', file, object.versionId ?? object.etag);
     await this.#submit({
       id,
-      run: this.#catalog.services.runtime.uuid(),
+      run: this.#resolver.services.runtime.uuid(),
       summary: `Load ${file}`,
       position: 0,
       request,
@@ -140,13 +139,13 @@ export class LakeJobs {
       const job = await this.get(id);
       if (job.status !== 'running' || signal?.aborted) return job;
       if (job.progress?.total) onProgress?.(job.progress.done / job.progress.total);
-      await this.#catalog.services.runtime.sleep(pauseMs);
+      await this.#resolver.services.runtime.sleep(pauseMs);
     }
   }
 
   /** The rows that a script ended with, in the format that was asked for then. */
   async rowsOf(id: string): Promise<FormattedResult & { format: ResultFormat }> {
-    return storedRows(this.#records, await this.#find(id), this.#catalog.services.engine.scratch);
+    return storedRows(this.#records, await this.#find(id), this.#resolver.services.engine.scratch);
   }
 
   /**
@@ -178,7 +177,7 @@ export class LakeJobs {
   /** Does in this process what the schedule does on AWS. */
   async runSchedule(): Promise<void> {
     await this.expire();
-    const run = this.#catalog.services.runtime.uuid();
+    const run = this.#resolver.services.runtime.uuid();
     for (const table of await this.maintainedTables())
       if (!this.#pool.isStopped) await this.#pool.run(await this.openMaintenance(table, run));
   }

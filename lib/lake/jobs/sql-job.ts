@@ -4,7 +4,7 @@ import { parse, stringify } from 'lossless-json';
 import { present } from '../../base/collections.ts';
 import { hasCode, SiltError } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import type { ResultColumn } from '../../formats/output/result.ts';
 import { Interrupter } from '../../jobs/interrupter.ts';
@@ -17,6 +17,7 @@ import {
   type NewJob,
 } from '../../jobs/records.ts';
 import type { Pass } from '../../jobs/worker.ts';
+import type { CommitGuard } from '../../log/commit-guard.ts';
 import type { Parameters } from '../../query/parameters.ts';
 import { isSecret, parseScript, runScript } from '../../sql/run.ts';
 import { PartlyCommitted } from './partly-committed.ts';
@@ -61,26 +62,26 @@ export function jobIdFor(...parts: string[]): string {
 
 /** Runs a script here, unless it is big or slow. What is left of it is then a job, perhaps one that exists. */
 export async function tryScript(
-  catalog: Catalog,
+  resolver: Resolver,
   records: JobRecords,
   format: ResultFormat,
   sql: string,
   { patienceMs = 0, ...options }: SqlJobOptions,
 ): Promise<{ rows: FormattedResult } | { job: NewJob }> {
-  const { engine, runtime } = catalog.services;
-  const { params, userName = catalog.services.userName } = options;
+  const { engine, runtime } = resolver.services;
+  const { params, userName = resolver.services.userName } = options;
   const interrupter = new Interrupter(({ operation }) => !PREPARATIONS.has(operation));
   const { signal } = interrupter;
   const patience = AbortSignal.timeout(Math.min(patienceMs, 2 ** 31 - 1));
   patience.addEventListener('abort', () => interrupter.interrupt());
-  const { statements, request } = await admitScript(catalog, sql, options);
+  const { statements, request } = await admitScript(resolver, sql, options);
   if (statements.some(isSecret)) {
     if (patienceMs === 0)
       throw new SiltError(
         'unsupported',
         "A job's result is stored, and a token must not be. Run this statement without --job.",
       );
-    return { rows: await runScript(catalog, statements, { userName, request }, fileSink(engine, format)) };
+    return { rows: await runScript(resolver, statements, { userName, request }, fileSink(engine, format)) };
   }
   const run = runtime.uuid();
   const id = request ? jobIdFor('sql', request.key) : jobIdFor(run);
@@ -95,13 +96,14 @@ export async function tryScript(
     };
     try {
       const running = { userName, request, signal, onStatement, driver: declining };
-      const guarded = catalog.guardedBy(async (commit) => {
+      const guard: CommitGuard = async (commit) => {
         const onOutcome = interrupter.admit(commit);
         return (hasWon) => {
           if (hasWon) committed = newestOfEach([...(committed ?? []), commit]);
           onOutcome(hasWon);
         };
-      });
+      };
+      const guarded = resolver.forRequest({ guard });
       return { rows: await runScript(guarded, statements, running, fileSink(engine, format)) };
     } catch (error) {
       // A statement that has committed is not interrupted, so the job can start with this one.
@@ -126,15 +128,15 @@ export async function tryScript(
 }
 
 export async function performScript(
-  catalog: Catalog,
+  resolver: Resolver,
   records: JobRecords,
   record: JobRecord,
   { driver, signal, reach }: Pass,
 ): Promise<StoredRows> {
-  const { engine, runtime } = catalog.services;
+  const { engine, runtime } = resolver.services;
   const { sql, params, format, request } = record.request as SqlRequest;
   const statements = await parseScript(
-    catalog,
+    resolver,
     sql,
     params === undefined ? undefined : (parse(params) as Parameters),
   );
@@ -146,7 +148,7 @@ export async function performScript(
     firstStatement: record.position,
     onStatement: reach,
   };
-  const rows = await runScript(catalog, statements, options, fileSink(engine, format));
+  const rows = await runScript(resolver, statements, options, fileSink(engine, format));
   const [key, path] = [runtime.uuid(), engine.scratch.newPath()];
   try {
     await writeFile(path, rows.read());

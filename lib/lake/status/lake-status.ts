@@ -2,7 +2,7 @@
 import { compareText } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { messageOf } from '../../base/errors.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Listing } from '../../formats/output/result.ts';
 import { type LateFeed, lateFeedOf } from '../../ingest/landing/late-feed.ts';
 import { receiptsOf, withoutAwaited } from '../../ingest/load/receipt-view.ts';
@@ -44,7 +44,7 @@ function unreadable({ name }: Table, error: unknown): Problem {
 }
 
 /** All that a table's receipts show, which are read only once. */
-async function fileProblems(table: Table, catalog: Catalog): Promise<Problem[]> {
+async function fileProblems(table: Table, resolver: Resolver): Promise<Problem[]> {
   const { name, log, runtime } = table;
   const latest = await latestOf(table);
   const damage: Problem[] = [];
@@ -62,7 +62,7 @@ async function fileProblems(table: Table, catalog: Catalog): Promise<Problem[]> 
       since: at,
       detail: error ?? '',
     }));
-  const erased = (await erasedFilesOf(table, catalog.storage, receipts)).map(({ path, url }): Problem => ({
+  const erased = (await erasedFilesOf(table, resolver.storage, receipts)).map(({ path, url }): Problem => ({
     kind: 'erased_rows',
     subject: path,
     table: name,
@@ -106,7 +106,7 @@ async function failedRefresh(table: Table): Promise<Problem[]> {
     : [];
 }
 
-const TABLE_CHECKS: ((table: Table, catalog: Catalog) => Promise<Problem[]>)[] = [
+const TABLE_CHECKS: ((table: Table, resolver: Resolver) => Promise<Problem[]>)[] = [
   fileProblems,
   unfinishedPurge,
   failedRefresh,
@@ -114,10 +114,10 @@ const TABLE_CHECKS: ((table: Table, catalog: Catalog) => Promise<Problem[]>)[] =
 ];
 
 /** One check's failure stops no other. Of a damaged log, they all say the same. */
-async function problemsOf(table: Table, catalog: Catalog): Promise<Problem[]> {
+async function problemsOf(table: Table, resolver: Resolver): Promise<Problem[]> {
   const problems: Problem[] = [];
   for (const check of TABLE_CHECKS)
-    problems.push(...(await check(table, catalog).catch((error: unknown) => [unreadable(table, error)])));
+    problems.push(...(await check(table, resolver).catch((error: unknown) => [unreadable(table, error)])));
   return [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()];
 }
 
@@ -129,19 +129,20 @@ export function problemListing(rows: readonly Problem[]): Listing<Problem> {
 }
 
 export class LakeStatus {
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #jobs: LakeJobs;
   readonly #maintenance: LakeMaintenance;
 
-  constructor(catalog: Catalog, jobs: LakeJobs, maintenance: LakeMaintenance) {
-    this.#catalog = catalog;
+  constructor(resolver: Resolver, jobs: LakeJobs, maintenance: LakeMaintenance) {
+    this.#resolver = resolver;
     this.#jobs = jobs;
     this.#maintenance = maintenance;
   }
 
   async problems(): Promise<Problem[]> {
     const problems: Problem[] = [];
-    for (const table of await this.#catalog.all()) problems.push(...(await problemsOf(table, this.#catalog)));
+    for (const table of await this.#resolver.all())
+      problems.push(...(await problemsOf(table, this.#resolver)));
     return [
       ...problems,
       ...(await this.#failedJobs()),
@@ -152,7 +153,7 @@ export class LakeStatus {
 
   /** A table that cannot be read holds up no other; `onFault` hears of it. */
   async lateFeeds(onFault: (table: string, error: unknown) => void): Promise<LateFeed[]> {
-    const found = await inParallel(await this.#catalog.all(), (table) =>
+    const found = await inParallel(await this.#resolver.all(), (table) =>
       lateFeedOf(table).catch((error: unknown) => onFault(table.name, error)),
     );
     return found.filter((late) => late !== undefined);
@@ -161,7 +162,7 @@ export class LakeStatus {
   async #unreadableSettings(): Promise<Problem[]> {
     const problems: Problem[] = [];
     for (const [subject, read] of Object.entries({ routes: readRouter, shares: readRegistry })) {
-      await read(this.#catalog).catch((error: unknown) => {
+      await read(this.#resolver).catch((error: unknown) => {
         if (!isUnreadableNote(error)) throw error;
         problems.push({
           kind: 'unreadable_settings',

@@ -3,7 +3,7 @@ import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
 import { identifier, literal } from '../../base/quote.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { evaluateBound } from '../../query/time-travel.ts';
@@ -54,7 +54,7 @@ export interface Dataset extends Pinned {
 }
 
 async function asOf(
-  { services: { engine } }: Catalog,
+  { services: { engine } }: Resolver,
   { version, timestamp, signal }: DatasetOptions,
 ): Promise<AsOf | undefined> {
   if (version !== undefined && timestamp !== undefined)
@@ -69,21 +69,21 @@ async function asOf(
 }
 
 async function pin(
-  catalog: Catalog,
+  resolver: Resolver,
   name: TableName,
   options: DatasetOptions,
 ): Promise<{ snapshot: Snapshot; tags: string[] }> {
   const { tag, signal, userName } = options;
   assertSharding(options);
-  const { table, latest } = await catalog.find(name);
+  const { table, latest } = await resolver.read(name);
   let newest = mustExist(table, latest);
-  const wanted = await asOf(catalog, options);
+  const wanted = await asOf(resolver, options);
   let snapshot = undropped(await snapshotAt(table, newest, wanted));
   if (tag !== undefined) {
     const sql = `ALTER TABLE ${identifier(name.schema)}.${identifier(name.table)} CREATE TAG IF NOT EXISTS ${literal(tag)} AS OF VERSION ${snapshot.version}`;
     await runScript(
-      catalog,
-      await parseScript(catalog, sql, undefined),
+      resolver,
+      await parseScript(resolver, sql, undefined),
       { signal, userName },
       async () => ({}),
     );
@@ -111,21 +111,21 @@ function described(
 
 /** `urlOf` says where the caller finds a file. After `patienceMs` it gives up, and keeps the copies made so far. */
 export async function datasetOf(
-  catalog: Catalog,
+  resolver: Resolver,
   name: TableName,
   options: DatasetOptions & { patienceMs?: number },
   urlOf = async ({ store, key }: LinkedFile): Promise<string> =>
-    catalog.storage.signer?.objectUrl(store.url(key), LIFETIME_SECONDS) ?? store.url(key),
+    resolver.storage.signer?.objectUrl(store.url(key), LIFETIME_SECONDS) ?? store.url(key),
 ): Promise<Dataset> {
-  const { engine, runtime } = catalog.services;
+  const { engine, runtime } = resolver.services;
   const deadlineMs = runtime.now() + (options.patienceMs ?? Number.POSITIVE_INFINITY);
-  const pinned = await pin(catalog, name, options);
+  const pinned = await pin(resolver, name, options);
   const { snapshot } = pinned;
   return engine.withSession(options.signal, async (session) => {
     const { parts, numRecords } = await shardsOf(session, snapshot, options);
     const shape = shapeOf(snapshot, { isUniform: true });
     const files = await inParallel(
-      await filesToHandOut({ session, catalog, snapshot, shape, deadlineMs }, [...parts.keys()]),
+      await filesToHandOut({ session, resolver, snapshot, shape, deadlineMs }, [...parts.keys()]),
       async ({ part, stored }) => ({
         url: await urlOf(stored),
         size: stored.size,
@@ -138,14 +138,14 @@ export async function datasetOf(
 }
 
 export function exportTo(
-  catalog: Catalog,
+  resolver: Resolver,
   name: TableName,
   folder: string,
   options: ExportOptions,
 ): Promise<Exported> {
   return intoFolder(folder, async (draft) => {
-    const pinned = await pin(catalog, name, options);
-    return catalog.services.engine.withSession(options.signal, async (session) => {
+    const pinned = await pin(resolver, name, options);
+    return resolver.services.engine.withSession(options.signal, async (session) => {
       const { parts, numRecords } = await shardsOf(session, pinned.snapshot, options);
       const files = await exportParts(session, pinned.snapshot, parts, draft, options.onProgress);
       return { ...described(pinned, numRecords, options), files };

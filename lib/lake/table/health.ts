@@ -1,10 +1,10 @@
 // How a table's rows are spread over its files, and what maintenance last did about it.
 import { MIB } from '../../base/limits.ts';
 import { literal } from '../../base/quote.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
 import { liveFiles } from '../../log/file-list.ts';
-import { recordedSteps, recordStore, type MaintenanceStep } from '../../maintenance/record.ts';
+import { recordedSteps, type MaintenanceStep } from '../../maintenance/record.ts';
 import { maintenanceSettingsOf } from '../../maintenance/settings.ts';
 import { mustExist } from '../../table/table.ts';
 
@@ -28,8 +28,8 @@ export interface TableHealth {
   maintenance: MaintenanceStep[];
 }
 
-export async function healthOf(catalog: Catalog, name: TableName): Promise<TableHealth> {
-  const { table, latest } = await catalog.find(name);
+export async function healthOf(resolver: Resolver, name: TableName): Promise<TableHealth> {
+  const { table, latest } = await resolver.read(name);
   const snapshot = mustExist(table, latest);
   const found = (await table.engine.withSession(undefined, async (session) =>
     session.rows(`
@@ -46,6 +46,6 @@ export async function healthOf(catalog: Catalog, name: TableName): Promise<Table
       return { fromBytes, numFiles, sizeInBytes };
     }),
     numDeletedRows: found.reduce((sum, band) => sum + band.numDeletedRows, 0),
-    maintenance: await recordedSteps(recordStore(catalog, table)),
+    maintenance: await recordedSteps(table.home),
   };
 }

@@ -2,7 +2,7 @@ import { rm } from 'node:fs/promises';
 import { present } from '../../base/collections.ts';
 import { unlessFull } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { qualified, type TableName } from '../../catalog/names.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import { type Listing, readRows } from '../../formats/output/result.ts';
@@ -50,11 +50,11 @@ export interface UpsertOptions extends RowWriteOptions {
 
 /** One table of a lake. It need not exist until it is read. */
 export class LakeTable {
-  readonly #catalog: Catalog;
+  readonly #resolver: Resolver;
   readonly #name: TableName;
 
-  constructor(catalog: Catalog, name: TableName) {
-    this.#catalog = catalog;
+  constructor(resolver: Resolver, name: TableName) {
+    this.#resolver = resolver;
     this.#name = name;
   }
 
@@ -75,17 +75,17 @@ export class LakeTable {
 
   /** Takes in a batch from Kafka or Kinesis, with its offsets. Records that the table has had are skipped. */
   async consume(records: readonly StreamRecord[], options: ConsumeOptions = {}): Promise<Consumed> {
-    return this.#catalog.writeTo(this.#name, (table) => consume(table, records, options));
+    return this.#resolver.write(this.#name, 'append', (table) => consume(table, records, options));
   }
 
   read(options: ReadOptions & CallOptions = {}): Promise<Result> {
-    return runQuery(this.#catalog, (session) => rowsQuery(session, this.#name, options), options, readRows);
+    return runQuery(this.#resolver, (session) => rowsQuery(session, this.#name, options), options, readRows);
   }
 
   /** The same as bytes, for results too large to hold. */
   readAs(format: ResultFormat, options: ReadOptions & CallOptions = {}): Promise<FormattedResult> {
-    const sink = fileSink(this.#catalog.services.engine, format);
-    return runQuery(this.#catalog, (session) => rowsQuery(session, this.#name, options), options, sink);
+    const sink = fileSink(this.#resolver.services.engine, format);
+    return runQuery(this.#resolver, (session) => rowsQuery(session, this.#name, options), options, sink);
   }
 
   /** The change feed from the version or tag `from`, and the version to ask for next. By default it runs to the newest version. */
@@ -93,19 +93,19 @@ export class LakeTable {
     format: ResultFormat,
     { from, to, ...options }: { from: number | string; to?: number | string } & CallOptions,
   ): Promise<FormattedResult & { next: number }> {
-    const { table, latest } = await this.#catalog.find(this.#name);
+    const { table, latest } = await this.#resolver.read(this.#name);
     const { version, metadata } = mustExist(table, latest);
     const last = Math.min(
       typeof to === 'string' ? taggedVersion(table.name, metadata, to) : (to ?? version),
       version,
     );
     const sql = `FROM table_changes(${literal(qualified(this.#name))}, ${literal(from)}, ${literal(last)}) ORDER BY _commit_version`;
-    const sink = fileSink(this.#catalog.services.engine, format, { next: last + 1 });
+    const sink = fileSink(this.#resolver.services.engine, format, { next: last + 1 });
     return {
       ...(await runQuery(
-        this.#catalog,
+        this.#resolver.pinning({ table, latest }),
         (session) => tokenize(session, sql),
-        { ...options, pinned: { table, latest } },
+        options,
         sink,
       )),
       next: last + 1,
@@ -117,24 +117,24 @@ export class LakeTable {
     options: DatasetOptions & { patienceMs?: number } = {},
     urlOf?: (file: LinkedFile) => Promise<string>,
   ): Promise<Dataset> {
-    return (await import('./dataset.ts')).datasetOf(this.#catalog, this.#name, options, urlOf);
+    return (await import('./dataset.ts')).datasetOf(this.#resolver, this.#name, options, urlOf);
   }
 
   /** The same as files in a folder, which must be new or empty. */
   async export(folder: string, options: ExportOptions = {}): Promise<Exported> {
-    return (await import('./dataset.ts')).exportTo(this.#catalog, this.#name, folder, options);
+    return (await import('./dataset.ts')).exportTo(this.#resolver, this.#name, folder, options);
   }
 
   async describe(): Promise<TableDetail & Partial<DerivedState> & { columns: ColumnInfo[] }> {
-    const { table, latest } = await this.#catalog.find(this.#name);
+    const { table, latest } = await this.#resolver.read(this.#name);
     if (table.view)
       return {
         ...present(describeView(table, table.view).rows[0]),
-        columns: await viewColumns(this.#catalog, this.#name),
+        columns: await viewColumns(this.#resolver, this.#name),
       };
     const snapshot = mustExist(table, latest);
     const detail = await withState(
-      this.#catalog,
+      this.#resolver,
       { table, latest: snapshot },
       await describeDetail(table, snapshot),
     );
@@ -143,19 +143,19 @@ export class LakeTable {
 
   /** The rows that are appended to it, as they come. */
   stream(options: StreamOptions = {}): AsyncGenerator<Batch> {
-    return streamOf(this.#catalog, this.#name, options);
+    return streamOf(this.#resolver, this.#name, options);
   }
 
   /** The tables that it comes from, and that come from it. */
   async lineage(): Promise<Lineage> {
-    const { table, latest } = await this.#catalog.find(this.#name);
+    const { table, latest } = await this.#resolver.read(this.#name);
     if (!table.view) mustExist(table, latest);
-    return lineageOf(this.#catalog, table);
+    return lineageOf(this.#resolver, table);
   }
 
   /** The commits, newest first. */
   async history(limit?: number): Promise<Listing<HistoryEntry>> {
-    const { table, latest } = await this.#catalog.find(this.#name);
+    const { table, latest } = await this.#resolver.read(this.#name);
     return describeHistory(table, mustExist(table, latest), limit);
   }
 
@@ -165,7 +165,7 @@ export class LakeTable {
     { idempotencyKey: key, ...options }: RowWriteOptions,
     columns?: readonly string[],
   ): Promise<Written> {
-    const { engine, limits } = this.#catalog.services;
+    const { engine, limits } = this.#resolver.services;
     const path = engine.scratch.newPath();
     let spooling: ReturnType<typeof spool> | undefined;
     const spooled = (): ReturnType<typeof spool> =>
@@ -179,7 +179,7 @@ export class LakeTable {
       const request =
         key === undefined ? undefined : { key, sha256: [mode, ...(columns ?? []), sha256].join(':') };
       const body = { few, spool: async () => ({ ...(await spooled()), path }) };
-      return await this.#catalog.writeTo(this.#name, (table) =>
+      return await this.#resolver.write(this.#name, 'append', (table) =>
         writeBody(table, body, { ...options, mode, key: columns, request }),
       );
     } finally {

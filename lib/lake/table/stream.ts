@@ -1,6 +1,6 @@
 import { SiltError } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Row } from '../../engine/values.ts';
 import { readRows, type ResultColumn } from '../../formats/output/result.ts';
@@ -35,7 +35,7 @@ const BATCH_BYTES = 8 * MIB;
 
 /** The rows that are appended to a table, a batch of whole commits at a time. */
 export async function* streamOf(
-  catalog: Catalog,
+  resolver: Resolver,
   name: TableName,
   options: StreamOptions,
 ): AsyncGenerator<Batch> {
@@ -44,7 +44,7 @@ export async function* streamOf(
   if (position !== undefined && !(Number.isSafeInteger(position) && position >= 0))
     throw new SiltError('invalid_argument', "`after` must be a batch's version, as a number.");
   while (!signal?.aborted) {
-    const { table, latest: found } = await catalog.find(name);
+    const { table, latest: found } = await resolver.read(name);
     const latest = mustExist(table, found);
     assertReadable(table.name, latest);
     if (position === latest.version) {

@@ -1,6 +1,6 @@
 // The tables that were filled from a purged one by a query, as their histories tell. Their columns may be
 // anything, so a purge can only name them.
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { DERIVATION } from '../../protocol/properties.ts';
 import type { Table } from '../../table/table.ts';
@@ -21,9 +21,9 @@ export async function copiedFrom({ log }: Table, latest: Snapshot): Promise<Map<
 }
 
 /** The tables that took rows from one of these, or from such a copy. */
-export async function queryCopiesOf(catalog: Catalog, names: readonly string[]): Promise<string[]> {
+export async function queryCopiesOf(resolver: Resolver, names: readonly string[]): Promise<string[]> {
   const copies = new Map<string, string[]>();
-  for (const table of await catalog.all()) {
+  for (const table of await resolver.all()) {
     const sources = await table.log
       .latest()
       .then(async (latest) => (latest ? [...(await copiedFrom(table, latest)).keys()] : []))

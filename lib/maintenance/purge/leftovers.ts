@@ -1,5 +1,5 @@
 // What shows a purge to be unfinished, and what may still quote its rows outside the data files and the log.
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { clear, JobRecords } from '../../jobs/records.ts';
 import { expiredLogFiles } from '../../log/cleanup.ts';
 import { listCommits } from '../../log/history.ts';
@@ -8,7 +8,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { refreshManifests } from '../../table/publish/manifests.ts';
 import type { Table } from '../../table/table.ts';
-import { forgetSteps, recordStore } from '../record.ts';
+import { forgetSteps } from '../record.ts';
 
 /** A purge that was cut short has left the entries before it. */
 export async function isPurgeUnfinished({ log }: Table, latest: Snapshot): Promise<boolean> {
@@ -22,10 +22,10 @@ export async function hasLogToCut(latest: Snapshot): Promise<boolean> {
 }
 
 /** To be done before the log is cut. */
-export async function deleteLeftovers(catalog: Catalog, table: Table, latest: Snapshot): Promise<void> {
-  const { tables, signer, copies } = catalog.storage;
+export async function deleteLeftovers(resolver: Resolver, table: Table, latest: Snapshot): Promise<void> {
+  const { tables, signer, copies } = resolver.storage;
   await refreshManifests(table, latest);
-  await forgetSteps(recordStore(catalog, table));
+  await forgetSteps(table.home);
   await new JobRecords(tables, table.runtime).forget(0);
   // The copies are among the results.
   await clear(signer?.results ?? copies);

@@ -2,8 +2,7 @@
 import { unescape } from 'node:querystring';
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
-import { parseTableName } from '../../catalog/names.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { horizonOf, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertWritable } from '../../protocol/features.ts';
@@ -45,7 +44,7 @@ export interface Purged extends Findings {
 }
 
 async function purgeOne(
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   options: PurgeOptions,
   search: Search,
@@ -81,7 +80,7 @@ async function purgeOne(
       lostTags: traces.tags,
       landingFiles: holders.landing,
       quarantinedFiles: holders.quarantined,
-      otherTables: await lendersOf(catalog, traces.borrowed),
+      otherTables: await lendersOf(resolver, traces.borrowed),
     };
     const remember = async (): Promise<void> => {
       seen = { holders, findings: { ...findings, uncommitted: endsHistory ? traces.uncommitted : [] } };
@@ -111,7 +110,7 @@ async function purgeOne(
     ? endsHistory || search.evidence.isResumed
     : await hasLogToCut(present(await table.log.latest()));
   // Past the commit, it is too late to cancel.
-  if (!dryRun && mustDelete) await deleteTraces(catalog, table, uncommitted, startMs, { userName });
+  if (!dryRun && mustDelete) await deleteTraces(resolver, table, uncommitted, startMs, { userName });
   return {
     table: table.name,
     version: dryRun || !endsHistory ? version : purgedAt(present(await table.log.latest())),
@@ -121,9 +120,9 @@ async function purgeOne(
 }
 
 /** The tables whose files these are. */
-async function lendersOf(catalog: Catalog, paths: readonly string[]): Promise<string[]> {
+async function lendersOf(resolver: Resolver, paths: readonly string[]): Promise<string[]> {
   const urls = paths.map((path) => unescape(path));
-  const lenders = paths.length > 0 ? await catalog.all() : [];
+  const lenders = paths.length > 0 ? await resolver.all() : [];
   return lenders
     .filter(({ log }) => urls.some((url) => url.includes(rootOf(log.store).replace(/^\w+:/, ''))))
     .map(({ name }) => name);
@@ -131,14 +130,14 @@ async function lendersOf(catalog: Catalog, paths: readonly string[]): Promise<st
 
 /** The table of a table's bad rows, if it has one. Under CASCADE, `run` purges it, and `files` are where the rows to be erased came in. */
 async function badRowsOf(
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   base: Snapshot,
   options: PurgeOptions,
   visited: Set<string>,
 ): Promise<{ files: string[]; names: string[]; run(evidence: Evidence): Promise<Purged[]> }> {
   const { bind, cascade, signal, badRowsName } = options;
-  const side = badRowsName && (await catalog.find(parseTableName(badRowsName(table.name))));
+  const side = badRowsName && (await resolver.read(badRowsName(table.name)));
   const names = side?.latest && isBadRowsTable(side.latest) ? [side.table.name] : [];
   if (!side?.latest || names.length === 0 || !cascade) return { files: [], names, run: async () => [] };
   const condition = await new Search(table, bind, signal).withCondition(base, badRowsCondition);
@@ -151,13 +150,13 @@ async function badRowsOf(
     files: await filesOfBadRows(side.table, side.latest, condition, signal),
     names,
     run: ({ quotedFields }) =>
-      purge(catalog, side.table, { ...own, bind: badRowsBinder(condition, quotedFields) }, visited),
+      purge(resolver, side.table, { ...own, bind: badRowsBinder(condition, quotedFields) }, visited),
   };
 }
 
 /** Clones come first, since a shallow one keeps its source's files from being deleted. The table itself is the first result. */
 export async function purge(
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   options: PurgeOptions,
   visited = new Set<string>(),
@@ -170,7 +169,7 @@ export async function purge(
   await search.withCondition(latest, async () => undefined);
   const others: Purged[] = [];
   const holding: string[] = [];
-  for (const clone of await copiesOf(catalog, table, signal)) {
+  for (const clone of await copiesOf(resolver, table, signal)) {
     if (visited.has(clone.table.name)) continue;
     const holds = (): Promise<boolean> =>
       new Search(clone.table, bind, signal)
@@ -178,16 +177,16 @@ export async function purge(
         .then(({ isFound }) => isFound, unlessUnreadable);
     if (cascade)
       others.push(
-        ...(await purge(catalog, clone.table, options, visited).catch(inClone(clone.table, table))),
+        ...(await purge(resolver, clone.table, options, visited).catch(inClone(clone.table, table))),
       );
     else if (options.endsHistory ?? (await holds())) holding.push(clone.table.name);
   }
   // Their versions are kept, with whatever they hold.
-  holding.push(...(await pendingHints(catalog, table)).map((hint) => hint.table));
-  const badRows = await badRowsOf(catalog, table, latest, options, visited);
+  holding.push(...(await pendingHints(resolver, table)).map((hint) => hint.table));
+  const badRows = await badRowsOf(resolver, table, latest, options, visited);
   holding.push(...badRows.names);
   for (const file of badRows.files) search.evidence.sourceFiles.add(file);
-  const own = await purgeOne(catalog, table, options, search);
+  const own = await purgeOne(resolver, table, options, search);
   // Only now, when the receipts keep their files from bringing them back.
   others.push(...(await badRows.run(search.evidence)));
   const all = [{ ...own, otherTables: [...new Set([...own.otherTables, ...holding])] }, ...others];

@@ -1,6 +1,6 @@
 // The two halves of a purge: its commit, and the deleting that follows.
 import { groupBy, present } from '../../base/collections.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { packTasks } from '../../jobs/run.ts';
 import { purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -92,7 +92,7 @@ export async function commitPurge(
 
 /** The log goes last, since it is what shows a purge to be unfinished. */
 export async function deleteTraces(
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   uncommitted: string[],
   startMs: number,
@@ -102,10 +102,10 @@ export async function deleteTraces(
   await sealPurge(table, options);
   const latest = present(await log.latest());
   const version = purgedAt(latest);
-  await deleteLeftovers(catalog, table, latest);
+  await deleteLeftovers(resolver, table, latest);
   await engine.withSession(undefined, async (session) => {
     const expiry = { horizon: version, logCut: version, cutoffMs: runtime.now() };
-    const { files, cut } = await survey(session, catalog, table, expiry, uncommitted);
+    const { files, cut } = await survey(session, resolver, table, expiry, uncommitted);
     await deleteFiles(
       log.store,
       files.map(({ key }) => key),

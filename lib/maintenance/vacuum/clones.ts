@@ -2,8 +2,7 @@
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode, SiltError } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
-import { parseTableName } from '../../catalog/names.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -20,16 +19,16 @@ export interface Clone {
   latest: Snapshot;
 }
 
-async function dependent(catalog: Catalog, { table: name }: DependentHint): Promise<Clone | undefined> {
-  const table = await catalog.locate(parseTableName(name));
+async function dependent(resolver: Resolver, { table: name }: DependentHint): Promise<Clone | undefined> {
+  const table = await resolver.resolve(name, 'maintain');
   const latest = await table.log.latest();
   return latest && { table, latest };
 }
 
 /** A commit of its table that changed the metadata since the hint is the clone's own, or has made it start over. */
-async function isPending(catalog: Catalog, hint: DependentHint): Promise<boolean> {
-  if (catalog.services.runtime.now() - hint.modifiedMs >= PENDING_MS) return false;
-  const clone = await dependent(catalog, hint);
+async function isPending(resolver: Resolver, hint: DependentHint): Promise<boolean> {
+  if (resolver.services.runtime.now() - hint.modifiedMs >= PENDING_MS) return false;
+  const clone = await dependent(resolver, hint);
   if (!clone) return true;
   const isSameTable = clone.latest.metadata.id === hint.tableId;
   for (const entry of await entriesFrom(clone.latest, 0)) {
@@ -46,15 +45,19 @@ async function isPending(catalog: Catalog, hint: DependentHint): Promise<boolean
 }
 
 /** The clones that are being made, or died in the last day. */
-export async function pendingHints(catalog: Catalog, table: Table): Promise<DependentHint[]> {
+export async function pendingHints(resolver: Resolver, table: Table): Promise<DependentHint[]> {
   const hints = await dependentHints(table);
-  const verdicts = await inParallel(hints, (hint) => isPending(catalog, hint));
+  const verdicts = await inParallel(hints, (hint) => isPending(resolver, hint));
   return hints.filter((_, index) => verdicts[index]);
 }
 
 /** The versions that clones are being made of. Ask after `latest` is read. */
-export async function pendingVersions(catalog: Catalog, table: Table, latest: Snapshot): Promise<Snapshot[]> {
-  const versions = await inParallel(await pendingHints(catalog, table), async (hint) => {
+export async function pendingVersions(
+  resolver: Resolver,
+  table: Table,
+  latest: Snapshot,
+): Promise<Snapshot[]> {
+  const versions = await inParallel(await pendingHints(resolver, table), async (hint) => {
     // A clone of a version that is gone was refused.
     return table.log.at(hint.version, latest).catch((error: unknown) => {
       if (hasCode(error, 'version_not_found')) return [];
@@ -65,20 +68,20 @@ export async function pendingVersions(catalog: Catalog, table: Table, latest: Sn
 }
 
 /** The tables that left a hint, whether or not they still are what it names. */
-async function hintedClones(catalog: Catalog, table: Table): Promise<(Clone & { hint: DependentHint })[]> {
+async function hintedClones(resolver: Resolver, table: Table): Promise<(Clone & { hint: DependentHint })[]> {
   const clones = await inParallel(await dependentHints(table), async (hint) => {
-    const clone = await dependent(catalog, hint);
+    const clone = await dependent(resolver, hint);
     return clone && clone.table.name !== table.name ? [{ ...clone, hint }] : [];
   });
   return clones.flat();
 }
 
 /** Its shallow clones, and theirs, which name its files too but leave their hints with their own source. */
-export async function shallowClones(catalog: Catalog, table: Table): Promise<Clone[]> {
+export async function shallowClones(resolver: Resolver, table: Table): Promise<Clone[]> {
   const found = new Map<string, Clone>();
   const sources = [table];
   for (const source of sources) {
-    for (const clone of await hintedClones(catalog, source)) {
+    for (const clone of await hintedClones(resolver, source)) {
       const { name } = clone.table;
       if (clone.hint.kind !== 'clone' || name === table.name || found.has(name)) continue;
       found.set(name, clone);
@@ -108,22 +111,26 @@ async function borrowers(session: Session, tables: Table[]): Promise<Clone[]> {
 }
 
 /** The tables that left a hint, and any others that have files outside their own folder. */
-async function clonesOf(session: Session, catalog: Catalog, table: Table): Promise<Clone[]> {
-  const hinted = await shallowClones(catalog, table);
+async function clonesOf(session: Session, resolver: Resolver, table: Table): Promise<Clone[]> {
+  const hinted = await shallowClones(resolver, table);
   const known = new Set([table.name, ...hinted.map((clone) => clone.table.name)]);
-  const others = (await catalog.all()).filter(({ name }) => !known.has(name));
+  const others = (await resolver.all()).filter(({ name }) => !known.has(name));
   return [...hinted, ...(await borrowers(session, others))];
 }
 
 /** The clones of a table, shallow and deep, that are there or could be brought back. */
-export function copiesOf(catalog: Catalog, table: Table, signal: AbortSignal | undefined): Promise<Clone[]> {
+export function copiesOf(
+  resolver: Resolver,
+  table: Table,
+  signal: AbortSignal | undefined,
+): Promise<Clone[]> {
   return table.engine.withSession(signal, async (session) => {
     const root = literal(rootOf(table.log.store));
-    const hinted = (await hintedClones(catalog, table)).filter(
+    const hinted = (await hintedClones(resolver, table)).filter(
       ({ hint, latest }) => hint.tableId === latest.metadata.id,
     );
     const copies = new Map<string, Clone>(hinted.map((clone) => [clone.table.name, clone]));
-    for (const clone of await borrowedFiles(session, catalog, table)) {
+    for (const clone of await borrowedFiles(session, resolver, table)) {
       const ours = await session.rows(
         `FROM (${clone.paths}) WHERE starts_with(${await fileUrl(session, clone.latest, `(${clone.paths})`)}, ${root}) LIMIT 1`,
       );
@@ -136,12 +143,12 @@ export function copiesOf(catalog: Catalog, table: Table, signal: AbortSignal | u
 /** For each table that may read this one's files, a query for the absolute paths that it needs. */
 export async function borrowedFiles(
   session: Session,
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
 ): Promise<(Clone & { paths: string })[]> {
   const borrowed: (Clone & { paths: string })[] = [];
-  for (const clone of await clonesOf(session, catalog, table)) {
-    const pinned = await pendingVersions(catalog, clone.table, clone.latest);
+  for (const clone of await clonesOf(session, resolver, table)) {
+    const pinned = await pendingVersions(resolver, clone.table, clone.latest);
     const needed = await neededFiles(session, clone.table, clone.latest, { pinned });
     borrowed.push({ ...clone, paths: `FROM (${needed}) WHERE ${isAbsolute('path')}` });
   }

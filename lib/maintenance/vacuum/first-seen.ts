@@ -1,7 +1,7 @@
 // A table that is copied into the lake brings versions that are already older than its retention. The planner
 // counts from when it first met the table, which leaves its owner the time to tag them or to keep them longer.
 import { sha256 } from '../../base/hash.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { noteBytes, parseNote } from '../../storage/notes.ts';
 import type { Table } from '../../table/table.ts';
@@ -21,8 +21,8 @@ async function beganHere({ log, location }: Table, latest: Snapshot): Promise<bo
 }
 
 /** When the lake first saw a table that came from elsewhere, and 0 for one of its own. */
-export async function firstSeenMs(catalog: Catalog, table: Table, latest: Snapshot): Promise<number> {
-  const { tables } = catalog.storage;
+export async function firstSeenMs(resolver: Resolver, table: Table, latest: Snapshot): Promise<number> {
+  const { tables } = resolver.storage;
   // Outside the table's folder, so that it goes with a copy of the lake and not with one of the table.
   const key = `.silt/seen/${sha256(`${table.name}\n${latest.metadata.id}`)}`;
   const stored = await tables.get(key);

@@ -2,7 +2,7 @@
 import { present, sum } from '../../base/collections.ts';
 import { hasCode } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import type { JobKind, JobOptions } from '../../jobs/job.ts';
 import { packTasks, runJob } from '../../jobs/run.ts';
@@ -68,7 +68,7 @@ function uncommittedBefore({ runtime, limits }: Table, { cutoffMs }: Expiry): nu
 /** What can go, once `expiry` is committed. `abandoned` are young files whose writers can no longer commit them. */
 export async function survey(
   session: Session,
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   expiry: Expiry,
   abandoned: readonly string[] = [],
@@ -83,7 +83,7 @@ export async function survey(
     ({ version, modifiedMs }) => version >= horizon || modifiedMs >= beforeMs,
   );
   const logged = await loggedFiles(session, latest, entries);
-  const pinned = await pendingVersions(catalog, table, latest);
+  const pinned = await pendingVersions(resolver, table, latest);
   const needed = await neededFiles(session, table, latest, {
     horizon,
     pinned,
@@ -99,7 +99,7 @@ export async function survey(
     CREATE TEMP TABLE ${unneeded} AS FROM ${stored} WHERE key NOT IN (${storedKeysOf(stored, needed)})
       AND (modifiedMs < ${literal(beforeMs)} OR key IN (SELECT unnest(${literal(abandoned)}::VARCHAR[])) OR key IN (SELECT ${decodedPath('path')} FROM (${committed})));
     FROM ${unneeded} LIMIT 1`);
-  for (const { paths } of any.length > 0 ? await borrowedFiles(session, catalog, table) : [])
+  for (const { paths } of any.length > 0 ? await borrowedFiles(session, resolver, table) : [])
     await session.run(`DELETE FROM ${unneeded} WHERE key IN (${storedKeysOf(stored, paths)})`);
   const isIdle = (entries.at(-1)?.modifiedMs ?? 0) < table.runtime.now() - RECENT_MS;
   const unnamed = `FROM ${unneeded} WHERE key NOT IN (SELECT ${decodedPath('path')} FROM (${committed})) LIMIT 1`;
@@ -177,7 +177,7 @@ export const VACUUM: JobKind<{ table: Table }, Plan, string[], number, Vacuumed>
 /** Raises the horizon, and finds what can then go. */
 async function expire(
   session: Session,
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   options: VacuumOptions,
 ): Promise<{ expiry: Expiry; files: Unneeded[]; cut: Cut }> {
@@ -188,12 +188,12 @@ async function expire(
     isIntact = true;
   });
   const own = present(await table.log.latest());
-  if (await isPurgeUnfinished(table, own)) await deleteLeftovers(catalog, table, own);
+  if (await isPurgeUnfinished(table, own)) await deleteLeftovers(resolver, table, own);
   // A dropped clone holds its files until its own horizon rules out UNDROP.
-  for (const { table: clone, latest } of await shallowClones(catalog, table))
+  for (const { table: clone, latest } of await shallowClones(resolver, table))
     if (isDropped(latest.metadata) && !maintenanceSettingsOf(clone, latest.metadata.configuration).vacuumOff)
-      await raiseHorizon(clone, options, { sinceMs: await firstSeenMs(catalog, clone, latest) });
-  const { files, cut, openAfter } = await survey(session, catalog, table, expiry, [], stored);
+      await raiseHorizon(clone, options, { sinceMs: await firstSeenMs(resolver, clone, latest) });
+  const { files, cut, openAfter } = await survey(session, resolver, table, expiry, [], stored);
   try {
     if (files.length > 0 && !isIntact) await assertIntact(session, table, own, horizonOf(own), stored);
   } catch (error) {
@@ -206,12 +206,12 @@ async function expire(
 }
 
 /** It works on a dropped table too, which is how that one's space is freed. */
-export function vacuum(catalog: Catalog, table: Table, options: VacuumOptions): Promise<Vacuumed> {
+export function vacuum(resolver: Resolver, table: Table, options: VacuumOptions): Promise<Vacuumed> {
   return runJob(VACUUM, { table }, options, async () => {
     await table.publisher.finishClaims(table.log);
     await sealPurge(table, options);
     const { expiry, files, cut } = await despiteCleanup(table, () =>
-      table.engine.withSession(options.signal, (session) => expire(session, catalog, table, options)),
+      table.engine.withSession(options.signal, (session) => expire(session, resolver, table, options)),
     );
     return {
       plan: {
@@ -231,14 +231,14 @@ export function vacuum(catalog: Catalog, table: Table, options: VacuumOptions): 
 
 /** What `vacuum` would delete, log files included. */
 export async function vacuumable(
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   options: VacuumOptions,
 ): Promise<Unneeded[]> {
   const latest = (await table.log.latest({ withNewestCheckpoint: true })) ?? mustExist(table, undefined);
   return table.engine.withSession(options.signal, async (session) => {
     const expiry = await expiryOf(session, table, latest, options);
-    const { files, cut } = await survey(session, catalog, table, expiry);
+    const { files, cut } = await survey(session, resolver, table, expiry);
     return [...files, ...(cut.version > 0 ? await expiredLogFiles(latest.store, cut) : [])];
   });
 }

@@ -1,5 +1,5 @@
 // Runs OPTIMIZE, PURGE and VACUUM, writes manifests, and changes routes.
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Listing } from '../../formats/output/result.ts';
 import { badRowsName } from '../../ingest/quarantine/bad-rows.ts';
 import { findHolders } from '../../ingest/load/purged-files.ts';
@@ -30,8 +30,8 @@ const PURGED_COLUMNS = {
 } as const;
 
 /** Binds a condition on a table's rows, as DELETE does. */
-function binder(catalog: Catalog, statement: RowStatement): Binder {
-  return async (session, table, base) => (await bindEdit(session, catalog, table, base, statement)).edit;
+function binder(resolver: Resolver, statement: RowStatement): Binder {
+  return async (session, table, base) => (await bindEdit(session, resolver, table, base, statement)).edit;
 }
 
 function routeRow(pattern: string, changed: boolean): Listing<object> {
@@ -40,53 +40,53 @@ function routeRow(pattern: string, changed: boolean): Listing<object> {
 
 export const ADMIN_COMMANDS: Commands<AdminStatement> = {
   optimize: committing(
-    async ({ name, condition, zOrderBy }, catalog, options) => {
-      const bind = binder(catalog, rowsWhere('OPTIMIZE', name, condition));
+    async ({ name, condition, zOrderBy }, resolver, options) => {
+      const bind = binder(resolver, rowsWhere('OPTIMIZE', name, condition));
       const where = condition && { text: textOf(condition), bind };
-      return optimize(await catalog.locate(name), { ...options, zOrderBy, where });
+      return optimize(await resolver.resolve(name, 'maintain'), { ...options, zOrderBy, where });
     },
     (written) => ({ ...NOTHING_OPTIMIZED, ...written.counts }),
   ),
   // Even a dry run counts as a write: it looks into landing and quarantine, which are not a reader's to see.
-  purge: writing(async ({ name, alias, condition, cascade, dryRun }, catalog, options) => {
-    const bind = (where: Token[]): Binder => binder(catalog, rowsWhere('PURGE', name, where, alias));
+  purge: writing(async ({ name, alias, condition, cascade, dryRun }, resolver, options) => {
+    const bind = (where: Token[]): Binder => binder(resolver, rowsWhere('PURGE', name, where, alias));
     const rows = await purgeThrough(
-      catalog,
-      await catalog.locate(name),
+      resolver,
+      await resolver.resolve(name, 'maintain'),
       {
         ...options,
         dryRun,
         cascade,
         bind: bind(condition),
         badRowsName,
-        holders: (table, evidence) => findHolders(table, catalog.storage, evidence, { ...options, dryRun }),
+        holders: (table, evidence) => findHolders(table, resolver.storage, evidence, { ...options, dryRun }),
       },
       bind,
     );
     return { columns: PURGED_COLUMNS, rows };
   }),
-  vacuum: writing(async ({ name, retainMs }, catalog, options) =>
-    countsRow(await vacuum(catalog, await catalog.locate(name), { ...options, retainMs })),
+  vacuum: writing(async ({ name, retainMs }, resolver, options) =>
+    countsRow(await vacuum(resolver, await resolver.resolve(name, 'maintain'), { ...options, retainMs })),
   ),
-  vacuumDryRun: reading(async ({ name, retainMs }, catalog, options) => {
-    const table = await catalog.locate(name);
-    const files = await vacuumable(catalog, table, { ...options, retainMs });
+  vacuumDryRun: reading(async ({ name, retainMs }, resolver, options) => {
+    const table = await resolver.resolve(name, 'maintain');
+    const files = await vacuumable(resolver, table, { ...options, retainMs });
     return {
       columns: { path: 'string', size: 'long' },
       rows: files.map(({ key, size }) => ({ path: table.log.store.url(key), size })),
     };
   }),
-  generateManifests: writing(async ({ name }, catalog, { signal }) => {
-    const { table, latest } = await catalog.find(name);
+  generateManifests: writing(async ({ name }, resolver, { signal }) => {
+    const { table, latest } = await resolver.read(name);
     return {
       columns: { version: 'long', manifests: 'long' },
       rows: [await writeManifests(table, mustExist(table, latest), signal)],
     };
   }),
-  createRoute: writing(async ({ pattern, table, ifExists }, catalog) =>
-    routeRow(pattern, await createRoute(catalog, { pattern, table }, ifExists)),
+  createRoute: writing(async ({ pattern, table, ifExists }, resolver) =>
+    routeRow(pattern, await createRoute(resolver, { pattern, table }, ifExists)),
   ),
-  dropRoute: writing(async ({ pattern, ifExists }, catalog) =>
-    routeRow(pattern, await dropRoute(catalog, pattern, ifExists)),
+  dropRoute: writing(async ({ pattern, ifExists }, resolver) =>
+    routeRow(pattern, await dropRoute(resolver, pattern, ifExists)),
   ),
 };

@@ -3,8 +3,7 @@
 import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode, SiltError } from '../../base/errors.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
-import { parseTableName } from '../../catalog/names.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { PURGED, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Binder } from '../../maintenance/condition.ts';
@@ -30,8 +29,8 @@ function purgedMs(latest: Snapshot | undefined): number {
 }
 
 /** Whether a source was purged after this table last was. So a purge that was cut short goes on where it ended. */
-async function isOwed(catalog: Catalog, derived: Derived, purged: readonly string[]): Promise<boolean> {
-  const { streams = [], tables = [] } = (await sourcesIfAny(catalog, derived)) ?? {};
+async function isOwed(resolver: Resolver, derived: Derived, purged: readonly string[]): Promise<boolean> {
+  const { streams = [], tables = [] } = (await sourcesIfAny(resolver, derived)) ?? {};
   const sinceMs = Math.max(purgedMs(derived.latest), derived.latest.metadata.createdTime ?? 0);
   const sources = [...streams, ...tables];
   return sources.length === 0
@@ -45,34 +44,34 @@ async function holdsNoValues(derived: Derived): Promise<boolean> {
 }
 
 async function sidesOf(
-  catalog: Catalog,
+  resolver: Resolver,
   { table, latest }: Pick<Derived, 'table' | 'latest'>,
 ): Promise<Table[]> {
   const sides = await inParallel(['dropped', 'deletes'] as const, (role) =>
-    catalog.find(sideName(table, role)),
+    resolver.read(sideName(table, role)),
   );
   return sides.filter((side) => isSideOf(side.latest, latest.metadata.id)).map((side) => side.table);
 }
 
 export async function purgeThrough(
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   options: PurgeOptions,
   bindOther: (condition: Token[]) => Binder,
 ): Promise<Purged[]> {
   const { cascade, dryRun, signal, userName } = options;
-  const own = await findDerived(catalog, table.name);
+  const own = await findDerived(resolver, table.name);
   if (own && !(await outlivesSource(own.latest))) assertNotDerived(table.name, own.latest);
   const below = (tables: Table[]): Promise<Derived[]> =>
-    downstreamOf(tables, (source) => readersOf(catalog, source));
+    downstreamOf(tables, (source) => readersOf(resolver, source));
   const [checked, keepers] = [new Set<string>(), new Set<string>()];
   for (const derived of cascade ? await below([table]) : []) {
     checked.add(derived.table.name);
     // Behind the purge it would find no history to catch up by.
     if (keepsRows(derived.latest) && !dryRun)
-      await refresh(catalog, derived, { signal, userName }).catch(() => undefined);
+      await refresh(resolver, derived, { signal, userName }).catch(() => undefined);
     const { latest } = mustBeDerived(derived.table, await derived.table.log.latest());
-    if (!(await outlivesSource(latest, (await sourcesIfAny(catalog, derived))?.streams))) continue;
+    if (!(await outlivesSource(latest, (await sourcesIfAny(resolver, derived))?.streams))) continue;
     keepers.add(derived.table.name);
     await new Search(derived.table, options.bind, signal)
       .withCondition(latest, async () => undefined)
@@ -86,36 +85,36 @@ export async function purgeThrough(
       });
   }
 
-  const results = await purge(catalog, table, options);
+  const results = await purge(resolver, table, options);
   const erased = (): string[] =>
     results.filter(({ lostVersions }) => lostVersions !== null).map((purged) => purged.table);
-  const roots = await inParallel(results, (purged) => catalog.locate(parseTableName(purged.table)));
+  const roots = await inParallel(results, (purged) => resolver.resolve(purged.table, 'maintain'));
   // A mirror has delete markers too.
-  const left = await sidesOf(catalog, { table, latest: present(await table.log.latest()) });
+  const left = await sidesOf(resolver, { table, latest: present(await table.log.latest()) });
   for (const derived of await below(roots)) {
-    const sides = await sidesOf(catalog, derived);
+    const sides = await sidesOf(resolver, derived);
     const isFree = sides.length === 0 && (await holdsNoValues(derived));
     if (!cascade) {
       if (erased().length > 0 && !isFree) left.push(derived.table, ...sides);
     } else if (keepers.has(derived.table.name)) {
-      results.push(...(await purge(catalog, derived.table, options)));
+      results.push(...(await purge(resolver, derived.table, options)));
       left.push(...sides);
     } else if (!checked.has(derived.table.name) && (await outlivesSource(derived.latest))) {
       // It reads a clone or the bad rows, so the condition is not its own, and a rebuild would lose what it keeps.
       left.push(derived.table, ...sides);
-    } else if (await isOwed(catalog, derived, erased())) {
-      if (!dryRun) await refresh(catalog, derived, { signal, userName, fullFor: 'a source was purged' });
+    } else if (await isOwed(resolver, derived, erased())) {
+      if (!dryRun) await refresh(resolver, derived, { signal, userName, fullFor: 'a source was purged' });
       if (!dryRun) await forgetPartials(derived.table);
       if (isFree) continue;
       const ending = { ...options, cascade: false, endsHistory: true, bind: bindOther(NEVER) };
-      for (const each of [...sides, derived.table]) results.push(...(await purge(catalog, each, ending)));
+      for (const each of [...sides, derived.table]) results.push(...(await purge(resolver, each, ending)));
     }
   }
   const named = [
     ...results.flatMap((purged) => [purged.table, ...purged.otherTables]),
     ...left.map(({ name }) => name),
   ];
-  const others = [...left.map(({ name }) => name), ...(await queryCopiesOf(catalog, named))];
+  const others = [...left.map(({ name }) => name), ...(await queryCopiesOf(resolver, named))];
   return results.map((purged, index) =>
     index > 0 ? purged : { ...purged, otherTables: [...purged.otherTables, ...others] },
   );

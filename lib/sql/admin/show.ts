@@ -1,7 +1,7 @@
 import { parseTableName } from '../../catalog/names.ts';
 import { searchTables } from '../../catalog/search.ts';
 import { readRouter } from '../../ingest/routing/routes.ts';
-import { recordedSteps, recordStore } from '../../maintenance/record.ts';
+import { recordedSteps } from '../../maintenance/record.ts';
 import { withState } from '../../pipelines/lineage.ts';
 import { sameName } from '../../protocol/schema.ts';
 import { viewColumns } from '../../query/query-columns.ts';
@@ -18,58 +18,58 @@ import { type Commands, reading } from '../command.ts';
 import type { ShowStatement } from '../parse/show.ts';
 
 export const SHOW_COMMANDS: Commands<ShowStatement> = {
-  showTables: reading(async ({ schema: only }, catalog) => {
-    const { columns, rows } = await searchTables(catalog);
+  showTables: reading(async ({ schema: only }, resolver) => {
+    const { columns, rows } = await searchTables(resolver);
     return { columns, rows: rows.filter(({ schema }) => sameName(schema, only ?? schema)) };
   }),
-  showViews: reading(async ({ schema: only }, catalog) => ({
+  showViews: reading(async ({ schema: only }, resolver) => ({
     columns: { schema: 'string', name: 'string', sql: 'string', comment: 'string' },
-    rows: (await catalog.all()).flatMap(({ name, view }) => {
+    rows: (await resolver.all()).flatMap(({ name, view }) => {
       const { schema, table } = parseTableName(name);
       return view && sameName(schema, only ?? schema)
         ? [{ schema, name: table, sql: view.sql, comment: view.comment ?? null }]
         : [];
     }),
   })),
-  showRoutes: reading(async (_, catalog) => ({
+  showRoutes: reading(async (_, resolver) => ({
     columns: { pattern: 'string', table: 'string' },
-    rows: (await readRouter(catalog)).routes,
+    rows: (await readRouter(resolver)).routes,
   })),
-  showProperties: reading(async ({ name }, catalog) => {
-    const { table, latest } = await catalog.find(name);
+  showProperties: reading(async ({ name }, resolver) => {
+    const { table, latest } = await resolver.read(name);
     const properties = Object.entries(mustExist(table, latest).metadata.configuration);
     return {
       columns: { key: 'string', value: 'string' },
       rows: properties.map(([key, value]) => ({ key, value })),
     };
   }),
-  showTags: reading(async ({ name }, catalog) => {
-    const { table, latest } = await catalog.find(name);
+  showTags: reading(async ({ name }, resolver) => {
+    const { table, latest } = await resolver.read(name);
     return { columns: { name: 'string', version: 'long' }, rows: tagsOf(mustExist(table, latest).metadata) };
   }),
-  showMaintenance: reading(async ({ name }, catalog) => {
-    const table = await catalog.locate(name);
-    const rows = await recordedSteps(recordStore(catalog, table));
+  showMaintenance: reading(async ({ name }, resolver) => {
+    const table = await resolver.resolve(name, 'read');
+    const rows = await recordedSteps(table.home);
     if (rows.length === 0) mustExist(table, await table.log.latest());
     return {
       columns: { at: 'timestamp', trigger: 'string', action: 'string', outcome: 'string', reason: 'string' },
       rows,
     };
   }),
-  describeColumns: reading(async ({ name }, catalog) => {
-    const { table, latest } = await catalog.find(name);
+  describeColumns: reading(async ({ name }, resolver) => {
+    const { table, latest } = await resolver.read(name);
     return describeColumns(
-      table.view ? await viewColumns(catalog, name) : columnsOf(mustExist(table, latest)),
+      table.view ? await viewColumns(resolver, name) : columnsOf(mustExist(table, latest)),
     );
   }),
-  describeDetail: reading(async ({ name }, catalog) => {
-    const { table, latest } = await catalog.find(name);
+  describeDetail: reading(async ({ name }, resolver) => {
+    const { table, latest } = await resolver.read(name);
     if (table.view) return describeView(table, table.view);
     const snapshot = mustExist(table, latest);
-    return withState(catalog, { table, latest: snapshot }, await describeDetail(table, snapshot));
+    return withState(resolver, { table, latest: snapshot }, await describeDetail(table, snapshot));
   }),
-  describeHistory: reading(async ({ name, limit }, catalog) => {
-    const { table, latest } = await catalog.find(name);
+  describeHistory: reading(async ({ name, limit }, resolver) => {
+    const { table, latest } = await resolver.read(name);
     return describeHistory(table, mustExist(table, latest), limit);
   }),
 };

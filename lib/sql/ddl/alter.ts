@@ -28,8 +28,8 @@ import { type Command, type Commands, committing } from '../command.ts';
 import type { AlterStatement } from '../parse/alter.ts';
 
 function altering<S extends { name: TableName }>(alterationOf: (statement: S) => Alteration): Command<S> {
-  return committing(async (statement, catalog, options) =>
-    alterTable(await catalog.locate(statement.name), alterationOf(statement), options),
+  return committing(async (statement, resolver, options) =>
+    alterTable(await resolver.resolve(statement.name, 'alter'), alterationOf(statement), options),
   );
 }
 
@@ -108,18 +108,18 @@ export const ALTER_COMMANDS: Commands<AlterStatement> = {
       },
     ),
   ),
-  setType: committing(async ({ name, path, type, using: tokens }, catalog, options) => {
+  setType: committing(async ({ name, path, type, using: tokens }, resolver, options) => {
     const using = tokens && textOf(tokens);
     if (using !== undefined)
-      await catalog.services.engine.withLockedSession(options.signal, (session) =>
+      await resolver.services.engine.withLockedSession(options.signal, (session) =>
         checkExpression(session, using, 'USING'),
       );
-    return changeType(await catalog.locate(name), { path, type, using }, options);
+    return changeType(await resolver.resolve(name, 'alter'), { path, type, using }, options);
   }),
-  commentOnColumn: committing(async ({ parts, comment }, catalog, options) => {
+  commentOnColumn: committing(async ({ parts, comment }, resolver, options) => {
     // `a.b.c` is a column of the table `a.b` where there is one, and otherwise a field in the table `a`.
-    const hasSchema = parts.length > 2 && live((await catalog.find(tableName(parts.slice(0, 2)))).latest);
-    const table = await catalog.locate(tableName(parts.slice(0, hasSchema ? 2 : 1)));
+    const hasSchema = parts.length > 2 && live((await resolver.read(tableName(parts.slice(0, 2)))).latest);
+    const table = await resolver.resolve(tableName(parts.slice(0, hasSchema ? 2 : 1)), 'alter');
     return alterTable(table, commenting(parts.slice(hasSchema ? 2 : 1), comment), options);
   }),
   createTag: altering(({ tag: name, replaces, ifNotExists, bound }) => ({

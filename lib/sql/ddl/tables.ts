@@ -1,6 +1,6 @@
 // Makes, clones, restores, refreshes and drops tables.
 import { SiltError } from '../../base/errors.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { registerTable, setRegistered } from '../../catalog/register.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Relation } from '../../engine/types.ts';
@@ -69,16 +69,16 @@ function targetsOf({ fields }: StructType, query: Relation): string[] {
 
 async function createTable(
   statement: CreateTable,
-  catalog: Catalog,
+  resolver: Resolver,
   options: WriteOptions,
 ): Promise<Written> {
-  const table = await catalog.locate(statement.name);
+  const table = await resolver.resolve(statement.name, 'create');
   return transact(table, options, async (base, commit) => {
     const kept = keptAsItIs(table, base, statement);
     if (kept) return kept;
     return table.engine.withLockedSession(options.signal, async (session) => {
-      const pinned = { table, latest: base };
-      const query = statement.query && (await bindQuery(session, catalog, statement.query, { pinned }));
+      const pinned = resolver.pinning({ table, latest: base });
+      const query = statement.query && (await bindQuery(session, pinned, statement.query));
       const fresh = newDefinition(table, base, await checkedSpec(session, specOf(statement, query)));
       // A table that is rebuilt from itself still has its files' rows, which a new load of them would double.
       const isRebuilt =
@@ -98,19 +98,26 @@ async function createTable(
   });
 }
 
-function asOfBound({ services }: Catalog, bound: VersionExpression, { signal }: WriteOptions): Promise<AsOf> {
+function asOfBound(
+  { services }: Resolver,
+  bound: VersionExpression,
+  { signal }: WriteOptions,
+): Promise<AsOf> {
   return services.engine.withLockedSession(signal, (session) => evaluateBound(session, bound));
 }
 
-async function cloneTable(clone: CloneTable, catalog: Catalog, options: WriteOptions): Promise<Written> {
+async function cloneTable(clone: CloneTable, resolver: Resolver, options: WriteOptions): Promise<Written> {
   const { name, source, isShallow, bound, replaces, ifNotExists, configuration } = clone;
-  const tables = { table: await catalog.locate(name), source: (await catalog.find(source)).table };
+  const tables = {
+    table: await resolver.resolve(name, 'create'),
+    source: (await resolver.read(source)).table,
+  };
   if (tables.table.name === tables.source.name)
     throw new SiltError(
       'invalid_argument',
       'A table cannot be a clone of itself. RESTORE takes it back to a version.',
     );
-  const asOf = bound && (await asOfBound(catalog, bound, options));
+  const asOf = bound && (await asOfBound(resolver, bound, options));
   const spec = { replaces, ifNotExists, configuration };
   return (isShallow ? shallowClone : deepClone)(tables, asOf, spec, options);
 }
@@ -128,33 +135,40 @@ export const TABLE_COMMANDS: Commands<TableStatement | PipelineStatement> = {
     (written, { query }) => (query ? insertedCounts(written) : {}),
     ({ replaces }) => replaces,
   ),
-  registerTable: committing(({ name, location, ifNotExists }, catalog) =>
-    registerTable(catalog, name, location, ifNotExists),
+  registerTable: committing(({ name, location, ifNotExists }, resolver) =>
+    registerTable(resolver, name, location, ifNotExists),
   ),
   cloneTable: removing(cloneTable, countColumns, ({ replaces }) => replaces),
-  restoreTable: removing(async ({ name, bound }, catalog, options) => {
-    return restoreTable(await catalog.locate(name), await asOfBound(catalog, bound, options), options);
+  restoreTable: removing(async ({ name, bound }, resolver, options) => {
+    return restoreTable(
+      await resolver.resolve(name, 'write'),
+      await asOfBound(resolver, bound, options),
+      options,
+    );
   }, countColumns),
-  dropTable: removing(async ({ name, ifExists }, catalog, options) => {
-    const unregistered = await setRegistered(catalog, name, true);
-    return unregistered ?? dropTable(await catalog.locate(name), ifExists, options);
+  dropTable: removing(async ({ name, ifExists }, resolver, options) => {
+    const unregistered = await setRegistered(resolver, name, true);
+    return unregistered ?? dropTable(await resolver.resolve(name, 'drop'), ifExists, options);
   }),
-  undropTable: committing(async ({ name }, catalog, options) => {
-    return (await setRegistered(catalog, name, false)) ?? undropTable(await catalog.locate(name), options);
+  undropTable: committing(async ({ name }, resolver, options) => {
+    return (
+      (await setRegistered(resolver, name, false)) ??
+      undropTable(await resolver.resolve(name, 'create'), options)
+    );
   }),
-  createDerived: committing(async (create, catalog, options) => {
-    return createDerived(catalog, await catalog.find(create.name), create, options);
+  createDerived: committing(async (create, resolver, options) => {
+    return createDerived(resolver, await resolver.read(create.name, 'create'), create, options);
   }, insertedCounts),
-  dropDerived: removing(async ({ name, ifExists, derivedAs: kind }, catalog, options) => {
-    const { table, latest } = await catalog.find(name);
+  dropDerived: removing(async ({ name, ifExists, derivedAs: kind }, resolver, options) => {
+    const { table, latest } = await resolver.read(name, 'drop');
     if (live(latest) && derivationOf(latest)?.kind !== kind)
       throw new SiltError('invalid_argument', `${table.name} is not a ${kind}. DROP TABLE takes it away.`);
     return dropTable(table, ifExists, options);
   }),
-  refresh: writing(async ({ name, isFull }, catalog, options) => {
-    const { table, latest } = await catalog.find(name);
+  refresh: writing(async ({ name, isFull }, resolver, options) => {
+    const { table, latest } = await resolver.read(name, 'write');
     const occasion = { ...options, fullFor: isFull ? 'it was asked for' : undefined, isTimed: true };
-    const { version, mode, reason, rows } = await refresh(catalog, mustBeDerived(table, latest), occasion);
+    const { version, mode, reason, rows } = await refresh(resolver, mustBeDerived(table, latest), occasion);
     return {
       columns: { version: 'long', mode: 'string', reason: 'string', num_affected_rows: 'long' },
       rows: [{ version, mode, reason, num_affected_rows: rows }],

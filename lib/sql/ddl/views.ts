@@ -1,5 +1,5 @@
 import { SiltError } from '../../base/errors.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
 import { readView, VIEW_KEY, writeView } from '../../catalog/view-notes.ts';
 import { hintedBy } from '../../pipelines/graph.ts';
@@ -16,16 +16,20 @@ function notAView({ name }: Table): SiltError {
   return new SiltError('table_exists', `${name} is a table, not a view. DROP TABLE takes it away.`);
 }
 
-async function isTable(catalog: Catalog, name: TableName): Promise<boolean> {
-  const { location, log } = await catalog.locate(name);
+async function isTable(resolver: Resolver, name: TableName): Promise<boolean> {
+  const { location, log } = await resolver.resolve(name, 'read');
   return location !== undefined || live(await log.latest()) !== undefined;
 }
 
-function createView(statement: CreateView, catalog: Catalog, options: WriteOptions): Promise<Written> {
+async function createView(
+  statement: CreateView,
+  resolver: Resolver,
+  options: WriteOptions,
+): Promise<Written> {
   const { name, query, names, comment } = statement;
-  const place = catalog.place(name);
+  const place = await resolver.resolve(name, 'define');
   return transact(place, options, async () => {
-    if (await isTable(catalog, name)) throw notAView(place);
+    if (await isTable(resolver, name)) throw notAView(place);
     const earlier = await readView(place.log.store);
     if (earlier && statement.ifNotExists) return { version: earlier.view.version, rows: 0 };
     if (earlier && !statement.replaces)
@@ -33,7 +37,7 @@ function createView(statement: CreateView, catalog: Catalog, options: WriteOptio
         'table_exists',
         `The view ${place.name} already exists. Use IF NOT EXISTS or OR REPLACE.`,
       );
-    const found = await columnsOfQuery(catalog, query, { signal: options.signal, within: place.name });
+    const found = await columnsOfQuery(resolver, query, { signal: options.signal, within: place.name });
     if (
       names &&
       (names.length !== found.length || new Set(names.map((one) => one.toLowerCase())).size < names.length)
@@ -53,7 +57,7 @@ function createView(statement: CreateView, catalog: Catalog, options: WriteOptio
     };
     if (!(await writeView(place.log.store, view, earlier?.stored))) return undefined;
     await fenceOffCreators(place);
-    if (!(await isTable(catalog, name))) return { version: view.version, rows: 0 };
+    if (!(await isTable(resolver, name))) return { version: view.version, rows: 0 };
     // A table took the name meanwhile.
     await place.log.store.delete([VIEW_KEY]);
     throw notAView(place);
@@ -61,17 +65,17 @@ function createView(statement: CreateView, catalog: Catalog, options: WriteOptio
 }
 
 export const VIEW_COMMANDS: Commands<ViewStatement> = {
-  createView: committing(async (statement, catalog, options) => {
-    const written = await createView(statement, catalog, options);
+  createView: committing(async (statement, resolver, options) => {
+    const written = await createView(statement, resolver, options);
     // No commit tells them. A failure is noted on the table that it befalls.
-    for (const derived of await hintedBy(catalog, catalog.place(statement.name)))
-      await refresh(catalog, derived).catch(() => undefined);
+    for (const derived of await hintedBy(resolver, await resolver.resolve(statement.name, 'define')))
+      await refresh(resolver, derived).catch(() => undefined);
     return written;
   }),
-  dropView: committing(({ name, ifExists }, catalog, options) => {
-    const place = catalog.place(name);
+  dropView: committing(async ({ name, ifExists }, resolver, options) => {
+    const place = await resolver.resolve(name, 'define');
     return transact(place, options, async () => {
-      if (await isTable(catalog, name)) throw notAView(place);
+      if (await isTable(resolver, name)) throw notAView(place);
       if (!ifExists && !(await readView(place.log.store)))
         throw new SiltError(
           'table_not_found',

@@ -2,7 +2,7 @@
 import { present } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import { identifier, literal } from '../../base/quote.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Session } from '../../engine/session.ts';
 import type { SqlType } from '../../engine/types.ts';
@@ -114,14 +114,14 @@ export function rowsWhere(
 
 export async function bindEdit(
   session: Session,
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   base: Snapshot,
   statement: RowStatement,
   input?: Token[],
 ): Promise<BoundEdit> {
   const { operation, alias, merge, clauses } = statement;
-  const probed = await probe(session, catalog, { table, latest: base }, statement, input);
+  const probed = await probe(session, resolver, { table, latest: base }, statement, input);
   const source = merge && { ...merge, ...(await heldSource(session, probed.sqlOf(merge.query))) };
   const scope = { name: table.name, alias, source };
   const definition = withSchema(base, evolved(base.schema, clauses, scope), table.runtime.uuid);

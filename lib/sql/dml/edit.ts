@@ -1,7 +1,7 @@
 // Runs a DELETE, UPDATE or MERGE.
 import { sum } from '../../base/collections.ts';
 import { identifier } from '../../base/quote.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { runEdit } from '../../table/rows/job.ts';
 import { rowCountsOf } from '../../table/rows/metrics.ts';
 import type { Counts } from '../../table/rows/piece.ts';
@@ -10,10 +10,10 @@ import { type Command, type Commands, removing } from '../command.ts';
 import type { EditStatement, RowStatement } from '../parse/rows.ts';
 import { bindEdit } from './bind-edit.ts';
 
-async function run(statement: RowStatement, catalog: Catalog, options: WriteOptions): Promise<Written> {
-  const table = await catalog.locate(statement.name);
+async function run(statement: RowStatement, resolver: Resolver, options: WriteOptions): Promise<Written> {
+  const table = await resolver.resolve(statement.name, 'write');
   return runEdit(table, options, async (session, base) => {
-    const { edit, probed } = await bindEdit(session, catalog, table, base, statement);
+    const { edit, probed } = await bindEdit(session, resolver, table, base, statement);
     const reads = probed.query.views.map(({ schema, table: name, rows, isView }) => ({
       ...rows,
       isView,

@@ -1,6 +1,6 @@
 import { SiltError } from '../../base/errors.ts';
 import { identifier, literal } from '../../base/quote.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Relation } from '../../engine/types.ts';
 import { dataFields } from '../../ingest/place/lineage.ts';
@@ -78,7 +78,7 @@ function prepared(statement: Insert, schema: StructType): Prepared {
 
 async function changeOf(
   session: Session,
-  catalog: Catalog,
+  resolver: Resolver,
   table: Table,
   base: Snapshot,
   statement: Insert,
@@ -86,9 +86,9 @@ async function changeOf(
   const { tokens, values, targetsOf } = prepared(statement, base.schema);
   const condition = replacedWhere(statement);
   const deleting = condition && rowsWhere('WRITE', statement.name, condition);
-  const { edit, probed } = deleting ? await bindEdit(session, catalog, table, base, deleting, tokens) : {};
+  const { edit, probed } = deleting ? await bindEdit(session, resolver, table, base, deleting, tokens) : {};
   const query =
-    probed?.query ?? (await bindQuery(session, catalog, tokens, { pinned: { table, latest: base } }));
+    probed?.query ?? (await bindQuery(session, resolver.pinning({ table, latest: base }), tokens));
   const typed = await withTypedCells(session, probed?.tokensOf(tokens) ?? query.tokens, values, base.schema);
   const own = typed ?? probed?.sqlOf(tokens);
   const rows = own ? { ...query, ...(await session.relation(own)) } : query;
@@ -117,11 +117,11 @@ async function changeOf(
   return editRows({ session, table, base, edit: { ...edit, parameters, definition } }, { files, readsTable });
 }
 
-async function insert(statement: Insert, catalog: Catalog, options: WriteOptions): Promise<Written> {
-  const table = await catalog.locate(statement.name);
+async function insert(statement: Insert, resolver: Resolver, options: WriteOptions): Promise<Written> {
+  const table = await resolver.resolve(statement.name, 'write');
   return transact(table, options, (base, commit) =>
     table.engine.withLockedSession(options.signal, async (session) =>
-      commit(session, await changeOf(session, catalog, table, mustExist(table, base), statement)),
+      commit(session, await changeOf(session, resolver, table, mustExist(table, base), statement)),
     ),
   );
 }

@@ -2,7 +2,7 @@
 // query that is never run. Its plan says which of the table's files and columns they need.
 import { present } from '../../base/collections.ts';
 import { identifier } from '../../base/quote.ts';
-import type { Catalog, Found } from '../../catalog/catalog.ts';
+import type { Resolver, Resolved } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import { sameName } from '../../protocol/schema.ts';
 import type { Binding } from '../../query/bindings.ts';
@@ -48,8 +48,8 @@ function withoutSchemas(tokens: Token[], { name, alias, merge }: RowStatement): 
 /** `input` is a query whose rows the statement writes. */
 export async function probe(
   session: Session,
-  catalog: Catalog,
-  pinned: Found,
+  resolver: Resolver,
+  pinned: Resolved,
   statement: RowStatement,
   input?: Token[],
 ): Promise<Probed> {
@@ -101,10 +101,12 @@ export async function probe(
     },
   }));
   const head = given ? [...sql(`WITH ${SOURCE} AS MATERIALIZED`), ...part(given)] : [];
-  const query = await bindQuery(session, catalog, [...head, ...joined(branches, 'UNION ALL')], {
-    pinned,
-    extras,
-  });
+  const query = await bindQuery(
+    session,
+    resolver.pinning(pinned),
+    [...head, ...joined(branches, 'UNION ALL')],
+    { extras },
+  );
   const tokensOf = (tokens: Token[]): Token[] => {
     const start = query.tokens.indexOf(present(brackets.get(tokens)));
     return query.tokens.slice(start + 1, skipGroup(query.tokens, start) - 1);

@@ -1,7 +1,7 @@
 // Changes shares, recipients, their tokens and grants.
 import { SiltError } from '../../base/errors.ts';
 import { DAY_MS } from '../../base/limits.ts';
-import type { Catalog } from '../../catalog/catalog.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import { parseTableName } from '../../catalog/names.ts';
 import {
   changeRegistry,
@@ -21,7 +21,7 @@ import type { ShareStatement, ShareTable } from '../parse/sharing.ts';
 const USUAL_LIFETIME_MS = 90 * DAY_MS;
 
 function created(
-  { services }: Catalog,
+  { services }: Resolver,
   { userName = services.userName }: WriteOptions,
 ): Pick<Created, 'createdAt' | 'createdBy'> {
   return { createdAt: new Date(services.runtime.now()).toISOString(), createdBy: userName };
@@ -38,13 +38,13 @@ function editing<S extends { share?: string; table?: string; recipient?: string 
   edit: (
     statement: S,
     registry: ShareRegistry,
-    catalog: Catalog,
+    resolver: Resolver,
     options: WriteOptions,
   ) => void | Promise<void>,
 ): Command<S> {
-  return writing(async (statement, catalog, options) => {
-    const { changed } = await changeRegistry(catalog, options, (registry) =>
-      edit(statement, registry, catalog, options),
+  return writing(async (statement, resolver, options) => {
+    const { changed } = await changeRegistry(resolver, options, (registry) =>
+      edit(statement, registry, resolver, options),
     );
     const { share, table, recipient } = statement;
     const subjects = ['share', 'table', 'recipient'].filter((name) => name in statement);
@@ -59,19 +59,19 @@ function issuing<S extends { recipient: string; lifetimeMs?: number }>(
     statement: S,
     registry: ShareRegistry,
     token: RecipientToken,
-    catalog: Catalog,
+    resolver: Resolver,
     options: WriteOptions,
   ) => void,
 ): Command<S> {
   return {
     writes: true,
     isSecret: true,
-    async run(statement, catalog, options) {
+    async run(statement, resolver, options) {
       const { recipient, lifetimeMs = USUAL_LIFETIME_MS } = statement;
-      const endpoint = await endpointOf(catalog);
-      const { secret, token } = newToken(catalog.services.runtime.now(), lifetimeMs);
-      const { changed, isRepeat } = await changeRegistry(catalog, options, (registry) =>
-        edit(statement, registry, token, catalog, options),
+      const endpoint = await endpointOf(resolver);
+      const { secret, token } = newToken(resolver.services.runtime.now(), lifetimeMs);
+      const { changed, isRepeat } = await changeRegistry(resolver, options, (registry) =>
+        edit(statement, registry, token, resolver, options),
       );
       return {
         columns: {
@@ -108,13 +108,13 @@ function tablesCalled(share: Share, name: string): SharedTable[] {
 async function shareTable(
   statement: ShareTable,
   { shares }: ShareRegistry,
-  catalog: Catalog,
+  resolver: Resolver,
   options: WriteOptions,
 ): Promise<void> {
   const { share, table: source, isNew, alias, hasHistory, comment } = statement;
   const held = named(shares, share, 'share');
   const added = async (): Promise<SharedTable> => {
-    const { table, latest } = await catalog.find(parseTableName(source));
+    const { table, latest } = await resolver.read(source);
     const tableId = mustExist(table, latest).metadata.id;
     // What was shared of a dropped table of this name gives way.
     held.tables = held.tables.filter((other) => other.source !== table.name || other.tableId === tableId);
@@ -125,7 +125,7 @@ async function shareTable(
       source: table.name,
       tableId,
       hasHistory: false,
-      ...created(catalog, options),
+      ...created(resolver, options),
     };
     held.tables.push(entry);
     return entry;
@@ -151,13 +151,13 @@ async function shareTable(
 }
 
 export const SHARE_COMMANDS: Commands<ShareStatement> = {
-  createShare: editing(({ share: name, ifNotExists, comment }, { shares }, catalog, options) => {
+  createShare: editing(({ share: name, ifNotExists, comment }, { shares }, resolver, options) => {
     if (!shares.some((share) => share.name === name))
       shares.push({
         name,
-        id: catalog.services.runtime.uuid(),
+        id: resolver.services.runtime.uuid(),
         comment,
-        ...created(catalog, options),
+        ...created(resolver, options),
         tables: [],
         recipients: [],
       });
@@ -186,9 +186,9 @@ export const SHARE_COMMANDS: Commands<ShareStatement> = {
       : held.recipients.filter((name) => name !== recipient);
   }),
   createRecipient: issuing(
-    ({ recipient: name, ifNotExists, comment }, { recipients }, token, catalog, options) => {
+    ({ recipient: name, ifNotExists, comment }, { recipients }, token, resolver, options) => {
       if (!recipients.some((recipient) => recipient.name === name))
-        recipients.push({ name, comment, ...created(catalog, options), tokens: [token] });
+        recipients.push({ name, comment, ...created(resolver, options), tokens: [token] });
       else if (!ifNotExists) throw alreadyThere('recipient', name);
     },
   ),

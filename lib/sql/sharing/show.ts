@@ -18,23 +18,23 @@ function chosen<T extends Created>(all: T[], name: string | undefined, kind: 'sh
 }
 
 export const SHARING_LISTINGS: Commands<SharingListing> = {
-  showShares: reading(async ({ share: only }, catalog) => ({
+  showShares: reading(async ({ share: only }, resolver) => ({
     columns: { share: 'string', id: 'string', ...CREATED },
-    rows: chosen((await readRegistry(catalog)).shares, only, 'share').map((share) => ({
+    rows: chosen((await readRegistry(resolver)).shares, only, 'share').map((share) => ({
       share: share.name,
       id: share.id,
       ...createdOf(share),
     })),
   })),
-  showRecipients: reading(async ({ recipient: only }, catalog) => ({
+  showRecipients: reading(async ({ recipient: only }, resolver) => ({
     columns: {
       recipient: 'string',
       active_token_expiration_time: 'timestamp',
       rotated_token_expiration_time: 'timestamp',
       ...CREATED,
     },
-    rows: chosen((await readRegistry(catalog)).recipients, only, 'recipient').map((recipient) => {
-      const nowMs = catalog.services.runtime.now();
+    rows: chosen((await readRegistry(resolver)).recipients, only, 'recipient').map((recipient) => {
+      const nowMs = resolver.services.runtime.now();
       const ends = recipient.tokens.map((token) => (isValid(token, nowMs) ? token.expiresAt : ''));
       return {
         recipient: recipient.name,
@@ -44,8 +44,8 @@ export const SHARING_LISTINGS: Commands<SharingListing> = {
       };
     }),
   })),
-  showGrants: reading(async ({ share, recipient: only }, catalog) => {
-    const { shares, recipients } = await readRegistry(catalog);
+  showGrants: reading(async ({ share, recipient: only }, resolver) => {
+    const { shares, recipients } = await readRegistry(resolver);
     const names = chosen(recipients, only, 'recipient').map(({ name }) => name);
     return {
       columns: { share: 'string', recipient: 'string', privilege: 'string' },
@@ -56,7 +56,7 @@ export const SHARING_LISTINGS: Commands<SharingListing> = {
       ),
     };
   }),
-  showSharedTables: reading(async ({ share }, catalog) => ({
+  showSharedTables: reading(async ({ share }, resolver) => ({
     columns: {
       name: 'string',
       shared_object: 'string',
@@ -66,13 +66,13 @@ export const SHARING_LISTINGS: Commands<SharingListing> = {
       ...CREATED,
     },
     rows: await inParallel(
-      named((await readRegistry(catalog)).shares, share, 'share').tables,
+      named((await readRegistry(resolver)).shares, share, 'share').tables,
       async (table) => ({
         name: `${table.schema}.${table.name}`,
         shared_object: table.source,
         table_id: table.tableId,
         history_sharing: table.hasHistory,
-        status: (await isThere(catalog, table)) ? 'active' : 'dropped',
+        status: (await isThere(resolver, table)) ? 'active' : 'dropped',
         ...createdOf(table),
       }),
     ),

@@ -19,7 +19,7 @@ const FOLDER = '_symlink_format_manifest/';
 const MAX_ROUNDS = 5;
 
 /** By key, a manifest's ETag and hash as last seen. One listing then shows which of them are right. */
-const seen = new WeakMap<Table, Map<string, string>>();
+const seen = new WeakMap<Table['log'], Map<string, string>>();
 
 function refusal(name: string, why: string): SiltError {
   return new SiltError('unsupported_feature', `${name} cannot have symlink manifests: ${why}`);
@@ -84,7 +84,7 @@ async function manifestsOf(session: Session, snapshot: Snapshot): Promise<Map<st
 /** Makes the stored manifests equal to `wanted`. True if any had to change. */
 async function store(table: Table, wanted: Map<string, string>): Promise<boolean> {
   const { store: objects } = table.log;
-  const [known, checked] = [seen.get(table), new Map<string, string>()];
+  const [known, checked] = [seen.get(table.log), new Map<string, string>()];
   const listed = new Map((await toArray(objects.list(FOLDER))).map(({ key, etag }) => [key, etag]));
   const written = await inParallel(wanted, async ([key, text]) => {
     const hash = sha256(text);
@@ -101,7 +101,7 @@ async function store(table: Table, wanted: Map<string, string>): Promise<boolean
   });
   const stale = [...listed.keys()].filter((key) => key.endsWith('/manifest') && !wanted.has(key));
   await objects.delete(stale);
-  seen.set(table, checked);
+  seen.set(table.log, checked);
   return stale.length > 0 || written.includes(true);
 }
 

@@ -1,0 +1,141 @@
+// The only way from a name to a table, for SQL, HTTP, the library and ingest.
+import { hasCode, SiltError } from '../base/errors.ts';
+import type { CommitGuard } from '../log/commit-guard.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import type { LakeStorage } from '../storage/lake-storage.ts';
+import { latestOf, live, mustExist, type Services, type Table } from '../table/table.ts';
+import type { Catalog, CatalogEntry, TableAddress } from './catalog.ts';
+import { parseTableName, type TableName } from './names.ts';
+
+/**
+ * What a request means to do with a name. `append` adds rows, and creates the table if there is none. `define` acts
+ * on the name itself, as a view or a registration does, and so gets the name's own folder whatever it stands for.
+ */
+export type Access = 'read' | 'append' | 'write' | 'create' | 'alter' | 'drop' | 'maintain' | 'define';
+
+/** What a name stands for. It is a view if `table.view` is set, and nothing if `latest` is not a live version. */
+export interface Resolved {
+  table: Table;
+  /** This is undefined where there is no log yet. */
+  latest: Snapshot | undefined;
+}
+
+export interface Requester {
+  /** Who is asking. By default it is whoever opened the lake. */
+  userName?: string;
+  /** Work that can be stopped, such as a job, has the last word on each of its commits. */
+  guard?: CommitGuard;
+}
+
+interface Scope extends Requester {
+  /** The lake's own resolver, from which this one was made. */
+  root?: Resolver;
+  /** Callers compare tables by identity, so a request has one object for each. */
+  tables: WeakMap<CatalogEntry, Table>;
+  pins: ReadonlyMap<string, Resolved>;
+}
+
+function nameOf(name: TableName | string): TableName {
+  return typeof name === 'string' ? parseTableName(name) : name;
+}
+
+/** Each request has its own resolver. They share one catalog, and with it what is known of each table's log. */
+export class Resolver {
+  readonly services: Services;
+  readonly storage: LakeStorage;
+  readonly userName: string | undefined;
+  readonly #catalog: Catalog;
+  readonly #scope: Scope;
+
+  constructor(
+    catalog: Catalog,
+    services: Services,
+    scope: Scope = { tables: new WeakMap(), pins: new Map() },
+  ) {
+    this.services = services;
+    this.storage = catalog.storage;
+    this.userName = scope.userName ?? services.userName;
+    this.#catalog = catalog;
+    this.#scope = scope;
+  }
+
+  forRequest({ userName = this.#scope.userName, guard = this.#scope.guard }: Requester): Resolver {
+    const scope = { userName, guard, root: this.#scope.root ?? this, tables: new WeakMap(), pins: new Map() };
+    return new Resolver(this.#catalog, this.services, scope);
+  }
+
+  /** Gives a resolver for the same request, which reads these tables at these versions instead of their newest. */
+  pinning(...pinned: Resolved[]): Resolver {
+    const pins = new Map([...this.#scope.pins, ...pinned.map((pin) => [pin.table.name, pin] as const)]);
+    return new Resolver(this.#catalog, this.services, {
+      ...this.#scope,
+      root: this.#scope.root ?? this,
+      pins,
+    });
+  }
+
+  /** Gives the table or view that has this name or address now, or else the place where a table would be created. */
+  async resolve(target: TableName | string | TableAddress, access: Access): Promise<Table> {
+    const catalog = this.#catalog;
+    if (typeof target !== 'string' && !('schema' in target)) return this.#tableOf(await catalog.open(target));
+    const name = nameOf(target);
+    return this.#tableOf(access === 'define' ? catalog.home(name) : await catalog.holder(name));
+  }
+
+  /** Resolves a name together with the version to read: the pinned one, or else the newest. */
+  async read(name: TableName | string, access: Access = 'read'): Promise<Resolved> {
+    const pinned = this.#scope.pins.get(this.#catalog.home(nameOf(name)).name);
+    if (pinned) return pinned;
+    const table = await this.#presume(name, access);
+    const wasLive = live(table.log.held);
+    const latest = await latestOf(table);
+    // The table was dropped meanwhile, and its name may have passed to a view or to an external table.
+    return wasLive && !live(latest) ? this.read(name, access) : { table, latest };
+  }
+
+  /** Does the same as `read`, for a name that must stand for a table. */
+  async readTable(name: TableName | string, access?: Access): Promise<{ table: Table; latest: Snapshot }> {
+    const { table, latest } = await this.read(name, access);
+    return { table, latest: mustExist(table, latest) };
+  }
+
+  /** Runs a write on the table of this name. If the name changes hands under it, it runs again on the new holder. */
+  async write<T>(name: TableName, access: Access, write: (table: Table) => Promise<T>): Promise<T> {
+    const first = await (access === 'append' ? this.#presume(name, access) : this.resolve(name, access));
+    try {
+      return await write(first);
+    } catch (error) {
+      // A refusal may come from the dropped table, where the name's new holder would take the write.
+      const isRefusal = error instanceof SiltError && error.kind !== 'transient';
+      if (!(isRefusal || hasCode(error, 'name_changed')) || live(first.log.held)) throw error;
+      const holder = await this.resolve(name, access);
+      if (holder.log === first.log && holder.view?.id === first.view?.id) throw error;
+      return write(holder);
+    }
+  }
+
+  /** Lists every table and view, and every folder that may hold the receipts of one. */
+  async all(): Promise<Table[]> {
+    return (await this.#catalog.all()).map((entry) => this.#tableOf(entry));
+  }
+
+  /** Saves a request to the store, by presuming that a table which this process has seen is still there. */
+  async #presume(name: TableName | string, access: Access): Promise<Table> {
+    const home = this.#catalog.home(nameOf(name));
+    return live(home.log.held) ? this.#tableOf(home) : this.resolve(name, access);
+  }
+
+  #tableOf(entry: CatalogEntry): Table {
+    const { root = this, tables, guard } = this.#scope;
+    const table = tables.get(entry) ?? {
+      ...this.services,
+      ...entry,
+      guard,
+      beside: async (suffix) => this.resolve(entry.name + suffix, 'write'),
+      // What follows a commit, such as a refresh, is the lake's own work, and goes on when the request has ended.
+      onCommit: (_, version) => this.services.onCommit(root.#tableOf(entry), version),
+    };
+    tables.set(entry, table);
+    return table;
+  }
+}
