@@ -108,6 +108,7 @@ export class Arrivals {
     }
     for (const key of gone) this.#handled.delete(key);
     this.noticeListing(listed);
+    await this.#files.sweepRejections(listed);
   }
 
   async idle(): Promise<void> {

@@ -40,6 +40,8 @@ export function targetOf(
 
 export interface InputFile {
   name: string;
+  /** The name whose extension gives its format, if that is another. */
+  formatName?: string;
   path: string;
   folderColumns: FolderColumn[];
   /** Only the rows from here on are read. */
@@ -74,7 +76,7 @@ export async function openInput(
   onBadRecord?: SourceOptions['onBadRecord'],
 ): Promise<Input> {
   const { mirror } = settings;
-  const { source: opened, unpacked } = await openSource(session, file.path, file.name, {
+  const { source: opened, unpacked } = await openSource(session, file.path, file.formatName ?? file.name, {
     ...sourceOptions(table, { definition, settings }),
     unpacked: file.unpacked,
     resumeAt: file.resumeAt,

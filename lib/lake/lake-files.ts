@@ -22,6 +22,7 @@ import {
   listReceipts,
   type Rejection,
   retryRejected,
+  sweepRejections,
 } from '../ingest/landing/landing.ts';
 import type { LoadOptions } from '../ingest/load/load.ts';
 import { localFiles } from '../ingest/landing/local-files.ts';
@@ -168,7 +169,18 @@ export class LakeFiles {
     const listed = await toArray(this.landing.list(''));
     this.departures.noteListing(listed.map(({ key }) => key));
     const landed = await deliver(listed);
-    return landUnfinished(landed, { store: this.landing, runtime: this.#resolver.services.runtime }, deliver);
+    const all = await landUnfinished(
+      landed,
+      { store: this.landing, runtime: this.#resolver.services.runtime },
+      deliver,
+    );
+    await this.sweepRejections(listed.map(({ key }) => key));
+    return all;
+  }
+
+  /** Given all that lies in landing, ends the rejections of files that have moved. */
+  sweepRejections(listed: readonly string[]): Promise<void> {
+    return sweepRejections(this.#resolver, new Set(listed));
   }
 
   async loads({ table, file, status }: LoadFilter = {}): Promise<Listing<FileReceipt>> {

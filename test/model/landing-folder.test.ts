@@ -149,6 +149,8 @@ class LandingFolder {
 
   async rows(): Promise<Row[]> {
     if ((await this.#t.lake.tables()).rows.length === 0) return [];
+    // A table that was made for its key has no columns of its own until a file loads.
+    if (Object.keys(await this.#t.types()).length === 0) return [];
     return (await this.#t.data()).toSorted((a, b) => a.id - b.id);
   }
 

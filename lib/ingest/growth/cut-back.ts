@@ -21,7 +21,7 @@ import { ANY_ROW, type Filter } from '../../table/scan/skipping.ts';
 import { writeFiles } from '../../table/write/write.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
 import { hasRows, type Reread, reread } from './earlier-rows.ts';
-import { contentPath, contentSize, spansOf } from './growth.ts';
+import { contentPath, contentSize, namesOf, spansOf } from './growth.ts';
 import { dataFields, hasLineage, lacksTrace, lastOriginOf, rowsFrom } from '../place/lineage.ts';
 import { orderAction } from '../order/ordering.ts';
 import { isOnlyFile, shapingVersions } from './reshape.ts';
@@ -194,11 +194,11 @@ async function removal(
   const base = present(attempt.base);
   const { settings } = target;
   if (settings.mirror) return undefined;
-  const [name, path] = [lastOriginOf(earlier).file, await contentPath(claim)];
+  const [names, path] = [namesOf(claim, lastOriginOf(earlier).file), await contentPath(claim)];
   // Its last row was loaded, and so was no footer.
   const asRead = { ...attempt, target: { ...target, settings: { ...settings, footerRows: 0 } } };
   const start = await startOfFile(session, path, contentSize(earlier));
-  const row = await reread(asRead, { name, path: start, resumeAt });
+  const row = await reread(asRead, { ...names, path: start, resumeAt });
   if (row instanceof Error) {
     if (earlier.badRows) return undefined;
     throw cannotRepair(resumeAt.line, row.code, `it cannot be read as it was. ${row.message}`);
@@ -229,7 +229,7 @@ async function removal(
     resumeAt.rows > fromRow
       ? await reread(
           asRead,
-          { name, path: await startOfFile(session, path, wholeSize), resumeAt: earlier.growth?.from },
+          { ...names, path: await startOfFile(session, path, wholeSize), resumeAt: earlier.growth?.from },
           { ingestedAtMs: earlier.ingestedMs, skipsBadRows: !!earlier.badRows },
         )
       : undefined;

@@ -1,17 +1,15 @@
 // The rows that a grown file brought before: as the table has them, and as its earlier bytes give them.
 import { SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
-import type { ResumePoint } from '../../formats/source.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { stagedRows } from '../../table/rows/target.ts';
 import { scan } from '../../table/scan/scan.ts';
 import type { Input } from '../schema/input.ts';
-import { folderColumns } from '../landing/landing-path.ts';
 import { type RowOrigin, rowsFrom } from '../place/lineage.ts';
 import { splitBadRows } from '../quarantine/split-bad-rows.ts';
 import { asFault, Stager } from '../convert/stage.ts';
-import { openInput } from '../target.ts';
+import { type InputFile, openInput } from '../target.ts';
 import type { LoadAttempt } from '../load/load-attempt.ts';
 
 export interface Reread {
@@ -21,13 +19,12 @@ export interface Reread {
   omitted: readonly string[];
 }
 
-/** Converts the file at `path` as a load of `name` would, and commits nothing. The file's own fault is returned. */
+/** Converts a file as a load would, and commits nothing. The file's own fault is returned. */
 export async function reread(
   { session, table, target }: LoadAttempt,
-  file: { name: string; path: string; resumeAt?: ResumePoint },
+  file: InputFile,
   { ingestedAtMs = 0, skipsBadRows = false } = {},
 ): Promise<Reread | SiltError> {
-  const own = { ...file, folderColumns: folderColumns(file.name) };
   const stage = async (input: Input): Promise<Reread | SiltError> => {
     const options = { ...target, runtime: table.runtime, kept: undefined, ingestedAtMs };
     const { written, rejected } = await new Stager(session, { ...options, firstLook: 'all' }).stage([input]);
@@ -36,8 +33,8 @@ export async function reread(
     return { sql, omitted: written.loaded.get(input)?.omitted ?? [] };
   };
   const opening = skipsBadRows
-    ? splitBadRows(session, table, target, own).then(({ input }) => input)
-    : openInput(session, table, target, own);
+    ? splitBadRows(session, table, target, file).then(({ input }) => input)
+    : openInput(session, table, target, file);
   return opening.then(stage).catch(asFault);
 }
 

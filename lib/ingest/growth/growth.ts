@@ -10,8 +10,9 @@ import { isDropped } from '../../protocol/properties.ts';
 import { type ReceiptEntry, type ReadReceipt, statusOf } from '../../receipts/receipt.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
 import type { Delivery } from '../landing/delivery.ts';
+import { folderColumnsAlong } from '../landing/landing-path.ts';
 import { lacksTrace } from '../place/lineage.ts';
-import { sourceOptions } from '../target.ts';
+import { type InputFile, sourceOptions } from '../target.ts';
 import type { LoadAttempt } from '../load/load-attempt.ts';
 
 /** The size of a load's file, after decompression. */
@@ -52,6 +53,19 @@ export async function contentPath({ content }: OpenReceipt): Promise<string> {
   return (await part.unpack())?.path ?? part.path;
 }
 
+/**
+ * What the path of a claim's file says about it. One that was moved and has grown is read as its first rows were,
+ * since a rotation gives it a name such as `app.jsonl.1`, and `done/` has no `key=value` folders.
+ */
+export function namesOf(
+  claim: OpenReceipt,
+  name = claim.file,
+): Required<Pick<InputFile, 'name' | 'formatName' | 'folderColumns'>> {
+  const earlier = claim.continues ?? (claim.isGrown ? claim.replaces.at(-1) : undefined);
+  const paths = [...(earlier?.formerly ?? []), earlier?.loadedAs].flatMap((former) => former?.file ?? []);
+  return { name, formatName: paths[0] ?? name, folderColumns: folderColumnsAlong(...paths, name) };
+}
+
 export async function seamOf(
   { session, table, target }: LoadAttempt,
   claim: OpenReceipt,
@@ -67,7 +81,13 @@ export async function seamOf(
   // An archive that is damaged has no rows to go on from, and its load says so.
   if (earlier.unpacked && !(await part.unpack()))
     return { resumeAt: { rows: start.rows, offset: start.size, line: 1 } };
-  return findSeam(session, await contentPath(claim), claim.file, sourceOptions(table, target), start);
+  return findSeam(
+    session,
+    await contentPath(claim),
+    namesOf(claim).formatName,
+    sourceOptions(table, target),
+    start,
+  );
 }
 
 /** The times of all the rows that a load answers for. */

@@ -20,9 +20,8 @@ import { live, type Table } from '../../table/table.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
 import { hasRows, loadedRows, reread } from './earlier-rows.ts';
 import { INFERRED, workingField } from '../schema/field-marks.ts';
-import { contentPath, contentSize } from './growth.ts';
+import { contentPath, contentSize, namesOf } from './growth.ts';
 import type { Input } from '../schema/input.ts';
-import { folderColumns } from '../landing/landing-path.ts';
 import { dataFields, hasLineage, isLineage, lacksTrace, originOf, rowsFrom } from '../place/lineage.ts';
 import { observe } from '../schema/observe.ts';
 import { emptyPlan, planFile, schemaOf } from '../schema/plan.ts';
@@ -102,7 +101,7 @@ async function wholeFileColumns(
     isNew: isOnlyFile(base, earlier),
     stubborn: new Set<string>(),
   };
-  const file = { name: claim.file, path: await contentPath(claim), folderColumns: folderColumns(claim.file) };
+  const file = { ...namesOf(claim), path: await contentPath(claim) };
   const plan = async (input: Input): Promise<StructType> => {
     await observe(session, [input], 'all', dataFields(emptyPlan(before).fields), settings);
     return schemaOf(planFile(emptyPlan(before), input, before));
@@ -126,7 +125,7 @@ async function isIntact(
   const { session } = attempt;
   if (earlier !== claim.continues || !hasLineage(base.schema) || lacksTrace(earlier, base)) return false;
   const path = await startOfFile(session, await contentPath(claim), contentSize(earlier));
-  const read = await reread(attempt, { name: claim.file, path }, { skipsBadRows: !!earlier.badRows });
+  const read = await reread(attempt, { ...namesOf(claim), path }, { skipsBadRows: !!earlier.badRows });
   if (read instanceof Error) return false;
   const columns = dataFields(base.schema.fields)
     .filter((field) => !(isFilled(field) && read.omitted.includes(field.name)))

@@ -91,3 +91,23 @@ export function folderColumns(file: string): FolderColumn[] {
         : [];
     });
 }
+
+/** The `key=value` columns of a file that has had these paths, oldest first. The newest path that has a key gives its value. */
+export function folderColumnsAlong(...paths: string[]): FolderColumn[] {
+  return paths.map(folderColumns).reduce((older, newer) => {
+    const keys = new Set(newer.map(({ header }) => header.toLowerCase()));
+    return [...older.filter(({ header }) => !keys.has(header.toLowerCase())), ...newer];
+  }, []);
+}
+
+/** Whether a path gives another value to one of these columns, so that equal bytes make other rows there. */
+export function givesOtherValues(file: string, columns: readonly FolderColumn[]): boolean {
+  return folderColumns(file).some(({ header, value }) =>
+    columns.some((other) => other.header.toLowerCase() === header.toLowerCase() && other.value !== value),
+  );
+}
+
+/** A path less the extension that compressing it adds. */
+export function uncompressedName(file: string): string {
+  return file.replace(/\.(gz|gzip|zst|zstd)$/i, '');
+}

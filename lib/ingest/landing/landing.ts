@@ -1,5 +1,5 @@
 // Sends files to their tables: those that landed, those handed in, and those that were rejected before.
-import { compareText } from '../../base/collections.ts';
+import { compareText, groupBy, toArray } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode } from '../../base/errors.ts';
 import type { Runtime } from '../../base/runtime.ts';
@@ -10,11 +10,12 @@ import { Receipts } from '../../receipts/receipts.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import { live, type Table } from '../../table/table.ts';
 import type { Delivery } from './delivery.ts';
-import { dispatch, dispatchNow, type Dispatched } from './dispatch.ts';
+import { dispatch, dispatchNow, type Dispatched, tableNamed } from './dispatch.ts';
 import { isPassedOver } from './landing-path.ts';
 import type { LoadOptions } from '../load/load.ts';
 import { deliverable } from './markers.ts';
-import { retriesOf } from '../quarantine/quarantine.ts';
+import { endMovedRejections, isLandedRejection } from '../moves/moved-rejections.ts';
+import { quarantinedFile, retriesOf } from '../quarantine/quarantine.ts';
 import { type FileReceipt, receiptsOf, withoutAwaited } from '../load/receipt-view.ts';
 import { readRouter } from '../routing/routes.ts';
 import { settingsOf } from '../settings.ts';
@@ -123,6 +124,30 @@ export async function listReceipts(table: Table): Promise<FileReceipt[]> {
     .toSorted((a, b) => compareText(a.at, b.at) || compareText(a.file, b.file));
 }
 
+/** Ends the rejections of files that have moved. `listed` is all that lies in landing. */
+export async function sweepRejections(resolver: Resolver, listed: ReadonlySet<string>): Promise<void> {
+  const { landing, quarantine } = resolver.storage;
+  const kept = (await toArray(quarantine.list(''))).flatMap(({ key }) => quarantinedFile(key) ?? []);
+  const gone = [...new Set(kept)].filter((file) => !listed.has(file));
+  if (gone.length === 0) return;
+  const router = await readRouter(resolver);
+  for (const [name, files] of groupBy(gone, (file) => router.destinationOf(file))) {
+    try {
+      const table = await tableNamed(resolver, name);
+      const receipts = new Receipts(table.log, table.runtime, undefined, 'files');
+      const read = await inParallel(files, (file) => receipts.peek(file));
+      if (read.some(({ entries }) => entries.some(isLandedRejection)))
+        await endMovedRejections(table, await entriesOf(table, await table.log.latest()), {
+          landing,
+          quarantine,
+        });
+    } catch (error) {
+      // A damaged table holds up no other. `silt status` names it.
+      if (!hasCode(error, 'damaged_table', 'location_unreachable')) throw error;
+    }
+  }
+}
+
 /** Picks rejections by what their receipts say. */
 export interface Rejection {
   file?: string;
@@ -140,7 +165,7 @@ export async function retryRejected(
   const router = await readRouter(resolver);
   const latest = await table.log.latest();
   const { marker } = settingsOf(live(latest)?.metadata.configuration ?? {});
-  const rejected = (await entriesOf(table, latest))
+  const rejected = (await endMovedRejections(table, await entriesOf(table, latest), { landing, quarantine }))
     .filter(({ status, awaitsMarker }) => status === 'rejected' || (awaitsMarker && marker === undefined))
     .filter((entry) =>
       [entry, ...(entry.parts ?? [])].some(

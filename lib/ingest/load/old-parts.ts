@@ -88,15 +88,26 @@ export async function withoutOldParts(
   let parts = content.parts.filter(({ file, sha256 }) => dropped.get(file)?.sha256 !== sha256);
   const pairs = exports.flatMap((earlier) => besideNewParts(parts, earlier, receipt));
   const [pair] = pairs;
+  const retried = receipt.entries.find(
+    ({ status, sha256 }) => status === 'rejected' && sha256 === content.sha256,
+  );
+  if (retried?.oldParts && retried.code === 'changed_file' && choice === undefined && !parcel.isForced) {
+    // The same files are as much in doubt as they were, though a touch or a copy has given them new times.
+    const listed = byFile(exports[0]?.parts ?? []);
+    const old = parts.find(({ file }) => file === retried.oldParts?.[0]?.file);
+    const fresh =
+      old &&
+      parts.find(
+        ({ file }) => !listed.has(file) && folderOf(file) === folderOf(old.file) && file !== old.file,
+      );
+    if (old && fresh) return { ...claim, oldParts: retried.oldParts, refusal: ambiguous(old, fresh) };
+  }
   if (pair && choice === undefined && !parcel.isForced) {
     // The rejection rewrites the receipt, and so must keep what that showed of a copied lake.
     const oldParts = loadPartsOf({ ...content, parts: pairs.map(({ old }) => old) });
     return { ...claim, oldParts, refusal: ambiguous(pair.old, pair.fresh) };
   }
   if (choice === 'drop') {
-    const retried = receipt.entries.find(
-      ({ status, sha256 }) => status === 'rejected' && sha256 === content.sha256,
-    );
     const old = new Set(
       [...pairs.map((each) => each.old), ...(retried?.oldParts ?? [])].map(({ file }) => file),
     );

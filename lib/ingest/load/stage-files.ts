@@ -5,9 +5,8 @@ import { badFile } from '../../formats/source.ts';
 import type { Add } from '../../protocol/actions.ts';
 import type { OpenReceipt } from './open-receipt.ts';
 import type { ContentFile } from './content.ts';
-import { withRowsThatStay } from '../growth/growth.ts';
+import { namesOf, withRowsThatStay } from '../growth/growth.ts';
 import type { Input } from '../schema/input.ts';
-import { folderColumns } from '../landing/landing-path.ts';
 import { type BadRow, splitBadRows } from '../quarantine/split-bad-rows.ts';
 import { asFault, type StageOptions, Stager, type StagedRows } from '../convert/stage.ts';
 import { type InputFile, openInput } from '../target.ts';
@@ -17,12 +16,13 @@ import { assertFilled } from '../landing/unfinished.ts';
 export interface StagedPart extends ContentFile {
   /** Absent for a file of no bytes among others, which Spark writes for an empty partition. */
   input?: Input;
-  resumeAt?: OpenReceipt['resumeAt'];
   fault?: SiltError;
   /** Its fault is that it is not all there, which is no single row's. */
   isUnfilled?: boolean;
   badRows: BadRow[];
 }
+
+type OpenedPart = StagedPart & { opens: InputFile };
 
 export interface StagedDeliveries {
   written: StagedRows;
@@ -52,22 +52,20 @@ export async function stageDeliveries(
   const parts = new Map(
     batch.map((claim) => [
       claim,
-      claim.content.parts.map((part): StagedPart => ({ ...part, resumeAt: claim.resumeAt, badRows: [] })),
+      claim.content.parts.map((part): OpenedPart => ({
+        ...part,
+        opens: { ...namesOf(claim, part.file), path: part.path, resumeAt: claim.resumeAt },
+        badRows: [],
+      })),
     ]),
   );
-  const fileOf = ({ file, path, resumeAt }: StagedPart): InputFile => ({
-    resumeAt,
-    name: file,
-    path,
-    folderColumns: folderColumns(file),
-  });
   for (const [{ parcel }, own] of parts) {
     for (const part of own.filter(
       ({ object }) => object.size > 0 || own.every((other) => other.object.size === 0),
     )) {
       const unfilled = await assertFilled(parcel, part, target.settings.encoding).catch(asFault);
       part.isUnfilled = !!unfilled;
-      const file = { ...fileOf(part), unpacked: await part.unpack() };
+      const file = { ...part.opens, unpacked: await part.unpack() };
       const input = unfilled ?? (await openInput(session, table, target, file).catch(asFault));
       Object.assign(part, input instanceof Error ? { fault: input } : { input });
     }
@@ -88,8 +86,8 @@ export async function stageDeliveries(
     for (const part of all) part.fault ??= part.input && rejected.get(part.input);
     return written;
   };
-  const siftPart = async (part: StagedPart): Promise<boolean> => {
-    const sifted = await splitBadRows(session, table, target, fileOf(part)).catch(asFault);
+  const siftPart = async (part: OpenedPart): Promise<boolean> => {
+    const sifted = await splitBadRows(session, table, target, part.opens).catch(asFault);
     // The first fault names its line, where the engine's would not.
     if (sifted instanceof Error) part.fault = hasCode(sifted, 'query_failed') ? part.fault : sifted;
     else if (sifted.badRows.length > 0) Object.assign(part, sifted, { fault: undefined });

@@ -53,7 +53,9 @@ async function isCopiedMarker(
   const isKnown = async ({ file, sha256, object }: ContentFile): Promise<boolean> => {
     if (loaded.get(file) === sha256) return true;
     const waiting = lastHandled(await receipts.peek(file), file);
-    return waiting?.sha256 === sha256 && waiting.upload !== object.etag;
+    // The receipts of release 0.1.0 have no hash for a file that waits.
+    const isSame = waiting?.sha256 === '' ? waiting.size === object.size : waiting?.sha256 === sha256;
+    return isSame && waiting?.upload !== object.etag;
   };
   return (await inParallel(content.parts, isKnown)).every(Boolean);
 }

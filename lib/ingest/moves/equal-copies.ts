@@ -90,18 +90,20 @@ export async function reviewCopy(review: Review, delivery: Delivery): Promise<Re
   };
 
   if (statusOf(copy, latest) === 'superseded') return end();
-  const isItselfGone = delivery.object.versionId !== undefined && !(await landing.head(file));
   for (const other of files) {
     const original = originalIn(await read(other), copy, latest);
     if (!original) continue;
     const gone = original.last.movedTo
       ? { afterMs: 0, beforeMs: 0 }
       : await departureOf(review, original, delivery);
-    // Events come in any order, so the file that loaded second may be the one that was moved.
-    if (!gone && isItselfGone && orderOf(copy) <= orderOf(original.last)) {
+    // Asked second, since whoever clears out a folder deletes the two in a row.
+    const isItselfGone = !(await landing.head(file));
+    // A bucket's events come in any order, so the file that loaded second may be the one that was moved.
+    const isVersioned = delivery.object.versionId !== undefined;
+    if (isVersioned && !gone && isItselfGone && orderOf(copy) <= orderOf(original.last)) {
       return end(`It was moved to ${original.file}, ${await takeBack()}.`);
     }
-    if (!gone || isItselfGone) continue;
+    if (!gone || (isItselfGone && (isVersioned || !kinshipOf(original, delivery)))) continue;
     const isSoon =
       (gone.beforeMs ?? nowMs) <= untilMs + MAX_PAUSE_MS ||
       (gone.beforeMs === undefined && kinshipOf(original, delivery) !== undefined);

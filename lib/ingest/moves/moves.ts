@@ -15,6 +15,7 @@ import { type Arrival, ContentIndex, type Listed } from './content-index.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import { isWatched, WATCH_MS } from './equal-copies.ts';
 import { fingerprintOf, plainContentOf } from './fingerprint.ts';
+import { uncompressedName } from '../landing/landing-path.ts';
 import { hasLineage } from '../place/lineage.ts';
 import { isSameLoad, releaseLoads, takeOverLoads } from './move-loads.ts';
 import {
@@ -23,7 +24,7 @@ import {
   type Original,
   sourceOf,
   type Surroundings,
-  uncompressedName,
+  isOtherPartition,
 } from './originals.ts';
 import { type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
 import type { IngestSettings } from '../settings.ts';
@@ -176,11 +177,17 @@ class Screen {
     );
     const { table, base } = this.#at;
     const times = { cameMs: claim.uploadedUs / 1000, nowMs: table.runtime.now() };
-    const fates = await inParallel(originals, async (original) => {
+    const allFates = await inParallel(originals, async (original) => {
       const gone = original.last.movedTo ? { afterMs: 0 } : await departureOf(this.#at, original, parcel);
       const move = original.last.movedTo ? 'sure' : gone && moveOf(original, gone, parcel, times);
-      return { original, gone, move, isIn: isLive({ ...original.last, status: 'committed' }, base) };
+      const isIn = isLive({ ...original.last, status: 'committed' }, base);
+      // In a bucket, an original that is still there may be about to go.
+      const isApart = isOtherPartition(original, parcel, !gone || move === 'sure');
+      return { original, gone, move, isIn, isApart };
     });
+    const fates = allFates.filter(({ isApart }) => !isApart);
+    const apart = allFates.find(({ isApart, isIn }) => isApart && isIn);
+    if (apart) claim.notes = [this.#likenessNote(candidate, apart.original)];
     // Whoever sends a file that was unloaded wants it in, under whatever name.
     const isSent = parcel.origin !== 'landing' || receipt.handledSha256?.[claim.file] === null;
     const moved =
@@ -325,14 +332,18 @@ class Screen {
     parcel.answer = [];
   }
 
+  #likenessNote(candidate: Candidate, original: Original): string {
+    const how = this.#isEqual(candidate, original)
+      ? 'has the same content as'
+      : 'starts with the whole content of';
+    return `It ${how} ${original.file}, which was loaded in version ${original.last.version}.`;
+  }
+
   #loadAsCopy(candidate: Candidate, originals: Original[]): 'load' {
     const { claim } = candidate;
     const [first] = originals;
     if (!first) return 'load';
-    const how = this.#isEqual(candidate, first)
-      ? 'has the same content as'
-      : 'starts with the whole content of';
-    claim.notes = [`It ${how} ${first.file}, which was loaded in version ${first.last.version}.`];
+    claim.notes = [this.#likenessNote(candidate, first)];
     const files = originals.flatMap((original) => (this.#isEqual(candidate, original) ? original.file : []));
     if (claim.parcel.origin !== 'landing' || files.length === 0) return 'load';
     claim.copyOf = { files, untilMs: this.#at.table.runtime.now() + WATCH_MS };

@@ -10,6 +10,7 @@ import { readContent } from '../load/content.ts';
 import type { Delivery } from '../landing/delivery.ts';
 import type { Departure, Departures } from './departures.ts';
 import { fingerprintOf, plainContentOf } from './fingerprint.ts';
+import { folderColumnsAlong, givesOtherValues, uncompressedName } from '../landing/landing-path.ts';
 
 /** A move never deletes first, but clocks differ and events are late. */
 const GONE_FIRST_MS = 5000;
@@ -98,6 +99,16 @@ export async function departureOf(
 }
 
 /**
+ * Equal bytes under other `key=value` folders make other rows, as when two days have had the same counts. Only
+ * a sure sign makes such a file a move: in a folder the original's time, and in a bucket a deletion after it came.
+ */
+export function isOtherPartition(original: Original, copy: Delivery, mayBeMove: boolean): boolean {
+  const columns = folderColumnsAlong(original.last.loadedAs?.file ?? '', original.file);
+  if (!givesOtherValues(copy.file, columns)) return false;
+  return copy.store.folder === undefined ? !mayBeMove : kinshipOf(original, copy) !== 'same';
+}
+
+/**
  * How the copy itself shows where it came from. A folder's ETag is inode, time and size: `mv` keeps them all, and
  * `gzip` keeps the time. Archives give many files one time, but in whole seconds. A new file may be given a freed
  * inode, so that alone counts only for a file that has grown.
@@ -118,10 +129,6 @@ export function kinshipOf(
     sameTime.length > 0 ||
     sameInode.some((etag) => object.size > Number(etag[2]));
   return isAlike ? 'alike' : undefined;
-}
-
-export function uncompressedName(file: string): string {
-  return file.replace(/\.(gz|gzip|zst|zstd)$/i, '');
 }
 
 /** `sure`: it cannot be anything else. `likely`: the original went at about the time that the copy came. */

@@ -19,6 +19,12 @@ export function reasonKey(file: string, contentSha256: string): string {
   return `${folderOf(file, contentSha256)}/_reason.txt`;
 }
 
+/** The landing path that an object of the quarantine is a copy of, if it is one. */
+export function quarantinedFile(key: string): string | undefined {
+  const [, folder, name] = /^(.*\/|)[0-9a-f]{12}\/([^/]+)$/s.exec(key) ?? [];
+  return name === undefined || name === '_reason.txt' ? undefined : `${folder}${name}`;
+}
+
 export async function keepRejected(
   session: Session,
   quarantine: ObjectStore,

@@ -90,7 +90,6 @@ describe('a lake is the same lake', () => {
 
   test('where its receipts have no hash of what was handled', { timeout: 120_000 }, async () => {
     const t = await livedIn();
-    await t.drop('marked/day/_SUCCESS', '');
     for (const path of filesIn(t.folder).filter((name) => name.includes('/receipts/'))) {
       const { handledSha256: _, ...receipt } = JSON.parse(readFileSync(path, 'utf8'));
       for (const entry of receipt.entries) if (entry.awaitsMarker) entry.sha256 = '';

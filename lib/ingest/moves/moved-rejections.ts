@@ -1,0 +1,126 @@
+// A rejected file that is moved or compressed gets a receipt under its new path. The rejection under its old path
+// must then end: it would stay in `silt status` for ever, and a retry would load the rows under both paths.
+import { posix } from 'node:path';
+import { inParallel } from '../../base/concurrency.ts';
+import { hasCode, hasErrno } from '../../base/errors.ts';
+import { chunksOf } from '../../base/files.ts';
+import { sha256OfFile } from '../../base/hash.ts';
+import type { Session } from '../../engine/session.ts';
+import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
+import type { ObjectStore } from '../../storage/object-store.ts';
+import type { Table } from '../../table/table.ts';
+import { type ContentFile, readContent } from '../load/content.ts';
+import { type Fingerprint, plainContentOf } from './fingerprint.ts';
+import { folderColumns, givesOtherValues, uncompressedName } from '../landing/landing-path.ts';
+import { amendReceipt } from './move-loads.ts';
+import { quarantineKey, releaseRejected } from '../quarantine/quarantine.ts';
+
+/** Of the files that a rejected one may have become, only the newest few are read. */
+const MAX_CANDIDATES = 4;
+
+interface Stores {
+  landing: ObjectStore;
+  quarantine: ObjectStore;
+}
+
+/** A rejection of one landing file. */
+export function isLandedRejection({ status, upload, parts }: ReceiptEntry): boolean {
+  return status === 'rejected' && upload !== undefined && !parts;
+}
+
+async function readFile(session: Session, store: ObjectStore, key: string): Promise<ContentFile | undefined> {
+  const object = await store.head(key);
+  if (!object) return undefined;
+  return (await readContent(session, { file: key, store, object, origin: 'direct' }, new Map(), undefined))
+    .parts[0];
+}
+
+/** What a file's writer had written: its content, less the NUL bytes that a copier puts there first. */
+async function writtenContent(part: ContentFile): Promise<Fingerprint> {
+  const unpacked = await part.unpack();
+  if (unpacked) return unpacked;
+  let [offset, size] = [0, 0];
+  for await (const chunk of chunksOf(part.path)) {
+    const last = chunk.findLastIndex((byte) => byte !== 0);
+    if (last >= 0) size = offset + last + 1;
+    offset += chunk.length;
+  }
+  return { size, sha256: await sha256OfFile(part.path, size) };
+}
+
+/** The later files that have its bytes, its name or, in a folder, its inode. Newest first. */
+function candidatesFor(
+  rejected: ReceiptEntry,
+  entries: readonly ReceiptEntry[],
+  landing: ObjectStore,
+): string[] {
+  const nameOf = ({ file = '' }: ReceiptEntry): string => posix.basename(uncompressedName(file));
+  const inodeOf = ({ upload = '' }: ReceiptEntry): string | undefined => upload.split('-')[0];
+  const columns = folderColumns(rejected.file ?? '');
+  const isAkin = (entry: ReceiptEntry): boolean =>
+    entry.sha256 === rejected.sha256 ||
+    nameOf(entry) === nameOf(rejected) ||
+    (landing.folder !== undefined && inodeOf(entry) === inodeOf(rejected));
+  const files = entries
+    .filter((entry) => !entry.movedTo && entry.status !== 'pending' && isAkin(entry))
+    // A moved file's loads keep the times that they had.
+    .filter((entry) => entry.loadedAs !== undefined || orderOf(entry) >= orderOf(rejected))
+    .toSorted((a, b) => orderOf(b) - orderOf(a))
+    .flatMap(({ file }) => (file && file !== rejected.file && !givesOtherValues(file, columns) ? file : []));
+  return [...new Set(files)].slice(0, MAX_CANDIDATES);
+}
+
+/** The landing file that has all that the rejected one had, if that one is gone. */
+async function newPathOf(
+  session: Session,
+  rejected: ReceiptEntry,
+  entries: readonly ReceiptEntry[],
+  { landing, quarantine }: Stores,
+): Promise<string | undefined> {
+  const { file = '', sha256 } = rejected;
+  if (await landing.head(file)) return undefined;
+  const candidates = candidatesFor(rejected, entries, landing);
+  const kept = candidates.length > 0 && (await readFile(session, quarantine, quarantineKey(file, sha256)));
+  if (!kept) return undefined;
+  const written = await writtenContent(kept);
+  for (const candidate of candidates) {
+    const part = await readFile(session, landing, candidate);
+    const content = part && (await plainContentOf(part, { store: landing }));
+    if (content && (await content.continues([written])).length > 0) return candidate;
+  }
+  return undefined;
+}
+
+/** Supersedes the rejections among a table's entries whose files have moved, and returns the other entries. */
+export async function endMovedRejections(
+  table: Table,
+  entries: readonly ReceiptEntry[],
+  stores: Stores,
+): Promise<ReceiptEntry[]> {
+  const ended = new Set<ReceiptEntry>();
+  const endIfMoved = async (rejected: ReceiptEntry): Promise<void> => {
+    const { file = '', sha256 } = rejected;
+    const to = await table.engine
+      .withSession(undefined, (session) => newPathOf(session, rejected, entries, stores))
+      .catch((error: unknown) => {
+        // A file that cannot be read shows nothing.
+        if (!hasErrno(error, 'ENOENT', 'EACCES', 'EPERM') && !hasCode(error, 'not_found', 'limit_exceeded'))
+          throw error;
+        return undefined;
+      });
+    if (to === undefined) return;
+    const notes = [`It was moved to ${to}, whose receipt says what became of it.`];
+    await amendReceipt(table, file, (receipt) => ({
+      ...receipt,
+      entries: receipt.entries.map((entry): ReceiptEntry =>
+        entry.status === 'rejected' && entry.sha256 === sha256
+          ? { ...entry, status: 'superseded', notes }
+          : entry,
+      ),
+    }));
+    await releaseRejected(stores.quarantine, file, sha256);
+    ended.add(rejected);
+  };
+  await inParallel(entries.filter(isLandedRejection), endIfMoved);
+  return entries.filter((entry) => !ended.has(entry));
+}
