@@ -20,16 +20,19 @@ const BUDGET = {
   Plan: [['Budget 2027'], [], ['team', 'amount'], ['Data', 1200.5], ['Sales', 800.25], ['Total', 2000.75]],
 };
 
+/** The environment of a shell in which `silt` is the built command, working on `lake`. */
+export function shellWithSilt(folder: string, lake: string) {
+  const [command] = writeFiles(folder, { 'bin/silt': '#!/bin/sh\nexec "$NODE" "$COMMAND" "$@"\n' });
+  chmodSync(command!, 0o755);
+  const PATH = [dirname(command!), process.env.PATH].join(delimiter);
+  return { ...process.env, PATH, NODE: process.execPath, COMMAND: SILT, SILT_LAKE: lake };
+}
+
 /** `lake` must be running. */
 export async function followRecipe({ script, output }: (typeof RECIPES)[number], lake: string) {
   const cwd = temporaryFolder();
-  const [command] = writeFiles(cwd, {
-    'bin/silt': '#!/bin/sh\nexec "$NODE" "$COMMAND" "$@"\n',
-    'budget.xlsx': workbook(BUDGET),
-  });
-  chmodSync(command!, 0o755);
-  const PATH = [dirname(command!), process.env.PATH].join(delimiter);
-  const env = { ...process.env, PATH, NODE: process.execPath, COMMAND: SILT, SILT_LAKE: lake };
+  writeFiles(cwd, { 'budget.xlsx': workbook(BUDGET) });
+  const env = shellWithSilt(cwd, lake);
   const printed = await outputOf(launch('sh', ['-ec', script], { cwd, env }));
   expect(printed.slice(printed.lastIndexOf(`\n${output.split('\n')[0]}\n`) + 1)).toBe(output);
 }
