@@ -4,13 +4,13 @@ import { hasCode, SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import { DeltaLog } from '../log/delta-log.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
-import { isUnreadableNote } from '../storage/notes.ts';
+import { isUnreadableDocument } from '../storage/document.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
 import { live, type Services, type Table } from '../table/table.ts';
 import { readLocation } from './locations.ts';
 import { parseTableName, plainName, qualified, type TableName } from './names.ts';
-import { readView } from './view-notes.ts';
+import { readView } from './stored-views.ts';
 
 const REMEMBERED_TABLES = 1000;
 
@@ -36,7 +36,7 @@ async function stateOf({ log }: CatalogEntry): Promise<'live' | 'dropped' | 'non
 }
 
 function withFault(home: CatalogEntry, error: unknown): CatalogEntry {
-  if (!isUnreadableNote(error)) throw error;
+  if (!isUnreadableDocument(error)) throw error;
   return { ...home, fault: new SiltError('damaged_table', error.message, { cause: error }) };
 }
 
@@ -73,7 +73,7 @@ export class Catalog {
     return home;
   }
 
-  /** Lists what each folder stands for. A note that cannot be read hides no other name. */
+  /** Lists what each folder stands for. A document that cannot be read hides no other name. */
   async all(): Promise<CatalogEntry[]> {
     return inParallel(await this.#folders(undefined), async (home) =>
       (await stateOf(home)) === 'live'
@@ -102,10 +102,10 @@ export class Catalog {
     );
   }
 
-  /** A folder with no table of its own may hold a note that makes its name a view's or an external table's. */
+  /** A folder with no table of its own may hold a document that makes its name a view's or an external table's. */
   async #viewOrExternal(home: CatalogEntry): Promise<CatalogEntry | undefined> {
-    const [external, note] = await allSettled([this.#external(home), readView(home.log.store)]);
-    return external ?? (note && { ...home, view: note.view });
+    const [external, view] = await allSettled([this.#external(home), readView(home.log.store)]);
+    return external ?? (view && { ...home, view });
   }
 
   async #external({ name, log }: CatalogEntry): Promise<CatalogEntry | undefined> {
@@ -126,7 +126,7 @@ export class Catalog {
   readonly #neighbours = async (): Promise<ObjectStore[]> => {
     const externals = await inParallel(await this.#folders(undefined), (home) =>
       this.#external(home).catch((error: unknown) => {
-        if (!isUnreadableNote(error)) throw error;
+        if (!isUnreadableDocument(error)) throw error;
         return undefined;
       }),
     );

@@ -1,8 +1,6 @@
-// A table that lives elsewhere has, in its place in the lake, only a note of where.
-import { parseNote, writeNote } from '../storage/notes.ts';
+// A table that lives elsewhere has, in its place in the lake, only a document that says where.
+import { StoredDocument } from '../storage/document.ts';
 import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
-
-const KEY = '_silt/location';
 
 export interface Location {
   url: string;
@@ -11,22 +9,17 @@ export interface Location {
   stored?: StoredObject;
 }
 
-export async function readLocation(place: ObjectStore): Promise<Location | undefined> {
-  const stored = await place.get(KEY);
-  return (
-    stored && {
-      ...parseNote<Location>(
-        place,
-        stored,
-        'Delete it, and register the table again.',
-        ({ url }) => typeof url === 'string',
-      ),
-      stored,
-    }
-  );
+function locationDocument(place: ObjectStore): StoredDocument<Location> {
+  const remedy = 'Delete it, and register the table again.';
+  return new StoredDocument(place, '_silt/location', remedy, ({ url }) => typeof url === 'string');
 }
 
-/** False where someone else changed the note since `stored` was read. */
+export async function readLocation(place: ObjectStore): Promise<Location | undefined> {
+  const found = await locationDocument(place).readForSwap();
+  return found && { ...found.value, stored: found.stored };
+}
+
+/** False where someone else changed the location since `stored` was read. */
 export function writeLocation(place: ObjectStore, { url, isDropped, stored }: Location): Promise<boolean> {
-  return writeNote(place, KEY, stored, { url, isDropped });
+  return locationDocument(place).swap(stored, { url, isDropped });
 }

@@ -9,14 +9,14 @@ import type { Written } from '../table/commit/transact.ts';
 import type { Resolver } from './resolver.ts';
 import { type Location, readLocation, writeLocation } from './locations.ts';
 import type { TableName } from './names.ts';
-import { readView } from './view-notes.ts';
+import { readView } from './stored-views.ts';
 
 async function save(place: Table, location: Location): Promise<void> {
   if (!(await writeLocation(place.log.store, location)))
     throw new SiltError('commit_timeout', `Someone else changed ${place.name} meanwhile. Try again.`);
 }
 
-/** Takes a registration back if a table was created under the name while its note was being written. */
+/** Takes a registration back if a table was created under the name while its location was being written. */
 async function yieldToNewTable(place: Table): Promise<void> {
   await fenceOffCreators(place);
   if (!live(await place.log.latest())) return;

@@ -9,7 +9,7 @@ import { inParallel } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { CommitGuard, PendingCommit } from '../log/commit-guard.ts';
-import { noteBytes, parseNote } from '../storage/notes.ts';
+import { documentBytes, StoredDocument } from '../storage/document.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { cancelled, Interrupter } from './interrupter.ts';
 import { type JobCommit, type JobRecord, type JobRecords, type JobRun, newestOfEach } from './records.ts';
@@ -131,7 +131,7 @@ export class Activity {
 
   async #write(expiresMs: number): Promise<void> {
     const heartbeat: Heartbeat = { expiresMs, committed: this.#committed, pending: [...this.#pending] };
-    await this.#records.work(this.#job).put(this.#key, noteBytes(heartbeat));
+    await this.#records.work(this.#job).put(this.#key, documentBytes(heartbeat));
   }
 }
 
@@ -140,7 +140,7 @@ export async function readHeartbeats(work: ObjectStore): Promise<Heartbeat[]> {
   const found = await inParallel(await toArray(work.list(HEARTBEATS)), async ({ key }) => {
     const stored = await work.get(key);
     try {
-      return stored ? [parseNote<Heartbeat>(work, stored, 'Delete it.')] : [];
+      return stored ? [new StoredDocument<Heartbeat>(work, key, 'Delete it.').parse(stored)] : [];
     } catch (error) {
       if (!stored || !hasCode(error, 'damaged_table')) throw error;
       return [{ expiresMs: stored.modifiedMs + SILENCE_MS, committed: [], pending: [] }];

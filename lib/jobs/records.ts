@@ -4,8 +4,8 @@ import { compareText, toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
-import { putOver } from '../storage/notes.ts';
-import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
+import { retrySwap } from '../storage/document.ts';
+import { type ObjectStore, putOver, type StoredObject } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
 import { type JobCommitOptions, PLAN_LIFETIME_MS } from './job.ts';
 
@@ -143,8 +143,8 @@ export class JobRecords {
   }
 
   /** Starts a run, unless one is under way or `keeps` the last. Returns the record either way. */
-  async open(job: NewJob, keeps: (ended: JobRecord) => boolean = () => false): Promise<JobRecord> {
-    for (;;) {
+  open(job: NewJob, keeps: (ended: JobRecord) => boolean = () => false): Promise<JobRecord> {
+    return retrySwap({ runtime: this.#runtime }, `the job ${job.id}`, async () => {
       const stored = await this.#store.get(RECORDS + job.id);
       const last = stored && this.#parse(stored);
       if (last && (last.status === 'running' || last.run === job.run || keeps(last))) return last;
@@ -158,25 +158,25 @@ export class JobRecords {
         slots: {},
       };
       const bytes = Buffer.from(JSON.stringify(record));
-      if (!(await putOver(this.#store, RECORDS + job.id, stored, bytes))) continue;
+      if (!(await putOver(this.#store, RECORDS + job.id, stored, bytes))) return false;
       if (last) await clear(prefixed(this.#store, `files/${last.id}/${last.run}/`));
       return record;
-    }
+    });
   }
 
   /** Applies `change` to the newest record of this run. Undefined means that nothing was changed. */
-  async update(
+  update(
     job: JobRun,
     change: (record: JobRecord) => Partial<JobRecord> | undefined,
   ): Promise<JobRecord | undefined> {
-    for (;;) {
+    return retrySwap({ runtime: this.#runtime }, `the job ${job.id}`, async () => {
       const stored = await this.#store.get(RECORDS + job.id);
       const record = stored && this.#parse(stored);
       const changed = record?.run === job.run ? change(record) : undefined;
       if (!stored || !record || !changed) return undefined;
       const next = { ...record, ...changed, updatedMs: this.#runtime.now() };
-      if (await this.#store.swap(stored, Buffer.from(JSON.stringify(next)))) return next;
-    }
+      return (await this.#store.swap(stored, Buffer.from(JSON.stringify(next)))) ? next : false;
+    });
   }
 
   /** Undefined means that it had ended already, or that `holds` no longer does. */

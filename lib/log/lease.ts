@@ -1,8 +1,7 @@
 // A writer that keeps losing asks the others to wait. The lease only orders them: no commit is right or wrong by it.
 // Other engines do not wait, so a lease ends when one of them commits through it.
 import type { Runtime } from '../base/runtime.ts';
-import { putOver } from '../storage/notes.ts';
-import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
+import { type ObjectStore, putOver, type StoredObject } from '../storage/object-store.ts';
 import type { Commit, DeltaLog } from './delta-log.ts';
 import { listLogFromKnown } from './segment.ts';
 

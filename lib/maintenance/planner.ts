@@ -130,7 +130,7 @@ export async function maintainTable(
   });
   if (trigger === 'hand' || (await isVacuumDue(table, table.home)))
     await take('vacuum', (latest) => free(resolver, table, latest, unkeyed));
-  await recordSteps(table.home, steps);
+  await recordSteps(table.home, table.runtime, steps);
   return steps;
 }
 
@@ -138,6 +138,6 @@ export async function maintainTable(
 export async function compactAfterCommit(table: Table, latest: Snapshot): Promise<MaintenanceStep> {
   const taken = await step(table, 'commit', 'optimize', () => compact(table, latest, 'commit', {}));
   if (taken.outcome !== 'skipped' && table.location === undefined)
-    await recordSteps(table.log.store, [taken]);
+    await recordSteps(table.log.store, table.runtime, [taken]);
   return taken;
 }

@@ -1,5 +1,6 @@
 // What the planner did to a table, and why. It lies beside the log, so that an idle table gets no commit.
-import { writeNote } from '../storage/notes.ts';
+import type { Runtime } from '../base/runtime.ts';
+import { retrySwap, StoredDocument } from '../storage/document.ts';
 import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
 
 const KEY = '_silt/maintenance';
@@ -29,8 +30,13 @@ export async function recordedSteps(store: ObjectStore): Promise<MaintenanceStep
 }
 
 /** A step that only repeats the last one of its kind takes that one's place. */
-export async function recordSteps(store: ObjectStore, steps: readonly MaintenanceStep[]): Promise<void> {
-  for (;;) {
+export async function recordSteps(
+  store: ObjectStore,
+  runtime: Runtime,
+  steps: readonly MaintenanceStep[],
+): Promise<void> {
+  // The document's own `update` would refuse a damaged record, which is simply to be replaced.
+  await retrySwap({ runtime }, store.url(KEY), async () => {
     const stored = await store.get(KEY);
     const earlier = stepsOf(stored);
     const repeated = steps.map((step) => {
@@ -38,8 +44,8 @@ export async function recordSteps(store: ObjectStore, steps: readonly Maintenanc
       return step.outcome !== 'done' && last?.outcome === step.outcome ? last : undefined;
     });
     const all = [...steps.toReversed(), ...earlier.filter((step) => !repeated.includes(step))];
-    if (await writeNote(store, KEY, stored, { steps: all.slice(0, KEPT_STEPS) })) return;
-  }
+    return new StoredDocument(store, KEY, 'Delete it.').swap(stored, { steps: all.slice(0, KEPT_STEPS) });
+  });
 }
 
 /** An error may quote a value or a partition. */

@@ -1,6 +1,6 @@
-// A failed refresh leaves the table as it was, and a note beside it until one succeeds.
+// A failed refresh leaves the table as it was, and its error is stored beside the table until a refresh succeeds.
 import { messageOf, SiltError } from '../base/errors.ts';
-import { noteBytes, parseNote } from '../storage/notes.ts';
+import { StoredDocument } from '../storage/document.ts';
 import type { Table } from '../table/table.ts';
 import type { SourceTable } from './sources.ts';
 
@@ -13,21 +13,22 @@ export interface RefreshFailure {
   message: string;
 }
 
+function failureDocument({ log }: Table): StoredDocument<RefreshFailure> {
+  return new StoredDocument(log.store, KEY, 'Delete it.');
+}
+
 export async function failureOf({ table, latest }: SourceTable): Promise<RefreshFailure | undefined> {
-  const stored = await table.log.store.get(KEY);
-  const failure = stored && parseNote<RefreshFailure>(table.log.store, stored, 'Delete it.');
+  const failure = await failureDocument(table).read();
   return failure?.tableId === latest.metadata.id ? failure : undefined;
 }
 
 export function noteFailure({ table, latest }: SourceTable, error: unknown): Promise<void> {
-  const at = new Date(table.runtime.now()).toISOString();
-  const failure: RefreshFailure = {
+  return failureDocument(table).put({
     tableId: latest.metadata.id,
-    at,
+    at: new Date(table.runtime.now()).toISOString(),
     code: error instanceof SiltError ? error.code : 'internal',
     message: messageOf(error),
-  };
-  return table.log.store.put(KEY, noteBytes(failure));
+  });
 }
 
 export async function clearFailure({ log }: Table): Promise<void> {

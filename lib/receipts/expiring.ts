@@ -2,18 +2,19 @@ import { inParallel } from '../base/concurrency.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { DeltaLog } from '../log/delta-log.ts';
 import type { LogFile } from '../log/segment.ts';
+import { retrySwap } from '../storage/document.ts';
 import { Receipts } from './receipts.ts';
 import { noteRestores } from './restores.ts';
 import { noteSettled } from './settled.ts';
 
 const ENTRIES_AT_ONCE = 256;
 
-async function settleLoad(receipts: Receipts, file: string, version: number): Promise<void> {
-  for (;;) {
+function settleLoad(receipts: Receipts, runtime: Runtime, file: string, version: number): Promise<boolean> {
+  return retrySwap({ runtime }, `the receipt of ${file}`, async () => {
     const receipt = await receipts.peek(file);
-    if (!receipt.isOpen || receipt.asOf >= version) return;
-    if (await receipts.save(await receipts.settle(receipt))) return;
-  }
+    if (!receipt.isOpen || receipt.asOf >= version) return true;
+    return (await receipts.save(await receipts.settle(receipt))) !== undefined;
+  });
 }
 
 /** Brings up to date every open receipt that these entries name, so that the entries can be deleted. */
@@ -23,8 +24,7 @@ export async function settleExpiring(
   latestVersion: number,
   entries: readonly LogFile[],
 ): Promise<void> {
-  // Each lost race means that the note has moved on.
-  while (!(await noteRestores(log, latestVersion)));
+  await retrySwap({ runtime }, `the list of restores of ${log.name}`, () => noteRestores(log, latestVersion));
   const files = new Receipts(log, runtime, latestVersion, 'files');
   const requests = new Receipts(log, runtime, latestVersion, 'requests');
   for (let start = 0; start < entries.length; start += ENTRIES_AT_ONCE) {
@@ -33,11 +33,11 @@ export async function settleExpiring(
       (commitInfo?.siltLoads ?? []).map(({ file }) => ({ file, version })),
     );
     await inParallel(loads, ({ file, version }) =>
-      settleLoad(file.startsWith('/requests/') ? requests : files, file, version),
+      settleLoad(file.startsWith('/requests/') ? requests : files, runtime, file, version),
     );
   }
   // A gap that another engine left stays a gap.
   const first = entries.findLast(({ version }, index) => entries[index - 1]?.version !== version - 1);
   const last = entries.at(-1);
-  if (first && last) await noteSettled(log.store, { from: first.version, through: last.version });
+  if (first && last) await noteSettled(log.store, runtime, { from: first.version, through: last.version });
 }

@@ -8,8 +8,8 @@ import type { DeltaLog } from '../log/delta-log.ts';
 import { damaged } from '../log/snapshot.ts';
 import type { Load } from '../protocol/actions.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
-import { isUnreadableNote, putOver } from '../storage/notes.ts';
-import type { StoredObject } from '../storage/object-store.ts';
+import { isUnreadableDocument } from '../storage/document.ts';
+import { putOver, type StoredObject } from '../storage/object-store.ts';
 import { receiptPath } from './receipt-path.ts';
 import { type ReadReceipt, type Receipt, RECEIPT_FORMAT, withLoad } from './receipt.ts';
 import { type Restore, standingRestores, withReverted } from './restores.ts';
@@ -61,7 +61,7 @@ export class Receipts {
     };
     const receipts = await inParallel(objects, ({ key }) =>
       read(key).catch((error: unknown) => {
-        if (!onUnreadable || !isUnreadableNote(error)) throw error;
+        if (!onUnreadable || !isUnreadableDocument(error)) throw error;
         onUnreadable(error);
         return undefined;
       }),

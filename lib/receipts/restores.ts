@@ -4,7 +4,7 @@ import { inParallel } from '../base/concurrency.ts';
 import { hasErrno } from '../base/errors.ts';
 import type { Commit, DeltaLog } from '../log/delta-log.ts';
 import { listCommits } from '../log/history.ts';
-import { parseNote, writeNote } from '../storage/notes.ts';
+import { StoredDocument } from '../storage/document.ts';
 import type { StoredObject } from '../storage/object-store.ts';
 import { isRefusal } from '../storage/refusal.ts';
 import type { ReceiptEntry } from './receipt.ts';
@@ -56,17 +56,12 @@ async function restoredTo(log: DeltaLog, { commitInfo, version: own }: Commit): 
 async function search(
   log: DeltaLog,
   version: number,
-): Promise<{ restores: Restore[]; entriesRead: number; note(): Promise<boolean> }> {
-  const { store } = log;
+): Promise<{ restores: Restore[]; entriesRead: number; save(): Promise<boolean> }> {
+  const remedy = 'Delete it, and it is made again from the log.';
+  const document = new StoredDocument<Searched>(log.store, KEY, remedy, ({ restores }) => !!restores);
   const read = async (): Promise<[Searched, StoredObject | undefined]> => {
-    const stored = await store.get(KEY);
-    const remedy = 'Delete it, and it is made again from the log.';
-    return [
-      stored
-        ? parseNote<Searched>(store, stored, remedy, ({ restores }) => !!restores)
-        : { through: -1, restores: [] },
-      stored,
-    ];
+    const found = await document.readForSwap();
+    return [found?.value ?? { through: -1, restores: [] }, found?.stored];
   };
   let [noted, stored] = await read();
   const entries = await listCommits(log, noted.through + 1, version);
@@ -79,7 +74,7 @@ async function search(
       if (commit) count++;
       if (to !== undefined) found.push({ at: entry.version, to });
     });
-  // Log cleanup writes the note before it deletes an entry.
+  // Log cleanup writes the document before it deletes an entry.
   if (count < version - noted.through) [noted, stored] = await read();
   const restores = [...noted.restores, ...found.filter(({ at }) => at > noted.through)]
     .filter(({ at }) => at <= version)
@@ -87,17 +82,16 @@ async function search(
   return {
     restores,
     entriesRead: count,
-    note: async () =>
-      noted.through >= version || writeNote(store, KEY, stored, { through: version, restores }),
+    save: async () => noted.through >= version || document.swap(stored, { through: version, restores }),
   };
 }
 
 /** The restores that stand at `version`: those that no later one undid. */
 export async function standingRestores(log: DeltaLog, version: number): Promise<Restore[]> {
-  const { restores, entriesRead, note } = await search(log, version);
+  const { restores, entriesRead, save } = await search(log, version);
   // Someone who may only read gets the same answer.
   if (entriesRead >= WORTH_NOTING)
-    await note().catch((error: unknown) => {
+    await save().catch((error: unknown) => {
       if (!isRefusal(error) && !hasErrno(error, 'EACCES', 'EPERM', 'EROFS')) throw error;
     });
   const standing: Restore[] = [];
@@ -109,7 +103,7 @@ export async function standingRestores(log: DeltaLog, version: number): Promise<
 /** Stores the restores up to `version`, in a table that has had files. False if someone else got in between. */
 export async function noteRestores(log: DeltaLog, version: number): Promise<boolean> {
   if (!(await log.store.listFolders('_silt/')).includes('receipts')) return true;
-  return (await search(log, version)).note();
+  return (await search(log, version)).save();
 }
 
 /** Marks the loads, replacements and unloads that these restores undid, and no others. */

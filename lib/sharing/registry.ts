@@ -1,10 +1,8 @@
-// The lake's shares, recipients and grants: one object, changed by compare-and-swap.
+// The lake's shares, recipients and grants: one document, changed by compare-and-swap.
 import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
-import { attempts } from '../base/runtime.ts';
 import type { Resolver } from '../catalog/resolver.ts';
-import { parseNote, writeNote } from '../storage/notes.ts';
-import type { StoredObject } from '../storage/object-store.ts';
+import { StoredDocument } from '../storage/document.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
 
 const KEY = '.silt/sharing';
@@ -58,22 +56,22 @@ interface Stored extends ShareRegistry {
   changes: string[];
 }
 
-async function read({ storage: { tables } }: Resolver): Promise<{ registry: Stored; object?: StoredObject }> {
-  const object = await tables.get(KEY);
-  if (!object) return { registry: { shares: [], recipients: [], requests: {}, changes: [] } };
-  return {
-    registry: parseNote<Stored>(
-      tables,
-      object,
-      'Nothing is shared until an earlier copy is put back.',
-      ({ shares, recipients }) => !!shares && !!recipients,
-    ),
-    object,
-  };
+function registryDocument({ storage }: Resolver): StoredDocument<Stored> {
+  const remedy = 'Nothing is shared until an earlier copy is put back.';
+  return new StoredDocument(
+    storage.tables,
+    KEY,
+    remedy,
+    ({ shares, recipients }) => !!shares && !!recipients,
+  );
+}
+
+function emptyRegistry(): Stored {
+  return { shares: [], recipients: [], requests: {}, changes: [] };
 }
 
 export async function readRegistry(resolver: Resolver): Promise<ShareRegistry> {
-  return (await read(resolver)).registry;
+  return (await registryDocument(resolver).read()) ?? emptyRegistry();
 }
 
 /** Applies `edit` to the newest registry. Under a key that was seen before it does nothing, and gives the first answer. */
@@ -83,23 +81,26 @@ export async function changeRegistry(
   edit: (registry: ShareRegistry) => void | Promise<void>,
 ): Promise<{ changed: boolean; isRepeat: boolean }> {
   const { runtime, limits } = resolver.services;
-  const { tables } = resolver.storage;
   const [change, key] = [runtime.uuid(), request && sha256(request.key).slice(0, 32)];
+  const timedOut = (): SiltError =>
+    new SiltError('commit_timeout', 'Others kept changing the shares. Try again.');
   let changed = false;
-  for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
-    const { registry, object } = await read(resolver);
-    if (registry.changes.includes(change)) return { changed, isRepeat: false };
-    const first = key === undefined ? undefined : registry.requests[key];
-    if (first !== undefined) return { changed: first, isRepeat: true };
-    const before = JSON.stringify(registry);
-    await edit(registry);
-    changed = JSON.stringify(registry) !== before;
-    if (key !== undefined) registry.requests[key] = changed;
-    else if (!changed) return { changed, isRepeat: false };
-    const changes = [...registry.changes, change].slice(-REMEMBERED_CHANGES);
-    if (await writeNote(tables, KEY, object, { ...registry, changes })) return { changed, isRepeat: false };
-  }
-  throw new SiltError('commit_timeout', 'Others kept changing the shares. Try again.');
+  let firstAnswer: boolean | undefined;
+  await registryDocument(resolver).update(
+    { runtime, limits, timedOut },
+    async (registry = emptyRegistry()) => {
+      if (registry.changes.includes(change)) return undefined;
+      firstAnswer = key === undefined ? undefined : registry.requests[key];
+      if (firstAnswer !== undefined) return undefined;
+      const before = JSON.stringify(registry);
+      await edit(registry);
+      changed = JSON.stringify(registry) !== before;
+      if (key !== undefined) registry.requests[key] = changed;
+      else if (!changed) return undefined;
+      return { ...registry, changes: [...registry.changes, change].slice(-REMEMBERED_CHANGES) };
+    },
+  );
+  return { changed: firstAnswer ?? changed, isRepeat: firstAnswer !== undefined };
 }
 
 export function named<T extends Created>(all: readonly T[], name: string, kind: 'share' | 'recipient'): T {

@@ -3,10 +3,9 @@ import { randomBytes } from 'node:crypto';
 import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
 import type { Resolver } from '../catalog/resolver.ts';
-import { noteBytes, parseNote } from '../storage/notes.ts';
+import { StoredDocument } from '../storage/document.ts';
 import type { Recipient, RecipientToken } from './registry.ts';
 
-const ENDPOINT_KEY = '.silt/sharing-endpoint';
 const USUAL_ENDPOINT = 'http://127.0.0.1:4800/delta-sharing';
 /** Ended tokens are kept for a while, so that the log can say whose one was tried. */
 const ENDED_TOKENS = 8;
@@ -37,20 +36,22 @@ export function endTokens(recipient: Recipient, nowMs: number, graceMs: number):
     );
 }
 
+function endpointDocument({ storage }: Resolver): StoredDocument<{ endpoint: string }> {
+  return new StoredDocument(storage.tables, '.silt/sharing-endpoint', 'silt start writes it anew.');
+}
+
 /** Where recipients reach the lake: its stack's address, or that of the last `silt start`. */
-export async function endpointOf({ storage: { sharingUrl, tables } }: Resolver): Promise<string> {
+export async function endpointOf(resolver: Resolver): Promise<string> {
+  const { sharingUrl } = resolver.storage;
   if (sharingUrl === '')
     throw new SiltError(
       'unsupported',
       'Sharing is off in this stack. Deploy it with the prop sharing: true, or with -c sharing=true.',
     );
-  const note = sharingUrl === undefined ? await tables.get(ENDPOINT_KEY) : undefined;
-  return note
-    ? parseNote<{ endpoint: string }>(tables, note, 'silt start writes it anew.').endpoint
-    : (sharingUrl ?? USUAL_ENDPOINT);
+  return sharingUrl ?? (await endpointDocument(resolver).read())?.endpoint ?? USUAL_ENDPOINT;
 }
 
 export async function noteEndpoint(resolver: Resolver, endpoint: string): Promise<void> {
   if (endpoint !== (await endpointOf(resolver).catch(() => undefined)))
-    await resolver.storage.tables.put(ENDPOINT_KEY, noteBytes({ endpoint }));
+    await endpointDocument(resolver).put({ endpoint });
 }

@@ -53,3 +53,13 @@ export interface ObjectStore {
   /** Absent keys are passed over. */
   delete(keys: readonly string[]): Promise<void>;
 }
+
+/** Writes only if the key still holds `previous`, or is still free. */
+export function putOver(
+  store: ObjectStore,
+  key: string,
+  previous: StoredObject | undefined,
+  bytes: Uint8Array,
+): Promise<StoredObject | undefined> {
+  return previous ? store.swap(previous, bytes) : store.create(key, bytes);
+}

@@ -3,10 +3,9 @@
 // creating that object is the only request. The lists are hints: receipts say what became of a content.
 import { groupBy, present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { attempts } from '../../base/runtime.ts';
 import { orderOf, type ReadReceipt } from '../../receipts/receipt.ts';
 import type { Receipts } from '../../receipts/receipts.ts';
-import { noteBytes, parseNote, writeNote } from '../../storage/notes.ts';
+import { StoredDocument } from '../../storage/document.ts';
 import type { Table } from '../../table/table.ts';
 import { commitTimeout } from '../../table/commit/transact.ts';
 import { type Fingerprint, fingerprintOf, type PlainContent } from './fingerprint.ts';
@@ -139,8 +138,7 @@ export class ContentIndex {
   async #add(key: string, group: Arrival[]): Promise<List> {
     const fresh = group.map(({ listed }) => listed);
     const isLikelyNew = group.length <= MAX_PER_START && !group.some(({ isKnownPath }) => isKnownPath);
-    if (isLikelyNew && (await this.#table.log.store.create(key, noteBytes({ contents: fresh }))))
-      return { contents: [] };
+    if (isLikelyNew && (await this.#document<List>(key).create({ contents: fresh }))) return { contents: [] };
     let before: List = { contents: [] };
     await this.#update<List>(key, async (list = { contents: [] }) => {
       before = list;
@@ -182,10 +180,11 @@ export class ContentIndex {
   }
 
   #read(key: string): Promise<Listed[]> {
-    const { store } = this.#table.log;
     const reading =
       this.#lists.get(key) ??
-      store.get(key).then((stored) => (stored ? parseNote<List>(store, stored, REMEDY).contents : []));
+      this.#document<List>(key)
+        .read()
+        .then((list) => list?.contents ?? []);
     this.#lists.set(key, reading);
     return reading;
   }
@@ -204,7 +203,7 @@ export class ContentIndex {
 
   /** Done once for each table. */
   async #fromReceipts(): Promise<Summary> {
-    const { log, runtime } = this.#table;
+    const { runtime } = this.#table;
     const receipts = await this.#receipts.list();
     const loads = receipts
       .flatMap(({ file, entries }) => entries.map((entry) => ({ ...entry, file: entry.file ?? file })))
@@ -215,23 +214,21 @@ export class ContentIndex {
     const earlierLists = Math.ceil(older.length / EARLIER_PER_LIST);
     await inParallel(
       groupBy(older, (listed) => earlierKey(earlierLists, listed)),
-      ([key, contents]) => log.store.put(key, noteBytes({ contents })),
+      ([key, contents]) => this.#document<List>(key).put({ contents }),
     );
     const earlier = loads.slice(-EARLIER_PER_LIST);
     return { madeMs: runtime.now(), earlier, earlierLists, erased: receipts.flatMap(erasedIn) };
   }
 
-  /** `change` answers undefined to leave the object as it is. */
-  async #update<T extends object>(
-    key: string,
-    change: (note: T | undefined) => Promise<T | undefined>,
-  ): Promise<void> {
-    const { log, runtime, limits } = this.#table;
-    for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
-      const stored = await log.store.get(key);
-      const next = await change(stored && parseNote<T>(log.store, stored, REMEDY));
-      if (!next || (await writeNote(log.store, key, stored, next))) return;
-    }
-    throw commitTimeout(this.#table);
+  #document<T extends object>(key: string): StoredDocument<T> {
+    return new StoredDocument(this.#table.log.store, key, REMEDY);
+  }
+
+  #update<T extends object>(key: string, change: (value?: T) => Promise<T | undefined>): Promise<unknown> {
+    const { runtime, limits } = this.#table;
+    return this.#document<T>(key).update(
+      { runtime, limits, timedOut: () => commitTimeout(this.#table) },
+      change,
+    );
   }
 }

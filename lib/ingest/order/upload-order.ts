@@ -3,10 +3,9 @@
 // without reading every receipt.
 import { compareText } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { attempts } from '../../base/runtime.ts';
 import { orderOf, type ReadReceipt } from '../../receipts/receipt.ts';
 import type { Receipts } from '../../receipts/receipts.ts';
-import { parseNote, writeNote } from '../../storage/notes.ts';
+import { StoredDocument } from '../../storage/document.ts';
 import type { Table } from '../../table/table.ts';
 import { commitTimeout } from '../../table/commit/transact.ts';
 
@@ -25,6 +24,8 @@ interface Announced {
   floorUs: number;
 }
 
+const NONE: Announced = { recent: [], floorUs: 0 };
+
 /** Oldest first. Uploads of one instant go by name, as dated names would have it. */
 export function compareUploads(a: Placed, b: Placed): number {
   return a.uploadedUs - b.uploadedUs || compareText(a.file, b.file);
@@ -41,7 +42,7 @@ async function fromReceipts(receipts: Receipts): Promise<Announced> {
   const uploads = (await receipts.list()).flatMap(({ file, entries }) =>
     entries.map((entry) => ({ file: entry.file ?? file, uploadedUs: orderOf(entry) })),
   );
-  return merged({ recent: [], floorUs: 0 }, uploads);
+  return merged(NONE, uploads);
 }
 
 /** Announces `uploads`, and returns the receipts of the paths that had one at or after `sinceUs`. */
@@ -52,18 +53,18 @@ export async function announce(
   sinceUs: number,
 ): Promise<ReadReceipt[]> {
   const { runtime, limits, log } = table;
-  for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
-    const stored = await log.store.get(KEY);
-    const before = stored
-      ? parseNote<Announced>(log.store, stored, 'Delete it, and it is made again from the receipts.')
-      : await fromReceipts(receipts);
-    if (!(await writeNote(log.store, KEY, stored, { ...merged(before, uploads), nonce: runtime.uuid() })))
-      continue;
-    if (sinceUs <= before.floorUs) return receipts.list();
-    return inParallel(
-      before.recent.filter(({ uploadedUs }) => uploadedUs >= sinceUs),
-      async ({ file }) => receipts.settle(await receipts.peek(file)),
-    );
-  }
-  throw commitTimeout(table);
+  const remedy = 'Delete it, and it is made again from the receipts.';
+  let before = NONE;
+  await new StoredDocument<Announced>(log.store, KEY, remedy).update(
+    { runtime, limits, timedOut: () => commitTimeout(table) },
+    async (stored) => {
+      before = stored ?? (await fromReceipts(receipts));
+      return { ...merged(before, uploads), nonce: runtime.uuid() };
+    },
+  );
+  if (sinceUs <= before.floorUs) return receipts.list();
+  return inParallel(
+    before.recent.filter(({ uploadedUs }) => uploadedUs >= sinceUs),
+    async ({ file }) => receipts.settle(await receipts.peek(file)),
+  );
 }

@@ -3,7 +3,7 @@
 // routes before the change reads them again once its receipt is open, and then asks here too.
 import { sha256 } from '../../base/hash.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
-import { noteBytes, parseNote } from '../../storage/notes.ts';
+import { StoredDocument } from '../../storage/document.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import type { Router } from './routes.ts';
 
@@ -25,8 +25,7 @@ export async function pinTable(
   const upload = uploadOf(delivery);
   if (upload === undefined || !isChanging(resolver, router) || router.formerDestinationsOf(file).length === 0)
     return proposed;
-  const { tables } = resolver.storage;
   const key = `.silt/route-pins/${sha256(`${file}\n${upload}`)}`;
-  const pin = (await tables.create(key, noteBytes({ table: proposed }))) ?? (await tables.get(key));
-  return pin ? parseNote<{ table: string }>(tables, pin, 'Delete it.').table : proposed;
+  const pin = new StoredDocument<{ table: string }>(resolver.storage.tables, key, 'Delete it.');
+  return (await pin.create({ table: proposed })) ? proposed : ((await pin.read())?.table ?? proposed);
 }

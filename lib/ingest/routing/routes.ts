@@ -1,10 +1,8 @@
-// The lake's routes: one object, changed by compare-and-swap.
+// The lake's routes: one document, changed by compare-and-swap.
 import { hasCode, shown, SiltError } from '../../base/errors.ts';
-import { attempts } from '../../base/runtime.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { qualified, type TableName } from '../../catalog/names.ts';
-import { parseNote, writeNote } from '../../storage/notes.ts';
-import type { StoredObject } from '../../storage/object-store.ts';
+import { StoredDocument } from '../../storage/document.ts';
 import { tableForFile } from '../landing/landing-path.ts';
 import { type Route, RouteMatcher } from './route.ts';
 
@@ -64,16 +62,13 @@ export class Router {
   }
 }
 
-async function read({ storage }: Resolver): Promise<StoredRoutes & { stored?: StoredObject }> {
-  const stored = await storage.tables.get(KEY);
-  if (!stored) return { routes: [], retired: [] };
+function routesDocument({ storage }: Resolver): StoredDocument<StoredRoutes> {
   const remedy = 'It holds the routes, so no file can be placed. Put back an earlier copy.';
-  const isWhole = ({ routes, retired }: Partial<StoredRoutes>): boolean => !!routes && !!retired;
-  return { ...parseNote<StoredRoutes>(storage.tables, stored, remedy, isWhole), stored };
+  return new StoredDocument(storage.tables, KEY, remedy, ({ routes, retired }) => !!routes && !!retired);
 }
 
 export async function readRouter(resolver: Resolver): Promise<Router> {
-  return new Router(await read(resolver));
+  return new Router(await routesDocument(resolver).read());
 }
 
 /** Sets or removes the route of a pattern, if `allows` what is there. False if nothing changed. */
@@ -84,21 +79,21 @@ async function change(
   allows: (old: Route | undefined) => boolean,
 ): Promise<boolean> {
   const { runtime, limits } = resolver.services;
-  const { tables } = resolver.storage;
-  for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
-    const { routes, retired, stored } = await read(resolver);
+  const timedOut = (): SiltError =>
+    new SiltError('commit_timeout', 'Others kept changing the routes. Run the statement again.');
+  const written = await routesDocument(resolver).update({ runtime, limits, timedOut }, (stored) => {
+    const { routes = [], retired = [] } = stored ?? {};
     const old = routes.find((route) => route.pattern.toLowerCase() === pattern.toLowerCase());
-    if (!allows(old) || old?.table === next?.table) return false;
+    if (!allows(old) || old?.table === next?.table) return undefined;
     const isKnown = retired.some((route) => route.pattern === old?.pattern && route.table === old.table);
-    const changed = {
+    return {
       routes: [...routes, undefined].flatMap((route) => (route === old ? next : route) ?? []),
       retired: old && !isKnown ? [...retired, old] : retired,
       changedMs: runtime.now(),
       nonce: runtime.uuid(),
     };
-    if (await writeNote(tables, KEY, stored, changed)) return true;
-  }
-  throw new SiltError('commit_timeout', 'Others kept changing the routes. Run the statement again.');
+  });
+  return written !== undefined;
 }
 
 export function createRoute(

@@ -13,7 +13,7 @@ import { derivationOf } from '../../pipelines/derivation.ts';
 import { failureOf } from '../../pipelines/failures.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import { readRegistry } from '../../sharing/registry.ts';
-import { isUnreadableNote } from '../../storage/notes.ts';
+import { isUnreadableDocument } from '../../storage/document.ts';
 import { latestOf, type Table } from '../../table/table.ts';
 import { erasedFilesOf } from './erased-files.ts';
 import type { LakeJobs } from '../jobs/lake-jobs.ts';
@@ -163,7 +163,7 @@ export class LakeStatus {
     const problems: Problem[] = [];
     for (const [subject, read] of Object.entries({ routes: readRouter, shares: readRegistry })) {
       await read(this.#resolver).catch((error: unknown) => {
-        if (!isUnreadableNote(error)) throw error;
+        if (!isUnreadableDocument(error)) throw error;
         problems.push({
           kind: 'unreadable_settings',
           subject,

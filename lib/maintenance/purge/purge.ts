@@ -18,7 +18,7 @@ import type { Binder } from '../condition.ts';
 import { entriesFrom } from '../vacuum/named-files.ts';
 import { unlessUnreadable } from './past-files.ts';
 import { badRowsBinder, badRowsCondition, filesOfBadRows, isBadRowsTable } from './bad-rows.ts';
-import { type Findings, readFindings, type StoredFindings, storeFindings } from './findings.ts';
+import { type Findings, findingsDocument, NO_FINDINGS, type StoredFindings } from './findings.ts';
 import { hasLogToCut, isPurgeUnfinished } from './leftovers.ts';
 import { commitPurge, deleteTraces, purgeGroups } from './steps.ts';
 import { Search } from './traces.ts';
@@ -84,7 +84,7 @@ async function purgeOne(
     };
     const remember = async (): Promise<void> => {
       seen = { holders, findings: { ...findings, uncommitted: endsHistory ? traces.uncommitted : [] } };
-      if (request) await storeFindings(table, request.key, seen.findings);
+      if (request) await findingsDocument(table, request.key).put(seen.findings);
     };
     if (endsHistory && !dryRun)
       return commitPurge(
@@ -103,7 +103,8 @@ async function purgeOne(
     await remember();
     return { version: base.version, rows: count };
   });
-  const { uncommitted, ...findings } = seen?.findings ?? (await readFindings(table, present(request).key));
+  const { uncommitted, ...findings } =
+    seen?.findings ?? (await findingsDocument(table, present(request).key).read()) ?? NO_FINDINGS;
   const endsHistory = findings.lostVersions !== null;
   // A repeat only finishes the deleting, if the first try left any.
   const mustDelete = seen

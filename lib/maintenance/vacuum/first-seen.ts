@@ -3,7 +3,7 @@
 import { sha256 } from '../../base/hash.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { noteBytes, parseNote } from '../../storage/notes.ts';
+import { StoredDocument } from '../../storage/document.ts';
 import type { Table } from '../../table/table.ts';
 import { entriesFrom } from './named-files.ts';
 import { recordedSteps } from '../record.ts';
@@ -22,13 +22,13 @@ async function beganHere({ log, location }: Table, latest: Snapshot): Promise<bo
 
 /** When the lake first saw a table that came from elsewhere, and 0 for one of its own. */
 export async function firstSeenMs(resolver: Resolver, table: Table, latest: Snapshot): Promise<number> {
-  const { tables } = resolver.storage;
   // Outside the table's folder, so that it goes with a copy of the lake and not with one of the table.
   const key = `.silt/seen/${sha256(`${table.name}\n${latest.metadata.id}`)}`;
-  const stored = await tables.get(key);
-  if (stored)
-    return parseNote<{ seenMs: number }>(tables, stored, 'Delete it, and the retention starts again.').seenMs;
+  const remedy = 'Delete it, and the retention starts again.';
+  const document = new StoredDocument<{ seenMs: number }>(resolver.storage.tables, key, remedy);
+  const seen = await document.read();
+  if (seen) return seen.seenMs;
   const seenMs = (await beganHere(table, latest)) ? 0 : table.runtime.now();
-  await tables.create(key, noteBytes({ seenMs }));
+  await document.create({ seenMs });
   return seenMs;
 }

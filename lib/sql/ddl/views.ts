@@ -1,7 +1,7 @@
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
-import { readView, VIEW_KEY, writeView } from '../../catalog/view-notes.ts';
+import { readView, VIEW_KEY, viewDocument } from '../../catalog/stored-views.ts';
 import { hintedBy } from '../../pipelines/graph.ts';
 import { refresh } from '../../pipelines/refresh.ts';
 import { columnsOfQuery } from '../../query/query-columns.ts';
@@ -30,8 +30,9 @@ async function createView(
   const place = await resolver.resolve(name, 'define');
   return transact(place, options, async () => {
     if (await isTable(resolver, name)) throw notAView(place);
-    const earlier = await readView(place.log.store);
-    if (earlier && statement.ifNotExists) return { version: earlier.view.version, rows: 0 };
+    const document = viewDocument(place.log.store);
+    const earlier = await document.readForSwap();
+    if (earlier && statement.ifNotExists) return { version: earlier.value.version, rows: 0 };
     if (earlier && !statement.replaces)
       throw new SiltError(
         'table_exists',
@@ -51,11 +52,11 @@ async function createView(
       names,
       columns: names ?? found.map((column) => column.name),
       comment,
-      id: earlier?.view.id ?? place.runtime.uuid(),
-      version: (earlier?.view.version ?? -1) + 1,
+      id: earlier?.value.id ?? place.runtime.uuid(),
+      version: (earlier?.value.version ?? -1) + 1,
       modifiedMs: place.runtime.now(),
     };
-    if (!(await writeView(place.log.store, view, earlier?.stored))) return undefined;
+    if (!(await document.swap(earlier?.stored, view))) return undefined;
     await fenceOffCreators(place);
     if (!(await isTable(resolver, name))) return { version: view.version, rows: 0 };
     // A table took the name meanwhile.

@@ -2,7 +2,7 @@
 import { toArray } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { sha256 } from '../../base/hash.ts';
-import { noteBytes, parseNote } from '../../storage/notes.ts';
+import { documentBytes, StoredDocument } from '../../storage/document.ts';
 import type { Table } from '../table.ts';
 
 const FOLDER = '_silt/dependents/';
@@ -25,7 +25,7 @@ export interface DependentHint extends Dependent {
 }
 
 export function addDependent({ log }: Table, dependent: Dependent): Promise<void> {
-  const bytes = noteBytes(dependent);
+  const bytes = documentBytes(dependent);
   return log.store.put(FOLDER + sha256(bytes), bytes);
 }
 
@@ -34,9 +34,9 @@ export async function dependentHints(
   kinds: Dependent['kind'][] = ['clone', 'deep clone'],
 ): Promise<DependentHint[]> {
   const hints = await inParallel(await toArray(store.list(FOLDER)), async ({ key, modifiedMs }) => {
-    const stored = await store.get(key);
     const remedy = 'It names a table that depends on this one; delete it if there is none.';
-    return stored ? [{ ...parseNote<Dependent>(store, stored, remedy), key, modifiedMs }] : [];
+    const dependent = await new StoredDocument<Dependent>(store, key, remedy).read();
+    return dependent ? [{ ...dependent, key, modifiedMs }] : [];
   });
   return hints.flat().filter(({ kind }) => kinds.includes(kind));
 }
