@@ -1,4 +1,5 @@
 // A path leads from a table's schema to a field, through `element`, `key` or `value` in an array or map.
+import { present } from '../base/collections.ts';
 import { shown, SiltError } from '../base/errors.ts';
 import {
   type DataType,
@@ -32,20 +33,59 @@ export function withPart(type: DataType, name: string, part: StructField): DataT
     : { ...type, valueType: part.type, valueContainsNull: part.nullable };
 }
 
-/** The fields on the way, the last one included. */
+type Step = (type: DataType, name: string) => StructField | undefined;
+
+export function childField(type: DataType, name: string): StructField | undefined {
+  return findField({ type: 'struct', fields: childFields(type) }, name);
+}
+
+/** The step of a path that may not lead into an array or map. */
+export function structField(type: DataType, name: string): StructField | undefined {
+  return isStruct(type) ? findField(type, name) : undefined;
+}
+
+/** The fields on the way, as far as the path can be followed. */
+function walk(type: DataType, [name, ...rest]: readonly string[], step: Step): StructField[] {
+  const found = name === undefined ? undefined : step(type, name);
+  return found ? [found, ...walk(found.type, rest, step)] : [];
+}
+
+/** The fields on the way, the last one included. Undefined where the path leads nowhere. */
+export function findPath(
+  type: DataType,
+  path: readonly string[],
+  step: Step = childField,
+): StructField[] | undefined {
+  const fields = walk(type, path, step);
+  return fields.length === path.length ? fields : undefined;
+}
+
+/** Like `findPath`, for a path that a user wrote: the error says where it goes wrong. */
 export function fieldsAlong(schema: StructType, path: readonly string[]): StructField[] {
-  let type: DataType = schema;
-  return path.map((name, depth) => {
-    const fields = childFields(type);
-    const found = findField({ type: 'struct', fields }, name);
-    if (!found) {
-      const owner = depth === 0 ? 'The table' : shown(path.slice(0, depth).join('.'));
-      const has =
-        fields.length > 0 ? `has ${fields.map((part) => part.name).join(', ')}` : `is ${typeName(type)}`;
-      throw new SiltError('column_mismatch', `There is no column ${shown(path.join('.'))}. ${owner} ${has}.`);
-    }
-    type = found.type;
-    return found;
+  const fields = walk(schema, path, childField);
+  if (fields.length === path.length) return fields;
+  const owner = fields.length === 0 ? 'The table' : shown(path.slice(0, fields.length).join('.'));
+  const type = fields.at(-1)?.type ?? schema;
+  const names = childFields(type).map(({ name }) => name);
+  const has = names.length > 0 ? `has ${names.join(', ')}` : `is ${typeName(type)}`;
+  throw new SiltError('column_mismatch', `There is no column ${shown(path.join('.'))}. ${owner} ${has}.`);
+}
+
+export function hasFieldAt(type: DataType, path: readonly string[]): boolean {
+  return findPath(type, path) !== undefined;
+}
+
+/** Follows a path through structs, and gives the fields in the same places of `twin`, a renamed copy of `type`. */
+export function findTwinPath(
+  type: DataType,
+  twin: DataType,
+  path: readonly string[],
+): StructField[] | undefined {
+  return findPath(type, path, structField)?.map(({ name }) => {
+    const index = childFields(type).findIndex((child) => child.name === name);
+    const [own, other] = [present(childFields(type)[index]), present(childFields(twin)[index])];
+    [type, twin] = [own.type, other.type];
+    return other;
   });
 }
 
@@ -96,10 +136,4 @@ export function withNestedFieldsOf(schema: StructType, earlier: DataType): Struc
     return { ...type, fields: [...byName.values()] };
   };
   return merged(schema, earlier, false) as StructType;
-}
-
-export function hasFieldAt(type: DataType, [name, ...rest]: readonly string[]): boolean {
-  if (name === undefined) return true;
-  const found = findField({ type: 'struct', fields: childFields(type) }, name);
-  return found !== undefined && hasFieldAt(found.type, rest);
 }

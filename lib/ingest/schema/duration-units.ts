@@ -6,7 +6,8 @@ import { setting, type SourceColumn } from '../../formats/source.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { type DataType, findField, isNumeric, type StructField } from '../../protocol/schema.ts';
+import { childField, childFields, findPath } from '../../protocol/field-paths.ts';
+import { type DataType, findField, isNumeric, isStruct, type StructField } from '../../protocol/schema.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { inSets } from '../../table/rows/editor.ts';
 import { scan } from '../../table/scan/scan.ts';
@@ -16,12 +17,9 @@ import type { Input } from './input.ts';
 import type { Match } from './match-columns.ts';
 import type { IngestSettings } from '../settings.ts';
 
-function typeAt(type: DataType | undefined, [step, ...rest]: readonly string[]): DataType | undefined {
-  if (step === undefined) return type;
-  if (type === undefined || typeof type === 'string') return undefined;
-  if (type.type === 'struct') return typeAt(findField(type, step)?.type, rest);
-  if (type.type === 'array') return typeAt(type.elementType, rest);
-  return typeAt(step === 'key' ? type.keyType : type.valueType, rest);
+/** A file's struct may go to a column that is a map, where any name leads to the values. */
+function childOrValue(type: DataType, name: string): StructField | undefined {
+  return childField(type, name) ?? (isStruct(type) ? undefined : childFields(type).at(-1));
 }
 
 /** The field metadata that records the units in which `field` takes the column's durations. Throws where it has had others. */
@@ -32,7 +30,7 @@ export function durationMarks(
 ): Record<string, string> {
   const marks: Record<string, string> = {};
   for (const { path, unit } of durations) {
-    const type = typeAt(field.type, path);
+    const type = path.length > 0 ? findPath(field.type, path, childOrValue)?.at(-1)?.type : field.type;
     if (!type || !isNumeric(type)) continue;
     const [mark, name] = [DURATION_UNIT, field.name].map((first) => [first, ...path].join('.')) as [
       string,

@@ -1,6 +1,7 @@
 // What ingest remembers of a column, in the field's own metadata.
 import { INFERRED, SPELLED_KEY, UNTYPED } from '../../protocol/field-metadata.ts';
-import { type DataType, findField, isStruct, type StructField } from '../../protocol/schema.ts';
+import { findPath } from '../../protocol/field-paths.ts';
+import { type DataType, isStruct, type StructField } from '../../protocol/schema.ts';
 
 export { INFERRED, SPELLED_KEY };
 
@@ -48,12 +49,7 @@ export function storedField(working: StructField): StructField {
   };
 }
 
-export function spelledKey(type: DataType, [step = '', ...rest]: string[]): string | undefined {
-  if (typeof type === 'string') return undefined;
-  if (type.type !== 'struct')
-    return spelledKey(type.type === 'array' ? type.elementType : type.valueType, rest);
-  const field = findField(type, step);
-  return rest.length > 0
-    ? field && spelledKey(field.type, rest)
-    : (field?.metadata[SPELLED_KEY] as string | undefined);
+/** The JSON key from which the field got its name. */
+export function spelledKey(type: DataType, path: string[]): string | undefined {
+  return findPath(type, path)?.at(-1)?.metadata[SPELLED_KEY] as string | undefined;
 }

@@ -6,7 +6,7 @@ import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { fieldsAlong, hasFieldAt } from '../../protocol/field-paths.ts';
+import { findPath } from '../../protocol/field-paths.ts';
 import { findField, isInteger, sameName, type StructField } from '../../protocol/schema.ts';
 import { type Node, nodesIn, type QueryNode, queryText, treeOf } from '../../query/query-tree.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
@@ -68,7 +68,7 @@ function spelledField({ base: { schema }, edit }: Editing, node: Node | undefine
   const isRespelled = !other && RESPELLINGS.includes(node?.function_name?.toLowerCase() ?? '');
   const names = (isRespelled ? argument?.expression : node)?.column_names ?? [];
   const path = names.length > 1 && sameName(present(names[0]), edit.alias) ? names.slice(1) : names;
-  const fields = hasFieldAt(schema, path) ? fieldsAlong(schema, path) : [];
+  const fields = findPath(schema, path) ?? [];
   const [column, type] = [fields[0], fields.at(-1)?.type];
   if (!column || !type || isFilled(column) || !(type === 'string' || isInteger(type))) return undefined;
   return { ...column, type };

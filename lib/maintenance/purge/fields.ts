@@ -2,16 +2,10 @@
 // So a purge drops each nested field that came from a file and that only the erased rows had.
 import { identifier } from '../../base/quote.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { fieldsAlong, childFields, withPart } from '../../protocol/field-paths.ts';
+import { fieldsAlong, childField, childFields, withPart } from '../../protocol/field-paths.ts';
 import { INFERRED, SPELLED_KEY, UNTYPED } from '../../protocol/field-metadata.ts';
 import { DERIVATION } from '../../protocol/properties.ts';
-import {
-  type DataType,
-  findField,
-  isStruct,
-  type StructField,
-  type StructType,
-} from '../../protocol/schema.ts';
+import { type DataType, isStruct, type StructField, type StructType } from '../../protocol/schema.ts';
 import { usesOf } from '../../table/schema/column-uses.ts';
 import { isClusteredBy } from '../../table/schema/columns.ts';
 import { member, packed, sqlOf } from '../../values/sql-types.ts';
@@ -87,9 +81,7 @@ export function prunedValue(value: string, from: DataType, to: DataType, depth =
   if (sqlOf(from) === sqlOf(to)) return value;
   if (typeof from === 'string' || typeof to === 'string') return `NULL::${sqlOf(to)}`;
   const inner = (part: string, name: string): string => {
-    const [old, kept] = [from, to].map((type) =>
-      findField({ type: 'struct', fields: childFields(type) }, name),
-    );
+    const [old, kept] = [from, to].map((type) => childField(type, name));
     return old && kept ? prunedValue(part, old.type, kept.type, depth + 1) : part;
   };
   if (to.type === 'struct')

@@ -4,11 +4,11 @@ import { shown, SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import { storedField } from '../../ingest/schema/field-marks.ts';
 import { dataFields, isLineage } from '../../ingest/place/lineage.ts';
+import { findPath, structField } from '../../protocol/field-paths.ts';
 import {
   type DataType,
   findField,
   IDENTITY_STEP,
-  isStruct,
   sameName,
   struct,
   type StructField,
@@ -52,18 +52,17 @@ function withFieldsOf(type: DataType, other: DataType): DataType {
 }
 
 /** Just the part of a struct that lies at `path`. */
-function partAt(type: DataType, [name, ...rest]: string[]): DataType | undefined {
-  if (name === undefined) return type;
-  const found = isStruct(type) ? findField(type, name) : undefined;
-  const inner = found && partAt(found.type, rest);
-  return inner && struct([{ ...found, type: inner }]);
+function partAt(type: DataType, path: string[]): DataType | undefined {
+  const fields = fieldsAt(type, path);
+  return fields?.reduceRight(
+    (inner: DataType, field) => struct([{ ...field, type: inner }]),
+    fields.at(-1)?.type ?? type,
+  );
 }
 
-export function fieldsAt(type: DataType, [name, ...rest]: string[]): StructField[] | undefined {
-  if (name === undefined) return [];
-  const found = isStruct(type) ? findField(type, name) : undefined;
-  const inner = found && fieldsAt(found.type, rest);
-  return inner && [found, ...inner];
+/** An assignment can reach into structs only. */
+export function fieldsAt(type: DataType, path: string[]): StructField[] | undefined {
+  return findPath(type, path, structField);
 }
 
 function unqualified(path: string[], { alias }: AssignmentScope, schema: StructType): string[] {

@@ -3,17 +3,11 @@ import { present } from '../../base/collections.ts';
 import { literal } from '../../base/quote.ts';
 import { physical } from '../../protocol/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import {
-  type DataType,
-  decimalOf,
-  findField,
-  isFloating,
-  isStruct,
-  type StructField,
-} from '../../protocol/schema.ts';
+import { type DataType, decimalOf, isFloating, type StructField } from '../../protocol/schema.ts';
 import { BOUNDS_COVER_NAN } from '../../protocol/statistics.ts';
 import { partitionFields, partitionValue } from '../../values/partition-values.ts';
 import { sqlOf } from '../../values/sql-types.ts';
+import { findTwinPath } from '../../protocol/field-paths.ts';
 
 export type Comparison = '=' | '<>' | '<' | '<=' | '>' | '>=';
 
@@ -39,14 +33,9 @@ interface Bounds {
 
 /** The physical fields on the way to a primitive column, which `path` names as the table shows it. */
 function leafAt(type: DataType, twin: DataType, path: readonly string[]): StructField[] | undefined {
-  const [name, ...rest] = path;
-  if (name === undefined)
-    return typeof type === 'string' && type !== 'variant' && type !== 'void' ? [] : undefined;
-  if (!isStruct(type) || !isStruct(twin)) return undefined;
-  const field = findField(type, name);
-  const stored = field && twin.fields[type.fields.indexOf(field)];
-  const inner = field && stored && leafAt(field.type, stored.type, rest);
-  return inner && [stored, ...inner];
+  const fields = findTwinPath(type, twin, path);
+  const leaf = fields?.at(-1)?.type;
+  return typeof leaf === 'string' && leaf !== 'variant' && leaf !== 'void' ? fields : undefined;
 }
 
 function statisticBounds({ type, metadata }: StructField, statistic: (section: string) => string): Bounds {

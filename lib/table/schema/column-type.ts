@@ -8,7 +8,7 @@ import { PLAIN_READING } from '../../formats/convert/reading.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { withIdsOf } from '../../protocol/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { fieldsAlong, hasFieldAt, withFieldAt } from '../../protocol/field-paths.ts';
+import { fieldsAlong, findPath, withFieldAt } from '../../protocol/field-paths.ts';
 import { isEnabled, TYPE_WIDENING } from '../../protocol/properties.ts';
 import { widens } from '../../protocol/read-compatibility.ts';
 import {
@@ -76,8 +76,8 @@ function assertChangeable(base: Snapshot, { path, type, using }: TypeChange): vo
 
 /** Whether the files can stay as they are. */
 function staysInFiles(base: Snapshot, { path, type, using }: TypeChange): boolean {
-  if (using !== undefined || !hasFieldAt(base.schema, path)) return false;
-  const fields = fieldsAlong(base.schema, path);
+  const fields = findPath(base.schema, path);
+  if (using !== undefined || !fields) return false;
   const [column, parent] = [present(fields.at(-1)), fields.at(-2)];
   if (column.type === type) return true;
   return (

@@ -2,30 +2,17 @@
 import { shown, SiltError } from '../../base/errors.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { clusteringPaths } from '../../protocol/clustering.ts';
-import { physical } from '../../protocol/column-mapping.ts';
+import { physical, physicalPath } from '../../protocol/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { type DataType, findField, isStruct, type StructField } from '../../protocol/schema.ts';
+import type { DataType, StructField } from '../../protocol/schema.ts';
 import { partitionFields } from '../../values/partition-values.ts';
+import { findPath, findTwinPath, structField } from '../../protocol/field-paths.ts';
 
 export interface OrderColumn {
   /** As the table shows it, and as its files and statistics have it. */
   path: string[];
   physicalPath: string[];
   type: DataType;
-}
-
-/** The fields along a path in `schema`, each with its counterpart in `twin`. */
-function along(
-  schema: DataType,
-  twin: DataType,
-  [name, ...rest]: readonly string[],
-): [StructField, StructField][] | undefined {
-  if (name === undefined) return [];
-  if (!isStruct(schema) || !isStruct(twin)) return undefined;
-  const field = findField(schema, name);
-  const other = field && twin.fields[schema.fields.indexOf(field)];
-  const inner = field && other && along(field.type, other.type, rest);
-  return inner && [[field, other], ...inner];
 }
 
 export function orderColumns(
@@ -37,8 +24,8 @@ export function orderColumns(
   return paths.map((written) => {
     const refuse = (why: string): SiltError =>
       new SiltError('invalid_schema', `${clause} cannot take ${shown(written.join('.'))}: ${why}.`);
-    const fields = along(definition.schema, physical(definition).schema, written);
-    const leaf = fields?.at(-1)?.[0];
+    const fields = findPath(definition.schema, written, structField);
+    const leaf = fields?.at(-1);
     if (!fields || !leaf) throw refuse('the table has no such column');
     if (partitionFields(definition).includes(leaf))
       throw refuse('each file has only one value of a partition column');
@@ -47,8 +34,8 @@ export function orderColumns(
     if (seen.has(leaf)) throw refuse('it is named twice');
     seen.add(leaf);
     return {
-      path: fields.map(([{ name }]) => name),
-      physicalPath: fields.map(([, { name }]) => name),
+      path: fields.map(({ name }) => name),
+      physicalPath: physicalPath(definition, written),
       type: leaf.type,
     };
   });
@@ -57,7 +44,7 @@ export function orderColumns(
 /** A clustered table's columns, by the names that it shows. */
 export function clusteringOf(snapshot: Snapshot): string[][] {
   return clusteringPaths(snapshot.domains).flatMap((path) => {
-    const fields = along(physical(snapshot).schema, snapshot.schema, path);
-    return fields ? [fields.map(([, { name }]) => name)] : [];
+    const fields = findTwinPath(physical(snapshot).schema, snapshot.schema, path);
+    return fields ? [fields.map(({ name }) => name)] : [];
   });
 }
