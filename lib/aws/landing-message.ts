@@ -9,7 +9,7 @@ export interface LandingTask {
   faults?: number;
   /** It is not to share a commit, having been in a batch that was too much. */
   isAlone?: boolean;
-  /** Its tries that ended in a passing fault, and so are no strikes against it. */
+  /** Its attempts that ended in a transient fault, and so do not count as crashes. */
   survived?: string[];
 }
 

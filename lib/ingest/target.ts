@@ -31,7 +31,7 @@ export function targetOf(
   table: Table,
   base: Snapshot | undefined,
   ifAbsent: TableSpec,
-): Omit<Target, 'stubborn'> {
+): Omit<Target, 'cannotWiden'> {
   const definition = live(base) ?? newDefinition(table, base, ifAbsent);
   const settings = settingsOf(definition.metadata.configuration);
   const staged = settings.mirror ? forStaging(definition, table.runtime.uuid) : definition;
@@ -71,7 +71,7 @@ export function sourceOptions(
 export async function openInput(
   session: Session,
   table: Table,
-  { definition, settings }: Omit<Target, 'stubborn'>,
+  { definition, settings }: Omit<Target, 'cannotWiden'>,
   file: InputFile,
   onBadRecord?: SourceOptions['onBadRecord'],
 ): Promise<Input> {

@@ -125,7 +125,7 @@ export class DeltaLog {
     )
       throw this.#lostEnd(version, held.snapshot.version, 'restart this process');
 
-    const news = files.filter(
+    const newFiles = files.filter(
       (file) => file.kind === 'commit' && file.version > (held?.snapshot.version ?? 0),
     );
     // Only a checkpoint itself names its sidecars.
@@ -135,16 +135,16 @@ export class DeltaLog {
       segment.checkpoint?.parts[0]?.key !== held.snapshot.segment.checkpoint?.parts[0]?.key;
     const isPlain =
       !hasNewSidecars &&
-      !(await this.readCommits(isSameLog ? news.slice(0, REMEMBERED_COMMITS) : [])).some(
+      !(await this.readCommits(isSameLog ? newFiles.slice(0, REMEMBERED_COMMITS) : [])).some(
         (commit) => commit.protocol,
       );
     const canExtend =
       isSameLog &&
       isPlain &&
-      news.length === version - held.snapshot.version &&
-      news.length <= REMEMBERED_COMMITS;
+      newFiles.length === version - held.snapshot.version &&
+      newFiles.length <= REMEMBERED_COMMITS;
     const snapshot = canExtend
-      ? replayHead(this, segment, held.snapshot, await this.readCommits(news))
+      ? replayHead(this, segment, held.snapshot, await this.readCommits(newFiles))
       : await this.#load(segment);
     const witness = held && version < held.snapshot.version ? await readHint(this.store) : hint;
     if (witness && witness.version > version && witness.isProofFor(snapshot.metadata.id))

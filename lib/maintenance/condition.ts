@@ -5,7 +5,7 @@ import type { Snapshot } from '../log/snapshot.ts';
 import type { Add } from '../protocol/actions.ts';
 import { dropFiles, dropsWholeFiles } from '../table/rows/drop-files.ts';
 import type { RowEdit } from '../table/rows/edit.ts';
-import { makePiece } from '../table/rows/piece.ts';
+import { makePartialEdit } from '../table/rows/partial-edit.ts';
 import type { Table } from '../table/table.ts';
 
 export type Binder = (session: Session, table: Table, base: Snapshot) => Promise<RowEdit>;
@@ -21,7 +21,7 @@ export function inPartitions(
   return table.engine.withLockedSession(signal, async (session) => {
     const editing = { session, table, base, edit: await bind(session, table, base) };
     if (dropsWholeFiles(editing))
-      return (await makePiece(editing, (piece) => dropFiles(editing, piece, files))).removes;
+      return (await makePartialEdit(editing, (partial) => dropFiles(editing, partial, files))).removes;
     const { partitionColumns } = base.metadata;
     throw new SiltError(
       'invalid_sql',

@@ -57,11 +57,11 @@ async function stateOf(resolver: Resolver, derived: Derived): Promise<DerivedSta
   const behind: string[] = [];
   for (const source of (sources?.streams[0] ? sources.streams : sources?.tables) ?? []) {
     const position = refreshPositionIn(latest, latest.metadata.id, source.latest.metadata.id);
-    const news =
+    const newCommits =
       position === undefined
         ? undefined
         : await newCommitsOf(source.table, source.latest, position, { maxBytes: 1 });
-    if (!news || 'cause' in news || news.appends.length > 0) behind.push(source.table.name);
+    if (!newCommits || 'cause' in newCommits || newCommits.appends.length > 0) behind.push(source.table.name);
   }
   const last = (await history(table.log, latest, RECENT_COMMITS)).find(({ commitInfo }) =>
     /^REFRESH|STREAMING|MATERIALIZED/.test(commitInfo?.operation ?? ''),

@@ -66,7 +66,7 @@ async function fromPartials(refreshing: Refreshing, query: QueryNode, split: Spl
   const [earlier, path] = [session.newPath(), session.newPath()];
   if (step.mode === 'incremental') {
     await assertAdditive(refreshing, query, step.source);
-    if (step.news.hasNewColumns)
+    if (step.newCommits.hasNewColumns)
       throw new StartOver({ rebuildFor: `${step.source.table.name} has new columns` });
     if (
       !(await table.log.store.download(

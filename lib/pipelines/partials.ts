@@ -3,7 +3,7 @@ import { present } from '../base/collections.ts';
 import { identifier } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { byPosition, type Column, type Relation, typeSql, VOLATILE } from '../engine/types.ts';
-import { unionOf } from '../table/rows/piece.ts';
+import { unionOf } from '../table/rows/partial-edit.ts';
 import {
   aggregateNames,
   type Node,

@@ -78,7 +78,7 @@ function sourceVersions({ sources: { streams, tables }, step }: Refreshing): str
   if (step.mode === 'full')
     return [...new Set([...streams, ...tables].map(({ latest }) => versionName(latest)))];
   const others = tables.filter((source) => source !== step.source).map(({ latest }) => versionName(latest));
-  return [`${step.source.table.name}@${step.from + 1}..${step.news.to}`, ...others];
+  return [`${step.source.table.name}@${step.from + 1}..${step.newCommits.to}`, ...others];
 }
 
 /** The commit of one step. */
@@ -99,8 +99,8 @@ export async function stepChange(
   const isIdle =
     step.mode === 'incremental' &&
     derivation.kind === 'streaming table' &&
-    step.news.appends.length === 0 &&
-    !step.news.hasNewColumns;
+    step.newCommits.appends.length === 0 &&
+    !step.newCommits.hasNewColumns;
   const made: RefreshChange =
     base && isIdle
       ? { operation: '', definition: base }

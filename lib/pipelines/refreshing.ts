@@ -53,7 +53,7 @@ export class StartOver extends Error {
   }
 }
 
-/** A full step reads a source's newest version. Otherwise the one with news gives just that, and any other stream nothing. */
+/** A full step reads a source's newest version. Otherwise the one with new commits gives just that, and any other stream nothing. */
 export async function bindSources(
   { session, resolver, sources, step }: Refreshing,
   tokens = sources.tokens,
@@ -63,11 +63,11 @@ export async function bindSources(
       const files = await liveFiles(session, latest);
       return { fields: latest.schema.fields, scan: (wanted) => scan(session, latest, files, wanted) };
     }
-    const hasNews = table === step.source.table;
-    const snapshot = hasNews ? await table.log.at(step.news.to, latest) : latest;
+    const hasNewCommits = table === step.source.table;
+    const snapshot = hasNewCommits ? await table.log.at(step.newCommits.to, latest) : latest;
     return {
       fields: snapshot.schema.fields,
-      scan: (wanted) => appendedRows(session, snapshot, hasNews ? step.news.appends : [], wanted),
+      scan: (wanted) => appendedRows(session, snapshot, hasNewCommits ? step.newCommits.appends : [], wanted),
     };
   };
   const extras: Binding[] = [];

@@ -12,8 +12,8 @@ const MAX_IDLE_MS = 86_400_000;
 
 export type RefreshStep =
   | { mode: 'none' }
-  /** `source` has `news`, and all else is as it was. */
-  | { mode: 'incremental'; source: SourceTable; from: number; news: NewCommits; hasMore: boolean }
+  /** `source` has `newCommits`, and all else is as it was. */
+  | { mode: 'incremental'; source: SourceTable; from: number; newCommits: NewCommits; hasMore: boolean }
   | { mode: 'full'; reason: string };
 
 function appId(targetId: string, sourceId: string): string {
@@ -36,7 +36,7 @@ export function positionAction(targetId: string, sourceId: string, version: numb
 
 /** The versions that a table holds after a step, by the ids of its sources. A materialized view follows all that it reads. */
 export function positionsAfter(step: RefreshStep, { streams, tables, views }: Sources): Map<string, number> {
-  if (step.mode === 'incremental') return new Map([[step.source.latest.metadata.id, step.news.to]]);
+  if (step.mode === 'incremental') return new Map([[step.source.latest.metadata.id, step.newCommits.to]]);
   const followed = (streams.length > 0 ? streams : tables).map(({ latest }): [string, number] => [
     latest.metadata.id,
     latest.version,
@@ -56,7 +56,7 @@ export function positionActions(
   nowMs: number,
 ): Action[] {
   const positions = positionsAfter(step, sources);
-  if (step.mode === 'incremental' && step.news.hasTrim) positions.set('trimmed', step.news.to);
+  if (step.mode === 'incremental' && step.newCommits.hasTrim) positions.set('trimmed', step.newCommits.to);
   // What an earlier definition read must not pass for a position of this one.
   const prefix = appId(targetId, '');
   for (const id of step.mode === 'full' ? (holder?.txns.keys() ?? []) : [])
@@ -126,14 +126,20 @@ export async function nextStep(
       until?.sourceId === latest.metadata.id && until.version > from
         ? await table.log.at(until.version, latest)
         : latest;
-    const news = await newCommitsOf(table, end, from, {
+    const newCommits = await newCommitsOf(table, end, from, {
       maxBytes: table.limits.taskBytes,
       skipsTrims: !isView && keepsRows(base),
     });
-    if ('cause' in news) return rebuilding(base, sources, news.cause);
-    const hasMore = news.to < latest.version;
-    if (news.appends.length > 0 || news.hasNewColumns || news.hasTrim || hasMore || isStale(source, news))
-      steps.push({ mode: 'incremental', source, from, news, hasMore });
+    if ('cause' in newCommits) return rebuilding(base, sources, newCommits.cause);
+    const hasMore = newCommits.to < latest.version;
+    if (
+      newCommits.appends.length > 0 ||
+      newCommits.hasNewColumns ||
+      newCommits.hasTrim ||
+      hasMore ||
+      isStale(source, newCommits)
+    )
+      steps.push({ mode: 'incremental', source, from, newCommits, hasMore });
   }
   const [step, ...others] = steps;
   if (readsClock && (step ?? isTimed)) return { mode: 'full', reason: 'its query reads the clock' };

@@ -73,8 +73,8 @@ export interface ReadReceipt extends Receipt {
 export function statusOf(entry: ReceiptEntry, latest: Snapshot | undefined): Status {
   const { status, version = 0, ends = [], tableId } = entry;
   if (status !== 'committed') return status;
-  const isNews = !latest || latest.version < version;
-  if (!isNews && (tableId !== latest.metadata.id || isDropped(latest.metadata))) return 'removed';
+  const isAheadOfSnapshot = !latest || latest.version < version;
+  if (!isAheadOfSnapshot && (tableId !== latest.metadata.id || isDropped(latest.metadata))) return 'removed';
   if (entry.isReverted || (latest && isUndone(latest.metadata, version))) return 'removed';
   const end = ends.find(
     (candidate) => !candidate.isReverted && (!latest || !isUndone(latest.metadata, candidate.version)),

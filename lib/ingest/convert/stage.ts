@@ -29,7 +29,7 @@ import { storedMisfit, widenedValues } from './rewrite.ts';
 import { stageQuickly } from './shortcuts.ts';
 import { pathKey, onlyAddsFields } from '../schema/widen.ts';
 
-export interface StageOptions extends Omit<Target, 'stubborn'> {
+export interface StageOptions extends Omit<Target, 'cannotWiden'> {
   /** The version whose rows stay in the table, and so must follow a widening. */
   kept: Snapshot | undefined;
   runtime: Runtime;
@@ -38,7 +38,7 @@ export interface StageOptions extends Omit<Target, 'stubborn'> {
   /** The inputs are the parts of one export, so a column's type comes from the values of all. */
   isOneExport?: boolean;
   /** For a piece of a file: the columns found unable to widen, and the table as the whole file will leave it. */
-  stubborn?: Set<string>;
+  cannotWiden?: Set<string>;
   planned?: Definition;
 }
 
@@ -66,7 +66,7 @@ export class Stager {
   constructor(session: Session, options: StageOptions) {
     this.#session = session;
     this.#options = options;
-    this.#target = { ...options, stubborn: options.stubborn ?? new Set() };
+    this.#target = { ...options, cannotWiden: options.cannotWiden ?? new Set() };
   }
 
   /** Hopes that all will fit, and looks closely only when that fails. */
@@ -137,15 +137,15 @@ export class Stager {
     const rewrite = widenedValues(kept, definition, settings.timeZone);
     const misfit = await storedMisfit(this.#session, kept, rewrite);
     if (!misfit) return { ...written, rewrite };
-    const { stubborn } = this.#target;
-    if (stubborn.has(pathKey(misfit.path))) {
+    const { cannotWiden } = this.#target;
+    if (cannotWiden.has(pathKey(misfit.path))) {
       throw misfitError(
         misfit,
         'The file needs a wider type, but in the rows already loaded',
         'Mend the file, or load it into another table.',
       );
     }
-    stubborn.add(pathKey(misfit.path));
+    cannotWiden.add(pathKey(misfit.path));
     return this.#write(inputs, 'all');
   }
 

@@ -3,7 +3,7 @@
 import { hasCode } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import type { Editing } from '../../table/rows/piece.ts';
+import type { Editing } from '../../table/rows/partial-edit.ts';
 import type { Filter } from '../../table/scan/skipping.ts';
 import { snapshotAt } from '../../table/table.ts';
 import { sqlOf } from '../../values/sql-types.ts';

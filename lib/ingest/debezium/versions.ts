@@ -4,7 +4,7 @@ import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { isNumeric, isTemporal, type StructField } from '../../protocol/schema.ts';
 import { filesToEdit, inSets } from '../../table/rows/editor.ts';
-import type { Editing } from '../../table/rows/piece.ts';
+import type { Editing } from '../../table/rows/partial-edit.ts';
 import { targetRows } from '../../table/rows/target.ts';
 import type { Filter } from '../../table/scan/skipping.ts';
 import { opAt } from './envelope.ts';

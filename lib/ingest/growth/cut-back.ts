@@ -15,7 +15,7 @@ import { writeChange } from '../../table/write/append.ts';
 import { amended, type Change, commitChange } from '../../table/commit/change.ts';
 import { isKept } from '../../table/versions/kept-versions.ts';
 import { editRows } from '../../table/rows/editor.ts';
-import { numberedColumns } from '../../table/rows/piece.ts';
+import { numberedColumns } from '../../table/rows/partial-edit.ts';
 import { scan } from '../../table/scan/scan.ts';
 import { ANY_ROW, type Filter } from '../../table/scan/skipping.ts';
 import { writeFiles } from '../../table/write/write.ts';
@@ -34,7 +34,7 @@ const SMALL_WRITE_BYTES = 1024;
 interface Repair {
   attempt: LoadAttempt;
   base: Snapshot;
-  claim: OpenReceipt;
+  opened: OpenReceipt;
   /** The load that ended in the cut row. */
   earlier: ReceiptEntry;
   /** A temporary table with that row alone, as it was loaded. */
@@ -186,7 +186,7 @@ function cannotRepair(line: number, code: SiltError['code'], why: string): SiltE
 /** The change that takes the cut row out. Undefined where that row had been quarantined. */
 async function removal(
   attempt: LoadAttempt,
-  claim: OpenReceipt,
+  opened: OpenReceipt,
   earlier: ReceiptEntry,
   { resumeAt, wholeSize }: Required<Seam>,
 ): Promise<Change | undefined> {
@@ -194,7 +194,7 @@ async function removal(
   const base = present(attempt.base);
   const { settings } = target;
   if (settings.mirror) return undefined;
-  const [names, path] = [namesOf(claim, lastOriginOf(earlier).file), await contentPath(claim)];
+  const [names, path] = [namesOf(opened, lastOriginOf(earlier).file), await contentPath(opened)];
   // Its last row was loaded, and so was no footer.
   const asRead = { ...attempt, target: { ...target, settings: { ...settings, footerRows: 0 } } };
   const start = await startOfFile(session, path, contentSize(earlier));
@@ -212,7 +212,7 @@ async function removal(
   const repair: Repair = {
     attempt,
     base,
-    claim,
+    opened,
     earlier,
     cut: await session.temporary(row.sql),
     given: dataFields(base.schema.fields)
@@ -236,24 +236,24 @@ async function removal(
   return withOverwrittenRow(repair, whole instanceof Error ? undefined : whole);
 }
 
-/** Throws the file's fault where the row cannot be taken out. The claim stays unanswered, and is opened again. */
+/** Throws the file's fault where the row cannot be taken out. The file stays unanswered, and is opened again. */
 export async function cutBack(
   attempt: LoadAttempt,
-  claim: OpenReceipt,
+  opened: OpenReceipt,
   earlier: ReceiptEntry,
   seam: Required<Seam>,
 ): Promise<void> {
-  const { session, table, target, claims, badRows } = attempt;
+  const { session, table, target, openReceipts, badRows } = attempt;
   const base = present(attempt.base);
   const beganMs = table.runtime.now();
   const { resumeAt, wholeSize: size } = seam;
-  const sha256 = await sha256OfFile(await contentPath(claim), size);
-  const change = await removal(attempt, claim, earlier, seam);
-  if (await claims.withdrawIfChanged(claim)) return change?.discard?.();
+  const sha256 = await sha256OfFile(await contentPath(opened), size);
+  const change = await removal(attempt, opened, earlier, seam);
+  if (await openReceipts.withdrawIfChanged(opened)) return change?.discard?.();
   if (!change)
     await badRows?.clearLine(lastOriginOf(earlier).file, resumeAt.line, present(earlier.ingestedMs));
   const load: Load = {
-    file: claim.file,
+    file: opened.file,
     sha256,
     size,
     unpacked: earlier.unpacked && { sha256, size },
@@ -270,7 +270,7 @@ export async function cutBack(
     lacks: earlier.lacks,
     shapedAt: await shapingVersions(table, earlier),
     replaces: [present(earlier.version)],
-    growth: { from: resumeAt, toRow: resumeAt.rows, earlierMs: spansOf(earlier, claim.receipt) },
+    growth: { from: resumeAt, toRow: resumeAt.rows, earlierMs: spansOf(earlier, opened.receipt) },
     isCutBack: true,
     notes: [`The row at line ${resumeAt.line} had been loaded before it was finished, and was taken out.`],
   };
@@ -281,10 +281,10 @@ export async function cutBack(
     actions: [...actions, ...order],
   }));
   const done = await commitChange(session, table, base, named, {
-    userName: attempt.userName ?? claim.parcel.uploader,
+    userName: attempt.userName ?? opened.delivery.uploader,
     contention: attempt.contention,
     beganMs,
     deadlineMs: table.runtime.now() + table.limits.commitTimeMs,
   });
-  if (done) await claims.receipts.close(claim.receipt, load, done.version);
+  if (done) await openReceipts.receipts.close(opened.receipt, load, done.version);
 }

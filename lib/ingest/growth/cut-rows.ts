@@ -5,7 +5,7 @@ import { identifier, literal } from '../../base/quote.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import { findField } from '../../protocol/schema.ts';
 import { isKept } from '../../table/versions/kept-versions.ts';
-import type { Editing } from '../../table/rows/piece.ts';
+import type { Editing } from '../../table/rows/partial-edit.ts';
 import { scan } from '../../table/scan/scan.ts';
 import type { Filter } from '../../table/scan/skipping.ts';
 import { type RowOrigin, rowsFrom, SOURCE_FILE } from '../place/lineage.ts';

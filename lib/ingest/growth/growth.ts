@@ -47,31 +47,31 @@ export function staysOut(
   );
 }
 
-/** Where a claim's bytes can be read, after decompression. */
+/** Where a file's bytes can be read, after decompression. */
 export async function contentPath({ content }: OpenReceipt): Promise<string> {
   const part = present(content.parts[0]);
   return (await part.unpack())?.path ?? part.path;
 }
 
 /**
- * What the path of a claim's file says about it. One that was moved and has grown is read as its first rows were,
+ * What the path of a file says about it. One that was moved and has grown is read as its first rows were,
  * since a rotation gives it a name such as `app.jsonl.1`, and `done/` has no `key=value` folders.
  */
 export function namesOf(
-  claim: OpenReceipt,
-  name = claim.file,
+  opened: OpenReceipt,
+  name = opened.file,
 ): Required<Pick<InputFile, 'name' | 'formatName' | 'folderColumns'>> {
-  const earlier = claim.continues ?? (claim.isGrown ? claim.replaces.at(-1) : undefined);
+  const earlier = opened.continues ?? (opened.isGrown ? opened.replaces.at(-1) : undefined);
   const paths = [...(earlier?.formerly ?? []), earlier?.loadedAs].flatMap((former) => former?.file ?? []);
   return { name, formatName: paths[0] ?? name, folderColumns: folderColumnsAlong(...paths, name) };
 }
 
 export async function seamOf(
   { session, table, target }: LoadAttempt,
-  claim: OpenReceipt,
+  opened: OpenReceipt,
   earlier: ReceiptEntry,
 ): Promise<Seam> {
-  const part = present(claim.content.parts[0]);
+  const part = present(opened.content.parts[0]);
   // The receipt of a file that was split does not say how long its content was.
   if (!earlier.unpacked && (await part.unpack())) {
     const unpacked = await unpack(session, await startOfFile(session, part.path, earlier.size));
@@ -83,8 +83,8 @@ export async function seamOf(
     return { resumeAt: { rows: start.rows, offset: start.size, line: 1 } };
   return findSeam(
     session,
-    await contentPath(claim),
-    namesOf(claim).formatName,
+    await contentPath(opened),
+    namesOf(opened).formatName,
     sourceOptions(table, target),
     start,
   );
@@ -108,8 +108,8 @@ function formerRowsOf({ formerly, loadedAs, ingestedMs, growth }: ReceiptEntry):
 }
 
 /** Makes the load of a file's new rows stand for the whole file. */
-export function withEarlierRows(load: Load, claim: OpenReceipt, base: Snapshot | undefined): Load {
-  const { resumeAt, continues, replaces, receipt } = claim;
+export function withEarlierRows(load: Load, opened: OpenReceipt, base: Snapshot | undefined): Load {
+  const { resumeAt, continues, replaces, receipt } = opened;
   if (!resumeAt || !continues) return load;
   const earlier = replaces.at(-1);
   const { rows, badRows = 0, notes = [] } = load;

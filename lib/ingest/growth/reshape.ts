@@ -86,7 +86,7 @@ async function shapedColumns(
 /** The columns that the table would have if the whole file had come at once. Undefined where it would be rejected. */
 async function wholeFileColumns(
   { session, table, target, base }: LoadAttempt,
-  claim: OpenReceipt,
+  opened: OpenReceipt,
   earlier: ReceiptEntry,
   shaped: Map<string, StructField | undefined>,
 ): Promise<StructType | undefined> {
@@ -99,9 +99,9 @@ async function wholeFileColumns(
     definition: withSchema(definition, struct(fields), table.runtime.uuid),
     settings,
     isNew: isOnlyFile(base, earlier),
-    stubborn: new Set<string>(),
+    cannotWiden: new Set<string>(),
   };
-  const file = { ...namesOf(claim), path: await contentPath(claim) };
+  const file = { ...namesOf(opened), path: await contentPath(opened) };
   const plan = async (input: Input): Promise<StructType> => {
     await observe(session, [input], 'all', dataFields(emptyPlan(before).fields), settings);
     return schemaOf(planFile(emptyPlan(before), input, before));
@@ -119,13 +119,13 @@ async function wholeFileColumns(
 async function isIntact(
   attempt: LoadAttempt,
   base: Snapshot,
-  claim: OpenReceipt,
+  opened: OpenReceipt,
   earlier: ReceiptEntry,
 ): Promise<boolean> {
   const { session } = attempt;
-  if (earlier !== claim.continues || !hasLineage(base.schema) || lacksTrace(earlier, base)) return false;
-  const path = await startOfFile(session, await contentPath(claim), contentSize(earlier));
-  const read = await reread(attempt, { ...namesOf(claim), path }, { skipsBadRows: !!earlier.badRows });
+  if (earlier !== opened.continues || !hasLineage(base.schema) || lacksTrace(earlier, base)) return false;
+  const path = await startOfFile(session, await contentPath(opened), contentSize(earlier));
+  const read = await reread(attempt, { ...namesOf(opened), path }, { skipsBadRows: !!earlier.badRows });
   if (read instanceof Error) return false;
   const columns = dataFields(base.schema.fields)
     .filter((field) => !(isFilled(field) && read.omitted.includes(field.name)))
@@ -199,14 +199,14 @@ async function converts(
 }
 
 /** Undefined where the table's columns are already those that the whole file gives, or cannot become so. */
-export async function reshapeOf(attempt: LoadAttempt, claim: OpenReceipt): Promise<Reshape | undefined> {
+export async function reshapeOf(attempt: LoadAttempt, opened: OpenReceipt): Promise<Reshape | undefined> {
   const { session, table, target } = attempt;
   const { settings, definition } = target;
-  const [base, earlier] = [live(attempt.base), claim.replaces.at(-1) ?? claim.continues];
-  if (!base || !earlier || !claim.isGrown || claim.parcel.split || settings.mirror) return undefined;
+  const [base, earlier] = [live(attempt.base), opened.replaces.at(-1) ?? opened.continues];
+  if (!base || !earlier || !opened.isGrown || opened.delivery.split || settings.mirror) return undefined;
   if (isEnabled(base.metadata.configuration, 'delta.appendOnly') || assignsRowIds(base)) return undefined;
   const shaped = await shapedColumns(table, base, earlier);
-  const whole = shaped.size > 0 ? await wholeFileColumns(attempt, claim, earlier, shaped) : undefined;
+  const whole = shaped.size > 0 ? await wholeFileColumns(attempt, opened, earlier, shaped) : undefined;
   if (!whole) return undefined;
   const differs = (field: StructField): boolean => {
     const wanted = findField(whole, field.name);
@@ -221,7 +221,7 @@ export async function reshapeOf(attempt: LoadAttempt, claim: OpenReceipt): Promi
 
   const defined = (change: (field: StructField) => StructField | undefined): Definition =>
     withSchema(definition, merged(base.schema, whole, change), table.runtime.uuid);
-  if (claim.resumeAt && !(await isIntact(attempt, base, claim, earlier))) {
+  if (opened.resumeAt && !(await isIntact(attempt, base, opened, earlier))) {
     // The earlier rows keep what has been done to them, so their stored values are converted, and not read again.
     const converted: StructField[] = [];
     for (const field of wrong)
@@ -235,7 +235,7 @@ export async function reshapeOf(attempt: LoadAttempt, claim: OpenReceipt): Promi
     };
   }
 
-  const own = hasLineage(base.schema) ? rowsFrom(base.schema, claim.replaces.map(originOf)) : undefined;
+  const own = hasLineage(base.schema) ? rowsFrom(base.schema, opened.replaces.map(originOf)) : undefined;
   const going = settings.mode === 'snapshot' ? 'true' : (own?.condition ?? 'false');
   const versions = (await shapingVersions(table, earlier)) ?? [];
   const fields = new Map<StructField, StructField | undefined>();

@@ -35,7 +35,7 @@ export async function* unannounced(resolver: Resolver, store: ObjectStore): Asyn
   const judges = new Map<string, Promise<Judge>>();
   const router = await readRouter(resolver);
   const isWanted = deliverable(resolver, router);
-  const isNews = async (object: ObjectInfo): Promise<boolean> => {
+  const isUnhandled = async (object: ObjectInfo): Promise<boolean> => {
     const file = object.key;
     if (!(await isWanted(file))) return false;
     for (const name of [router.destinationOf(file), ...router.formerDestinationsOf(file)]) {
@@ -48,7 +48,7 @@ export async function* unannounced(resolver: Resolver, store: ObjectStore): Asyn
   async function* judge(objects: ObjectInfo[]): AsyncGenerator<LandingObject[]> {
     for (const group of groupBy(objects, ({ key }) => router.destinationOf(key)).values()) {
       // Delivering a file whose receipt cannot be read brings the fault to the alarms, and holds up no other.
-      const verdicts = await inParallel(group, (object) => isNews(object).catch(() => true));
+      const verdicts = await inParallel(group, (object) => isUnhandled(object).catch(() => true));
       yield group.filter((_, index) => verdicts[index]).map((object) => ({ ...object, isSwept: true }));
     }
   }

@@ -1,4 +1,4 @@
-// Stages some claims, and commits those that are sound.
+// Stages some files, and commits those that are sound.
 import { present, sum } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode, type SiltError } from '../../base/errors.ts';
@@ -33,15 +33,15 @@ import { assertFilled } from '../landing/unfinished.ts';
 import { compareUploads } from '../order/upload-order.ts';
 import { type Keyed, keptColumns, mixesColumns, tiesIn } from '../place/upsert.ts';
 
-function loadOf(claim: OpenReceipt, { written, parts }: StagedDeliveries, table: string): Load {
-  const identity = identityOf(claim);
-  const outcomes = present(parts.get(claim)).map(({ input, badRows: { length } }) => {
+function loadOf(opened: OpenReceipt, { written, parts }: StagedDeliveries, table: string): Load {
+  const identity = identityOf(opened);
+  const outcomes = present(parts.get(opened)).map(({ input, badRows: { length } }) => {
     const { rows = 0, notes: found = [] } = (input && written.loaded.get(input)) ?? {};
-    const notes = [...found, ...(claim.notes ?? [])];
+    const notes = [...found, ...(opened.notes ?? [])];
     const quarantined = `${length} of its rows did not load. They are in ${badRowsName(table)}, each with its line and reason.`;
     return length > 0 ? { rows, badRows: length, notes: [...notes, quarantined] } : { rows, notes };
   });
-  const unpacked = identity.parts ? undefined : parts.get(claim)?.[0]?.input?.unpacked;
+  const unpacked = identity.parts ? undefined : parts.get(opened)?.[0]?.input?.unpacked;
   return {
     ...identity,
     unpacked: unpacked && { sha256: unpacked.sha256, size: unpacked.size },
@@ -50,11 +50,11 @@ function loadOf(claim: OpenReceipt, { written, parts }: StagedDeliveries, table:
       : outcomes[0]),
     tableId: written.definition.metadata.id,
     rows: sum(outcomes.map(({ rows }) => rows)),
-    replaces: claim.replaces.length > 0 ? claim.replaces.map(({ version = 0 }) => version) : undefined,
+    replaces: opened.replaces.length > 0 ? opened.replaces.map(({ version = 0 }) => version) : undefined,
   };
 }
 
-/** The rows that a claim takes out. A folder's are all that lie under it, however they were loaded. */
+/** The rows that a file takes out. A folder's are all that lie under it, however they were loaded. */
 function originsOf(
   { file, content, receipt, replaces, isGrown, resumeAt }: OpenReceipt,
   { mode }: IngestSettings,
@@ -70,13 +70,13 @@ function originsOf(
     : replaces.map(originOf);
 }
 
-/** For an upsert, the columns that all of a claim's files leave as they are. */
+/** For an upsert, the columns that all of a file's files leave as they are. */
 function lacksOf(
-  claim: OpenReceipt,
+  opened: OpenReceipt,
   { written, parts }: StagedDeliveries,
   settings: IngestSettings,
 ): string[] | undefined {
-  const [first = [], ...others] = present(parts.get(claim)).flatMap(({ input }) =>
+  const [first = [], ...others] = present(parts.get(opened)).flatMap(({ input }) =>
     input ? [keepsLackingColumns(settings, input) ? (written.loaded.get(input)?.omitted ?? []) : []] : [],
   );
   const lacks = first.filter((name) => others.every((omitted) => omitted.includes(name)));
@@ -109,7 +109,7 @@ function keyedOf(
         // Each part of a grown file has its own place in the order, until the whole is sent again.
         origin: entry.resent ? originOf(entry) : lastOriginOf(entry),
         lacks: entry.lacks,
-        after: batch.findLastIndex((claim) => compareUploads(claim, entry) < 0) + 1,
+        after: batch.findLastIndex((opened) => compareUploads(opened, entry) < 0) + 1,
       }))
       .filter(({ after }) => after > 0),
   };
@@ -122,25 +122,25 @@ async function commitStaged(
   placement: Placement,
   ingestedMs: number,
 ): Promise<void> {
-  const { session, table, base, target, claims, badRows } = attempt;
+  const { session, table, base, target, openReceipts, badRows } = attempt;
   const { settings } = target;
   const sound = [...staged.parts.keys()];
   const { schema, metadata } = target.definition;
   const isFirst =
     sound.length === 1 &&
     dataFields(schema.fields).every(({ name }) => metadata.partitionColumns.includes(name));
-  const loads = await inParallel(sound, async (claim) => {
-    const earlier = claim.isGrown ? (claim.replaces.at(-1) ?? claim.continues) : undefined;
+  const loads = await inParallel(sound, async (opened) => {
+    const earlier = opened.isGrown ? (opened.replaces.at(-1) ?? opened.continues) : undefined;
     const load: Load = {
-      ...loadOf(claim, staged, table.name),
+      ...loadOf(opened, staged, table.name),
       ingestedMs,
       isUntraced: !hasLineage(schema) || undefined,
       tracedBy: tracedBy(target.definition),
       definesColumns: isFirst || isOnlyFile(base, earlier) || undefined,
-      lacks: lacksOf(claim, staged, settings),
+      lacks: lacksOf(opened, staged, settings),
       shapedAt: earlier && (await shapingVersions(table, earlier)),
     };
-    return withEarlierRows(load, claim, base);
+    return withEarlierRows(load, opened, base);
   });
   const { stored } = staged;
   const { definition } = staged.written;
@@ -164,7 +164,7 @@ async function commitStaged(
     isEmpty: false,
     actions: [...actions, ...order],
   }));
-  const uploaders = new Set(sound.flatMap(({ parcel }) => parcel.uploader ?? []));
+  const uploaders = new Set(sound.flatMap(({ delivery }) => delivery.uploader ?? []));
   const done = await commitChange(session, table, base, change, {
     userName: attempt.userName ?? ([...uploaders].join(', ') || undefined),
     contention: attempt.contention,
@@ -172,8 +172,8 @@ async function commitStaged(
     deadlineMs: table.runtime.now() + table.limits.commitTimeMs,
   });
   if (!done) return;
-  await inParallel(sound.entries(), ([index, claim]) =>
-    claims.close(claim, present(loads[index]), done.version),
+  await inParallel(sound.entries(), ([index, opened]) =>
+    openReceipts.close(opened, present(loads[index]), done.version),
   );
   // What this misses, the path's next load clears.
   const ended = sound.flatMap(({ receipt: { entries }, replaces }, index) => {
@@ -186,14 +186,14 @@ async function commitStaged(
   await badRows?.clear(isSnapshot ? undefined : ended, ingestedMs).catch(() => undefined);
 }
 
-/** `batch` is oldest first. With `reshape` it is one claim. False if no commit was tried, for faults of the files' own. */
+/** `batch` is oldest first. With `reshape` it is one file. False if no commit was tried, for faults of the files' own. */
 async function stageAndCommit(
   first: LoadAttempt,
   batch: OpenReceipt[],
   later: Ordered['later'],
   reshape?: Reshape,
 ): Promise<boolean> {
-  const { session, table, base, claims, badRows } = first;
+  const { session, table, base, openReceipts, badRows } = first;
   const attempt = reshape ? { ...first, target: { ...first.target, definition: reshape.definition } } : first;
   const { settings } = attempt.target;
   const replacesAll = settings.mode === 'snapshot';
@@ -202,9 +202,9 @@ async function stageAndCommit(
     .flatMap(({ receipt }) => receipt.entries)
     .reduce((ms, entry) => Math.max(ms, (entry.ingestedMs ?? 0) + 1), table.runtime.now());
   let reshaping: Promise<boolean> | undefined;
-  const takesOver = async (claim: OpenReceipt): Promise<boolean> => {
-    const found = reshape ? undefined : await reshapeOf(first, claim);
-    if (found) reshaping = commitReshaped(first, claim, later, found);
+  const takesOver = async (opened: OpenReceipt): Promise<boolean> => {
+    const found = reshape ? undefined : await reshapeOf(first, opened);
+    if (found) reshaping = commitReshaped(first, opened, later, found);
     return !!found;
   };
   const kept = replacesAll || reshape?.isReloaded ? undefined : live(base);
@@ -219,17 +219,20 @@ async function stageAndCommit(
     return stageAndCommit(first, sound.slice(0, sound.length >> 1), later);
   const ties = keyed ? await tiesIn(session, table, definition, files, keyed) : new Map<number, SiltError>();
   for (const [index, tie] of ties)
-    await claims.reject(present(sound[index]), withRowsThatStay(tie, present(sound[index])));
+    await openReceipts.reject(present(sound[index]), withRowsThatStay(tie, present(sound[index])));
   if (ties.size > 0) return false;
-  if ((await inParallel(sound, (claim) => claims.withdrawIfChanged(claim))).includes(true)) return true;
+  if ((await inParallel(sound, (opened) => openReceipts.withdrawIfChanged(opened))).includes(true))
+    return true;
   const refusal = await badRows?.put([...staged.parts.values()].flat(), ingestedAtMs).catch(asFault);
   if (refusal) {
     const affected = [...staged.parts].filter(([, parts]) => parts.some((part) => part.badRows.length > 0));
     if (affected.length === 0) throw refusal;
-    for (const [claim] of affected) await claims.reject(claim, refusal);
+    for (const [opened] of affected) await openReceipts.reject(opened, refusal);
     return false;
   }
-  const replaces = hasLineage(definition.schema) ? sound.flatMap((claim) => originsOf(claim, settings)) : [];
+  const replaces = hasLineage(definition.schema)
+    ? sound.flatMap((opened) => originsOf(opened, settings))
+    : [];
   const committing = commitStaged(
     attempt,
     staged,
@@ -240,19 +243,19 @@ async function stageAndCommit(
   const fault = await (settings.mirror ? committing.catch(asFault) : committing);
   if (!fault) return true;
   if (sound.length > 1) return stageAndCommit(first, sound.slice(0, sound.length >> 1), []);
-  await claims.reject(present(sound[0]), fault);
+  await openReceipts.reject(present(sound[0]), fault);
   return false;
 }
 
 function commitReshaped(
   attempt: LoadAttempt,
-  claim: OpenReceipt,
+  opened: OpenReceipt,
   later: Ordered['later'],
   reshape: Reshape,
 ): Promise<boolean> {
   return stageAndCommit(
     attempt,
-    [reshape.isReloaded ? { ...claim, resumeAt: undefined } : claim],
+    [reshape.isReloaded ? { ...opened, resumeAt: undefined } : opened],
     later,
     reshape,
   );
@@ -261,23 +264,23 @@ function commitReshaped(
 /** A grown file's first new row, unless it is to be read whole. `cutBack`: a commit was tried, to take out a cut row first. */
 async function resume(
   attempt: LoadAttempt,
-  claim: OpenReceipt,
+  opened: OpenReceipt,
 ): Promise<ResumePoint | 'cutBack' | undefined> {
-  const { continues, replaces, parcel, content } = claim;
-  if (parcel.split) return splitResumePoint(attempt, claim);
+  const { continues, replaces, delivery, content } = opened;
+  if (delivery.split) return splitResumePoint(attempt, opened);
   // NUL bytes after a row would look as if it went on.
-  await assertFilled(parcel, present(content.parts[0]), attempt.target.settings.encoding);
+  await assertFilled(delivery, present(content.parts[0]), attempt.target.settings.encoding);
   if (!continues || rowsRead(continues) === 0) return undefined;
   const earlier = replaces.at(-1);
   if (earlier && rowsRead(earlier) > 0) {
-    const { resumeAt, wholeSize } = await seamOf(attempt, claim, earlier);
+    const { resumeAt, wholeSize } = await seamOf(attempt, opened, earlier);
     if (wholeSize !== undefined) {
-      await cutBack(attempt, claim, earlier, { resumeAt, wholeSize });
+      await cutBack(attempt, opened, earlier, { resumeAt, wholeSize });
       return 'cutBack';
     }
     if (earlier === continues) return resumeAt;
   }
-  return (await seamOf(attempt, claim, continues)).resumeAt;
+  return (await seamOf(attempt, opened, continues)).resumeAt;
 }
 
 /** `batch` is oldest first. False if no commit was tried, for faults of the files' own. */
@@ -286,20 +289,20 @@ export async function commitBatch(
   batch: OpenReceipt[],
   later: Ordered['later'] = [],
 ): Promise<boolean> {
-  for (const claim of batch.filter(({ isGrown }) => isGrown)) {
-    const outcome = await resume(attempt, claim).catch((error: unknown) =>
+  for (const opened of batch.filter(({ isGrown }) => isGrown)) {
+    const outcome = await resume(attempt, opened).catch((error: unknown) =>
       hasCode(error, 'append_only') ? error : asFault(error),
     );
     if (outcome === 'cutBack') return true;
     if (outcome instanceof Error) {
-      await attempt.claims.reject(claim, outcome);
+      await attempt.openReceipts.reject(opened, outcome);
       return false;
     }
-    claim.resumeAt = outcome;
+    opened.resumeAt = outcome;
     // New rows that fit the columns are taken as a sign that those are right, unless a cut value had a say in them.
-    if (claim.resumeAt && !claim.continues?.isCutBack) continue;
-    const reshape = await reshapeOf(attempt, claim);
-    if (reshape) return commitReshaped(attempt, claim, later, reshape);
+    if (opened.resumeAt && !opened.continues?.isCutBack) continue;
+    const reshape = await reshapeOf(attempt, opened);
+    if (reshape) return commitReshaped(attempt, opened, later, reshape);
   }
   return stageAndCommit(attempt, batch, later);
 }

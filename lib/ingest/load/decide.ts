@@ -88,7 +88,7 @@ function hasHad(entry: ReceiptEntry, latest: Snapshot | undefined): boolean {
   return entry.status === 'committed' && statusOf({ ...entry, ends: [] }, latest) !== 'removed';
 }
 
-function isOldNews({ delivery, content, receipt, uploadedUs, latest }: UploadFacts): boolean {
+function isOutdated({ delivery, content, receipt, uploadedUs, latest }: UploadFacts): boolean {
   const same = receipt.entries.filter(
     ({ sha256, status }) => sha256 === content.sha256 && status !== 'pending',
   );
@@ -168,7 +168,7 @@ export async function decide(upload: UploadFacts): Promise<Decision> {
 
   const same = loads.findLast(({ sha256 }) => sha256 === content.sha256);
   if (same && uploadedUs <= (same.uploadedUs ?? 0)) return { action: 'duplicate', of: same };
-  if (isOldNews(upload)) return same ? { action: 'duplicate', of: same } : { action: 'pass' };
+  if (isOutdated(upload)) return same ? { action: 'duplicate', of: same } : { action: 'pass' };
   const purged = await purgedRefusal(receipt, content);
   if (purged) return same ? { action: 'duplicate', of: same } : { action: 'reject', error: purged };
   if (same && uploadedUs < orderOf(same)) return { action: 'duplicate', of: same };
@@ -192,18 +192,18 @@ export async function decide(upload: UploadFacts): Promise<Decision> {
   if (replacesAll) return load(upload, loads, isGrown);
   const earlier = bySize(same ? [...grown, same] : grown);
   const continues = bySize([...staysOut(upload.starts, delivery, receipt, latest), ...earlier]).at(-1);
-  // These are pieces of the longest: it was being written again from its start, and its writer paused.
-  const pieces = earlier.filter(
+  // These are prefixes of the longest: it was being written again from its start, and its writer paused.
+  const prefixes = earlier.filter(
     (entry) => entry.sha256 !== earlier.at(-1)?.sha256 && orderOf(entry) > orderOf(earlier.at(-1) ?? entry),
   );
   const goOn = (): Decision => {
-    const decision = load(upload, pieces, true);
-    const replaces = [...pieces, ...earlier.slice(-1)];
+    const decision = load(upload, prefixes, true);
+    const replaces = [...prefixes, ...earlier.slice(-1)];
     return decision.action === 'load' ? { ...decision, replaces, continues } : decision;
   };
-  // Under a key, a piece has overwritten rows of the whole.
+  // Under a key, a prefix has overwritten rows of the whole.
   if (key.length > 0)
-    return continues && !same && pieces.length === 0 ? goOn() : load(upload, earlier, isGrown);
+    return continues && !same && prefixes.length === 0 ? goOn() : load(upload, earlier, isGrown);
 
   if (loads.some(({ isMerged }) => isMerged)) {
     const message = `RESTORE brought back rows from an upload of this name that is too old to compare it with. Let it replace all the rows of this name with ${setting('mode', 'replace')} and run silt retry, or add its rows with silt ingest --force.`;

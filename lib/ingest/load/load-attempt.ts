@@ -6,13 +6,13 @@ import type { BadRowsTable } from '../quarantine/bad-rows.ts';
 import type { OpenReceipts } from './open-receipts.ts';
 import type { Target } from '../schema/plan.ts';
 
-/** One try at a commit of files, from one version of the table. */
+/** One attempt at a commit of files, from one version of the table. */
 export interface LoadAttempt {
   session: Session;
   table: Table;
   base: Snapshot | undefined;
-  target: Omit<Target, 'stubborn'>;
-  claims: OpenReceipts;
+  target: Omit<Target, 'cannotWiden'>;
+  openReceipts: OpenReceipts;
   contention: Contention;
   /** Set where the table quarantines rows. */
   badRows?: BadRowsTable;

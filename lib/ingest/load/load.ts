@@ -43,59 +43,59 @@ type TableOptions = LoadOptions &
 /** The newest sound file is the table. Older ones are left waiting, and then find that they are superseded. */
 async function commitSnapshot(attempt: LoadAttempt, { loads, later }: Ordered): Promise<void> {
   const newest = later.at(-1);
-  const isLate = (claim: OpenReceipt): boolean =>
-    !!newest && !claim.parcel.isForced && compareUploads(claim, newest) < 0;
-  await inParallel(loads.filter(isLate), (claim) => attempt.claims.supersede(claim, present(newest)));
-  for (const claim of loads.filter((other) => !isLate(other)).toReversed())
-    if (await commitBatch(attempt, [claim])) return;
+  const isLate = (opened: OpenReceipt): boolean =>
+    !!newest && !opened.delivery.isForced && compareUploads(opened, newest) < 0;
+  await inParallel(loads.filter(isLate), (opened) => attempt.openReceipts.supersede(opened, present(newest)));
+  for (const opened of loads.filter((other) => !isLate(other)).toReversed())
+    if (await commitBatch(attempt, [opened])) return;
 }
 
-/** Commits as many of the claims as can share a commit. The others wait for the next. */
-async function commitSome(attempt: LoadAttempt, opened: OpenReceipt[]): Promise<void> {
-  const { table, base, target, claims } = attempt;
+/** Commits as many of the files as can share a commit. The others wait for the next. */
+async function commitSome(attempt: LoadAttempt, batch: OpenReceipt[]): Promise<void> {
+  const { table, base, target, openReceipts } = attempt;
   const { settings } = target;
   const { loads, later } =
     base && isOrderedAcrossPaths(settings)
-      ? await inOrder(table, base, claims, opened)
-      : { loads: opened.toSorted(compareUploads), later: [] };
+      ? await inOrder(table, base, openReceipts, batch)
+      : { loads: batch.toSorted(compareUploads), later: [] };
   if (settings.mode === 'snapshot') return commitSnapshot(attempt, { loads, later });
   const [oldest] = loads;
   const [newer] = later;
   // Without lineage nothing tells one file's rows from another's.
   const isBlind = settings.key.length > 0 && !hasLineage(target.definition.schema);
-  if (isBlind && oldest && newer && settings.sequenceBy.length === 0 && !oldest.parcel.isForced) {
+  if (isBlind && oldest && newer && settings.sequenceBy.length === 0 && !oldest.delivery.isForced) {
     const message = `It was uploaded before ${newer.file}, which is loaded, and the table does not record which rows came from that. Send it again to let it win, or name the column that says which row is newer with ${setting('sequenceBy', 'updated_at')}.`;
-    return claims.reject(oldest, badFile(message));
+    return openReceipts.reject(oldest, badFile(message));
   }
   const alone = isBlind || loads.some(({ content }) => content.belongs) ? oldest : undefined;
   if (oldest) await commitBatch(attempt, alone ? [alone] : loads, later);
 }
 
-async function tryCommit(
+async function attemptCommit(
   session: Session,
   table: Table,
   base: Snapshot | undefined,
-  parcels: PendingDelivery[],
+  pending: PendingDelivery[],
   options: TableOptions & { contention: Contention },
 ): Promise<void> {
   const target = targetOf(table, base, landingTable());
   const { settings } = target;
   const badRows = settings.quarantinesRows ? new BadRowsTable(session, options.locateBadRows) : undefined;
-  const claims = new OpenReceipts(session, table, base, { ...options, settings, badRows });
-  const opened = await claims.open(parcels);
+  const openReceipts = new OpenReceipts(session, table, base, { ...options, settings, badRows });
+  const batch = await openReceipts.open(pending);
   try {
-    if (opened.length > 0)
-      await commitSome({ ...options, session, table, base, target, claims, badRows }, opened);
+    if (batch.length > 0)
+      await commitSome({ ...options, session, table, base, target, openReceipts, badRows }, batch);
   } catch (error) {
-    if (hasCode(error, 'cancelled')) await inParallel(opened, (claim) => claims.withdraw(claim));
+    if (hasCode(error, 'cancelled')) await inParallel(batch, (opened) => openReceipts.withdraw(opened));
     throw error;
   }
 }
 
-/** Tries until at least one of the parcels has its answer. */
+/** Tries until at least one of the deliveries has its answer. */
 async function advance(
   table: Table,
-  parcels: PendingDelivery[],
+  pending: PendingDelivery[],
   options: TableOptions & { contention: Contention },
 ): Promise<void> {
   const { engine, runtime, limits } = table;
@@ -106,23 +106,23 @@ async function advance(
     if (base && !live(base) && !table.view) await table.assertNameIsFree();
     await engine.withSession(options.signal, async (session) => {
       if (options.onProgress) await session.reportProgress(options.onProgress);
-      await tryCommit(session, table, base, parcels, options);
+      await attemptCommit(session, table, base, pending, options);
     });
-    if (parcels.some(({ answer }) => answer !== undefined)) return;
+    if (pending.some(({ answer }) => answer !== undefined)) return;
     deadlineMs ??= runtime.now() + limits.commitTimeMs;
     if (runtime.now() >= deadlineMs) throw commitTimeout(table);
   }
 }
 
-/** Answers each delivery that was news, in order. */
+/** Answers each delivery that had not been handled before, in order. */
 export async function loadFiles(
   table: Table,
   deliveries: readonly Delivery[],
   options: TableOptions,
 ): Promise<FileReceipt[]> {
-  const parcels: PendingDelivery[] = deliveries.map((delivery) => ({ ...delivery, hashes: new Map() }));
+  const pending: PendingDelivery[] = deliveries.map((delivery) => ({ ...delivery, hashes: new Map() }));
   for (
-    let waiting = parcels;
+    let waiting = pending;
     waiting.length > 0;
     waiting = waiting.filter(({ answer }) => answer === undefined)
   ) {
@@ -137,7 +137,7 @@ export async function loadFiles(
       { ...options, contention },
     ).finally(() => contention.end());
   }
-  const answers = parcels.flatMap(({ answer }) => answer ?? []);
+  const answers = pending.flatMap(({ answer }) => answer ?? []);
   // A file that came with its marker did not have to wait after all.
   const settled = new Set(answers.flatMap(({ file, status }) => (status === 'pending' ? [] : [file])));
   return answers.filter(({ file, status }) => status !== 'pending' || !settled.has(file));

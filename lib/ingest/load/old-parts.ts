@@ -49,9 +49,11 @@ function besideNewParts(
   receipt: ReadReceipt,
 ): { old: ContentFile; fresh: ContentFile }[] {
   const listed = byFile(earlier.parts ?? []);
-  const news = new Map(parts.flatMap((part) => (listed.has(part.file) ? [] : [[folderOf(part.file), part]])));
+  const newByFolder = new Map(
+    parts.flatMap((part) => (listed.has(part.file) ? [] : [[folderOf(part.file), part]])),
+  );
   return parts.flatMap((old) => {
-    const fresh = news.get(folderOf(old.file));
+    const fresh = newByFolder.get(folderOf(old.file));
     return fresh && old.object.size > 0 && isUntouched(old, listed.get(old.file), earlier, receipt)
       ? { old, fresh }
       : [];
@@ -78,12 +80,12 @@ function ambiguous(old: ContentFile, fresh: ContentFile): SiltError {
 
 /** `read` reads the folder again, with only those of its files that it is told to. */
 export async function withoutOldParts(
-  claim: OpenReceipt,
+  opened: OpenReceipt,
   { oldParts: choice }: IngestSettings,
   read: (isPart: (file: string) => boolean) => Promise<Content>,
 ): Promise<OpenReceipt> {
-  const { content, parcel, receipt } = claim;
-  const exports = earlierExports(claim);
+  const { content, delivery, receipt } = opened;
+  const exports = earlierExports(opened);
   const dropped = byFile(exports[0]?.oldParts ?? []);
   let parts = content.parts.filter(({ file, sha256 }) => dropped.get(file)?.sha256 !== sha256);
   const pairs = exports.flatMap((earlier) => besideNewParts(parts, earlier, receipt));
@@ -91,7 +93,7 @@ export async function withoutOldParts(
   const retried = receipt.entries.find(
     ({ status, sha256 }) => status === 'rejected' && sha256 === content.sha256,
   );
-  if (retried?.oldParts && retried.code === 'changed_file' && choice === undefined && !parcel.isForced) {
+  if (retried?.oldParts && retried.code === 'changed_file' && choice === undefined && !delivery.isForced) {
     // The same files are as much in doubt as they were, though a touch or a copy has given them new times.
     const listed = byFile(exports[0]?.parts ?? []);
     const old = parts.find(({ file }) => file === retried.oldParts?.[0]?.file);
@@ -100,12 +102,12 @@ export async function withoutOldParts(
       parts.find(
         ({ file }) => !listed.has(file) && folderOf(file) === folderOf(old.file) && file !== old.file,
       );
-    if (old && fresh) return { ...claim, oldParts: retried.oldParts, refusal: ambiguous(old, fresh) };
+    if (old && fresh) return { ...opened, oldParts: retried.oldParts, refusal: ambiguous(old, fresh) };
   }
-  if (pair && choice === undefined && !parcel.isForced) {
+  if (pair && choice === undefined && !delivery.isForced) {
     // The rejection rewrites the receipt, and so must keep what that showed of a copied lake.
     const oldParts = loadPartsOf({ ...content, parts: pairs.map(({ old }) => old) });
-    return { ...claim, oldParts, refusal: ambiguous(pair.old, pair.fresh) };
+    return { ...opened, oldParts, refusal: ambiguous(pair.old, pair.fresh) };
   }
   if (choice === 'drop') {
     const old = new Set(
@@ -113,12 +115,12 @@ export async function withoutOldParts(
     );
     parts = parts.filter(({ file }) => !old.has(file));
   }
-  if (parts.length === content.parts.length) return claim;
+  if (parts.length === content.parts.length) return opened;
   const kept = new Set(parts);
   const oldParts = loadPartsOf({ ...content, parts: content.parts.filter((part) => !kept.has(part)) }) ?? [];
   const leftOut = byFile(oldParts);
   return {
-    ...claim,
+    ...opened,
     oldParts,
     content: await read((file) => !leftOut.has(file) && !!content.belongs?.(file)),
   };

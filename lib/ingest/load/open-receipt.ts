@@ -12,9 +12,9 @@ export interface PendingDelivery extends Delivery {
   answer?: FileReceipt[];
 }
 
-/** A parcel that has been read, with its receipt as it last was. */
+/** A delivery that has been read, with its receipt as it last was. */
 export interface OpenReceipt {
-  parcel: PendingDelivery;
+  delivery: PendingDelivery;
   file: string;
   content: Content;
   uploadedUs: number;
@@ -31,26 +31,26 @@ export interface OpenReceipt {
   resends?: ReceiptEntry;
   /** For its receipt, beside what its load has to say. */
   notes?: string[];
-  /** Rejects it as it was read for this try. */
+  /** Rejects it as it was read for this attempt. */
   refusal?: Delivery['refusal'];
   copyOf?: Load['copyOf'];
   oldParts?: Load['oldParts'];
 }
 
 /** Its name among a receipt's `loading`. */
-export function idOf({ parcel, content }: OpenReceipt): string {
-  return uploadOf(parcel) ?? content.sha256;
+export function idOf({ delivery, content }: OpenReceipt): string {
+  return uploadOf(delivery) ?? content.sha256;
 }
 
 /** Its receipt, once it is known that it will not commit. */
-export function released(claim: OpenReceipt): ReadReceipt {
-  const { [idOf(claim)]: _, ...loading } = claim.receipt.loading ?? {};
-  return { ...claim.receipt, loading };
+export function released(opened: OpenReceipt): ReadReceipt {
+  const { [idOf(opened)]: _, ...loading } = opened.receipt.loading ?? {};
+  return { ...opened.receipt, loading };
 }
 
 /** What its receipt says of it, whatever becomes of it. */
 export function identityOf({
-  parcel,
+  delivery,
   file,
   content,
   uploadedUs,
@@ -62,7 +62,7 @@ export function identityOf({
     file,
     sha256,
     size,
-    upload: uploadOf(parcel),
+    upload: uploadOf(delivery),
     uploadedUs,
     parts: loadPartsOf(content),
     copyOf,

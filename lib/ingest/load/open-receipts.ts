@@ -43,7 +43,7 @@ export interface OpenReceiptOptions {
   rerouted: (deliveries: readonly Delivery[]) => Promise<Delivery[]>;
 }
 
-/** For one try at a commit. A parcel whose receipt someone else wrote meanwhile gets no answer, and so is tried again. */
+/** For one attempt at a commit. A delivery whose receipt someone else wrote meanwhile gets no answer, and so is tried again. */
 export class OpenReceipts {
   readonly receipts: Receipts;
   readonly #session: Session;
@@ -59,13 +59,13 @@ export class OpenReceipts {
     this.receipts = new Receipts(table.log, table.runtime, base?.version, 'files');
   }
 
-  /** Reads the receipts, decides, and opens them. Returns the parcels that are part of this commit. */
-  async open(parcels: readonly PendingDelivery[]): Promise<OpenReceipt[]> {
-    const read = await inParallel(parcels, async (parcel) => {
-      const claim = await this.#read(parcel);
-      return !claim || (await this.withdrawIfChanged(claim)) || (await this.#passIfTouched(claim))
+  /** Reads the receipts, decides, and opens them. Returns the deliveries that are part of this commit. */
+  async open(deliveries: readonly PendingDelivery[]): Promise<OpenReceipt[]> {
+    const read = await inParallel(deliveries, async (delivery) => {
+      const opened = await this.#read(delivery);
+      return !opened || (await this.withdrawIfChanged(opened)) || (await this.#passIfTouched(opened))
         ? []
-        : claim;
+        : opened;
     });
     const screening: Screening = {
       ...this.#options,
@@ -73,111 +73,115 @@ export class OpenReceipts {
       table: this.#table,
       base: this.#base,
       receipts: this.receipts,
-      reject: (claim, error) => this.reject(claim, error),
-      pass: (claim, entry, answer) =>
-        this.#finish(claim, entry ? withEntry(claim.receipt.entries, entry) : claim.receipt.entries, answer),
+      reject: (opened, error) => this.reject(opened, error),
+      pass: (opened, entry, answer) =>
+        this.#finish(
+          opened,
+          entry ? withEntry(opened.receipt.entries, entry) : opened.receipt.entries,
+          answer,
+        ),
     };
     const screened = await screenForMoves(screening, read.flat());
-    const opened = (await inParallel(screened, async (claim) => (await this.#open(claim)) ?? [])).flat();
-    const gone = new Set(await this.#options.rerouted(opened.map(({ parcel }) => parcel)));
+    const batch = (await inParallel(screened, async (opened) => (await this.#open(opened)) ?? [])).flat();
+    const gone = new Set(await this.#options.rerouted(batch.map(({ delivery }) => delivery)));
     await inParallel(
-      opened.filter(({ parcel }) => gone.has(parcel)),
-      async (claim) => {
-        await this.withdraw(claim);
-        claim.parcel.answer = [];
+      batch.filter(({ delivery }) => gone.has(delivery)),
+      async (opened) => {
+        await this.withdraw(opened);
+        opened.delivery.answer = [];
       },
     );
-    return opened.filter(({ parcel }) => !gone.has(parcel));
+    return batch.filter(({ delivery }) => !gone.has(delivery));
   }
 
-  async #open(claim: OpenReceipt): Promise<OpenReceipt | undefined> {
+  async #open(opened: OpenReceipt): Promise<OpenReceipt | undefined> {
     const { settings } = this.#options;
-    const { parcel, content, uploadedUs } = claim;
-    const starts = await startsOf(content, claim.receipt.entries, uploadedUs);
-    // A writer that paused left a piece of this file, which needs no remedy any more.
-    const entries = claim.receipt.entries.map((entry): ReceiptEntry =>
+    const { delivery, content, uploadedUs } = opened;
+    const starts = await startsOf(content, opened.receipt.entries, uploadedUs);
+    // A writer that paused left a prefix of this file, which needs no remedy any more.
+    const entries = opened.receipt.entries.map((entry): ReceiptEntry =>
       entry.status === 'rejected' && starts.includes(entry) ? { ...entry, status: 'superseded' } : entry,
     );
-    claim.receipt = { ...claim.receipt, entries };
+    opened.receipt = { ...opened.receipt, entries };
     const decision = await decide({
-      ...claim,
-      delivery: { ...parcel, refusal: parcel.refusal ?? claim.refusal },
+      ...opened,
+      delivery: { ...delivery, refusal: delivery.refusal ?? opened.refusal },
       latest: this.#base,
       settings,
       starts,
-      isStartOf: (entry) => isStartOf(this.#session, parcel, content, entry),
+      isStartOf: (entry) => isStartOf(this.#session, delivery, content, entry),
       isWhole: (entry) => isWhole(this.#session, present(this.#base), entry),
     });
-    if (decision.action === 'pass') await this.#finish(claim, claim.receipt.entries, []);
-    if (decision.action === 'reject') await this.reject(claim, decision.error);
-    if (decision.action === 'supersede') await this.supersede(claim, decision.by);
-    if (decision.action === 'duplicate') await this.answerDuplicate(claim, decision.of);
-    if (decision.action === 'resend') return this.#resend(claim, decision.of);
+    if (decision.action === 'pass') await this.#finish(opened, opened.receipt.entries, []);
+    if (decision.action === 'reject') await this.reject(opened, decision.error);
+    if (decision.action === 'supersede') await this.supersede(opened, decision.by);
+    if (decision.action === 'duplicate') await this.answerDuplicate(opened, decision.of);
+    if (decision.action === 'resend') return this.#resend(opened, decision.of);
     if (decision.action !== 'load') return undefined;
     // A rejected file stays so while it is tried again, in case this process dies.
     const isRetry = entries.some(({ sha256, status }) => sha256 === content.sha256 && status === 'rejected');
     const receipt = await this.receipts.save({
-      ...claim.receipt,
-      entries: isRetry ? entries : [...withoutPending(entries), this.#entry(claim, 'pending')],
+      ...opened.receipt,
+      entries: isRetry ? entries : [...withoutPending(entries), this.#entry(opened, 'pending')],
       isOpen: true,
-      loading: { ...claim.receipt.loading, [idOf(claim)]: uploadedUs },
+      loading: { ...opened.receipt.loading, [idOf(opened)]: uploadedUs },
     });
-    return receipt && { ...claim, ...decision, receipt };
+    return receipt && { ...opened, ...decision, receipt };
   }
 
   /** Its next delivery has the rest of a changed file. A changed folder is read again. */
-  async withdrawIfChanged(claim: OpenReceipt): Promise<boolean> {
-    const { parcel, content } = claim;
-    const change = await changedSince(parcel, content);
+  async withdrawIfChanged(opened: OpenReceipt): Promise<boolean> {
+    const { delivery, content } = opened;
+    const change = await changedSince(delivery, content);
     if (!change) return false;
-    await this.withdraw(claim);
+    await this.withdraw(opened);
     const notes = ['The file changed while it was read, so none of it was loaded.'];
     if (change === 'file')
-      parcel.answer =
-        parcel.origin === 'direct' ? this.#view({ ...this.#entry(claim, 'pending'), notes }) : [];
+      delivery.answer =
+        delivery.origin === 'direct' ? this.#view({ ...this.#entry(opened, 'pending'), notes }) : [];
     return true;
   }
 
-  async withdraw(claim: OpenReceipt): Promise<void> {
-    if (claim.receipt.loading?.[idOf(claim)] !== undefined)
-      await this.receipts.save({ ...released(claim), entries: withoutPending(claim.receipt.entries) });
+  async withdraw(opened: OpenReceipt): Promise<void> {
+    if (opened.receipt.loading?.[idOf(opened)] !== undefined)
+      await this.receipts.save({ ...released(opened), entries: withoutPending(opened.receipt.entries) });
   }
 
-  /** `culprit` is the file to blame, where the claim is for a folder. */
-  async reject(claim: OpenReceipt, fault: SiltError, culprit?: string): Promise<void> {
-    if ((await this.withdrawIfChanged(claim)) || (await this.#handOver(claim, fault))) return;
-    const { content, receipt } = claim;
-    const file = culprit ?? claim.file;
+  /** `culprit` is the file to blame, where the file is for a folder. */
+  async reject(opened: OpenReceipt, fault: SiltError, culprit?: string): Promise<void> {
+    if ((await this.withdrawIfChanged(opened)) || (await this.#handOver(opened, fault))) return;
+    const { content, receipt } = opened;
+    const file = culprit ?? opened.file;
     const { code, message } = withStatements(fault, file, this.#table.name, live(this.#base) !== undefined);
-    const entry: ReceiptEntry = { ...this.#entry(claim, 'rejected'), code, error: message };
+    const entry: ReceiptEntry = { ...this.#entry(opened, 'rejected'), code, error: message };
     const part = content.parts.find((candidate) => candidate.file === file);
     // What was erased gets no further copy.
     if (part?.path && code !== 'purged_file')
       await keepRejected(this.#session, this.#options.quarantine, { ...part, reason: message });
-    await this.#finish(claim, withEntry(receipt.entries, entry), this.#view(entry));
+    await this.#finish(opened, withEntry(receipt.entries, entry), this.#view(entry));
   }
 
-  async supersede(claim: OpenReceipt, by: ReceiptEntry): Promise<void> {
+  async supersede(opened: OpenReceipt, by: ReceiptEntry): Promise<void> {
     const notes = [`A later upload took its place: ${by.file}, loaded in version ${by.version}.`];
-    const entry: ReceiptEntry = { ...this.#entry(claim, 'superseded'), notes };
+    const entry: ReceiptEntry = { ...this.#entry(opened, 'superseded'), notes };
     // A try that lost to the later upload may have left some.
-    if (claim.receipt.stored) await this.#options.badRows?.clear(claim.content.parts);
-    await this.#finish(claim, withEntry(claim.receipt.entries, entry), this.#view(entry));
+    if (opened.receipt.stored) await this.#options.badRows?.clear(opened.content.parts);
+    await this.#finish(opened, withEntry(opened.receipt.entries, entry), this.#view(entry));
   }
 
   /** The upload is noted all the same, or a sweep would take it for new once its rows are removed. */
-  async answerDuplicate(claim: OpenReceipt, of: ReceiptEntry): Promise<void> {
-    const { receipt, content } = claim;
+  async answerDuplicate(opened: OpenReceipt, of: ReceiptEntry): Promise<void> {
+    const { receipt, content } = opened;
     const entries = receipt.entries.filter(
       ({ status, sha256 }) => status !== 'pending' || sha256 !== content.sha256,
     );
     const answer = this.#view(of).map((view): FileReceipt => ({ ...view, status: 'duplicate' }));
-    await this.#finish(claim, withCorrected(entries, of), answer);
+    await this.#finish(opened, withCorrected(entries, of), answer);
   }
 
-  async close({ parcel, receipt, content }: OpenReceipt, load: Load, version: number): Promise<void> {
+  async close({ delivery, receipt, content }: OpenReceipt, load: Load, version: number): Promise<void> {
     const { entries } = await this.receipts.close(receipt, load, version);
-    parcel.answer = this.#view(present(entries.findLast((entry) => entry.version === version)));
+    delivery.answer = this.#view(present(entries.findLast((entry) => entry.version === version)));
     if (!receipt.entries.some(({ sha256, error }) => sha256 === content.sha256 && error !== undefined))
       return;
     await inParallel(content.parts, ({ file, sha256 }) =>
@@ -186,27 +190,27 @@ export class OpenReceipts {
   }
 
   /** Bytes that are in already move up in the order of uploads, so that no upload in between can displace them. */
-  async #resend(claim: OpenReceipt, loaded: ReceiptEntry): Promise<OpenReceipt | undefined> {
-    const { parcel, content, uploadedUs } = claim;
+  async #resend(opened: OpenReceipt, loaded: ReceiptEntry): Promise<OpenReceipt | undefined> {
+    const { delivery, content, uploadedUs } = opened;
     const parts = loaded.parts?.map((part, index) => ({
       ...part,
       upload: loadPartsOf(content)?.[index]?.upload,
     }));
-    const of: ReceiptEntry = { ...loaded, parts, resent: { upload: uploadOf(parcel), uploadedUs } };
-    const entries = claim.receipt.entries.map((entry) => (entry === loaded ? of : entry));
+    const of: ReceiptEntry = { ...loaded, parts, resent: { upload: uploadOf(delivery), uploadedUs } };
+    const entries = opened.receipt.entries.map((entry) => (entry === loaded ? of : entry));
     if (isOrderedAcrossPaths(this.#options.settings)) {
-      const receipt = await this.receipts.save({ ...claim.receipt, entries });
-      return receipt && { ...claim, receipt, resends: of };
+      const receipt = await this.receipts.save({ ...opened.receipt, entries });
+      return receipt && { ...opened, receipt, resends: of };
     }
-    await this.answerDuplicate({ ...claim, receipt: { ...claim.receipt, entries } }, of);
+    await this.answerDuplicate({ ...opened, receipt: { ...opened.receipt, entries } }, of);
     return undefined;
   }
 
-  async #finish(claim: OpenReceipt, entries: ReceiptEntry[], answer: FileReceipt[]): Promise<void> {
+  async #finish(opened: OpenReceipt, entries: ReceiptEntry[], answer: FileReceipt[]): Promise<void> {
     const upload = {
-      upload: uploadOf(claim.parcel),
-      uploadedUs: claim.uploadedUs,
-      sha256: claim.content.sha256,
+      upload: uploadOf(opened.delivery),
+      uploadedUs: opened.uploadedUs,
+      sha256: opened.content.sha256,
     };
     // An upload that was handed to a job unread is pending under no hash.
     const kept = entries.filter(
@@ -216,107 +220,107 @@ export class OpenReceipts {
         entry.sha256 !== '' ||
         entry.upload !== upload.upload,
     );
-    if (await this.receipts.save(withHandled({ ...released(claim), entries: kept }, claim.file, upload)))
-      claim.parcel.answer = answer;
+    if (await this.receipts.save(withHandled({ ...released(opened), entries: kept }, opened.file, upload)))
+      opened.delivery.answer = answer;
   }
 
-  async #read(parcel: PendingDelivery): Promise<OpenReceipt | undefined> {
-    const { file } = parcel;
+  async #read(delivery: PendingDelivery): Promise<OpenReceipt | undefined> {
+    const { file } = delivery;
     const { settings, belongs } = this.#options;
     // Settling reads the log, which a handled file can do without.
     const stored = await this.receipts.peek(file);
-    const receipt = isHandled(stored, parcel) ? stored : await this.receipts.settle(stored);
+    const receipt = isHandled(stored, delivery) ? stored : await this.receipts.settle(stored);
     const isFolder = isMarker(file, settings.marker);
-    if (isHandled(receipt, parcel) || (isIgnored(file) && !isFolder)) {
-      parcel.answer = [];
-      if (receipt.entries.some(isWatched)) this.#options.followUps.watch(parcel);
+    if (isHandled(receipt, delivery) || (isIgnored(file) && !isFolder)) {
+      delivery.answer = [];
+      if (receipt.entries.some(isWatched)) this.#options.followUps.watch(delivery);
       // Only the log knew, as after a race or a crash. A sweep reads no log, and would deliver it every day.
       if (receipt !== stored) await this.receipts.save(receipt);
       return undefined;
     }
-    const uploadedUs = await uploadTimeOf(parcel, receipt);
-    const content = { sha256: '', size: parcel.object.size, parts: [] };
-    const claim: OpenReceipt = { parcel, file, receipt, uploadedUs, content, replaces: [] };
-    if (settings.marker !== undefined && !isFolder && !parcel.isForced) {
-      const waiting = { ...claim, content: { ...content, sha256: await hashOfWaiting(parcel) } };
+    const uploadedUs = await uploadTimeOf(delivery, receipt);
+    const content = { sha256: '', size: delivery.object.size, parts: [] };
+    const opened: OpenReceipt = { delivery, file, receipt, uploadedUs, content, replaces: [] };
+    if (settings.marker !== undefined && !isFolder && !delivery.isForced) {
+      const waiting = { ...opened, content: { ...content, sha256: await hashOfWaiting(delivery) } };
       if (!(await this.#passIfTouched(waiting))) await this.#awaitMarker(waiting);
       return undefined;
     }
     try {
       const read = (isPart?: (file: string) => boolean): Promise<Content> =>
-        readContent(this.#session, parcel, parcel.hashes, isPart);
-      if (isFolder) return await withoutOldParts({ ...claim, content: await read(belongs) }, settings, read);
-      const whole = { ...claim, content: await read() };
+        readContent(this.#session, delivery, delivery.hashes, isPart);
+      if (isFolder) return await withoutOldParts({ ...opened, content: await read(belongs) }, settings, read);
+      const whole = { ...opened, content: await read() };
       // Only the job can compare such a content with what the table has had.
       return (await this.#handOver(whole, await whole.content.parts[0]?.excess?.())) ? undefined : whole;
     } catch (error) {
       // With its marker still there, a folder that has lost a file is read again.
-      if (!hasErrno(error, 'ENOENT') && !hasCode(error, 'not_found')) await this.#rejectUnread(claim, error);
-      else if (!isFolder) parcel.answer = [];
+      if (!hasErrno(error, 'ENOENT') && !hasCode(error, 'not_found')) await this.#rejectUnread(opened, error);
+      else if (!isFolder) delivery.answer = [];
       return undefined;
     }
   }
 
   /** True if the file was only touched or copied, which leaves its receipt and its place in the order as they are. */
-  async #passIfTouched(claim: OpenReceipt): Promise<boolean> {
-    const { parcel, content } = claim;
-    const entry = await touchedEntry(claim, this.#base, this.receipts);
+  async #passIfTouched(opened: OpenReceipt): Promise<boolean> {
+    const { delivery, content } = opened;
+    const entry = await touchedEntry(opened, this.#base, this.receipts);
     if (!entry) return false;
     // Whoever puts a rejected file back wants it tried again. It keeps its place, as under silt retry.
-    if (entry.status === 'rejected' && !parcel.isSwept) {
-      claim.uploadedUs = orderOf(entry);
+    if (entry.status === 'rejected' && !delivery.isSwept) {
+      opened.uploadedUs = orderOf(entry);
       return false;
     }
-    const answer = touchedAnswer(this.#table.name, parcel, entry, this.#base);
+    const answer = touchedAnswer(this.#table.name, delivery, entry, this.#base);
     await this.#finish(
-      { ...claim, content: { ...content, sha256: entry.sha256 } },
-      withTouchedParts(claim, entry),
+      { ...opened, content: { ...content, sha256: entry.sha256 } },
+      withTouchedParts(opened, entry),
       answer,
     );
     return true;
   }
 
-  async #awaitMarker(claim: OpenReceipt): Promise<void> {
-    const { parcel, receipt } = claim;
+  async #awaitMarker(opened: OpenReceipt): Promise<void> {
+    const { delivery, receipt } = opened;
     const notes = [`It loads with its folder, when ${this.#options.settings.marker} is next written there.`];
-    const entry: ReceiptEntry = { ...this.#entry(claim, 'pending'), notes, awaitsMarker: true };
-    if (parcel.origin !== 'landing') parcel.answer = this.#view(entry);
-    else if (receipt.entries.some((other) => orderOf(other) > claim.uploadedUs)) parcel.answer = [];
-    else await this.#finish(claim, [...withoutPending(receipt.entries), entry], this.#view(entry));
+    const entry: ReceiptEntry = { ...this.#entry(opened, 'pending'), notes, awaitsMarker: true };
+    if (delivery.origin !== 'landing') delivery.answer = this.#view(entry);
+    else if (receipt.entries.some((other) => orderOf(other) > opened.uploadedUs)) delivery.answer = [];
+    else await this.#finish(opened, [...withoutPending(receipt.entries), entry], this.#view(entry));
   }
 
   /** True if the file is too large for this process, and a job has taken it. The upload stays unhandled until that ends. */
-  async #handOver(claim: OpenReceipt, fault: unknown): Promise<boolean> {
+  async #handOver(opened: OpenReceipt, fault: unknown): Promise<boolean> {
     const { splitLater, settings } = this.#options;
     if (!(fault instanceof TooLargeToHold) || !splitLater || settings.marker !== undefined) return false;
     const notes = [
-      `It is too large for one function, so the job ${await splitLater(claim.parcel)} loads it in pieces.`,
+      `It is too large for one function, so the job ${await splitLater(opened.delivery)} loads it in pieces.`,
     ];
-    const entry: ReceiptEntry = { ...this.#entry(claim, 'pending'), notes };
-    const { receipt } = claim;
+    const entry: ReceiptEntry = { ...this.#entry(opened, 'pending'), notes };
+    const { receipt } = opened;
     // If this loses, the job has written the receipt already.
     await this.receipts.save({ ...receipt, entries: [...withoutPending(receipt.entries), entry] });
-    claim.parcel.answer = this.#view(entry);
+    opened.delivery.answer = this.#view(entry);
     return true;
   }
 
   /** For a file whose bytes cannot be had, or are too many to read. No copy of it is kept. */
-  async #rejectUnread(claim: OpenReceipt, error: unknown): Promise<void> {
+  async #rejectUnread(opened: OpenReceipt, error: unknown): Promise<void> {
     if (!hasErrno(error, 'EACCES', 'EPERM') && !hasCode(error, 'limit_exceeded')) throw error;
-    if (await this.#handOver(claim, error)) return;
-    const { parcel, receipt } = claim;
+    if (await this.#handOver(opened, error)) return;
+    const { delivery, receipt } = opened;
     const entry: ReceiptEntry = {
-      ...this.#entry(claim, 'rejected'),
+      ...this.#entry(opened, 'rejected'),
       upload: undefined,
       code: hasCode(error, 'limit_exceeded') ? error.code : 'bad_file',
-      error: `${parcel.file}: ${messageOf(error)}`,
+      error: `${delivery.file}: ${messageOf(error)}`,
     };
     await this.receipts.save({ ...receipt, entries: withEntry(receipt.entries, entry) });
-    parcel.answer = this.#view(entry);
+    delivery.answer = this.#view(entry);
   }
 
-  #entry(claim: OpenReceipt, status: ReceiptEntry['status']): ReceiptEntry {
-    return { ...identityOf(claim), status, at: new Date(this.#table.runtime.now()).toISOString() };
+  #entry(opened: OpenReceipt, status: ReceiptEntry['status']): ReceiptEntry {
+    return { ...identityOf(opened), status, at: new Date(this.#table.runtime.now()).toISOString() };
   }
 
   #view(entry: ReceiptEntry): FileReceipt[] {

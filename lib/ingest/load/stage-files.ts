@@ -1,4 +1,4 @@
-// Stages the files of some claims. A claim is staged whole or not at all.
+// Stages the files of some files. A file is staged whole or not at all.
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode, type SiltError } from '../../base/errors.ts';
 import { badFile } from '../../formats/source.ts';
@@ -26,44 +26,44 @@ type OpenedPart = StagedPart & { opens: InputFile };
 
 export interface StagedDeliveries {
   written: StagedRows;
-  /** The claims that are sound, oldest first. */
+  /** The files that are sound, oldest first. */
   parts: Map<OpenReceipt, StagedPart[]>;
   /** The data files of a split file, which its tasks have stored. */
   stored?: { adds: Add[]; ingestedMs: number };
 }
 
 /**
- * Rejects the claims that are not sound. Undefined where none is left, or where `takesOver` has agreed to see to
+ * Rejects the files that are not sound. Undefined where none is left, or where `takesOver` has agreed to see to
  * a grown file whose new rows do not all fit.
  */
 export async function stageDeliveries(
   attempt: LoadAttempt,
   batch: OpenReceipt[],
   options: Pick<StageOptions, 'kept' | 'ingestedAtMs'>,
-  takesOver?: (claim: OpenReceipt) => Promise<boolean>,
+  takesOver?: (opened: OpenReceipt) => Promise<boolean>,
 ): Promise<StagedDeliveries | undefined> {
-  const { session, table, target, claims } = attempt;
+  const { session, table, target, openReceipts } = attempt;
   const [first] = batch;
-  if (first?.parcel.split) {
+  if (first?.delivery.split) {
     const reject = (error: unknown): Promise<undefined> =>
-      claims.reject(first, asFault(error)).then(() => undefined);
-    return first.parcel.split.stage(attempt, first, options).catch(reject);
+      openReceipts.reject(first, asFault(error)).then(() => undefined);
+    return first.delivery.split.stage(attempt, first, options).catch(reject);
   }
   const parts = new Map(
-    batch.map((claim) => [
-      claim,
-      claim.content.parts.map((part): OpenedPart => ({
+    batch.map((opened) => [
+      opened,
+      opened.content.parts.map((part): OpenedPart => ({
         ...part,
-        opens: { ...namesOf(claim, part.file), path: part.path, resumeAt: claim.resumeAt },
+        opens: { ...namesOf(opened, part.file), path: part.path, resumeAt: opened.resumeAt },
         badRows: [],
       })),
     ]),
   );
-  for (const [{ parcel }, own] of parts) {
+  for (const [{ delivery }, own] of parts) {
     for (const part of own.filter(
       ({ object }) => object.size > 0 || own.every((other) => other.object.size === 0),
     )) {
-      const unfilled = await assertFilled(parcel, part, target.settings.encoding).catch(asFault);
+      const unfilled = await assertFilled(delivery, part, target.settings.encoding).catch(asFault);
       part.isUnfilled = !!unfilled;
       const file = { ...part.opens, unpacked: await part.unpack() };
       const input = unfilled ?? (await openInput(session, table, target, file).catch(asFault));
@@ -86,40 +86,40 @@ export async function stageDeliveries(
     for (const part of all) part.fault ??= part.input && rejected.get(part.input);
     return written;
   };
-  const siftPart = async (part: OpenedPart): Promise<boolean> => {
-    const sifted = await splitBadRows(session, table, target, part.opens).catch(asFault);
+  const splitBadRowsOf = async (part: OpenedPart): Promise<boolean> => {
+    const split = await splitBadRows(session, table, target, part.opens).catch(asFault);
     // The first fault names its line, where the engine's would not.
-    if (sifted instanceof Error) part.fault = hasCode(sifted, 'query_failed') ? part.fault : sifted;
-    else if (sifted.badRows.length > 0) Object.assign(part, sifted, { fault: undefined });
+    if (split instanceof Error) part.fault = hasCode(split, 'query_failed') ? part.fault : split;
+    else if (split.badRows.length > 0) Object.assign(part, split, { fault: undefined });
     return !part.fault;
   };
 
   let written = await stage();
-  for (const [claim, own] of parts)
+  for (const [opened, own] of parts)
     if (
-      claim.resumeAt &&
+      opened.resumeAt &&
       own.some(({ fault, isUnfilled }) => fault && !isUnfilled) &&
-      (await takesOver?.(claim))
+      (await takesOver?.(opened))
     )
       return undefined;
   const { quarantinesRows } = target.settings;
   const unsound = quarantinesRows ? all.filter(({ fault, isUnfilled }) => fault && !isUnfilled) : [];
-  if ((await inParallel(unsound, siftPart, 1)).includes(true)) written = await stage();
-  // Rows are sifted by the table's columns, so those that misfit a neighbour's new column wait until it is there.
+  if ((await inParallel(unsound, splitBadRowsOf, 1)).includes(true)) written = await stage();
+  // Rows are checked by the table's columns, so those that misfit a neighbour's new column wait until it is there.
   const mayWait =
     quarantinesRows &&
     !isOneExport &&
     written &&
     written.definition.metadata.schemaString !== target.definition.metadata.schemaString;
-  for (const [claim, own] of parts) {
+  for (const [opened, own] of parts) {
     if (own.every(({ input, fault }) => !fault && (!input || written?.loaded.has(input)))) continue;
-    parts.delete(claim);
+    parts.delete(opened);
     const culprit = own.find(({ fault }) => fault);
     if (culprit?.fault && !mayWait)
-      await claims.reject(claim, withRowsThatStay(culprit.fault, claim), culprit.file);
+      await openReceipts.reject(opened, withRowsThatStay(culprit.fault, opened), culprit.file);
     else if (isOneExport)
-      await claims.reject(
-        claim,
+      await openReceipts.reject(
+        opened,
         badFile("Its folder's files need types that do not go together. Export them again with one schema."),
       );
   }

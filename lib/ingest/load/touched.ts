@@ -43,12 +43,13 @@ export async function hashOfWaiting(delivery: Delivery): Promise<string> {
  * touch it, so its files must tell: in a copy, each of them is one that was known, and has been placed anew.
  */
 async function isCopiedMarker(
-  { parcel, receipt, content }: OpenReceipt,
+  { delivery, receipt, content }: OpenReceipt,
   last: ReceiptEntry,
   receipts: Receipts,
 ): Promise<boolean> {
   const { savedMs = 0 } = receipt;
-  if (!parcel.isSwept || content.parts.some(({ object }) => (object.placedMs ?? 0) <= savedMs)) return false;
+  if (!delivery.isSwept || content.parts.some(({ object }) => (object.placedMs ?? 0) <= savedMs))
+    return false;
   const loaded = new Map(last.parts?.map(({ file, sha256 }) => [file, sha256]));
   const isKnown = async ({ file, sha256, object }: ContentFile): Promise<boolean> => {
     if (loaded.get(file) === sha256) return true;
@@ -68,12 +69,12 @@ async function isAwaited({ content }: OpenReceipt, last: ReceiptEntry, receipts:
 
 /** The entry that already speaks for a landing file, if the file has only been touched or copied since. */
 export async function touchedEntry(
-  claim: OpenReceipt,
+  opened: OpenReceipt,
   latest: Snapshot | undefined,
   receipts: Receipts,
 ): Promise<ReceiptEntry | undefined> {
-  const { parcel, file, receipt, content } = claim;
-  if (!isInLandingFolder(parcel) || receipt.handledSha256?.[file] === null || content.sha256 === '')
+  const { delivery, file, receipt, content } = opened;
+  if (!isInLandingFolder(delivery) || receipt.handledSha256?.[file] === null || content.sha256 === '')
     return undefined;
   const last = lastHandled(receipt, file);
   if (!last) {
@@ -82,12 +83,12 @@ export async function touchedEntry(
     return newest?.sha256 === content.sha256 && statusOf(newest, latest) === 'removed' ? newest : undefined;
   }
   if (last.awaitsMarker && last.sha256 === '')
-    return parcel.isSwept && last.size === content.size ? last : undefined;
+    return delivery.isSwept && last.size === content.size ? last : undefined;
   if (last.status === 'pending' && !last.awaitsMarker) return undefined;
   const isSame = last.sha256 === content.sha256;
   if (!content.belongs) return isSame ? last : undefined;
   const isOld =
-    (await isCopiedMarker(claim, last, receipts)) || (isSame && !(await isAwaited(claim, last, receipts)));
+    (await isCopiedMarker(opened, last, receipts)) || (isSame && !(await isAwaited(opened, last, receipts)));
   return isOld ? last : undefined;
 }
 

@@ -142,18 +142,18 @@ export class ContentIndex {
     let before: List = { contents: [] };
     await this.#update<List>(key, async (list = { contents: [] }) => {
       before = list;
-      const news = group.filter(({ listed }) => !list.contents.some((other) => isSame(other, listed)));
-      if (news.length === 0) return undefined;
+      const newByFolder = group.filter(({ listed }) => !list.contents.some((other) => isSame(other, listed)));
+      if (newByFolder.length === 0) return undefined;
       // Of a file that keeps growing, the first and the newest content are enough.
       const outgrown = await inParallel(
-        news,
+        newByFolder,
         async ({ listed, content }) =>
           await content.continues(list.contents.filter(({ file }) => file === listed.file).slice(1)),
       );
       const dropped = new Set(outgrown.flat());
       const all = [
         ...list.contents.filter((other) => !dropped.has(other)),
-        ...news.map(({ listed }) => listed),
+        ...newByFolder.map(({ listed }) => listed),
       ];
       const overflow = all.slice(0, -MAX_PER_START);
       await inParallel(groupBy(overflow, wholeKey), ([whole, equal]) =>

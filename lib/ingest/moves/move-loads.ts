@@ -114,7 +114,7 @@ export function takeOverLoads(
           if (!to.done || !isMoot(entry)) return [entry];
           return entry.status === 'pending' ? [] : [{ ...entry, status: 'superseded' }];
         }),
-        // After a try that was cut short, what this receipt already says of a load is the newer word.
+        // After an attempt that was cut short, what this receipt already says of a load is the newer word.
         ...loads.map(
           (load) =>
             receipt.entries.find((entry) => entry.status === 'committed' && isSameLoad(load, entry)) ??

@@ -1,4 +1,4 @@
-// Looks at the files of one try for content that their table has had under another path: moved, compressed,
+// Looks at the files of one attempt for content that their table has had under another path: moved, compressed,
 // rotated, copied or erased. A move by `gzip` or in S3 is a copy and then a deletion, so a copy waits a moment.
 import { posix } from 'node:path';
 import { groupBy, present } from '../../base/collections.ts';
@@ -54,12 +54,12 @@ export interface Screening extends Surroundings {
   settings: IngestSettings;
   receipts: Receipts;
   followUps: FollowUps;
-  reject(claim: OpenReceipt, error: SiltError): Promise<void>;
-  /** Answers a claim that is to load nothing. */
-  pass(claim: OpenReceipt, entry: ReceiptEntry | undefined, answer: FileReceipt[]): Promise<void>;
+  reject(opened: OpenReceipt, error: SiltError): Promise<void>;
+  /** Answers a file that is to load nothing. */
+  pass(opened: OpenReceipt, entry: ReceiptEntry | undefined, answer: FileReceipt[]): Promise<void>;
 }
 
-type Candidate = Arrival & { claim: OpenReceipt };
+type Candidate = Arrival & { opened: OpenReceipt };
 
 /** It loads, it has moved from an original, or it has been dealt with. */
 type Verdict = 'load' | Original | undefined;
@@ -85,16 +85,13 @@ class Screen {
     this.#index = new ContentIndex(screening.table, screening.receipts);
   }
 
-  async run(claims: OpenReceipt[]): Promise<OpenReceipt[]> {
-    const files = claims.filter(({ content }) => !content.belongs && content.size > 0);
-    const candidates = await inParallel(files, (claim) => this.#candidateOf(claim));
-    const [found] = await allSettled([
-      this.#index.announce(candidates),
-      this.#markErased(claims, candidates),
-    ]);
+  async run(batch: OpenReceipt[]): Promise<OpenReceipt[]> {
+    const files = batch.filter(({ content }) => !content.belongs && content.size > 0);
+    const candidates = await inParallel(files, (opened) => this.#candidateOf(opened));
+    const [found] = await allSettled([this.#index.announce(candidates), this.#markErased(batch, candidates)]);
     const { settings } = this.#at;
-    if (settings.mode === 'snapshot' || settings.marker !== undefined) return claims;
-    const asked = candidates.filter(({ claim }) => !claim.parcel.isForced && !claim.parcel.refusal);
+    if (settings.mode === 'snapshot' || settings.marker !== undefined) return batch;
+    const asked = candidates.filter(({ opened }) => !opened.delivery.isForced && !opened.delivery.refusal);
     const verdicts = await inParallel(asked, (candidate) =>
       this.#judge(candidate, found.get(candidate) ?? []),
     );
@@ -108,60 +105,61 @@ class Screen {
       return [];
     }
     const loading = asked.filter((_, index) => verdicts[index] === 'load');
-    const going = new Set(this.#withoutTwins(loading).map(({ claim }) => claim));
-    const judged = new Set(asked.map(({ claim }) => claim));
+    const going = new Set(this.#withoutTwins(loading).map(({ opened }) => opened));
+    const judged = new Set(asked.map(({ opened }) => opened));
     return this.#withCopiesApart(
-      this.#inOrder(claims.filter((claim) => going.has(claim) || !judged.has(claim))),
+      this.#inOrder(batch.filter((opened) => going.has(opened) || !judged.has(opened))),
     );
   }
 
   /** Under a key, a file must not overtake one that waits: not every table can place the late one's rows. */
-  #inOrder(claims: OpenReceipt[]): OpenReceipt[] {
+  #inOrder(batch: OpenReceipt[]): OpenReceipt[] {
     const [first] = this.#deferred.toSorted(compareUploads);
-    if (!first || this.#at.settings.key.length === 0) return claims;
-    for (const claim of claims.filter((other) => compareUploads(other, first) > 0))
-      this.#defer(claim, claim.parcel.deferredFor, 0);
-    return claims.filter(({ parcel }) => !parcel.answer);
+    if (!first || this.#at.settings.key.length === 0) return batch;
+    for (const opened of batch.filter((other) => compareUploads(other, first) > 0))
+      this.#defer(opened, opened.delivery.deferredFor, 0);
+    return batch.filter(({ delivery }) => !delivery.answer);
   }
 
-  /** A copy that can only be taken back with its whole commit has one to itself. The others come in later tries. */
-  #withCopiesApart(claims: OpenReceipt[]): OpenReceipt[] {
+  /** A copy that can only be taken back with its whole commit has one to itself. The others come in later attempts. */
+  #withCopiesApart(batch: OpenReceipt[]): OpenReceipt[] {
     const { base, settings } = this.#at;
-    const copies = claims.filter(({ copyOf }) => copyOf);
-    if (!base || copies.length === 0 || (hasLineage(base.schema) && settings.key.length === 0)) return claims;
-    if (copies.length > MAX_LONE_COPIES) return claims;
-    const oldestFirst = claims.toSorted(compareUploads);
+    const copies = batch.filter(({ copyOf }) => copyOf);
+    if (!base || copies.length === 0 || (hasLineage(base.schema) && settings.key.length === 0)) return batch;
+    if (copies.length > MAX_LONE_COPIES) return batch;
+    const oldestFirst = batch.toSorted(compareUploads);
     return oldestFirst.slice(0, oldestFirst.findIndex(({ copyOf }) => copyOf) || 1);
   }
 
-  async #candidateOf(claim: OpenReceipt): Promise<Candidate> {
-    const { parcel, file, receipt } = claim;
-    const content = await plainContentOf(present(claim.content.parts[0]), parcel);
-    const listed = { file, sha256: content.sha256, size: content.size, source: sourceOf(parcel) };
-    return { claim, content, listed, isKnownPath: receipt.stored !== undefined };
+  async #candidateOf(opened: OpenReceipt): Promise<Candidate> {
+    const { delivery, file, receipt } = opened;
+    const content = await plainContentOf(present(opened.content.parts[0]), delivery);
+    const listed = { file, sha256: content.sha256, size: content.size, source: sourceOf(delivery) };
+    return { opened, content, listed, isKnownPath: receipt.stored !== undefined };
   }
 
-  async #markErased(claims: OpenReceipt[], candidates: Candidate[]): Promise<void> {
-    if (claims.length === 0 || !(await this.#index.hasErased())) return;
-    for (const { claim, content } of candidates) claim.content.isErased = await this.#index.isErased(content);
-    for (const claim of claims.filter(({ content }) => content.belongs))
-      for (const part of claim.content.parts.filter(({ object }) => object.size > 0))
-        claim.content.isErased ||= await this.#index.isErased(await plainContentOf(part, claim.parcel));
+  async #markErased(batch: OpenReceipt[], candidates: Candidate[]): Promise<void> {
+    if (batch.length === 0 || !(await this.#index.hasErased())) return;
+    for (const { opened, content } of candidates)
+      opened.content.isErased = await this.#index.isErased(content);
+    for (const opened of batch.filter(({ content }) => content.belongs))
+      for (const part of opened.content.parts.filter(({ object }) => object.size > 0))
+        opened.content.isErased ||= await this.#index.isErased(await plainContentOf(part, opened.delivery));
   }
 
   async #judge(candidate: Candidate, listed: Listed[]): Promise<Verdict> {
-    const { claim, content } = candidate;
-    const { parcel, receipt } = claim;
+    const { opened, content } = candidate;
+    const { delivery, receipt } = opened;
     // A copy that has changed may turn out to have been moved first.
-    if (parcel.origin === 'landing' && !parcel.deferredFor && receipt.entries.some(isWatched)) {
-      this.#at.followUps.watch(parcel);
-      this.#defer(claim, 'turn', 0);
+    if (delivery.origin === 'landing' && !delivery.deferredFor && receipt.entries.some(isWatched)) {
+      this.#at.followUps.watch(delivery);
+      this.#defer(opened, 'turn', 0);
       return undefined;
     }
     const isOvertaken =
       this.#at.settings.mode === 'replace' &&
       receipt.entries.some(
-        (entry) => entry.status === 'committed' && !entry.loadedAs && orderOf(entry) > claim.uploadedUs,
+        (entry) => entry.status === 'committed' && !entry.loadedAs && orderOf(entry) > opened.uploadedUs,
       );
     if (listed.length === 0 || isOvertaken) return 'load';
     // What this path has loaded itself is for its own receipt to judge.
@@ -176,20 +174,20 @@ class Screen {
       (original) => !isGrowing || this.#isEqual(candidate, original),
     );
     const { table, base } = this.#at;
-    const times = { cameMs: claim.uploadedUs / 1000, nowMs: table.runtime.now() };
+    const times = { cameMs: opened.uploadedUs / 1000, nowMs: table.runtime.now() };
     const allFates = await inParallel(originals, async (original) => {
-      const gone = original.last.movedTo ? { afterMs: 0 } : await departureOf(this.#at, original, parcel);
-      const move = original.last.movedTo ? 'sure' : gone && moveOf(original, gone, parcel, times);
+      const gone = original.last.movedTo ? { afterMs: 0 } : await departureOf(this.#at, original, delivery);
+      const move = original.last.movedTo ? 'sure' : gone && moveOf(original, gone, delivery, times);
       const isIn = isLive({ ...original.last, status: 'committed' }, base);
       // In a bucket, an original that is still there may be about to go.
-      const isApart = isOtherPartition(original, parcel, !gone || move === 'sure');
+      const isApart = isOtherPartition(original, delivery, !gone || move === 'sure');
       return { original, gone, move, isIn, isApart };
     });
     const fates = allFates.filter(({ isApart }) => !isApart);
     const apart = allFates.find(({ isApart, isIn }) => isApart && isIn);
-    if (apart) claim.notes = [this.#likenessNote(candidate, apart.original)];
+    if (apart) opened.notes = [this.#likenessNote(candidate, apart.original)];
     // Whoever sends a file that was unloaded wants it in, under whatever name.
-    const isSent = parcel.origin !== 'landing' || receipt.handledSha256?.[claim.file] === null;
+    const isSent = delivery.origin !== 'landing' || receipt.handledSha256?.[opened.file] === null;
     const moved =
       fates.find(({ move, isIn }) => move && isIn) ?? fates.find(({ move }) => move === 'sure' && !isSent);
     const staying = fates.filter(({ gone }) => !gone);
@@ -198,19 +196,19 @@ class Screen {
     if (isGrowing) return this.#loadAsCopy(candidate, moved?.isIn ? [moved.original] : loaded);
     if (moved) {
       const isBusy = Object.keys(moved.original.receipt.loading ?? {}).length > 0;
-      return isBusy && this.#wait(claim, WAIT_MS, times.nowMs) ? undefined : moved.original;
+      return isBusy && this.#wait(opened, WAIT_MS, times.nowMs) ? undefined : moved.original;
     }
-    if (claim.content.isErased) return 'load';
+    if (opened.content.isErased) return 'load';
     if (await this.#passIfOriginal(candidate, loaded)) return undefined;
     const waitMs =
       base && isEnabled(base.metadata.configuration, 'delta.appendOnly') ? LONG_WAIT_MS : WAIT_MS;
-    if ((loaded.length > 0 || (staying.length > 0 && !isSent)) && this.#wait(claim, waitMs, times.cameMs))
+    if ((loaded.length > 0 || (staying.length > 0 && !isSent)) && this.#wait(opened, waitMs, times.cameMs))
       return undefined;
     const longGone = loaded.length === 0 && fates.find(({ isIn }) => isIn)?.original;
     if (!longGone) return this.#loadAsCopy(candidate, loaded);
     await this.#at.reject(
-      claim,
-      equalBatch(table.name, claim.file, longGone, this.#isEqual(candidate, longGone)),
+      opened,
+      equalBatch(table.name, opened.file, longGone, this.#isEqual(candidate, longGone)),
     );
     return undefined;
   }
@@ -223,7 +221,7 @@ class Screen {
   async #originalsOf(candidate: Candidate, listed: Listed[]): Promise<Original[]> {
     const { table } = this.#at;
     const stemOf = (file: string): string => uncompressedName(posix.basename(file));
-    const [path, stem] = [receiptPath(table.name, candidate.claim.file), stemOf(candidate.claim.file)];
+    const [path, stem] = [receiptPath(table.name, candidate.opened.file), stemOf(candidate.opened.file)];
     const others = [...new Map(listed.map((other) => [receiptPath(table.name, other.file), other]))]
       .flatMap(([otherPath, other]) => (otherPath === path ? [] : other))
       .toReversed()
@@ -271,10 +269,10 @@ class Screen {
     return reading;
   }
 
-  /** True if the claim is itself what an equal file was moved from: its event came late, or it has been sent again. */
+  /** True if the file is itself what an equal file was moved from: its event came late, or it has been sent again. */
   async #passIfOriginal(candidate: Candidate, loaded: Original[]): Promise<boolean> {
-    const { claim, content } = candidate;
-    const { parcel, receipt, file } = claim;
+    const { opened, content } = candidate;
+    const { delivery, receipt, file } = opened;
     const { table, base, landing } = this.#at;
     const equal = loaded.filter((original) => this.#isEqual(candidate, original));
     const left = receipt.entries.find(
@@ -284,52 +282,52 @@ class Screen {
     const moved = left && !isTaken && equal.find(({ last }) => isSameLoad(last, left));
     // It may be on its way back, by a copy and a deletion.
     if (moved) {
-      if (this.#wait(claim, WAIT_MS, claim.uploadedUs / 1000)) return true;
+      if (this.#wait(opened, WAIT_MS, opened.uploadedUs / 1000)) return true;
       const answer = receiptsOf(table.name, { ...moved.last, file }, base);
       await this.#at.pass(
-        claim,
+        opened,
         undefined,
         answer.map((view) => ({ ...view, status: 'duplicate' })),
       );
       return true;
     }
     const later = equal.find(({ last }) => {
-      const laterUs = orderOf(last) - claim.uploadedUs;
+      const laterUs = orderOf(last) - opened.uploadedUs;
       return laterUs >= -1_000_000 && laterUs < WATCH_MS * 1000;
     });
-    if (!later || parcel.origin !== 'landing' || parcel.object.versionId === undefined) return false;
+    if (!later || delivery.origin !== 'landing' || delivery.object.versionId === undefined) return false;
     const lying = await landing.head(file);
-    if ((lying?.versionId ?? lying?.etag) === uploadOf(parcel)) return false;
+    if ((lying?.versionId ?? lying?.etag) === uploadOf(delivery)) return false;
     const entry: ReceiptEntry = {
       file,
-      sha256: claim.content.sha256,
-      size: claim.content.size,
-      upload: uploadOf(parcel),
-      uploadedUs: claim.uploadedUs,
+      sha256: opened.content.sha256,
+      size: opened.content.size,
+      upload: uploadOf(delivery),
+      uploadedUs: opened.uploadedUs,
       status: 'superseded',
       at: new Date(table.runtime.now()).toISOString(),
       notes: [`It was moved to ${later.file}, and loaded under that name.`],
     };
-    await this.#at.pass(claim, entry, receiptsOf(table.name, entry, base));
+    await this.#at.pass(opened, entry, receiptsOf(table.name, entry, base));
     return true;
   }
 
-  /** False if the claim has waited already, or is one that someone is waiting for. */
-  #wait(claim: OpenReceipt, waitMs: number, sinceMs: number): boolean {
-    const { parcel } = claim;
-    if (parcel.origin !== 'landing' || parcel.deferredFor === 'original') return false;
+  /** False if the file has waited already, or is one that someone is waiting for. */
+  #wait(opened: OpenReceipt, waitMs: number, sinceMs: number): boolean {
+    const { delivery } = opened;
+    if (delivery.origin !== 'landing' || delivery.deferredFor === 'original') return false;
     const leftMs = Math.min(waitMs, sinceMs + waitMs - this.#at.table.runtime.now());
     if (leftMs <= 0) return false;
-    this.#defer(claim, 'original', leftMs);
+    this.#defer(opened, 'original', leftMs);
     return true;
   }
 
-  #defer(claim: OpenReceipt, deferredFor: Delivery['deferredFor'], waitMs: number): void {
-    const { parcel } = claim;
-    this.#deferred.push(claim);
-    const { answer: _, ...delivery } = parcel;
-    this.#at.followUps.defer({ ...delivery, deferredFor }, waitMs);
-    parcel.answer = [];
+  #defer(opened: OpenReceipt, deferredFor: Delivery['deferredFor'], waitMs: number): void {
+    const { delivery } = opened;
+    this.#deferred.push(opened);
+    const { answer: _, ...unanswered } = delivery;
+    this.#at.followUps.defer({ ...unanswered, deferredFor }, waitMs);
+    delivery.answer = [];
   }
 
   #likenessNote(candidate: Candidate, original: Original): string {
@@ -340,29 +338,29 @@ class Screen {
   }
 
   #loadAsCopy(candidate: Candidate, originals: Original[]): 'load' {
-    const { claim } = candidate;
+    const { opened } = candidate;
     const [first] = originals;
     if (!first) return 'load';
-    claim.notes = [this.#likenessNote(candidate, first)];
+    opened.notes = [this.#likenessNote(candidate, first)];
     const files = originals.flatMap((original) => (this.#isEqual(candidate, original) ? original.file : []));
-    if (claim.parcel.origin !== 'landing' || files.length === 0) return 'load';
-    claim.copyOf = { files, untilMs: this.#at.table.runtime.now() + WATCH_MS };
-    this.#at.followUps.watch(claim.parcel);
+    if (opened.delivery.origin !== 'landing' || files.length === 0) return 'load';
+    opened.copyOf = { files, untilMs: this.#at.table.runtime.now() + WATCH_MS };
+    this.#at.followUps.watch(opened.delivery);
     return 'load';
   }
 
   /** Of equal files that land together, the oldest goes first. The others then find it loaded. */
   #withoutTwins(candidates: Candidate[]): Candidate[] {
-    const oldestFirst = candidates.toSorted((a, b) => compareUploads(a.claim, b.claim));
+    const oldestFirst = candidates.toSorted((a, b) => compareUploads(a.opened, b.opened));
     return [...groupBy(oldestFirst, ({ content }) => content.sha256).values()].flatMap((twins) =>
-      twins.filter(({ claim }, index) => {
-        const { parcel } = claim;
-        if (index === 0 || claim.copyOf || parcel.deferredFor) return true;
-        if (parcel.origin !== 'landing') {
-          claim.notes ??= [`It has the same content as ${twins[0]?.claim.file}.`];
+      twins.filter(({ opened }, index) => {
+        const { delivery } = opened;
+        if (index === 0 || opened.copyOf || delivery.deferredFor) return true;
+        if (delivery.origin !== 'landing') {
+          opened.notes ??= [`It has the same content as ${twins[0]?.opened.file}.`];
           return true;
         }
-        this.#defer(claim, 'turn', 0);
+        this.#defer(opened, 'turn', 0);
         return false;
       }),
     );
@@ -372,37 +370,37 @@ class Screen {
   async #move(moves: { candidate: Candidate; original: Original }[]): Promise<void> {
     const { table, base, settings, followUps } = this.#at;
     const released = await inParallel(moves, ({ candidate, original }) =>
-      releaseLoads(table, original, candidate.claim.file),
+      releaseLoads(table, original, candidate.opened.file),
     );
     await inParallel(moves.entries(), async ([index, { candidate }]) => {
       const original = released[index];
       if (!original) return;
-      const { parcel, file, content, uploadedUs } = candidate.claim;
+      const { delivery, file, content, uploadedUs } = candidate.opened;
       const isEqual = this.#isEqual(candidate, original);
       const destination = {
         file,
         sha256: content.sha256,
         size: content.size,
         isCompressed: content.sha256 !== candidate.content.sha256,
-        done: isEqual ? { upload: uploadOf(parcel), uploadedUs } : undefined,
+        done: isEqual ? { upload: uploadOf(delivery), uploadedUs } : undefined,
       };
       // Moved over another file, it takes that one's place as any new upload would.
       const isDone = (others: ReceiptEntry[]): boolean => {
-        parcel.isContested = settings.mode === 'replace' && others.some((entry) => isLive(entry, base));
-        return !parcel.isContested;
+        delivery.isContested = settings.mode === 'replace' && others.some((entry) => isLive(entry, base));
+        return !delivery.isContested;
       };
       const receipt = await takeOverLoads(table, original, destination, isDone);
       followUps.freed(original.receipt);
       const entry = receipt?.entries.findLast((load) => isSameLoad(load, original.last));
-      if (!entry || !isEqual || parcel.isContested) return;
-      parcel.answer = receiptsOf(table.name, entry, base).map((view) =>
+      if (!entry || !isEqual || delivery.isContested) return;
+      delivery.answer = receiptsOf(table.name, entry, base).map((view) =>
         view.status === 'committed' ? { ...view, status: 'duplicate' } : view,
       );
     });
   }
 }
 
-/** Returns the claims that go on to be decided by their own receipts. Any other has its answer, or is read again. */
-export function screenForMoves(screening: Screening, claims: OpenReceipt[]): Promise<OpenReceipt[]> {
-  return new Screen(screening).run(claims);
+/** Returns the files that go on to be decided by their own receipts. Any other has its answer, or is read again. */
+export function screenForMoves(screening: Screening, batch: OpenReceipt[]): Promise<OpenReceipt[]> {
+  return new Screen(screening).run(batch);
 }

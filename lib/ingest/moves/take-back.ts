@@ -12,7 +12,7 @@ import type { Change } from '../../table/commit/change.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { isKept } from '../../table/versions/kept-versions.ts';
 import { editRows } from '../../table/rows/editor.ts';
-import { numberedColumns } from '../../table/rows/piece.ts';
+import { numberedColumns } from '../../table/rows/partial-edit.ts';
 import { scan } from '../../table/scan/scan.ts';
 import type { Filter } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';

@@ -21,41 +21,41 @@ export function orderAction(base: Snapshot | undefined): Action {
 }
 
 /** Whether an upload between a load and the resending of its bytes has displaced its rows, or may yet. */
-function isContested(claim: OpenReceipt, loadedUs: number, others: ReadReceipt[], base: Snapshot): boolean {
+function isContested(opened: OpenReceipt, loadedUs: number, others: ReadReceipt[], base: Snapshot): boolean {
   return others.some(
     ({ loading = {}, entries }) =>
       entries.some(({ version = 0 }) => version > base.version) ||
       Object.entries(loading).some(
-        ([id, us]) => id !== idOf(claim) && loadedUs <= us && us <= claim.uploadedUs,
+        ([id, us]) => id !== idOf(opened) && loadedUs <= us && us <= opened.uploadedUs,
       ),
   );
 }
 
-/** Answers the claims whose bytes are still in, and finds what came after the others. */
+/** Answers the files whose bytes are still in, and finds what came after the others. */
 export async function inOrder(
   table: Table,
   base: Snapshot,
-  claims: OpenReceipts,
-  opened: OpenReceipt[],
+  openReceipts: OpenReceipts,
+  batch: OpenReceipt[],
 ): Promise<Ordered> {
   // A setting may have changed since a rejection, and uploads were not announced before that.
-  const since = opened.map((claim) =>
-    claim.parcel.origin === 'retry' ? 0 : ((claim.resends ?? claim).uploadedUs ?? 0),
+  const since = batch.map((opened) =>
+    opened.delivery.origin === 'retry' ? 0 : ((opened.resends ?? opened).uploadedUs ?? 0),
   );
-  const others = await announce(table, claims.receipts, opened, Math.min(...since));
-  const receipts = [...others, ...opened.map(({ receipt }) => receipt)];
-  await inParallel(opened, async (claim) => {
-    const { resends } = claim;
+  const others = await announce(table, openReceipts.receipts, batch, Math.min(...since));
+  const receipts = [...others, ...batch.map(({ receipt }) => receipt)];
+  await inParallel(batch, async (opened) => {
+    const { resends } = opened;
     if (!resends) return;
-    if (isContested(claim, resends.uploadedUs ?? 0, receipts, base)) claim.parcel.isContested = true;
-    else await claims.answerDuplicate(claim, resends);
+    if (isContested(opened, resends.uploadedUs ?? 0, receipts, base)) opened.delivery.isContested = true;
+    else await openReceipts.answerDuplicate(opened, resends);
   });
-  const loads = opened.filter(({ resends }) => !resends).toSorted(compareUploads);
+  const loads = batch.filter(({ resends }) => !resends).toSorted(compareUploads);
   const [oldest] = loads;
   const later = receipts
     .flatMap(({ file, entries }) => entries.map((entry) => ({ file, ...entry, uploadedUs: orderOf(entry) })))
     .filter((entry) => (entry.status === 'committed' || entry.movedTo) && entry.tableId === base.metadata.id)
     .filter((entry) => oldest && compareUploads(entry, oldest) > 0)
-    .filter((entry) => oldest?.parcel.origin !== 'retry' || statusOf(entry, base) !== 'removed');
+    .filter((entry) => oldest?.delivery.origin !== 'retry' || statusOf(entry, base) !== 'removed');
   return { loads, later: later.toSorted(compareUploads) };
 }

@@ -8,7 +8,7 @@ import type { Change } from '../../table/commit/change.ts';
 import { afterDropped } from '../../table/schema/definition.ts';
 import type { RowEdit } from '../../table/rows/edit.ts';
 import { editRows } from '../../table/rows/editor.ts';
-import { numberedColumns } from '../../table/rows/piece.ts';
+import { numberedColumns } from '../../table/rows/partial-edit.ts';
 import { stagedRows } from '../../table/rows/target.ts';
 import { upsertEdit } from '../../table/rows/upsert.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';

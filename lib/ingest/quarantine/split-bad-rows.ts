@@ -84,10 +84,10 @@ async function* placed(
 export async function findBadRows(
   session: Session,
   table: Table,
-  aim: Omit<Target, 'stubborn'>,
+  aim: Omit<Target, 'cannotWiden'>,
   file: InputFile,
 ): Promise<SplitRows> {
-  const target = { ...aim, stubborn: new Set<string>() };
+  const target = { ...aim, cannotWiden: new Set<string>() };
   const { settings } = target;
   const badRows: BadRow[] = [];
   let bytes = 0;
@@ -128,7 +128,7 @@ export async function findBadRows(
 export async function splitBadRows(
   session: Session,
   table: Table,
-  aim: Omit<Target, 'stubborn'>,
+  aim: Omit<Target, 'cannotWiden'>,
   file: InputFile,
 ): Promise<SplitRows> {
   const { input: rest, badRows } = await findBadRows(session, table, aim, file);

@@ -28,7 +28,7 @@ export interface SchemaPlan {
 export interface Target {
   definition: Definition;
   settings: IngestSettings;
-  stubborn: Set<string>;
+  cannotWiden: Set<string>;
   /** The first file defines the columns, whatever `newColumns` says. */
   isNew: boolean;
 }
@@ -44,7 +44,7 @@ export function schemaOf({ fields }: SchemaPlan): StructType {
 export function planFile(
   plan: SchemaPlan,
   input: Input,
-  { definition, settings, stubborn, isNew }: Target,
+  { definition, settings, cannotWiden, isNew }: Target,
 ): SchemaPlan {
   const { partitionColumns, configuration } = definition.metadata;
   const newColumns = isNew && plan.files.length === 0 ? 'add' : settings.newColumns;
@@ -79,7 +79,7 @@ export function planFile(
       mark,
       canWiden,
       canAddFields: newColumns !== 'reject',
-      stubborn,
+      cannotWiden,
     });
     fields.set(key, { ...known, type, metadata: { ...known.metadata, ...marks } });
     file.notes.push(...notes);

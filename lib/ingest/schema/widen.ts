@@ -39,7 +39,7 @@ export interface Widening {
   canWiden: boolean;
   canAddFields: boolean;
   /** Paths whose stored values turned out not to fit the first choice of a wider type. */
-  stubborn: ReadonlySet<string>;
+  cannotWiden: ReadonlySet<string>;
 }
 
 export function pathKey(path: readonly string[]): string {
@@ -50,7 +50,7 @@ function widenNumber(
   type: PrimitiveType,
   seen: Observed,
   mark: DecimalMark,
-  isStubborn: boolean,
+  failedToWiden: boolean,
 ): PrimitiveType {
   const numbers = seen.numbers[mark];
   const { traits, integerDigits, scale } = numbers;
@@ -61,12 +61,12 @@ function widenNumber(
   if (decimal) {
     const fits = scale <= decimal.scale && integerDigits <= decimal.precision - decimal.scale;
     return (
-      (!fits && !isStubborn && decimalFor({ ...numbers, scale: Math.max(scale, decimal.scale) })) || type
+      (!fits && !failedToWiden && decimalFor({ ...numbers, scale: Math.max(scale, decimal.scale) })) || type
     );
   }
   const digits = INTEGER_DIGITS[type];
   if (digits === undefined) return type;
-  if (traits & NumberTrait.fraction && !(traits & NumberTrait.pastDouble) && !isStubborn) return 'double';
+  if (traits & NumberTrait.fraction && !(traits & NumberTrait.pastDouble) && !failedToWiden) return 'double';
   if (traits & (NumberTrait.fraction | NumberTrait.pastLong)) return decimalFor(numbers) ?? type;
   if (seen.declared && isInteger(seen.declared)) return integerDigits > digits ? seen.declared : type;
   return integerDigits >= digits ? 'long' : type;
@@ -80,7 +80,7 @@ function widenStruct(type: StructType, seen: Observed, path: string[], how: Wide
     const values = merge(valuesOf(observedOfType(type)), valuesOf(seen));
     return mapOf(
       'string',
-      how.stubborn.has(pathKey([...path, 'value'])) ? 'string' : inferType(values, how.mark),
+      how.cannotWiden.has(pathKey([...path, 'value'])) ? 'string' : inferType(values, how.mark),
     );
   }
   const fields = type.fields.map((child) => {
@@ -94,16 +94,16 @@ function widenStruct(type: StructType, seen: Observed, path: string[], how: Wide
 }
 
 export function widen(type: DataType, seen: Observed, path: string[], how: Widening): DataType {
-  const isStubborn = how.stubborn.has(pathKey(path));
+  const failedToWiden = how.cannotWiden.has(pathKey(path));
   if (type === 'void') {
     const inferred = inferType(seen, how.mark);
-    return inferred !== 'void' && (isStubborn || !how.canWiden) ? 'string' : inferred;
+    return inferred !== 'void' && (failedToWiden || !how.canWiden) ? 'string' : inferred;
   }
   if (typeof type === 'string') {
     if (!how.canWiden) return type;
     if (type === 'date' && isOnly(seen, TEMPORAL) && seen.kinds & Kind.timestamp)
       return seen.declared ?? 'timestamp';
-    return isOnly(seen, NUMERIC) ? widenNumber(type, seen, how.mark, isStubborn) : type;
+    return isOnly(seen, NUMERIC) ? widenNumber(type, seen, how.mark, failedToWiden) : type;
   }
   if (type.type === 'array') {
     return {

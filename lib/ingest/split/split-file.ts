@@ -104,7 +104,7 @@ export class SplitFile {
   /** Throws the file's fault, or `Suspended`. */
   async stage(
     { session, table, base, target }: LoadAttempt,
-    claim: OpenReceipt,
+    opened: OpenReceipt,
     { kept, ingestedAtMs }: Staging,
   ): Promise<StagedDeliveries> {
     const { definition, settings, isNew } = target;
@@ -116,7 +116,7 @@ export class SplitFile {
       cutFile(session, this.#file, options, table.runtime.uuid),
     );
     const plan = { ...this.#plan, definition, isNew };
-    const pieces = claim.resumeAt ? await this.#after(table, all, claim.resumeAt.rows, plan) : all;
+    const pieces = opened.resumeAt ? await this.#after(table, all, opened.resumeAt.rows, plan) : all;
     // A purge deletes the files that are in no commit.
     const state = [
       pieces,
@@ -132,11 +132,11 @@ export class SplitFile {
       const source = await openPiece(session, this.#file, present(pieces[0]), options);
       const empty = readAs(source, (paths) => `FROM (${source.read(paths)}) LIMIT 0`);
       const input = inputOf(this.#file.name, empty, columns);
-      const stubborn = new Set<string>();
+      const cannotWiden = new Set<string>();
       const stager = new Stager(session, {
         ...target,
         kept,
-        stubborn,
+        cannotWiden,
         ingestedAtMs,
         runtime: table.runtime,
         firstLook: 'all',
@@ -152,7 +152,7 @@ export class SplitFile {
         conversion: {
           columns: columnsText(columns),
           planned: rest.definition,
-          stubborn: [...stubborn],
+          stubborn: [...cannotWiden],
           ingestedAtMs,
         },
       };
@@ -160,16 +160,16 @@ export class SplitFile {
     // Such a commit has change files, which would have to hold the new rows too.
     if (
       kept &&
-      (outline.rewrite ?? (!claim.resumeAt && claim.replaces[0])) &&
+      (outline.rewrite ?? (!opened.resumeAt && opened.replaces[0])) &&
       isEnabled(definition.metadata.configuration, 'delta.enableChangeDataFeed')
     )
       throw cannotBeSplitFor(table, 'rewrites rows under a change feed');
     const results = await this.#round(table, pieces, ['converted', state], { ...plan, conversion });
-    const input = { file: claim.file, unpacked: await this.decompressed(session) } as Input;
+    const input = { file: opened.file, unpacked: await this.decompressed(session) } as Input;
     const loaded = new Map([[input, { ...outline.loaded, rows: sum(results.map(({ rows = 0 }) => rows)) }]]);
     return {
       written: { ...outline, files: [], loaded },
-      parts: new Map([[claim, claim.content.parts.map((part) => ({ ...part, input, badRows: [] }))]]),
+      parts: new Map([[opened, opened.content.parts.map((part) => ({ ...part, input, badRows: [] }))]]),
       stored: { adds: results.flatMap(({ adds = [] }) => adds), ingestedMs: conversion.ingestedAtMs },
     };
   }

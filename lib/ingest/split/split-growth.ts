@@ -17,10 +17,10 @@ const MAX_COMMITS_READ = 1000;
 /** Whether the last row of a load is known to have been whole. */
 async function endsBetweenRows(
   { target }: LoadAttempt,
-  { file, parcel }: OpenReceipt,
+  { file, delivery }: OpenReceipt,
   { size, badRows }: ReceiptEntry,
 ): Promise<boolean> {
-  const { store, object } = parcel;
+  const { store, object } = delivery;
   const range = (start: number, end: number): Promise<Buffer> =>
     store.getRange(object.key, Math.max(0, start), Math.min(end, object.size), object.versionId);
   const head = await range(0, 8);
@@ -49,13 +49,13 @@ async function isUntouched(
 /** Undefined where the file is to be loaded whole, in place of its earlier rows. Throws where that would undo later work. */
 export async function splitResumePoint(
   attempt: LoadAttempt,
-  claim: OpenReceipt,
+  opened: OpenReceipt,
 ): Promise<ResumePoint | undefined> {
   const { base, table } = attempt;
-  const { continues, replaces } = claim;
+  const { continues, replaces } = opened;
   if (!continues || !base || rowsRead(continues) === 0) return undefined;
   // Its pieces are skipped by their rows alone.
-  if (await endsBetweenRows(attempt, claim, continues))
+  if (await endsBetweenRows(attempt, opened, continues))
     return { rows: rowsRead(continues), offset: 0, line: 1 };
   const isTraced = hasLineage(base.schema) && !lacksTrace(continues, base);
   if (isTraced && replaces.at(-1) === continues && (await isUntouched(attempt, base, continues)))

@@ -39,6 +39,7 @@ export interface PiecePlan {
   /** The pieces' rows are only counted. */
   isCount?: boolean;
   /** Set once all pieces have been looked at. */
+  // Stored job plans know `cannotWiden` as `stubborn`.
   conversion?: { columns: string; planned: Definition; stubborn: string[]; ingestedAtMs: number };
 }
 
@@ -102,7 +103,7 @@ async function work(session: Session, table: Table, plan: PiecePlan, source: Sou
     definition,
     isNew,
     settings: settingsOf(definition.metadata.configuration),
-    stubborn: new Set(conversion?.stubborn),
+    cannotWiden: new Set(conversion?.stubborn),
   };
   const input = inputOf(request.file, source, conversion && parseColumns(conversion.columns));
   if (!conversion) {

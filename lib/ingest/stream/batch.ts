@@ -94,7 +94,8 @@ export class RecordBatch {
     let outcome = await this.#stage().catch(asRecordFault);
     if (outcome instanceof Error && this.#setAsideMismatches())
       outcome = await this.#stage().catch(asRecordFault);
-    if (outcome instanceof Error && (await this.#sift())) outcome = await this.#stage().catch(asRecordFault);
+    if (outcome instanceof Error && (await this.#rejectBadRecords()))
+      outcome = await this.#stage().catch(asRecordFault);
     const [only, other] = this.sound;
     if (!(outcome instanceof Error) || other) return outcome;
     if (!only || outcome.code.startsWith('unsupported')) throw outcome;
@@ -120,7 +121,7 @@ export class RecordBatch {
     return this.#stage();
   }
 
-  #target(): Omit<Target, 'stubborn'> {
+  #target(): Omit<Target, 'cannotWiden'> {
     const target = targetOf(this.#table, this.#base, landingTable());
     return { ...target, settings: { ...target.settings, encoding: 'utf-8' } };
   }
@@ -182,17 +183,17 @@ export class RecordBatch {
     return this.faults.size > before;
   }
 
-  async #sift(): Promise<boolean> {
+  async #rejectBadRecords(): Promise<boolean> {
     const { sound } = this;
-    const sifted = await findBadRows(
+    const split = await findBadRows(
       this.#session,
       this.#table,
       this.#target(),
       await this.#spool(sound),
     ).catch(asFault);
-    if (sifted instanceof Error) return false;
-    for (const { line, reason, column } of sifted.badRows)
+    if (split instanceof Error) return false;
+    for (const { line, reason, column } of split.badRows)
       this.faults.set(present(sound[line - 1]).record, { reason, column });
-    return sifted.badRows.length > 0;
+    return split.badRows.length > 0;
   }
 }

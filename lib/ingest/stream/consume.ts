@@ -38,7 +38,7 @@ function identityOf(record: StreamRecord): { file: string; sha256: string } {
   return { file: placeOf(record), sha256: sha256(record.value ?? '') };
 }
 
-/** Bad rows are stored before the commit. If a try died between the two, its verdicts stand. */
+/** Bad rows are stored before the commit. If an attempt died between the two, its verdicts stand. */
 async function quarantinedEarlier(
   session: Session,
   side: Table,

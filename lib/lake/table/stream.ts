@@ -52,21 +52,21 @@ export async function* streamOf(
       await table.runtime.sleep(pollMs);
       continue;
     }
-    const news =
+    const newCommits =
       position === undefined
         ? undefined
         : await newCommitsOf(table, latest, position, { maxBytes: BATCH_BYTES, skipsTrims });
-    if (news && 'cause' in news)
+    if (newCommits && 'cause' in newCommits)
       throw new SiltError(
         'refresh_stopped',
-        `The stream of ${table.name} cannot go on: ${news.cause}. Start it again without \`after\`, or read table_changes.`,
+        `The stream of ${table.name} cannot go on: ${newCommits.cause}. Start it again without \`after\`, or read table_changes.`,
       );
-    const snapshot = await table.log.at(news?.to ?? latest.version, latest);
+    const snapshot = await table.log.at(newCommits?.to ?? latest.version, latest);
     const batch = await table.engine.withSession(undefined, async (session) =>
       readRows(
         session,
-        await (news
-          ? appendedRows(session, snapshot, news.appends, { filter: ANY_ROW })
+        await (newCommits
+          ? appendedRows(session, snapshot, newCommits.appends, { filter: ANY_ROW })
           : scan(session, snapshot, await liveFiles(session, snapshot))),
       ),
     );

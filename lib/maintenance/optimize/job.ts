@@ -10,7 +10,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
 import type { Change } from '../../table/commit/change.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
-import { logicalFileId } from '../../table/rows/piece.ts';
+import { logicalFileId } from '../../table/rows/partial-edit.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { transact, type Written } from '../../table/commit/transact.ts';
 import { discardFiles, storeFiles } from '../../table/write/uploads.ts';

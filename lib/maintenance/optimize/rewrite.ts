@@ -9,7 +9,7 @@ import { findField, struct, type StructType } from '../../protocol/schema.ts';
 import { assertCopiable } from '../../table/write/copiable.ts';
 import { recordsOf } from '../../table/commit/file-actions.ts';
 import type { OrderColumn } from '../../table/schema/order-columns.ts';
-import { numberedColumns } from '../../table/rows/piece.ts';
+import { numberedColumns } from '../../table/rows/partial-edit.ts';
 import { scan } from '../../table/scan/scan.ts';
 import { type WriteLayout, type StagedFile, writeFiles } from '../../table/write/write.ts';
 import { partitionFields } from '../../values/partition-values.ts';

@@ -10,7 +10,7 @@ import { findPath } from '../../protocol/field-paths.ts';
 import { findField, isInteger, sameName, type StructField } from '../../protocol/schema.ts';
 import { type Node, nodesIn, type QueryNode, queryText, treeOf } from '../../query/query-tree.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
-import type { Editing } from '../../table/rows/piece.ts';
+import type { Editing } from '../../table/rows/partial-edit.ts';
 import { scan } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';

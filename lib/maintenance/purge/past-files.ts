@@ -11,7 +11,7 @@ import { MAPPING_MODE } from '../../protocol/properties.ts';
 import { readsAs } from '../../protocol/read-compatibility.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { isAbsolute } from '../../table/scan/file-urls.ts';
-import type { Editing } from '../../table/rows/piece.ts';
+import type { Editing } from '../../table/rows/partial-edit.ts';
 import { filesMatching } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';
 import { partitionFields } from '../../values/partition-values.ts';

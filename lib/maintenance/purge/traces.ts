@@ -14,7 +14,7 @@ import { withoutProperties } from '../../table/schema/definition.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { inSets } from '../../table/rows/editor.ts';
-import type { Editing } from '../../table/rows/piece.ts';
+import type { Editing } from '../../table/rows/partial-edit.ts';
 import { targetRows } from '../../table/rows/target.ts';
 import { POSITION, scan } from '../../table/scan/scan.ts';
 import { ANY_ROW, filesMatching } from '../../table/scan/skipping.ts';

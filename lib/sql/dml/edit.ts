@@ -4,7 +4,7 @@ import { identifier } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { runEdit } from '../../table/rows/job.ts';
 import { rowCountsOf } from '../../table/rows/metrics.ts';
-import type { Counts } from '../../table/rows/piece.ts';
+import type { Counts } from '../../table/rows/partial-edit.ts';
 import type { WriteOptions, Written } from '../../table/commit/transact.ts';
 import { type Command, type Commands, removing } from '../command.ts';
 import type { EditStatement, RowStatement } from '../parse/rows.ts';

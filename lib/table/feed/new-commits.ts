@@ -59,7 +59,7 @@ export async function newCommitsOf(
   { maxBytes, skipsTrims }: { maxBytes: number; skipsTrims?: boolean },
 ): Promise<NewCommits | Break> {
   const { name, log } = table;
-  const news: NewCommits = { to: position, appends: [], hasTrim: false, hasNewColumns: false };
+  const newCommits: NewCommits = { to: position, appends: [], hasTrim: false, hasNewColumns: false };
   if (position > latest.version) return { cause: `${name} has gone back to version ${latest.version}` };
   const cleaned = { cause: `the history of ${name} after version ${position} was cleaned away` };
   const last = Math.min(latest.version, position + MAX_COMMITS);
@@ -83,18 +83,18 @@ export async function newCommitsOf(
       const schema = JSON.parse(metaData.schemaString) as StructType;
       if (!onlyGrew(before.schema, schema))
         return { cause: `the columns of ${name} changed in version ${version}` };
-      news.hasNewColumns ||= !onlyGrew(schema, before.schema);
+      newCommits.hasNewColumns ||= !onlyGrew(schema, before.schema);
     }
     if (addsData && !isTrim) {
       if (version < horizonOf(latest)) return cleaned;
-      news.appends.push(commit);
+      newCommits.appends.push(commit);
       bytes += commit.addedBytes;
     }
-    news.hasTrim ||= isTrim;
-    news.sinceMs ??= commit.timestampMs;
-    news.to = version;
+    newCommits.hasTrim ||= isTrim;
+    newCommits.sinceMs ??= commit.timestampMs;
+    newCommits.to = version;
   }
-  return news;
+  return newCommits;
 }
 
 /** Whether rows were trimmed after `position`, or the log can no longer tell. */

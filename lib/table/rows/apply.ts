@@ -20,12 +20,12 @@ import {
   addFiles,
   type Editing,
   logicalFileId,
-  makePiece,
+  makePartialEdit,
   numberedColumns,
   type PartialEdit,
   unionOf,
   writesChanges,
-} from './piece.ts';
+} from './partial-edit.ts';
 import { type NumberedFile, targetRows } from './target.ts';
 import { addVectors } from './vectors.ts';
 
@@ -88,7 +88,7 @@ async function updatedRows(editing: Editing, hits: Hits, batch: readonly Touched
 
 async function applyBatch(
   editing: Editing,
-  piece: PartialEdit,
+  partial: PartialEdit,
   hits: Hits,
   batch: readonly Touched[],
 ): Promise<void> {
@@ -121,7 +121,7 @@ async function applyBatch(
     )} JOIN (${acted}) USING (${POSITION})`;
     await addChanges(
       editing,
-      piece,
+      partial,
       [old, ...updated.map((rows) => `SELECT *, 'update_postimage' FROM (${rows})`)],
       bytes,
     );
@@ -141,31 +141,31 @@ async function applyBatch(
     queries.length > 0
       ? await writeFiles(session, definition, unionOf(queries), bytes, { mayReorder: bytes > ORDERED_BYTES })
       : [];
-  await addFiles(editing, piece, files);
-  if (filesWhose('vector').length > 0) await addVectors(editing, piece, filesWhose('vector'), acted);
+  await addFiles(editing, partial, files);
+  if (filesWhose('vector').length > 0) await addVectors(editing, partial, filesWhose('vector'), acted);
 
   const tallies = batch.flatMap((touched) => touched.tallies);
   const rowsWhere = (isUpdate: boolean): number =>
     sum(
       tallies.map(({ clause, rows }) => ((clauses[clause ?? -1]?.set !== undefined) === isUpdate ? rows : 0)),
     );
-  piece.updated += rowsWhere(true);
-  piece.deleted += rowsWhere(false);
-  piece.copied += sum(files.map(({ rows }) => rows)) - rowsWhere(true);
-  piece.removes.push(...batch.map(({ file: { position: _, ...add } }) => add));
+  partial.updated += rowsWhere(true);
+  partial.deleted += rowsWhere(false);
+  partial.copied += sum(files.map(({ rows }) => rows)) - rowsWhere(true);
+  partial.removes.push(...batch.map(({ file: { position: _, ...add } }) => add));
 }
 
 /** Applies the edit to some files, all but its inserts. What it writes is stored, and not yet committed. */
 export function editFiles(editing: Editing, adds: readonly Add[]): Promise<PartialEdit> {
-  return makePiece(editing, async (piece) => {
-    piece.read = adds.map(logicalFileId);
-    if (dropsWholeFiles(editing)) return dropFiles(editing, piece, adds);
+  return makePartialEdit(editing, async (partial) => {
+    partial.read = adds.map(logicalFileId);
+    if (dropsWholeFiles(editing)) return dropFiles(editing, partial, adds);
     const files = adds.map((add, position) => ({ ...add, position }));
     const hits = await findHits(editing, files);
     const byFile = groupBy(hits.tallies, ({ file }) => String(file));
     const matched = files.filter(({ position }) => editing.edit.rewrite ?? byFile.has(String(position)));
-    piece.matched = matched.map(logicalFileId);
-    piece.sourceMask = hits.sourceMask;
+    partial.matched = matched.map(logicalFileId);
+    partial.sourceMask = hits.sourceMask;
     const touched = matched
       .map((file) =>
         touchedFile(
@@ -176,6 +176,6 @@ export function editFiles(editing: Editing, adds: readonly Add[]): Promise<Parti
       )
       .filter(({ tallies }) => editing.edit.rewrite ?? tallies.length > 0);
     for (const batch of packTasks(touched, ({ writtenBytes }) => writtenBytes, BATCH_BYTES))
-      await editing.session.step(() => applyBatch(editing, piece, hits, batch));
+      await editing.session.step(() => applyBatch(editing, partial, hits, batch));
   });
 }

@@ -10,7 +10,7 @@ import { asFiles, recordsOf } from '../commit/file-actions.ts';
 import { scan } from '../scan/scan.ts';
 import { ANY_ROW } from '../scan/skipping.ts';
 import { firstClause } from './edit.ts';
-import { type Editing, logicalFileId, type PartialEdit } from './piece.ts';
+import { type Editing, logicalFileId, type PartialEdit } from './partial-edit.ts';
 
 export function dropsWholeFiles({ base, edit: { source, clauses, findColumns, rewrite } }: Editing): boolean {
   const partitions = partitionFields(base).map(({ name }) => name);
@@ -24,7 +24,7 @@ export function dropsWholeFiles({ base, edit: { source, clauses, findColumns, re
 
 export async function dropFiles(
   { session, base, edit }: Editing,
-  piece: PartialEdit,
+  partial: PartialEdit,
   adds: readonly Add[],
 ): Promise<void> {
   const [twins, partitions] = [physical(base).schema.fields, partitionFields(base)];
@@ -36,14 +36,16 @@ export async function dropFiles(
     SELECT "silt path" AS path FROM (SELECT path AS "silt path", ${values.join(', ')} FROM ${asFiles(adds)}) AS ${identifier(edit.alias)}
     WHERE ${firstClause(edit.clauses)} IS NOT NULL`);
   const paths = new Set(found.map(({ path }) => path));
-  piece.removes = adds.filter(({ path }) => paths.has(path));
-  piece.matched = piece.removes.map(logicalFileId);
-  piece.deleted = sum(
-    piece.removes.map((add) => (recordsOf(add) ?? Number.NaN) - Number(add.deletionVector?.cardinality ?? 0)),
+  partial.removes = adds.filter(({ path }) => paths.has(path));
+  partial.matched = partial.removes.map(logicalFileId);
+  partial.deleted = sum(
+    partial.removes.map(
+      (add) => (recordsOf(add) ?? Number.NaN) - Number(add.deletionVector?.cardinality ?? 0),
+    ),
   );
-  if (!Number.isNaN(piece.deleted)) return;
-  const { sql } = await scan(session, base, piece.removes, { filter: ANY_ROW, columns: [] });
-  piece.deleted = (
+  if (!Number.isNaN(partial.deleted)) return;
+  const { sql } = await scan(session, base, partial.removes, { filter: ANY_ROW, columns: [] });
+  partial.deleted = (
     await session.row<{ count: number }>(`SELECT count(*)::DOUBLE AS count FROM (${sql})`)
   ).count;
 }

@@ -1,5 +1,5 @@
 // Makes a change of an edit. When other writers win meanwhile, only the files that they added are looked at,
-// and only the pieces whose files they removed are made again.
+// and only the partial edits whose files they removed are made again.
 import { packTasks } from '../../jobs/run.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Add } from '../../protocol/actions.ts';
@@ -14,17 +14,17 @@ import { editFiles } from './apply.ts';
 import { targetClauses } from './edit.ts';
 import { insertRows, type Inserts, sourceMaskOf } from './inserts.ts';
 import { metricsOf } from './metrics.ts';
-import { type Editing, logicalFileId, type PartialEdit } from './piece.ts';
+import { type Editing, logicalFileId, type PartialEdit } from './partial-edit.ts';
 
 /** So that no statement names more files than it can parse quickly. */
-const MAX_FILES_PER_PIECE = 1000;
+const MAX_FILES_PER_PARTIAL = 1000;
 
 export interface EditOptions {
   /** New rows for the same commit. */
   files?: readonly StagedFile[];
-  /** Its SQL reads the table itself, so that no piece outlasts a change of the table's rows. */
+  /** Its SQL reads the table itself, so that no partial edit outlasts a change of the table's rows. */
   readsTable?: boolean;
-  /** Pieces that a job's tasks made. Their files are the job's to delete. */
+  /** Partial edits that a job's tasks made. Their files are the job's to delete. */
   given?: readonly PartialEdit[];
   /** Its `candidatesOf`, where they are at hand. */
   candidates?: Add[];
@@ -40,7 +40,7 @@ export async function filesToEdit({ session, base, edit }: Editing): Promise<Add
 /** Cuts files into sets that the cache can hold. */
 export function inSets({ limits }: Pick<Table, 'limits'>, files: readonly Add[]): Add[][] {
   const bytes = Math.min(limits.taskBytes, limits.cacheBytes / 4);
-  return packTasks(files, ({ size }) => Math.max(size, bytes / MAX_FILES_PER_PIECE), bytes);
+  return packTasks(files, ({ size }) => Math.max(size, bytes / MAX_FILES_PER_PARTIAL), bytes);
 }
 
 export function assertEditable({ table, edit }: Editing): void {
@@ -55,56 +55,59 @@ export async function editRows(
   { files = [], readsTable, given = [], candidates, onProgress }: EditOptions = {},
 ): Promise<Change> {
   const { table, edit } = first;
-  let pieces = [...given];
-  let inserts: { piece: Inserts; madeFor: string } | undefined;
+  let partials = [...given];
+  let inserts: { partial: Inserts; madeFor: string } | undefined;
   const discard = (dropped: readonly (PartialEdit | undefined)[]): Promise<void> =>
     discardFiles(
       table,
-      dropped.flatMap((piece) => (!piece || given.includes(piece) ? [] : piece.stored)),
+      dropped.flatMap((partial) => (!partial || given.includes(partial) ? [] : partial.stored)),
     );
 
   const changeAt = async (editing: Editing, wanted: Add[]): Promise<Change> => {
     const live = new Set(wanted.map(logicalFileId));
     const holds = ({ matched }: PartialEdit): boolean => matched.every((file) => live.has(file));
-    await discard(pieces.filter((piece) => !holds(piece)));
-    pieces = pieces.filter(holds);
-    const read = new Set(pieces.flatMap((piece) => piece.read));
+    await discard(partials.filter((partial) => !holds(partial)));
+    partials = partials.filter(holds);
+    const read = new Set(partials.flatMap((partial) => partial.read));
     const sets = inSets(
       table,
       wanted.filter((file) => !read.has(logicalFileId(file))),
     );
     for (const [index, set] of sets.entries()) {
       if (sets.length > 1) onProgress?.(index / sets.length);
-      pieces.push(await editFiles(editing, set));
+      partials.push(await editFiles(editing, set));
     }
 
     const [mask, withChanges] = [
-      sourceMaskOf(pieces),
-      pieces.some(({ changeFiles }) => changeFiles.length > 0),
+      sourceMaskOf(partials),
+      partials.some(({ changeFiles }) => changeFiles.length > 0),
     ];
     if (inserts?.madeFor !== `${mask} ${withChanges}`) {
-      await discard([inserts?.piece]);
+      await discard([inserts?.partial]);
       inserts = {
-        piece: await insertRows(editing, files, mask, withChanges),
+        partial: await insertRows(editing, files, mask, withChanges),
         madeFor: `${mask} ${withChanges}`,
       };
     }
-    const all = [...pieces, inserts.piece];
-    const [adds, removes] = [all.flatMap((piece) => piece.adds), all.flatMap((piece) => piece.removes)];
+    const all = [...partials, inserts.partial];
+    const [adds, removes] = [
+      all.flatMap((partial) => partial.adds),
+      all.flatMap((partial) => partial.removes),
+    ];
     return {
       operation: edit.operation,
       parameters: edit.parameters,
       sources: edit.sources,
-      definition: inserts.piece.definition,
+      definition: inserts.partial.definition,
       adds,
       removes,
-      changeFiles: all.flatMap((piece) => piece.changeFiles),
+      changeFiles: all.flatMap((partial) => partial.changeFiles),
       metrics: metricsOf(edit, all),
       readsFiles: true,
       isEmpty:
         adds.length + removes.length === 0 &&
         edit.definition.metadata.schemaString === editing.base.metadata.schemaString,
-      discard: () => discard([...pieces, inserts?.piece]),
+      discard: () => discard([...partials, inserts?.partial]),
       async catchUp(base) {
         return readsTable
           ? undefined
@@ -115,7 +118,7 @@ export async function editRows(
 
   assertEditable(first);
   return changeAt(first, candidates ?? (await filesToEdit(first))).catch(async (error: unknown) => {
-    await discard([...pieces, inserts?.piece]);
+    await discard([...partials, inserts?.partial]);
     throw error;
   });
 }

@@ -5,7 +5,7 @@ import type { Session } from '../../engine/session.ts';
 import { POSITION } from '../scan/scan.ts';
 import { shownRows } from '../write/shown-rows.ts';
 import { CLAUSE, firstClause, SOURCE, type EditSource, SOURCE_ROW } from './edit.ts';
-import { type Editing, unionOf } from './piece.ts';
+import { type Editing, unionOf } from './partial-edit.ts';
 import { type NumberedFile, targetRows } from './target.ts';
 
 /** The rows of one file that one clause acts on. A matched row that no clause takes has a null clause. */

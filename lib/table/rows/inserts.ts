@@ -6,7 +6,14 @@ import { afterFilling } from '../write/filled-columns.ts';
 import { type StagedFile, writeFiles } from '../write/write.ts';
 import { CLAUSE, firstClause, SOURCE, SOURCE_ROW } from './edit.ts';
 import { clauseRows, soundRows } from './new-rows.ts';
-import { addChanges, addFiles, type Editing, makePiece, type PartialEdit, unionOf } from './piece.ts';
+import {
+  addChanges,
+  addFiles,
+  type Editing,
+  makePartialEdit,
+  type PartialEdit,
+  unionOf,
+} from './partial-edit.ts';
 import { stagedRows } from './target.ts';
 
 const USUAL_VALUE_BYTES = 16;
@@ -16,9 +23,9 @@ export interface Inserts extends PartialEdit {
   definition: Definition;
 }
 
-/** In base64, the source rows that any piece matched. */
-export function sourceMaskOf(pieces: readonly PartialEdit[]): string {
-  const masks = pieces.flatMap(({ sourceMask }) => (sourceMask ? [Buffer.from(sourceMask, 'base64')] : []));
+/** In base64, the source rows that any partial edit matched. */
+export function sourceMaskOf(partials: readonly PartialEdit[]): string {
+  const masks = partials.flatMap(({ sourceMask }) => (sourceMask ? [Buffer.from(sourceMask, 'base64')] : []));
   const [all = Buffer.alloc(0), ...others] = masks;
   for (const mask of others)
     for (let at = 0; at < all.length; at++) all[at] = (all[at] ?? 0) | (mask[at] ?? 0);
@@ -41,7 +48,7 @@ export async function insertRows(
   const { session, table, edit } = editing;
   const { source } = edit;
   let { definition } = edit;
-  const piece = await makePiece(editing, async (made) => {
+  const partial = await makePartialEdit(editing, async (made) => {
     const files = [...staged];
     if (source && source.notMatched.length > 0 && !isFull(sourceMask, source.rows)) {
       const alias = identifier(source.alias);
@@ -76,5 +83,5 @@ export async function insertRows(
     }
     await addFiles(editing, made, files);
   });
-  return { ...piece, definition };
+  return { ...partial, definition };
 }

@@ -1,4 +1,4 @@
-// An edit that has much to read is a job: each task makes one piece, and the finish commits them.
+// An edit that has much to read is a job: each task makes one partial edit, and the finish commits them.
 import { sum } from '../../base/collections.ts';
 import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
@@ -19,7 +19,7 @@ import { editFiles } from './apply.ts';
 import { dropsWholeFiles } from './drop-files.ts';
 import { type RowEdit, SOURCE } from './edit.ts';
 import { assertEditable, filesToEdit, type EditOptions, editRows, inSets } from './editor.ts';
-import type { Editing, PartialEdit } from './piece.ts';
+import type { Editing, PartialEdit } from './partial-edit.ts';
 
 /** A table that an edit's SQL names, as it was read when the edit was bound. */
 interface Read extends Relation {
@@ -110,7 +110,7 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], PartialEdit, Writ
       options,
     } = job;
     const base = await table.log.at(version, mustExist(table, await table.log.latest()));
-    const piece = await explaining(
+    const partial = await explaining(
       table,
       table.engine.withLockedSession(options.signal, async (session) => {
         session.reach(base.store);
@@ -120,8 +120,8 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], PartialEdit, Writ
     );
     // A purge deletes only the uploads that it saw, and `finish` commits no plan from before one.
     const latest = await table.log.latest();
-    if (latest && purgedAt(latest) > version) await discardFiles(table, piece.stored);
-    return piece;
+    if (latest && purgedAt(latest) > version) await discardFiles(table, partial.stored);
+    return partial;
   },
   finish(job, given) {
     const {
@@ -156,10 +156,10 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], PartialEdit, Writ
       throw error;
     });
   },
-  discard: ({ tables: { table } }, pieces) =>
+  discard: ({ tables: { table } }, partials) =>
     discardFiles(
       table,
-      pieces.flatMap(({ stored }) => stored),
+      partials.flatMap(({ stored }) => stored),
     ),
 };
 

@@ -2,19 +2,19 @@
 import { sum } from '../../base/collections.ts';
 import type { Written } from '../commit/transact.ts';
 import type { RowEdit } from './edit.ts';
-import type { Counts, PartialEdit } from './piece.ts';
+import type { Counts, PartialEdit } from './partial-edit.ts';
 
 export function metricsOf(
   { operation, source }: RowEdit,
-  pieces: readonly PartialEdit[],
+  partials: readonly PartialEdit[],
 ): Record<string, number> {
-  const total = (count: (piece: PartialEdit) => number): number => sum(pieces.map(count));
+  const total = (count: (partial: PartialEdit) => number): number => sum(partials.map(count));
   const vectors = total(({ adds }) => adds.filter(({ deletionVector }) => deletionVector).length);
   const counts = {
-    inserted: total((piece) => piece.inserted),
-    updated: total((piece) => piece.updated),
-    deleted: total((piece) => piece.deleted),
-    copied: total((piece) => piece.copied),
+    inserted: total((partial) => partial.inserted),
+    updated: total((partial) => partial.updated),
+    deleted: total((partial) => partial.deleted),
+    copied: total((partial) => partial.copied),
     added: total(({ adds }) => adds.length) - vectors,
     removed: total(({ removes }) => removes.length) - vectors,
   };

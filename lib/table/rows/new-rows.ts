@@ -14,7 +14,7 @@ import { member, sqlOf } from '../../values/sql-types.ts';
 import type { InputRows } from '../write/filled-columns.ts';
 import { checkedRows, ROW_NUMBER } from '../write/rules.ts';
 import type { Assignment, RowEdit } from './edit.ts';
-import { numberedColumns } from './piece.ts';
+import { numberedColumns } from './partial-edit.ts';
 
 /** A column's value, or a field's, from the assignments at or below `path`. */
 function assigned(old: string, type: DataType, path: string[], set: readonly Assignment[]): string {

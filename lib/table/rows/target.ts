@@ -15,7 +15,7 @@ import { POSITION, type Scan, scan } from '../scan/scan.ts';
 import { ANY_ROW } from '../scan/skipping.ts';
 import type { Table } from '../table.ts';
 import type { StagedFile } from '../write/write.ts';
-import type { Editing } from './piece.ts';
+import type { Editing } from './partial-edit.ts';
 
 /** A file, and its place among those that are edited together. */
 export type NumberedFile = Add & { position: number };

@@ -8,7 +8,7 @@ import type { Add } from '../../protocol/actions.ts';
 import { VectorFile } from '../../protocol/deletion-vectors.ts';
 import { bitmapClass, masksOf } from '../scan/row-masks.ts';
 import { POSITION } from '../scan/scan.ts';
-import type { Editing, PartialEdit } from './piece.ts';
+import type { Editing, PartialEdit } from './partial-edit.ts';
 import type { NumberedFile } from './target.ts';
 
 /** Rows come from the engine as bits, in blocks of this many. */
@@ -27,10 +27,10 @@ function withWideBounds(stats = '{}'): string | undefined {
   return stringify({ ...(parse(stats) as object), tightBounds: false });
 }
 
-/** Adds the files to the piece with the rows at `positions`, a query, in their vectors too. They share one file. */
+/** Adds the files to the partial edit with the rows at `positions`, a query, in their vectors too. They share one file. */
 export async function addVectors(
   { session, table, base }: Editing,
-  piece: PartialEdit,
+  partial: PartialEdit,
   files: readonly NumberedFile[],
   positions: string,
 ): Promise<void> {
@@ -66,7 +66,7 @@ export async function addVectors(
       bitmap.dispose();
     }
   });
-  piece.stored.push({ path: file.key });
+  partial.stored.push({ path: file.key });
   await table.log.store.create(file.key, file.bytes());
-  piece.adds.push(...adds);
+  partial.adds.push(...adds);
 }

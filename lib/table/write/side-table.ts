@@ -34,7 +34,7 @@ export interface SideWrite {
   /** The rows take the place of all that it has. */
   replaces: boolean;
   actions?: Action[];
-  /** Looks at its newest version before each try, and may call the write off. */
+  /** Looks at its newest version before each attempt, and may call the write off. */
   isDue?(side: Snapshot | undefined): boolean | Promise<boolean>;
 }
 

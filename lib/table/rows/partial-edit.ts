@@ -42,13 +42,13 @@ export function logicalFileId({ path, deletionVector: vector }: Add): string {
   return vector ? `${path} ${vector.pathOrInlineDv}@${vector.offset}` : path;
 }
 
-/** Has `fill` make a piece, and deletes what it stored if it fails. */
-export async function makePiece(
+/** Has `fill` make a partial edit, and deletes what it stored if it fails. */
+export async function makePartialEdit(
   { session, table }: Editing,
-  fill: (piece: PartialEdit) => Promise<void>,
+  fill: (partial: PartialEdit) => Promise<void>,
 ): Promise<PartialEdit> {
   const counts = { deleted: 0, updated: 0, inserted: 0, copied: 0 };
-  const piece: PartialEdit = {
+  const partial: PartialEdit = {
     ...counts,
     read: [],
     matched: [],
@@ -58,22 +58,22 @@ export async function makePiece(
     stored: [],
   };
   try {
-    await session.step(() => fill(piece));
-    return piece;
+    await session.step(() => fill(partial));
+    return partial;
   } catch (error) {
-    await discardFiles(table, piece.stored);
+    await discardFiles(table, partial.stored);
     throw error;
   }
 }
 
 export async function addFiles(
   { table }: Editing,
-  piece: PartialEdit,
+  partial: PartialEdit,
   files: readonly StagedFile[],
 ): Promise<void> {
   const adds = await storeFiles(table, files);
-  piece.adds.push(...adds);
-  piece.stored.push(...adds);
+  partial.adds.push(...adds);
+  partial.stored.push(...adds);
 }
 
 export function writesChanges({ definition, rewrite }: RowEdit): boolean {
@@ -84,7 +84,7 @@ export function writesChanges({ definition, rewrite }: RowEdit): boolean {
 /** Stores change files. Each query gives the table's columns, in order, and then the type of the change. */
 export async function addChanges(
   { session, table, edit: { definition } }: Editing,
-  piece: PartialEdit,
+  partial: PartialEdit,
   queries: string[],
   bytes: number,
 ): Promise<void> {
@@ -92,8 +92,8 @@ export async function addChanges(
   const rows = `FROM (${unionOf(queries)}) AS changes(${numberedColumns(schema)})`;
   const files = await writeFiles(session, { ...definition, schema }, rows, bytes);
   for (const { path, partitionValues, size, tags } of await storeFiles(table, files, '_change_data/')) {
-    piece.changeFiles.push({ path, partitionValues, size, tags, dataChange: false });
-    piece.stored.push({ path });
+    partial.changeFiles.push({ path, partitionValues, size, tags, dataChange: false });
+    partial.stored.push({ path });
   }
 }
 
