@@ -1,3 +1,4 @@
+// What every command shares: its output options, Ctrl-C, and opening and closing the lake.
 import { setMaxListeners } from 'node:events';
 import { existsSync } from 'node:fs';
 import { type Command, Option } from 'commander';
@@ -31,11 +32,11 @@ export function withExamples(command: Command, ...examples: string[]): Command {
 /** The first Ctrl-C asks the work to stop; a second ends the process. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
-  // Each table with files on their way in listens to it.
+  // Each table that is loading adds a listener, which would set off Node's warning about leaks.
   setMaxListeners(0, controller.signal);
   let firstMs = 0;
   const stop = (): void => {
-    // npm passes on the signal that the terminal has already sent.
+    // Under npm one Ctrl-C arrives twice, from the terminal and from npm, so a quick repeat does not count.
     if (controller.signal.aborted && Date.now() - firstMs > 500) process.exit(1);
     firstMs ||= Date.now();
     controller.abort();
@@ -44,7 +45,10 @@ export function interruption(): AbortSignal {
   return controller.signal;
 }
 
-/** A mistyped or unmounted folder would otherwise be a lake with nothing wrong. */
+/**
+ * Refuses a folder that does not exist. A mistyped or unmounted one would otherwise look like a healthy,
+ * empty lake.
+ */
 export function assertLakeExists(command: Command): void {
   const { lake: location } = command.optsWithGlobals<{ lake: string }>();
   if (/^[a-z][a-z0-9]+:/.test(location) || existsSync(location)) return;

@@ -53,7 +53,7 @@ for (const add of [
 ])
   add(program);
 
-// On its way out Node waits for its threads, and so for ever for an engine call that will not stop.
+// Node waits for its threads when it exits, so an engine call that ignores its cancel would hang the process.
 process.on('exit', () => {
   if (runningCalls() > 0) process.kill(process.pid, 'SIGKILL');
 });

@@ -1,3 +1,4 @@
+// Writes a command's rows to stdout or to a file, in the format that was asked for.
 import { createWriteStream } from 'node:fs';
 import { extname } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -29,7 +30,7 @@ export async function textTable(
 ): Promise<string> {
   const { markdownTable } = await import('markdown-table');
   const cells = [names, ...rows].map((row) => row.map((cell) => printable(cell ?? 'NULL')));
-  // Measuring other scripts takes long to load.
+  // The library that measures the width of text beyond ASCII is slow to load, so it is loaded only if needed.
   const stringLength = cells.flat().some((cell) => /[^ -~]/.test(cell))
     ? (await import('string-width')).default
     : undefined;

@@ -1,3 +1,4 @@
+// Prints receipts, as the result of a command or as lines in the log of a running lake.
 import { groupBy } from '../lib/base/collections.ts';
 import { type FileReceipt, receiptListing } from '../lib/ingest/load/receipt-view.ts';
 import type { Lake } from '../lib/lake/lake.ts';
@@ -8,7 +9,7 @@ function remarks({ file, notes, error }: FileReceipt): string[] {
   return [...notes.map((note) => `${file}: ${note}`), ...(error ? [error] : [])];
 }
 
-/** As a table, the long texts stand under it, where they can be read. */
+/** Prints receipts. In the table format, errors and notes go under the table, since they are too long for a cell. */
 export async function printReceipts(
   lake: Lake,
   receipts: readonly FileReceipt[],

@@ -1,4 +1,9 @@
-/** A file's name or a cell could otherwise move the cursor or retitle the window. */
+// Writes messages for people to the terminal.
+
+/**
+ * Makes control characters harmless. A file's name or a cell could otherwise move the cursor or retitle the
+ * window.
+ */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (character) =>
     JSON.stringify(character)

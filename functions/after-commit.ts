@@ -1,3 +1,4 @@
+// The Lambda function that runs after each new log entry, for the work that follows a commit.
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { afterCommitEvents } from '../lib/aws/commit-events.ts';
 import { deployedLake } from './deployed-lake.ts';

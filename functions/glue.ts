@@ -11,7 +11,10 @@ export const glue = new GlueCatalog(
   setting('SILT_GLUE_PREFIX'),
 );
 
-/** The schedule tries again, so nothing fails for these. */
+/**
+ * Reports Glue entries and manifests that could not be updated. It does not throw, since the schedule tries
+ * again.
+ */
 export function reportStale(failures: readonly PublishFailure[]): void {
   for (const { table, error } of failures)
     logger.error("A table's Glue entry or manifests are out of date", { table, error });

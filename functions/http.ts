@@ -1,3 +1,4 @@
+// Adapts the HTTP API to Lambda, for the read and write functions.
 import type { MiddyfiedHandler } from '@middy/core';
 import { type APIGatewayProxyResult, handle, type LambdaEvent } from 'hono/aws-lambda';
 import { createApp } from '../lib/api/app.ts';

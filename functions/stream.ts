@@ -1,3 +1,4 @@
+// The Lambda function that commits batches of Kafka or Kinesis records to a table.
 import { DescribeStreamSummaryCommand, KinesisClient } from '@aws-sdk/client-kinesis';
 import { kafkaRecords, kinesisRecords } from '../lib/aws/stream-events.ts';
 import { clientSettings } from '../lib/storage/s3/aws-storage.ts';
@@ -14,7 +15,7 @@ const {
 } = process.env;
 let retention: { ms?: number; askedMs: number } | undefined;
 
-/** With no answer, shards are only remembered for longer. */
+/** The stream's retention. If it cannot be read, the positions of old shards are merely kept for longer. */
 async function retentionMs(): Promise<number | undefined> {
   if (streamArn && Date.now() - (retention?.askedMs ?? 0) > HOUR_MS) {
     const answer = await new KinesisClient(clientSettings())

@@ -1,3 +1,4 @@
+// The commands that load files and list their receipts: ingest, drop, loads and retry.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../../lib/base/errors.ts';
 import { qualified } from '../../lib/catalog/names.ts';

@@ -4,7 +4,7 @@ import { assertLakeExists, withExamples, withLake, withOutputOptions } from '../
 import { formatOf, type OutputOptions, printResult, textTable, write } from '../output.ts';
 import { printable, say } from '../terminal.ts';
 
-/** Only a deployed lake has any. */
+/** The dead-letter queues of a lake on AWS. Other lakes have none. */
 export async function deadLettersAt(location: string): Promise<DeadLetters | undefined> {
   const stack = /^aws:(.+)$/.exec(location)?.[1];
   return stack === undefined

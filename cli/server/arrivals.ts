@@ -1,3 +1,4 @@
+// Queues the files that the landing watcher reports, and loads each once it has stopped changing.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { present } from '../../lib/base/collections.ts';
 import { inParallel } from '../../lib/base/concurrency.ts';
@@ -24,7 +25,7 @@ interface Queue {
   done: Promise<void>;
 }
 
-/** Gathers landing files into batches, one table at a time each, so that a slow load holds up no other table. */
+/** Gathers landing files into batches. Each table has its own queue, so that a slow load holds up no other table. */
 export class Arrivals {
   readonly #files: LakeFiles;
   readonly #signal: AbortSignal;

@@ -25,7 +25,7 @@ export async function runDeployedConsole(
         throw awsFailure('your AWS credentials', cause);
       }),
   };
-  // Without one, any user of this machine could act with these credentials.
+  // Always require a token. Otherwise any user of this machine could act with these AWS credentials.
   const token = options.token ?? randomBytes(24).toString('base64url');
   const proxy = signingProxy(deployed, localGuard(token), reportError);
   const server = await listen(proxy, `aws:${stack}`, options);

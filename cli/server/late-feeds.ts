@@ -3,7 +3,7 @@ import { messageOf } from '../../lib/base/errors.ts';
 import type { Context } from '../context.ts';
 
 const CHECK_EVERY_MS = 5000;
-/** After a look, the next waits this many times as long as it took. */
+/** The pause after a check is this many times as long as the check took, so a large lake is not kept busy. */
 const REST_FACTOR = 100;
 
 /** Says when a feed becomes late, once, until the lake is stopped. */

@@ -1,3 +1,4 @@
+// The HTTP listener of `silt start` and `silt console`.
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -28,7 +29,10 @@ export function reportError(error: unknown): void {
   say(error instanceof SiltError ? error.message : String((error as Error).stack));
 }
 
-/** A proxy that passes on only `/delta-sharing` judges the path as it was sent, and may see no step up in `..\`. */
+/**
+ * Whether parsing left the path as it was sent. A proxy that allows only `/delta-sharing` may let `..\`
+ * through, which would then lead to the rest of the API.
+ */
 function isAsSent(url: string, target = ''): boolean {
   const sent = target.replace(/^https?:\/\/[^/]*|\?.*/gs, '') || '/';
   return unescape(sent) === unescape(new URL(url).pathname);

@@ -1,3 +1,4 @@
+// The maintenance schedule of `silt start`. On AWS, a state machine does this work.
 import { setTimeout } from 'node:timers/promises';
 import { messageOf } from '../../lib/base/errors.ts';
 import type { Context } from '../context.ts';
@@ -7,7 +8,10 @@ import { say } from '../terminal.ts';
 const FIRST_TURN_MS = 300_000;
 const INTERVAL_MS = 3_600_000;
 
-/** Goes on with the jobs that the last server left, and maintains the tables until the signal. It never rejects. */
+/**
+ * Resumes the jobs that the last server left unfinished, and maintains the tables until the signal. It
+ * never rejects.
+ */
 export async function keepSchedule({ lake, signal }: Context): Promise<void> {
   await lake.jobs.resume().catch((error: unknown) => say(`No job was resumed: ${messageOf(error)}`));
   for (

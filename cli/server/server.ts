@@ -26,7 +26,7 @@ function logAccess(access: SharingAccess): void {
   say(JSON.stringify({ at: new Date().toISOString(), event: 'sharing', ...access }));
 }
 
-/** No recipient can call the address that stands for all of a machine's. */
+/** The Delta Sharing address for profiles. Recipients cannot connect to a wildcard address such as 0.0.0.0. */
 function endpointAt(serverUrl: string): string {
   return serverUrl.replace(/\/\/(0\.0\.0\.0|\[::\]):/, `//${hostname()}:`) + SHARING_PATH;
 }

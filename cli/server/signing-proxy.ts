@@ -87,7 +87,7 @@ export function signingProxy(
   const app = bareApp();
   app.use(guard);
 
-  // The buckets answer no web page, so files pass through here in both directions.
+  // The buckets allow no cross-origin requests, so uploads and downloads pass through this proxy.
   app.put('/v1/tables/:table/uploads', async ({ req }) => {
     const { body, signal } = req.raw;
     const length = req.header('content-length');
@@ -97,7 +97,7 @@ export function signingProxy(
     if (!granted.ok) return relayed(granted);
     const { url, file } = (await granted.json()) as { url: string; file: string };
     const headers = { 'content-length': length };
-    // Unless it may follow no redirect, fetch keeps a copy of the body.
+    // With redirects allowed, fetch would keep a copy of the whole body in memory.
     const stored = await reach(url, {
       method: 'PUT',
       headers,

@@ -1,3 +1,4 @@
+// The sample file of a new lake, and the text that `silt start` prints when it is ready.
 export const SAMPLE = {
   file: 'sample_sales.csv',
   content: `day,product,units,price

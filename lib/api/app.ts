@@ -1,3 +1,4 @@
+// Builds the HTTP API from its routes, for both a local server and Lambda.
 import type { Hono, MiddlewareHandler } from 'hono';
 import * as z from 'zod';
 import { SiltError } from '../base/errors.ts';
@@ -14,7 +15,7 @@ import { sharingApp, type SharingOptions } from './sharing/app.ts';
 export interface AppOptions extends Hosting {
   /** Decides who may call. It throws to refuse. Behind a gateway, the gateway decides. */
   guard?: MiddlewareHandler;
-  /** Serves Delta Sharing too, which `guard` has no say in. */
+  /** Serves Delta Sharing too. Those routes check their own tokens, and `guard` does not apply to them. */
   sharing?: Omit<SharingOptions, 'onError'>;
   /** Hears of each error that is not the caller's. */
   onError(error: unknown): void;

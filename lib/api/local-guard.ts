@@ -1,3 +1,4 @@
+// Decides who may call a local server. On AWS, the gateway does that.
 import { timingSafeEqual } from 'node:crypto';
 import type { HonoRequest, MiddlewareHandler } from 'hono';
 import { SiltError } from '../base/errors.ts';

@@ -1,3 +1,4 @@
+// Turns an error into an HTTP status and an application/problem+json body.
 import { STATUS_CODES } from 'node:http';
 import { type ErrorKind, SiltError, unlessFull } from '../base/errors.ts';
 import { PartlyCommitted } from '../lake/jobs/partly-committed.ts';

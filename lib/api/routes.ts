@@ -1,3 +1,4 @@
+// The HTTP routes for tables, rows and SQL. The other routes are in the files named *-routes.ts.
 import * as z from 'zod';
 import { assertFileSize } from '../formats/decode.ts';
 import { ReadVersions } from '../query/read-versions.ts';
@@ -239,7 +240,7 @@ export const ROUTES: HttpRoute[] = [
   ...WATCH_ROUTES,
 ];
 
-/** What a signed URL is to a bucket. */
+/** Takes an upload on a local server, where there is no bucket to sign a URL for. */
 export const LOCAL_UPLOAD: HttpRoute = route({
   method: 'put',
   path: '/v1/tables/{table}/uploads',

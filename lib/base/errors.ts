@@ -87,7 +87,7 @@ export function diskFull(folder: string, cause: unknown): SiltError {
   });
 }
 
-/** Names a write under `folder` that found no room. Any other error stays as it is. */
+/** Turns a failure for lack of space into a `disk_full` that names `folder`. Any other error stays as it is. */
 export function unlessFull(folder: string, error: unknown): unknown {
   return hasErrno(error, 'ENOSPC', 'EDQUOT') ? diskFull(folder, error) : error;
 }

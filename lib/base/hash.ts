@@ -16,7 +16,7 @@ export async function sha256OfFile(path: string, length = Number.POSITIVE_INFINI
   return hash.digest('hex');
 }
 
-/** By length, the hashes of a file's first bytes, all from one pass. */
+/** Hashes several prefixes of a file in one pass, and gives each hash under its prefix's length. */
 export function sha256OfStarts(path: string, lengths: readonly number[]): Promise<Map<number, string>> {
   return sha256OfChunks(chunksOf(path), lengths);
 }

@@ -1,3 +1,4 @@
+// Time, randomness and retries with backoff, behind an interface that tests and the simulator replace.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 

@@ -33,7 +33,7 @@ function isExpired(key: string, { version: cut, pinned }: Cut): boolean {
   return version < cut && !(pinned.includes(version) && key === LOG_FOLDER + checkpointName(version));
 }
 
-/** A folder's writer asks only whether the next entry is there, so none may go before the one ahead of it. */
+/** A writer in a folder checks only whether the next entry exists, so entries must be deleted oldest first. */
 async function deleteOldestFirst(store: ObjectStore, entries: readonly LogFile[]): Promise<void> {
   const step = store.folder === undefined ? DELETES_PER_REQUEST : 1;
   for (let start = 0; start < entries.length; start += step)
@@ -54,7 +54,10 @@ async function unusedSidecars(store: ObjectStore, kept: ObjectInfo[], cut: numbe
   return sidecars.filter(({ key, modifiedMs }) => modifiedMs < cutMs && !used.has(key)).map(({ key }) => key);
 }
 
-/** The plan may be hours old, and nothing can bring the entries back. */
+/**
+ * Checks again before anything is deleted: the plan may be hours old, and deleted entries cannot be brought
+ * back.
+ */
 async function assertStandsAlone(
   session: Session,
   log: DeltaLog,
@@ -94,12 +97,12 @@ export async function cleanLog(
   for (const version of cut.pinned.filter((pin) => pin < cut.version))
     await session.step(async () => keepCheckpoint(session, await log.at(version, latest), latest));
   await settle(entries);
-  // A writer that takes longer than a pause looks again by itself.
+  // Let writes in flight finish. One that takes longer than this checks its own entry (paused-writer.ts).
   await runtime.sleep(2 * pauseMs(store));
   if ((await lastCheckpointHint(store)) < cut.version)
     await store.delete([LOG_FOLDER + LAST_CHECKPOINT, `${LOG_FOLDER}.${LAST_CHECKPOINT}.crc`]);
   await deleteOldestFirst(store, entries);
-  // Listed anew: a checkpoint that appears after this finds its entry gone, and is taken back by its writer.
+  // List again, to catch new checkpoints. The writer of a still later one finds its entry gone, and deletes it.
   const left = await toArray(store.list(LOG_FOLDER));
   const others = left.map(({ key }) => key).filter((key) => isExpired(key, cut));
   await store.delete(others);

@@ -1,3 +1,5 @@
+// The hook by which a job that is being cancelled keeps its log entries from being sent.
+
 /** A log entry that is about to be sent. */
 export interface PendingCommit {
   table: string;

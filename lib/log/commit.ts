@@ -1,3 +1,4 @@
+// Commits a transaction at the next free version, checking it against each commit that got there first.
 import { present } from '../base/collections.ts';
 import { allSettled } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
@@ -11,7 +12,7 @@ import { listLogFromKnown } from './segment.ts';
 import type { Snapshot } from './snapshot.ts';
 
 export interface Transaction {
-  /** What the actions were worked out from. Undefined where there was no log. */
+  /** The snapshot that the actions were planned against. Undefined if the table had no log. */
   base: Snapshot | undefined;
   info: CommitInfo;
   actions: readonly Action[];
@@ -21,15 +22,15 @@ export interface Transaction {
   removeAll?: (snapshot: Snapshot) => Promise<Buffer>;
   /** Whether it depends on the table's rows. A blind append does not. */
   readsFiles: boolean;
-  /** Whether it may pass blind appends, although it depends on the table's rows. */
+  /** Whether blind appends by other writers are no conflict, although it depends on the table's rows. */
   isWriteSerializable: boolean;
   hasInCommitTimestamp: boolean;
   /** Settles when its data files are stored. No entry goes out before that. */
   stored: Promise<unknown>;
-  /** None of its new files is older. */
+  /** When the write began. None of its new data files is older than this. */
   beganMs: number;
   deadlineMs: number;
-  /** Whether another writer has asked for its turn. */
+  /** Whether another writer holds the table's lease. */
   mustWait(): Promise<boolean>;
   /** The last step before an entry is sent. It may throw, or return a function to be told whether the entry won. */
   beforePublish(version: number, txnId: string): Promise<((hasWon: boolean) => void) | undefined>;
@@ -124,17 +125,20 @@ async function tryNext(
     log.advance(version, entry);
     return true;
   } catch (error) {
-    // The entry is out, and any other error would have its files deleted.
+    // The entry is published. Any error but `commit_unknown` would make the caller delete its data files.
     throw hasCode(error, 'commit_unknown') ? error : commitUnknown(log.name, version, error);
   }
 }
 
-/** A try after a pause often only learns who won during it, so a second follows at once. */
+/** Yields each turn twice. The first attempt after a pause often only learns who committed meanwhile. */
 async function* inPairs(turns: AsyncIterable<number>): AsyncGenerator<number> {
   for await (const turn of turns) yield* [turn, turn];
 }
 
-/** The one way that a version comes to be. It passes winners that do not conflict, until the deadline. */
+/**
+ * Every version is created here. After losing to a commit that does not conflict, it tries the next
+ * version, until the deadline.
+ */
 export function commit(
   log: DeltaLog,
   { runtime, publisher }: { runtime: Runtime; publisher: Publisher },
@@ -143,7 +147,7 @@ export function commit(
   const { base, info, actions, lines = Buffer.alloc(0), removeAll, readsFiles } = transaction;
   const reads = readsOf(transaction);
   const body = Buffer.concat([Buffer.from(serializeActions(actions)), lines]);
-  // The id makes these bytes ours alone, which is how a lost reply is told from a lost race.
+  // The id makes this entry unique, so reading it back tells a lost reply from a lost race.
   const fixedInfo = {
     readVersion: base?.version,
     isolationLevel: transaction.isWriteSerializable ? 'WriteSerializable' : 'Serializable',

@@ -21,7 +21,7 @@ import { damaged, replayHead, type Snapshot } from './snapshot.ts';
 import pLimit from 'p-limit';
 
 const REMEMBERED_COMMITS = 32;
-/** Between looks for a newer checkpoint, only the entries after the held version are listed. */
+/** How often to search for a newer checkpoint. In between, only the entries after the held version are listed. */
 const CHECKPOINT_LOOK_INTERVAL_MS = 1000;
 
 const RECENT_MS = 30_000;
@@ -68,7 +68,10 @@ export class DeltaLog {
     return this.#held?.snapshot;
   }
 
-  /** The same while it is recent. A blind append can build on it, since its commit checks the log anyway. */
+  /**
+   * The held snapshot, if it was read recently. A blind append can build on it, since its commit checks the
+   * log anyway.
+   */
   get recent(): Snapshot | undefined {
     return this.#runtime.now() - this.#lookedAtMs < RECENT_MS && !mayBeCut(this.held) ? this.held : undefined;
   }
@@ -78,7 +81,8 @@ export class DeltaLog {
     try {
       return await this.#look(withNewestCheckpoint);
     } catch (error) {
-      // Or the next look would be a quick one, and miss the damage.
+      // Force a full listing next time: the quick check looks only for a newer entry, and would miss this
+      // damage.
       this.#lookedAtMs = 0;
       throw error;
     }
@@ -117,7 +121,7 @@ export class DeltaLog {
     const { version } = segment;
     const anchor = files.findLast((file) => file.version === version);
     if (!anchor) return (this.#held = undefined);
-    // A copy that was put in its place would share no ETag with it.
+    // The log has lost entries, unless a copy was put in its place, which would share no ETag with it.
     if (
       held &&
       version < held.snapshot.version &&
@@ -194,7 +198,7 @@ export class DeltaLog {
     return this.#commits.get(version)?.timestampMs;
   }
 
-  /** Takes note of an entry that a commit has just met, which saves reading it. */
+  /** Remembers an entry that a commit has just written or lost to, so that it need not be read again. */
   advance(version: number, entry: StoredObject): Commit {
     const commit = this.#remember(version, entry);
     const { held } = this;

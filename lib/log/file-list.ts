@@ -153,7 +153,7 @@ export async function liveFiles(session: Session, snapshot: Snapshot): Promise<s
   const query = (): Promise<string> => replayed(session, snapshot, 'add');
   const key = [snapshot.store.url(''), snapshot.version, ...files.map(({ etag }) => etag)].join('\n');
   session.reach(snapshot.store);
-  // This is how a warm process learns that its copies may hold what another one erased.
+  // After a purge by any process, drop this one's cached files, since they may hold erased rows.
   if (purgedAt(snapshot) > 0) await session.dropCopies(`${snapshot.store.url('')} ${purgedAt(snapshot)}`);
   try {
     return hasLongLog(snapshot) ? `(${await query()})` : await session.cachedTable(key, query);

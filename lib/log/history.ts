@@ -1,3 +1,4 @@
+// Lists a table's commits, and finds the version that was current at a given time.
 import { present } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
 import { commitName } from '../protocol/log-files.ts';

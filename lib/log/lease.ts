@@ -36,9 +36,9 @@ async function commitsSince(log: DeltaLog, version: number): Promise<Commit[]> {
   return log.readCommits(files.filter((file) => file.kind === 'commit' && file.version > version));
 }
 
-/** One write's struggle for a table, over all its tries. */
+/** Counts the races that one write has lost, over all its attempts, and takes or waits for the lease. */
 export class Contention {
-  /** Under WriteSerializable, at least one of its losses would have been none. */
+  /** It lost at least once to an append that would be no conflict under WriteSerializable. */
   hasLostToAppends = false;
   readonly #store: ObjectStore;
   readonly #runtime: Runtime;
@@ -58,7 +58,10 @@ export class Contention {
     return this.#isOthers(await this.#store.get(KEY));
   }
 
-  /** The holder may be deep in a long try, so it is for those who wait to notice another engine's commit. */
+  /**
+   * Waits for the lease to end. Its holder may be busy for long, so the waiters watch for another engine's
+   * commit.
+   */
   async wait(log: DeltaLog, deadlineMs: number): Promise<void> {
     const startMs = this.#runtime.now();
     for (let turn = 1; this.#runtime.now() < deadlineMs; turn++) {
@@ -103,7 +106,7 @@ export class Contention {
   #isOthers(stored: StoredObject | undefined): boolean {
     const { owner, expiresMs = 0 } = leaseOf(stored);
     const leftMs = expiresMs - this.#runtime.now();
-    // One from a clock that is far ahead would hold everyone up.
+    // Ignore a lease that ends too far ahead: a writer with a wrong clock would otherwise hold everyone up.
     return owner !== this.#owner && leftMs > 0 && leftMs <= 2 * LONGEST_MS;
   }
 }

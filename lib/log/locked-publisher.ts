@@ -15,7 +15,7 @@ import {
 } from './publisher.ts';
 import { damaged } from './snapshot.ts';
 
-/** An owner that is alive publishes within one request. */
+/** How long to wait for a claim's owner before publishing for it. A live owner needs only one request. */
 const OWNER_WAITS_MS = [20, 60, 200];
 
 export interface LockOptions {
@@ -43,7 +43,7 @@ async function finish({ lock, runtime }: LockOptions, entry: Log, claim: Claim):
     published = await store.get(key);
   }
   if (!published && !claim.isComplete) {
-    // The owner deletes its temporary file once the entry is out.
+    // The owner deletes its temporary file once it has published the entry.
     const waiting = await store.get(LOG_FOLDER + claim.tempPath);
     published = (waiting && (await store.create(key, waiting.bytes))) ?? (await store.get(key));
   }
@@ -91,7 +91,8 @@ async function prepare(options: LockOptions, entry: LogEntry): Promise<PreparedE
 
 export function lockedPublisher(options: LockOptions): Publisher {
   return Object.assign((entry: LogEntry) => prepare(options, entry), {
-    // A version is claimed only once the one before it is out, so only the newest claim can be open.
+    // A version is claimed only after the one before it is published, so only the newest claim can be
+    // incomplete.
     async finishClaims(log: Log): Promise<void> {
       const newest = await options.lock.newest(log.store.url(''));
       if (newest && !newest.isComplete) await finish(options, log, newest);

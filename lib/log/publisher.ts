@@ -1,3 +1,4 @@
+// Creates a log entry so that only one writer wins its version, even if replies are lost.
 import { hasCode, messageOf, SiltError } from '../base/errors.ts';
 import { attempts, type Runtime } from '../base/runtime.ts';
 import { commitName, LOG_FOLDER } from '../protocol/log-files.ts';
@@ -17,12 +18,15 @@ export interface LogEntry {
 
 /** An entry that is ready to go out. Until `publish` is called, nobody can make it a commit. */
 export interface PreparedEntry {
-  /** Returns whichever entry then stands at the version. Any error but `commit_unknown` proves ours absent. */
+  /**
+   * Returns the entry that won the version, ours or another's. Any error but `commit_unknown` proves that
+   * ours did not.
+   */
   publish(): Promise<StoredObject>;
   abandon(): Promise<void>;
 }
 
-/** How a log entry comes to stand at a version that only one writer can win. */
+/** A way to create a log entry such that only one writer wins each version. */
 export interface Publisher {
   (entry: LogEntry): Promise<PreparedEntry>;
   /** Publishes any entry that a writer claimed and did not put out. Whatever deletes files does this first. */
@@ -59,7 +63,10 @@ export async function insist<T>(
   throw commitUnknown(name, version, failure);
 }
 
-/** A refusal may be the answer to our own repeated request, so the entry is then read. */
+/**
+ * Creates the entry if it is absent, and otherwise reads it: it may be our own, from a request whose reply
+ * was lost.
+ */
 export function createEntry(runtime: Runtime, entry: LogEntry): Promise<StoredObject> {
   const { store, version, bytes } = entry;
   const key = LOG_FOLDER + commitName(version);

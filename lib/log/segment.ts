@@ -1,3 +1,4 @@
+// Lists a table's log, and picks the checkpoint and the entries that make up one version.
 import { groupBy, toArray } from '../base/collections.ts';
 import {
   checkpointOf,
@@ -36,7 +37,10 @@ export async function listLog(store: ObjectStore, fromVersion: number): Promise<
   });
 }
 
-/** The same for a version known to have been there. A folder cannot be listed from the middle, so it is first asked for the next entry. */
+/**
+ * Lists the log from a version that is known to have existed. A folder cannot be listed from the middle, so
+ * this first checks whether there is a next entry at all.
+ */
 export async function listLogFromKnown(store: ObjectStore, version: number): Promise<LogFile[]> {
   if (store.folder === undefined || version < 0) return listLog(store, Math.max(0, version));
   const [known, next] = await Promise.all(

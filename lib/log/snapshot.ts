@@ -16,7 +16,7 @@ export interface Snapshot extends Definition {
   txns: ReadonlyMap<string, Txn>;
   domains: ReadonlyMap<string, DomainMetadata>;
   segment: Segment;
-  /** Those of the segment's checkpoint. */
+  /** The sidecar files of the segment's checkpoint. */
   sidecars: readonly Pick<ObjectInfo, 'key' | 'size' | 'etag'>[];
   /** The other stores that its absolute paths may lead into. The first holds the lake's tables. */
   neighbours(): Promise<ObjectStore[]>;

@@ -16,7 +16,10 @@ const ERROR_CODES = {
   503: 'TEMPORARILY_UNAVAILABLE',
 };
 
-/** Any other error's message may name the lake's paths or quote its values. */
+/**
+ * What a recipient is told of an error. Most messages are withheld, since they may name the lake's paths or
+ * quote its values.
+ */
 function toldOf(error: unknown): [status: keyof typeof ERROR_CODES, message: string] {
   if (error instanceof Refusal) return [error.status, error.message];
   if (hasCode(error, 'version_not_found')) return [400, error.message];
@@ -45,7 +48,7 @@ function fileIdHeader(request: HonoRequest): Record<string, string> {
   throw new Refusal(400, 'fileidhash must be parquet or delta.');
 }
 
-/** A redirect would lose the headers, so all must fit in one response. Signed URLs are much alike, and pack well. */
+/** The whole answer must fit in one response, since a redirect would lose its headers. Signed URLs compress well. */
 export async function linesResponse(
   request: HonoRequest,
   { version, format, lines }: TableAnswer,
