@@ -1,4 +1,4 @@
-import { rm, unlink } from 'node:fs/promises';
+import { rm, unlink, writeFile } from 'node:fs/promises';
 import { type DuckDBConnection, DuckDBTypeId } from '@duckdb/node-api';
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
@@ -118,6 +118,13 @@ export class Session {
   newPath(): string {
     const path = this.#parts.scratch.newPath();
     this.#paths.push(path);
+    return path;
+  }
+
+  /** Writes a scratch file, and returns its path. */
+  async newFile(content: Parameters<typeof writeFile>[1]): Promise<string> {
+    const path = this.newPath();
+    await writeFile(path, content);
     return path;
   }
 

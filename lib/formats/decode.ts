@@ -1,16 +1,20 @@
 // Decompresses and transcodes to the scratch disk. DuckDB would load half of a cut-off archive in silence.
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 import { closeSync, createReadStream, createWriteStream, openSync, readSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, type Gunzip } from 'node:zlib';
-import { messageOf, SiltError } from '../base/errors.ts';
+import { SiltError } from '../base/errors.ts';
 import { formatBytes, limitExceeded, type Limits, MIB } from '../base/limits.ts';
 import type { Session } from '../engine/session.ts';
-import { badFile, setting } from './source.ts';
+import { FaultInFile } from './fault.ts';
+import { badFile, blameFile, setting } from './source.ts';
 
 export type Compression = 'gzip' | 'zstd';
 
-/** The zstd decoder reports damage by making no more progress. */
+/**
+ * zstddec drops libzstd's error codes, so on damaged data it yields empty chunks for ever, and this count ends that.
+ * Nothing else serves: Node 20 has no zstd, fzstd skips checksums, and DuckDB takes a cut-off file for a whole one.
+ */
 const MAX_EMPTY_STEPS = 100_000;
 
 export function compressionOf(head: Buffer): Compression | undefined {
@@ -19,7 +23,7 @@ export function compressionOf(head: Buffer): Compression | undefined {
   return /^(28b52ffd|5.2a4d18)/.test(magic) ? 'zstd' : undefined;
 }
 
-/** Within the limit on files, but more than this process can hold. */
+/** Past what this process can hold, but within the limit on files. It rejects a file unless a job can split that. */
 export class TooLargeToHold extends SiltError {}
 
 export function assertFileSize(bytes: number, { fileBytes, wholeFileBytes }: Limits): void {
@@ -29,10 +33,17 @@ export function assertFileSize(bytes: number, { fileBytes, wholeFileBytes }: Lim
   throw bytes > fileBytes ? error : new TooLargeToHold(error.code, error.message);
 }
 
-export function notInEncoding(place: string, encoding: string, example = 'windows-1252'): SiltError {
-  return badFile(
-    `${place} is not valid ${encoding}. Save the file as UTF-8, or name its encoding with ${setting('encoding', example)}.`,
-  );
+function encodingRemedy(example: string): string {
+  return `Save the file as UTF-8, or name its encoding with ${setting('encoding', example)}.`;
+}
+
+export function notInEncoding(encoding: string, example: string): SiltError {
+  return badFile(`The text is not valid ${encoding}. ${encodingRemedy(example)}`);
+}
+
+export function notUtf8(lead: string, line: number): SiltError {
+  const remedy = encodingRemedy('windows-1252');
+  return new FaultInFile({ lead, at: { line }, problem: 'is not valid UTF-8', remedy });
 }
 
 function* readSynchronously(path: string): Generator<Uint8Array> {
@@ -59,25 +70,8 @@ export async function loadZstd(): Promise<(chunks: Iterable<Uint8Array>) => Gene
   };
 }
 
-function withinLimit(
-  session: Session,
-): (chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>) => AsyncGenerator<Uint8Array> {
-  return async function* (chunks) {
-    let size = 0;
-    for await (const chunk of chunks) {
-      session.throwIfStopped();
-      assertFileSize((size += chunk.length), session.limits);
-      yield chunk;
-    }
-  };
-}
-
-function damaged(compression: Compression, error: unknown): unknown {
-  if (error instanceof SiltError || (error instanceof Error && 'syscall' in error)) return error;
-  return badFile(
-    `The ${compression} data is cut off or damaged (${messageOf(error)}). Send the file again.`,
-    error,
-  );
+function damaged(compression: Compression, error: unknown): never {
+  blameFile(error, (why) => `The ${compression} data is cut off or damaged (${why}). Send the file again.`);
 }
 
 /** Writes `first` and then `input` to `gunzip`. Returns the rest of the chunk in which it stopped reading, if it did. */
@@ -121,7 +115,7 @@ export async function* gunzipped(chunks: AsyncIterable<Uint8Array>): AsyncGenera
       rest = rest?.subarray(rest.findIndex((byte) => byte !== 0));
     }
   } catch (error) {
-    throw damaged('gzip', error);
+    damaged('gzip', error);
   } finally {
     await input.return?.();
   }
@@ -132,7 +126,7 @@ export async function* unzstd(path: string): AsyncGenerator<Uint8Array> {
   try {
     yield* decode(readSynchronously(path));
   } catch (error) {
-    throw damaged('zstd', error);
+    damaged('zstd', error);
   }
 }
 
@@ -145,17 +139,36 @@ export async function* decoded(
     try {
       return Buffer.from(decoder.decode(chunk, { stream: chunk !== undefined }));
     } catch {
-      throw notInEncoding('The text', encoding, 'utf-8');
+      throw notInEncoding(encoding, 'utf-8');
     }
   };
   for await (const chunk of chunks) yield decode(chunk);
   yield decode();
 }
 
-async function spool(session: Session, chunks: AsyncIterable<Uint8Array>): Promise<string> {
-  const target = session.newPath();
-  await pipeline(chunks, withinLimit(session), createWriteStream(target, { highWaterMark: MIB }));
-  return target;
+export interface Unpacked {
+  path: string;
+  size: number;
+  sha256: string;
+}
+
+/** Writes to the scratch disk, within the limit on a file's size. */
+async function spool(
+  session: Session,
+  chunks: AsyncIterable<Uint8Array>,
+  hash?: Hash,
+): Promise<{ path: string; size: number }> {
+  const file = { path: session.newPath(), size: 0 };
+  async function* counted(): AsyncGenerator<Uint8Array> {
+    for await (const chunk of chunks) {
+      session.throwIfStopped();
+      assertFileSize((file.size += chunk.length), session.limits);
+      hash?.update(chunk);
+      yield chunk;
+    }
+  }
+  await pipeline(counted, createWriteStream(file.path, { highWaterMark: MIB }));
+  return file;
 }
 
 /** How much of a file's start is looked at to tell it from others. */
@@ -170,30 +183,16 @@ export interface Decompressed {
   hashStarts(lengths: number[]): Promise<Map<number, string>>;
 }
 
-export interface Unpacked {
-  path: string;
-  size: number;
-  sha256: string;
-}
-
 export async function decompress(
   session: Session,
   path: string,
   compression: Compression,
 ): Promise<Unpacked> {
   const hash = createHash('sha256');
-  let size = 0;
-  async function* hashed(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of compression === 'zstd' ? unzstd(path) : gunzipped(createReadStream(path))) {
-      hash.update(chunk);
-      size += chunk.length;
-      yield chunk;
-    }
-  }
-  const target = await spool(session, hashed());
-  return { path: target, size, sha256: hash.digest('hex') };
+  const chunks = compression === 'zstd' ? unzstd(path) : gunzipped(createReadStream(path));
+  return { ...(await spool(session, chunks, hash)), sha256: hash.digest('hex') };
 }
 
-export function transcode(session: Session, path: string, encoding: string): Promise<string> {
-  return spool(session, decoded(createReadStream(path, { highWaterMark: MIB }), encoding));
+export async function transcode(session: Session, path: string, encoding: string): Promise<string> {
+  return (await spool(session, decoded(createReadStream(path, { highWaterMark: MIB }), encoding))).path;
 }

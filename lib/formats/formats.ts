@@ -2,7 +2,7 @@
 import { extname } from 'node:path';
 import { shown } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
-import { openParquetFile, parquetAsText } from './parquet/parquet.ts';
+import { openParquetFiles, parquetAsText } from './parquet/parquet.ts';
 import { badFile, type LocalFile, type Source, type SourceOptions } from './source.ts';
 import { openDelimited, openJsonText } from './text/open-text.ts';
 
@@ -45,7 +45,7 @@ const FORMATS: Format[] = [
     name: 'parquet',
     extensions: ['.parquet', '.pq'],
     recognises: startsWith(/^PAR1/),
-    open: (session, { path, size }) => openParquetFile(session, path, size),
+    open: (session, { path, size }) => openParquetFiles(session, [path], size),
     isBinary: true,
     hasFooter: () => true,
     asText: parquetAsText,

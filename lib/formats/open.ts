@@ -20,7 +20,7 @@ export function textFormatOf(head: Buffer, name: string): Format {
       'The file is a zip archive or a workbook, not text. Name a workbook .xlsx, and unpack an archive.',
     );
   if (/^(fffe|feff|..00..00)/.test(start))
-    throw notInEncoding('The text', 'UTF-8', start.startsWith('feff') ? 'utf-16be' : 'utf-16le');
+    throw notInEncoding('UTF-8', start.startsWith('feff') ? 'utf-16be' : 'utf-16le');
   return formatOf(head, name);
 }
 

@@ -1,11 +1,12 @@
 // What every format's reader takes and gives.
 import { stat } from 'node:fs/promises';
-import { SiltError } from '../base/errors.ts';
+import { messageOf, SiltError } from '../base/errors.ts';
 import { readRange } from '../base/files.ts';
 import { literal } from '../base/quote.ts';
 import type { SqlType } from '../engine/types.ts';
 import type { DataType } from '../protocol/schema.ts';
-import type { DurationUnit } from './convert/durations.ts';
+import type { DurationLeaf } from './convert/durations.ts';
+import type { Position } from './fault.ts';
 import type { Observed } from './observe/observed.ts';
 import type { RecordGrammar } from './text/plain-text.ts';
 import type { TextRecord } from './text/records.ts';
@@ -28,7 +29,7 @@ export interface BadRecord {
   reason: string;
 }
 
-/** The start of a row, in the three measures that the formats go by. */
+/** Where to go on reading a file that has grown. Text goes by the offset and line, and other formats by the rows. */
 export interface ResumePoint {
   /** How many rows lie before it, bad ones included. */
   rows: number;
@@ -55,15 +56,9 @@ export interface SourceOptions {
   knownHeaders: ReadonlySet<string>;
 }
 
-/** A duration in a column, which is read as text. `path` leads from the column to it, in lower case. */
-export interface DurationLeaf {
-  path: string[];
-  unit: DurationUnit;
-}
-
 export interface SourceColumn {
   header: string;
-  /** Absent where the cells are text that has yet to be read. */
+  /** Absent where the cells are text, whose type has yet to be inferred. */
   type?: SqlType;
   /** A workbook holds some of its cells as text, whatever they look like. */
   holdsText?: boolean;
@@ -86,7 +81,7 @@ export interface PlainReader {
 /** A file that DuckDB can read. */
 export interface Source {
   format: 'csv' | 'sheet' | 'json' | 'typed';
-  /** One query can read all the sources that share a layout. */
+  /** A key: sources for which it is equal can be read by one query. */
   layout: string;
   path: string;
   size: number;
@@ -101,8 +96,8 @@ export interface Source {
   /** A query with `file`, the index in `paths`, and `c0`, `c1`… or, for JSON, `json`. */
   read(paths: string[]): string;
   plainly?(typed: readonly TypedColumn[]): PlainReader | undefined;
-  /** Where the query's nth row is, such as `line 7`. */
-  locate(row: number): Promise<string>;
+  /** Where in the file the query's nth row is. */
+  locate(row: number): Promise<Position>;
   /** For JSON that came with a schema: what a key can hold, given what its values showed. */
   stated?(key: string, seen: Observed): Observed;
   /** The text of the query's rows, in batches. */
@@ -113,13 +108,19 @@ export interface Source {
   repair?(): Promise<Source>;
 }
 
-/** The source with other rows, which no shortcut can take from its file. */
+/** The source with other rows, which must come from `read`: the faster ways that read its file directly are removed. */
 export function readAs(source: Source, read: Source['read']): Source {
   return { ...source, read, plainly: undefined, isParquet: undefined, statedRows: undefined };
 }
 
 export function badFile(message: string, cause?: unknown): SiltError {
   return new SiltError('bad_file', message, { cause });
+}
+
+/** Blames the file for what a decoder threw, unless that is an error of ours or of the disk. */
+export function blameFile(error: unknown, explain: (why: string) => string): never {
+  if (error instanceof SiltError || (error instanceof Error && 'syscall' in error)) throw error;
+  throw badFile(explain(messageOf(error)), error);
 }
 
 /** A setting as a message names it. Ingest wraps it in the statement that sets it. */

@@ -1,6 +1,6 @@
 // Arrow comes in through Parquet, a few batches at a time: DuckDB's Node build has no Arrow bridge.
 // Only the Parquet writer's synchronous call is used. Its streaming one drops errors, or throws them where nothing can catch them.
-import { type FileHandle, open, writeFile } from 'node:fs/promises';
+import { type FileHandle, open } from 'node:fs/promises';
 import {
   compressionRegistry,
   CompressionType,
@@ -15,7 +15,6 @@ import {
 } from 'apache-arrow';
 import * as wasm from 'parquet-wasm';
 import { present } from '../../base/collections.ts';
-import { messageOf, SiltError } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
 import { writableBatch, writableSchema } from './types.ts';
@@ -23,7 +22,7 @@ import { assertFileSize, loadZstd } from '../decode.ts';
 import { intervalText } from '../convert/durations.ts';
 import { decodeLz4Frame } from './lz4-frame.ts';
 import { type LeafFix, openParquetFiles } from '../parquet/parquet.ts';
-import { badFile, type Source } from '../source.ts';
+import { badFile, blameFile, type Source } from '../source.ts';
 
 const ROW_GROUP_ROWS = 122_880;
 /** WebAssembly's memory grows to a few times this, and never shrinks. */
@@ -96,9 +95,7 @@ async function bridge(session: Session, file: FileHandle): Promise<Bridged> {
     [held, heldBytes] = [[], 0];
     assertFileSize((ipcBytes += ipc.length), session.limits);
     const parquet = wasm.writeParquet(wasm.Table.fromIPCStream(ipc), writerProperties());
-    const path = session.newPath();
-    await writeFile(path, parquet);
-    bridged.paths.push(path);
+    bridged.paths.push(await session.newFile(parquet));
     bridged.size += parquet.length;
   };
   for await (const batch of batchesOf(file)) {
@@ -120,14 +117,10 @@ async function bridge(session: Session, file: FileHandle): Promise<Bridged> {
 export async function openArrow(session: Session, path: string): Promise<Source> {
   await (codecs ??= registerCodecs());
   const file = await open(path);
+  const unreadable = (why: string): string =>
+    `The Arrow data cannot be read (${why}). Send it again, or as Parquet.`;
   const { paths, size, rows, fixes } = await bridge(session, file)
-    .catch((error: unknown) => {
-      if (error instanceof SiltError || (error instanceof Error && 'syscall' in error)) throw error;
-      throw badFile(
-        `The Arrow data cannot be read (${messageOf(error)}). Send it again, or as Parquet.`,
-        error,
-      );
-    })
+    .catch((error: unknown) => blameFile(error, unreadable))
     .finally(() => file.close());
   return { ...(await openParquetFiles(session, paths, size, fixes)), statedRows: rows };
 }

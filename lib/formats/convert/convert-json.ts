@@ -1,3 +1,4 @@
+// SQL that converts JSON text to a column's type.
 import { keepsDigits } from './text-numbers.ts';
 import { bound, literal } from '../../base/quote.ts';
 import {

@@ -1,3 +1,4 @@
+// SQL that converts a text cell to a column's type.
 import { bound } from '../../base/quote.ts';
 import {
   type DataType,

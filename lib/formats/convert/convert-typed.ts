@@ -1,3 +1,4 @@
+// SQL that converts values which have a type already, as those of Parquet and of queries do.
 import { literal } from '../../base/quote.ts';
 import { scalar, type SqlType, typeSql } from '../../engine/types.ts';
 import {
@@ -24,6 +25,7 @@ import { mapEntries, member, packed, sqlOf, toDeltaType } from '../../values/sql
 import { toInstant, toWallClock } from './text-dates.ts';
 import { displayText } from '../../values/value-text.ts';
 
+type SqlScalar = Extract<SqlType, { kind: 'scalar' }>;
 type SqlStruct = Extract<SqlType, { kind: 'struct' }>;
 
 function misfitUnlessNull(value: string, from: SqlType, to: DataType, { path, row }: Place): string {
@@ -43,12 +45,7 @@ function alwaysFits(from: PrimitiveType, to: PrimitiveType): boolean {
 }
 
 /** Other engines hold the years 1 to 9999, to the microsecond. */
-function convertTemporal(
-  value: string,
-  from: Extract<SqlType, { kind: 'scalar' }>,
-  to: PrimitiveType,
-  place: Place,
-): string {
+function convertTemporal(value: string, from: SqlScalar, to: PrimitiveType, place: Place): string {
   const { timeZone } = place.reading;
   const isInstant = toDeltaType(from) === 'timestamp';
   const micros = `epoch_us(${value}${from.name === 'TIMESTAMPTZ_NS' ? '::TIMESTAMP_NS' : ''})`;
@@ -64,12 +61,7 @@ function convertTemporal(
   return `CASE WHEN ${conditions.join(' AND ')} THEN ${typeSql(from) === sqlOf(to) ? value : result} ELSE ${misfit} END`;
 }
 
-function convertScalar(
-  value: string,
-  from: Extract<SqlType, { kind: 'scalar' }>,
-  to: PrimitiveType,
-  place: Place,
-): string {
+function convertScalar(value: string, from: SqlScalar, to: PrimitiveType, place: Place): string {
   const type = toDeltaType(from) as PrimitiveType;
   if (isTemporal(type) && isTemporal(to)) return convertTemporal(value, from, to, place);
   if (alwaysFits(type, to) && !/HUGEINT|BIGNUM/.test(from.name)) return `${value}::${sqlOf(to)}`;

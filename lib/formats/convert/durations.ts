@@ -12,6 +12,12 @@ function nanosecondsIn(unit: DurationUnit): number {
   return SECOND / 1000 ** DURATION_UNITS.indexOf(unit);
 }
 
+/** A duration in a column, which is read as text. `path` leads from the column to it, in lower case. */
+export interface DurationLeaf {
+  path: string[];
+  unit: DurationUnit;
+}
+
 /** `36:00:00`, or `-00:01:30.25`. */
 export function durationText(count: string, unit: DurationUnit): string {
   const perSecond = SECOND / nanosecondsIn(unit);

@@ -1,5 +1,5 @@
 // How SQL reports a value that cannot go into its column, and how that comes back out.
-import { hasCode, SiltError, shown } from '../../base/errors.ts';
+import { type ErrorCode, hasCode, SiltError, shown } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 
 const MARKER = 'silt-misfit';
@@ -61,10 +61,11 @@ export function misfitText({ problem, path, type, value }: Misfit, inRow = ` in 
   }[problem];
 }
 
+export function misfitCode({ problem }: Misfit): ErrorCode {
+  return ['null', 'emptyPartition', 'check'].includes(problem) ? 'constraint_violated' : 'type_mismatch';
+}
+
 /** States the misfit. The caller knows where it came from, and so adds the place and the remedy. */
 export function misfitError(misfit: Misfit, place: string, remedy: string): SiltError {
-  const code = ['null', 'emptyPartition', 'check'].includes(misfit.problem)
-    ? 'constraint_violated'
-    : 'type_mismatch';
-  return new SiltError(code, `${place}: ${misfitText(misfit)}. ${remedy}`);
+  return new SiltError(misfitCode(misfit), `${place}: ${misfitText(misfit)}. ${remedy}`);
 }

@@ -1,5 +1,6 @@
+// What a conversion of one column needs to know besides its type.
 import { type DecimalMark, Kind, type Observed } from '../observe/observed.ts';
-import type { DurationLeaf } from '../source.ts';
+import type { DurationLeaf } from './durations.ts';
 
 export type DateOrder = 'DMY' | 'MDY' | 'YMD';
 
@@ -36,7 +37,7 @@ export function inside(place: Place, step: string): Place {
   return { ...place, path: [...place.path, step] };
 }
 
-/** Haste is given up for a column that has shown an unusual spelling. */
+/** Turns `isHasty` off for a column that has shown an unusual spelling, which the quick conversion would refuse. */
 export function hastyFor(place: Place, observed: Observed | undefined): Place {
   return { ...place, isHasty: place.isHasty && !((observed?.kinds ?? 0) & Kind.unusual) };
 }

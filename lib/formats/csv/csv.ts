@@ -1,5 +1,5 @@
+// Has DuckDB read delimited text whose layout is known, from a tidied copy where it would misread the original.
 import { isUtf8 } from 'node:buffer';
-import { writeFile } from 'node:fs/promises';
 import { hasCode, shown } from '../../base/errors.ts';
 import { chunksOf, readRange } from '../../base/files.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
@@ -8,10 +8,11 @@ import type { DataType } from '../../protocol/schema.ts';
 import { sqlOf } from '../../values/sql-types.ts';
 import type { CsvLayout } from './layout.ts';
 import { cellsOf, csvSplitter, isBlankRow, scanRow } from './syntax.ts';
-import { notInEncoding } from '../decode.ts';
+import { notUtf8 } from '../decode.ts';
+import { FaultInFile } from '../fault.ts';
 import { csvGrammar, LONGEST_RECORD } from '../text/plain-text.ts';
-import { CR, LF, QUOTE, readRecords, type TextRecord } from '../text/records.ts';
-import { badFile, type PlainReader, setting, type Source, type TypedColumn } from '../source.ts';
+import { CR, LF, nthRecord, QUOTE, readRecords, type TextRecord } from '../text/records.ts';
+import { type LocalFile, type PlainReader, setting, type Source, type TypedColumn } from '../source.ts';
 
 const LINE_END = Buffer.from('\n');
 
@@ -22,7 +23,7 @@ interface Dialect extends CsvLayout {
   hasHeaderRow: boolean;
   /** Its rows end in LF. DuckDB would go by the first line end, even one inside a quoted cell. */
   isTidy?: boolean;
-  /** A thread that starts within such a cell may take its lines for rows, and fail. */
+  /** Forbids a parallel read: a thread that starts within a cell of several lines may take those for rows. */
   hasLineEndsInCells?: boolean;
   /** Whether `""` stands anywhere, so that a quoted empty cell must be told from a bare one. */
   hasQuotePairs: boolean;
@@ -37,11 +38,8 @@ async function hasQuotePairs(path: string): Promise<boolean> {
   return false;
 }
 
-/** DuckDB drops such a line with no error where it is the last. */
-async function endsInLongLine(
-  { path, size }: { path: string; size: number },
-  lineBytes: number,
-): Promise<boolean> {
+/** Whether the last line is longer than the limit. DuckDB would drop it with no error. */
+async function endsInLongLine({ path, size }: LocalFile, lineBytes: number): Promise<boolean> {
   if (size <= lineBytes) return false;
   for (const length of [Math.min(lineBytes, 64 * 1024), lineBytes]) {
     const tail = await readRange(path, size - length, length);
@@ -106,11 +104,12 @@ function plainReader(
   );
 }
 
-/** The rows that `query` gives, in batches. */
+/** The rows that `query` gives, in batches, less the last `footerRows`. */
 export async function* dataRows(
   session: Session,
   path: string,
   { separator, headers, firstDataLine, firstDataOffset }: RowsLayout,
+  footerRows = 0,
 ): AsyncGenerator<TextRecord[]> {
   const code = separator.charCodeAt(0);
   const start = Buffer.from(headers[0] ?? '');
@@ -120,27 +119,33 @@ export async function* dataRows(
     start.length > 0 &&
     bytes.subarray(0, start.length + 1).includes(start) &&
     cellsOf(bytes, code).join('\n') === headers.join('\n');
+  const isData = ({ bytes, line }: TextRecord): boolean =>
+    line >= firstDataLine && !isBlankRow(bytes, code) && !isHeader(bytes);
+  let held: TextRecord[] = [];
   for await (const records of readRecords(session, path, csvSplitter(code), from)) {
-    yield records.filter(
-      ({ bytes, line }) => line >= firstDataLine && !isBlankRow(bytes, code) && !isHeader(bytes),
-    );
+    held = held.concat(records.filter(isData));
+    yield held.splice(0, held.length - footerRows);
   }
 }
 
-function assertSound({ bytes, line }: TextRecord, { separator, headers }: CsvLayout): void {
-  if (!isUtf8(bytes)) throw notInEncoding(`The text at line ${line}`, 'UTF-8');
+/** What is wrong with a row, in words that follow "has", and how to mend it. */
+export function flawOf(bytes: Buffer, { separator, headers }: CsvLayout): [string, string] | undefined {
   const { ends, fault } = scanRow(bytes, 0, separator.charCodeAt(0));
-  if (!fault && ends.length === headers.length) return;
-  const row = shown(bytes.toString('utf8', 0, 500));
-  if (fault)
-    throw badFile(`The row at line ${line} has ${fault}: ${row}. Inside a quoted cell, write a quote twice.`);
+  if (fault) return [fault, 'Inside a quoted cell, write a quote twice.'];
+  if (ends.length === headers.length) return undefined;
   const remedy =
     ends.length > headers.length
-      ? `Put quotes around a cell that holds ${shown(separator)}`
-      : `Fill in the row, or if it is a footer skip it with ${setting('footerRows', '1')}`;
-  throw badFile(
-    `The row at line ${line} has ${ends.length} cells, but the header has ${headers.length}: ${row}. ${remedy}.`,
-  );
+      ? `Put quotes around a cell that holds ${shown(separator)}.`
+      : `Fill in the row, or if it is a footer skip it with ${setting('footerRows', '1')}.`;
+  return [`${ends.length} cells, but the header has ${headers.length}`, remedy];
+}
+
+function assertSound({ bytes, line }: TextRecord, layout: CsvLayout): void {
+  if (!isUtf8(bytes)) throw notUtf8('The text at', line);
+  const [flaw, remedy] = flawOf(bytes, layout) ?? [];
+  if (!flaw) return;
+  const problem = `has ${flaw}: ${shown(bytes.toString('utf8', 0, 500))}`;
+  throw new FaultInFile({ lead: 'The row at', at: { line }, problem, remedy });
 }
 
 /** Copies the data rows alone, with one kind of line end, or names the first row that is wrong. */
@@ -152,23 +157,18 @@ async function tidyCopy(
 ): Promise<{ path: string; hasLineEndsInCells: boolean }> {
   let hasLineEndsInCells = false;
   async function* lines(): AsyncGenerator<Buffer> {
-    let held: TextRecord[] = [];
-    for await (const batch of dataRows(session, path, layout)) {
-      held = held.concat(batch);
-      const rows = held.splice(0, held.length - footerRows);
+    for await (const rows of dataRows(session, path, layout, footerRows)) {
       for (const row of rows) assertSound(row, layout);
       hasLineEndsInCells ||= rows.some(({ bytes }) => bytes.includes(LF));
       yield Buffer.concat(rows.flatMap(({ bytes }) => [bytes, LINE_END]));
     }
   }
-  const copy = session.newPath();
-  await writeFile(copy, lines());
-  return { path: copy, hasLineEndsInCells };
+  return { path: await session.newFile(lines()), hasLineEndsInCells };
 }
 
 export async function openCsvAs(
   session: Session,
-  file: { path: string; size: number },
+  file: LocalFile,
   layout: CsvLayout,
   footerRows = 0,
 ): Promise<Source> {
@@ -179,15 +179,8 @@ export async function openCsvAs(
   };
   const sourceOf = (path: string, dialect: Dialect): Source => ({
     format: 'csv',
-    layout: JSON.stringify([
-      dialect.separator,
-      dialect.isSpaced,
-      dialect.headers,
-      dialect.hasHeaderRow,
-      dialect.isTidy,
-      dialect.hasLineEndsInCells,
-      dialect.hasQuotePairs,
-    ]),
+    // Files that are read by the same SQL can share a query.
+    layout: JSON.stringify([dialect.headers, query(session, [], dialect)]),
     path,
     size: file.size,
     columns: layout.headers.map((header) => ({ header })),
@@ -197,12 +190,8 @@ export async function openCsvAs(
     plainly: (typed) => plainReader(session, dialect, typed),
     records: () => dataRows(session, file.path, layout),
     async locate(row) {
-      let left = row;
-      for await (const batch of dataRows(session, file.path, layout)) {
-        if (left <= batch.length) return `line ${batch[left - 1]?.line}`;
-        left -= batch.length;
-      }
-      return `row ${row}`;
+      const record = await nthRecord(dataRows(session, file.path, layout), row);
+      return record ? { line: record.line } : { row };
     },
   });
   const repair = async (): Promise<Source> => {

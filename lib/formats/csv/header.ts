@@ -22,6 +22,10 @@ function filledCount({ cells }: SampleRow): number {
   return cells.filter((cell) => cell !== '').length;
 }
 
+function valuesUnder(column: number, below: readonly SampleRow[]): string[] {
+  return below.map(({ cells }) => cells[column] ?? '').filter((value) => value !== '');
+}
+
 function knownCount({ cells }: SampleRow, known: ReadonlySet<string>): number {
   return cells.filter((cell, index) => cell !== '' && known.has(columnName(cell, index).toLowerCase()))
     .length;
@@ -31,7 +35,7 @@ function knownCount({ cells }: SampleRow, known: ReadonlySet<string>): number {
 export function firstDataCell({ cells }: SampleRow, below: readonly SampleRow[]): string | undefined {
   const suspects = cells.filter((cell, index) => {
     const kind = dataKind(cell);
-    const under = below.map((row) => row.cells[index] ?? '').filter((value) => value !== '');
+    const under = valuesUnder(index, below);
     return kind !== undefined && (under.length === 0 || under.some((value) => dataKind(value) === kind));
   });
   const isYear = (cell = ''): boolean => /^(19|20)\d\d$/.test(cell);
@@ -50,7 +54,7 @@ export function isKnownHeader(row: SampleRow, known: ReadonlySet<string>): boole
 /** Whether names stand above numbers or dates, which is strong evidence of a header. */
 function headsTypedData({ cells }: SampleRow, below: readonly SampleRow[]): boolean {
   return cells.some((cell, index) => {
-    const under = below.map((row) => row.cells[index] ?? '').filter((value) => value !== '');
+    const under = valuesUnder(index, below);
     return cell !== '' && !dataKind(cell) && under.length > 0 && under.every(dataKind);
   });
 }
@@ -80,7 +84,7 @@ export function firstRecordCell(row: SampleRow, below: readonly SampleRow[]): st
   if (packed !== undefined || headsTypedData(row, below)) return packed;
   const isAlone = row.cells.length === 1;
   return row.cells.find((cell, index) => {
-    const under = below.map(({ cells }) => cells[index] ?? '').filter((value) => value !== '');
+    const under = valuesUnder(index, below);
     const isUsual = (test: (value: string) => boolean): boolean =>
       under.filter(test).length * 2 >= under.length;
     const patterns = isAlone ? LINE_PATTERNS : VALUE_PATTERNS;

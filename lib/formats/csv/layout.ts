@@ -1,3 +1,4 @@
+// Works out the separator, the header and the first data line of delimited text.
 import { isUtf8 } from 'node:buffer';
 import { hasCode, shown } from '../../base/errors.ts';
 import { readRange } from '../../base/files.ts';
@@ -13,7 +14,7 @@ import {
   tableAbove,
 } from './header.ts';
 import { cellsOf, csvSplitter, isBlankRow, isSpacedRow } from './syntax.ts';
-import { notInEncoding } from '../decode.ts';
+import { notUtf8 } from '../decode.ts';
 import { readRecords } from '../text/records.ts';
 import { badFile, type LocalFile, setting, type SourceOptions } from '../source.ts';
 
@@ -56,17 +57,15 @@ async function sampleRows(session: Session, path: string, separator: string): Pr
         if (last) last.isBeforeBlank = true;
         continue;
       }
-      if (!isUtf8(bytes)) throw notInEncoding(`The text at line ${line}`, 'UTF-8');
+      if (!isUtf8(bytes)) throw notUtf8('The text at', line);
       if (line === 1 && /^"?sep=.?"?$/i.test(bytes.toString())) continue;
-      if (
-        rows.push({
-          cells: cellsOf(bytes, code),
-          line,
-          isBeforeBlank: false,
-          isSpaced: isSpacedRow(bytes, code),
-        }) >= SAMPLE_ROWS
-      )
-        return rows;
+      rows.push({
+        cells: cellsOf(bytes, code),
+        line,
+        isBeforeBlank: false,
+        isSpaced: isSpacedRow(bytes, code),
+      });
+      if (rows.length >= SAMPLE_ROWS) return rows;
     }
   }
   return rows;
@@ -74,8 +73,7 @@ async function sampleRows(session: Session, path: string, separator: string): Pr
 
 async function chooseSeparator(
   session: Session,
-  path: string,
-  head: Buffer,
+  { path, head }: LocalFile,
   usual: string,
   { knownHeaders }: SourceOptions,
 ): Promise<Sample> {
@@ -175,13 +173,7 @@ export async function readCsvLayout(
   usual: string,
   options: SourceOptions,
 ): Promise<CsvLayout> {
-  const { separator, rows, headerIndex } = await chooseSeparator(
-    session,
-    file.path,
-    file.head,
-    usual,
-    options,
-  );
+  const { separator, rows, headerIndex } = await chooseSeparator(session, file, usual, options);
   if (options.footerRows === undefined) await assertNoTotalLine(file.path, file.size, separator);
   return { separator, ...headingOf(session, rows, headerIndex, options, 'line') };
 }

@@ -1,14 +1,15 @@
+// Reads JSON records, whether they are lines, an array or objects end to end.
 import { isUtf8 } from 'node:buffer';
-import { writeFile } from 'node:fs/promises';
 import { present } from '../../base/collections.ts';
 import { messageOf, shown } from '../../base/errors.ts';
 import { readRange } from '../../base/files.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { sqlOf } from '../../values/sql-types.ts';
-import { notInEncoding } from '../decode.ts';
+import { notUtf8 } from '../decode.ts';
+import { FaultInFile } from '../fault.ts';
 import { jsonGrammar } from '../text/plain-text.ts';
-import { QUOTE, readRecords, type Splitter, type TextRecord } from '../text/records.ts';
+import { nthRecord, QUOTE, readRecords, type Splitter, type TextRecord } from '../text/records.ts';
 import { badFile, type LocalFile, type PlainReader, type Source, type TypedColumn } from '../source.ts';
 
 type Framing = 'array' | 'newline_delimited' | 'unstructured';
@@ -49,10 +50,9 @@ export async function* objects(
       for (const { 0: mark, index } of between.matchAll(/[^\s,]/g)) {
         openArrays += mark === '[' ? 1 : -1;
         if ((mark === '[' && openArrays === 1) || (mark === ']' && openArrays === 0)) continue;
-        const at = line + between.slice(0, index).split('\n').length - 1;
-        throw badFile(
-          `Each JSON record must be an object, but line ${at} has ${shown(between.slice(index).split('\n')[0] ?? '')}.`,
-        );
+        const at = { line: line + between.slice(0, index).split('\n').length - 1 };
+        const problem = `has ${shown(between.slice(index).split('\n')[0] ?? '')}`;
+        throw new FaultInFile({ lead: 'Each JSON record must be an object, but', at, problem });
       }
     }
     yield records.filter(({ bytes }) => bytes[0] === OPEN_OBJECT);
@@ -61,17 +61,22 @@ export async function* objects(
     throw badFile('The JSON array is never closed, so the file may be cut off. Send it again.');
 }
 
-function assertSound({ bytes, line }: TextRecord): void {
-  if (!isUtf8(bytes)) throw notInEncoding(`The record at line ${line}`, 'UTF-8');
+/** Why the text is not JSON, if it is not. */
+export function jsonSyntaxError(text: string): string | undefined {
   try {
     // Python writes these words for numbers that JSON lacks, and DuckDB reads them.
-    JSON.parse(bytes.toString().replace(/\b(NaN|Infinity)\b/g, '1'));
+    return void JSON.parse(text.replace(/\b(NaN|Infinity)\b/g, '1'));
   } catch (error) {
-    throw badFile(
-      `The record at line ${line} is not valid JSON (${messageOf(error)}): ${shown(bytes.toString('utf8', 0, 500))}.`,
-      error,
-    );
+    return `is not valid JSON (${messageOf(error)})`;
   }
+}
+
+function assertSound({ bytes, line }: TextRecord): void {
+  if (!isUtf8(bytes)) throw notUtf8('The record at', line);
+  const error = jsonSyntaxError(bytes.toString());
+  if (!error) return;
+  const problem = `${error}: ${shown(bytes.toString('utf8', 0, 500))}`;
+  throw new FaultInFile({ lead: 'The record at', at: { line }, problem });
 }
 
 /** Copies the objects alone, or names the first that is wrong. */
@@ -82,9 +87,7 @@ async function tidyCopy(session: Session, path: string): Promise<string> {
       yield Buffer.concat(batch.map(({ bytes }) => bytes));
     }
   }
-  const copy = session.newPath();
-  await writeFile(copy, chunks());
-  return copy;
+  return session.newFile(chunks());
 }
 
 /** Lines can be read in parallel, so they are tried where the first one is a whole object. */
@@ -132,12 +135,8 @@ export function openJson(session: Session, file: LocalFile): Source {
     plainly: (typed) => plainReader(session, framing, typed),
     records: () => objects(session, file.path),
     async locate(row) {
-      let left = row;
-      for await (const batch of objects(session, file.path)) {
-        if (left <= batch.length) return `line ${batch[left - 1]?.line} (record ${row})`;
-        left -= batch.length;
-      }
-      return `record ${row}`;
+      const record = await nthRecord(objects(session, file.path), row);
+      return record ? { line: record.line, record: row } : { row };
     },
   });
   return {
@@ -146,7 +145,7 @@ export function openJson(session: Session, file: LocalFile): Source {
   };
 }
 
-/** The same for a file from outside. DuckDB takes an array that is cut off after a comma for a whole one. */
+/** As `openJson`, for a file that we did not write. DuckDB takes an array that is cut off after a comma for a whole one. */
 export async function openJsonFile(session: Session, file: LocalFile): Promise<Source> {
   const source = openJson(session, file);
   if (framingOf(file.head) !== 'array') return source;

@@ -1,3 +1,4 @@
+// Queries that find the shape of JSON records, and the kinds of value in each field.
 import { matches } from '../convert/text-numbers.ts';
 import { present } from '../../base/collections.ts';
 import { limitExceeded } from '../../base/limits.ts';

@@ -1,3 +1,4 @@
+// A query that finds the kinds of value in each column of text.
 import type { Session } from '../../engine/session.ts';
 import { tidied } from '../convert/convert-text.ts';
 import { Kind, type Numbers, NumberTrait, type Observed } from './observed.ts';
@@ -11,7 +12,7 @@ import {
   plainNumber,
 } from '../convert/text-numbers.ts';
 
-/** Near enough to what the quick conversions take. Where it is wrong, a load only takes longer. */
+/** The usual spellings of values, roughly those that the quick conversions take. An error here only slows a load. */
 export const USUAL =
   'true|false|-?(0|[1-9]\\d*)(\\.\\d*[1-9]|\\.\\d{1,6})?|[1-9]\\d{3}-\\d\\d-\\d\\d([T ]\\d\\d:.*)?';
 

@@ -13,7 +13,7 @@ export type ResultFormat = 'json' | 'jsonl' | 'csv' | 'arrow' | 'parquet' | 'cel
 /** A finished result on the scratch disk. Reading it to the end, or giving up on it, removes it. */
 export interface ResultFile {
   columns: ResultColumn[];
-  /** Give or take a byte. */
+  /** In bytes. For JSON it may be one too many, since the first row's comma is dropped on reading. */
   size: number;
   read(): AsyncGenerator<Uint8Array>;
   discard(): Promise<void>;

@@ -5,9 +5,9 @@ import type { Session } from '../../engine/session.ts';
 import type { SqlType } from '../../engine/types.ts';
 import { columnName, MAX_PRECISION } from '../../protocol/schema.ts';
 import { assertFileSize } from '../decode.ts';
-import { durationText } from '../convert/durations.ts';
+import { type DurationLeaf, durationText } from '../convert/durations.ts';
 import { durationUnitsIn } from './durations.ts';
-import { badFile, type DurationLeaf, type Source } from '../source.ts';
+import { badFile, type Source } from '../source.ts';
 import { INSTANT, mapLeaves } from '../../values/sql-types.ts';
 
 /** Mends a leaf that DuckDB reads as a plainer type than the file means. */
@@ -20,7 +20,7 @@ interface SchemaElement {
   digits: number | null;
   bytes: number | null;
   rows: number | null;
-  /** Only on the first. */
+  /** Only on the first element, which is the schema's root. */
   arrowSchema: string | null;
 }
 
@@ -109,16 +109,12 @@ async function describe(
   };
 }
 
-export function openParquetFile(session: Session, path: string, size: number): Promise<Source> {
-  return openParquetFiles(session, [path], size, []);
-}
-
 /** One source whose rows lie in `files`, which have one schema. */
 export async function openParquetFiles(
   session: Session,
   files: string[],
   size: number,
-  fixes: readonly LeafFix[],
+  fixes: readonly LeafFix[] = [],
 ): Promise<Source> {
   const path = present(files[0]);
   try {
@@ -128,7 +124,7 @@ export async function openParquetFiles(
       path,
       size,
       notes: [],
-      locate: async (row) => `row ${row}`,
+      locate: async (row) => ({ row }),
     };
   } catch (error) {
     if (!hasCode(error, 'query_failed')) throw error;

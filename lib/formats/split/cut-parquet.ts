@@ -5,11 +5,10 @@ import type { RowGroup } from 'hyparquet';
 import { deserializeTCompactProtocol, readVarInt, readZigZagBigInt } from 'hyparquet/src/thrift.js';
 import { sum } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { messageOf, SiltError } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import { openParquet, type ParquetObject } from '../../storage/parquet-object.ts';
-import { badFile } from '../source.ts';
+import { badFile, blameFile } from '../source.ts';
 
 const RANGE_BYTES = 8 * MIB;
 /** Thrift's compact headers for the next field, an i64 or a list, and for a long list of structs. */
@@ -25,10 +24,9 @@ export interface Group {
 function openFooter(store: ObjectStore, object: ObjectInfo): Promise<ParquetObject> {
   const getRange: ObjectStore['getRange'] = (key, start, end) =>
     store.getRange(key, start, end, object.versionId);
-  return openParquet({ getRange }, object).catch((error: unknown) => {
-    if (error instanceof SiltError) throw error;
-    throw badFile(`The Parquet file is cut off or damaged (${messageOf(error)}). Send it again.`, error);
-  });
+  return openParquet({ getRange }, object).catch((error: unknown) =>
+    blameFile(error, (why) => `The Parquet file is cut off or damaged (${why}). Send it again.`),
+  );
 }
 
 export async function rowGroupsOf(store: ObjectStore, object: ObjectInfo): Promise<Group[]> {

@@ -1,8 +1,7 @@
 // Cuts a text file of any size between records, as it streams past.
-import { formatBytes, limitExceeded } from '../../base/limits.ts';
 import { csvSplitter } from '../csv/syntax.ts';
 import { splitObjects } from '../json/json.ts';
-import { countLineEnds, LF, QUOTE, type Splitter } from '../text/records.ts';
+import { countLineEnds, LF, QUOTE, recordTooLong, type Splitter } from '../text/records.ts';
 
 const OPEN_OBJECT = 123;
 
@@ -52,12 +51,7 @@ export async function* wholeRecords(
     if (end > 0) yield { bytes: bytes.subarray(0, end), lines };
     lines += countLineEnds(bytes, 0, end);
     rest = bytes.subarray(end);
-    if (rest.length > lineBytes + chunk.length)
-      throw limitExceeded(
-        `The record at line ${lines + 1}`,
-        formatBytes(lineBytes),
-        'Look for a quote or bracket that is never closed.',
-      );
+    if (rest.length > lineBytes + chunk.length) throw recordTooLong(lines + 1, lineBytes);
   }
   yield { bytes: rest, lines };
 }

@@ -10,11 +10,11 @@ import { assertNoTotalLine, type CsvLayout, readCsvLayout } from '../csv/layout.
 import { openCsvAs } from '../csv/csv.ts';
 import { type Group, rowGroupsOf, writeRowGroups } from './cut-parquet.ts';
 import { csvBoundary, jsonBoundary, type Stretch, wholeRecords } from './cut-text.ts';
-import { compressionOf, decoded, gunzipped, unzstd } from '../decode.ts';
+import { assertFileSize, compressionOf, decoded, gunzipped, unzstd } from '../decode.ts';
 import { openJsonFile } from '../json/json.ts';
 import { assertLoadableName, formatOf } from '../formats.ts';
 import { resumesAtByte, textFormatOf } from '../open.ts';
-import { openParquetFile } from '../parquet/parquet.ts';
+import { openParquetFiles } from '../parquet/parquet.ts';
 import { inspect, type Source, type SourceOptions } from '../source.ts';
 
 const RANGE_BYTES = 8 * MIB;
@@ -56,9 +56,8 @@ export function bytesOf(
   );
 }
 
-function assertWithinLimit(bytes: number, { fileBytes }: Limits): void {
-  if (bytes > fileBytes)
-    throw limitExceeded('The size, after decompression,', formatBytes(fileBytes), 'Split the file.');
+function assertWithinLimit(bytes: number, limits: Limits): void {
+  assertFileSize(bytes, { ...limits, wholeFileBytes: limits.fileBytes });
 }
 
 function cannotSplit({ wholeFileBytes }: Limits): SiltError {
@@ -79,7 +78,7 @@ export async function plainBytesOf(
   const compression = compressionOf(magic);
   if (compression !== 'zstd')
     return compression ? gunzipped(bytesOf(file, rangeBytes)) : bytesOf(file, rangeBytes);
-  // That decoder cannot wait for its input.
+  // The zstd decoder is synchronous, so its input must be a local file.
   if (file.object.size > session.limits.wholeFileBytes) throw cannotSplit(session.limits);
   return unzstd(await session.localPath(file.store, file.object));
 }
@@ -208,7 +207,7 @@ export async function openPiece(
   const path = session.newPath();
   if (piece.format === 'parquet') {
     await writeRowGroups(file.store, file.object, piece.groups, path);
-    return openParquetFile(session, path, sum(piece.groups.map(({ bytes }) => bytes)));
+    return openParquetFiles(session, [path], sum(piece.groups.map(({ bytes }) => bytes)));
   }
   if (!(await file.shelf.download(piece.key, path)))
     throw new SiltError('storage_failed', `A piece of ${file.name} is missing.`);
@@ -217,12 +216,4 @@ export async function openPiece(
   if (piece.isLast && footerRows === undefined)
     await assertNoTotalLine(path, text.size, piece.layout.separator);
   return openCsvAs(session, text, piece.layout, piece.isLast ? footerRows : 0);
-}
-
-/** A message about a piece, with its place counted from the start of the file. */
-export function placedInFile(message: string, { before }: FileChunk): string {
-  return message.replace(
-    /^([^"]*?\b(?:[Aa]t|but) (?:line|row)) (\d+)(?: \(record \d+\))?/,
-    (_, words: string, place: string) => `${words} ${Number(place) + before}`,
-  );
 }

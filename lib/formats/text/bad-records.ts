@@ -1,11 +1,10 @@
 // Copies a text file with its malformed records blanked, so that the rest can be read and keep their line numbers.
 import { isUtf8 } from 'node:buffer';
-import { writeFile } from 'node:fs/promises';
-import { messageOf } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import type { CsvLayout } from '../csv/layout.ts';
-import { csvSplitter, scanRow } from '../csv/syntax.ts';
-import { dataRows } from '../csv/csv.ts';
+import { csvSplitter } from '../csv/syntax.ts';
+import { dataRows, flawOf } from '../csv/csv.ts';
+import { jsonSyntaxError } from '../json/json.ts';
 import { LF, readRecords, type Splitter, type TextRecord } from './records.ts';
 import type { SourceOptions } from '../source.ts';
 
@@ -27,9 +26,7 @@ async function copyWithout(
         records.flatMap((record) => [isBad(record) ? blank(record.bytes) : record.bytes, LINE_END]),
       );
   }
-  const copy = session.newPath();
-  await writeFile(copy, chunks());
-  return copy;
+  return session.newFile(chunks());
 }
 
 /** A wrong encoding, or a quote that swallows the rest of the file, is no single row's fault, and stays in. */
@@ -40,26 +37,19 @@ export async function withoutBadRows(
   footerRows: number,
   onBadRecord: OnBadRecord,
 ): Promise<string> {
-  const separator = layout.separator.charCodeAt(0);
   const lines = new Set<number>();
-  let held: TextRecord[] = [];
-  for await (const batch of dataRows(session, path, layout)) {
-    held = held.concat(batch);
-    for (const { bytes, line } of held.splice(0, held.length - footerRows)) {
-      const { ends, fault } = scanRow(bytes, 0, separator);
-      const isSound = !fault && ends.length === layout.headers.length;
-      if (
-        isSound ||
-        !isUtf8(bytes) ||
-        (fault?.includes('never closed') && bytes.subarray(0, -2).includes(LF))
-      )
+  for await (const rows of dataRows(session, path, layout, footerRows)) {
+    for (const { bytes, line } of rows) {
+      const [flaw] = flawOf(bytes, layout) ?? [];
+      if (!flaw || !isUtf8(bytes) || (flaw.includes('never closed') && bytes.subarray(0, -2).includes(LF)))
         continue;
       lines.add(line);
-      const reason = fault ?? `${ends.length} cells, but the header has ${layout.headers.length}`;
-      onBadRecord({ line, text: bytes.toString().trimEnd(), reason: `the row has ${reason}` });
+      onBadRecord({ line, text: bytes.toString().trimEnd(), reason: `the row has ${flaw}` });
     }
   }
-  return copyWithout(session, path, csvSplitter(separator), ({ line }) => lines.has(line));
+  return copyWithout(session, path, csvSplitter(layout.separator.charCodeAt(0)), ({ line }) =>
+    lines.has(line),
+  );
 }
 
 const splitLines: Splitter = (bytes, start, isLast) => {
@@ -68,12 +58,8 @@ const splitLines: Splitter = (bytes, start, isLast) => {
 };
 
 export function faultOfJsonLine(line: string): string | undefined {
-  try {
-    JSON.parse(line.replace(/\b(NaN|Infinity)\b/g, '1'));
-    return line.startsWith('{') ? undefined : 'the record is not an object';
-  } catch (error) {
-    return `the record is not valid JSON (${messageOf(error)})`;
-  }
+  const error = jsonSyntaxError(line);
+  return error ? `the record ${error}` : line.startsWith('{') ? undefined : 'the record is not an object';
 }
 
 /** Only in JSON Lines is it known where the record after a broken one starts. Other JSON is left as it is. */

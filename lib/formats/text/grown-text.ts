@@ -10,7 +10,7 @@ import { dataRows } from '../csv/csv.ts';
 import { transcode } from '../decode.ts';
 import { formatOf } from '../formats.ts';
 import { resumesAtByte, textFormatOf } from '../open.ts';
-import { countLineEnds, CR, LF, type TextRecord } from './records.ts';
+import { countLineEnds, CR, LF, nthRecord } from './records.ts';
 import { lineAt } from './resume.ts';
 import { inspect, type ResumePoint, type SourceOptions } from '../source.ts';
 
@@ -62,15 +62,6 @@ async function lastJsonLine(session: Session, path: string, size: number): Promi
   return tail.subarray(tail.lastIndexOf(LF) + 1);
 }
 
-async function nthRow(rows: AsyncIterable<TextRecord[]>, nth: number): Promise<TextRecord | undefined> {
-  let left = nth;
-  for await (const batch of rows) {
-    if (left <= batch.length) return batch[left - 1];
-    left -= batch.length;
-  }
-  return undefined;
-}
-
 /** `path` is not compressed, and `name` gives its format. At least one row was loaded from its start. */
 export async function findSeam(
   session: Session,
@@ -112,7 +103,7 @@ export async function findSeam(
 
   const start = await inspect(isUtf8 ? await startOfFile(session, path, size) : textPath);
   const layout = await readCsvLayout(session, start, separator, { ...options, footerRows: 0 });
-  const row = await nthRow(dataRows(session, start.path, layout), rows);
+  const row = await nthRecord(dataRows(session, start.path, layout), rows);
   if (!row) return atEnd();
   const { bytes, offset, line } = row;
   const end = offset + bytes.length;

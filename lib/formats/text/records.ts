@@ -1,8 +1,9 @@
 // Walks a text file record by record. Loads do not pass through here: it serves the first rows,
 // the line numbers in errors, and files that DuckDB refused.
 import { readRange } from '../../base/files.ts';
-import { formatBytes, limitExceeded, MIB } from '../../base/limits.ts';
+import { formatBytes, MIB } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
+import { FaultInFile } from '../fault.ts';
 
 export const LF = 10;
 export const CR = 13;
@@ -31,6 +32,25 @@ export function countLineEnds(bytes: Buffer, start: number, end: number): number
   return count;
 }
 
+export function recordTooLong(line: number, lineBytes: number, hint = ''): FaultInFile {
+  const problem = `is past the limit of ${formatBytes(lineBytes)}`;
+  const remedy = `Look for a quote or bracket that is never closed.${hint}`;
+  return new FaultInFile({ code: 'limit_exceeded', lead: 'The record at', at: { line }, problem, remedy });
+}
+
+/** Counts from 1. */
+export async function nthRecord(
+  batches: AsyncIterable<TextRecord[]>,
+  nth: number,
+): Promise<TextRecord | undefined> {
+  let left = nth;
+  for await (const batch of batches) {
+    if (left <= batch.length) return batch[left - 1];
+    left -= batch.length;
+  }
+  return undefined;
+}
+
 /** Yields the records in batches, the first of them from a small read. `from` is the start of a record. */
 export async function* readRecords(
   session: Session,
@@ -40,11 +60,7 @@ export async function* readRecords(
 ): AsyncGenerator<TextRecord[]> {
   const { lineBytes } = session.limits;
   const tooLong = (line: number): Error =>
-    limitExceeded(
-      `The record at line ${line}`,
-      formatBytes(lineBytes),
-      'Look for a quote or bracket that is never closed. If one JSON object wraps all the rows, send the array alone.',
-    );
+    recordTooLong(line, lineBytes, ' If one JSON object wraps all the rows, send the array alone.');
   let [position, line, length] = [from.offset, from.line, 64 * 1024];
   for (let isLast = false; !isLast;) {
     session.throwIfStopped();

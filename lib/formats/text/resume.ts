@@ -1,6 +1,5 @@
 // Reads a file from the middle, where the rows before that place are loaded already.
 import { createReadStream } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
 import { chunksOf, readRange } from '../../base/files.ts';
 import type { Session } from '../../engine/session.ts';
 import { CR, LF } from './records.ts';
@@ -40,9 +39,7 @@ export async function jsonFrom(
     yield Buffer.alloc(line - 1, LF);
     yield* createReadStream(path, { start: offset });
   }
-  const copy = session.newPath();
-  await writeFile(copy, chunks());
-  return copy;
+  return session.newFile(chunks());
 }
 
 /** The source without its first rows, which are read all the same. */

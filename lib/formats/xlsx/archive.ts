@@ -2,11 +2,11 @@
 import { crc32 } from 'node:zlib';
 import { SaxesParser } from 'saxes';
 import yauzl from 'yauzl';
-import { messageOf, SiltError } from '../../base/errors.ts';
+import type { SiltError } from '../../base/errors.ts';
 import { limitExceeded, MIB } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
 import { assertFileSize } from '../decode.ts';
-import { badFile } from '../source.ts';
+import { badFile, blameFile } from '../source.ts';
 
 /** Real sheets shrink about tenfold. */
 const MAX_GROWTH = 200;
@@ -21,13 +21,12 @@ export interface XmlHandlers {
   close?(name: string): void;
 }
 
-export function damagedWorkbook(why: string, cause?: unknown): SiltError {
-  return badFile(`The workbook is cut off or damaged (${why}). Save it as .xlsx and send it again.`, cause);
+function damage(why: string): string {
+  return `The workbook is cut off or damaged (${why}). Save it as .xlsx and send it again.`;
 }
 
-function blameFile(error: unknown): never {
-  if (error instanceof SiltError || (error instanceof Error && 'syscall' in error)) throw error;
-  throw damagedWorkbook(messageOf(error), error);
+export function damagedWorkbook(why: string): SiltError {
+  return badFile(damage(why));
 }
 
 /** Refuses what is far larger unpacked than packed, once it is large enough to matter. */
@@ -51,17 +50,18 @@ export class Archive {
   }
 
   static async with<T>(session: Session, path: string, work: (archive: Archive) => Promise<T>): Promise<T> {
-    const zip = await yauzl.openPromise(path, { autoClose: false }).catch(blameFile);
+    const blame = (error: unknown): never => blameFile(error, damage);
+    const zip = await yauzl.openPromise(path, { autoClose: false }).catch(blame);
     try {
       const archive = new Archive(session, zip);
-      await archive.#list().catch(blameFile);
+      await archive.#list().catch(blame);
       return await work(archive);
     } finally {
       zip.close();
     }
   }
 
-  /** Unpacked. Undefined where there is no such part. */
+  /** A part's size once unpacked. Undefined where there is no such part. */
   sizeOf(part: string): number | undefined {
     return this.#parts.get(part.toLowerCase())?.uncompressedSize;
   }
@@ -87,7 +87,7 @@ export class Archive {
       if (checksum !== entry.crc32) throw damagedWorkbook(`the checksum of ${part} is wrong`);
       parser.close();
     } catch (error) {
-      blameFile(error);
+      blameFile(error, damage);
     }
     yield;
   }

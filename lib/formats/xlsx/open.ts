@@ -7,7 +7,7 @@ import type { Session } from '../../engine/session.ts';
 import { findHeader, type SampleRow } from '../csv/header.ts';
 import { assertNoTotal, type Heading, headingOf, SAMPLE_ROWS } from '../csv/layout.ts';
 import { assertFileSize } from '../decode.ts';
-import { badFile, setting, type Source, type SourceOptions } from '../source.ts';
+import { badFile, type LocalFile, setting, type Source, type SourceOptions } from '../source.ts';
 import { Archive, assertGrowth } from './archive.ts';
 import { cellName, type SheetRow, sheetRows } from './sheet.ts';
 import { readWorkbook, type Sheet, type Workbook } from './workbook.ts';
@@ -133,11 +133,7 @@ function readCopies({ limits }: Session, paths: string[], width: number): string
     new_line = '\\n', null_padding = true, parallel = false, max_line_size = ${lineBytes}, buffer_size = ${lineBytes + 1024})`;
 }
 
-export function openXlsx(
-  session: Session,
-  file: { path: string; size: number },
-  options: SourceOptions,
-): Promise<Source> {
+export function openXlsx(session: Session, file: LocalFile, options: SourceOptions): Promise<Source> {
   return Archive.with(session, file.path, async (archive) => {
     const book = await readWorkbook(archive, session.limits);
     const rowsOf: RowsOf = (sheet) => sheetRows(archive, book, sheet, session.limits);
@@ -170,7 +166,7 @@ export function openXlsx(
       lines: `SELECT line FROM (${readCopies(session, [path], width)})`,
       async locate(row) {
         const sql = `SELECT line FROM (${readCopies(session, [path], width)}) LIMIT 1 OFFSET ${row - 1}`;
-        return `row ${(await session.row<{ line: bigint }>(sql)).line} of the sheet ${shown(sheet.name)}`;
+        return { row: Number((await session.row<{ line: bigint }>(sql)).line), sheet: sheet.name };
       },
     };
   });

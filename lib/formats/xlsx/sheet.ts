@@ -136,7 +136,7 @@ class RowReader implements XmlHandlers {
   }
 }
 
-/** In batches. */
+/** The rows that are not blank, in batches. */
 export async function* sheetRows(
   archive: Archive,
   book: Workbook,

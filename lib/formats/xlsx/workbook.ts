@@ -15,7 +15,7 @@ export interface Workbook {
   dateSystem: DateSystem;
   /** Its writer asks for every formula to be worked out on opening, having done none itself. */
   isUncalculated: boolean;
-  /** By a cell's style. */
+  /** Whether a number is a date or a time, by the index of its cell's style. */
   timeKinds: (TimeKind | undefined)[];
   strings: string[];
 }
@@ -91,7 +91,7 @@ async function readTimeKinds(archive: Archive, part: string): Promise<Workbook['
   return formats.map((id) => kinds.get(id));
 }
 
-/** These alone are held in memory. */
+/** The shared strings are the only part of a workbook that is held in memory. */
 async function readStrings(archive: Archive, part: string, limits: Limits): Promise<string[]> {
   const maxBytes = limits.queryMemoryBytes / 4;
   if ((archive.sizeOf(part) ?? 0) > maxBytes)

@@ -1,6 +1,7 @@
 // Turns what went wrong with a file into the message on its receipt.
 import { type ErrorCode, SiltError } from '../../base/errors.ts';
-import { type Misfit, misfitError } from '../../formats/convert/misfit.ts';
+import { type Misfit, misfitCode, misfitError, misfitText } from '../../formats/convert/misfit.ts';
+import { FaultInFile } from '../../formats/fault.ts';
 import { setting, type Source } from '../../formats/source.ts';
 import { looksLikeLocalDate } from '../../formats/convert/text-dates.ts';
 import { identifier } from '../../base/quote.ts';
@@ -44,8 +45,10 @@ function remedyFor({ problem, type = '', value }: Misfit, source: Source): strin
 }
 
 export async function explainMisfit(misfit: Misfit, source: Source): Promise<SiltError> {
-  const place = misfit.row === undefined ? 'In a row' : `At ${await source.locate(misfit.row)}`;
-  return misfitError(misfit, place, remedyFor(misfit, source));
+  const remedy = remedyFor(misfit, source);
+  if (misfit.row === undefined) return misfitError(misfit, 'In a row', remedy);
+  const at = await source.locate(misfit.row);
+  return new FaultInFile({ code: misfitCode(misfit), at, problem: misfitText(misfit), remedy });
 }
 
 /** Names the file, and spells out each setting in the message as a statement that can be pasted. */

@@ -1,8 +1,7 @@
 import { isUtf8 } from 'node:buffer';
-import { writeFile } from 'node:fs/promises';
 import { SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
-import { notInEncoding } from '../../formats/decode.ts';
+import { notUtf8 } from '../../formats/decode.ts';
 import { objects, openJson } from '../../formats/json/json.ts';
 import type { TextRecord } from '../../formats/text/records.ts';
 import { badFile, setting, type Source, type SourceOptions } from '../../formats/source.ts';
@@ -43,7 +42,7 @@ export async function openEnvelopes(
   let [count, size] = [0, 0];
 
   const tried = <T>({ bytes, line }: TextRecord, work: () => T): T | undefined => {
-    if (!isUtf8(bytes)) throw notInEncoding(`The record at line ${line}`, 'UTF-8');
+    if (!isUtf8(bytes)) throw notUtf8('The record at', line);
     try {
       return work();
     } catch (error) {
@@ -73,8 +72,7 @@ export async function openEnvelopes(
       yield chunk;
     }
   }
-  const path = session.newPath();
-  await writeFile(path, chunks());
+  const path = await session.newFile(chunks());
 
   const untyped = [...maker.untyped].join(', ');
   return {
@@ -84,7 +82,7 @@ export async function openEnvelopes(
       ? [`With no schema and no column to go by, these were taken as they were sent: ${untyped}.`]
       : [],
     stated: (key, seen) => maker.stated(key, seen),
-    locate: async (row) => `line ${lines[row - 1]}`,
+    locate: async (row) => ({ line: lines[row - 1] ?? row }),
     async *records() {
       let [envelope, row] = [0, 0];
       for await (const records of objects(session, file.path, true)) {

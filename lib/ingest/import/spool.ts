@@ -127,7 +127,7 @@ export async function spooledSource(session: Session, spool: Spool, lines: strin
     size: (await stat(spool.path)).size,
     columns: [],
     notes: [],
-    locate: async (row) => `row ${row}`,
+    locate: async (row) => ({ row }),
   };
   const values: string[] = [];
   for (const [index, column] of spool.columns.entries()) {

@@ -1,5 +1,4 @@
 // The bytes that a delivery brings: one file, or all the files of a marker's folder.
-import { writeFile } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { present, sum, toArray } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
@@ -187,8 +186,7 @@ export async function isStartOf(
   try {
     const own = unpacked && (await content.parts[0]?.unpack());
     if (own && own.size <= unpacked.size) {
-      const path = session.newPath();
-      await writeFile(path, bytesOf({ store, object: { ...object, size, versionId: upload } }));
+      const path = await session.newFile(bytesOf({ store, object: { ...object, size, versionId: upload } }));
       const longer = await ifSound(unpack(session, path));
       return !!longer && (await sha256OfFile(longer.path, own.size)) === own.sha256;
     }

@@ -2,9 +2,10 @@
 import { groupBy, present } from '../../base/collections.ts';
 import { type ErrorCode, hasCode } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
+import { FaultInFile } from '../../formats/fault.ts';
 import { MAX_STRUCT_FIELDS } from '../../formats/observe/observe-json.ts';
 import { merge, type Observed, valuesOf } from '../../formats/observe/observed.ts';
-import { type LargeFile, openPiece, type FileChunk, placedInFile } from '../../formats/split/pieces.ts';
+import { type LargeFile, openPiece, type FileChunk } from '../../formats/split/pieces.ts';
 import { rowsAfter } from '../../formats/text/resume.ts';
 import { badFile, type Source } from '../../formats/source.ts';
 import type { Job, JobKind } from '../../jobs/job.ts';
@@ -158,8 +159,8 @@ export class PieceWork implements JobKind<{ table: Table }, PiecePlan, PieceTask
         });
     };
     return table.engine.withSession(options.signal, run).catch((error: unknown) => {
-      const { code, message } = asFault(error);
-      return { fault: { code, message: placedInFile(message, piece) } };
+      const { code, message } = asFault(error instanceof FaultInFile ? error.after(piece.before) : error);
+      return { fault: { code, message } };
     });
   }
 
