@@ -7,10 +7,9 @@ import { sha256 } from '../base/hash.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { shortName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
-import { badRowsName } from '../ingest/quarantine/bad-rows.ts';
 import type { Delivery } from '../ingest/landing/delivery.ts';
 import { Departures } from '../ingest/moves/departures.ts';
-import { dispatchNow, tableNamed } from '../ingest/landing/dispatch.ts';
+import { dispatchNow } from '../ingest/landing/dispatch.ts';
 import { awaitReceipts, unanswered } from '../ingest/landing/drop-wait.ts';
 import { copyToLanding } from '../ingest/landing/drop.ts';
 import { isIgnored, tableForFolder } from '../ingest/landing/landing-path.ts';
@@ -217,8 +216,7 @@ export class LakeFiles {
     const request =
       key === undefined ? undefined : { key, sha256: sha256(`unload ${options.version} ${file}`) };
     const found = present((await this.#tables(table))[0]);
-    const locateBadRows = (): Promise<Table> => tableNamed(this.#resolver, badRowsName(found.name));
-    return unload(found, file, { quarantine: this.#quarantine, locateBadRows }, { ...options, request });
+    return unload(found, file, this.#quarantine, { ...options, request });
   }
 
   async #localFiles(

@@ -12,7 +12,7 @@ import { isEnabled } from '../../protocol/properties.ts';
 import { findField, typeName } from '../../protocol/schema.ts';
 import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
 import { writeChange } from '../../table/write/append.ts';
-import { amended, type Change, commitChange } from '../../table/commit/change.ts';
+import { amended, type Change } from '../../table/commit/change.ts';
 import { isKept } from '../../table/versions/kept-versions.ts';
 import { editRows } from '../../table/rows/editor.ts';
 import { numberedColumns } from '../../table/rows/partial-edit.ts';
@@ -280,11 +280,6 @@ export async function cutBack(
     isEmpty: false,
     actions: [...actions, ...order],
   }));
-  const done = await commitChange(session, table, base, named, {
-    userName: attempt.userName ?? opened.delivery.uploader,
-    contention: attempt.contention,
-    beganMs,
-    deadlineMs: table.runtime.now() + table.limits.commitTimeMs,
-  });
+  const done = await attempt.commit(named, beganMs, opened.delivery.uploader);
   if (done) await openReceipts.receipts.close(opened.receipt, load, done.version);
 }

@@ -142,7 +142,7 @@ async function tryImport(attempt: Attempt, commit: CommitChange): Promise<Import
       actions: [...(planned.actions ?? []).filter((action) => action.txn?.appId !== APP_ID), { txn }],
       isEmpty: planned.isEmpty && !after,
     })),
-    rows,
+    { rows },
   );
   if (written && current && after) await dropOldTies(table, current).catch(() => undefined);
   return written && { version: written.version, rows, position: after?.value, notes };

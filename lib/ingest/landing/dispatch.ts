@@ -11,7 +11,6 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, isLive, type ReadReceipt } from '../../receipts/receipt.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import type { Table } from '../../table/table.ts';
-import { badRowsName } from '../quarantine/bad-rows.ts';
 import { isHandled, isOldFile } from '../load/decide.ts';
 import type { Delivery } from './delivery.ts';
 import { reviewCopy } from '../moves/equal-copies.ts';
@@ -191,7 +190,6 @@ class Round {
       'Its path gives no table name. Put it in a folder named with letters and digits, or CREATE ROUTE for it.',
     );
     const sent = group.map(({ delivery }) => (name ? delivery : { ...delivery, refusal }));
-    const locateBadRows = (): Promise<Table> => tableNamed(resolver, badRowsName(name));
     const [copies, freed] = [new Map<string, Delivery>(), new Map<string, ReadReceipt>()];
     const followUps: FollowUps = {
       defer: (delivery, waitMs) => {
@@ -208,7 +206,6 @@ class Round {
         landing: resolver.storage.landing,
         followUps,
         rerouted: (opened) => this.#rerouted(name, opened),
-        locateBadRows,
       }),
     );
     this.#landed.receipts.push(...answers);
@@ -218,7 +215,7 @@ class Round {
       (answer) => inParallel(leftBy.get(answer.file) ?? [], (former) => supersede(former, answer, options)),
     );
     if (copies.size > 0)
-      await this.#review(await tableNamed(resolver, name), [...copies.values()], followUps, locateBadRows);
+      await this.#review(await tableNamed(resolver, name), [...copies.values()], followUps);
     const waiting = [...freed.values()].flatMap(({ entries }) =>
       entries.filter(({ status, code }) => status === 'rejected' && code === 'changed_file'),
     );
@@ -226,12 +223,7 @@ class Round {
       this.next.push(...(await retriesOf(entry, resolver.storage.landing, options.quarantine)));
   }
 
-  async #review(
-    table: Table,
-    copies: Delivery[],
-    { freed }: FollowUps,
-    locateBadRows: () => Promise<Table>,
-  ): Promise<void> {
+  async #review(table: Table, copies: Delivery[], { freed }: FollowUps): Promise<void> {
     const { quarantine, departures, signal, userName } = this.#options;
     const oneAtATime = pLimit(1);
     await table.engine.withSession(signal, (session) =>
@@ -244,9 +236,7 @@ class Round {
             departures,
             freed,
             unload: (file, version) =>
-              oneAtATime(() =>
-                unload(table, file, { quarantine, locateBadRows }, { version, signal, userName }, takingBack),
-              ),
+              oneAtATime(() => unload(table, file, quarantine, { version, signal, userName }, takingBack)),
           },
           copy,
         );

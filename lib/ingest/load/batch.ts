@@ -6,7 +6,7 @@ import type { ResumePoint } from '../../formats/source.ts';
 import type { Load } from '../../protocol/actions.ts';
 import { withSuperseded } from '../../receipts/ended-loads.ts';
 import { type ReceiptEntry, isLive } from '../../receipts/receipt.ts';
-import { amended, commitChange } from '../../table/commit/change.ts';
+import { amended } from '../../table/commit/change.ts';
 import { live } from '../../table/table.ts';
 import { badRowsName, withBadRows } from '../quarantine/bad-rows.ts';
 import { type OpenReceipt, identityOf } from './open-receipt.ts';
@@ -165,12 +165,7 @@ async function commitStaged(
     actions: [...actions, ...order],
   }));
   const uploaders = new Set(sound.flatMap(({ delivery }) => delivery.uploader ?? []));
-  const done = await commitChange(session, table, base, change, {
-    userName: attempt.userName ?? ([...uploaders].join(', ') || undefined),
-    contention: attempt.contention,
-    beganMs: ingestedMs,
-    deadlineMs: table.runtime.now() + table.limits.commitTimeMs,
-  });
+  const done = await attempt.commit(change, ingestedMs, [...uploaders].join(', ') || undefined);
   if (!done) return;
   await inParallel(sound.entries(), ([index, opened]) =>
     openReceipts.close(opened, present(loads[index]), done.version),

@@ -2,15 +2,11 @@
 import { groupBy, present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode } from '../../base/errors.ts';
-import { attempts } from '../../base/runtime.ts';
-import type { Session } from '../../engine/session.ts';
 import { badFile, setting } from '../../formats/source.ts';
-import { Contention } from '../../log/lease.ts';
-import type { Snapshot } from '../../log/snapshot.ts';
 import { receiptPath } from '../../receipts/receipt-path.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import { live, type Table } from '../../table/table.ts';
-import { commitTimeout } from '../../table/commit/transact.ts';
+import { transact, type Written } from '../../table/commit/transact.ts';
 import { BadRowsTable } from '../quarantine/bad-rows.ts';
 import { commitBatch } from './batch.ts';
 import type { OpenReceipt, PendingDelivery } from './open-receipt.ts';
@@ -35,10 +31,7 @@ export interface LoadOptions extends Pick<OpenReceiptOptions, 'splitLater' | 'de
   onProgress?: (fraction: number) => void;
 }
 
-type TableOptions = LoadOptions &
-  Pick<OpenReceiptOptions, 'belongs' | 'landing' | 'followUps' | 'rerouted'> & {
-    locateBadRows: () => Promise<Table>;
-  };
+type TableOptions = LoadOptions & Pick<OpenReceiptOptions, 'belongs' | 'landing' | 'followUps' | 'rerouted'>;
 
 /** The newest sound file is the table. Older ones are left waiting, and then find that they are superseded. */
 async function commitSnapshot(attempt: LoadAttempt, { loads, later }: Ordered): Promise<void> {
@@ -72,46 +65,44 @@ async function commitSome(attempt: LoadAttempt, batch: OpenReceipt[]): Promise<v
 }
 
 async function attemptCommit(
-  session: Session,
-  table: Table,
-  base: Snapshot | undefined,
+  start: Pick<LoadAttempt, 'session' | 'table' | 'base' | 'commit'>,
   pending: PendingDelivery[],
-  options: TableOptions & { contention: Contention },
+  options: TableOptions,
 ): Promise<void> {
+  const { session, table, base } = start;
   const target = targetOf(table, base, landingTable());
   const { settings } = target;
-  const badRows = settings.quarantinesRows ? new BadRowsTable(session, options.locateBadRows) : undefined;
+  const badRows = settings.quarantinesRows ? new BadRowsTable(session, table) : undefined;
   const openReceipts = new OpenReceipts(session, table, base, { ...options, settings, badRows });
   const batch = await openReceipts.open(pending);
   try {
-    if (batch.length > 0)
-      await commitSome({ ...options, session, table, base, target, openReceipts, badRows }, batch);
+    if (batch.length > 0) await commitSome({ ...start, target, openReceipts, badRows }, batch);
   } catch (error) {
     if (hasCode(error, 'cancelled')) await inParallel(batch, (opened) => openReceipts.withdraw(opened));
     throw error;
   }
 }
 
-/** Tries until at least one of the deliveries has its answer. */
-async function advance(
-  table: Table,
-  pending: PendingDelivery[],
-  options: TableOptions & { contention: Contention },
-): Promise<void> {
-  const { engine, runtime, limits } = table;
-  let deadlineMs: number | undefined;
-  for await (const _ of attempts(runtime, Number.POSITIVE_INFINITY)) {
-    const base = await table.log.latest();
+/** Tries until at least one of the deliveries has its answer, which may take no commit. */
+function advance(table: Table, pending: PendingDelivery[], options: TableOptions): Promise<Written> {
+  return transact(table, {}, async (base, commitChange) => {
     // Receipts live with the table, so even a file that makes no commit must go to the name's holder.
     if (base && !live(base) && !table.view) await table.assertNameIsFree();
-    await engine.withSession(options.signal, async (session) => {
+    await table.engine.withSession(options.signal, async (session) => {
       if (options.onProgress) await session.reportProgress(options.onProgress);
-      await attemptCommit(session, table, base, pending, options);
+      // Converting the files may take long, so each commit gets the whole time limit.
+      const commit: LoadAttempt['commit'] = (change, beganMs, uploader) =>
+        commitChange(session, change, {
+          userName: options.userName ?? uploader,
+          beganMs,
+          deadlineMs: table.runtime.now() + table.limits.commitTimeMs,
+        });
+      const waiting = pending.filter(({ answer }) => answer === undefined);
+      await attemptCommit({ session, table, base, commit }, waiting, options);
     });
-    if (pending.some(({ answer }) => answer !== undefined)) return;
-    deadlineMs ??= runtime.now() + limits.commitTimeMs;
-    if (runtime.now() >= deadlineMs) throw commitTimeout(table);
-  }
+    const isAnswered = pending.some(({ answer }) => answer !== undefined);
+    return isAnswered ? { version: base?.version ?? -1, rows: 0 } : undefined;
+  });
 }
 
 /** Answers each delivery that had not been handled before, in order. */
@@ -130,12 +121,8 @@ export async function loadFiles(
     const byPath = groupBy(waiting.slice(0, MAX_FILES_PER_COMMIT), ({ file }) =>
       receiptPath(table.name, file),
     );
-    const contention = new Contention(table.log.store, table.runtime);
-    await advance(
-      table,
-      [...byPath.values()].map(([first]) => present(first)),
-      { ...options, contention },
-    ).finally(() => contention.end());
+    const firsts = [...byPath.values()].map(([first]) => present(first));
+    await advance(table, firsts, options);
   }
   const answers = pending.flatMap(({ answer }) => answer ?? []);
   // A file that came with its marker did not have to wait after all.

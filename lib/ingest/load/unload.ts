@@ -176,7 +176,7 @@ async function takeOut(
 export async function unload(
   table: Table,
   name: string,
-  { quarantine, locateBadRows }: { quarantine: ObjectStore; locateBadRows: () => Promise<Table> },
+  quarantine: ObjectStore,
   options: UnloadOptions,
   remove = removal,
 ): Promise<Unloaded> {
@@ -210,7 +210,7 @@ export async function unload(
   const kept = receipt.entries.filter((entry) => isLive(entry, base));
   const ended = receipt.entries.filter(({ sha256 }) => !kept.some((entry) => entry.sha256 === sha256));
   await table.engine.withSession(options.signal, (session) =>
-    new BadRowsTable(session, locateBadRows).clear(withBadRows(ended, kept)),
+    new BadRowsTable(session, table).clear(withBadRows(ended, kept)),
   );
   return {
     version: written.version,

@@ -157,7 +157,7 @@ export function writeBody(table: Table, body: Body, options: BodyOptions): Promi
       return commit(
         session,
         amended(change, ({ isEmpty }) => ({ actions, isEmpty: isEmpty && !txn })),
-        rows,
+        { rows },
       );
     });
   });

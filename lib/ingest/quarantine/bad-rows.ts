@@ -89,11 +89,11 @@ interface Swap {
 
 export class BadRowsTable {
   readonly #session: Session;
-  readonly #locate: () => Promise<Table>;
+  readonly #owner: Table;
 
-  constructor(session: Session, locate: () => Promise<Table>) {
+  constructor(session: Session, owner: Table) {
     this.#session = session;
-    this.#locate = locate;
+    this.#owner = owner;
   }
 
   async put(files: (Identity & { badRows: BadRow[] })[], nowMs: number): Promise<void> {
@@ -126,7 +126,7 @@ export class BadRowsTable {
   }
 
   async #swap({ of, where = 'true', rows }: Swap): Promise<void> {
-    const [session, table] = [this.#session, await this.#locate()];
+    const [session, table] = [this.#session, await this.#owner.beside(badRowsName(''))];
     const names = BAD_ROWS_SCHEMA.fields.map(({ name }) => name);
     const condition = `(${of ? isOneOf(of) : 'true'}) AND ${where}`;
     const filter: Filter = of

@@ -137,7 +137,7 @@ async function consumeStream(
             },
           ],
         }));
-        if (bad.length > 0) await new BadRowsTable(session, async () => side).put(bad, runtime.now());
+        if (bad.length > 0) await new BadRowsTable(session, table).put(bad, runtime.now());
         const written = await commit(
           session,
           withPositions(change, base, taken, { ...options, nowMs: runtime.now() }),

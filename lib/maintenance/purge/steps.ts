@@ -87,7 +87,7 @@ export async function commitPurge(
     metrics: { numDeletedRows: rows },
     discard,
   };
-  return table.engine.withSession(signal, (session) => commit(session, change, rows));
+  return table.engine.withSession(signal, (session) => commit(session, change, { rows }));
 }
 
 /** The log goes last, since it is what shows a purge to be unfinished. */

@@ -10,7 +10,7 @@ import type { Load } from '../../protocol/actions.ts';
 import { isolationAdvice } from '../../protocol/conflicts.ts';
 import { type ReadReceipt, withLoad } from '../../receipts/receipt.ts';
 import { Receipts } from '../../receipts/receipts.ts';
-import { amended, type Change, commitChange } from './change.ts';
+import { amended, type Change, commitChange, type CommitOptions } from './change.ts';
 import type { Table } from '../table.ts';
 
 export interface WriteOptions {
@@ -29,8 +29,18 @@ export interface Written {
   counts?: Record<string, number>;
 }
 
-/** Undefined means that the change lost to a conflict. `rows` counts the new rows, if not all of its files hold such. */
-export type CommitChange = (session: Session, change: Change, rows?: number) => Promise<Written | undefined>;
+/** What a writer knows better than the driver. A load, which commits several times in one attempt, sets the times. */
+interface CommitDetails extends Partial<Omit<CommitOptions, 'contention'>> {
+  /** This counts the new rows, where the change's files also hold rows that were only copied. */
+  rows?: number;
+}
+
+/** Commits a change. It gives undefined if the change lost to a conflict. */
+export type CommitChange = (
+  session: Session,
+  change: Change,
+  details?: CommitDetails,
+) => Promise<Written | undefined>;
 
 export function commitTimeout({ name, limits }: Table, contention?: Contention): SiltError {
   const remedy = contention?.hasLostToAppends ? ` ${isolationAdvice(name)}` : '';
@@ -101,8 +111,8 @@ async function contend(
         tableId,
       };
     let isCommitted = false;
-    const commit: CommitChange = async (session, planned, rows) => {
-      deadlineMs ??= runtime.now() + limits.commitTimeMs;
+    const commit: CommitChange = async (session, planned, { rows, ...own } = {}) => {
+      const untilMs = own.deadlineMs ?? (deadlineMs ??= runtime.now() + limits.commitTimeMs);
       const answerOf = ({ files = [], metrics }: Change): Omit<Written, 'version'> => ({
         rows: rows ?? sum(files.map((file) => file.rows)),
         ...(metrics && { counts: metrics }),
@@ -111,12 +121,8 @@ async function contend(
         const load = loadOf(answerOf(change), change.definition.metadata.id);
         return { loads: load ? [load, ...(change.loads ?? [])] : change.loads };
       });
-      const done = await commitChange(session, table, base, keyed, {
-        beganMs,
-        deadlineMs,
-        contention,
-        userName,
-      });
+      const options = { beganMs, userName, ...own, deadlineMs: untilMs, contention };
+      const done = await commitChange(session, table, base, keyed, options);
       if (!done) return undefined;
       const { version, change } = done;
       isCommitted = !change.isEmpty;
