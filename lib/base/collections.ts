@@ -30,3 +30,13 @@ export function present<T>(value: T | null | undefined): T {
   if (value === null || value === undefined) throw new Error('A value that must be present is missing');
   return value;
 }
+
+/** Calls `make` once for each key, and remembers its answer. */
+export function memoized<K, V extends object>(make: (key: K) => V): (key: K) => V {
+  const made = new Map<K, V>();
+  return (key) => {
+    const value = made.get(key) ?? make(key);
+    made.set(key, value);
+    return value;
+  };
+}

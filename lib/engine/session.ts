@@ -55,6 +55,10 @@ export class Session {
     return present((await this.rows<T>(sql))[0]);
   }
 
+  async hasRows(query: string): Promise<boolean> {
+    return (await this.rows(`SELECT 1 FROM (${query}) LIMIT 1`)).length > 0;
+  }
+
   /** Binds a query without running it. */
   relation(sql: string): Promise<Relation> {
     return this.#call(async (connection) => {

@@ -6,6 +6,8 @@ import { propertyText } from '../protocol/properties.ts';
 import { SETTABLE_PROPERTIES } from '../protocol/property-registry.ts';
 import { dateOrderOf, encodingOf } from '../protocol/property-types.ts';
 import { columnName } from '../protocol/schema.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import { live } from '../table/table.ts';
 
 const PREFIX = 'silt.ingest.';
 
@@ -109,6 +111,11 @@ export function settingsOf(configuration: Configuration): IngestSettings {
     sheet: get('sheet'),
     unsupported: invalid,
   };
+}
+
+/** A table that is dropped, or not yet there, has the defaults. */
+export function settingsAt(latest: Snapshot | undefined): IngestSettings {
+  return settingsOf(live(latest)?.metadata.configuration ?? {});
 }
 
 /** Whether one path's upload can displace the rows of another's. */

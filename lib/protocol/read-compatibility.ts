@@ -1,6 +1,7 @@
 import { mappingMode, physical } from './column-mapping.ts';
 import type { Definition } from './features.ts';
-import { type DataType, decimalOf, findField, INTEGER_DIGITS, type PrimitiveType } from './schema.ts';
+import { type DataType, decimalOf, INTEGER_DIGITS, type PrimitiveType } from './schema.ts';
+import { childField, childFields } from './field-paths.ts';
 
 /** The digits before and after the point that a type holds exactly. */
 function digitsOf(type: PrimitiveType): [number, number] | undefined {
@@ -21,15 +22,9 @@ export function widens(from: PrimitiveType, to: PrimitiveType): boolean {
 function keepsValues(from: DataType, to: DataType, canDrop: boolean): boolean {
   if (typeof from === 'string' || typeof to === 'string')
     return typeof from === 'string' && typeof to === 'string' && widens(from, to);
-  if (from.type === 'array' && to.type === 'array')
-    return keepsValues(from.elementType, to.elementType, canDrop);
-  if (from.type === 'map' && to.type === 'map')
-    return (
-      keepsValues(from.keyType, to.keyType, canDrop) && keepsValues(from.valueType, to.valueType, canDrop)
-    );
-  if (from.type !== 'struct' || to.type !== 'struct') return false;
-  return from.fields.every(({ name, type }) => {
-    const kept = findField(to, name);
+  if (from.type !== to.type) return false;
+  return childFields(from).every(({ name, type }) => {
+    const kept = childField(to, name);
     return kept ? keepsValues(type, kept.type, canDrop) : canDrop;
   });
 }

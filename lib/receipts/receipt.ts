@@ -92,6 +92,11 @@ export function orderOf({ resent, uploadedUs = 0 }: ReceiptEntry): number {
   return resent?.uploadedUs ?? uploadedUs;
 }
 
+/** The size of a load's file, after decompression. */
+export function contentSize({ size, unpacked }: ReceiptEntry): number {
+  return unpacked?.size ?? size;
+}
+
 /**
  * A rejected file gives way to a later one under its name, which is its correction. One that was turned
  * away unread for having changed still waits for a setting, unless the later one replaced the path's rows.

@@ -1,5 +1,5 @@
 // The exactly-once protocol of docs/architecture.md: read, open, commit, close.
-import { toArray } from '../base/collections.ts';
+import { memoized, toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
@@ -28,7 +28,7 @@ export class Receipts {
   readonly #runtime: Runtime;
   readonly #version: number;
   readonly #folder: string;
-  readonly #commits = new Map<number, Promise<CommitLoads | undefined>>();
+  readonly #loadsAt = memoized((version: number) => this.#readLoads(version));
   #restores: Promise<Restore[]> | undefined;
 
   constructor(log: DeltaLog, runtime: Runtime, version: number | undefined, kind: keyof typeof FOLDERS) {
@@ -44,6 +44,11 @@ export class Receipts {
     return stored
       ? this.#withRestores({ ...this.#parse(stored), file })
       : { format: RECEIPT_FORMAT, file, entries: [], asOf: this.#version, isOpen: false };
+  }
+
+  /** The receipt with every load up to this version. */
+  async read(file: string): Promise<ReadReceipt> {
+    return this.settle(await this.peek(file));
   }
 
   /**
@@ -168,18 +173,10 @@ export class Receipts {
     return this.#withRestores(settled);
   }
 
-  #loadsAt(version: number): Promise<CommitLoads | undefined> {
-    const read = async (): Promise<CommitLoads | undefined> => {
-      const commit = await this.#log.readCommit(version);
-      return (
-        commit && {
-          timestampMs: commit.timestampMs,
-          loads: new Map(commit.commitInfo?.siltLoads?.map((load) => [this.#path(load.file), load])),
-        }
-      );
-    };
-    const loads = this.#commits.get(version) ?? read();
-    this.#commits.set(version, loads);
-    return loads;
+  async #readLoads(version: number): Promise<CommitLoads | undefined> {
+    const commit = await this.#log.readCommit(version);
+    if (!commit) return undefined;
+    const loads = new Map(commit.commitInfo?.siltLoads?.map((load) => [this.#path(load.file), load]));
+    return { timestampMs: commit.timestampMs, loads };
   }
 }

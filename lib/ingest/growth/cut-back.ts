@@ -1,7 +1,7 @@
 // A row that was loaded before its writer had finished it is taken out in a commit of its own, which leaves the
 // table as if the file had ended before that row. The rest of the file is then plain growth, sound or not.
 import { present } from '../../base/collections.ts';
-import { hasCode, SiltError } from '../../base/errors.ts';
+import { SiltError } from '../../base/errors.ts';
 import { sha256OfFile } from '../../base/hash.ts';
 import { identifier } from '../../base/quote.ts';
 import { type Seam, startOfFile } from '../../formats/text/grown-text.ts';
@@ -10,24 +10,24 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import type { Load } from '../../protocol/actions.ts';
 import { isEnabled } from '../../protocol/properties.ts';
 import { findField, typeName } from '../../protocol/schema.ts';
-import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
+import { contentSize, orderOf, type ReceiptEntry } from '../../receipts/receipt.ts';
 import { writeChange } from '../../table/write/append.ts';
 import { amended, type Change } from '../../table/commit/change.ts';
-import { isKept } from '../../table/versions/kept-versions.ts';
 import { editRows } from '../../table/rows/editor.ts';
 import { numberedColumns } from '../../table/rows/partial-edit.ts';
 import { scan } from '../../table/scan/scan.ts';
 import { ANY_ROW, type Filter } from '../../table/scan/skipping.ts';
 import { writeFiles } from '../../table/write/write.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
-import { hasRows, type Reread, reread } from './earlier-rows.ts';
-import { contentPath, contentSize, namesOf, spansOf } from './growth.ts';
+import { type Reread, reread } from './earlier-rows.ts';
+import { contentPath, namesOf, spansOf } from './growth.ts';
 import { dataFields, hasLineage, lacksTrace, lastOriginOf, rowsFrom } from '../place/lineage.ts';
 import { orderAction } from '../order/ordering.ts';
 import { isOnlyFile, shapingVersions } from './reshape.ts';
 import { isOrderedAcrossPaths } from '../settings.ts';
 import type { LoadAttempt } from '../load/load-attempt.ts';
 import { spelled } from '../place/upsert.ts';
+import { keptVersion, rowsBefore, sameValues } from './overwritten-rows.ts';
 
 const SMALL_WRITE_BYTES = 1024;
 
@@ -45,28 +45,14 @@ interface Repair {
   among: { condition: string; filter: Filter };
 }
 
-function isSame(names: readonly string[], left: string, right: string): string[] {
-  return names.map((name) => `${left}.${identifier(name)} IS NOT DISTINCT FROM ${right}.${identifier(name)}`);
-}
-
 /** SQL over `target`: whether it has these columns' values in common with a row of `rows`. */
 function isLike(rows: string, names: readonly string[]): string {
-  return `EXISTS (FROM ${rows} AS other WHERE ${['true', ...isSame(names, 'target', 'other')].join(' AND ')})`;
+  return `EXISTS (FROM ${rows} AS other WHERE ${['true', ...sameValues(names, 'target', 'other')].join(' AND ')})`;
 }
 
 async function candidates({ attempt: { session }, among }: Repair, snapshot: Snapshot): Promise<string> {
   const { sql } = await scan(session, snapshot, await liveFiles(session, snapshot), { filter: among.filter });
   return `FROM (${sql}) AS target WHERE ${among.condition}`;
-}
-
-/** An earlier version of the same table, if it can still be read. */
-async function versionAt({ attempt, base }: Repair, version: number): Promise<Snapshot | undefined> {
-  if (version < 0 || !isKept(base, version)) return undefined;
-  const snapshot = await attempt.table.log.at(version, base).catch((error: unknown) => {
-    if (!hasCode(error, 'version_not_found')) throw error;
-    return undefined;
-  });
-  return snapshot?.metadata.id === base.metadata.id ? snapshot : undefined;
 }
 
 /** The columns that had their present types in that version. */
@@ -85,11 +71,11 @@ async function findCutRow(repair: Repair): Promise<string> {
   const { session } = attempt;
   const rows = await candidates(repair, base);
   const exact = await session.temporary(`${rows} AND ${isLike(cut, given)} LIMIT 1`);
-  if (lacksTrace(earlier, base) || (await hasRows(session, `FROM ${exact}`))) return exact;
-  const then = await versionAt(repair, present(earlier.version));
+  if (lacksTrace(earlier, base) || (await session.hasRows(`FROM ${exact}`))) return exact;
+  const then = await keptVersion(attempt.table, base, present(earlier.version));
   const names = then && hasLineage(then.schema) ? unchangedSince(then, base, given) : [];
   if (!then || names.length === 0) return exact;
-  const likeness = `(SELECT ${isSame(names, 'target', 'cut')
+  const likeness = `(SELECT ${sameValues(names, 'target', 'cut')
     .map((test) => `(${test})::INTEGER`)
     .join(' + ')} FROM ${cut} AS cut)`;
   const runnerUp = `SELECT ${likeness} ${await candidates(repair, then)} ORDER BY 1 DESC LIMIT 1 OFFSET 1`;
@@ -104,7 +90,7 @@ async function swapped(repair: Repair, row: string, names: string[], others: str
   const { attempt, base, among } = repair;
   const { session, table } = attempt;
   const numbered = `FROM (${others}) AS others(${numberedColumns(base.schema)})`;
-  const files = (await hasRows(session, others))
+  const files = (await session.hasRows(others))
     ? await writeFiles(session, base, numbered, SMALL_WRITE_BYTES)
     : [];
   const edit = {
@@ -139,26 +125,15 @@ async function withOverwrittenRow(repair: Repair, whole: Reread | undefined): Pr
   const addRival = (rows: string, own: readonly string[]): void => {
     const values = all.map((name) => `${own.includes(name) ? 'rival' : 'cut'}.${identifier(name)}`);
     rivals.push(`SELECT ${values.join(', ')}, ${rivals.length} AS "silt rank"
-      FROM (${rows}) AS rival JOIN ${row} AS cut ON ${isSame(keys, 'rival', 'cut').join(' AND ')}`);
+      FROM (${rows}) AS rival JOIN ${row} AS cut ON ${sameValues(keys, 'rival', 'cut').join(' AND ')}`);
   };
-  const before = await versionAt(repair, present(earlier.version) - 1);
-  if (before && keys.every((name) => findField(before.schema, name))) {
-    const filters = keys.map((name): Filter => ({
-      op: 'or',
-      filters: [
-        { op: 'among', path: [name], query: `SELECT ${identifier(name)} FROM ${row}` },
-        { op: 'isNull', path: [name] },
-      ],
-    }));
-    const filter: Filter =
-      unchangedSince(before, base, keys).length === keys.length ? { op: 'and', filters } : ANY_ROW;
-    const { sql } = await scan(session, before, await liveFiles(session, before), { filter });
-    // A column that the file lacks was not overwritten, and one that the table lacked then was null.
+  const old = await rowsBefore({ ...attempt, base }, present(earlier.version), keys, row);
+  // A column that the file lacks was not overwritten, and one that the table lacked then was null.
+  if (old)
     addRival(
-      `FROM ${row} WHERE false UNION ALL BY NAME (${sql})`,
+      old,
       all.filter((name) => repair.given.includes(name) || !dataNames(base).includes(name)),
     );
-  }
   if (whole)
     addRival(
       whole.sql,

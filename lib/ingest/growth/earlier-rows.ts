@@ -44,7 +44,3 @@ export async function loadedRows(session: Session, snapshot: Snapshot, origin: R
   const { sql } = await scan(session, snapshot, await liveFiles(session, snapshot), { filter });
   return `FROM (${sql}) AS loaded WHERE ${condition}`;
 }
-
-export async function hasRows(session: Session, query: string): Promise<boolean> {
-  return (await session.rows(`SELECT 1 FROM (${query}) LIMIT 1`)).length > 0;
-}

@@ -6,45 +6,16 @@ import { findSeam, type Seam, startOfFile } from '../../formats/text/grown-text.
 import { unpack } from '../../formats/open.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Load, TimeSpan } from '../../protocol/actions.ts';
-import { isDropped } from '../../protocol/properties.ts';
-import { type ReceiptEntry, type ReadReceipt, statusOf } from '../../receipts/receipt.ts';
+import { contentSize, type ReadReceipt, type ReceiptEntry } from '../../receipts/receipt.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
-import type { Delivery } from '../landing/delivery.ts';
 import { folderColumnsAlong } from '../landing/landing-path.ts';
 import { lacksTrace } from '../place/lineage.ts';
 import { type InputFile, sourceOptions } from '../target.ts';
 import type { LoadAttempt } from '../load/load-attempt.ts';
 
-/** The size of a load's file, after decompression. */
-export function contentSize({ size, unpacked }: ReceiptEntry): number {
-  return unpacked?.size ?? size;
-}
-
 /** How many of its file's rows had been read by the end of a load, bad ones included. */
 export function rowsRead({ growth, rows = 0, badRows = 0 }: ReceiptEntry): number {
   return growth?.toRow ?? rows + badRows;
-}
-
-/** Shortest first. */
-export function bySize(entries: readonly ReceiptEntry[]): ReceiptEntry[] {
-  return entries.toSorted((a, b) => contentSize(a) - contentSize(b));
-}
-
-/**
- * Of the loads that a file starts with, those that were unloaded or undone and must stay out. An upload asks
- * for the whole file again, but a line that is appended in a folder does not.
- */
-export function staysOut(
-  starts: readonly ReceiptEntry[],
-  { origin, store, file }: Delivery,
-  { handledSha256 }: ReadReceipt,
-  latest: Snapshot | undefined,
-): ReceiptEntry[] {
-  const isUpload = origin !== 'landing' || store.folder === undefined || handledSha256?.[file] === null;
-  if (isUpload || !latest || isDropped(latest.metadata)) return [];
-  return starts.filter(
-    (entry) => entry.tableId === latest.metadata.id && statusOf(entry, latest) === 'removed',
-  );
 }
 
 /** Where a file's bytes can be read, after decompression. */

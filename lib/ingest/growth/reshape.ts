@@ -12,15 +12,15 @@ import type { Definition } from '../../protocol/features.ts';
 import { isEnabled } from '../../protocol/properties.ts';
 import { assignsRowIds } from '../../protocol/row-tracking.ts';
 import { findField, struct, type StructField, type StructType, typeName } from '../../protocol/schema.ts';
-import type { ReceiptEntry } from '../../receipts/receipt.ts';
+import { contentSize, type ReceiptEntry } from '../../receipts/receipt.ts';
 import { withSchema } from '../../table/schema/definition.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
 import { scan } from '../../table/scan/scan.ts';
 import { live, type Table } from '../../table/table.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
-import { hasRows, loadedRows, reread } from './earlier-rows.ts';
+import { loadedRows, reread } from './earlier-rows.ts';
 import { INFERRED, workingField } from '../schema/field-marks.ts';
-import { contentPath, contentSize, namesOf } from './growth.ts';
+import { contentPath, namesOf } from './growth.ts';
 import type { Input } from '../schema/input.ts';
 import { dataFields, hasLineage, isLineage, lacksTrace, originOf, rowsFrom } from '../place/lineage.ts';
 import { observe } from '../schema/observe.ts';
@@ -133,8 +133,7 @@ async function isIntact(
   const [stored, given] = [await loadedRows(session, base, originOf(earlier)), read.sql].map(
     (rows) => `SELECT ${columns.join(', ')} FROM (${rows})`,
   );
-  return !(await hasRows(
-    session,
+  return !(await session.hasRows(
     `(${stored} EXCEPT ALL ${given}) UNION ALL (${given} EXCEPT ALL ${stored})`,
   ));
 }
@@ -152,7 +151,7 @@ async function isJunk(
   const commits = isCutName ? [] : await inParallel(versions, (version) => table.log.readCommit(version));
   if (commits.some((commit) => commit?.commitInfo?.siltLoads?.length !== 1)) return false;
   const { sql } = await scan(session, base, await liveFiles(session, base));
-  return !(await hasRows(session, `FROM (${sql}) WHERE ${identifier(name)} IS NOT NULL AND NOT ${going}`));
+  return !(await session.hasRows(`FROM (${sql}) WHERE ${identifier(name)} IS NOT NULL AND NOT ${going}`));
 }
 
 interface JunkContext {

@@ -27,7 +27,7 @@ import {
   positionProperty,
   POSITIONS,
 } from './position.ts';
-import { withRemote } from './remote.ts';
+import { withRemote } from './connection.ts';
 import { assertSpoolReadable, spooledLines, spooledSource } from './spool.ts';
 
 /** Any two imports into a table conflict on this, so the loser reads the source again and no older snapshot wins. */
@@ -81,8 +81,7 @@ async function modeOf(attempt: Attempt, hasPosition: boolean): Promise<BodyOptio
     return 'overwrite';
   if (settings.key.length > 0) return 'upsert';
   if (mode || hasPosition) return 'append';
-  if ((await session.rows(`SELECT 1 FROM ${await liveFiles(session, current)} LIMIT 1`)).length === 0)
-    return 'append';
+  if (!(await session.hasRows(`FROM ${await liveFiles(session, current)}`))) return 'append';
   const why = cursor === undefined ? '' : ', but no position for this server, source and cursor';
   throw new SiltError(
     'table_exists',
@@ -117,7 +116,7 @@ async function tryImport(attempt: Attempt, commit: CommitChange): Promise<Import
   const lines = before
     ? await newLines(session, table, spool, before, mode === 'upsert')
     : spooledLines(session, spool);
-  if (current && mode !== 'overwrite' && (await session.rows(`SELECT 1 FROM ${lines} LIMIT 1`)).length === 0)
+  if (current && mode !== 'overwrite' && !(await session.hasRows(`FROM ${lines}`)))
     return { version: current.version, rows: 0, position: before?.value, notes: spool.notes };
   const origin = { database: address.shown, from: isSourceQuery(from) ? 'a query' : from };
   const { change, rows, notes } = await stageInput(

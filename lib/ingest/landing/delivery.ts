@@ -1,6 +1,14 @@
 import type { SiltError } from '../../base/errors.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
-import type { SplitFile } from '../split/split-file.ts';
+import type { Session } from '../../engine/session.ts';
+import type { Decompressed } from '../../formats/decode.ts';
+
+/** A file that is too large for one process. It is hashed as a stream, and never held whole. */
+export interface StreamedFile {
+  /** By length, the hashes of its first bytes. */
+  hashes(lengths: number[]): Promise<Map<number, string>>;
+  decompressed(session: Session): Promise<Decompressed | undefined>;
+}
 
 /** A file that has been offered to a table. */
 export interface Delivery {
@@ -30,7 +38,7 @@ export interface Delivery {
   /** Loads it whatever its receipt says. */
   isForced?: boolean;
   /** Set in the job that loads a file too large for one process. */
-  split?: SplitFile;
+  split?: StreamedFile;
   /** Rejects it unread, for this reason. */
   refusal?: SiltError;
 }

@@ -1,7 +1,7 @@
 // Sends deliveries to their tables by the routes. Receipts live with tables, so after a change of routes
 // the table that a file goes to knows nothing of it: the tables that it went to before are asked first.
 import pLimit from 'p-limit';
-import { groupBy } from '../../base/collections.ts';
+import { groupBy, memoized } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode, SiltError } from '../../base/errors.ts';
 import { sha256OfFile } from '../../base/hash.ts';
@@ -55,32 +55,20 @@ export function tableNamed(resolver: Resolver, name: string): Promise<Table> {
   return resolver.resolve(nameOf(name), 'write');
 }
 
-/** What the tables that paths went to under earlier routes know of them. */
-class FormerTables {
-  readonly #resolver: Resolver;
-  readonly #router: Router;
-  readonly #tables = new Map<string, Promise<FormerTable>>();
-
-  constructor(resolver: Resolver, router: Router) {
-    this.#resolver = resolver;
-    this.#router = router;
-  }
-
-  async receiptsOf(file: string): Promise<FormerReceipt[]> {
-    const found = await inParallel(this.#router.formerDestinationsOf(file), async (name) => {
-      const opening = this.#tables.get(name) ?? this.#open(name);
-      this.#tables.set(name, opening);
-      const table = await opening;
+/** Finds a path's receipts in the tables that it went to under earlier routes. It opens each table once. */
+function formerReceipts(resolver: Resolver, router: Router): (file: string) => Promise<FormerReceipt[]> {
+  const open = memoized(async (name: string): Promise<FormerTable> => {
+    const { log, runtime } = await tableNamed(resolver, name);
+    const latest = await log.latest();
+    return { name, latest, receipts: new Receipts(log, runtime, latest?.version, 'files') };
+  });
+  return async (file) => {
+    const found = await inParallel(router.formerDestinationsOf(file), async (name) => {
+      const table = await open(name);
       return { ...table, receipt: await table.receipts.peek(file) };
     });
     return found.filter(({ receipt }) => receipt.stored);
-  }
-
-  async #open(name: string): Promise<FormerTable> {
-    const { log, runtime } = await tableNamed(this.#resolver, name);
-    const latest = await log.latest();
-    return { name, latest, receipts: new Receipts(log, runtime, latest?.version, 'files') };
-  }
+  };
 }
 
 function hasBytesOf(resolver: Resolver, { store, object }: Delivery, entry: ReceiptEntry): Promise<boolean> {
@@ -127,9 +115,9 @@ interface Placed {
 }
 
 function placer(resolver: Resolver, router: Router): (delivery: Delivery) => Promise<Placed> {
-  const formerTables = new FormerTables(resolver, router);
+  const formerReceiptsOf = formerReceipts(resolver, router);
   return async (delivery) => {
-    const left = await formerTables.receiptsOf(delivery.file);
+    const left = await formerReceiptsOf(delivery.file);
     const destination = router.destinationOf(delivery.file);
     let name = destination;
     for (const former of left) {

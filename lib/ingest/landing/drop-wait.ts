@@ -1,5 +1,5 @@
 // Waits for whoever watches landing to load the files that were dropped there.
-import { groupBy, present } from '../../base/collections.ts';
+import { groupBy, memoized, present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
@@ -9,9 +9,10 @@ import { Receipts } from '../../receipts/receipts.ts';
 import { isHandled } from '../load/decide.ts';
 import { uploadOf } from './delivery.ts';
 import { tableNamed } from './dispatch.ts';
-import { type Dropped, settingsAt } from './drop.ts';
+import type { Dropped } from './drop.ts';
 import { folderOf } from './landing-path.ts';
-import { type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
+import { asDuplicate, type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
+import { settingsAt } from '../settings.ts';
 
 const MAX_POLL_MS = 1000;
 
@@ -24,12 +25,11 @@ export interface WaitOptions {
 
 /** One look at one table's receipts. */
 class Look {
-  readonly #receipts: Receipts;
   readonly #latest: Snapshot | undefined;
-  readonly #read = new Map<string, Promise<ReadReceipt>>();
+  readonly #receiptOf: (file: string) => Promise<ReadReceipt>;
 
   constructor(receipts: Receipts, latest: Snapshot | undefined) {
-    this.#receipts = receipts;
+    this.#receiptOf = memoized((file) => receipts.read(file));
     this.#latest = latest;
   }
 
@@ -73,16 +73,9 @@ class Look {
     return undefined;
   }
 
-  #receiptOf(file: string): Promise<ReadReceipt> {
-    const reading =
-      this.#read.get(file) ?? this.#receipts.peek(file).then((receipt) => this.#receipts.settle(receipt));
-    this.#read.set(file, reading);
-    return reading;
-  }
-
   #view({ table }: Dropped, entry: ReceiptEntry, isRepeat = false): FileReceipt {
     const receipt = present(receiptsOf(table, entry, this.#latest)[0]);
-    return isRepeat && receipt.status === 'committed' ? { ...receipt, status: 'duplicate' } : receipt;
+    return isRepeat ? asDuplicate(receipt) : receipt;
   }
 }
 

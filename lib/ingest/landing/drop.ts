@@ -7,16 +7,14 @@ import { SiltError } from '../../base/errors.ts';
 import { sha256OfFile } from '../../base/hash.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { assertFileSize } from '../../formats/decode.ts';
-import type { Snapshot } from '../../log/snapshot.ts';
 import { isRefusal } from '../../storage/refusal.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
-import { live } from '../../table/table.ts';
 import type { Delivery } from './delivery.ts';
 import { tableNamed } from './dispatch.ts';
 import { folderOf, isIgnored, isMarker } from './landing-path.ts';
 import { expectUpload } from './resend.ts';
 import type { Router } from '../routing/routes.ts';
-import { isOrderedAcrossPaths, type IngestSettings, settingsOf } from '../settings.ts';
+import { isOrderedAcrossPaths, settingsAt } from '../settings.ts';
 
 const COPIES_AT_ONCE = 8;
 
@@ -104,8 +102,4 @@ export async function copyToLanding(
   );
   for (const marker of markers) await put(marker);
   return dropped;
-}
-
-export function settingsAt(latest: Snapshot | undefined): IngestSettings {
-  return settingsOf(live(latest)?.metadata.configuration ?? {});
 }

@@ -8,7 +8,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
-import { live, type Table } from '../../table/table.ts';
+import type { Table } from '../../table/table.ts';
 import type { Delivery } from './delivery.ts';
 import { dispatch, dispatchNow, type Dispatched, tableNamed } from './dispatch.ts';
 import { isPassedOver } from './landing-path.ts';
@@ -18,7 +18,7 @@ import { endMovedRejections, isLandedRejection } from '../moves/moved-rejections
 import { quarantinedFile, retriesOf } from '../quarantine/quarantine.ts';
 import { type FileReceipt, receiptsOf, withoutAwaited } from '../load/receipt-view.ts';
 import { readRouter } from '../routing/routes.ts';
-import { settingsOf } from '../settings.ts';
+import { settingsAt } from '../settings.ts';
 import { type Held, holdIfUnfinished } from './unfinished.ts';
 
 export interface Landed extends Dispatched {
@@ -164,7 +164,7 @@ export async function retryRejected(
   const { quarantine } = options;
   const router = await readRouter(resolver);
   const latest = await table.log.latest();
-  const { marker } = settingsOf(live(latest)?.metadata.configuration ?? {});
+  const { marker } = settingsAt(latest);
   const rejected = (await endMovedRejections(table, await entriesOf(table, latest), { landing, quarantine }))
     .filter(({ status, awaitsMarker }) => status === 'rejected' || (awaitsMarker && marker === undefined))
     .filter((entry) =>

@@ -1,23 +1,16 @@
 import type { Resolver } from '../../catalog/resolver.ts';
-import { live } from '../../table/table.ts';
 import { tableNamed } from './dispatch.ts';
 import { isIgnored, isMarker, mayBeMarker } from './landing-path.ts';
 import type { Router } from '../routing/routes.ts';
-import { settingsOf } from '../settings.ts';
+import { settingsAt } from '../settings.ts';
+import { memoized } from '../../base/collections.ts';
 
 /** Tells whether a file is its table's marker. It reads each table once. */
 export function markerTest(resolver: Resolver, router: Router): (file: string) => Promise<boolean> {
-  const markers = new Map<string, Promise<string | undefined>>();
-  const markerOf = async (name: string): Promise<string | undefined> => {
-    const latest = await (await tableNamed(resolver, name)).log.latest();
-    return settingsOf(live(latest)?.metadata.configuration ?? {}).marker;
-  };
-  return async (file) => {
-    const name = router.destinationOf(file);
-    const marker = markers.get(name) ?? markerOf(name);
-    markers.set(name, marker);
-    return isMarker(file, await marker);
-  };
+  const settingsFor = memoized(async (name: string) =>
+    settingsAt(await (await tableNamed(resolver, name)).log.latest()),
+  );
+  return async (file) => isMarker(file, (await settingsFor(router.destinationOf(file))).marker);
 }
 
 /** Tells the files to deliver from those to ignore. A hidden one counts if it is its table's marker. */

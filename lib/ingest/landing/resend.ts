@@ -1,26 +1,22 @@
 // The sender's side of touched.ts: says that a file which is about to be put in a landing folder is an upload.
-import { attempts } from '../../base/runtime.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import type { Table } from '../../table/table.ts';
-import { commitTimeout } from '../../table/commit/transact.ts';
 import { tableNamed } from './dispatch.ts';
 import type { Router } from '../routing/routes.ts';
+import { amendReceipt } from '../moves/move-loads.ts';
 
 async function noteIn(table: Table, file: string, sha256: string): Promise<void> {
-  const { log, runtime, limits } = table;
+  const { log, runtime } = table;
   const { entries } = await new Receipts(log, runtime, undefined, 'files').peek(file);
   // A marker's own bytes say nothing, and a file that awaits one may not have been hashed.
   const isKnown = entries.some((entry) => entry.parts ?? [sha256, ''].includes(entry.sha256));
   // Other bytes may be a loaded file that has grown, of which only an upload brings back unloaded rows.
   if (!isKnown && !entries.some(({ status }) => status === 'committed')) return;
-  for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
-    const receipts = new Receipts(log, runtime, (await log.latest())?.version, 'files');
-    const receipt = await receipts.settle(await receipts.peek(file));
-    if (await receipts.save({ ...receipt, handledSha256: { ...receipt.handledSha256, [file]: null } }))
-      return;
-  }
-  throw commitTimeout(table);
+  await amendReceipt(table, file, (receipt) => ({
+    ...receipt,
+    handledSha256: { ...receipt.handledSha256, [file]: null },
+  }));
 }
 
 /** Makes the next object at this path count as an upload, though the path has had its bytes before. */

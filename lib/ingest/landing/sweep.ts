@@ -1,4 +1,4 @@
-import { groupBy } from '../../base/collections.ts';
+import { groupBy, memoized } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { Receipts } from '../../receipts/receipts.ts';
@@ -32,16 +32,14 @@ async function judgeFor(resolver: Resolver, name: string): Promise<Judge> {
 
 /** The landing objects that no receipt accounts for. It writes nothing, and reads no file. */
 export async function* unannounced(resolver: Resolver, store: ObjectStore): AsyncGenerator<LandingObject[]> {
-  const judges = new Map<string, Promise<Judge>>();
+  const judgeOf = memoized((name: string) => judgeFor(resolver, name));
   const router = await readRouter(resolver);
   const isWanted = deliverable(resolver, router);
   const isUnhandled = async (object: ObjectInfo): Promise<boolean> => {
     const file = object.key;
     if (!(await isWanted(file))) return false;
     for (const name of [router.destinationOf(file), ...router.formerDestinationsOf(file)]) {
-      const judging = judges.get(name) ?? judgeFor(resolver, name);
-      judges.set(name, judging);
-      if (!(await (await judging)({ file, store, object, origin: 'landing' }))) return false;
+      if (!(await (await judgeOf(name))({ file, store, object, origin: 'landing' }))) return false;
     }
     return true;
   };

@@ -18,7 +18,7 @@ import { unpack } from '../../formats/open.ts';
 import { bytesOf } from '../../formats/split/pieces.ts';
 import type { LoadPart } from '../../protocol/actions.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
-import type { ObjectInfo } from '../../storage/object-store.ts';
+import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import type { Delivery } from '../landing/delivery.ts';
 import { folderOf, isIgnored } from '../landing/landing-path.ts';
 
@@ -94,7 +94,7 @@ export async function readContent(
   session: Session,
   delivery: Delivery,
   hashes: Hashes,
-  belongs: Content['belongs'],
+  belongs?: Content['belongs'],
 ): Promise<Content> {
   const listed = belongs ? await listFolder(delivery, belongs) : [delivery];
   const parts = await inParallel(listed, async ({ file, object }): Promise<ContentFile> => {
@@ -141,6 +141,18 @@ export async function readContent(
     parts,
     belongs,
   };
+}
+
+/** Reads a file that is no delivery, to compare it with one. Undefined where there is none. */
+export async function readFileAt(
+  session: Session,
+  store: ObjectStore,
+  key: string,
+): Promise<ContentFile | undefined> {
+  const object = await store.head(key);
+  return (
+    object && (await readContent(session, { file: key, store, object, origin: 'direct' }, new Map())).parts[0]
+  );
 }
 
 /**

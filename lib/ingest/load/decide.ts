@@ -2,11 +2,17 @@
 import { SiltError } from '../../base/errors.ts';
 import { badFile, setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { isEnabled } from '../../protocol/properties.ts';
-import { type ReceiptEntry, isLive, orderOf, type ReadReceipt, statusOf } from '../../receipts/receipt.ts';
+import { isDropped, isEnabled } from '../../protocol/properties.ts';
+import {
+  contentSize,
+  isLive,
+  orderOf,
+  type ReadReceipt,
+  type ReceiptEntry,
+  statusOf,
+} from '../../receipts/receipt.ts';
 import { type Content, unpackedStarts } from './content.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
-import { bySize, staysOut } from '../growth/growth.ts';
 import { cameUntraced, hasLineage, lacksTrace, needsLineage } from '../place/lineage.ts';
 import { purgedRefusal } from './purged-files.ts';
 import { isOrderedAcrossPaths, type IngestSettings } from '../settings.ts';
@@ -98,6 +104,28 @@ function isOutdated({ delivery, content, receipt, uploadedUs, latest }: UploadFa
       (delivery.isBackfilled === true && hasHad(entry, latest)) ||
       (statusOf(entry, latest) === 'removed' && uploadedUs <= orderOf(entry)) ||
       (entry.status !== 'rejected' && orderOf(entry) === newestUs && isOldFile(delivery, receipt, entry)),
+  );
+}
+
+/** Shortest first. */
+function bySize(entries: readonly ReceiptEntry[]): ReceiptEntry[] {
+  return entries.toSorted((a, b) => contentSize(a) - contentSize(b));
+}
+
+/**
+ * Of the loads that a file starts with, those that were unloaded or undone and must stay out. An upload asks
+ * for the whole file again, but a line that is appended in a folder does not.
+ */
+function staysOut(
+  starts: readonly ReceiptEntry[],
+  { origin, store, file }: Delivery,
+  { handledSha256 }: ReadReceipt,
+  latest: Snapshot | undefined,
+): ReceiptEntry[] {
+  const isUpload = origin !== 'landing' || store.folder === undefined || handledSha256?.[file] === null;
+  if (isUpload || !latest || isDropped(latest.metadata)) return [];
+  return starts.filter(
+    (entry) => entry.tableId === latest.metadata.id && statusOf(entry, latest) === 'removed',
   );
 }
 

@@ -10,8 +10,7 @@ import type { LakeStorage } from '../../storage/lake-storage.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
 import { ContentIndex, type Erased, erasedIn } from '../moves/content-index.ts';
-import { type Content, readContent, unpackedStarts } from './content.ts';
-import type { Delivery } from '../landing/delivery.ts';
+import { type Content, readFileAt, unpackedStarts } from './content.ts';
 import { plainContentOf } from '../moves/fingerprint.ts';
 import { hasLineage } from '../place/lineage.ts';
 import { amendReceipt } from '../moves/move-loads.ts';
@@ -64,11 +63,9 @@ function movedNames(receipts: readonly ReadReceipt[], names: ReadonlySet<string>
 /** Receipts do not say how a file starts, nor what a folder's part or a rejected file holds once it is unpacked. */
 async function erasedAt(session: Session, store: ObjectStore, key: string): Promise<Erased[]> {
   try {
-    const object = await store.head(key);
-    if (!object) return [];
-    const delivery: Delivery = { file: key, store, object, origin: 'direct' };
-    const { parts } = await readContent(session, delivery, new Map(), undefined);
-    const { sha256, size, start, isStartFinal } = await plainContentOf(present(parts[0]), delivery);
+    const part = await readFileAt(session, store, key);
+    if (!part) return [];
+    const { sha256, size, start, isStartFinal } = await plainContentOf(part, { store });
     // What ends within its first row may be no more than the header that every file has.
     return [isStartFinal ? { sha256, size, start } : { sha256, size: 0 }];
   } catch (error) {

@@ -48,6 +48,11 @@ export function receiptsOf(table: string, entry: ReceiptEntry, latest: Snapshot 
   }));
 }
 
+/** The answer to a file whose rows are in already, by an earlier load. */
+export function asDuplicate(receipt: FileReceipt): FileReceipt {
+  return receipt.status === 'committed' ? { ...receipt, status: 'duplicate' } : receipt;
+}
+
 /** Leaves out the files that waited for a marker which has since come. Its receipt speaks for them. */
 export function withoutAwaited(entries: readonly ReceiptEntry[]): ReceiptEntry[] {
   const parts = new Set(

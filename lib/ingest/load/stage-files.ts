@@ -1,36 +1,17 @@
-// Stages the files of some files. A file is staged whole or not at all.
+// Converts deliveries to Parquet on the scratch disk. A delivery, even a folder, is staged whole or not at all.
 import { inParallel } from '../../base/concurrency.ts';
-import { hasCode, type SiltError } from '../../base/errors.ts';
+import { hasCode } from '../../base/errors.ts';
 import { badFile } from '../../formats/source.ts';
-import type { Add } from '../../protocol/actions.ts';
 import type { OpenReceipt } from './open-receipt.ts';
-import type { ContentFile } from './content.ts';
 import { namesOf, withRowsThatStay } from '../growth/growth.ts';
-import type { Input } from '../schema/input.ts';
-import { type BadRow, splitBadRows } from '../quarantine/split-bad-rows.ts';
+import { splitBadRows } from '../quarantine/split-bad-rows.ts';
 import { asFault, type StageOptions, Stager, type StagedRows } from '../convert/stage.ts';
 import { type InputFile, openInput } from '../target.ts';
-import type { LoadAttempt } from './load-attempt.ts';
+import type { LoadAttempt, StagedDeliveries, StagedPart } from './load-attempt.ts';
 import { assertFilled } from '../landing/unfinished.ts';
-
-export interface StagedPart extends ContentFile {
-  /** Absent for a file of no bytes among others, which Spark writes for an empty partition. */
-  input?: Input;
-  fault?: SiltError;
-  /** Its fault is that it is not all there, which is no single row's. */
-  isUnfilled?: boolean;
-  badRows: BadRow[];
-}
+import { SplitFile } from '../split/split-file.ts';
 
 type OpenedPart = StagedPart & { opens: InputFile };
-
-export interface StagedDeliveries {
-  written: StagedRows;
-  /** The files that are sound, oldest first. */
-  parts: Map<OpenReceipt, StagedPart[]>;
-  /** The data files of a split file, which its tasks have stored. */
-  stored?: { adds: Add[]; ingestedMs: number };
-}
 
 /**
  * Rejects the files that are not sound. Undefined where none is left, or where `takesOver` has agreed to see to
@@ -44,7 +25,7 @@ export async function stageDeliveries(
 ): Promise<StagedDeliveries | undefined> {
   const { session, table, target, openReceipts } = attempt;
   const [first] = batch;
-  if (first?.delivery.split) {
+  if (first?.delivery.split instanceof SplitFile) {
     const reject = (error: unknown): Promise<undefined> =>
       openReceipts.reject(first, asFault(error)).then(() => undefined);
     return first.delivery.split.stage(attempt, first, options).catch(reject);

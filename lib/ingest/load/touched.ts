@@ -10,7 +10,7 @@ import type { Receipts } from '../../receipts/receipts.ts';
 import type { OpenReceipt } from './open-receipt.ts';
 import type { ContentFile } from './content.ts';
 import type { Delivery } from '../landing/delivery.ts';
-import { type FileReceipt, receiptsOf } from './receipt-view.ts';
+import { asDuplicate, type FileReceipt, receiptsOf } from './receipt-view.ts';
 
 function isInLandingFolder({ origin, store }: Delivery): boolean {
   return origin === 'landing' && store.folder !== undefined;
@@ -101,7 +101,7 @@ export function touchedAnswer(
 ): FileReceipt[] {
   const receipts = receiptsOf(table, entry, latest);
   const { status } = present(receipts[0]);
-  if (status === 'committed') return receipts.map((receipt) => ({ ...receipt, status: 'duplicate' }));
+  if (status === 'committed') return receipts.map(asDuplicate);
   if (status !== 'removed' && (isSwept || status !== 'superseded')) return [];
   const notes = [
     `It has the bytes that were ${status}, and may only have been touched or copied, so it was not loaded. To load it again, use silt drop, silt ingest or an upload.`,

@@ -21,6 +21,7 @@ import { cameUntraced, hasLineage, lacksTrace, needsLineage, originOf, rowsFrom 
 import { releaseRejected } from '../quarantine/quarantine.ts';
 import { type FileReceipt, receiptsOf, withoutAwaited } from './receipt-view.ts';
 import { settingsOf } from '../settings.ts';
+import type { RowEdit } from '../../table/rows/edit.ts';
 
 export interface UnloadOptions extends WriteOptions {
   /** Of several loads under one name, only the one that went in at this version. */
@@ -40,7 +41,7 @@ async function followMoves(receipts: Receipts, start: string): Promise<string> {
   let file = start;
   while (!seen.has(file)) {
     seen.add(file);
-    const { entries } = await receipts.settle(await receipts.peek(file));
+    const { entries } = await receipts.read(file);
     if (entries.some(({ status }) => status !== 'superseded')) break;
     file = entries.findLast(({ movedTo }) => movedTo)?.movedTo ?? file;
   }
@@ -81,6 +82,20 @@ async function resolve(table: Table, name: string): Promise<string> {
   );
 }
 
+/** Deletes the rows that these loads brought. */
+export function unloadEdit(base: Snapshot, loads: readonly ReceiptEntry[]): RowEdit {
+  const { condition, filter, columns } = rowsFrom(base.schema, loads.map(originOf), 'target');
+  return {
+    operation: 'UNLOAD',
+    parameters: { predicate: JSON.stringify([condition]) },
+    definition: base,
+    alias: 'target',
+    clauses: [{ condition }],
+    filter,
+    findColumns: columns,
+  };
+}
+
 function removal(session: Session, table: Table, base: Snapshot, loads: ReceiptEntry[]): Promise<Change> {
   if (settingsOf(base.metadata.configuration).mirror)
     throw new SiltError(
@@ -90,17 +105,7 @@ function removal(session: Session, table: Table, base: Snapshot, loads: ReceiptE
   if (!hasLineage(base.schema)) throw needsLineage("The file's rows would have to be found", 'unsupported');
   if (loads.some((load) => lacksTrace(load, base)))
     throw cameUntraced("The file's rows would have to be found", '', 'unsupported');
-  const { condition, filter, columns } = rowsFrom(base.schema, loads.map(originOf), 'target');
-  const edit = {
-    operation: 'UNLOAD',
-    parameters: { predicate: JSON.stringify([condition]) },
-    definition: base,
-    alias: 'target',
-    clauses: [{ condition }],
-    filter,
-    findColumns: columns,
-  };
-  return editRows({ session, table, base, edit });
+  return editRows({ session, table, base, edit: unloadEdit(base, loads) });
 }
 
 interface Step {
@@ -183,7 +188,7 @@ export async function unload(
   const file = await resolve(table, name);
   const read = async (base: Snapshot | undefined): Promise<Step> => {
     const receipts = new Receipts(table.log, table.runtime, base?.version, 'files');
-    return { table, base, receipts, receipt: await receipts.settle(await receipts.peek(file)) };
+    return { table, base, receipts, receipt: await receipts.read(file) };
   };
   const written = await transact(table, options, async (base, commit) => {
     const step = await read(base);

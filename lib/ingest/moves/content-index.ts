@@ -1,7 +1,7 @@
 // Finds the paths under which a table has had some content, without reading its receipts. Each content is
 // listed, before it loads, in a small object that is named after its first row. For a first row that is new,
 // creating that object is the only request. The lists are hints: receipts say what became of a content.
-import { groupBy, present } from '../../base/collections.ts';
+import { groupBy, memoized, present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { orderOf, type ReadReceipt } from '../../receipts/receipt.ts';
 import type { Receipts } from '../../receipts/receipts.ts';
@@ -81,7 +81,7 @@ export function erasedIn({ purged = [], entries }: ReadReceipt): Erased[] {
 export class ContentIndex {
   readonly #table: Table;
   readonly #receipts: Receipts;
-  readonly #lists = new Map<string, Promise<Listed[]>>();
+  readonly #read = memoized(async (key: string) => (await this.#document<List>(key).read())?.contents ?? []);
   #summary: Promise<Summary> | undefined;
 
   constructor(table: Table, receipts: Receipts) {
@@ -142,18 +142,18 @@ export class ContentIndex {
     let before: List = { contents: [] };
     await this.#update<List>(key, async (list = { contents: [] }) => {
       before = list;
-      const newByFolder = group.filter(({ listed }) => !list.contents.some((other) => isSame(other, listed)));
-      if (newByFolder.length === 0) return undefined;
+      const unlisted = group.filter(({ listed }) => !list.contents.some((other) => isSame(other, listed)));
+      if (unlisted.length === 0) return undefined;
       // Of a file that keeps growing, the first and the newest content are enough.
       const outgrown = await inParallel(
-        newByFolder,
+        unlisted,
         async ({ listed, content }) =>
           await content.continues(list.contents.filter(({ file }) => file === listed.file).slice(1)),
       );
       const dropped = new Set(outgrown.flat());
       const all = [
         ...list.contents.filter((other) => !dropped.has(other)),
-        ...newByFolder.map(({ listed }) => listed),
+        ...unlisted.map(({ listed }) => listed),
       ];
       const overflow = all.slice(0, -MAX_PER_START);
       await inParallel(groupBy(overflow, wholeKey), ([whole, equal]) =>
@@ -177,16 +177,6 @@ export class ContentIndex {
     const older = earlierLists > 0 ? await this.#read(earlierKey(earlierLists, content)) : [];
     const isEqual = ({ sha256 }: Listed): boolean => sha256 === content.sha256;
     return [...older.filter(isEqual), ...(mayHaveGrown ? earlier : earlier.filter(isEqual))];
-  }
-
-  #read(key: string): Promise<Listed[]> {
-    const reading =
-      this.#lists.get(key) ??
-      this.#document<List>(key)
-        .read()
-        .then((list) => list?.contents ?? []);
-    this.#lists.set(key, reading);
-    return reading;
   }
 
   #summarize(): Promise<Summary> {

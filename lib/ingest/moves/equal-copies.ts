@@ -1,7 +1,14 @@
 // A copy that has loaded is watched for some minutes. If its original goes, it was a move, and its rows are taken back.
 import { hasCode } from '../../base/errors.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { type ReceiptEntry, isLive, orderOf, type ReadReceipt, statusOf } from '../../receipts/receipt.ts';
+import {
+  contentSize,
+  isLive,
+  orderOf,
+  type ReadReceipt,
+  type ReceiptEntry,
+  statusOf,
+} from '../../receipts/receipt.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import type { Table } from '../../table/table.ts';
 import type { Delivery } from '../landing/delivery.ts';
@@ -45,12 +52,9 @@ function originalIn(receipt: ReadReceipt, copy: ReceiptEntry, latest: Snapshot):
   // A RESTORE may bring back the loads that it has grown from.
   const loads = [last];
   for (const entry of held.toReversed())
-    if (loads[0]?.replaces?.includes(entry.version ?? -1) && isShorter(entry, last)) loads.unshift(entry);
+    if (loads[0]?.replaces?.includes(entry.version ?? -1) && contentSize(entry) < contentSize(last))
+      loads.unshift(entry);
   return { file: last.file ?? receipt.file, receipt, loads, last };
-}
-
-function isShorter(entry: ReceiptEntry, than: ReceiptEntry): boolean {
-  return fingerprintOf(entry).size < fingerprintOf(than).size;
 }
 
 export async function reviewCopy(review: Review, delivery: Delivery): Promise<Reviewed> {
@@ -58,8 +62,7 @@ export async function reviewCopy(review: Review, delivery: Delivery): Promise<Re
   const { log, runtime } = table;
   const latest = await log.latest();
   const receipts = new Receipts(log, runtime, latest?.version, 'files');
-  const read = async (file: string): Promise<ReadReceipt> => receipts.settle(await receipts.peek(file));
-  const receipt = await read(delivery.file);
+  const receipt = await receipts.read(delivery.file);
   const copy = receipt.entries.findLast(isWatched);
   if (!copy?.copyOf || !latest) return { receipts: [] };
   const { files, untilMs } = copy.copyOf;
@@ -91,7 +94,7 @@ export async function reviewCopy(review: Review, delivery: Delivery): Promise<Re
 
   if (statusOf(copy, latest) === 'superseded') return end();
   for (const other of files) {
-    const original = originalIn(await read(other), copy, latest);
+    const original = originalIn(await receipts.read(other), copy, latest);
     if (!original) continue;
     const gone = original.last.movedTo
       ? { afterMs: 0, beforeMs: 0 }

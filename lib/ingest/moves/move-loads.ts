@@ -36,7 +36,7 @@ export async function amendReceipt(
   const { log, runtime, limits } = table;
   for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
     const receipts = new Receipts(log, runtime, (await log.latest())?.version, 'files');
-    const next = change(await receipts.settle(await receipts.peek(file)));
+    const next = change(await receipts.read(file));
     const saved = next && (await receipts.save(next));
     if (!next || saved) return saved;
   }

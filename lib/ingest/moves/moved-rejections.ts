@@ -9,7 +9,7 @@ import type { Session } from '../../engine/session.ts';
 import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
-import { type ContentFile, readContent } from '../load/content.ts';
+import { type ContentFile, readFileAt } from '../load/content.ts';
 import { type Fingerprint, plainContentOf } from './fingerprint.ts';
 import { folderColumns, givesOtherValues, uncompressedName } from '../landing/landing-path.ts';
 import { amendReceipt } from './move-loads.ts';
@@ -26,13 +26,6 @@ interface Stores {
 /** A rejection of one landing file. */
 export function isLandedRejection({ status, upload, parts }: ReceiptEntry): boolean {
   return status === 'rejected' && upload !== undefined && !parts;
-}
-
-async function readFile(session: Session, store: ObjectStore, key: string): Promise<ContentFile | undefined> {
-  const object = await store.head(key);
-  if (!object) return undefined;
-  return (await readContent(session, { file: key, store, object, origin: 'direct' }, new Map(), undefined))
-    .parts[0];
 }
 
 /** What a file's writer had written: its content, less the NUL bytes that a copier puts there first. */
@@ -80,11 +73,11 @@ async function newPathOf(
   const { file = '', sha256 } = rejected;
   if (await landing.head(file)) return undefined;
   const candidates = candidatesFor(rejected, entries, landing);
-  const kept = candidates.length > 0 && (await readFile(session, quarantine, quarantineKey(file, sha256)));
+  const kept = candidates.length > 0 && (await readFileAt(session, quarantine, quarantineKey(file, sha256)));
   if (!kept) return undefined;
   const written = await writtenContent(kept);
   for (const candidate of candidates) {
-    const part = await readFile(session, landing, candidate);
+    const part = await readFileAt(session, landing, candidate);
     const content = part && (await plainContentOf(part, { store: landing }));
     if (content && (await content.continues([written])).length > 0) return candidate;
   }

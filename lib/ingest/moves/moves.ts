@@ -1,7 +1,7 @@
 // Looks at the files of one attempt for content that their table has had under another path: moved, compressed,
 // rotated, copied or erased. A move by `gzip` or in S3 is a copy and then a deletion, so a copy waits a moment.
 import { posix } from 'node:path';
-import { groupBy, present } from '../../base/collections.ts';
+import { groupBy, memoized, present } from '../../base/collections.ts';
 import { allSettled, inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -26,7 +26,7 @@ import {
   type Surroundings,
   isOtherPartition,
 } from './originals.ts';
-import { type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
+import { asDuplicate, type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
 import type { IngestSettings } from '../settings.ts';
 import { compareUploads } from '../order/upload-order.ts';
 
@@ -78,7 +78,7 @@ class Screen {
   readonly #at: Screening;
   readonly #index: ContentIndex;
   readonly #deferred: OpenReceipt[] = [];
-  readonly #receipts = new Map<string, Promise<ReadReceipt>>();
+  readonly #receiptOf = memoized((file: string) => this.#at.receipts.read(file));
 
   constructor(screening: Screening) {
     this.#at = screening;
@@ -261,14 +261,6 @@ class Screen {
     return !(await this.#receiptOf(to)).entries.some((entry) => isSameLoad(entry, load) || entry.copyOf);
   }
 
-  #receiptOf(file: string): Promise<ReadReceipt> {
-    const { receipts } = this.#at;
-    const reading =
-      this.#receipts.get(file) ?? receipts.peek(file).then((receipt) => receipts.settle(receipt));
-    this.#receipts.set(file, reading);
-    return reading;
-  }
-
   /** True if the file is itself what an equal file was moved from: its event came late, or it has been sent again. */
   async #passIfOriginal(candidate: Candidate, loaded: Original[]): Promise<boolean> {
     const { opened, content } = candidate;
@@ -284,11 +276,7 @@ class Screen {
     if (moved) {
       if (this.#wait(opened, WAIT_MS, opened.uploadedUs / 1000)) return true;
       const answer = receiptsOf(table.name, { ...moved.last, file }, base);
-      await this.#at.pass(
-        opened,
-        undefined,
-        answer.map((view) => ({ ...view, status: 'duplicate' })),
-      );
+      await this.#at.pass(opened, undefined, answer.map(asDuplicate));
       return true;
     }
     const later = equal.find(({ last }) => {
@@ -393,9 +381,7 @@ class Screen {
       followUps.freed(original.receipt);
       const entry = receipt?.entries.findLast((load) => isSameLoad(load, original.last));
       if (!entry || !isEqual || delivery.isContested) return;
-      delivery.answer = receiptsOf(table.name, entry, base).map((view) =>
-        view.status === 'committed' ? { ...view, status: 'duplicate' } : view,
-      );
+      delivery.answer = receiptsOf(table.name, entry, base).map(asDuplicate);
     });
   }
 }

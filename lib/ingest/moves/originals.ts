@@ -55,7 +55,7 @@ async function holds(
 ): Promise<boolean> {
   try {
     const delivery: Delivery = { file: object.key, store, object, origin: 'direct' };
-    const [part] = (await readContent(session, delivery, new Map(), undefined)).parts;
+    const [part] = (await readContent(session, delivery, new Map())).parts;
     return (
       !!part && (await (await plainContentOf(part, delivery)).continues([fingerprintOf(load)])).length > 0
     );

@@ -1,7 +1,7 @@
 // Undoes the load of a copy that turned out to be a move. Unlike an unload, it puts back the rows that the copy
 // overwrote, and can do without the columns that say which file a row came from.
 import { present } from '../../base/collections.ts';
-import { hasCode, SiltError } from '../../base/errors.ts';
+import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { fileIdentity, liveFiles } from '../../log/file-list.ts';
@@ -10,30 +10,21 @@ import { isEnabled } from '../../protocol/properties.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import type { Change } from '../../table/commit/change.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
-import { isKept } from '../../table/versions/kept-versions.ts';
 import { editRows } from '../../table/rows/editor.ts';
 import { numberedColumns } from '../../table/rows/partial-edit.ts';
-import { scan } from '../../table/scan/scan.ts';
-import type { Filter } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';
 import { writeFiles } from '../../table/write/write.ts';
-import { hasRows, loadedRows } from '../growth/earlier-rows.ts';
-import { hasLineage, lacksTrace, originOf, rowsFrom } from '../place/lineage.ts';
+import { loadedRows } from '../growth/earlier-rows.ts';
+import { hasLineage, lacksTrace, originOf } from '../place/lineage.ts';
 import { settingsOf } from '../settings.ts';
 import { spelled } from '../place/upsert.ts';
+import { keptVersion, rowsBefore } from '../growth/overwritten-rows.ts';
+import { unloadEdit } from '../load/unload.ts';
+
+const VERSION_GONE = 'the version before it is no longer kept';
 
 function cannot(why: string): SiltError {
   return new SiltError('unsupported', why);
-}
-
-/** The table just before a load. */
-async function versionBefore(table: Table, base: Snapshot, copy: ReceiptEntry): Promise<Snapshot> {
-  const version = present(copy.version) - 1;
-  const gone = cannot('the version before it is no longer kept');
-  if (!isKept(base, version)) throw gone;
-  return table.log.at(version, base).catch((error: unknown) => {
-    throw hasCode(error, 'version_not_found') ? gone : error;
-  });
 }
 
 function except(files: string, others: string): string {
@@ -48,7 +39,8 @@ async function revertFiles(
   copy: ReceiptEntry,
 ): Promise<Change> {
   const version = present(copy.version);
-  const before = await versionBefore(table, base, copy);
+  const before = await keptVersion(table, base, version - 1);
+  if (!before) throw cannot(VERSION_GONE);
   const loads = (await table.log.readCommit(version))?.commitInfo?.siltLoads;
   const [earlier, after, now] = [
     await liveFiles(session, before),
@@ -57,7 +49,7 @@ async function revertFiles(
   ];
   const [added, removed] = [except(after, earlier), await addsOf(session, except(earlier, after))];
   const isRetyped = removed.length > 0 && before.metadata.schemaString !== base.metadata.schemaString;
-  if (loads?.length !== 1 || copy.replaces || isRetyped || (await hasRows(session, except(added, now))))
+  if (loads?.length !== 1 || copy.replaces || isRetyped || (await session.hasRows(except(added, now))))
     throw cannot(
       'they have been mixed with others, and the table does not record which file a row came from',
     );
@@ -78,24 +70,13 @@ async function overwritten(
   copy: ReceiptEntry,
   key: string[],
 ): Promise<string> {
-  const before = await versionBefore(table, base, copy);
   const keys = spelled(base.schema, key);
   const own = await loadedRows(session, base, originOf(copy));
   const held = await session.temporary(`SELECT ${keys.map(identifier).join(', ')} FROM (${own})`);
-  const filters = keys.map((name): Filter => ({
-    op: 'or',
-    filters: [
-      { op: 'among', path: [name], query: `SELECT ${identifier(name)} FROM ${held}` },
-      { op: 'isNull', path: [name] },
-    ],
-  }));
-  const old = await scan(session, before, await liveFiles(session, before), {
-    filter: { op: 'and', filters },
-  });
-  const isSame = keys.map((name) => `old.${identifier(name)} IS NOT DISTINCT FROM held.${identifier(name)}`);
+  const old = await rowsBefore({ session, table, base }, present(copy.version), keys, held);
+  if (!old) throw cannot(VERSION_GONE);
   const columns = base.schema.fields.map(({ name }) => identifier(name)).join(', ');
-  return `SELECT ${columns} FROM ((FROM (${own}) WHERE false) UNION ALL BY NAME
-    SELECT old.* FROM (${old.sql}) AS old SEMI JOIN ${held} AS held ON ${isSame.join(' AND ')})`;
+  return `SELECT ${columns} FROM ((FROM (${own}) WHERE false) UNION ALL BY NAME (${old}))`;
 }
 
 /** Throws `unsupported` where it cannot be done, with a clause that says why. */
@@ -117,18 +98,11 @@ export async function takingBack(
       ? `FROM ${await session.temporary(await overwritten(session, table, base, copy, key))}`
       : undefined;
   const files =
-    rows && (await hasRows(session, rows))
+    rows && (await session.hasRows(rows))
       ? await writeFiles(session, base, `FROM (${rows}) AS old(${numberedColumns(base.schema)})`, copy.size)
       : [];
-  const { condition, filter, columns } = rowsFrom(base.schema, [originOf(copy)], 'target');
-  const edit = {
-    operation: 'UNLOAD',
-    parameters: { predicate: JSON.stringify([condition]) },
-    definition: base,
-    alias: 'target',
-    clauses: [{ condition }],
-    filter,
-    findColumns: columns,
-  };
-  return editRows({ session, table, base, edit }, { files, readsTable: rows !== undefined });
+  return editRows(
+    { session, table, base, edit: unloadEdit(base, [copy]) },
+    { files, readsTable: rows !== undefined },
+  );
 }

@@ -65,6 +65,6 @@ export async function announce(
   if (sinceUs <= before.floorUs) return receipts.list();
   return inParallel(
     before.recent.filter(({ uploadedUs }) => uploadedUs >= sinceUs),
-    async ({ file }) => receipts.settle(await receipts.peek(file)),
+    ({ file }) => receipts.read(file),
   );
 }

@@ -14,7 +14,7 @@ import { upsertEdit } from '../../table/rows/upsert.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
 import { live, type Table } from '../../table/table.ts';
 import { writeFiles } from '../../table/write/write.ts';
-import { withOverwritten } from '../growth/cut-rows.ts';
+import { withOverwritten } from '../growth/overwritten-rows.ts';
 import { mirrorChange, onlyEnvelopes } from '../debezium/mirror.ts';
 import { hasLineage, type RowOrigin, rowsFrom, SOURCE_FILE } from './lineage.ts';
 import { settingsOf } from '../settings.ts';

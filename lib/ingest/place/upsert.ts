@@ -77,7 +77,7 @@ export async function tiesIn(
   );
   const repeated = `SELECT ${tie} FROM (${ranked(rows, keyed)}) GROUP BY ALL HAVING count(*) > 1`;
   // Most files repeat no key, which their key columns alone can show.
-  if ((await session.rows(`SELECT 1 FROM (${repeated}) LIMIT 1`)).length === 0) return new Map();
+  if (!(await session.hasRows(repeated))) return new Map();
   const ties = await session.rows<{ rank: number; example: string }>(`
     SELECT ${RANK}::INTEGER AS rank, min(${example}) AS example FROM (
       SELECT ${tie} FROM (SELECT DISTINCT ${RANK}, ${values.join(', ')} FROM (${ranked(rows, keyed)}))

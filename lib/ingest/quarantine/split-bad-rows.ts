@@ -134,11 +134,7 @@ export async function splitBadRows(
   const { input: rest, badRows } = await findBadRows(session, table, aim, file);
   const [first] = badRows;
   // Such a file is the wrong one, and could empty a table.
-  if (
-    first &&
-    !file.resumeAt &&
-    (await session.rows(`SELECT 1 FROM (${rest.source.read([rest.source.path])}) LIMIT 1`)).length === 0
-  )
+  if (first && !file.resumeAt && !(await session.hasRows(rest.source.read([rest.source.path]))))
     throw badFile(`Every row is bad, so the file is rejected whole. At line ${first.line}, ${first.reason}.`);
   return { input: rest, badRows };
 }

@@ -6,9 +6,13 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import { StoredDocument } from '../../storage/document.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import type { Router } from './routes.ts';
+import { toArray } from '../../base/collections.ts';
 
 /** Far longer than it takes a delivery to get from reading the routes to opening its receipt. */
 const PINNED_FOR_MS = 60 * 60 * 1000;
+/** Far longer than any delivery that might still ask for a pin can last. */
+const KEPT_MS = 7 * 24 * PINNED_FOR_MS;
+const FOLDER = '.silt/route-pins/';
 
 export function isChanging({ services }: Resolver, { changedMs }: Router): boolean {
   return services.runtime.now() < changedMs + PINNED_FOR_MS;
@@ -25,7 +29,13 @@ export async function pinTable(
   const upload = uploadOf(delivery);
   if (upload === undefined || !isChanging(resolver, router) || router.formerDestinationsOf(file).length === 0)
     return proposed;
-  const key = `.silt/route-pins/${sha256(`${file}\n${upload}`)}`;
+  const key = FOLDER + sha256(`${file}\n${upload}`);
   const pin = new StoredDocument<{ table: string }>(resolver.storage.tables, key, 'Delete it.');
   return (await pin.create({ table: proposed })) ? proposed : ((await pin.read())?.table ?? proposed);
+}
+
+export async function expireRoutePins({ storage: { tables }, services }: Resolver): Promise<void> {
+  const cutoffMs = services.runtime.now() - KEPT_MS;
+  const pins = await toArray(tables.list(FOLDER));
+  await tables.delete(pins.flatMap(({ key, modifiedMs }) => (modifiedMs < cutoffMs ? key : [])));
 }

@@ -52,9 +52,9 @@ async function hasValues(session: Session, base: Snapshot, column: string): Prom
   for (const set of inSets(session, await addsOf(session, `FROM ${await liveFiles(session, base)}`))) {
     const found = await session.step(async () => {
       const { sql } = await scan(session, base, set, { filter: ANY_ROW, columns: [column] });
-      return session.rows(`SELECT 1 FROM (${sql}) WHERE ${identifier(column)} IS NOT NULL LIMIT 1`);
+      return session.hasRows(`FROM (${sql}) WHERE ${identifier(column)} IS NOT NULL`);
     });
-    if (found.length > 0) return true;
+    if (found) return true;
   }
   return false;
 }

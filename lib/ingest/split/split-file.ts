@@ -37,10 +37,10 @@ import {
   pooledColumns,
   type SplitRequest,
 } from './split-tasks.ts';
-import type { StagedDeliveries } from '../load/stage-files.ts';
 import { type StageOptions, Stager } from '../convert/stage.ts';
 import { sourceOptions } from '../target.ts';
-import type { LoadAttempt } from '../load/load-attempt.ts';
+import type { LoadAttempt, StagedDeliveries } from '../load/load-attempt.ts';
+import type { StreamedFile } from '../landing/delivery.ts';
 
 type Staging = Pick<StageOptions, 'kept' | 'ingestedAtMs'>;
 
@@ -49,7 +49,7 @@ function cannotBeSplitFor({ limits }: Table, what: string): SiltError {
   return limitExceeded(`The size of a file that ${what}`, formatBytes(limits.wholeFileBytes), remedy);
 }
 
-export class SplitFile {
+export class SplitFile implements StreamedFile {
   readonly #kind: PieceWork;
   readonly #file: LargeFile;
   readonly #plan: Pick<PiecePlan, 'job' | 'request'>;
@@ -62,7 +62,6 @@ export class SplitFile {
     this.#options = options;
   }
 
-  /** By length, the hashes of the file's first bytes. */
   async hashes(lengths: number[]): Promise<Map<number, string>> {
     const hash = async (): Promise<[number, string][]> => [
       ...(await sha256OfChunks(bytesOf(this.#file), lengths)),

@@ -16,6 +16,7 @@ import { inlineResult, type JobState, stateOf, storedRows } from './job-state.ts
 import { LakeMaintenance } from '../lake-maintenance.ts';
 import type { FormattedResult } from '../results.ts';
 import { jobIdFor, type SqlJobOptions, tryScript } from './sql-job.ts';
+import { expireRoutePins } from '../../ingest/routing/route-pins.ts';
 
 const MAX_POLL_MS = 2000;
 
@@ -187,9 +188,10 @@ export class LakeJobs {
     return this.#pool.resume();
   }
 
-  /** Deletes the jobs that ended over a week ago. */
-  expire(): Promise<void> {
-    return this.#records.forget();
+  /** Deletes the jobs that ended over a week ago, and the route pins of that age. */
+  async expire(): Promise<void> {
+    await this.#records.forget();
+    await expireRoutePins(this.#resolver);
   }
 
   /** Stops the jobs that run in this process, leaving them to `resume`. */

@@ -95,7 +95,7 @@ async function contend(
     const receipts = new Receipts(log, runtime, base?.version, 'requests');
     let opened: ReadReceipt | undefined;
     if (request) {
-      const receipt = await receipts.settle(await receipts.peek(`/requests/${sha256(request.key)}`));
+      const receipt = await receipts.read(`/requests/${sha256(request.key)}`);
       const answer = earlierAnswer(table, receipt, request.sha256);
       if (answer) return answer;
       opened = await receipts.save({ ...receipt, isOpen: true });

@@ -36,10 +36,7 @@ function assertUnmapped(name: string, definition: Definition): void {
 async function assertNoVectors(session: Session, snapshot: Snapshot): Promise<void> {
   if (!hasFeature(snapshot.protocol, 'deletionVectors')) return;
   const files = await liveFiles(session, snapshot);
-  if (
-    (await session.rows(`SELECT 1 FROM ${files} WHERE deletionVector.storageType IS NOT NULL LIMIT 1`))
-      .length > 0
-  )
+  if (await session.hasRows(`FROM ${files} WHERE deletionVector.storageType IS NOT NULL`))
     throw refusal(
       snapshot.name,
       "its files hold rows that deletion vectors hide. Set 'delta.enableDeletionVectors' to 'false', and OPTIMIZE it.",

@@ -100,9 +100,7 @@ export async function keyFilter(
   const filters: Filter[] = [];
   for (const { path, value, matchesNull } of keys) {
     const among: Filter = { op: 'among', path, query: `SELECT ${value} FROM ${source}` };
-    const hasNull =
-      matchesNull &&
-      (await session.rows(`SELECT 1 FROM ${source} WHERE ${value} IS NULL LIMIT 1`)).length > 0;
+    const hasNull = matchesNull && (await session.hasRows(`FROM ${source} WHERE ${value} IS NULL`));
     filters.push(hasNull ? { op: 'or', filters: [among, { op: 'isNull', path }] } : among);
   }
   return { op: 'and', filters };

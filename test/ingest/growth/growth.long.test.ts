@@ -328,6 +328,15 @@ describe('a writer that pauses for longer than the wait', () => {
     expect(await t.held()).toEqual(['1,old,1', '1,own,2', '5,cut,20', '6,cut,10']);
   });
 
+  test('within a key gives back the overwritten row with the values of a column that was renamed since', async () => {
+    const t = await folderLake({ key: 'id' });
+    await t.append('v,id\nold,1\n', 'other.csv');
+    await t.append('v,id\ncut,1');
+    await t.lake.sql('ALTER TABLE t RENAME COLUMN v TO w');
+    await t.append('0\n');
+    expect(await t.held()).toEqual(['cut,10', 'old,1']);
+  });
+
   test('in a line of JSON takes that line out of quarantine', async () => {
     const t = await folderLake({ badRows: 'quarantine' });
     await t.append('{"id": 1}\nnonsense\n{"id": 2}\n{"id": 3}\n{"id": 4', 'a.jsonl');
