@@ -24,11 +24,12 @@ import { LakeMaintenance } from './lake-maintenance.ts';
 import { LakePipelines } from './lake-pipelines.ts';
 import { LakeSharing } from './lake-sharing.ts';
 import { LakeStatus } from './status/lake-status.ts';
-import { type CallOptions, LakeTable } from './table/lake-table.ts';
+import { LakeTable } from './table/lake-table.ts';
 import { OutsideReaders } from './outside-readers.ts';
 import { arrowOf, fileSink, type FormattedResult, limited, type Result } from './results.ts';
 import { admitScript, type SqlOptions } from './script.ts';
 import { Transfers } from './transfers.ts';
+import type { CallOptions } from './call-options.ts';
 
 export interface LakeParts extends JobParts {
   stores: LakeStorage;

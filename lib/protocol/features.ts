@@ -1,3 +1,4 @@
+// Protocol versions and table features: which ones Siltlake can read and write, and which a definition needs.
 import { SiltError } from '../base/errors.ts';
 import type { Metadata, Protocol } from './actions.ts';
 import { CONSTRAINT_PREFIX, isEnabled, TYPE_WIDENING } from './properties.ts';

@@ -1,3 +1,4 @@
+// How a data file's path is spelled, in the store and in the log.
 import { sha256 } from '../base/hash.ts';
 
 export const HIVE_NULL = '__HIVE_DEFAULT_PARTITION__';

@@ -1,3 +1,4 @@
+// Whether data files that were written under one schema can be read under another.
 import { mappingMode, physical } from './column-mapping.ts';
 import type { Definition } from './features.ts';
 import { type DataType, decimalOf, INTEGER_DIGITS, type PrimitiveType } from './schema.ts';

@@ -1,3 +1,4 @@
+// Runs before log cleanup: copies into the receipts whatever they would later have needed from the old entries.
 import { inParallel } from '../base/concurrency.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { DeltaLog } from '../log/delta-log.ts';

@@ -4,6 +4,7 @@ import type { Load } from '../protocol/actions.ts';
 import { isDropped } from '../protocol/properties.ts';
 import type { StoredObject } from '../storage/object-store.ts';
 import { isUndone, supersededBefore } from './ended-loads.ts';
+import { folderNameParts } from '../base/plain-name.ts';
 
 export const RECEIPT_FORMAT = 1;
 
@@ -67,6 +68,17 @@ export interface ReadReceipt extends Receipt {
   stored?: StoredObject;
   /** The first version after `asOf` whose log entry is gone, so that its loads cannot be known. */
   gap?: number;
+}
+
+/**
+ * What makes two paths one file to a table. `Orders/a.csv` and `main.orders/a.csv` are one to `main.orders`.
+ * A routed path counts in full: `acme/orders.csv` and `globex/orders.csv` are two.
+ */
+export function receiptPath(table: string, file: string): string {
+  const slash = file.indexOf('/');
+  if (slash < 0) return file;
+  const name = folderNameParts(file.slice(0, slash)).join('.');
+  return table === name || table === `main.${name}` ? file.slice(slash) : file;
 }
 
 /** What has become of an entry by the version `latest`. */

@@ -10,8 +10,7 @@ import type { Load } from '../protocol/actions.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
 import { isUnreadableDocument } from '../storage/document.ts';
 import { putOver, type StoredObject } from '../storage/object-store.ts';
-import { receiptPath } from './receipt-path.ts';
-import { type ReadReceipt, type Receipt, RECEIPT_FORMAT, withLoad } from './receipt.ts';
+import { type ReadReceipt, type Receipt, RECEIPT_FORMAT, receiptPath, withLoad } from './receipt.ts';
 import { type Restore, standingRestores, withReverted } from './restores.ts';
 import { firstUnsettled } from './settled.ts';
 

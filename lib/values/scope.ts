@@ -1,3 +1,4 @@
+// Lets the SQL for a stored expression work out a value once and use it several times.
 import { assertLambdaDepth } from '../base/limits.ts';
 
 /** A value that a scope has worked out. One of step n may use those of earlier steps. */

@@ -1,3 +1,4 @@
+// Converts a table's stored values when a new file has widened a column past what its data files can be read as.
 import { hasCode } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';

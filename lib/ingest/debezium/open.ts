@@ -1,3 +1,4 @@
+// Opens a file of Debezium envelopes as a source of rows, and refuses it where the table cannot be a mirror.
 import { isUtf8 } from 'node:buffer';
 import { SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';

@@ -211,14 +211,14 @@ async function removal(
   return withOverwrittenRow(repair, whole instanceof Error ? undefined : whole);
 }
 
-/** Throws the file's fault where the row cannot be taken out. The file stays unanswered, and is opened again. */
+/** Throws the file's fault where the row cannot be taken out. On success the delivery has no answer yet, and the next attempt loads its new rows. */
 export async function cutBack(
   attempt: LoadAttempt,
   opened: OpenReceipt,
   earlier: ReceiptEntry,
   seam: Required<Seam>,
 ): Promise<void> {
-  const { session, table, target, openReceipts, badRows } = attempt;
+  const { table, target, openReceipts, badRows } = attempt;
   const base = present(attempt.base);
   const beganMs = table.runtime.now();
   const { resumeAt, wholeSize: size } = seam;

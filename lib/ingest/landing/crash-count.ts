@@ -1,3 +1,4 @@
+// Counts how often a file has killed the ingest function, so that such a file is rejected and not tried for ever.
 import { SiltError } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
@@ -13,8 +14,8 @@ export interface Attempt {
 }
 
 /**
- * A dead process leaves no word of why. So a crash is recorded before the file is tried alone,
- * and counts unless the attempt is known to have ended in a passing fault, which may keep us from the store too.
+ * A process that dies cannot record it. So a crash is recorded before the file is tried alone, and deleted on success.
+ * A transient fault may keep us from deleting it, which is why the message lists the attempts that were survived.
  */
 export async function landAlone(
   quarantine: ObjectStore,

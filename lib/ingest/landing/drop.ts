@@ -1,3 +1,4 @@
+// Copies local files into landing, for `silt drop`.
 import { constants } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
 import pLimit from 'p-limit';

@@ -1,3 +1,4 @@
+// Notices a table whose files have stopped coming.
 import { parseIntervalMs } from '../../protocol/property-types.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import { latestOf, live, type Table } from '../../table/table.ts';

@@ -1,3 +1,4 @@
+// A marker is a file such as `_SUCCESS`, which says that its folder is complete and may be loaded.
 import type { Resolver } from '../../catalog/resolver.ts';
 import { tableNamed } from './dispatch.ts';
 import { isIgnored, isMarker, mayBeMarker } from './landing-path.ts';

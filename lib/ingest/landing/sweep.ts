@@ -1,3 +1,4 @@
+// Finds the files in landing whose events were missed, by comparing a listing with the receipts.
 import { groupBy, memoized } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import type { Resolver } from '../../catalog/resolver.ts';

@@ -1,4 +1,4 @@
-// Stages some files, and commits those that are sound.
+// Stages a batch of deliveries, and commits those that have no fault.
 import { present, sum } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode, type SiltError } from '../../base/errors.ts';
@@ -54,7 +54,7 @@ function loadOf(opened: OpenReceipt, { written, parts }: StagedDeliveries, table
   };
 }
 
-/** The rows that a file takes out. A folder's are all that lie under it, however they were loaded. */
+/** The rows that a delivery replaces. For a folder, those are the rows of every file under it, however they were loaded. */
 function originsOf(
   { file, content, receipt, replaces, isGrown, resumeAt }: OpenReceipt,
   { mode }: IngestSettings,
@@ -70,7 +70,7 @@ function originsOf(
     : replaces.map(originOf);
 }
 
-/** For an upsert, the columns that all of a file's files leave as they are. */
+/** For an upsert, the columns that every file of a delivery leaves as they are. */
 function lacksOf(
   opened: OpenReceipt,
   { written, parts }: StagedDeliveries,

@@ -220,7 +220,7 @@ export async function decide(upload: UploadFacts): Promise<Decision> {
   if (replacesAll) return load(upload, loads, isGrown);
   const earlier = bySize(same ? [...grown, same] : grown);
   const continues = bySize([...staysOut(upload.starts, delivery, receipt, latest), ...earlier]).at(-1);
-  // These are prefixes of the longest: it was being written again from its start, and its writer paused.
+  // Loads of a start of the longest load that came after it: the file was being written again, and its writer paused.
   const prefixes = earlier.filter(
     (entry) => entry.sha256 !== earlier.at(-1)?.sha256 && orderOf(entry) > orderOf(earlier.at(-1) ?? entry),
   );

@@ -3,7 +3,7 @@ import { groupBy, present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode } from '../../base/errors.ts';
 import { badFile, setting } from '../../formats/source.ts';
-import { receiptPath } from '../../receipts/receipt-path.ts';
+import { receiptPath } from '../../receipts/receipt.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import { live, type Table } from '../../table/table.ts';
 import { transact, type Written } from '../../table/commit/transact.ts';

@@ -1,3 +1,4 @@
+// The state of one delivery while it is being loaded. open-receipts.ts moves it along.
 import type { ResumePoint } from '../../formats/source.ts';
 import type { Load } from '../../protocol/actions.ts';
 import type { ReceiptEntry, ReadReceipt } from '../../receipts/receipt.ts';
@@ -37,7 +38,7 @@ export interface OpenReceipt {
   oldParts?: Load['oldParts'];
 }
 
-/** Its name among a receipt's `loading`. */
+/** The key under which a receipt's `loading` lists this upload. */
 export function idOf({ delivery, content }: OpenReceipt): string {
   return uploadOf(delivery) ?? content.sha256;
 }

@@ -98,7 +98,7 @@ export class OpenReceipts {
     const { settings } = this.#options;
     const { delivery, content, uploadedUs } = opened;
     const starts = await startsOf(content, opened.receipt.entries, uploadedUs);
-    // A writer that paused left a prefix of this file, which needs no remedy any more.
+    // A rejected start of this file was only its writer pausing. Now that more has come, that rejection is over.
     const entries = opened.receipt.entries.map((entry): ReceiptEntry =>
       entry.status === 'rejected' && starts.includes(entry) ? { ...entry, status: 'superseded' } : entry,
     );
@@ -129,7 +129,7 @@ export class OpenReceipts {
     return receipt && { ...opened, ...decision, receipt };
   }
 
-  /** Its next delivery has the rest of a changed file. A changed folder is read again. */
+  /** Gives up on a file that changed while it was read: its next delivery brings the rest. A changed folder is read again. */
   async withdrawIfChanged(opened: OpenReceipt): Promise<boolean> {
     const { delivery, content } = opened;
     const change = await changedSince(delivery, content);
@@ -147,7 +147,7 @@ export class OpenReceipts {
       await this.receipts.save({ ...released(opened), entries: withoutPending(opened.receipt.entries) });
   }
 
-  /** `culprit` is the file to blame, where the file is for a folder. */
+  /** `culprit` is the file to blame, where the delivery is a marker's folder. */
   async reject(opened: OpenReceipt, fault: SiltError, culprit?: string): Promise<void> {
     if ((await this.withdrawIfChanged(opened)) || (await this.#handOver(opened, fault))) return;
     const { content, receipt } = opened;
@@ -234,7 +234,7 @@ export class OpenReceipts {
     if (isHandled(receipt, delivery) || (isIgnored(file) && !isFolder)) {
       delivery.answer = [];
       if (receipt.entries.some(isWatched)) this.#options.followUps.watch(delivery);
-      // Only the log knew, as after a race or a crash. A sweep reads no log, and would deliver it every day.
+      // After a race or a crash only the log shows the load. Save that, since a sweep reads only receipts and would deliver the file again.
       if (receipt !== stored) await this.receipts.save(receipt);
       return undefined;
     }
@@ -298,7 +298,7 @@ export class OpenReceipts {
     ];
     const entry: ReceiptEntry = { ...this.#entry(opened, 'pending'), notes };
     const { receipt } = opened;
-    // If this loses, the job has written the receipt already.
+    // This swap can only lose to the job's own write of the receipt, so its result is ignored.
     await this.receipts.save({ ...receipt, entries: [...withoutPending(receipt.entries), entry] });
     opened.delivery.answer = this.#view(entry);
     return true;

@@ -1,3 +1,4 @@
+// Turns stored receipt entries into the receipts that users are shown.
 import type { Listing } from '../../formats/output/result.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { arrayOf } from '../../protocol/schema.ts';

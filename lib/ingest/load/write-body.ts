@@ -1,3 +1,4 @@
+// Writes the rows of an HTTP body or a library call to a table. They have no landing path, and so no file receipt.
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';

@@ -63,7 +63,7 @@ function isSame(a: Listed, b: Listed): boolean {
 }
 
 /**
- * What a path's receipt says was erased, for use under other paths. A piece that a writer left may be no more
+ * What a path's receipt says was erased, for use under other paths. The start of a half-written file may be no more
  * than a header, so only a load that had rows stands for the files that start with it.
  */
 export function erasedIn({ purged = [], entries }: ReadReceipt): Erased[] {

@@ -1,3 +1,4 @@
+// Remembers when files left landing, which tells a move from an equal new batch.
 import type { Runtime } from '../../base/runtime.ts';
 
 /** Far longer than a copy is watched. */

@@ -99,7 +99,7 @@ export async function reviewCopy(review: Review, delivery: Delivery): Promise<Re
     const gone = original.last.movedTo
       ? { afterMs: 0, beforeMs: 0 }
       : await departureOf(review, original, delivery);
-    // Asked second, since whoever clears out a folder deletes the two in a row.
+    // Look for the copy after the original, so that a folder that is being emptied does not look like a move.
     const isItselfGone = !(await landing.head(file));
     // A bucket's events come in any order, so the file that loaded second may be the one that was moved.
     const isVersioned = delivery.object.versionId !== undefined;

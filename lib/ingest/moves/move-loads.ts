@@ -98,7 +98,7 @@ export function takeOverLoads(
     const others = receipt.entries.filter((entry) => !loads.some((load) => isSameLoad(load, entry)));
     const to = isDone(others) ? destination : { ...destination, done: undefined };
     const isWhole = (load: ReceiptEntry): boolean => !!to.done && isSameLoad(load, last);
-    // A piece that was seen while the file was being written, or an earlier try at it, needs no remedy.
+    // Rejections of a half-written start of this file, or of an earlier attempt at it, are over.
     const isMoot = ({ status, sha256, code }: ReceiptEntry): boolean =>
       status === 'pending' || (status === 'rejected' && (sha256 === to.sha256 || code !== 'changed_file'));
     const erased = purged.filter(

@@ -6,8 +6,14 @@ import { allSettled, inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { isEnabled } from '../../protocol/properties.ts';
-import { receiptPath } from '../../receipts/receipt-path.ts';
-import { type ReceiptEntry, isLive, orderOf, type ReadReceipt, statusOf } from '../../receipts/receipt.ts';
+import {
+  isLive,
+  orderOf,
+  type ReadReceipt,
+  type ReceiptEntry,
+  receiptPath,
+  statusOf,
+} from '../../receipts/receipt.ts';
 import type { Receipts } from '../../receipts/receipts.ts';
 import type { Table } from '../../table/table.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
@@ -61,7 +67,7 @@ export interface Screening extends Surroundings {
 
 type Candidate = Arrival & { opened: OpenReceipt };
 
-/** It loads, it has moved from an original, or it has been dealt with. */
+/** `load`: go on to load it. An original: it was moved from there. Undefined: it has been answered or put off. */
 type Verdict = 'load' | Original | undefined;
 
 function equalBatch(table: string, file: string, { file: original }: Original, isEqual: boolean): SiltError {
@@ -121,7 +127,7 @@ class Screen {
     return batch.filter(({ delivery }) => !delivery.answer);
   }
 
-  /** A copy that can only be taken back with its whole commit has one to itself. The others come in later attempts. */
+  /** Without lineage, or under a key, a copy is taken back by undoing its commit. So it gets a commit to itself. */
   #withCopiesApart(batch: OpenReceipt[]): OpenReceipt[] {
     const { base, settings } = this.#at;
     const copies = batch.filter(({ copyOf }) => copyOf);
@@ -192,7 +198,7 @@ class Screen {
       fates.find(({ move, isIn }) => move && isIn) ?? fates.find(({ move }) => move === 'sure' && !isSent);
     const staying = fates.filter(({ gone }) => !gone);
     const loaded = staying.filter(({ isIn }) => isIn).map(({ original }) => original);
-    // A slow copy was seen in pieces, whose rows are taken back once it is whole.
+    // A slow copy has been loading as a growing file. Its rows are taken back once it is whole and its original has gone.
     if (isGrowing) return this.#loadAsCopy(candidate, moved?.isIn ? [moved.original] : loaded);
     if (moved) {
       const isBusy = Object.keys(moved.original.receipt.loading ?? {}).length > 0;
@@ -300,7 +306,7 @@ class Screen {
     return true;
   }
 
-  /** False if the file has waited already, or is one that someone is waiting for. */
+  /** Puts the file off, to see whether its original goes. False if it has waited already, or a caller waits for its answer. */
   #wait(opened: OpenReceipt, waitMs: number, sinceMs: number): boolean {
     const { delivery } = opened;
     if (delivery.origin !== 'landing' || delivery.deferredFor === 'original') return false;

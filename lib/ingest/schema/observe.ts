@@ -1,3 +1,4 @@
+// Looks at the values of incoming files, so that types can be chosen for their columns.
 import { groupBy, present } from '../../base/collections.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';

@@ -17,7 +17,7 @@ import { parseScript, runScript } from '../../sql/run.ts';
 import { type ColumnInfo, columnsOf } from '../../table/describe.ts';
 import { type AsOf, mustExist, snapshotAt, undropped } from '../../table/table.ts';
 import { taggedVersion, tagsOf } from '../../table/versions/tags.ts';
-import type { CallOptions } from './lake-table.ts';
+import type { CallOptions } from '../call-options.ts';
 
 export interface DatasetOptions extends Sharding, CallOptions {
   /** Its number, or a tag. The newest by default. */

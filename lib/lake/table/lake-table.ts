@@ -31,12 +31,7 @@ import { fileSink, type FormattedResult, type Result } from '../results.ts';
 import { fewRowsOf, type Rows, spool } from './rows-body.ts';
 import type { Dataset, DatasetOptions, Exported, ExportOptions } from './dataset.ts';
 import { type Batch, streamOf, type StreamOptions } from './stream.ts';
-
-export interface CallOptions {
-  signal?: AbortSignal;
-  /** Shown in the history of what the call commits. */
-  userName?: string;
-}
+import type { CallOptions } from '../call-options.ts';
 
 export interface RowWriteOptions extends CallOptions, Pick<BodyOptions, 'txn'> {
   /** A repeat with this key changes nothing, and gets the first answer. */

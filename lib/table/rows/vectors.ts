@@ -27,7 +27,7 @@ function withWideBounds(stats = '{}'): string | undefined {
   return stringify({ ...(parse(stats) as object), tightBounds: false });
 }
 
-/** Adds the files to the partial edit with the rows at `positions`, a query, in their vectors too. They share one file. */
+/** Adds the files to the partial edit, with the rows that the query `positions` gives deleted. The vectors share one file. */
 export async function addVectors(
   { session, table, base }: Editing,
   partial: PartialEdit,

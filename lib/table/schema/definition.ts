@@ -1,3 +1,4 @@
+// Builds a table's definition (protocol, metadata and schema) for a commit that creates, replaces or alters it.
 import { SiltError } from '../../base/errors.ts';
 import { isMark } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';

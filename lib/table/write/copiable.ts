@@ -1,3 +1,4 @@
+// Checks that a data file's rows can be copied to a new file without harm, before a rewrite does so.
 import { unescape } from 'node:querystring';
 import { SiltError } from '../../base/errors.ts';
 import { identifier, literal } from '../../base/quote.ts';

@@ -1,3 +1,4 @@
+// Stages the rows of a query as data files, and words the faults that it meets.
 import type { InputRows } from './filled-columns.ts';
 import { SiltError, shown } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';

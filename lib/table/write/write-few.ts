@@ -1,3 +1,4 @@
+// A shortcut that writes a few rows from a program straight to Parquet, without DuckDB.
 import { writeFile } from 'node:fs/promises';
 import type { SchemaElement } from 'hyparquet';
 import type { Session } from '../../engine/session.ts';

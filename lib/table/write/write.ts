@@ -1,3 +1,4 @@
+// Writes a relation to Parquet files on the scratch disk, with their partitions and statistics.
 import { sum } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { limitExceeded, MIB } from '../../base/limits.ts';

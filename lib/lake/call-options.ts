@@ -1,0 +1,6 @@
+/** What every call of the library takes. */
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** Shown in the history of what the call commits. */
+  userName?: string;
+}
