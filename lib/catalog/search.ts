@@ -17,30 +17,23 @@ export interface TableEntry {
 
 async function entryOf(table: Table, search: string): Promise<TableEntry[]> {
   const { schema, table: name } = parseTableName(table.name);
-  const matches = (texts: (string | null | undefined)[]): boolean =>
-    texts.some((text) => text?.toLowerCase().includes(search));
-  const { view } = table;
-  if (view) {
-    const entry: TableEntry = {
-      schema,
-      name,
-      type: 'view',
-      version: view.version,
-      comment: view.comment ?? null,
-    };
-    return matches([table.name, view.comment, ...view.columns]) ? [entry] : [];
-  }
+  const ifMatching = (
+    texts: (string | null | undefined)[],
+    version: number | null,
+    comment: string | null = null,
+  ): TableEntry[] =>
+    [table.name, comment, ...texts].some((text) => text?.toLowerCase().includes(search))
+      ? [{ schema, name, type: table.view ? 'view' : 'table', version, comment }]
+      : [];
+  if (table.view) return ifMatching(table.view.columns, table.view.version, table.view.comment);
   try {
     const snapshot = live(await latestOf(table));
     if (!snapshot) return [];
-    const comment = snapshot.metadata.description ?? null;
     const columns = columnsOf(snapshot).flatMap((column) => [column.name, column.comment]);
-    return matches([table.name, comment, ...columns])
-      ? [{ schema, name, type: 'table', version: snapshot.version, comment }]
-      : [];
+    return ifMatching(columns, snapshot.version, snapshot.metadata.description);
   } catch (error) {
     if (!hasCode(error, 'damaged_table', 'location_unreachable')) throw error;
-    return matches([table.name]) ? [{ schema, name, type: 'table', version: null, comment: null }] : [];
+    return ifMatching([], null);
   }
 }
 

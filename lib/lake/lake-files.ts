@@ -98,7 +98,7 @@ export class LakeFiles {
       isForced: options.force,
       uploadedUs: nowUs - all.length + index + 1,
     }));
-    return dispatchNow(this.#resolver, router, deliveries, {
+    return dispatchNow(this.#resolver.forRequest(options), router, deliveries, {
       ...options,
       quarantine: this.#quarantine,
     });
@@ -140,7 +140,7 @@ export class LakeFiles {
 
   /** Loads these objects of the landing store, unless they have been dealt with. */
   land(objects: readonly LandingObject[], options: FileOptions = {}): Promise<Landed> {
-    return land(this.#resolver, this.landing, objects, {
+    return land(this.#resolver.forRequest(options), this.landing, objects, {
       ...options,
       quarantine: this.#quarantine,
       splitLater: this.#splitLater,
@@ -198,7 +198,7 @@ export class LakeFiles {
     const receipts: FileReceipt[] = [];
     for (const found of await this.#tables(table)) {
       receipts.push(
-        ...(await retryRejected(this.#resolver, found, this.landing, {
+        ...(await retryRejected(this.#resolver.forRequest(options), found, this.landing, {
           ...options,
           quarantine: this.#quarantine,
         })),

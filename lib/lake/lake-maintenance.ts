@@ -34,13 +34,14 @@ export class LakeMaintenance {
 
   /** One table's turn. Work that failed is a step with that outcome. */
   async run(name: string, { isScheduled, ...options }: MaintainOptions = {}): Promise<MaintenanceStep[]> {
-    const table = await this.#resolver.resolve(name, 'maintain');
+    const resolver = this.#resolver.forRequest(options);
+    const table = await resolver.resolve(name, 'maintain');
     if (!(await hasLog(table))) mustExist(table, undefined);
     const trigger = isScheduled ? 'schedule' : 'hand';
     await expireCopies(this.#resolver);
     return [
       ...(await this.#catchUp(table, trigger, options)),
-      ...(await maintainTable(this.#resolver, table, trigger, options)),
+      ...(await maintainTable(resolver, table, trigger, options)),
     ];
   }
 

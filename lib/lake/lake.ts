@@ -26,10 +26,16 @@ import { LakeSharing } from './lake-sharing.ts';
 import { LakeStatus } from './status/lake-status.ts';
 import { LakeTable } from './table/lake-table.ts';
 import { OutsideReaders } from './outside-readers.ts';
-import { arrowOf, fileSink, type FormattedResult, limited, type Result } from './results.ts';
+import {
+  arrowOf,
+  type CallOptions,
+  fileSink,
+  type FormattedResult,
+  limited,
+  type Result,
+} from './results.ts';
 import { admitScript, type SqlOptions } from './script.ts';
 import { Transfers } from './transfers.ts';
-import type { CallOptions } from './call-options.ts';
 
 export interface LakeParts extends JobParts {
   stores: LakeStorage;
@@ -66,17 +72,9 @@ export class Lake {
   readonly #resolver: Resolver;
   readonly #afterCommit: AfterCommitQueue;
 
-  constructor({
-    stores,
-    runtime,
-    limits,
-    scratchFolder,
-    onWarning,
-    hasCommitEvents,
-    userName,
-    ...parts
-  }: LakeParts) {
-    const { tables, lock, signer } = stores;
+  constructor(parts: LakeParts) {
+    const { stores, runtime, limits, scratchFolder, onWarning, hasCommitEvents, userName } = parts;
+    const { tables, lock } = stores;
     const {
       onUnlockedWriter = (table) => onWarning(`${table} has a writer that does not use the lock table.`),
     } = parts;
@@ -99,9 +97,9 @@ export class Lake {
       },
     });
     this.files = new LakeFiles(this.#resolver, stores, (delivery) => this.jobs.split(delivery));
-    this.transfers = new Transfers(this.#resolver, this.files, signer);
+    this.transfers = new Transfers(this.#resolver, this.files);
     this.sharing = new LakeSharing(this.#resolver, this.transfers);
-    this.jobs = new LakeJobs(this.#resolver, stores, { ...parts, onWarning });
+    this.jobs = new LakeJobs(this.#resolver, stores, parts);
     this.maintenance = new LakeMaintenance(this.#resolver);
     this.status = new LakeStatus(this.#resolver, this.jobs, this.maintenance);
     this.pipelines = new LakePipelines(this.#resolver, {

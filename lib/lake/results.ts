@@ -8,6 +8,12 @@ import { type ResultFile, type ResultFormat, writeResult } from '../formats/outp
 import type { ResultColumn } from '../formats/output/result.ts';
 import type { QueryStats, Sink } from '../sql/run.ts';
 
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** The history of what the call commits shows this name. */
+  userName?: string;
+}
+
 export interface Result {
   columns: ResultColumn[];
   rows: Row[];

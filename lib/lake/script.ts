@@ -8,7 +8,7 @@ import type { ReadVersions } from '../query/read-versions.ts';
 import { claimRequestKey } from '../receipts/request-key.ts';
 import { type Parsed, parseScript } from '../sql/run.ts';
 import { keyReused } from '../table/commit/transact.ts';
-import type { CallOptions } from './call-options.ts';
+import type { CallOptions } from './results.ts';
 
 export interface SqlOptions extends CallOptions {
   params?: Parameters;

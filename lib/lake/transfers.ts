@@ -34,12 +34,12 @@ export class Transfers {
   readonly #files: LakeFiles;
   readonly #signer: UrlSigner | undefined;
 
-  constructor(resolver: Resolver, files: LakeFiles, signer: UrlSigner | undefined) {
+  constructor(resolver: Resolver, files: LakeFiles) {
     this.#resolver = resolver;
     this.#services = resolver.services;
     this.#files = files;
-    this.#signer = signer;
-    this.links = new Links(signer, resolver.services.runtime);
+    this.#signer = resolver.storage.signer;
+    this.links = new Links(this.#signer, resolver.services.runtime);
   }
 
   /** How long a request may spend on copies. Only a gateway gives up on it. */

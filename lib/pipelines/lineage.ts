@@ -1,20 +1,19 @@
 // What feeds a table and what it feeds, with how fresh each derived one is.
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
-import type { Resolver } from '../catalog/resolver.ts';
+import type { Resolved, Resolver } from '../catalog/resolver.ts';
 import type { Listing } from '../formats/output/result.ts';
 import { history } from '../log/history.ts';
 import { firstVersion } from '../protocol/properties.ts';
 import { arrayOf, mapOf } from '../protocol/schema.ts';
 import { dependentHints } from '../table/versions/dependents.ts';
-import type { TableDetail } from '../table/describe.ts';
+import { describeDetail, describeView, type TableDetail } from '../table/describe.ts';
 import { newCommitsOf } from '../table/feed/new-commits.ts';
-import { live, type Table } from '../table/table.ts';
+import { live, mustExist, type Table } from '../table/table.ts';
 import { type Derivation, derivationOf } from './derivation.ts';
 import { breakingMetric } from './expectations.ts';
 import { failureOf } from './failures.ts';
 import { type Derived, findDerived, sourcesIfAny } from './graph.ts';
-import type { SourceTable } from './sources.ts';
 import { refreshPositionIn } from './step.ts';
 
 export interface DerivedState {
@@ -83,12 +82,14 @@ async function stateOf(resolver: Resolver, derived: Derived): Promise<DerivedSta
   };
 }
 
-/** DESCRIBE DETAIL, with the columns that a derived table has besides. */
-export async function withState(
+/** Gives what DESCRIBE DETAIL shows of a view or a table, with the state of a derived table. */
+export async function detailOf(
   resolver: Resolver,
-  source: SourceTable,
-  detail: Listing<TableDetail>,
+  { table, latest }: Resolved,
 ): Promise<Listing<TableDetail & Partial<DerivedState>>> {
+  if (table.view) return describeView(table, table.view);
+  const source = { table, latest: mustExist(table, latest) };
+  const detail = await describeDetail(table, source.latest);
   const derivation = derivationOf(source.latest);
   if (!derivation) return detail;
   const state = await stateOf(resolver, { ...source, derivation });

@@ -64,7 +64,12 @@ async function bindVersion(
   };
 }
 
-async function bindFeed(session: Session, table: Table, latest: Snapshot, { bounds }: Feed): Promise<Source> {
+export async function bindFeed(
+  session: Session,
+  table: Table,
+  latest: Snapshot,
+  bounds: Feed['bounds'],
+): Promise<Source> {
   const versions: number[] = [];
   for (const [index, expression] of bounds.entries()) {
     const bound = await evaluateBound(session, { expression });
@@ -117,7 +122,7 @@ export async function bindTables(
       instead?.table.name === table.name
         ? instead.reader
         : await (feed
-            ? bindFeed(session, table, snapshot, feed)
+            ? bindFeed(session, table, snapshot, feed.bounds)
             : bindVersion(session, table, snapshot, travel));
     bindings.push({ schema: present(path[0]), table: present(path[1]), ...source });
   }

@@ -1,8 +1,9 @@
 import { identifier } from '../base/quote.ts';
-import type { Resolver } from '../catalog/resolver.ts';
+import type { Resolved, Resolver } from '../catalog/resolver.ts';
 import type { TableName } from '../catalog/names.ts';
 import { typeName } from '../protocol/schema.ts';
-import type { ColumnInfo } from '../table/describe.ts';
+import { type ColumnInfo, columnsOf } from '../table/describe.ts';
+import { mustExist } from '../table/table.ts';
 import { toDeltaType } from '../values/sql-types.ts';
 import { bindQuery, type QueryOptions } from './query.ts';
 import { bracketed, inserted, type Token } from './tokens.ts';
@@ -27,8 +28,13 @@ export function columnsOfQuery(
   });
 }
 
-/** A view's columns follow those of its tables. */
-export function viewColumns(resolver: Resolver, name: TableName): Promise<ColumnInfo[]> {
+/** Gives the columns of a table, or those of a view, which follow its tables. */
+export async function columnsOfName(
+  resolver: Resolver,
+  name: TableName,
+  { table, latest }: Resolved,
+): Promise<ColumnInfo[]> {
+  if (!table.view) return columnsOf(mustExist(table, latest));
   return columnsOfQuery(
     resolver,
     [inserted(`FROM ${identifier(name.schema)}.${identifier(name.table)}`)],

@@ -1,18 +1,24 @@
 import { SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
+import { referToAthena } from '../catalog/athena.ts';
 import type { TableName } from '../catalog/names.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import type { Scan } from '../table/scan/scan.ts';
+import { ANY_ROW } from '../table/scan/skipping.ts';
+import type { Table } from '../table/table.ts';
+import { bindFeed } from './bindings.ts';
 import { checkExpression } from './check.ts';
-import { depthChange, is, textOf, type Token, tokenize } from './tokens.ts';
+import { bindQuery, type Query } from './query.ts';
+import { boundOf, type VersionOptions } from './time-travel.ts';
+import { depthChange, inserted, is, textOf, tokenize } from './tokens.ts';
 
-export interface ReadOptions {
+export interface ReadOptions extends VersionOptions {
   columns?: readonly string[];
   /** One SQL expression, with no subquery. */
   where?: string;
   limit?: number;
-  /** Its number, or a tag. */
-  version?: number | string;
-  timestamp?: string;
 }
 
 async function condition(session: Session, where: string): Promise<string> {
@@ -26,20 +32,40 @@ async function condition(session: Session, where: string): Promise<string> {
   return textOf(tokens);
 }
 
-/** The query that reads one table's rows. */
-export async function rowsQuery(
+/** Binds the query for one table's rows. Its condition is the user's SQL, so it is checked and planned as any query is. */
+export async function bindRows(
   session: Session,
+  resolver: Resolver,
   name: TableName,
-  { columns, where, limit, version, timestamp }: ReadOptions,
-): Promise<Token[]> {
-  if (version !== undefined && timestamp !== undefined)
-    throw new SiltError('invalid_argument', 'Give version or timestamp, not both.');
+  { columns, where, limit, ...version }: ReadOptions,
+): Promise<Query> {
+  const bound = boundOf(version);
   const clauses = [
     `SELECT ${columns?.length ? columns.map(identifier).join(', ') : '*'} FROM ${identifier(name.schema)}.${identifier(name.table)}`,
-    version !== undefined && `VERSION AS OF ${literal(version)}`,
-    timestamp !== undefined && `TIMESTAMP AS OF ${literal(timestamp)}`,
+    bound && `${bound.unit} AS OF ${textOf(bound.expression)}`,
     where && `WHERE (${await condition(session, where)})`,
     limit !== undefined && `LIMIT ${literal(limit)}`,
   ];
-  return tokenize(session, clauses.filter(Boolean).join(' '));
+  return bindQuery(session, resolver, await tokenize(session, clauses.filter(Boolean).join(' ')));
+}
+
+/** Binds a table's changes between two versions, oldest first. */
+export async function bindChanges(
+  session: Session,
+  table: Table,
+  latest: Snapshot,
+  versions: (number | string)[],
+): Promise<Scan & Pick<Query, 'reads'>> {
+  const feed = await bindFeed(
+    session,
+    table,
+    latest,
+    versions.map((version) => [inserted(literal(version))]),
+  );
+  const rows = await feed.scan({ filter: ANY_ROW }).catch((error: unknown) => referToAthena(error, [table]));
+  return {
+    ...rows,
+    ...(await session.relation(`FROM (${rows.sql}) ORDER BY _commit_version`)),
+    reads: [table],
+  };
 }

@@ -1,6 +1,6 @@
 // DuckDB does not know `t VERSION AS OF 3`. The clause is cut out, and `t` moved to a schema of its own.
 import { shown, SiltError } from '../base/errors.ts';
-import { identifier } from '../base/quote.ts';
+import { identifier, literal } from '../base/quote.ts';
 import { type TableName, tableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import type { AsOf } from '../table/table.ts';
@@ -16,6 +16,22 @@ const BEFORE_TABLE = ['FROM', 'JOIN', ',', '(', 'TABLE', 'SUMMARIZE', 'DESCRIBE'
 export interface VersionExpression {
   unit?: 'VERSION' | 'TIMESTAMP';
   expression: Token[];
+}
+
+export interface VersionOptions {
+  /** This is a version's number, or a tag. The default is the newest version. */
+  version?: number | string;
+  timestamp?: string;
+}
+
+export function boundOf({ version, timestamp }: VersionOptions): VersionExpression | undefined {
+  if (version !== undefined && timestamp !== undefined)
+    throw new SiltError('invalid_argument', 'Give version or timestamp, not both.');
+  if (version === undefined && timestamp === undefined) return undefined;
+  return {
+    unit: version === undefined ? 'TIMESTAMP' : 'VERSION',
+    expression: [inserted(literal(version ?? timestamp))],
+  };
 }
 
 export interface Travel extends VersionExpression {

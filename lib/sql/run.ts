@@ -2,6 +2,7 @@ import { present } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
 import { referToAthena } from '../catalog/athena.ts';
 import type { Resolver } from '../catalog/resolver.ts';
+import type { Engine } from '../engine/engine.ts';
 import { isUnreadableFile } from '../engine/failures.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
@@ -10,8 +11,9 @@ import type { JobOptions } from '../jobs/job.ts';
 import { bindParameters, type Parameters } from '../query/parameters.ts';
 import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
 import { checkSyntax } from '../query/syntax.ts';
-import { splitStatements, type Token, tokenize } from '../query/tokens.ts';
+import { splitStatements, tokenize } from '../query/tokens.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
+import type { Scan } from '../table/scan/scan.ts';
 import { ADMIN_COMMANDS } from './admin/maintenance.ts';
 import { SHOW_COMMANDS } from './admin/show.ts';
 import type { Command, Commands } from './command.ts';
@@ -48,9 +50,7 @@ export interface QueryStats {
 /** Takes a result while the session that holds it is open. */
 export type Sink<T> = (session: Session, relation: Relation & Pick<Query, 'versions'>) => Promise<T>;
 
-export type RunOptions = WriteOptions & QueryOptions & JobOptions;
-
-export interface ScriptOptions extends RunOptions {
+export interface ScriptOptions extends WriteOptions, QueryOptions, JobOptions {
   /** The statements before this one have run already. */
   firstStatement?: number;
   /** Awaited before each statement. */
@@ -99,25 +99,29 @@ function blameTable(cause: unknown): never {
   );
 }
 
+export type BindQuery = (session: Session) => Promise<Scan & Pick<Query, 'reads' | 'versions'>>;
+
 export function runQuery<T>(
-  resolver: Resolver,
-  tokensOf: (session: Session) => Promise<Token[]>,
-  options: RunOptions,
+  engine: Engine,
+  bind: BindQuery,
+  signal: AbortSignal | undefined,
   sink: Sink<T>,
 ): Promise<T & { stats: QueryStats }> {
   const run = async (session: Session): Promise<T & { stats: QueryStats }> => {
-    const query = await bindQuery(session, resolver, await tokensOf(session), options);
+    const { filesRead, filesSkipped, ...query } = await bind(session);
     const result = await sink(session, query).catch((error: unknown) => referToAthena(error, query.reads));
-    return {
-      ...result,
-      stats: {
-        filesRead: query.filesRead,
-        filesSkipped: query.filesSkipped,
-        bytesFetched: session.bytesFetched,
-      },
-    };
+    return { ...result, stats: { filesRead, filesSkipped, bytesFetched: session.bytesFetched } };
   };
-  return resolver.services.engine.withLockedSession(options.signal, run).catch(blameTable);
+  return engine.withLockedSession(signal, run).catch(blameTable);
+}
+
+/** Runs one statement that is not a query, whether it was parsed or made by the library. */
+export function runCommand(
+  statement: Exclude<Statement, QueryStatement>,
+  resolver: Resolver,
+  options: WriteOptions,
+): Promise<Listing<object>> {
+  return (COMMANDS[statement.kind] as Command<Statement>).run(statement, resolver, options).catch(blameTable);
 }
 
 export async function sinkListing<T>(
@@ -133,21 +137,24 @@ export async function sinkListing<T>(
 
 /** Runs statements in order, each write as its own commit, and hands the last result to `sink`; or, if it made tokens, those. */
 export async function runScript<T>(
-  resolver: Resolver,
+  parent: Resolver,
   statements: Parsed[],
   { firstStatement = 0, onStatement, ...options }: ScriptOptions,
   sink: Sink<T>,
 ): Promise<T & { stats: QueryStats }> {
+  const resolver = parent.forRequest(options);
   const secrets: Listing<object> = { columns: {}, rows: [] };
   const run = async <R>(parsed: Parsed, index: number, to: Sink<R>): Promise<R & { stats: QueryStats }> => {
     const request = options.request && { ...options.request, key: `${options.request.key}\n${index}` };
     await onStatement?.(index);
     try {
       const [{ statement }, own] = [parsed, { ...options, request }];
-      if (statement.kind === 'query') return await runQuery(resolver, async () => statement.query, own, to);
-      const command = COMMANDS[statement.kind] as Command<Statement>;
-      const { columns, rows } = await command.run(statement, resolver, own).catch(blameTable);
-      if (command.isSecret) Object.assign(secrets, { columns, rows: [...secrets.rows, ...rows] });
+      if (statement.kind === 'query') {
+        const bind: BindQuery = (session) => bindQuery(session, resolver, statement.query, own);
+        return await runQuery(resolver.services.engine, bind, own.signal, to);
+      }
+      const { columns, rows } = await runCommand(statement, resolver, own);
+      if (isSecret(parsed)) Object.assign(secrets, { columns, rows: [...secrets.rows, ...rows] });
       return await sinkListing(resolver, { columns, rows }, to);
     } catch (cause) {
       if (!(cause instanceof SiltError) || index === 0) throw cause;

@@ -39,8 +39,18 @@ export interface Problem {
   detail: string;
 }
 
-function unreadable({ name }: Table, error: unknown): Problem {
-  return { kind: 'unreadable_table', subject: name, table: name, since: null, detail: messageOf(error) };
+function tableProblem(
+  kind: Problem['kind'],
+  { name }: Table,
+  detail: string,
+  since?: string | number,
+): Problem {
+  const sinceText = typeof since === 'number' ? new Date(since).toISOString() : since;
+  return { kind, subject: name, table: name, since: sinceText ?? null, detail };
+}
+
+function unreadable(table: Table, error: unknown): Problem {
+  return tableProblem('unreadable_table', table, messageOf(error));
 }
 
 /** All that a table's receipts show, which are read only once. */
@@ -56,19 +66,13 @@ async function fileProblems(table: Table, resolver: Resolver): Promise<Problem[]
     .filter(({ status }) => status === 'rejected')
     .toSorted((a, b) => compareText(a.at, b.at) || compareText(a.file, b.file))
     .map(({ file, at, error }): Problem => ({
-      kind: 'rejected_file',
+      ...tableProblem('rejected_file', table, error ?? '', at),
       subject: file,
-      table: name,
-      since: at,
-      detail: error ?? '',
     }));
-  const erased = (await erasedFilesOf(table, resolver.storage, receipts)).map(({ path, url }): Problem => ({
-    kind: 'erased_rows',
-    subject: path,
-    table: name,
-    since: null,
-    detail: `${url} holds rows that PURGE erased from ${name}. Delete it, with any old versions of the object.`,
-  }));
+  const erased = (await erasedFilesOf(table, resolver.storage, receipts)).map(({ path, url }): Problem => {
+    const detail = `${url} holds rows that PURGE erased from ${name}. Delete it, with any old versions of the object.`;
+    return { ...tableProblem('erased_rows', table, detail), subject: path };
+  });
   return [...rejected, ...erased, ...damage];
 }
 
@@ -77,33 +81,21 @@ async function unfinishedPurge(table: Table): Promise<Problem[]> {
   const latest = await latestOf(table);
   if (!latest || purgedAt(latest) <= 0) return [];
   if (!(await isPurgeUnfinished(table, latest)) && !(await hasLogToCut(latest))) return [];
-  const purgedMs = latest.txns.get(PURGED)?.lastUpdated;
-  const since = purgedMs === undefined ? null : new Date(purgedMs).toISOString();
   const detail = `${name} still has files from before its PURGE of version ${purgedAt(latest)}, and they may hold the erased rows. Unless that PURGE is still running, run it again.`;
-  return [{ kind: 'unfinished_purge', subject: name, table: name, since, detail }];
+  return [tableProblem('unfinished_purge', table, detail, latest.txns.get(PURGED)?.lastUpdated)];
 }
 
 async function lateFeed(table: Table): Promise<Problem[]> {
   const late = await lateFeedOf(table);
-  if (!late) return [];
-  const since = new Date(late.dueMs).toISOString();
-  return [{ kind: 'late_feed', subject: table.name, table: table.name, since, detail: late.message }];
+  return late ? [tableProblem('late_feed', table, late.message, late.dueMs)] : [];
 }
 
 async function failedRefresh(table: Table): Promise<Problem[]> {
   const latest = await latestOf(table);
   const failure = latest && derivationOf(latest) && (await failureOf({ table, latest }));
-  return failure
-    ? [
-        {
-          kind: 'failed_refresh',
-          subject: table.name,
-          table: table.name,
-          since: failure.at,
-          detail: `${failure.message} Try it again with REFRESH ${table.name}.`,
-        },
-      ]
-    : [];
+  if (!failure) return [];
+  const detail = `${failure.message} Try it again with REFRESH ${table.name}.`;
+  return [tableProblem('failed_refresh', table, detail, failure.at)];
 }
 
 const TABLE_CHECKS: ((table: Table, resolver: Resolver) => Promise<Problem[]>)[] = [

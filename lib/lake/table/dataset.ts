@@ -2,27 +2,22 @@
 import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
-import { identifier, literal } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { evaluateBound } from '../../query/time-travel.ts';
-import { inserted } from '../../query/tokens.ts';
+import { boundOf, evaluateBound, type VersionOptions } from '../../query/time-travel.ts';
 import { filesToHandOut } from '../../sharing/copies.ts';
 import { type ExportedFile, exportParts, intoFolder } from '../../sharing/export.ts';
 import { LIFETIME_SECONDS, type LinkedFile } from '../../sharing/links.ts';
 import { shapeOf } from '../../sharing/plain-files.ts';
 import { assertSharding, type Sharding, shardsOf } from '../../sharing/shards.ts';
-import { parseScript, runScript } from '../../sql/run.ts';
+import { runCommand } from '../../sql/run.ts';
 import { type ColumnInfo, columnsOf } from '../../table/describe.ts';
-import { type AsOf, mustExist, snapshotAt, undropped } from '../../table/table.ts';
-import { taggedVersion, tagsOf } from '../../table/versions/tags.ts';
-import type { CallOptions } from '../call-options.ts';
+import { mustExist, snapshotAt, undropped } from '../../table/table.ts';
+import { taggedVersion, tagName, tagsOf } from '../../table/versions/tags.ts';
+import type { CallOptions } from '../results.ts';
 
-export interface DatasetOptions extends Sharding, CallOptions {
-  /** Its number, or a tag. The newest by default. */
-  version?: number | string;
-  timestamp?: string;
+export interface DatasetOptions extends Sharding, CallOptions, VersionOptions {
   /** Tags the version, which keeps it from vacuum. A tag that is there already is not moved, and gives the version. */
   tag?: string;
 }
@@ -53,21 +48,6 @@ export interface Dataset extends Pinned {
   files: (Omit<ExportedFile, 'path'> & { url: string })[];
 }
 
-async function asOf(
-  { services: { engine } }: Resolver,
-  { version, timestamp, signal }: DatasetOptions,
-): Promise<AsOf | undefined> {
-  if (version !== undefined && timestamp !== undefined)
-    throw new SiltError('invalid_argument', 'Give version or timestamp, not both.');
-  if (version === undefined && timestamp === undefined) return undefined;
-  return engine.withLockedSession(signal, (session) =>
-    evaluateBound(session, {
-      unit: version === undefined ? 'TIMESTAMP' : 'VERSION',
-      expression: [inserted(literal(version ?? timestamp))],
-    }),
-  );
-}
-
 async function pin(
   resolver: Resolver,
   name: TableName,
@@ -75,18 +55,20 @@ async function pin(
 ): Promise<{ snapshot: Snapshot; tags: string[] }> {
   const { tag, signal, userName } = options;
   assertSharding(options);
-  const { table, latest } = await resolver.read(name);
-  let newest = mustExist(table, latest);
-  const wanted = await asOf(resolver, options);
+  const { table, latest } = await resolver.readTable(name);
+  const bound = boundOf(options);
+  const wanted =
+    bound && (await table.engine.withLockedSession(signal, (session) => evaluateBound(session, bound)));
+  let newest = latest;
   let snapshot = undropped(await snapshotAt(table, newest, wanted));
   if (tag !== undefined) {
-    const sql = `ALTER TABLE ${identifier(name.schema)}.${identifier(name.table)} CREATE TAG IF NOT EXISTS ${literal(tag)} AS OF VERSION ${snapshot.version}`;
-    await runScript(
-      resolver,
-      await parseScript(resolver, sql, undefined),
-      { signal, userName },
-      async () => ({}),
-    );
+    const tagging = {
+      tag: tagName(tag),
+      replaces: false,
+      ifNotExists: true,
+      bound: boundOf({ version: snapshot.version }),
+    };
+    await runCommand({ kind: 'createTag', name, ...tagging }, resolver, { signal, userName });
     newest = mustExist(table, await table.log.latest());
     const version = taggedVersion(table.name, newest.metadata, tag);
     if (wanted && version !== snapshot.version)

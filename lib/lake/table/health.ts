@@ -6,7 +6,6 @@ import type { TableName } from '../../catalog/names.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import { recordedSteps, type MaintenanceStep } from '../../maintenance/record.ts';
 import { maintenanceSettingsOf } from '../../maintenance/settings.ts';
-import { mustExist } from '../../table/table.ts';
 
 /** Where each band of file sizes starts. */
 const BANDS = [0, MIB / 16, MIB, 8 * MIB, 32 * MIB, 128 * MIB, 512 * MIB];
@@ -29,8 +28,7 @@ export interface TableHealth {
 }
 
 export async function healthOf(resolver: Resolver, name: TableName): Promise<TableHealth> {
-  const { table, latest } = await resolver.read(name);
-  const snapshot = mustExist(table, latest);
+  const { table, latest: snapshot } = await resolver.readTable(name);
   const found = (await table.engine.withSession(undefined, async (session) =>
     session.rows(`
       SELECT list_max(list_filter(${literal(BANDS)}, lambda start: start <= size))::DOUBLE AS fromBytes,

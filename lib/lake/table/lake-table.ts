@@ -1,37 +1,31 @@
 import { rm } from 'node:fs/promises';
 import { present } from '../../base/collections.ts';
 import { unlessFull } from '../../base/errors.ts';
-import { literal } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
-import { qualified, type TableName } from '../../catalog/names.ts';
+import type { TableName } from '../../catalog/names.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import { type Listing, readRows } from '../../formats/output/result.ts';
 import { consume, type Consumed, type ConsumeOptions } from '../../ingest/stream/consume.ts';
 import type { StreamRecord } from '../../ingest/stream/record.ts';
 import { type BodyOptions, writeBody } from '../../ingest/load/write-body.ts';
-import { type DerivedState, type Lineage, lineageOf, withState } from '../../pipelines/lineage.ts';
-import { viewColumns } from '../../query/query-columns.ts';
-import { type ReadOptions, rowsQuery } from '../../query/read-rows.ts';
-import { tokenize } from '../../query/tokens.ts';
+import { type DerivedState, type Lineage, lineageOf, detailOf } from '../../pipelines/lineage.ts';
+import { columnsOfName } from '../../query/query-columns.ts';
+import { bindChanges, bindRows, type ReadOptions } from '../../query/read-rows.ts';
 import type { LinkedFile } from '../../sharing/links.ts';
-import { runQuery } from '../../sql/run.ts';
+import { type BindQuery, type QueryStats, runQuery, type Sink } from '../../sql/run.ts';
 import {
   type ColumnInfo,
-  columnsOf,
-  describeDetail,
   describeHistory,
-  describeView,
   type HistoryEntry,
   type TableDetail,
 } from '../../table/describe.ts';
 import { mustExist } from '../../table/table.ts';
 import { taggedVersion } from '../../table/versions/tags.ts';
 import type { Written } from '../../table/commit/transact.ts';
-import { fileSink, type FormattedResult, type Result } from '../results.ts';
+import { type CallOptions, fileSink, type FormattedResult, type Result } from '../results.ts';
 import { fewRowsOf, type Rows, spool } from './rows-body.ts';
 import type { Dataset, DatasetOptions, Exported, ExportOptions } from './dataset.ts';
 import { type Batch, streamOf, type StreamOptions } from './stream.ts';
-import type { CallOptions } from '../call-options.ts';
 
 export interface RowWriteOptions extends CallOptions, Pick<BodyOptions, 'txn'> {
   /** A repeat with this key changes nothing, and gets the first answer. */
@@ -70,17 +64,18 @@ export class LakeTable {
 
   /** Takes in a batch from Kafka or Kinesis, with its offsets. Records that the table has had are skipped. */
   async consume(records: readonly StreamRecord[], options: ConsumeOptions = {}): Promise<Consumed> {
-    return this.#resolver.write(this.#name, 'append', (table) => consume(table, records, options));
+    return this.#resolver
+      .forRequest(options)
+      .write(this.#name, 'append', (table) => consume(table, records, options));
   }
 
   read(options: ReadOptions & CallOptions = {}): Promise<Result> {
-    return runQuery(this.#resolver, (session) => rowsQuery(session, this.#name, options), options, readRows);
+    return this.#read(options, readRows);
   }
 
   /** The same as bytes, for results too large to hold. */
   readAs(format: ResultFormat, options: ReadOptions & CallOptions = {}): Promise<FormattedResult> {
-    const sink = fileSink(this.#resolver.services.engine, format);
-    return runQuery(this.#resolver, (session) => rowsQuery(session, this.#name, options), options, sink);
+    return this.#read(options, fileSink(this.#resolver.services.engine, format));
   }
 
   /** The change feed from the version or tag `from`, and the version to ask for next. By default it runs to the newest version. */
@@ -88,23 +83,12 @@ export class LakeTable {
     format: ResultFormat,
     { from, to, ...options }: { from: number | string; to?: number | string } & CallOptions,
   ): Promise<FormattedResult & { next: number }> {
-    const { table, latest } = await this.#resolver.read(this.#name);
-    const { version, metadata } = mustExist(table, latest);
-    const last = Math.min(
-      typeof to === 'string' ? taggedVersion(table.name, metadata, to) : (to ?? version),
-      version,
-    );
-    const sql = `FROM table_changes(${literal(qualified(this.#name))}, ${literal(from)}, ${literal(last)}) ORDER BY _commit_version`;
-    const sink = fileSink(this.#resolver.services.engine, format, { next: last + 1 });
-    return {
-      ...(await runQuery(
-        this.#resolver.pinning({ table, latest }),
-        (session) => tokenize(session, sql),
-        options,
-        sink,
-      )),
-      next: last + 1,
-    };
+    const { table, latest } = await this.#resolver.forRequest(options).readTable(this.#name);
+    const asked = typeof to === 'string' ? taggedVersion(table.name, latest.metadata, to) : to;
+    const last = Math.min(asked ?? latest.version, latest.version);
+    const sink = fileSink(table.engine, format, { next: last + 1 });
+    const bind: BindQuery = (session) => bindChanges(session, table, latest, [from, last]);
+    return { ...(await runQuery(table.engine, bind, options.signal, sink)), next: last + 1 };
   }
 
   /** One version as Parquet shards, at signed URLs; where the lake signs none, at the files' own paths or URLs. */
@@ -112,28 +96,28 @@ export class LakeTable {
     options: DatasetOptions & { patienceMs?: number } = {},
     urlOf?: (file: LinkedFile) => Promise<string>,
   ): Promise<Dataset> {
-    return (await import('./dataset.ts')).datasetOf(this.#resolver, this.#name, options, urlOf);
+    return (await import('./dataset.ts')).datasetOf(
+      this.#resolver.forRequest(options),
+      this.#name,
+      options,
+      urlOf,
+    );
   }
 
   /** The same as files in a folder, which must be new or empty. */
   async export(folder: string, options: ExportOptions = {}): Promise<Exported> {
-    return (await import('./dataset.ts')).exportTo(this.#resolver, this.#name, folder, options);
+    return (await import('./dataset.ts')).exportTo(
+      this.#resolver.forRequest(options),
+      this.#name,
+      folder,
+      options,
+    );
   }
 
   async describe(): Promise<TableDetail & Partial<DerivedState> & { columns: ColumnInfo[] }> {
-    const { table, latest } = await this.#resolver.read(this.#name);
-    if (table.view)
-      return {
-        ...present(describeView(table, table.view).rows[0]),
-        columns: await viewColumns(this.#resolver, this.#name),
-      };
-    const snapshot = mustExist(table, latest);
-    const detail = await withState(
-      this.#resolver,
-      { table, latest: snapshot },
-      await describeDetail(table, snapshot),
-    );
-    return { ...present(detail.rows[0]), columns: columnsOf(snapshot) };
+    const resolved = await this.#resolver.read(this.#name);
+    const { rows } = await detailOf(this.#resolver, resolved);
+    return { ...present(rows[0]), columns: await columnsOfName(this.#resolver, this.#name, resolved) };
   }
 
   /** The rows that are appended to it, as they come. */
@@ -150,8 +134,14 @@ export class LakeTable {
 
   /** The commits, newest first. */
   async history(limit?: number): Promise<Listing<HistoryEntry>> {
-    const { table, latest } = await this.#resolver.read(this.#name);
-    return describeHistory(table, mustExist(table, latest), limit);
+    const { table, latest } = await this.#resolver.readTable(this.#name);
+    return describeHistory(table, latest, limit);
+  }
+
+  #read<T>(options: ReadOptions & CallOptions, sink: Sink<T>): Promise<T & { stats: QueryStats }> {
+    const resolver = this.#resolver.forRequest(options);
+    const bind: BindQuery = (session) => bindRows(session, resolver, this.#name, options);
+    return runQuery(resolver.services.engine, bind, options.signal, sink);
   }
 
   async #write(
@@ -174,9 +164,11 @@ export class LakeTable {
       const request =
         key === undefined ? undefined : { key, sha256: [mode, ...(columns ?? []), sha256].join(':') };
       const body = { few, spool: async () => ({ ...(await spooled()), path }) };
-      return await this.#resolver.write(this.#name, 'append', (table) =>
-        writeBody(table, body, { ...options, mode, key: columns, request }),
-      );
+      return await this.#resolver
+        .forRequest(options)
+        .write(this.#name, 'append', (table) =>
+          writeBody(table, body, { ...options, mode, key: columns, request }),
+        );
     } finally {
       if (spooling) await rm(path, { force: true });
     }

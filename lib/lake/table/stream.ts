@@ -9,7 +9,6 @@ import { assertReadable } from '../../protocol/features.ts';
 import { appendedRows, newCommitsOf } from '../../table/feed/new-commits.ts';
 import { scan } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
-import { mustExist } from '../../table/table.ts';
 
 export interface StreamOptions {
   /** The version of the last batch that was dealt with. Without it, the first batch is the whole table. */
@@ -44,8 +43,7 @@ export async function* streamOf(
   if (position !== undefined && !(Number.isSafeInteger(position) && position >= 0))
     throw new SiltError('invalid_argument', "`after` must be a batch's version, as a number.");
   while (!signal?.aborted) {
-    const { table, latest: found } = await resolver.read(name);
-    const latest = mustExist(table, found);
+    const { table, latest } = await resolver.readTable(name);
     assertReadable(table.name, latest);
     if (position === latest.version) {
       if (!follows) return;

@@ -10,7 +10,6 @@ import { vacuum, vacuumable } from '../../maintenance/vacuum/vacuum.ts';
 import { arrayOf } from '../../protocol/schema.ts';
 import { textOf, type Token } from '../../query/tokens.ts';
 import { writeManifests } from '../../table/publish/manifests.ts';
-import { mustExist } from '../../table/table.ts';
 import { type Commands, committing, countsRow, reading, writing } from '../command.ts';
 import { bindEdit, rowsWhere } from '../dml/bind-edit.ts';
 import type { AdminStatement } from '../parse/admin.ts';
@@ -77,10 +76,10 @@ export const ADMIN_COMMANDS: Commands<AdminStatement> = {
     };
   }),
   generateManifests: writing(async ({ name }, resolver, { signal }) => {
-    const { table, latest } = await resolver.read(name);
+    const { table, latest } = await resolver.readTable(name, 'maintain');
     return {
       columns: { version: 'long', manifests: 'long' },
-      rows: [await writeManifests(table, mustExist(table, latest), signal)],
+      rows: [await writeManifests(table, latest, signal)],
     };
   }),
   createRoute: writing(async ({ pattern, table, ifExists }, resolver) =>

@@ -2,16 +2,10 @@ import { parseTableName } from '../../catalog/names.ts';
 import { searchTables } from '../../catalog/search.ts';
 import { readRouter } from '../../ingest/routing/routes.ts';
 import { recordedSteps } from '../../maintenance/record.ts';
-import { withState } from '../../pipelines/lineage.ts';
+import { detailOf } from '../../pipelines/lineage.ts';
 import { sameName } from '../../protocol/schema.ts';
-import { viewColumns } from '../../query/query-columns.ts';
-import {
-  columnsOf,
-  describeColumns,
-  describeDetail,
-  describeHistory,
-  describeView,
-} from '../../table/describe.ts';
+import { columnsOfName } from '../../query/query-columns.ts';
+import { describeColumns, describeDetail, describeHistory } from '../../table/describe.ts';
 import { mustExist } from '../../table/table.ts';
 import { tagsOf } from '../../table/versions/tags.ts';
 import { type Commands, reading } from '../command.ts';
@@ -36,16 +30,16 @@ export const SHOW_COMMANDS: Commands<ShowStatement> = {
     rows: (await readRouter(resolver)).routes,
   })),
   showProperties: reading(async ({ name }, resolver) => {
-    const { table, latest } = await resolver.read(name);
-    const properties = Object.entries(mustExist(table, latest).metadata.configuration);
+    const { latest } = await resolver.readTable(name);
+    const properties = Object.entries(latest.metadata.configuration);
     return {
       columns: { key: 'string', value: 'string' },
       rows: properties.map(([key, value]) => ({ key, value })),
     };
   }),
   showTags: reading(async ({ name }, resolver) => {
-    const { table, latest } = await resolver.read(name);
-    return { columns: { name: 'string', version: 'long' }, rows: tagsOf(mustExist(table, latest).metadata) };
+    const { latest } = await resolver.readTable(name);
+    return { columns: { name: 'string', version: 'long' }, rows: tagsOf(latest.metadata) };
   }),
   showMaintenance: reading(async ({ name }, resolver) => {
     const table = await resolver.resolve(name, 'read');
@@ -56,20 +50,12 @@ export const SHOW_COMMANDS: Commands<ShowStatement> = {
       rows,
     };
   }),
-  describeColumns: reading(async ({ name }, resolver) => {
-    const { table, latest } = await resolver.read(name);
-    return describeColumns(
-      table.view ? await viewColumns(resolver, name) : columnsOf(mustExist(table, latest)),
-    );
-  }),
-  describeDetail: reading(async ({ name }, resolver) => {
-    const { table, latest } = await resolver.read(name);
-    if (table.view) return describeView(table, table.view);
-    const snapshot = mustExist(table, latest);
-    return withState(resolver, { table, latest: snapshot }, await describeDetail(table, snapshot));
-  }),
+  describeColumns: reading(async ({ name }, resolver) =>
+    describeColumns(await columnsOfName(resolver, name, await resolver.read(name))),
+  ),
+  describeDetail: reading(async ({ name }, resolver) => detailOf(resolver, await resolver.read(name))),
   describeHistory: reading(async ({ name, limit }, resolver) => {
-    const { table, latest } = await resolver.read(name);
-    return describeHistory(table, mustExist(table, latest), limit);
+    const { table, latest } = await resolver.readTable(name);
+    return describeHistory(table, latest, limit);
   }),
 };

@@ -28,8 +28,8 @@ import { type Command, type Commands, committing } from '../command.ts';
 import type { AlterStatement } from '../parse/alter.ts';
 
 function altering<S extends { name: TableName }>(alterationOf: (statement: S) => Alteration): Command<S> {
-  return committing(async (statement, resolver, options) =>
-    alterTable(await resolver.resolve(statement.name, 'alter'), alterationOf(statement), options),
+  return committing((statement, resolver, options) =>
+    resolver.write(statement.name, 'alter', (table) => alterTable(table, alterationOf(statement), options)),
   );
 }
 

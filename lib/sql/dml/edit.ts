@@ -10,17 +10,18 @@ import { type Command, type Commands, removing } from '../command.ts';
 import type { EditStatement, RowStatement } from '../parse/rows.ts';
 import { bindEdit } from './bind-edit.ts';
 
-async function run(statement: RowStatement, resolver: Resolver, options: WriteOptions): Promise<Written> {
-  const table = await resolver.resolve(statement.name, 'write');
-  return runEdit(table, options, async (session, base) => {
-    const { edit, probed } = await bindEdit(session, resolver, table, base, statement);
-    const reads = probed.query.views.map(({ schema, table: name, rows, isView }) => ({
-      ...rows,
-      isView,
-      name: [schema, name].map(identifier),
-    }));
-    return { edit, reads, readsTable: probed.query.reads.includes(table) };
-  });
+function run(statement: RowStatement, resolver: Resolver, options: WriteOptions): Promise<Written> {
+  return resolver.write(statement.name, 'write', (table) =>
+    runEdit(table, options, async (session, base) => {
+      const { edit, probed } = await bindEdit(session, resolver, table, base, statement);
+      const reads = probed.query.views.map(({ schema, table: name, rows, isView }) => ({
+        ...rows,
+        isView,
+        name: [schema, name].map(identifier),
+      }));
+      return { edit, reads, readsTable: probed.query.reads.includes(table) };
+    }),
+  );
 }
 
 /** `kinds` are the counts that its result shows. */

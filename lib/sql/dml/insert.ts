@@ -117,11 +117,12 @@ async function changeOf(
   return editRows({ session, table, base, edit: { ...edit, parameters, definition } }, { files, readsTable });
 }
 
-async function insert(statement: Insert, resolver: Resolver, options: WriteOptions): Promise<Written> {
-  const table = await resolver.resolve(statement.name, 'write');
-  return transact(table, options, (base, commit) =>
-    table.engine.withLockedSession(options.signal, async (session) =>
-      commit(session, await changeOf(session, resolver, table, mustExist(table, base), statement)),
+function insert(statement: Insert, resolver: Resolver, options: WriteOptions): Promise<Written> {
+  return resolver.write(statement.name, 'write', (table) =>
+    transact(table, options, (base, commit) =>
+      table.engine.withLockedSession(options.signal, async (session) =>
+        commit(session, await changeOf(session, resolver, table, mustExist(table, base), statement)),
+      ),
     ),
   );
 }

@@ -1,6 +1,6 @@
 // ALTER TABLE and COMMENT ON.
 import { present } from '../../base/collections.ts';
-import { shown, SiltError } from '../../base/errors.ts';
+import { SiltError } from '../../base/errors.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Configuration } from '../../protocol/actions.ts';
 import type { DataType } from '../../protocol/schema.ts';
@@ -8,7 +8,7 @@ import type { VersionExpression } from '../../query/time-travel.ts';
 import { is, type Token } from '../../query/tokens.ts';
 import type { NewColumn, ColumnPosition } from '../../table/schema/columns.ts';
 import type { Constraint } from '../../table/schema/expressions.ts';
-import { TAG_NAME } from '../../table/versions/tags.ts';
+import { tagName } from '../../table/versions/tags.ts';
 import { parseColumn, parseColumnPaths, parseConstraint, parseDefault } from './columns.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 import { parseProperties, propertyKey } from './properties.ts';
@@ -40,15 +40,6 @@ export type AlterStatement =
 function parsePosition(cursor: Cursor): ColumnPosition {
   if (cursor.take('FIRST')) return { first: true };
   return cursor.take('AFTER') ? { after: cursor.name('a column name') } : undefined;
-}
-
-function parseTagName(cursor: Cursor): string {
-  const name = cursor.text('the name of a tag').toLowerCase();
-  if (TAG_NAME.test(name)) return name;
-  throw new SiltError(
-    'invalid_name',
-    `${shown(name)} cannot name a tag. Start with a letter, and go on with letters, digits and _ . - only.`,
-  );
 }
 
 /** Whether a comma was followed by another action, and not by a column that is named like one. */
@@ -95,7 +86,8 @@ function parseAdd(cursor: Cursor): TableChange {
 }
 
 function parseDrop(cursor: Cursor): TableChange {
-  if (cursor.take('TAG')) return { kind: 'dropTag', ifExists: cursor.ifExists(), tag: parseTagName(cursor) };
+  if (cursor.take('TAG'))
+    return { kind: 'dropTag', ifExists: cursor.ifExists(), tag: tagName(cursor.text('the name of a tag')) };
   if (cursor.take('CONSTRAINT')) {
     const ifExists = cursor.ifExists();
     return { kind: 'dropConstraint', ifExists, constraint: cursor.name('the name of a constraint') };
@@ -139,7 +131,13 @@ function parseChange(cursor: Cursor): TableChange {
     const replaces = cursor.take('OR', 'REPLACE');
     cursor.expect('TAG');
     const ifNotExists = cursor.take('IF', 'NOT', 'EXISTS');
-    return { kind: 'createTag', replaces, ifNotExists, tag: parseTagName(cursor), bound: parseBound(cursor) };
+    return {
+      kind: 'createTag',
+      replaces,
+      ifNotExists,
+      tag: tagName(cursor.text('the name of a tag')),
+      bound: parseBound(cursor),
+    };
   }
   if (cursor.sees('RENAME', 'TO'))
     throw new SiltError(

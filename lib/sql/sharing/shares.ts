@@ -13,17 +13,12 @@ import {
   type RecipientToken,
 } from '../../sharing/registry.ts';
 import { endpointOf, endTokens, newToken } from '../../sharing/tokens.ts';
-import { mustExist } from '../../table/table.ts';
-import type { WriteOptions } from '../../table/commit/transact.ts';
 import { type Command, type Commands, writing } from '../command.ts';
 import type { ShareStatement, ShareTable } from '../parse/sharing.ts';
 
 const USUAL_LIFETIME_MS = 90 * DAY_MS;
 
-function created(
-  { services }: Resolver,
-  { userName = services.userName }: WriteOptions,
-): Pick<Created, 'createdAt' | 'createdBy'> {
+function created({ services, userName }: Resolver): Pick<Created, 'createdAt' | 'createdBy'> {
   return { createdAt: new Date(services.runtime.now()).toISOString(), createdBy: userName };
 }
 
@@ -35,16 +30,11 @@ function alreadyThere(kind: 'share' | 'recipient', name: string): SiltError {
 
 /** Its row has what the statement names, and whether anything changed. */
 function editing<S extends { share?: string; table?: string; recipient?: string }>(
-  edit: (
-    statement: S,
-    registry: ShareRegistry,
-    resolver: Resolver,
-    options: WriteOptions,
-  ) => void | Promise<void>,
+  edit: (statement: S, registry: ShareRegistry, resolver: Resolver) => void | Promise<void>,
 ): Command<S> {
   return writing(async (statement, resolver, options) => {
     const { changed } = await changeRegistry(resolver, options, (registry) =>
-      edit(statement, registry, resolver, options),
+      edit(statement, registry, resolver),
     );
     const { share, table, recipient } = statement;
     const subjects = ['share', 'table', 'recipient'].filter((name) => name in statement);
@@ -55,13 +45,7 @@ function editing<S extends { share?: string; table?: string; recipient?: string 
 
 /** Answers with the fields of a profile file. Where no token was made just now, there is none to show. */
 function issuing<S extends { recipient: string; lifetimeMs?: number }>(
-  edit: (
-    statement: S,
-    registry: ShareRegistry,
-    token: RecipientToken,
-    resolver: Resolver,
-    options: WriteOptions,
-  ) => void,
+  edit: (statement: S, registry: ShareRegistry, token: RecipientToken, resolver: Resolver) => void,
 ): Command<S> {
   return {
     writes: true,
@@ -71,7 +55,7 @@ function issuing<S extends { recipient: string; lifetimeMs?: number }>(
       const endpoint = await endpointOf(resolver);
       const { secret, token } = newToken(resolver.services.runtime.now(), lifetimeMs);
       const { changed, isRepeat } = await changeRegistry(resolver, options, (registry) =>
-        edit(statement, registry, token, resolver, options),
+        edit(statement, registry, token, resolver),
       );
       return {
         columns: {
@@ -109,24 +93,16 @@ async function shareTable(
   statement: ShareTable,
   { shares }: ShareRegistry,
   resolver: Resolver,
-  options: WriteOptions,
 ): Promise<void> {
   const { share, table: source, isNew, alias, hasHistory, comment } = statement;
   const held = named(shares, share, 'share');
   const added = async (): Promise<SharedTable> => {
-    const { table, latest } = await resolver.read(source);
-    const tableId = mustExist(table, latest).metadata.id;
+    const { table, latest } = await resolver.readTable(source);
+    const tableId = latest.metadata.id;
     // What was shared of a dropped table of this name gives way.
     held.tables = held.tables.filter((other) => other.source !== table.name || other.tableId === tableId);
     const { schema, table: name } = parseTableName(table.name);
-    const entry = {
-      schema,
-      name,
-      source: table.name,
-      tableId,
-      hasHistory: false,
-      ...created(resolver, options),
-    };
+    const entry = { schema, name, source: table.name, tableId, hasHistory: false, ...created(resolver) };
     held.tables.push(entry);
     return entry;
   };
@@ -151,13 +127,13 @@ async function shareTable(
 }
 
 export const SHARE_COMMANDS: Commands<ShareStatement> = {
-  createShare: editing(({ share: name, ifNotExists, comment }, { shares }, resolver, options) => {
+  createShare: editing(({ share: name, ifNotExists, comment }, { shares }, resolver) => {
     if (!shares.some((share) => share.name === name))
       shares.push({
         name,
         id: resolver.services.runtime.uuid(),
         comment,
-        ...created(resolver, options),
+        ...created(resolver),
         tables: [],
         recipients: [],
       });
@@ -185,13 +161,11 @@ export const SHARE_COMMANDS: Commands<ShareStatement> = {
       ? [...new Set([...held.recipients, recipient])]
       : held.recipients.filter((name) => name !== recipient);
   }),
-  createRecipient: issuing(
-    ({ recipient: name, ifNotExists, comment }, { recipients }, token, resolver, options) => {
-      if (!recipients.some((recipient) => recipient.name === name))
-        recipients.push({ name, comment, ...created(resolver, options), tokens: [token] });
-      else if (!ifNotExists) throw alreadyThere('recipient', name);
-    },
-  ),
+  createRecipient: issuing(({ recipient: name, ifNotExists, comment }, { recipients }, token, resolver) => {
+    if (!recipients.some((recipient) => recipient.name === name))
+      recipients.push({ name, comment, ...created(resolver), tokens: [token] });
+    else if (!ifNotExists) throw alreadyThere('recipient', name);
+  }),
   rotateToken: issuing(({ recipient: name, graceMs }, { recipients }, token, { services }) => {
     const recipient = named(recipients, name, 'recipient');
     endTokens(recipient, services.runtime.now(), graceMs);

@@ -7,6 +7,15 @@ export const TAG_PREFIX = 'silt.tag.';
 /** It cannot be taken for a version or a time. */
 export const TAG_NAME = /^\p{L}[\p{L}\p{N}_.-]{0,127}$/u;
 
+export function tagName(text: string): string {
+  const name = text.toLowerCase();
+  if (TAG_NAME.test(name)) return name;
+  throw new SiltError(
+    'invalid_name',
+    `${shown(name)} cannot name a tag. Start with a letter, and go on with letters, digits and _ . - only.`,
+  );
+}
+
 export interface Tag {
   name: string;
   version: number;
