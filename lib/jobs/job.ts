@@ -100,5 +100,8 @@ export interface JobSlot {
 
 export type JobDriver = (kind: JobKind, tables: JobTables) => JobSlot;
 
-/** Unwinds a request that will go on in a later step. It is no failure. */
+/**
+ * Unwinds a request that will go on in a later step. It is no failure. It is thrown, like a cancellation, because
+ * `runJob` is called deep inside statements and loads, and every caller on the way must release what it holds.
+ */
 export class Suspended extends Error {}

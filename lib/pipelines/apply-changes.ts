@@ -20,7 +20,7 @@ import { shownRows } from '../table/write/shown-rows.ts';
 import { servingSide, writeSide } from '../table/write/side-table.ts';
 import { sqlOf } from '../values/sql-types.ts';
 import { type ChangeRules, DELETES, sideName } from './derivation.ts';
-import { definitionFor, type Refreshing, StartOver, writtenRows } from './refreshing.ts';
+import { definitionFor, type Refreshing, rebuildFor, type StartOver, writtenRows } from './refreshing.ts';
 import { positionAction, refreshPositionIn } from './step.ts';
 
 const [START, END] = ['__START_AT', '__END_AT'];
@@ -81,7 +81,7 @@ async function rowsOfKeys(
 async function markDeletes(
   { session, resolver, table, base, id, step }: Refreshing,
   rows: Relation,
-): Promise<{ held?: Snapshot; actions: Action[] }> {
+): Promise<{ held?: Snapshot; actions: Action[] } | StartOver> {
   const side = await resolver.resolve(sideName(table, 'deletes'), 'write');
   const { runtime } = table;
   const replaces = step.mode === 'full';
@@ -89,23 +89,24 @@ async function markDeletes(
     ? Math.floor(runtime.random() * 2 ** 48)
     : refreshPositionIn(base, id, GENERATION_ID);
   const actions = [positionAction(id, GENERATION_ID, generation ?? -1, runtime.now())];
-  const isDue = (held: Snapshot | undefined): boolean => {
-    if (replaces) return true;
-    if (
-      held
-        ? refreshPositionIn(held, id, GENERATION_ID) === generation
-        : !refreshPositionIn(base, id, MARKED_ID)
-    )
-      return true;
-    throw new StartOver({ rebuildFor: `${side.name} is ${held ? 'not of its last rebuild' : 'gone'}` });
+  let restart: StartOver | undefined;
+  const isCurrent = (held: Snapshot | undefined): boolean => {
+    const fits = held
+      ? refreshPositionIn(held, id, GENERATION_ID) === generation
+      : !refreshPositionIn(base, id, MARKED_ID);
+    if (!replaces && !fits)
+      restart ??= rebuildFor(`${side.name} is ${held ? 'not of its last rebuild' : 'gone'}`);
+    return !restart;
   };
-  await writeSide(session, side, { ownerId: id, rows, replaces, actions, isDue });
+  await writeSide(session, side, { ownerId: id, rows, replaces, actions, isDue: isCurrent });
   const held = servingSide(side, await side.log.latest(), id);
-  isDue(held);
-  return { held, actions: [...actions, positionAction(id, MARKED_ID, held ? 1 : -1, runtime.now())] };
+  isCurrent(held);
+  return (
+    restart ?? { held, actions: [...actions, positionAction(id, MARKED_ID, held ? 1 : -1, runtime.now())] }
+  );
 }
 
-export async function appliedChanges(refreshing: Refreshing, query: QueryRows): Promise<Change> {
+export async function appliedChanges(refreshing: Refreshing, query: QueryRows): Promise<Change | StartOver> {
   const { session, table, base, step } = refreshing;
   const { keys, sequenceBy, keepsHistory } = namesIn(refreshing, query);
   const listed = (names: string[]): string => names.map(identifier).join(', ');
@@ -127,10 +128,13 @@ export async function appliedChanges(refreshing: Refreshing, query: QueryRows): 
     `SELECT * EXCLUDE (${IS_DELETE}) FROM (${outcome(`FROM ${events}`)}) WHERE NOT ${IS_DELETE}`,
   );
   const definition = definitionFor(refreshing, fresh);
-  const { held, actions } = await markDeletes(
+  if ('withdrawn' in definition) return definition;
+  const markers = await markDeletes(
     refreshing,
     await session.relation(`SELECT DISTINCT ${listed(marked)} FROM ${events} WHERE ${IS_DELETE}`),
   );
+  if ('withdrawn' in markers) return markers;
+  const { held, actions } = markers;
   if (!base || step.mode === 'full')
     return {
       ...(await writtenRows(refreshing, definition, { ...fresh, inputBytes: query.inputBytes }, 'overwrite')),

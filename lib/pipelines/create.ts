@@ -15,7 +15,7 @@ import { newDefinition, startingOver, type TableSpec, withProperties } from '../
 import { explained } from '../table/write/insert.ts';
 import { clusteringOf } from '../table/schema/order-columns.ts';
 import { live, type Table } from '../table/table.ts';
-import { transact, type WriteOptions, type Written } from '../table/commit/transact.ts';
+import { type WriteOptions, type Written, transactOrWithdraw } from '../table/commit/transact.ts';
 import { type Derivation, derivationOf, derivationProperty, KEEPS_ROWS } from './derivation.ts';
 import { sourcesIfAny } from './graph.ts';
 import { mustBeDerived, persevering, refresh, stepChange } from './refresh.ts';
@@ -99,7 +99,7 @@ async function build(
   const newId = table.runtime.uuid();
   let isMade = false;
   const written = await persevering(({ isWhole }) =>
-    transact(table, options, async (latest, commit) => {
+    transactOrWithdraw(table, options, async (latest, commit) => {
       const kept = keptAsItIs(table, latest, create);
       if (kept) return kept;
       const held = live(latest);
@@ -128,6 +128,7 @@ async function build(
           { session, resolver, table, base: undefined, id, derivation, sources, step, isWhole, define },
           latest,
         );
+        if ('withdrawn' in change) return change;
         const made = await commit(session, {
           ...change,
           operation: `CREATE ${held ? 'OR REPLACE ' : ''}${derivation.kind.toUpperCase()}`,

@@ -8,7 +8,7 @@ import type { QueryRows } from '../table/write/insert.ts';
 import { shownRows } from '../table/write/shown-rows.ts';
 import { writeSide } from '../table/write/side-table.ts';
 import { DELETES, sideName } from './derivation.ts';
-import { type Refreshing, StartOver } from './refreshing.ts';
+import { type Refreshing, type StartOver } from './refreshing.ts';
 import { positionActions, refreshPositionIn, positionsAfter } from './step.ts';
 
 const BROKEN = '"silt broken"';
@@ -27,28 +27,34 @@ export interface ExpectationResults {
 async function setAside(
   { session, resolver, table, id, sources, step }: Refreshing,
   rows: Relation,
-): Promise<void> {
+): Promise<StartOver | undefined> {
   const side = await resolver.resolve(sideName(table, 'dropped'), 'write');
   // To start over would never end where the source has gone back.
   const isGone = async (sourceId: string, version: number): Promise<boolean> => {
     const source = sources.streams.find(({ latest }) => latest.metadata.id === sourceId);
     return source !== undefined && ((await source.table.log.latest())?.version ?? -1) < version;
   };
+  let restart: StartOver | undefined;
   const isDue = async (held: Snapshot | undefined): Promise<boolean> => {
     for (const [sourceId, to] of positionsAfter(step, sources)) {
       const version = refreshPositionIn(held, id, sourceId) ?? -1;
-      if (step.mode === 'full' && version > to && !(await isGone(sourceId, version))) throw new StartOver({});
-      if (step.mode === 'full') continue;
-      if (version >= to) return false;
-      if (version > step.from) throw new StartOver({ until: { sourceId, version } });
+      if (step.mode === 'full') {
+        if (version > to && !(await isGone(sourceId, version))) restart = { withdrawn: {} };
+      } else if (version >= to) return false;
+      else if (version > step.from) restart = { withdrawn: { until: { sourceId, version } } };
+      if (restart) return false;
     }
     return true;
   };
   const actions = positionActions(await side.log.latest(), id, step, sources, table.runtime.now());
   await writeSide(session, side, { ownerId: id, rows, replaces: step.mode === 'full', actions, isDue });
+  return restart;
 }
 
-export async function judged(refreshing: Refreshing, query: QueryRows): Promise<ExpectationResults> {
+export async function judged(
+  refreshing: Refreshing,
+  query: QueryRows,
+): Promise<ExpectationResults | StartOver> {
   const {
     session,
     table,
@@ -89,12 +95,11 @@ export async function judged(refreshing: Refreshing, query: QueryRows): Promise<
     const own = query.columns
       .filter(({ name }) => name !== DELETES && !['_expectation', '_dropped_at'].includes(name))
       .map(({ name }) => identifier(name));
-    await setAside(
-      refreshing,
-      await session.relation(
-        `SELECT ${rule} AS _expectation, now() AS _dropped_at, ${own.join(', ')} FROM ${held} WHERE ${rule} IS NOT NULL`,
-      ),
+    const dropped = await session.relation(
+      `SELECT ${rule} AS _expectation, now() AS _dropped_at, ${own.join(', ')} FROM ${held} WHERE ${rule} IS NOT NULL`,
     );
+    const restart = await setAside(refreshing, dropped);
+    if (restart) return restart;
   }
   return {
     rows: { ...query, sql: `SELECT * EXCLUDE (${BROKEN}) FROM ${held} WHERE ${rule} IS NULL` },

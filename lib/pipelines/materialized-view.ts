@@ -6,14 +6,21 @@ import { sha256 } from '../base/hash.ts';
 import { plainName } from '../base/plain-name.ts';
 import { identifier } from '../base/quote.ts';
 import { DEFAULT_SCHEMA } from '../catalog/names.ts';
-import { byPosition, typeSql } from '../engine/types.ts';
+import { byPosition } from '../engine/types.ts';
 import { textOf, tokenize } from '../query/tokens.ts';
-import { savedRows, saveRows } from '../table/write/saved-rows.ts';
+import { namedAndTyped, savedRows, saveRows } from '../table/write/saved-rows.ts';
 import { schemaFor } from '../table/write/side-table.ts';
 import type { Table } from '../table/table.ts';
 import { combined, PARTIALS, type Split, splitQuery } from './partials.ts';
 import { type QueryNode, treeOf } from '../query/query-tree.ts';
-import { bindSources, type RefreshChange, type Refreshing, StartOver, writtenRows } from './refreshing.ts';
+import {
+  bindSources,
+  type RefreshChange,
+  type Refreshing,
+  rebuildFor,
+  type StartOver,
+  writtenRows,
+} from './refreshing.ts';
 import { obstacleIn } from './row-wise.ts';
 import type { SourceTable } from './sources.ts';
 import { refreshPositionIn, positionsAfter } from './step.ts';
@@ -41,11 +48,11 @@ export async function forgetPartials({ log }: Table, but?: string): Promise<void
 }
 
 /** Appends to a table add to the partials only if each of its rows counts by itself. */
-async function assertAdditive(
+async function isAdditive(
   { session }: Refreshing,
   query: QueryNode,
   { table }: SourceTable,
-): Promise<void> {
+): Promise<boolean> {
   const rows = {
     ...query,
     select_list: [],
@@ -57,31 +64,30 @@ async function assertAdditive(
   };
   const isIt = (path: string[]): boolean =>
     path.length <= 2 && [DEFAULT_SCHEMA, ...path].slice(-2).map(plainName).join('.') === table.name;
-  if (await obstacleIn(session, rows, isIt))
-    throw new StartOver({ rebuildFor: `its query does not take the rows of ${table.name} one by one` });
+  return !(await obstacleIn(session, rows, isIt));
 }
 
-async function fromPartials(refreshing: Refreshing, query: QueryNode, split: Split): Promise<RefreshChange> {
+async function fromPartials(
+  refreshing: Refreshing,
+  query: QueryNode,
+  split: Split,
+): Promise<RefreshChange | StartOver> {
   const { session, table, base, id, sources, step } = refreshing;
   const [earlier, path] = [session.newPath(), session.newPath()];
   if (step.mode === 'incremental') {
-    await assertAdditive(refreshing, query, step.source);
-    if (step.newCommits.hasNewColumns)
-      throw new StartOver({ rebuildFor: `${step.source.table.name} has new columns` });
-    if (
-      !(await table.log.store.download(
-        partialsKey(refreshing, (source) => refreshPositionIn(base, id, source)),
-        earlier,
-      ))
-    )
-      throw new StartOver({ rebuildFor: 'its partial aggregates are not there' });
+    if (!(await isAdditive(refreshing, query, step.source)))
+      return rebuildFor(`its query does not take the rows of ${step.source.table.name} one by one`);
+    if (step.newCommits.hasNewColumns) return rebuildFor(`${step.source.table.name} has new columns`);
+    const earlierKey = partialsKey(refreshing, (source) => refreshPositionIn(base, id, source));
+    if (!(await table.log.store.download(earlierKey, earlier)))
+      return rebuildFor('its partial aggregates are not there');
   }
-  const fresh = await bindSources(refreshing, await tokenize(session, split.partials)).catch(
-    (error: unknown) => {
-      // An average of times, for one, is no sum by a count.
-      throw hasCode(error, 'query_failed') ? new StartOver({ isWhole: true }) : error;
-    },
-  );
+  const tokens = await tokenize(session, split.partials);
+  const fresh = await bindSources(refreshing, tokens).catch((error: unknown) => {
+    if (!hasCode(error, 'query_failed')) throw error;
+  });
+  // Some aggregates cannot be split after all: an average of times is not a sum divided by a count.
+  if (!fresh) return { withdrawn: { isWhole: true } };
   const partials = combined(split, fresh.columns, [
     fresh.sql,
     ...(step.mode === 'incremental' ? [savedRows(fresh.columns, earlier)] : []),
@@ -89,13 +95,9 @@ async function fromPartials(refreshing: Refreshing, query: QueryNode, split: Spl
   await saveRows(session, partials, path);
 
   const { columns } = await session.relation(textOf(sources.tokens));
-  const values = columns.map(
-    ({ name, type }, index) =>
-      `c${index}${typeSql(type) === 'NULL' ? '' : `::${typeSql(type)}`} AS ${identifier(name)}`,
-  );
   const result = `WITH ${identifier(PARTIALS)} AS (${savedRows(partials.columns, path)}) ${split.result}`;
   const rows = {
-    sql: `SELECT ${values.join(', ')} FROM ${byPosition({ sql: result, columns })}`,
+    sql: `SELECT ${namedAndTyped(columns)} FROM ${byPosition({ sql: result, columns })}`,
     columns,
     inputBytes: 0,
   };
@@ -109,13 +111,13 @@ async function fromPartials(refreshing: Refreshing, query: QueryNode, split: Spl
   return { ...change, after: () => forgetPartials(table, key) };
 }
 
-export async function viewChange(refreshing: Refreshing): Promise<RefreshChange> {
+export async function viewChange(refreshing: Refreshing): Promise<RefreshChange | StartOver> {
   const { session, table, sources, step, isWhole } = refreshing;
   const query = sources.isPlain && !isWhole ? await treeOf(session, textOf(sources.tokens)) : undefined;
   const split = query && (await splitQuery(session, query));
   if (query && split) return fromPartials(refreshing, query, split);
   if (step.mode === 'incremental')
-    throw new StartOver({ rebuildFor: 'its query is not just a grouped count, sum, avg, min or max' });
+    return rebuildFor('its query is not just a grouped count, sum, avg, min or max');
   const rows = await bindSources(refreshing);
   return {
     ...(await writtenRows(refreshing, refreshing.define(schemaFor(rows)), rows, 'overwrite')),

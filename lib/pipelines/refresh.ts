@@ -9,7 +9,7 @@ import { explained } from '../table/write/insert.ts';
 import { rowCountsOf } from '../table/rows/metrics.ts';
 import { reshaped } from '../table/write/side-table.ts';
 import { mustExist, type Table } from '../table/table.ts';
-import { transact, type WriteOptions } from '../table/commit/transact.ts';
+import { type WriteOptions, transactOrWithdraw, type Written } from '../table/commit/transact.ts';
 import { appliedChanges } from './apply-changes.ts';
 import { derivationOf } from './derivation.ts';
 import { judged } from './expectations.ts';
@@ -22,7 +22,7 @@ import {
   definitionFor,
   type RefreshChange,
   type Refreshing,
-  StartOver,
+  type StartOver,
   writtenRows,
 } from './refreshing.ts';
 import { obstacleIn } from './row-wise.ts';
@@ -61,17 +61,20 @@ async function assertStreamable({ session, sources }: Refreshing): Promise<void>
     );
 }
 
-async function streamChange(refreshing: Refreshing): Promise<RefreshChange> {
+async function streamChange(refreshing: Refreshing): Promise<RefreshChange | StartOver> {
   const { derivation, step } = refreshing;
   if (step.mode === 'full') await assertStreamable(refreshing);
   const query = await bindSources(refreshing);
   // Nothing is set aside for columns that the table would refuse.
   const definition = derivation.changes ? undefined : definitionFor(refreshing, query);
-  const { rows, metrics } = await judged(refreshing, query);
+  if (definition && 'withdrawn' in definition) return definition;
+  const checked = await judged(refreshing, query);
+  if ('withdrawn' in checked) return checked;
+  const { rows, metrics } = checked;
   const change = await (definition
     ? writtenRows(refreshing, definition, rows, step.mode === 'full' ? 'overwrite' : 'append')
     : appliedChanges(refreshing, rows));
-  return { ...change, metrics: { ...change.metrics, ...metrics } };
+  return 'withdrawn' in change ? change : { ...change, metrics: { ...change.metrics, ...metrics } };
 }
 
 function sourceVersions({ sources: { streams, tables }, step }: Refreshing): string[] {
@@ -85,7 +88,7 @@ function sourceVersions({ sources: { streams, tables }, step }: Refreshing): str
 export async function stepChange(
   refreshing: Refreshing,
   holder: Snapshot | undefined,
-): Promise<RefreshChange> {
+): Promise<RefreshChange | StartOver> {
   const { session, resolver, table, base, id, derivation, sources, step } = refreshing;
   if (step.mode === 'full') {
     await assertNoCycle(session, resolver, table.name, sources);
@@ -101,10 +104,11 @@ export async function stepChange(
     derivation.kind === 'streaming table' &&
     step.newCommits.appends.length === 0 &&
     !step.newCommits.hasNewColumns;
-  const made: RefreshChange =
+  const made: RefreshChange | StartOver =
     base && isIdle
       ? { operation: '', definition: base }
       : await (derivation.kind === 'streaming table' ? streamChange : viewChange)(refreshing);
+  if ('withdrawn' in made) return made;
   const own = made.actions ?? [];
   const positions = positionActions(holder, id, step, sources, table.runtime.now()).filter(
     ({ txn }) => !own.some((action) => action.txn?.appId === txn?.appId),
@@ -121,14 +125,13 @@ export async function stepChange(
 }
 
 /** Runs `attempt` again for as long as it asks to start over, telling it how. */
-export async function persevering<T>(attempt: (how: StartOver['how']) => Promise<T>): Promise<T> {
-  for (let how: StartOver['how'] = {}; ;) {
-    try {
-      return await attempt(how);
-    } catch (error) {
-      if (!(error instanceof StartOver)) throw error;
-      how = { ...how, ...error.how };
-    }
+export async function persevering(
+  attempt: (how: StartOver['withdrawn']) => Promise<Written | StartOver>,
+): Promise<Written> {
+  for (let how: StartOver['withdrawn'] = {}; ;) {
+    const result = await attempt(how);
+    if (!('withdrawn' in result)) return result;
+    how = { ...how, ...result.withdrawn };
   }
 }
 
@@ -145,7 +148,7 @@ export function mustBeDerived(table: Table, latest: Snapshot | undefined): Deriv
 async function refreshOnce(resolver: Resolver, table: Table, options: RefreshOptions): Promise<Refreshed> {
   let step: RefreshStep = { mode: 'none' };
   const { version, counts } = await persevering(({ rebuildFor, until, isWhole }) =>
-    transact(table, options, (latest, commit) =>
+    transactOrWithdraw(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {
         const { latest: base, derivation } = mustBeDerived(table, latest);
         const sources = await sourcesOf(session, resolver, derivation);
@@ -155,21 +158,12 @@ async function refreshOnce(resolver: Resolver, table: Table, options: RefreshOpt
         if (step.mode === 'none') return { version: base.version, rows: 0 };
         if (rebuildFor && step.mode === 'incremental') step = await rebuilding(base, sources, rebuildFor);
         const define = (schema: StructType): Definition => reshaped(table, base, schema);
+        const { id } = base.metadata;
         const change = await stepChange(
-          {
-            session,
-            resolver,
-            table,
-            base,
-            id: base.metadata.id,
-            derivation,
-            sources,
-            step,
-            isWhole,
-            define,
-          },
+          { session, resolver, table, base, id, derivation, sources, step, isWhole, define },
           base,
         );
+        if ('withdrawn' in change) return change;
         const written = await commit(session, change);
         if (written) await change.after?.().catch(() => undefined);
         return written;

@@ -12,6 +12,7 @@ import type { Binding } from '../query/bindings.ts';
 import { bindQuery, type Query } from '../query/query.ts';
 import { type WriteMode, writeChange } from '../table/write/append.ts';
 import type { Change } from '../table/commit/change.ts';
+import type { Withdrawn } from '../table/commit/transact.ts';
 import { type QueryRows, stageQuery } from '../table/write/insert.ts';
 import { appendedRows, onlyGrew } from '../table/feed/new-commits.ts';
 import { scan } from '../table/scan/scan.ts';
@@ -43,14 +44,11 @@ export interface RefreshChange extends Change {
   after?(): Promise<void>;
 }
 
-/** Thrown where a step turns out to need another start, in a session of its own. */
-export class StartOver extends Error {
-  readonly how: { rebuildFor?: string; until?: Occasion['until']; isWhole?: boolean };
+/** What a step returns when it finds that it must start over, in a new session and in this way. */
+export type StartOver = Withdrawn<{ rebuildFor?: string; until?: Occasion['until']; isWhole?: boolean }>;
 
-  constructor(how: StartOver['how']) {
-    super('The refresh starts over');
-    this.how = how;
-  }
+export function rebuildFor(reason: string): StartOver {
+  return { withdrawn: { rebuildFor: reason } };
 }
 
 /** A full step reads a source's newest version. Otherwise the one with new commits gives just that, and any other stream nothing. */
@@ -83,13 +81,13 @@ export async function bindSources(
 }
 
 /** The definition for a query's rows. Rows that are there already must read the same under it. */
-export function definitionFor({ base, step, define }: Refreshing, rows: Relation): Definition {
+export function definitionFor({ base, step, define }: Refreshing, rows: Relation): Definition | StartOver {
   const own = schemaFor(rows);
   // A purge may have dropped a nested field from the source, which the rows that are kept here still have.
   const isKeeping = base && step.mode === 'incremental' && keepsRows(base);
   const schema = isKeeping ? withNestedFieldsOf(own, withoutIds(base.schema)) : own;
   if (base && step.mode === 'incremental' && !onlyGrew(withoutIds(base.schema), schema))
-    throw new StartOver({ rebuildFor: 'the columns of its query changed' });
+    return rebuildFor('the columns of its query changed');
   return define(schema);
 }
 

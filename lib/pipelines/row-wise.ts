@@ -3,16 +3,12 @@ import type { Session } from '../engine/session.ts';
 import { sameName } from '../protocol/schema.ts';
 import { aggregateNames, type Node, nodesIn, type QueryNode } from '../query/query-tree.ts';
 
-class NotRowWise extends Error {}
-
 interface Scope {
   aggregates: ReadonlySet<string>;
   /** Whether a table's path names what comes in pieces. */
   isPieces(path: string[]): boolean;
-}
-
-function refuseIf(isWrong: unknown, what: string): void {
-  if (isWrong) throw new NotRowWise(what);
+  /** Records `what` as an obstacle if `isWrong` is truthy. Only the first obstacle is reported. */
+  refuseIf(isWrong: unknown, what: string): void;
 }
 
 function mentions(value: unknown, { isPieces }: Scope): boolean {
@@ -23,10 +19,10 @@ function mentions(value: unknown, { isPieces }: Scope): boolean {
 
 function inJoin(join: Node, scope: Scope): boolean {
   const [left, right] = [inTable(join.left as Node, scope), inTable(join.right as Node, scope)];
-  refuseIf(left && right, 'a join of two streams');
-  refuseIf(mentions(join.condition, scope), 'a stream in a subquery');
+  scope.refuseIf(left && right, 'a join of two streams');
+  scope.refuseIf(mentions(join.condition, scope), 'a stream in a subquery');
   const keeps = left ? ['INNER', 'LEFT', 'SEMI', 'ANTI'] : join.ref_type === 'ASOF' ? [] : ['INNER', 'RIGHT'];
-  refuseIf(
+  scope.refuseIf(
     (left || right) && (join.ref_type === 'POSITIONAL' || !keeps.includes(String(join.join_type))),
     'a join whose rows depend on all of the stream',
   );
@@ -35,15 +31,13 @@ function inJoin(join: Node, scope: Scope): boolean {
 
 function inTable(table: Node, scope: Scope): boolean {
   if (!mentions(table, scope)) return false;
-  refuseIf(table.sample, 'a sample');
+  scope.refuseIf(table.sample, 'a sample');
   if (table.type === 'BASE_TABLE') return true;
   if (table.type === 'JOIN') return inJoin(table, scope);
   if (table.type === 'SUBQUERY') return inQuery((table.subquery as { node: QueryNode }).node, scope);
-  refuseIf(
-    table.type !== 'PIVOT' || (table.aggregates as Node[]).length > 0,
-    table.type === 'PIVOT' ? 'a PIVOT' : 'a stream in a subquery',
-  );
-  return inTable(table.source as Node, scope);
+  scope.refuseIf(table.type !== 'PIVOT', 'a stream in a subquery');
+  scope.refuseIf((table.aggregates as Node[] | undefined)?.length, 'a PIVOT');
+  return table.type !== 'PIVOT' || inTable(table.source as Node, scope);
 }
 
 function inQuery(query: QueryNode, outer: Scope): boolean {
@@ -61,30 +55,27 @@ function inQuery(query: QueryNode, outer: Scope): boolean {
   const { cte_map: _, from_table: from, ...rest } = query;
   if (!mentions([from, rest], scope)) return false;
   for (const { type = '' } of query.modifiers)
-    refuseIf(type !== 'ORDER_MODIFIER', type.startsWith('DISTINCT') ? 'DISTINCT' : 'LIMIT');
+    scope.refuseIf(type !== 'ORDER_MODIFIER', type.startsWith('DISTINCT') ? 'DISTINCT' : 'LIMIT');
   if (query.type !== 'SELECT_NODE') {
-    refuseIf(
-      query.type !== 'SET_OPERATION_NODE' ||
-        !query.setop_all ||
-        !String(query.setop_type).startsWith('UNION'),
-      'a set operation other than UNION ALL',
-    );
+    const isUnionAll =
+      query.type === 'SET_OPERATION_NODE' && query.setop_all && String(query.setop_type).startsWith('UNION');
+    scope.refuseIf(!isUnionAll, 'a set operation other than UNION ALL');
     const branches = (query.children ?? [query.left, query.right]) as QueryNode[];
-    refuseIf(
-      !branches.every((branch) => inQuery(branch, scope)),
+    scope.refuseIf(
+      isUnionAll && !branches.every((branch) => inQuery(branch, scope)),
       'a UNION ALL with a side that is no stream',
     );
     return true;
   }
-  refuseIf(mentions(rest, scope), 'a stream in a subquery');
-  refuseIf(query.sample, 'a sample');
-  refuseIf(
+  scope.refuseIf(mentions(rest, scope), 'a stream in a subquery');
+  scope.refuseIf(query.sample, 'a sample');
+  scope.refuseIf(
     query.group_sets.length > 0 || query.having || query.aggregate_handling !== 'STANDARD_HANDLING',
     'an aggregate',
   );
   for (const node of nodesIn(rest, ({ cte_map: isQuery }) => isQuery !== undefined)) {
-    refuseIf(node.class === 'WINDOW', 'a window');
-    refuseIf(scope.aggregates.has(node.function_name?.toLowerCase() ?? ''), 'an aggregate');
+    scope.refuseIf(node.class === 'WINDOW', 'a window');
+    scope.refuseIf(scope.aggregates.has(node.function_name?.toLowerCase() ?? ''), 'an aggregate');
   }
   return inTable(from, scope);
 }
@@ -95,12 +86,11 @@ export async function obstacleIn(
   query: QueryNode | undefined,
   isPieces: Scope['isPieces'],
 ): Promise<string | undefined> {
-  const aggregates = await aggregateNames(session);
-  try {
-    if (!query) return 'a PIVOT';
-    return inQuery(query, { aggregates, isPieces }) ? undefined : 'a stream that it does not read';
-  } catch (error) {
-    if (error instanceof NotRowWise) return error.message;
-    throw error;
-  }
+  if (!query) return 'a PIVOT';
+  let obstacle: string | undefined;
+  const refuseIf = (isWrong: unknown, what: string): void => {
+    if (isWrong) obstacle ??= what;
+  };
+  const readsPieces = inQuery(query, { aggregates: await aggregateNames(session), isPieces, refuseIf });
+  return obstacle ?? (readsPieces ? undefined : 'a stream that it does not read');
 }

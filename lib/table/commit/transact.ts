@@ -69,22 +69,39 @@ function earlierAnswer(table: Table, receipt: ReadReceipt, requestSha256: string
   );
 }
 
-type Attempt = (base: Snapshot | undefined, commit: CommitChange) => Promise<Written | undefined>;
+/** An attempt's answer that ends its transaction with nothing committed, and leaves its idempotency key unused. */
+export interface Withdrawn<Reason> {
+  withdrawn: Reason;
+}
+
+type Attempt<Answer> = (base: Snapshot | undefined, commit: CommitChange) => Promise<Answer | undefined>;
 type TransactOptions = WriteOptions & { isBlind?: boolean };
 
 /** Runs `attempt` on the newest version until its change is committed, or it answers with no change.
  * A blind write, which reads nothing and always commits, first tries the version already held. */
-export function transact(table: Table, options: TransactOptions, attempt: Attempt): Promise<Written> {
+export function transact(
+  table: Table,
+  options: TransactOptions,
+  attempt: Attempt<Written>,
+): Promise<Written> {
+  return transactOrWithdraw(table, options, attempt) as Promise<Written>;
+}
+
+export function transactOrWithdraw<Reason>(
+  table: Table,
+  options: TransactOptions,
+  attempt: Attempt<Written | Withdrawn<Reason>>,
+): Promise<Written | Withdrawn<Reason>> {
   const contention = new Contention(table.log.store, table.runtime);
   return contend(table, options, contention, attempt).finally(() => contention.end());
 }
 
-async function contend(
+async function contend<Reason>(
   table: Table,
   { request, userName, isBlind, plannedMs }: TransactOptions,
   contention: Contention,
-  attempt: Attempt,
-): Promise<Written> {
+  attempt: Attempt<Written | Withdrawn<Reason>>,
+): Promise<Written | Withdrawn<Reason>> {
   const { log, runtime, limits } = table;
   // Time spent converting a large input is not time spent losing.
   let deadlineMs: number | undefined;
@@ -138,6 +155,7 @@ async function contend(
       throw error;
     };
     const written = request && !opened ? undefined : await attempt(base, commit).catch(retryIfStale);
+    if (written && 'withdrawn' in written) return written;
     if (written) {
       // An answer that took no commit is kept too: repeated later, DROP TABLE IF EXISTS would find a table.
       const load = isCommitted ? undefined : loadOf(written);

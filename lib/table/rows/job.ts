@@ -13,7 +13,7 @@ import { isBlindAppend, isWriteSerializable } from '../../protocol/conflicts.ts'
 import { explained } from '../write/insert.ts';
 import { savedRows, saveRows } from '../write/saved-rows.ts';
 import { mustExist, type Table } from '../table.ts';
-import { transact, type WriteOptions, type Written } from '../commit/transact.ts';
+import { type WriteOptions, type Written, transactOrWithdraw } from '../commit/transact.ts';
 import { discardFiles } from '../write/uploads.ts';
 import { editFiles } from './apply.ts';
 import { dropsWholeFiles } from './drop-files.ts';
@@ -37,16 +37,6 @@ interface Plan extends BoundRowEdit {
   version: number;
   /** What `now()` gave. */
   now: string;
-}
-
-/** Thrown out of a transaction that is not to commit. */
-class Handover extends Error {
-  readonly planned: Planned<Plan, Add[]> | undefined;
-
-  constructor(planned?: Planned<Plan, Add[]>) {
-    super('The edit goes on elsewhere');
-    this.planned = planned;
-  }
 }
 
 async function planOf(
@@ -123,13 +113,13 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], PartialEdit, Writ
     if (latest && purgedAt(latest) > version) await discardFiles(table, partial.stored);
     return partial;
   },
-  finish(job, given) {
+  async finish(job, given) {
     const {
       tables: { table },
       plan: { edit, version, readsTable },
       options,
     } = job;
-    const finishing = transact(table, options, async (latest, commit) => {
+    const finishing = transactOrWithdraw(table, options, async (latest, commit) => {
       const base = mustExist(table, latest);
       const winners = await table.log.readCommits(await listCommits(table.log, version + 1, base.version));
       const passesAppends =
@@ -140,7 +130,7 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], PartialEdit, Writ
       const isOutdated = (winner: CommitSummary): boolean =>
         Boolean(winner.metaData ?? winner.protocol ?? (readsTable && changesRows(winner)));
       if (winners.length !== base.version - version || winners.some(isOutdated) || purgedAt(base) > version)
-        throw new Handover();
+        return { withdrawn: 'The plan is out of date' };
       return table.engine.withLockedSession(options.signal, async (session) => {
         await resume(session, job);
         const editing = { session, table, base, edit };
@@ -151,10 +141,8 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], PartialEdit, Writ
         return commit(session, await editRows(editing, { given, readsTable, candidates }));
       });
     });
-    return explaining(table, finishing).catch((error: unknown) => {
-      if (error instanceof Handover) return undefined;
-      throw error;
-    });
+    const written = await explaining(table, finishing);
+    return 'withdrawn' in written ? undefined : written;
   },
   discard: ({ tables: { table } }, partials) =>
     discardFiles(
@@ -170,7 +158,7 @@ export function runEdit(
   bind: (session: Session, base: Snapshot) => Promise<BoundRowEdit>,
 ): Promise<Written> {
   return runJob(EDIT_ROWS, { table }, options, async (planning) => {
-    const running = transact(table, options, (latest, commit) =>
+    const running = transactOrWithdraw<Planned<Plan, Add[]>>(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {
         const base = mustExist(table, latest);
         const bound = await bind(session, base);
@@ -178,12 +166,10 @@ export function runEdit(
         assertEditable(editing);
         const candidates = await filesToEdit(editing);
         const bytes = dropsWholeFiles(editing) ? 0 : sum(candidates.map(({ size }) => size));
-        if (options.driver && bytes > table.limits.jobBytes)
-          throw new Handover({
-            plan: await planOf(editing, bound, planning),
-            tasks: inSets(table, candidates),
-            bytes,
-          });
+        if (options.driver && bytes > table.limits.jobBytes) {
+          const plan = await planOf(editing, bound, planning);
+          return { withdrawn: { plan, tasks: inSets(table, candidates), bytes } };
+        }
         return commit(
           session,
           await editRows(editing, {
@@ -194,11 +180,7 @@ export function runEdit(
         );
       }),
     );
-    try {
-      return { outcome: await explaining(table, running) };
-    } catch (error) {
-      if (error instanceof Handover && error.planned) return error.planned;
-      throw error;
-    }
+    const outcome = await explaining(table, running);
+    return 'withdrawn' in outcome ? outcome.withdrawn : { outcome };
   });
 }

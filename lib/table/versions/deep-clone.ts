@@ -24,7 +24,7 @@ import { keptAsItIs } from '../schema/create.ts';
 import { fileUrl, locate } from '../scan/file-urls.ts';
 import { assertWhole, fileGone, vectorFiles } from '../check/stored-files.ts';
 import { type AsOf, assertNoView, live, type Table } from '../table.ts';
-import { transact, type WriteOptions, type Written } from '../commit/transact.ts';
+import { transact, type WriteOptions, type Written, transactOrWithdraw } from '../commit/transact.ts';
 
 type Tables = { table: Table; source: Table };
 
@@ -34,8 +34,6 @@ interface Plan {
   /** The last purge of the table. A later one deletes the copies, as it does all that is in no commit. */
   purged: number;
 }
-
-class Outdated extends Error {}
 
 interface SourceFile {
   name: string;
@@ -92,11 +90,13 @@ export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = 
   },
   async finish({ tables: { table, source }, plan: { version, spec, purged }, options }, results) {
     const copies = results.flat();
-    const committing = transact(table, options, async (base, commit) => {
-      if ((live(base) && !spec.replaces) || (base && purgedAt(base) !== purged)) throw new Outdated();
+    const written = await transactOrWithdraw(table, options, async (base, commit) => {
+      if ((live(base) && !spec.replaces) || (base && purgedAt(base) !== purged))
+        return { withdrawn: 'The table has changed' };
       const snapshot = await sourceVersion(source, { version }).catch((error: unknown) => {
-        throw hasCode(error, 'version_not_found') ? new Outdated() : error;
+        if (!hasCode(error, 'version_not_found')) throw error;
       });
+      if (!snapshot) return { withdrawn: 'The version is gone' };
       const definition = cloneDefinition(table, base, snapshot, spec);
       await leaveHint(source, {
         kind: 'deep clone',
@@ -119,10 +119,7 @@ export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = 
       });
     });
     // These copies are discarded. The next plan starts over, or says that the name is taken or the version gone.
-    return committing.catch((error: unknown) => {
-      if (!(error instanceof Outdated)) throw error;
-      return undefined;
-    });
+    return 'withdrawn' in written ? undefined : written;
   },
   discard: ({ tables }, results) => tables.table.log.store.delete(results.flat().map(({ key }) => key)),
 };

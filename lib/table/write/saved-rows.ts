@@ -17,11 +17,16 @@ export async function saveRows(session: Session, rows: Relation, path: string): 
   );
 }
 
-/** A query for the rows that were saved at `path`. */
-export function savedRows(columns: readonly Column[], path: string): string {
+/** A select list that gives the columns `c0`, `c1` and so on their names and types. */
+export function namedAndTyped(columns: readonly Column[]): string {
   const values = columns.map(
     ({ name, type }, index) =>
       `c${index}${typeSql(type) === 'NULL' ? '' : `::${typeSql(type)}`} AS ${identifier(name)}`,
   );
-  return `SELECT ${values.join(', ')} FROM read_parquet(${fileListLiteral([path])}, hive_partitioning = false, can_have_nan = true)`;
+  return values.join(', ');
+}
+
+/** A query for the rows that were saved at `path`. */
+export function savedRows(columns: readonly Column[], path: string): string {
+  return `SELECT ${namedAndTyped(columns)} FROM read_parquet(${fileListLiteral([path])}, hive_partitioning = false, can_have_nan = true)`;
 }
