@@ -24,7 +24,7 @@ export const handler = instrumented<Partial<ScheduledEvent>, { late: string[] }>
   );
   const stale = [
     ...(await lake.outside.register(glue).catch((error: unknown) => [{ table: 'all', error }])),
-    ...(await lake.outside.keepManifests()),
+    ...(await lake.outside.republish()),
   ];
   count('StaleCatalog', stale.length);
   reportStale(stale);

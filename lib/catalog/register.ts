@@ -1,9 +1,9 @@
 // CREATE TABLE … LOCATION, and the DROP and UNDROP of such a table. None of them touches its folder.
 import { shown, SiltError } from '../base/errors.ts';
 import { assertReadable } from '../protocol/features.ts';
+import { rootOf } from '../storage/folder-or-bucket.ts';
 import { tableExists } from '../table/schema/create.ts';
 import { fenceOffCreators } from '../table/commit/fence.ts';
-import { rootOf } from '../table/scan/file-urls.ts';
 import { assertNoView, latestOf, live, mustExist, type Table } from '../table/table.ts';
 import type { Written } from '../table/commit/transact.ts';
 import type { Resolver } from './resolver.ts';

@@ -4,6 +4,7 @@ import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import type { Limits } from '../base/limits.ts';
 import { literal } from '../base/quote.ts';
+import { isReadInPlace } from '../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { CallAbandoned, supervised } from './calls.ts';
 import type { Database } from './database.ts';
@@ -139,7 +140,7 @@ export class Session {
 
   /** Where DuckDB can read an object. A folder's files are read in place. */
   async localPath(store: ObjectStore, file: WantedFile): Promise<string> {
-    if (store.folder !== undefined) return store.url(file.key);
+    if (isReadInPlace(store)) return store.url(file.key);
     this.throwIfStopped();
     const pin = await this.#parts.files.pin(store, file, (bytes) => (this.bytesFetched += bytes));
     this.#cleanups.push(() => pin.release());

@@ -1,10 +1,10 @@
 // What is known of each stored job. A record changes only by compare-and-swap.
-import { rm } from 'node:fs/promises';
 import { compareText, toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import { retrySwap } from '../storage/document.ts';
+import { deleteAll } from '../storage/folder-or-bucket.ts';
 import { type ObjectStore, putOver, type StoredObject } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
 import { type JobCommitOptions, PLAN_LIFETIME_MS } from './job.ts';
@@ -159,7 +159,7 @@ export class JobRecords {
       };
       const bytes = Buffer.from(JSON.stringify(record));
       if (!(await putOver(this.#store, RECORDS + job.id, stored, bytes))) return false;
-      if (last) await clear(prefixed(this.#store, `files/${last.id}/${last.run}/`));
+      if (last) await deleteAll(prefixed(this.#store, `files/${last.id}/${last.run}/`));
       return record;
     });
   }
@@ -197,7 +197,7 @@ export class JobRecords {
           }
         : undefined,
     );
-    if (ended) await clear(this.work(job));
+    if (ended) await deleteAll(this.work(job));
     return ended;
   }
 
@@ -208,9 +208,9 @@ export class JobRecords {
       ({ format, status, updatedMs }) => format === FORMAT && status !== 'running' && updatedMs <= cutoffMs,
     );
     await inParallel(old, async ({ id, run }) => {
-      await clear(prefixed(this.#store, `files/${id}/${run}/`));
+      await deleteAll(prefixed(this.#store, `files/${id}/${run}/`));
       if ((await this.get(id))?.run !== run) return;
-      await clear(prefixed(this.#store, `files/${id}/`));
+      await deleteAll(prefixed(this.#store, `files/${id}/`));
       await this.#store.delete([RECORDS + id]);
     });
   }
@@ -258,9 +258,4 @@ export class JobRecords {
       error: { code: 'job_failed', detail },
     };
   }
-}
-
-export async function clear(store: ObjectStore): Promise<void> {
-  if (store.folder !== undefined) return rm(store.folder, { recursive: true, force: true, maxRetries: 3 });
-  await store.delete((await toArray(store.list(''))).map(({ key }) => key));
 }

@@ -4,10 +4,10 @@ import { toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import type { Scratch } from '../engine/scratch.ts';
+import { isReadInPlace, deleteAll } from '../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
 import type { PreparedJob } from './job.ts';
-import { clear } from './records.ts';
 
 const RESULTS = 'results/';
 
@@ -79,7 +79,7 @@ export class StoredPlan {
     try {
       return await work(async (name) => {
         const key = attachmentKey(name);
-        if (this.#store.folder !== undefined) return this.#store.url(key);
+        if (isReadInPlace(this.#store)) return this.#store.url(key);
         const copy = copies.get(key) ?? fetch(key);
         copies.set(key, copy);
         return copy;
@@ -90,7 +90,7 @@ export class StoredPlan {
   }
 
   delete(): Promise<void> {
-    return clear(this.#store);
+    return deleteAll(this.#store);
   }
 
   async #read(key: string): Promise<unknown> {

@@ -3,13 +3,12 @@ import { dueCheckpoint } from '../log/checkpoint.ts';
 import { hasLongLog } from '../log/file-list.ts';
 import { isOursToKeep, writeDueCheckpoint } from '../maintenance/checkpoints.ts';
 import { compactAfterCommit } from '../maintenance/planner.ts';
-import { isEnabled, MANIFESTS } from '../protocol/properties.ts';
-import { keepManifests } from '../table/publish/manifests.ts';
+import { enabledPublishers, publishCommit } from '../table/publish/publishers.ts';
 import type { Table } from '../table/table.ts';
 
 /** After a checkpoint or compaction, the next waits this many times as long as it took, so that writers keep the cores. */
 const REST_FACTOR = 10;
-const MANIFEST_DELAY_MS = 1000;
+const PUBLISH_DELAY_MS = 1000;
 const LONGEST_DELAY_MS = 60_000;
 const PAUSE_MS = 100;
 const LONGEST_BURST_MS = 1000;
@@ -40,7 +39,7 @@ export function afterCommit(
   committed: number,
   onWarning?: (message: string) => void,
 ): Promise<boolean> {
-  return keepInShape(table, committed, onWarning).finally(() => keepManifests(table, committed));
+  return keepInShape(table, committed, onWarning).finally(() => publishCommit(table, committed));
 }
 
 /** Runs `afterCommit` behind the writers' backs, where no event will. Its failure never fails a commit. */
@@ -76,17 +75,15 @@ export class AfterCommitQueue {
     return this.#running;
   }
 
-  /** There may be no next commit. Readers of manifests see nothing new until then, so those wait less. */
+  /** No further commit may come to start the work. A table with publishers waits less, since their readers are behind. */
   #startLater(): void {
     const tables = [...this.#waiting.keys()];
     const [first] = tables;
     if (!first || this.#cancelTimer || this.#running) return;
-    const hasManifests = tables.some(({ log }) =>
-      isEnabled(log.held?.metadata.configuration ?? {}, MANIFESTS),
-    );
+    const isPublished = tables.some(({ log }) => enabledPublishers(log.held).length > 0);
     const delayMs = Math.min(
       this.#restUntilMs - first.runtime.now(),
-      hasManifests ? MANIFEST_DELAY_MS : LONGEST_DELAY_MS,
+      isPublished ? PUBLISH_DELAY_MS : LONGEST_DELAY_MS,
     );
     this.#cancelTimer = first.runtime.defer(Math.max(0, delayMs), () => void this.#start());
   }

@@ -1,7 +1,7 @@
 import { inParallel } from '../base/concurrency.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { keepManifests } from '../table/publish/manifests.ts';
+import { publishCommit } from '../table/publish/publishers.ts';
 import { live } from '../table/table.ts';
 
 /** Another system's list of the lake's tables, such as Glue. Names are `schema.table`. */
@@ -39,12 +39,12 @@ export class OutsideReaders {
     return failures;
   }
 
-  /** Mends the automatic manifests that the work after a commit missed, in the lake's own tables. */
-  async keepManifests(): Promise<PublishFailure[]> {
+  /** Runs the publishers of the lake's own tables, in case the work after a commit was missed. */
+  async republish(): Promise<PublishFailure[]> {
     const failures: PublishFailure[] = [];
     for (const table of await this.#resolver.all())
       if (table.location === undefined)
-        await keepManifests(table).catch((error: unknown) => failures.push({ table: table.name, error }));
+        await publishCommit(table).catch((error: unknown) => failures.push({ table: table.name, error }));
     return failures;
   }
 }

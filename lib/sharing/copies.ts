@@ -6,8 +6,8 @@ import { SiltError } from '../base/errors.ts';
 import { DAY_MS } from '../base/limits.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
-import { clear } from '../jobs/records.ts';
 import type { Snapshot } from '../log/snapshot.ts';
+import { deleteAll } from '../storage/folder-or-bucket.ts';
 import { prefixed } from '../storage/prefixed.ts';
 import { strayFiles } from './lenders.ts';
 import type { FilePart } from './parts.ts';
@@ -85,5 +85,5 @@ export async function filesToHandOut(
 /** Deletes the copies from before yesterday. */
 export async function expireCopies({ storage: { copies }, services: { runtime } }: Resolver): Promise<void> {
   for (const day of await copies.listFolders(''))
-    if (`${day}/` < folderAt(runtime.now() - DAY_MS)) await clear(prefixed(copies, `${day}/`));
+    if (`${day}/` < folderAt(runtime.now() - DAY_MS)) await deleteAll(prefixed(copies, `${day}/`));
 }

@@ -5,6 +5,7 @@ import { isUnreadableFile } from '../engine/failures.ts';
 import type { Session } from '../engine/session.ts';
 import type { Column } from '../engine/types.ts';
 import { damaged, type Snapshot } from '../log/snapshot.ts';
+import { isReadInPlace } from '../storage/folder-or-bucket.ts';
 import { assertAsLogged } from '../table/scan/chosen-files.ts';
 import { fetched } from '../table/scan/local-paths.ts';
 import type { FilePart } from './parts.ts';
@@ -26,7 +27,7 @@ async function localPaths(
 ): Promise<string[]> {
   const paths = await fetched(session, snapshot, parts, []);
   const [sizes, checksums] = [parts.map(({ size }) => size), parts.map(({ checksum }) => checksum)];
-  if (snapshot.store.folder !== undefined) await assertAsLogged(session, snapshot, [paths, sizes, checksums]);
+  if (isReadInPlace(snapshot.store)) await assertAsLogged(session, snapshot, [paths, sizes, checksums]);
   return paths;
 }
 

@@ -2,8 +2,9 @@
 import { inParallel } from '../base/concurrency.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Snapshot } from '../log/snapshot.ts';
+import { rootOf } from '../storage/folder-or-bucket.ts';
 import { dependentHints } from '../table/versions/dependents.ts';
-import { liesUnder, rootOf } from '../table/scan/file-urls.ts';
+import { liesUnder } from '../table/scan/file-urls.ts';
 import type { Table } from '../table/table.ts';
 
 /** Whether `source` has noted a shallow clone that is this table, or that this table was cloned from in turn. */

@@ -11,8 +11,9 @@ import { fieldId, mappingMode, MAX_ID, physical } from '../protocol/column-mappi
 import { type Definition, OLDEST_PROTOCOL, protocolFor, withFeature } from '../protocol/features.ts';
 import { MAPPING_MODE } from '../protocol/properties.ts';
 import { allFields, containsType, mapFields, struct, type StructType, typeName } from '../protocol/schema.ts';
+import { rootOf } from '../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
-import { locate, rootOf } from '../table/scan/file-urls.ts';
+import { locate } from '../table/scan/file-urls.ts';
 import { writeFiles } from '../table/write/write.ts';
 import { partitionFields } from '../values/partition-values.ts';
 import { sqlOf } from '../values/sql-types.ts';

@@ -1,6 +1,7 @@
 // The sender's side of touched.ts: says that a file which is about to be put in a landing folder is an upload.
 import type { Resolver } from '../../catalog/resolver.ts';
 import { Receipts } from '../../receipts/receipts.ts';
+import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import type { Table } from '../../table/table.ts';
 import { tableNamed } from './dispatch.ts';
 import type { Router } from '../routing/routes.ts';
@@ -27,7 +28,7 @@ export async function expectUpload(
   sha256: string,
 ): Promise<void> {
   // A bucket tells one upload from the next by itself.
-  if (resolver.storage.landing.folder === undefined) return;
+  if (!isEditedInPlace(resolver.storage.landing)) return;
   for (const name of [router.destinationOf(file), ...router.formerDestinationsOf(file)])
     await noteIn(await tableNamed(resolver, name), file, sha256);
 }

@@ -7,6 +7,7 @@ import { unitsOf } from '../../formats/text/grown-text.ts';
 import { formatOf } from '../../formats/formats.ts';
 import { badFile, inspect } from '../../formats/source.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
+import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import type { ContentFile } from '../load/content.ts';
 import type { Delivery } from './delivery.ts';
 import { isIgnored } from './landing-path.ts';
@@ -26,7 +27,7 @@ interface Doubt {
 /** A rename leaves a file's time of writing behind the time at which it came under its name. */
 function mayBeOpen({ origin, store, object }: Delivery): boolean {
   const { placedMs = 0, modifiedMs } = object;
-  return origin === 'landing' && store.folder !== undefined && placedMs - modifiedMs < 1;
+  return origin === 'landing' && isEditedInPlace(store) && placedMs - modifiedMs < 1;
 }
 
 /** So that a read starts at a character of UTF-16. */

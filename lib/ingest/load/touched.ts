@@ -7,13 +7,14 @@ import { sha256OfFile } from '../../base/hash.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, orderOf, type ReadReceipt, statusOf, uploadsIn } from '../../receipts/receipt.ts';
 import type { Receipts } from '../../receipts/receipts.ts';
+import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import type { OpenReceipt } from './open-receipt.ts';
 import type { ContentFile } from './content.ts';
 import type { Delivery } from '../landing/delivery.ts';
 import { asDuplicate, type FileReceipt, receiptsOf } from './receipt-view.ts';
 
 function isInLandingFolder({ origin, store }: Delivery): boolean {
-  return origin === 'landing' && store.folder !== undefined;
+  return origin === 'landing' && isEditedInPlace(store);
 }
 
 /** The entry of the landing file that was last dealt with. None once a new upload has been announced. */

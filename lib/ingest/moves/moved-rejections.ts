@@ -7,6 +7,7 @@ import { chunksOf } from '../../base/files.ts';
 import { sha256OfFile } from '../../base/hash.ts';
 import type { Session } from '../../engine/session.ts';
 import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
+import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
 import { type ContentFile, readFileAt } from '../load/content.ts';
@@ -53,7 +54,7 @@ function candidatesFor(
   const isAkin = (entry: ReceiptEntry): boolean =>
     entry.sha256 === rejected.sha256 ||
     nameOf(entry) === nameOf(rejected) ||
-    (landing.folder !== undefined && inodeOf(entry) === inodeOf(rejected));
+    (isEditedInPlace(landing) && inodeOf(entry) === inodeOf(rejected));
   const files = entries
     .filter((entry) => !entry.movedTo && entry.status !== 'pending' && isAkin(entry))
     // A moved file's loads keep the times that they had.

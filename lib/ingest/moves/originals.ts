@@ -4,6 +4,7 @@ import { hasCode, hasErrno } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Session } from '../../engine/session.ts';
 import { type ReceiptEntry, orderOf, type ReadReceipt, uploadsIn } from '../../receipts/receipt.ts';
+import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import type { Listed } from './content-index.ts';
 import { readContent } from '../load/content.ts';
@@ -105,7 +106,7 @@ export async function departureOf(
 export function isOtherPartition(original: Original, copy: Delivery, mayBeMove: boolean): boolean {
   const columns = folderColumnsAlong(original.last.loadedAs?.file ?? '', original.file);
   if (!givesOtherValues(copy.file, columns)) return false;
-  return copy.store.folder === undefined ? !mayBeMove : kinshipOf(original, copy) !== 'same';
+  return !isEditedInPlace(copy.store) ? !mayBeMove : kinshipOf(original, copy) !== 'same';
 }
 
 /**
@@ -118,7 +119,7 @@ export function kinshipOf(
   { file, store, object }: Delivery,
 ): 'same' | 'alike' | undefined {
   const [inode, timeNs = ''] = object.etag.split('-');
-  const etags = store.folder === undefined ? [] : uploadsOf(original).map((etag) => etag.split('-'));
+  const etags = !isEditedInPlace(store) ? [] : uploadsOf(original).map((etag) => etag.split('-'));
   const [sameInode, sameTime] = [
     etags.filter(([otherInode]) => otherInode === inode),
     etags.filter(([, otherNs]) => Math.abs(Number(otherNs) - Number(timeNs)) < 10_000),

@@ -1,12 +1,13 @@
 // What shows a purge to be unfinished, and what may still quote its rows outside the data files and the log.
 import type { Resolver } from '../../catalog/resolver.ts';
-import { clear, JobRecords } from '../../jobs/records.ts';
+import { JobRecords } from '../../jobs/records.ts';
 import { expiredLogFiles } from '../../log/cleanup.ts';
 import { listCommits } from '../../log/history.ts';
 import { purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
+import { deleteAll } from '../../storage/folder-or-bucket.ts';
+import { PUBLISHERS } from '../../table/publish/publishers.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
-import { refreshManifests } from '../../table/publish/manifests.ts';
 import type { Table } from '../../table/table.ts';
 import { forgetSteps } from '../record.ts';
 
@@ -24,9 +25,9 @@ export async function hasLogToCut(latest: Snapshot): Promise<boolean> {
 /** To be done before the log is cut. */
 export async function deleteLeftovers(resolver: Resolver, table: Table, latest: Snapshot): Promise<void> {
   const { tables, signer, copies } = resolver.storage;
-  await refreshManifests(table, latest);
+  for (const publisher of PUBLISHERS) await publisher.afterPurge(table, latest);
   await forgetSteps(table.home);
   await new JobRecords(tables, table.runtime).forget(0);
   // The copies are among the results.
-  await clear(signer?.results ?? copies);
+  await deleteAll(signer?.results ?? copies);
 }

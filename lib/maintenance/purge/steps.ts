@@ -5,6 +5,7 @@ import { packTasks } from '../../jobs/run.ts';
 import { purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
+import { tidyFolder } from '../../storage/folder-or-bucket.ts';
 import { withoutProperties, withSchema } from '../../table/schema/definition.ts';
 import type { Table } from '../../table/table.ts';
 import { TAG_PREFIX } from '../../table/versions/tags.ts';
@@ -20,7 +21,7 @@ import { Search, type Traces } from './traces.ts';
 import { countRows, rewriteFiles } from '../optimize/rewrite.ts';
 import { trackingFields } from '../optimize/row-ids.ts';
 import { maintenanceSettingsOf } from '../settings.ts';
-import { deleteFiles, tidyFolder } from '../vacuum/table-folder.ts';
+import { deleteFiles } from '../vacuum/table-folder.ts';
 import { cutLog, survey } from '../vacuum/vacuum.ts';
 
 const MAX_GROUP_FILES = 1000;

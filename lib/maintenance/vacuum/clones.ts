@@ -6,8 +6,9 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
+import { rootOf } from '../../storage/folder-or-bucket.ts';
 import { dependentHints, type DependentHint } from '../../table/versions/dependents.ts';
-import { fileUrl, isAbsolute, rootOf } from '../../table/scan/file-urls.ts';
+import { fileUrl, isAbsolute } from '../../table/scan/file-urls.ts';
 import type { Table } from '../../table/table.ts';
 import { entriesFrom, neededFiles } from './named-files.ts';
 

@@ -1,11 +1,12 @@
 // What lies in a table's folder, as far as it is the table's to delete.
-import { readdir, rm, rmdir, stat, writeFile } from 'node:fs/promises';
-import { join, posix, relative, sep } from 'node:path';
+import { writeFile } from 'node:fs/promises';
+import { toArray } from '../../base/collections.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { decodedPath } from '../../log/file-list.ts';
-import { isTemporaryName } from '../../storage/folder/folder-store.ts';
+import { deleteHadoopChecksums, linkedPrefixes } from '../../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
+import { PUBLISHERS } from '../../table/publish/publishers.ts';
 
 /** As in Spark, a name that starts with `.` or `_` is someone else's, unless it is the change feed or a partition. */
 function isHidden(key: string): boolean {
@@ -17,29 +18,13 @@ function isHidden(key: string): boolean {
     );
 }
 
-interface Found {
-  path: string;
-  name: string;
-  isFolder: boolean;
-  isLink: boolean;
-}
-
-/** Everything in a local table's folder, deepest first. It follows no link. */
-async function* walk(folder: string): AsyncGenerator<Found> {
-  for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
-    const path = join(folder, entry.name);
-    if (entry.isDirectory()) yield* walk(path);
-    yield { path, name: entry.name, isFolder: entry.isDirectory(), isLink: entry.isSymbolicLink() };
-  }
-}
-
 /** A table of the files that are data or could be: `key`, `size`, `modifiedMs`. */
 export async function storedFiles(session: Session, store: ObjectStore): Promise<string> {
-  // What lies behind a link, or in a table of its own further down, is not this table's.
-  const foreign = new Set<string>();
-  if (store.folder !== undefined)
-    for await (const { path, isLink } of walk(store.folder))
-      if (isLink) foreign.add(`${relative(store.folder, path).replaceAll(sep, '/')}/`);
+  // A publisher's files, what lies behind a link, and a table of its own further down are not this table's data.
+  const foreign = new Set([
+    ...PUBLISHERS.map(({ folder }) => folder),
+    ...(await toArray(linkedPrefixes(store))),
+  ]);
   async function* listing(): AsyncGenerator<string> {
     let lines = '';
     for await (const { key, size, modifiedMs } of store.list('')) {
@@ -75,22 +60,7 @@ export function storedKeysOf(stored: string, paths: string): string {
     UNION ALL SELECT key FROM ${stored} WHERE ${nameOf('key')} IN (SELECT ${nameOf('path')} FROM named ANTI JOIN fitting USING (path))`;
 }
 
-/** In a folder, Hadoop's checksum of a file goes with it. */
-export function deleteFiles(store: ObjectStore, keys: readonly string[]): Promise<void> {
-  const checksumOf = (key: string): string => posix.join(posix.dirname(key), `.${posix.basename(key)}.crc`);
-  return store.delete(
-    store.folder === undefined
-      ? keys
-      : [...keys.map(checksumOf).filter((key) => posix.basename(key).length < 250), ...keys],
-  );
-}
-
-/** Removes a local table's empty partition folders, and what killed writers left in it before `beforeMs`. */
-export async function tidyFolder({ folder }: ObjectStore, beforeMs: number): Promise<void> {
-  if (folder === undefined) return;
-  for await (const { path, name, isFolder } of walk(folder)) {
-    if (isFolder && name.includes('=')) await rmdir(path).catch(() => undefined);
-    const stats = isTemporaryName(name) ? await stat(path).catch(() => undefined) : undefined;
-    if (stats && stats.ctimeMs < beforeMs) await rm(path, { recursive: true, force: true });
-  }
+export async function deleteFiles(store: ObjectStore, keys: readonly string[]): Promise<void> {
+  await deleteHadoopChecksums(store, keys);
+  await store.delete(keys);
 }

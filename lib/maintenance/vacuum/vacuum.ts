@@ -14,6 +14,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { LOG_FOLDER } from '../../protocol/log-files.ts';
 import { isDropped } from '../../protocol/properties.ts';
 import { settleExpiring } from '../../receipts/expiring.ts';
+import { tidyFolder } from '../../storage/folder-or-bucket.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { borrowedFiles, pendingVersions, shallowClones } from './clones.ts';
@@ -24,7 +25,7 @@ import { entriesFrom, loggedFiles, neededFiles, withVectors } from './named-file
 import { deleteLeftovers, isPurgeUnfinished } from '../purge/leftovers.ts';
 import { sealPurge } from '../purge/seal.ts';
 import { maintenanceSettingsOf } from '../settings.ts';
-import { deleteFiles, storedKeysOf, storedFiles, tidyFolder } from './table-folder.ts';
+import { deleteFiles, storedKeysOf, storedFiles } from './table-folder.ts';
 
 /** A file that no entry names may be a writer's in flight. This outlasts `LATEST_PUBLISH_MS` by 12 hours. */
 const UNCOMMITTED_MS = 2 * 86_400_000;

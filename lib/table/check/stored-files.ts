@@ -7,7 +7,8 @@ import type { Session } from '../../engine/session.ts';
 import { decodedPath, liveFiles } from '../../log/file-list.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
 import { vectorKey } from '../../protocol/deletion-vectors.ts';
-import { fileUrl, isAbsolute, locate, rootOf } from '../scan/file-urls.ts';
+import { rootOf } from '../../storage/folder-or-bucket.ts';
+import { fileUrl, isAbsolute, locate } from '../scan/file-urls.ts';
 
 const MAX_REPORTED = 1000;
 

@@ -12,9 +12,9 @@ import { assertWritable, type Definition, hasFeature, protocolFor } from '../../
 import { DERIVATION, isDropped, isEnabled } from '../../protocol/properties.ts';
 import { assignsRowIds, freshRowIds, ROW_TRACKING_DOMAIN } from '../../protocol/row-tracking.ts';
 import { typeName } from '../../protocol/schema.ts';
+import { enabledPublishers } from '../publish/publishers.ts';
 import { announceCreation, endCreation } from './creators.ts';
 import { recordsOf, removeLines, removeOf } from './file-actions.ts';
-import { assertManifestProperties } from '../publish/manifests.ts';
 import { live, type Table } from '../table.ts';
 import { discardFiles, upload, uploadsOf } from '../write/uploads.ts';
 import type { StagedFile } from '../write/write.ts';
@@ -191,7 +191,8 @@ async function tryCommit(
   const { definition, files = [], readsFiles = false, dataChange = true } = change;
   assertAllowed(table, base, change);
   if (definition.metadata !== base?.metadata)
-    await assertManifestProperties(session, table.name, definition, change.removesAll ? undefined : base);
+    for (const publisher of enabledPublishers(definition))
+      await publisher.assertSupports(session, table.name, definition, change.removesAll ? undefined : base);
   session.throwIfStopped();
 
   // Scans go by this time, so it must not step back with the clock.

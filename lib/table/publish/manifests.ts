@@ -11,10 +11,11 @@ import { mappingMode } from '../../protocol/column-mapping.ts';
 import { assertReadable, type Definition, hasFeature } from '../../protocol/features.ts';
 import { hiveFolder } from '../../protocol/paths.ts';
 import { isEnabled, MANIFESTS } from '../../protocol/properties.ts';
+import { deleteHadoopChecksums } from '../../storage/folder-or-bucket.ts';
 import { fileUrl } from '../scan/file-urls.ts';
 import type { Table } from '../table.ts';
 
-const FOLDER = '_symlink_format_manifest/';
+export const MANIFEST_FOLDER = '_symlink_format_manifest/';
 /** Under a stream of commits, a later one's turn takes over. */
 const MAX_ROUNDS = 5;
 
@@ -51,7 +52,6 @@ export async function assertManifestProperties(
   kept: Snapshot | undefined,
 ): Promise<void> {
   const { configuration } = definition.metadata;
-  if (!isEnabled(configuration, MANIFESTS)) return;
   assertUnmapped(name, definition);
   if (isEnabled(configuration, 'delta.enableDeletionVectors'))
     throw refusal(name, `set either 'delta.enableDeletionVectors' or '${MANIFESTS}' to 'false'.`);
@@ -70,9 +70,9 @@ async function manifestsOf(session: Session, snapshot: Snapshot): Promise<Map<st
     SELECT partition, string_agg(if(starts_with(url, '/'), 'file:', '') || url || chr(10), '' ORDER BY url) AS text
     FROM (SELECT [${values.join(', ')}]::VARCHAR[] AS partition, ${await fileUrl(session, snapshot, files)} AS url FROM ${files})
     GROUP BY partition`);
-  const manifests = new Map(columns.length === 0 ? [[`${FOLDER}manifest`, '']] : []);
+  const manifests = new Map(columns.length === 0 ? [[`${MANIFEST_FOLDER}manifest`, '']] : []);
   for (const { partition, text } of partitions) {
-    const key = `${FOLDER}${hiveFolder(columns.map((name, index) => [name, partition[index] ?? null]))}manifest`;
+    const key = `${MANIFEST_FOLDER}${hiveFolder(columns.map((name, index) => [name, partition[index] ?? null]))}manifest`;
     manifests.set(key, (manifests.get(key) ?? '') + text);
   }
   return manifests;
@@ -82,7 +82,7 @@ async function manifestsOf(session: Session, snapshot: Snapshot): Promise<Map<st
 async function store(table: Table, wanted: Map<string, string>): Promise<boolean> {
   const { store: objects } = table.log;
   const [known, checked] = [seen.get(table.log), new Map<string, string>()];
-  const listed = new Map((await toArray(objects.list(FOLDER))).map(({ key, etag }) => [key, etag]));
+  const listed = new Map((await toArray(objects.list(MANIFEST_FOLDER))).map(({ key, etag }) => [key, etag]));
   const written = await inParallel(wanted, async ([key, text]) => {
     const hash = sha256(text);
     const isKnown = known?.get(key) === `${listed.get(key)} ${hash}`;
@@ -91,8 +91,7 @@ async function store(table: Table, wanted: Map<string, string>): Promise<boolean
       checked.set(key, `${stored?.etag ?? listed.get(key)} ${hash}`);
       return false;
     }
-    // Hadoop would hold the new text to the checksum that Spark left beside the old.
-    if (objects.folder !== undefined) await objects.delete([key.replace(/manifest$/, '.manifest.crc')]);
+    await deleteHadoopChecksums(objects, [key]);
     await objects.put(key, Buffer.from(text));
     return true;
   });
@@ -117,16 +116,9 @@ export async function writeManifests(
   }
 }
 
-/** The automatic mode, after anyone's commit of the version `committed`. */
-export async function keepManifests(table: Table, committed = Number.POSITIVE_INFINITY): Promise<void> {
-  const { held } = table.log;
-  const latest = held && held.version >= committed ? held : await table.log.latest();
-  if (latest && isEnabled(latest.metadata.configuration, MANIFESTS)) await writeManifests(table, latest);
-}
-
 /** Whatever manifests there are stop naming files and partitions that are gone. */
 export async function refreshManifests(table: Table, latest: Snapshot): Promise<void> {
-  const keys = (await toArray(table.log.store.list(FOLDER))).map(({ key }) => key);
+  const keys = (await toArray(table.log.store.list(MANIFEST_FOLDER))).map(({ key }) => key);
   if (keys.length === 0) return;
   await writeManifests(table, latest).catch((error: unknown) => {
     if (!hasCode(error, 'unsupported_feature')) throw error;

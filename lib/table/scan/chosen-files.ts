@@ -5,9 +5,10 @@ import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
 import { type Add, CHECKSUM_TAG } from '../../protocol/actions.ts';
+import { isReadInPlace, rootOf } from '../../storage/folder-or-bucket.ts';
 import { quickFault } from '../../storage/folder/file-identity.ts';
 import { recordsOf } from '../commit/file-actions.ts';
-import { climbs, fileUrl, isAbsolute, loggedUrl, outOfReach, reachOf, rootOf } from './file-urls.ts';
+import { climbs, fileUrl, isAbsolute, loggedUrl, outOfReach, reachOf } from './file-urls.ts';
 
 const USUAL_ROW_BYTES = 50;
 const FILES_PER_TURN = 256;
@@ -79,7 +80,7 @@ export async function chooseFiles(
     if (urls !== asLogged) listed = await listFiles(session, snapshot, files, { urls, ...wanted });
     await assertInReach(session, known, `${listed.chosen.lists}.urls`);
   }
-  if (snapshot.store.folder !== undefined) await assertAsLogged(session, snapshot, JSON.parse(listed.logged));
+  if (isReadInPlace(snapshot.store)) await assertAsLogged(session, snapshot, JSON.parse(listed.logged));
   return listed.chosen;
 }
 
@@ -102,7 +103,7 @@ async function listFiles(
   const file = `struct_pack(modificationTime, path, rowCount := ${rows}, ${values.map(([name, value]) => `${name} := ${value}`).join(', ')})`;
   const each = (value: string): string => `list_transform(files, lambda file: ${value})`;
   const total = (value: string): string => `coalesce(list_sum(${each(value)}), 0)::DOUBLE`;
-  const isLocal = snapshot.store.folder !== undefined;
+  const isLocal = isReadInPlace(snapshot.store);
   const toCheck = isLocal ? `json_array(${lists}.urls, ${lists}.sizes, ${lists}.checksums)` : "''";
   // One pass, with no window in it, so that a long file list is read once and by every core.
   const { isOdd, logged, ...counts } = await session.row<Counts & { isOdd: boolean | null; logged: string }>(`
@@ -130,7 +131,7 @@ export async function knownFiles(
   const urls = files.map(({ path }) => rootOf(snapshot.store) + path);
   const sizes = files.map(({ size }) => size);
   const checksums = files.map(({ tags }) => tags?.[CHECKSUM_TAG] ?? null);
-  if (snapshot.store.folder !== undefined) await assertAsLogged(session, snapshot, [urls, sizes, checksums]);
+  if (isReadInPlace(snapshot.store)) await assertAsLogged(session, snapshot, [urls, sizes, checksums]);
   const positions = hasPositions ? files.map(({ position = 0 }) => position * 2 ** 32) : [];
   const shape = {
     urls: ['VARCHAR'],

@@ -6,6 +6,7 @@ import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { decodedPath } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
+import { canScanTogether, rootOf } from '../../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 
 const ABSOLUTE = '^(/|[A-Za-z][A-Za-z0-9+.-]*:/)';
@@ -15,10 +16,6 @@ const SPELLINGS = [
   ['^s3[an]:', 's3:'],
   ['^(?:abfs|wasb)s?://([^/.]+)\\.(?:dfs|blob)\\.', 'abfss://\\1.dfs.'],
 ] as const;
-
-export function rootOf(store: ObjectStore): string {
-  return store.folder === undefined ? store.url('') : `${store.folder}/`;
-}
 
 export function isAbsolute(path: string): string {
   return `regexp_matches(${path}, ${literal(ABSOLUTE)})`;
@@ -66,7 +63,7 @@ async function movedTables(session: Session, snapshot: Snapshot, urls: string): 
   const moved = new Map<string, string>();
   const stores = folders.length > 0 ? await snapshot.neighbours() : [];
   const [lake] = stores;
-  if (!lake || (lake.folder === undefined) !== (snapshot.store.folder === undefined)) return moved;
+  if (!lake || !canScanTogether(lake, snapshot.store)) return moved;
   const candidates = folders
     .filter(({ folder }) => !stores.some((store) => folder.startsWith(rootOf(store))))
     .flatMap(({ folder }) => tableFoldersIn(folder))
@@ -110,10 +107,7 @@ export function liesUnder(root: string, url: string): boolean {
 
 /** The stores that a table's files may lie in. They are all local, or none is. */
 export async function reachOf({ store, neighbours }: Snapshot): Promise<ObjectStore[]> {
-  return [
-    store,
-    ...(await neighbours()).filter((other) => (other.folder === undefined) === (store.folder === undefined)),
-  ];
+  return [store, ...(await neighbours()).filter((other) => canScanTogether(other, store))];
 }
 
 export function outOfReach({ name }: Snapshot, url: string): SiltError {

@@ -4,6 +4,7 @@ import { hasCode } from '../../base/errors.ts';
 import { fileListLiteral } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
+import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import type { Logged } from '../../storage/folder/file-identity.ts';
 import type { Chosen } from './chosen-files.ts';
 import { assertFetchFits } from './fetch-size.ts';
@@ -16,7 +17,7 @@ export async function localPaths(
   { lists, urls }: Chosen,
   columns: string[],
 ): Promise<string> {
-  if (snapshot.store.folder !== undefined)
+  if (isReadInPlace(snapshot.store))
     return urls
       ? fileListLiteral(urls)
       : `list_transform(${lists}.urls, lambda url: regexp_replace(url, '[*?[]', '[\\0]', 'g'))`;

@@ -3,6 +3,7 @@ import type { Session } from '../../engine/session.ts';
 import { hasLongLog } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
+import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import { addsOf } from '../commit/file-actions.ts';
 
 const known = new WeakMap<Snapshot['metadata'], { version: number; file: Add | undefined }>();
@@ -14,8 +15,7 @@ export async function loneFileOf(
   files: string,
 ): Promise<Add | undefined> {
   const { store, metadata, version } = snapshot;
-  if (store.folder === undefined || metadata.partitionColumns.length > 0 || hasLongLog(snapshot))
-    return undefined;
+  if (!isReadInPlace(store) || metadata.partitionColumns.length > 0 || hasLongLog(snapshot)) return undefined;
   const last = known.get(metadata);
   if (last?.version === version) return last.file;
   const [first, second] = await addsOf(session, `FROM ${files} LIMIT 2`);

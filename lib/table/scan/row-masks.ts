@@ -9,7 +9,8 @@ import { fileListLiteral } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
 import { decodeZ85, type DeletionVector, lowBitmap, vectorKey } from '../../protocol/deletion-vectors.ts';
-import { fileUrl, locate, rootOf } from './file-urls.ts';
+import { rootOf } from '../../storage/folder-or-bucket.ts';
+import { fileUrl, locate } from './file-urls.ts';
 
 const PAGE_VECTORS = 256;
 /** `get_bit` takes a 32-bit position. */

@@ -11,6 +11,7 @@ import { assertWritable, type Definition, OLDEST_PROTOCOL, withFeaturesOf } from
 import { isEnabled, MAINTAIN } from '../../protocol/properties.ts';
 import { propertyRules } from '../../protocol/property-registry.ts';
 import { assignsRowIds } from '../../protocol/row-tracking.ts';
+import { canScanTogether, rootOf } from '../../storage/folder-or-bucket.ts';
 import { isRefusal } from '../../storage/refusal.ts';
 import { withSettings } from '../schema/alter.ts';
 import type { Change } from '../commit/change.ts';
@@ -18,7 +19,7 @@ import { type IfPresent, keptAsItIs } from '../schema/create.ts';
 import { startingOver, succeeding, withoutProperties } from '../schema/definition.ts';
 import { addDependent, type Dependent } from './dependents.ts';
 import { fileChanges } from '../commit/file-changes.ts';
-import { fileUrl, rootOf } from '../scan/file-urls.ts';
+import { fileUrl } from '../scan/file-urls.ts';
 import { holdVersion } from './kept-versions.ts';
 import { assertWhole, vectorFiles } from '../check/stored-files.ts';
 import { type AsOf, latestOf, mustExist, snapshotAt, type Table, undropped } from '../table.ts';
@@ -146,8 +147,7 @@ async function assertCanBorrow(session: Session, table: Table, source: Snapshot)
       'unsupported',
       `${table.name} cannot be a shallow clone of ${source.name}: ${why}. Use DEEP CLONE.`,
     );
-  if ((store.folder === undefined) !== (source.store.folder === undefined))
-    throw refuse('one is in a folder and the other in a bucket');
+  if (!canScanTogether(store, source.store)) throw refuse('one is in a folder and the other in a bucket');
   const files = await liveFiles(session, source);
   const own = await session.rows(
     `SELECT 1 FROM ${files} WHERE starts_with(${await fileUrl(session, source, files)}, ${literal(rootOf(store))}) LIMIT 1`,

@@ -6,6 +6,7 @@ import type { Session } from '../../engine/session.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
 import { type Add, CHECKSUM_TAG } from '../../protocol/actions.ts';
 import { physical } from '../../protocol/column-mapping.ts';
+import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import { checksumOf, OTHER_BYTES, SMALL_FILE_BYTES } from '../../storage/folder/file-identity.ts';
 import { chooseFiles } from '../scan/chosen-files.ts';
 import { asFiles } from '../commit/file-actions.ts';
@@ -15,7 +16,7 @@ import { ANY_ROW } from '../scan/skipping.ts';
 
 /** A scan verifies only small files. Damage in a large one must not pass into a new file, which would hide it. */
 async function assertUnchanged({ name, store }: Snapshot, adds: readonly Add[]): Promise<void> {
-  for (const { path, size, tags } of store.folder === undefined ? [] : adds) {
+  for (const { path, size, tags } of isReadInPlace(store) ? adds : []) {
     const logged = tags?.[CHECKSUM_TAG];
     if (!logged || size <= SMALL_FILE_BYTES) continue;
     const key = unescape(path);
