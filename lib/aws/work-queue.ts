@@ -5,6 +5,7 @@ import {
   SendMessageBatchCommand,
   type SQSClient,
 } from '@aws-sdk/client-sqs';
+import { batchesOf } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 
@@ -37,10 +38,8 @@ async function inBatches<T extends object>(
   entries: T[],
   send: (batch: (T & { Id: string })[]) => Promise<{ Failed?: { Code?: string }[] }>,
 ): Promise<void> {
-  const batches = Array.from({ length: Math.ceil(entries.length / BATCH_ENTRIES) }, (_, index) =>
-    entries
-      .slice(index * BATCH_ENTRIES, (index + 1) * BATCH_ENTRIES)
-      .map((entry, id) => ({ ...entry, Id: String(id) })),
+  const batches = batchesOf(entries, BATCH_ENTRIES).map((batch) =>
+    batch.map((entry, id) => ({ ...entry, Id: String(id) })),
   );
   const [failed] = (await inParallel(batches, send)).flatMap(({ Failed = [] }) => Failed);
   if (failed) throw new SiltError('storage_failed', `The queue refused an entry (${failed.Code}).`);

@@ -76,6 +76,13 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is SiltErr
   return error instanceof SiltError && codes.includes(error.code);
 }
 
+/** Makes a `catch` handler that gives undefined for these codes, and throws any other error again. */
+export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+  };
+}
+
 /** Whether a failed system call ended in one of `codes`, such as `ENOENT`. */
 export function hasErrno(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && 'code' in error && codes.includes(String(error.code));

@@ -39,6 +39,16 @@ export class Scratch {
     return join(this.folder, String(++this.#files));
   }
 
+  /** Gives `work` a new path, and removes the file afterwards. */
+  async withPath<T>(work: (path: string) => Promise<T>): Promise<T> {
+    const path = this.newPath();
+    try {
+      return await work(path);
+    } finally {
+      await rm(path, { force: true });
+    }
+  }
+
   async close(): Promise<void> {
     if (this.#folder !== undefined) await rm(this.#folder, { recursive: true, force: true });
     this.#folder = undefined;

@@ -92,9 +92,9 @@ export class Activity {
     this.#stopPolling?.();
     await this.#inTurn(async () => {
       if (this.#committed.length > 0) {
-        await this.#records.update(this.#job, ({ status, committed = [] }) =>
-          status === 'running' ? { committed: newestOfEach([...committed, ...this.#committed]) } : undefined,
-        );
+        await this.#records.updateRunning(this.#job, ({ committed = [] }) => ({
+          committed: newestOfEach([...committed, ...this.#committed]),
+        }));
       }
       if (this.#pending.size > 0) await this.#write(0);
       else await this.#records.work(this.#job).delete([this.#key]);

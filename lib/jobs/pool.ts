@@ -57,9 +57,7 @@ export class JobPool {
         const detail = `The server died ${resumes + 1} times during this job. If memory ran out, lower SILT_LIMIT_QUERY_MEMORY_BYTES.`;
         await this.#worker.fail(job, { code: 'job_failed', detail });
       } else {
-        await this.#records.update(job, ({ status }) =>
-          status === 'running' ? { resumes: resumes + 1 } : undefined,
-        );
+        await this.#records.updateRunning(job, () => ({ resumes: resumes + 1 }));
         void this.run(job);
       }
     }

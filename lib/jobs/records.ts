@@ -75,6 +75,7 @@ export type NewJob = Pick<
   'id' | 'run' | 'summary' | 'request' | 'position' | 'userName' | 'committed'
 >;
 export type Ending = Pick<JobRecord, 'status' | 'result' | 'error' | 'committed'>;
+type RecordChange = (record: JobRecord) => Partial<JobRecord> | undefined;
 
 function isJobId(text: string): boolean {
   return /^[0-9a-f]{32}$/.test(text);
@@ -165,10 +166,7 @@ export class JobRecords {
   }
 
   /** Applies `change` to the newest record of this run. Undefined means that nothing was changed. */
-  update(
-    job: JobRun,
-    change: (record: JobRecord) => Partial<JobRecord> | undefined,
-  ): Promise<JobRecord | undefined> {
+  update(job: JobRun, change: RecordChange): Promise<JobRecord | undefined> {
     return retrySwap({ runtime: this.#runtime }, `the job ${job.id}`, async () => {
       const stored = await this.#store.get(RECORDS + job.id);
       const record = stored && this.#parse(stored);
@@ -179,23 +177,19 @@ export class JobRecords {
     });
   }
 
+  updateRunning(job: JobRun, change: RecordChange): Promise<JobRecord | undefined> {
+    return this.update(job, (record) => (record.status === 'running' ? change(record) : undefined));
+  }
+
   /** Undefined means that it had ended already, or that `holds` no longer does. */
   async end(
     job: JobRun,
     ending: Ending,
     holds: (record: JobRecord) => boolean = () => true,
   ): Promise<JobRecord | undefined> {
-    const ended = await this.update(job, (record) =>
-      record.status === 'running' && holds(record)
-        ? {
-            committed: undefined,
-            ...ending,
-            request: undefined,
-            stage: undefined,
-            slots: {},
-            isCancelling: undefined,
-          }
-        : undefined,
+    const dropped = { request: undefined, stage: undefined, slots: {}, isCancelling: undefined };
+    const ended = await this.updateRunning(job, (record) =>
+      holds(record) ? { committed: undefined, ...ending, ...dropped } : undefined,
     );
     if (ended) await deleteAll(this.work(job));
     return ended;

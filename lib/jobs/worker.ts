@@ -106,9 +106,7 @@ export class JobWorker {
 
   /** Asks a job to stop, and waits a while for that. If its workers take longer, its next step ends it. */
   async cancel(job: JobRun): Promise<void> {
-    await this.#parts.records.update(job, ({ status }) =>
-      status === 'running' ? { isCancelling: true } : undefined,
-    );
+    await this.#parts.records.updateRunning(job, () => ({ isCancelling: true }));
     await this.#endCancelled(job);
   }
 

@@ -1,4 +1,4 @@
-import { rm, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { present } from '../base/collections.ts';
 import { shown, SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
@@ -70,7 +70,7 @@ export class Transfers {
   /** Puts a file in landing, where it appears whole. The landing rules say what becomes of it. */
   async receive(table: string, name: string, content: FileContent['content']): Promise<string> {
     const file = await this.#landingKey(table, name);
-    return this.#withPath(async (path) => {
+    return this.#services.engine.scratch.withPath(async (path) => {
       const { sha256: received } = await spool({ content }, path, this.#services.limits);
       await this.#files.receive(file, path, received);
       return file;
@@ -80,7 +80,7 @@ export class Transfers {
   resultUrl(result: ResultFile, name: string, contentType: string): Promise<string> {
     const signer = present(this.#signer);
     const key = `${this.#services.runtime.uuid()}/${name}`;
-    return this.#withPath(async (path) => {
+    return this.#services.engine.scratch.withPath(async (path) => {
       await writeFile(path, result.read());
       await signer.results.createFrom(key, path);
       return signer.resultUrl(key, contentType, URL_LIFETIME_SECONDS);
@@ -96,14 +96,5 @@ export class Transfers {
       'invalid_name',
       `A file named ${shown(name)} would be ignored as hidden or unfinished. Give another name.`,
     );
-  }
-
-  async #withPath<T>(work: (path: string) => Promise<T>): Promise<T> {
-    const path = this.#services.engine.scratch.newPath();
-    try {
-      return await work(path);
-    } finally {
-      await rm(path, { force: true });
-    }
   }
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { hasCode, SiltError } from '../base/errors.ts';
+import { SiltError, ignoring } from '../base/errors.ts';
 import type { Resolver, Resolved } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
@@ -78,9 +78,7 @@ function withComments<T extends DataType>(type: T, old: DataType): T {
 async function assertRebuildable(session: Session, resolver: Resolver, held: Snapshot): Promise<void> {
   const derivation = derivationOf(held);
   if (!derivation || !keepsRows(held)) return;
-  const sources = await sourcesOf(session, resolver, derivation).catch((error: unknown) => {
-    if (!hasCode(error, 'table_not_found')) throw error;
-  });
+  const sources = await sourcesOf(session, resolver, derivation).catch(ignoring('table_not_found'));
   if (sources && !(await outlivesSource(held, sources.streams))) return;
   throw new SiltError(
     'refresh_stopped',

@@ -1,7 +1,7 @@
 // Who feeds whom. A derived table leaves a hint with each of its sources, and its own definition says whether that still holds.
 import { compareText, present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import { hasCode, SiltError } from '../base/errors.ts';
+import { SiltError, ignoring } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import { leaveHint } from '../table/versions/clone.ts';
@@ -120,10 +120,7 @@ export async function assertNoCycle(
       seen.add(table.name);
       // One that is broken reads nothing.
       const next =
-        derivation &&
-        (await sourcesOf(session, resolver, derivation).catch((error: unknown) => {
-          if (!hasCode(error, 'table_not_found')) throw error;
-        }));
+        derivation && (await sourcesOf(session, resolver, derivation).catch(ignoring('table_not_found')));
       if (next) await visit(next, [...chain, table.name]);
     }
   };

@@ -1,7 +1,7 @@
 // A view's partial aggregates are kept beside its table, under a name that says what they were worked out from.
 // They are only a cache: without them, the view is computed whole.
 import { toArray } from '../base/collections.ts';
-import { hasCode } from '../base/errors.ts';
+import { ignoring } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
 import { plainName } from '../base/plain-name.ts';
 import { identifier } from '../base/quote.ts';
@@ -83,9 +83,7 @@ async function fromPartials(
       return rebuildFor('its partial aggregates are not there');
   }
   const tokens = await tokenize(session, split.partials);
-  const fresh = await bindSources(refreshing, tokens).catch((error: unknown) => {
-    if (!hasCode(error, 'query_failed')) throw error;
-  });
+  const fresh = await bindSources(refreshing, tokens).catch(ignoring('query_failed'));
   // Some aggregates cannot be split after all: an average of times is not a sum divided by a count.
   if (!fresh) return { withdrawn: { isWhole: true } };
   const partials = combined(split, fresh.columns, [

@@ -1,4 +1,5 @@
 // Runs before log cleanup: copies into the receipts whatever they would later have needed from the old entries.
+import { batchesOf } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { DeltaLog } from '../log/delta-log.ts';
@@ -28,8 +29,8 @@ export async function settleExpiring(
   await retrySwap({ runtime }, `the list of restores of ${log.name}`, () => noteRestores(log, latestVersion));
   const files = new Receipts(log, runtime, latestVersion, 'files');
   const requests = new Receipts(log, runtime, latestVersion, 'requests');
-  for (let start = 0; start < entries.length; start += ENTRIES_AT_ONCE) {
-    const commits = await log.readCommits(entries.slice(start, start + ENTRIES_AT_ONCE));
+  for (const batch of batchesOf(entries, ENTRIES_AT_ONCE)) {
+    const commits = await log.readCommits(batch);
     const loads = commits.flatMap(({ version, commitInfo }) =>
       (commitInfo?.siltLoads ?? []).map(({ file }) => ({ file, version })),
     );

@@ -1,5 +1,6 @@
 // Another engine's RESTORE takes rows out and tells no receipt, so the log is searched for it. What was found
 // is kept beside the log, which spares the next search and outlasts the entries.
+import { batchesOf } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasErrno } from '../base/errors.ts';
 import type { Commit, DeltaLog } from '../log/delta-log.ts';
@@ -67,8 +68,8 @@ async function search(
   const entries = await listCommits(log, noted.through + 1, version);
   const found: Restore[] = [];
   let count = 0;
-  for (let start = 0; start < entries.length; start += ENTRIES_AT_ONCE)
-    await inParallel(entries.slice(start, start + ENTRIES_AT_ONCE), async (entry) => {
+  for (const batch of batchesOf(entries, ENTRIES_AT_ONCE))
+    await inParallel(batch, async (entry) => {
       const commit = await log.readCommit(entry.version, entry.etag);
       const to = commit && (await restoredTo(log, commit));
       if (commit) count++;

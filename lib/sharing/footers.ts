@@ -1,4 +1,4 @@
-import { present } from '../base/collections.ts';
+import { present, batchesOf } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { fileListLiteral } from '../base/quote.ts';
 import { isUnreadableFile } from '../engine/failures.ts';
@@ -39,9 +39,9 @@ async function fromFooters<T>(
   read: (files: string) => Promise<Map<string, T>>,
 ): Promise<T[]> {
   const found: T[] = [];
-  for (let start = 0; start < parts.length; start += BATCH) {
+  for (const batch of batchesOf(parts, BATCH)) {
     await session.step(async () => {
-      const paths = await localPaths(session, snapshot, parts.slice(start, start + BATCH));
+      const paths = await localPaths(session, snapshot, batch);
       const byPath = await read(fileListLiteral([...new Set(paths)])).catch((error: unknown) => {
         throw isUnreadableFile(error) ? damaged(snapshot.name, error.message, error) : error;
       });

@@ -2,7 +2,7 @@ import { createWriteStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { toArray } from '../base/collections.ts';
+import { toArray, batchesOf } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { messageOf, SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
@@ -44,12 +44,10 @@ async function fileAt(path: string): Promise<UploadBody> {
 export class BucketStore implements ObjectStore {
   readonly #bucket: Bucket;
   readonly #runtime: Runtime;
-  readonly #via: { bucket: Bucket; runtime: Runtime };
 
   constructor(bucket: Bucket, runtime: Runtime) {
     this.#bucket = bucket;
     this.#runtime = runtime;
-    this.#via = { bucket, runtime };
   }
 
   url(key: string): string {
@@ -122,11 +120,8 @@ export class BucketStore implements ObjectStore {
 
   async delete(keys: readonly string[]): Promise<void> {
     const step = this.#bucket.keysPerDelete;
-    const batches = Array.from({ length: Math.ceil(keys.length / step) }, (_, at) =>
-      keys.slice(at * step, (at + 1) * step),
-    );
     await inParallel(
-      batches,
+      batchesOf(keys, step),
       (batch) => this.#ifThere(batch[0] ?? '', (watch) => this.#bucket.delete(batch, watch)),
       // S3 counts each key of a batch against its rate.
       step > 1 ? 1 : undefined,
@@ -141,7 +136,8 @@ export class BucketStore implements ObjectStore {
   ): Promise<ObjectInfo | undefined> {
     const write = { content, expected, writeId: this.#runtime.uuid() };
     const { answer, isRepeat } = await sendRequest(
-      this.#via,
+      this.#bucket,
+      this.#runtime,
       key,
       (watch) => this.#bucket.write(key, write, watch),
       ...(expected === undefined ? [] : (['unmet'] as const)),
@@ -174,11 +170,11 @@ export class BucketStore implements ObjectStore {
   }
 
   async #ifThere<T>(key: string, request: (watch: Watch) => Promise<T>): Promise<T | undefined> {
-    return (await sendRequest(this.#via, key, request, 'absent')).answer;
+    return (await sendRequest(this.#bucket, this.#runtime, key, request, 'absent')).answer;
   }
 
   #sender(key: string): Send {
     return async <T>(request: (watch: Watch) => Promise<T>) =>
-      (await sendRequest(this.#via, key, request)).answer as T;
+      (await sendRequest(this.#bucket, this.#runtime, key, request)).answer as T;
   }
 }

@@ -59,7 +59,8 @@ export interface Outcome<T> {
 
 /** Sends a request until it is answered, or fails with one of the `foreseen` verdicts. */
 export async function sendRequest<T>(
-  { bucket, runtime }: { bucket: Bucket; runtime: Runtime },
+  bucket: Bucket,
+  runtime: Runtime,
   key: string,
   request: (watch: Watch) => Promise<T>,
   ...foreseen: Verdict[]

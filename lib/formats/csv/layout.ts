@@ -1,6 +1,6 @@
 // Works out the separator, the header and the first data line of delimited text.
 import { isUtf8 } from 'node:buffer';
-import { hasCode, shown } from '../../base/errors.ts';
+import { shown, ignoring } from '../../base/errors.ts';
 import { readRange } from '../../base/files.ts';
 import { limitExceeded } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
@@ -87,9 +87,7 @@ async function chooseSeparator(
   let best: Sample | undefined;
   for (const separator of hinted ? [] : SEPARATORS.filter((candidate) => head.includes(candidate))) {
     // Under the wrong separator a quote may never close.
-    const reading = await read(separator).catch((error: unknown) => {
-      if (!hasCode(error, 'limit_exceeded')) throw error;
-    });
+    const reading = await read(separator).catch(ignoring('limit_exceeded'));
     if (reading && reading.score > (best?.score ?? 0)) best = reading;
   }
   return best ?? read(hinted ?? usual);

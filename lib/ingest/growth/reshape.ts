@@ -2,7 +2,7 @@
 // or numbers in a column that turns out to be text. Those columns are worked out again from the whole file.
 import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { hasCode } from '../../base/errors.ts';
+import { ignoring } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import { startOfFile } from '../../formats/text/grown-text.ts';
 import { liveFiles } from '../../log/file-list.ts';
@@ -69,9 +69,7 @@ async function shapedColumns(
     return snapshot?.metadata.id === base.metadata.id ? snapshot.schema : struct([]);
   };
   const steps = await inParallel((await shapingVersions(table, earlier)) ?? [], (version) =>
-    Promise.all([schemaAt(version - 1), schemaAt(version)]).catch((error: unknown) => {
-      if (!hasCode(error, 'version_not_found')) throw error;
-    }),
+    Promise.all([schemaAt(version - 1), schemaAt(version)]).catch(ignoring('version_not_found')),
   );
   const shaped = new Map<string, StructField | undefined>();
   for (const { name } of base.schema.fields.filter(({ metadata }) => metadata[INFERRED] === true)) {

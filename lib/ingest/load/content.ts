@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import { present, sum, toArray } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { hasCode } from '../../base/errors.ts';
+import { hasCode, ignoring } from '../../base/errors.ts';
 import { readRange } from '../../base/files.ts';
 import { sha256, sha256OfChunks, sha256OfFile, sha256OfStarts } from '../../base/hash.ts';
 import type { Session } from '../../engine/session.ts';
@@ -68,10 +68,7 @@ async function listFolder(
 
 /** What is wrong with a file is for its load to say. */
 function ifSound(unpacking: Promise<Unpacked | undefined>): Promise<Unpacked | undefined> {
-  return unpacking.catch((error: unknown) => {
-    if (!hasCode(error, 'bad_file', 'limit_exceeded')) throw error;
-    return undefined;
-  });
+  return unpacking.catch(ignoring('bad_file', 'limit_exceeded'));
 }
 
 async function described(unpacked: Unpacked | undefined): Promise<Decompressed | undefined> {

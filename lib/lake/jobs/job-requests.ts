@@ -11,9 +11,12 @@ import { PieceWork, type SplitRequest } from '../../ingest/split/split-tasks.ts'
 import type { JobKind, JobOptions } from '../../jobs/job.ts';
 import type { JobRecord, JobRecords, JobRun } from '../../jobs/records.ts';
 import type { Pass } from '../../jobs/worker.ts';
+import { OPTIMIZE } from '../../maintenance/optimize/job.ts';
+import { VACUUM } from '../../maintenance/vacuum/vacuum.ts';
 import type { LakeStorage } from '../../storage/lake-storage.ts';
 import { prefixed } from '../../storage/prefixed.ts';
-import { JOB_KINDS } from './job-kinds.ts';
+import { EDIT_ROWS } from '../../table/rows/job.ts';
+import { DEEP_CLONE } from '../../table/versions/deep-clone.ts';
 import { LakeMaintenance } from '../lake-maintenance.ts';
 import { performScript, type SqlRequest, type StoredRows } from './sql-job.ts';
 
@@ -25,6 +28,7 @@ export type Request =
 export type JobAnswer = { rows: StoredRows } | { value: unknown };
 
 export class JobRequests {
+  /** Every kind of job is listed, so that any process can run the tasks of a stored plan. */
   readonly kinds: JobKind[];
   readonly #maintenance: LakeMaintenance;
   readonly #resolver: Resolver;
@@ -54,7 +58,7 @@ export class JobRequests {
       shelf: prefixed(records.work(job), 'shelf/'),
     }));
     this.#maintenance = new LakeMaintenance(resolver);
-    this.kinds = [...JOB_KINDS, this.#backfiller, this.#pieces];
+    this.kinds = [DEEP_CLONE, OPTIMIZE, VACUUM, EDIT_ROWS, this.#backfiller, this.#pieces];
   }
 
   async perform(record: JobRecord, pass: Pass): Promise<JobAnswer> {

@@ -1,5 +1,5 @@
 // A script as a stored job, and the try that comes first.
-import { rm, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { parse, stringify } from 'lossless-json';
 import { present } from '../../base/collections.ts';
 import { hasCode, SiltError } from '../../base/errors.ts';
@@ -149,12 +149,10 @@ export async function performScript(
     onStatement: reach,
   };
   const rows = await runScript(resolver, statements, options, fileSink(engine, format));
-  const [key, path] = [runtime.uuid(), engine.scratch.newPath()];
-  try {
+  const key = runtime.uuid();
+  await engine.scratch.withPath(async (path) => {
     await writeFile(path, rows.read());
     await records.output(record).createFrom(key, path);
-  } finally {
-    await rm(path, { force: true });
-  }
+  });
   return { key, format, columns: rows.columns, size: rows.size };
 }

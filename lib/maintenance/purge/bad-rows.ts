@@ -1,7 +1,7 @@
 // A bad row is only text, so a purge's condition cannot be run on it. It is erased unless its text rules it out:
 // the condition needs some column to hold one of certain values, and the text has none of them.
-import { present } from '../../base/collections.ts';
-import { hasCode } from '../../base/errors.ts';
+import { present, batchesOf } from '../../base/collections.ts';
+import { ignoring } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { liveFiles } from '../../log/file-list.ts';
@@ -55,8 +55,8 @@ function numberPattern(number: string): string {
 
 function hasAny(text: string, patterns: readonly string[], edge: string): string {
   const tests = ['false'];
-  for (let at = 0; at < patterns.length; at += VALUES_PER_PATTERN) {
-    const some = patterns.slice(at, at + VALUES_PER_PATTERN).join('|');
+  for (const batch of batchesOf(patterns, VALUES_PER_PATTERN)) {
+    const some = batch.join('|');
     tests.push(`regexp_matches(${text}, ${literal(`(?i)(?:^|${edge})(?:${some})(?:${edge}|$)`)})`);
   }
   return `(${tests.join(' OR ')})`;
@@ -77,12 +77,8 @@ function spelledField({ base: { schema }, edit }: Editing, node: Node | undefine
 /** The values of a query's one column, as text. Undefined where it needs the row that it is compared with. */
 async function valuesOf(session: Session, query: QueryNode): Promise<string[] | undefined> {
   const sql = `SELECT DISTINCT value::VARCHAR AS value FROM (${await queryText(session, query)}) AS compared(value) WHERE value IS NOT NULL`;
-  try {
-    return (await session.rows<{ value: string }>(sql)).map(({ value }) => value);
-  } catch (error) {
-    if (hasCode(error, 'query_failed')) return undefined;
-    throw error;
-  }
+  const rows = await session.rows<{ value: string }>(sql).catch(ignoring('query_failed'));
+  return rows?.map(({ value }) => value);
 }
 
 /** SQL for whether a bad row may have one of these values in a field. */

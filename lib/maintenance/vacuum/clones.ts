@@ -1,6 +1,6 @@
 // The tables of the lake that read another table's files.
 import { inParallel } from '../../base/concurrency.ts';
-import { hasCode, SiltError } from '../../base/errors.ts';
+import { SiltError, ignoring } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
@@ -58,14 +58,11 @@ export async function pendingVersions(
   table: Table,
   latest: Snapshot,
 ): Promise<Snapshot[]> {
-  const versions = await inParallel(await pendingHints(resolver, table), async (hint) => {
-    // A clone of a version that is gone was refused.
-    return table.log.at(hint.version, latest).catch((error: unknown) => {
-      if (hasCode(error, 'version_not_found')) return [];
-      throw error;
-    });
-  });
-  return versions.flat();
+  // A clone of a version that is gone was refused.
+  const versions = await inParallel(await pendingHints(resolver, table), ({ version }) =>
+    table.log.at(version, latest).catch(ignoring('version_not_found')),
+  );
+  return versions.filter((version) => version !== undefined);
 }
 
 /** The tables that left a hint, whether or not they still are what it names. */

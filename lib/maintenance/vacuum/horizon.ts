@@ -1,5 +1,5 @@
 // How far a table's retention lets its horizon rise, and the commit that raises it.
-import { hasCode, SiltError } from '../../base/errors.ts';
+import { SiltError, ignoring } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import { versionAt } from '../../log/history.ts';
 import { HORIZON, horizonOf, mark, purgedAt } from '../../log/horizon.ts';
@@ -41,10 +41,7 @@ function retentionOf({ name, metadata }: Snapshot, askedMs: number | undefined):
 
 /** The version that was the newest at that time, or -1. A dropped predecessor's versions count. */
 async function currentAt({ log }: Table, latest: Snapshot, timeMs: number): Promise<number> {
-  return versionAt(log, latest, timeMs, 0).catch((error: unknown) => {
-    if (hasCode(error, 'version_not_found')) return -1;
-    throw error;
-  });
+  return (await versionAt(log, latest, timeMs, 0).catch(ignoring('version_not_found'))) ?? -1;
 }
 
 export async function expiryOf(

@@ -1,4 +1,5 @@
 // The files that a table's log names, and which of them it still needs.
+import { batchesOf } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode } from '../../base/errors.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
@@ -24,8 +25,7 @@ export async function loggedFiles(
   const type = literal(FILE_ACTION_TYPES.add);
   await session.run(`CREATE TEMP TABLE ${table} AS SELECT 0::BIGINT AS version, '' AS kind, ${fields}
     FROM (SELECT unnest(NULL::${FILE_ACTION_TYPES.add})) WHERE false`);
-  for (let start = 0; start < entries.length; start += ENTRIES_AT_ONCE) {
-    const batch = entries.slice(start, start + ENTRIES_AT_ONCE);
+  for (const batch of batchesOf(entries, ENTRIES_AT_ONCE)) {
     await session.step(async () => {
       const paths = await inParallel(batch, (entry) => session.localPath(store, entry));
       await session

@@ -1,6 +1,6 @@
 // A table as a stream: what the commits after a position mean to someone who has read all before it.
 import { inParallel } from '../../base/concurrency.ts';
-import { hasCode } from '../../base/errors.ts';
+import { ignoring } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import { readJson } from '../../log/file-list.ts';
 import { listCommits } from '../../log/history.ts';
@@ -76,9 +76,7 @@ export async function newCommitsOf(
       return { cause: `rows of ${name} were changed or removed, by ${operation} in version ${version}` };
     // A purge repeats the metadata as it is, and leaves no version to compare it with.
     if (metaData && !TRIMS.includes(operation)) {
-      const before = await log.at(version - 1, latest).catch((error: unknown) => {
-        if (!hasCode(error, 'version_not_found')) throw error;
-      });
+      const before = await log.at(version - 1, latest).catch(ignoring('version_not_found'));
       if (!before) return cleaned;
       const schema = JSON.parse(metaData.schemaString) as StructType;
       if (!onlyGrew(before.schema, schema))

@@ -1,7 +1,6 @@
 // A clone with files of its own. They are copied byte for byte, so statistics and deletion vectors stay true.
-import { rm } from 'node:fs/promises';
 import { sum } from '../../base/collections.ts';
-import { hasCode } from '../../base/errors.ts';
+import { ignoring } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
 import type { JobKind } from '../../jobs/job.ts';
@@ -58,14 +57,11 @@ async function copyFile(
   const key = partitionValues
     ? `${partitionFolder(Object.entries(partitionValues))}part-00000-${uuid}.parquet`
     : vectorKey(vectorName(uuid));
-  const path = table.engine.scratch.newPath();
-  try {
+  await table.engine.scratch.withPath(async (path) => {
     const from = await locate(source, url);
     if (!(await from.store.download(from.key, path))) throw fileGone(source, url);
     await table.log.store.createFrom(key, path);
-  } finally {
-    await rm(path, { force: true });
-  }
+  });
   return {
     from: name,
     to: partitionValues ? toLogPath(key) : vectorName(uuid),
@@ -93,9 +89,7 @@ export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = 
     const written = await transactOrWithdraw(table, options, async (base, commit) => {
       if ((live(base) && !spec.replaces) || (base && purgedAt(base) !== purged))
         return { withdrawn: 'The table has changed' };
-      const snapshot = await sourceVersion(source, { version }).catch((error: unknown) => {
-        if (!hasCode(error, 'version_not_found')) throw error;
-      });
+      const snapshot = await sourceVersion(source, { version }).catch(ignoring('version_not_found'));
       if (!snapshot) return { withdrawn: 'The version is gone' };
       const definition = cloneDefinition(table, base, snapshot, spec);
       await leaveHint(source, {
