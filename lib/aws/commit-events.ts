@@ -1,3 +1,4 @@
+// Runs the work that follows a commit, from S3's notifications of new log entries.
 import { groupBy, present } from '../base/collections.ts';
 import { hasCode } from '../base/errors.ts';
 import { plainName } from '../catalog/names.ts';

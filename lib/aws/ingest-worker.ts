@@ -111,7 +111,7 @@ class Worker {
     const attempt = { id: runtime.uuid(), survived: first.survived ?? [] };
     let landed: Landed;
     try {
-      // With no retry left, a task could not carry word of a try that it survived.
+      // With no retry left, no message could record that the task survived an attempt.
       landed = await (first.isAlone && hasRetries(first)
         ? files.landAlone(first.object, attempt, options)
         : files.land(

@@ -4,10 +4,10 @@ import type { Runtime } from '../base/runtime.ts';
 import type { JobRun } from '../jobs/records.ts';
 import type { LakeJobs } from '../lake/jobs/lake-jobs.ts';
 
-/** Names of the greatest length still fit in Step Functions' 256 KiB. */
+/** Even with names of the greatest length, a page fits in Step Functions' 256 KiB. */
 const TABLES_PER_PAGE = 250;
 
-/** What a Catch hands on. */
+/** A Catch in the state machine passes this on. */
 interface Failure {
   Error?: string;
   Cause?: string;

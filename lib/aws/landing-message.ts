@@ -5,7 +5,7 @@ import type { Outgoing } from './work-queue.ts';
 /** One object to load. It comes from S3's notification, from a sweep, or back from an invocation that could not finish it. */
 export interface LandingTask {
   object: LandingObject;
-  /** The passing faults that it has met. */
+  /** Counts the transient faults that the task has met. */
   faults?: number;
   /** It is not to share a commit, having been in a batch that was too much. */
   isAlone?: boolean;

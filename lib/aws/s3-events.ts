@@ -3,7 +3,7 @@ import type { LandingObject } from '../ingest/landing/landing.ts';
 import { s3Identity } from '../storage/s3/s3-store.ts';
 
 const EVENT = z.object({
-  // An s3:TestEvent has none.
+  // An s3:TestEvent has no records.
   Records: z
     .array(
       z.object({

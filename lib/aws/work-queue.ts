@@ -1,3 +1,4 @@
+// Wraps an SQS queue.
 import {
   ChangeMessageVisibilityBatchCommand,
   DeleteMessageBatchCommand,

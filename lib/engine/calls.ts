@@ -13,7 +13,7 @@ export function runningCalls(): number {
   return running;
 }
 
-/** Those of them that would not stop, and that nobody waits for. */
+/** Counts the calls that ignored an interrupt, and that nobody waits for any more. */
 export function abandonedCalls(): number {
   return abandoned;
 }

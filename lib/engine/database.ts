@@ -5,7 +5,7 @@ import { globEscaped, literal } from '../base/quote.ts';
 import { PinnedCache } from './pinned-cache.ts';
 
 const CACHED_TABLES = 64;
-/** They would draw conclusions from the emptiness of the stand-in tables, or hide a scan's columns. */
+/** Planning turns these optimizers off: they would prune the empty stand-in tables, or hide a scan's columns. */
 const OFF_WHILE_PLANNING = 'statistics_propagation,late_materialization,column_lifetime';
 
 export interface DatabaseOptions {
@@ -15,7 +15,7 @@ export interface DatabaseOptions {
   onlyFolders?: string[];
 }
 
-/** A locked database cannot be opened up, so its work moves to a new one that reaches `folder` too. */
+/** A locked database cannot gain a folder. This is thrown from inside a scan, to rerun the work in a new database. */
 export class OutOfReach extends Error {
   readonly folder: string;
 
@@ -75,7 +75,7 @@ export class Database {
     return this.#instance.connect();
   }
 
-  /** By real paths, as DuckDB judges it: a table's folder may be a link to somewhere else. */
+  /** Real paths are compared, as DuckDB does, because a table's folder may be a symbolic link. */
   assertReaches(folder: string): void {
     const real = (path: string): string => (existsSync(path) ? realpathSync(path) : path) + sep;
     if (

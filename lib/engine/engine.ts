@@ -18,7 +18,7 @@ export interface EngineOptions {
 
 type Kind = 'own' | 'background' | 'locked';
 
-/** Enough to sort at speed. What is beyond it spills. */
+/** This much memory is enough to sort at full speed. Anything beyond it spills to disk. */
 const BACKGROUND_BYTES = 640 * MIB;
 
 /** A running statement holds one of Node's pool threads; half stay free for files and loads. */
@@ -48,7 +48,7 @@ export class Engine {
     return this.#within('own', signal, Number.POSITIVE_INFINITY, work);
   }
 
-  /** The same with memory of its own, for bulk work that must leave room for loads. */
+  /** Like `withSession`, but with a separate memory limit, so that bulk work leaves room for loads. */
   withBackgroundSession<T>(signal: AbortSignal | undefined, work: Work<T>): Promise<T> {
     return this.#within('background', signal, Number.POSITIVE_INFINITY, work);
   }

@@ -1,3 +1,4 @@
+// Turns DuckDB's errors into SiltErrors.
 import { diskFull, hasCode, messageOf, SiltError } from '../base/errors.ts';
 import { formatBytes, type Limits } from '../base/limits.ts';
 

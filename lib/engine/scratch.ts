@@ -6,7 +6,7 @@ import { hasErrno, unlessFull } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
 import type { Runtime } from '../base/runtime.ts';
 
-/** A private folder for files on their way in or out. Nothing in it outlives the process's need. */
+/** A private folder for temporary files. It is removed when the engine closes. */
 export class Scratch {
   readonly #parent: string;
   readonly #runtime: Runtime;

@@ -20,7 +20,7 @@ export interface SessionParts {
   scratch: Scratch;
   files: FileCache;
   limits: Limits;
-  /** Why the session must stop, once it must. */
+  /** Gives the reason why the session must stop, or undefined while it may go on. */
   stopReason(): Error | undefined;
   /** Lets another session run in its place during `wait`. */
   whileIdle(wait: () => Promise<void>): Promise<void>;

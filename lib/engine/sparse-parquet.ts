@@ -115,7 +115,7 @@ export class SparseParquet {
     return new SparseParquet(path, store, file.key, columnRanges(metadata, tailStart));
   }
 
-  /** One at a time, so that a query never reads a range that another is still fetching. */
+  /** Fetches run one at a time, so that a query never reads a range that another is still fetching. */
   fill(columns: readonly string[], fetcher: Fetcher): Promise<void> {
     const fill = async (): Promise<void> => {
       const names = columns.map((name) => name.toLowerCase());

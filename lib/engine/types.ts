@@ -1,3 +1,4 @@
+// Describes queries and their column types, so that other layers need not import DuckDB.
 import { type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
 import { identifier } from '../base/quote.ts';
 

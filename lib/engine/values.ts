@@ -1,3 +1,4 @@
+// Converts DuckDB's values to JavaScript's without losing precision.
 import {
   DuckDBMapValue,
   type DuckDBMapType,
@@ -9,7 +10,8 @@ import {
 } from '@duckdb/node-api';
 import { textDecoder } from '@duckdb/node-api/lib/vectors/dataAccessors.js';
 
-// Its own decoder drops a byte order mark at the start of a value, which would also make a file's bounds wrong.
+// DuckDB's decoder drops a byte order mark at the start of a string, which would change values and a file's bounds.
+// It has no option for that, and a converter sees only the decoded string, so we patch the private decoder.
 const exactDecoder = new TextDecoder('utf-8', { ignoreBOM: true });
 textDecoder.decode = exactDecoder.decode.bind(exactDecoder);
 

@@ -1,4 +1,4 @@
-// What an operation writes to run as a job. Plans, tasks, results and outcomes must survive JSON.
+// The interfaces that an operation implements to run as a job. Plans, tasks, results and outcomes must survive JSON.
 import type { Limits } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -90,7 +90,7 @@ export interface PreparedJob extends Planned<unknown, unknown> {
 
 /** One call of `runJob`, in a request that is run again from its start after each big job. */
 export interface JobSlot {
-  /** What an earlier pass came to. */
+  /** This is the outcome that an earlier pass stored, if there is one. */
   outcome?: unknown;
   losses: number;
   /** Throws, to unwind the request. The tasks then run elsewhere. */

@@ -63,7 +63,7 @@ export class JobPool {
     }
   }
 
-  /** The jobs stay as they are, for `resume`. */
+  /** Stops the work, and leaves the jobs' records as they are for `resume`. */
   async stop(): Promise<void> {
     this.#stopping.abort();
     await Promise.all(this.#running.values());

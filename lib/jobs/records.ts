@@ -60,7 +60,7 @@ export interface JobRecord extends JobRun {
   /** The calls of `runJob` in that part. */
   slots: Record<string, { outcome?: unknown; losses: number }>;
   stage?: Stage;
-  /** How often a server has taken it up since one last stopped in good order. */
+  /** Counts how often a server has resumed the job since the last clean shutdown. */
   resumes?: number;
   /** It was asked to stop, and is `running` until its workers have. */
   isCancelling?: boolean;
@@ -181,7 +181,7 @@ export class JobRecords {
     return this.update(job, (record) => (record.status === 'running' ? change(record) : undefined));
   }
 
-  /** Undefined means that it had ended already, or that `holds` no longer does. */
+  /** Ends a run. Undefined means that it had already ended, or that `holds` rejected the newest record. */
   async end(
     job: JobRun,
     ending: Ending,
@@ -209,7 +209,7 @@ export class JobRecords {
     });
   }
 
-  /** For a record that may be changed, which one from a newer Siltlake may not. */
+  /** Reads a record in order to change it, and so refuses one that a newer Siltlake wrote. */
   #parse(stored: StoredObject): JobRecord {
     const record = this.#read(stored);
     if (record.format === FORMAT) return record;

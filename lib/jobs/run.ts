@@ -1,3 +1,4 @@
+// Runs a job in this process, or hands a large one over to be stored and run in steps.
 import { rm } from 'node:fs/promises';
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
@@ -6,7 +7,7 @@ import { attempts } from '../base/runtime.ts';
 import { cancelled } from './interrupter.ts';
 import type { Job, JobKind, JobOptions, JobTables, Planned, Planner, PreparedJob } from './job.ts';
 
-/** What works in one process must work across several. */
+/** Passes a value through JSON, so that a job behaves in one process as it would across several. */
 function asStored<T>(value: T): T {
   return value === undefined ? value : JSON.parse(JSON.stringify(value));
 }

@@ -1,4 +1,4 @@
-// Only a deployed lake loads this file, and with it the SDK.
+// Starts a stored job on Step Functions. Only a deployed lake loads this file, and with it the SDK.
 import { SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
 import { awsFailure, hasErrorName } from '../storage/s3/aws-failure.ts';
 import { clientSettings } from '../storage/s3/aws-storage.ts';

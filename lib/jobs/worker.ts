@@ -1,4 +1,4 @@
-// What is done to a stored job: a step, a task, a cancel, and giving up. Each may run twice, or die at any point.
+// Runs the steps and tasks of a stored job, and cancels or fails it. Each of these may run twice, or die at any point.
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
@@ -19,12 +19,12 @@ import {
 import { type JobRecord, type JobRecords, type JobRun, newestOfEach, type Stage } from './records.ts';
 import { StoredPlan } from './stored-plan.ts';
 
-/** Their numbers, and a result for each, must fit in Step Functions' 256 KiB. */
+/** The numbers of a round's tasks, and a result for each, must fit in Step Functions' 256 KiB. */
 const TASKS_PER_ROUND = 1000;
 const MAX_LOSSES = 10;
 /** After this long a step starts no new part of its request, so that each part has most of a function's time. */
 const STEP_MS = 30_000;
-/** Long enough to outwait a dead worker, and short enough for an HTTP request. */
+/** A cancel waits long enough to outlast a dead worker's heartbeat, and briefly enough for an HTTP request. */
 const CANCEL_WAIT_MS = SILENCE_MS + 5000;
 
 export interface JobStep {
@@ -266,7 +266,7 @@ export class JobWorker {
     const reach = async (next: number): Promise<void> => {
       if (next === position) return;
       [position, slots, calls] = [next, {}, []];
-      // Stored at once, so that a later try never goes back over a part that has ended.
+      // The position is stored at once, so that a later attempt never repeats a part that has ended.
       const advanced = await this.#advance(record, { position, slots: {} });
       if (!advanced) throw new Suspended();
       record = advanced;

@@ -1,3 +1,4 @@
+// Does the work that follows a commit: it writes a checkpoint, compacts small files and runs the publishers.
 import { messageOf } from '../base/errors.ts';
 import { dueCheckpoint } from '../log/checkpoint.ts';
 import { hasLongLog } from '../log/file-list.ts';
@@ -27,7 +28,7 @@ async function keepInShape(
   const latest = table.log.held;
   if (latest && (hasCheckpointed || (committed > 0 && committed % LOOK_EVERY === 0))) {
     const { outcome, reason } = await compactAfterCommit(table, latest);
-    // The schedule tries again. An event that did would repeat the failure with each commit.
+    // The schedule retries it. Throwing would make the event retry, and repeat the failure with each commit.
     if (outcome === 'failed') onWarning?.(`${table.name} was not compacted: ${reason}`);
   }
   return hasCheckpointed;
@@ -42,7 +43,7 @@ export function afterCommit(
   return keepInShape(table, committed, onWarning).finally(() => publishCommit(table, committed));
 }
 
-/** Runs `afterCommit` behind the writers' backs, where no event will. Its failure never fails a commit. */
+/** Runs `afterCommit` in the background, where no bucket event will. Its failure never fails a commit. */
 export class AfterCommitQueue {
   readonly #waiting = new Map<Table, number>();
   readonly #onWarning: (message: string) => void;
@@ -54,7 +55,7 @@ export class AfterCommitQueue {
     this.#onWarning = onWarning;
   }
 
-  /** During a rest the table is only noted, and taken up when that is over. */
+  /** During the rest that follows earlier work, the table is only queued. */
   add(table: Table, version: number): void {
     this.#waiting.set(table, version);
     if (table.runtime.now() >= this.#restUntilMs) void this.#start();

@@ -1,10 +1,11 @@
+// Writes a table's checkpoint when one is due.
 import { dueCheckpoint, writeCheckpoint } from '../log/checkpoint.ts';
 import { checkpointName, commitName, LOG_FOLDER } from '../protocol/log-files.ts';
 import { isEnabled, MAINTAIN } from '../protocol/properties.ts';
 import { isKept } from '../table/versions/kept-versions.ts';
 import type { Table } from '../table/table.ts';
 
-/** A table that lives elsewhere has an owner, who must ask. */
+/** An external table is maintained only if its owner has set the property. */
 export function isOursToKeep({ location, log }: Table): boolean {
   return location === undefined || isEnabled(log.held?.metadata.configuration ?? {}, MAINTAIN);
 }

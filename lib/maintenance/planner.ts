@@ -16,7 +16,7 @@ import { recordedSteps, recordSteps, type MaintenanceStep } from './record.ts';
 import { maintenanceSettingsOf } from './settings.ts';
 import { vacuum } from './vacuum/vacuum.ts';
 
-/** Small files in one partition. Between schedules it takes many, so that version numbers seldom jump under a writer. */
+/** A partition is compacted at this many small files. After a commit it takes more, so that versions seldom jump under a writer. */
 const MIN_FILES = { commit: 50, schedule: 10, hand: 10 };
 /** What a writer's own process rewrites at once. The rest waits for the schedule. */
 const AFTER_COMMIT_BYTES = 128 * MIB;
@@ -77,7 +77,7 @@ async function free(
   );
 }
 
-/** Errors that are not the table's own pass: a job's way of going on elsewhere is one. */
+/** Runs one step, and records a failure as its outcome. A cancellation or a job's `Suspended` is thrown on. */
 export async function step(
   table: Table,
   trigger: MaintenanceStep['trigger'],
@@ -101,14 +101,14 @@ async function isVacuumDue({ log, runtime }: Table, record: ObjectStore): Promis
   return !last || last.outcome === 'failed' || runtime.now() - Date.parse(last.at) >= everyMs;
 }
 
-/** One table's turn. A step that fails is in the result, and the next is still tried. */
+/** Maintains one table. A step that fails is in the result, and the next is still tried. */
 export async function maintainTable(
   resolver: Resolver,
   table: Table,
   trigger: 'schedule' | 'hand',
   options: JobOptions,
 ): Promise<MaintenanceStep[]> {
-  // Its commits are several, and each can safely be made again.
+  // Maintenance makes several commits, each safe to repeat, so it uses no idempotency key.
   const unkeyed = { ...options, request: undefined };
   const steps: MaintenanceStep[] = [];
   const take = async (

@@ -1,4 +1,4 @@
-// What the planner did to a table, and why. It lies beside the log, so that an idle table gets no commit.
+// Records what the planner did to a table, and why. The record lies beside the log, so that an idle table gets no commit.
 import type { Runtime } from '../base/runtime.ts';
 import { retrySwap, StoredDocument } from '../storage/document.ts';
 import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
@@ -48,7 +48,7 @@ export async function recordSteps(
   });
 }
 
-/** An error may quote a value or a partition. */
+/** A purge deletes the record, since an error in it may quote a value or a partition. */
 export function forgetSteps(store: ObjectStore): Promise<void> {
   return store.delete([KEY]);
 }

@@ -25,7 +25,7 @@ export function maintenanceSettingsOf(
   configuration: Configuration,
 ): MaintenanceSettings {
   const isOff = (key: string): boolean => configuration[key]?.toLowerCase() === 'false';
-  // A table that lives elsewhere has an owner, who must ask.
+  // An external table is maintained only if its owner has set the property.
   const isLeftAlone = location === undefined ? isOff(MAINTAIN) : !isEnabled(configuration, MAINTAIN);
   const offBy = (key: string): string | undefined => (isLeftAlone ? MAINTAIN : isOff(key) ? key : undefined);
   const [, count, unit = ''] = FILE_SIZE.exec(configuration[TARGET_SIZE] ?? '') ?? [];

@@ -19,7 +19,7 @@ function selectsOnlyCounts(query: QueryNode | undefined): boolean {
   return !nodesIn(query.select_list, isCount).some((node) => READING.includes(node.class ?? ''));
 }
 
-/** Whether that is so of each definition in its history and under its tags. */
+/** Checks that the view has had only counts in every definition, in its history and under its tags. */
 export async function hasOnlyCounts({ table: { log, engine }, latest }: Derived): Promise<boolean> {
   const commits = await log.readCommits(await listCommits(log, 0, latest.version));
   const definitions: Metadata[] = [latest.metadata, ...commits.flatMap(({ metaData }) => metaData ?? [])];

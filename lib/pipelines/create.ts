@@ -1,3 +1,4 @@
+// Creates or redefines a streaming table or a materialized view.
 import { isDeepStrictEqual } from 'node:util';
 import { SiltError, ignoring } from '../base/errors.ts';
 import type { Resolver, Resolved } from '../catalog/resolver.ts';

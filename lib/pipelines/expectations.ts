@@ -29,7 +29,7 @@ async function setAside(
   rows: Relation,
 ): Promise<StartOver | undefined> {
   const side = await resolver.resolve(sideName(table, 'dropped'), 'write');
-  // To start over would never end where the source has gone back.
+  // If the source has lost that version, starting over would never end.
   const isGone = async (sourceId: string, version: number): Promise<boolean> => {
     const source = sources.streams.find(({ latest }) => latest.metadata.id === sourceId);
     return source !== undefined && ((await source.table.log.latest())?.version ?? -1) < version;
@@ -64,11 +64,11 @@ export async function judged(
   if (expectations.length === 0) return { rows: query, metrics: {} };
   for (const { name, condition } of expectations)
     await checkExpression(session, condition, `The expectation ${name}`);
-  // As with a constraint, null is not good enough.
+  // As with a constraint, a condition that is null counts as broken.
   const verdicts = expectations.map(
     ({ name, condition }) => `CASE WHEN (${condition}) IS NOT TRUE THEN ${literal(name)} END`,
   );
-  // In WHERE, an aggregate or a window is refused.
+  // Binding the conditions in a WHERE clause makes DuckDB refuse aggregates and windows.
   await session.relation(`SELECT 1 FROM (${query.sql}) WHERE concat(${verdicts.join(', ')}) = ''`);
   const held = await session.temporary(
     `SELECT *, list_filter([${verdicts.join(', ')}], lambda name: name IS NOT NULL) AS ${BROKEN} FROM (${query.sql})`,

@@ -1,4 +1,4 @@
-// Who feeds whom. A derived table leaves a hint with each of its sources, and its own definition says whether that still holds.
+// Finds the derived tables that read a table. Each leaves a hint with its sources, which is checked against its definition.
 import { compareText, present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError, ignoring } from '../base/errors.ts';
@@ -118,7 +118,7 @@ export async function assertNoCycle(
         );
       const derivation = seen.has(table.name) ? undefined : derivationOf(latest);
       seen.add(table.name);
-      // One that is broken reads nothing.
+      // A derived table whose source is missing reads nothing, so it closes no cycle.
       const next =
         derivation && (await sourcesOf(session, resolver, derivation).catch(ignoring('table_not_found')));
       if (next) await visit(next, [...chain, table.name]);

@@ -32,7 +32,7 @@ import { nextStep, type Occasion, positionActions, rebuilding, type RefreshStep 
 export interface RefreshOptions extends WriteOptions, Pick<Occasion, 'isTimed'> {
   /** Rebuilds it, for this reason. */
   fullFor?: string;
-  /** No further piece is begun after this. */
+  /** No further commit is begun after this time. */
   untilMs?: number;
 }
 
@@ -65,7 +65,7 @@ async function streamChange(refreshing: Refreshing): Promise<RefreshChange | Sta
   const { derivation, step } = refreshing;
   if (step.mode === 'full') await assertStreamable(refreshing);
   const query = await bindSources(refreshing);
-  // Nothing is set aside for columns that the table would refuse.
+  // The columns are checked first, so that no row goes to a side table for a change that would be refused.
   const definition = derivation.changes ? undefined : definitionFor(refreshing, query);
   if (definition && 'withdrawn' in definition) return definition;
   const checked = await judged(refreshing, query);

@@ -1,4 +1,4 @@
-// What the kinds of derived table share while one of them makes its change.
+// The state and helpers that both kinds of derived table use while a refresh builds its commit.
 import { sum } from '../base/collections.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
@@ -33,7 +33,7 @@ export interface Refreshing {
   derivation: Derivation;
   sources: Sources;
   step: Exclude<RefreshStep, { mode: 'none' }>;
-  /** It is not to be tried as partial aggregates. */
+  /** Computes a materialized view whole, without trying partial aggregates. */
   isWhole?: boolean;
   /** The table's definition with these columns. */
   define(schema: StructType): Definition;
@@ -51,7 +51,7 @@ export function rebuildFor(reason: string): StartOver {
   return { withdrawn: { rebuildFor: reason } };
 }
 
-/** A full step reads a source's newest version. Otherwise the one with new commits gives just that, and any other stream nothing. */
+/** A full step reads each source's newest version. An incremental one reads one source's new rows, and no other stream's. */
 export async function bindSources(
   { session, resolver, sources, step }: Refreshing,
   tokens = sources.tokens,

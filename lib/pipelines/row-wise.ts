@@ -1,4 +1,4 @@
-// Whether a query can be run a piece at a time: its rows for two pieces must be those for each, put together.
+// Decides whether a query can run incrementally: its result for two batches of rows must be the union of each one's.
 import type { Session } from '../engine/session.ts';
 import { sameName } from '../protocol/schema.ts';
 import { aggregateNames, type Node, nodesIn, type QueryNode } from '../query/query-tree.ts';

@@ -28,7 +28,7 @@ export interface SourceTable {
 }
 
 export interface Stream extends SourceTable {
-  /** What the query calls it, each time that it names it. */
+  /** These are the names that stand in for the stream, one for each mention in the query. */
   names: { schema: string; table: string }[];
 }
 

@@ -93,14 +93,14 @@ export async function rebuilding(
   );
 }
 
-/** Passing over commits that hold no rows is worth a commit only before they are cleaned away. */
+/** If the new commits hold no rows, the position is advanced only before maintenance could clean them away. */
 function isStale({ table, latest }: SourceTable, { sinceMs }: NewCommits): boolean {
   const idleMs = Math.min(MAX_IDLE_MS, deletedFileRetentionMs(latest.metadata.configuration) / 2);
   return sinceMs !== undefined && table.runtime.now() - sinceMs > idleMs;
 }
 
 export interface Occasion {
-  /** No commit set it off, so the time may be all that has changed. */
+  /** The schedule started this refresh, not a commit, so the time may be all that has changed. */
   isTimed?: boolean;
   /** The step must end at this version of this source. */
   until?: { sourceId: string; version: number };

@@ -1,4 +1,5 @@
-// Copies lie in a folder for each day, and are handed out only on that day: a bucket may then expire them by age.
+// Makes plain Parquet copies of files that cannot be handed out as they are. Each day's copies have a folder,
+// and are handed out only on that day, so that a bucket may expire them by age.
 import { stat, writeFile } from 'node:fs/promises';
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';

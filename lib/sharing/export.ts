@@ -1,3 +1,4 @@
+// Writes a table's rows into a local folder as plain Parquet files.
 import { constants, copyFile, mkdir, readdir, rename, rm, rmdir, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { present } from '../base/collections.ts';
@@ -50,7 +51,7 @@ export async function intoFolder<T extends { files: ExportedFile[] }>(
       cause,
     });
   });
-  // Of two exports at once, one makes this.
+  // Creating this folder is the lock: of two exports at once, only one succeeds.
   await mkdir(draft).catch((error: unknown) => {
     throw hasErrno(error, 'EEXIST') ? taken(folder, [DRAFT]) : error;
   });

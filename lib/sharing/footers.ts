@@ -1,3 +1,4 @@
+// Reads the Parquet footers of files that are to be handed out, for their columns and row counts.
 import { present, batchesOf } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { fileListLiteral } from '../base/quote.ts';

@@ -1,4 +1,4 @@
-// What a token reaches.
+// Finds the shares and tables that a recipient's token may read.
 import { hasCode } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Snapshot } from '../log/snapshot.ts';
@@ -41,7 +41,7 @@ export async function callerWith(resolver: Resolver, tokenHash: string): Promise
   return {};
 }
 
-/** The same whether a thing does not exist or is not granted. */
+/** The error is the same whether a thing does not exist or is not granted, so that it reveals nothing. */
 export function notShared(): Refusal {
   return new Refusal(404, 'No share, schema or table of that name is shared with you.');
 }

@@ -1,4 +1,4 @@
-// What is handed out of a table is cut along its data files.
+// Cuts a version, or a range of changes, into parts. A part is some or all rows of one data file.
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
@@ -22,7 +22,7 @@ export interface FilePart {
   /** Tells these rows from any others. */
   identity: string;
   isWhole: boolean;
-  /** Where the log says. */
+  /** The number of rows is absent if the log has no count. */
   rows: number | null;
   /** Under their physical names. */
   partitionValues: Record<string, string | null>;

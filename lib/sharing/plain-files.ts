@@ -30,7 +30,7 @@ export interface PlainFile {
   part: FilePart;
   /** The same for the same bytes. */
   id: string;
-  /** Absent where it takes a copy. */
+  /** This is absent if the part has to be copied. */
   stored?: { store: ObjectStore; key: string; size: number };
 }
 

@@ -52,7 +52,7 @@ export interface ShareRegistry {
 interface Stored extends ShareRegistry {
   /** By the hash of an idempotency key, whether its statement changed anything. */
   requests: Record<string, boolean>;
-  /** By these a writer whose reply was lost knows its own change. */
+  /** These are the ids of the latest changes, by which a writer whose reply was lost recognises its own. */
   changes: string[];
 }
 

@@ -1,4 +1,4 @@
-// The lines of an answer, in the protocol's two formats.
+// Writes the lines of a Delta Sharing response, in the protocol's two formats.
 import { mappingMode } from '../protocol/column-mapping.ts';
 import { type Definition, withFeature } from '../protocol/features.ts';
 import { findField } from '../protocol/schema.ts';

@@ -14,7 +14,7 @@ export function isValid({ isRevoked, expiresAt }: RecipientToken, nowMs: number)
   return !isRevoked && nowMs < Date.parse(expiresAt);
 }
 
-/** It does not come from the runtime's random source, which a test may seed. */
+/** The secret does not come from the runtime's random source, which a test may seed. */
 export function newToken(nowMs: number, lifetimeMs: number): { secret: string; token: RecipientToken } {
   const secret = `silt_${randomBytes(32).toString('base64url')}`;
   const [createdAt, expiresAt] = [new Date(nowMs).toISOString(), new Date(nowMs + lifetimeMs).toISOString()];

@@ -145,13 +145,13 @@ export class BucketStore implements ObjectStore {
     );
     if (answer) return { key, size: sizeOf(content), modifiedMs: this.#runtime.now(), ...answer };
     if (!isRepeat) return undefined;
-    // What stands in the way may be our own earlier try.
+    // The object that failed the condition may be our own earlier attempt.
     const standing = await this.#ifThere(key, (watch) => this.#bucket.head(key, watch));
     if (standing?.writeId === write.writeId) {
       delete standing.writeId;
       return standing;
     }
-    // Another's write may have beaten ours or followed it, and "lost" would have the caller do its work twice.
+    // Ours may have landed and then been overwritten. To report a lost race could make the caller do its work twice.
     throw new SiltError(
       'storage_failed',
       `A write to ${this.url(key)} got no answer, and another writer has been there since. Try again.`,

@@ -1,4 +1,4 @@
-// What differs between the clouds. bucket-store.ts makes an ObjectStore of it.
+// The interface that each cloud implements. bucket-store.ts turns a Bucket into an ObjectStore.
 import type { Readable } from 'node:stream';
 import type { SiltError } from '../base/errors.ts';
 import type { ObjectInfo } from './object-store.ts';

@@ -2,7 +2,7 @@ import { shown, SiltError } from '../base/errors.ts';
 
 export interface AzurePlace {
   container: string;
-  /** An az:// URL leaves both to the environment. */
+  /** An az:// URL has no account or suffix: they come from the environment. */
   account?: string;
   suffix?: string;
 }
@@ -11,7 +11,7 @@ export interface AzurePlace {
 export type CloudPlace = { prefix: string } & ({ bucket: string } | AzurePlace);
 
 const GCS_BUCKET = /^[a-z0-9][a-z0-9._-]{1,221}$/;
-/** Azure's own hosts only: whatever host stood here would be sent the user's token. */
+/** Only Azure's own hosts are accepted, because the user's token is sent to the host. */
 const AZURE_CONTAINER =
   /^([a-z0-9-]{3,63})(?:@([a-z0-9]{3,24})\.(?:dfs|blob)\.(core\.(?:windows\.net|usgovcloudapi\.net|chinacloudapi\.cn)))?$/;
 

@@ -9,11 +9,11 @@ export interface Claim {
 
 /** Gives each version of a table to one writer. `table` is its URL. */
 export interface CommitLock {
-  /** By a consistent read. */
+  /** This must be a strongly consistent read. */
   newest(table: string): Promise<Claim | undefined>;
   /** Takes the version if it is free, and returns the claim that then stands. */
   claim(table: string, claim: Claim): Promise<Claim>;
   complete(table: string, claim: Claim): Promise<void>;
-  /** For messages. */
+  /** Error messages name the lock by this. */
   describe(table: string): string;
 }

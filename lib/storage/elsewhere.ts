@@ -1,3 +1,4 @@
+// Opens the store of an external table, whose folder or bucket lies outside the lake.
 import { isAbsolute } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { SiltError, shown } from '../base/errors.ts';

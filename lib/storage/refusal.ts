@@ -1,3 +1,4 @@
+// Tells a cloud's lasting refusal of a request from a failure that may pass.
 import { SiltError } from '../base/errors.ts';
 
 /** A cloud turned a request down for good, for want of permission or of the bucket. */

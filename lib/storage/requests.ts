@@ -1,4 +1,5 @@
-// Retries are ours and not the SDKs', since only the one who repeats a conditional write can read its answer.
+// Sends a bucket's requests, with retries. We retry rather than the SDKs, because whoever repeats a conditional
+// write must know that it was a repeat in order to interpret its answer.
 import { hasErrno, SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { Bucket, Verdict, Watch } from './bucket.ts';
@@ -6,7 +7,7 @@ import type { Bucket, Verdict, Watch } from './bucket.ts';
 const STALL_MS = 60_000;
 const FIRST_PAUSE_MS = 25;
 const LONGEST_PAUSE_MS = 2000;
-/** About 2 s for a request with no answer. About 15 s for a busy object: GCS takes one write a second to each. */
+/** Retries last about 2 s with no answer, and 15 s for a busy object, since GCS takes one write a second to each. */
 const MAX_TRIES: Partial<Record<Verdict, number>> = { unanswered: 8, busy: 20 };
 const MAX_STALLS = 2;
 const NETWORK_ERRORS = [

@@ -34,7 +34,7 @@ async function tableAt(resolver: Resolver, name: string, location: string | unde
   return holder.location === undefined ? holder : resolver.resolve(name, 'define');
 }
 
-/** The work that outlives its caller. */
+/** Starts, shows and cancels stored jobs, which go on after their caller has gone. */
 export class LakeJobs {
   /** What the state machine calls. */
   readonly worker: JobWorker;

@@ -1,4 +1,4 @@
-// A script as a stored job, and the try that comes first.
+// Runs a SQL script in the caller's process first, and as a stored job if it proves large or slow.
 import { writeFile } from 'node:fs/promises';
 import { parse, stringify } from 'lossless-json';
 import { present } from '../../base/collections.ts';
@@ -30,7 +30,7 @@ export interface SqlRequest {
   /** As JSON text, which keeps every digit. */
   params?: string;
   format: ResultFormat;
-  /** The caller's, or else the job's own: either way each statement commits once. */
+  /** The idempotency key is the caller's, or else the job's own. Either way each statement commits once. */
   request: JobOptions['request'];
 }
 

@@ -118,7 +118,7 @@ export function optimize(table: Table, options: OptimizeOptions): Promise<Writte
       const bytes = sum(groups.map(weightOf));
       if (groups.length === 0)
         return { outcome: await transact(table, options, async () => ({ version: base.version, rows: 0 })) };
-      // Writers that keep changing its files would starve it.
+      // Without the lease, writers that keep changing its files would starve it.
       if (losses > 0 && bytes <= table.limits.jobBytes)
         return { outcome: await optimizeInTurn(table, options) };
       return { plan, tasks: packTasks(groups, weightOf, table.limits.taskBytes), bytes };

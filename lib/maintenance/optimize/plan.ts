@@ -14,7 +14,7 @@ import { liveBytes } from './rewrite.ts';
 export const PROVIDER = 'siltlake';
 /** Tags of a file that OPTIMIZE wrote: the shape that it was after, the version that it started from, and that it is done with the file. */
 const [SHAPE, RUN, SETTLED] = ['silt.shape', 'silt.optimizedFrom', 'silt.settled'];
-/** So that no statement names more files than it can parse quickly. */
+/** This limit keeps a statement from naming more files than DuckDB can parse quickly. */
 const MAX_GROUP_FILES = 4000;
 const MAX_QUICK_GROUPS = 64;
 /** What a writer's own process takes on after a commit, from the fullest partitions. */
@@ -82,7 +82,7 @@ export async function filesToOptimize(
 
 /** What one run left is in the best shape that it can give, whatever their sizes turned out to be. */
 function isInShape(files: readonly Add[], shape: FileShape): boolean {
-  // Bin-packing has no quarrel with an order.
+  // Bin-packing accepts a file whatever order it was written in.
   const wanted = shape.columns.length > 0 ? shapeTag(shape) : shapeTag(shape).slice(0, -1);
   const fits = (tag = ''): boolean => tag === shapeTag(shape) || tag.startsWith(`${wanted},`);
   return files.every(

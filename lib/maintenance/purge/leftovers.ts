@@ -1,4 +1,4 @@
-// What shows a purge to be unfinished, and what may still quote its rows outside the data files and the log.
+// Detects an unfinished purge, and deletes what may still quote its rows outside the data files and the log.
 import type { Resolver } from '../../catalog/resolver.ts';
 import { JobRecords } from '../../jobs/records.ts';
 import { expiredLogFiles } from '../../log/cleanup.ts';
@@ -16,18 +16,18 @@ export async function isPurgeUnfinished({ log }: Table, latest: Snapshot): Promi
   return (await listCommits(log, 0, purgedAt(latest) - 1)).length > 0;
 }
 
-/** The same, or it has left only checkpoints. So does a tag that was dropped since. */
+/** Tells whether log files from before a purge can still go, such as the checkpoint of a tag that was dropped since. */
 export async function hasLogToCut(latest: Snapshot): Promise<boolean> {
   const cut = { version: purgedAt(latest), pinned: heldTags(latest).map(({ version }) => version) };
   return cut.version > 0 && (await expiredLogFiles(latest.store, cut)).length > 0;
 }
 
-/** To be done before the log is cut. */
+/** Call this before the log is cut, since the old entries are what shows the purge to be unfinished. */
 export async function deleteLeftovers(resolver: Resolver, table: Table, latest: Snapshot): Promise<void> {
   const { tables, signer, copies } = resolver.storage;
   for (const publisher of PUBLISHERS) await publisher.afterPurge(table, latest);
   await forgetSteps(table.home);
   await new JobRecords(tables, table.runtime).forget(0);
-  // The copies are among the results.
+  // On AWS the shared copies lie inside the results folder, so deleting that deletes them too.
   await deleteAll(signer?.results ?? copies);
 }

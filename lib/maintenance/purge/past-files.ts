@@ -1,4 +1,4 @@
-// What a table holds besides its live files.
+// Lists the files that a purge must search besides the live ones.
 import { unescape } from 'node:querystring';
 import { SiltError } from '../../base/errors.ts';
 import { decodedPath, FILE_ACTION_TYPES, replayed, tombstones } from '../../log/file-list.ts';

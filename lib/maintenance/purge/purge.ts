@@ -67,7 +67,7 @@ async function purgeOne(
     const isResumed = await isPurgeUnfinished(table, base);
     search.evidence.isResumed = await hasLogToCut(base);
     const isKnown = seen && search.evidence.sourceFiles.size === sources;
-    // Before the commit: afterwards no row is left to say where it came from.
+    // This comes before the commit, since afterwards no row is left to say which file it came from.
     const holders = (isKnown && seen?.holders) || (await options.holders(table, search.evidence));
     const endsHistory = traces.isFound || isResumed;
     const oldest = Math.max(
@@ -188,7 +188,7 @@ export async function purge(
   holding.push(...badRows.names);
   for (const file of badRows.files) search.evidence.sourceFiles.add(file);
   const own = await purgeOne(resolver, table, options, search);
-  // Only now, when the receipts keep their files from bringing them back.
+  // The bad rows go last, once the receipts keep their files from loading them again.
   others.push(...(await badRows.run(search.evidence)));
   const all = [{ ...own, otherTables: [...new Set([...own.otherTables, ...holding])] }, ...others];
   const isLeft = (name: string): boolean => !all.some((purged) => purged.table === name);

@@ -1,4 +1,4 @@
-// Where the rows that a purge is after lie: in live files, seen or hidden; in old and uncommitted files; under tags.
+// Finds the rows to be purged: in live files, behind deletion vectors, in old and uncommitted files, and under tags.
 import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { identifier } from '../../base/quote.ts';

@@ -89,7 +89,7 @@ export async function shallowClones(resolver: Resolver, table: Table): Promise<C
   return [...found.values()];
 }
 
-/** Another engine's clone leaves no hint. A table that cannot be read here is nobody's clone that works. */
+/** Finds clones by their absolute paths, since another engine leaves no hint. An unreadable table is skipped. */
 async function borrowers(session: Session, tables: Table[]): Promise<Clone[]> {
   const found: Clone[] = [];
   for (const table of tables) {

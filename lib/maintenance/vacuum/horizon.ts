@@ -26,7 +26,7 @@ export interface Expiry {
 export interface Retention {
   /** The table's own retention by default, and never less. */
   retainMs?: number;
-  /** Whatever is older counts as being of this time. */
+  /** Versions older than this time are treated as if they were written then. */
   sinceMs?: number;
 }
 
@@ -94,7 +94,7 @@ function horizonChange({ runtime }: Table, latest: Snapshot, horizon: number, re
   };
 }
 
-/** Takes the version after `version` from any writer that fell asleep as it reached for it. False if another was first. */
+/** Commits the version after `version`, so that no paused writer can. False means that another writer was first. */
 export async function takeNextVersion(
   session: Session,
   table: Table,

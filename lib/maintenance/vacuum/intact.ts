@@ -1,4 +1,4 @@
-// In a damaged table, what looks unneeded may be the last copy of its rows.
+// Checks a table before vacuum deletes anything: in a damaged table, a file that looks unneeded may be the last copy.
 import { inParallel } from '../../base/concurrency.ts';
 import type { Session } from '../../engine/session.ts';
 import { decodedPath, liveFiles } from '../../log/file-list.ts';

@@ -61,7 +61,7 @@ export async function withVectors(session: Session, files: string): Promise<stri
 }
 
 export interface RetainedVersions {
-  /** The committed one by default. */
+  /** It defaults to the committed horizon. */
   horizon?: number;
   /** Further versions to keep. */
   pinned?: Snapshot[];

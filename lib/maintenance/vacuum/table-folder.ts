@@ -1,4 +1,4 @@
-// What lies in a table's folder, as far as it is the table's to delete.
+// Lists and deletes the files in a table's folder, leaving out those that are not the table's own data.
 import { writeFile } from 'node:fs/promises';
 import { toArray } from '../../base/collections.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';

@@ -27,11 +27,11 @@ import { sealPurge } from '../purge/seal.ts';
 import { maintenanceSettingsOf } from '../settings.ts';
 import { deleteFiles, storedKeysOf, storedFiles } from './table-folder.ts';
 
-/** A file that no entry names may be a writer's in flight. This outlasts `LATEST_PUBLISH_MS` by 12 hours. */
+/** A file that no entry names may belong to a commit in flight. This outlasts `LATEST_PUBLISH_MS` by 12 hours. */
 const UNCOMMITTED_MS = 2 * 86_400_000;
 /** A version this recent came after the last try of any such writer, whatever the clocks' skew. */
 const RECENT_MS = 6 * 3_600_000;
-/** What a deletion weighs beside the bytes that other jobs read. */
+/** Jobs are sized in bytes, so each deletion counts as this many. */
 const DELETE_BYTES = 16 * 1024;
 
 export type VacuumOptions = JobOptions & Retention;

@@ -125,7 +125,7 @@ export class GcsBucket implements Bucket {
     { range }: UploadPart,
     watch: Watch,
   ): Promise<{ info: ObjectInfo; body: Readable }> {
-    // The stored bytes, also of an object with Content-Encoding: gzip, since sizes and ranges are theirs.
+    // We want the stored bytes even under Content-Encoding: gzip, since sizes and ranges refer to those.
     const body = this.#bucket.file(key).createReadStream({
       ...(range && { start: range.start, end: range.end - 1 }),
       decompress: false,
@@ -167,7 +167,7 @@ export class GcsBucket implements Bucket {
   }
 
   async *list(prefix: string, startAfter: string | undefined, send: Send): AsyncIterable<ObjectInfo> {
-    // The offset is included.
+    // GCS includes the start offset in its listing, so that key is left out here.
     for await (const { items = [] } of this.#pages(
       { prefix, ...(startAfter && { startOffset: startAfter }) },
       send,

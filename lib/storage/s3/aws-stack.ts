@@ -1,3 +1,4 @@
+// Asks CloudFormation where a deployed lake keeps its data, and STS who the caller is.
 import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
 import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
 import { SiltError } from '../../base/errors.ts';

@@ -16,7 +16,7 @@ export interface AwsLocation {
   lakeBucket: string;
   /** Empty, or ending in `/`. */
   prefix?: string;
-  /** With none, landing is a folder of the lake bucket. */
+  /** Without a landing bucket, landing is a folder of the lake bucket. */
   landingBucket?: string;
   lockTable?: string;
   lockScheme?: string;

@@ -180,7 +180,7 @@ class S3Bucket implements Bucket {
     );
   }
 
-  /** By key, and each key's newest first. */
+  /** Lists versions in key order, with each key's newest first. */
   async *#versions(
     prefix: string,
     startAfter: string | undefined,

@@ -16,7 +16,7 @@ import { fileUrl } from '../scan/file-urls.ts';
 import type { Table } from '../table.ts';
 
 export const MANIFEST_FOLDER = '_symlink_format_manifest/';
-/** Under a stream of commits, a later one's turn takes over. */
+/** Under a stream of commits we stop after this many rounds, and the work after a later commit takes over. */
 const MAX_ROUNDS = 5;
 
 /** By key, a manifest's ETag and hash as last seen. One listing then shows which of them are right. */

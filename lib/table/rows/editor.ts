@@ -16,7 +16,7 @@ import { insertRows, type Inserts, sourceMaskOf } from './inserts.ts';
 import { metricsOf } from './metrics.ts';
 import { type Editing, logicalFileId, type PartialEdit } from './partial-edit.ts';
 
-/** So that no statement names more files than it can parse quickly. */
+/** This limit keeps a statement from naming more files than DuckDB can parse quickly. */
 const MAX_FILES_PER_PARTIAL = 1000;
 
 export interface EditOptions {

@@ -71,7 +71,7 @@ export async function findHits(editing: Editing, files: readonly NumberedFile[])
     ));
     if (updates) await assertOneMatchEach(editing, matched);
     if (source.notMatched.length > 0) hits.sourceMask = await matchedMask(session, matched, source);
-    // To delete a row twice is to delete it once.
+    // Several source rows may match a row that is deleted, since the result is the same.
     found.push(
       updates
         ? `SELECT ${POSITION}, ${CLAUSE} FROM ${matched}`

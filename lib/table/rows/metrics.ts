@@ -43,7 +43,7 @@ export function metricsOf(
   };
 }
 
-/** The other way. */
+/** Reads the counts of rows back from a commit's metrics. */
 export function rowCountsOf({ counts = {} }: Written): Counts {
   const count = (kind: string): number => counts[`numTargetRows${kind}`] ?? counts[`num${kind}Rows`] ?? 0;
   const [updated, copied] = [count('Updated'), count('Copied')];

@@ -1,4 +1,4 @@
-// The table's rows, as an edit sees them.
+// Scans the rows of the table that an edit changes.
 import { relative, sep } from 'node:path';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';

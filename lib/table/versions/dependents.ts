@@ -1,4 +1,4 @@
-// Who depends on a table. A hint may outlive its dependent.
+// Stores a hint beside a table for each clone or derived table that depends on it. A hint may outlive its dependent.
 import { toArray } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { sha256 } from '../../base/hash.ts';

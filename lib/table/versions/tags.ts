@@ -4,7 +4,7 @@ import { SiltError, shown } from '../../base/errors.ts';
 import type { Configuration, Metadata } from '../../protocol/actions.ts';
 
 export const TAG_PREFIX = 'silt.tag.';
-/** It cannot be taken for a version or a time. */
+/** A tag's name must not look like a version or a time. */
 export const TAG_NAME = /^\p{L}[\p{L}\p{N}_.-]{0,127}$/u;
 
 export function tagName(text: string): string {
