@@ -212,10 +212,10 @@ class Screen {
       return undefined;
     const longGone = loaded.length === 0 && fates.find(({ isIn }) => isIn)?.original;
     if (!longGone) return this.#loadAsCopy(candidate, loaded);
-    await this.#at.reject(
-      opened,
-      equalBatch(table.name, opened.file, longGone, this.#isEqual(candidate, longGone)),
-    );
+    const isEqual = this.#isEqual(candidate, longGone);
+    // A full export often starts with all of the one before, and a key doubles none of its rows.
+    if (!isEqual && this.#at.settings.key.length > 0) return this.#loadAsCopy(candidate, [longGone]);
+    await this.#at.reject(opened, equalBatch(table.name, opened.file, longGone, isEqual));
     return undefined;
   }
 

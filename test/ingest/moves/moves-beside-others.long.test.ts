@@ -80,6 +80,20 @@ test('equal files that are deleted together both keep their rows', async () => {
   expect(await t.ids()).toEqual([1, 1]);
 });
 
+test('under a key, an export that starts with all of a long deleted one loads', async () => {
+  const t = quickLake();
+  await t.set('key', 'id');
+  await t.load('t/monday.csv', CSV);
+  // Made first, so that it cannot be given the inode of the deleted file.
+  writeFiles(t.folder, { 'landing/t/tuesday.tmp': `${CSV}2,6\n` });
+  await t.remove('t/monday.csv');
+  await t.lake.sql('UPDATE t SET n = 0');
+  t.clock.aheadMs = 3_600_000;
+  t.mv('t/tuesday.tmp', 't/tuesday.csv');
+  await t.sweep();
+  expect([await t.column('SELECT n FROM t ORDER BY id'), await t.rejected()]).toEqual([[5, 6], []]);
+});
+
 describe('a file that is moved and has grown', () => {
   test.each(['t/app.jsonl.1', 't/app.jsonl-20261231'])('is read in its format as %s', async (name) => {
     const t = quickLake();
