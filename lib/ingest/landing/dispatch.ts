@@ -10,6 +10,7 @@ import { parseTableName, type TableName } from '../../catalog/names.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, isLive, type ReadReceipt } from '../../receipts/receipt.ts';
 import { Receipts } from '../../receipts/receipts.ts';
+import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import type { Table } from '../../table/table.ts';
 import { isHandled, isOldFile } from '../load/decide.ts';
 import type { Delivery } from './delivery.ts';
@@ -88,7 +89,7 @@ async function belongsTo(resolver: Resolver, former: FormerReceipt, delivery: De
   if (last?.size !== delivery.object.size) return false;
   const isIn = isLive(last, former.latest);
   const isTouched =
-    !isIn && delivery.store.folder !== undefined && lastHandled(receipt, delivery.file) === last;
+    !isIn && isEditedInPlace(delivery.store) && lastHandled(receipt, delivery.file) === last;
   const isOld = (delivery.isSwept && isIn) || isTouched || isOldFile(delivery, receipt, last);
   const isCandidate = last.status === 'pending' || (last.status !== 'rejected' && isOld);
   return !!isCandidate && hasBytesOf(resolver, delivery, last);

@@ -11,6 +11,7 @@ import {
   type ReceiptEntry,
   statusOf,
 } from '../../receipts/receipt.ts';
+import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import { type Content, unpackedStarts } from './content.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import { cameUntraced, hasLineage, lacksTrace, needsLineage } from '../place/lineage.ts';
@@ -122,7 +123,7 @@ function staysOut(
   { handledSha256 }: ReadReceipt,
   latest: Snapshot | undefined,
 ): ReceiptEntry[] {
-  const isUpload = origin !== 'landing' || store.folder === undefined || handledSha256?.[file] === null;
+  const isUpload = origin !== 'landing' || !isEditedInPlace(store) || handledSha256?.[file] === null;
   if (isUpload || !latest || isDropped(latest.metadata)) return [];
   return starts.filter(
     (entry) => entry.tableId === latest.metadata.id && statusOf(entry, latest) === 'removed',
