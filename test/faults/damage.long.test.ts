@@ -5,7 +5,7 @@ import { hasCode } from '../../lib/base/errors.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import { checkpointName, commitName } from '../../lib/protocol/log-files.ts';
 import { FolderStore } from '../../lib/storage/folder/folder-store.ts';
-import { MemoryStore } from '../../lib/storage/memory-store.ts';
+import { MemoryStore } from '../support/memory-store.ts';
 import { NO_RETENTION } from '../support/aging.ts';
 import { temporaryFolder, testLake } from '../support/lake.ts';
 import { THOROUGHNESS } from './generated.ts';

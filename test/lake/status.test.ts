@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { toArray } from '../../lib/base/collections.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
-import { MemoryStore } from '../../lib/storage/memory-store.ts';
+import { MemoryStore } from '../support/memory-store.ts';
 import { testLake } from '../support/lake.ts';
 
 const HOUR_MS = 3_600_000;

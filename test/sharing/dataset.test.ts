@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { createApp } from '../../lib/api/app.ts';
 import { localGuard } from '../../lib/api/local-guard.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
-import { MemoryStore } from '../../lib/storage/memory-store.ts';
+import { MemoryStore } from '../support/memory-store.ts';
 import { temporaryFolder, testLake } from '../support/lake.ts';
 
 const TOKEN = 'a-token-of-the-owner';

@@ -4,7 +4,7 @@ import { crc32 } from 'node:zlib';
 import { toArray } from '../../lib/base/collections.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import type { Claim, CommitLock } from '../../lib/storage/commit-lock.ts';
-import { MemoryStore } from '../../lib/storage/memory-store.ts';
+import { MemoryStore } from '../support/memory-store.ts';
 import type { ObjectStore, StoredObject } from '../../lib/storage/object-store.ts';
 import type { Process } from './process.ts';
 import type { Random } from './random.ts';

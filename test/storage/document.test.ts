@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { type Runtime, systemRuntime } from '../../lib/base/runtime.ts';
 import { StoredDocument } from '../../lib/storage/document.ts';
-import { MemoryStore } from '../../lib/storage/memory-store.ts';
+import { MemoryStore } from '../support/memory-store.ts';
 
 function counter() {
   let nowMs = 0;

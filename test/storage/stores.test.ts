@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { toArray } from '../../lib/base/collections.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import { FolderStore } from '../../lib/storage/folder/folder-store.ts';
-import { MemoryStore } from '../../lib/storage/memory-store.ts';
+import { MemoryStore } from '../support/memory-store.ts';
 import { prefixed } from '../../lib/storage/prefixed.ts';
 import { temporaryFolder, writeFiles } from '../support/lake.ts';
 import { storeContract } from './contract.ts';

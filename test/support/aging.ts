@@ -1,6 +1,6 @@
 import { toArray } from '../../lib/base/collections.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
-import { MemoryStore } from '../../lib/storage/memory-store.ts';
+import { MemoryStore } from './memory-store.ts';
 import { testLake } from './lake.ts';
 
 export const NO_RETENTION = `'delta.deletedFileRetentionDuration' = 'interval 0 hours'`;

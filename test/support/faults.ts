@@ -1,5 +1,5 @@
 import { systemRuntime } from '../../lib/base/runtime.ts';
-import { MemoryStore } from '../../lib/storage/memory-store.ts';
+import { MemoryStore } from './memory-store.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
 
 export const memoryStore = () => new MemoryStore(systemRuntime);

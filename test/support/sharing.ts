@@ -4,7 +4,7 @@ import { localGuard } from '../../lib/api/local-guard.ts';
 import type { SharingAccess } from '../../lib/api/sharing/app.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import type { Lake } from '../../lib/lake/lake.ts';
-import { MemoryStore } from '../../lib/storage/memory-store.ts';
+import { MemoryStore } from './memory-store.ts';
 import { testLake } from './lake.ts';
 
 export const OWNER_TOKEN = 'a-token-of-the-owner';

@@ -88,8 +88,7 @@ async function belongsTo(resolver: Resolver, former: FormerReceipt, delivery: De
   const last = receipt.entries.at(-1);
   if (last?.size !== delivery.object.size) return false;
   const isIn = isLive(last, former.latest);
-  const isTouched =
-    !isIn && isEditedInPlace(delivery.store) && lastHandled(receipt, delivery.file) === last;
+  const isTouched = !isIn && isEditedInPlace(delivery.store) && lastHandled(receipt, delivery.file) === last;
   const isOld = (delivery.isSwept && isIn) || isTouched || isOldFile(delivery, receipt, last);
   const isCandidate = last.status === 'pending' || (last.status !== 'rejected' && isOld);
   return !!isCandidate && hasBytesOf(resolver, delivery, last);

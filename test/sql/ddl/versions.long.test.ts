@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { createApp } from '../../../lib/api/app.ts';
 import { systemRuntime } from '../../../lib/base/runtime.ts';
-import { MemoryStore } from '../../../lib/storage/memory-store.ts';
+import { MemoryStore } from '../../support/memory-store.ts';
 import { temporaryFolder, testLake } from '../../support/lake.ts';
 
 const ids = (from: string) => `SELECT id FROM ${from} ORDER BY id`;

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { systemRuntime } from '../../../lib/base/runtime.ts';
-import { MemoryStore } from '../../../lib/storage/memory-store.ts';
+import { MemoryStore } from '../../support/memory-store.ts';
 import { testLake } from '../../support/lake.ts';
 
 const VECTORS = "'delta.enableDeletionVectors' = 'true'";

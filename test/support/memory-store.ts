@@ -1,8 +1,8 @@
 import { readFile, writeFile } from 'node:fs/promises';
-import { compareText } from '../base/collections.ts';
-import { SiltError } from '../base/errors.ts';
-import type { Runtime } from '../base/runtime.ts';
-import type { ObjectInfo, ObjectStore, StoredObject } from './object-store.ts';
+import { compareText } from '../../lib/base/collections.ts';
+import { SiltError } from '../../lib/base/errors.ts';
+import type { Runtime } from '../../lib/base/runtime.ts';
+import type { ObjectInfo, ObjectStore, StoredObject } from '../../lib/storage/object-store.ts';
 
 export class MemoryStore implements ObjectStore {
   readonly #objects = new Map<string, StoredObject>();
