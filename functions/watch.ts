@@ -1,3 +1,4 @@
+// The scheduled Lambda function that reports late feeds, and brings manifests and Glue up to date.
 import { SNSClient } from '@aws-sdk/client-sns';
 import type { ScheduledEvent } from 'aws-lambda';
 import { alertLateFeeds } from '../lib/aws/alerts.ts';
