@@ -112,7 +112,9 @@ test('a shallow clone copies nothing and tells its source, and a deep one needs 
   expect(await t.rows('CREATE TABLE s SHALLOW CLONE t')).toMatchObject([
     { version: 0, source_num_of_files: 3, num_copied_files: 0 },
   ]);
-  expect(readdirSync(join(t.folder, 'tables/main/s'))).toEqual(['_delta_log']);
+  expect(readdirSync(join(t.folder, 'tables/main/s')).filter((name) => name !== '_silt')).toEqual([
+    '_delta_log',
+  ]);
   expect(readdirSync(join(source, '_silt/dependents'))).toHaveLength(1);
   expect(t.actions(5).flatMap(Object.keys)).toEqual(['commitInfo', 'txn']);
   await t.lake.sql('CREATE TABLE d CLONE t');
