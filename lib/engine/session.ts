@@ -56,8 +56,20 @@ export class Session {
     return present((await this.rows<T>(sql))[0]);
   }
 
+  async countRows(query: string): Promise<number> {
+    return (await this.row<{ count: number }>(`SELECT count(*)::DOUBLE AS count FROM (${query})`)).count;
+  }
+
   async hasRows(query: string): Promise<boolean> {
     return (await this.rows(`SELECT 1 FROM (${query}) LIMIT 1`)).length > 0;
+  }
+
+  /** The first rows of a query as JSON, cut to fit in a message. */
+  async shownRows(query: string, count = 1): Promise<string[]> {
+    const rows = await this.rows<{ json: string }>(
+      `SELECT left(to_json("silt shown")::VARCHAR, 300) AS json FROM (${query} LIMIT ${count}) AS "silt shown"`,
+    );
+    return rows.map(({ json }) => json);
   }
 
   /** Binds a query without running it. */

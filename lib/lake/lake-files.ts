@@ -11,7 +11,7 @@ import type { Delivery } from '../ingest/landing/delivery.ts';
 import { Departures } from '../ingest/moves/departures.ts';
 import { dispatchNow } from '../ingest/landing/dispatch.ts';
 import { awaitReceipts, unanswered } from '../ingest/landing/drop-wait.ts';
-import { copyToLanding } from '../ingest/landing/drop.ts';
+import { copyToLanding, expectUpload } from '../ingest/landing/drop.ts';
 import { isIgnored, tableForFolder } from '../ingest/landing/landing-path.ts';
 import {
   land,
@@ -27,7 +27,6 @@ import type { LoadOptions } from '../ingest/load/load.ts';
 import { localFiles } from '../ingest/landing/local-files.ts';
 import { deliverable } from '../ingest/landing/markers.ts';
 import { type FileReceipt, receiptListing } from '../ingest/load/receipt-view.ts';
-import { expectUpload } from '../ingest/landing/resend.ts';
 import { readRouter, type Router } from '../ingest/routing/routes.ts';
 import { type Attempt, landAlone } from '../ingest/landing/crash-count.ts';
 import { unannounced } from '../ingest/landing/sweep.ts';

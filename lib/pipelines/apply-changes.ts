@@ -6,7 +6,6 @@ import { shown, SiltError } from '../base/errors.ts';
 import { identifier } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
-import { liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Action } from '../protocol/actions.ts';
 import { findField, sameName } from '../protocol/schema.ts';
@@ -15,8 +14,7 @@ import type { QueryRows } from '../table/write/insert.ts';
 import { keyFilter, sharedKeys } from '../table/rows/edit.ts';
 import { editRows } from '../table/rows/editor.ts';
 import { upsertEdit } from '../table/rows/upsert.ts';
-import { scan } from '../table/scan/scan.ts';
-import { shownRows } from '../table/write/shown-rows.ts';
+import { scanTable } from '../table/scan/scan.ts';
 import { servingSide, writeSide } from '../table/write/side-table.ts';
 import { sqlOf } from '../values/sql-types.ts';
 import { type ChangeRules, DELETES, sideName } from './derivation.ts';
@@ -47,8 +45,7 @@ async function assertSequenced(
   events: string,
   sequenceBy: string[],
 ): Promise<void> {
-  const [row] = await shownRows(
-    session,
+  const [row] = await session.shownRows(
     `SELECT * EXCLUDE (${IS_DELETE}) FROM ${events} WHERE ${identifier(present(sequenceBy[0]))} IS NULL`,
   );
   if (row)
@@ -66,7 +63,7 @@ async function rowsOfKeys(
   keys: string[],
 ): Promise<string> {
   const filter = await keyFilter(session, sharedKeys(keys), events);
-  const { sql } = await scan(session, snapshot, await liveFiles(session, snapshot), {
+  const { sql } = await scanTable(session, snapshot, {
     filter,
     isJoined: true,
   });

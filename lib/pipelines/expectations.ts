@@ -5,10 +5,9 @@ import type { Relation } from '../engine/types.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { checkExpression } from '../query/check.ts';
 import type { QueryRows } from '../table/write/insert.ts';
-import { shownRows } from '../table/write/shown-rows.ts';
 import { writeSide } from '../table/write/side-table.ts';
 import { DELETES, sideName } from './derivation.ts';
-import { type Refreshing, type StartOver } from './refreshing.ts';
+import type { Refreshing, StartOver } from './refreshing.ts';
 import { positionActions, refreshPositionIn, positionsAfter } from './step.ts';
 
 const BROKEN = '"silt broken"';
@@ -80,8 +79,7 @@ export async function judged(
 
   const failed = expectations.find(({ name, action }) => action === 'fail' && countOf(name) > 0);
   if (failed) {
-    const [json] = await shownRows(
-      session,
+    const [json] = await session.shownRows(
       `SELECT * EXCLUDE (${BROKEN}) FROM ${held} WHERE list_contains(${BROKEN}, ${literal(failed.name)})`,
     );
     throw new SiltError(

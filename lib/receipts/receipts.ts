@@ -179,3 +179,11 @@ export class Receipts {
     return { timestampMs: commit.timestampMs, loads };
   }
 }
+
+/** The receipts of a table's files. Without a version they can be listed and peeked at, but not settled. */
+export function fileReceipts(
+  { log, runtime }: { log: DeltaLog; runtime: Runtime },
+  version?: number,
+): Receipts {
+  return new Receipts(log, runtime, version, 'files');
+}

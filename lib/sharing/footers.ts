@@ -91,12 +91,7 @@ export async function rowCounts(
     return new Map(rows.map(({ path, count }) => [path, count]));
   });
   const counted = new Map(uncounted.map((part, index) => [part, counts[index]]));
-  const count = async (part: FilePart): Promise<number> =>
-    (
-      await session.row<{ count: number }>(
-        `SELECT count(*)::DOUBLE AS count FROM (${(await part.read()).sql})`,
-      )
-    ).count;
+  const count = async (part: FilePart): Promise<number> => await session.countRows((await part.read()).sql);
   return inParallel(
     parts,
     async (part) => part.rows ?? counted.get(part) ?? session.step(() => count(part)),

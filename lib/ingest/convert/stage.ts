@@ -86,6 +86,13 @@ export class Stager {
     return { rejected };
   }
 
+  /** Throws the input's fault. */
+  async stageOne(input: Input): Promise<StagedRows> {
+    const { written, rejected } = await this.stage([input]);
+    if (!written) throw present(rejected.get(input));
+    return written;
+  }
+
   async #plan(
     start: SchemaPlan,
     inputs: Input[],

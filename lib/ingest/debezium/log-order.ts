@@ -4,10 +4,9 @@ import { SiltError } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting } from '../../formats/source.ts';
-import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { findField } from '../../protocol/schema.ts';
-import { scan } from '../../table/scan/scan.ts';
+import { scanTable } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';
 import { hasLineage } from '../place/lineage.ts';
@@ -43,7 +42,7 @@ async function logOfRows(session: Session, table: Table, base: Snapshot): Promis
   if (!findField(base.schema, POSITION_COLUMN)) return [];
   const loadedAt = hasLineage(base.schema) ? ['_ingested_at'] : [];
   const columns = [POSITION_COLUMN, ...loadedAt];
-  const { sql } = await scan(session, base, await liveFiles(session, base), { filter: ANY_ROW, columns });
+  const { sql } = await scanTable(session, base, { filter: ANY_ROW, columns });
   const markers = await markersOf(session, { table, side: await table.beside('_deletes') }, base, '');
   const { highest, loadedMs } = await session.row<{ highest: string | null; loadedMs: number | null }>(`
     SELECT ${digitsOf('max(position)')} AS highest, epoch_ms(max(loaded_at))::DOUBLE AS loadedMs FROM (

@@ -2,11 +2,10 @@
 // A marker is stored before its delete is committed. It states a fact of the source, so a crash between does no harm.
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { undoneVersions } from '../../receipts/ended-loads.ts';
 import { standingRestores } from '../../receipts/restores.ts';
-import { scan } from '../../table/scan/scan.ts';
+import { scanTable } from '../../table/scan/scan.ts';
 import { servingSide, writeSide } from '../../table/write/side-table.ts';
 import type { Table } from '../../table/table.ts';
 
@@ -20,7 +19,7 @@ export async function markersOf(
   const held = servingSide(side, await side.log.latest(), base.metadata.id);
   if (!held) return 'SELECT NULL::VARCHAR AS key, NULL::VARCHAR AS position, 0 AS read_version WHERE false';
   const filter = { op: '>=' as const, path: ['position'], values: [literal(since)] };
-  const { sql } = await scan(session, held, await liveFiles(session, held), { filter });
+  const { sql } = await scanTable(session, held, { filter });
   const restored = (await standingRestores(table.log, base.version)).map(({ at, to }) => [to + 1, at - 1]);
   const isUndone = [...undoneVersions(base.metadata), ...restored].map(
     ([from, to]) => `read_version + 1 BETWEEN ${from} AND ${to}`,

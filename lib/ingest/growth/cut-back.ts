@@ -5,21 +5,19 @@ import { SiltError } from '../../base/errors.ts';
 import { sha256OfFile } from '../../base/hash.ts';
 import { identifier } from '../../base/quote.ts';
 import { type Seam, startOfFile } from '../../formats/text/grown-text.ts';
-import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Load } from '../../protocol/actions.ts';
 import { isEnabled } from '../../protocol/properties.ts';
 import { findField, typeName } from '../../protocol/schema.ts';
 import { contentSize, orderOf, type ReceiptEntry } from '../../receipts/receipt.ts';
-import { writeChange } from '../../table/write/append.ts';
-import { amended, type Change } from '../../table/commit/change.ts';
+import { amended, type Change, writeChange } from '../../table/commit/change.ts';
 import { editRows } from '../../table/rows/editor.ts';
 import { numberedColumns } from '../../table/rows/partial-edit.ts';
-import { scan } from '../../table/scan/scan.ts';
+import { scanTable } from '../../table/scan/scan.ts';
 import { ANY_ROW, type Filter } from '../../table/scan/skipping.ts';
 import { writeFiles } from '../../table/write/write.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
-import { type Reread, reread } from './earlier-rows.ts';
+import { keptVersion, type Reread, reread, rowsBefore, sameValues } from './earlier-rows.ts';
 import { contentPath, namesOf, spansOf } from './growth.ts';
 import { dataFields, hasLineage, lacksTrace, lastOriginOf, rowsFrom } from '../place/lineage.ts';
 import { orderAction } from '../order/ordering.ts';
@@ -27,14 +25,12 @@ import { isOnlyFile, shapingVersions } from './reshape.ts';
 import { isOrderedAcrossPaths } from '../settings.ts';
 import type { LoadAttempt } from '../load/load-attempt.ts';
 import { spelled } from '../place/upsert.ts';
-import { keptVersion, rowsBefore, sameValues } from './overwritten-rows.ts';
 
 const SMALL_WRITE_BYTES = 1024;
 
 interface Repair {
   attempt: LoadAttempt;
   base: Snapshot;
-  opened: OpenReceipt;
   /** The load that ended in the cut row. */
   earlier: ReceiptEntry;
   /** A temporary table with that row alone, as it was loaded. */
@@ -51,7 +47,7 @@ function isLike(rows: string, names: readonly string[]): string {
 }
 
 async function candidates({ attempt: { session }, among }: Repair, snapshot: Snapshot): Promise<string> {
-  const { sql } = await scan(session, snapshot, await liveFiles(session, snapshot), { filter: among.filter });
+  const { sql } = await scanTable(session, snapshot, { filter: among.filter });
   return `FROM (${sql}) AS target WHERE ${among.condition}`;
 }
 
@@ -187,7 +183,6 @@ async function removal(
   const repair: Repair = {
     attempt,
     base,
-    opened,
     earlier,
     cut: await session.temporary(row.sql),
     given: dataFields(base.schema.fields)

@@ -5,7 +5,6 @@ import { inParallel } from '../../base/concurrency.ts';
 import { ignoring } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import { startOfFile } from '../../formats/text/grown-text.ts';
-import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { withIdsOf } from '../../protocol/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
@@ -15,7 +14,7 @@ import { findField, struct, type StructField, type StructType, typeName } from '
 import { contentSize, type ReceiptEntry } from '../../receipts/receipt.ts';
 import { withSchema } from '../../table/schema/definition.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
-import { scan } from '../../table/scan/scan.ts';
+import { scanTable } from '../../table/scan/scan.ts';
 import { live, type Table } from '../../table/table.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
 import { loadedRows, reread } from './earlier-rows.ts';
@@ -148,7 +147,7 @@ async function isJunk(
   // Otherwise it may be the column of another file in the same commit.
   const commits = isCutName ? [] : await inParallel(versions, (version) => table.log.readCommit(version));
   if (commits.some((commit) => commit?.commitInfo?.siltLoads?.length !== 1)) return false;
-  const { sql } = await scan(session, base, await liveFiles(session, base));
+  const { sql } = await scanTable(session, base);
   return !(await session.hasRows(`FROM (${sql}) WHERE ${identifier(name)} IS NOT NULL AND NOT ${going}`));
 }
 

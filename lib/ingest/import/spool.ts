@@ -108,10 +108,8 @@ async function numberType(session: Session, lines: string, cell: string): Promis
 
 /** Fails unless each row that the database sent can be read back. */
 export async function assertSpoolReadable(session: Session, spool: Spool): Promise<void> {
-  const { count } = await session.row<{ count: bigint }>(
-    `SELECT count(*) AS count FROM ${spooledLines(session, spool)}`,
-  );
-  if (Number(count) !== spool.count)
+  const count = await session.countRows(`FROM ${spooledLines(session, spool)}`);
+  if (count !== spool.count)
     throw new SiltError(
       'source_failed',
       `The database sent ${spool.count} rows, but ${count} could be read.`,

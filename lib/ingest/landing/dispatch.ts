@@ -9,7 +9,7 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import { parseTableName, type TableName } from '../../catalog/names.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, isLive, type ReadReceipt } from '../../receipts/receipt.ts';
-import { Receipts } from '../../receipts/receipts.ts';
+import { fileReceipts, Receipts } from '../../receipts/receipts.ts';
 import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import type { Table } from '../../table/table.ts';
 import { isHandled, isOldFile } from '../load/decide.ts';
@@ -59,9 +59,9 @@ export function tableNamed(resolver: Resolver, name: string): Promise<Table> {
 /** Finds a path's receipts in the tables that it went to under earlier routes. It opens each table once. */
 function formerReceipts(resolver: Resolver, router: Router): (file: string) => Promise<FormerReceipt[]> {
   const open = memoized(async (name: string): Promise<FormerTable> => {
-    const { log, runtime } = await tableNamed(resolver, name);
-    const latest = await log.latest();
-    return { name, latest, receipts: new Receipts(log, runtime, latest?.version, 'files') };
+    const table = await tableNamed(resolver, name);
+    const latest = await table.log.latest();
+    return { name, latest, receipts: fileReceipts(table, latest?.version) };
   });
   return async (file) => {
     const found = await inParallel(router.formerDestinationsOf(file), async (name) => {

@@ -5,7 +5,7 @@ import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, orderOf, type ReadReceipt, uploadsIn } from '../../receipts/receipt.ts';
-import { Receipts } from '../../receipts/receipts.ts';
+import { fileReceipts, Receipts } from '../../receipts/receipts.ts';
 import { isHandled } from '../load/decide.ts';
 import { uploadOf } from './delivery.ts';
 import { tableNamed } from './dispatch.ts';
@@ -97,11 +97,11 @@ export async function awaitReceipts(
   for (let pauseMs = 50; ; pauseMs = Math.min(pauseMs * 1.5, MAX_POLL_MS)) {
     for (const [name, waiting] of groupBy(
       dropped.filter((file) => !answers.has(file)),
-      ({ table }) => table,
+      (file) => file.table,
     )) {
-      const { log } = await tableNamed(resolver, name);
-      const latest = await log.latest();
-      const look = new Look(new Receipts(log, runtime, latest?.version, 'files'), latest);
+      const table = await tableNamed(resolver, name);
+      const latest = await table.log.latest();
+      const look = new Look(fileReceipts(table, latest?.version), latest);
       await inParallel(waiting, async (file) => {
         const answer = await look.answerTo(file);
         if (answer) answers.set(file, answer);

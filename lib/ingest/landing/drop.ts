@@ -1,4 +1,4 @@
-// Copies local files into landing, for `silt drop`.
+// The sender's side of landing: copies files there for `silt drop`, and announces an upload to its receipt.
 import { constants } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
 import pLimit from 'p-limit';
@@ -13,9 +13,12 @@ import type { ObjectStore } from '../../storage/object-store.ts';
 import type { Delivery } from './delivery.ts';
 import { tableNamed } from './dispatch.ts';
 import { folderOf, isIgnored, isMarker } from './landing-path.ts';
-import { expectUpload } from './resend.ts';
 import type { Router } from '../routing/routes.ts';
 import { isOrderedAcrossPaths, settingsAt } from '../settings.ts';
+import { fileReceipts } from '../../receipts/receipts.ts';
+import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
+import type { Table } from '../../table/table.ts';
+import { amendReceipt } from '../moves/move-loads.ts';
 
 const COPIES_AT_ONCE = 8;
 
@@ -103,4 +106,29 @@ export async function copyToLanding(
   );
   for (const marker of markers) await put(marker);
   return dropped;
+}
+
+async function expectUploadIn(table: Table, file: string, sha256: string): Promise<void> {
+  const { entries } = await fileReceipts(table).peek(file);
+  // A marker's own bytes say nothing, and a file that awaits one may not have been hashed.
+  const isKnown = entries.some((entry) => entry.parts ?? [sha256, ''].includes(entry.sha256));
+  // Other bytes may be a loaded file that has grown, of which only an upload brings back unloaded rows.
+  if (!isKnown && !entries.some(({ status }) => status === 'committed')) return;
+  await amendReceipt(table, file, (receipt) => ({
+    ...receipt,
+    handledSha256: { ...receipt.handledSha256, [file]: null },
+  }));
+}
+
+/** Makes the next object at this path count as an upload, and not as a file that was only touched (see touched.ts). */
+export async function expectUpload(
+  resolver: Resolver,
+  router: Router,
+  file: string,
+  sha256: string,
+): Promise<void> {
+  // A bucket tells one upload from the next by itself.
+  if (!isEditedInPlace(resolver.storage.landing)) return;
+  for (const name of [router.destinationOf(file), ...router.formerDestinationsOf(file)])
+    await expectUploadIn(await tableNamed(resolver, name), file, sha256);
 }

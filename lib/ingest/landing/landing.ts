@@ -6,7 +6,7 @@ import type { Runtime } from '../../base/runtime.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
-import { Receipts } from '../../receipts/receipts.ts';
+import { fileReceipts } from '../../receipts/receipts.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
 import type { Delivery } from './delivery.ts';
@@ -109,10 +109,7 @@ export async function landUnfinished(
 
 async function entriesOf(table: Table, latest: Snapshot | undefined): Promise<ReceiptEntry[]> {
   // A damaged receipt must hide no other. `silt status` names it.
-  const receipts = await new Receipts(table.log, table.runtime, latest?.version, 'files').list(
-    0,
-    () => undefined,
-  );
+  const receipts = await fileReceipts(table, latest?.version).list(0, () => undefined);
   return withoutAwaited(receipts.flatMap(({ entries }) => entries));
 }
 
@@ -134,7 +131,7 @@ export async function sweepRejections(resolver: Resolver, listed: ReadonlySet<st
   for (const [name, files] of groupBy(gone, (file) => router.destinationOf(file))) {
     try {
       const table = await tableNamed(resolver, name);
-      const receipts = new Receipts(table.log, table.runtime, undefined, 'files');
+      const receipts = fileReceipts(table);
       const read = await inParallel(files, (file) => receipts.peek(file));
       if (read.some(({ entries }) => entries.some(isLandedRejection)))
         await endMovedRejections(table, await entriesOf(table, await table.log.latest()), {

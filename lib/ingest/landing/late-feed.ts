@@ -1,6 +1,6 @@
 // Notices a table whose files have stopped coming.
 import { parseIntervalMs } from '../../protocol/property-types.ts';
-import { Receipts } from '../../receipts/receipts.ts';
+import { fileReceipts } from '../../receipts/receipts.ts';
 import { latestOf, live, type Table } from '../../table/table.ts';
 
 export interface LateFeed {
@@ -12,7 +12,7 @@ export interface LateFeed {
 
 /** Whether the table has gone longer without a file than `silt.ingest.expectEvery` allows. Each file writes its receipt. */
 export async function lateFeedOf(table: Table): Promise<LateFeed | undefined> {
-  const { name, log, runtime } = table;
+  const { name, runtime } = table;
   const metadata = live(await latestOf(table))?.metadata;
   const setting = metadata?.configuration['silt.ingest.expectEvery'] ?? '';
   const intervalMs = parseIntervalMs(setting);
@@ -20,10 +20,7 @@ export async function lateFeedOf(table: Table): Promise<LateFeed | undefined> {
   const cutoffMs = runtime.now() - intervalMs;
   const createdMs = metadata.createdTime ?? 0;
   if (createdMs >= cutoffMs) return undefined;
-  const lastMs = Math.max(
-    createdMs,
-    await new Receipts(log, runtime, undefined, 'files').lastWriteMs(cutoffMs),
-  );
+  const lastMs = Math.max(createdMs, await fileReceipts(table).lastWriteMs(cutoffMs));
   if (lastMs >= cutoffMs) return undefined;
   const every = setting.trim().replace(/^interval\s+/i, '');
   return {

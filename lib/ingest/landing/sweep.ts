@@ -2,7 +2,7 @@
 import { groupBy, memoized } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
-import { Receipts } from '../../receipts/receipts.ts';
+import { fileReceipts } from '../../receipts/receipts.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import { isHandled } from '../load/decide.ts';
 import type { Delivery } from './delivery.ts';
@@ -19,14 +19,15 @@ const TRUSTED_AGE_MS = 7 * 24 * 60 * 60 * 1000;
 type Judge = (delivery: Delivery) => Promise<boolean>;
 
 async function judgeFor(resolver: Resolver, name: string): Promise<Judge> {
-  const { log, runtime } = await tableNamed(resolver, name);
-  const receipts = new Receipts(log, runtime, undefined, 'files');
+  const table = await tableNamed(resolver, name);
+  const receipts = fileReceipts(table);
   const writtenMs = await receipts.writeTimes();
   return async (delivery) => {
     const { object } = delivery;
     const receiptMs = writtenMs(object.key);
     if (receiptMs === undefined) return true;
-    if (receiptMs >= object.modifiedMs && runtime.now() - object.modifiedMs > TRUSTED_AGE_MS) return false;
+    if (receiptMs >= object.modifiedMs && table.runtime.now() - object.modifiedMs > TRUSTED_AGE_MS)
+      return false;
     return !isHandled(await receipts.peek(object.key), delivery);
   };
 }

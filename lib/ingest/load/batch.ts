@@ -199,11 +199,12 @@ async function stageAndCommit(
   let reshaping: Promise<boolean> | undefined;
   const takesOver = async (opened: OpenReceipt): Promise<boolean> => {
     const found = reshape ? undefined : await reshapeOf(first, opened);
-    if (found) reshaping = commitReshaped(first, opened, later, found);
+    if (found) reshaping = stageAndCommit(first, [opened], later, found);
     return !!found;
   };
   const kept = replacesAll || reshape?.isReloaded ? undefined : live(base);
-  const staged = await stageDeliveries(attempt, batch, { kept, ingestedAtMs }, takesOver);
+  const toRead = reshape?.isReloaded ? batch.map((opened) => ({ ...opened, resumeAt: undefined })) : batch;
+  const staged = await stageDeliveries(attempt, toRead, { kept, ingestedAtMs }, takesOver);
   if (!staged) return reshaping ?? false;
   staged.written.rewrite ??= reshape?.rewrite;
 
@@ -240,20 +241,6 @@ async function stageAndCommit(
   if (sound.length > 1) return stageAndCommit(first, sound.slice(0, sound.length >> 1), []);
   await openReceipts.reject(present(sound[0]), fault);
   return false;
-}
-
-function commitReshaped(
-  attempt: LoadAttempt,
-  opened: OpenReceipt,
-  later: Ordered['later'],
-  reshape: Reshape,
-): Promise<boolean> {
-  return stageAndCommit(
-    attempt,
-    [reshape.isReloaded ? { ...opened, resumeAt: undefined } : opened],
-    later,
-    reshape,
-  );
 }
 
 /** A grown file's first new row, unless it is to be read whole. `cutBack`: a commit was tried, to take out a cut row first. */
@@ -297,7 +284,7 @@ export async function commitBatch(
     // New rows that fit the columns are taken as a sign that those are right, unless a cut value had a say in them.
     if (opened.resumeAt && !opened.continues?.isCutBack) continue;
     const reshape = await reshapeOf(attempt, opened);
-    if (reshape) return commitReshaped(attempt, opened, later, reshape);
+    if (reshape) return stageAndCommit(attempt, [opened], later, reshape);
   }
   return stageAndCommit(attempt, batch, later);
 }

@@ -7,7 +7,7 @@ import { TooLargeToHold } from '../../formats/decode.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Load } from '../../protocol/actions.ts';
 import { type ReceiptEntry, orderOf, withCorrected, withEntry, withHandled } from '../../receipts/receipt.ts';
-import { Receipts } from '../../receipts/receipts.ts';
+import { fileReceipts, Receipts } from '../../receipts/receipts.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import { live, type Table } from '../../table/table.ts';
 import type { BadRowsTable } from '../quarantine/bad-rows.ts';
@@ -19,13 +19,13 @@ import type { Departures } from '../moves/departures.ts';
 import { isWatched } from '../moves/equal-copies.ts';
 import { withStatements } from '../convert/explain.ts';
 import { isIgnored, isMarker } from '../landing/landing-path.ts';
-import { type FollowUps, screenForMoves, type Screening } from '../moves/moves.ts';
+import { type FollowUps, MoveScreen, type Screening } from '../moves/moves.ts';
 import { withoutOldParts, withTouchedParts } from './old-parts.ts';
 import { keepRejected, releaseRejected } from '../quarantine/quarantine.ts';
 import { type FileReceipt, receiptsOf } from './receipt-view.ts';
 import { isOrderedAcrossPaths, type IngestSettings } from '../settings.ts';
 import { hashOfWaiting, touchedAnswer, touchedEntry } from './touched.ts';
-import { uploadTimeOf } from '../order/upload-time.ts';
+import { uploadTimeOf } from '../order/upload-order.ts';
 import { isWhole } from '../place/upsert.ts';
 
 export interface OpenReceiptOptions {
@@ -56,7 +56,7 @@ export class OpenReceipts {
     this.#table = table;
     this.#base = base;
     this.#options = options;
-    this.receipts = new Receipts(table.log, table.runtime, base?.version, 'files');
+    this.receipts = fileReceipts(table, base?.version);
   }
 
   /** Reads the receipts, decides, and opens them. Returns the deliveries that are part of this commit. */
@@ -81,7 +81,7 @@ export class OpenReceipts {
           answer,
         ),
     };
-    const screened = await screenForMoves(screening, read.flat());
+    const screened = await new MoveScreen(screening).run(read.flat());
     const batch = (await inParallel(screened, async (opened) => (await this.#open(opened)) ?? [])).flat();
     const gone = new Set(await this.#options.rerouted(batch.map(({ delivery }) => delivery)));
     await inParallel(

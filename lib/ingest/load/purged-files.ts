@@ -5,7 +5,7 @@ import type { Session } from '../../engine/session.ts';
 import { searchable, textFinder } from '../../formats/search.ts';
 import type { Evidence, Holders } from '../../receipts/evidence.ts';
 import type { ReceiptEntry, ReadReceipt } from '../../receipts/receipt.ts';
-import { Receipts } from '../../receipts/receipts.ts';
+import { fileReceipts } from '../../receipts/receipts.ts';
 import type { LakeStorage } from '../../storage/lake-storage.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
@@ -65,7 +65,7 @@ async function erasedAt(session: Session, store: ObjectStore, key: string): Prom
   try {
     const part = await readFileAt(session, store, key);
     if (!part) return [];
-    const { sha256, size, start, isStartFinal } = await plainContentOf(part, { store });
+    const { sha256, size, start, isStartFinal } = await plainContentOf(part, store);
     // What ends within its first row may be no more than the header that every file has.
     return [isStartFinal ? { sha256, size, start } : { sha256, size: 0 }];
   } catch (error) {
@@ -82,7 +82,7 @@ export async function findHolders(
   { dryRun, signal }: { dryRun: boolean; signal?: AbortSignal },
 ): Promise<Holders> {
   const latest = await table.log.latest();
-  const receipts = new Receipts(table.log, table.runtime, latest?.version, 'files');
+  const receipts = fileReceipts(table, latest?.version);
   const all = [...clues.values()];
   const find = textFinder(new Set(all.flat()));
 

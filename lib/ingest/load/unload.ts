@@ -7,7 +7,7 @@ import type { Session } from '../../engine/session.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Load, LoadPart } from '../../protocol/actions.ts';
 import { isLive, orderOf, type ReadReceipt, type ReceiptEntry, receiptPath } from '../../receipts/receipt.ts';
-import { Receipts } from '../../receipts/receipts.ts';
+import { fileReceipts, Receipts } from '../../receipts/receipts.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import { amended, type Change } from '../../table/commit/change.ts';
 import { editRows } from '../../table/rows/editor.ts';
@@ -49,7 +49,7 @@ async function followMoves(receipts: Receipts, start: string): Promise<string> {
 
 /** The path of the one receipt that `name` stands for: in full, by its end, or as a marker's folder. */
 async function resolve(table: Table, name: string): Promise<string> {
-  const receipts = new Receipts(table.log, table.runtime, (await table.log.latest())?.version, 'files');
+  const receipts = fileReceipts(table, (await table.log.latest())?.version);
   for (const file of [name, `${table.name}/${name}`]) {
     const known = (await receipts.peek(file)).entries.findLast(({ awaitsMarker }) => !awaitsMarker);
     if (known) return followMoves(receipts, known.file ?? file);
@@ -186,7 +186,7 @@ export async function unload(
 ): Promise<Unloaded> {
   const file = await resolve(table, name);
   const read = async (base: Snapshot | undefined): Promise<Step> => {
-    const receipts = new Receipts(table.log, table.runtime, base?.version, 'files');
+    const receipts = fileReceipts(table, base?.version);
     return { table, base, receipts, receipt: await receipts.read(file) };
   };
   const written = await transact(table, options, async (base, commit) => {

@@ -7,8 +7,7 @@ import { isMark } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertWritable } from '../../protocol/features.ts';
 import { containsType, struct } from '../../protocol/schema.ts';
-import { type WriteMode, writeChange } from '../../table/write/append.ts';
-import { amended, type Change } from '../../table/commit/change.ts';
+import { amended, type Change, writeChange, type WriteMode } from '../../table/commit/change.ts';
 import type { TableSpec } from '../../table/schema/definition.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
 import { live, type Table } from '../../table/table.ts';
@@ -115,8 +114,7 @@ export async function stageInput(
         ? 'sample'
         : 'none',
   });
-  const { written, rejected } = await stager.stage([input]);
-  if (!written) throw present(rejected.get(input));
+  const written = await stager.stageOne(input);
   const { rows, notes, omitted } = present(written.loaded.get(input));
   const { definition, files } = written;
   const keyed =

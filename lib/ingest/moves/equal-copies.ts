@@ -9,7 +9,7 @@ import {
   type ReceiptEntry,
   statusOf,
 } from '../../receipts/receipt.ts';
-import { Receipts } from '../../receipts/receipts.ts';
+import { fileReceipts } from '../../receipts/receipts.ts';
 import type { Table } from '../../table/table.ts';
 import type { Delivery } from '../landing/delivery.ts';
 import { fingerprintOf } from './fingerprint.ts';
@@ -61,7 +61,7 @@ export async function reviewCopy(review: Review, delivery: Delivery): Promise<Re
   const { table, landing } = review;
   const { log, runtime } = table;
   const latest = await log.latest();
-  const receipts = new Receipts(log, runtime, latest?.version, 'files');
+  const receipts = fileReceipts(table, latest?.version);
   const receipt = await receipts.read(delivery.file);
   const copy = receipt.entries.findLast(isWatched);
   if (!copy?.copyOf || !latest) return { receipts: [] };

@@ -5,7 +5,7 @@ import { compressionOf, HEAD_BYTES } from '../../formats/decode.ts';
 import { formatOf } from '../../formats/formats.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import type { ContentFile } from '../load/content.ts';
-import type { Delivery } from '../landing/delivery.ts';
+import type { ObjectStore } from '../../storage/object-store.ts';
 
 /** One JSON record, or else two lines: a header alone is shared by every file of a feed. */
 const FIRST_ROW = /^(\{[^\r\n]*\}(?=[\r\n]|$)|[\r\n]*[^\r\n]*[\r\n]*[^\r\n]*)/;
@@ -30,18 +30,15 @@ export function fingerprintOf({ unpacked, ...entry }: ReceiptEntry): Fingerprint
   return unpacked ?? { sha256: entry.sha256, size: entry.size };
 }
 
-function headOf({ path, object }: ContentFile, { store }: Pick<Delivery, 'store'>): Promise<Buffer> {
+function headOf({ path, object }: ContentFile, store: ObjectStore): Promise<Buffer> {
   return path === ''
     ? store.getRange(object.key, 0, Math.min(HEAD_BYTES, object.size), object.versionId)
     : readRange(path, 0, HEAD_BYTES);
 }
 
 /** A compressed file that is damaged is known by its own bytes. */
-export async function plainContentOf(
-  part: ContentFile,
-  delivery: Pick<Delivery, 'store'>,
-): Promise<PlainContent> {
-  const rawHead = await headOf(part, delivery);
+export async function plainContentOf(part: ContentFile, store: ObjectStore): Promise<PlainContent> {
+  const rawHead = await headOf(part, store);
   const unpacked = compressionOf(rawHead) && (await part.decompressed());
   const head = unpacked ? unpacked.head : rawHead;
   const own = unpacked ?? { sha256: part.sha256, size: part.object.size };

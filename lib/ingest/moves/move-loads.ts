@@ -2,7 +2,7 @@
 // stay as they are. The old receipt is changed first, and so decides between two paths that both ask.
 import { attempts } from '../../base/runtime.ts';
 import { type ReceiptEntry, orderOf, type ReadReceipt, withHandled } from '../../receipts/receipt.ts';
-import { Receipts } from '../../receipts/receipts.ts';
+import { fileReceipts } from '../../receipts/receipts.ts';
 import type { Table } from '../../table/table.ts';
 import { commitTimeout } from '../../table/commit/transact.ts';
 import { fingerprintOf } from './fingerprint.ts';
@@ -35,7 +35,7 @@ export async function amendReceipt(
 ): Promise<ReadReceipt | undefined> {
   const { log, runtime, limits } = table;
   for await (const _ of attempts(runtime, runtime.now() + limits.commitTimeMs)) {
-    const receipts = new Receipts(log, runtime, (await log.latest())?.version, 'files');
+    const receipts = fileReceipts(table, (await log.latest())?.version);
     const next = change(await receipts.read(file));
     const saved = next && (await receipts.save(next));
     if (!next || saved) return saved;

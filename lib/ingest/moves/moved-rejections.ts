@@ -79,7 +79,7 @@ async function newPathOf(
   const written = await writtenContent(kept);
   for (const candidate of candidates) {
     const part = await readFileAt(session, landing, candidate);
-    const content = part && (await plainContentOf(part, { store: landing }));
+    const content = part && (await plainContentOf(part, landing));
     if (content && (await content.continues([written])).length > 0) return candidate;
   }
   return undefined;

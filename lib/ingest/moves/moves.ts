@@ -80,7 +80,7 @@ function equalBatch(table: string, file: string, { file: original }: Original, i
   );
 }
 
-class Screen {
+export class MoveScreen {
   readonly #at: Screening;
   readonly #index: ContentIndex;
   readonly #deferred: OpenReceipt[] = [];
@@ -91,6 +91,7 @@ class Screen {
     this.#index = new ContentIndex(screening.table, screening.receipts);
   }
 
+  /** Returns the files that go on to be decided by their own receipts. Any other has its answer, or is read again. */
   async run(batch: OpenReceipt[]): Promise<OpenReceipt[]> {
     const files = batch.filter(({ content }) => !content.belongs && content.size > 0);
     const candidates = await inParallel(files, (opened) => this.#candidateOf(opened));
@@ -139,7 +140,7 @@ class Screen {
 
   async #candidateOf(opened: OpenReceipt): Promise<Candidate> {
     const { delivery, file, receipt } = opened;
-    const content = await plainContentOf(present(opened.content.parts[0]), delivery);
+    const content = await plainContentOf(present(opened.content.parts[0]), delivery.store);
     const listed = { file, sha256: content.sha256, size: content.size, source: sourceOf(delivery) };
     return { opened, content, listed, isKnownPath: receipt.stored !== undefined };
   }
@@ -150,7 +151,9 @@ class Screen {
       opened.content.isErased = await this.#index.isErased(content);
     for (const opened of batch.filter(({ content }) => content.belongs))
       for (const part of opened.content.parts.filter(({ object }) => object.size > 0))
-        opened.content.isErased ||= await this.#index.isErased(await plainContentOf(part, opened.delivery));
+        opened.content.isErased ||= await this.#index.isErased(
+          await plainContentOf(part, opened.delivery.store),
+        );
   }
 
   async #judge(candidate: Candidate, listed: Listed[]): Promise<Verdict> {
@@ -390,9 +393,4 @@ class Screen {
       delivery.answer = receiptsOf(table.name, entry, base).map(asDuplicate);
     });
   }
-}
-
-/** Returns the files that go on to be decided by their own receipts. Any other has its answer, or is read again. */
-export function screenForMoves(screening: Screening, batch: OpenReceipt[]): Promise<OpenReceipt[]> {
-  return new Screen(screening).run(batch);
 }

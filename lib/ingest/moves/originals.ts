@@ -58,7 +58,8 @@ async function holds(
     const delivery: Delivery = { file: object.key, store, object, origin: 'direct' };
     const [part] = (await readContent(session, delivery, new Map())).parts;
     return (
-      !!part && (await (await plainContentOf(part, delivery)).continues([fingerprintOf(load)])).length > 0
+      !!part &&
+      (await (await plainContentOf(part, delivery.store)).continues([fingerprintOf(load)])).length > 0
     );
   } catch (error) {
     if (hasErrno(error, 'ENOENT') || hasCode(error, 'not_found')) return false;

@@ -14,11 +14,10 @@ import { editRows } from '../../table/rows/editor.ts';
 import { numberedColumns } from '../../table/rows/partial-edit.ts';
 import type { Table } from '../../table/table.ts';
 import { writeFiles } from '../../table/write/write.ts';
-import { loadedRows } from '../growth/earlier-rows.ts';
+import { keptVersion, loadedRows, rowsBefore } from '../growth/earlier-rows.ts';
 import { hasLineage, lacksTrace, originOf } from '../place/lineage.ts';
 import { settingsOf } from '../settings.ts';
 import { spelled } from '../place/upsert.ts';
-import { keptVersion, rowsBefore } from '../growth/overwritten-rows.ts';
 import { unloadEdit } from '../load/unload.ts';
 
 const VERSION_GONE = 'the version before it is no longer kept';

@@ -4,13 +4,12 @@ import { shown, SiltError } from '../../base/errors.ts';
 import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting } from '../../formats/source.ts';
-import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { columnName, findField, IDENTITY_STEP, type StructType } from '../../protocol/schema.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import { stagedRows } from '../../table/rows/target.ts';
-import { scan } from '../../table/scan/scan.ts';
+import { scanTable } from '../../table/scan/scan.ts';
 import type { Table } from '../../table/table.ts';
 import type { StagedFile } from '../../table/write/write.ts';
 import { toSqlType } from '../../values/sql-types.ts';
@@ -179,9 +178,6 @@ export async function givesWay(
 export async function isWhole(session: Session, base: Snapshot, entry: ReceiptEntry): Promise<boolean> {
   if (!hasLineage(base.schema)) return entry.version === base.version;
   const { condition, filter, columns } = rowsFrom(base.schema, [originOf(entry)], 'loaded');
-  const { sql } = await scan(session, base, await liveFiles(session, base), { filter, columns });
-  const { count } = await session.row<{ count: bigint }>(
-    `SELECT count(*) AS count FROM (${sql}) AS loaded WHERE ${condition}`,
-  );
-  return Number(count) === entry.rows;
+  const { sql } = await scanTable(session, base, { filter, columns });
+  return (await session.countRows(`FROM (${sql}) AS loaded WHERE ${condition}`)) === entry.rows;
 }

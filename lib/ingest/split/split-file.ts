@@ -140,9 +140,7 @@ export class SplitFile implements StreamedFile {
         runtime: table.runtime,
         firstLook: 'all',
       });
-      const { written, rejected } = await stager.stage([input]);
-      if (!written) throw present(rejected.get(input));
-      const { files: _, loaded, ...rest } = written;
+      const { files: _, loaded, ...rest } = await stager.stageOne(input);
       // Unchanged, it is a snapshot, whose store would not survive as JSON.
       const { protocol, metadata, schema } = rest.definition;
       rest.definition = { protocol, metadata, schema };

@@ -120,8 +120,7 @@ async function work(session: Session, table: Table, plan: PiecePlan, source: Sou
     runtime: table.runtime,
     firstLook: 'sample',
   });
-  const { written, rejected } = await stager.stage([input]);
-  if (!written) throw present(rejected.get(input));
+  const written = await stager.stageOne(input);
   return { adds: await storeFiles(table, written.files), rows: written.loaded.get(input)?.rows };
 }
 

@@ -8,8 +8,7 @@ import { openJson } from '../../formats/json/json.ts';
 import { observed } from '../../formats/observe/observed.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { columnName } from '../../protocol/schema.ts';
-import { writeChange } from '../../table/write/append.ts';
-import type { Change } from '../../table/commit/change.ts';
+import { type Change, writeChange } from '../../table/commit/change.ts';
 import type { Table } from '../../table/table.ts';
 import type { InputColumn } from '../schema/input.ts';
 import { matchColumns } from '../schema/match-columns.ts';
@@ -141,11 +140,7 @@ export class RecordBatch {
       const input = await openInput(session, table, target, await this.#spool(rows));
       input.file = streamNameOf(present(rows[0]).record);
       const options = { ...target, runtime: table.runtime, kept: base, ingestedAtMs: table.runtime.now() };
-      const { written, rejected } = await new Stager(session, { ...options, firstLook: 'sample' }).stage([
-        input,
-      ]);
-      if (!written) throw present(rejected.get(input));
-      return written;
+      return new Stager(session, { ...options, firstLook: 'sample' }).stageOne(input);
     };
     const all = await stage(sound);
     // All are staged first, since a bad record must not displace a sound one of its key.

@@ -5,11 +5,10 @@ import { hasCode } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Session } from '../../engine/session.ts';
 import { badFile } from '../../formats/source.ts';
-import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { findField } from '../../protocol/schema.ts';
 import type { Change } from '../../table/commit/change.ts';
-import { scan } from '../../table/scan/scan.ts';
+import { scanTable } from '../../table/scan/scan.ts';
 import type { Filter } from '../../table/scan/skipping.ts';
 import { live, type Table } from '../../table/table.ts';
 import { transact } from '../../table/commit/transact.ts';
@@ -55,7 +54,7 @@ async function quarantinedEarlier(
     Math.min(...firsts.map((position) => position?.committedMs ?? base.metadata.createdTime ?? 0)),
   );
   const filter: Filter = { op: '>=', path: ['quarantined_at'], values: [since] };
-  const { sql } = await scan(session, held, await liveFiles(session, held), {
+  const { sql } = await scanTable(session, held, {
     filter,
     columns: ['file', 'sha256', 'quarantined_at'],
   });

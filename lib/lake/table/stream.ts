@@ -4,10 +4,9 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Row } from '../../engine/values.ts';
 import { readRows, type ResultColumn } from '../../formats/output/result.ts';
-import { liveFiles } from '../../log/file-list.ts';
 import { assertReadable } from '../../protocol/features.ts';
 import { appendedRows, newCommitsOf } from '../../table/feed/new-commits.ts';
-import { scan } from '../../table/scan/scan.ts';
+import { scanTable } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
 
 export interface StreamOptions {
@@ -65,7 +64,7 @@ export async function* streamOf(
         session,
         await (newCommits
           ? appendedRows(session, snapshot, newCommits.appends, { filter: ANY_ROW })
-          : scan(session, snapshot, await liveFiles(session, snapshot))),
+          : scanTable(session, snapshot)),
       ),
     );
     position = snapshot.version;

@@ -62,8 +62,7 @@ async function layoutOf(
   const logged = sum(
     files.map((file) => (recordsOf(file) ?? Number.NaN) - Number(file.deletionVector?.cardinality ?? 0)),
   );
-  const count =
-    logged || (await session.row<{ count: number }>(`SELECT count(*)::DOUBLE AS count FROM (${rows})`)).count;
+  const count = logged || (await session.countRows(rows));
   const fileCount = Math.max(1, Math.min(count, Math.ceil(sum(files.map(liveBytes)) / targetBytes)));
   return zOrder(session, { sql: rows, count }, keys, fileCount);
 }
@@ -81,11 +80,7 @@ export async function countRows(
   { alias, condition }: Matching,
 ): Promise<number> {
   const { sql } = await scan(session, snapshot, files);
-  return (
-    await session.row<{ count: number }>(
-      `SELECT count(*)::DOUBLE AS count FROM (${sql}) AS ${identifier(alias)} WHERE (${condition})`,
-    )
-  ).count;
+  return await session.countRows(`FROM (${sql}) AS ${identifier(alias)} WHERE (${condition})`);
 }
 
 interface RewriteOptions {

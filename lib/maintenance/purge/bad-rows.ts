@@ -4,14 +4,13 @@ import { present, batchesOf } from '../../base/collections.ts';
 import { ignoring } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { findPath } from '../../protocol/field-paths.ts';
 import { findField, isInteger, sameName, type StructField } from '../../protocol/schema.ts';
 import { type Node, nodesIn, type QueryNode, queryText, treeOf } from '../../query/query-tree.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
 import type { Editing } from '../../table/rows/partial-edit.ts';
-import { scan } from '../../table/scan/scan.ts';
+import { scanTable } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';
 import type { Binder } from '../condition.ts';
@@ -162,7 +161,7 @@ export function filesOfBadRows(
   signal: AbortSignal | undefined,
 ): Promise<string[]> {
   return engine.withSession(signal, async (session) => {
-    const { sql } = await scan(session, latest, await liveFiles(session, latest));
+    const { sql } = await scanTable(session, latest);
     const rows = await session.rows<{ file: string }>(
       `SELECT DISTINCT file FROM (${sql}) WHERE (${condition}) AND NOT regexp_matches(file, '^(/|kafka:|kinesis:|$)')`,
     );

@@ -8,14 +8,12 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { sameName, struct, type StructType } from '../../protocol/schema.ts';
 import { bindQuery } from '../../query/query.ts';
 import { bracketed, inserted, is, isPlainNumber, joined, textOf, type Token } from '../../query/tokens.ts';
-import { writeChange } from '../../table/write/append.ts';
-import type { Change } from '../../table/commit/change.ts';
+import { type Change, writeChange } from '../../table/commit/change.ts';
 import { stageQuery } from '../../table/write/insert.ts';
 import { firstClause } from '../../table/rows/edit.ts';
 import { editRows } from '../../table/rows/editor.ts';
 import { rowCountsOf } from '../../table/rows/metrics.ts';
 import { stagedRows } from '../../table/rows/target.ts';
-import { shownRows } from '../../table/write/shown-rows.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { transact, type WriteOptions, type Written } from '../../table/commit/transact.ts';
 import { type Command, insertedCounts, removing } from '../command.ts';
@@ -104,8 +102,7 @@ async function changeOf(
   // Such a row would not be replaced when the statement is run again.
   const alias = identifier(edit.alias);
   const { sql } = await stagedRows(session, table, definition, files);
-  const [stray] = await shownRows(
-    session,
+  const [stray] = await session.shownRows(
     `FROM (${sql}) AS ${alias} WHERE ${firstClause(edit.clauses)} IS NULL`,
   );
   if (stray)

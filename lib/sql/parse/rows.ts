@@ -5,7 +5,7 @@ import { tableName, type TableName } from '../../catalog/names.ts';
 import { sameName } from '../../protocol/schema.ts';
 import { endOfValue } from '../../query/time-travel.ts';
 import { inserted, is, nameOf, QUERY_STARTS, skipGroup, type Token } from '../../query/tokens.ts';
-import type { WriteMode } from '../../table/write/append.ts';
+import type { WriteMode } from '../../table/commit/change.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 
 export interface Insert {

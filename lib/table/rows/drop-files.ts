@@ -45,7 +45,5 @@ export async function dropFiles(
   );
   if (!Number.isNaN(partial.deleted)) return;
   const { sql } = await scan(session, base, partial.removes, { filter: ANY_ROW, columns: [] });
-  partial.deleted = (
-    await session.row<{ count: number }>(`SELECT count(*)::DOUBLE AS count FROM (${sql})`)
-  ).count;
+  partial.deleted = await session.countRows(sql);
 }

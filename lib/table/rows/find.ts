@@ -3,7 +3,6 @@ import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { POSITION } from '../scan/scan.ts';
-import { shownRows } from '../write/shown-rows.ts';
 import { CLAUSE, firstClause, SOURCE, type EditSource, SOURCE_ROW } from './edit.ts';
 import { type Editing, unionOf } from './partial-edit.ts';
 import { type NumberedFile, targetRows } from './target.ts';
@@ -30,8 +29,7 @@ async function assertOneMatchEach({ session, table }: Editing, matched: string):
     `SELECT ${POSITION} AS position FROM ${matched} GROUP BY ALL HAVING count(*) > 1 LIMIT 1`,
   );
   if (!twice) return;
-  const examples = await shownRows(
-    session,
+  const examples = await session.shownRows(
     `SELECT * EXCLUDE (${POSITION}, ${CLAUSE}, ${SOURCE_ROW}) FROM ${matched} WHERE ${POSITION} = ${twice.position} ORDER BY ${SOURCE_ROW}`,
     2,
   );

@@ -15,6 +15,7 @@ import type { QueryRows } from '../write/insert.ts';
 import { localPaths } from './local-paths.ts';
 import { loadMasks } from './row-masks.ts';
 import { ANY_ROW, filesMatching, type Filter } from './skipping.ts';
+import { liveFiles } from '../../log/file-list.ts';
 
 /** Where a row is: its file's position in the high 32 bits, and its number in that file in the low ones. */
 export const POSITION = '"silt position"';
@@ -185,4 +186,9 @@ export async function scan(
     filesRead: chosen.count,
     filesSkipped: chosen.skipped,
   };
+}
+
+/** Scans all of a snapshot's files. */
+export async function scanTable(session: Session, snapshot: Snapshot, options?: ScanOptions): Promise<Scan> {
+  return scan(session, snapshot, await liveFiles(session, snapshot), options);
 }

@@ -16,7 +16,7 @@ import {
   type StructType,
 } from '../../protocol/schema.ts';
 import { toDeltaType, toSqlType } from '../../values/sql-types.ts';
-import { writeChange } from './append.ts';
+import { writeChange } from '../commit/change.ts';
 import { creation } from '../schema/create.ts';
 import { newDefinition, withSchema } from '../schema/definition.ts';
 import { stageQuery } from './insert.ts';
