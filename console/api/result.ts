@@ -1,6 +1,6 @@
 // Rows stay the lines of JSON that they came as, and are parsed only when they are shown.
 import type { ResultColumn } from '../../lib/formats/output/result.ts';
-import type { ReadVersion } from '../../lib/query/read-versions.ts';
+import type { ReadVersion } from '../../lib/catalog/read-versions.ts';
 
 const ROWS_START = '],"rows":[';
 const MAX_CHARACTERS = 200_000_000;

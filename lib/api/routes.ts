@@ -1,7 +1,7 @@
 // The HTTP routes for tables, rows and SQL. The other routes are in the files named *-routes.ts.
 import * as z from 'zod';
 import { assertFileSize } from '../formats/decode.ts';
-import { ReadVersions } from '../query/read-versions.ts';
+import { ReadVersions } from '../catalog/read-versions.ts';
 import { count, NO_QUERY, versionOrTag } from './fields.ts';
 import { JOB, JOB_ROUTES, jobResponse } from './job-routes.ts';
 import { acceptedFormat, bodyExtension } from './media-types.ts';

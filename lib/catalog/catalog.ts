@@ -8,9 +8,8 @@ import { isUnreadableDocument } from '../storage/document.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
 import { live, type Services, type Table } from '../table/table.ts';
-import { readLocation } from './locations.ts';
+import { readLocation, readView } from './name-documents.ts';
 import { parseTableName, plainName, qualified, type TableName } from './names.ts';
-import { readView } from './stored-views.ts';
 
 const REMEMBERED_TABLES = 1000;
 

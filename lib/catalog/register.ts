@@ -7,9 +7,8 @@ import { fenceOffCreators } from '../table/commit/fence.ts';
 import { assertNoView, latestOf, live, mustExist, type Table } from '../table/table.ts';
 import type { Written } from '../table/commit/transact.ts';
 import type { Resolver } from './resolver.ts';
-import { type Location, readLocation, writeLocation } from './locations.ts';
+import { type Location, readLocation, readView, writeLocation } from './name-documents.ts';
 import type { TableName } from './names.ts';
-import { readView } from './stored-views.ts';
 
 async function save(place: Table, location: Location): Promise<void> {
   if (!(await writeLocation(place.log.store, location)))

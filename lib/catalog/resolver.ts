@@ -1,24 +1,25 @@
 // The only way from a name to a table, for SQL, HTTP, the library and ingest.
 import { hasCode, SiltError } from '../base/errors.ts';
 import type { CommitGuard } from '../log/commit-guard.ts';
-import type { Snapshot } from '../log/snapshot.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
-import { latestOf, live, mustExist, type Services, type Table } from '../table/table.ts';
+import {
+  latestOf,
+  live,
+  type LiveTable,
+  mustExist,
+  type Resolved,
+  type Services,
+  type Table,
+} from '../table/table.ts';
 import type { Catalog, CatalogEntry, TableAddress } from './catalog.ts';
 import { parseTableName, type TableName } from './names.ts';
+import type { ReadVersions } from './read-versions.ts';
 
 /**
  * What a request means to do with a name. `append` adds rows, and creates the table if there is none. `define` acts
  * on the name itself, as a view or a registration does, and so gets the name's own folder whatever it stands for.
  */
 export type Access = 'read' | 'append' | 'write' | 'create' | 'alter' | 'drop' | 'maintain' | 'define';
-
-/** What a name stands for. It is a view if `table.view` is set, and nothing if `latest` is not a live version. */
-export interface Resolved {
-  table: Table;
-  /** This is undefined where there is no log yet. */
-  latest: Snapshot | undefined;
-}
 
 export interface Requester {
   /** Who is asking. By default it is whoever opened the lake. */
@@ -28,11 +29,12 @@ export interface Requester {
 }
 
 interface Scope extends Requester {
-  /** The lake's own resolver, from which this one was made. */
+  /** This is the lake's own resolver, from which the others are made. */
   root?: Resolver;
   /** Callers compare tables by identity, so a request has one object for each. */
   tables: WeakMap<CatalogEntry, Table>;
-  pins: ReadonlyMap<string, Resolved>;
+  pins?: Map<string, Promise<Resolved>>;
+  versions?: ReadVersions;
 }
 
 function nameOf(name: TableName | string): TableName {
@@ -47,31 +49,27 @@ export class Resolver {
   readonly #catalog: Catalog;
   readonly #scope: Scope;
 
-  constructor(
-    catalog: Catalog,
-    services: Services,
-    scope: Scope = { tables: new WeakMap(), pins: new Map() },
-  ) {
+  constructor(catalog: Catalog, services: Services, scope: Scope = { tables: new WeakMap() }) {
     this.services = services;
     this.storage = catalog.storage;
     this.userName = scope.userName ?? services.userName;
     this.#catalog = catalog;
-    this.#scope = scope;
+    this.#scope = { root: this, ...scope };
   }
 
   forRequest({ userName = this.#scope.userName, guard = this.#scope.guard }: Requester): Resolver {
-    const scope = { userName, guard, root: this.#scope.root ?? this, tables: new WeakMap(), pins: new Map() };
+    const scope = { userName, guard, root: this.#scope.root, tables: new WeakMap() };
     return new Resolver(this.#catalog, this.services, scope);
   }
 
-  /** Gives a resolver for the same request, which reads these tables at these versions instead of their newest. */
-  pinning(...pinned: Resolved[]): Resolver {
-    const pins = new Map([...this.#scope.pins, ...pinned.map((pin) => [pin.table.name, pin] as const)]);
-    return new Resolver(this.#catalog, this.services, {
-      ...this.#scope,
-      root: this.#scope.root ?? this,
-      pins,
-    });
+  /**
+   * Gives a resolver for the same request that reads each name only once, and so sees one version of each table.
+   * The `given` tables are pinned already, and `versions` may take the others back to an earlier version.
+   */
+  pinning(given: readonly Resolved[] = [], versions?: ReadVersions): Resolver {
+    const pins = new Map(this.#scope.pins);
+    for (const pin of given) pins.set(pin.table.name, Promise.resolve(pin));
+    return new Resolver(this.#catalog, this.services, { ...this.#scope, pins, versions });
   }
 
   /** Gives the table or view that has this name or address now, or else the place where a table would be created. */
@@ -84,17 +82,16 @@ export class Resolver {
 
   /** Resolves a name together with the version to read: the pinned one, or else the newest. */
   async read(name: TableName | string, access: Access = 'read'): Promise<Resolved> {
-    const pinned = this.#scope.pins.get(this.#catalog.home(nameOf(name)).name);
-    if (pinned) return pinned;
-    const table = await this.#presume(name, access);
-    const wasLive = live(table.log.held);
-    const latest = await latestOf(table);
-    // The table was dropped meanwhile, and its name may have passed to a view or to an external table.
-    return wasLive && !live(latest) ? this.read(name, access) : { table, latest };
+    const { pins, versions } = this.#scope;
+    const key = this.#catalog.home(nameOf(name)).name;
+    const reading =
+      pins?.get(key) ?? this.#newest(name, access).then((found) => versions?.apply(found) ?? found);
+    pins?.set(key, reading);
+    return reading;
   }
 
   /** Does the same as `read`, for a name that must stand for a table. */
-  async readTable(name: TableName | string, access?: Access): Promise<{ table: Table; latest: Snapshot }> {
+  async readTable(name: TableName | string, access?: Access): Promise<LiveTable> {
     const { table, latest } = await this.read(name, access);
     return { table, latest: mustExist(table, latest) };
   }
@@ -117,6 +114,14 @@ export class Resolver {
   /** Lists every table and view, and every folder that may hold the receipts of one. */
   async all(): Promise<Table[]> {
     return (await this.#catalog.all()).map((entry) => this.#tableOf(entry));
+  }
+
+  async #newest(name: TableName | string, access: Access): Promise<Resolved> {
+    const table = await this.#presume(name, access);
+    const wasLive = live(table.log.held);
+    const latest = await latestOf(table);
+    // The table was dropped meanwhile, and its name may have passed to a view or to an external table.
+    return wasLive && !live(latest) ? this.#newest(name, access) : { table, latest };
   }
 
   /** Saves a request to the store, by presuming that a table which this process has seen is still there. */

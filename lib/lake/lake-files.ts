@@ -32,7 +32,6 @@ import { type Attempt, landAlone } from '../ingest/landing/crash-count.ts';
 import { unannounced } from '../ingest/landing/sweep.ts';
 import { unload, type Unloaded, type UnloadOptions } from '../ingest/load/unload.ts';
 import { backdate } from '../storage/folder/folder-store.ts';
-import type { LakeStorage } from '../storage/lake-storage.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { latestOf, live, mustExist, type Table } from '../table/table.ts';
 
@@ -75,16 +74,12 @@ export class LakeFiles {
   readonly #splitLater: LoadOptions['splitLater'];
   readonly #overwrites = pLimit(1);
 
-  constructor(
-    resolver: Resolver,
-    { landing, quarantine }: LakeStorage,
-    splitLater: LoadOptions['splitLater'],
-  ) {
+  constructor(resolver: Resolver, splitLater: LoadOptions['splitLater']) {
     this.#splitLater = splitLater;
     this.#resolver = resolver;
-    this.landing = landing;
+    this.landing = resolver.storage.landing;
     this.departures = new Departures(resolver.services.runtime);
-    this.#quarantine = quarantine;
+    this.#quarantine = resolver.storage.quarantine;
   }
 
   /** Loads local files and folders, as if they were copied into `landing/<table>/`. */
@@ -97,10 +92,8 @@ export class LakeFiles {
       isForced: options.force,
       uploadedUs: nowUs - all.length + index + 1,
     }));
-    return dispatchNow(this.#resolver.forRequest(options), router, deliveries, {
-      ...options,
-      quarantine: this.#quarantine,
-    });
+    const loading = { ...options, quarantine: this.#quarantine };
+    return dispatchNow(this.#resolver.forRequest(options), router, deliveries, loading);
   }
 
   /** Copies local files and folders into `landing/<table>/`. Their receipts are `pending`, unless it waits for them. */
@@ -195,14 +188,10 @@ export class LakeFiles {
   /** Loads rejected files again: all of them, or those with the `file` and `sha256` of a receipt. */
   async retry(table?: string, options: FileOptions & Rejection = {}): Promise<FileReceipt[]> {
     const receipts: FileReceipt[] = [];
-    for (const found of await this.#tables(table)) {
-      receipts.push(
-        ...(await retryRejected(this.#resolver.forRequest(options), found, this.landing, {
-          ...options,
-          quarantine: this.#quarantine,
-        })),
-      );
-    }
+    const resolver = this.#resolver.forRequest(options);
+    const loading = { ...options, quarantine: this.#quarantine };
+    for (const found of await this.#tables(table))
+      receipts.push(...(await retryRejected(resolver, found, this.landing, loading)));
     return receipts;
   }
 

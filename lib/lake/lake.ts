@@ -13,7 +13,7 @@ import { type Listing, readRows } from '../formats/output/result.ts';
 import type { Imported, ImportOptions } from '../ingest/import/import.ts';
 import { lockedPublisher } from '../log/locked-publisher.ts';
 import { directPublisher } from '../log/publisher.ts';
-import { type QueryStats, runScript, type Sink, sinkListing } from '../sql/run.ts';
+import { type WithStats, runScript, type Sink, sinkListing } from '../sql/run.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import { checkTable } from '../table/check/check.ts';
 import { mustExist } from '../table/table.ts';
@@ -96,10 +96,10 @@ export class Lake {
         this.pipelines.add(table);
       },
     });
-    this.files = new LakeFiles(this.#resolver, stores, (delivery) => this.jobs.split(delivery));
+    this.files = new LakeFiles(this.#resolver, (delivery) => this.jobs.split(delivery));
     this.transfers = new Transfers(this.#resolver, this.files);
     this.sharing = new LakeSharing(this.#resolver, this.transfers);
-    this.jobs = new LakeJobs(this.#resolver, stores, parts);
+    this.jobs = new LakeJobs(this.#resolver, parts);
     this.maintenance = new LakeMaintenance(this.#resolver);
     this.status = new LakeStatus(this.#resolver, this.jobs, this.maintenance);
     this.pipelines = new LakePipelines(this.#resolver, {
@@ -177,7 +177,7 @@ export class Lake {
     await this.#engine.close();
   }
 
-  async #run<T>(sql: string, options: SqlOptions, sink: Sink<T>): Promise<T & { stats: QueryStats }> {
+  async #run<T>(sql: string, options: SqlOptions, sink: Sink<T>): Promise<WithStats<T>> {
     const { statements, request } = await admitScript(this.#resolver, sql, options);
     return runScript(this.#resolver, statements, { ...options, request }, limited(sink, options.limit));
   }

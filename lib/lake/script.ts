@@ -4,7 +4,7 @@ import { sha256 } from '../base/hash.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { JobOptions } from '../jobs/job.ts';
 import type { Parameters } from '../query/parameters.ts';
-import type { ReadVersions } from '../query/read-versions.ts';
+import type { ReadVersions } from '../catalog/read-versions.ts';
 import { claimRequestKey } from '../receipts/request-key.ts';
 import { type Parsed, parseScript } from '../sql/run.ts';
 import { keyReused } from '../table/commit/transact.ts';

@@ -1,7 +1,7 @@
 // Creates or redefines a streaming table or a materialized view.
 import { isDeepStrictEqual } from 'node:util';
 import { SiltError, ignoring } from '../base/errors.ts';
-import type { Resolver, Resolved } from '../catalog/resolver.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { DomainMetadata } from '../protocol/actions.ts';
@@ -15,7 +15,7 @@ import { type IfPresent, keptAsItIs } from '../table/schema/create.ts';
 import { newDefinition, startingOver, type TableSpec, withProperties } from '../table/schema/definition.ts';
 import { explained } from '../table/write/insert.ts';
 import { clusteringOf } from '../table/schema/order-columns.ts';
-import { live, type Table } from '../table/table.ts';
+import { live, type Resolved, type Table } from '../table/table.ts';
 import { type WriteOptions, type Written, transactOrWithdraw } from '../table/commit/transact.ts';
 import { type Derivation, derivationOf, derivationProperty, KEEPS_ROWS } from './derivation.ts';
 import { sourcesIfAny } from './graph.ts';

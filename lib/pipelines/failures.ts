@@ -1,8 +1,7 @@
 // A failed refresh leaves the table as it was, and its error is stored beside the table until a refresh succeeds.
 import { messageOf, SiltError } from '../base/errors.ts';
 import { StoredDocument } from '../storage/document.ts';
-import type { Table } from '../table/table.ts';
-import type { SourceTable } from './sources.ts';
+import type { LiveTable, Table } from '../table/table.ts';
 
 const KEY = '_silt/refresh-failure';
 
@@ -17,12 +16,12 @@ function failureDocument({ log }: Table): StoredDocument<RefreshFailure> {
   return new StoredDocument(log.store, KEY, 'Delete it.');
 }
 
-export async function failureOf({ table, latest }: SourceTable): Promise<RefreshFailure | undefined> {
+export async function failureOf({ table, latest }: LiveTable): Promise<RefreshFailure | undefined> {
   const failure = await failureDocument(table).read();
   return failure?.tableId === latest.metadata.id ? failure : undefined;
 }
 
-export function noteFailure({ table, latest }: SourceTable, error: unknown): Promise<void> {
+export function noteFailure({ table, latest }: LiveTable, error: unknown): Promise<void> {
   return failureDocument(table).put({
     tableId: latest.metadata.id,
     at: new Date(table.runtime.now()).toISOString(),

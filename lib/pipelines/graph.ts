@@ -6,12 +6,12 @@ import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import { leaveHint } from '../table/versions/clone.ts';
 import { dependentHints } from '../table/versions/dependents.ts';
-import type { Table } from '../table/table.ts';
+import type { LiveTable, Table } from '../table/table.ts';
 import { type Derivation, derivationOf } from './derivation.ts';
-import { type SourceTable, type Sources, sourcesOf } from './sources.ts';
+import { type Sources, sourcesOf } from './sources.ts';
 import { keepsRows } from './step.ts';
 
-export interface Derived extends SourceTable {
+export interface Derived extends LiveTable {
   derivation: Derivation;
 }
 

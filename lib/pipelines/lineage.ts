@@ -1,7 +1,7 @@
 // What feeds a table and what it feeds, with how fresh each derived one is.
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
-import type { Resolved, Resolver } from '../catalog/resolver.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { Listing } from '../formats/output/result.ts';
 import { history } from '../log/history.ts';
 import { firstVersion } from '../protocol/properties.ts';
@@ -9,7 +9,7 @@ import { arrayOf, mapOf } from '../protocol/schema.ts';
 import { dependentHints } from '../table/versions/dependents.ts';
 import { describeDetail, describeView, type TableDetail } from '../table/describe.ts';
 import { newCommitsOf } from '../table/feed/new-commits.ts';
-import { live, mustExist, type Table } from '../table/table.ts';
+import { type Resolved, live, mustExist, type Table } from '../table/table.ts';
 import { type Derivation, derivationOf } from './derivation.ts';
 import { breakingMetric } from './expectations.ts';
 import { failureOf } from './failures.ts';

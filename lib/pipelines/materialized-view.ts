@@ -10,7 +10,7 @@ import { byPosition } from '../engine/types.ts';
 import { textOf, tokenize } from '../query/tokens.ts';
 import { namedAndTyped, savedRows, saveRows } from '../table/write/saved-rows.ts';
 import { schemaFor } from '../table/write/side-table.ts';
-import type { Table } from '../table/table.ts';
+import type { LiveTable, Table } from '../table/table.ts';
 import { combined, PARTIALS, type Split, splitQuery } from './partials.ts';
 import { type QueryNode, treeOf } from '../query/query-tree.ts';
 import {
@@ -22,7 +22,6 @@ import {
   writtenRows,
 } from './refreshing.ts';
 import { obstacleIn } from './row-wise.ts';
-import type { SourceTable } from './sources.ts';
 import { refreshPositionIn, positionsAfter } from './step.ts';
 
 const FOLDER = '_silt/partials/';
@@ -48,11 +47,7 @@ export async function forgetPartials({ log }: Table, but?: string): Promise<void
 }
 
 /** Appends to a table add to the partials only if each of its rows counts by itself. */
-async function isAdditive(
-  { session }: Refreshing,
-  query: QueryNode,
-  { table }: SourceTable,
-): Promise<boolean> {
+async function isAdditive({ session }: Refreshing, query: QueryNode, { table }: LiveTable): Promise<boolean> {
   const rows = {
     ...query,
     select_list: [],

@@ -16,9 +16,9 @@ import { type QueryRows, stageQuery } from '../table/write/insert.ts';
 import { appendedRows, onlyGrew } from '../table/feed/new-commits.ts';
 import { scan } from '../table/scan/scan.ts';
 import { schemaFor, withoutIds } from '../table/write/side-table.ts';
-import type { Table } from '../table/table.ts';
+import type { LiveTable, Table } from '../table/table.ts';
 import type { Derivation } from './derivation.ts';
-import type { SourceTable, Sources } from './sources.ts';
+import type { Sources } from './sources.ts';
 import { keepsRows, type Occasion, type RefreshStep } from './step.ts';
 
 export interface Refreshing {
@@ -55,7 +55,7 @@ export async function bindSources(
   { session, resolver, sources, step }: Refreshing,
   tokens = sources.tokens,
 ): Promise<Query> {
-  const readerOf = async ({ table, latest }: SourceTable): Promise<Pick<Binding, 'fields' | 'scan'>> => {
+  const readerOf = async ({ table, latest }: LiveTable): Promise<Pick<Binding, 'fields' | 'scan'>> => {
     if (step.mode === 'full') {
       const files = await liveFiles(session, latest);
       return { fields: latest.schema.fields, scan: (wanted) => scan(session, latest, files, wanted) };
@@ -76,7 +76,7 @@ export async function bindSources(
     extras.length === 0 && step.mode === 'incremental'
       ? { table: step.source.table, reader: await readerOf(step.source) }
       : undefined;
-  return bindQuery(session, resolver.pinning(...sources.tables), tokens, { extras, instead });
+  return bindQuery(session, resolver.pinning(sources.tables), tokens, { extras, instead });
 }
 
 /** The definition for a query's rows. Rows that are there already must read the same under it. */

@@ -6,11 +6,10 @@ import { identifier } from '../base/quote.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { tableName, type TableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
-import type { Snapshot } from '../log/snapshot.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { inserted, is, nameOf, skipGroup, type Token, tokenize } from '../query/tokens.ts';
 import { expandViews } from '../query/views.ts';
-import { mustExist, type Table } from '../table/table.ts';
+import { type LiveTable, mustExist, type Table } from '../table/table.ts';
 import type { Derivation } from './derivation.ts';
 
 /** The schemas that stand in for the streams of a query start with this. */
@@ -22,12 +21,7 @@ const CLOCK_FUNCTIONS =
     ' ',
   );
 
-export interface SourceTable {
-  table: Table;
-  latest: Snapshot;
-}
-
-export interface Stream extends SourceTable {
+export interface Stream extends LiveTable {
   /** These are the names that stand in for the stream, one for each mention in the query. */
   names: { schema: string; table: string }[];
 }
@@ -37,7 +31,7 @@ export interface Sources {
   tokens: Token[];
   streams: Stream[];
   /** The tables that it reads whole, itself or through `views`. */
-  tables: SourceTable[];
+  tables: LiveTable[];
   views: Table[];
   /** It names no view, version or change feed. */
   isPlain: boolean;
@@ -96,22 +90,21 @@ export async function sourcesOf(
   { sql, kind }: Derivation,
 ): Promise<Sources> {
   const { tokens, uses } = extractStreams(await tokenize(session, sql), kind);
-  const { names, views, queries } = await expandViews(session, resolver, tokens, {
-    ownSchemas: uses.map(({ schema }) => schema),
-  });
+  const ownSchemas = uses.map(({ schema }) => schema);
+  const { names, views, queries } = await expandViews(session, resolver, tokens, ownSchemas);
   const cutOut = [...names.travels, ...names.feeds];
   const read = names.paths.map(
     (path) => cutOut.find(({ schema }) => schema === path[0])?.name ?? tableName(path),
   );
-  const seen = new Map<string, SourceTable>();
-  const find = async (name: TableName): Promise<SourceTable> => {
+  const seen = new Map<string, LiveTable>();
+  const find = async (name: TableName): Promise<LiveTable> => {
     const { table, latest } = await resolver.read(name);
     const source = seen.get(table.name) ?? { table, latest: mustExist(table, latest) };
     assertReadable(table.name, source.latest);
     seen.set(table.name, source);
     return source;
   };
-  const streams = new Map<SourceTable, Stream>();
+  const streams = new Map<LiveTable, Stream>();
   for (const { schema, name } of uses) {
     const source = await find(name);
     const stream = streams.get(source) ?? { ...source, names: [] };

@@ -6,14 +6,15 @@ import type { Action } from '../protocol/actions.ts';
 import { deletedFileRetentionMs, isEnabled } from '../protocol/properties.ts';
 import { mayHoldTrims, type NewCommits, newCommitsOf } from '../table/feed/new-commits.ts';
 import { KEEPS_ROWS } from './derivation.ts';
-import type { SourceTable, Sources } from './sources.ts';
+import type { Sources } from './sources.ts';
+import type { LiveTable } from '../table/table.ts';
 
 const MAX_IDLE_MS = 86_400_000;
 
 export type RefreshStep =
   | { mode: 'none' }
   /** `source` has `newCommits`, and all else is as it was. */
-  | { mode: 'incremental'; source: SourceTable; from: number; newCommits: NewCommits; hasMore: boolean }
+  | { mode: 'incremental'; source: LiveTable; from: number; newCommits: NewCommits; hasMore: boolean }
   | { mode: 'full'; reason: string };
 
 function appId(targetId: string, sourceId: string): string {
@@ -70,7 +71,7 @@ export function keepsRows({ metadata }: Snapshot): boolean {
 }
 
 /** Whether it may have rows that a stream has let go, before its position or since, so that a rebuild would lose them. */
-export async function outlivesSource(base: Snapshot, streams: readonly SourceTable[] = []): Promise<boolean> {
+export async function outlivesSource(base: Snapshot, streams: readonly LiveTable[] = []): Promise<boolean> {
   if (!keepsRows(base)) return false;
   if (refreshPositionIn(base, base.metadata.id, 'trimmed') !== undefined) return true;
   for (const { table, latest } of streams) {
@@ -94,7 +95,7 @@ export async function rebuilding(
 }
 
 /** If the new commits hold no rows, the position is advanced only before maintenance could clean them away. */
-function isStale({ table, latest }: SourceTable, { sinceMs }: NewCommits): boolean {
+function isStale({ table, latest }: LiveTable, { sinceMs }: NewCommits): boolean {
   const idleMs = Math.min(MAX_IDLE_MS, deletedFileRetentionMs(latest.metadata.configuration) / 2);
   return sinceMs !== undefined && table.runtime.now() - sinceMs > idleMs;
 }

@@ -1,7 +1,7 @@
 // What each table name in a query stands for.
 import { groupBy, present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import type { Resolver, Resolved } from '../catalog/resolver.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import { tableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import { liveFiles } from '../log/file-list.ts';
@@ -14,7 +14,6 @@ import { type Scan, scan, type ScanOptions } from '../table/scan/scan.ts';
 import { ANY_ROW } from '../table/scan/skipping.ts';
 import { mustExist, snapshotAt, type Table, versionOf } from '../table/table.ts';
 import { folded } from './check.ts';
-import type { ReadVersions } from './read-versions.ts';
 import type { Feed } from './table-changes.ts';
 import { evaluateBound, type Travel } from './time-travel.ts';
 
@@ -35,8 +34,6 @@ export interface Binding {
 export interface Names {
   /** Each with its schema. */
   paths: string[][];
-  /** What the paths stood for when views were told from tables, by their folded text. */
-  found: Map<string, Resolved>;
   travels: Travel[];
   feeds: Feed[];
 }
@@ -88,36 +85,27 @@ export async function bindFeed(
   };
 }
 
-export interface Settled {
-  /** Decides which version counts as each table's newest, and notes it. */
-  versions?: ReadVersions;
-  /** What the query is to read where it names this table. */
-  instead?: { table: Table; reader: Source };
-}
+/** This is what a query is to read where it names this table. */
+export type Substitute = { table: Table; reader: Source };
 
-/** One query sees one newest version of each table, however often it names it. */
+/** `resolver` pins what it reads, so a query sees one version of each table, however often it names it. */
 export async function bindTables(
   session: Session,
   resolver: Resolver,
-  { paths, found: known, travels, feeds }: Names,
-  { instead, versions }: Settled,
+  { paths, travels, feeds }: Names,
+  instead: Substitute | undefined,
 ): Promise<Binding[]> {
-  const uses = [...groupBy(paths, (path) => folded(path.join('.'))).values()].map(([path = []]) => ({
-    path,
-    travel: travels.find(({ schema }) => schema === path[0]),
-    feed: feeds.find(({ schema }) => schema === path[0]),
-  }));
-  const found = await inParallel(
-    uses,
-    async ({ path, travel, feed }) =>
-      known.get(folded(path.join('.'))) ?? resolver.read((travel ?? feed)?.name ?? tableName(path)),
+  const uses = await inParallel(
+    groupBy(paths, (path) => folded(path.join('.'))).values(),
+    async ([path = []]) => {
+      const travel = travels.find(({ schema }) => schema === path[0]);
+      const feed = feeds.find(({ schema }) => schema === path[0]);
+      return { path, travel, feed, ...(await resolver.read((travel ?? feed)?.name ?? tableName(path))) };
+    },
   );
-  const newest = new Map(found.map((one) => [one.table.name, one]));
   const bindings: Binding[] = [];
-  for (const [index, { path, travel, feed }] of uses.entries()) {
-    const { table, latest } = present(newest.get(present(found[index]).table.name));
-    const existing = mustExist(table, latest);
-    const snapshot = versions ? await versions.snapshotOf(table, existing) : existing;
+  for (const { path, travel, feed, table, latest } of uses) {
+    const snapshot = mustExist(table, latest);
     const source =
       instead?.table.name === table.name
         ? instead.reader

@@ -1,9 +1,9 @@
 import { identifier } from '../base/quote.ts';
-import type { Resolved, Resolver } from '../catalog/resolver.ts';
+import type { Resolver } from '../catalog/resolver.ts';
 import type { TableName } from '../catalog/names.ts';
 import { typeName } from '../protocol/schema.ts';
 import { type ColumnInfo, columnsOf } from '../table/describe.ts';
-import { mustExist } from '../table/table.ts';
+import { type Resolved, mustExist } from '../table/table.ts';
 import { toDeltaType } from '../values/sql-types.ts';
 import { bindQuery, type QueryOptions } from './query.ts';
 import { bracketed, inserted, type Token } from './tokens.ts';

@@ -1,6 +1,7 @@
 import { present } from '../base/collections.ts';
 import { identifier } from '../base/quote.ts';
 import { referToAthena } from '../catalog/athena.ts';
+import type { ReadVersions } from '../catalog/read-versions.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
@@ -8,10 +9,9 @@ import { type Scan, totalOf } from '../table/scan/scan.ts';
 import { ANY_ROW, type Filter } from '../table/scan/skipping.ts';
 import type { Table } from '../table/table.ts';
 import { sqlOf } from '../values/sql-types.ts';
-import { type Binding, bindTables, type Settled } from './bindings.ts';
+import { type Binding, bindTables, type Substitute } from './bindings.ts';
 import { folded } from './check.ts';
 import { planScans } from './plan.ts';
-import type { ReadVersions } from './read-versions.ts';
 import { is, textOf, type Token } from './tokens.ts';
 import { type BoundView, expandViews } from './views.ts';
 
@@ -28,7 +28,10 @@ export interface Query extends Scan {
   views: { schema: string; table: string; rows: Relation; isView?: boolean }[];
 }
 
-export interface QueryOptions extends Settled {
+export interface QueryOptions {
+  /** These decide which version counts as each table's newest, and note it. */
+  versions?: ReadVersions;
+  instead?: Substitute;
   skipsFiles?: boolean;
   /** Tables that the query may name, and that are not in the catalog. */
   extras?: Binding[];
@@ -59,19 +62,16 @@ function viewSql(view: BoundView): string {
  */
 export async function bindQuery(
   session: Session,
-  resolver: Resolver,
+  request: Resolver,
   written: readonly Token[],
   options: QueryOptions = {},
 ): Promise<Query> {
-  const { extras = [], within, versions } = options;
+  const { extras = [], within, versions, instead } = options;
+  const resolver = request.pinning([], versions);
   const ownSchemas = extras.map(({ schema }) => schema);
-  const {
-    tokens,
-    names,
-    views: named,
-  } = await expandViews(session, resolver, written, { within, ownSchemas, versions });
+  const { tokens, names, views: named } = await expandViews(session, resolver, written, ownSchemas, within);
   const sql = textOf(tokens);
-  const bindings = [...(await bindTables(session, resolver, names, options)), ...extras];
+  const bindings = [...(await bindTables(session, resolver, names, instead)), ...extras];
 
   // Planning and running share a transaction, so that they agree on now().
   await session.enterPrivateCatalog();

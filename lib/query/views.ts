@@ -11,7 +11,6 @@ import type { View } from '../table/table.ts';
 import type { Names } from './bindings.ts';
 import { checkQuery, folded } from './check.ts';
 import { withPivotLists } from './pivot.ts';
-import type { ReadVersions } from './read-versions.ts';
 import { extractFeeds } from './table-changes.ts';
 import { extractTravels } from './time-travel.ts';
 import { textOf, type Token, tokenize } from './tokens.ts';
@@ -40,13 +39,10 @@ export async function expandViews(
   session: Session,
   resolver: Resolver,
   query: readonly Token[],
-  {
-    within,
-    ownSchemas,
-    versions,
-  }: { within?: string; ownSchemas: readonly string[]; versions?: ReadVersions },
+  ownSchemas: readonly string[],
+  within?: string,
 ): Promise<Expanded> {
-  const names: Names = { paths: [], found: new Map(), travels: [], feeds: [] };
+  const names: Names = { paths: [], travels: [], feeds: [] };
   const views: BoundView[] = [];
   const queries: Expanded['queries'] = [];
   const seen = new Set<string>();
@@ -69,15 +65,12 @@ export async function expandViews(
     ];
     const found = await inParallel(named, ([, path]) => resolver.read(tableName(path)));
     for (const [index, [key, path]] of named.entries()) {
-      const holder = present(found[index]);
-      const { name, view } = holder.table;
+      const { name, view } = present(found[index]).table;
       if (outer.includes(name))
         throw new SiltError('invalid_sql', `A view cannot read itself: ${[...outer, name].join(' reads ')}.`);
       if (seen.has(key)) continue;
-      if (view) versions?.assertSameView(name, view);
       if (view) await follow(path, view, [...outer, name]);
       else names.paths.push(path);
-      names.found.set(key, holder);
       seen.add(key);
     }
     return tokens;

@@ -1,8 +1,7 @@
 // Finds the shares and tables that a recipient's token may read.
 import { hasCode } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
-import type { Snapshot } from '../log/snapshot.ts';
-import { live, type Table } from '../table/table.ts';
+import { type LiveTable, live } from '../table/table.ts';
 import { readRegistry, type Share, type SharedTable } from './registry.ts';
 import { isValid } from './tokens.ts';
 
@@ -23,10 +22,8 @@ export interface Caller {
   shares?: Share[];
 }
 
-export interface Opened {
+export interface Opened extends LiveTable {
   shared: SharedTable;
-  table: Table;
-  latest: Snapshot;
 }
 
 /** The registry is read for each request, so a change of it holds at once. */

@@ -47,6 +47,8 @@ export interface QueryStats {
   bytesFetched: number;
 }
 
+export type WithStats<T> = T & { stats: QueryStats };
+
 /** Takes a result while the session that holds it is open. */
 export type Sink<T> = (session: Session, relation: Relation & Pick<Query, 'versions'>) => Promise<T>;
 
@@ -106,8 +108,8 @@ export function runQuery<T>(
   bind: BindQuery,
   signal: AbortSignal | undefined,
   sink: Sink<T>,
-): Promise<T & { stats: QueryStats }> {
-  const run = async (session: Session): Promise<T & { stats: QueryStats }> => {
+): Promise<WithStats<T>> {
+  const run = async (session: Session): Promise<WithStats<T>> => {
     const { filesRead, filesSkipped, ...query } = await bind(session);
     const result = await sink(session, query).catch((error: unknown) => referToAthena(error, query.reads));
     return { ...result, stats: { filesRead, filesSkipped, bytesFetched: session.bytesFetched } };
@@ -128,7 +130,7 @@ export async function sinkListing<T>(
   resolver: Resolver,
   listing: Listing<object>,
   sink: Sink<T>,
-): Promise<T & { stats: QueryStats }> {
+): Promise<WithStats<T>> {
   const result = await resolver.services.engine.withSession(undefined, (session) =>
     sink(session, relationOf(listing)),
   );
@@ -141,10 +143,10 @@ export async function runScript<T>(
   statements: Parsed[],
   { firstStatement = 0, onStatement, ...options }: ScriptOptions,
   sink: Sink<T>,
-): Promise<T & { stats: QueryStats }> {
+): Promise<WithStats<T>> {
   const resolver = parent.forRequest(options);
   const secrets: Listing<object> = { columns: {}, rows: [] };
-  const run = async <R>(parsed: Parsed, index: number, to: Sink<R>): Promise<R & { stats: QueryStats }> => {
+  const run = async <R>(parsed: Parsed, index: number, to: Sink<R>): Promise<WithStats<R>> => {
     const request = options.request && { ...options.request, key: `${options.request.key}\n${index}` };
     await onStatement?.(index);
     try {

@@ -49,6 +49,16 @@ export interface Table extends Services {
   beside(suffix: string): Promise<Table>;
 }
 
+/** This is what a name stands for: a view if `table.view` is set, a table if `latest` is live, and else nothing. */
+export interface Resolved {
+  table: Table;
+  latest: Snapshot | undefined;
+}
+
+export interface LiveTable extends Resolved {
+  latest: Snapshot;
+}
+
 export interface View {
   sql: string;
   /** Given in place of the query's own. */

@@ -13,7 +13,6 @@ import type { JobRecord, JobRecords, JobRun } from '../../jobs/records.ts';
 import type { Pass } from '../../jobs/worker.ts';
 import { OPTIMIZE } from '../../maintenance/optimize/job.ts';
 import { VACUUM } from '../../maintenance/vacuum/vacuum.ts';
-import type { LakeStorage } from '../../storage/lake-storage.ts';
 import { prefixed } from '../../storage/prefixed.ts';
 import { EDIT_ROWS } from '../../table/rows/job.ts';
 import { DEEP_CLONE } from '../../table/versions/deep-clone.ts';
@@ -33,20 +32,17 @@ export class JobRequests {
   readonly #maintenance: LakeMaintenance;
   readonly #resolver: Resolver;
   readonly #records: JobRecords;
-  readonly #stores: LakeStorage;
   readonly #backfiller: Backfiller;
   readonly #pieces: PieceWork;
 
   constructor(
     resolver: Resolver,
     records: JobRecords,
-    stores: LakeStorage,
     split: (delivery: Delivery, source?: string) => Promise<string>,
   ) {
-    const { landing, quarantine } = stores;
+    const { landing, quarantine } = resolver.storage;
     this.#resolver = resolver;
     this.#records = records;
-    this.#stores = stores;
     this.#backfiller = new Backfiller(resolver, landing, (source) => ({
       quarantine,
       splitLater: (delivery) => split(delivery, source),
@@ -54,7 +50,7 @@ export class JobRequests {
     this.#pieces = new PieceWork(async (job, { file, object, source }) => ({
       name: file,
       object,
-      store: source === undefined ? landing : await stores.elsewhere(source),
+      store: source === undefined ? landing : await resolver.storage.elsewhere(source),
       shelf: prefixed(records.work(job), 'shelf/'),
     }));
     this.#maintenance = new LakeMaintenance(resolver);
@@ -91,7 +87,7 @@ export class JobRequests {
       store: file.store,
       split: new SplitFile(this.#pieces, file, { id, run }, request, options),
     };
-    const loading = { signal: options.signal, quarantine: this.#stores.quarantine };
+    const loading = { signal: options.signal, quarantine: this.#resolver.storage.quarantine };
     const receipts = await dispatchNow(this.#resolver, await readRouter(this.#resolver), [delivery], loading);
     const rejected = receipts.find(({ status }) => status === 'rejected');
     if (rejected) throw new SiltError('bad_file', rejected.error ?? '');

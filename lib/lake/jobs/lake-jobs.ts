@@ -8,7 +8,6 @@ import { JobPool } from '../../jobs/pool.ts';
 import { type JobRecord, JobRecords, type JobRun, type NewJob } from '../../jobs/records.ts';
 import { JobWorker } from '../../jobs/worker.ts';
 import type { CommitGuard } from '../../log/commit-guard.ts';
-import type { LakeStorage } from '../../storage/lake-storage.ts';
 import { fenceOff } from '../../table/commit/fence.ts';
 import type { Table } from '../../table/table.ts';
 import { JobRequests, type Request } from './job-requests.ts';
@@ -44,14 +43,14 @@ export class LakeJobs {
   readonly #pool: JobPool;
   readonly #startJob: JobParts['startJob'];
 
-  constructor(resolver: Resolver, stores: LakeStorage, { startJob, onWarning, onJobFailure }: JobParts) {
+  constructor(resolver: Resolver, { startJob, onWarning, onJobFailure }: JobParts) {
     const { runtime } = resolver.services;
     this.#resolver = resolver;
     this.#startJob = startJob;
     this.#records = new JobRecords(resolver.storage.tables, runtime);
     this.#maintenance = new LakeMaintenance(resolver);
     const requestsUnder = (guard: CommitGuard): JobRequests =>
-      new JobRequests(resolver.forRequest({ guard }), this.#records, stores, (delivery, source) =>
+      new JobRequests(resolver.forRequest({ guard }), this.#records, (delivery, source) =>
         this.split(delivery, source),
       );
     this.worker = new JobWorker({

@@ -52,7 +52,7 @@ async function pin(
   resolver: Resolver,
   name: TableName,
   options: DatasetOptions,
-): Promise<{ snapshot: Snapshot; tags: string[] }> {
+): Promise<Omit<Pinned, 'numRecords' | 'shards'> & { snapshot: Snapshot }> {
   const { tag, signal, userName } = options;
   assertSharding(options);
   const { table, latest } = await resolver.readTable(name);
@@ -78,17 +78,9 @@ async function pin(
       );
     snapshot = await snapshotAt(table, newest, { version });
   }
-  const tags = tagsOf(newest.metadata).filter(({ version }) => version === snapshot.version);
-  return { snapshot, tags: tags.map((one) => one.name) };
-}
-
-function described(
-  { snapshot, tags }: { snapshot: Snapshot; tags: string[] },
-  numRecords: number,
-  { shards = 1 }: Sharding,
-): Pinned {
-  const { name: table, metadata, version } = snapshot;
-  return { table, tableId: metadata.id, version, tags, columns: columnsOf(snapshot), numRecords, shards };
+  const { metadata, version } = snapshot;
+  const tags = tagsOf(newest.metadata).flatMap((one) => (one.version === version ? [one.name] : []));
+  return { snapshot, table: table.name, tableId: metadata.id, version, tags, columns: columnsOf(snapshot) };
 }
 
 /** `urlOf` says where the caller finds a file. After `patienceMs` it gives up, and keeps the copies made so far. */
@@ -101,8 +93,7 @@ export async function datasetOf(
 ): Promise<Dataset> {
   const { engine, runtime } = resolver.services;
   const deadlineMs = runtime.now() + (options.patienceMs ?? Number.POSITIVE_INFINITY);
-  const pinned = await pin(resolver, name, options);
-  const { snapshot } = pinned;
+  const { snapshot, ...pinned } = await pin(resolver, name, options);
   return engine.withSession(options.signal, async (session) => {
     const { parts, numRecords } = await shardsOf(session, snapshot, options);
     const shape = shapeOf(snapshot, { isUniform: true });
@@ -115,7 +106,7 @@ export async function datasetOf(
         shard: present(parts.get(part)),
       }),
     );
-    return { ...described(pinned, numRecords, options), files };
+    return { ...pinned, numRecords, shards: options.shards ?? 1, files };
   });
 }
 
@@ -126,11 +117,11 @@ export function exportTo(
   options: ExportOptions,
 ): Promise<Exported> {
   return intoFolder(folder, async (draft) => {
-    const pinned = await pin(resolver, name, options);
+    const { snapshot, ...pinned } = await pin(resolver, name, options);
     return resolver.services.engine.withSession(options.signal, async (session) => {
-      const { parts, numRecords } = await shardsOf(session, pinned.snapshot, options);
-      const files = await exportParts(session, pinned.snapshot, parts, draft, options.onProgress);
-      return { ...described(pinned, numRecords, options), files };
+      const { parts, numRecords } = await shardsOf(session, snapshot, options);
+      const files = await exportParts(session, snapshot, parts, draft, options.onProgress);
+      return { ...pinned, numRecords, shards: options.shards ?? 1, files };
     });
   });
 }

@@ -12,7 +12,7 @@ import { type DerivedState, type Lineage, lineageOf, detailOf } from '../../pipe
 import { columnsOfName } from '../../query/query-columns.ts';
 import { bindChanges, bindRows, type ReadOptions } from '../../query/read-rows.ts';
 import type { LinkedFile } from '../../sharing/links.ts';
-import { type BindQuery, type QueryStats, runQuery, type Sink } from '../../sql/run.ts';
+import { type BindQuery, type WithStats, runQuery, type Sink } from '../../sql/run.ts';
 import {
   type ColumnInfo,
   describeHistory,
@@ -138,7 +138,7 @@ export class LakeTable {
     return describeHistory(table, latest, limit);
   }
 
-  #read<T>(options: ReadOptions & CallOptions, sink: Sink<T>): Promise<T & { stats: QueryStats }> {
+  #read<T>(options: ReadOptions & CallOptions, sink: Sink<T>): Promise<WithStats<T>> {
     const resolver = this.#resolver.forRequest(options);
     const bind: BindQuery = (session) => bindRows(session, resolver, this.#name, options);
     return runQuery(resolver.services.engine, bind, options.signal, sink);

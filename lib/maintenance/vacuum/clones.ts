@@ -9,18 +9,13 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { rootOf } from '../../storage/folder-or-bucket.ts';
 import { dependentHints, type DependentHint } from '../../table/versions/dependents.ts';
 import { fileUrl, isAbsolute } from '../../table/scan/file-urls.ts';
-import type { Table } from '../../table/table.ts';
+import type { LiveTable, Table } from '../../table/table.ts';
 import { entriesFrom, neededFiles } from './named-files.ts';
 
 /** A hint is left before its clone is committed. This is longer than any writer's deadline. */
 const PENDING_MS = 86_400_000;
 
-export interface Clone {
-  table: Table;
-  latest: Snapshot;
-}
-
-async function dependent(resolver: Resolver, { table: name }: DependentHint): Promise<Clone | undefined> {
+async function dependent(resolver: Resolver, { table: name }: DependentHint): Promise<LiveTable | undefined> {
   const table = await resolver.resolve(name, 'maintain');
   const latest = await table.log.latest();
   return latest && { table, latest };
@@ -66,7 +61,10 @@ export async function pendingVersions(
 }
 
 /** The tables that left a hint, whether or not they still are what it names. */
-async function hintedClones(resolver: Resolver, table: Table): Promise<(Clone & { hint: DependentHint })[]> {
+async function hintedClones(
+  resolver: Resolver,
+  table: Table,
+): Promise<(LiveTable & { hint: DependentHint })[]> {
   const clones = await inParallel(await dependentHints(table), async (hint) => {
     const clone = await dependent(resolver, hint);
     return clone && clone.table.name !== table.name ? [{ ...clone, hint }] : [];
@@ -75,8 +73,8 @@ async function hintedClones(resolver: Resolver, table: Table): Promise<(Clone & 
 }
 
 /** Its shallow clones, and theirs, which name its files too but leave their hints with their own source. */
-export async function shallowClones(resolver: Resolver, table: Table): Promise<Clone[]> {
-  const found = new Map<string, Clone>();
+export async function shallowClones(resolver: Resolver, table: Table): Promise<LiveTable[]> {
+  const found = new Map<string, LiveTable>();
   const sources = [table];
   for (const source of sources) {
     for (const clone of await hintedClones(resolver, source)) {
@@ -90,8 +88,8 @@ export async function shallowClones(resolver: Resolver, table: Table): Promise<C
 }
 
 /** Finds clones by their absolute paths, since another engine leaves no hint. An unreadable table is skipped. */
-async function borrowers(session: Session, tables: Table[]): Promise<Clone[]> {
-  const found: Clone[] = [];
+async function borrowers(session: Session, tables: Table[]): Promise<LiveTable[]> {
+  const found: LiveTable[] = [];
   for (const table of tables) {
     try {
       const latest = await table.log.latest();
@@ -109,7 +107,7 @@ async function borrowers(session: Session, tables: Table[]): Promise<Clone[]> {
 }
 
 /** The tables that left a hint, and any others that have files outside their own folder. */
-async function clonesOf(session: Session, resolver: Resolver, table: Table): Promise<Clone[]> {
+async function clonesOf(session: Session, resolver: Resolver, table: Table): Promise<LiveTable[]> {
   const hinted = await shallowClones(resolver, table);
   const known = new Set([table.name, ...hinted.map((clone) => clone.table.name)]);
   const others = (await resolver.all()).filter(({ name }) => !known.has(name));
@@ -121,13 +119,13 @@ export function copiesOf(
   resolver: Resolver,
   table: Table,
   signal: AbortSignal | undefined,
-): Promise<Clone[]> {
+): Promise<LiveTable[]> {
   return table.engine.withSession(signal, async (session) => {
     const root = literal(rootOf(table.log.store));
     const hinted = (await hintedClones(resolver, table)).filter(
       ({ hint, latest }) => hint.tableId === latest.metadata.id,
     );
-    const copies = new Map<string, Clone>(hinted.map((clone) => [clone.table.name, clone]));
+    const copies = new Map<string, LiveTable>(hinted.map((clone) => [clone.table.name, clone]));
     for (const clone of await borrowedFiles(session, resolver, table)) {
       const ours = await session.rows(
         `FROM (${clone.paths}) WHERE starts_with(${await fileUrl(session, clone.latest, `(${clone.paths})`)}, ${root}) LIMIT 1`,
@@ -143,8 +141,8 @@ export async function borrowedFiles(
   session: Session,
   resolver: Resolver,
   table: Table,
-): Promise<(Clone & { paths: string })[]> {
-  const borrowed: (Clone & { paths: string })[] = [];
+): Promise<(LiveTable & { paths: string })[]> {
+  const borrowed: (LiveTable & { paths: string })[] = [];
   for (const clone of await clonesOf(session, resolver, table)) {
     const pinned = await pendingVersions(resolver, clone.table, clone.latest);
     const needed = await neededFiles(session, clone.table, clone.latest, { pinned });

@@ -77,7 +77,7 @@ async function createTable(
     const kept = keptAsItIs(table, base, statement);
     if (kept) return kept;
     return table.engine.withLockedSession(options.signal, async (session) => {
-      const pinned = resolver.pinning({ table, latest: base });
+      const pinned = resolver.pinning([{ table, latest: base }]);
       const query = statement.query && (await bindQuery(session, pinned, statement.query));
       const fresh = newDefinition(table, base, await checkedSpec(session, specOf(statement, query)));
       // A table that is rebuilt from itself still has its files' rows, which a new load of them would double.

@@ -1,7 +1,7 @@
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
-import { readView, VIEW_KEY, viewDocument } from '../../catalog/stored-views.ts';
+import { readView, VIEW_KEY, viewDocument } from '../../catalog/name-documents.ts';
 import { hintedBy } from '../../pipelines/graph.ts';
 import { refresh } from '../../pipelines/refresh.ts';
 import { columnsOfQuery } from '../../query/query-columns.ts';

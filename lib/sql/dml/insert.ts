@@ -86,7 +86,7 @@ async function changeOf(
   const deleting = condition && rowsWhere('WRITE', statement.name, condition);
   const { edit, probed } = deleting ? await bindEdit(session, resolver, table, base, deleting, tokens) : {};
   const query =
-    probed?.query ?? (await bindQuery(session, resolver.pinning({ table, latest: base }), tokens));
+    probed?.query ?? (await bindQuery(session, resolver.pinning([{ table, latest: base }]), tokens));
   const typed = await withTypedCells(session, probed?.tokensOf(tokens) ?? query.tokens, values, base.schema);
   const own = typed ?? probed?.sqlOf(tokens);
   const rows = own ? { ...query, ...(await session.relation(own)) } : query;

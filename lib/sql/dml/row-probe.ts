@@ -2,7 +2,7 @@
 // query that is never run. Its plan says which of the table's files and columns they need.
 import { present } from '../../base/collections.ts';
 import { identifier } from '../../base/quote.ts';
-import type { Resolver, Resolved } from '../../catalog/resolver.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import { sameName } from '../../protocol/schema.ts';
 import type { Binding } from '../../query/bindings.ts';
@@ -10,7 +10,7 @@ import { bindQuery, type Query } from '../../query/query.ts';
 import { inserted, is, isQuery, joined, nameOf, skipGroup, textOf, type Token } from '../../query/tokens.ts';
 import { type RowEdit, SOURCE } from '../../table/rows/edit.ts';
 import { noRows, type ScanOptions } from '../../table/scan/scan.ts';
-import { mustExist } from '../../table/table.ts';
+import type { LiveTable } from '../../table/table.ts';
 import type { RowClause, RowStatement } from '../parse/rows.ts';
 
 const SCHEMA = 'silt target';
@@ -49,7 +49,7 @@ function withoutSchemas(tokens: Token[], { name, alias, merge }: RowStatement): 
 export async function probe(
   session: Session,
   resolver: Resolver,
-  pinned: Resolved,
+  pinned: LiveTable,
   statement: RowStatement,
   input?: Token[],
 ): Promise<Probed> {
@@ -89,7 +89,7 @@ export async function probe(
     ...using(target('valued'), values('bySource')),
     ...using(source, [...conditions('notMatched'), ...values('notMatched')]),
   ];
-  const snapshot = mustExist(pinned.table, pinned.latest);
+  const snapshot = pinned.latest;
   const wanted: Record<string, ScanOptions> = {};
   const extras = ['filtered', 'found', 'valued'].map((table): Binding => ({
     schema: SCHEMA,
@@ -101,12 +101,8 @@ export async function probe(
     },
   }));
   const head = given ? [...sql(`WITH ${SOURCE} AS MATERIALIZED`), ...part(given)] : [];
-  const query = await bindQuery(
-    session,
-    resolver.pinning(pinned),
-    [...head, ...joined(branches, 'UNION ALL')],
-    { extras },
-  );
+  const probing = [...head, ...joined(branches, 'UNION ALL')];
+  const query = await bindQuery(session, resolver.pinning([pinned]), probing, { extras });
   const tokensOf = (tokens: Token[]): Token[] => {
     const start = query.tokens.indexOf(present(brackets.get(tokens)));
     return query.tokens.slice(start + 1, skipGroup(query.tokens, start) - 1);

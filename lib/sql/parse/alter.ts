@@ -131,13 +131,8 @@ function parseChange(cursor: Cursor): TableChange {
     const replaces = cursor.take('OR', 'REPLACE');
     cursor.expect('TAG');
     const ifNotExists = cursor.take('IF', 'NOT', 'EXISTS');
-    return {
-      kind: 'createTag',
-      replaces,
-      ifNotExists,
-      tag: tagName(cursor.text('the name of a tag')),
-      bound: parseBound(cursor),
-    };
+    const tag = tagName(cursor.text('the name of a tag'));
+    return { kind: 'createTag', replaces, ifNotExists, tag, bound: parseBound(cursor) };
   }
   if (cursor.sees('RENAME', 'TO'))
     throw new SiltError(

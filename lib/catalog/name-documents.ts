@@ -1,6 +1,7 @@
-// A table that lives elsewhere has, in its place in the lake, only a document that says where.
+// A view or an external table has only a document in its name's folder. Other engines see no table there.
 import { StoredDocument } from '../storage/document.ts';
 import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
+import type { View } from '../table/table.ts';
 
 export interface Location {
   url: string;
@@ -22,4 +23,16 @@ export async function readLocation(place: ObjectStore): Promise<Location | undef
 /** False where someone else changed the location since `stored` was read. */
 export function writeLocation(place: ObjectStore, { url, isDropped, stored }: Location): Promise<boolean> {
   return locationDocument(place).swap(stored, { url, isDropped });
+}
+
+export const VIEW_KEY = '_silt/view';
+
+export function viewDocument(place: ObjectStore): StoredDocument<View> {
+  const isWhole = ({ sql, columns }: Partial<View>): boolean =>
+    typeof sql === 'string' && Array.isArray(columns);
+  return new StoredDocument(place, VIEW_KEY, 'Delete it, and create the view again.', isWhole);
+}
+
+export function readView(place: ObjectStore): Promise<View | undefined> {
+  return viewDocument(place).read();
 }
