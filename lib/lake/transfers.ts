@@ -10,7 +10,6 @@ import { deliverable } from '../ingest/landing/markers.ts';
 import { readRouter } from '../ingest/routing/routes.ts';
 import { Links } from '../sharing/links.ts';
 import type { UrlSigner } from '../storage/lake-storage.ts';
-import type { Services } from '../table/table.ts';
 import type { LakeFiles } from './lake-files.ts';
 import { type FileContent, spool } from './table/rows-body.ts';
 
@@ -30,13 +29,11 @@ export interface UploadTarget {
 export class Transfers {
   readonly links: Links;
   readonly #resolver: Resolver;
-  readonly #services: Services;
   readonly #files: LakeFiles;
   readonly #signer: UrlSigner | undefined;
 
   constructor(resolver: Resolver, files: LakeFiles) {
     this.#resolver = resolver;
-    this.#services = resolver.services;
     this.#files = files;
     this.#signer = resolver.storage.signer;
     this.links = new Links(this.#signer, resolver.services.runtime);
@@ -44,7 +41,7 @@ export class Transfers {
 
   /** How long a request may spend on copies. Only a gateway gives up on it. */
   get patienceMs(): number | undefined {
-    return this.#signer && this.#services.limits.requestTimeMs;
+    return this.#signer && this.#resolver.services.limits.requestTimeMs;
   }
 
   get signsUrls(): boolean {
@@ -57,7 +54,7 @@ export class Transfers {
     given: string | undefined,
     idempotencyKey: string | undefined,
   ): Promise<UploadTarget> {
-    const { runtime } = this.#services;
+    const { runtime } = this.#resolver.services;
     const name =
       given ??
       `upload-${idempotencyKey === undefined ? runtime.uuid() : sha256(idempotencyKey).slice(0, 32)}`;
@@ -70,8 +67,8 @@ export class Transfers {
   /** Puts a file in landing, where it appears whole. The landing rules say what becomes of it. */
   async receive(table: string, name: string, content: FileContent['content']): Promise<string> {
     const file = await this.#landingKey(table, name);
-    return this.#services.engine.scratch.withPath(async (path) => {
-      const { sha256: received } = await spool({ content }, path, this.#services.limits);
+    return this.#resolver.services.engine.scratch.withPath(async (path) => {
+      const { sha256: received } = await spool({ content }, path, this.#resolver.services.limits);
       await this.#files.receive(file, path, received);
       return file;
     });
@@ -79,8 +76,8 @@ export class Transfers {
 
   resultUrl(result: ResultFile, name: string, contentType: string): Promise<string> {
     const signer = present(this.#signer);
-    const key = `${this.#services.runtime.uuid()}/${name}`;
-    return this.#services.engine.scratch.withPath(async (path) => {
+    const key = `${this.#resolver.services.runtime.uuid()}/${name}`;
+    return this.#resolver.services.engine.scratch.withPath(async (path) => {
       await writeFile(path, result.read());
       await signer.results.createFrom(key, path);
       return signer.resultUrl(key, contentType, URL_LIFETIME_SECONDS);

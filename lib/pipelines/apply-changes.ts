@@ -17,7 +17,7 @@ import { upsertEdit } from '../table/rows/upsert.ts';
 import { scanTable } from '../table/scan/scan.ts';
 import { servingSide, writeSide } from '../table/write/side-table.ts';
 import { sqlOf } from '../values/sql-types.ts';
-import { type ChangeRules, DELETES, sideName } from './derivation.ts';
+import { type ChangeRules, DELETES } from './derivation.ts';
 import { definitionFor, type Refreshing, rebuildFor, type StartOver, writtenRows } from './refreshing.ts';
 import { positionAction, refreshPositionIn } from './step.ts';
 
@@ -76,10 +76,10 @@ async function rowsOfKeys(
  * Each rebuild starts a generation, which both tables record: markers of another one are of no use.
  */
 async function markDeletes(
-  { session, resolver, table, base, id, step }: Refreshing,
+  { session, table, base, id, step }: Refreshing,
   rows: Relation,
 ): Promise<{ held?: Snapshot; actions: Action[] } | StartOver> {
-  const side = await resolver.resolve(sideName(table, 'deletes'), 'write');
+  const side = await table.beside('_deletes');
   const { runtime } = table;
   const replaces = step.mode === 'full';
   const generation = replaces

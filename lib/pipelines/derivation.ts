@@ -1,10 +1,9 @@
 // How a derived table follows from others. It is kept, as JSON, in one of the table's properties.
 import { SiltError } from '../base/errors.ts';
-import { parseTableName, type TableName } from '../catalog/names.ts';
 import { damaged, type Snapshot } from '../log/snapshot.ts';
 import type { Configuration } from '../protocol/actions.ts';
 import { DERIVATION } from '../protocol/properties.ts';
-import { live, type Table } from '../table/table.ts';
+import { live } from '../table/table.ts';
 
 const FORMAT = 1;
 
@@ -54,9 +53,4 @@ export function derivationOf(snapshot: Snapshot | undefined): Derivation | undef
   }
   if (stored.format === FORMAT) return stored;
   throw new SiltError('unsupported', `${snapshot.name} was defined by a newer Siltlake. Upgrade.`);
-}
-
-/** The table of a derived table's dropped rows, or of its delete markers. */
-export function sideName({ name }: Pick<Table, 'name'>, role: 'dropped' | 'deletes'): TableName {
-  return parseTableName(`${name}_${role}`);
 }

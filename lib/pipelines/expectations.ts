@@ -6,7 +6,7 @@ import type { Snapshot } from '../log/snapshot.ts';
 import { checkExpression } from '../query/check.ts';
 import type { QueryRows } from '../table/write/insert.ts';
 import { writeSide } from '../table/write/side-table.ts';
-import { DELETES, sideName } from './derivation.ts';
+import { DELETES } from './derivation.ts';
 import type { Refreshing, StartOver } from './refreshing.ts';
 import { positionActions, refreshPositionIn, positionsAfter } from './step.ts';
 
@@ -24,10 +24,10 @@ export interface ExpectationResults {
 
 /** The rows of one range of the source go there once, whichever refreshes race or die. */
 async function setAside(
-  { session, resolver, table, id, sources, step }: Refreshing,
+  { session, table, id, sources, step }: Refreshing,
   rows: Relation,
 ): Promise<StartOver | undefined> {
-  const side = await resolver.resolve(sideName(table, 'dropped'), 'write');
+  const side = await table.beside('_dropped');
   // If the source has lost that version, starting over would never end.
   const isGone = async (sourceId: string, version: number): Promise<boolean> => {
     const source = sources.streams.find(({ latest }) => latest.metadata.id === sourceId);

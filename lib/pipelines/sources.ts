@@ -9,7 +9,7 @@ import type { Session } from '../engine/session.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { inserted, is, nameOf, skipGroup, type Token, tokenize } from '../query/tokens.ts';
 import { expandViews } from '../query/views.ts';
-import { type LiveTable, mustExist, type Table } from '../table/table.ts';
+import type { LiveTable, Table } from '../table/table.ts';
 import type { Derivation } from './derivation.ts';
 
 /** The schemas that stand in for the streams of a query start with this. */
@@ -91,36 +91,31 @@ export async function sourcesOf(
 ): Promise<Sources> {
   const { tokens, uses } = extractStreams(await tokenize(session, sql), kind);
   const ownSchemas = uses.map(({ schema }) => schema);
-  const { names, views, queries } = await expandViews(session, resolver, tokens, ownSchemas);
-  const cutOut = [...names.travels, ...names.feeds];
-  const read = names.paths.map(
-    (path) => cutOut.find(({ schema }) => schema === path[0])?.name ?? tableName(path),
-  );
-  const seen = new Map<string, LiveTable>();
+  const { uses: others, views, queries } = await expandViews(session, resolver, tokens, ownSchemas);
+  const pinned = resolver.pinning();
   const find = async (name: TableName): Promise<LiveTable> => {
-    const { table, latest } = await resolver.read(name);
-    const source = seen.get(table.name) ?? { table, latest: mustExist(table, latest) };
-    assertReadable(table.name, source.latest);
-    seen.set(table.name, source);
+    const source = await pinned.readTable(name);
+    assertReadable(source.table.name, source.latest);
     return source;
   };
-  const streams = new Map<LiveTable, Stream>();
+  const streams = new Map<Table, Stream>();
   for (const { schema, name } of uses) {
     const source = await find(name);
-    const stream = streams.get(source) ?? { ...source, names: [] };
-    streams.set(source, stream);
+    const stream = streams.get(source.table) ?? { ...source, names: [] };
+    streams.set(source.table, stream);
     stream.names.push({ schema, table: name.table });
   }
+  const tables = await inParallel(others, ({ name }) => find(name), 1);
   // Each view is there twice: as its body, and then under its name.
   const named = views.filter((_, index) => index % 2 === 1);
   return {
     tokens,
     streams: [...streams.values()],
-    tables: [...new Set(await inParallel(read, find, 1))],
+    tables: [...new Map(tables.map((one) => [one.table, one])).values()],
     views: await inParallel(named, ({ schema, table }) =>
       resolver.resolve(tableName([schema, table]), 'read'),
     ),
-    isPlain: cutOut.length + views.length === 0,
+    isPlain: views.length === 0 && !others.some(({ travel, feed }) => travel ?? feed),
     readsClock: queries.some(readsClock),
   };
 }

@@ -1,8 +1,8 @@
 // What each table name in a query stands for.
-import { groupBy, present } from '../base/collections.ts';
+import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import type { Resolver } from '../catalog/resolver.ts';
-import { tableName } from '../catalog/names.ts';
+import type { TableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import { liveFiles } from '../log/file-list.ts';
 import { versionFrom } from '../log/history.ts';
@@ -13,7 +13,6 @@ import { loneFileOf } from '../table/scan/lone-file.ts';
 import { type Scan, scan, type ScanOptions } from '../table/scan/scan.ts';
 import { ANY_ROW } from '../table/scan/skipping.ts';
 import { mustExist, snapshotAt, type Table, versionOf } from '../table/table.ts';
-import { folded } from './check.ts';
 import type { Feed } from './table-changes.ts';
 import { evaluateBound, type Travel } from './time-travel.ts';
 
@@ -31,11 +30,13 @@ export interface Binding {
   scan(wanted: ScanOptions): Promise<Scan>;
 }
 
-export interface Names {
-  /** Each with its schema. */
-  paths: string[][];
-  travels: Travel[];
-  feeds: Feed[];
+/** This is one way in which a query names a table: plainly, at a version, or as a change feed. */
+export interface TableUse {
+  /** This is the schema and the table as the query spells them, once versions and feeds have been cut out. */
+  path: string[];
+  name: TableName;
+  travel?: Travel;
+  feed?: Feed;
 }
 
 type Source = Omit<Binding, 'schema' | 'table'>;
@@ -92,19 +93,12 @@ export type Substitute = { table: Table; reader: Source };
 export async function bindTables(
   session: Session,
   resolver: Resolver,
-  { paths, travels, feeds }: Names,
+  uses: readonly TableUse[],
   instead: Substitute | undefined,
 ): Promise<Binding[]> {
-  const uses = await inParallel(
-    groupBy(paths, (path) => folded(path.join('.'))).values(),
-    async ([path = []]) => {
-      const travel = travels.find(({ schema }) => schema === path[0]);
-      const feed = feeds.find(({ schema }) => schema === path[0]);
-      return { path, travel, feed, ...(await resolver.read((travel ?? feed)?.name ?? tableName(path))) };
-    },
-  );
+  const found = await inParallel(uses, async (use) => ({ ...use, ...(await resolver.read(use.name)) }));
   const bindings: Binding[] = [];
-  for (const { path, travel, feed, table, latest } of uses) {
+  for (const { path, travel, feed, table, latest } of found) {
     const snapshot = mustExist(table, latest);
     const source =
       instead?.table.name === table.name

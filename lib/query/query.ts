@@ -69,9 +69,9 @@ export async function bindQuery(
   const { extras = [], within, versions, instead } = options;
   const resolver = request.pinning([], versions);
   const ownSchemas = extras.map(({ schema }) => schema);
-  const { tokens, names, views: named } = await expandViews(session, resolver, written, ownSchemas, within);
+  const { tokens, uses, views: named } = await expandViews(session, resolver, written, ownSchemas, within);
   const sql = textOf(tokens);
-  const bindings = [...(await bindTables(session, resolver, names, instead)), ...extras];
+  const bindings = [...(await bindTables(session, resolver, uses, instead)), ...extras];
 
   // Planning and running share a transaction, so that they agree on now().
   await session.enterPrivateCatalog();

@@ -8,7 +8,7 @@ import type { Resolver } from '../catalog/resolver.ts';
 import { DEFAULT_SCHEMA, tableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import type { View } from '../table/table.ts';
-import type { Names } from './bindings.ts';
+import type { TableUse } from './bindings.ts';
 import { checkQuery, folded } from './check.ts';
 import { withPivotLists } from './pivot.ts';
 import { extractFeeds } from './table-changes.ts';
@@ -27,7 +27,7 @@ export interface Expanded {
   /** Each version and feed has become a table of its own. */
   tokens: Token[];
   /** The tables that it reads, itself or through views. */
-  names: Names;
+  uses: TableUse[];
   /** Each comes after those that it reads. */
   views: BoundView[];
   /** The query and those of its views, as they are written. */
@@ -42,35 +42,39 @@ export async function expandViews(
   ownSchemas: readonly string[],
   within?: string,
 ): Promise<Expanded> {
-  const names: Names = { paths: [], travels: [], feeds: [] };
+  const uses: TableUse[] = [];
+  const cutOut = { feeds: 0, travels: 0 };
   const views: BoundView[] = [];
   const queries: Expanded['queries'] = [];
   const seen = new Set<string>();
 
   async function expand(written: readonly Token[], outer: string[]): Promise<Token[]> {
     queries.push(written);
-    const { tokens: withoutFeeds, feeds } = extractFeeds(written, names.feeds.length);
-    const { tokens, travels } = extractTravels(withoutFeeds, names.travels.length);
+    const { tokens: withoutFeeds, feeds } = extractFeeds(written, cutOut.feeds);
+    const { tokens, travels } = extractTravels(withoutFeeds, cutOut.travels);
     const { tables } = await checkQuery(session, textOf(withPivotLists(tokens)));
-    names.feeds.push(...feeds);
-    names.travels.push(...travels);
+    cutOut.feeds += feeds.length;
+    cutOut.travels += travels.length;
     const paths = tables
       .map((path) => (path.length === 1 ? [DEFAULT_SCHEMA, ...path] : path))
       .filter(([first = '']) => !ownSchemas.includes(first));
-    const isCutOut = ([first]: string[]): boolean =>
-      [...feeds, ...travels].some(({ schema }) => schema === first);
-    names.paths.push(...paths.filter(isCutOut));
-    const named = [
-      ...new Map(paths.filter((path) => !isCutOut(path)).map((path) => [folded(path.join('.')), path])),
-    ];
-    const found = await inParallel(named, ([, path]) => resolver.read(tableName(path)));
-    for (const [index, [key, path]] of named.entries()) {
+    const named: TableUse[] = [];
+    for (const path of new Map(paths.map((one) => [folded(one.join('.')), one])).values()) {
+      const travel = travels.find(({ schema }) => schema === path[0]);
+      const feed = feeds.find(({ schema }) => schema === path[0]);
+      const name = (travel ?? feed)?.name;
+      if (name) uses.push({ path, name, travel, feed });
+      else named.push({ path, name: tableName(path) });
+    }
+    const found = await inParallel(named, ({ name }) => resolver.read(name));
+    for (const [index, use] of named.entries()) {
       const { name, view } = present(found[index]).table;
+      const key = folded(use.path.join('.'));
       if (outer.includes(name))
         throw new SiltError('invalid_sql', `A view cannot read itself: ${[...outer, name].join(' reads ')}.`);
       if (seen.has(key)) continue;
-      if (view) await follow(path, view, [...outer, name]);
-      else names.paths.push(path);
+      if (view) await follow(use.path, view, [...outer, name]);
+      else uses.push(use);
       seen.add(key);
     }
     return tokens;
@@ -93,5 +97,5 @@ export async function expandViews(
     );
   }
 
-  return { tokens: await expand(query, within === undefined ? [] : [within]), names, views, queries };
+  return { tokens: await expand(query, within === undefined ? [] : [within]), uses, views, queries };
 }

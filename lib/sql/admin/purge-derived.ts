@@ -12,7 +12,6 @@ import { queryCopiesOf } from '../../maintenance/purge/copies.ts';
 import { Search } from '../../maintenance/purge/traces.ts';
 import { purge, type Purged, type PurgeOptions } from '../../maintenance/purge/purge.ts';
 import { hasOnlyCounts } from '../../pipelines/counts-only.ts';
-import { sideName } from '../../pipelines/derivation.ts';
 import { type Derived, downstreamOf, findDerived, readersOf, sourcesIfAny } from '../../pipelines/graph.ts';
 import { forgetPartials } from '../../pipelines/materialized-view.ts';
 import { mustBeDerived, refresh } from '../../pipelines/refresh.ts';
@@ -20,7 +19,7 @@ import { keepsRows, outlivesSource } from '../../pipelines/step.ts';
 import { inserted, type Token } from '../../query/tokens.ts';
 import { assertNotDerived } from '../../table/commit/change.ts';
 import { isSideOf } from '../../table/write/side-table.ts';
-import type { Table } from '../../table/table.ts';
+import type { LiveTable, Table } from '../../table/table.ts';
 
 const NEVER = [inserted('false')];
 
@@ -43,13 +42,8 @@ async function holdsNoValues(derived: Derived): Promise<boolean> {
   return hasOnlyCounts(derived).catch((error: unknown) => !unlessUnreadable(error));
 }
 
-async function sidesOf(
-  resolver: Resolver,
-  { table, latest }: Pick<Derived, 'table' | 'latest'>,
-): Promise<Table[]> {
-  const sides = await inParallel(['dropped', 'deletes'] as const, (role) =>
-    resolver.read(sideName(table, role)),
-  );
+async function sidesOf(resolver: Resolver, { table, latest }: LiveTable): Promise<Table[]> {
+  const sides = await inParallel(['_dropped', '_deletes'], (suffix) => resolver.read(table.name + suffix));
   return sides.filter((side) => isSideOf(side.latest, latest.metadata.id)).map((side) => side.table);
 }
 

@@ -87,83 +87,78 @@ export function transact(
   return transactOrWithdraw(table, options, attempt) as Promise<Written>;
 }
 
-export function transactOrWithdraw<Reason>(
-  table: Table,
-  options: TransactOptions,
-  attempt: Attempt<Written | Withdrawn<Reason>>,
-): Promise<Written | Withdrawn<Reason>> {
-  const contention = new Contention(table.log.store, table.runtime);
-  return contend(table, options, contention, attempt).finally(() => contention.end());
-}
-
-async function contend<Reason>(
+export async function transactOrWithdraw<Reason>(
   table: Table,
   { request, userName, isBlind, plannedMs }: TransactOptions,
-  contention: Contention,
   attempt: Attempt<Written | Withdrawn<Reason>>,
 ): Promise<Written | Withdrawn<Reason>> {
   const { log, runtime, limits } = table;
+  const contention = new Contention(log.store, runtime);
   // Time spent converting a large input is not time spent losing.
   let deadlineMs: number | undefined;
-  for await (const turn of attempts(runtime, Number.POSITIVE_INFINITY)) {
-    const beganMs = plannedMs ?? runtime.now();
-    const guess = turn === 0 && isBlind && !request ? log.recent : undefined;
-    const base = guess ?? (await log.latest());
-    const receipts = new Receipts(log, runtime, base?.version, 'requests');
-    let opened: ReadReceipt | undefined;
-    if (request) {
-      const receipt = await receipts.read(`/requests/${sha256(request.key)}`);
-      const answer = earlierAnswer(table, receipt, request.sha256);
-      if (answer) return answer;
-      opened = await receipts.save({ ...receipt, isOpen: true });
-    }
-    const loadOf = (answer: Omit<Written, 'version'>, tableId = ''): Load | undefined =>
-      request &&
-      opened && {
-        file: opened.file,
-        sha256: request.sha256,
-        size: 0,
-        rows: answer.rows,
-        counts: answer.counts,
-        tableId,
+  try {
+    for await (const turn of attempts(runtime, Number.POSITIVE_INFINITY)) {
+      const beganMs = plannedMs ?? runtime.now();
+      const guess = turn === 0 && isBlind && !request ? log.recent : undefined;
+      const base = guess ?? (await log.latest());
+      const receipts = new Receipts(log, runtime, base?.version, 'requests');
+      let opened: ReadReceipt | undefined;
+      if (request) {
+        const receipt = await receipts.read(`/requests/${sha256(request.key)}`);
+        const answer = earlierAnswer(table, receipt, request.sha256);
+        if (answer) return answer;
+        opened = await receipts.save({ ...receipt, isOpen: true });
+      }
+      const loadOf = (answer: Omit<Written, 'version'>, tableId = ''): Load | undefined =>
+        request &&
+        opened && {
+          file: opened.file,
+          sha256: request.sha256,
+          size: 0,
+          rows: answer.rows,
+          counts: answer.counts,
+          tableId,
+        };
+      let isCommitted = false;
+      const commit: CommitChange = async (session, planned, { rows, ...own } = {}) => {
+        const untilMs = own.deadlineMs ?? (deadlineMs ??= runtime.now() + limits.commitTimeMs);
+        const answerOf = ({ files = [], metrics }: Change): Omit<Written, 'version'> => ({
+          rows: rows ?? sum(files.map((file) => file.rows)),
+          ...(metrics && { counts: metrics }),
+        });
+        const keyed = amended(planned, (change) => {
+          const load = loadOf(answerOf(change), change.definition.metadata.id);
+          return { loads: load ? [load, ...(change.loads ?? [])] : change.loads };
+        });
+        const options = { beganMs, userName, ...own, deadlineMs: untilMs, contention };
+        const done = await commitChange(session, table, base, keyed, options);
+        if (!done) return undefined;
+        const { version, change } = done;
+        isCommitted = !change.isEmpty;
+        if (opened && isCommitted) await receipts.close(opened, present(change.loads?.[0]), version);
+        return { version, ...answerOf(change) };
       };
-    let isCommitted = false;
-    const commit: CommitChange = async (session, planned, { rows, ...own } = {}) => {
-      const untilMs = own.deadlineMs ?? (deadlineMs ??= runtime.now() + limits.commitTimeMs);
-      const answerOf = ({ files = [], metrics }: Change): Omit<Written, 'version'> => ({
-        rows: rows ?? sum(files.map((file) => file.rows)),
-        ...(metrics && { counts: metrics }),
-      });
-      const keyed = amended(planned, (change) => {
-        const load = loadOf(answerOf(change), change.definition.metadata.id);
-        return { loads: load ? [load, ...(change.loads ?? [])] : change.loads };
-      });
-      const options = { beganMs, userName, ...own, deadlineMs: untilMs, contention };
-      const done = await commitChange(session, table, base, keyed, options);
-      if (!done) return undefined;
-      const { version, change } = done;
-      isCommitted = !change.isEmpty;
-      if (opened && isCommitted) await receipts.close(opened, present(change.loads?.[0]), version);
-      return { version, ...answerOf(change) };
-    };
-    const retryIfStale = async (error: unknown): Promise<undefined> => {
-      const isRefusal = error instanceof SiltError && error.kind !== 'transient';
-      if (guess && isRefusal && (await log.latest())?.metadata !== guess.metadata) return undefined;
-      // A vacuum or purge may have taken the files of the version that it was reading.
-      const isUnread = hasCode(error, 'damaged_table', 'query_failed', 'not_found', 'version_not_found');
-      if (base && isUnread && horizonOf((await log.latest()) ?? base) > base.version) return undefined;
-      throw error;
-    };
-    const written = request && !opened ? undefined : await attempt(base, commit).catch(retryIfStale);
-    if (written && 'withdrawn' in written) return written;
-    if (written) {
-      // An answer that took no commit is kept too: repeated later, DROP TABLE IF EXISTS would find a table.
-      const load = isCommitted ? undefined : loadOf(written);
-      if (!load || !opened || (await receipts.save(withLoad(opened, load, written.version, runtime.now()))))
-        return written;
+      const retryIfStale = async (error: unknown): Promise<undefined> => {
+        const isRefusal = error instanceof SiltError && error.kind !== 'transient';
+        if (guess && isRefusal && (await log.latest())?.metadata !== guess.metadata) return undefined;
+        // A vacuum or purge may have taken the files of the version that it was reading.
+        const isUnread = hasCode(error, 'damaged_table', 'query_failed', 'not_found', 'version_not_found');
+        if (base && isUnread && horizonOf((await log.latest()) ?? base) > base.version) return undefined;
+        throw error;
+      };
+      const written = request && !opened ? undefined : await attempt(base, commit).catch(retryIfStale);
+      if (written && 'withdrawn' in written) return written;
+      if (written) {
+        // An answer that took no commit is kept too: repeated later, DROP TABLE IF EXISTS would find a table.
+        const load = isCommitted ? undefined : loadOf(written);
+        if (!load || !opened || (await receipts.save(withLoad(opened, load, written.version, runtime.now()))))
+          return written;
+      }
+      deadlineMs ??= runtime.now() + limits.commitTimeMs;
+      if (runtime.now() >= deadlineMs) break;
     }
-    deadlineMs ??= runtime.now() + limits.commitTimeMs;
-    if (runtime.now() >= deadlineMs) break;
+    throw commitTimeout(table, contention);
+  } finally {
+    await contention.end();
   }
-  throw commitTimeout(table, contention);
 }
