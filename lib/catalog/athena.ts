@@ -1,4 +1,4 @@
-// What a deployed lake's tables are called in Glue, and so in Athena.
+// Names a deployed lake's tables in Glue, and so in Athena.
 import { hasCode, SiltError } from '../base/errors.ts';
 import { identifier } from '../base/quote.ts';
 import type { Table } from '../table/table.ts';

@@ -13,10 +13,10 @@ import { parseTableName, plainName, qualified, type TableName } from './names.ts
 
 const REMEMBERED_TABLES = 1000;
 
-/** The part of a table that is the same for every request. */
+/** This is the part of a table that is the same for every request. */
 export type CatalogEntry = Omit<Table, keyof Services | 'guard' | 'beside'>;
 
-/** Where a table is, as an event or a job's record says: in exactly these folders of the lake, or at a URL. */
+/** An event or a job's record says exactly where a table is: in these folders of the lake, or at a URL. */
 export type TableAddress = { folders: TableName } | { name: string; location: string };
 
 function isNameOf(folder: string, name: string): boolean {

@@ -20,7 +20,7 @@ export async function readLocation(place: ObjectStore): Promise<Location | undef
   return found && { ...found.value, stored: found.stored };
 }
 
-/** False where someone else changed the location since `stored` was read. */
+/** Returns false if someone else changed the location since `stored` was read. */
 export function writeLocation(place: ObjectStore, { url, isDropped, stored }: Location): Promise<boolean> {
   return locationDocument(place).swap(stored, { url, isDropped });
 }

@@ -4,7 +4,7 @@ export { plainName } from '../base/plain-name.ts';
 
 export const DEFAULT_SCHEMA = 'main';
 const MAX_NAME_BYTES = 128;
-/** DuckDB would take these for its own. */
+/** DuckDB would take these schemas for its own. */
 const RESERVED_SCHEMAS = /^(temp|system|memory|information_schema|pg_catalog)$/;
 
 /** Both parts are in lower case. */
@@ -17,7 +17,7 @@ export function qualified({ schema, table }: TableName): string {
   return `${schema}.${table}`;
 }
 
-/** As one would type it: without the default schema. */
+/** Gives the name as one would type it, without the default schema. */
 export function shortName(name: TableName): string {
   return name.schema === DEFAULT_SCHEMA ? name.table : qualified(name);
 }

@@ -1,4 +1,4 @@
-// CREATE TABLE … LOCATION, and the DROP and UNDROP of such a table. None of them touches its folder.
+// Registers an external table (CREATE TABLE … LOCATION), and drops or undrops one. None of this touches its folder.
 import { shown, SiltError } from '../base/errors.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { rootOf } from '../storage/folder-or-bucket.ts';
@@ -51,7 +51,7 @@ export async function registerTable(
   return { version: snapshot.version, rows: 0 };
 }
 
-/** Undefined where the name does not stand for a table elsewhere, or did not last. */
+/** Drops or undrops an external table. It gives undefined if the name's current or last holder is not one. */
 export async function setRegistered(
   resolver: Resolver,
   name: TableName,

@@ -1,4 +1,4 @@
-// The only way from a name to a table, for SQL, HTTP, the library and ingest.
+// The resolver is the only way from a name to a table, for SQL, HTTP, the library and ingest.
 import { hasCode, SiltError } from '../base/errors.ts';
 import type { CommitGuard } from '../log/commit-guard.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
@@ -22,7 +22,7 @@ import type { ReadVersions } from './read-versions.ts';
 export type Access = 'read' | 'append' | 'write' | 'create' | 'alter' | 'drop' | 'maintain' | 'define';
 
 export interface Requester {
-  /** Who is asking. By default it is whoever opened the lake. */
+  /** This is who is asking. By default it is whoever opened the lake. */
   userName?: string;
   /** Work that can be stopped, such as a job, has the last word on each of its commits. */
   guard?: CommitGuard;

@@ -1,3 +1,4 @@
+// Lists the tables and views whose name, columns or comments hold a text.
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode } from '../base/errors.ts';
 import type { Listing } from '../formats/output/result.ts';
@@ -10,7 +11,7 @@ export interface TableEntry {
   schema: string;
   name: string;
   type: 'table' | 'view';
-  /** Null where the log is damaged or out of reach. */
+  /** This is null where the log is damaged or out of reach. */
   version: number | null;
   comment: string | null;
 }
@@ -37,7 +38,6 @@ async function entryOf(table: Table, search: string): Promise<TableEntry[]> {
   }
 }
 
-/** The tables and views whose name, columns or comments hold `search`. */
 export async function searchTables(resolver: Resolver, search = ''): Promise<Listing<TableEntry>> {
   const entries = await inParallel(await resolver.all(), (table) => entryOf(table, search.toLowerCase()));
   return {

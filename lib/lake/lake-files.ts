@@ -38,7 +38,7 @@ import { latestOf, live, mustExist, type Table } from '../table/table.ts';
 export type FileOptions = Omit<LoadOptions, 'quarantine' | 'splitLater' | 'departures'>;
 
 export interface IngestOptions extends FileOptions {
-  /** The name to load one file or folder under. */
+  /** Loads one file or folder under this name. */
   as?: string;
   /** Loads whatever the receipts say, and so can load rows twice. */
   force?: boolean;
@@ -46,13 +46,13 @@ export interface IngestOptions extends FileOptions {
 }
 
 export interface DropOptions extends Pick<IngestOptions, 'as' | 'onIgnored' | 'onProgress' | 'signal'> {
-  /** How long to wait for the receipts of these very bytes. */
+  /** Waits this long for the receipts of these very bytes. */
   waitMs?: number;
 }
 
 export interface LoadFilter {
   table?: string;
-  /** A path under landing/, or its end. */
+  /** This is a path under landing/, or its end. */
   file?: string;
   status?: FileReceipt['status'];
 }
@@ -64,7 +64,7 @@ async function isInReach(table: Table): Promise<boolean> {
   );
 }
 
-/** The files that come into a lake, and their receipts. */
+/** Takes files into a lake, and lists their receipts. */
 export class LakeFiles {
   readonly landing: ObjectStore;
   /** Whoever watches landing says here what leaves it, which tells a move from an equal new batch. */
@@ -125,7 +125,7 @@ export class LakeFiles {
     });
   }
 
-  /** The routes as they are now. */
+  /** Reads the routes as they are now. */
   router(): Promise<Router> {
     return readRouter(this.#resolver);
   }
@@ -140,12 +140,12 @@ export class LakeFiles {
     });
   }
 
-  /** The same for an object that may be what killed the process. After two such deaths it is rejected. */
+  /** Loads by itself an object that may be what killed the process. After two such deaths it is rejected. */
   landAlone(object: LandingObject, attempt: Attempt, options: FileOptions = {}): Promise<Landed> {
     return landAlone(this.#quarantine, object, attempt, (suspect) => this.land([suspect], options));
   }
 
-  /** The objects in a landing bucket that have not been dealt with, in batches. */
+  /** Lists, in batches, the objects in a landing bucket that have not been dealt with. */
   unannounced(): AsyncIterable<LandingObject[]> {
     return unannounced(this.#resolver, this.landing);
   }

@@ -17,7 +17,7 @@ export interface MaintainOptions extends JobOptions {
   isScheduled?: boolean;
 }
 
-/** Compaction, checkpoints and vacuum, as the planner sees fit. */
+/** Runs compaction, checkpoints and vacuum, as the planner sees fit. */
 export class LakeMaintenance {
   readonly #resolver: Resolver;
 
@@ -25,14 +25,14 @@ export class LakeMaintenance {
     this.#resolver = resolver;
   }
 
-  /** The tables to look after, dropped and damaged ones included. */
+  /** Lists the tables to look after, dropped and damaged ones included. */
   async tables(): Promise<string[]> {
     const tables = await this.#resolver.all();
     const verdicts = await inParallel(tables, hasLog);
     return [...new Set(tables.filter((_, index) => verdicts[index]).map(({ name }) => name))];
   }
 
-  /** One table's turn. Work that failed is a step with that outcome. */
+  /** Maintains one table. Work that failed is returned as a step with that outcome. */
   async run(name: string, { isScheduled, ...options }: MaintainOptions = {}): Promise<MaintenanceStep[]> {
     const resolver = this.#resolver.forRequest(options);
     const table = await resolver.resolve(name, 'maintain');
@@ -66,7 +66,7 @@ export class LakeMaintenance {
     return [taken];
   }
 
-  /** Every table's turn, whatever happens to one of them. */
+  /** Maintains every table, whatever happens to one of them. */
   async runAll(options: MaintainOptions = {}): Promise<MaintenanceStep[]> {
     const steps: MaintenanceStep[] = [];
     for (const table of await this.tables()) {
@@ -86,7 +86,7 @@ export class LakeMaintenance {
     return healthOf(this.#resolver, parseTableName(name));
   }
 
-  /** The work whose last try failed, on any table. */
+  /** Lists the work whose last try failed, on any table. */
   async failures(): Promise<MaintenanceStep[]> {
     const records = await inParallel(await this.#resolver.all(), (table) => recordedSteps(table.home));
     return records.flatMap(standingFailures);

@@ -6,7 +6,7 @@ import { lakeLineage, type LineageGraph } from '../pipelines/lineage.ts';
 import { refresh } from '../pipelines/refresh.ts';
 import type { Table } from '../table/table.ts';
 
-/** An event's share of a catch-up. The rest goes on as a job. */
+/** One commit event may spend this long on refreshes. The rest goes on as a job. */
 const EVENT_BUDGET_MS = 60_000;
 
 export interface PipelineParts {
@@ -39,20 +39,20 @@ export class LakePipelines {
         const isLate = untilMs !== undefined && resolver.services.runtime.now() > untilMs;
         if (isLate || (await refresh(resolver, derived, { untilMs })).hasMore) await handOver?.(name);
       } catch (error) {
-        // A job has a larger function, and longer.
+        // A job runs in a function with more memory and time.
         if (handOver && hasCode(error, 'query_too_large')) await handOver(name);
         else onRefreshFailure(name, error);
       }
     }
   }
 
-  /** The same behind a writer's back, where no event will. Commits that come meanwhile share the next round. */
+  /** Follows a commit in the background, where no event will. Commits that come meanwhile share the next round. */
   add(table: Table): void {
     this.#waiting.add(table);
     this.#running ??= this.#run();
   }
 
-  /** What each derived table and clone of the lake comes from. */
+  /** Tells what each derived table and clone of the lake comes from. */
   lineage(): Promise<LineageGraph> {
     return lakeLineage(this.#resolver);
   }

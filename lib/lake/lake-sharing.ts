@@ -19,11 +19,11 @@ interface TableRequest extends Pick<SharedTableQuery, 'capabilities' | 'signal'>
   share: Share;
   schema: string;
   table: string;
-  /** Where this process serves files. */
+  /** This process serves files at this URL. */
   filesUrl: string;
 }
 
-/** The lake as its recipients reach it. */
+/** Serves the lake to the recipients of its shares. */
 export class LakeSharing {
   readonly #resolver: Resolver;
   readonly #transfers: Transfers;

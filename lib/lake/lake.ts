@@ -118,7 +118,7 @@ export class Lake {
     return new LakeTable(this.#resolver, parseTableName(name));
   }
 
-  /** The tables whose name, columns or comments hold `search`. */
+  /** Lists the tables whose name, columns or comments hold `search`. */
   tables(search?: string): Promise<Listing<TableEntry>> {
     return searchTables(this.#resolver, search);
   }
@@ -132,12 +132,12 @@ export class Lake {
     return arrowOf(await this.sqlAs('arrow', sql, options));
   }
 
-  /** The same as bytes, for results too large to hold. */
+  /** Gives the same rows as bytes in a format, for results that are too large to hold. */
   sqlAs(format: ResultFormat, sql: string, options: SqlOptions = {}): Promise<FormattedResult> {
     return this.#run(sql, options, fileSink(this.#engine, format));
   }
 
-  /** Any listing, such as history or receipts, as bytes. */
+  /** Writes any listing, such as history or receipts, as bytes. */
   listAs(format: ResultFormat, listing: Listing<object>): Promise<FormattedResult> {
     return sinkListing(this.#resolver, listing, fileSink(this.#engine, format));
   }

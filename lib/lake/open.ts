@@ -14,11 +14,11 @@ import { Lake, type LakeParts } from './lake.ts';
 export interface LakeOptions {
   /** Each can also be set in the environment: `queryTimeMs` as `SILT_LIMIT_QUERY_TIME_MS`. */
   limits?: Partial<Limits>;
-  /** Where files wait on their way in or out. The system's temporary folder by default. */
+  /** Files wait here on their way in or out. The default is the system's temporary folder. */
   scratchFolder?: string;
-  /** For an `s3://` lake that Spark writes to as well: their DynamoDB table. `SILT_LOCK_TABLE` by default. */
+  /** Where Spark writes to an `s3://` lake too, this is the DynamoDB table that both use. The default is `SILT_LOCK_TABLE`. */
   lockTable?: string;
-  /** How Spark spells the lake's URL in that table. By default, as it is spelled here. */
+  /** This is how Spark spells the lake's URL in that table. By default it is as it is spelled here. */
   lockScheme?: 's3' | 's3a';
   /** Hears of background work that failed, such as a checkpoint. */
   onWarning?: (message: string) => void;

@@ -1,10 +1,11 @@
+// Serves the engines that do not find tables by their folders. One table's failure stops no other's update.
 import { inParallel } from '../base/concurrency.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { publishCommit } from '../table/publish/publishers.ts';
 import { live } from '../table/table.ts';
 
-/** Another system's list of the lake's tables, such as Glue. Names are `schema.table`. */
+/** This is another system's list of the lake's tables, such as Glue. Names are `schema.table`. */
 export interface ExternalCatalog {
   names(): Promise<string[]>;
   /** Makes a name's entry agree with what `read` then gives. */
@@ -16,7 +17,6 @@ export interface PublishFailure {
   error: unknown;
 }
 
-/** What engines that do not find tables by their folders need. One table's failure stops no other's update. */
 export class OutsideReaders {
   readonly #resolver: Resolver;
 
@@ -24,7 +24,7 @@ export class OutsideReaders {
     this.#resolver = resolver;
   }
 
-  /** These tables, or else all that the lake or the registry has. */
+  /** Updates the entries of these tables, or else of all that the lake or the registry has. */
   async register(registry: ExternalCatalog, names?: readonly string[]): Promise<PublishFailure[]> {
     const all = names ?? [
       ...(await this.#resolver.all()).map(({ name }) => name),

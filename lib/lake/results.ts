@@ -1,3 +1,4 @@
+// Defines what the library's calls take and give, and writes a result as a file.
 import { buffer } from 'node:stream/consumers';
 import type { Table as ArrowTable } from 'apache-arrow';
 import { literal } from '../base/quote.ts';

@@ -1,3 +1,4 @@
+// Admits a script before it runs: parses it, and ties its idempotency key to it if it writes.
 import { stringify } from 'lossless-json';
 import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
@@ -14,15 +15,15 @@ export interface SqlOptions extends CallOptions {
   params?: Parameters;
   /** Refuses any statement that writes. */
   readOnly?: boolean;
-  /** Only the first so many rows of the result. */
+  /** Keeps only the first so many rows of the result. */
   limit?: number;
-  /** With `readOnly`: the versions that queries are to read. A JSON result lists them. */
+  /** With `readOnly`, queries read these versions. A JSON result lists them. */
   versions?: ReadVersions;
   /** A repeat with this key commits nothing again. */
   idempotencyKey?: string;
   /** False reads every file, to show that skipping changes no answer. */
   skipsFiles?: boolean;
-  /** Told what share of a statement's tasks is done, from 0 to 1. */
+  /** This is told what share of a statement's tasks is done, from 0 to 1. */
   onProgress?: (fraction: number) => void;
 }
 
@@ -30,7 +31,6 @@ export function scriptHash(sql: string, params: Parameters | undefined): string 
   return sha256(stringify([sql, params]) ?? '');
 }
 
-/** Parses a script, and ties its idempotency key to it if it writes. */
 export async function admitScript(
   resolver: Resolver,
   sql: string,

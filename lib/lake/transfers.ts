@@ -1,3 +1,4 @@
+// Moves uploads and results that are too large for one request or response.
 import { writeFile } from 'node:fs/promises';
 import { present } from '../base/collections.ts';
 import { shown, SiltError } from '../base/errors.ts';
@@ -18,14 +19,13 @@ const URL_LIFETIME_SECONDS = 900;
 
 export interface UploadTarget {
   name: string;
-  /** Its path under landing/, as its receipt will have it. */
+  /** This is its path under landing/, as its receipt will have it. */
   file: string;
-  /** Absent in a local lake. */
+  /** A local lake has no such URL. */
   url?: string;
   expiresAt?: string;
 }
 
-/** Moves what is too large for one request or response. */
 export class Transfers {
   readonly links: Links;
   readonly #resolver: Resolver;
@@ -39,7 +39,7 @@ export class Transfers {
     this.links = new Links(this.#signer, resolver.services.runtime);
   }
 
-  /** How long a request may spend on copies. Only a gateway gives up on it. */
+  /** A request may spend this long on copies. Only a gateway gives up on it. */
   get patienceMs(): number | undefined {
     return this.#signer && this.#resolver.services.limits.requestTimeMs;
   }

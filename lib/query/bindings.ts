@@ -1,4 +1,4 @@
-// What each table name in a query stands for.
+// Binds each table name in a query to a version, and to a scan of it.
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import type { Resolver } from '../catalog/resolver.ts';
@@ -17,13 +17,13 @@ import type { Feed } from './table-changes.ts';
 import { evaluateBound, type Travel } from './time-travel.ts';
 
 export interface Binding {
-  /** As the query spells them. */
+  /** The schema and the table are as the query spells them. */
   schema: string;
   table: string;
   fields: StructField[];
-  /** Set where it follows the table's newest version. */
+  /** This is set where it reads the table's newest version. */
   current?: Table;
-  /** As the history of a write names it. */
+  /** The history of a write names what was read by this text. */
   source?: string;
   /** Its scan gains nothing from knowing what is wanted. */
   isWhole?: boolean;

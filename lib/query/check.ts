@@ -16,7 +16,7 @@ const TABLE_FUNCTIONS = [
   'json_tree',
   'pg_timezone_names',
 ];
-/** They bind SQL from a string, or show the engine's own state. */
+/** These functions bind SQL from a string, or show the engine's own state. */
 const FORBIDDEN_FUNCTIONS =
   /^(json_(de)?serialize_.*|duckdb_.*|pg_get_.*|current_(setting|query)|getvariable|get_block_size|write_log|sleep_ms|pg_sleep|nextval|setval|currval)$/;
 
@@ -27,12 +27,12 @@ interface CheckedNode extends Node {
 }
 
 export interface CheckedQuery {
-  /** Each table as the query spells it. */
+  /** Each table is given as the query spells it. */
   tables: string[][];
   hasSubquery: boolean;
 }
 
-/** As DuckDB compares names: only ASCII letters have a case. */
+/** Folds a name as DuckDB does to compare it: only ASCII letters have a case. */
 export function folded(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }
@@ -84,7 +84,7 @@ function visit(value: unknown, outer: ReadonlySet<string>, found: CheckedQuery):
   }
 }
 
-/** DuckDB's answer for one text: its statements, or an error. */
+/** This is DuckDB's answer for one text: its statements, or an error. */
 export interface ParseTree {
   statements?: unknown[];
   error_type?: string;

@@ -3,10 +3,10 @@ import { SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
 import { inserted, located, type Token } from './tokens.ts';
 
-/** A list for `?` and `$1`, or an object for `$name`. */
+/** Parameters are a list for `?` and `$1`, or an object for `$name`. */
 export type Parameters = readonly unknown[] | Readonly<Record<string, unknown>>;
 
-/** As a constant it would be a wide decimal, and a product of a few would overflow. */
+/** As a constant, such a number would be a wide decimal, and a product of a few would overflow. */
 const LONG_FRACTION = /\.\d{10}/;
 
 function valueSql(value: unknown): string {
@@ -41,7 +41,7 @@ function isTokens(value: unknown): value is Token[] {
   return Array.isArray(value) && value[0]?.isSpaced !== undefined;
 }
 
-/** A copy of plain data, such as a statement, with a constant for each parameter among its tokens. The planner can skip files by those. */
+/** Copies a statement or other plain data with a constant for each parameter, so that files can be skipped by those. */
 export function bindParameters<T>(data: T, parameters: Parameters = []): T {
   if (isTokens(data))
     return data.map((token) => (token.kind === 'parameter' ? constantFor(token, parameters) : token)) as T;

@@ -1,9 +1,7 @@
+// DuckDB gives no parse tree for a PIVOT that finds its own columns.
 import { depthChange, inserted, is, type Token } from './tokens.ts';
 
-/**
- * DuckDB gives no parse tree for a PIVOT that finds its own columns. This is the same query with
- * a made-up list for each, which names the same tables and functions.
- */
+/** Gives each such PIVOT a made-up list. The query then names the same tables and functions, and can be checked. */
 export function withPivotLists(tokens: readonly Token[]): Token[] {
   const filled: Token[] = [];
   const open: { depth: number; isInOn: boolean; hasList: boolean }[] = [];

@@ -38,7 +38,7 @@ export interface TableFilter {
   expr?: Expression;
 }
 
-/** A column of the table, or a field inside one. */
+/** A leaf is a column of the table, or a field inside one. */
 export interface Leaf {
   path: string[];
   type: PlanType;
@@ -73,7 +73,7 @@ function constantSql({ type, value = '' }: Constant): string | undefined {
     : undefined;
 }
 
-/** Where they differ, a cast or collation stands between the column and the constant. */
+/** Where the types differ, a cast or collation stands between the column and the constant. */
 function isSameType(a: PlanType, b: PlanType | undefined): boolean {
   return a.id === b?.id && a.type_info?.scale === b.type_info?.scale && !a.type_info?.collation;
 }

@@ -1,3 +1,4 @@
+// Reads from DuckDB's plan which rows and columns a query wants of each table.
 import { parse } from 'lossless-json';
 import type { Session } from '../engine/session.ts';
 import type { Filter } from '../table/scan/skipping.ts';
@@ -29,7 +30,7 @@ interface Operator {
   table_filters_by_projection?: boolean;
 }
 
-/** One read of one table. */
+/** This is one read of one table. */
 export interface PlannedScan {
   schema: string;
   table: string;
@@ -37,7 +38,7 @@ export interface PlannedScan {
   columns: string[];
 }
 
-/** What the scan's nth column is. DuckDB may have it give one field of a struct. */
+/** Tells what the scan's nth column is. DuckDB may have it give one field of a struct. */
 function leafOf(get: Operator, position: number): Leaf | undefined {
   let column = get.column_indexes?.[position];
   const name = get.names?.[Number(column?.index)];
@@ -75,7 +76,7 @@ function scansOf(operator: Operator, parent: Operator | undefined): PlannedScan[
   return [{ schema, table, filter: { op: 'and', filters }, columns }];
 }
 
-/** The scans of a query that binds to empty stand-in tables. Undefined where DuckDB gives no plan. */
+/** Plans a query over empty stand-in tables. It gives undefined where DuckDB gives no plan. */
 export async function planScans(session: Session, sql: string): Promise<PlannedScan[] | undefined> {
   const text = await session.plan(sql);
   let plans: Operator[] | undefined;

@@ -8,7 +8,7 @@ import { toDeltaType } from '../values/sql-types.ts';
 import { bindQuery, type QueryOptions } from './query.ts';
 import { bracketed, inserted, type Token } from './tokens.ts';
 
-/** The columns that a view of a query has today. It reads no data file. */
+/** Works out the columns that a view of a query has today. It reads no data file. */
 export function columnsOfQuery(
   resolver: Resolver,
   query: Token[],

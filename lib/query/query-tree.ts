@@ -1,4 +1,4 @@
-// DuckDB's parse tree of a query.
+// Reads and writes DuckDB's parse tree of a query.
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 
@@ -26,7 +26,7 @@ export interface QueryNode extends Node {
   having: Node | null;
 }
 
-/** Undefined where DuckDB gives none, as for a PIVOT that finds its own columns. */
+/** Gives undefined where DuckDB gives no tree, as for a PIVOT that finds its own columns. */
 export async function treeOf(session: Session, sql: string): Promise<QueryNode | undefined> {
   const { tree } = await session.row<{ tree: string }>(`SELECT json_serialize_sql(${literal(sql)}) AS tree`);
   // Its 64-bit numbers are only places in the text.
@@ -42,7 +42,7 @@ export async function queryText(session: Session, node: QueryNode): Promise<stri
     .sql;
 }
 
-/** Every node at or below `value`, but for those below one that `isEnd` picks. */
+/** Lists every node at or below `value`, but for those below one that `isEnd` picks. */
 export function nodesIn(value: unknown, isEnd: (node: Node) => boolean = () => false): Node[] {
   if (typeof value !== 'object' || value === null) return [];
   const node = value as Node;
@@ -51,7 +51,7 @@ export function nodesIn(value: unknown, isEnd: (node: Node) => boolean = () => f
 
 let aggregates: Set<string> | undefined;
 
-/** The names of DuckDB's aggregates, and of its macros over them. They take a while to list, and never change. */
+/** Lists DuckDB's aggregates, and its macros over them. That takes a while, so the names are kept. */
 export async function aggregateNames(session: Session): Promise<Set<string>> {
   if (aggregates) return aggregates;
   const found = await session.rows<{ name: string; body: string | null }>(

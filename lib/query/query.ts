@@ -1,3 +1,4 @@
+// Checks a user's query, and binds it to versions of the lake's tables.
 import { present } from '../base/collections.ts';
 import { identifier } from '../base/quote.ts';
 import { referToAthena } from '../catalog/athena.ts';
@@ -16,15 +17,15 @@ import { is, textOf, type Token } from './tokens.ts';
 import { type BoundView, expandViews } from './views.ts';
 
 export interface Query extends Scan {
-  /** The tables whose newest version it reads. */
+  /** It reads the newest version of these tables. */
   reads: Table[];
-  /** All the versions that it reads. */
+  /** These name all the versions that it reads. */
   sources: string[];
-  /** Set where its options have them. */
+  /** These are passed on from its options. */
   versions?: ReadVersions;
-  /** As it is run: each version and feed has become a table of its own. */
+  /** This is the query as it is run, where each version and feed has become a table of its own. */
   tokens: Token[];
-  /** The tables that it reads, and then the lake's views over them. */
+  /** These are the tables that it reads, and then the lake's views over them. */
   views: { schema: string; table: string; rows: Relation; isView?: boolean }[];
 }
 
@@ -33,9 +34,9 @@ export interface QueryOptions {
   versions?: ReadVersions;
   instead?: Substitute;
   skipsFiles?: boolean;
-  /** Tables that the query may name, and that are not in the catalog. */
+  /** The query may also name these tables, which are not in the catalog. */
   extras?: Binding[];
-  /** A view that the query is to define, and so must not read. */
+  /** The query is to define this view, and so must not read it. */
   within?: string;
 }
 
@@ -56,10 +57,7 @@ function viewSql(view: BoundView): string {
   return `${schemaSql(view)} CREATE VIEW ${nameSql(view)} AS ${view.sql};`;
 }
 
-/**
- * Checks a user's query and binds it to the lake, in a locked session that is then its own.
- * It is first planned against empty tables, to learn which files each scan can skip.
- */
+/** The query takes the locked `session` for its own. It is first planned against empty tables, to skip files. */
 export async function bindQuery(
   session: Session,
   request: Resolver,

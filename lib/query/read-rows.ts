@@ -16,7 +16,7 @@ import { depthChange, inserted, is, textOf, tokenize } from './tokens.ts';
 
 export interface ReadOptions extends VersionOptions {
   columns?: readonly string[];
-  /** One SQL expression, with no subquery. */
+  /** This is one SQL expression, with no subquery. */
   where?: string;
   limit?: number;
 }
@@ -24,7 +24,7 @@ export interface ReadOptions extends VersionOptions {
 async function condition(session: Session, where: string): Promise<string> {
   const tokens = await tokenize(session, where);
   let depth = 0;
-  // It is put in brackets, which it must not be able to close.
+  // The condition is put in brackets, which it must not be able to close.
   if (tokens.some((token) => is(token, ';') || (depth += depthChange(token)) < 0)) {
     throw new SiltError('invalid_sql', 'where must be one expression, with its brackets in pairs.');
   }

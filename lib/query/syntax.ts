@@ -8,7 +8,7 @@ import { extractFeeds } from './table-changes.ts';
 import { extractTravels, tagIn } from './time-travel.ts';
 import { inserted, isQuery, located, textOf, type Token } from './tokens.ts';
 
-/** A query that parses just when `tokens` are one expression. In bare brackets, `a, b` would pass as a row. */
+/** Makes a query that parses just when `tokens` are one expression. In bare brackets, `a, b` would pass as a row. */
 export function expressionQuery(tokens: Token[]): Token[] {
   return isQuery(tokens) ? tokens : [inserted('SELECT CAST('), ...tokens, inserted('AS INTEGER)')];
 }
@@ -22,7 +22,7 @@ function locating<T>(query: Token[], work: () => T): T {
   }
 }
 
-/** The query without the clauses that DuckDB does not know, and then a query for each value in those. */
+/** Gives the query without the clauses that DuckDB does not know, and then a query for each value in those. */
 function inDuckDBSyntax(query: Token[]): Token[][] {
   const { tokens: withoutFeeds, feeds } = extractFeeds(query, 0);
   const { tokens, travels } = extractTravels(withoutFeeds, 0);

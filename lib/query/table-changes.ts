@@ -5,10 +5,10 @@ import { type TableName, tableName } from '../catalog/names.ts';
 import { inserted, is, skipGroup, splitAtCommas, stringOf, type Token } from './tokens.ts';
 
 export interface Feed {
-  /** The schema that stands in for the table's own in the query. */
+  /** This schema stands in for the table's own in the query. */
   schema: string;
   name: TableName;
-  /** The expressions for its first and last version, or time. */
+  /** These expressions give its first and last version, or time. */
   bounds: Token[][];
 }
 

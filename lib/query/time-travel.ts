@@ -12,7 +12,7 @@ const OPERATORS = ['+', '-', '*', '/', '//', '%', '||', '::'];
 const UNITS = ['YEAR', 'MONTH', 'WEEK', 'DAY', 'HOUR', 'MINUTE', 'SECOND', 'MILLISECOND', 'MICROSECOND'];
 const BEFORE_TABLE = ['FROM', 'JOIN', ',', '(', 'TABLE', 'SUMMARIZE', 'DESCRIBE', 'PIVOT', 'UNPIVOT', ':'];
 
-/** A version as SQL names it. With no `unit`, a whole number is a version, a name a tag, and anything else a time. */
+/** This is a version as SQL names it. With no `unit`, a whole number is a version, a name a tag, and all else a time. */
 export interface VersionExpression {
   unit?: 'VERSION' | 'TIMESTAMP';
   expression: Token[];
@@ -35,12 +35,12 @@ export function boundOf({ version, timestamp }: VersionOptions): VersionExpressi
 }
 
 export interface Travel extends VersionExpression {
-  /** The schema that stands in for the table's own in the query. */
+  /** This schema stands in for the table's own in the query. */
   schema: string;
   name: TableName;
 }
 
-/** Where the value after AS OF ends. An alias or keyword may follow it. */
+/** Finds where the value after AS OF ends. An alias or keyword may follow it. */
 export function endOfValue(tokens: readonly Token[], start: number): number {
   let at = start;
   for (;;) {
@@ -107,7 +107,7 @@ export function extractTravels(
   return { tokens: kept, travels };
 }
 
-/** The tag that a bound names without the quotes of a string. That is a name, and no expression. */
+/** Gives the tag where one is written without quotes. It is then a name, and no expression. */
 export function tagIn({ unit, expression }: VersionExpression): string | undefined {
   const name = (expression.length === 1 ? nameOf(expression[0]) : undefined) ?? textOf(expression);
   const isNull = expression.length === 1 && is(expression[0], 'NULL');

@@ -6,11 +6,11 @@ import type { Session } from '../engine/session.ts';
 
 export interface Token {
   kind: 'word' | 'quoted' | 'string' | 'number' | 'symbol' | 'parameter';
-  /** As written, except that a name in backticks is in double quotes, and the third `?` is `$3`. */
+  /** The text is as written, except that a name in backticks is in double quotes, and the third `?` is `$3`. */
   text: string;
   /** Space or a comment stood before it. */
   isSpaced: boolean;
-  /** Where it starts in the text, both counted from 1. One that Siltlake put in has no place. */
+  /** It starts here in the text, counted from 1. A token that Siltlake put in has no place. */
   place?: { line: number; column: number };
 }
 
@@ -33,14 +33,14 @@ function placesIn(bytes: Buffer): (offset: number) => Token['place'] {
   };
 }
 
-/** The error with the token's place before its message. */
+/** Puts the token's place before the error's message. */
 export function located(cause: unknown, token: Pick<Token, 'place'> | undefined): unknown {
   if (!(cause instanceof SiltError) || !token?.place) return cause;
   const { line, column } = token.place;
   return new SiltError(cause.code, `At line ${line}, column ${column}: ${cause.message}`, { cause });
 }
 
-/** A token of DuckDB's, at a byte offset. */
+/** This is a token as DuckDB gives it, at a byte offset. */
 interface Lexeme {
   start: number;
   type: string;
@@ -98,7 +98,7 @@ export async function tokenize(session: Session, sql: string): Promise<Token[]> 
   return tokens;
 }
 
-/** A token for SQL that Siltlake puts in. */
+/** Makes a token for SQL that Siltlake puts in. */
 export function inserted(text: string, kind: Token['kind'] = 'string'): Token {
   return { kind, text, isSpaced: true };
 }
@@ -115,7 +115,7 @@ export function textOf(tokens: readonly Token[]): string {
   return tokens.map(({ text, isSpaced }, index) => (isSpaced && index > 0 ? ` ${text}` : text)).join('');
 }
 
-/** Whether the token is one of these keywords or symbols, given in upper case. */
+/** Tells whether the token is one of these keywords or symbols, given in upper case. */
 export function is(token: Token | undefined, ...texts: string[]): boolean {
   return (token?.kind === 'word' || token?.kind === 'symbol') && texts.includes(token.text.toUpperCase());
 }
@@ -125,13 +125,13 @@ export function nameOf(token: Token | undefined): string | undefined {
   return token?.kind === 'word' ? token.text : undefined;
 }
 
-/** The content of a plain string constant. */
+/** Gives the content of a plain string constant. */
 export function stringOf(token: Token | undefined): string | undefined {
   const text = token?.kind === 'string' ? token.text : '';
   return text.startsWith("'") && text.endsWith("'") ? text.slice(1, -1).replaceAll("''", "'") : undefined;
 }
 
-/** Whether the tokens are just digits, perhaps with a minus sign and a point. */
+/** Tells whether the tokens are just digits, perhaps with a minus sign and a point. */
 export function isPlainNumber(tokens: readonly Token[]): boolean {
   const text = textOf(tokens);
   return (
@@ -139,17 +139,17 @@ export function isPlainNumber(tokens: readonly Token[]): boolean {
   );
 }
 
-/** Whether the end of a type's name, WITH or WITHOUT TIME ZONE, starts here. */
+/** Tells whether the end of a type's name, WITH or WITHOUT TIME ZONE, starts here. */
 export function isTimeZoneAt(tokens: readonly Token[], at: number): boolean {
   return is(tokens[at], 'WITH', 'WITHOUT') && is(tokens[at + 1], 'TIME') && is(tokens[at + 2], 'ZONE');
 }
 
-/** How a token changes the depth of brackets. */
+/** Tells how a token changes the depth of brackets. */
 export function depthChange(token: Token | undefined): number {
   return Number(is(token, '(', '[', '{')) - Number(is(token, ')', ']', '}'));
 }
 
-/** The index after the token at `start`, or after the whole bracket that it opens. */
+/** Gives the index after the token at `start`, or after the whole bracket that it opens. */
 export function skipGroup(tokens: readonly Token[], start: number): number {
   let [at, depth] = [start, 0];
   do depth += depthChange(tokens[at++]);

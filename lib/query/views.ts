@@ -26,11 +26,11 @@ export interface BoundView {
 export interface Expanded {
   /** Each version and feed has become a table of its own. */
   tokens: Token[];
-  /** The tables that it reads, itself or through views. */
+  /** It reads these tables, itself or through views. */
   uses: TableUse[];
-  /** Each comes after those that it reads. */
+  /** Each view comes after those that it reads. */
   views: BoundView[];
-  /** The query and those of its views, as they are written. */
+  /** These are the query and those of its views, as they are written. */
   queries: (readonly Token[])[];
 }
 

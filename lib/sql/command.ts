@@ -1,4 +1,4 @@
-// What runs one kind of statement, and the shapes that most of them share.
+// A command runs one kind of statement. These are the shapes that most commands share.
 import type { Resolver } from '../catalog/resolver.ts';
 import type { TableName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
@@ -14,7 +14,7 @@ export interface Command<Statement> {
   run: (statement: Statement, resolver: Resolver, options: WriteOptions) => Promise<Listing<object>>;
 }
 
-/** One for each kind in a family of statements. */
+/** There is one command for each kind in a family of statements. */
 export type Commands<Family extends { kind: string }> = {
   [Kind in Family['kind']]: Command<Extract<Family, { kind: Kind }>>;
 };
@@ -34,7 +34,7 @@ export function countsRow(row: object): Listing<object> {
   return { columns: Object.fromEntries(Object.keys(row).map((name) => [name, 'long'])), rows: [row] };
 }
 
-/** A statement that makes at most one commit. Its one row has the version, and the counts that `countsOf` names. */
+/** Runs a statement that makes at most one commit. Its one row has the version, and the counts that `countsOf` names. */
 export function committing<S>(write: Write<S>, countsOf?: CountsOf<S>): Command<S> {
   return writing(async (statement, resolver, options) => {
     const written = await write(statement, resolver, options);
@@ -53,7 +53,7 @@ async function followerNames(resolver: Resolver, table: Table, version: number):
   return willFollow ? followers.map((follower) => follower.table.name) : [];
 }
 
-/** The same for one that may remove rows of its table. Where it did, and derived tables will follow, its row names them. */
+/** Runs a statement that may remove rows. If it did, and derived tables will follow, its row also names them. */
 export function removing<S extends { name: TableName }>(
   write: Write<S>,
   countsOf?: CountsOf<S>,

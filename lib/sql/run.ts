@@ -1,3 +1,4 @@
+// Parses a script, and hands each of its statements to the command for its kind.
 import { present } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
 import { referToAthena } from '../catalog/athena.ts';
@@ -27,7 +28,7 @@ import { type ParsedStatement, parseStatement, type Statement } from './parse/st
 import { SHARE_COMMANDS } from './sharing/shares.ts';
 import { SHARING_LISTINGS } from './sharing/show.ts';
 
-/** What runs each kind of statement. A query needs none: its rows go straight to the sink. */
+/** These commands run each kind of statement. A query needs none: its rows go straight to the sink. */
 const COMMANDS: Commands<Exclude<Statement, QueryStatement>> = {
   insert: INSERT_COMMAND,
   ...EDIT_COMMANDS,
@@ -43,7 +44,7 @@ const COMMANDS: Commands<Exclude<Statement, QueryStatement>> = {
 export interface QueryStats {
   filesRead: number;
   filesSkipped: number;
-  /** From an object store. A local lake is read in place. */
+  /** These bytes came from an object store. A local lake is read in place. */
   bytesFetched: number;
 }
 
@@ -55,7 +56,7 @@ export type Sink<T> = (session: Session, relation: Relation & Pick<Query, 'versi
 export interface ScriptOptions extends WriteOptions, QueryOptions, JobOptions {
   /** The statements before this one have run already. */
   firstStatement?: number;
-  /** Awaited before each statement. */
+  /** This is awaited before each statement. */
   onStatement?(index: number): Promise<void>;
 }
 

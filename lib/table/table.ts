@@ -14,38 +14,38 @@ import { isRefusal } from '../storage/refusal.ts';
 import { assertKept } from './versions/kept-versions.ts';
 import { taggedVersion } from './versions/tags.ts';
 
-/** What every table of a lake works with. */
+/** Every table of a lake works with these. */
 export interface Services {
   engine: Engine;
   runtime: Runtime;
   limits: Limits;
   publisher: Publisher;
-  /** Who commits, unless a write says otherwise. */
+  /** Commits carry this name, unless a write gives another. */
   userName?: string;
-  /** On a deployed lake, what the names of its Glue databases start with. */
+  /** On a deployed lake, the names of its Glue databases start with this. */
   gluePrefix?: string;
-  /** Must not throw, and is not waited for. */
+  /** This is called after each commit. It must not throw, and nothing waits for it. */
   onCommit(table: Table, version: number): void;
 }
 
-/** A place for a table. It may hold none yet, or a dropped one. */
+/** This is a handle on a table's folder, which may hold no table yet, or a dropped one. The resolver hands them out. */
 export interface Table extends Services {
-  /** `schema.table` */
+  /** The name has the form `schema.table`. */
   name: string;
   log: DeltaLog;
   /** The lake keeps its notes on the table here. For any but an external table, it is the table's own folder. */
   home: ObjectStore;
-  /** Set where it lives outside the lake. */
+  /** This is the URL of an external table, which lives outside the lake. */
   location?: string;
-  /** Set where the name is a view's, and so no table can be here. */
+  /** This is set where the name is a view's, and so no table can be here. */
   view?: View;
-  /** Set in a listing where the note that says what the name stands for cannot be read. */
+  /** A listing sets this where it cannot read the document that says what the name stands for. */
   fault?: SiltError;
-  /** Set where it is reached from work that can be stopped, such as a job. */
+  /** This is set where the table is reached from work that can be stopped, such as a job. */
   guard?: CommitGuard;
   /** Throws `name_changed` if a view or a registered table has the name, which a table created here would hide. */
   assertNameIsFree(): Promise<void>;
-  /** The table whose name is this one's with `suffix`, or the place for it. */
+  /** Resolves this table's name with `suffix` added, which is where its side tables are. */
   beside(suffix: string): Promise<Table>;
 }
 
@@ -61,13 +61,13 @@ export interface LiveTable extends Resolved {
 
 export interface View {
   sql: string;
-  /** Given in place of the query's own. */
+  /** These column names replace the query's own. */
   names?: string[];
-  /** As they were when it was made, for searching. */
+  /** These are the columns as they were when the view was made. They serve only for searching. */
   columns: string[];
   comment?: string;
   id: string;
-  /** How often it was replaced. */
+  /** This counts how often the view was replaced. */
   version: number;
   modifiedMs: number;
 }
@@ -82,12 +82,12 @@ export function assertNoView({ name, view }: Table): void {
 
 export type AsOf = { version: number } | { timestampMs: number } | { tag: string };
 
-/** The snapshot, unless there is no table or it was dropped. */
+/** Gives the snapshot back, unless there is no table or it was dropped. */
 export function live(snapshot: Snapshot | undefined): Snapshot | undefined {
   return snapshot && !isDropped(snapshot.metadata) ? snapshot : undefined;
 }
 
-/** The newest version. A table that lives elsewhere must be there, and open to us. */
+/** Reads the newest version. An external table must exist, and be open to us. */
 export async function latestOf({ name, log, location, fault }: Table): Promise<Snapshot | undefined> {
   if (fault) throw fault;
   if (location === undefined) return log.latest();
@@ -121,7 +121,7 @@ export async function versionOf(table: Table, latest: Snapshot, asOf: AsOf): Pro
   return 'version' in asOf ? asOf.version : versionAt(table.log, latest, asOf.timestampMs);
 }
 
-/** The version to read, seen from `latest`. */
+/** Reads the version that `asOf` names, with tags and times looked up from `latest`. */
 export async function snapshotAt(table: Table, latest: Snapshot, asOf: AsOf | undefined): Promise<Snapshot> {
   const version = asOf ? await versionOf(table, latest, asOf) : latest.version;
   const first = firstVersion(latest.metadata);
@@ -137,7 +137,7 @@ export async function snapshotAt(table: Table, latest: Snapshot, asOf: AsOf | un
   return snapshot;
 }
 
-/** For going back to a version, which the commit of a DROP is not. */
+/** Refuses the version that a DROP made, since nothing can go back to it. */
 export function undropped(snapshot: Snapshot): Snapshot {
   if (live(snapshot)) return snapshot;
   throw new SiltError(

@@ -27,7 +27,7 @@ export interface LoadOptions extends Pick<OpenReceiptOptions, 'splitLater' | 'de
   quarantine: ObjectStore;
   signal?: AbortSignal;
   userName?: string;
-  /** Told how far the running step is, from 0 to 1. */
+  /** This is told how far the running step is, from 0 to 1. */
   onProgress?: (fraction: number) => void;
 }
 

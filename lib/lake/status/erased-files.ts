@@ -1,4 +1,4 @@
-// The files that still hold rows which PURGE erased from a table.
+// Finds the files that still hold rows which PURGE erased from a table.
 import { hasCode } from '../../base/errors.ts';
 import { readContent } from '../../ingest/load/content.ts';
 import { purgedRefusal } from '../../ingest/load/purged-files.ts';

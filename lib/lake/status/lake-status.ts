@@ -1,4 +1,4 @@
-// What needs a person's attention. A new kind of problem is one more entry in TABLE_CHECKS, or in `problems`.
+// Finds what needs a person's attention. A new kind of problem is one more entry in TABLE_CHECKS, or in `problems`.
 import { compareText } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { messageOf } from '../../base/errors.ts';
@@ -31,11 +31,11 @@ export interface Problem {
     | 'unfinished_purge'
     | 'unreadable_table'
     | 'unreadable_settings';
-  /** The file, table, queue or job. */
+  /** This names the file, table, queue or job. */
   subject: string;
   table: string | null;
   since: string | null;
-  /** What is wrong, and what mends it. */
+  /** This says what is wrong, and what mends it. */
   detail: string;
 }
 
@@ -53,7 +53,7 @@ function unreadable(table: Table, error: unknown): Problem {
   return tableProblem('unreadable_table', table, messageOf(error));
 }
 
-/** All that a table's receipts show, which are read only once. */
+/** Finds all that a table's receipts show, so that they are read only once. */
 async function fileProblems(table: Table, resolver: Resolver): Promise<Problem[]> {
   const { name, log, runtime } = table;
   const latest = await latestOf(table);
@@ -105,7 +105,7 @@ const TABLE_CHECKS: ((table: Table, resolver: Resolver) => Promise<Problem[]>)[]
   lateFeed,
 ];
 
-/** One check's failure stops no other. Of a damaged log, they all say the same. */
+/** One check's failure stops no other. A damaged log fails them all alike, and is reported once. */
 async function problemsOf(table: Table, resolver: Resolver): Promise<Problem[]> {
   const problems: Problem[] = [];
   for (const check of TABLE_CHECKS)

@@ -1,4 +1,4 @@
-// One pinned version of a table as Parquet shards: at URLs, or in a folder.
+// Hands out one pinned version of a table as Parquet shards, at URLs or in a folder.
 import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
@@ -23,7 +23,7 @@ export interface DatasetOptions extends Sharding, CallOptions, VersionOptions {
 }
 
 export interface ExportOptions extends DatasetOptions {
-  /** Told what share of the files is written, from 0 to 1. */
+  /** This is told what share of the files is written, from 0 to 1. */
   onProgress?: (fraction: number) => void;
 }
 
@@ -32,10 +32,10 @@ export interface Pinned {
   /** With `version`, it names these rows for good. */
   tableId: string;
   version: number;
-  /** The tags on this version. With none, vacuum lets it go in time. */
+  /** These are the tags on this version. With none, vacuum lets it go in time. */
   tags: string[];
   columns: ColumnInfo[];
-  /** In all shards together. */
+  /** This counts the rows of all shards together. */
   numRecords: number;
   shards: number;
 }

@@ -1,4 +1,4 @@
-// How a table's rows are spread over its files, and what maintenance last did about it.
+// Tells how a table's rows are spread over its files, and what maintenance last did about it.
 import { MIB } from '../../base/limits.ts';
 import { literal } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
@@ -7,7 +7,7 @@ import { liveFiles } from '../../log/file-list.ts';
 import { recordedSteps, type MaintenanceStep } from '../../maintenance/record.ts';
 import { maintenanceSettingsOf } from '../../maintenance/settings.ts';
 
-/** Where each band of file sizes starts. */
+/** Each band of file sizes starts at one of these. */
 const BANDS = [0, MIB / 16, MIB, 8 * MIB, 32 * MIB, 128 * MIB, 512 * MIB];
 
 export interface SizeBand {
@@ -21,9 +21,9 @@ export interface TableHealth {
   version: number;
   targetFileBytes: number;
   fileSizes: SizeBand[];
-  /** Rows that deletion vectors hide, and that the files still hold. */
+  /** This counts the rows that deletion vectors hide, and that the files still hold. */
   numDeletedRows: number;
-  /** Newest first. */
+  /** The newest step comes first. */
   maintenance: MaintenanceStep[];
 }
 

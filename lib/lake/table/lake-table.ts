@@ -33,11 +33,11 @@ export interface RowWriteOptions extends CallOptions, Pick<BodyOptions, 'txn'> {
 }
 
 export interface UpsertOptions extends RowWriteOptions {
-  /** The columns that rows are matched by. By default, the table's `silt.ingest.key`. */
+  /** Rows are matched by these columns. The default is the table's `silt.ingest.key`. */
   key?: string | readonly string[];
 }
 
-/** One table of a lake. It need not exist until it is read. */
+/** This is one table of a lake. It need not exist until it is read. */
 export class LakeTable {
   readonly #resolver: Resolver;
   readonly #name: TableName;
@@ -73,12 +73,12 @@ export class LakeTable {
     return this.#read(options, readRows);
   }
 
-  /** The same as bytes, for results too large to hold. */
+  /** Gives the same rows as bytes in a format, for results that are too large to hold. */
   readAs(format: ResultFormat, options: ReadOptions & CallOptions = {}): Promise<FormattedResult> {
     return this.#read(options, fileSink(this.#resolver.services.engine, format));
   }
 
-  /** The change feed from the version or tag `from`, and the version to ask for next. By default it runs to the newest version. */
+  /** Reads the change feed from the version or tag `from`, by default to the newest. `next` is the version to go on from. */
   async changesAs(
     format: ResultFormat,
     { from, to, ...options }: { from: number | string; to?: number | string } & CallOptions,
@@ -91,7 +91,7 @@ export class LakeTable {
     return { ...(await runQuery(table.engine, bind, options.signal, sink)), next: last + 1 };
   }
 
-  /** One version as Parquet shards, at signed URLs; where the lake signs none, at the files' own paths or URLs. */
+  /** Gives one version as Parquet shards at signed URLs, or at the files' own paths or URLs where the lake signs none. */
   async dataset(
     options: DatasetOptions & { patienceMs?: number } = {},
     urlOf?: (file: LinkedFile) => Promise<string>,
@@ -104,7 +104,7 @@ export class LakeTable {
     );
   }
 
-  /** The same as files in a folder, which must be new or empty. */
+  /** Writes one version as Parquet shards into a folder, which must be new or empty. */
   async export(folder: string, options: ExportOptions = {}): Promise<Exported> {
     return (await import('./dataset.ts')).exportTo(
       this.#resolver.forRequest(options),
@@ -120,19 +120,19 @@ export class LakeTable {
     return { ...present(rows[0]), columns: await columnsOfName(this.#resolver, this.#name, resolved) };
   }
 
-  /** The rows that are appended to it, as they come. */
+  /** Yields the rows that are appended to the table, as they come. */
   stream(options: StreamOptions = {}): AsyncGenerator<Batch> {
     return streamOf(this.#resolver, this.#name, options);
   }
 
-  /** The tables that it comes from, and that come from it. */
+  /** Lists the tables that it comes from, and those that come from it. */
   async lineage(): Promise<Lineage> {
     const { table, latest } = await this.#resolver.read(this.#name);
     if (!table.view) mustExist(table, latest);
     return lineageOf(this.#resolver, table);
   }
 
-  /** The commits, newest first. */
+  /** Lists the commits, newest first. */
   async history(limit?: number): Promise<Listing<HistoryEntry>> {
     const { table, latest } = await this.#resolver.readTable(this.#name);
     return describeHistory(table, latest, limit);

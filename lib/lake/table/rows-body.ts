@@ -1,4 +1,4 @@
-// Rows from a program, as a file that the one load path can read.
+// Turns rows from a program into a file that the one load path can read.
 import { fewArrow, fewObjects, type FewRows } from '../../formats/few-rows.ts';
 import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
@@ -7,7 +7,7 @@ import { SiltError } from '../../base/errors.ts';
 import type { Limits } from '../../base/limits.ts';
 import { assertFileSize } from '../../formats/decode.ts';
 
-/** A file's bytes in any landing format. With no `extension`, the content decides. */
+/** These are a file's bytes in any landing format. With no `extension`, the content decides. */
 export interface FileContent {
   content: Uint8Array | AsyncIterable<Uint8Array>;
   extension?: string;
@@ -49,7 +49,7 @@ async function* jsonLines(rows: Iterable<object> | AsyncIterable<object>): Async
   yield Buffer.from(isEmpty ? '[]' : lines);
 }
 
-/** By its shape, since the caller's copy of apache-arrow may not be ours. */
+/** Knows an Arrow table by its shape, since the caller's copy of apache-arrow may not be ours. */
 function isArrow(rows: Rows): rows is ArrowTable {
   return typeof rows === 'object' && rows !== null && 'batches' in rows && 'schema' in rows;
 }

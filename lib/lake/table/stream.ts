@@ -1,3 +1,4 @@
+// Yields the rows that are appended to a table, a batch of whole commits at a time.
 import { SiltError } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
@@ -10,7 +11,7 @@ import { scanTable } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
 
 export interface StreamOptions {
-  /** The version of the last batch that was dealt with. Without it, the first batch is the whole table. */
+  /** This is the version of the last batch that was dealt with. Without it, the first batch is the whole table. */
   after?: number;
   /** Passes over commits that only delete, where by default they end the stream with an error. */
   skipsDeletes?: boolean;
@@ -31,7 +32,6 @@ export interface Batch {
 /** A batch's rows are objects in memory, which take many times the room of their files. */
 const BATCH_BYTES = 8 * MIB;
 
-/** The rows that are appended to a table, a batch of whole commits at a time. */
 export async function* streamOf(
   resolver: Resolver,
   name: TableName,

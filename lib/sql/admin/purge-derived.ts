@@ -1,4 +1,4 @@
-// PURGE, and the tables that are derived from what it erases. Their columns may be anything, so they are
+// Runs PURGE on a table and those derived from it. Their columns may be anything, so they are
 // rebuilt from their purged sources, and their history is ended. One that cannot be rebuilt takes the condition.
 import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
@@ -27,7 +27,7 @@ function purgedMs(latest: Snapshot | undefined): number {
   return latest && purgedAt(latest) > 0 ? (latest.txns.get(PURGED)?.lastUpdated ?? 0) : 0;
 }
 
-/** Whether a source was purged after this table last was. So a purge that was cut short goes on where it ended. */
+/** Tells whether a source was purged after this table last was. So a purge that was cut short goes on where it ended. */
 async function isOwed(resolver: Resolver, derived: Derived, purged: readonly string[]): Promise<boolean> {
   const { streams = [], tables = [] } = (await sourcesIfAny(resolver, derived)) ?? {};
   const sinceMs = Math.max(purgedMs(derived.latest), derived.latest.metadata.createdTime ?? 0);
@@ -61,7 +61,7 @@ export async function purgeThrough(
   const [checked, keepers] = [new Set<string>(), new Set<string>()];
   for (const derived of cascade ? await below([table]) : []) {
     checked.add(derived.table.name);
-    // Behind the purge it would find no history to catch up by.
+    // It must catch up first, since the purge ends the history that it would catch up by.
     if (keepsRows(derived.latest) && !dryRun)
       await refresh(resolver, derived, { signal, userName }).catch(() => undefined);
     const { latest } = mustBeDerived(derived.table, await derived.table.log.latest());

@@ -37,7 +37,7 @@ function changing(path: string[], change: string, apply: Alteration['apply']): A
   return { operation: 'CHANGE COLUMN', parameters: { column: path.join('.'), change }, apply };
 }
 
-/** Undefined takes the key away. */
+/** Sets a key of the column's metadata. Undefined takes the key away. */
 function marked(column: StructField, key: string, value: string | undefined): StructField {
   const { [key]: _, ...metadata } = column.metadata;
   return { ...column, metadata: value === undefined ? metadata : { ...metadata, [key]: value } };

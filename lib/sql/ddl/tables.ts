@@ -122,7 +122,7 @@ async function cloneTable(clone: CloneTable, resolver: Resolver, options: WriteO
   return (isShallow ? shallowClone : deepClone)(tables, asOf, spec, options);
 }
 
-/** Spark's names for the counts of a RESTORE or CLONE: `numRestoredFiles` is `num_restored_files`. */
+/** Gives the counts of a RESTORE or CLONE their names in Spark: `numRestoredFiles` is `num_restored_files`. */
 function countColumns({ counts = {} }: Written): Record<string, number> {
   return Object.fromEntries(
     Object.entries(counts).map(([name, count]) => [name.replace(/[A-Z]/g, '_$&').toLowerCase(), count]),

@@ -68,7 +68,7 @@ async function createView(
 export const VIEW_COMMANDS: Commands<ViewStatement> = {
   createView: committing(async (statement, resolver, options) => {
     const written = await createView(statement, resolver, options);
-    // No commit tells them. A failure is noted on the table that it befalls.
+    // No commit tells the derived tables that read this view. A failed refresh is noted on its own table.
     for (const derived of await hintedBy(resolver, await resolver.resolve(statement.name, 'define')))
       await refresh(resolver, derived).catch(() => undefined);
     return written;

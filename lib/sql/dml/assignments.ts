@@ -1,4 +1,4 @@
-// Which column each value of a SET or INSERT goes to, and the columns that schema evolution adds for them.
+// Works out which column each value of a SET or INSERT goes to, and the columns that schema evolution adds.
 import { present } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
@@ -24,7 +24,7 @@ export interface AssignmentScope {
   source?: { alias: string; schema: StructType; evolves: boolean };
 }
 
-/** A value that is not yet typed. */
+/** This is a value that is not yet typed. */
 export interface Assigned {
   path: string[];
   sql?: string;
@@ -34,7 +34,7 @@ function mismatch(message: string): SiltError {
   return new SiltError('column_mismatch', message);
 }
 
-/** `type` with the fields that only `other` has, at every depth. */
+/** Adds to `type` the fields that only `other` has, at every depth. */
 function withFieldsOf(type: DataType, other: DataType): DataType {
   if (typeof type === 'string' || typeof other === 'string') return type;
   if (type.type === 'array' && other.type === 'array')
@@ -51,7 +51,7 @@ function withFieldsOf(type: DataType, other: DataType): DataType {
   ]);
 }
 
-/** Just the part of a struct that lies at `path`. */
+/** Keeps just the part of a struct that lies at `path`. */
 function partAt(type: DataType, path: string[]): DataType | undefined {
   const fields = fieldsAt(type, path);
   return fields?.reduceRight(

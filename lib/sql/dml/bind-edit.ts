@@ -1,4 +1,4 @@
-// From a statement to an edit of one version of its table.
+// Turns a DELETE, UPDATE or MERGE into an edit of one version of its table.
 import { present } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import { identifier, literal } from '../../base/quote.ts';
@@ -42,7 +42,7 @@ export interface BoundEdit {
   probed: Probed;
 }
 
-/** The digits of a double that can be trusted. */
+/** So many digits of a double can be trusted. */
 const SURE_DIGITS = 15;
 
 /** DuckDB divides decimals as doubles. The noise after the sure digits must neither tip a half nor be stored. */
@@ -102,7 +102,7 @@ async function heldSource(session: Session, sql: string): Promise<{ rows: number
   };
 }
 
-/** A statement that deletes the rows for which a condition holds. */
+/** Makes a statement that deletes the rows for which a condition holds. */
 export function rowsWhere(
   operation: string,
   name: TableName,

@@ -26,7 +26,7 @@ function partitionValue(value: Token[]): Token[] {
   return isPlainNumber(value) ? [inserted(literal(textOf(value)))] : value;
 }
 
-/** What the rows that are to go have in common. Undefined where none or all of them go. */
+/** Gives the condition for the rows that are replaced, or undefined where none or all of them are. */
 function replacedWhere({ mode, fixed, replaceWhere }: Insert): Token[] | undefined {
   if (mode === 'append' || fixed.length === 0) return replaceWhere;
   const conditions = fixed.map(({ name, value }) => [
@@ -36,7 +36,7 @@ function replacedWhere({ mode, fixed, replaceWhere }: Insert): Token[] | undefin
   return joined(conditions, 'AND');
 }
 
-/** The query as it is to be run, and which columns its own go to. */
+/** This is the query as it is to be run, with the table's columns that its own go to. */
 interface Prepared {
   tokens: Token[];
   values?: Values;

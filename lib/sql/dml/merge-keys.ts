@@ -1,4 +1,4 @@
-// The columns that a MERGE's condition equates, by which files are skipped.
+// Finds the columns that a MERGE's condition equates, by which files are skipped.
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import {
@@ -35,7 +35,7 @@ function columnAt(
   return type && { path, type };
 }
 
-/** Otherwise a cast stands between the two, and values that differ may be equal. */
+/** For any other pair of types a cast stands between the two, and values that differ may be equal. */
 function comparesAsIs(a: DataType, b: DataType): boolean {
   return a === b || [a, b].every((type) => isNumeric(type) && !isFloating(type));
 }

@@ -16,7 +16,7 @@ import type { RowClause, RowStatement } from '../parse/rows.ts';
 const SCHEMA = 'silt target';
 
 export interface Probed {
-  /** An expression or query of the statement, as it is to be run. */
+  /** Gives an expression or query of the statement as it is to be run. */
   tokensOf(tokens: Token[]): Token[];
   sqlOf(tokens: Token[]): string;
   needs: Pick<RowEdit, 'filter' | 'findColumns' | 'valueColumns'>;

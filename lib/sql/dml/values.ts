@@ -1,4 +1,4 @@
-// The cells of an INSERT's VALUES. DuckDB gives all of a column's cells one type, which rounds some, respells others
+// Types the cells of VALUES. DuckDB gives all of a column's cells one type, which rounds some, respells others
 // and refuses yet others. Here each reaches the table's own conversion as it would in a row by itself.
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
@@ -27,10 +27,10 @@ const TYPE_PENDING = inserted('::VARCHAR');
 const TEXT = scalar('VARCHAR');
 
 export interface Values {
-  /** The WITH clause before the list, if any. */
+  /** This is the WITH clause before the list, if there is one. */
   head: Token[];
   tokens: Token[];
-  /** The table's column for each of the list's. */
+  /** These are the table's columns, one for each of the list's. */
   targets: string[];
 }
 
@@ -63,7 +63,7 @@ function cellsOf(values: Token[]): Token[][][] {
   return splitAtCommas(values.slice(1)).map((row) => splitAtCommas(row.slice(1, -1)));
 }
 
-/** A query without the brackets around it, cut before the VALUES that follows its WITH clause. */
+/** Takes the brackets off a query, and cuts it before the VALUES that follows its WITH clause. */
 function splitHead(query: Token[]): [head: Token[], body: Token[]] {
   if (is(query[0], '(') && skipGroup(query, 0) === query.length) return splitHead(query.slice(1, -1));
   for (let at = 0; is(query[0], 'WITH') && at < query.length; at = skipGroup(query, at)) {
@@ -73,7 +73,7 @@ function splitHead(query: Token[]): [head: Token[], body: Token[]] {
   return [[], query];
 }
 
-/** The list as it is to be bound. Undefined where the query is anything but a plain VALUES. */
+/** Prepares the list for binding. It gives undefined where the query is anything but a plain VALUES. */
 export function valuesFor(
   whole: Token[],
   schema: StructType,
@@ -107,7 +107,7 @@ export function valuesFor(
   };
 }
 
-/** A query for the rows of a bound list. The cells of each type travel in a column of their own until they are converted. */
+/** Makes a query for a bound list. The cells of each type travel in a column of their own until they are converted. */
 async function convertedCells(
   session: Session,
   { head, tokens, targets }: Values,
@@ -146,7 +146,7 @@ async function convertedCells(
   return `SELECT ${values.join(', ')} FROM (VALUES ${list.join(', ')}) AS cells(${all.map(({ name }) => name).join(', ')})`;
 }
 
-/** The text of a bound query that holds the list, to be run in its place. Undefined where it can run as it is. */
+/** Gives the text to run in place of a bound query that holds the list, or undefined if that can run as it is. */
 export async function withTypedCells(
   session: Session,
   bound: Token[],

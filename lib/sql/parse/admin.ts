@@ -1,4 +1,4 @@
-// Maintenance, manifests and routes.
+// Parses the statements on maintenance, manifests and routes.
 import type { TableName } from '../../catalog/names.ts';
 import { is, stringOf, type Token } from '../../query/tokens.ts';
 import { parseColumnPaths } from './columns.ts';

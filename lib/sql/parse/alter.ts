@@ -1,4 +1,4 @@
-// ALTER TABLE and COMMENT ON.
+// Parses ALTER TABLE and COMMENT ON.
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { TableName } from '../../catalog/names.ts';
@@ -42,14 +42,14 @@ function parsePosition(cursor: Cursor): ColumnPosition {
   return cursor.take('AFTER') ? { after: cursor.name('a column name') } : undefined;
 }
 
-/** Whether a comma was followed by another action, and not by a column that is named like one. */
+/** Tells whether a comma was followed by another action, and not by a column that is named like one. */
 function seesAction(cursor: Cursor): boolean {
   const next = cursor.peek(1);
   const isColumn = !next || is(next, ',', '.', ':') || (startsType(next) && !startsType(cursor.peek(2)));
   return !isColumn && is(cursor.peek(), 'ADD', 'DROP', 'ALTER', 'CHANGE', 'RENAME', 'SET', 'UNSET');
 }
 
-/** The columns of an ADD or DROP, in brackets or not. The verb and its `guard`, such as IF EXISTS, may come again after a comma. */
+/** Parses the columns of an ADD or DROP. The verb and its `guard`, such as IF EXISTS, may come again after a comma. */
 function parseColumns<T>(
   cursor: Cursor,
   verb: string,

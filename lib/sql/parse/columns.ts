@@ -1,4 +1,4 @@
-// A column's definition with its clauses, and the expressions that a table stores.
+// Parses a column's definition with its clauses, and the expressions that a table stores.
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { DEFAULT, field, GENERATION, IDENTITY_STEP, type StructField } from '../../protocol/schema.ts';
@@ -11,7 +11,7 @@ import { parseType } from './types.ts';
 const CLAUSE_STARTS = 'NOT NULL COMMENT CHECK CONSTRAINT DEFAULT GENERATED FIRST AFTER'.split(' ');
 const UNENFORCED = ['PRIMARY', 'UNIQUE', 'REFERENCES', 'FOREIGN'];
 
-/** Where the operand that ends `tokens` starts: a constant, a path, a call or a bracket. */
+/** Finds the start of the operand that ends `tokens`: a constant, a path, a call or a bracket. */
 function operandStart(tokens: readonly Token[]): number {
   let at = tokens.length - 1;
   for (let depth = depthChange(tokens[at]); depth < 0 && at > 0;) depth += depthChange(tokens[--at]);
@@ -39,7 +39,7 @@ function withCasts(tokens: readonly Token[]): Token[] {
   ]);
 }
 
-/** Our names, strings and casts, as Spark spells them. */
+/** Spells our names, strings and casts as Spark does. */
 function sparkText(tokens: readonly Token[]): string {
   const text = textOf(
     withCasts(tokens).map((token) => {
@@ -66,7 +66,7 @@ export function parseDefault(cursor: Cursor): string {
     : sparkText(cursor.bound(cursor.until('a value', ',', ...CLAUSE_STARTS, ...UNENFORCED)));
 }
 
-/** Undefined where no constraint comes next. A column may be named `check` or `constraint`. */
+/** Gives undefined where no constraint comes next. A column may be named `check` or `constraint`. */
 export function parseConstraint(cursor: Cursor): Constraint | undefined {
   const isNamed = cursor.sees('CONSTRAINT') && is(cursor.peek(2), 'CHECK', ...UNENFORCED);
   const name = isNamed && cursor.take('CONSTRAINT') ? cursor.name('a name') : undefined;
@@ -110,7 +110,7 @@ function parseGenerated(cursor: Cursor): StructField['metadata'] {
   };
 }
 
-/** What follows a column's name. Its CHECK clauses go to `constraints`. */
+/** Parses what follows a column's name. Its CHECK clauses go to `constraints`. */
 export function parseColumn(cursor: Cursor, name: string, constraints: Constraint[]): StructField {
   cursor.take(':');
   const column = field(name, parseType(cursor));
@@ -126,7 +126,7 @@ export function parseColumn(cursor: Cursor, name: string, constraints: Constrain
   }
 }
 
-/** The columns of CLUSTER BY or ZORDER BY, whose brackets may be left out. */
+/** Parses the columns of CLUSTER BY or ZORDER BY, whose brackets may be left out. */
 export function parseColumnPaths(cursor: Cursor): string[][] {
   if (cursor.sees('(')) return cursor.list(() => cursor.columnPath());
   const columns = [cursor.columnPath()];

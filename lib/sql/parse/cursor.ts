@@ -1,3 +1,4 @@
+// A cursor reads a statement's tokens from left to right.
 import { shown, SiltError } from '../../base/errors.ts';
 import { type TableName, tableName } from '../../catalog/names.ts';
 import { bindParameters, type Parameters } from '../../query/parameters.ts';
@@ -19,10 +20,10 @@ import {
 
 const MAX_DIGITS = 15;
 
-/** A family of statements: for each one's first words, in upper case, what parses the rest. */
+/** A grammar maps the first words of each statement in a family, in upper case, to what parses the rest. */
 export type Grammar<Statement> = Record<string, (cursor: Cursor) => Statement>;
 
-/** The WITH clause before an INSERT, MERGE, UPDATE or DELETE. Their parts are run one by one, so each query among them gets a copy. */
+/** Finds the WITH before an INSERT, MERGE, UPDATE or DELETE. Their parts run one by one, so each query gets a copy. */
 function leadingWith(tokens: readonly Token[]): Token[] {
   if (!is(tokens[0], 'WITH')) return [];
   for (let at = 1; at < tokens.length && !is(tokens[at], 'SELECT', 'FROM'); at = skipGroup(tokens, at))
@@ -31,14 +32,13 @@ function leadingWith(tokens: readonly Token[]): Token[] {
   return [];
 }
 
-/** Reads a statement's tokens from left to right. */
 export class Cursor {
   readonly #tokens: Token[];
   #at = 0;
   #isStuck = false;
   readonly #head: Token[];
   readonly #parameters: Parameters | undefined;
-  /** What was left for DuckDB to parse, each part as a whole query. */
+  /** These parts are left for DuckDB to parse, each as a whole query. */
   readonly queries: Token[][] = [];
 
   constructor(tokens: readonly Token[], parameters?: Parameters) {
@@ -52,7 +52,7 @@ export class Cursor {
     return this.#tokens[this.#at + ahead];
   }
 
-  /** Whether these keywords or symbols come next, in this order. */
+  /** Tells whether these keywords or symbols come next, in this order. */
   sees(...words: string[]): boolean {
     return words.every((word, ahead) => is(this.peek(ahead), word));
   }
@@ -63,7 +63,7 @@ export class Cursor {
     return isThere;
   }
 
-  /** The same for one character, which the tokenizer may have joined to the next, as in `>>`. */
+  /** Takes one character, which the tokenizer may have joined to the next, as in `>>`. */
   takeSymbol(symbol: string): boolean {
     const token = this.peek();
     if (token?.kind !== 'symbol' || token.text === symbol || !token.text.startsWith(symbol))
@@ -81,7 +81,7 @@ export class Cursor {
     if (this.peek()) throw this.unexpected('the end of the statement');
   }
 
-  /** The token to blame for an error: the one that was unexpected, or else the last that was read. */
+  /** An error is blamed on the token that was unexpected, or else on the last one that was read. */
   get culprit(): Token | undefined {
     return (this.#isStuck ? this.peek() : undefined) ?? this.#tokens[Math.max(0, this.#at - 1)];
   }
@@ -112,12 +112,12 @@ export class Cursor {
     return tableName(this.dottedName('a table name'));
   }
 
-  /** The tokens with each parameter's value put in, for a clause whose content is checked or stored as text. */
+  /** Puts in each parameter's value, for a clause whose content is checked or stored as text. */
   bound(tokens: Token[]): Token[] {
     return bindParameters(tokens, this.#parameters);
   }
 
-  /** The next token, or the value of the parameter that it is. */
+  /** Gives the next token, or its value if it is a parameter. */
   constant(): Token | undefined {
     return this.bound(this.#tokens.slice(this.#at, this.#at + 1))[0];
   }
@@ -146,7 +146,7 @@ export class Cursor {
     return Number(text);
   }
 
-  /** A string, or a name or number that stands for one. */
+  /** Reads a string, or a name or number that stands for one. */
   text(what: string): string {
     const token = this.constant();
     const content = stringOf(token);
@@ -158,7 +158,7 @@ export class Cursor {
     return content ?? token?.text ?? '';
   }
 
-  /** Items between brackets, separated by commas. */
+  /** Reads items between brackets, separated by commas. */
   list<T>(item: () => T, open = '(', close = ')'): T[] {
     this.expect(open);
     const items = [item()];
@@ -167,7 +167,7 @@ export class Cursor {
     return items;
   }
 
-  /** All up to one of `ends`, outside brackets and CASE. */
+  /** Reads all up to one of `ends`, outside brackets and CASE. */
   until(what: string, ...ends: string[]): Token[] {
     const start = this.#at;
     for (let depth = 0; this.peek(); this.#at++) {
@@ -197,7 +197,7 @@ export class Cursor {
     return tokens;
   }
 
-  /** The rest of the statement, which must start as a query does. */
+  /** Reads the rest of the statement, which must start as a query does. */
   restOfQuery(): Token[] {
     if (!is(this.peek(), ...QUERY_STARTS)) throw this.unexpected('a query');
     return this.withHead(this.rest());

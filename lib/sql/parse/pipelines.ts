@@ -1,4 +1,4 @@
-// Streaming tables and materialized views.
+// Parses the statements on streaming tables and materialized views.
 import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { TableName } from '../../catalog/names.ts';

@@ -1,4 +1,4 @@
-// INSERT, DELETE, UPDATE and MERGE.
+// Parses INSERT, DELETE, UPDATE and MERGE.
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { tableName, type TableName } from '../../catalog/names.ts';
@@ -13,23 +13,23 @@ export interface Insert {
   name: TableName;
   mode: WriteMode;
   columns?: string[] | 'byName';
-  /** The values that a PARTITION clause gives to every row. */
+  /** A PARTITION clause gives these values to every row. */
   fixed: { name: string; value: Token[] }[];
   replaceWhere?: Token[];
   query: Token[];
 }
 
 export interface SetItem {
-  /** As written: it may start with the table's alias. */
+  /** The path is as written, so it may start with the table's alias. */
   path: string[];
-  /** Absent for DEFAULT. */
+  /** This is absent for DEFAULT. */
   value?: Token[];
 }
 
 export interface RowClause {
   kind: 'matched' | 'notMatched' | 'bySource';
   condition?: Token[];
-  /** Absent where the row is deleted. A list with no paths fills the columns in order. */
+  /** This is absent where the row is deleted. A list with no paths fills the columns in order. */
   set?: SetItem[] | { allBut: string[] };
 }
 

@@ -1,4 +1,4 @@
-// Shares, recipients and grants, spelled as in Databricks.
+// Parses the statements on shares, recipients and grants, which are spelled as in Databricks.
 import { shown, SiltError } from '../../base/errors.ts';
 import { DAY_MS } from '../../base/limits.ts';
 import { qualified, tableName } from '../../catalog/names.ts';
@@ -9,9 +9,9 @@ export interface ShareTable {
   kind: 'shareTable';
   share: string;
   table: string;
-  /** ADD TABLE, and not ALTER TABLE. */
+  /** This is true for ADD TABLE, and false for ALTER TABLE. */
   isNew: boolean;
-  /** The name that recipients see, perhaps with its schema. */
+  /** Recipients see this name, which may come with its schema. */
   alias?: string[];
   hasHistory?: boolean;
   comment?: string;

@@ -1,4 +1,4 @@
-// SHOW and DESCRIBE.
+// Parses SHOW and DESCRIBE.
 import type { TableName } from '../../catalog/names.ts';
 import { inserted, is, QUERY_STARTS, type Token } from '../../query/tokens.ts';
 import type { Cursor, Grammar } from './cursor.ts';

@@ -18,17 +18,17 @@ export type Statement = ReturnType<(typeof GRAMMARS)[number][string]>;
 
 export interface ParsedStatement extends Pick<Token, 'place'> {
   statement: Statement;
-  /** Its queries and expressions, which DuckDB has yet to parse. */
+  /** DuckDB has yet to parse these queries and expressions of it. */
   queries: Token[][];
   summary: string;
 }
 
-/** The longest come first, since one start may be the beginning of another. */
+/** The longest rules come first, since one's first words may be the beginning of another's. */
 const RULES = GRAMMARS.flatMap((grammar) => Object.entries<(cursor: Cursor) => Statement>(grammar))
   .map(([start, parse]) => ({ start, words: start.split(' '), parse }))
   .toSorted((a, b) => b.words.length - a.words.length);
 
-/** A statement's first words, such as `DELETE FROM orders`. They end before any value could. */
+/** Gives a statement's first words, such as `DELETE FROM orders`. They end before any value could. */
 function summaryOf(tokens: readonly Token[]): string {
   if (is(tokens[0], ...QUERY_STARTS)) return 'A query';
   const ends = (token: Token): boolean =>

@@ -1,4 +1,4 @@
-// Statements that make, restore and drop tables and views.
+// Parses the statements that make, restore and drop tables and views.
 import { SiltError } from '../../base/errors.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Configuration } from '../../protocol/actions.ts';
@@ -62,7 +62,7 @@ export function parseDropped(cursor: Cursor): { name: TableName; ifExists: boole
   return { ifExists: cursor.ifExists(), name: cursor.tableName() };
 }
 
-/** `VERSION AS OF 3` or `AS OF VERSION 3`, and the same for TIMESTAMP. */
+/** Parses `VERSION AS OF 3` or `AS OF VERSION 3`, and the same for TIMESTAMP. */
 export function parseBound(cursor: Cursor): VersionExpression | undefined {
   cursor.take('FOR');
   const unit = (['VERSION', 'TIMESTAMP'] as const).find(

@@ -1,4 +1,4 @@
-// Types, in Spark's spelling or DuckDB's.
+// Parses types, in Spark's spelling or DuckDB's.
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { limitExceeded } from '../../base/limits.ts';

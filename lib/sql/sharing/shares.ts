@@ -78,7 +78,7 @@ function issuing<S extends { recipient: string; lifetimeMs?: number }>(
   };
 }
 
-/** By the name that recipients see, or else by the lake's. */
+/** Finds tables by the name that recipients see, or else by their name in the lake. */
 function tablesCalled(share: Share, name: string): SharedTable[] {
   const aliased = share.tables.filter((table) => `${table.schema}.${table.name}` === name);
   const found = aliased.length > 0 ? aliased : share.tables.filter(({ source }) => source === name);

@@ -1,4 +1,4 @@
-// Listings of shares, recipients and grants. None shows a token or its hash.
+// Lists shares, recipients and grants. No listing shows a token or its hash.
 import { compareText } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { isThere } from '../../sharing/grants.ts';

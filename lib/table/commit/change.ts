@@ -1,3 +1,4 @@
+// Turns a change into a log entry, stores its files, and commits it.
 import { present, sum } from '../../base/collections.ts';
 import { hasCode, SiltError } from '../../base/errors.ts';
 import { VERSION } from '../../base/version.ts';
@@ -21,38 +22,38 @@ import type { StagedFile } from '../write/write.ts';
 
 const ROW_OPERATIONS = new Set(['DELETE', 'UPDATE', 'MERGE', 'WRITE']);
 
-/** What one commit does to a table. */
+/** A change describes what one commit does to a table. */
 export interface Change {
   operation: string;
   parameters?: Record<string, string>;
-  /** The table as it will be. Its protocol is raised as far as it needs. */
+  /** This is the table as it will be. Its protocol is raised as far as it needs. */
   definition: Definition;
   files?: StagedFile[];
-  /** Files that are stored already, or live ones with a new deletion vector. */
+  /** These files are stored already, or are live ones with a new deletion vector. */
   adds?: Add[];
-  /** The add actions of live files. */
+  /** These are the add actions of the live files that it takes out. */
   removes?: Add[];
   changeFiles?: Cdc[];
-  /** False where rows only move between files. */
+  /** This is false where rows only move between files. */
   dataChange?: boolean;
   /** The rows that it copies take their row ids along. */
   keepsRowIds?: boolean;
   removesAll?: boolean;
-  /** File actions as the engine wrote them, where there may be too many to make objects of. */
+  /** These file actions stay as the engine wrote them, since there may be too many to make objects of. */
   lines?: Buffer;
   /** It was worked out from the table's rows, or from its exact version. */
   readsFiles?: boolean;
   actions?: Action[];
   loads?: Load[];
-  /** The versions of tables that its rows came from. */
+  /** These are the versions of the tables that its rows came from. */
   sources?: string[];
-  /** It is what may write the rows of a derived table. */
+  /** Only a refresh may write the rows of a derived table. */
   isRefresh?: boolean;
-  /** Its `operationMetrics`, where the sizes of its new files are not enough. */
+  /** These are its `operationMetrics`, where the sizes of its new files do not say enough. */
   metrics?: Record<string, number>;
   /** It turned out to change nothing, and so makes no commit. */
   isEmpty?: boolean;
-  /** The same change from a later version that differs only in its files. Undefined gives up. */
+  /** Makes the same change again from a later version that differs only in its files. Undefined gives up. */
   catchUp?(latest: Snapshot): Promise<Change | undefined>;
   /** Deletes what was stored for it, once that is proven to be in no commit. */
   discard?(): Promise<void>;
@@ -60,20 +61,20 @@ export interface Change {
 
 export interface Committed {
   version: number;
-  /** As it went in, after any catching up. */
+  /** This is the change as it went in, after any catching up. */
   change: Change;
 }
 
 export interface CommitOptions {
-  /** None of the change's new files is older. */
+  /** None of the change's new files is older than this. */
   beganMs: number;
   deadlineMs: number;
   contention: Contention;
-  /** Who asked for it; shown in the history. */
+  /** The history shows this as who asked for the change. */
   userName?: string;
 }
 
-/** A change with some parts replaced, also after it has caught up. */
+/** Replaces some parts of a change, and does so again each time that it catches up. */
 export function amended(change: Change, partsOf: (change: Change) => Partial<Change>): Change {
   return {
     ...change,
@@ -135,7 +136,7 @@ export function assertMayRemove(name: string, { metadata }: Definition): void {
   );
 }
 
-/** The add actions, with fresh row ids for the files that need them. */
+/** Gives the add actions, with fresh row ids for the files that need them. */
 function addActions(base: Snapshot | undefined, definition: Definition, adds: Add[]): Action[] {
   const fresh = assignsRowIds(definition) ? adds.filter(({ baseRowId }) => baseRowId === undefined) : [];
   if (fresh.length === 0) return adds.map((add) => ({ add }));
@@ -179,7 +180,7 @@ function infoOf(change: Change, userName: string | undefined): CommitInfo {
   };
 }
 
-/** One try, from one version. Unless it is or may be committed, the files that it stored are deleted again. */
+/** Tries once, from one version. Unless the change is or may be committed, the files that it stored are deleted. */
 async function tryCommit(
   session: Session,
   table: Table,

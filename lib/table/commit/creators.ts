@@ -6,7 +6,7 @@ import type { Table } from '../table.ts';
 
 const FOLDER = '_silt/creating/';
 
-/** To be called before each entry that would create the table. It throws if the name is taken. */
+/** Call this before each entry that would create the table. It throws if the name is taken. */
 export async function announceCreation(table: Table, id: string): Promise<void> {
   await table.log.store.put(FOLDER + id, Buffer.alloc(0));
   await table.assertNameIsFree();

@@ -1,4 +1,4 @@
-// Empty commits that keep another writer's entry out of the log, however long it has been on its way.
+// Makes empty commits that keep another writer's entry out of the log, however long it has been on its way.
 import type { PendingCommit } from '../../log/commit-guard.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
@@ -9,7 +9,7 @@ import { newDefinition, withConfiguration } from '../schema/definition.ts';
 import { live, type Table } from '../table.ts';
 import { transact } from './transact.ts';
 
-/** What takes version 0 from a writer that was creating the table. */
+/** This definition of an already dropped table takes version 0 from a writer that was creating the table. */
 function neverCreated(table: Table): Definition {
   return withConfiguration(newDefinition(table, undefined, { schema: struct([]) }), { [DROPPED_AT]: '0' });
 }
@@ -34,7 +34,7 @@ export async function fenceOff(table: Table, { version, txnId }: PendingCommit):
   return (await table.log.readCommit(version))?.commitInfo?.txnId === txnId;
 }
 
-/** To be called once a note has taken the name of `place`. After it, a table either is there or will see the note. */
+/** Call this once a view or a registration has taken the name. Afterwards a table either exists or will see that. */
 export async function fenceOffCreators(place: Table): Promise<void> {
   if (await isBeingCreated(place)) await fence(place, 'RESERVE NAME', (latest) => !live(latest));
 }

@@ -1,4 +1,4 @@
-// File actions between the engine and the log. Those of a whole version go as lines, so that no object is made for each.
+// Moves file actions between the engine and the log. A whole version's go as lines, so that no object is made for each.
 import { readFile } from 'node:fs/promises';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
@@ -6,7 +6,7 @@ import { FILE_ACTION_FIELDS } from '../../log/file-list.ts';
 import type { Add, Remove } from '../../protocol/actions.ts';
 import { AS_LINES } from '../../values/value-text.ts';
 
-/** A member of a JSON object; NULL, which `concat` skips, where the column is. */
+/** Writes a member of a JSON object. For a NULL column it gives NULL, which `concat` skips. */
 function optional(column: string, json = `to_json(${column})`): string {
   return `',"${column}":' || ${json}`;
 }
@@ -62,7 +62,7 @@ export function removeOf(
   };
 }
 
-/** The add actions of some files, as objects. `files` is a query over `liveFiles`. */
+/** Reads the add actions of some files as objects. `files` is a query over `liveFiles`. */
 export async function addsOf(session: Session, files: string): Promise<Add[]> {
   const fields = Object.keys(FILE_ACTION_FIELDS.add).join(', ');
   const rows = await session.rows<{ json: string }>(
@@ -74,12 +74,12 @@ export async function addsOf(session: Session, files: string): Promise<Add[]> {
   }));
 }
 
-/** The other way: a FROM item like `liveFiles`, with any `more` fields of these types. */
+/** Turns add actions into a FROM item like `liveFiles`, with any `more` fields of these types. */
 export function asFiles(adds: readonly Add[], more: Record<string, string> = {}): string {
   return `(SELECT unnest(from_json(${literal(JSON.stringify(adds))}, ${literal(JSON.stringify([{ ...FILE_ACTION_FIELDS.add, ...more }]))}), max_depth := 2))`;
 }
 
-/** The rows in a file, deleted ones included, where its statistics say. */
+/** Counts the rows in a file, deleted ones included, where its statistics say. */
 export function recordsOf({ stats }: Add): number | undefined {
   try {
     return (JSON.parse(stats ?? '{}') as { numRecords?: number }).numRecords;

@@ -1,3 +1,4 @@
+// The one commit driver: it runs a write on the newest version, again after each conflict, and once for each key.
 import { present, sum } from '../../base/collections.ts';
 import { hasCode, SiltError } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
@@ -18,18 +19,18 @@ export interface WriteOptions {
   userName?: string;
   /** Makes the write happen once. `sha256` stands for all that was asked. */
   request?: { key: string; sha256: string };
-  /** Where a job's tasks have stored its files: when that was planned. */
+  /** If a job's tasks have stored the write's files, this is when the job was planned. */
   plannedMs?: number;
 }
 
 export interface Written {
   version: number;
   rows: number;
-  /** What a change of rows did, under the names of its `operationMetrics`. */
+  /** These count what a change of rows did, under the names of its `operationMetrics`. */
   counts?: Record<string, number>;
 }
 
-/** What a writer knows better than the driver. A load, which commits several times in one attempt, sets the times. */
+/** A writer may know these better than the driver. A load sets its own times, since it converts files between commits. */
 interface CommitDetails extends Partial<Omit<CommitOptions, 'contention'>> {
   /** This counts the new rows, where the change's files also hold rows that were only copied. */
   rows?: number;
@@ -75,10 +76,10 @@ export interface Withdrawn<Reason> {
 }
 
 type Attempt<Answer> = (base: Snapshot | undefined, commit: CommitChange) => Promise<Answer | undefined>;
+/** A blind write, which reads nothing and always commits, first tries the version already held. */
 type TransactOptions = WriteOptions & { isBlind?: boolean };
 
-/** Runs `attempt` on the newest version until its change is committed, or it answers with no change.
- * A blind write, which reads nothing and always commits, first tries the version already held. */
+/** Runs `attempt` on the newest version until its change is committed, or it answers with no change. */
 export function transact(
   table: Table,
   options: TransactOptions,
