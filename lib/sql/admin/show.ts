@@ -5,7 +5,7 @@ import { recordedSteps } from '../../maintenance/record.ts';
 import { detailOf } from '../../pipelines/lineage.ts';
 import { sameName } from '../../protocol/schema.ts';
 import { columnsOfName } from '../../query/query-columns.ts';
-import { describeColumns, describeDetail, describeHistory } from '../../table/describe.ts';
+import { describeColumns, describeHistory } from '../../table/describe.ts';
 import { mustExist } from '../../table/table.ts';
 import { tagsOf } from '../../table/versions/tags.ts';
 import { type Commands, reading } from '../command.ts';
