@@ -27,11 +27,7 @@ export function landingTable(configuration: Configuration = {}, partitions: Stru
   };
 }
 
-export function targetOf(
-  table: Table,
-  base: Snapshot | undefined,
-  ifAbsent: TableSpec,
-): Omit<Target, 'cannotWiden'> {
+export function targetOf(table: Table, base: Snapshot | undefined, ifAbsent: TableSpec): Target {
   const definition = live(base) ?? newDefinition(table, base, ifAbsent);
   const settings = settingsOf(definition.metadata.configuration);
   const staged = settings.mirror ? forStaging(definition, table.runtime.uuid) : definition;
@@ -71,7 +67,7 @@ export function sourceOptions(
 export async function openInput(
   session: Session,
   table: Table,
-  { definition, settings }: Omit<Target, 'cannotWiden'>,
+  { definition, settings }: Target,
   file: InputFile,
   onBadRecord?: SourceOptions['onBadRecord'],
 ): Promise<Input> {

@@ -29,7 +29,7 @@ import { storedMisfit, widenedValues } from './rewrite.ts';
 import { stageQuickly } from './shortcuts.ts';
 import { pathKey, onlyAddsFields } from '../schema/widen.ts';
 
-export interface StageOptions extends Omit<Target, 'cannotWiden'> {
+export interface StageOptions extends Target {
   /** The version whose rows stay in the table, and so must follow a widening. */
   kept: Snapshot | undefined;
   runtime: Runtime;
@@ -37,8 +37,7 @@ export interface StageOptions extends Omit<Target, 'cannotWiden'> {
   firstLook: Depth;
   /** The inputs are the parts of one export, so a column's type comes from the values of all. */
   isOneExport?: boolean;
-  /** For a piece of a file: the columns found unable to widen, and the table as the whole file will leave it. */
-  cannotWiden?: Set<string>;
+  /** For a piece of a file: the table as the whole file will leave it. */
   planned?: Definition;
 }
 
@@ -60,7 +59,7 @@ export interface StagedInputs {
 export class Stager {
   readonly #session: Session;
   readonly #options: StageOptions;
-  readonly #target: Target;
+  readonly #target: Required<Target>;
   readonly #rejected = new Map<Input, SiltError>();
 
   constructor(session: Session, options: StageOptions) {

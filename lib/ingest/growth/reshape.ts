@@ -96,7 +96,6 @@ async function wholeFileColumns(
     definition: withSchema(definition, struct(fields), table.runtime.uuid),
     settings,
     isNew: isOnlyFile(base, earlier),
-    cannotWiden: new Set<string>(),
   };
   const file = { ...namesOf(opened), path: await contentPath(opened) };
   const plan = async (input: Input): Promise<StructType> => {

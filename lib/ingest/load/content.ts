@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import { present, sum, toArray } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { hasCode, ignoring } from '../../base/errors.ts';
+import { hasCode, hasErrno, ignoring } from '../../base/errors.ts';
 import { readRange } from '../../base/files.ts';
 import { sha256, sha256OfChunks, sha256OfFile, sha256OfStarts } from '../../base/hash.ts';
 import type { Session } from '../../engine/session.ts';
@@ -150,6 +150,12 @@ export async function readFileAt(
   return (
     object && (await readContent(session, { file: key, store, object, origin: 'direct' }, new Map())).parts[0]
   );
+}
+
+/** For `catch`: a file that is gone, closed to us or too large to read shows nothing. */
+export function ignoreUnreadable(error: unknown): undefined {
+  if (!hasErrno(error, 'ENOENT', 'EACCES', 'EPERM') && !hasCode(error, 'not_found', 'limit_exceeded'))
+    throw error;
 }
 
 /**

@@ -20,7 +20,7 @@ export interface LoadAttempt {
   session: Session;
   table: Table;
   base: Snapshot | undefined;
-  target: Omit<Target, 'cannotWiden'>;
+  target: Target;
   openReceipts: OpenReceipts;
   /** None of the change's new files is older than `beganMs`. It gives undefined if the change lost to a conflict. */
   commit(change: Change, beganMs: number, uploader: string | undefined): Promise<Written | undefined>;

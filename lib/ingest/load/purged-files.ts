@@ -1,6 +1,6 @@
 // The landing and quarantined files that hold what PURGE erases. They are the user's to delete, and ours not to load again.
 import { present } from '../../base/collections.ts';
-import { hasCode, hasErrno, SiltError } from '../../base/errors.ts';
+import { SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import { searchable, textFinder } from '../../formats/search.ts';
 import type { Evidence, Holders } from '../../receipts/evidence.ts';
@@ -10,7 +10,7 @@ import type { LakeStorage } from '../../storage/lake-storage.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
 import { ContentIndex, type Erased, erasedIn } from '../moves/content-index.ts';
-import { type Content, readFileAt, unpackedStarts } from './content.ts';
+import { type Content, ignoreUnreadable, readFileAt, unpackedStarts } from './content.ts';
 import { plainContentOf } from '../moves/fingerprint.ts';
 import { hasLineage } from '../place/lineage.ts';
 import { amendReceipt } from '../moves/move-loads.ts';
@@ -62,17 +62,11 @@ function movedNames(receipts: readonly ReadReceipt[], names: ReadonlySet<string>
 
 /** Receipts do not say how a file starts, nor what a folder's part or a rejected file holds once it is unpacked. */
 async function erasedAt(session: Session, store: ObjectStore, key: string): Promise<Erased[]> {
-  try {
-    const part = await readFileAt(session, store, key);
-    if (!part) return [];
-    const { sha256, size, start, isStartFinal } = await plainContentOf(part, store);
-    // What ends within its first row may be no more than the header that every file has.
-    return [isStartFinal ? { sha256, size, start } : { sha256, size: 0 }];
-  } catch (error) {
-    if (hasErrno(error, 'ENOENT', 'EACCES', 'EPERM') || hasCode(error, 'not_found', 'limit_exceeded'))
-      return [];
-    throw error;
-  }
+  const part = await readFileAt(session, store, key);
+  if (!part) return [];
+  const { sha256, size, start, isStartFinal } = await plainContentOf(part, store);
+  // What ends within its first row may be no more than the header that every file has.
+  return [isStartFinal ? { sha256, size, start } : { sha256, size: 0 }];
 }
 
 export async function findHolders(
@@ -164,7 +158,10 @@ export async function findHolders(
         const [store, key] = holders.quarantined.has(copy) ? [quarantine, copy] : [landing, file];
         const isNewest =
           store === quarantine || named.findLast((other) => other.file === file)?.sha256 === sha256;
-        if (isNewest) erased.push(...(await session.step(() => erasedAt(session, store, key))));
+        if (isNewest)
+          erased.push(
+            ...((await session.step(() => erasedAt(session, store, key)).catch(ignoreUnreadable)) ?? []),
+          );
       }
     }
   });

@@ -93,7 +93,7 @@ function settingsFor(
 export async function stageInput(
   load: Omit<Load, 'body'>,
   ifAbsent: TableSpec,
-  open: (target: Omit<Target, 'cannotWiden'>) => Promise<Input>,
+  open: (target: Target) => Promise<Input>,
 ): Promise<{ change: Change; rows: number; notes: string[] }> {
   const { session, table, base, mode } = load;
   const { runtime } = table;

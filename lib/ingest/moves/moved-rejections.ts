@@ -2,7 +2,6 @@
 // must then end: it would stay in `silt status` for ever, and a retry would load the rows under both paths.
 import { posix } from 'node:path';
 import { inParallel } from '../../base/concurrency.ts';
-import { hasCode, hasErrno } from '../../base/errors.ts';
 import { chunksOf } from '../../base/files.ts';
 import { sha256OfFile } from '../../base/hash.ts';
 import type { Session } from '../../engine/session.ts';
@@ -10,7 +9,7 @@ import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
 import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
-import { type ContentFile, readFileAt } from '../load/content.ts';
+import { type ContentFile, ignoreUnreadable, readFileAt } from '../load/content.ts';
 import { type Fingerprint, plainContentOf } from './fingerprint.ts';
 import { folderColumns, givesOtherValues, uncompressedName } from '../landing/landing-path.ts';
 import { amendReceipt } from './move-loads.ts';
@@ -96,12 +95,7 @@ export async function endMovedRejections(
     const { file = '', sha256 } = rejected;
     const to = await table.engine
       .withSession(undefined, (session) => newPathOf(session, rejected, entries, stores))
-      .catch((error: unknown) => {
-        // A file that cannot be read shows nothing.
-        if (!hasErrno(error, 'ENOENT', 'EACCES', 'EPERM') && !hasCode(error, 'not_found', 'limit_exceeded'))
-          throw error;
-        return undefined;
-      });
+      .catch(ignoreUnreadable);
     if (to === undefined) return;
     const notes = [`It was moved to ${to}, whose receipt says what became of it.`];
     await amendReceipt(table, file, (receipt) => ({

@@ -20,7 +20,7 @@ import type { OpenReceipt } from '../load/open-receipt.ts';
 import { type Arrival, ContentIndex, type Listed } from './content-index.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import { isWatched, WATCH_MS } from './equal-copies.ts';
-import { fingerprintOf, plainContentOf } from './fingerprint.ts';
+import { fingerprintOf, type PlainContent, plainContentOf } from './fingerprint.ts';
 import { uncompressedName } from '../landing/landing-path.ts';
 import { hasLineage } from '../place/lineage.ts';
 import { isSameLoad, releaseLoads, takeOverLoads } from './move-loads.ts';
@@ -78,6 +78,12 @@ function equalBatch(table: string, file: string, { file: original }: Original, i
     `It ${isEqual ? 'has the same content as' : 'starts with the whole content of'} ${original}, which is loaded and is no longer there. It may be that file, or a new batch. ` +
       `To load its rows again, run silt ingest --force ${folder} <a copy of it> --as ${name}. To leave them out, run silt unload ${folder} ${file}.`,
   );
+}
+
+/** The loads whose content this one equals, or starts with. */
+async function continued(content: PlainContent, loads: ReceiptEntry[]): Promise<ReceiptEntry[]> {
+  const found = await content.continues(loads.map((entry) => ({ ...fingerprintOf(entry), entry })));
+  return found.map(({ entry }) => entry);
 }
 
 export class MoveScreen {
@@ -172,13 +178,12 @@ export class MoveScreen {
       );
     if (listed.length === 0 || isOvertaken) return 'load';
     // What this path has loaded itself is for its own receipt to judge.
-    const own = await content.continues(
-      receipt.entries.flatMap((entry) =>
-        entry.status === 'committed' ? { ...fingerprintOf(entry), entry } : [],
-      ),
+    const own = await continued(
+      content,
+      receipt.entries.filter(({ status }) => status === 'committed'),
     );
-    if (own.some(({ sha256 }) => sha256 === content.sha256)) return 'load';
-    const isGrowing = own.some(({ entry }) => entry.rows !== 0 && isLive(entry, this.#at.base));
+    if (own.some((entry) => fingerprintOf(entry).sha256 === content.sha256)) return 'load';
+    const isGrowing = own.some((entry) => entry.rows !== 0 && isLive(entry, this.#at.base));
     const originals = (await this.#originalsOf(candidate, listed)).filter(
       (original) => !isGrowing || this.#isEqual(candidate, original),
     );
@@ -245,15 +250,11 @@ export class MoveScreen {
 
   async #originalAt({ content }: Candidate, { file, source }: Listed): Promise<Original | undefined> {
     const receipt = await this.#receiptOf(file);
-    const matching = await content.continues(
-      receipt.entries.flatMap((entry) =>
-        (entry.status === 'committed' || entry.movedTo) && !entry.parts
-          ? { ...fingerprintOf(entry), entry }
-          : [],
-      ),
+    const held = receipt.entries.filter(
+      ({ status, movedTo, parts }) => (status === 'committed' || movedTo) && !parts,
     );
     const loads: ReceiptEntry[] = [];
-    for (const { entry } of matching)
+    for (const entry of await continued(content, held))
       if (!entry.movedTo || (await this.#isStranded(entry, entry.movedTo))) loads.push(entry);
     const statusNow = (entry: ReceiptEntry): string =>
       statusOf({ ...entry, status: 'committed' }, this.#at.base);

@@ -84,10 +84,9 @@ async function* placed(
 export async function findBadRows(
   session: Session,
   table: Table,
-  aim: Omit<Target, 'cannotWiden'>,
+  target: Target,
   file: InputFile,
 ): Promise<SplitRows> {
-  const target = { ...aim, cannotWiden: new Set<string>() };
   const { settings } = target;
   const badRows: BadRow[] = [];
   let bytes = 0;
@@ -128,10 +127,10 @@ export async function findBadRows(
 export async function splitBadRows(
   session: Session,
   table: Table,
-  aim: Omit<Target, 'cannotWiden'>,
+  target: Target,
   file: InputFile,
 ): Promise<SplitRows> {
-  const { input: rest, badRows } = await findBadRows(session, table, aim, file);
+  const { input: rest, badRows } = await findBadRows(session, table, target, file);
   const [first] = badRows;
   // Such a file is the wrong one, and could empty a table.
   if (first && !file.resumeAt && !(await session.hasRows(rest.source.read([rest.source.path]))))

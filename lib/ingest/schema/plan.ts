@@ -28,7 +28,8 @@ export interface SchemaPlan {
 export interface Target {
   definition: Definition;
   settings: IngestSettings;
-  cannotWiden: Set<string>;
+  /** The paths of the fields whose widening has been tried and has failed. */
+  cannotWiden?: Set<string>;
   /** The first file defines the columns, whatever `newColumns` says. */
   isNew: boolean;
 }
@@ -44,7 +45,7 @@ export function schemaOf({ fields }: SchemaPlan): StructType {
 export function planFile(
   plan: SchemaPlan,
   input: Input,
-  { definition, settings, cannotWiden, isNew }: Target,
+  { definition, settings, cannotWiden = new Set(), isNew }: Target,
 ): SchemaPlan {
   const { partitionColumns, configuration } = definition.metadata;
   const newColumns = isNew && plan.files.length === 0 ? 'add' : settings.newColumns;

@@ -120,7 +120,7 @@ export class RecordBatch {
     return this.#stage();
   }
 
-  #target(): Omit<Target, 'cannotWiden'> {
+  #target(): Target {
     const target = targetOf(this.#table, this.#base, landingTable());
     return { ...target, settings: { ...target.settings, encoding: 'utf-8' } };
   }

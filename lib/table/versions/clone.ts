@@ -149,10 +149,9 @@ async function assertCanBorrow(session: Session, table: Table, source: Snapshot)
     );
   if (!canScanTogether(store, source.store)) throw refuse('one is in a folder and the other in a bucket');
   const files = await liveFiles(session, source);
-  const own = await session.rows(
-    `SELECT 1 FROM ${files} WHERE starts_with(${await fileUrl(session, source, files)}, ${literal(rootOf(store))}) LIMIT 1`,
-  );
-  if (own.length > 0) throw refuse(`that reads the files of ${table.name}`);
+  const isOwn = `starts_with(${await fileUrl(session, source, files)}, ${literal(rootOf(store))})`;
+  if (await session.hasRows(`FROM ${files} WHERE ${isOwn}`))
+    throw refuse(`that reads the files of ${table.name}`);
 }
 
 /** What Java escapes in a URI's path. Spark cannot mark rows in a file whose absolute path is spelled any other way. */
