@@ -5,14 +5,10 @@ import type { Session } from '../../engine/session.ts';
 import { convertTyped } from '../../formats/convert/convert-typed.ts';
 import { asMisfit, type Misfit } from '../../formats/convert/misfit.ts';
 import { PLAIN_READING } from '../../formats/convert/reading.ts';
-import { liveFiles } from '../../log/file-list.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { findField } from '../../protocol/schema.ts';
-import { addsOf } from '../../table/commit/file-actions.ts';
-import { inSets } from '../../table/rows/editor.ts';
-import { scan } from '../../table/scan/scan.ts';
-import { ANY_ROW } from '../../table/scan/skipping.ts';
+import { someSet } from '../../table/rows/editor.ts';
 import { toSqlType } from '../../values/sql-types.ts';
 import { spelledKey } from '../schema/field-marks.ts';
 import { onlyAddsFields } from '../schema/widen.ts';
@@ -39,17 +35,9 @@ export async function storedMisfit(
   base: Snapshot,
   values: Record<string, string>,
 ): Promise<Misfit | undefined> {
-  const files = await addsOf(session, `FROM ${await liveFiles(session, base)}`);
   try {
-    for (const set of inSets(session, files)) {
-      await session.step(async () => {
-        const { sql } = await scan(session, base, set, {
-          filter: ANY_ROW,
-          columns: Object.keys(values),
-        });
-        await session.run(`SELECT max(hash(${Object.values(values).join(', ')})) FROM (${sql})`);
-      });
-    }
+    const hash = `max(hash(${Object.values(values).join(', ')}))`;
+    await someSet(session, base, Object.keys(values), (rows) => session.run(`SELECT ${hash} FROM (${rows})`));
     return undefined;
   } catch (error) {
     const misfit = asMisfit(error);

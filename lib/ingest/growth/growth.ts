@@ -2,16 +2,23 @@
 // and answers for that one's rows too, which stay in the table as they are.
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
-import { findSeam, type Seam, startOfFile } from '../../formats/text/grown-text.ts';
+import { findSeam, type Seam, startOfFile, unitsOf } from '../../formats/text/grown-text.ts';
 import { unpack } from '../../formats/open.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Load, TimeSpan } from '../../protocol/actions.ts';
 import { contentSize, type ReadReceipt, type ReceiptEntry } from '../../receipts/receipt.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
 import { folderColumnsAlong } from '../landing/landing-path.ts';
-import { lacksTrace } from '../place/lineage.ts';
+import { hasLineage, lacksTrace } from '../place/lineage.ts';
 import { type InputFile, sourceOptions } from '../target.ts';
 import type { LoadAttempt } from '../load/load-attempt.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { formatBytes, limitExceeded } from '../../base/limits.ts';
+import { compressionOf } from '../../formats/decode.ts';
+import { formatOf } from '../../formats/formats.ts';
+import type { ResumePoint } from '../../formats/source.ts';
+
+const MAX_COMMITS_READ = 1000;
 
 /** How many of its file's rows had been read by the end of a load, bad ones included. */
 export function rowsRead({ growth, rows = 0, badRows = 0 }: ReceiptEntry): number {
@@ -118,4 +125,60 @@ export function withRowsThatStay(fault: SiltError, { resumeAt, replaces }: OpenR
   return new SiltError(fault.code, `${fault.message} Its first ${stay}; only the rest is rejected.`, {
     cause: fault,
   });
+}
+
+/** Whether the last row of a load is known to have been whole. */
+async function endsBetweenRows(
+  { target }: LoadAttempt,
+  { file, delivery }: OpenReceipt,
+  { size, badRows }: ReceiptEntry,
+): Promise<boolean> {
+  const { store, object } = delivery;
+  const range = (start: number, end: number): Promise<Buffer> =>
+    store.getRange(object.key, Math.max(0, start), Math.min(end, object.size), object.versionId);
+  const head = await range(0, 8);
+  // A bad row may have been no row at all to the reader that counts them.
+  if (badRows) return false;
+  if (formatOf(head, file).splitsInto !== 'rows') return true;
+  if (compressionOf(head)) return false;
+  const { text, unitBytes } = unitsOf(await range(size - 2, size + 2), target.settings.encoding);
+  return /[\r\n]/.test(unitBytes === 1 ? text.slice(1, 3) : text);
+}
+
+/** Whether nothing but other files has been committed since a load. */
+async function isUntouched(
+  { table }: LoadAttempt,
+  base: Snapshot,
+  { version = 0, growth }: ReceiptEntry,
+): Promise<boolean> {
+  if (growth || base.version - version > MAX_COMMITS_READ) return false;
+  const versions = Array.from({ length: base.version - version }, (_, index) => version + 1 + index);
+  const commits = await inParallel(versions, (later) => table.log.readCommit(later));
+  return commits.every(
+    (commit) => commit && !commit.removesData && (!commit.addsData || commit.commitInfo?.siltLoads),
+  );
+}
+
+/**
+ * Where a grown file goes on, if it is too large for its earlier bytes to be read here. Undefined where it is to be
+ * loaded whole, in place of its earlier rows. Throws where that would undo later work.
+ */
+export async function splitResumePoint(
+  attempt: LoadAttempt,
+  opened: OpenReceipt,
+): Promise<ResumePoint | undefined> {
+  const { base, table } = attempt;
+  const { continues, replaces } = opened;
+  if (!continues || !base || rowsRead(continues) === 0) return undefined;
+  // Its pieces are skipped by their rows alone.
+  if (await endsBetweenRows(attempt, opened, continues))
+    return { rows: rowsRead(continues), offset: 0, line: 1 };
+  const isTraced = hasLineage(base.schema) && !lacksTrace(continues, base);
+  if (isTraced && replaces.at(-1) === continues && (await isUntouched(attempt, base, continues)))
+    return undefined;
+  throw limitExceeded(
+    'The size of a grown file whose last row may have been loaded unfinished',
+    formatBytes(table.limits.wholeFileBytes),
+    'Load it from your own machine with silt retry.',
+  );
 }

@@ -11,7 +11,7 @@ import { live } from '../../table/table.ts';
 import { badRowsName, withBadRows } from '../quarantine/bad-rows.ts';
 import { type OpenReceipt, identityOf } from './open-receipt.ts';
 import { cutBack } from '../growth/cut-back.ts';
-import { rowsRead, seamOf, withEarlierRows, withRowsThatStay } from '../growth/growth.ts';
+import { rowsRead, seamOf, splitResumePoint, withEarlierRows, withRowsThatStay } from '../growth/growth.ts';
 import {
   dataFields,
   hasLineage,
@@ -25,7 +25,6 @@ import { orderAction, type Ordered } from '../order/ordering.ts';
 import { changeOf, type Placement } from '../place/placement.ts';
 import { isOnlyFile, type Reshape, reshapeOf, shapingVersions } from '../growth/reshape.ts';
 import { isOrderedAcrossPaths, type IngestSettings } from '../settings.ts';
-import { splitResumePoint } from '../split/split-growth.ts';
 import { stageDeliveries } from './stage-files.ts';
 import { asFault } from '../convert/stage.ts';
 import type { LoadAttempt, StagedDeliveries } from './load-attempt.ts';

@@ -3,15 +3,11 @@ import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting, type SourceColumn } from '../../formats/source.ts';
-import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { childField, childFields, findPath } from '../../protocol/field-paths.ts';
 import { type DataType, findField, isNumeric, isStruct, type StructField } from '../../protocol/schema.ts';
-import { addsOf } from '../../table/commit/file-actions.ts';
-import { inSets } from '../../table/rows/editor.ts';
-import { scan } from '../../table/scan/scan.ts';
-import { ANY_ROW } from '../../table/scan/skipping.ts';
+import { someSet } from '../../table/rows/editor.ts';
 import { DURATION_UNIT } from './field-marks.ts';
 import type { Input } from './input.ts';
 import type { Match } from './match-columns.ts';
@@ -48,15 +44,9 @@ export function durationMarks(
   return marks;
 }
 
-async function hasValues(session: Session, base: Snapshot, column: string): Promise<boolean> {
-  for (const set of inSets(session, await addsOf(session, `FROM ${await liveFiles(session, base)}`))) {
-    const found = await session.step(async () => {
-      const { sql } = await scan(session, base, set, { filter: ANY_ROW, columns: [column] });
-      return session.hasRows(`FROM (${sql}) WHERE ${identifier(column)} IS NOT NULL`);
-    });
-    if (found) return true;
-  }
-  return false;
+function hasValues(session: Session, base: Snapshot, column: string): Promise<boolean> {
+  const isSet = `${identifier(column)} IS NOT NULL`;
+  return someSet(session, base, [column], (rows) => session.hasRows(`FROM (${rows}) WHERE ${isSet}`));
 }
 
 /**

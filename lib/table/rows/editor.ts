@@ -15,6 +15,9 @@ import { targetClauses } from './edit.ts';
 import { insertRows, type Inserts, sourceMaskOf } from './inserts.ts';
 import { metricsOf } from './metrics.ts';
 import { type Editing, logicalFileId, type PartialEdit } from './partial-edit.ts';
+import { scan, type Scan } from '../scan/scan.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import type { Session } from '../../engine/session.ts';
 
 /** This limit keeps a statement from naming more files than DuckDB can parse quickly. */
 const MAX_FILES_PER_PARTIAL = 1000;
@@ -121,4 +124,18 @@ export async function editRows(
     await discard([...partials, inserts?.partial]);
     throw error;
   });
+}
+
+/** Reads some columns of a whole table, a set of files at a time, until `test` holds for a set's rows. */
+export async function someSet(
+  session: Session,
+  base: Snapshot,
+  columns: string[],
+  test: (rows: string) => Promise<unknown>,
+): Promise<boolean> {
+  for (const set of inSets(session, await addsOf(session, `FROM ${await liveFiles(session, base)}`))) {
+    const read = (): Promise<Scan> => scan(session, base, set, { filter: ANY_ROW, columns });
+    if (await session.step(async () => test((await read()).sql))) return true;
+  }
+  return false;
 }
