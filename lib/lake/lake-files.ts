@@ -8,7 +8,7 @@ import type { Resolver } from '../catalog/resolver.ts';
 import { shortName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
 import type { Delivery } from '../ingest/landing/delivery.ts';
-import { Departures } from '../ingest/moves/departures.ts';
+import { Departures } from '../ingest/moves/originals.ts';
 import { dispatchNow } from '../ingest/landing/dispatch.ts';
 import { awaitReceipts, unanswered } from '../ingest/landing/drop-wait.ts';
 import { copyToLanding, expectUpload } from '../ingest/landing/drop.ts';

@@ -1,5 +1,5 @@
 // Copies a database's table or query into a table, in one commit.
-import { SiltError } from '../../base/errors.ts';
+import { messageOf, SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting } from '../../formats/source.ts';
 import { liveFiles } from '../../log/file-list.ts';
@@ -27,8 +27,8 @@ import {
   positionProperty,
   POSITIONS,
 } from './position.ts';
-import { withRemote } from './connection.ts';
 import { assertSpoolReadable, spooledLines, spooledSource } from './spool.ts';
+import type { Remote } from './remote.ts';
 
 /** Any two imports into a table conflict on this, so the loser reads the source again and no older snapshot wins. */
 const APP_ID = 'silt.import';
@@ -174,4 +174,38 @@ export async function importTable(table: Table, url: string, options: ImportOpti
       }),
   );
   return imported as Imported;
+}
+
+/** It keeps no cause: a driver's error may carry the settings of its connection. */
+function failure(error: unknown, { shown, password }: Address): SiltError {
+  if (error instanceof SiltError) return error;
+  const text = (error instanceof AggregateError ? error.errors : [error]).map(messageOf).join('; ');
+  const message = password ? text.replaceAll(password, '***') : text;
+  return new SiltError('source_failed', `${shown}: ${message.replace(/\.$/, '')}. Nothing was imported.`);
+}
+
+/** Holds a connection for `work`. The driver is loaded only now. */
+export async function withRemote<T>(
+  address: Address,
+  signal: AbortSignal | undefined,
+  work: (remote: Remote) => Promise<T>,
+): Promise<T> {
+  const connect =
+    address.dialect === 'postgres'
+      ? (await import('./postgres.ts')).connectToPostgres
+      : (await import('./mysql.ts')).connectToMysql;
+  let stop: (error: unknown) => void = () => undefined;
+  const stopped = new Promise<never>((_, reject) => (stop = reject));
+  const cancel = (): void => stop(new SiltError('cancelled', 'Cancelled. Nothing was imported.'));
+  signal?.addEventListener('abort', cancel);
+  if (signal?.aborted) cancel();
+  const connecting = connect(address, stop);
+  try {
+    return await Promise.race([stopped, connecting.then(work)]);
+  } catch (error) {
+    throw failure(error, address);
+  } finally {
+    signal?.removeEventListener('abort', cancel);
+    connecting.then((remote) => remote.close()).catch(() => undefined);
+  }
 }

@@ -15,7 +15,7 @@ import { type OpenReceipt, identityOf, idOf, type PendingDelivery, released } fr
 import { changedSince, type Content, isStartOf, loadPartsOf, readContent } from './content.ts';
 import { decide, isHandled, startsOf } from './decide.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
-import type { Departures } from '../moves/departures.ts';
+import type { Departures } from '../moves/originals.ts';
 import { isWatched } from '../moves/equal-copies.ts';
 import { withStatements } from '../convert/explain.ts';
 import { isIgnored, isMarker } from '../landing/landing-path.ts';

@@ -9,14 +9,16 @@ import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import type { Listed } from './content-index.ts';
 import { readContent } from '../load/content.ts';
 import type { Delivery } from '../landing/delivery.ts';
-import type { Departure, Departures } from './departures.ts';
 import { fingerprintOf, plainContentOf } from './fingerprint.ts';
 import { folderColumnsAlong, givesOtherValues, uncompressedName } from '../landing/landing-path.ts';
+import type { Runtime } from '../../base/runtime.ts';
 
 /** A move never deletes first, but clocks differ and events are late. */
 const GONE_FIRST_MS = 5000;
 /** An original that was there this shortly before its copy came is not long gone. Sweeps are closer than that. */
 const LATELY_MS = 60_000;
+/** Far longer than a copy is watched. */
+const REMEMBERED_MS = 60 * 60 * 1000;
 
 export interface Original {
   file: string;
@@ -147,4 +149,50 @@ export function moveOf(
   const precisionMs = copy.object.versionId === undefined ? 0 : 1000;
   if (kinship || copy.deferredFor === 'original' || afterMs + precisionMs > cameMs) return 'sure';
   return afterMs >= (beforeMs === undefined ? nowMs : cameMs) - LATELY_MS ? 'likely' : undefined;
+}
+
+/** When a file went, as closely as that is known. */
+export interface Departure {
+  afterMs: number;
+  beforeMs?: number;
+  /** The bucket's own events give this time, as they give that of an upload. */
+  isExact?: boolean;
+}
+
+/** What this process has seen of files leaving landing. Only a versioned bucket keeps a record of that itself. */
+export class Departures {
+  readonly #runtime: Runtime;
+  readonly #gone = new Map<string, { afterMs: number; beforeMs: number }>();
+  #listed = { keys: new Set<string>(), atMs: 0 };
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  /** The file has gone just now. */
+  noteGone(key: string): void {
+    const nowMs = this.#runtime.now();
+    this.#listed.keys.delete(key);
+    this.#gone.set(key, { afterMs: nowMs, beforeMs: nowMs });
+  }
+
+  /** These are all the files that lie in landing. */
+  noteListing(listed: Iterable<string>): void {
+    const [keys, atMs] = [new Set(listed), this.#runtime.now()];
+    for (const [key, { beforeMs }] of this.#gone) if (beforeMs < atMs - REMEMBERED_MS) this.#gone.delete(key);
+    for (const key of this.#listed.keys)
+      if (!keys.has(key)) this.#gone.set(key, { afterMs: this.#listed.atMs, beforeMs: atMs });
+    this.#listed = { keys, atMs };
+  }
+
+  /** The file of this name that came at `cameMs`, if it has been seen to go. */
+  seenToGo(key: string, cameMs: number): Departure | undefined {
+    const gone = this.#gone.get(key);
+    return gone && gone.beforeMs >= cameMs ? gone : undefined;
+  }
+
+  /** When a listing last showed a file of this name, or 0. */
+  lastListedMs(key: string): number {
+    return this.#listed.keys.has(key) ? this.#listed.atMs : 0;
+  }
 }

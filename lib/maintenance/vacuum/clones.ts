@@ -94,10 +94,10 @@ async function borrowers(session: Session, tables: Table[]): Promise<LiveTable[]
     try {
       const latest = await table.log.latest();
       if (!latest) continue;
-      const absolute = await session.step(async () =>
-        session.rows(`SELECT 1 FROM ${await liveFiles(session, latest)} WHERE ${isAbsolute('path')} LIMIT 1`),
+      const borrows = await session.step(async () =>
+        session.hasRows(`FROM ${await liveFiles(session, latest)} WHERE ${isAbsolute('path')}`),
       );
-      if (absolute.length > 0) found.push({ table, latest });
+      if (borrows) found.push({ table, latest });
     } catch (error) {
       if (!(error instanceof SiltError) || ['cancelled', 'query_too_large'].includes(error.code)) throw error;
       if (error.kind === 'transient' && !table.location) throw error;
