@@ -19,7 +19,7 @@ import { writeFiles } from '../../table/write/write.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';
 import { keptVersion, type Reread, reread, rowsBefore, sameValues } from './earlier-rows.ts';
 import { contentPath, namesOf, spansOf } from './growth.ts';
-import { dataFields, hasLineage, lacksTrace, lastOriginOf, rowsFrom } from '../place/lineage.ts';
+import { dataFields, hasLineage, isLineage, lacksTrace, lastOriginOf, rowsFrom } from '../place/lineage.ts';
 import { orderAction } from '../order/ordering.ts';
 import { isOnlyFile, shapingVersions } from './reshape.ts';
 import { isOrderedAcrossPaths } from '../settings.ts';
@@ -128,7 +128,7 @@ async function withOverwrittenRow(repair: Repair, whole: Reread | undefined): Pr
   if (old)
     addRival(
       old,
-      all.filter((name) => repair.given.includes(name) || !dataNames(base).includes(name)),
+      all.filter((name) => repair.given.includes(name) || isLineage(present(findField(base.schema, name)))),
     );
   if (whole)
     addRival(
@@ -141,10 +141,6 @@ async function withOverwrittenRow(repair: Repair, whole: Reread | undefined): Pr
       ? `SELECT * EXCLUDE ("silt rank") FROM (${rivals.join(' UNION ALL ')}) ORDER BY ${order.join(', ')} LIMIT 1`
       : `FROM ${row} WHERE false`;
   return swapped(repair, row, names, `FROM ${await session.temporary(newest)}`);
-}
-
-function dataNames({ schema }: Snapshot): string[] {
-  return dataFields(schema.fields).map(({ name }) => name);
 }
 
 function cannotRepair(line: number, code: SiltError['code'], why: string): SiltError {

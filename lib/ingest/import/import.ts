@@ -185,7 +185,7 @@ function failure(error: unknown, { shown, password }: Address): SiltError {
 }
 
 /** Holds a connection for `work`. The driver is loaded only now. */
-export async function withRemote<T>(
+async function withRemote<T>(
   address: Address,
   signal: AbortSignal | undefined,
   work: (remote: Remote) => Promise<T>,

@@ -67,9 +67,7 @@ async function listFolder(
 }
 
 /** What is wrong with a file is for its load to say. */
-function ifSound(unpacking: Promise<Unpacked | undefined>): Promise<Unpacked | undefined> {
-  return unpacking.catch(ignoring('bad_file', 'limit_exceeded'));
-}
+const ignoreUnsound = ignoring('bad_file', 'limit_exceeded');
 
 async function described(unpacked: Unpacked | undefined): Promise<Decompressed | undefined> {
   if (!unpacked) return undefined;
@@ -122,13 +120,13 @@ export async function readContent(
       path,
       sha256: hash,
       hashStarts: (lengths) => sha256OfStarts(path, lengths),
-      unpack: () => ifSound(unpacked()),
+      unpack: () => unpacked().catch(ignoreUnsound),
       excess: () =>
         unpacked().then(
           () => undefined,
           (error: unknown) => (error instanceof TooLargeToHold ? error : undefined),
         ),
-      decompressed: async () => described(await ifSound(unpacked())),
+      decompressed: async () => described(await unpacked().catch(ignoreUnsound)),
     };
   });
   const names = parts.map((part) => [part.file.slice(folderOf(delivery.file).length), part.sha256]);
@@ -202,7 +200,7 @@ export async function isStartOf(
     const own = unpacked && (await content.parts[0]?.unpack());
     if (own && own.size <= unpacked.size) {
       const path = await session.newFile(bytesOf({ store, object: { ...object, size, versionId: upload } }));
-      const longer = await ifSound(unpack(session, path));
+      const longer = await unpack(session, path).catch(ignoreUnsound);
       return !!longer && (await sha256OfFile(longer.path, own.size)) === own.sha256;
     }
     if (size <= content.size) return false;
