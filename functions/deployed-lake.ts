@@ -5,6 +5,7 @@ import { DEFAULT_LIMITS, type Limits, MIB } from '../lib/base/limits.ts';
 import { systemRuntime } from '../lib/base/runtime.ts';
 import { Lake } from '../lib/lake/lake.ts';
 import { limitsFromEnvironment } from '../lib/lake/environment.ts';
+import type { AddedLanding } from '../lib/storage/added-landing.ts';
 import { awsStorage } from '../lib/storage/s3/aws-storage.ts';
 import { count, logger } from './telemetry.ts';
 
@@ -12,6 +13,10 @@ export function setting(name: string): string {
   const value = process.env[name];
   if (!value) throw new Error(`The function's environment lacks ${name}`);
   return value;
+}
+
+export function addedLandings(): AddedLanding[] {
+  return JSON.parse(process.env.SILT_ADDED_LANDINGS ?? '[]') as AddedLanding[];
 }
 
 /** The disk holds a file, its decompressed copy and its Parquet at once. Node and the SDK need memory too. */
@@ -30,6 +35,7 @@ export function deployedLake(
   const location = {
     lakeBucket: setting('SILT_LAKE_BUCKET'),
     landingBucket: setting('SILT_LANDING_BUCKET'),
+    addedLandings: addedLandings(),
     lockTable: setting('SILT_LOCK_TABLE'),
     lockScheme: setting('SILT_LOCK_SCHEME'),
     sharingUrl: process.env.SILT_SHARING_URL ?? '',

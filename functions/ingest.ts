@@ -8,7 +8,7 @@ import { sum } from '../lib/base/collections.ts';
 import { systemRuntime } from '../lib/base/runtime.ts';
 import type { FileReceipt } from '../lib/ingest/load/receipt-view.ts';
 import { clientSettings } from '../lib/storage/s3/aws-storage.ts';
-import { deployedLake, setting } from './deployed-lake.ts';
+import { addedLandings, deployedLake, setting } from './deployed-lake.ts';
 import { batchResponse, messagesOf } from './sqs.ts';
 import { count, instrumented, logger } from './telemetry.ts';
 
@@ -17,6 +17,7 @@ const WORKING_SHARE = 0.85;
 
 const lake = deployedLake();
 const queue = sqsQueue(new SQSClient(clientSettings()), setting('SILT_INGEST_QUEUE_URL'));
+const buckets = { own: setting('SILT_LANDING_BUCKET'), added: addedLandings() };
 const sns = new SNSClient(clientSettings());
 
 async function onReceipts(receipts: FileReceipt[]): Promise<void> {
@@ -47,6 +48,7 @@ export const handler = instrumented<SQSEvent, SQSBatchResponse>(async (event, co
   const budgetMs = Math.floor(context.getRemainingTimeInMillis() * WORKING_SHARE);
   const invocation = {
     files: lake.files,
+    buckets,
     queue,
     runtime: systemRuntime,
     budgetMs,

@@ -8,9 +8,10 @@ import { count, instrumented } from './telemetry.ts';
 const lake = deployedLake();
 const queue = sqsQueue(new SQSClient(clientSettings()), setting('SILT_INGEST_QUEUE_URL'));
 
-export const handler = instrumented<unknown, { found: number }>(async () => {
+/** An added bucket has a schedule of its own, whose event names its folder. */
+export const handler = instrumented<{ folder?: string } | null, { found: number }>(async (event) => {
   let found = 0;
-  for await (const objects of lake.files.unannounced()) {
+  for await (const objects of lake.files.unannounced(event?.folder)) {
     await queue.send(objects.map((object) => taskMessage({ object })));
     found += objects.length;
   }

@@ -77,13 +77,23 @@ export class Access {
   }
 
   readLanding(): Grant {
-    const { landingBucket } = this.#storage;
-    return this.#objects(landingBucket, '*', [...GET, 's3:GetObjectVersion']).combine(
-      allow(this.#grantee, ['s3:ListBucket'], landingBucket.bucketArn),
-    );
+    const read = (bucket: IBucket, folder: string): Grant =>
+      this.#objects(bucket, `${folder}*`, [...GET, 's3:GetObjectVersion']).combine(
+        allow(this.#grantee, ['s3:ListBucket'], bucket.bucketArn),
+      );
+    this.#storage.forAddedLandings(read);
+    return read(this.#storage.landingBucket, '');
   }
 
   listLanding(): Grant {
+    this.#storage.forAddedLandings((bucket, folder) =>
+      Grant.addToPrincipal({
+        grantee: this.#grantee,
+        actions: ['s3:ListBucketVersions'],
+        resourceArns: [bucket.bucketArn],
+        conditions: folder === '' ? undefined : { StringLike: { 's3:prefix': `${folder}*` } },
+      }).assertSuccess(),
+    );
     const { bucketArn } = this.#storage.landingBucket;
     return allow(this.#grantee, ['s3:ListBucket', 's3:ListBucketVersions'], bucketArn);
   }

@@ -8,6 +8,7 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { Access, allow } from './access.ts';
+import { AddedBucket, type LandingProps } from './added-landing.ts';
 import { AfterCommit } from './functions/after-commit.ts';
 import { AlertTopic } from './alert-topic.ts';
 import { Api } from './functions/api.ts';
@@ -110,6 +111,20 @@ export class Lakehouse extends Construct {
     this.#streams.push(consume);
   }
 
+  /**
+   * Loads the files in a folder of another bucket, those that are there and those to come, each once.
+   * The lake never writes to that bucket.
+   */
+  addLanding(bucket: IBucket, props: LandingProps): void {
+    const prefix = this.#folder('addLanding', props?.prefix ?? '');
+    const id = `Added${this.node.children.filter((child) => child instanceof AddedBucket).length + 1}`;
+    const { all } = new AddedBucket(this, id, this.#shared, this.#ingest, bucket, { ...props, prefix });
+    const { load, sweep, events } = this.#ingest;
+    for (const { lambda } of [load, sweep, this.#api.write, this.#jobs.maintain])
+      lambda.addEnvironment('SILT_ADDED_LANDINGS', Stack.of(this).toJsonString(all));
+    if (all.length === 1) new CfnOutput(this, 'IngestQueueArn', { value: events.queue.queueArn });
+  }
+
   /** Reading every table: through the API, with `silt --lake aws:`, or with another engine. */
   grantRead(grantee: IGrantable): Grant {
     return this.#api
@@ -188,7 +203,7 @@ export class Lakehouse extends Construct {
   }
 
   #folder(method: string, prefix: string): string {
-    if (prefix !== '' && !Token.isUnresolved(prefix) && /^\/|[*?]|\$\{/.test(prefix)) {
+    if (prefix !== '' && !Token.isUnresolved(prefix) && /^\/|^s3:\/\/|[*?]|\$\{/.test(prefix)) {
       throw new Error(`${this.node.path}: ${method} takes a folder such as 'orders/', not '${prefix}'.`);
     }
     // Without its slash, `orders` would also open the table `orders_private`.

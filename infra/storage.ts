@@ -6,16 +6,21 @@ import {
   Bucket,
   BucketEncryption,
   type BucketProps,
+  type IBucket,
   ObjectOwnership,
 } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import type { Settings } from './props.ts';
+
+type GrantOnFolder = (bucket: IBucket, folder: string) => void;
 
 /** All that holds data. A new construct id here would replace a deployed lake's buckets with empty ones. */
 export class Storage extends Construct {
   readonly landingBucket: Bucket;
   readonly lakeBucket: Bucket;
   readonly lockTable: Table;
+  readonly #added: [bucket: IBucket, folder: string][] = [];
+  readonly #grantsOnAdded: GrantOnFolder[] = [];
 
   constructor(scope: Construct, id: string, settings: Settings) {
     super(scope, id);
@@ -24,6 +29,18 @@ export class Storage extends Construct {
     this.lakeBucket.addLifecycleRule({ id: 'results', prefix: 'results/', expiration: Duration.days(1) });
     this.lockTable = this.#lockTable(settings);
     this.#expire(settings);
+  }
+
+  /** Makes a folder of another bucket a part of landing, for all who may read or list that. */
+  addLanding(bucket: IBucket, folder: string): void {
+    this.#added.push([bucket, folder]);
+    for (const grant of this.#grantsOnAdded) grant(bucket, folder);
+  }
+
+  /** Calls `grant` for each such folder, whether it was added before this or is added later. */
+  forAddedLandings(grant: GrantOnFolder): void {
+    this.#grantsOnAdded.push(grant);
+    for (const added of this.#added) grant(...added);
   }
 
   /** In a versioned bucket, expiring a file only hides it behind a marker. Its version and that marker go too. */

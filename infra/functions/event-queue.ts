@@ -4,15 +4,15 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import {
-  type Bucket,
   BucketNotificationDestinationType,
+  type IBucket,
   type NotificationKeyFilter,
 } from 'aws-cdk-lib/aws-s3';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 
 interface EventQueueProps {
-  readonly bucket: Bucket;
+  readonly bucket: IBucket;
   readonly filters?: NotificationKeyFilter[];
   readonly consumerTimeout: Duration;
   readonly encryptionKey: IKey | undefined;
@@ -40,11 +40,15 @@ export class EventQueue extends Construct {
       visibilityTimeout: consumerTimeout.plus(Duration.minutes(1)),
       deadLetterQueue: { queue: this.deadLetters, maxReceiveCount: 10 },
     });
-    this.#listenTo(bucket, filters);
+    this.acceptFrom(bucket);
+    this.subscribeTo(bucket, filters);
   }
 
-  /** CDK's SqsDestination names the bucket in the key's policy: a cycle, where that key encrypts the bucket. */
-  #listenTo(bucket: Bucket, filters: NotificationKeyFilter[]): void {
+  /**
+   * Lets the bucket send its events here. CDK's SqsDestination would name the bucket in the key's policy:
+   * a cycle, where that key encrypts the bucket.
+   */
+  acceptFrom(bucket: IBucket): void {
     const { queue } = this;
     const principals = [new ServicePrincipal('s3.amazonaws.com')];
     queue.addToResourcePolicy(
@@ -60,9 +64,14 @@ export class EventQueue extends Construct {
         principals,
         actions: ['kms:Decrypt', 'kms:GenerateDataKey*'],
         resources: ['*'],
-        conditions: { StringEquals: { 'aws:SourceAccount': Stack.of(this).account } },
+        conditions: { StringEquals: { 'aws:SourceAccount': bucket.env.account } },
       }),
     );
+  }
+
+  /** Adds the bucket's notification. */
+  subscribeTo(bucket: IBucket, filters: NotificationKeyFilter[]): void {
+    const { queue } = this;
     const destination = {
       type: BucketNotificationDestinationType.QUEUE,
       arn: queue.queueArn,

@@ -10,6 +10,8 @@ import { LakeFunction, type Shared } from './lake-function.ts';
 
 const TIMEOUT = Duration.minutes(15);
 
+export const DAILY_SWEEP = Schedule.cron({ hour: '3', minute: '17' });
+
 /** Landing bucket to commit, and the sweep for files that no event announced. */
 export class Ingest extends Construct {
   readonly events: EventQueue;
@@ -55,7 +57,7 @@ export class Ingest extends Construct {
     allow(this.sweep.lambda, ['sqs:SendMessage'], queueArn);
     encryptionKey?.grant(this.sweep.lambda, 'kms:GenerateDataKey');
     new Rule(this, 'Schedule', {
-      schedule: sweepSchedule ?? Schedule.cron({ hour: '3', minute: '17' }),
+      schedule: sweepSchedule ?? DAILY_SWEEP,
       targets: [new LambdaFunction(this.sweep.lambda)],
     });
   }

@@ -11,7 +11,7 @@ import { awsFailure } from '../storage/s3/aws-failure.ts';
 import { stackLocation } from '../storage/s3/aws-stack.ts';
 import { clientSettings } from '../storage/s3/aws-storage.ts';
 import { afterCommitEvents } from './commit-events.ts';
-import { type LandingTask, tasksOf } from './landing-message.ts';
+import { type LandingBuckets, type LandingTask, tasksOf } from './landing-message.ts';
 import { type Message, sqsQueue, type WorkQueue } from './work-queue.ts';
 
 const HIDE_SECONDS = 900;
@@ -59,13 +59,14 @@ async function drain(queue: WorkQueue, work: (messages: Message[]) => Promise<Me
 export async function redrive(
   lake: Lake,
   queues: { ingest: WorkQueue; afterCommit: WorkQueue },
+  buckets: LandingBuckets,
   { table, onWarning, ...options }: RedriveOptions,
 ): Promise<Redriven> {
   const outcome: Redriven = { receipts: [], cleared: 0, errors: [] };
   const router = await lake.files.router();
   const parse = ({ body }: Message): LandingTask[] => {
     try {
-      return tasksOf(body);
+      return tasksOf(body, buckets);
     } catch {
       onWarning(`A dead letter names no file, and is discarded: ${shown(body)}`);
       return [];
@@ -102,7 +103,11 @@ export interface DeadLetters {
 }
 
 export async function deadLettersOf(stack: string): Promise<DeadLetters> {
-  const { deadLetters: urls } = await stackLocation(stack);
+  const {
+    deadLetters: urls,
+    landingBucket: own = '',
+    addedLandings: added = [],
+  } = await stackLocation(stack);
   const client = new SQSClient(clientSettings());
   const problemsIn = async ([subject, QueueUrl]: [string, string]): Promise<Problem[]> => {
     const { Attributes = {} } = await client
@@ -128,6 +133,6 @@ export async function deadLettersOf(stack: string): Promise<DeadLetters> {
           problemsIn,
         )
       ).flat(),
-    redrive: (lake, options) => redrive(lake, queues, options),
+    redrive: (lake, options) => redrive(lake, queues, { own, added }, options),
   };
 }

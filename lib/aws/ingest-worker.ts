@@ -9,7 +9,7 @@ import { Router } from '../ingest/routing/routes.ts';
 import { packTasks } from '../jobs/run.ts';
 import type { LakeFiles } from '../lake/lake-files.ts';
 import { HeldMessages } from './held-messages.ts';
-import { type LandingTask, taskMessage, tasksOf } from './landing-message.ts';
+import { type LandingBuckets, type LandingTask, taskMessage, tasksOf } from './landing-message.ts';
 import type { Message, WorkQueue } from './work-queue.ts';
 
 /** The waits before each new try after a fault. Past the last, the queue's own redrive takes over. */
@@ -21,6 +21,7 @@ const RECEIVES_BEFORE_RENEWAL = 5;
 
 export interface Invocation {
   files: LakeFiles;
+  buckets: LandingBuckets;
   queue: WorkQueue;
   runtime: Runtime;
   /** How long it may work, leaving enough to hand back the rest. */
@@ -92,7 +93,7 @@ class Worker {
 
   #parse(message: Message): Task[] {
     try {
-      const tasks = tasksOf(message.body);
+      const tasks = tasksOf(message.body, this.#invocation.buckets);
       this.#open.set(message, tasks.length);
       return tasks.map((task) => ({
         ...task,

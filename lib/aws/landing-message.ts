@@ -1,4 +1,5 @@
 import type { LandingObject } from '../ingest/landing/landing.ts';
+import { type AddedLanding, addedPath } from '../storage/added-landing.ts';
 import { createdObjects } from './s3-events.ts';
 import type { Outgoing } from './work-queue.ts';
 
@@ -20,7 +21,24 @@ export function taskMessage(
   return { body: JSON.stringify({ siltlake: { object, faults, isAlone, survived } }), delaySeconds };
 }
 
-export function tasksOf(body: string): LandingTask[] {
+/** The buckets whose events reach the ingest queue. */
+export interface LandingBuckets {
+  own: string;
+  added: readonly AddedLanding[];
+}
+
+/** None for a key outside the added folders, as when a bucket's owner sends all of its events. */
+function landingPaths({ own, added }: LandingBuckets, bucket: string | undefined, key: string): string[] {
+  if (bucket === undefined || bucket === own) return [key];
+  return added
+    .filter((one) => one.bucket === bucket && key.startsWith(one.prefix))
+    .map((one) => addedPath(one, key));
+}
+
+export function tasksOf(body: string, buckets: LandingBuckets): LandingTask[] {
   const message = JSON.parse(body) as { siltlake?: LandingTask };
-  return message.siltlake ? [message.siltlake] : createdObjects(message).map((object) => ({ object }));
+  if (message.siltlake) return [message.siltlake];
+  return createdObjects(message).flatMap(({ bucket, ...object }) =>
+    landingPaths(buckets, bucket, object.key).map((key) => ({ object: { ...object, key } })),
+  );
 }

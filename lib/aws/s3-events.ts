@@ -11,6 +11,7 @@ const EVENT = z.object({
         eventTime: z.string(),
         userIdentity: z.object({ principalId: z.string() }).optional(),
         s3: z.object({
+          bucket: z.object({ name: z.string() }).optional(),
           object: z.object({
             key: z.string(),
             size: z.number().default(0),
@@ -24,10 +25,11 @@ const EVENT = z.object({
 });
 
 /** The objects that an S3 notification says were created. Throws where `message` is not one. */
-export function createdObjects(message: unknown): LandingObject[] {
+export function createdObjects(message: unknown): (LandingObject & { bucket?: string })[] {
   return EVENT.parse(message)
     .Records.filter(({ eventName }) => eventName.includes('ObjectCreated'))
-    .map(({ eventTime, userIdentity, s3: { object } }) => ({
+    .map(({ eventTime, userIdentity, s3: { bucket, object } }) => ({
+      bucket: bucket?.name,
       // Keys are encoded as in a form, where `+` is a space.
       key: decodeURIComponent(object.key.replaceAll('+', ' ')),
       size: object.size,

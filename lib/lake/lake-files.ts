@@ -145,9 +145,9 @@ export class LakeFiles {
     return landAlone(this.#quarantine, object, attempt, (suspect) => this.land([suspect], options));
   }
 
-  /** Lists, in batches, the objects in a landing bucket that have not been dealt with. */
-  unannounced(): AsyncIterable<LandingObject[]> {
-    return unannounced(this.#resolver, this.landing);
+  /** Lists, in batches, the objects in a landing bucket, or in a folder of it, that have not been dealt with. */
+  unannounced(folder = ''): AsyncIterable<LandingObject[]> {
+    return unannounced(this.#resolver, this.landing, folder);
   }
 
   /** Loads all that lies in landing and has not been dealt with. It gives a file that looks unfinished time to be still. */

@@ -31,13 +31,14 @@ test('a redrive loads each file once, and keeps the letters that still fail or w
   const queues = { ingest: queueOf([...bodies, bodies[0]!, 'not JSON']), afterCommit: queueOf([]) };
   const onWarning = (text: string) => t.warnings.push(text);
 
-  const first = await redrive(t.lake, queues, { table: 'main.t', onWarning });
+  const buckets = { own: 'landing', added: [] };
+  const first = await redrive(t.lake, queues, buckets, { table: 'main.t', onWarning });
   expect(first).toMatchObject({
     receipts: [{ file: 't/a.csv', status: 'committed' }],
     cleared: 3,
     errors: [],
   });
-  const second = await redrive(t.lake, queues, { onWarning });
+  const second = await redrive(t.lake, queues, buckets, { onWarning });
   expect(second).toMatchObject({
     receipts: [{ file: 'u/a.csv' }],
     cleared: 1,

@@ -72,6 +72,7 @@ function setUp(wrap = (store: ObjectStore) => store) {
       const { files } = testLake({ store: wrap(real.store) }).lake;
       const invocation = {
         files,
+        buckets: { own: 'landing', added: [] },
         queue,
         runtime: systemRuntime,
         budgetMs: 50_000,

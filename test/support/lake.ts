@@ -35,6 +35,7 @@ interface Setup {
   hasCommitEvents?: boolean;
   startJob?: LakeParts['startJob'];
   gluePrefix?: string;
+  landing?: ObjectStore;
 }
 
 /** A lake in a fresh folder, or in `store`, that is closed when the test ends. */
@@ -47,9 +48,10 @@ export function testLake({
   hasCommitEvents,
   startJob,
   gluePrefix,
+  landing,
 }: Setup = {}) {
   const warnings: string[] = [];
-  const stores = { ...storesIn(store, localElsewhere(runtime)), lock };
+  const stores = { ...storesIn(store, localElsewhere(runtime)), lock, ...(landing && { landing }) };
   const lake = new Lake({
     stores,
     runtime,

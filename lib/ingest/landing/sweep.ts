@@ -33,7 +33,11 @@ async function judgeFor(resolver: Resolver, name: string): Promise<Judge> {
 }
 
 /** The landing objects that no receipt accounts for. It writes nothing, and reads no file. */
-export async function* unannounced(resolver: Resolver, store: ObjectStore): AsyncGenerator<LandingObject[]> {
+export async function* unannounced(
+  resolver: Resolver,
+  store: ObjectStore,
+  folder: string,
+): AsyncGenerator<LandingObject[]> {
   const judgeOf = memoized((name: string) => judgeFor(resolver, name));
   const router = await readRouter(resolver);
   const isWanted = deliverable(resolver, router);
@@ -53,7 +57,7 @@ export async function* unannounced(resolver: Resolver, store: ObjectStore): Asyn
     }
   }
   const batch: ObjectInfo[] = [];
-  for await (const object of store.list('')) {
+  for await (const object of store.list(folder)) {
     if (!isPassedOver(object.key) && batch.push(object) === BATCH_OBJECTS) yield* judge(batch.splice(0));
   }
   yield* judge(batch);

@@ -2,6 +2,7 @@
 import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
 import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
 import { SiltError } from '../../base/errors.ts';
+import type { AddedLanding } from '../added-landing.ts';
 import { awsFailure, hasErrorName } from './aws-failure.ts';
 import { type AwsLocation, clientSettings } from './aws-storage.ts';
 
@@ -38,6 +39,9 @@ export async function stackLocation(stack: string): Promise<DeployedLocation> {
   return {
     lakeBucket: output('LakeBucket'),
     landingBucket: output('LandingBucket'),
+    addedLandings: (Stacks[0]?.Outputs ?? [])
+      .filter(({ OutputKey }) => OutputKey?.includes('AddedFolder'))
+      .map(({ OutputValue = '' }) => JSON.parse(OutputValue) as AddedLanding),
     lockTable: output('LockTable'),
     lockScheme: output('LockScheme'),
     apiUrl: output('ApiUrl'),

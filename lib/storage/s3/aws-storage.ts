@@ -5,6 +5,7 @@ import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import type { Runtime } from '../../base/runtime.ts';
+import { type AddedLanding, withAddedLandings } from '../added-landing.ts';
 import { DynamoLock } from './dynamo-lock.ts';
 import { type LakeStorage, storesIn } from '../lake-storage.ts';
 import { prefixed } from '../prefixed.ts';
@@ -18,6 +19,7 @@ export interface AwsLocation {
   prefix?: string;
   /** Without a landing bucket, landing is a folder of the lake bucket. */
   landingBucket?: string;
+  addedLandings?: AddedLanding[];
   lockTable?: string;
   lockScheme?: string;
   sharingUrl?: string;
@@ -36,7 +38,15 @@ export function clientSettings(): {
 }
 
 export function awsStorage(
-  { lakeBucket, prefix = '', landingBucket, lockTable, lockScheme = 's3', sharingUrl }: AwsLocation,
+  {
+    lakeBucket,
+    prefix = '',
+    landingBucket,
+    addedLandings = [],
+    lockTable,
+    lockScheme = 's3',
+    sharingUrl,
+  }: AwsLocation,
   runtime: Runtime,
 ): LakeStorage {
   const settings = {
@@ -65,11 +75,12 @@ export function awsStorage(
     landingBucket
       ? { Bucket: landingBucket, Key: key }
       : { Bucket: lakeBucket, Key: `${prefix}landing/${key}` };
+  const versioned = (name: string): S3Store => new S3Store(s3, name, { runtime, listsVersions: true });
   return {
     ...stores,
     sharingUrl,
     landing: landingBucket
-      ? new S3Store(s3, landingBucket, { runtime, listsVersions: true })
+      ? withAddedLandings(versioned(landingBucket), addedLandings, versioned)
       : stores.landing,
     lock: lockTable
       ? new DynamoLock(new DynamoDBClient(clientSettings()), lockTable, lockScheme, runtime)
