@@ -17,6 +17,9 @@ export type Compression = 'gzip' | 'zstd';
  */
 const MAX_EMPTY_STEPS = 100_000;
 
+/** A gzip file can be made to hold itself. */
+const MAX_LAYERS = 4;
+
 export function compressionOf(head: Buffer): Compression | undefined {
   const magic = head.toString('hex', 0, 4);
   if (magic.startsWith('1f8b')) return 'gzip';
@@ -121,6 +124,30 @@ export async function* gunzipped(chunks: AsyncIterable<Uint8Array>): AsyncGenera
   }
 }
 
+/** Unpacks any further layers of gzip, as when Firehose compresses what CloudWatch has compressed already. */
+export async function* unnested(
+  chunks: AsyncIterable<Uint8Array>,
+  layers = MAX_LAYERS - 1,
+): AsyncGenerator<Uint8Array> {
+  const input = chunks[Symbol.asyncIterator]();
+  async function* after(start: Buffer): AsyncGenerator<Uint8Array> {
+    yield start;
+    yield* { [Symbol.asyncIterator]: () => input };
+  }
+  try {
+    let start = Buffer.alloc(0);
+    while (start.length < 4) {
+      const next = await input.next();
+      if (next.done) break;
+      start = Buffer.concat([start, next.value]);
+    }
+    const isNested = layers > 0 && compressionOf(start) === 'gzip';
+    yield* isNested ? unnested(gunzipped(after(start)), layers - 1) : after(start);
+  } finally {
+    await input.return?.();
+  }
+}
+
 export async function* unzstd(path: string): AsyncGenerator<Uint8Array> {
   const decode = await loadZstd();
   try {
@@ -190,7 +217,7 @@ export async function decompress(
 ): Promise<Unpacked> {
   const hash = createHash('sha256');
   const chunks = compression === 'zstd' ? unzstd(path) : gunzipped(createReadStream(path));
-  return { ...(await spool(session, chunks, hash)), sha256: hash.digest('hex') };
+  return { ...(await spool(session, unnested(chunks), hash)), sha256: hash.digest('hex') };
 }
 
 export async function transcode(session: Session, path: string, encoding: string): Promise<string> {

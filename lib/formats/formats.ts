@@ -1,12 +1,14 @@
 // The table of the formats that can be loaded, and how a file's own is chosen. A new format is one more entry.
-import { extname } from 'node:path';
+import { basename, extname } from 'node:path/posix';
 import { shown } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
+import { findExtension, withoutCompressions } from './file-name.ts';
 import { openParquetFiles, parquetAsText } from './parquet/parquet.ts';
-import { badFile, type LocalFile, type Source, type SourceOptions } from './source.ts';
+import { badFile, type LocalFile, setting, type Source, type SourceOptions } from './source.ts';
 import { openDelimited, openJsonText } from './text/open-text.ts';
 
 export interface Format {
+  /** Its value in `silt.ingest.format`, which protocol/property-registry.ts must list too. */
   name: string;
   extensions: string[];
   /** Whether a file is of this format, going by its first bytes after any decompression, and by its path. */
@@ -24,7 +26,7 @@ export interface Format {
    * grown, which `open` must then do. Any other file is read whole, and its loaded rows are skipped.
    */
   splitsInto?: 'rows' | 'objects' | 'rowGroups';
-  /** For delimited text: the separator to assume where the rows show none. */
+  /** For delimited text: the separator to assume where the rows show none. With an empty one, each line is a cell. */
   separator?: string;
 }
 
@@ -76,27 +78,47 @@ const FORMATS: Format[] = [
   },
   delimited('tsv', ['.tsv', '.tab'], '\t'),
   CSV,
+  delimited('lines', [], ''),
 ];
 
-function extensionOf(name: string): string {
-  return extname(name.toLowerCase().replace(/\.(gz|gzip|zst|zstd)$/, ''));
-}
+const EXTENSIONS = [...FORMATS.flatMap(({ extensions }) => extensions), '.txt', '.log', '.dat', '.psv'];
+/** Backups, temporary files, checksums, documents and programs. Some could pass for a table or a zip archive. */
+const NO_DATA =
+  /(~|#|\.(bak|backup|bkp?|old|orig|save|swp|temp|partial|download|lock|md5|sha\d+|sig|pdf|docx?|pptx?|xls|xlsb|od[pst]|rtf|html?|md|png|jpe?g|gif|svg|exe|jar|sh|py|js|sql|ya?ml))$/i;
 
 /** The formats that have the file's extension. None where its name says nothing. */
 function formatsByName(name: string): Format[] {
-  return FORMATS.filter(({ extensions }) => extensions.includes(extensionOf(name)));
+  const found = findExtension(basename(name), EXTENSIONS);
+  return FORMATS.filter(({ extensions }) => found && extensions.includes(found.extension));
 }
 
-export function assertLoadableName(name: string): void {
-  const extension = extensionOf(name);
-  if (extension === '' || extension === '.txt' || formatsByName(name).length > 0) return;
-  throw badFile(
-    `Files of type ${shown(extension)} cannot be loaded. Save it as CSV, TSV, JSON, JSON Lines, Parquet, Arrow or xlsx.`,
-  );
+/** A file's own name less the extension of its format, and whatever rotation and compression have added. */
+export function withoutExtension(name: string): string | undefined {
+  const found = findExtension(name, EXTENSIONS);
+  return found && !found.isFollowed ? found.stem : undefined;
 }
 
-/** The name narrows the choice, and the content decides among what is left. With no name, the content alone does. */
-export function formatOf(head: Buffer, name = ''): Format {
+/** What a file's name says of it. Throws where that is a backup, a temporary file or no data, unless a format is `stated`. */
+export function checkName(path: string, stated?: string): SourceOptions['nameSays'] {
+  if (stated) return 'format';
+  const name = withoutCompressions(basename(path));
+  const found = findExtension(name, EXTENSIONS) ?? findExtension(name, ['.gz', '.zst']);
+  if (found?.isFollowed || NO_DATA.test(name))
+    throw badFile(
+      `Files of type ${shown(extname(name) || name)} cannot be loaded: the name is that of a backup, a temporary file or no table. ` +
+        `If it is data, rename it, or name the format of all this table's files, as with ${setting('format', formatsByName(name).at(-1)?.name ?? 'csv')}.`,
+    );
+  if (formatsByName(name).length > 0) return 'format';
+  return found?.extension === '.txt' || extname(name) === '' ? 'text' : 'nothing';
+}
+
+/**
+ * A `stated` format holds for every file. Otherwise the name narrows the choice, and the content decides among what
+ * is left. With no name, the content alone does.
+ */
+export function formatOf(head: Buffer, name = '', stated?: string): Format {
+  const chosen = FORMATS.find((format) => format.name === stated);
+  if (chosen) return chosen;
   const named = formatsByName(name);
   const candidates = named.length > 0 ? named : FORMATS;
   return candidates.find((format) => format.recognises?.(head, name)) ?? named.at(-1) ?? CSV;

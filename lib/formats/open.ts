@@ -8,20 +8,27 @@ import {
   transcode,
   type Unpacked,
 } from './decode.ts';
-import { assertLoadableName, type Format, formatOf } from './formats.ts';
-import { badFile, inspect, type LocalFile, type Source, type SourceOptions } from './source.ts';
+import { checkName, type Format, formatOf } from './formats.ts';
+import { badFile, inspect, type LocalFile, noTable, type Source, type SourceOptions } from './source.ts';
 import { rowsAfter } from './text/resume.ts';
 
+/** The first bytes of bzip2, xz, LZ4, framed Snappy and 7-Zip. */
+const OTHER_COMPRESSION = /^(425a683.314159265359|fd377a585a00|04224d18|ff060000734e61507059|377abcaf271c)/;
+
 /** The format of text that is in UTF-8 by now. Throws if `head` is plainly something else. */
-export function textFormatOf(head: Buffer, name: string): Format {
+export function textFormatOf(head: Buffer, name: string, stated?: string): Format {
   const start = head.toString('hex', 0, 4);
   if (start === '504b0304')
     throw badFile(
       'The file is a zip archive or a workbook, not text. Name a workbook .xlsx, and unpack an archive.',
     );
+  if (OTHER_COMPRESSION.test(head.toString('hex', 0, 10)) || compressionOf(head))
+    throw badFile(
+      'The file is compressed in a way that cannot be read. Compress it once, with gzip or zstd.',
+    );
   if (/^(fffe|feff|..00..00)/.test(start))
     throw notInEncoding('UTF-8', start.startsWith('feff') ? 'utf-16be' : 'utf-16le');
-  return formatOf(head, name);
+  return formatOf(head, name, stated);
 }
 
 /** The content of a local file, if that is compressed. */
@@ -39,11 +46,11 @@ export async function openSource(
   name: string,
   options: SourceOptions,
 ): Promise<{ source: Source; unpacked?: Unpacked }> {
-  assertLoadableName(name);
+  const nameSays = checkName(name, options.format);
   const file = await inspect(path);
   const unpacked = compressionOf(file.head) && (options.unpacked ?? (await unpack(session, path)));
   const content = unpacked ? await inspect(unpacked.path) : file;
-  return { source: await openContent(session, content, name, options), unpacked };
+  return { source: await openContent(session, content, name, { ...options, nameSays }), unpacked };
 }
 
 async function openContent(
@@ -59,10 +66,12 @@ async function openContent(
       'The file is a workbook with a password, or in the old .xls format. Save it as .xlsx, with no password.',
     );
   const { encoding, resumeAt } = options;
-  let [file, format] = [content, formatOf(content.head, name)];
+  let [file, format] = [content, formatOf(content.head, name, options.format)];
   if (!format.isBinary) {
     if (encoding !== 'utf-8') file = await inspect(await transcode(session, file.path, encoding));
-    format = textFormatOf(file.head, name);
+    format = textFormatOf(file.head, name, options.format);
+    if (options.nameSays === 'nothing' && file.head.includes(0))
+      throw noTable('Save it as CSV, JSON, Parquet or another format that can be loaded.');
   }
   const source = await format.open(session, file, options);
   return resumeAt && !resumesAtByte(format) ? rowsAfter(source, resumeAt.rows) : source;

@@ -42,7 +42,16 @@ export interface ResumePoint {
 export interface SourceOptions {
   /** The file's content, where it has been decompressed already. */
   unpacked?: { path: string; size: number; sha256: string };
+  /** The name of the format that every file has, whatever its name and content say. */
+  format?: string;
+  /** What the file's name tells: its format, only that it may be text (`.txt`, or no extension), or nothing. */
+  nameSays?: 'format' | 'text' | 'nothing';
   encoding: string;
+  delimiter?: string;
+  /** Empty where quotes are plain text. */
+  quote?: string;
+  escape?: string;
+  comment?: string;
   /** `true` vouches for the first row; a list names the columns of a file that has no header. */
   header?: true | string[];
   footerRows?: number;
@@ -115,6 +124,12 @@ export function readAs(source: Source, read: Source['read']): Source {
 
 export function badFile(message: string, cause?: unknown): SiltError {
   return new SiltError('bad_file', message, { cause });
+}
+
+export function noTable(remedy: string): SiltError {
+  return badFile(
+    `The file's name does not say what it is, and its content is neither JSON nor a table. ${remedy}`,
+  );
 }
 
 /** Blames the file for what a decoder threw, unless that is an error of ours or of the disk. */

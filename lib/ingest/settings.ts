@@ -4,7 +4,7 @@ import type { DateOrder } from '../formats/convert/reading.ts';
 import type { Configuration } from '../protocol/actions.ts';
 import { propertyText } from '../protocol/properties.ts';
 import { SETTABLE_PROPERTIES } from '../protocol/property-registry.ts';
-import { dateOrderOf, encodingOf } from '../protocol/property-types.ts';
+import { characterOf, dateOrderOf, encodingOf } from '../protocol/property-types.ts';
 import { columnName } from '../protocol/schema.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { live } from '../table/table.ts';
@@ -27,6 +27,8 @@ export interface Mirror {
 
 export interface IngestSettings {
   mirror?: Mirror;
+  /** The format of every file. Unset, each file's name or content decides. */
+  format?: string;
   mode?: string;
   key: string[];
   sequenceBy: string[];
@@ -39,6 +41,11 @@ export interface IngestSettings {
   /** From a header's column name, in lower case, to the table's column. */
   rename: Map<string, string>;
   encoding: string;
+  delimiter?: string;
+  /** Empty where quotes are plain text. */
+  quote?: string;
+  escape?: string;
+  comment?: string;
   timeZone: string;
   dateOrder?: DateOrder;
   decimalMark?: DecimalMark;
@@ -82,14 +89,17 @@ export function settingsOf(configuration: Configuration): IngestSettings {
   const valid = invalid ? {} : configuration;
   const get = (name: string): string | undefined => valid[PREFIX + name];
   const [header, footerRows, dateFormat] = [get('header'), get('footerRows'), get('dateFormat')];
+  const character = (name: string): string | undefined => characterOf(get(name) ?? '');
   const sentAs = new Map(pairsOf(get('sentAs')?.toLowerCase()));
   const stated = get('newLog');
   const newLog: Mirror['newLog'] = stated === undefined || stated === 'never' ? stated : Date.parse(stated);
-  const mirror = get('format')
-    ? { key: listOf(get('key')), sentAs, sourceTable: get('sourceTable'), newLog }
-    : undefined;
+  const mirror =
+    get('format') === 'debezium'
+      ? { key: listOf(get('key')), sentAs, sourceTable: get('sourceTable'), newLog }
+      : undefined;
   return {
     mirror,
+    format: mirror ? undefined : get('format'),
     mode: mirror ? 'append' : get('mode'),
     key: mirror ? [] : listOf(get('key')),
     sequenceBy: mirror ? [] : listOf(get('sequenceBy')),
@@ -101,6 +111,10 @@ export function settingsOf(configuration: Configuration): IngestSettings {
       (mirror ? 'add' : configuration[INFERS_COLUMNS] === 'true' ? 'infer' : 'reject'),
     rename: new Map(pairsOf(get('rename'))),
     encoding: encodingOf(propertyText(valid, 'silt.ingest.encoding')),
+    delimiter: character('delimiter'),
+    quote: get('quote') === 'none' ? '' : character('quote'),
+    escape: character('escape'),
+    comment: character('comment'),
     timeZone: propertyText(valid, 'silt.ingest.timeZone'),
     dateOrder: dateFormat === undefined ? undefined : dateOrderOf(dateFormat),
     decimalMark: get('decimalMark') as DecimalMark | undefined,

@@ -43,6 +43,8 @@ export interface InputFile {
   /** Only the rows from here on are read. */
   resumeAt?: ResumePoint;
   unpacked?: SourceOptions['unpacked'];
+  /** Its sender has said what it is, by the extension of `name`, which the table's `format` then does not override. */
+  isTyped?: boolean;
 }
 
 /** How the table's files are read. Throws where it can take none. */
@@ -74,6 +76,7 @@ export async function openInput(
   const { mirror } = settings;
   const { source: opened, unpacked } = await openSource(session, file.path, file.formatName ?? file.name, {
     ...sourceOptions(table, { definition, settings }),
+    format: file.isTyped ? undefined : settings.format,
     unpacked: file.unpacked,
     resumeAt: file.resumeAt,
     // Among envelopes, `null` is a tombstone.

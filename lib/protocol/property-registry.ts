@@ -3,6 +3,7 @@
 import { UNFINISHED_NAME } from '../base/plain-name.ts';
 import {
   BOOLEAN,
+  CHARACTER,
   dateOrderOf,
   encodingOf,
   INTERVAL,
@@ -97,7 +98,18 @@ const PROPERTIES = {
   'silt.ingest.footerRows': { type: matching('a whole number up to 9999', /^\d{1,4}$/) },
   'silt.ingest.sheet': { type: matching("a sheet's name", /\S/) },
   'silt.ingest.badRows': { type: oneOf('reject', 'quarantine') },
-  'silt.ingest.format': { type: oneOf('debezium') },
+  'silt.ingest.format': {
+    type: oneOf('csv', 'tsv', 'json', 'parquet', 'arrow', 'xlsx', 'lines', 'debezium'),
+  },
+  'silt.ingest.delimiter': { type: CHARACTER },
+  'silt.ingest.quote': {
+    type: {
+      expected: "one character, or 'none'",
+      accepts: (text) => text === 'none' || CHARACTER.accepts(text),
+    },
+  },
+  'silt.ingest.escape': { type: CHARACTER },
+  'silt.ingest.comment': { type: CHARACTER },
   'silt.ingest.sentAs': {
     type: matching(
       "a list such as 'created:milliseconds, price:base64', of milliseconds, microseconds, nanoseconds, base64 or text",

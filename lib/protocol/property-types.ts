@@ -47,6 +47,14 @@ export function dateOrderOf(format: string): 'DMY' | 'MDY' | 'YMD' | undefined {
   return (['DMY', 'MDY', 'YMD'] as const).find((candidate) => candidate === order);
 }
 
+/** One character other than a line end. A control character may be spelled `\t`, `\001`, `\x01` or `\u0001`. */
+export function characterOf(text: string): string | undefined {
+  const [, octal, hex] = /^\\(?:(0[0-3][0-7])|(?:x|u00)([01][\da-f]))$/i.exec(text) ?? [];
+  const code = octal ? Number.parseInt(octal, 8) : Number.parseInt(hex ?? '', 16);
+  const character = text === '\\t' ? '\t' : Number.isNaN(code) ? text : String.fromCharCode(code);
+  return /^[^\r\n\0]$/u.test(character) ? character : undefined;
+}
+
 export function encodingOf(label: string): string {
   return new TextDecoder(label.replace(/^latin-1$/i, 'latin1')).encoding;
 }
@@ -68,5 +76,6 @@ export const INTERVAL: PropertyType = {
   accepts: (value) => parseIntervalMs(value) !== undefined,
 };
 
+export const CHARACTER = succeeds("one character, such as '|' or '\\t'", characterOf);
 export const BOOLEAN = oneOf('true', 'false');
 export const NAMES = matching('a list of names', /[^,\s]/);

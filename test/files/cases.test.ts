@@ -13,6 +13,16 @@ interface Case {
 
 /** The everyday cases whose formats and settings Siltlake has. */
 const EVERYDAY = [
+  'names-that-say-nothing',
+  'lines',
+  'tildes',
+  'hive-text',
+  'spaces-by-setting',
+  'tsv-quotes-in-doubt',
+  'tsv-quotes-off',
+  'backslash-escapes',
+  'comma-after-each-data-row',
+  'repeated-header',
   'polars-categorical',
   'arrow-interval',
   'arrow-dictionary-of-lists',

@@ -4,17 +4,20 @@ import { hasCode, shown } from '../../base/errors.ts';
 import { chunksOf, readRange } from '../../base/files.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
+import { scalar } from '../../engine/types.ts';
 import type { DataType } from '../../protocol/schema.ts';
 import { sqlOf } from '../../values/sql-types.ts';
 import type { CsvLayout } from './layout.ts';
-import { cellsOf, csvSplitter, isBlankRow, scanRow } from './syntax.ts';
+import { CsvSyntax } from './syntax.ts';
 import { notUtf8 } from '../decode.ts';
 import { FaultInFile } from '../fault.ts';
 import { csvGrammar, LONGEST_RECORD } from '../text/plain-text.ts';
-import { CR, LF, nthRecord, QUOTE, readRecords, type TextRecord } from '../text/records.ts';
+import { CR, LF, nthRecord, QUOTE, readRecords, recordTooLong, type TextRecord } from '../text/records.ts';
 import { type LocalFile, type PlainReader, setting, type Source, type TypedColumn } from '../source.ts';
 
 const LINE_END = Buffer.from('\n');
+/** How text that DuckDB cannot read is written again. */
+const REWRITTEN = { separator: ',', isSpaced: false, hasQuotePairs: true };
 
 /** With `firstDataOffset`, what lies before the first data line need not be walked. */
 export type RowsLayout = CsvLayout & { firstDataOffset?: number };
@@ -27,6 +30,7 @@ interface Dialect extends CsvLayout {
   hasLineEndsInCells?: boolean;
   /** Whether `""` stands anywhere, so that a quoted empty cell must be told from a bare one. */
   hasQuotePairs: boolean;
+  keepsBlankRows?: boolean;
 }
 
 async function hasQuotePairs(path: string): Promise<boolean> {
@@ -82,7 +86,9 @@ function query(session: Session, paths: string[], dialect: Dialect): string {
     headers.length > 1 && headers[0] !== ''
       ? `WHEN c0 = ${literal(headers[0])} THEN [${names.map((name) => `trim(coalesce(${name}, ''))`).join(', ')}] <> ${literal(headers)}`
       : '';
-  return `SELECT file_index AS file, ${cells.join(', ')} FROM ${readCsv(session.limits, paths, dialect, dialect.hasQuotePairs)}
+  const rows = `SELECT file_index AS file, ${cells.join(', ')} FROM ${readCsv(session.limits, paths, dialect, dialect.hasQuotePairs)}`;
+  if (dialect.keepsBlankRows) return rows;
+  return `${rows}
     WHERE CASE ${isRepeatedHeader} WHEN c0 >= '!' THEN true ELSE regexp_matches(concat(${names.join(', ')}), '\\S') END`;
 }
 
@@ -92,7 +98,7 @@ function plainReader(
   typed: readonly TypedColumn[],
 ): PlainReader | undefined {
   const types = dialect.headers.map((_, index) => typed.find((column) => column.index === index)?.type);
-  const grammar = dialect.isSpaced ? undefined : csvGrammar(dialect, types);
+  const grammar = dialect.isSpaced || dialect.keepsBlankRows ? undefined : csvGrammar(dialect, types);
   // No plain record is longer. Where threads share a buffer, DuckDB frees each one as it goes.
   const lineBytes = Math.min(session.limits.lineBytes, 2 * LONGEST_RECORD);
   return (
@@ -108,60 +114,95 @@ function plainReader(
 export async function* dataRows(
   session: Session,
   path: string,
-  { separator, headers, firstDataLine, firstDataOffset }: RowsLayout,
+  layout: RowsLayout,
   footerRows = 0,
 ): AsyncGenerator<TextRecord[]> {
-  const code = separator.charCodeAt(0);
+  const { separator, headers, firstDataLine, firstDataOffset } = layout;
+  const syntax = new CsvSyntax(layout);
   const start = Buffer.from(headers[0] ?? '');
   const from = firstDataOffset === undefined ? undefined : { offset: firstDataOffset, line: firstDataLine };
   const isHeader = (bytes: Buffer): boolean =>
     headers.length > 1 &&
     start.length > 0 &&
-    bytes.subarray(0, start.length + 1).includes(start) &&
-    cellsOf(bytes, code).join('\n') === headers.join('\n');
+    bytes.subarray(0, start.length + 4).includes(start) &&
+    syntax.cells(bytes).join('\n').trimEnd() === headers.join('\n').trimEnd();
   const isData = ({ bytes, line }: TextRecord): boolean =>
-    line >= firstDataLine && !isBlankRow(bytes, code) && !isHeader(bytes);
+    line >= firstDataLine &&
+    (separator === '' || !(syntax.isComment(bytes) || syntax.isBlank(bytes) || isHeader(bytes)));
   let held: TextRecord[] = [];
-  for await (const records of readRecords(session, path, csvSplitter(code), from)) {
+  for await (const records of readRecords(session, path, syntax.split, from)) {
     held = held.concat(records.filter(isData));
     yield held.splice(0, held.length - footerRows);
   }
 }
 
-/** What is wrong with a row, in words that follow "has", and how to mend it. */
-export function flawOf(bytes: Buffer, { separator, headers }: CsvLayout): [string, string] | undefined {
-  const { ends, fault } = scanRow(bytes, 0, separator.charCodeAt(0));
-  if (fault) return [fault, 'Inside a quoted cell, write a quote twice.'];
-  if (ends.length === headers.length) return undefined;
-  const remedy =
-    ends.length > headers.length
-      ? `Put quotes around a cell that holds ${shown(separator)}.`
-      : `Fill in the row, or if it is a footer skip it with ${setting('footerRows', '1')}.`;
-  return [`${ends.length} cells, but the header has ${headers.length}`, remedy];
+/** Returns a test that says what is wrong with a row, in words that follow "has", and how to mend it. */
+export function flawFinder(layout: CsvLayout): (bytes: Buffer) => [string, string] | undefined {
+  const { separator, headers, hasTrailingSeparator } = layout;
+  const syntax = new CsvSyntax(layout);
+  const width = headers.length + Number(hasTrailingSeparator ?? false);
+  return (bytes) => {
+    const { ends, fault } = syntax.scan(bytes);
+    if (!fault && ends.length === width && !(hasTrailingSeparator && syntax.cells(bytes).at(-1)))
+      return undefined;
+    const mayEscape =
+      layout.escape === undefined && ['"', separator].some((mark) => bytes.includes(`\\${mark}`));
+    const escaping = mayEscape
+      ? `If a backslash escapes the next character, say so with ${setting('escape', '\\')}. `
+      : '';
+    if (fault) return [fault, `${escaping}Inside a quoted cell, write a quote twice.`];
+    const remedy =
+      ends.length >= width
+        ? `Put quotes around a cell that holds ${shown(separator)}.`
+        : `Fill in the row, or if it is a footer skip it with ${setting('footerRows', '1')}.`;
+    const others = hasTrailingSeparator ? ', and the other rows end in one more separator' : '';
+    return [`${ends.length} cells, but the header has ${headers.length}${others}`, escaping + remedy];
+  };
 }
 
-function assertSound({ bytes, line }: TextRecord, layout: CsvLayout): void {
-  if (!isUtf8(bytes)) throw notUtf8('The text at', line);
-  const [flaw, remedy] = flawOf(bytes, layout) ?? [];
-  if (!flaw) return;
-  const problem = `has ${flaw}: ${shown(bytes.toString('utf8', 0, 500))}`;
-  throw new FaultInFile({ lead: 'The row at', at: { line }, problem, remedy });
+function needsRewriting(layout: CsvLayout): boolean {
+  return !new CsvSyntax(layout).isStandard || layout.hasTrailingSeparator === true;
 }
 
-/** Copies the data rows alone, with one kind of line end, or names the first row that is wrong. */
+/** Returns a function that spells a sound row as `REWRITTEN` says. */
+function rewriter(session: Session, layout: CsvLayout): (record: TextRecord) => Buffer {
+  const syntax = new CsvSyntax(layout);
+  const { lineBytes } = session.limits;
+  const cell = (value: string | null): string =>
+    value !== null && /^$|[",\r\n\ufeff]/.test(value) ? `"${value.replaceAll('"', '""')}"` : (value ?? '');
+  return ({ bytes, line }) => {
+    const values = layout.separator === '' ? [bytes.toString()] : syntax.values(bytes, layout.isSpaced);
+    const row = Buffer.from(values.slice(0, layout.headers.length).map(cell).join());
+    if (row.length > lineBytes) throw recordTooLong(line, lineBytes);
+    return row;
+  };
+}
+
+/** Copies the data rows alone, in RFC 4180 with one kind of line end, or names the first row that is wrong. */
 async function tidyCopy(
   session: Session,
   path: string,
   layout: CsvLayout,
   footerRows: number,
 ): Promise<{ path: string; hasLineEndsInCells: boolean }> {
+  const flawOf = flawFinder(layout);
+  const rewrite = needsRewriting(layout) ? rewriter(session, layout) : undefined;
   let hasLineEndsInCells = false;
-  async function* lines(): AsyncGenerator<Buffer> {
-    for await (const rows of dataRows(session, path, layout, footerRows)) {
-      for (const row of rows) assertSound(row, layout);
-      hasLineEndsInCells ||= rows.some(({ bytes }) => bytes.includes(LF));
-      yield Buffer.concat(rows.flatMap(({ bytes }) => [bytes, LINE_END]));
+  const tidied = (record: TextRecord): Buffer => {
+    const { bytes, line } = record;
+    if (!isUtf8(bytes)) throw notUtf8('The text at', line);
+    const [flaw, remedy] = flawOf(bytes) ?? [];
+    if (flaw) {
+      const problem = `has ${flaw}: ${shown(bytes.toString('utf8', 0, 500))}`;
+      throw new FaultInFile({ lead: 'The row at', at: { line }, problem, remedy });
     }
+    const row = rewrite?.(record) ?? bytes;
+    hasLineEndsInCells ||= row.includes(LF);
+    return row;
+  };
+  async function* lines(): AsyncGenerator<Buffer> {
+    for await (const rows of dataRows(session, path, layout, footerRows))
+      yield Buffer.concat(rows.flatMap((row) => [tidied(row), LINE_END]));
   }
   return { path: await session.newFile(lines()), hasLineEndsInCells };
 }
@@ -172,18 +213,20 @@ export async function openCsvAs(
   layout: CsvLayout,
   footerRows = 0,
 ): Promise<Source> {
+  const [isLines, isRewritten] = [layout.separator === '', needsRewriting(layout)];
   const original: Dialect = {
     ...layout,
+    keepsBlankRows: isLines,
     hasHeaderRow: layout.isHeaderFirst,
-    hasQuotePairs: await hasQuotePairs(file.path),
+    hasQuotePairs: isRewritten || (await hasQuotePairs(file.path)),
   };
   const sourceOf = (path: string, dialect: Dialect): Source => ({
-    format: 'csv',
+    format: isLines ? 'typed' : 'csv',
     // Files that are read by the same SQL can share a query.
     layout: JSON.stringify([dialect.headers, query(session, [], dialect)]),
     path,
     size: file.size,
-    columns: layout.headers.map((header) => ({ header })),
+    columns: layout.headers.map((header) => ({ header, type: isLines ? scalar('VARCHAR') : undefined })),
     isCommaSeparated: layout.separator === ',',
     notes: layout.notes,
     read: (paths) => query(session, paths, dialect),
@@ -196,10 +239,16 @@ export async function openCsvAs(
   });
   const repair = async (): Promise<Source> => {
     const { path, hasLineEndsInCells } = await tidyCopy(session, file.path, layout, footerRows);
-    return sourceOf(path, { ...original, hasHeaderRow: false, isTidy: true, hasLineEndsInCells });
+    return sourceOf(path, {
+      ...original,
+      ...(isRewritten && REWRITTEN),
+      hasHeaderRow: false,
+      isTidy: true,
+      hasLineEndsInCells,
+    });
   };
 
-  if (footerRows || (!layout.isHeaderFirst && layout.firstDataLine > 1)) return repair();
+  if (isRewritten || footerRows || (!layout.isHeaderFirst && layout.firstDataLine > 1)) return repair();
   if (await endsInLongLine(file, session.limits.lineBytes)) return repair();
   try {
     if (original.hasQuotePairs)

@@ -1,4 +1,4 @@
-// Finds the separator and the header among a file's first rows.
+// Finds the header among a file's first rows.
 import { columnName } from '../../protocol/schema.ts';
 
 export interface SampleRow {
@@ -57,6 +57,14 @@ function headsTypedData({ cells }: SampleRow, below: readonly SampleRow[]): bool
     const under = valuesUnder(index, below);
     return cell !== '' && !dataKind(cell) && under.length > 0 && under.every(dataKind);
   });
+}
+
+export function isEvidentHeader(
+  row: SampleRow,
+  below: readonly SampleRow[],
+  known: ReadonlySet<string>,
+): boolean {
+  return isKnownHeader(row, known) || headsTypedData(row, below);
 }
 
 /** What lines of logs and lists hold, and names do not: a time, an IP address, a UUID, a URL, a path, `key=value`. */

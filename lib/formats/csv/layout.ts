@@ -1,27 +1,21 @@
 // Works out the separator, the header and the first data line of delimited text.
-import { isUtf8 } from 'node:buffer';
-import { shown, ignoring } from '../../base/errors.ts';
+import { shown } from '../../base/errors.ts';
 import { readRange } from '../../base/files.ts';
 import { limitExceeded } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
 import {
-  findHeader,
   firstDataCell,
   firstRecordCell,
+  isEvidentHeader,
   isKnownHeader,
   type SampleRow,
-  separatorScore,
   tableAbove,
 } from './header.ts';
-import { cellsOf, csvSplitter, isBlankRow, isSpacedRow } from './syntax.ts';
-import { notUtf8 } from '../decode.ts';
-import { readRecords } from '../text/records.ts';
-import { badFile, type LocalFile, setting, type SourceOptions } from '../source.ts';
+import { chooseSample, isHeaderless, type Sample } from './sample.ts';
+import { CsvSyntax, CTRL_A, type Marks } from './syntax.ts';
+import { badFile, type LocalFile, noTable, setting, type SourceOptions } from '../source.ts';
 
-export const SAMPLE_ROWS = 60;
 const TAIL_BYTES = 16 * 1024;
-/** On a tie the earlier wins: a comma is the likeliest to stand inside a cell. */
-const SEPARATORS = ['\t', ';', '|', ','];
 const TOTAL_LABEL = /^((grand |sub-?)?totals?|totaux|totale|totaal|sum|summe|gesamt(summe)?)\s*(:|\(.*\))?$/i;
 
 export interface Heading {
@@ -35,63 +29,20 @@ export interface Heading {
   notes: string[];
 }
 
-export interface CsvLayout extends Heading {
-  separator: string;
+export interface CsvLayout extends Heading, Marks {
+  /** Each data row ends in a separator that the header lacks. */
+  hasTrailingSeparator?: boolean;
 }
 
-/** The first rows, as one separator splits them. */
-interface Sample {
-  separator: string;
-  rows: SampleRow[];
-  headerIndex: number;
-  score: number;
-}
-
-async function sampleRows(session: Session, path: string, separator: string): Promise<SampleRow[]> {
-  const code = separator.charCodeAt(0);
-  const rows: SampleRow[] = [];
-  for await (const records of readRecords(session, path, csvSplitter(code))) {
-    for (const { bytes, line } of records) {
-      const last = rows.at(-1);
-      if (isBlankRow(bytes, code)) {
-        if (last) last.isBeforeBlank = true;
-        continue;
-      }
-      if (!isUtf8(bytes)) throw notUtf8('The text at', line);
-      if (line === 1 && /^"?sep=.?"?$/i.test(bytes.toString())) continue;
-      rows.push({
-        cells: cellsOf(bytes, code),
-        line,
-        isBeforeBlank: false,
-        isSpaced: isSpacedRow(bytes, code),
-      });
-      if (rows.length >= SAMPLE_ROWS) return rows;
-    }
-  }
-  return rows;
-}
-
-async function chooseSeparator(
-  session: Session,
-  { path, head }: LocalFile,
-  usual: string,
-  { knownHeaders }: SourceOptions,
-): Promise<Sample> {
-  // Excel's own hint, on a line above the header.
-  const hinted = /^\ufeff?"?sep=([\t -~])"?[\r\n]/i.exec(head.toString('utf8', 0, 16))?.[1];
-  const read = async (separator: string): Promise<Sample> => {
-    const rows = await sampleRows(session, path, separator);
-    const headerIndex = findHeader(rows, knownHeaders);
-    return { separator, rows, headerIndex, score: separatorScore(rows, headerIndex) };
-  };
-  let best: Sample | undefined;
-  for (const separator of hinted ? [] : SEPARATORS.filter((candidate) => head.includes(candidate))) {
-    // Under the wrong separator a quote may never close.
-    const reading = await read(separator).catch(ignoring('limit_exceeded'));
-    if (reading && reading.score > (best?.score ?? 0)) best = reading;
-  }
-  return best ?? read(hinted ?? usual);
-}
+/** Any text, as one column. */
+const LINES: CsvLayout = {
+  separator: '',
+  quote: '',
+  headers: ['line'],
+  firstDataLine: 1,
+  isHeaderFirst: false,
+  notes: [],
+};
 
 /** `cells` are those of the last row, which the message calls `place`. */
 export function assertNoTotal(cells: string[], place: string): void {
@@ -102,14 +53,15 @@ export function assertNoTotal(cells: string[], place: string): void {
   }
 }
 
-export async function assertNoTotalLine(path: string, size: number, separator: string): Promise<void> {
+export async function assertNoTotalLine(path: string, size: number, marks: Marks): Promise<void> {
   const tail = (await readRange(path, Math.max(0, size - TAIL_BYTES), TAIL_BYTES))
     .toString()
     .split(/[\r\n]+/)
     .slice(1);
-  const code = separator.charCodeAt(0);
-  const last = tail.findLast((line) => !isBlankRow(Buffer.from(line), code)) ?? '';
-  assertNoTotal(cellsOf(Buffer.from(last), code), `The last line, ${shown(last)},`);
+  const syntax = new CsvSyntax(marks);
+  const last =
+    tail.findLast((line) => !syntax.isBlank(Buffer.from(line)) && !syntax.isComment(Buffer.from(line))) ?? '';
+  assertNoTotal(syntax.cells(Buffer.from(last)), `The last line, ${shown(last)},`);
 }
 
 /** The columns' names, and where the data begins. `rows` are a file's first, and `unit` is what they are counted in. */
@@ -119,6 +71,7 @@ export function headingOf(
   headerIndex: number,
   options: SourceOptions,
   unit: 'line' | 'row',
+  isSeldomHeaded = false,
 ): Heading {
   const { header: stated, knownHeaders } = options;
   const header = rows[headerIndex];
@@ -126,13 +79,11 @@ export function headingOf(
   if (header.cells.length > session.limits.columns)
     throw limitExceeded('The number of columns', session.limits.columns, 'Split the file.');
 
-  const isStatedRow =
-    Array.isArray(stated) && header.cells.join().toLowerCase() === stated.join().toLowerCase();
-  if (Array.isArray(stated) && !isStatedRow) {
+  if (Array.isArray(stated) && isHeaderless(header, options)) {
     return { headers: stated, firstDataLine: rows[0]?.line ?? 1, isHeaderFirst: false, notes: [] };
   }
   const above = tableAbove(rows, headerIndex, knownHeaders);
-  if (above && (above.isCertain || !isStatedRow)) {
+  if (above && (above.isCertain || !Array.isArray(stated))) {
     const remedy = above.isCertain
       ? ''
       : ` If the first is only a summary, skip it by naming the header of the second with ${setting('header', header.cells.join())}.`;
@@ -141,10 +92,12 @@ export function headingOf(
     );
   }
   const below = rows.slice(headerIndex + 1);
+  const unproven =
+    isSeldomHeaded && !isEvidentHeader(header, below, knownHeaders) ? header.cells[0] : undefined;
   const data =
     stated || isKnownHeader(header, knownHeaders)
       ? undefined
-      : (firstDataCell(header, below) ?? firstRecordCell(header, below));
+      : (firstDataCell(header, below) ?? firstRecordCell(header, below) ?? unproven);
   if (data !== undefined) {
     const names =
       knownHeaders.size > 0 ? [...knownHeaders] : header.cells.map((_, index) => `name${index + 1}`);
@@ -164,14 +117,34 @@ export function headingOf(
   };
 }
 
-/** Works out how a delimited file is laid out. `usual` is the separator that its extension suggests. */
+/** With no name to vouch for it, text needs two columns, and rows unless the table knows its header. */
+function assertTable({ rows, headerIndex }: Sample, { header: stated, knownHeaders }: SourceOptions): void {
+  const [header, ...below] = rows.slice(headerIndex);
+  if (!header) return;
+  const hasRows =
+    below.some(({ cells }) => cells.length > 1) || stated || isKnownHeader(header, knownHeaders);
+  if (header.cells.length < 2 || !hasRows)
+    throw noTable(
+      `To load each line as a row, use ${setting('format', 'lines')}; for a header above one column, set that to 'csv'. If another character separates its columns, name that in silt.ingest.delimiter.`,
+    );
+}
+
+/** Works out how a delimited file is laid out. `usual` is the separator that its format suggests, and empty for lines. */
 export async function readCsvLayout(
   session: Session,
   file: LocalFile,
   usual: string,
   options: SourceOptions,
 ): Promise<CsvLayout> {
-  const { separator, rows, headerIndex } = await chooseSeparator(session, file, usual, options);
-  if (options.footerRows === undefined) await assertNoTotalLine(file.path, file.size, separator);
-  return { separator, ...headingOf(session, rows, headerIndex, options, 'line') };
+  if (usual === '') return LINES;
+  const { nameSays = 'format', footerRows } = options;
+  const sample = await chooseSample(session, file, usual, options);
+  const { marks, rows, headerIndex, hasTrailingSeparator } = sample;
+  if (nameSays === 'nothing') assertTable(sample, options);
+  if (footerRows === undefined) await assertNoTotalLine(file.path, file.size, marks);
+  const mayBeHive = marks.separator === CTRL_A && nameSays !== 'format';
+  const heading = headingOf(session, rows, headerIndex, options, 'line', mayBeHive);
+  if (hasTrailingSeparator)
+    heading.notes.push('Each row ends in a separator that the header lacks, which was left out.');
+  return { ...marks, ...heading, hasTrailingSeparator };
 }

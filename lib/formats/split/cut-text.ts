@@ -1,7 +1,7 @@
 // Cuts a text file of any size between records, as it streams past.
-import { csvSplitter } from '../csv/syntax.ts';
+import { CsvSyntax, type Marks } from '../csv/syntax.ts';
 import { splitObjects } from '../json/json.ts';
-import { countLineEnds, LF, QUOTE, recordTooLong, type Splitter } from '../text/records.ts';
+import { countLineEnds, LF, recordTooLong, type Splitter } from '../text/records.ts';
 
 const OPEN_OBJECT = 123;
 
@@ -20,10 +20,11 @@ function lastStart(bytes: Buffer, split: Splitter, mayCut: (at: number) => boole
 }
 
 /** A line end inside quotes ends no row, and only a walk from the first row can tell. */
-export function csvBoundary(separator: string): Boundary {
-  const split = csvSplitter(separator.charCodeAt(0));
+export function csvBoundary(marks: Marks): Boundary {
+  const syntax = new CsvSyntax(marks);
   return (bytes) =>
-    (!bytes.includes(QUOTE) && bytes.lastIndexOf(LF) + 1) || lastStart(bytes, split, () => true);
+    (!syntax.mayHideLineEnds(bytes) && bytes.lastIndexOf(LF) + 1) ||
+    lastStart(bytes, syntax.split, () => true);
 }
 
 export const jsonBoundary: Boundary = (bytes) =>

@@ -8,11 +8,13 @@ import type { Session } from '../../engine/session.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import { assertNoTotalLine, type CsvLayout, readCsvLayout } from '../csv/layout.ts';
 import { openCsvAs } from '../csv/csv.ts';
+import { areQuotesLiteral, quotesInDoubt } from '../csv/quoting.ts';
+import { mayHaveLiteralQuotes } from '../csv/sample.ts';
 import { type Group, rowGroupsOf, writeRowGroups } from './cut-parquet.ts';
 import { csvBoundary, jsonBoundary, type Stretch, wholeRecords } from './cut-text.ts';
-import { assertFileSize, compressionOf, decoded, gunzipped, unzstd } from '../decode.ts';
+import { assertFileSize, compressionOf, decoded, gunzipped, unnested, unzstd } from '../decode.ts';
 import { openJsonFile } from '../json/json.ts';
-import { assertLoadableName, formatOf } from '../formats.ts';
+import { checkName, formatOf } from '../formats.ts';
 import { resumesAtByte, textFormatOf } from '../open.ts';
 import { openParquetFiles } from '../parquet/parquet.ts';
 import { inspect, type Source, type SourceOptions } from '../source.ts';
@@ -77,10 +79,10 @@ export async function plainBytesOf(
 ): Promise<AsyncIterable<Uint8Array>> {
   const compression = compressionOf(magic);
   if (compression !== 'zstd')
-    return compression ? gunzipped(bytesOf(file, rangeBytes)) : bytesOf(file, rangeBytes);
+    return compression ? unnested(gunzipped(bytesOf(file, rangeBytes))) : bytesOf(file, rangeBytes);
   // The zstd decoder is synchronous, so its input must be a local file.
   if (file.object.size > session.limits.wholeFileBytes) throw cannotSplit(session.limits);
-  return unzstd(await session.localPath(file.store, file.object));
+  return unnested(unzstd(await session.localPath(file.store, file.object)));
 }
 
 /** The file as UTF-8, in chunks of about `chunkBytes`. */
@@ -116,12 +118,14 @@ async function layoutOf(
   const path = session.newPath();
   let size = 0;
   for await (const chunk of text) {
-    await appendFile(path, chunk);
-    if ((size += chunk.length) > 2 * session.limits.lineBytes) break;
+    const isEnough = (size += chunk.length) > 2 * session.limits.lineBytes;
+    // Half a row would fit no reading of the file.
+    await appendFile(path, isEnough ? chunk.subarray(0, chunk.lastIndexOf('\n') + 1 || undefined) : chunk);
+    if (isEnough) break;
   }
   const start = await inspect(path);
-  if (!resumesAtByte(formatOf(start.head, file.name))) throw cannotSplit(session.limits);
-  const { separator } = textFormatOf(start.head, file.name);
+  if (!resumesAtByte(formatOf(start.head, file.name, options.format))) throw cannotSplit(session.limits);
+  const { separator } = textFormatOf(start.head, file.name, options.format);
   if (separator === undefined) return start.head.toString().trimStart().startsWith('[') ? 'array' : 'objects';
   return readCsvLayout(session, start, separator, { ...options, footerRows: 0 });
 }
@@ -150,7 +154,7 @@ async function cutText(
         : { format: 'csv', key, before, isLast, layout: { ...layout, ...body } },
     );
   };
-  const boundary = typeof layout === 'string' ? jsonBoundary : csvBoundary(layout.separator);
+  const boundary = typeof layout === 'string' ? jsonBoundary : csvBoundary(layout);
   // The last stretches are held back, so that any footer lies in the last piece.
   const held: Stretch[] = [];
   for await (const stretch of wholeRecords(text(), boundary, session.limits.lineBytes)) {
@@ -165,7 +169,9 @@ async function cutText(
     await shelve(false);
     // DuckDB takes the first line end that it meets for the file's own, even one inside quotes.
     const lineEnd =
-      typeof layout === 'object' ? /\r?\n?$/.exec(next.bytes.subarray(-2).toString('latin1'))?.[0] : '';
+      typeof layout === 'object' && layout.separator
+        ? /\r?\n?$/.exec(next.bytes.subarray(-2).toString('latin1'))?.[0]
+        : '';
     [path, size, before] = [session.newPath(), 0, lineEnd ? lines - 1 : lines];
     await writeFile(path, layout === 'array' ? '[' : (lineEnd ?? ''));
   }
@@ -182,9 +188,9 @@ export async function cutFile(
 ): Promise<FileChunk[]> {
   const { store, object, name } = file;
   const magic = await store.getRange(object.key, 0, Math.min(MAGIC_BYTES, object.size), object.versionId);
-  assertLoadableName(name);
-  if (compressionOf(magic) || formatOf(magic, name).splitsInto !== 'rowGroups')
-    return cutText(session, file, magic, options, keyOf);
+  const nameSays = checkName(name, options.format);
+  if (compressionOf(magic) || formatOf(magic, name, options.format).splitsInto !== 'rowGroups')
+    return cutText(session, file, magic, { ...options, nameSays }, keyOf);
   const groups = await rowGroupsOf(store, object);
   assertWithinLimit(sum(groups.map(({ bytes }) => bytes)), session.limits);
   let [rows, offset] = [0, 0];
@@ -202,8 +208,9 @@ export async function openPiece(
   session: Session,
   file: LargeFile,
   piece: FileChunk,
-  { footerRows }: SourceOptions,
+  options: SourceOptions,
 ): Promise<Source> {
+  const { footerRows } = options;
   const path = session.newPath();
   if (piece.format === 'parquet') {
     await writeRowGroups(file.store, file.object, piece.groups, path);
@@ -213,7 +220,13 @@ export async function openPiece(
     throw new SiltError('storage_failed', `A piece of ${file.name} is missing.`);
   const text = await inspect(path);
   if (piece.format === 'json') return openJsonFile(session, text);
-  if (piece.isLast && footerRows === undefined)
-    await assertNoTotalLine(path, text.size, piece.layout.separator);
+  const { separator, quote, headers, firstDataLine, hasTrailingSeparator = false } = piece.layout;
+  // The file was cut as its start suggested, which is wrong if later rows show its quotes to be plain text.
+  if (quote === undefined && mayHaveLiteralQuotes(separator, options)) {
+    const width = headers.length + Number(hasTrailingSeparator);
+    if (await areQuotesLiteral(session, path, piece.layout, width, firstDataLine))
+      throw quotesInDoubt(firstDataLine);
+  }
+  if (piece.isLast && footerRows === undefined) await assertNoTotalLine(path, text.size, piece.layout);
   return openCsvAs(session, text, piece.layout, piece.isLast ? footerRows : 0);
 }

@@ -2,8 +2,8 @@
 import { isUtf8 } from 'node:buffer';
 import type { Session } from '../../engine/session.ts';
 import type { CsvLayout } from '../csv/layout.ts';
-import { csvSplitter } from '../csv/syntax.ts';
-import { dataRows, flawOf } from '../csv/csv.ts';
+import { CsvSyntax } from '../csv/syntax.ts';
+import { dataRows, flawFinder } from '../csv/csv.ts';
 import { jsonSyntaxError } from '../json/json.ts';
 import { LF, readRecords, type Splitter, type TextRecord } from './records.ts';
 import type { SourceOptions } from '../source.ts';
@@ -37,19 +37,18 @@ export async function withoutBadRows(
   footerRows: number,
   onBadRecord: OnBadRecord,
 ): Promise<string> {
+  const flawOf = flawFinder(layout);
   const lines = new Set<number>();
   for await (const rows of dataRows(session, path, layout, footerRows)) {
     for (const { bytes, line } of rows) {
-      const [flaw] = flawOf(bytes, layout) ?? [];
+      const [flaw] = flawOf(bytes) ?? [];
       if (!flaw || !isUtf8(bytes) || (flaw.includes('never closed') && bytes.subarray(0, -2).includes(LF)))
         continue;
       lines.add(line);
       onBadRecord({ line, text: bytes.toString().trimEnd(), reason: `the row has ${flaw}` });
     }
   }
-  return copyWithout(session, path, csvSplitter(layout.separator.charCodeAt(0)), ({ line }) =>
-    lines.has(line),
-  );
+  return copyWithout(session, path, new CsvSyntax(layout).split, ({ line }) => lines.has(line));
 }
 
 const splitLines: Splitter = (bytes, start, isLast) => {

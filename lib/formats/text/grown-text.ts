@@ -5,7 +5,7 @@ import { readRange } from '../../base/files.ts';
 import type { Session } from '../../engine/session.ts';
 import { faultOfJsonLine } from './bad-records.ts';
 import { readCsvLayout } from '../csv/layout.ts';
-import { scanRow } from '../csv/syntax.ts';
+import { CsvSyntax } from '../csv/syntax.ts';
 import { dataRows } from '../csv/csv.ts';
 import { transcode } from '../decode.ts';
 import { formatOf } from '../formats.ts';
@@ -71,7 +71,7 @@ export async function findSeam(
   { size, rows, badRows }: LoadedStart,
 ): Promise<Seam> {
   const { encoding, footerRows } = options;
-  if (!resumesAtByte(formatOf((await inspect(path)).head, name)))
+  if (!resumesAtByte(formatOf((await inspect(path)).head, name, options.format)))
     return { resumeAt: { rows, offset: size, line: 1 } };
 
   // The later bytes may not be valid in the encoding, so only the earlier ones are decoded here.
@@ -90,7 +90,7 @@ export async function findSeam(
     wholeSize: await startOfLastRow(path, size, row, encoding),
   });
 
-  const { separator } = textFormatOf((await inspect(textPath)).head, name);
+  const { separator } = textFormatOf((await inspect(textPath)).head, name, options.format);
   if (separator === undefined) {
     // A cut record is no JSON, so it can only have been quarantined.
     const row = badRows > 0 && lineEnd === undefined && (await lastJsonLine(session, textPath, textSize));
@@ -117,6 +117,6 @@ export async function findSeam(
     };
     return resumeAt.offset === textSize ? atEnd() : { resumeAt };
   }
-  const isQuoteOpen = scanRow(bytes, 0, layout.separator.charCodeAt(0)).fault?.includes('never closed');
+  const isQuoteOpen = new CsvSyntax(layout).scan(bytes).fault?.includes('never closed');
   return lineEnd === undefined || (isQuoteOpen && next !== '') ? cutAt(bytes, line) : atEnd();
 }

@@ -139,7 +139,7 @@ async function endsBetweenRows(
   const head = await range(0, 8);
   // A bad row may have been no row at all to the reader that counts them.
   if (badRows) return false;
-  if (formatOf(head, file).splitsInto !== 'rows') return true;
+  if (formatOf(head, file, target.settings.format).splitsInto !== 'rows') return true;
   if (compressionOf(head)) return false;
   const { text, unitBytes } = unitsOf(await range(size - 2, size + 2), target.settings.encoding);
   return /[\r\n]/.test(unitBytes === 1 ? text.slice(1, 3) : text);

@@ -3,10 +3,14 @@ import { SiltError, shown } from '../../base/errors.ts';
 import { unescape } from 'node:querystring';
 import { folderNameParts, UNFINISHED_NAME } from '../../base/plain-name.ts';
 import { type TableName, tableName } from '../../catalog/names.ts';
+import { withoutCompressions } from '../../formats/file-name.ts';
+import { withoutExtension } from '../../formats/formats.ts';
 import { HIVE_NULL } from '../../protocol/paths.ts';
 
 const KEY_VALUE = /^([^=]+)=(.*)$/s;
-const EXTENSIONS = /(\.(snappy|gz|zstd|lz4)(?=\.parquet$))?(\.[a-z][a-z0-9]*)?(\.(gz|gzip|zst|zstd))?$/i;
+/** Spark names the codec inside a file, as in `a.snappy.parquet`. */
+const CODEC = /\.(snappy|gz|zstd|lz4)$/i;
+const EXTENSION = /\.[a-z][a-z0-9]*$/i;
 const DAY =
   '(19|20)\\d\\d[-_. ]?(0[1-9]|1[0-2])[-_. ]?(0[1-9]|[12]\\d|3[01])|\\d\\d[-_.]\\d\\d[-_.](19|20)\\d\\d';
 const TIME = '[-_. T]?\\d\\d([-_.:]?\\d\\d){1,2}([-_.]?\\d+)?Z?';
@@ -65,7 +69,9 @@ export function tableForFolder(folder: string): TableName {
 
 /** A file's name less a trailing date, and less its extensions if it still has them. */
 export function stemOf(name: string, hasExtensions: boolean): string {
-  const stem = hasExtensions ? name.replace(EXTENSIONS, '') : name;
+  const stem = hasExtensions
+    ? (withoutExtension(name)?.replace(CODEC, '') ?? withoutCompressions(name).replace(EXTENSION, ''))
+    : name;
   return stem.replace(TRAILING_DATE, '') || stem;
 }
 

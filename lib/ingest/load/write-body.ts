@@ -128,7 +128,12 @@ export async function stageInput(
 async function stageFile(load: Load): Promise<[Change, rows: number]> {
   const { session, table, base, body } = load;
   const { path, extension } = await body.spool();
-  const file = { name: `request-${table.runtime.uuid()}${extension}`, path, folderColumns: [] };
+  const file = {
+    name: `request-${table.runtime.uuid()}${extension}`,
+    path,
+    folderColumns: [],
+    isTyped: extension !== '',
+  };
   const { change, rows } = await stageInput(load, { schema: struct([]) }, (target) =>
     openInput(session, table, target, file),
   ).catch((error: unknown) => {

@@ -5,6 +5,8 @@ import { type DataType, isStruct, type StructField } from '../../protocol/schema
 
 export { INFERRED, SPELLED_KEY };
 
+/** The exact header of a column that shares its name with another, or differs from it only in case. */
+export const SPELLED_HEADER = 'silt.header';
 /** How the column's files have written dates and numbers; `mixed` once two disagreed. */
 export const SEEN_DATE_ORDER = 'silt.dateOrder';
 export const SEEN_DECIMAL_MARK = 'silt.decimalMark';

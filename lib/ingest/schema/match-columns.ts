@@ -6,11 +6,12 @@ import { columnName, sameName, type StructField } from '../../protocol/schema.ts
 import { isFilled } from '../../table/write/filled-columns.ts';
 import type { Input, InputColumn } from './input.ts';
 import { dataFields, isLineage } from '../place/lineage.ts';
+import { nameRepeatedHeaders } from './repeated-headers.ts';
 import type { IngestSettings } from '../settings.ts';
 
 export interface Match {
   /** By the table's column name in lower case; `name` is how a new column will be spelled. */
-  columns: Map<string, InputColumn & { name: string }>;
+  columns: Map<string, InputColumn & { name: string; isRepeated?: boolean }>;
   /** Cells before the first named column or after the last, which must stay empty. */
   padding: InputColumn[];
   notes: string[];
@@ -29,10 +30,11 @@ function nameColumns(input: Input, fields: readonly StructField[], settings: Ing
   const match: Match = { columns: new Map(), padding: [], notes: [] };
   const isNamed = input.columns.map(({ header, origin }) => origin === 'cell' && header !== '');
   const [firstNamed, lastNamed] = [isNamed.indexOf(true), isNamed.lastIndexOf(true)];
+  const repeated = nameRepeatedHeaders(input.columns, fields);
   for (const column of input.columns) {
-    const spelled = known.has(column.header.toLowerCase())
-      ? column.header
-      : columnName(column.header, column.index);
+    const spelled =
+      repeated.get(column) ??
+      (known.has(column.header.toLowerCase()) ? column.header : columnName(column.header, column.index));
     const name = settings.rename.get(spelled.toLowerCase()) ?? spelled;
     const field = known.get(name.toLowerCase());
     const earlier = match.columns.get(name.toLowerCase());
@@ -50,7 +52,7 @@ function nameColumns(input: Input, fields: readonly StructField[], settings: Ing
         `Two columns, ${shown(earlier.header)} and ${shown(column.header)}, both have the name ${name}. Rename one in the file.`,
       );
     } else if (!earlier) {
-      match.columns.set(name.toLowerCase(), { ...column, name });
+      match.columns.set(name.toLowerCase(), { ...column, name, isRepeated: repeated.has(column) });
     }
   }
   return match;

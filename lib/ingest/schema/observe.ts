@@ -8,8 +8,10 @@ import { Kind, merge, observed, type Observed, observedOfType } from '../../form
 import type { SourceColumn } from '../../formats/source.ts';
 import { columnName, type StructField } from '../../protocol/schema.ts';
 import { toDeltaType } from '../../values/sql-types.ts';
+import { SPELLED_HEADER } from './field-marks.ts';
 import { hasCodes, isOnly, NUMERIC } from './infer.ts';
 import type { Depth, Input, InputColumn } from './input.ts';
+import { sharedNames } from './repeated-headers.ts';
 import type { IngestSettings } from '../settings.ts';
 
 /** Files up to this size are looked at whole, many in one query. */
@@ -68,10 +70,19 @@ async function ownColumns(
     );
   }
   // Anything fits a text column, so its values need no look.
-  const texts = new Set(fields.filter(({ type }) => type === 'string').map(({ name }) => name.toLowerCase()));
+  const texts = new Set(
+    fields
+      .filter(({ type, metadata }) => type === 'string' && !(SPELLED_HEADER in metadata))
+      .map(({ name }) => name.toLowerCase()),
+  );
+  // A repeated header may go to another column than that of its name.
+  const shared = sharedNames(
+    source.columns.map(({ header }) => header),
+    fields,
+  );
   const wanted = source.columns.flatMap(({ header, type }, index) => {
     const name = columnName(header, index).toLowerCase();
-    return type || (texts.has(name) && !settings.rename.has(name)) ? [] : [index];
+    return type || (texts.has(name) && !settings.rename.has(name) && !shared.has(name)) ? [] : [index];
   });
   const values = wanted.map((index) => withoutNullValues(`c${index}`, settings));
   const cells = `SELECT file, unnest(${literal(wanted)}) AS node, unnest([${values.join(', ')}]) AS cell FROM (${rows})`;

@@ -4,7 +4,7 @@ import type { Reading } from '../../formats/convert/reading.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { isEnabled } from '../../protocol/properties.ts';
 import { field, struct, type StructField, type StructType, typeName } from '../../protocol/schema.ts';
-import { INFERRED, storedField, workingField } from './field-marks.ts';
+import { INFERRED, SPELLED_HEADER, storedField, workingField } from './field-marks.ts';
 import { inferType, isPartlyTyped } from './infer.ts';
 import type { Input } from './input.ts';
 import { isLineage } from '../place/lineage.ts';
@@ -62,7 +62,9 @@ export function planFile(
   const mixed: string[] = [];
   for (const [key, column] of match.columns) {
     const known = fields.get(key);
-    const { reading, marks, notes } = readingOf(column, known);
+    const { reading, marks: seen, notes } = readingOf(column, known);
+    const isFirstRepeat = column.isRepeated && known?.metadata[SPELLED_HEADER] === undefined;
+    const marks = isFirstRepeat ? { ...seen, [SPELLED_HEADER]: column.header } : seen;
     const mark = reading.mark === ',' ? ',' : '.';
     file.readings.set(key, reading);
     if (!known) {

@@ -111,7 +111,8 @@ export class SplitFile implements StreamedFile {
     if (settings.key.length > 0 || settings.mirror) throw cannotBeSplitFor(table, 'upserts');
     if (definition.schema.fields.some(({ metadata }) => IDENTITY_STEP in metadata))
       throw cannotBeSplitFor(table, 'fills an identity column');
-    const all = await this.#shelved(['pieces', options.encoding, options.header], () =>
+    const marks = [options.format, options.delimiter, options.quote, options.escape, options.comment];
+    const all = await this.#shelved(['pieces', options.encoding, options.header, ...marks], () =>
       cutFile(session, this.#file, options, table.runtime.uuid),
     );
     const plan = { ...this.#plan, definition, isNew };

@@ -49,7 +49,6 @@ test.each<[string, string, string | Buffer, RegExp]>([
   ['a cell too few', 'a.csv', 'id,name\n1,a\n2', /line 3 has 1 cells/],
   ['a header that lacks a cell', 'a.csv', 'first,last\nAnn,Lee,Jr\nBo,Kim,Sr\n', /line 2 has 3 cells/],
   ['an open quote', 'a.csv', 'id,name\n1,"a\n2,b\n', /line 2 has a quote that is never closed/],
-  ['two columns of one name', 'a.csv', 'id,Name, name \n1,a,b\n', /"Name" and "name"/],
   ['no header', 'a.csv', '1,a\n2,b\n', /looks like data.*silt.ingest.header/],
   ['a total', 'a.csv', 'name,n\na,1\nGrand Total,1\n\n', /silt.ingest.footerRows/],
   [
