@@ -43,10 +43,12 @@ function originalIn(receipt: ReadReceipt, copy: ReceiptEntry, latest: Snapshot):
   const held = receipt.entries.filter(
     ({ status, movedTo }) => status === 'committed' || movedTo === copy.file,
   );
+  const wasUnloaded = ({ ends = [] }: ReceiptEntry): boolean =>
+    ends.some(({ status, version }) => status === 'removed' && version < (copy.version ?? 0));
   const last = held.findLast(
     (entry) =>
       fingerprintOf(entry).sha256 === fingerprintOf(copy).sha256 &&
-      isLive({ ...entry, status: 'committed' }, latest),
+      (isLive({ ...entry, status: 'committed' }, latest) || wasUnloaded(entry)),
   );
   if (!last) return undefined;
   // A RESTORE may bring back the loads that it has grown from.

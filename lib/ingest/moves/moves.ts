@@ -26,6 +26,7 @@ import { hasLineage } from '../place/lineage.ts';
 import { isSameLoad, releaseLoads, takeOverLoads } from './move-loads.ts';
 import {
   departureOf,
+  kinshipOf,
   moveOf,
   type Original,
   sourceOf,
@@ -219,7 +220,9 @@ export class MoveScreen {
     if ((loaded.length > 0 || (staying.length > 0 && !isSent)) && this.#wait(opened, waitMs, times.cameMs))
       return undefined;
     const longGone = loaded.length === 0 && fates.find(({ isIn }) => isIn)?.original;
-    if (!longGone) return this.#loadAsCopy(candidate, loaded);
+    // A slow gzip of a file that was unloaded must not bring its rows back, so that copy is watched too.
+    const copied = loaded.length > 0 || isSent ? loaded : staying.map(({ original }) => original);
+    if (!longGone) return this.#loadAsCopy(candidate, copied);
     const isEqual = this.#isEqual(candidate, longGone);
     // A full export often starts with all of the one before, and a key doubles none of its rows.
     if (!isEqual && this.#at.settings.key.length > 0) return this.#loadAsCopy(candidate, [longGone]);
@@ -248,7 +251,7 @@ export class MoveScreen {
       .toSorted((a, b) => fingerprintOf(b.last).size - fingerprintOf(a.last).size);
   }
 
-  async #originalAt({ content }: Candidate, { file, source }: Listed): Promise<Original | undefined> {
+  async #originalAt({ content, opened }: Candidate, { file, source }: Listed): Promise<Original | undefined> {
     const receipt = await this.#receiptOf(file);
     const held = receipt.entries.filter(
       ({ status, movedTo, parts }) => (status === 'committed' || movedTo) && !parts,
@@ -263,7 +266,11 @@ export class MoveScreen {
         ? loads.filter((entry) => statusNow(entry) === status)
         : [];
     const last = [...withRows('removed'), ...withRows('committed')].at(-1);
-    return last && { file: last.file ?? file, receipt, loads, last, source };
+    if (last) return { file: last.file ?? file, receipt, loads, last, source };
+    // Many files share a header. It counts only for the very file, whose columns may have come from a cut one.
+    const header = loads.findLast((entry) => statusNow(entry) === 'committed');
+    const original = header && { file: header.file ?? file, receipt, loads, last: header, source };
+    return original && kinshipOf(original, opened.delivery) === 'same' ? original : undefined;
   }
 
   /** Whether a process died after it had freed the old path, and before it had written the new one's receipt. */

@@ -94,6 +94,38 @@ test('under a key, an export that starts with all of a long deleted one loads', 
   expect([await t.column('SELECT n FROM t ORDER BY id'), await t.rejected()]).toEqual([[5, 6], []]);
 });
 
+test('an unloaded file stays out when it is compressed slowly', async () => {
+  const t = quickLake();
+  await t.load('t/a.csv', CSV);
+  await t.lake.files.unload('t', 'a.csv');
+  await t.drop('t/a.csv.gz', gzipSync(CSV));
+  await t.remove('t/a.csv');
+  await t.sweep();
+  expect(await t.ids()).toEqual([]);
+});
+
+test('a copy keeps its rows when its original is unloaded afterwards, and deleted', async () => {
+  const t = quickLake();
+  await t.load('t/a.csv', CSV);
+  await t.load('t/b.csv', CSV);
+  await t.lake.files.unload('t', 'a.csv');
+  await t.remove('t/a.csv');
+  await t.sweep();
+  expect(await t.ids()).toEqual([1]);
+});
+
+test('a file that is moved while its header is cut ends with the columns of the whole', async () => {
+  const t = quickLake();
+  t.clock.aheadMs = 60_000;
+  writeFiles(t.folder, { 'landing/t/a.csv': 'i' });
+  await t.sweep();
+  t.mv('t/a.csv', 't/done/a.csv');
+  await t.sweep();
+  appendFileSync(t.path('t/done/a.csv'), CSV.slice(1));
+  await t.sweep();
+  expect(await t.data()).toEqual([{ id: 1, n: 5 }]);
+});
+
 describe('a file that is moved and has grown', () => {
   test.each(['t/app.jsonl.1', 't/app.jsonl-20261231'])('is read in its format as %s', async (name) => {
     const t = quickLake();
