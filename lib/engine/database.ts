@@ -15,16 +15,6 @@ export interface DatabaseOptions {
   onlyFolders?: string[];
 }
 
-/** A locked database cannot gain a folder. This is thrown from inside a scan, to rerun the work in a new database. */
-export class OutOfReach extends Error {
-  readonly folder: string;
-
-  constructor(folder: string) {
-    super(`${folder} is out of reach`);
-    this.folder = folder;
-  }
-}
-
 /** One in-memory DuckDB, and what its sessions share. */
 export class Database {
   readonly tables: PinnedCache<string>;
@@ -76,13 +66,12 @@ export class Database {
   }
 
   /** Real paths are compared, as DuckDB does, because a table's folder may be a symbolic link. */
-  assertReaches(folder: string): void {
+  reaches(folder: string): boolean {
     const real = (path: string): string => (existsSync(path) ? realpathSync(path) : path) + sep;
-    if (
-      this.#onlyFolders?.some((allowed) => allowed === folder || real(folder).startsWith(real(allowed))) ===
-      false
-    )
-      throw new OutOfReach(folder);
+    return (
+      this.#onlyFolders?.some((allowed) => allowed === folder || real(folder).startsWith(real(allowed))) ??
+      true
+    );
   }
 
   newName(prefix: string): string {

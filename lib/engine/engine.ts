@@ -3,7 +3,7 @@ import { hasCode, SiltError, unlessFull } from '../base/errors.ts';
 import { type Limits, MIB } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
 import { abandonedCalls } from './calls.ts';
-import { Database, OutOfReach } from './database.ts';
+import { Database } from './database.ts';
 import { FileCache } from './file-cache.ts';
 import { Scratch } from './scratch.ts';
 import { Session } from './session.ts';
@@ -25,6 +25,19 @@ const BACKGROUND_BYTES = 640 * MIB;
 const QUERY_THREADS = Math.max(1, Math.floor((Number(process.env.UV_THREADPOOL_SIZE) || 4) / 2));
 
 type Work<T> = (session: Session) => Promise<T>;
+
+/** The work's result; or, if its session stopped for lack of a folder, that folder. */
+async function tryWork<T>(
+  session: Session,
+  work: Work<T>,
+): Promise<{ result: T } | { lackedFolder: string }> {
+  try {
+    return { result: await work(session) };
+  } catch (error) {
+    if (session.lackedFolder === undefined) throw error;
+    return { lackedFolder: session.lackedFolder };
+  }
+}
 
 /** Runs SQL: ours in one DuckDB, and users' in another that is locked. Each opens on first use. */
 export class Engine {
@@ -65,14 +78,12 @@ export class Engine {
         );
       const deadlineMs = runtime.now() + limits.queryTimeMs;
       for (;;) {
-        try {
-          return await this.#within('locked', signal, deadlineMs, work);
-        } catch (error) {
-          if (!(error instanceof OutOfReach)) throw error;
-          if (!this.#folders.includes(error.folder)) {
-            this.#folders.push(error.folder);
-            this.#retire('locked');
-          }
+        const tried = await this.#within('locked', signal, deadlineMs, (session) => tryWork(session, work));
+        if ('result' in tried) return tried.result;
+        // A locked database cannot gain a folder, so the work starts over in a new one.
+        if (!this.#folders.includes(tried.lackedFolder)) {
+          this.#folders.push(tried.lackedFolder);
+          this.#retire('locked');
         }
       }
     });

@@ -30,6 +30,8 @@ export interface SessionParts {
 export class Session {
   readonly limits: Limits;
   bytesFetched = 0;
+  /** A folder that the work needs and its locked database may not read. It stops the session. */
+  lackedFolder: string | undefined;
   readonly #parts: SessionParts;
   readonly #paths: string[] = [];
   readonly #cleanups: (() => Promise<void>)[] = [];
@@ -145,9 +147,11 @@ export class Session {
     return path;
   }
 
-  /** Makes sure that DuckDB may read a store in place. If it may not yet, the session's work is run again. */
+  /** Makes sure that DuckDB may read a store in place. If not, the session stops, and the engine starts its work over. */
   reach({ folder }: ObjectStore): void {
-    if (folder !== undefined) this.#parts.database.assertReaches(folder);
+    if (folder === undefined || this.#parts.database.reaches(folder)) return;
+    this.lackedFolder = folder;
+    this.throwIfStopped();
   }
 
   /** Where DuckDB can read an object. A folder's files are read in place. */
@@ -187,6 +191,7 @@ export class Session {
   throwIfStopped(): void {
     const reason = this.#abandoned ?? this.#parts.stopReason();
     if (reason) throw reason;
+    if (this.lackedFolder !== undefined) throw new Error(`This session may not read ${this.lackedFolder}.`);
   }
 
   async close(): Promise<void> {
