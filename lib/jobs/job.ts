@@ -93,15 +93,22 @@ export interface JobSlot {
   /** This is the outcome that an earlier pass stored, if there is one. */
   outcome?: unknown;
   losses: number;
-  /** Throws, to unwind the request. The tasks then run elsewhere. */
-  handOver(prepared: PreparedJob): Promise<never>;
+  /** Takes a big plan, whose tasks then run elsewhere. */
+  handOver(prepared: PreparedJob): Promise<void>;
   remember(outcome: unknown): void;
 }
 
 export type JobDriver = (kind: JobKind, tables: JobTables) => JobSlot;
 
 /**
- * Unwinds a request that will go on in a later step. It is no failure. It is thrown, like a cancellation, because
- * `runJob` is called deep inside statements and loads, and every caller on the way must release what it holds.
+ * The answer of work that will go on in a later step of a stored job. Each caller does no more and passes it up,
+ * until it reaches the owner of the `JobDriver`.
  */
-export class Suspended extends Error {}
+export const HANDED_OVER = Symbol('handed over');
+export type OrHandedOver<T> = T | typeof HANDED_OVER;
+
+/** For a caller that passed no driver, and so cannot be answered with `HANDED_OVER`. */
+export function ranHere<T>(answer: OrHandedOver<T>): T {
+  if (answer === HANDED_OVER) throw new Error('Work was handed over, though it had no driver.');
+  return answer;
+}

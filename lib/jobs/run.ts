@@ -5,7 +5,16 @@ import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import { attempts } from '../base/runtime.ts';
 import { cancelled } from './interrupter.ts';
-import type { Job, JobKind, JobOptions, JobTables, Planned, Planner, PreparedJob } from './job.ts';
+import {
+  HANDED_OVER,
+  type Job,
+  type JobKind,
+  type JobOptions,
+  type JobTables,
+  type OrHandedOver,
+  type Planner,
+  type PreparedJob,
+} from './job.ts';
 
 /** Passes a value through JSON, so that a job behaves in one process as it would across several. */
 function asStored<T>(value: T): T {
@@ -40,13 +49,16 @@ async function runInProcess(
   return asStored(outcome);
 }
 
-/** Plans, runs the tasks and commits, again after each conflict. Call it with no session open. */
+/**
+ * Plans, runs the tasks and commits, again after each conflict. A big plan goes to the driver instead, if there is
+ * one. Call it with no session open.
+ */
 export async function runJob<Tables extends JobTables, Plan, Task, Result, Outcome>(
   kind: JobKind<Tables, Plan, Task, Result, Outcome>,
   tables: Tables,
   { driver, onProgress, signal, userName, request }: JobOptions,
   planner: Planner<Plan, Task, Outcome>,
-): Promise<Outcome> {
+): Promise<OrHandedOver<Outcome>> {
   const { name, engine, runtime, limits } = tables.table;
   const slot = driver?.(kind, tables);
   if (slot?.outcome !== undefined) return slot.outcome as Outcome;
@@ -57,13 +69,13 @@ export async function runJob<Tables extends JobTables, Plan, Task, Result, Outco
     const attach = (key: string): string => present(attachments.set(key, engine.scratch.newPath()).get(key));
     try {
       const planned = await planner({ losses: (slot?.losses ?? 0) + turn, attach });
-      const run = (work: Planned<Plan, Task>): Promise<unknown> => {
-        const prepared = { ...work, kind, tables, attachments, options };
-        return slot && work.bytes > limits.jobBytes
-          ? slot.handOver(prepared)
-          : runInProcess(prepared, onProgress);
-      };
-      const outcome = 'outcome' in planned ? planned.outcome : await run(planned);
+      const prepared = { kind, tables, attachments, options };
+      if (slot && 'tasks' in planned && planned.bytes > limits.jobBytes) {
+        await slot.handOver({ ...planned, ...prepared });
+        return HANDED_OVER;
+      }
+      const outcome =
+        'outcome' in planned ? planned.outcome : await runInProcess({ ...planned, ...prepared }, onProgress);
       if (outcome !== undefined) {
         slot?.remember(outcome);
         return outcome as Outcome;

@@ -7,6 +7,7 @@ import type { CommitGuard, PendingCommit } from '../log/commit-guard.ts';
 import { isolationAdvice } from '../protocol/conflicts.ts';
 import { Activity, readHeartbeats, SILENCE_MS } from './activity.ts';
 import {
+  HANDED_OVER,
   type Job,
   type JobDriver,
   type JobKind,
@@ -14,7 +15,6 @@ import {
   type JobTables,
   PLAN_LIFETIME_MS,
   type PreparedJob,
-  Suspended,
 } from './job.ts';
 import { type JobRecord, type JobRecords, type JobRun, newestOfEach, type Stage } from './records.ts';
 import { StoredPlan } from './stored-plan.ts';
@@ -44,8 +44,8 @@ export interface Pass {
   signal: AbortSignal;
   /** Every commit of the pass must go through this. */
   guard: CommitGuard;
-  /** To be awaited before each part of the request. It may throw `Suspended`. */
-  reach(position: number): Promise<void>;
+  /** To be asked before each part of the request. False leaves that part to a later step. */
+  mayStart(position: number): Promise<boolean>;
 }
 
 export interface WorkerParts {
@@ -55,7 +55,7 @@ export interface WorkerParts {
   open(table: Stage['tables'][string], guard: CommitGuard): Promise<JobTable>;
   /** Makes sure that an entry cannot land later, and says whether it has landed. */
   fenceOff(commit: PendingCommit): Promise<boolean>;
-  /** Does what a request asks, and returns its result. A part that has committed must not commit again. */
+  /** Does what a request asks, and returns its result or `HANDED_OVER`. A part that has committed must not commit again. */
   perform(record: JobRecord, pass: Pass): Promise<unknown>;
   onFailure(record: JobRecord): void;
 }
@@ -263,21 +263,21 @@ export class JobWorker {
     let slots = { ...record.slots };
     let calls: string[] = [];
     let stage: Stage | undefined;
-    const reach = async (next: number): Promise<void> => {
-      if (next === position) return;
+    const mayStart = async (next: number): Promise<boolean> => {
+      if (next === position) return true;
       [position, slots, calls] = [next, {}, []];
       // The position is stored at once, so that a later attempt never repeats a part that has ended.
       const advanced = await this.#advance(record, { position, slots: {} });
-      if (!advanced) throw new Suspended();
+      if (!advanced) return false;
       record = advanced;
       activity.betweenStatements(record);
-      if (runtime.now() - startMs > STEP_MS) throw new Suspended();
+      return runtime.now() - startMs <= STEP_MS;
     };
     const driver: JobDriver = (kind, tables) => {
       const call = `${kind.name} ${tables.table.name}`;
       const slot = `${call} ${calls.filter((earlier) => earlier === call).length}`;
       calls.push(call);
-      const handOver = async (prepared: PreparedJob): Promise<never> => {
+      const handOver = async (prepared: PreparedJob): Promise<void> => {
         const id = runtime.uuid();
         await this.#stored(record, { id }).save(prepared);
         const names = Object.entries(tables).map(([role, { name, location }]) => [role, { name, location }]);
@@ -294,7 +294,6 @@ export class JobWorker {
           tasks: prepared.tasks.length,
           plannedMs: startMs,
         };
-        throw new Suspended();
       };
       return {
         losses: 0,
@@ -304,15 +303,16 @@ export class JobWorker {
       };
     };
     try {
-      await records.end(record, {
-        status: 'succeeded',
-        result: await perform(record, { driver, signal, guard, reach }),
-      });
-      return ENDED;
+      const result = await perform(record, { driver, signal, guard, mayStart });
+      if (result !== HANDED_OVER) {
+        await records.end(record, { status: 'succeeded', result });
+        return ENDED;
+      }
     } catch (error) {
-      if (error instanceof Suspended) await this.#advance(record, { position, slots, stage });
-      else await this.#failUnlessPassing(record, error);
+      await this.#failUnlessPassing(record, error);
       return AGAIN;
     }
+    await this.#advance(record, { position, slots, stage });
+    return AGAIN;
   }
 }

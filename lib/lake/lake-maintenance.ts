@@ -2,7 +2,7 @@ import { inParallel } from '../base/concurrency.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { parseTableName } from '../catalog/names.ts';
-import type { JobOptions } from '../jobs/job.ts';
+import { HANDED_OVER, type JobOptions, type OrHandedOver, ranHere } from '../jobs/job.ts';
 import { maintainTable, step } from '../maintenance/planner.ts';
 import { recordedSteps, standingFailures, type MaintenanceStep } from '../maintenance/record.ts';
 import { findDerived } from '../pipelines/graph.ts';
@@ -15,6 +15,41 @@ import { healthOf, type TableHealth } from './table/health.ts';
 export interface MaintainOptions extends JobOptions {
   /** The schedule vacuums a table about once a day, however often it calls. */
   isScheduled?: boolean;
+}
+
+/** Refreshes a derived table that missed a commit. It keeps its own note of a failure. */
+async function catchUp(
+  resolver: Resolver,
+  table: Table,
+  trigger: MaintenanceStep['trigger'],
+  { signal, userName }: JobOptions,
+): Promise<MaintenanceStep[]> {
+  const derived = await findDerived(resolver, table.name).catch(() => undefined);
+  if (!derived) return [];
+  const taken = await step(table, trigger, 'refresh', async () => {
+    const refreshed = await refresh(resolver, derived, { signal, userName, isTimed: true });
+    const { mode, version, reason = 'its sources had new rows' } = refreshed;
+    return mode === 'none'
+      ? { outcome: 'skipped', reason: 'It has all that its sources have.' }
+      : { outcome: 'done', reason: `Version ${version}, since ${reason}.` };
+  });
+  return [ranHere(taken)];
+}
+
+/** One table's maintenance, for the library and for a stored job. */
+export async function maintain(
+  parent: Resolver,
+  name: string,
+  { isScheduled, ...options }: MaintainOptions,
+): Promise<OrHandedOver<MaintenanceStep[]>> {
+  const resolver = parent.forRequest(options);
+  const table = await resolver.resolve(name, 'maintain');
+  if (!(await hasLog(table))) mustExist(table, undefined);
+  const trigger = isScheduled ? 'schedule' : 'hand';
+  await expireCopies(parent);
+  const refreshes = await catchUp(parent, table, trigger, options);
+  const steps = await maintainTable(resolver, table, trigger, options);
+  return steps === HANDED_OVER ? steps : [...refreshes, ...steps];
 }
 
 /** Runs compaction, checkpoints and vacuum, as the planner sees fit. */
@@ -33,37 +68,8 @@ export class LakeMaintenance {
   }
 
   /** Maintains one table. Work that failed is returned as a step with that outcome. */
-  async run(name: string, { isScheduled, ...options }: MaintainOptions = {}): Promise<MaintenanceStep[]> {
-    const resolver = this.#resolver.forRequest(options);
-    const table = await resolver.resolve(name, 'maintain');
-    if (!(await hasLog(table))) mustExist(table, undefined);
-    const trigger = isScheduled ? 'schedule' : 'hand';
-    await expireCopies(this.#resolver);
-    return [
-      ...(await this.#catchUp(table, trigger, options)),
-      ...(await maintainTable(resolver, table, trigger, options)),
-    ];
-  }
-
-  /** Refreshes a derived table that missed a commit. It keeps its own note of a failure. */
-  async #catchUp(
-    table: Table,
-    trigger: MaintenanceStep['trigger'],
-    { signal, userName }: JobOptions,
-  ): Promise<MaintenanceStep[]> {
-    const derived = await findDerived(this.#resolver, table.name).catch(() => undefined);
-    if (!derived) return [];
-    const taken = await step(table, trigger, 'refresh', async () => {
-      const {
-        mode,
-        version,
-        reason = 'its sources had new rows',
-      } = await refresh(this.#resolver, derived, { signal, userName, isTimed: true });
-      return mode === 'none'
-        ? { outcome: 'skipped', reason: 'It has all that its sources have.' }
-        : { outcome: 'done', reason: `Version ${version}, since ${reason}.` };
-    });
-    return [taken];
+  async run(name: string, options: MaintainOptions = {}): Promise<MaintenanceStep[]> {
+    return ranHere(await maintain(this.#resolver, name, options));
   }
 
   /** Maintains every table, whatever happens to one of them. */

@@ -11,6 +11,7 @@ import { Engine } from '../engine/engine.ts';
 import type { ResultFormat } from '../formats/output/result-file.ts';
 import { type Listing, readRows } from '../formats/output/result.ts';
 import type { Imported, ImportOptions } from '../ingest/import/import.ts';
+import { ranHere } from '../jobs/job.ts';
 import { lockedPublisher } from '../log/locked-publisher.ts';
 import { directPublisher } from '../log/publisher.ts';
 import { type WithStats, runScript, type Sink, sinkListing } from '../sql/run.ts';
@@ -179,6 +180,8 @@ export class Lake {
 
   async #run<T>(sql: string, options: SqlOptions, sink: Sink<T>): Promise<WithStats<T>> {
     const { statements, request } = await admitScript(this.#resolver, sql, options);
-    return runScript(this.#resolver, statements, { ...options, request }, limited(sink, options.limit));
+    return ranHere(
+      await runScript(this.#resolver, statements, { ...options, request }, limited(sink, options.limit)),
+    );
   }
 }

@@ -2,7 +2,7 @@
 import { hasCode, SiltError } from '../base/errors.ts';
 import { formatBytes, MIB } from '../base/limits.ts';
 import type { Resolver } from '../catalog/resolver.ts';
-import type { JobOptions } from '../jobs/job.ts';
+import { HANDED_OVER, type JobOptions, type OrHandedOver, ranHere } from '../jobs/job.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { deletedFileRetentionMs } from '../protocol/properties.ts';
 import { noteRestores } from '../receipts/restores.ts';
@@ -35,7 +35,7 @@ async function compact(
   latest: Snapshot,
   trigger: MaintenanceStep['trigger'],
   options: JobOptions,
-): Promise<Verdict> {
+): Promise<OrHandedOver<Verdict>> {
   const settings = maintenanceSettingsOf(table, latest.metadata.configuration);
   if (!live(latest)) return skipped('The table is dropped.');
   if (settings.compactionOff) return skipped(`${settings.compactionOff} turns it off.`);
@@ -43,10 +43,9 @@ async function compact(
   const maxBytes = trigger === 'commit' ? Math.min(AFTER_COMMIT_BYTES, table.limits.jobBytes) : undefined;
   const orders = trigger !== 'commit' && clusteringOf(latest).length > 0;
   for (const packsOnly of orders ? [false, true] : [true]) {
-    const { version, counts } = await optimize(table, {
-      ...options,
-      auto: { minFiles, maxBytes, packsOnly },
-    });
+    const written = await optimize(table, { ...options, auto: { minFiles, maxBytes, packsOnly } });
+    if (written === HANDED_OVER) return written;
+    const { version, counts } = written;
     if (!counts) continue;
     const why = packsOnly
       ? `A partition had ${minFiles} or more small files${counts.numDeletionVectorsRemoved ? ', or a file had many deleted rows' : ''}`
@@ -63,27 +62,33 @@ async function free(
   table: Table,
   latest: Snapshot,
   options: JobOptions,
-): Promise<Verdict> {
+): Promise<OrHandedOver<Verdict>> {
   const { vacuumOff } = maintenanceSettingsOf(table, latest.metadata.configuration);
   if (vacuumOff) return skipped(`${vacuumOff} turns it off.`);
-  const {
-    numDeletedFiles: files,
-    numDeletedLogFiles: logFiles,
-    ...rest
-  } = await vacuum(resolver, table, { ...options, sinceMs: await firstSeenMs(resolver, table, latest) });
+  const sinceMs = await firstSeenMs(resolver, table, latest);
+  const freed = await vacuum(resolver, table, { ...options, sinceMs });
+  if (freed === HANDED_OVER) return freed;
+  const { numDeletedFiles: files, numDeletedLogFiles: logFiles } = freed;
   if (files + logFiles === 0) return skipped('Nothing has outlived its retention.');
   return done(
-    `Past their retention: deleted ${counted(files, 'file')} (${formatBytes(rest.numDeletedBytes)}) and ${counted(logFiles, 'log file')}. Versions from ${rest.oldestKeptVersion} on are kept.`,
+    `Past their retention: deleted ${counted(files, 'file')} (${formatBytes(freed.numDeletedBytes)}) and ${counted(logFiles, 'log file')}. Versions from ${freed.oldestKeptVersion} on are kept.`,
   );
 }
 
-/** Runs one step, and records a failure as its outcome. A cancellation or a job's `Suspended` is thrown on. */
+async function checkpoint(table: Table, latest: Snapshot): Promise<Verdict> {
+  // Like a checkpoint, this spares readers the log, and those who may only read cannot do it themselves.
+  if (isOursToKeep(table)) await noteRestores(table.log, latest.version);
+  const version = await writeDueCheckpoint(table);
+  return version === undefined ? skipped('None is due.') : done(`One was due at version ${version}.`);
+}
+
+/** Runs one step, and records a failure as its outcome. A cancellation is thrown on. */
 export async function step(
   table: Table,
   trigger: MaintenanceStep['trigger'],
   action: MaintenanceStep['action'],
-  work: () => Promise<Verdict>,
-): Promise<MaintenanceStep> {
+  work: () => Promise<OrHandedOver<Verdict>>,
+): Promise<OrHandedOver<MaintenanceStep>> {
   const verdict = await work().catch((error: unknown): Verdict => {
     // The engine that wrote such a table looks after it.
     if (hasCode(error, 'unsupported_feature')) return skipped(error.message);
@@ -92,6 +97,7 @@ export async function step(
     if (isOwn) return { outcome: 'failed', reason: (error as Error).message };
     throw error;
   });
+  if (verdict === HANDED_OVER) return verdict;
   return { table: table.name, at: new Date(table.runtime.now()).toISOString(), trigger, action, ...verdict };
 }
 
@@ -107,36 +113,31 @@ export async function maintainTable(
   table: Table,
   trigger: 'schedule' | 'hand',
   options: JobOptions,
-): Promise<MaintenanceStep[]> {
+): Promise<OrHandedOver<MaintenanceStep[]>> {
   // Maintenance makes several commits, each safe to repeat, so it uses no idempotency key.
   const unkeyed = { ...options, request: undefined };
-  const steps: MaintenanceStep[] = [];
-  const take = async (
-    action: MaintenanceStep['action'],
-    work: (latest: Snapshot) => Promise<Verdict>,
-  ): Promise<void> => {
-    const attempt = async (): Promise<Verdict> => {
-      const latest = await latestOf(table);
-      return latest ? work(latest) : skipped('There is no table yet.');
-    };
-    steps.push(await step(table, trigger, action, attempt));
+  const work = {
+    optimize: (latest: Snapshot) => compact(table, latest, trigger, unkeyed),
+    checkpoint: (latest: Snapshot) => checkpoint(table, latest),
+    vacuum: (latest: Snapshot) => free(resolver, table, latest, unkeyed),
   };
-  await take('optimize', (latest) => compact(table, latest, trigger, unkeyed));
-  await take('checkpoint', async (latest) => {
-    // Like a checkpoint, this spares readers the log, and those who may only read cannot do it themselves.
-    if (isOursToKeep(table)) await noteRestores(table.log, latest.version);
-    const version = await writeDueCheckpoint(table);
-    return version === undefined ? skipped('None is due.') : done(`One was due at version ${version}.`);
-  });
-  if (trigger === 'hand' || (await isVacuumDue(table, table.home)))
-    await take('vacuum', (latest) => free(resolver, table, latest, unkeyed));
+  const steps: MaintenanceStep[] = [];
+  for (const action of ['optimize', 'checkpoint', 'vacuum'] as const) {
+    if (action === 'vacuum' && trigger === 'schedule' && !(await isVacuumDue(table, table.home))) continue;
+    const taken = await step(table, trigger, action, async () => {
+      const latest = await latestOf(table);
+      return latest ? work[action](latest) : skipped('There is no table yet.');
+    });
+    if (taken === HANDED_OVER) return taken;
+    steps.push(taken);
+  }
   await recordSteps(table.home, table.runtime, steps);
   return steps;
 }
 
 /** Packs small files where they have piled up. It is recorded only if it did something, or failed. */
 export async function compactAfterCommit(table: Table, latest: Snapshot): Promise<MaintenanceStep> {
-  const taken = await step(table, 'commit', 'optimize', () => compact(table, latest, 'commit', {}));
+  const taken = ranHere(await step(table, 'commit', 'optimize', () => compact(table, latest, 'commit', {})));
   if (taken.outcome !== 'skipped' && table.location === undefined)
     await recordSteps(table.log.store, table.runtime, [taken]);
   return taken;

@@ -2,6 +2,7 @@
 import type { Resolver } from '../catalog/resolver.ts';
 import type { TableName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
+import { HANDED_OVER, type OrHandedOver } from '../jobs/job.ts';
 import { followersOf } from '../pipelines/graph.ts';
 import { arrayOf } from '../protocol/schema.ts';
 import type { Table } from '../table/table.ts';
@@ -11,7 +12,11 @@ export interface Command<Statement> {
   writes: boolean;
   /** Its rows are shown once, and must be stored nowhere. */
   isSecret?: boolean;
-  run: (statement: Statement, resolver: Resolver, options: WriteOptions) => Promise<Listing<object>>;
+  run: (
+    statement: Statement,
+    resolver: Resolver,
+    options: WriteOptions,
+  ) => Promise<OrHandedOver<Listing<object>>>;
 }
 
 /** There is one command for each kind in a family of statements. */
@@ -19,7 +24,7 @@ export type Commands<Family extends { kind: string }> = {
   [Kind in Family['kind']]: Command<Extract<Family, { kind: Kind }>>;
 };
 
-type Write<S> = (statement: S, resolver: Resolver, options: WriteOptions) => Promise<Written>;
+type Write<S> = (statement: S, resolver: Resolver, options: WriteOptions) => Promise<OrHandedOver<Written>>;
 type CountsOf<S> = (written: Written, statement: S) => Record<string, number>;
 
 export function reading<S>(run: Command<S>['run']): Command<S> {
@@ -38,6 +43,7 @@ export function countsRow(row: object): Listing<object> {
 export function committing<S>(write: Write<S>, countsOf?: CountsOf<S>): Command<S> {
   return writing(async (statement, resolver, options) => {
     const written = await write(statement, resolver, options);
+    if (written === HANDED_OVER) return written;
     const version = written.version < 0 ? null : written.version;
     return countsRow({ version, ...countsOf?.(written, statement) });
   });
@@ -66,6 +72,7 @@ export function removing<S extends { name: TableName }>(
     // A table that cannot be read is for the statement to refuse, or to drop.
     const before = (await table.log.latest().catch(() => undefined))?.version;
     const listing = await command.run(statement, resolver, options);
+    if (listing === HANDED_OVER) return listing;
     const { version } = listing.rows[0] as { version: number | null };
     // It has committed, so it must not seem to have failed. A refresh reports the same trouble.
     const names =

@@ -8,7 +8,7 @@ import { isUnreadableFile } from '../engine/failures.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
 import { type Listing, relationOf } from '../formats/output/result.ts';
-import type { JobOptions } from '../jobs/job.ts';
+import { HANDED_OVER, type JobOptions, type OrHandedOver } from '../jobs/job.ts';
 import { bindParameters, type Parameters } from '../query/parameters.ts';
 import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
 import { checkSyntax } from '../query/syntax.ts';
@@ -56,8 +56,8 @@ export type Sink<T> = (session: Session, relation: Relation & Pick<Query, 'versi
 export interface ScriptOptions extends WriteOptions, QueryOptions, JobOptions {
   /** The statements before this one have run already. */
   firstStatement?: number;
-  /** This is awaited before each statement. */
-  onStatement?(index: number): Promise<void>;
+  /** Asked before each statement. False hands over the script from that statement on. */
+  mayStart?(index: number): Promise<boolean>;
 }
 
 export interface Parsed extends ParsedStatement {
@@ -123,7 +123,7 @@ export function runCommand(
   statement: Exclude<Statement, QueryStatement>,
   resolver: Resolver,
   options: WriteOptions,
-): Promise<Listing<object>> {
+): Promise<OrHandedOver<Listing<object>>> {
   return (COMMANDS[statement.kind] as Command<Statement>).run(statement, resolver, options).catch(blameTable);
 }
 
@@ -142,21 +142,22 @@ export async function sinkListing<T>(
 export async function runScript<T>(
   parent: Resolver,
   statements: Parsed[],
-  { firstStatement = 0, onStatement, ...options }: ScriptOptions,
+  { firstStatement = 0, mayStart, ...options }: ScriptOptions,
   sink: Sink<T>,
-): Promise<WithStats<T>> {
+): Promise<OrHandedOver<WithStats<T>>> {
   const resolver = parent.forRequest(options);
   const secrets: Listing<object> = { columns: {}, rows: [] };
-  const run = async <R>(parsed: Parsed, index: number, to: Sink<R>): Promise<WithStats<R>> => {
+  const run = async <R>(parsed: Parsed, index: number, to: Sink<R>): Promise<OrHandedOver<WithStats<R>>> => {
     const request = options.request && { ...options.request, key: `${options.request.key}\n${index}` };
-    await onStatement?.(index);
     try {
       const [{ statement }, own] = [parsed, { ...options, request }];
       if (statement.kind === 'query') {
         const bind: BindQuery = (session) => bindQuery(session, resolver, statement.query, own);
         return await runQuery(resolver.services.engine, bind, own.signal, to);
       }
-      const { columns, rows } = await runCommand(statement, resolver, own);
+      const listing = await runCommand(statement, resolver, own);
+      if (listing === HANDED_OVER) return listing;
+      const { columns, rows } = listing;
       if (isSecret(parsed)) Object.assign(secrets, { columns, rows: [...secrets.rows, ...rows] });
       return await sinkListing(resolver, { columns, rows }, to);
     } catch (cause) {
@@ -168,12 +169,11 @@ export async function runScript<T>(
   };
   const discard: Sink<object> = (session, { sql }) =>
     session.row(`SELECT max(hash(*COLUMNS(*))) FROM (${sql})`);
-  if (statements.some(isSecret)) {
-    for (const [index, statement] of statements.entries()) await run(statement, index, discard);
-    return sinkListing(resolver, secrets, sink);
+  for (const [index, statement] of statements.entries()) {
+    if (index < firstStatement) continue;
+    if (mayStart && !(await mayStart(index))) return HANDED_OVER;
+    if (index === statements.length - 1 && !statements.some(isSecret)) return run(statement, index, sink);
+    if ((await run(statement, index, discard)) === HANDED_OVER) return HANDED_OVER;
   }
-  const last = statements.length - 1;
-  for (const [index, statement] of statements.slice(0, last).entries())
-    if (index >= firstStatement) await run(statement, index, discard);
-  return run(statements[last] as Parsed, last, sink);
+  return sinkListing(resolver, secrets, sink);
 }

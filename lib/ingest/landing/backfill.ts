@@ -4,7 +4,7 @@ import { sum, toArray } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
-import type { Job, JobKind, JobOptions } from '../../jobs/job.ts';
+import type { Job, JobKind, JobOptions, OrHandedOver } from '../../jobs/job.ts';
 import { packTasks, runJob } from '../../jobs/run.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
@@ -62,7 +62,7 @@ export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], B
     this.#optionsFor = optionsFor;
   }
 
-  async run(backfill: Backfill, options: JobOptions): Promise<Backfilled> {
+  async run(backfill: Backfill, options: JobOptions): Promise<OrHandedOver<Backfilled>> {
     // The files may go to many tables. This one only lends the job its services.
     const table = await tableNamed(this.#resolver, '');
     const taskBytes = Math.min(table.limits.taskBytes, table.limits.cacheBytes / 8);

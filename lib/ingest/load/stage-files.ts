@@ -2,6 +2,7 @@
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode } from '../../base/errors.ts';
 import { badFile } from '../../formats/source.ts';
+import { HANDED_OVER } from '../../jobs/job.ts';
 import type { OpenReceipt } from './open-receipt.ts';
 import { namesOf, withRowsThatStay } from '../growth/growth.ts';
 import { splitBadRows } from '../quarantine/split-bad-rows.ts';
@@ -28,7 +29,11 @@ export async function stageDeliveries(
   if (first?.delivery.split instanceof SplitFile) {
     const reject = (error: unknown): Promise<undefined> =>
       openReceipts.reject(first, asFault(error)).then(() => undefined);
-    return first.delivery.split.stage(attempt, first, options).catch(reject);
+    const staged = await first.delivery.split.stage(attempt, first, options).catch(reject);
+    if (staged !== HANDED_OVER) return staged;
+    // Its receipt stays open and pending, and the job's next pass loads it again.
+    first.delivery.answer = [];
+    return undefined;
   }
   const parts = new Map(
     batch.map((opened) => [

@@ -1,5 +1,5 @@
 // A file too large for one function takes the same path to its commit as any other. Only its hashing and its
-// staging are done here, and they leave their results on the job's shelf: the load is unwound for each round
+// staging are done here, and they leave their results on the job's shelf: the load stops for each round
 // of tasks, and finds them when it is run again.
 import { createHash } from 'node:crypto';
 import { present, sum } from '../../base/collections.ts';
@@ -17,7 +17,7 @@ import {
   plainBytesOf,
 } from '../../formats/split/pieces.ts';
 import { readAs } from '../../formats/source.ts';
-import type { JobOptions } from '../../jobs/job.ts';
+import { HANDED_OVER, type JobOptions, type OrHandedOver } from '../../jobs/job.ts';
 import type { JobRun } from '../../jobs/records.ts';
 import { runJob } from '../../jobs/run.ts';
 import { purgedAt } from '../../log/horizon.ts';
@@ -50,6 +50,8 @@ function cannotBeSplitFor({ limits }: Table, what: string): SiltError {
 }
 
 export class SplitFile implements StreamedFile {
+  /** Set once a round of tasks has been handed over, so that the load must be run again after it. */
+  isHandedOver = false;
   readonly #kind: PieceWork;
   readonly #file: LargeFile;
   readonly #plan: Pick<PiecePlan, 'job' | 'request'>;
@@ -100,12 +102,12 @@ export class SplitFile implements StreamedFile {
     return found && { ...found, head: Buffer.from(found.head, 'base64'), hashStarts };
   }
 
-  /** Throws the file's fault, or `Suspended`. */
+  /** Throws the file's fault. */
   async stage(
     { session, table, base, target }: LoadAttempt,
     opened: OpenReceipt,
     { kept, ingestedAtMs }: Staging,
-  ): Promise<StagedDeliveries> {
+  ): Promise<OrHandedOver<StagedDeliveries>> {
     const { definition, settings, isNew } = target;
     const options = sourceOptions(table, target);
     if (settings.key.length > 0 || settings.mirror) throw cannotBeSplitFor(table, 'upserts');
@@ -117,6 +119,7 @@ export class SplitFile implements StreamedFile {
     );
     const plan = { ...this.#plan, definition, isNew };
     const pieces = opened.resumeAt ? await this.#after(table, all, opened.resumeAt.rows, plan) : all;
+    if (pieces === HANDED_OVER) return pieces;
     // A purge deletes the files that are in no commit.
     const state = [
       pieces,
@@ -126,8 +129,10 @@ export class SplitFile implements StreamedFile {
       isNew,
       kept !== undefined,
     ];
+    const seen = await this.#round(table, pieces, ['seen', state], plan);
+    if (seen === HANDED_OVER) return seen;
     const { outline, conversion } = await this.#shelved(['outline', state], async () => {
-      const columns = pooledColumns(await this.#round(table, pieces, ['seen', state], plan));
+      const columns = pooledColumns(seen);
       // Staging no rows under all the pieces' observations settles the columns, as for a whole file.
       const source = await openPiece(session, this.#file, present(pieces[0]), options);
       const empty = readAs(source, (paths) => `FROM (${source.read(paths)}) LIMIT 0`);
@@ -163,6 +168,7 @@ export class SplitFile implements StreamedFile {
     )
       throw cannotBeSplitFor(table, 'rewrites rows under a change feed');
     const results = await this.#round(table, pieces, ['converted', state], { ...plan, conversion });
+    if (results === HANDED_OVER) return results;
     const input = { file: opened.file, unpacked: await this.decompressed(session) } as Input;
     const loaded = new Map([[input, { ...outline.loaded, rows: sum(results.map(({ rows = 0 }) => rows)) }]]);
     return {
@@ -178,8 +184,9 @@ export class SplitFile implements StreamedFile {
     pieces: FileChunk[],
     rows: number,
     plan: Omit<PiecePlan, 'key'>,
-  ): Promise<PieceTask[]> {
+  ): Promise<OrHandedOver<PieceTask[]>> {
     const counts = await this.#round(table, pieces, ['counted', pieces], { ...plan, isCount: true });
+    if (counts === HANDED_OVER) return counts;
     let [first, skipsRows] = [0, rows];
     while (first < pieces.length - 1 && skipsRows >= (counts[first]?.rows ?? 0))
       skipsRows -= counts[first++]?.rows ?? 0;
@@ -192,16 +199,19 @@ export class SplitFile implements StreamedFile {
     pieces: PieceTask[],
     name: unknown[],
     plan: Omit<PiecePlan, 'key'>,
-  ): Promise<PieceResult[]> {
+  ): Promise<OrHandedOver<PieceResult[]>> {
     const key = keyOf(name);
     let results: PieceResult[] | undefined;
     // The calls of earlier passes answer at once, whichever round they were for.
-    while (!(results = await this.#read<PieceResult[]>(key)))
-      await runJob(this.#kind, { table }, this.#options, async () => ({
+    while (!(results = await this.#read<PieceResult[]>(key))) {
+      const answer = await runJob(this.#kind, { table }, this.#options, async () => ({
         plan: { ...plan, key },
         tasks: pieces,
         bytes: Number.POSITIVE_INFINITY,
       }));
+      this.isHandedOver = answer === HANDED_OVER;
+      if (this.isHandedOver) return HANDED_OVER;
+    }
     const fault = results.find((result) => result.fault)?.fault;
     if (!fault) return results;
     await discardFiles(

@@ -8,15 +8,16 @@ import type { FileReceipt } from '../../ingest/load/receipt-view.ts';
 import { readRouter } from '../../ingest/routing/routes.ts';
 import { SplitFile } from '../../ingest/split/split-file.ts';
 import { PieceWork, type SplitRequest } from '../../ingest/split/split-tasks.ts';
-import type { JobKind, JobOptions } from '../../jobs/job.ts';
+import { HANDED_OVER, type JobKind, type JobOptions, type OrHandedOver } from '../../jobs/job.ts';
 import type { JobRecord, JobRecords, JobRun } from '../../jobs/records.ts';
 import type { Pass } from '../../jobs/worker.ts';
 import { OPTIMIZE } from '../../maintenance/optimize/job.ts';
+import type { MaintenanceStep } from '../../maintenance/record.ts';
 import { VACUUM } from '../../maintenance/vacuum/vacuum.ts';
 import { prefixed } from '../../storage/prefixed.ts';
 import { EDIT_ROWS } from '../../table/rows/job.ts';
 import { DEEP_CLONE } from '../../table/versions/deep-clone.ts';
-import { LakeMaintenance } from '../lake-maintenance.ts';
+import { maintain } from '../lake-maintenance.ts';
 import { performScript, type SqlRequest, type StoredRows } from './sql-job.ts';
 
 export type Request =
@@ -29,7 +30,6 @@ export type JobAnswer = { rows: StoredRows } | { value: unknown };
 export class JobRequests {
   /** Every kind of job is listed, so that any process can run the tasks of a stored plan. */
   readonly kinds: JobKind[];
-  readonly #maintenance: LakeMaintenance;
   readonly #resolver: Resolver;
   readonly #records: JobRecords;
   readonly #backfiller: Backfiller;
@@ -53,34 +53,49 @@ export class JobRequests {
       store: source === undefined ? landing : await resolver.storage.elsewhere(source),
       shelf: prefixed(records.work(job), 'shelf/'),
     }));
-    this.#maintenance = new LakeMaintenance(resolver);
     this.kinds = [DEEP_CLONE, OPTIMIZE, VACUUM, EDIT_ROWS, this.#backfiller, this.#pieces];
   }
 
-  async perform(record: JobRecord, pass: Pass): Promise<JobAnswer> {
+  async perform(record: JobRecord, pass: Pass): Promise<OrHandedOver<JobAnswer>> {
     const request = record.request as Request;
+    if (request.kind === 'sql') {
+      const rows = await performScript(this.#resolver, this.#records, record, pass);
+      return rows === HANDED_OVER ? rows : { rows };
+    }
     const options = { driver: pass.driver, signal: pass.signal, userName: record.userName };
+    const value = await this.#valueOf(record, request, options);
+    return value === HANDED_OVER ? HANDED_OVER : { value };
+  }
+
+  #valueOf(
+    job: JobRun,
+    request: Exclude<Request, SqlRequest>,
+    options: JobOptions,
+  ): Promise<OrHandedOver<object>> {
     switch (request.kind) {
-      case 'sql':
-        return { rows: await performScript(this.#resolver, this.#records, record, pass) };
       case 'backfill':
-        return { value: await this.#backfiller.run(request, options) };
+        return this.#backfiller.run(request, options);
       case 'split':
-        return { value: await this.#loadSplit(record, request.delivery, options) };
-      case 'maintain': {
-        const steps = await this.#maintenance.run(request.table, { ...options, isScheduled: true });
-        const failed = steps.filter(({ outcome }) => outcome === 'failed');
-        if (failed.length === 0) return { value: steps };
-        throw new SiltError(
-          'job_failed',
-          failed.map(({ action, reason }) => `${action}: ${reason}`).join(' '),
-        );
-      }
+        return this.#loadSplit(job, request.delivery, options);
+      case 'maintain':
+        return this.#maintain(request.table, options);
     }
   }
 
+  async #maintain(table: string, options: JobOptions): Promise<OrHandedOver<MaintenanceStep[]>> {
+    const steps = await maintain(this.#resolver, table, { ...options, isScheduled: true });
+    if (steps === HANDED_OVER) return steps;
+    const failed = steps.filter(({ outcome }) => outcome === 'failed');
+    if (failed.length === 0) return steps;
+    throw new SiltError('job_failed', failed.map(({ action, reason }) => `${action}: ${reason}`).join(' '));
+  }
+
   /** A rejection is a receipt, but no one is waiting for it, so it fails the job too. */
-  async #loadSplit({ id, run }: JobRun, request: SplitRequest, options: JobOptions): Promise<FileReceipt[]> {
+  async #loadSplit(
+    { id, run }: JobRun,
+    request: SplitRequest,
+    options: JobOptions,
+  ): Promise<OrHandedOver<FileReceipt[]>> {
     const file = await this.#pieces.open({ id, run }, request);
     const delivery = {
       ...request,
@@ -89,6 +104,7 @@ export class JobRequests {
     };
     const loading = { signal: options.signal, quarantine: this.#resolver.storage.quarantine };
     const receipts = await dispatchNow(this.#resolver, await readRouter(this.#resolver), [delivery], loading);
+    if (delivery.split.isHandedOver) return HANDED_OVER;
     const rejected = receipts.find(({ status }) => status === 'rejected');
     if (rejected) throw new SiltError('bad_file', rejected.error ?? '');
     return receipts;

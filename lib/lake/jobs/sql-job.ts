@@ -8,7 +8,7 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import type { ResultColumn } from '../../formats/output/result.ts';
 import { Interrupter } from '../../jobs/interrupter.ts';
-import { type JobDriver, type JobOptions, Suspended } from '../../jobs/job.ts';
+import { HANDED_OVER, type JobDriver, type JobOptions, type OrHandedOver, ranHere } from '../../jobs/job.ts';
 import {
   type JobCommit,
   type JobRecord,
@@ -50,9 +50,10 @@ export interface SqlJobOptions extends Pick<SqlOptions, 'params' | 'idempotencyK
 /** The commits that only prepare for a statement's work, which can still be handed to a job after them. */
 const PREPARATIONS = new Set(['VACUUM', 'CLONE SOURCE']);
 
+/** Stops a script at its first big plan, which the stored job will make again. */
 const declining: JobDriver = () => ({
   losses: 0,
-  handOver: () => Promise.reject(new Suspended()),
+  handOver: () => Promise.resolve(),
   remember: () => undefined,
 });
 
@@ -81,7 +82,8 @@ export async function tryScript(
         'unsupported',
         "A job's result is stored, and a token must not be. Run this statement without --job.",
       );
-    return { rows: await runScript(resolver, statements, { userName, request }, fileSink(engine, format)) };
+    const rows = await runScript(resolver, statements, { userName, request }, fileSink(engine, format));
+    return { rows: ranHere(rows) };
   }
   const run = runtime.uuid();
   const id = request ? jobIdFor('sql', request.key) : jobIdFor(run);
@@ -89,13 +91,13 @@ export async function tryScript(
   let position = 0;
   let committed: JobCommit[] | undefined;
   if (patienceMs > 0 && earlier?.status !== 'running' && earlier?.status !== 'succeeded') {
-    const onStatement = async (index: number): Promise<void> => {
+    const mayStart = async (index: number): Promise<boolean> => {
       position = index;
       interrupter.release();
-      if (signal.aborted) throw new Suspended();
+      return !signal.aborted;
     };
     try {
-      const running = { userName, request, signal, onStatement, driver: declining };
+      const running = { userName, request, signal, mayStart, driver: declining };
       const guard: CommitGuard = async (commit) => {
         const onOutcome = interrupter.admit(commit);
         return (hasWon) => {
@@ -104,10 +106,11 @@ export async function tryScript(
         };
       };
       const guarded = resolver.forRequest({ guard });
-      return { rows: await runScript(guarded, statements, running, fileSink(engine, format)) };
+      const rows = await runScript(guarded, statements, running, fileSink(engine, format));
+      if (rows !== HANDED_OVER) return { rows };
     } catch (error) {
       // A statement that has committed is not interrupted, so the job can start with this one.
-      if (!(error instanceof Suspended || (signal.aborted && hasCode(error, 'cancelled')))) {
+      if (!signal.aborted || !hasCode(error, 'cancelled')) {
         const hasWritten = statements.slice(0, position).some(({ writes }) => writes);
         const isPassing = error instanceof SiltError && error.kind === 'transient';
         throw hasWritten && isPassing
@@ -131,24 +134,19 @@ export async function performScript(
   resolver: Resolver,
   records: JobRecords,
   record: JobRecord,
-  { driver, signal, reach }: Pass,
-): Promise<StoredRows> {
+  { driver, signal, mayStart }: Pass,
+): Promise<OrHandedOver<StoredRows>> {
   const { engine, runtime } = resolver.services;
   const { sql, params, format, request } = record.request as SqlRequest;
+  const { userName, position: firstStatement } = record;
   const statements = await parseScript(
     resolver,
     sql,
     params === undefined ? undefined : (parse(params) as Parameters),
   );
-  const options = {
-    userName: record.userName,
-    request,
-    signal,
-    driver,
-    firstStatement: record.position,
-    onStatement: reach,
-  };
+  const options = { userName, request, signal, driver, firstStatement, mayStart };
   const rows = await runScript(resolver, statements, options, fileSink(engine, format));
+  if (rows === HANDED_OVER) return rows;
   const key = runtime.uuid();
   await engine.scratch.withPath(async (path) => {
     await writeFile(path, rows.read());

@@ -1,7 +1,7 @@
 // OPTIMIZE: the same rows in better files. It changes no data, so it conflicts only where its own files are removed.
 import { present, sum } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
-import type { JobOptions } from '../../jobs/job.ts';
+import type { JobOptions, OrHandedOver } from '../../jobs/job.ts';
 import { packTasks, runJob } from '../../jobs/run.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
@@ -107,7 +107,7 @@ function optimizeInTurn(table: Table, options: OptimizeOptions): Promise<Written
   });
 }
 
-export function optimize(table: Table, options: OptimizeOptions): Promise<Written> {
+export function optimize(table: Table, options: OptimizeOptions): Promise<OrHandedOver<Written>> {
   return runJob<{ table: Table }, OptimizePlan, Add[][], Rewritten[], Written>(
     OPTIMIZE,
     { table },

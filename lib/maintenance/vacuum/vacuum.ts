@@ -4,7 +4,7 @@ import { hasCode } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
-import type { JobKind, JobOptions } from '../../jobs/job.ts';
+import type { JobKind, JobOptions, OrHandedOver } from '../../jobs/job.ts';
 import { packTasks, runJob } from '../../jobs/run.ts';
 import { writeCheckpoint } from '../../log/checkpoint.ts';
 import { cleanLog, type Cut, expiredLogFiles } from '../../log/cleanup.ts';
@@ -207,7 +207,11 @@ async function expire(
 }
 
 /** It works on a dropped table too, which is how that one's space is freed. */
-export function vacuum(resolver: Resolver, table: Table, options: VacuumOptions): Promise<Vacuumed> {
+export function vacuum(
+  resolver: Resolver,
+  table: Table,
+  options: VacuumOptions,
+): Promise<OrHandedOver<Vacuumed>> {
   return runJob(VACUUM, { table }, options, async () => {
     await table.publisher.finishClaims(table.log);
     await sealPurge(table, options);

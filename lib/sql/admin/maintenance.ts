@@ -4,6 +4,7 @@ import type { Listing } from '../../formats/output/result.ts';
 import { badRowsName } from '../../ingest/quarantine/bad-rows.ts';
 import { findHolders } from '../../ingest/load/purged-files.ts';
 import { createRoute, dropRoute } from '../../ingest/routing/routes.ts';
+import { HANDED_OVER } from '../../jobs/job.ts';
 import type { Binder } from '../../maintenance/condition.ts';
 import { NOTHING_OPTIMIZED, optimize } from '../../maintenance/optimize/optimize.ts';
 import { vacuum, vacuumable } from '../../maintenance/vacuum/vacuum.ts';
@@ -64,9 +65,10 @@ export const ADMIN_COMMANDS: Commands<AdminStatement> = {
     );
     return { columns: PURGED_COLUMNS, rows };
   }),
-  vacuum: writing(async ({ name, retainMs }, resolver, options) =>
-    countsRow(await vacuum(resolver, await resolver.resolve(name, 'maintain'), { ...options, retainMs })),
-  ),
+  vacuum: writing(async ({ name, retainMs }, resolver, options) => {
+    const freed = await vacuum(resolver, await resolver.resolve(name, 'maintain'), { ...options, retainMs });
+    return freed === HANDED_OVER ? freed : countsRow(freed);
+  }),
   vacuumDryRun: reading(async ({ name, retainMs }, resolver, options) => {
     const table = await resolver.resolve(name, 'maintain');
     const files = await vacuumable(resolver, table, { ...options, retainMs });

@@ -7,6 +7,7 @@ import type { Relation } from '../../engine/types.ts';
 import { storedField } from '../../ingest/schema/field-marks.ts';
 import { hasLineage } from '../../ingest/place/lineage.ts';
 import { landingTable } from '../../ingest/target.ts';
+import type { OrHandedOver } from '../../jobs/job.ts';
 import { createDerived } from '../../pipelines/create.ts';
 import { derivationOf } from '../../pipelines/derivation.ts';
 import { mustBeDerived, refresh } from '../../pipelines/refresh.ts';
@@ -106,7 +107,11 @@ function asOfBound(
   return services.engine.withLockedSession(signal, (session) => evaluateBound(session, bound));
 }
 
-async function cloneTable(clone: CloneTable, resolver: Resolver, options: WriteOptions): Promise<Written> {
+async function cloneTable(
+  clone: CloneTable,
+  resolver: Resolver,
+  options: WriteOptions,
+): Promise<OrHandedOver<Written>> {
   const { name, source, isShallow, bound, replaces, ifNotExists, configuration } = clone;
   const tables = {
     table: await resolver.resolve(name, 'create'),

@@ -2,6 +2,7 @@
 import { sum } from '../../base/collections.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
+import type { OrHandedOver } from '../../jobs/job.ts';
 import { runEdit } from '../../table/rows/job.ts';
 import { rowCountsOf } from '../../table/rows/metrics.ts';
 import type { Counts } from '../../table/rows/partial-edit.ts';
@@ -10,7 +11,11 @@ import { type Command, type Commands, removing } from '../command.ts';
 import type { EditStatement, RowStatement } from '../parse/rows.ts';
 import { bindEdit } from './bind-edit.ts';
 
-function run(statement: RowStatement, resolver: Resolver, options: WriteOptions): Promise<Written> {
+function run(
+  statement: RowStatement,
+  resolver: Resolver,
+  options: WriteOptions,
+): Promise<OrHandedOver<Written>> {
   return resolver.write(statement.name, 'write', (table) =>
     runEdit(table, options, async (session, base) => {
       const { edit, probed } = await bindEdit(session, resolver, table, base, statement);

@@ -3,7 +3,7 @@ import { sum } from '../../base/collections.ts';
 import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Relation } from '../../engine/types.ts';
-import type { Job, JobKind, JobOptions, Planned, Planning } from '../../jobs/job.ts';
+import type { Job, JobKind, JobOptions, OrHandedOver, Planned, Planning } from '../../jobs/job.ts';
 import { runJob } from '../../jobs/run.ts';
 import { listCommits } from '../../log/history.ts';
 import { purgedAt } from '../../log/horizon.ts';
@@ -156,7 +156,7 @@ export function runEdit(
   table: Table,
   options: WriteOptions & JobOptions,
   bind: (session: Session, base: Snapshot) => Promise<BoundRowEdit>,
-): Promise<Written> {
+): Promise<OrHandedOver<Written>> {
   return runJob(EDIT_ROWS, { table }, options, async (planning) => {
     const running = transactOrWithdraw<Planned<Plan, Add[]>>(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {

@@ -5,6 +5,7 @@ import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { convertCell } from '../../formats/convert/convert-json.ts';
 import { PLAIN_READING } from '../../formats/convert/reading.ts';
+import type { OrHandedOver } from '../../jobs/job.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { withIdsOf } from '../../protocol/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
@@ -154,7 +155,11 @@ async function newValues(
   return { [name]: using };
 }
 
-export async function changeType(table: Table, change: TypeChange, options: WriteOptions): Promise<Written> {
+export async function changeType(
+  table: Table,
+  change: TypeChange,
+  options: WriteOptions,
+): Promise<OrHandedOver<Written>> {
   const { path, type, using } = change;
   const parameters = { column: path.join('.'), change: `TYPE ${typeName(type)}`, ...(using && { using }) };
   const described = { operation: 'CHANGE COLUMN', parameters };

@@ -3,7 +3,7 @@ import { sum } from '../../base/collections.ts';
 import { ignoring } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
-import type { JobKind } from '../../jobs/job.ts';
+import type { JobKind, OrHandedOver } from '../../jobs/job.ts';
 import { packTasks, runJob } from '../../jobs/run.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import { purgedAt } from '../../log/horizon.ts';
@@ -132,7 +132,7 @@ export function deepClone(
   asOf: AsOf | undefined,
   spec: CloneSpec,
   options: WriteOptions,
-): Promise<Written> {
+): Promise<OrHandedOver<Written>> {
   const { table, source } = tables;
   return runJob<Tables, Plan, SourceFile[], Copy[], Written>(DEEP_CLONE, tables, options, async () => {
     assertNoView(table);
