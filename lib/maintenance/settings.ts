@@ -1,8 +1,8 @@
 // The table properties that tune maintenance.
 import { MIB } from '../base/limits.ts';
 import type { Configuration } from '../protocol/actions.ts';
-import { isEnabled, MAINTAIN } from '../protocol/properties.ts';
-import { FILE_SIZE } from '../protocol/property-registry.ts';
+import { isEnabled, MAINTAIN, propertyText } from '../protocol/properties.ts';
+import { FILE_SIZE, type PropertyName } from '../protocol/property-registry.ts';
 import type { Table } from '../table/table.ts';
 
 const AUTO_COMPACT = 'delta.autoOptimize.autoCompact';
@@ -24,16 +24,17 @@ export function maintenanceSettingsOf(
   { location }: Table,
   configuration: Configuration,
 ): MaintenanceSettings {
-  const isOff = (key: string): boolean => configuration[key]?.toLowerCase() === 'false';
+  const isOff = (key: PropertyName): boolean => propertyText(configuration, key).toLowerCase() === 'false';
   // An external table is maintained only if its owner has set the property.
   const isLeftAlone = location === undefined ? isOff(MAINTAIN) : !isEnabled(configuration, MAINTAIN);
-  const offBy = (key: string): string | undefined => (isLeftAlone ? MAINTAIN : isOff(key) ? key : undefined);
-  const [, count, unit = ''] = FILE_SIZE.exec(configuration[TARGET_SIZE] ?? '') ?? [];
+  const offBy = (key: PropertyName): string | undefined =>
+    isLeftAlone ? MAINTAIN : isOff(key) ? key : undefined;
+  const [, count, unit = ''] = FILE_SIZE.exec(propertyText(configuration, TARGET_SIZE)) ?? [];
   return {
     compactionOff: offBy(AUTO_COMPACT),
     vacuumOff: offBy(AUTO_VACUUM),
     cleansLog: !isOff(LOG_CLEANUP),
-    minFiles: Number(configuration[MIN_FILES]) || undefined,
+    minFiles: Number(propertyText(configuration, MIN_FILES)) || undefined,
     targetFileBytes: Number(count) * 1024 ** ' kmg'.indexOf(unit.toLowerCase() || ' ') || 128 * MIB,
   };
 }

@@ -10,7 +10,7 @@ export const TYPE_WIDENING = 'delta.enableTypeWidening';
 export const CONSTRAINT_PREFIX = 'delta.constraints.';
 
 export function isEnabled(configuration: Configuration, key: string): boolean {
-  return configuration[key]?.toLowerCase() === 'true';
+  return (configuration[key] ?? propertyRules(key).default)?.toLowerCase() === 'true';
 }
 
 /** The property's value, or else its default. Empty where it has neither. */
