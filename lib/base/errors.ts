@@ -88,6 +88,10 @@ export function hasErrno(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && 'code' in error && codes.includes(String(error.code));
 }
 
+export function cancelled(): SiltError {
+  return new SiltError('cancelled', 'Cancelled. Nothing was left half-written.');
+}
+
 export function diskFull(folder: string, cause: unknown): SiltError {
   return new SiltError('disk_full', `The disk that holds ${folder} is full. Make room, and try again.`, {
     cause,

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { hasCode, SiltError, unlessFull } from '../base/errors.ts';
+import { cancelled, hasCode, SiltError, unlessFull } from '../base/errors.ts';
 import { type Limits, MIB } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
 import { abandonedCalls } from './calls.ts';
@@ -121,7 +121,7 @@ export class Engine {
   ): Promise<T> {
     const { runtime, limits } = this.#options;
     const stopReason = (): SiltError | undefined => {
-      if (signal?.aborted) return new SiltError('cancelled', 'Cancelled. Nothing was left half-written.');
+      if (signal?.aborted) return cancelled();
       if (runtime.now() <= deadlineMs) return undefined;
       return new SiltError(
         'query_too_large',

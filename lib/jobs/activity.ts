@@ -6,12 +6,12 @@
 import pLimit from 'p-limit';
 import { toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import { hasCode } from '../base/errors.ts';
+import { cancelled, hasCode } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { CommitGuard, PendingCommit } from '../log/commit-guard.ts';
 import { documentBytes, StoredDocument } from '../storage/document.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
-import { cancelled, Interrupter } from './interrupter.ts';
+import { Interrupter } from './interrupter.ts';
 import { type JobCommit, type JobRecord, type JobRecords, type JobRun, newestOfEach } from './records.ts';
 
 const HEARTBEATS = 'heartbeats/';

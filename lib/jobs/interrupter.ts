@@ -1,9 +1,5 @@
-import { SiltError } from '../base/errors.ts';
+import { cancelled } from '../base/errors.ts';
 import type { PendingCommit } from '../log/commit-guard.ts';
-
-export function cancelled(): SiltError {
-  return new SiltError('cancelled', 'Cancelled. Nothing was left half-written.');
-}
 
 /** Stops a request through a signal, but lets a statement that is past its point of no return run to its end. */
 export class Interrupter {

@@ -2,9 +2,8 @@
 import { rm } from 'node:fs/promises';
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import { SiltError } from '../base/errors.ts';
+import { cancelled, SiltError } from '../base/errors.ts';
 import { attempts } from '../base/runtime.ts';
-import { cancelled } from './interrupter.ts';
 import {
   HANDED_OVER,
   type Job,

@@ -36,6 +36,13 @@ async function catchUp(
   return [ranHere(taken)];
 }
 
+/** The tables to look after, dropped and damaged ones included. */
+export async function maintainedTables(resolver: Resolver): Promise<string[]> {
+  const tables = await resolver.all();
+  const verdicts = await inParallel(tables, hasLog);
+  return [...new Set(tables.filter((_, index) => verdicts[index]).map(({ name }) => name))];
+}
+
 /** One table's maintenance, for the library and for a stored job. */
 export async function maintain(
   parent: Resolver,
@@ -60,13 +67,6 @@ export class LakeMaintenance {
     this.#resolver = resolver;
   }
 
-  /** Lists the tables to look after, dropped and damaged ones included. */
-  async tables(): Promise<string[]> {
-    const tables = await this.#resolver.all();
-    const verdicts = await inParallel(tables, hasLog);
-    return [...new Set(tables.filter((_, index) => verdicts[index]).map(({ name }) => name))];
-  }
-
   /** Maintains one table. Work that failed is returned as a step with that outcome. */
   async run(name: string, options: MaintainOptions = {}): Promise<MaintenanceStep[]> {
     return ranHere(await maintain(this.#resolver, name, options));
@@ -75,7 +75,7 @@ export class LakeMaintenance {
   /** Maintains every table, whatever happens to one of them. */
   async runAll(options: MaintainOptions = {}): Promise<MaintenanceStep[]> {
     const steps: MaintenanceStep[] = [];
-    for (const table of await this.tables()) {
+    for (const table of await maintainedTables(this.#resolver)) {
       try {
         steps.push(...(await this.run(table, options)));
       } catch (error) {

@@ -12,7 +12,7 @@ import { fenceOff } from '../../table/commit/fence.ts';
 import type { Table } from '../../table/table.ts';
 import { JobRequests, type Request } from './job-requests.ts';
 import { inlineResult, type JobState, stateOf, storedRows } from './job-state.ts';
-import { LakeMaintenance } from '../lake-maintenance.ts';
+import { maintainedTables } from '../lake-maintenance.ts';
 import type { FormattedResult } from '../results.ts';
 import { jobIdFor, type SqlJobOptions, tryScript } from './sql-job.ts';
 import { expireRoutePins } from '../../ingest/routing/route-pins.ts';
@@ -39,7 +39,6 @@ export class LakeJobs {
   readonly worker: JobWorker;
   readonly #resolver: Resolver;
   readonly #records: JobRecords;
-  readonly #maintenance: LakeMaintenance;
   readonly #pool: JobPool;
   readonly #startJob: JobParts['startJob'];
 
@@ -48,7 +47,6 @@ export class LakeJobs {
     this.#resolver = resolver;
     this.#startJob = startJob;
     this.#records = new JobRecords(resolver.storage.tables, runtime);
-    this.#maintenance = new LakeMaintenance(resolver);
     const requestsUnder = (guard: CommitGuard): JobRequests =>
       new JobRequests(resolver.forRequest({ guard }), this.#records, (delivery, source) =>
         this.split(delivery, source),
@@ -163,7 +161,7 @@ export class LakeJobs {
   }
 
   maintainedTables(): Promise<string[]> {
-    return this.#maintenance.tables();
+    return maintainedTables(this.#resolver);
   }
 
   /** A table has one record for all its maintenance: runs never overlap, and a success clears the last failure. */

@@ -1,11 +1,11 @@
 // Lists and deletes the files in a table's folder, leaving out those that are not the table's own data.
-import { writeFile } from 'node:fs/promises';
 import { toArray } from '../../base/collections.ts';
-import { fileListLiteral, literal } from '../../base/quote.ts';
+import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { decodedPath } from '../../log/file-list.ts';
 import { deleteHadoopChecksums, linkedPrefixes } from '../../storage/folder-or-bucket.ts';
-import type { ObjectStore } from '../../storage/object-store.ts';
+import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
+import { listedFiles } from '../../table/check/stored-files.ts';
 import { PUBLISHERS } from '../../table/publish/publishers.ts';
 
 /** As in Spark, a name that starts with `.` or `_` is someone else's, unless it is the change feed or a partition. */
@@ -25,22 +25,16 @@ export async function storedFiles(session: Session, store: ObjectStore): Promise
     ...PUBLISHERS.map(({ folder }) => folder),
     ...(await toArray(linkedPrefixes(store))),
   ]);
-  async function* listing(): AsyncGenerator<string> {
-    let lines = '';
-    for await (const { key, size, modifiedMs } of store.list('')) {
-      const nested = /^(.+?\/)_delta_log\//.exec(key)?.[1];
+  async function* visible(): AsyncGenerator<ObjectInfo> {
+    for await (const object of store.list('')) {
+      const nested = /^(.+?\/)_delta_log\//.exec(object.key)?.[1];
       if (nested) foreign.add(nested);
-      if (!isHidden(key) && !key.endsWith('/')) lines += `${JSON.stringify({ key, size, modifiedMs })}\n`;
-      if (lines.length < 65_536) continue;
-      yield lines;
-      lines = '';
+      if (!isHidden(object.key) && !object.key.endsWith('/')) yield object;
     }
-    yield lines;
   }
-  const [table, path] = [session.newName('stored'), session.newPath()];
-  await writeFile(path, listing());
+  const [table, listed] = [session.newName('stored'), await listedFiles(session, visible())];
   await session.run(`CREATE TEMP TABLE ${table} AS
-    FROM read_json(${fileListLiteral([path])}, format = 'newline_delimited', columns = {key: 'VARCHAR', size: 'DOUBLE', modifiedMs: 'DOUBLE'})
+    SELECT key, size::DOUBLE AS size, modifiedMs FROM ${listed}
     WHERE len(list_filter(${literal([...foreign])}::VARCHAR[], lambda prefix: starts_with(key, prefix))) = 0`);
   return table;
 }

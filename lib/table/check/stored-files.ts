@@ -1,5 +1,4 @@
 // Sets a version's file list against what the store holds.
-import { writeFile } from 'node:fs/promises';
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
 import { fileListLiteral } from '../../base/quote.ts';
@@ -8,6 +7,7 @@ import { decodedPath, liveFiles } from '../../log/file-list.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
 import { vectorKey } from '../../protocol/deletion-vectors.ts';
 import { rootOf } from '../../storage/folder-or-bucket.ts';
+import type { ObjectInfo } from '../../storage/object-store.ts';
 import { fileUrl, isAbsolute, locate } from '../scan/file-urls.ts';
 
 const MAX_REPORTED = 1000;
@@ -19,23 +19,28 @@ export interface MissingFile {
   storedSize: bigint | null;
 }
 
-/** The live files under the table's root that are absent, or not of their logged size. */
-export async function missingFiles(session: Session, snapshot: Snapshot): Promise<MissingFile[]> {
-  async function* listing(): AsyncGenerator<string> {
+/** A FROM item for a store's listing, which may be too long to hold in memory: `key`, `size`, `modifiedMs`. */
+export async function listedFiles(session: Session, objects: AsyncIterable<ObjectInfo>): Promise<string> {
+  async function* chunks(): AsyncGenerator<string> {
     let lines = '';
-    for await (const { key, size } of snapshot.store.list('')) {
-      lines += `${JSON.stringify({ key, storedSize: size })}\n`;
+    for await (const { key, size, modifiedMs } of objects) {
+      lines += `${JSON.stringify({ key, size, modifiedMs })}\n`;
       if (lines.length < 65_536) continue;
       yield lines;
       lines = '';
     }
     yield lines;
   }
-  const path = session.newPath();
-  await writeFile(path, listing());
+  const path = await session.newFile(chunks());
+  return `read_json(${fileListLiteral([path])}, format = 'newline_delimited', columns = {key: 'VARCHAR', size: 'BIGINT', modifiedMs: 'DOUBLE'})`;
+}
+
+/** The live files under the table's root that are absent, or not of their logged size. */
+export async function missingFiles(session: Session, snapshot: Snapshot): Promise<MissingFile[]> {
+  const stored = await listedFiles(session, snapshot.store.list(''));
   return session.rows<MissingFile>(`
     SELECT key, size, storedSize FROM (SELECT ${decodedPath('path')} AS key, size FROM ${await liveFiles(session, snapshot)} WHERE NOT ${isAbsolute('path')})
-    LEFT JOIN read_json(${fileListLiteral([path])}, format = 'newline_delimited', columns = {key: 'VARCHAR', storedSize: 'BIGINT'}) USING (key)
+    LEFT JOIN (SELECT key, size AS storedSize FROM ${stored}) USING (key)
     WHERE storedSize IS DISTINCT FROM size ORDER BY key LIMIT ${MAX_REPORTED}`);
 }
 

@@ -1,5 +1,4 @@
 // A shortcut that writes a few rows from a program straight to Parquet, without DuckDB.
-import { writeFile } from 'node:fs/promises';
 import type { SchemaElement } from 'hyparquet';
 import type { Session } from '../../engine/session.ts';
 import type { FewRows, StoredValue } from '../../formats/few-rows.ts';
@@ -59,8 +58,7 @@ export async function stageFewRows(
   const bytes = new Uint8Array(
     parquetWriteBuffer({ columnData, schema, statistics: false } as Parameters<typeof parquetWriteBuffer>[0]),
   );
-  const localPath = session.newPath();
-  await writeFile(localPath, bytes);
+  const localPath = await session.newFile(bytes);
   const bounds = new Map(
     fields.map(({ name, type }, index) => [name, boundsOf(columnData[index]?.data ?? [], type)]),
   );
