@@ -1,26 +1,18 @@
 // Reads what an export's manifests say: which data files it has, and for DynamoDB which table and moment it shows.
-import { z } from 'zod';
 import { badFile } from '../source.ts';
+import { isJsonObject } from './events.ts';
 
-const COST_MANIFEST = z.union([
-  z.object({ reportKeys: z.array(z.string()) }).transform(({ reportKeys }) => reportKeys),
-  z.object({ dataFiles: z.array(z.string()) }).transform(({ dataFiles }) => dataFiles),
-]);
-const DATA_FILE = z.object({ dataFileS3Key: z.string() });
-const SUMMARY = z.object({
-  tableArn: z.string().optional(),
-  exportTime: z.string().optional(),
-  exportType: z.string().optional(),
-  outputFormat: z.string().optional(),
-});
-
-function parsed<T>(schema: z.ZodType<T>, json: string): T | undefined {
+function parsed(json: string): Record<string, unknown> | undefined {
   try {
-    return schema.safeParse(JSON.parse(json)).data;
-  } catch (error) {
-    if (error instanceof SyntaxError) return undefined;
-    throw error;
+    const value: unknown = JSON.parse(json);
+    return isJsonObject(value) ? value : undefined;
+  } catch {
+    return undefined;
   }
+}
+
+function textIn(value: unknown): string | undefined {
+  return typeof value === 'string' ? value : undefined;
 }
 
 function damaged(name: string): never {
@@ -28,16 +20,22 @@ function damaged(name: string): never {
 }
 
 export function isCostManifest(json: string): boolean {
-  return /"(assemblyId|exportArn|billingPeriod)"/.test(json) && parsed(COST_MANIFEST, json) !== undefined;
+  const { reportKeys, dataFiles, exportArn } = parsed(json) ?? {};
+  return Array.isArray(reportKeys) || (Array.isArray(dataFiles) && exportArn !== undefined);
 }
 
-/** The keys or URLs of the current version's data files. */
+/** The keys of the current version's data files in a legacy report, or their URLs in a data export. */
 export function costReportKeys(json: string): string[] {
-  return parsed(COST_MANIFEST, json) ?? damaged('The manifest');
+  const { reportKeys, dataFiles } = parsed(json) ?? {};
+  const keys = reportKeys ?? dataFiles;
+  return (Array.isArray(keys) ? keys : [undefined]).map((key) => textIn(key) ?? damaged('The manifest'));
 }
 
-export function dynamoDbSummary(json: string): z.infer<typeof SUMMARY> {
-  return parsed(SUMMARY, json) ?? damaged('The manifest');
+type Summary = Partial<Record<'tableArn' | 'exportTime' | 'exportType' | 'outputFormat', string>>;
+
+export function dynamoDbSummary(json: string): Summary {
+  const members = Object.entries(parsed(json) ?? damaged('The manifest'));
+  return Object.fromEntries(members.map(([key, value]) => [key, textIn(value)]));
 }
 
 /** From manifest-files.json, which has a line for each data file. */
@@ -45,5 +43,5 @@ export function dynamoDbKeys(jsonLines: string): string[] {
   return jsonLines
     .split('\n')
     .filter((line) => line.trim() !== '')
-    .map((line) => parsed(DATA_FILE, line)?.dataFileS3Key ?? damaged('manifest-files.json'));
+    .map((line) => textIn(parsed(line)?.dataFileS3Key) ?? damaged('manifest-files.json'));
 }
