@@ -1,9 +1,11 @@
 // What AWS's formats share: a file is walked once, and its events are written to the scratch disk as plain rows.
 import { isUtf8 } from 'node:buffer';
 import { stat, writeFile } from 'node:fs/promises';
+import { present } from '../../base/collections.ts';
 import { messageOf, shown } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
-import { badFile, setting, type Source, type SourceOptions } from '../source.ts';
+import { FaultInFile } from '../fault.ts';
+import { setting, type Source, type SourceOptions } from '../source.ts';
 import type { TextRecord } from '../text/records.ts';
 
 /** An event as the file has it, with either its row or what is wrong with it. */
@@ -57,9 +59,7 @@ export async function copyEvents(
     if (event.fault === undefined) return `${event.row}\n`;
     const { line, bytes, fault } = event;
     if (!onBadRecord)
-      throw badFile(
-        `The record at line ${line} ${fault}: ${shown(bytes.toString('utf8', 0, 500))}. Send the file again, or set such records aside with ${setting('badRows', 'quarantine')}.`,
-      );
+      throw new FaultInFile({ lead: 'The record at', at: { line }, problem: `${fault}: ${shown(bytes.toString('utf8', 0, 500))}`, remedy: `Send the file again, or set such records aside with ${setting('badRows', 'quarantine')}.` });
     onBadRecord({ line, text: bytes.toString(), reason: `the record ${fault}` });
     return '';
   };
@@ -78,10 +78,10 @@ export async function copyEvents(
     async locate(row) {
       let left = row;
       for await (const batch of records()) {
-        if (left <= batch.length) return `line ${batch[left - 1]?.line} (event ${row})`;
+        if (left <= batch.length) return { line: present(batch[left - 1]).line, record: row };
         left -= batch.length;
       }
-      return `event ${row}`;
+      return { row };
     },
   };
 }

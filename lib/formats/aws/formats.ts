@@ -2,13 +2,25 @@
 import { INFERRED } from '../../protocol/field-metadata.ts';
 import { columnName, type DataType, isStruct, type StructField } from '../../protocol/schema.ts';
 import { splitObjects } from '../json/json.ts';
-import type { Format } from '../formats.ts';
+import type { LocalFile, Source, SourceOptions } from '../source.ts';
+import type { Session } from '../../engine/session.ts';
 import { openCloudTrail, RECORDS_OPENING } from './cloudtrail.ts';
 import { openCloudWatch } from './cloudwatch.ts';
 import { isDynamoDbRecord, openDynamoDb } from './dynamodb.ts';
 import { ALB, CLOUDFRONT, isFlowHeader, S3_ACCESS, type TextLog, VPC_FLOW } from './log-fields.ts';
 import { awsExportOf } from './paths.ts';
 import { openTextLog } from './text-log.ts';
+
+/** An entry for the table of formats. */
+interface AwsFormat {
+  name: string;
+  extensions: [];
+  recognises(head: Buffer, name: string): boolean;
+  /** Whether a table has the columns that such a file gives as plain JSON or text, and so goes on taking it that way. */
+  isReadPlainly(columns: readonly StructField[], head: Buffer): boolean;
+  open(session: Session, file: LocalFile, options: SourceOptions): Promise<Source>;
+  events: 'lines' | 'objects';
+}
 
 function textOf(head: Buffer): string {
   return head.toString().trimStart();
@@ -62,7 +74,7 @@ function hasColumn(columns: readonly StructField[], header: string): boolean {
   return columns.some(({ name }) => name.toLowerCase() === columnName(header, 0).toLowerCase());
 }
 
-function textLog(name: string, log: TextLog, recognises: Format['recognises']): Format {
+function textLog(name: string, log: TextLog, recognises: AwsFormat['recognises']): AwsFormat {
   return {
     name,
     extensions: [],
@@ -77,7 +89,7 @@ function textLog(name: string, log: TextLog, recognises: Format['recognises']): 
 const ALB_LINE = /^[a-z0-9]+ \d{4}-\d\d-\d\dT[\d:.]+Z app\/\S+ \S+ \S+ -?[\d.]+ /;
 const S3_LINE = /^\S+ \S+ \[\d\d\/\w{3}\/\d{4}(:\d\d){3} [-+]\d{4}\] \S+ \S+ \S+ [A-Z0-9]+\.\S+ /;
 
-export const AWS_FORMATS: Format[] = [
+export const AWS_FORMATS: AwsFormat[] = [
   {
     name: 'cloudtrail',
     extensions: [],
@@ -120,3 +132,12 @@ export const AWS_FORMATS: Format[] = [
   },
   textLog('vpc-flow', VPC_FLOW, (head, name) => /\d{12}_vpcflowlogs_[^/]+\.log(\.gz)?$/.test(name) || isFlowHeader(firstLine(head))),
 ];
+
+/** The name of the format, if the file is one of AWS's and its table has not been told how else to read it. */
+export function awsFormatOf(head: Buffer, name: string, options: SourceOptions): string | undefined {
+  const { tableColumns, header, delimiter } = options;
+  if (!tableColumns) return undefined;
+  const format = AWS_FORMATS.find((candidate) => candidate.recognises(head, name));
+  const isLaidOut = format?.events === 'lines' && (header ?? delimiter) !== undefined;
+  return isLaidOut || format?.isReadPlainly(tableColumns, head) ? undefined : format?.name;
+}

@@ -3,7 +3,7 @@
 import { posix } from 'node:path';
 import { toArray } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { shown } from '../../base/errors.ts';
+import { hasCode, shown, type SiltError } from '../../base/errors.ts';
 import { formatBytes, limitExceeded, MIB } from '../../base/limits.ts';
 import { hasWrappedItems } from '../../formats/aws/formats.ts';
 import { costReportKeys, dynamoDbKeys, dynamoDbSummary, isCostManifest } from '../../formats/aws/manifests.ts';
@@ -57,6 +57,7 @@ export type ExportListing =
   | { files: Set<string>; exportOf?: Load['exportOf'] }
   /** A copy of an export may bring its manifest first. */
   | { missing: string }
+  | { refusal: SiltError }
   /** An incremental export's changes lie elsewhere, and load one file at a time. */
   | { isIncremental: true };
 
@@ -70,8 +71,7 @@ function pathOf(key: string, { folders }: AwsExport): string {
   throw badFile(`The manifest names ${shown(key)}, which is not in ${folders[0]}. Keep the folders as AWS wrote them.`);
 }
 
-/** Reads the manifest that has been delivered. */
-export async function listExport(delivery: Delivery, awsExport: AwsExport): Promise<ExportListing> {
+async function readManifest(delivery: Delivery, awsExport: AwsExport): Promise<ExportListing> {
   const { file, store, object } = delivery;
   const manifest = await textOf(store, object);
   const present = new Map((await listParts(delivery)).map((part) => [part.file, part.object]));
@@ -92,6 +92,14 @@ export async function listExport(delivery: Delivery, awsExport: AwsExport): Prom
   // An export's id starts with the time at which it was asked for.
   const order = `${exportTime} ${posix.basename(folderOf(file))}`;
   return listing(dynamoDbKeys(await textOf(store, found)), { table: tableArn, order });
+}
+
+/** Reads the manifest that has been delivered. */
+export function listExport(delivery: Delivery, awsExport: AwsExport): Promise<ExportListing> {
+  return readManifest(delivery, awsExport).catch((error: unknown) => {
+    if (hasCode(error, 'bad_file')) return { refusal: error };
+    throw error;
+  });
 }
 
 /** Whether a file is a cost report's manifest that has been taken out of its folders, where it names nothing. */

@@ -20,6 +20,11 @@ async function statuses(t: TestLake) {
   return (await t.lake.files.loads()).rows.map(({ status }) => status).toSorted();
 }
 
+async function backfill({ lake }: TestLake, source?: string) {
+  const { id } = await lake.jobs.backfill('t', source);
+  return (await lake.jobs.wait(id)).result;
+}
+
 function costPart(cost: number) {
   return gz('identity/LineItemId,lineItem/UsageAccountId,lineItem/UnblendedCost', `a,111122223333,${cost}`);
 }
@@ -152,7 +157,7 @@ test('two exports that are loaded at once leave the rows of the newer', async ()
 test('a backfill and silt drop answer for the files of an export', async () => {
   const [t, folder] = [testLake(), temporaryFolder()];
   writeFiles(folder, { ...tableExport(1, [[1], [2]], { prefix: 'old' }), ...tableExport(2, [[3]], { prefix: 'new' }) });
-  expect(await t.lake.backfill('t', { source: `${folder}/old` })).toMatchObject({ files: 2, committed: 2, pending: 0 });
+  expect(await backfill(t, `${folder}/old`)).toMatchObject({ files: 2, committed: 2, pending: 0 });
   let isDone = false;
   const dropping = t.lake.files.drop('t', [`${folder}/new`], { waitMs: 20_000 }).finally(() => (isDone = true));
   for (;;) {
@@ -215,7 +220,7 @@ describe('files that hold no rows', () => {
     const files = { 't/a.csv': 'id\n1\n', 't/x/b.PDF': 'no line end', 't/tmp/c.csv': 'id\n2\n', 't/x/old/d.csv': 'id\n3\n' };
     expect(await t.dropAll(files)).toMatchObject([{ file: 't/a.csv', status: 'committed' }]);
     for await (const batch of t.lake.files.unannounced()) expect(batch).toEqual([]);
-    expect(await t.lake.backfill('t')).toMatchObject({ files: 1, rejected: 0 });
+    expect(await backfill(t)).toMatchObject({ files: 1, rejected: 0 });
     expect(await t.lake.files.ingest('t', writeFiles(folder, { 'e.log': 'id\n4\n' }))).toEqual([]);
     await t.set('marker', '_SUCCESS');
     await t.dropAll({ 't/day/a.csv': 'id\n5\n', 't/day/notes.pdf': '%PDF', 't/day/_SUCCESS': '' });
