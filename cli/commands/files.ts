@@ -31,7 +31,7 @@ async function redriveDeadLetters(
 }
 
 function onIgnored(path: string): void {
-  say(`Ignored as hidden or unfinished: ${path}`);
+  say(`Ignored as hidden, unfinished or no data for its table: ${path}`);
 }
 
 function seconds(text: string): number {

@@ -2,6 +2,7 @@
 import { basename, extname } from 'node:path/posix';
 import { shown } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
+import { AWS_FORMATS } from './aws/formats.ts';
 import { findExtension, withoutCompressions } from './file-name.ts';
 import { openParquetFiles, parquetAsText } from './parquet/parquet.ts';
 import { badFile, type LocalFile, setting, type Source, type SourceOptions } from './source.ts';
@@ -28,6 +29,8 @@ export interface Format {
   splitsInto?: 'rows' | 'objects' | 'rowGroups';
   /** For delimited text: the separator to assume where the rows show none. With an empty one, each line is a cell. */
   separator?: string;
+  /** For AWS's outputs: whether each event is a line. `open` itself skips the events that have been loaded. */
+  events?: 'lines' | 'objects';
 }
 
 function startsWith(magic: RegExp): (head: Buffer) => boolean {
@@ -117,7 +120,7 @@ export function checkName(path: string, stated?: string): SourceOptions['nameSay
  * is left. With no name, the content alone does.
  */
 export function formatOf(head: Buffer, name = '', stated?: string): Format {
-  const chosen = FORMATS.find((format) => format.name === stated);
+  const chosen = [...FORMATS, ...AWS_FORMATS].find((format) => format.name === stated);
   if (chosen) return chosen;
   const named = formatsByName(name);
   const candidates = named.length > 0 ? named : FORMATS;

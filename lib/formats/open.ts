@@ -8,6 +8,7 @@ import {
   transcode,
   type Unpacked,
 } from './decode.ts';
+import { awsFormatOf } from './aws/formats.ts';
 import { checkName, type Format, formatOf } from './formats.ts';
 import { badFile, inspect, type LocalFile, noTable, type Source, type SourceOptions } from './source.ts';
 import { rowsAfter } from './text/resume.ts';
@@ -60,21 +61,24 @@ async function openContent(
   options: SourceOptions,
 ): Promise<Source> {
   assertFileSize(content.size, session.limits);
-  if (content.size === 0) throw badFile('The file is empty. Send it again with its content.');
+  const stated = options.format ?? awsFormatOf(content.head, name, options);
+  // DynamoDB exports an empty partition as an empty file.
+  if (content.size === 0 && stated !== 'dynamodb')
+    throw badFile('The file is empty. Send it again with its content.');
   if (content.head.toString('hex', 0, 4) === 'd0cf11e0')
     throw badFile(
       'The file is a workbook with a password, or in the old .xls format. Save it as .xlsx, with no password.',
     );
   const { encoding, resumeAt } = options;
-  let [file, format] = [content, formatOf(content.head, name, options.format)];
+  let [file, format] = [content, formatOf(content.head, name, stated)];
   if (!format.isBinary) {
     if (encoding !== 'utf-8') file = await inspect(await transcode(session, file.path, encoding));
-    format = textFormatOf(file.head, name, options.format);
+    format = textFormatOf(file.head, name, stated);
     if (options.nameSays === 'nothing' && file.head.includes(0))
       throw noTable('Save it as CSV, JSON, Parquet or another format that can be loaded.');
   }
   const source = await format.open(session, file, options);
-  return resumeAt && !resumesAtByte(format) ? rowsAfter(source, resumeAt.rows) : source;
+  return resumeAt && !resumesAtByte(format) && !format.events ? rowsAfter(source, resumeAt.rows) : source;
 }
 
 export function resumesAtByte({ isBinary, splitsInto }: Format): boolean {

@@ -4,7 +4,7 @@ import { messageOf, SiltError } from '../base/errors.ts';
 import { readRange } from '../base/files.ts';
 import { literal } from '../base/quote.ts';
 import type { SqlType } from '../engine/types.ts';
-import type { DataType } from '../protocol/schema.ts';
+import type { DataType, StructField } from '../protocol/schema.ts';
 import type { DurationLeaf } from './convert/durations.ts';
 import type { Position } from './fault.ts';
 import type { Observed } from './observe/observed.ts';
@@ -63,12 +63,17 @@ export interface SourceOptions {
   resumeAt?: ResumePoint;
   /** The headers that the table knows, in lower case. They tell a header from a title or from data. */
   knownHeaders: ReadonlySet<string>;
+  /** The table's columns. AWS's outputs are looked for only where this is given. */
+  tableColumns?: readonly StructField[];
+  newColumns?: 'infer' | 'add' | 'reject';
 }
 
 export interface SourceColumn {
   header: string;
   /** Absent where the cells are text, whose type has yet to be inferred. */
   type?: SqlType;
+  /** For such text: the type that the format gives it, whatever its values look like. */
+  statedType?: DataType;
   /** A workbook holds some of its cells as text, whatever they look like. */
   holdsText?: boolean;
   durations?: DurationLeaf[];
@@ -109,6 +114,10 @@ export interface Source {
   locate(row: number): Promise<Position>;
   /** For JSON that came with a schema: what a key can hold, given what its values showed. */
   stated?(key: string, seen: Observed): Observed;
+  /** The keys of that schema that are columns even if no record has them. */
+  statedKeys?: string[];
+  /** Its columns come and go from file to file, so a new one in place of a known one is no sign of a rename. */
+  hasOptionalColumns?: boolean;
   /** The text of the query's rows, in batches. */
   records?(): AsyncIterable<TextRecord[]>;
   /** Where there is no text but rows have numbers of their own: a query with the `line` of each. */

@@ -4,7 +4,7 @@ import type { DateOrder } from '../formats/convert/reading.ts';
 import type { Configuration } from '../protocol/actions.ts';
 import { propertyText } from '../protocol/properties.ts';
 import { SETTABLE_PROPERTIES } from '../protocol/property-registry.ts';
-import { characterOf, dateOrderOf, encodingOf } from '../protocol/property-types.ts';
+import { characterOf, dateOrderOf, encodingOf, patternsOf } from '../protocol/property-types.ts';
 import { columnName } from '../protocol/schema.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { live } from '../table/table.ts';
@@ -33,6 +33,8 @@ export interface IngestSettings {
   key: string[];
   sequenceBy: string[];
   marker?: string;
+  /** Patterns of paths that get no receipt. */
+  ignore: string[];
   /** What becomes of a folder's untouched parts, in a directory that has newly named ones. */
   oldParts?: 'keep' | 'drop';
   quarantinesRows: boolean;
@@ -104,6 +106,7 @@ export function settingsOf(configuration: Configuration): IngestSettings {
     key: mirror ? [] : listOf(get('key')),
     sequenceBy: mirror ? [] : listOf(get('sequenceBy')),
     marker: configuration[`${PREFIX}marker`],
+    ignore: patternsOf(get('ignore') ?? ''),
     oldParts: get('oldParts') as IngestSettings['oldParts'],
     quarantinesRows: get('badRows') === 'quarantine',
     newColumns:

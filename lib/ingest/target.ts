@@ -17,6 +17,7 @@ import type { FolderColumn } from './landing/landing-path.ts';
 import { dataFields, LINEAGE_FIELDS } from './place/lineage.ts';
 import type { Target } from './schema/plan.ts';
 import { INFERS_COLUMNS, settingsOf } from './settings.ts';
+import { asCostReport } from '../formats/aws/cost-report.ts';
 
 /** A table that takes its columns from the files dropped into it. */
 export function landingTable(configuration: Configuration = {}, partitions: StructField[] = []): TableSpec {
@@ -63,7 +64,11 @@ export function sourceOptions(
     );
   }
   const columns = dataFields(definition.schema.fields).map(({ name }) => name.toLowerCase());
-  return { ...settings, knownHeaders: new Set([...columns, ...settings.rename.keys()]) };
+  return {
+    ...settings,
+    tableColumns: settings.mirror ? undefined : dataFields(definition.schema.fields),
+    knownHeaders: new Set([...columns, ...settings.rename.keys()]),
+  };
 }
 
 export async function openInput(
@@ -76,7 +81,7 @@ export async function openInput(
   const { mirror } = settings;
   const { source: opened, unpacked } = await openSource(session, file.path, file.formatName ?? file.name, {
     ...sourceOptions(table, { definition, settings }),
-    format: file.isTyped ? undefined : settings.format,
+    ...(file.isTyped && { format: undefined, tableColumns: undefined }),
     unpacked: file.unpacked,
     resumeAt: file.resumeAt,
     // Among envelopes, `null` is a tombstone.
@@ -84,6 +89,6 @@ export async function openInput(
   });
   const source = mirror
     ? await openEnvelopes(session, table.name, { definition, settings }, mirror, opened, onBadRecord)
-    : opened;
+    : asCostReport(opened, file.name);
   return { file: file.name, source, unpacked, folderColumns: file.folderColumns, columns: [] };
 }

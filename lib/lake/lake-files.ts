@@ -25,7 +25,7 @@ import {
 } from '../ingest/landing/landing.ts';
 import type { LoadOptions } from '../ingest/load/load.ts';
 import { localFiles } from '../ingest/landing/local-files.ts';
-import { deliverable } from '../ingest/landing/markers.ts';
+import { sendable } from '../ingest/landing/markers.ts';
 import { type FileReceipt, receiptListing } from '../ingest/load/receipt-view.ts';
 import { readRouter, type Router } from '../ingest/routing/routes.ts';
 import { type Attempt, landAlone } from '../ingest/landing/crash-count.ts';
@@ -216,7 +216,7 @@ export class LakeFiles {
     if (options.as !== undefined && paths.length !== 1)
       throw new SiltError('invalid_argument', 'A new name can be given to one path only.');
     const name = tableForFolder(table);
-    const isWanted = deliverable(this.#resolver, router);
+    const isWanted = sendable(this.#resolver, router);
     const found = await inParallel(paths, (path) =>
       localFiles(
         this.#resolver.services.runtime,

@@ -7,7 +7,7 @@ import type { Resolver } from '../catalog/resolver.ts';
 import { shortName } from '../catalog/names.ts';
 import type { ResultFile } from '../formats/output/result-file.ts';
 import { assertFileName, isIgnored, tableForFolder } from '../ingest/landing/landing-path.ts';
-import { deliverable } from '../ingest/landing/markers.ts';
+import { sendable } from '../ingest/landing/markers.ts';
 import { readRouter } from '../ingest/routing/routes.ts';
 import { Links } from '../sharing/links.ts';
 import type { UrlSigner } from '../storage/lake-storage.ts';
@@ -87,11 +87,14 @@ export class Transfers {
   async #landingKey(table: string, name: string): Promise<string> {
     assertFileName(name);
     const file = `${shortName(tableForFolder(table))}/${name}`;
-    if (!isIgnored(name) || (await deliverable(this.#resolver, await readRouter(this.#resolver))(file)))
+    if (
+      (isIgnored(file) && !isIgnored(name)) ||
+      (await sendable(this.#resolver, await readRouter(this.#resolver))(file))
+    )
       return file;
     throw new SiltError(
       'invalid_name',
-      `A file named ${shown(name)} would be ignored as hidden or unfinished. Give another name.`,
+      `A file named ${shown(name)} would be ignored as hidden, unfinished, a checksum or manifest, or by the table's silt.ingest.ignore. Give another name.`,
     );
   }
 }

@@ -118,6 +118,8 @@ export interface Load {
   oldParts?: LoadPart[];
   /** Where `file` is a marker: the files of its folder. */
   parts?: LoadPart[];
+  /** For a DynamoDB export: the ARN of its table, and a text that sorts that table's exports by their time. */
+  exportOf?: { table: string; order: string };
 }
 
 /** Both ends are included. */
@@ -125,9 +127,15 @@ export type TimeSpan = [fromMs: number, toMs: number];
 
 export type LoadPart = Pick<Load, 'file' | 'sha256' | 'upload' | 'notes' | 'badRows'> & { rows?: number };
 
+/** Each DynamoDB export has a folder of its own, but replaces the one before. So their manifests count as one path. */
+export function sharedLoadPath(file: string): string | undefined {
+  const isSummary = /\/(AWSDynamoDB\/[^/]+|\d{14}-[0-9a-f]{8})\/manifest-summary\.json$/.test(file);
+  return isSummary ? '//AWSDynamoDB' : undefined;
+}
+
 /** What loads of one file have in common. `Orders/a.csv` and `main.orders/a.csv` are one file to their table. */
 export function loadPath(file: string): string {
-  return file.replace(/^[^/]*(?=\/)/, '');
+  return sharedLoadPath(file) ?? file.replace(/^[^/]*(?=\/)/, '');
 }
 
 export interface CommitInfo {

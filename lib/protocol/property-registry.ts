@@ -7,9 +7,11 @@ import {
   dateOrderOf,
   encodingOf,
   INTERVAL,
+  isPathPattern,
   matching,
   NAMES,
   oneOf,
+  patternsOf,
   type PropertyType,
   succeeds,
 } from './property-types.ts';
@@ -99,7 +101,23 @@ const PROPERTIES = {
   'silt.ingest.sheet': { type: matching("a sheet's name", /\S/) },
   'silt.ingest.badRows': { type: oneOf('reject', 'quarantine') },
   'silt.ingest.format': {
-    type: oneOf('csv', 'tsv', 'json', 'parquet', 'arrow', 'xlsx', 'lines', 'debezium'),
+    type: oneOf(
+      'csv',
+      'tsv',
+      'json',
+      'parquet',
+      'arrow',
+      'xlsx',
+      'lines',
+      'debezium',
+      'cloudtrail',
+      'cloudwatch',
+      'alb',
+      'cloudfront',
+      's3-access',
+      'vpc-flow',
+      'dynamodb',
+    ),
   },
   'silt.ingest.delimiter': { type: CHARACTER },
   'silt.ingest.quote': {
@@ -122,6 +140,12 @@ const PROPERTIES = {
       expected: "a time with its zone, such as '2026-12-31T08:00:00Z', or 'never'",
       accepts: (text) =>
         text === 'never' || (/^\d{4}-.+T.+(Z|[+-]\d\d:\d\d)$/.test(text) && Date.parse(text) > 0),
+    },
+  },
+  'silt.ingest.ignore': {
+    type: {
+      expected: "a list of patterns such as '*.pdf, drafts/*', each with at most 5 stars",
+      accepts: (text) => patternsOf(text).length > 0 && patternsOf(text).every(isPathPattern),
     },
   },
   'silt.ingest.marker': {

@@ -55,6 +55,20 @@ export function characterOf(text: string): string | undefined {
   return /^[^\r\n\0]$/u.test(character) ? character : undefined;
 }
 
+/** Splits a list at the commas that are not inside a choice such as `{a,b}`. */
+export function patternsOf(text: string): string[] {
+  return (text.match(/(\{[^{}]*\}|[^,])+/g) ?? [])
+    .map((pattern) => pattern.trim())
+    .filter((pattern) => pattern !== '');
+}
+
+/** Whether a route could have the pattern after `**` and a slash. It may have choices, but no captures. */
+export function isPathPattern(pattern: string): boolean {
+  const plain = pattern.replace(/\{[^{},]*,[^{}]*\}/g, 'x');
+  const isPath = !/^\.{0,2}\/|\/\/|\p{Cc}/u.test(pattern);
+  return isPath && !/[{}]/.test(plain) && (pattern.match(/\*+/g)?.length ?? 0) <= 5;
+}
+
 export function encodingOf(label: string): string {
   return new TextDecoder(label.replace(/^latin-1$/i, 'latin1')).encoding;
 }

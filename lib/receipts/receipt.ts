@@ -1,6 +1,6 @@
 import type { ErrorCode } from '../base/errors.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import type { Load } from '../protocol/actions.ts';
+import { type Load, sharedLoadPath } from '../protocol/actions.ts';
 import { isDropped } from '../protocol/properties.ts';
 import type { StoredObject } from '../storage/object-store.ts';
 import { isUndone, supersededBefore } from './ended-loads.ts';
@@ -75,6 +75,11 @@ export interface ReadReceipt extends Receipt {
  * A routed path counts in full: `acme/orders.csv` and `globex/orders.csv` are two.
  */
 export function receiptPath(table: string, file: string): string {
+  return sharedLoadPath(file) ?? ownPath(table, file);
+}
+
+/** The same, where exports do not share a receipt, as they did not in release 0.1.0. */
+export function ownPath(table: string, file: string): string {
   const slash = file.indexOf('/');
   if (slash < 0) return file;
   const name = folderNameParts(file.slice(0, slash)).join('.');

@@ -10,7 +10,7 @@ import type { Load } from '../protocol/actions.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
 import { isUnreadableDocument } from '../storage/document.ts';
 import { putOver, type StoredObject } from '../storage/object-store.ts';
-import { type ReadReceipt, type Receipt, RECEIPT_FORMAT, receiptPath, withLoad } from './receipt.ts';
+import { ownPath, type ReadReceipt, type Receipt, RECEIPT_FORMAT, receiptPath, withLoad } from './receipt.ts';
 import { type Restore, standingRestores, withReverted } from './restores.ts';
 import { firstUnsettled } from './settled.ts';
 
@@ -39,7 +39,9 @@ export class Receipts {
 
   /** The receipt as stored, or an empty one. */
   async peek(file: string): Promise<ReadReceipt> {
-    const stored = await this.#log.store.get(this.#key(file));
+    const { store } = this.#log;
+    const [key, ownKey] = [this.#key(file), this.#ownKey(file)];
+    const stored = (ownKey === key ? undefined : await store.get(ownKey)) ?? (await store.get(key));
     return stored
       ? this.#withRestores({ ...this.#parse(stored), file })
       : { format: RECEIPT_FORMAT, file, entries: [], asOf: this.#version, isOpen: false };
@@ -77,7 +79,7 @@ export class Receipts {
   async writeTimes(): Promise<(file: string) => number | undefined> {
     const times = new Map<string, number>();
     for await (const { key, modifiedMs } of this.#log.store.list(this.#folder)) times.set(key, modifiedMs);
-    return (file) => times.get(this.#key(file));
+    return (file) => times.get(this.#ownKey(file)) ?? times.get(this.#key(file));
   }
 
   /** By a listing alone: when the newest receipt was written. It stops at one that is as new as `enoughMs`. */
@@ -98,7 +100,7 @@ export class Receipts {
     };
     const bytes = Buffer.from(JSON.stringify({ ...next, entries: withReverted(next.entries, []) }));
     const { store } = this.#log;
-    const saved = await putOver(store, this.#key(receipt.file), stored, bytes);
+    const saved = await putOver(store, stored?.key ?? this.#key(receipt.file), stored, bytes);
     return saved && { ...next, stored: saved };
   }
 
@@ -128,6 +130,10 @@ export class Receipts {
 
   #key(file: string): string {
     return this.#folder + sha256(this.#path(file));
+  }
+
+  #ownKey(file: string): string {
+    return this.#folder + sha256(ownPath(this.#log.name, file));
   }
 
   #parse(stored: StoredObject): ReadReceipt {

@@ -32,6 +32,13 @@ const EVERYDAY = [
   'no-header-in-one-column',
   'two-tables-in-one-file',
   'upsert-of-some-columns',
+  'cloudtrail',
+  'cloudwatch-through-firehose',
+  'load-balancer-log',
+  'cloudfront-log',
+  's3-access-log',
+  'vpc-flow-log',
+  'dynamodb-export',
 ];
 
 function casesIn(folder: string): Case[] {

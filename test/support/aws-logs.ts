@@ -2,18 +2,21 @@
 import { gzipSync } from 'node:zlib';
 
 const ACCOUNT = '012345678901';
-const logs = (service: string, region = 'us-east-2') => `t/AWSLogs/${ACCOUNT}/${service}/${region}/2026/05/01/`;
+const logs = (service: string, region = 'us-east-2') =>
+  `t/AWSLogs/${ACCOUNT}/${service}/${region}/2026/05/01/`;
 
 export const gz = (...lines: string[]) => gzipSync(lines.map((line) => `${line}\n`).join(''));
 
 export const KEYS = {
-  cloudtrail: (id: string) => `${logs('CloudTrail')}${ACCOUNT}_CloudTrail_us-east-2_20260501T1005Z_${id}.json.gz`,
+  cloudtrail: (id: string) =>
+    `${logs('CloudTrail')}${ACCOUNT}_CloudTrail_us-east-2_20260501T1005Z_${id}.json.gz`,
   cloudwatch: (id: string) => `t/2026/05/01/10/app-logs-1-2026-05-01-10-05-00-${id}`,
   alb: (id: string) =>
     `${logs('elasticloadbalancing')}${ACCOUNT}_elasticloadbalancing_us-east-2_app.web.77aa_20260501T1005Z_192.0.2.1_${id}.log.gz`,
   cloudfront: (id: string) => `t/E2ABCDEF.2026-05-01-10.${id}.gz`,
   's3-access': (id: string) => `t/${ACCOUNT}/us-east-2/media/2026/05/01/2026-05-01-00-00-00-${id}`,
-  'vpc-flow': (id: string) => `${logs('vpcflowlogs')}${ACCOUNT}_vpcflowlogs_us-east-2_fl-12_20260501T1005Z_${id}.log.gz`,
+  'vpc-flow': (id: string) =>
+    `${logs('vpcflowlogs')}${ACCOUNT}_vpcflowlogs_us-east-2_fl-12_20260501T1005Z_${id}.log.gz`,
   dynamodb: (id: string) => `t/${id}.json.gz`,
 };
 

@@ -43,7 +43,9 @@ const MEMBERS = new Map<string, Observed>([
   ['tlsDetails', objectOf('tlsVersion cipherSuite clientProvidedHostHeader')],
   ['readOnly', observedOfType('boolean')],
   ['managementEvent', observedOfType('boolean')],
-  ...texts('requestID eventID eventType eventCategory apiVersion recipientAccountId sharedEventID vpcEndpointId'),
+  ...texts(
+    'requestID eventID eventType eventCategory apiVersion recipientAccountId sharedEventID vpcEndpointId',
+  ),
 ]);
 
 /** What AWS does not document is text: `apiVersion` is `2012-08-10` in one file and `2015_03_31` in the next. */
@@ -60,7 +62,10 @@ function typeOf(documented: Observed | undefined, seen: Observed | undefined): O
   return {
     ...documented,
     fields: new Map(
-      [...new Set([...names, ...spelled])].map((key, index) => [key, typeOf(types[index], seen?.fields?.get(key))]),
+      [...new Set([...names, ...spelled])].map((key, index) => [
+        key,
+        typeOf(types[index], seen?.fields?.get(key)),
+      ]),
     ),
   };
 }
@@ -77,7 +82,10 @@ function membersOf(json: string): [key: string, value: string][] {
       if (++depth === 1) keyStart = at + 1;
     } else if (depth === 1 && character === ':') valueStart = at + 1;
     else if (depth === 1 && valueStart > 0 && (character === ',' || character === '}')) {
-      members.push([JSON.parse(json.slice(keyStart, valueStart - 1)) as string, json.slice(valueStart, at).trim()]);
+      members.push([
+        JSON.parse(json.slice(keyStart, valueStart - 1)) as string,
+        json.slice(valueStart, at).trim(),
+      ]);
       keyStart = at + 1;
     } else if (character === '}' || character === ']') depth--;
   }
@@ -98,7 +106,9 @@ function rowOf(json: string): string {
 const splitEvents: Splitter = (bytes, start, isLast) => {
   if (bytes[start] !== OPEN_OBJECT) return splitObjects(bytes, start, isLast);
   const opening = RECORDS_OPENING.exec(bytes.toString('latin1', start, start + OPENING_BYTES))?.[0];
-  return opening ? { end: start + opening.length, next: start + opening.length } : splitObjects(bytes, start, isLast);
+  return opening
+    ? { end: start + opening.length, next: start + opening.length }
+    : splitObjects(bytes, start, isLast);
 };
 
 async function* readEvents(session: Session, path: string): AsyncGenerator<LogEvent[]> {
@@ -117,7 +127,8 @@ async function* readEvents(session: Session, path: string): AsyncGenerator<LogEv
       return [];
     });
   }
-  if (unclosed !== '') throw badFile('The array of records is never closed, so the file may be cut off. Send it again.');
+  if (unclosed !== '')
+    throw badFile('The array of records is never closed, so the file may be cut off. Send it again.');
 }
 
 export function openCloudTrail(session: Session, path: string, options: SourceOptions): Promise<Source> {

@@ -21,7 +21,8 @@ const TYPES = new Map<string, DataType>([
 ]);
 
 function rowOf(batch: Record<string, unknown>, event: unknown): string {
-  const time = isJsonObject(event) && typeof event.timestamp === 'number' && new Date(event.timestamp).toJSON();
+  const time =
+    isJsonObject(event) && typeof event.timestamp === 'number' && new Date(event.timestamp).toJSON();
   if (!time) throw new MalformedEvent('has no timestamp in milliseconds');
   return jsonOf({ ...batch, ...event, timestamp: time });
 }

@@ -72,7 +72,8 @@ export function isDynamoDbRecord(json: string): boolean {
 
 export function openDynamoDb(session: Session, path: string, options: SourceOptions): Promise<Source> {
   async function* read(): AsyncGenerator<LogEvent[]> {
-    for await (const records of objects(session, path)) yield records.flatMap((record) => eventsIn(record, rowOf));
+    for await (const records of objects(session, path))
+      yield records.flatMap((record) => eventsIn(record, rowOf));
   }
   return openJsonEvents(session, read, options, { layout: 'dynamodb' });
 }

@@ -22,10 +22,13 @@ export function eventsIn(record: TextRecord, parse: (text: string) => string | L
   if (!isUtf8(record.bytes)) return [{ ...record, fault: 'is not valid UTF-8' }];
   try {
     const row = parse(record.bytes.toString());
-    return typeof row === 'string' ? [{ bytes: record.bytes, line: record.line, offset: record.offset, row }] : row;
+    return typeof row === 'string'
+      ? [{ bytes: record.bytes, line: record.line, offset: record.offset, row }]
+      : row;
   } catch (error) {
     if (error instanceof MalformedEvent) return [{ ...record, fault: error.message }];
-    if (error instanceof SyntaxError) return [{ ...record, fault: `is not valid JSON (${messageOf(error)})` }];
+    if (error instanceof SyntaxError)
+      return [{ ...record, fault: `is not valid JSON (${messageOf(error)})` }];
     throw error;
   }
 }
@@ -59,7 +62,12 @@ export async function copyEvents(
     if (event.fault === undefined) return `${event.row}\n`;
     const { line, bytes, fault } = event;
     if (!onBadRecord)
-      throw new FaultInFile({ lead: 'The record at', at: { line }, problem: `${fault}: ${shown(bytes.toString('utf8', 0, 500))}`, remedy: `Send the file again, or set such records aside with ${setting('badRows', 'quarantine')}.` });
+      throw new FaultInFile({
+        lead: 'The record at',
+        at: { line },
+        problem: `${fault}: ${shown(bytes.toString('utf8', 0, 500))}`,
+        remedy: `Send the file again, or set such records aside with ${setting('badRows', 'quarantine')}.`,
+      });
     onBadRecord({ line, text: bytes.toString(), reason: `the record ${fault}` });
     return '';
   };

@@ -50,7 +50,11 @@ function isCloudWatch(head: Buffer): boolean {
 function isDynamoDb(head: Buffer, name: string): boolean {
   if (/\/AWSDynamoDB\/data\/[^/]+$/.test(name) || awsExportOf(name)?.kind === 'dynamodb')
     return /\.json(\.gz)?$/.test(name);
-  if (!/^\{\s*"(Item"\s*:\s*\{\s*"[^"]+"\s*:\s*\{\s*"[A-Z]{1,4}"|Metadata"\s*:\s*\{\s*"WriteTimestampMicros")/.test(textOf(head)))
+  if (
+    !/^\{\s*"(Item"\s*:\s*\{\s*"[^"]+"\s*:\s*\{\s*"[A-Z]{1,4}"|Metadata"\s*:\s*\{\s*"WriteTimestampMicros")/.test(
+      textOf(head),
+    )
+  )
     return false;
   // An item may be longer than the head.
   const end = splitObjects(head, head.indexOf('{'), false)?.end;
@@ -66,7 +70,9 @@ export function hasWrappedItems(columns: readonly StructField[]): boolean {
   return columns.some(({ name, type, metadata }) => {
     if (!/^(Item|Keys)$/i.test(name)) return false;
     if (typeof type === 'string' || type.type === 'array') return columns.length === 1 && !metadata[INFERRED];
-    return isStruct(type) ? type.fields.every((child) => isTypeWrapper(child.type)) : isTypeWrapper(type.valueType);
+    return isStruct(type)
+      ? type.fields.every((child) => isTypeWrapper(child.type))
+      : isTypeWrapper(type.valueType);
   });
 }
 
@@ -117,7 +123,8 @@ export const AWS_FORMATS: AwsFormat[] = [
   textLog(
     'alb',
     ALB,
-    (head, name) => /(^|\/)\d{12}_elasticloadbalancing_[^/_]+_app\.[^/]+$/.test(name) || ALB_LINE.test(firstLine(head)),
+    (head, name) =>
+      /(^|\/)\d{12}_elasticloadbalancing_[^/_]+_app\.[^/]+$/.test(name) || ALB_LINE.test(firstLine(head)),
   ),
   textLog('s3-access', S3_ACCESS, (head) => S3_LINE.test(firstLine(head))),
   {
@@ -126,11 +133,16 @@ export const AWS_FORMATS: AwsFormat[] = [
       CLOUDFRONT,
       (head, name) =>
         /^(#Version: .*\r?\n)?#Fields:/.test(textOf(head)) &&
-        (/^#Fields:.*\bx-(edge|host)-/m.test(textOf(head)) || /(^|\/)E[A-Z0-9]+\.\d{4}(-\d\d){3}\.[^/]+$/.test(name)),
+        (/^#Fields:.*\bx-(edge|host)-/m.test(textOf(head)) ||
+          /(^|\/)E[A-Z0-9]+\.\d{4}(-\d\d){3}\.[^/]+$/.test(name)),
     ),
     isReadPlainly: (columns) => columns.some(({ name }) => /^(x-edge|sc|cs)-|^#(Fields|Version)/i.test(name)),
   },
-  textLog('vpc-flow', VPC_FLOW, (head, name) => /\d{12}_vpcflowlogs_[^/]+\.log(\.gz)?$/.test(name) || isFlowHeader(firstLine(head))),
+  textLog(
+    'vpc-flow',
+    VPC_FLOW,
+    (head, name) => /\d{12}_vpcflowlogs_[^/]+\.log(\.gz)?$/.test(name) || isFlowHeader(firstLine(head)),
+  ),
 ];
 
 /** The name of the format, if the file is one of AWS's and its table has not been told how else to read it. */

@@ -32,7 +32,9 @@ function quotedCells(line: string, { fields, followers }: TextLog): string[] {
     const time = line[start] === '[' && fields[cells.length] === 'time' && BRACKETED_TIME.exec(line);
     if (time) {
       const [whole, day, month = '', year, clock, hours, minutes] = time;
-      cells.push(`${year}-${String(MONTHS.indexOf(month) + 1).padStart(2, '0')}-${day}T${clock}${hours}:${minutes}`);
+      cells.push(
+        `${year}-${String(MONTHS.indexOf(month) + 1).padStart(2, '0')}-${day}T${clock}${hours}:${minutes}`,
+      );
       start += whole.length + 1;
     } else if (line[start] === '"') {
       const end = closingQuote(line, start, followers?.get(fields[cells.length] ?? ''));
@@ -136,7 +138,9 @@ export async function openTextLog(
     layout: JSON.stringify([log.title, all]),
     columns: names.map((name) => ({ header: name, statedType: log.types.get(name) ?? 'string' })),
     hasOptionalColumns: true,
-    notes: leftOut ? [`The table takes no new columns, so the log's last fields were left out: ${leftOut}.`] : [],
+    notes: leftOut
+      ? [`The table takes no new columns, so the log's last fields were left out: ${leftOut}.`]
+      : [],
     read: (paths) => `SELECT file_index AS file, ${cells.slice(0, names.length).join(', ')}
       FROM read_csv(${fileListLiteral(paths)}, auto_detect = false, hive_partitioning = false, compression = 'none',
         columns = {${['line', ...cells].map((name) => `${name}: ${literal('VARCHAR')}`).join(', ')}}, header = false,

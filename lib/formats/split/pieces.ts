@@ -18,6 +18,7 @@ import { checkName, formatOf } from '../formats.ts';
 import { resumesAtByte, textFormatOf } from '../open.ts';
 import { openParquetFiles } from '../parquet/parquet.ts';
 import { inspect, type Source, type SourceOptions } from '../source.ts';
+import { awsFormatOf } from '../aws/formats.ts';
 
 const RANGE_BYTES = 8 * MIB;
 const MAGIC_BYTES = 8;
@@ -124,7 +125,8 @@ async function layoutOf(
     if (isEnough) break;
   }
   const start = await inspect(path);
-  if (!resumesAtByte(formatOf(start.head, file.name, options.format))) throw cannotSplit(session.limits);
+  const stated = options.format ?? awsFormatOf(start.head, file.name, options);
+  if (!resumesAtByte(formatOf(start.head, file.name, stated))) throw cannotSplit(session.limits);
   const { separator } = textFormatOf(start.head, file.name, options.format);
   if (separator === undefined) return start.head.toString().trimStart().startsWith('[') ? 'array' : 'objects';
   return readCsvLayout(session, start, separator, { ...options, footerRows: 0 });

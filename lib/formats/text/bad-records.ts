@@ -51,7 +51,7 @@ export async function withoutBadRows(
   return copyWithout(session, path, new CsvSyntax(layout).split, ({ line }) => lines.has(line));
 }
 
-const splitLines: Splitter = (bytes, start, isLast) => {
+export const splitLines: Splitter = (bytes, start, isLast) => {
   const end = bytes.indexOf(LF, start);
   return end >= 0 ? { end, next: end + 1 } : isLast ? { end: bytes.length, next: bytes.length } : undefined;
 };

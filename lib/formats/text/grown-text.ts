@@ -13,6 +13,7 @@ import { resumesAtByte, textFormatOf } from '../open.ts';
 import { countLineEnds, CR, LF, nthRecord } from './records.ts';
 import { lineAt } from './resume.ts';
 import { inspect, type ResumePoint, type SourceOptions } from '../source.ts';
+import { awsFormatOf } from '../aws/formats.ts';
 
 /** What was loaded from the file's first `size` bytes. `rows` includes `badRows`. */
 export interface LoadedStart {
@@ -56,7 +57,7 @@ async function startOfLastRow(path: string, size: number, row: Buffer, encoding:
   return size - length * unitBytes;
 }
 
-async function lastJsonLine(session: Session, path: string, size: number): Promise<Buffer> {
+async function lastLine(session: Session, path: string, size: number): Promise<Buffer> {
   const from = Math.max(0, size - session.limits.lineBytes);
   const tail = await readRange(path, from, size - from);
   return tail.subarray(tail.lastIndexOf(LF) + 1);
@@ -71,8 +72,10 @@ export async function findSeam(
   { size, rows, badRows }: LoadedStart,
 ): Promise<Seam> {
   const { encoding, footerRows } = options;
-  if (!resumesAtByte(formatOf((await inspect(path)).head, name, options.format)))
-    return { resumeAt: { rows, offset: size, line: 1 } };
+  const { head } = await inspect(path);
+  const stated = options.format ?? awsFormatOf(head, name, options);
+  const format = formatOf(head, name, stated);
+  if (!resumesAtByte(format) && !format.events) return { resumeAt: { rows, offset: size, line: 1 } };
 
   // The later bytes may not be valid in the encoding, so only the earlier ones are decoded here.
   const isUtf8 = encoding === 'utf-8';
@@ -90,10 +93,13 @@ export async function findSeam(
     wholeSize: await startOfLastRow(path, size, row, encoding),
   });
 
-  const { separator } = textFormatOf((await inspect(textPath)).head, name, options.format);
+  const { separator, events } = textFormatOf((await inspect(textPath)).head, name, stated);
+  if (events === 'lines' && lineEnd === undefined)
+    return cutAt(await lastLine(session, textPath, textSize), await lineAt(textPath, textSize));
+  if (events) return atEnd();
   if (separator === undefined) {
     // A cut record is no JSON, so it can only have been quarantined.
-    const row = badRows > 0 && lineEnd === undefined && (await lastJsonLine(session, textPath, textSize));
+    const row = badRows > 0 && lineEnd === undefined && (await lastLine(session, textPath, textSize));
     const text = row ? row.toString().trim() : '';
     return row && text !== '' && faultOfJsonLine(text)
       ? cutAt(row, await lineAt(textPath, textSize))

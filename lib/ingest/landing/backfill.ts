@@ -10,10 +10,10 @@ import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
 import type { Delivery } from './delivery.ts';
 import { dispatch, type Dispatched, tableNamed } from './dispatch.ts';
-import { assertFileName, folderOf, isIgnored, isPassedOver } from './landing-path.ts';
+import { assertFileName, folderOf, partFoldersOf } from './landing-path.ts';
 import { land } from './landing.ts';
 import type { LoadOptions } from '../load/load.ts';
-import { markerTest } from './markers.ts';
+import { roleTest } from './markers.ts';
 import { readRouter } from '../routing/routes.ts';
 
 /** A file's receipt takes about as long as loading this much. */
@@ -115,17 +115,18 @@ export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], B
 
   async #itemsOf(backfill: Backfill, objects: ObjectInfo[]): Promise<Item[]> {
     const router = await readRouter(this.#resolver);
-    const isMarker = markerTest(this.#resolver, router);
+    const roleOf = roleTest(this.#resolver, router);
     const markers = new Map<string, Item>();
     const others: ObjectInfo[] = [];
     const placeOf = (file: string, folder: string): string => `${router.destinationOf(file)} ${folder}`;
     for (const object of objects) {
       const file = pathOf(backfill, object);
-      if (!isPassedOver(file) && (await isMarker(file)))
-        markers.set(placeOf(file, folderOf(file)), { object, files: 0, bytes: 0 });
-      else if (!isIgnored(file)) others.push(object);
+      const { isMarker, isIgnored } = await roleOf(file);
+      const item = { object, files: 0, bytes: 0 };
+      if (isMarker) for (const folder of partFoldersOf(file)) markers.set(placeOf(file, folder), item);
+      else if (!isIgnored) others.push(object);
     }
-    const items = [...markers.values()];
+    const items = [...new Set(markers.values())];
     for (const object of others) {
       const file = pathOf(backfill, object);
       let folder = markers.size > 0 ? folderOf(file) : '';

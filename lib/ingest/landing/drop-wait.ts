@@ -13,6 +13,7 @@ import type { Dropped } from './drop.ts';
 import { folderOf } from './landing-path.ts';
 import { asDuplicate, type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
 import { settingsAt } from '../settings.ts';
+import { exportOf } from './exports.ts';
 
 const MAX_POLL_MS = 1000;
 
@@ -64,11 +65,31 @@ class Look {
   async #fromMarker(dropped: Dropped, awaiting: ReceiptEntry): Promise<FileReceipt | undefined> {
     const isOurs = (part: { file?: string; sha256?: string }): boolean =>
       part.file === dropped.file && part.sha256 === dropped.sha256;
-    for (let folder = folderOf(dropped.file); folder !== ''; folder = folderOf(folder.slice(0, -1))) {
-      const { entries } = await this.#receiptOf(`${folder}${settingsAt(this.#latest).marker}`);
+    const manifest = exportOf(dropped.file, this.#latest)?.manifest;
+    const markers = manifest ? [manifest] : [];
+    for (
+      let folder = folderOf(dropped.file);
+      !manifest && folder !== '';
+      folder = folderOf(folder.slice(0, -1))
+    )
+      markers.push(`${folder}${settingsAt(this.#latest).marker}`);
+    for (const marker of markers) {
+      const entries = (await this.#receiptOf(marker)).entries.filter(
+        ({ file }) => !manifest || file === manifest,
+      );
       const entry = entries.findLast((one) => one.status !== 'pending' && orderOf(one) >= orderOf(awaiting));
       const part = entry?.parts?.find(isOurs);
       if (entry && part) return this.#view(dropped, { ...entry, parts: [part] }, entry.resent !== undefined);
+      if (entry && manifest) {
+        const notes = [`${manifest} does not name it.`];
+        return this.#view(dropped, {
+          ...awaiting,
+          status: entry.error ? 'rejected' : 'superseded',
+          error: entry.error,
+          code: entry.code,
+          notes,
+        });
+      }
     }
     return undefined;
   }

@@ -19,6 +19,7 @@ import { fileReceipts } from '../../receipts/receipts.ts';
 import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import type { Table } from '../../table/table.ts';
 import { amendReceipt } from '../moves/move-loads.ts';
+import { isExportManifest } from '../../formats/aws/paths.ts';
 
 const COPIES_AT_ONCE = 8;
 
@@ -72,6 +73,7 @@ export async function copyToLanding(
   const [markers, undecided] = [new Set<Delivery>(), new Set<Delivery>()];
   for (const [name, group] of groupBy(files, ({ file }) => router.destinationOf(file))) {
     const settings = settingsAt(await (await tableNamed(resolver, name)).log.latest());
+    for (const sent of group.filter(({ file }) => isExportManifest(file))) markers.add(sent);
     for (const marker of group.filter(({ file }) => isMarker(file, settings.marker))) {
       markers.add(marker);
       if (settings.oldParts === undefined) undecided.add(marker);

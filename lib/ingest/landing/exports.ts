@@ -6,7 +6,12 @@ import { inParallel } from '../../base/concurrency.ts';
 import { hasCode, shown, type SiltError } from '../../base/errors.ts';
 import { formatBytes, limitExceeded, MIB } from '../../base/limits.ts';
 import { hasWrappedItems } from '../../formats/aws/formats.ts';
-import { costReportKeys, dynamoDbKeys, dynamoDbSummary, isCostManifest } from '../../formats/aws/manifests.ts';
+import {
+  costReportKeys,
+  dynamoDbKeys,
+  dynamoDbSummary,
+  isCostManifest,
+} from '../../formats/aws/manifests.ts';
 import { type AwsExport, awsExportOf } from '../../formats/aws/paths.ts';
 import { badFile } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -31,7 +36,11 @@ export function exportOf(file: string, latest: Snapshot | undefined): AwsExport 
 }
 
 /** The files under the folders of a marker or manifest, as far as its store reaches. */
-export async function listParts({ file, store, object }: Delivery): Promise<{ file: string; object: ObjectInfo }[]> {
+export async function listParts({
+  file,
+  store,
+  object,
+}: Delivery): Promise<{ file: string; object: ObjectInfo }[]> {
   // A store may hold only a subfolder of the paths, as for silt ingest.
   const root = folderOf(file).slice(0, folderOf(file).length - folderOf(object.key).length);
   const keyOf = (folder: string): string[] => {
@@ -68,7 +77,9 @@ function pathOf(key: string, { folders }: AwsExport): string {
     const at = `/${key}`.lastIndexOf(name);
     if (at >= 0) return folder + `/${key}`.slice(at + name.length);
   }
-  throw badFile(`The manifest names ${shown(key)}, which is not in ${folders[0]}. Keep the folders as AWS wrote them.`);
+  throw badFile(
+    `The manifest names ${shown(key)}, which is not in ${folders[0]}. Keep the folders as AWS wrote them.`,
+  );
 }
 
 async function readManifest(delivery: Delivery, awsExport: AwsExport): Promise<ExportListing> {
@@ -112,7 +123,10 @@ export async function isLooseManifest({ file, store, object }: Delivery): Promis
 }
 
 /** The manifests that lie in landing already for these files, and may have been waiting for them. */
-export async function manifestsFor(store: ObjectStore, objects: readonly ObjectInfo[]): Promise<ObjectInfo[]> {
+export async function manifestsFor(
+  store: ObjectStore,
+  objects: readonly ObjectInfo[],
+): Promise<ObjectInfo[]> {
   const keys = new Set(objects.flatMap(({ key }) => awsExportOf(key)?.manifest ?? []));
   for (const { key } of keys.size > 0 ? objects : []) keys.delete(key);
   return (await inParallel(keys, (key) => store.head(key))).filter((object) => object !== undefined);

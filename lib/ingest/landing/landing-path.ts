@@ -6,6 +6,7 @@ import { type TableName, tableName } from '../../catalog/names.ts';
 import { withoutCompressions } from '../../formats/file-name.ts';
 import { withoutExtension } from '../../formats/formats.ts';
 import { HIVE_NULL } from '../../protocol/paths.ts';
+import { awsExportOf, isAwsSideFile } from '../../formats/aws/paths.ts';
 
 const KEY_VALUE = /^([^=]+)=(.*)$/s;
 /** Spark names the codec inside a file, as in `a.snappy.parquet`. */
@@ -21,12 +22,18 @@ export function isIgnored(file: string): boolean {
   const segments = file.split('/');
   const isHidden = (segment: string, index: number): boolean =>
     /^(\.|_|~\$)/.test(segment) && !(index < segments.length - 1 && KEY_VALUE.test(segment));
-  return file.endsWith('/') || UNFINISHED_NAME.test(file) || segments.some(isHidden);
+  return file.endsWith('/') || UNFINISHED_NAME.test(file) || segments.some(isHidden) || isAwsSideFile(file);
 }
 
 /** The folder that a path lies in, with its last `/`. */
 export function folderOf(file: string): string {
   return file.slice(0, file.lastIndexOf('/') + 1);
+}
+
+/** The folders whose files load with a marker, or with an export's manifest. */
+export function partFoldersOf(marker: string): string[] {
+  const found = awsExportOf(marker);
+  return found?.manifest === marker ? found.folders : [folderOf(marker)];
 }
 
 /** Whether the file would be ignored, but for a table that has its name as its marker. */

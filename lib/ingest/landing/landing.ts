@@ -11,7 +11,8 @@ import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
 import type { Delivery } from './delivery.ts';
 import { dispatch, dispatchNow, type Dispatched, tableNamed } from './dispatch.ts';
-import { isPassedOver } from './landing-path.ts';
+import { manifestsFor } from './exports.ts';
+import { isIgnored, isPassedOver } from './landing-path.ts';
 import type { LoadOptions } from '../load/load.ts';
 import { deliverable } from './markers.ts';
 import { endMovedRejections, isLandedRejection } from '../moves/moved-rejections.ts';
@@ -39,35 +40,41 @@ export async function land(
   objects: readonly LandingObject[],
   options: LoadOptions,
 ): Promise<Landed> {
+  const deliveryOf = ({ uploader, refusal, isSwept, writer: _, ...object }: LandingObject): Delivery => ({
+    file: object.key,
+    store,
+    object,
+    origin: 'landing',
+    uploader,
+    refusal,
+    isSwept,
+  });
   const deliveries = objects
     .filter(({ key }) => !isPassedOver(key))
     .toSorted(
       (a, b) => (a.placedMs ?? a.modifiedMs) - (b.placedMs ?? b.modifiedMs) || compareText(a.key, b.key),
     )
-    .map(({ uploader, refusal, isSwept, writer: _, ...object }): Delivery => ({
-      file: object.key,
-      store,
-      object,
-      origin: 'landing',
-      uploader,
-      refusal,
-      isSwept,
-    }));
+    .map(deliveryOf);
   try {
     const router = await readRouter(resolver);
     const isWanted = deliverable(resolver, router);
-    const verdicts = await inParallel(deliveries, ({ file }) => isWanted(file));
+    // The load reads the table anyway, and passes over whatever else its settings ignore.
+    const verdicts = await inParallel(deliveries, async ({ file }) => !isIgnored(file) || isWanted(file));
     const writers = new Map(objects.map(({ key, writer }) => [key, writer]));
     const sorted = await inParallel(
       deliveries.filter((_, index) => verdicts[index]),
       async (delivery): ReturnType<typeof holdIfUnfinished> => {
         const writer = writers.get(delivery.file);
         if (writer === 'done') return { delivery };
-        return holdIfUnfinished(delivery, resolver.services.runtime.now(), writer === 'slow');
+        const verdict = await holdIfUnfinished(delivery, resolver.services.runtime.now(), writer === 'slow');
+        return verdict.held && !(await isWanted(delivery.file)) ? {} : verdict;
       },
     );
     const ready = sorted.flatMap(({ delivery }) => delivery ?? []);
-    const landed = await dispatch(resolver, router, ready, options);
+    const manifests = (await manifestsFor(store, objects)).map((object) =>
+      deliveryOf({ ...object, isSwept: true }),
+    );
+    const landed = await dispatch(resolver, router, [...ready, ...manifests], options);
     const held = sorted.flatMap((one) => one.held ?? []);
     if (held.length === 0) return landed;
     const pending = held.flatMap(({ file, entry }) =>

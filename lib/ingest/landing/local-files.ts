@@ -38,7 +38,8 @@ export async function localFiles(
       throw new SiltError('invalid_argument', `${path} is not a regular file. Save it to one first.`);
     const file = [folder, name, stats.isDirectory() && object.key].filter(Boolean).join('/');
     const isHidden = isIgnored(stats.isDirectory() ? object.key : name);
-    if (isHidden && !(await isWanted(file))) found.ignored.push(store.url(object.key));
+    // A hidden folder that is named on purpose still loads.
+    if ((isHidden || !isIgnored(file)) && !(await isWanted(file))) found.ignored.push(store.url(object.key));
     else found.deliveries.push({ file, store, object, origin: 'direct' });
   }
   return found;

@@ -7,7 +7,7 @@ import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import { isHandled } from '../load/decide.ts';
 import type { Delivery } from './delivery.ts';
 import { tableNamed } from './dispatch.ts';
-import { isPassedOver } from './landing-path.ts';
+import { isIgnored, isPassedOver } from './landing-path.ts';
 import type { LandingObject } from './landing.ts';
 import { deliverable } from './markers.ts';
 import { readRouter } from '../routing/routes.ts';
@@ -43,11 +43,12 @@ export async function* unannounced(
   const isWanted = deliverable(resolver, router);
   const isUnhandled = async (object: ObjectInfo): Promise<boolean> => {
     const file = object.key;
-    if (!(await isWanted(file))) return false;
+    if (isIgnored(file) && !(await isWanted(file))) return false;
     for (const name of [router.destinationOf(file), ...router.formerDestinationsOf(file)]) {
       if (!(await (await judgeOf(name))({ file, store, object, origin: 'landing' }))) return false;
     }
-    return true;
+    // Last, since it reads the table's log.
+    return isWanted(file);
   };
   async function* judge(objects: ObjectInfo[]): AsyncGenerator<LandingObject[]> {
     for (const group of groupBy(objects, ({ key }) => router.destinationOf(key)).values()) {

@@ -1,6 +1,6 @@
 // The bytes that a delivery brings: one file, or all the files of a marker's folder.
 import { posix } from 'node:path';
-import { present, sum, toArray } from '../../base/collections.ts';
+import { present, sum } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode, hasErrno, ignoring } from '../../base/errors.ts';
 import { readRange } from '../../base/files.ts';
@@ -21,6 +21,7 @@ import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
 import type { Delivery } from '../landing/delivery.ts';
 import { folderOf, isIgnored } from '../landing/landing-path.ts';
+import { listParts } from '../landing/exports.ts';
 
 export interface ContentFile {
   /** Its path under landing/. */
@@ -55,15 +56,10 @@ type Listed = Pick<ContentFile, 'file' | 'object'>;
 /** A delivery's hashes outlast a lost race, by key and ETag. */
 export type Hashes = Map<string, string>;
 
-async function listFolder(
-  { file, store, object }: Delivery,
-  belongs: (file: string) => boolean,
-): Promise<Listed[]> {
-  const prefix = folderOf(object.key);
-  return (await toArray(store.list(prefix)))
-    .map((part) => ({ file: folderOf(file) + part.key.slice(prefix.length), object: part }))
-    .filter((part) => !isIgnored(part.file) && posix.basename(part.file) !== posix.basename(file))
-    .filter((part) => belongs(part.file));
+async function listFolder(delivery: Delivery, belongs: (file: string) => boolean): Promise<Listed[]> {
+  return (await listParts(delivery)).filter(
+    ({ file }) => !isIgnored(file) && posix.basename(file) !== posix.basename(delivery.file) && belongs(file),
+  );
 }
 
 /** What is wrong with a file is for its load to say. */

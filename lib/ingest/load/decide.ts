@@ -37,6 +37,7 @@ export interface UploadFacts {
   content: Content;
   receipt: ReadReceipt;
   uploadedUs: number;
+  exportOf?: ReceiptEntry['exportOf'];
   latest: Snapshot | undefined;
   settings: IngestSettings;
   /** The older entries whose bytes the content starts with, and goes on from. */
@@ -177,12 +178,15 @@ async function isStillIn(same: ReceiptEntry, loads: ReceiptEntry[], upload: Uplo
 }
 
 export async function decide(upload: UploadFacts): Promise<Decision> {
-  const { delivery, content, receipt, uploadedUs, latest, settings } = upload;
+  const { delivery, content, receipt, uploadedUs, exportOf, latest, settings } = upload;
   const { mode, key } = settings;
   if (delivery.refusal) return { action: 'reject', error: delivery.refusal };
   if (content.parts.length === 0)
     return { action: 'reject', error: badFile('Its folder holds no file to load. Write the marker last.') };
-  const committed = receipt.entries.filter(({ status }) => status === 'committed');
+  // The exports of all DynamoDB tables share a receipt, but each replaces only those of its own table.
+  const committed = receipt.entries.filter(
+    (entry) => entry.status === 'committed' && (!entry.exportOf || entry.exportOf.table === exportOf?.table),
+  );
   const loads = committed.filter((entry) => isLive(entry, latest));
   const replacesAll = mode === 'replace' || mode === 'snapshot' || content.belongs !== undefined;
   const grown = loads.filter((entry) => upload.starts.includes(entry));
@@ -215,7 +219,11 @@ export async function decide(upload: UploadFacts): Promise<Decision> {
   // Someone who asks for a retry has had the last word on a load that was taken out.
   const counts = (entry: ReceiptEntry): boolean =>
     delivery.origin !== 'retry' || statusOf(entry, latest) !== 'removed';
-  for (const later of committed.filter((entry) => orderOf(entry) > uploadedUs && counts(entry)))
+  const isLater = (entry: ReceiptEntry): boolean =>
+    exportOf && entry.exportOf && entry.exportOf.order !== exportOf.order
+      ? entry.exportOf.order > exportOf.order && isLive(entry, latest)
+      : orderOf(entry) > uploadedUs;
+  for (const later of committed.filter((entry) => isLater(entry) && counts(entry)))
     if (replacesAll || (await upload.isStartOf(later))) return { action: 'supersede', by: later };
   const isGrown = grown.length > 0 && (!replacesAll || grown.length === loads.length);
   if (replacesAll) return load(upload, loads, isGrown);

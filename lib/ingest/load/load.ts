@@ -19,6 +19,7 @@ import { isOrderedAcrossPaths } from '../settings.ts';
 import { landingTable, targetOf } from '../target.ts';
 import type { LoadAttempt } from './load-attempt.ts';
 import { compareUploads } from '../order/upload-order.ts';
+import { awsExportOf } from '../../formats/aws/paths.ts';
 
 /** Bounds the size of a log entry, and what one failure can cost. */
 const MAX_FILES_PER_COMMIT = 2000;
@@ -127,5 +128,10 @@ export async function loadFiles(
   const answers = pending.flatMap(({ answer }) => answer ?? []);
   // A file that came with its marker did not have to wait after all.
   const settled = new Set(answers.flatMap(({ file, status }) => (status === 'pending' ? [] : [file])));
-  return answers.filter(({ file, status }) => status !== 'pending' || !settled.has(file));
+  // Nor does a file that its export's manifest has left out.
+  for (const { file, answer } of pending)
+    if (answer?.some(({ status }) => status !== 'pending')) settled.add(file);
+  const isSettled = (file: string): boolean =>
+    settled.has(file) || settled.has(awsExportOf(file)?.manifest ?? file);
+  return answers.filter(({ file, status }) => status !== 'pending' || !isSettled(file));
 }

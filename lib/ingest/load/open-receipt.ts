@@ -36,6 +36,7 @@ export interface OpenReceipt {
   refusal?: Delivery['refusal'];
   copyOf?: Load['copyOf'];
   oldParts?: Load['oldParts'];
+  exportOf?: Load['exportOf'];
 }
 
 /** The key under which a receipt's `loading` lists this upload. */
@@ -57,6 +58,7 @@ export function identityOf({
   uploadedUs,
   copyOf,
   oldParts,
+  exportOf,
 }: OpenReceipt): Omit<Load, 'rows' | 'tableId'> {
   const { sha256, size } = content;
   return {
@@ -68,5 +70,6 @@ export function identityOf({
     parts: loadPartsOf(content),
     copyOf,
     oldParts,
+    exportOf,
   };
 }

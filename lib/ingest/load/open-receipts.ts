@@ -5,7 +5,7 @@ import { hasCode, hasErrno, messageOf, type SiltError } from '../../base/errors.
 import type { Session } from '../../engine/session.ts';
 import { TooLargeToHold } from '../../formats/decode.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import type { Load } from '../../protocol/actions.ts';
+import { type Load, sharedLoadPath } from '../../protocol/actions.ts';
 import { type ReceiptEntry, orderOf, withCorrected, withEntry, withHandled } from '../../receipts/receipt.ts';
 import { fileReceipts, Receipts } from '../../receipts/receipts.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
@@ -18,7 +18,10 @@ import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import type { Departures } from '../moves/originals.ts';
 import { isWatched } from '../moves/equal-copies.ts';
 import { withStatements } from '../convert/explain.ts';
-import { isIgnored, isMarker } from '../landing/landing-path.ts';
+import { exportOf, isLooseManifest, listExport } from '../landing/exports.ts';
+import { ignoreTest } from '../landing/ignore.ts';
+import { folderOf, isMarker } from '../landing/landing-path.ts';
+import type { AwsExport } from '../../formats/aws/paths.ts';
 import { type FollowUps, MoveScreen, type Screening } from '../moves/moves.ts';
 import { withoutOldParts, withTouchedParts } from './old-parts.ts';
 import { keepRejected, releaseRejected } from '../quarantine/quarantine.ts';
@@ -50,12 +53,14 @@ export class OpenReceipts {
   readonly #table: Table;
   readonly #base: Snapshot | undefined;
   readonly #options: OpenReceiptOptions;
+  readonly #isIgnored: (file: string) => boolean;
 
   constructor(session: Session, table: Table, base: Snapshot | undefined, options: OpenReceiptOptions) {
     this.#session = session;
     this.#table = table;
     this.#base = base;
     this.#options = options;
+    this.#isIgnored = ignoreTest(base);
     this.receipts = fileReceipts(table, base?.version);
   }
 
@@ -227,11 +232,11 @@ export class OpenReceipts {
   async #read(delivery: PendingDelivery): Promise<OpenReceipt | undefined> {
     const { file } = delivery;
     const { settings, belongs } = this.#options;
+    if (this.#isIgnored(file)) return this.#ignore(delivery);
     // Settling reads the log, which a handled file can do without.
     const stored = await this.receipts.peek(file);
     const receipt = isHandled(stored, delivery) ? stored : await this.receipts.settle(stored);
-    const isFolder = isMarker(file, settings.marker);
-    if (isHandled(receipt, delivery) || (isIgnored(file) && !isFolder)) {
+    if (isHandled(receipt, delivery)) {
       delivery.answer = [];
       if (receipt.entries.some(isWatched)) this.#options.followUps.watch(delivery);
       // After a race or a crash only the log shows the load. Save that, since a sweep reads only receipts and would deliver the file again.
@@ -241,15 +246,25 @@ export class OpenReceipts {
     const uploadedUs = await uploadTimeOf(delivery, receipt);
     const content = { sha256: '', size: delivery.object.size, parts: [] };
     const opened: OpenReceipt = { delivery, file, receipt, uploadedUs, content, replaces: [] };
-    if (settings.marker !== undefined && !isFolder && !delivery.isForced) {
+    const awsExport = exportOf(file, this.#base);
+    const isFolder = isMarker(file, settings.marker) || awsExport?.manifest === file;
+    // --force is for the export: one of its files, loaded alone, would double its rows.
+    if (!isFolder && (awsExport ?? (settings.marker !== undefined && !delivery.isForced))) {
       const waiting = { ...opened, content: { ...content, sha256: await hashOfWaiting(delivery) } };
-      if (!(await this.#passIfTouched(waiting))) await this.#awaitMarker(waiting);
+      if (!(await this.#passIfTouched(waiting))) await this.#awaitMarker(waiting, awsExport);
       return undefined;
     }
     try {
       const read = (isPart?: (file: string) => boolean): Promise<Content> =>
         readContent(this.#session, delivery, delivery.hashes, isPart);
-      if (isFolder) return await withoutOldParts({ ...opened, content: await read(belongs) }, settings, read);
+      if (awsExport) return await this.#readExport(opened, awsExport, read);
+      if (isFolder) {
+        // Under the table's own marker, each folder stands alone, even if it is a DynamoDB export.
+        if (sharedLoadPath(file)) opened.exportOf = { table: folderOf(file), order: '' };
+        const folder = await read((part) => belongs(part) && !this.#isIgnored(part));
+        return await withoutOldParts({ ...opened, content: folder }, settings, read);
+      }
+      if (await isLooseManifest(delivery)) return await this.#passOver(opened);
       const whole = { ...opened, content: await read() };
       // Only the job can compare such a content with what the table has had.
       return (await this.#handOver(whole, await whole.content.parts[0]?.excess?.())) ? undefined : whole;
@@ -259,6 +274,67 @@ export class OpenReceipts {
       else if (!isFolder) delivery.answer = [];
       return undefined;
     }
+  }
+
+  /** A retry ends the rejections that a path got before it was ignored. */
+  async #ignore(delivery: PendingDelivery): Promise<undefined> {
+    const receipt =
+      delivery.origin === 'retry' && (await this.receipts.settle(await this.receipts.peek(delivery.file)));
+    if (!receipt) return void (delivery.answer = []);
+    const waiting = receipt.entries.filter(
+      ({ status, awaitsMarker }) => status === 'rejected' || awaitsMarker,
+    );
+    const notes = ['Such files are ignored, so it was dismissed.'];
+    const dismissed = waiting.map((entry): ReceiptEntry => ({
+      ...entry,
+      status: 'removed',
+      notes,
+      awaitsMarker: undefined,
+    }));
+    const entries = [...receipt.entries.filter((entry) => !waiting.includes(entry)), ...dismissed];
+    if (!(await this.receipts.save({ ...receipt, entries }))) return undefined;
+    await inParallel(waiting, ({ sha256 }) =>
+      releaseRejected(this.#options.quarantine, delivery.file, sha256),
+    );
+    delivery.answer = dismissed.flatMap((entry) => this.#view(entry));
+    return undefined;
+  }
+
+  /** Notes that a file with no rows has been looked at, so that no sweep reads it again. */
+  async #passOver(opened: OpenReceipt): Promise<undefined> {
+    if (opened.delivery.origin === 'retry') return this.#ignore(opened.delivery);
+    await this.#finish(opened, opened.receipt.entries, []);
+    return undefined;
+  }
+
+  async #readExport(
+    opened: OpenReceipt,
+    awsExport: AwsExport,
+    read: (isPart: (file: string) => boolean) => Promise<Content>,
+  ): Promise<OpenReceipt | undefined> {
+    const { delivery, receipt } = opened;
+    const listing = await listExport(delivery, awsExport);
+    if ('isIncremental' in listing) return this.#passOver(opened);
+    if ('refusal' in listing) return this.reject(opened, listing.refusal).then(() => undefined);
+    if ('files' in listing) {
+      const content = await read(
+        (part) => listing.files.has(part) && this.#options.belongs(part) && !this.#isIgnored(part),
+      );
+      return { ...opened, content, exportOf: listing.exportOf };
+    }
+    // The upload stays unhandled, so that the missing file's arrival, or a sweep, delivers it again.
+    const entry: ReceiptEntry = {
+      ...this.#entry(opened, 'pending'),
+      notes: [`It waits for ${listing.missing}.`],
+    };
+    const isKnown = receipt.entries.some(
+      ({ status, notes }) => status === 'pending' && notes?.[0] === entry.notes?.[0],
+    );
+    if (delivery.origin !== 'landing') delivery.answer = this.#view(entry);
+    else if (isKnown) delivery.answer = [];
+    else if (await this.receipts.save({ ...receipt, entries: [...withoutPending(receipt.entries), entry] }))
+      delivery.answer = this.#view(entry);
+    return undefined;
   }
 
   /** True if the file was only touched or copied, which leaves its receipt and its place in the order as they are. */
@@ -280,9 +356,13 @@ export class OpenReceipts {
     return true;
   }
 
-  async #awaitMarker(opened: OpenReceipt): Promise<void> {
+  async #awaitMarker(opened: OpenReceipt, awsExport: AwsExport | undefined): Promise<void> {
     const { delivery, receipt } = opened;
-    const notes = [`It loads with its folder, when ${this.#options.settings.marker} is next written there.`];
+    const notes = [
+      awsExport
+        ? `It loads with its export, when ${awsExport.manifest} names it. If no manifest will come, set silt.ingest.mode to 'append', and run silt retry.`
+        : `It loads with its folder, when ${this.#options.settings.marker} is next written there.`,
+    ];
     const entry: ReceiptEntry = { ...this.#entry(opened, 'pending'), notes, awaitsMarker: true };
     if (delivery.origin !== 'landing') delivery.answer = this.#view(entry);
     else if (receipt.entries.some((other) => orderOf(other) > opened.uploadedUs)) delivery.answer = [];
@@ -293,6 +373,7 @@ export class OpenReceipts {
   async #handOver(opened: OpenReceipt, fault: unknown): Promise<boolean> {
     const { splitLater, settings } = this.#options;
     if (!(fault instanceof TooLargeToHold) || !splitLater || settings.marker !== undefined) return false;
+    if (exportOf(opened.file, this.#base)) return false;
     const notes = [
       `It is too large for one function, so the job ${await splitLater(opened.delivery)} loads it in pieces.`,
     ];

@@ -3,7 +3,8 @@ import type { Listing } from '../../formats/output/result.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { arrayOf } from '../../protocol/schema.ts';
 import { type ReceiptEntry, orderOf, statusOf } from '../../receipts/receipt.ts';
-import { folderOf } from '../landing/landing-path.ts';
+import { awsExportOf } from '../../formats/aws/paths.ts';
+import { folderOf, partFoldersOf } from '../landing/landing-path.ts';
 
 export const RECEIPT_STATUSES = ['pending', 'committed', 'rejected', 'superseded', 'removed'] as const;
 
@@ -61,8 +62,12 @@ export function withoutAwaited(entries: readonly ReceiptEntry[]): ReceiptEntry[]
   );
   const markedUs = new Map<string, number>();
   for (const entry of entries.filter((candidate) => candidate.parts)) {
-    const folder = folderOf(entry.file ?? '');
-    markedUs.set(folder, Math.max(markedUs.get(folder) ?? 0, orderOf(entry)));
+    const { file = '', at } = entry;
+    // A copy of an export may bring files after their manifest, which then waits for them.
+    const untilUs =
+      awsExportOf(file)?.manifest === file ? Math.max(orderOf(entry), Date.parse(at) * 1000) : orderOf(entry);
+    for (const folder of partFoldersOf(file))
+      markedUs.set(folder, Math.max(markedUs.get(folder) ?? 0, untilUs));
   }
   const isMarked = (file: string, uploadedUs: number): boolean =>
     file.includes('/') &&

@@ -7,7 +7,7 @@ import type { Definition } from '../../protocol/features.ts';
 import { field, findField, sameName, type StructField, type StructType } from '../../protocol/schema.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import type { Filter } from '../../table/scan/skipping.ts';
-import { folderOf } from '../landing/landing-path.ts';
+import { partFoldersOf } from '../landing/landing-path.ts';
 
 export const SOURCE_FILE = '_source_file';
 const INGESTED_AT = '_ingested_at';
@@ -94,7 +94,9 @@ export function rowsFrom(schema: StructType, origins: readonly RowOrigin[], alia
   const [file, time] = [prefix + identifier(fileColumn), prefix + identifier(timeColumn)];
   const path = [fileColumn];
   const files = origins.flatMap((origin) => (origin.isFolder ? [] : [origin, ...(origin.formerly ?? [])]));
-  const folders = origins.filter(({ isFolder }) => isFolder);
+  const folders = origins.flatMap(({ file: marker, isFolder, ingestedMs }) =>
+    isFolder ? partFoldersOf(marker).map((folder) => ({ folder, ingestedMs })) : [],
+  );
   const among = (value: string, texts: string[]): string[] =>
     texts.length > 0 ? [`${value} IN (${texts.map(literal).join(', ')})`] : [];
   const conditions = [
@@ -115,16 +117,16 @@ export function rowsFrom(schema: StructType, origins: readonly RowOrigin[], alia
       ),
     ),
     ...folders.map(
-      ({ file: marker, ingestedMs }) =>
-        `starts_with(${file}, ${literal(folderOf(marker))}) AND ${ingestedMs === undefined ? 'true' : `${time} = ${ingestedAt(ingestedMs)}`}`,
+      ({ folder, ingestedMs }) =>
+        `starts_with(${file}, ${literal(folder)}) AND ${ingestedMs === undefined ? 'true' : `${time} = ${ingestedAt(ingestedMs)}`}`,
     ),
   ];
   // '0' is the character after '/'.
-  const filters = folders.map((origin): Filter => ({
+  const filters = folders.map(({ folder }): Filter => ({
     op: 'and',
     filters: [
-      { op: '>=', path, values: [literal(folderOf(origin.file))] },
-      { op: '<', path, values: [literal(`${folderOf(origin.file).slice(0, -1)}0`)] },
+      { op: '>=', path, values: [literal(folder)] },
+      { op: '<', path, values: [literal(`${folder.slice(0, -1)}0`)] },
     ],
   }));
   if (files.length > 0) filters.push({ op: '=', path, values: files.map((origin) => literal(origin.file)) });

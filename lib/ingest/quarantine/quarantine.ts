@@ -6,6 +6,7 @@ import type { Session } from '../../engine/session.ts';
 import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import type { Delivery } from '../landing/delivery.ts';
+import { awsExportOf } from '../../formats/aws/paths.ts';
 
 function folderOf(file: string, contentSha256: string): string {
   return posix.join(posix.dirname(file), sha256(`${file}\n${contentSha256}`).slice(0, 12));
@@ -47,7 +48,11 @@ export async function retriesOf(
   quarantine: ObjectStore,
 ): Promise<Delivery[]> {
   const { file = '', sha256: hash } = entry;
-  const copy = hash ? await quarantine.head(quarantineKey(file, hash)) : undefined;
+  // A manifest is read beside its data files.
+  const copy =
+    hash && awsExportOf(file)?.manifest !== file
+      ? await quarantine.head(quarantineKey(file, hash))
+      : undefined;
   const object = copy ?? (await landing.head(file));
   return object
     ? [{ file, store: copy ? quarantine : landing, object, origin: 'retry', uploadedUs: orderOf(entry) }]

@@ -109,7 +109,8 @@ export function matchColumns(
     ownAdded.length > 0 &&
     lacking.length > 0 &&
     settings.newColumns === 'infer' &&
-    input.source.format !== 'json'
+    input.source.format !== 'json' &&
+    !input.source.hasOptionalColumns
   ) {
     throw mismatch(
       `The file lacks ${listed(lacking)} and brings ${listed(ownAdded)}, so it has a renamed column or is the wrong file. ` +

@@ -5,7 +5,7 @@ import type { Session } from '../../engine/session.ts';
 import { observeJson } from '../../formats/observe/observe-json.ts';
 import { observeText } from '../../formats/observe/observe-text.ts';
 import { Kind, merge, observed, type Observed, observedOfType } from '../../formats/observe/observed.ts';
-import type { SourceColumn } from '../../formats/source.ts';
+import type { Source, SourceColumn } from '../../formats/source.ts';
 import { columnName, type StructField } from '../../protocol/schema.ts';
 import { toDeltaType } from '../../values/sql-types.ts';
 import { SPELLED_HEADER } from './field-marks.ts';
@@ -45,6 +45,12 @@ async function observeCells(
   return found;
 }
 
+function withStatedKeys({ statedKeys = [] }: Source, { fields }: Observed): [string, Observed][] {
+  const keys = new Set([...(fields?.keys() ?? [])].map((key) => key.toLowerCase()));
+  const stated = statedKeys.filter((key) => fields?.has(key) || !keys.has(key.toLowerCase()));
+  return [...new Map([...stated.map((key) => [key, observed()] as const), ...(fields ?? [])])];
+}
+
 /** The columns of sources that share a layout. */
 async function ownColumns(
   session: Session,
@@ -61,7 +67,7 @@ async function ownColumns(
   if (source.format === 'json') {
     const roots = await observeJson(session, rows, group.length, jsonNullValues(settings));
     return roots.map((root, file) =>
-      [...(root.fields ?? [])].map(([header, seen], index) => ({
+      withStatedKeys(source, root).map(([header, seen], index) => ({
         header,
         origin: 'key',
         index,
@@ -80,7 +86,8 @@ async function ownColumns(
     source.columns.map(({ header }) => header),
     fields,
   );
-  const wanted = source.columns.flatMap(({ header, type }, index) => {
+  const wanted = source.columns.flatMap(({ header, type, statedType }, index) => {
+    if (statedType) return [];
     const name = columnName(header, index).toLowerCase();
     return type || (texts.has(name) && !settings.rename.has(name) && !shared.has(name)) ? [] : [index];
   });
@@ -89,7 +96,8 @@ async function ownColumns(
   const found = wanted.length > 0 ? await observeCells(session, cells, group.length) : [];
   // Text stays text, unless its column already has another type.
   const typed = new Set(fields.filter(({ type }) => type !== 'void').map(({ name }) => name.toLowerCase()));
-  const seenIn = (file: number, { header, holdsText }: SourceColumn, index: number): Observed => {
+  const seenIn = (file: number, { header, statedType, holdsText }: SourceColumn, index: number): Observed => {
+    if (statedType) return observedOfType(statedType);
     const seen = found[file]?.get(index) ?? observed();
     const name = columnName(header, index).toLowerCase();
     const isText = holdsText && !typed.has(settings.rename.get(name)?.toLowerCase() ?? name);
@@ -119,7 +127,9 @@ async function folderColumnsOf(session: Session, inputs: Input[]): Promise<Input
       header,
       origin: 'folder',
       index,
-      observed: found[file]?.get(index) ?? observed(),
+      // AWS's logs have this folder, and only some accounts begin with a zero.
+      observed:
+        header === 'aws-account-id' ? observedOfType('string') : (found[file]?.get(index) ?? observed()),
     })),
   );
 }

@@ -73,26 +73,39 @@ describe('the text logs', () => {
     const t = testLake();
     await t.load(KEYS['s3-access']('A'), `${s3Line({ key: '17', sent: '-' })}\n`);
     expect(await t.data()).toMatchObject([
-      { key: '17', request_id: '1234567890123456', bytes_sent: null, time: '2026-05-01T10:01:02Z', http_status: 200 },
+      {
+        key: '17',
+        request_id: '1234567890123456',
+        bytes_sent: null,
+        time: '2026-05-01T10:01:02Z',
+        http_status: 200,
+      },
     ]);
   });
 
-  test.each(['say "hi"', 'a" b', 'x" - - "y', '', 'ends in \\'])('keep the user agent %j whole', async (agent) => {
-    const t = testLake();
-    await t.load('s3/a', `${s3Line({ agent })}\n`);
-    await t.load('alb/a', `${albLine({ agent: agent.replaceAll('"', '\\"') })}\n`);
-    expect(await t.rows('SELECT user_agent, tls_version FROM s3')).toEqual([{ user_agent: agent, tls_version: 'TLSv1.3' }]);
-    expect(await t.rows('SELECT user_agent, ssl_protocol FROM alb')).toEqual([{ user_agent: agent, ssl_protocol: 'TLSv1.2' }]);
-  });
+  test.each(['say "hi"', 'a" b', 'x" - - "y', '', 'ends in \\'])(
+    'keep the user agent %j whole',
+    async (agent) => {
+      const t = testLake();
+      await t.load('s3/a', `${s3Line({ agent })}\n`);
+      await t.load('alb/a', `${albLine({ agent: agent.replaceAll('"', '\\"') })}\n`);
+      expect(await t.rows('SELECT user_agent, tls_version FROM s3')).toEqual([
+        { user_agent: agent, tls_version: 'TLSv1.3' },
+      ]);
+      expect(await t.rows('SELECT user_agent, ssl_protocol FROM alb')).toEqual([
+        { user_agent: agent, ssl_protocol: 'TLSv1.2' },
+      ]);
+    },
+  );
 
   test('load when they gain fields at their end, even within a file', async () => {
     const t = testLake();
     await t.load(KEYS.alb('a'), gz(albLine()));
     const gained = albLine({ tail: ' TID_1 "-" "-" "-" "new one" 7' });
     await t.load(KEYS.alb('b'), gz(...Array.from({ length: 5000 }, () => albLine()), gained, albLine()));
-    expect(await t.rows('SELECT conn_trace_id, column_34, column_35 FROM t WHERE column_34 IS NOT NULL')).toEqual([
-      { conn_trace_id: 'TID_1', column_34: 'new one', column_35: '7' },
-    ]);
+    expect(
+      await t.rows('SELECT conn_trace_id, column_34, column_35 FROM t WHERE column_34 IS NOT NULL'),
+    ).toEqual([{ conn_trace_id: 'TID_1', column_34: 'new one', column_35: '7' }]);
   });
 
   test('leave out the gained fields, with a note, where the table takes no new columns', async () => {
@@ -122,7 +135,10 @@ describe('the text logs', () => {
   test('take flow logs with other chosen fields into one table, also when joined into one file', async () => {
     const t = testLake();
     await t.load(KEYS['vpc-flow']('a'), gz('bytes', '-'));
-    await t.load('t/joined.gz', gz('tcp-flags bytes account-id next-field', '2 5 111122223333 9', FLOW_HEADER, flowLine()));
+    await t.load(
+      't/joined.gz',
+      gz('tcp-flags bytes account-id next-field', '2 5 111122223333 9', FLOW_HEADER, flowLine()),
+    );
     await t.load(KEYS['vpc-flow']('c'), gz('vpc-id bytes', 'vpc-1 6'));
     expect(await t.rows('SELECT bytes, tcp_flags, account_id, next_field FROM t ORDER BY bytes')).toEqual([
       { bytes: 5, tcp_flags: 2, account_id: '111122223333', next_field: '9' },
@@ -135,16 +151,29 @@ describe('the text logs', () => {
   test("keep the account of a flow log's Hive folders as text", async () => {
     const t = testLake();
     for (const account of ['111122223333', '011122223333'])
-      await t.load(`t/AWSLogs/aws-account-id=${account}/year=2026/a.log.gz`, gz(FLOW_HEADER, flowLine(account.slice(1, 3 + Number(account[0])))));
-    expect(await t.column('SELECT "aws-account-id" FROM t ORDER BY 1')).toEqual(['011122223333', '111122223333']);
+      await t.load(
+        `t/AWSLogs/aws-account-id=${account}/year=2026/a.log.gz`,
+        gz(FLOW_HEADER, flowLine(account.slice(1, 3 + Number(account[0])))),
+      );
+    expect(await t.column('SELECT "aws-account-id" FROM t ORDER BY 1')).toEqual([
+      '011122223333',
+      '111122223333',
+    ]);
   });
 
   test('name the line of a bad record or value, and quarantine just those rows', async () => {
     const t = testLake();
-    expect(await t.rejection('t/cut.gz', gz(FLOW_HEADER, flowLine(), '2 0123'))).toMatch(/line 3.*has 2 fields/);
-    expect(await t.rejection('t/word.gz', gz(FLOW_HEADER, flowLine(), flowLine('many')))).toMatch(/line 3.*"many"/);
+    expect(await t.rejection('t/cut.gz', gz(FLOW_HEADER, flowLine(), '2 0123'))).toMatch(
+      /line 3.*has 2 fields/,
+    );
+    expect(await t.rejection('t/word.gz', gz(FLOW_HEADER, flowLine(), flowLine('many')))).toMatch(
+      /line 3.*"many"/,
+    );
     await t.set('badRows', 'quarantine');
-    const receipt = await t.load('t/both.gz', gz(FLOW_HEADER, '2 0123', flowLine('1'), flowLine('many'), flowLine('2')));
+    const receipt = await t.load(
+      't/both.gz',
+      gz(FLOW_HEADER, '2 0123', flowLine('1'), flowLine('many'), flowLine('2')),
+    );
     expect(receipt).toMatchObject({ rows: 2, badRows: 2 });
     expect(await t.rows('SELECT line, text FROM t_bad_rows ORDER BY line')).toEqual([
       { line: 2, text: '2 0123' },
@@ -156,12 +185,22 @@ describe('the text logs', () => {
     const t = testLake();
     await t.set('badRows', 'quarantine');
     const whole = [s3Line({ key: 'a' }), 'junk', s3Line({ key: 'b' }), s3Line({ key: 'c' }), ''].join('\n');
-    for (const end of [whole.indexOf('junk') + 5, whole.indexOf('TLSv1.3', whole.indexOf('/b ')) + 2, whole.length]) {
+    for (const end of [
+      whole.indexOf('junk') + 5,
+      whole.indexOf('TLSv1.3', whole.indexOf('/b ')) + 2,
+      whole.length,
+    ]) {
       await t.stores.landing.put('t/log', Buffer.from(whole.slice(0, end)));
-      const { failures } = await t.lake.files.land([{ ...(await t.stores.landing.head('t/log'))!, writer: 'done' }]);
+      const { failures } = await t.lake.files.land([
+        { ...(await t.stores.landing.head('t/log'))!, writer: 'done' },
+      ]);
       expect(failures).toEqual([]);
     }
-    expect(await t.column(`SELECT key || ' ' || tls_version FROM t ORDER BY 1`)).toEqual(['a TLSv1.3', 'b TLSv1.3', 'c TLSv1.3']);
+    expect(await t.column(`SELECT key || ' ' || tls_version FROM t ORDER BY 1`)).toEqual([
+      'a TLSv1.3',
+      'b TLSv1.3',
+      'c TLSv1.3',
+    ]);
     expect(await t.column('SELECT text FROM t_bad_rows')).toEqual(['junk']);
   });
 });
@@ -170,19 +209,27 @@ describe('CloudTrail', () => {
   test('keeps free-form members as valid JSON with every digit, and undocumented ones as text', async () => {
     const t = testLake();
     await t.load(KEYS.cloudtrail('a'), trail(trailEvent({ apiVersion: '2012-08-10' })));
-    const second = JSON.stringify({
-      Records: [
-        trailEvent({
-          apiVersion: '2015_03_31',
-          requestParameters: { size: 'N', 'a"}': [{ b: ':,' }] },
-          responseElements: '<omitted>',
-          readOnly: true,
-          edgeDeviceDetails: { a: 1 },
-          userIdentity: { type: 'AssumedRole', credentialId: '1', sessionContext: { ec2RoleDelivery: '2.0' } },
-          resources: [{ ARN: 'arn:x', ARNPrefix: 'arn:' }],
-        }),
-      ],
-    }, null, 1).replace('"N"', '12345678901234567890123');
+    const second = JSON.stringify(
+      {
+        Records: [
+          trailEvent({
+            apiVersion: '2015_03_31',
+            requestParameters: { size: 'N', 'a"}': [{ b: ':,' }] },
+            responseElements: '<omitted>',
+            readOnly: true,
+            edgeDeviceDetails: { a: 1 },
+            userIdentity: {
+              type: 'AssumedRole',
+              credentialId: '1',
+              sessionContext: { ec2RoleDelivery: '2.0' },
+            },
+            resources: [{ ARN: 'arn:x', ARNPrefix: 'arn:' }],
+          }),
+        ],
+      },
+      null,
+      1,
+    ).replace('"N"', '12345678901234567890123');
     await t.load(KEYS.cloudtrail('b'), gz(second));
     expect(
       await t.rows(`SELECT contains(requestParameters, '12345678901234567890123') AS exact, responseElements ->> '$' AS response,
@@ -211,7 +258,9 @@ describe('CloudTrail', () => {
 
   test('rejects a file that is cut off between two events', async () => {
     const t = testLake();
-    expect(await t.rejection(KEYS.cloudtrail('a'), gz(`{"Records":[${JSON.stringify(trailEvent())},`))).toContain('cut off');
+    expect(
+      await t.rejection(KEYS.cloudtrail('a'), gz(`{"Records":[${JSON.stringify(trailEvent())},`)),
+    ).toContain('cut off');
   });
 
   test('quarantines one bad event', async () => {
@@ -219,7 +268,9 @@ describe('CloudTrail', () => {
     await t.set('badRows', 'quarantine');
     const events = [trailEvent({ userAgent: '\ud83d' }), trailEvent(), trailEvent({ eventTime: 'soon' })];
     expect(await t.load(KEYS.cloudtrail('a'), trail(...events))).toMatchObject({ rows: 1, badRows: 2 });
-    expect(await t.column(`SELECT text FROM t_bad_rows WHERE column_name = 'eventTime'`)).toEqual([JSON.stringify(events[2])]);
+    expect(await t.column(`SELECT text FROM t_bad_rows WHERE column_name = 'eventTime'`)).toEqual([
+      JSON.stringify(events[2]),
+    ]);
   });
 
   test("is not seen in S3's notifications, which have Records too", async () => {
@@ -231,10 +282,20 @@ describe('CloudTrail', () => {
 
 test("CloudWatch's control messages give no rows, and its messages stay text", async () => {
   const t = testLake();
-  expect(await t.load(KEYS.cloudwatch('a'), logBatch(['CWL CONTROL MESSAGE'], 'CONTROL_MESSAGE'))).toMatchObject({ rows: 0 });
-  await t.load(`${KEYS.cloudwatch('b')}.gz`, gzipSync(Buffer.concat([logBatch(['2026-05-01']), logBatch(['{"a":1}\n'])])));
+  expect(
+    await t.load(KEYS.cloudwatch('a'), logBatch(['CWL CONTROL MESSAGE'], 'CONTROL_MESSAGE')),
+  ).toMatchObject({ rows: 0 });
+  await t.load(
+    `${KEYS.cloudwatch('b')}.gz`,
+    gzipSync(Buffer.concat([logBatch(['2026-05-01']), logBatch(['{"a":1}\n'])])),
+  );
   expect(await t.rows('SELECT message, timestamp, owner, logStream FROM t ORDER BY 1')).toMatchObject([
-    { message: '2026-05-01', timestamp: '2026-05-01T10:01:02.345Z', owner: '012345678901', logStream: '2026-05-01' },
+    {
+      message: '2026-05-01',
+      timestamp: '2026-05-01T10:01:02.345Z',
+      owner: '012345678901',
+      logStream: '2026-05-01',
+    },
     { message: '{"a":1}\n' },
   ]);
 });
@@ -249,9 +310,19 @@ test("DynamoDB's values lose their wrappers and none of their digits", async () 
     sizes: { NS: ['1', '2'] },
     raw: { B: 'AQI=' },
   };
-  for (const name of ['a', 'b']) await t.load(`t/${name}.json.gz`, gz(JSON.stringify({ Item: { ...attributes, name: { S: name } } })));
-  expect(await t.rows(`SELECT Item, big::VARCHAR AS big, code, "at", sizes, raw FROM t WHERE name = 'b'`)).toEqual([
-    { Item: 'pen', big: attributes.big.N, code: '007', at: { xs: [-0.5, null], ok: true }, sizes: [1, 2], raw: 'AQI=' },
+  for (const name of ['a', 'b'])
+    await t.load(`t/${name}.json.gz`, gz(JSON.stringify({ Item: { ...attributes, name: { S: name } } })));
+  expect(
+    await t.rows(`SELECT Item, big::VARCHAR AS big, code, "at", sizes, raw FROM t WHERE name = 'b'`),
+  ).toEqual([
+    {
+      Item: 'pen',
+      big: attributes.big.N,
+      code: '007',
+      at: { xs: [-0.5, null], ok: true },
+      sizes: [1, 2],
+      raw: 'AQI=',
+    },
   ]);
 });
 
@@ -277,5 +348,7 @@ test('PURGE names the loaded and the rejected logs that hold a value, and they d
   await t.rejection(KEYS.alb('c'), gz(albLine({ agent: 'ann-phone' }), 'junk'));
   const answer = JSON.stringify(await t.rows(`PURGE FROM t WHERE user_agent = 'ann-phone'`));
   expect(['a', 'b', 'c'].map((id) => answer.includes(`_${id}.log.gz`))).toEqual([true, false, true]);
-  expect(await t.drop('t/copy.gz', gz(albLine({ agent: 'ann-phone' })))).toMatchObject({ code: 'purged_file' });
+  expect(await t.drop('t/copy.gz', gz(albLine({ agent: 'ann-phone' })))).toMatchObject({
+    code: 'purged_file',
+  });
 });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { MemoryStore } from '../../../lib/storage/memory-store.ts';
+import { MemoryStore } from '../../support/memory-store.ts';
 import { systemRuntime } from '../../../lib/base/runtime.ts';
 import { gz, item, KEYS, tableExport, trail, trailEvent } from '../../support/aws-logs.ts';
 import { hurriedRuntime } from '../../support/faults.ts';
@@ -13,7 +13,8 @@ const COSTS = 'SELECT "lineItem/UnblendedCost" FROM t ORDER BY 1';
 
 async function oneByOne(t: TestLake, files: Files, isReversed = false) {
   const entries = Object.entries(files);
-  for (const [key, content] of isReversed ? entries.toReversed() : entries) await t.dropAll({ [key]: content });
+  for (const [key, content] of isReversed ? entries.toReversed() : entries)
+    await t.dropAll({ [key]: content });
 }
 
 async function statuses(t: TestLake) {
@@ -39,8 +40,15 @@ const LAYOUTS = {
     return { data: period, manifests: [period], list: 'reportKeys' };
   },
   'Data Exports': (month: number, version: string) => {
-    const [partition, metadata] = [`BILLING_PERIOD=2026-0${month}`, `bill/metadata/BILLING_PERIOD=2026-0${month}`];
-    return { data: `bill/data/${partition}/${version}`, manifests: [`${metadata}/${version}`, metadata], list: 'dataFiles' };
+    const [partition, metadata] = [
+      `BILLING_PERIOD=2026-0${month}`,
+      `bill/metadata/BILLING_PERIOD=2026-0${month}`,
+    ];
+    return {
+      data: `bill/data/${partition}/${version}`,
+      manifests: [`${metadata}/${version}`, metadata],
+      list: 'dataFiles',
+    };
   },
 };
 
@@ -74,7 +82,10 @@ describe.each(Object.keys(LAYOUTS) as (keyof typeof LAYOUTS)[])('a cost report, 
 
   test('loads only its current version from a local folder', async () => {
     const [t, folder] = [testLake(), temporaryFolder()];
-    writeFiles(folder, { ...report(layout, 3, 'v1', [costPart(1), costPart(2)]), ...report(layout, 3, 'v2', [costPart(3)]) });
+    writeFiles(folder, {
+      ...report(layout, 3, 'v1', [costPart(1), costPart(2)]),
+      ...report(layout, 3, 'v2', [costPart(3)]),
+    });
     expect(await t.lake.files.ingest('t', [`${folder}/t/bill`])).toMatchObject([{ status: 'committed' }]);
     expect(await t.column(COSTS)).toEqual([3]);
   });
@@ -85,7 +96,8 @@ test('a cost report for Athena is found beside its manifest’s folder', async (
   const key = 'bill/bill/year=2026/month=3/bill-00001.snappy.parquet';
   for (const cost of [1, 2]) {
     const chunks = [];
-    for await (const chunk of (await t.lake.sqlAs('parquet', `SELECT ${cost} AS cost`)).read()) chunks.push(chunk);
+    for await (const chunk of (await t.lake.sqlAs('parquet', `SELECT ${cost} AS cost`)).read())
+      chunks.push(chunk);
     await oneByOne(t, {
       [`t/${key}`]: Buffer.concat(chunks),
       't/bill/cost_and_usage_data_status/cost_and_usage_data_status.parquet': 'status',
@@ -98,10 +110,17 @@ test('a cost report for Athena is found beside its manifest’s folder', async (
 
 test('the columns of a cost report may come and go, and its accounts and tags are text', async () => {
   const t = testLake();
-  const part = (tag: string, account: string) => gz(`lineItem/UsageAccountId,product/vcpu,resourceTags/user:${tag}`, `${account},${tag === 'a' ? 2 : 'NA'},1`);
+  const part = (tag: string, account: string) =>
+    gz(
+      `lineItem/UsageAccountId,product/vcpu,resourceTags/user:${tag}`,
+      `${account},${tag === 'a' ? 2 : 'NA'},1`,
+    );
   await t.dropAll(report('overwritten', 3, 'v1', [part('a', '111122223333')]));
   await t.dropAll(report('overwritten', 4, 'v1', [part('b', '011122223333')]));
-  expect(await t.column('SELECT "lineItem/UsageAccountId" FROM t ORDER BY 1')).toEqual(['011122223333', '111122223333']);
+  expect(await t.column('SELECT "lineItem/UsageAccountId" FROM t ORDER BY 1')).toEqual([
+    '011122223333',
+    '111122223333',
+  ]);
 });
 
 test('a bad part or manifest leaves the month as it was', async () => {
@@ -109,7 +128,9 @@ test('a bad part or manifest leaves the month as it was', async () => {
   await t.dropAll(report('new versions', 3, 'v1', [costPart(1)]));
   await t.dropAll(report('new versions', 3, 'v2', [costPart(2), costPart(3).subarray(0, 30)]));
   expect(await statuses(t)).toEqual(['committed', 'rejected', 'rejected']);
-  expect(await t.rejection('t/bill/20260301-20260401/bill-Manifest.json', '{"reportKeys": {}}')).toContain('not as AWS writes');
+  expect(await t.rejection('t/bill/20260301-20260401/bill-Manifest.json', '{"reportKeys": {}}')).toContain(
+    'not as AWS writes',
+  );
   expect(await t.column(COSTS)).toEqual([1]);
 });
 
@@ -156,10 +177,15 @@ test('two exports that are loaded at once leave the rows of the newer', async ()
 
 test('a backfill and silt drop answer for the files of an export', async () => {
   const [t, folder] = [testLake(), temporaryFolder()];
-  writeFiles(folder, { ...tableExport(1, [[1], [2]], { prefix: 'old' }), ...tableExport(2, [[3]], { prefix: 'new' }) });
+  writeFiles(folder, {
+    ...tableExport(1, [[1], [2]], { prefix: 'old' }),
+    ...tableExport(2, [[3]], { prefix: 'new' }),
+  });
   expect(await backfill(t, `${folder}/old`)).toMatchObject({ files: 2, committed: 2, pending: 0 });
   let isDone = false;
-  const dropping = t.lake.files.drop('t', [`${folder}/new`], { waitMs: 20_000 }).finally(() => (isDone = true));
+  const dropping = t.lake.files
+    .drop('t', [`${folder}/new`], { waitMs: 20_000 })
+    .finally(() => (isDone = true));
   for (;;) {
     await t.lake.files.sweep();
     if (isDone) break;
@@ -181,12 +207,17 @@ test('under mode = append each export adds its rows, as in a table that holds it
 
 test('an incremental export adds a row for each change', async () => {
   const t = testLake();
-  const change = { Metadata: { WriteTimestampMicros: { N: '1777629662000000' } }, Keys: JSON.parse(item(1)).Item };
+  const change = {
+    Metadata: { WriteTimestampMicros: { N: '1777629662000000' } },
+    Keys: JSON.parse(item(1)).Item,
+  };
   await t.dropAll({
     't/AWSDynamoDB/data/x.json.gz': gz(JSON.stringify(change)),
     't/AWSDynamoDB/01777600001000-a1b2c3d4/manifest-summary.json': '{"exportType":"INCREMENTAL_EXPORT"}',
   });
-  expect(await t.data()).toEqual([{ Metadata: { WriteTimestampMicros: 1_777_629_662_000_000 }, Keys: { id: 1 } }]);
+  expect(await t.data()).toEqual([
+    { Metadata: { WriteTimestampMicros: 1_777_629_662_000_000 }, Keys: { id: 1 } },
+  ]);
   expect(await statuses(t)).toEqual(['committed']);
 });
 
@@ -217,7 +248,12 @@ describe('files that hold no rows', () => {
   test('ignore keeps paths out of landing, sweeps, backfills, folders and local loads', async () => {
     const [t, folder] = [testLake(), temporaryFolder()];
     await t.set('ignore', '*.{pdf,log}, t*, old/*.csv');
-    const files = { 't/a.csv': 'id\n1\n', 't/x/b.PDF': 'no line end', 't/tmp/c.csv': 'id\n2\n', 't/x/old/d.csv': 'id\n3\n' };
+    const files = {
+      't/a.csv': 'id\n1\n',
+      't/x/b.PDF': 'no line end',
+      't/tmp/c.csv': 'id\n2\n',
+      't/x/old/d.csv': 'id\n3\n',
+    };
     expect(await t.dropAll(files)).toMatchObject([{ file: 't/a.csv', status: 'committed' }]);
     for await (const batch of t.lake.files.unannounced()) expect(batch).toEqual([]);
     expect(await backfill(t)).toMatchObject({ files: 1, rejected: 0 });
@@ -226,7 +262,8 @@ describe('files that hold no rows', () => {
     await t.dropAll({ 't/day/a.csv': 'id\n5\n', 't/day/notes.pdf': '%PDF', 't/day/_SUCCESS': '' });
     expect(await t.column(IDS)).toEqual([1, 5]);
     expect(await statuses(t)).toEqual(['committed', 'committed']);
-    for (const bad of ['/a', 'a{b', '*a*a*a*a*a*a*', ' , ']) await expect(t.set('ignore', bad)).rejects.toThrow('ignore');
+    for (const bad of ['/a', 'a{b', '*a*a*a*a*a*a*', ' , '])
+      await expect(t.set('ignore', bad)).rejects.toThrow('ignore');
   });
 
   test('a retry dismisses the rejection of a file that has since been ignored', async () => {
