@@ -2,7 +2,7 @@
 import { basename, extname } from 'node:path/posix';
 import { shown } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
-import { AWS_FORMATS } from './aws/formats.ts';
+import { AWS_FORMATS, awsFormatOf } from './aws/formats.ts';
 import { findExtension, withoutCompressions } from './file-name.ts';
 import { openParquetFiles, parquetAsText } from './parquet/parquet.ts';
 import { badFile, type LocalFile, setting, type Source, type SourceOptions } from './source.ts';
@@ -125,4 +125,9 @@ export function formatOf(head: Buffer, name = '', stated?: string): Format {
   const named = formatsByName(name);
   const candidates = named.length > 0 ? named : FORMATS;
   return candidates.find((format) => format.recognises?.(head, name)) ?? named.at(-1) ?? CSV;
+}
+
+/** The format that the table names, or else the one of AWS's that the file shows. Either overrides its extension. */
+export function statedFormatOf(head: Buffer, name: string, options: SourceOptions): string | undefined {
+  return options.format ?? awsFormatOf(head, name, options);
 }

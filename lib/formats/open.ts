@@ -8,8 +8,7 @@ import {
   transcode,
   type Unpacked,
 } from './decode.ts';
-import { awsFormatOf } from './aws/formats.ts';
-import { checkName, type Format, formatOf } from './formats.ts';
+import { checkName, type Format, formatOf, statedFormatOf } from './formats.ts';
 import { badFile, inspect, type LocalFile, noTable, type Source, type SourceOptions } from './source.ts';
 import { rowsAfter } from './text/resume.ts';
 
@@ -61,7 +60,7 @@ async function openContent(
   options: SourceOptions,
 ): Promise<Source> {
   assertFileSize(content.size, session.limits);
-  const stated = options.format ?? awsFormatOf(content.head, name, options);
+  const stated = statedFormatOf(content.head, name, options);
   // DynamoDB exports an empty partition as an empty file.
   if (content.size === 0 && stated !== 'dynamodb')
     throw badFile('The file is empty. Send it again with its content.');

@@ -1,5 +1,5 @@
 // Reads AWS's text logs: a line for each event, with `-` for no value.
-import { limitExceeded } from '../../base/limits.ts';
+import { limitExceeded, MIB } from '../../base/limits.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { splitLines } from '../text/bad-records.ts';
@@ -8,6 +8,7 @@ import { CR, readRecords } from '../text/records.ts';
 import { copyEvents, eventsIn, type LogEvent, MalformedEvent } from './events.ts';
 import { snakeCase, type TextLog } from './log-fields.ts';
 
+const SHORT_ROW_BYTES = MIB;
 const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ');
 const BRACKETED_TIME = /\[(\d\d)\/(\w{3})\/(\d{4}):(\d\d:\d\d:\d\d) ([-+]\d\d)(\d\d)\]/y;
 
@@ -60,6 +61,7 @@ function csvCell(cell: string, isNumber: boolean): string {
 class LogParser {
   /** The columns of all the rows so far. */
   readonly columns: string[] = [];
+  longestLine = 0;
   readonly #log: TextLog;
   /** For each field of a line, its column. */
   #places: number[] = [];
@@ -74,6 +76,7 @@ class LogParser {
   /** A line of CSV that starts with the line's number, and so is never blank. None for a header or a comment. */
   rowOf(text: string, line: number): string | [] {
     const log = this.#log;
+    this.longestLine = Math.max(this.longestLine, text.length);
     const header = log.headerIn?.(text);
     if (header) {
       [this.#names, this.#places] = [header.map(snakeCase), []];
@@ -130,12 +133,13 @@ export async function openTextLog(
   const expected = newColumns === 'reject' ? all.findLastIndex((name) => knownHeaders.has(name)) + 1 : 0;
   const names = all.slice(0, expected || undefined);
   const cells = all.map((_, index) => `c${index}`);
-  const rowBytes = 2 * session.limits.lineBytes;
+  // DuckDB frees a buffer only where threads share it, so its memory is flat only if it knows that rows are short.
+  const rowBytes = parser.longestLine < SHORT_ROW_BYTES / 8 ? SHORT_ROW_BYTES : 2 * session.limits.lineBytes;
   const leftOut = all.slice(names.length).join(', ');
   return {
     ...copy,
     format: 'typed',
-    layout: JSON.stringify([log.title, all]),
+    layout: JSON.stringify([log.title, all, rowBytes]),
     columns: names.map((name) => ({ header: name, statedType: log.types.get(name) ?? 'string' })),
     hasOptionalColumns: true,
     notes: leftOut
@@ -145,6 +149,6 @@ export async function openTextLog(
       FROM read_csv(${fileListLiteral(paths)}, auto_detect = false, hive_partitioning = false, compression = 'none',
         columns = {${['line', ...cells].map((name) => `${name}: ${literal('VARCHAR')}`).join(', ')}}, header = false,
         delim = ',', quote = '"', escape = '"', new_line = '\\n', null_padding = true, allow_quoted_nulls = false,
-        max_line_size = ${rowBytes}, buffer_size = ${rowBytes})`,
+        max_line_size = ${rowBytes}, buffer_size = ${4 * rowBytes})`,
   };
 }

@@ -14,11 +14,10 @@ import { type Group, rowGroupsOf, writeRowGroups } from './cut-parquet.ts';
 import { csvBoundary, jsonBoundary, type Stretch, wholeRecords } from './cut-text.ts';
 import { assertFileSize, compressionOf, decoded, gunzipped, unnested, unzstd } from '../decode.ts';
 import { openJsonFile } from '../json/json.ts';
-import { checkName, formatOf } from '../formats.ts';
+import { checkName, formatOf, statedFormatOf } from '../formats.ts';
 import { resumesAtByte, textFormatOf } from '../open.ts';
 import { openParquetFiles } from '../parquet/parquet.ts';
 import { inspect, type Source, type SourceOptions } from '../source.ts';
-import { awsFormatOf } from '../aws/formats.ts';
 
 const RANGE_BYTES = 8 * MIB;
 const MAGIC_BYTES = 8;
@@ -125,7 +124,7 @@ async function layoutOf(
     if (isEnough) break;
   }
   const start = await inspect(path);
-  const stated = options.format ?? awsFormatOf(start.head, file.name, options);
+  const stated = statedFormatOf(start.head, file.name, options);
   if (!resumesAtByte(formatOf(start.head, file.name, stated))) throw cannotSplit(session.limits);
   const { separator } = textFormatOf(start.head, file.name, options.format);
   if (separator === undefined) return start.head.toString().trimStart().startsWith('[') ? 'array' : 'objects';

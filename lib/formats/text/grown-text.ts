@@ -8,12 +8,11 @@ import { readCsvLayout } from '../csv/layout.ts';
 import { CsvSyntax } from '../csv/syntax.ts';
 import { dataRows } from '../csv/csv.ts';
 import { transcode } from '../decode.ts';
-import { formatOf } from '../formats.ts';
+import { formatOf, statedFormatOf } from '../formats.ts';
 import { resumesAtByte, textFormatOf } from '../open.ts';
 import { countLineEnds, CR, LF, nthRecord } from './records.ts';
 import { lineAt } from './resume.ts';
 import { inspect, type ResumePoint, type SourceOptions } from '../source.ts';
-import { awsFormatOf } from '../aws/formats.ts';
 
 /** What was loaded from the file's first `size` bytes. `rows` includes `badRows`. */
 export interface LoadedStart {
@@ -73,7 +72,7 @@ export async function findSeam(
 ): Promise<Seam> {
   const { encoding, footerRows } = options;
   const { head } = await inspect(path);
-  const stated = options.format ?? awsFormatOf(head, name, options);
+  const stated = statedFormatOf(head, name, options);
   const format = formatOf(head, name, stated);
   if (!resumesAtByte(format) && !format.events) return { resumeAt: { rows, offset: size, line: 1 } };
 
