@@ -6,6 +6,7 @@ import {
   CompressionType,
   DataType,
   DateUnit,
+  type Field,
   RecordBatch,
   RecordBatchReader,
   type Schema,
@@ -20,6 +21,7 @@ import type { Session } from '../../engine/session.ts';
 import { writableBatch, writableSchema } from './types.ts';
 import { assertFileSize, loadZstd } from '../decode.ts';
 import { intervalText } from '../convert/durations.ts';
+import { registerLayouts } from './layouts.ts';
 import { decodeLz4Frame } from './lz4-frame.ts';
 import { type LeafFix, openParquetFiles } from '../parquet/parquet.ts';
 import { badFile, blameFile, type Source } from '../source.ts';
@@ -30,9 +32,10 @@ const PARQUET_FILE_BYTES = 32 * MIB;
 /** What a column of a batch takes in memory besides its values. It counts where batches have a row or two. */
 const BYTES_PER_ARRAY = 1024;
 
-let codecs: Promise<void> | undefined;
+let extended: Promise<void> | undefined;
 
-async function registerCodecs(): Promise<void> {
+async function extendReader(): Promise<void> {
+  registerLayouts();
   const unzstd = await loadZstd();
   compressionRegistry.set(CompressionType.ZSTD, {
     decode: (bytes) => new Uint8Array(Buffer.concat([...unzstd([bytes])])),
@@ -40,10 +43,11 @@ async function registerCodecs(): Promise<void> {
   compressionRegistry.set(CompressionType.LZ4_FRAME, { decode: decodeLz4Frame });
 }
 
-/** Parquet has no type for seconds or for dates in milliseconds, so those cross the bridge as bare integers. */
-function leafFixes(type: DataType): LeafFix[] {
-  if (DataType.isDictionary(type)) return leafFixes(type.dictionary);
-  if (type.children?.length) return type.children.flatMap((child) => leafFixes(child.type));
+/** Parquet has no type for seconds or for dates in milliseconds, so those cross the bridge as bare integers. A UUID crosses as bytes. */
+function leafFixes({ type, metadata }: Pick<Field<DataType>, 'type' | 'metadata'>): LeafFix[] {
+  if (DataType.isDictionary(type)) return leafFixes({ type: type.dictionary, metadata });
+  if (type.children?.length) return type.children.flatMap(leafFixes);
+  if (metadata.get('ARROW:extension:name') === 'arrow.uuid') return [(value) => `${value}::UUID`];
   if (DataType.isTimestamp(type) && type.unit === TimeUnit.SECOND) {
     return [(value) => `${type.timezone ? 'make_timestamptz' : 'make_timestamp'}(${value} * 1000000)`];
   }
@@ -102,7 +106,7 @@ async function bridge(session: Session, file: FileHandle): Promise<Bridged> {
     session.throwIfStopped();
     if (!schema) {
       schema = writableSchema(batch.schema);
-      bridged.fixes = batch.schema.fields.flatMap((field) => leafFixes(field.type));
+      bridged.fixes = batch.schema.fields.flatMap(leafFixes);
     }
     bridged.rows += batch.numRows;
     if (batch.numRows === 0) continue;
@@ -115,7 +119,7 @@ async function bridge(session: Session, file: FileHandle): Promise<Bridged> {
 }
 
 export async function openArrow(session: Session, path: string): Promise<Source> {
-  await (codecs ??= registerCodecs());
+  await (extended ??= extendReader());
   const file = await open(path);
   const unreadable = (why: string): string =>
     `The Arrow data cannot be read (${why}). Send it again, or as Parquet.`;

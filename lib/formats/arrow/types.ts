@@ -40,7 +40,11 @@ export function writableSchema({ fields }: Schema): Schema {
         `The column ${shown(column)} holds the Arrow type ${String(type)}, which Delta has no type for. Write it as text.`,
       );
     if (DataType.isDictionary(type))
-      return writable(column, type.dictionary, isNested(type.dictionary) ? new Int32() : type.indices);
+      return writable(
+        column,
+        type.dictionary,
+        indices ?? (isNested(type.dictionary) ? new Int32() : type.indices),
+      );
     if (isNested(type)) {
       const children = type.children.map((child) =>
         child.clone({ type: writable(column, child.type, indices) }),
@@ -73,6 +77,9 @@ function leafAs(type: DataType, data: Data): Data {
   const from = data.type;
   if (from.typeId === type.typeId) return data;
   if (data.length === 0) return makeData({ type, length: 0 });
+  // The library's getters round times.
+  if (DataType.isDictionary(from) && !DataType.isUtf8(type) && !DataType.isBinary(type))
+    throw new Error(`it has values of the type ${String(type)} that are encoded twice over`);
   const values = DataType.isInterval(from)
     ? rowsOf(data).map((row) => (data.getValid(row) ? intervalParts(data, from.unit, row) : null))
     : [...new Vector([data])];
