@@ -63,6 +63,8 @@ export interface SourceOptions {
   resumeAt?: ResumePoint;
   /** The headers that the table knows, in lower case. They tell a header from a title or from data. */
   knownHeaders: ReadonlySet<string>;
+  /** Those whose columns hold numbers. */
+  numberHeaders?: ReadonlySet<string>;
   /** The table's columns. AWS's outputs are looked for only where this is given. */
   tableColumns?: readonly StructField[];
   newColumns?: 'infer' | 'add' | 'reject';
@@ -76,6 +78,12 @@ export interface SourceColumn {
   statedType?: DataType;
   /** A workbook holds some of its cells as text, whatever they look like. */
   holdsText?: boolean;
+  /** Some of its number cells have a decimal point. */
+  holdsFractions?: boolean;
+  /** Some of its text cells are numbers with two readings, such as `1,234`. */
+  holdsAmbiguousText?: boolean;
+  /** Some of its number cells have the format of a code, such as `00000`. */
+  holdsCodes?: boolean;
   durations?: DurationLeaf[];
 }
 

@@ -51,6 +51,7 @@ export interface IngestSettings {
   timeZone: string;
   dateOrder?: DateOrder;
   decimalMark?: DecimalMark;
+  cutsNanoseconds: boolean;
   /** By a column's name or a nested field's path, in lower case: the unit in which its numbers count durations. */
   durationUnits: Map<string, string>;
   nullValues: string[];
@@ -121,6 +122,7 @@ export function settingsOf(configuration: Configuration): IngestSettings {
     timeZone: propertyText(valid, 'silt.ingest.timeZone'),
     dateOrder: dateFormat === undefined ? undefined : dateOrderOf(dateFormat),
     decimalMark: get('decimalMark') as DecimalMark | undefined,
+    cutsNanoseconds: get('cutNanoseconds')?.toLowerCase() === 'true',
     durationUnits: new Map(pairsOf(get('durationUnit'))),
     nullValues: listOf(get('nullValues')),
     header: header === undefined ? undefined : header.toLowerCase() === 'true' || listOf(header),

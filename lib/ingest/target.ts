@@ -6,7 +6,7 @@ import type { ResumePoint, SourceOptions } from '../formats/source.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Configuration } from '../protocol/actions.ts';
 import { assertWritable } from '../protocol/features.ts';
-import { struct, type StructField } from '../protocol/schema.ts';
+import { isNumeric, struct, type StructField } from '../protocol/schema.ts';
 import { assertNotDerived } from '../table/commit/change.ts';
 import { newDefinition, type TableSpec } from '../table/schema/definition.ts';
 import { assertNoView, live, type Table } from '../table/table.ts';
@@ -15,6 +15,7 @@ import { openEnvelopes } from './debezium/open.ts';
 import type { Input } from './schema/input.ts';
 import type { FolderColumn } from './landing/landing-path.ts';
 import { dataFields, LINEAGE_FIELDS } from './place/lineage.ts';
+import { hasHadOnlyNulls } from './schema/only-nulls.ts';
 import type { Target } from './schema/plan.ts';
 import { INFERS_COLUMNS, settingsOf } from './settings.ts';
 import { asCostReport } from '../formats/aws/cost-report.ts';
@@ -64,9 +65,16 @@ export function sourceOptions(
     );
   }
   const columns = dataFields(definition.schema.fields).map(({ name }) => name.toLowerCase());
+  const numbers = definition.schema.fields.filter(
+    (field) => isNumeric(field.type) && !hasHadOnlyNulls(field),
+  );
+  const numberHeaders = new Set(numbers.map(({ name }) => name.toLowerCase()));
+  for (const [header, name] of settings.rename)
+    if (numberHeaders.has(name.toLowerCase())) numberHeaders.add(header);
   return {
     ...settings,
     tableColumns: settings.mirror ? undefined : dataFields(definition.schema.fields),
+    numberHeaders,
     knownHeaders: new Set([...columns, ...settings.rename.keys()]),
   };
 }

@@ -88,6 +88,7 @@ const PROPERTIES = {
   'silt.ingest.dateFormat': {
     type: succeeds("'DMY', 'MDY', 'YMD' or a pattern such as 'dd/MM/yyyy'", dateOrderOf),
   },
+  'silt.ingest.cutNanoseconds': { type: BOOLEAN },
   'silt.ingest.decimalMark': { type: oneOf('.', ',') },
   'silt.ingest.durationUnit': {
     type: matching("a list such as 'took:ns', of s, ms, us or ns", /^([^,]+: *[mun]?s *(,|$))+$/),

@@ -11,7 +11,7 @@ function cellXml(cell: Row[number]) {
   return cell.startsWith('<') ? cell : `<c t="inlineStr"><is><t>${cell}</t></is></c>`;
 }
 
-/** Style 1 is a date. */
+/** Style 1 is a date, and style 2 is `00000`. */
 export function workbook(
   sheets: Record<string, Row[]>,
   { properties = '', strings = '', level = 6 as 0 | 6 } = {},
@@ -22,7 +22,8 @@ export function workbook(
     'xl/_rels/workbook.xml.rels': `<Relationships>${link('s', 'styles', '/xl/styles.xml')}${link('t', 'sharedStrings', 'strings.xml')}
       ${names.map((_, id) => link(`${id}`, 'worksheet', `${id}.xml`)).join('')}</Relationships>`,
     'xl/workbook.xml': `<x:workbook>${properties}${names.map((name, id) => `<x:sheet name="${name}" r:id="${id}"/>`).join('')}</x:workbook>`,
-    'xl/styles.xml': '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>',
+    'xl/styles.xml':
+      '<styleSheet><numFmts><numFmt numFmtId="164" formatCode="00000"/></numFmts><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="164"/></cellXfs></styleSheet>',
     'xl/strings.xml': `<sst>${strings}</sst>`,
     ...Object.fromEntries(
       Object.values(sheets).map((rows, id) => [

@@ -79,7 +79,7 @@ function leafAs(type: DataType, data: Data): Data {
   if (data.length === 0) return makeData({ type, length: 0 });
   // The library's getters round times.
   if (DataType.isDictionary(from) && !DataType.isUtf8(type) && !DataType.isBinary(type))
-    throw new Error(`it has values of the type ${String(type)} that are encoded twice over`);
+    throw new Error('it has a dictionary, runs or views whose values are encoded again');
   const values = DataType.isInterval(from)
     ? rowsOf(data).map((row) => (data.getValid(row) ? intervalParts(data, from.unit, row) : null))
     : [...new Vector([data])];

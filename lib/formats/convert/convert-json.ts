@@ -1,5 +1,5 @@
 // SQL that converts JSON text to a column's type.
-import { keepsDigits } from './text-numbers.ts';
+import { fitsDouble } from './text-numbers.ts';
 import { bound, literal } from '../../base/quote.ts';
 import {
   columnName,
@@ -47,7 +47,7 @@ function convertLeaf(json: string, type: PrimitiveType, { path, row }: Place): s
     // DuckDB would pass a long fraction, or a whole number past 64 bits, through a double.
     const numbers = `regexp_replace(${json}::VARCHAR, '"(\\\\.|[^"\\\\])*"', '', 'g')`;
     const isLossy = `len(list_filter(regexp_extract_all(${numbers}, '[\\d.]{16,}([eE][-+]?\\d+)?'), lambda digits:
-      TRY_CAST(digits AS BIGINT)::VARCHAR IS DISTINCT FROM digits AND NOT ${keepsDigits('digits', 'TRY_CAST(digits AS DOUBLE)')})) > 0`;
+      TRY_CAST(digits AS BIGINT)::VARCHAR IS DISTINCT FROM digits AND NOT ${fitsDouble('digits', 'TRY_CAST(digits AS DOUBLE)')})) > 0`;
     return `CASE WHEN ${isLossy} THEN ${raiseMisfit({ problem: 'type', path, type }, json, row)} ELSE ${json}::JSON::VARIANT END`;
   }
   const isRepeated = `starts_with(${json}::VARCHAR, '{') AND ${jsonEntries(json)} IS NULL`;

@@ -1,5 +1,5 @@
 // SQL that converts a text cell to a column's type.
-import { bound } from '../../base/quote.ts';
+import { bound, literal } from '../../base/quote.ts';
 import {
   type DataType,
   isInteger,
@@ -11,7 +11,8 @@ import { sqlOf } from '../../values/sql-types.ts';
 import { raiseMisfit } from './misfit.ts';
 import { hasPlainSpelling } from '../text/plain-text.ts';
 import type { Place, Reading } from './reading.ts';
-import { isPlainlyIso, parseTemporal } from './text-dates.ts';
+import { currencyOf, numberIn } from './text-amounts.ts';
+import { isPlainlyIso, parseTemporal, withoutNanoseconds } from './text-dates.ts';
 import { isPlainlyExact, parseNumber } from './text-numbers.ts';
 
 /** A cell without its padding, and with the typographic minus as `-`. */
@@ -48,8 +49,11 @@ export function isHasteEnough(type: DataType, { reading, isHasty = false }: Plac
 function carefully(text: string, type: PrimitiveType, reading: Reading): string {
   if (type === 'boolean') return `CASE lower(${text}) WHEN 'true' THEN true WHEN 'false' THEN false END`;
   if (isTemporal(type)) return parseTemporal(text, type, reading);
-  if (isNumeric(type)) return parseNumber(text, type, reading);
-  return `try(from_base64(${text}))`;
+  if (!isNumeric(type)) return `try(from_base64(${text}))`;
+  if (!reading.currency) return parseNumber(text, type, reading);
+  const { sign, isRequired } = reading.currency;
+  const number = `CASE WHEN ${currencyOf(text)} = ${literal(sign)} THEN ${numberIn(text)} ${isRequired ? '' : `ELSE ${text}`} END`;
+  return bound('amount', number, (amount) => parseNumber(amount, type, reading));
 }
 
 /** Converts text to `type` exactly, or raises a misfit. Blank text is null, except in a text column. */
@@ -59,11 +63,13 @@ export function convertText(text: string, type: PrimitiveType, place: Place): st
   const misfit = raiseMisfit({ problem: 'type', path, type }, text, row);
   // A column with no type yet is stored as text, and holds only what says nothing of a type.
   if (type === 'void') return `CASE WHEN trim(${text}) <> '' THEN ${misfit} ELSE ${text} END`;
-  const { cast, isExact } = quickConversion(text, type, reading);
-  const quickly = type === 'binary' ? 'NULL' : `CASE WHEN ${isExact(cast)} THEN ${cast} END`;
+  const kept = reading.cutsNanoseconds && isTemporal(type) ? withoutNanoseconds(text) : text;
+  const { cast, isExact } = quickConversion(kept, type, reading);
+  const quickly =
+    type === 'binary' || reading.currency ? 'NULL' : `CASE WHEN ${isExact(cast)} THEN ${cast} END`;
   if (isHasteEnough(type, place))
     return `coalesce(${quickly}, CASE WHEN ${text} IS NOT NULL THEN ${misfit} END)`;
-  const value = bound('cell', tidied(text), (cell) => carefully(cell, type, reading));
+  const value = bound('cell', tidied(kept), (cell) => carefully(cell, type, reading));
   const isBlank = `${text} IS NULL${type === 'binary' ? '' : ` OR trim(${text}) = ''`}`;
   return `coalesce(${quickly}, CASE WHEN ${isBlank} THEN NULL ELSE coalesce(${value}, ${misfit}) END)`;
 }

@@ -46,11 +46,14 @@ function alwaysFits(from: PrimitiveType, to: PrimitiveType): boolean {
 
 /** Other engines hold the years 1 to 9999, to the microsecond. */
 function convertTemporal(value: string, from: SqlScalar, to: PrimitiveType, place: Place): string {
-  const { timeZone } = place.reading;
+  const { timeZone, cutsNanoseconds } = place.reading;
   const isInstant = toDeltaType(from) === 'timestamp';
-  const micros = `epoch_us(${value}${from.name === 'TIMESTAMPTZ_NS' ? '::TIMESTAMP_NS' : ''})`;
+  const hasNanos = from.name.endsWith('_NS');
+  const nanos = `epoch_ns(${value}::TIMESTAMP_NS)`;
+  // Division cuts towards zero, which before 1970 is towards the later time.
+  const micros = hasNanos ? `(${nanos} // 1000 - (${nanos} % 1000 < 0)::INTEGER)` : `epoch_us(${value})`;
   const conditions = [`try(${micros}) BETWEEN -62135596800000000 AND 253402300799999999`];
-  if (from.name.endsWith('_NS')) conditions.push(`epoch_ns(${value}::TIMESTAMP_NS) % 1000 = 0`);
+  if (hasNanos && !cutsNanoseconds) conditions.push(`${nanos} % 1000 = 0`);
   const instant = isInstant
     ? `make_timestamptz(${micros})`
     : toInstant(`make_timestamp(${micros})`, timeZone);
@@ -134,6 +137,7 @@ export function convertTyped(value: string, from: SqlType, to: DataType, place: 
       return convertTyped(durationCount(value, unit), scalar('BIGINT'), to, place);
     if (from.name === 'VARCHAR' && to === 'void') return value;
     if (from.name === 'VARCHAR' && to === 'binary') return `encode(${value})`;
+    if (from.name === 'UUID' && to === 'binary') return `${value}::BLOB`;
     if (from.name === 'BLOB' && to === 'string')
       return `coalesce(try(decode(${value})), ${misfitUnlessNull(value, from, to, place)})`;
     if (from.name === 'VARCHAR') return convertCell(value, to, place);

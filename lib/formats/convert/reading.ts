@@ -15,6 +15,10 @@ export interface Reading {
   hasDateFormat?: boolean;
   /** Where the column's text stands for durations, which a column of numbers takes as counts. */
   durations?: DurationLeaf[];
+  /** The sign that the column's amounts bear. Where every value seen had it, one without calls for a closer look. */
+  currency?: { sign: string; isRequired: boolean };
+  /** Digits below a microsecond are dropped, where they would be a misfit. */
+  cutsNanoseconds?: boolean;
   /** For timestamps with no offset. */
   timeZone: string;
 }

@@ -34,6 +34,16 @@ export function looksLikeLocalDate(value: string): boolean {
   return /^\s*(\d\d?[-/.]\w{1,3}[-/.]\d\d|\d{8}\s*$)/.test(value);
 }
 
+/** A timestamp without its digits below a microsecond. Other text may change too, but does not become a timestamp. */
+export function withoutNanoseconds(text: string): string {
+  return `regexp_replace(${text}, '(:\\d\\d\\.\\d{6})\\d+', '\\1')`;
+}
+
+/** A cheap test that every date passes which is not ISO. */
+export function mayBeLocalDate(text: string): string {
+  return matches(text, `(?:${LOCAL_DATE}|${SHORT_YEAR_DATE})${LOCAL_TIME}`);
+}
+
 export function isIso(text: string): string {
   return `(${matches(text, ISO)} AND TRY_CAST(${text} AS ${INSTANT}) IS NOT NULL)`;
 }

@@ -54,8 +54,19 @@ function significantDigits(plain: string): string {
 }
 
 /** Whether `value`, cast from the text `plain`, prints with the same digits. Rounding always changes them. */
-export function keepsDigits(plain: string, value: string): string {
+function keepsDigits(plain: string, value: string): string {
   return `${significantDigits(plain)} = ${significantDigits(`${value}::VARCHAR`)}`;
+}
+
+/**
+ * Whether the double `value`, cast from the text `plain`, is what that text was printed from. Besides its shortest
+ * spelling, programs print a double with 17 digits, as `0.10000000000000001`, or with more before an exponent.
+ */
+export function fitsDouble(plain: string, value: string): string {
+  const digits = significantDigits(plain);
+  const places = `if(regexp_matches(${plain}, '[eE]'), least(greatest(strlen(${digits}), 17), 40), 17) - 1`;
+  return `CASE WHEN ${keepsDigits(plain, value)} THEN true
+    ELSE ${digits} = ${significantDigits(`printf('%.' || (${places}) || 'e', ${value})`)} END`;
 }
 
 /** The value of `text` as `type`, or NULL where it is no number or would lose a digit. */
@@ -71,7 +82,8 @@ export function parseNumber(text: string, type: PrimitiveType, { mark, isNumber 
     const value = `TRY_CAST(${number} AS ${sqlOf(type)})`;
     const isWhole = isInteger(type) || decimalOf(type)?.scale === 0;
     const code = isWhole && !isNumber ? `WHEN ${hasBareExponent(number)} THEN NULL ` : '';
-    return `CASE ${code}WHEN ${isFloating(type) ? `${isNotFinite(number)} OR ` : ''}${keepsDigits(number, value)} THEN ${value} END`;
+    const isExact = (type === 'double' ? fitsDouble : keepsDigits)(number, value);
+    return `CASE ${code}WHEN ${isFloating(type) ? `${isNotFinite(number)} OR ` : ''}${isExact} THEN ${value} END`;
   });
 }
 
@@ -80,5 +92,6 @@ export function isPlainlyExact(text: string, value: string, type: PrimitiveType)
   const printsTheSame = `${value}::VARCHAR = ${text}`;
   // A double holds any 15 digits.
   const isShort = `strlen(${text}) <= 15 AND ${matches(text, '-?(0|[1-9]\\d*)(\\.\\d+)?')}`;
-  return type === 'double' ? `CASE WHEN ${isShort} THEN true ELSE ${printsTheSame} END` : printsTheSame;
+  if (type !== 'double') return printsTheSame;
+  return `CASE WHEN ${isShort} THEN true WHEN ${printsTheSame} THEN true ELSE printf('%.17g', ${value}) = ${text} END`;
 }

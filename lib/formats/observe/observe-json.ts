@@ -5,9 +5,9 @@ import { limitExceeded } from '../../base/limits.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { jsonElements, jsonEntries } from '../json/json-sql.ts';
-import { observeNumbers, temporalKind, USUAL } from './observe-text.ts';
+import { observeNumbers, observeText, temporalKind, USUAL } from './observe-text.ts';
 import { Kind, type Numbers, observed, type Observed } from './observed.ts';
-import { isIso } from '../convert/text-dates.ts';
+import { isIso, mayBeLocalDate, withoutNanoseconds } from '../convert/text-dates.ts';
 
 /** An object with more distinct keys than this holds data in its keys, and is a map. */
 export const MAX_STRUCT_FIELDS = 100;
@@ -21,6 +21,16 @@ interface Node {
   path: string;
   kinds: number;
   numbers: Numbers;
+  /** Its strings are not all ISO, but each has the shape of a date. */
+  mayBeDates: boolean;
+}
+
+export interface JsonLook {
+  /** JSON texts that count as null in a top-level field. */
+  nullTexts: string[];
+  cutsNanoseconds: boolean;
+  /** Dates that are not ISO count as text. */
+  isIsoOnly: boolean;
 }
 
 /** The values one step below `containers`, with each one's position among its siblings. */
@@ -41,14 +51,31 @@ async function wideObjects(session: Session, containers: string, maxKeys: number
   return rows.map(({ node }) => node);
 }
 
-function classify(session: Session, values: string, maxNodes: number): Promise<Node[]> {
+/** The content of a JSON string, for the tests of dates, none of which has a character that is escaped. */
+function dateText({ cutsNanoseconds }: JsonLook): string {
+  return cutsNanoseconds ? withoutNanoseconds('json[2:-2]') : 'json[2:-2]';
+}
+
+function classify(session: Session, values: string, maxNodes: number, look: JsonLook): Promise<Node[]> {
   const kinds = `CASE WHEN json IS NULL THEN 0 WHEN number IS NOT NULL THEN ${Kind.number} + if(${matches('number', USUAL)}, 0, ${Kind.unusual})
-    WHEN starts_with(json, '"') THEN if(${isIso('json[2:-2]')}, ${temporalKind('json')}, ${Kind.text})
+    WHEN starts_with(json, '"') THEN if(${isIso(dateText(look))}, ${temporalKind('json')}, ${Kind.text})
     WHEN starts_with(json, '{') THEN ${Kind.object} WHEN starts_with(json, '[') THEN ${Kind.array} ELSE ${Kind.boolean} END`;
   return session.rows<Node>(`
-    SELECT file::INTEGER AS file, path, bit_or(${kinds})::INTEGER AS kinds, ${observeNumbers('number', 'false')} AS numbers
-    FROM (SELECT *, CASE WHEN json[1] NOT IN ('"', '{', '[', 't', 'f') THEN json END AS number FROM (${values})) AS nodes
+    SELECT file::INTEGER AS file, path, bit_or(kind)::INTEGER AS kinds, ${observeNumbers('number', 'false')} AS numbers,
+      coalesce(bool_and(CASE WHEN kind = ${Kind.text} THEN ${look.isIsoOnly ? 'false' : mayBeLocalDate(dateText(look))} END), false) AS "mayBeDates"
+    FROM (SELECT *, ${kinds} AS kind FROM (SELECT *, CASE WHEN json[1] NOT IN ('"', '{', '[', 't', 'f') THEN json END AS number FROM (${values}))) AS nodes
     GROUP BY nodes.file, path ORDER BY max(position), path LIMIT ${maxNodes + 1}`);
+}
+
+/** Reading such dates takes long to plan, so it is done only for the nodes that may have them. */
+async function classifyDates(session: Session, values: string, nodes: Node[], look: JsonLook): Promise<void> {
+  if (nodes.length === 0) return;
+  const node = `list_position(${literal(nodes.map(({ file, path }) => file + path))}, file || path) - 1`;
+  const cells = `FROM (SELECT file, ${node} AS node, ${dateText(look)} AS cell FROM (${values}) WHERE starts_with(json, '"')) WHERE node >= 0`;
+  for (const found of await observeText(session, cells)) {
+    const dates = present(nodes[found.node]);
+    dates.kinds = (dates.kinds & ~Kind.text) | found.observed.kinds;
+  }
 }
 
 function attach(root: Observed, { path, kinds, numbers }: Node): void {
@@ -66,14 +93,14 @@ function attach(root: Observed, { path, kinds, numbers }: Node): void {
   else parent.values = node;
 }
 
-/** Finds the shape of each file's records, one level of nesting at a time. `records` has `file` and `json`.
- * `nullTexts` are JSON texts that count as null in a top-level field. */
+/** Finds the shape of each file's records, one level of nesting at a time. `records` has `file` and `json`. */
 export async function observeJson(
   session: Session,
   records: string,
   fileCount: number,
-  nullTexts: string[],
+  look: JsonLook,
 ): Promise<Observed[]> {
+  const { nullTexts } = look;
   const { columns, nestingDepth } = session.limits;
   const tooMany = (): Error =>
     limitExceeded('The number of columns', columns, 'Put keys that are data inside an object of their own.');
@@ -87,8 +114,14 @@ export async function observeJson(
       depth > 0 || nullTexts.length === 0
         ? all
         : `SELECT * REPLACE (if(json IN ${literal(nullTexts)}, NULL, json) AS json) FROM (${all})`;
-    const nodes = await classify(session, values, columns * fileCount);
+    const nodes = await classify(session, values, columns * fileCount, look);
     if (nodes.length > columns * fileCount) throw tooMany();
+    await classifyDates(
+      session,
+      values,
+      nodes.filter(({ mayBeDates }) => mayBeDates),
+      look,
+    );
     for (const node of nodes) attach(present(roots[node.file]), node);
     const hasContainers = nodes.some(({ kinds }) => kinds & (Kind.object | Kind.array));
     const next = session.newName('json');

@@ -30,6 +30,10 @@ export const Kind = {
   comma: 8192,
   /** Spelled otherwise than a program would: padded, grouped, in capitals, or not ISO. */
   unusual: 16384,
+  /** A date whose year has two digits. */
+  shortYear: 32768,
+  /** A number with no currency sign. */
+  bareNumber: 65536,
 } as const;
 
 /** Bits that say how the numbers fare under one decimal mark. */
@@ -41,6 +45,8 @@ export const NumberTrait = {
   notFinite: 16,
   /** Text such as `4410E12`, which is a number only beside fractions. */
   bareExponent: 32,
+  /** A fraction such as `1.10`. */
+  trailingZero: 64,
 } as const;
 
 export interface Numbers {
@@ -54,6 +60,10 @@ export interface Observed {
   numbers: Record<DecimalMark, Numbers>;
   /** The type that a Parquet or Arrow file states. */
   declared?: PrimitiveType;
+  /** In place of all else, the type that such a file states for a column in which it has only nulls. */
+  nullsOf?: DataType;
+  /** The signs of the amounts among the numbers. Of several, not all need be listed. */
+  currencies?: string[];
   fields?: Map<string, Observed>;
   element?: Observed;
   /** Set where objects have too many keys to list, or the file states a map. */
@@ -80,7 +90,7 @@ function mergeOptional(a: Observed | undefined, b: Observed | undefined): Observ
 }
 
 export function merge(a: Observed, b: Observed): Observed {
-  if (a.kinds === 0 || b.kinds === 0) return a.kinds === 0 ? b : a;
+  if (a.kinds === 0 || b.kinds === 0) return a.kinds === 0 && (b.kinds !== 0 || !a.nullsOf) ? b : a;
   const fields = (a.fields ?? b.fields) && new Map(a.fields);
   for (const [key, child] of b.fields ?? []) fields?.set(key, merge(fields.get(key) ?? observed(), child));
   return {
@@ -90,6 +100,9 @@ export function merge(a: Observed, b: Observed): Observed {
       ',': mergeNumbers(a.numbers[','], b.numbers[',']),
     },
     declared: a.declared === b.declared ? a.declared : undefined,
+    currencies: (a.currencies ?? b.currencies) && [
+      ...new Set([a.currencies ?? [], b.currencies ?? []].flat()),
+    ],
     fields,
     element: mergeOptional(a.element, b.element),
     values: mergeOptional(a.values, b.values),

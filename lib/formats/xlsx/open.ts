@@ -4,14 +4,18 @@ import { shown } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import { fileListLiteral } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
+import { columnName } from '../../protocol/schema.ts';
 import { findHeader, type SampleRow } from '../csv/header.ts';
 import { assertNoTotal, type Heading, headingOf } from '../csv/layout.ts';
 import { SAMPLE_ROWS } from '../csv/sample.ts';
 import { assertFileSize } from '../decode.ts';
 import { badFile, type LocalFile, setting, type Source, type SourceOptions } from '../source.ts';
 import { Archive, assertGrowth } from './archive.ts';
+import { isCover, MAX_COVER_ROWS } from './cover.ts';
 import { cellName, type SheetRow, sheetRows } from './sheet.ts';
 import { readWorkbook, type Sheet, type Workbook } from './workbook.ts';
+
+const AMBIGUOUS_NUMBER = /^\D*[1-9]\d{0,2}[.,]\d{3}\D*$/;
 
 type RowsOf = (sheet: Sheet) => AsyncGenerator<SheetRow[]>;
 
@@ -21,15 +25,27 @@ async function firstRows(batches: AsyncIterable<SheetRow[]>, count: number): Pro
   return rows.slice(0, count);
 }
 
-async function chooseSheet({ sheets }: Workbook, rowsOf: RowsOf, wanted: string | undefined): Promise<Sheet> {
-  const isWanted = async (sheet: Sheet): Promise<boolean> =>
-    wanted === undefined
-      ? (await firstRows(rowsOf(sheet), 1)).length > 0
-      : sheet.name.trim().toLowerCase() === wanted.trim().toLowerCase();
-  const found: Sheet[] = [];
-  for (const sheet of sheets) if (await isWanted(sheet)) found.push(sheet);
-  if (found[0] && found.length === 1) return found[0];
-  const choices = found.length > 0 ? found : sheets;
+async function chooseSheet(
+  { sheets }: Workbook,
+  rowsOf: RowsOf,
+  wanted: string | undefined,
+): Promise<{ sheet: Sheet; notes: string[] }> {
+  const [found, covers]: [Sheet[], Sheet[]] = [[], []];
+  for (const sheet of sheets) {
+    if (wanted !== undefined) {
+      if (sheet.name.trim().toLowerCase() === wanted.trim().toLowerCase()) found.push(sheet);
+      continue;
+    }
+    const rows = await firstRows(rowsOf(sheet), MAX_COVER_ROWS + 1);
+    if (rows.length > 0) (isCover(sheet.name, rows) ? covers : found).push(sheet);
+  }
+  if (found.length === 0) found.push(...covers.splice(0));
+  if (found[0] && found.length === 1) {
+    const left = covers.map(({ name }) => shown(name)).join(', ');
+    const note = `The sheet ${shown(found[0].name)} is the only table. Not loaded: ${left}.`;
+    return { sheet: found[0], notes: left ? [note] : [] };
+  }
+  const choices = found.length > 0 ? [...found, ...covers] : sheets;
   if (wanted === undefined && found.length === 0)
     throw badFile('The workbook is empty. Send it again with its rows.');
   const names = choices.slice(0, 20).map(({ name }) => shown(name));
@@ -66,15 +82,23 @@ function readHeading(session: Session, rows: SheetRow[], options: SourceOptions)
 /** Writes data rows as CSV, each after its number, and notes what the columns hold. */
 class Copier {
   readonly textColumns = new Set<number>();
+  readonly fractionColumns = new Set<number>();
+  readonly ambiguousColumns = new Set<number>();
+  readonly codeColumns = new Set<number>();
   width: number;
   size = 0;
   readonly #heading: Heading;
   readonly #options: SourceOptions;
+  /** By column: whether the table holds it as numbers, and so takes a code without its zeros. */
+  readonly #isNumeric: boolean[];
 
   constructor(heading: Heading, options: SourceOptions) {
     this.#heading = heading;
     this.#options = options;
     this.width = heading.headers.length;
+    this.#isNumeric = heading.headers.map((header, index) =>
+      [header, columnName(header, index)].some((name) => options.numberHeaders?.has(name.toLowerCase())),
+    );
   }
 
   async *chunks(
@@ -113,11 +137,17 @@ class Copier {
 
   #line(row: SheetRow): string {
     let [line, at] = [String(row.number), -1];
-    for (const { column, text, isText, fault } of row.cells) {
+    for (const { column, text: held, code, isText, fault } of row.cells) {
+      const isCode =
+        code !== undefined && !this.#isNumeric[column] && !this.#options.nullValues.includes(held);
+      const text = isCode ? code : held;
       const isValue =
         (isText ?? fault) && text.trim() !== '' && !this.#options.nullValues.includes(text.trim());
       if (fault && isValue) throw badFile(`Cell ${cellName(column, row.number)} ${fault}`);
       if (isText && isValue) this.textColumns.add(column);
+      if (isText && AMBIGUOUS_NUMBER.test(text)) this.ambiguousColumns.add(column);
+      if (isCode) this.codeColumns.add(column);
+      else if (!isText && /^-?\d+\./.test(text)) this.fractionColumns.add(column);
       line += ','.repeat(column - at) + ((isText ?? fault) ? `"${text.replaceAll('"', '""')}"` : text);
       at = column;
     }
@@ -138,7 +168,7 @@ export function openXlsx(session: Session, file: LocalFile, options: SourceOptio
   return Archive.with(session, file.path, async (archive) => {
     const book = await readWorkbook(archive, session.limits);
     const rowsOf: RowsOf = (sheet) => sheetRows(archive, book, sheet, session.limits);
-    const sheet = await chooseSheet(book, rowsOf, options.sheet);
+    const { sheet, notes } = await chooseSheet(book, rowsOf, options.sheet);
     const sample = await firstRows(rowsOf(sheet), SAMPLE_ROWS);
     if (sample.length === 0)
       throw badFile(`The sheet ${shown(sheet.name)} is empty. Send it again with its rows.`);
@@ -151,10 +181,13 @@ export function openXlsx(session: Session, file: LocalFile, options: SourceOptio
       assertGrowth(bytes, file.size, 128 * MIB);
     };
     await writeFile(path, copier.chunks(rowsOf(sheet), assertSize));
-    const { width, textColumns, size } = copier;
+    const { width, textColumns, fractionColumns, ambiguousColumns, codeColumns, size } = copier;
     const columns = Array.from({ length: width }, (_, index) => ({
       header: heading.headers[index] ?? '',
       holdsText: textColumns.has(index),
+      holdsFractions: fractionColumns.has(index),
+      holdsAmbiguousText: ambiguousColumns.has(index),
+      holdsCodes: codeColumns.has(index),
     }));
     return {
       format: 'sheet',
@@ -162,7 +195,7 @@ export function openXlsx(session: Session, file: LocalFile, options: SourceOptio
       path,
       size,
       columns,
-      notes: heading.notes,
+      notes: [...notes, ...heading.notes],
       read: (paths) => `SELECT * EXCLUDE (line) FROM (${readCopies(session, paths, width)})`,
       lines: `SELECT line FROM (${readCopies(session, [path], width)})`,
       async locate(row) {

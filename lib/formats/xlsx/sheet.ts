@@ -11,6 +11,8 @@ export interface Cell {
   column: number;
   text: string;
   isText?: boolean;
+  /** A whole number with the leading zeros that its format gives it. */
+  code?: string;
   /** Why it cannot be loaded, which matters only if it turns out to be data. */
   fault?: string;
 }
@@ -123,12 +125,14 @@ class RowReader implements XmlHandlers {
   }
 
   #number(text: string): Cell {
-    const { timeKinds, dateSystem } = this.#book;
-    const [column, number, kind] = [this.#column, Number(text), timeKinds[Number(this.#cell.s ?? 0)]];
+    const { formats, dateSystem } = this.#book;
+    const [column, number, kind] = [this.#column, Number(text), formats[Number(this.#cell.s ?? 0)]];
     if (!NUMBER.test(text) || !Number.isFinite(number))
       return { column, text, fault: `holds ${shown(text)} as a number. Mend it.` };
     // Excel stores 1.1 as 1.1000000000000001, which is the same double.
-    if (!kind) return { column, text: /^-?[1-9]\d*$/.test(text) ? text : String(number) };
+    const plain = /^-?[1-9]\d*$/.test(text) ? text : String(number);
+    if (typeof kind !== 'string')
+      return { column, text: plain, code: kind && /^\d+$/.test(plain) ? kind(plain) : undefined };
     const time = timeText(number, kind, dateSystem);
     if (time !== undefined) return { column, text: time };
     const fault = `is formatted as a date, but its number ${text} is none. Mend it, or if it means "no value" say so with ${setting('nullValues', text)}.`;

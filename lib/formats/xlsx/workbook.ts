@@ -3,6 +3,7 @@ import { posix } from 'node:path';
 import { formatBytes, limitExceeded, type Limits } from '../../base/limits.ts';
 import { badFile } from '../source.ts';
 import type { Archive, XmlHandlers } from './archive.ts';
+import { type CodeFormat, codeFormatOf } from './codes.ts';
 import { type DateSystem, type TimeKind, timeKindOf } from './dates.ts';
 
 export interface Sheet {
@@ -15,8 +16,8 @@ export interface Workbook {
   dateSystem: DateSystem;
   /** Its writer asks for every formula to be worked out on opening, having done none itself. */
   isUncalculated: boolean;
-  /** Whether a number is a date or a time, by the index of its cell's style. */
-  timeKinds: (TimeKind | undefined)[];
+  /** Whether a number is a date, a time or a code, by the index of its cell's style. */
+  formats: (TimeKind | CodeFormat | undefined)[];
   strings: string[];
 }
 
@@ -76,7 +77,7 @@ async function relationshipsOf(archive: Archive, part: string): Promise<Relation
   return found;
 }
 
-async function readTimeKinds(archive: Archive, part: string): Promise<Workbook['timeKinds']> {
+async function readFormats(archive: Archive, part: string): Promise<Workbook['formats']> {
   const codes = new Map<number, string | undefined>();
   const formats: number[] = [];
   let list = '';
@@ -87,7 +88,9 @@ async function readTimeKinds(archive: Archive, part: string): Promise<Workbook['
       else if (name === 'xf' && list === 'cellXfs') formats.push(Number(numFmtId));
     },
   });
-  const kinds = new Map([...new Set(formats)].map((id) => [id, timeKindOf(id, codes.get(id))]));
+  const kinds = new Map(
+    [...new Set(formats)].map((id) => [id, timeKindOf(id, codes.get(id)) ?? codeFormatOf(codes.get(id))]),
+  );
   return formats.map((id) => kinds.get(id));
 }
 
@@ -118,7 +121,7 @@ export async function readWorkbook(archive: Archive, limits: Limits): Promise<Wo
     sheets: [],
     dateSystem: 'excel',
     isUncalculated: false,
-    timeKinds: [],
+    formats: [],
     strings: [],
   };
   await archive.read(main, {
@@ -133,7 +136,7 @@ export async function readWorkbook(archive: Archive, limits: Limits): Promise<Wo
   });
   for (const { type, part } of related) {
     if (archive.sizeOf(part) === undefined) continue;
-    if (type === 'styles') book.timeKinds = await readTimeKinds(archive, part);
+    if (type === 'styles') book.formats = await readFormats(archive, part);
     if (type === 'sharedStrings') book.strings = await readStrings(archive, part, limits);
   }
   return book;

@@ -17,6 +17,7 @@ import { explainMisfit, isFileFault } from './explain.ts';
 import type { Depth, Input } from '../schema/input.ts';
 import { dataFields, isLineage } from '../place/lineage.ts';
 import { observe, poolObserved } from '../schema/observe.ts';
+import { findHeldValues } from '../schema/only-nulls.ts';
 import {
   emptyPlan,
   type FilePlan,
@@ -101,6 +102,8 @@ export class Stager {
     await observe(this.#session, inputs, depth, dataFields(emptyPlan(this.#target).fields), settings);
     if (this.#options.isOneExport) poolObserved(inputs);
     const plan = inputs.reduce((sofar, input) => planFile(sofar, input, this.#target), start);
+    if (await findHeldValues(this.#session, this.#options.kept, plan.fields, this.#target.cannotWiden))
+      return this.#plan(start, inputs, depth);
     await assertUnitsKnown(this.#session, this.#options.kept, plan, this.#target);
     const { limits } = this.#session;
     const changed =

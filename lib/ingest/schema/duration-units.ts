@@ -44,7 +44,7 @@ export function durationMarks(
   return marks;
 }
 
-function hasValues(session: Session, base: Snapshot, column: string): Promise<boolean> {
+export function hasValues(session: Session, base: Snapshot, column: string): Promise<boolean> {
   const isSet = `${identifier(column)} IS NOT NULL`;
   return someSet(session, base, [column], (rows) => session.hasRows(`FROM (${rows}) WHERE ${isSet}`));
 }

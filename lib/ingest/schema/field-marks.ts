@@ -12,6 +12,10 @@ export const SEEN_DATE_ORDER = 'silt.dateOrder';
 export const SEEN_DECIMAL_MARK = 'silt.decimalMark';
 /** The unit in which a column of numbers counts its files' durations. For a nested field, its path follows. */
 export const DURATION_UNIT = 'silt.durationUnit';
+/** The sign of the amounts that a column of numbers has taken. */
+export const CURRENCY = 'silt.currency';
+/** The column has its type from a file that had only nulls in it, and no file has brought a value since. */
+export const ONLY_NULLS = 'silt.onlyNulls';
 
 /** Only while ingest works: another engine gave the field the type `void`, which it keeps until a value comes. */
 const STORED_AS_VOID = 'silt.storedAsVoid';

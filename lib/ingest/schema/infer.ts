@@ -31,6 +31,10 @@ export function isOnly({ kinds }: Observed, allowed: number): boolean {
   return (kinds & allowed) !== 0 && (kinds & VALUE_KINDS & ~allowed) === 0;
 }
 
+export function showsValues({ kinds }: Observed): boolean {
+  return (kinds & VALUE_KINDS) !== 0;
+}
+
 export function isPartlyTyped({ kinds }: Observed): boolean {
   return (kinds & (Kind.number | TEMPORAL)) !== 0;
 }
@@ -79,7 +83,7 @@ export function hasTooManyFields(count: number): boolean {
 
 export function inferType(seen: Observed, mark: DecimalMark): DataType {
   if (seen.declared) return seen.declared;
-  if ((seen.kinds & VALUE_KINDS) === 0) return 'void';
+  if (!showsValues(seen)) return seen.nullsOf ?? 'void';
   if (isOnly(seen, Kind.array)) return arrayOf(inferType(seen.element ?? observed(), mark));
   if (isOnly(seen, Kind.object)) {
     const named = namedFields(seen);
@@ -88,5 +92,7 @@ export function inferType(seen: Observed, mark: DecimalMark): DataType {
   }
   if (isOnly(seen, Kind.boolean)) return 'boolean';
   if (isOnly(seen, TEMPORAL)) return seen.kinds & Kind.timestamp ? 'timestamp' : 'date';
+  const signs = seen.currencies?.length ?? 0;
+  if (signs > 1 || (signs === 1 && seen.kinds & Kind.bareNumber)) return 'string';
   return isOnly(seen, NUMERIC) && seen.kinds & Kind.number ? numberType(seen.numbers[mark]) : 'string';
 }

@@ -6,11 +6,13 @@ import { observeJson } from '../../formats/observe/observe-json.ts';
 import { observeText } from '../../formats/observe/observe-text.ts';
 import { Kind, merge, observed, type Observed, observedOfType } from '../../formats/observe/observed.ts';
 import type { Source, SourceColumn } from '../../formats/source.ts';
-import { columnName, type StructField } from '../../protocol/schema.ts';
+import { columnName, type StructField, typeName } from '../../protocol/schema.ts';
 import { toDeltaType } from '../../values/sql-types.ts';
 import { SPELLED_HEADER } from './field-marks.ts';
-import { hasCodes, isOnly, NUMERIC } from './infer.ts';
+import { hasCodes, isOnly, NUMERIC, TEMPORAL } from './infer.ts';
 import type { Depth, Input, InputColumn } from './input.ts';
+import { hasHadOnlyNulls, nullColumns } from './only-nulls.ts';
+import { leavesOf } from './stated-text.ts';
 import { sharedNames } from './repeated-headers.ts';
 import type { IngestSettings } from '../settings.ts';
 
@@ -38,9 +40,10 @@ async function observeCells(
   session: Session,
   cells: string,
   files: number,
+  cutsNanoseconds = false,
 ): Promise<Map<number, Observed>[]> {
   const found = Array.from({ length: files }, () => new Map<number, Observed>());
-  for (const cell of await observeText(session, cells))
+  for (const cell of await observeText(session, cells, cutsNanoseconds))
     present(found[cell.file]).set(cell.node, cell.observed);
   return found;
 }
@@ -49,6 +52,19 @@ function withStatedKeys({ statedKeys = [] }: Source, { fields }: Observed): [str
   const keys = new Set([...(fields?.keys() ?? [])].map((key) => key.toLowerCase()));
   const stated = statedKeys.filter((key) => fields?.has(key) || !keys.has(key.toLowerCase()));
   return [...new Map([...stated.map((key) => [key, observed()] as const), ...(fields ?? [])])];
+}
+
+/** Gives the name of the type that the table has for a header. Undefined where values have yet to decide it. */
+function typesIn(
+  fields: StructField[],
+  { rename }: IngestSettings,
+): (header: string, index: number) => string | undefined {
+  const typed = fields.filter(({ type }) => type !== 'void');
+  const types = new Map(typed.map(({ name, type }) => [name.toLowerCase(), typeName(type)]));
+  return (header, index) => {
+    const name = (types.has(header.toLowerCase()) ? header : columnName(header, index)).toLowerCase();
+    return types.get(rename.get(name)?.toLowerCase() ?? name);
+  };
 }
 
 /** The columns of sources that share a layout. */
@@ -65,7 +81,12 @@ async function ownColumns(
     ? `${all} LIMIT ${Math.ceil(SAMPLE_CELLS / Math.max(8, source.columns.length))}`
     : all;
   if (source.format === 'json') {
-    const roots = await observeJson(session, rows, group.length, jsonNullValues(settings));
+    const roots = await observeJson(session, rows, group.length, {
+      nullTexts: jsonNullValues(settings),
+      cutsNanoseconds: settings.cutsNanoseconds,
+      // A database's text column may hold anything tomorrow.
+      isIsoOnly: source.stated !== undefined,
+    });
     return roots.map((root, file) =>
       withStatedKeys(source, root).map(([header, seen], index) => ({
         header,
@@ -93,22 +114,28 @@ async function ownColumns(
   });
   const values = wanted.map((index) => withoutNullValues(`c${index}`, settings));
   const cells = `SELECT file, unnest(${literal(wanted)}) AS node, unnest([${values.join(', ')}]) AS cell FROM (${rows})`;
-  const found = wanted.length > 0 ? await observeCells(session, cells, group.length) : [];
-  // Text stays text, unless its column already has another type.
-  const typed = new Set(fields.filter(({ type }) => type !== 'void').map(({ name }) => name.toLowerCase()));
-  const seenIn = (file: number, { header, statedType, holdsText }: SourceColumn, index: number): Observed => {
+  const found =
+    wanted.length > 0 ? await observeCells(session, cells, group.length, settings.cutsNanoseconds) : [];
+  // A stated type counts only if there are values. That is asked only where the type would change the table.
+  const typeOf = typesIn(fields, settings);
+  const differing = source.columns.flatMap(({ header, type }, index) => {
+    const known = typeOf(header, index);
+    return type && known !== 'string' && known !== typeName(toDeltaType(type)) ? [index] : [];
+  });
+  const empty = await nullColumns(session, all, differing);
+  const seenIn = (file: number, { type, statedType }: SourceColumn, index: number): Observed => {
     if (statedType) return observedOfType(statedType);
-    const seen = found[file]?.get(index) ?? observed();
-    const name = columnName(header, index).toLowerCase();
-    const isText = holdsText && !typed.has(settings.rename.get(name)?.toLowerCase() ?? name);
-    return isText ? { ...seen, kinds: seen.kinds | Kind.text } : seen;
+    if (!type) return found[file]?.get(index) ?? observed();
+    return empty.has(index)
+      ? { ...observed(), nullsOf: toDeltaType(type) }
+      : observedOfType(toDeltaType(type));
   };
   return group.map((_, file) =>
     source.columns.map((column, index) => ({
       header: column.header,
       origin: 'cell',
       index,
-      observed: column.type ? observedOfType(toDeltaType(column.type)) : seenIn(file, column, index),
+      observed: seenIn(file, column, index),
     })),
   );
 }
@@ -140,14 +167,36 @@ function mayYetBeNumbers(seen: Observed): boolean {
   );
 }
 
+/** Whether the rest of the file could change a column's type, and yet have no value that fails to convert. */
+function needsAllValues(
+  { origin, index, observed: seen }: InputColumn,
+  source: Source,
+  known: string | undefined,
+): boolean {
+  if (mayYetBeNumbers(seen)) return true;
+  if (origin !== 'key')
+    return !known && !!source.columns[index]?.holdsText && isOnly(seen, NUMERIC | TEMPORAL);
+  // Dates that are in doubt stay text, and a later one may settle them.
+  const isInDoubt = (leaf: Observed): boolean =>
+    isOnly(leaf, TEMPORAL) &&
+    (leaf.kinds & (Kind.eitherOrder | Kind.dayFirst | Kind.monthFirst)) === Kind.eitherOrder;
+  return known !== 'string' && known !== 'date' && known !== 'timestamp' && leavesOf(seen).some(isInDoubt);
+}
+
 /** Fills in the `columns` of each input that has not been looked at this deeply. */
 export async function observe(
   session: Session,
   inputs: readonly Input[],
-  depth: Depth,
-  fields: StructField[],
+  asked: Depth,
+  known: StructField[],
   settings: IngestSettings,
 ): Promise<void> {
+  // A column that has had only nulls takes the type of its first values, which might fit its present type unseen.
+  const depth = known.some(hasHadOnlyNulls) ? 'all' : asked;
+  const fields = known.map((field): StructField =>
+    hasHadOnlyNulls(field) ? { ...field, type: 'void' } : field,
+  );
+  const typeOf = typesIn(fields, settings);
   const unseen = inputs.filter((input) => input.depth !== 'all' && input.depth !== depth);
   const isSample = ({ source }: Input): boolean =>
     depth !== 'all' && source.format !== 'typed' && !source.stated && source.size > SMALL_FILE_BYTES;
@@ -166,8 +215,9 @@ export async function observe(
       continue;
     }
     const own = await ownColumns(session, group, isSample(first), fields, settings);
-    // Such a column would be text, which no later value could prove wrong.
-    if (isSample(first) && own.flat().some((column) => mayYetBeNumbers(column.observed))) {
+    const isUnsettled = (column: InputColumn): boolean =>
+      needsAllValues(column, first.source, typeOf(column.header, column.index));
+    if (isSample(first) && own.flat().some(isUnsettled)) {
       await observe(session, group, 'all', fields, settings);
       continue;
     }

@@ -3,15 +3,14 @@ import { assignsRowIds } from '../../protocol/row-tracking.ts';
 import type { Reading } from '../../formats/convert/reading.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { isEnabled } from '../../protocol/properties.ts';
-import { field, struct, type StructField, type StructType, typeName } from '../../protocol/schema.ts';
-import { INFERRED, SPELLED_HEADER, storedField, workingField } from './field-marks.ts';
-import { inferType, isPartlyTyped } from './infer.ts';
+import { struct, type StructField, type StructType } from '../../protocol/schema.ts';
+import { storedField, workingField } from './field-marks.ts';
 import type { Input } from './input.ts';
 import { isLineage } from '../place/lineage.ts';
 import { type Match, matchColumns } from './match-columns.ts';
+import { planColumn } from './plan-column.ts';
 import { readingsOf } from './readings.ts';
 import type { IngestSettings } from '../settings.ts';
-import { widen } from './widen.ts';
 
 export interface FilePlan extends Match {
   input: Input;
@@ -50,7 +49,6 @@ export function planFile(
   const { partitionColumns, configuration } = definition.metadata;
   const newColumns = isNew && plan.files.length === 0 ? 'add' : settings.newColumns;
   const match = matchColumns(input, plan.fields, partitionColumns, { ...settings, newColumns });
-  const readingOf = readingsOf(input, settings);
   const file: FilePlan = {
     ...match,
     input,
@@ -59,36 +57,23 @@ export function planFile(
   };
   const fields = new Map(plan.fields.map((known) => [known.name.toLowerCase(), known]));
 
+  // Widening rewrites the table, which an append-only table forbids, and which would lose row ids.
+  const canRewrite = !isEnabled(configuration, 'delta.appendOnly') && !assignsRowIds(definition);
+  const context = {
+    source: input.source,
+    readingOf: readingsOf(input, settings),
+    canRewrite,
+    canAddFields: newColumns !== 'reject',
+    cannotWiden,
+  };
   const mixed: string[] = [];
   for (const [key, column] of match.columns) {
     const known = fields.get(key);
-    const { reading, marks: seen, notes } = readingOf(column, known);
-    const isFirstRepeat = column.isRepeated && known?.metadata[SPELLED_HEADER] === undefined;
-    const marks = isFirstRepeat ? { ...seen, [SPELLED_HEADER]: column.header } : seen;
-    const mark = reading.mark === ',' ? ',' : '.';
-    file.readings.set(key, reading);
-    if (!known) {
-      const type = inferType(column.observed, mark);
-      fields.set(key, field(column.name, type, { [INFERRED]: true, ...marks }));
-      if (type === 'string' && isPartlyTyped(column.observed)) mixed.push(column.name);
-      continue;
-    }
-    // Widening rewrites the table, which an append-only table forbids, and which would lose row ids.
-    const canWiden =
-      known.metadata[INFERRED] === true &&
-      !isEnabled(configuration, 'delta.appendOnly') &&
-      !assignsRowIds(definition);
-    const type = widen(known.type, column.observed, [known.name], {
-      mark,
-      canWiden,
-      canAddFields: newColumns !== 'reject',
-      cannotWiden,
-    });
-    fields.set(key, { ...known, type, metadata: { ...known.metadata, ...marks } });
-    file.notes.push(...notes);
-    if (known.type !== 'void' && typeName(type) !== typeName(known.type)) {
-      file.notes.push(`${known.name} went from ${typeName(known.type)} to ${typeName(type)}.`);
-    }
+    const planned = planColumn(column, known, context);
+    fields.set(key, planned.field);
+    file.readings.set(key, planned.reading);
+    file.notes.push(...planned.notes);
+    if (planned.isMixed) mixed.push(column.name);
   }
 
   if (mixed.length > 0)

@@ -7,6 +7,7 @@ import { durationMarks } from './duration-units.ts';
 import { SEEN_DATE_ORDER, SEEN_DECIMAL_MARK } from './field-marks.ts';
 import { isOnly, NUMERIC, TEMPORAL } from './infer.ts';
 import type { Input, InputColumn } from './input.ts';
+import { leavesOf } from './stated-text.ts';
 import type { IngestSettings } from '../settings.ts';
 
 export interface ColumnReading {
@@ -38,22 +39,27 @@ export function readingsOf(
   input: Input,
   settings: IngestSettings,
 ): (column: InputColumn, field: StructField | undefined) => ColumnReading {
-  const cells = input.columns.filter(({ origin }) => origin === 'cell').map(({ observed }) => observed);
-  const [fileOrder, fileMark] = [theOnly(cells.map(shownOrder)), theOnly(cells.map(shownMark))];
+  const { format, columns } = input.source;
+  const inFile = input.columns.filter(({ origin }) => origin !== 'folder');
+  const fileOrder = theOnly(inFile.flatMap(({ observed }) => leavesOf(observed)).map(shownOrder));
+  // A workbook's number cells are always spelled with a point, which says nothing of its text.
+  const fileMark = theOnly(
+    inFile.filter(({ index }) => !columns[index]?.holdsFractions).map(({ observed }) => shownMark(observed)),
+  );
   const stated = {
     order: settings.dateOrder,
     hasDateFormat: settings.dateOrder !== undefined,
     timeZone: settings.timeZone,
+    cutsNanoseconds: settings.cutsNanoseconds,
   };
 
   return ({ origin, index, observed: seen }, field) => {
-    const column = origin === 'cell' ? input.source.columns[index] : undefined;
+    const column = origin === 'cell' ? columns[index] : undefined;
     if (column?.durations?.length && field) {
       const marks = durationMarks(column, field, settings);
       return { reading: { ...stated, mark: 'plain', durations: column.durations }, marks, notes: [] };
     }
-    if (origin === 'key' || (origin === 'cell' && input.source.format === 'typed'))
-      return { reading: { ...stated, mark: 'plain' }, marks: {}, notes: [] };
+    if (column && format === 'typed') return { reading: { ...stated, mark: 'plain' }, marks: {}, notes: [] };
     const result: ColumnReading = { reading: { ...stated }, marks: {}, notes: [] };
     const settle = <T extends string>(
       key: string,
@@ -69,16 +75,39 @@ export function readingsOf(
       result.notes.push(`${field?.name} was read with the ${what} '${earlier}', as in its earlier files.`);
       return earlier;
     };
+    const leaves = leavesOf(seen);
+    // JSON is looked at before it is matched, so a text column shows dates too, and takes them as they are.
+    if (origin === 'key' && field?.type === 'string')
+      return { ...result, reading: { ...stated, mark: 'plain' } };
     result.reading.order ??= settle(
       SEEN_DATE_ORDER,
-      shownOrder(seen),
+      theOnly(leaves.map(shownOrder)),
       fileOrder,
-      seen.kinds & Kind.eitherOrder,
+      Number(leaves.some((leaf) => isOnly(leaf, TEMPORAL) && leaf.kinds & Kind.eitherOrder)),
       'date order',
     );
-    if (origin === 'cell' && input.source.format === 'sheet') {
-      // Its numbers are spelled plainly, and under any other mark 1.234 would be a thousand.
+    const settleMark = (): DecimalMark | undefined =>
+      settle(SEEN_DECIMAL_MARK, shownMark(seen), fileMark, seen.kinds & Kind.eitherMark, 'decimal mark');
+    if (origin === 'key' || (column && format === 'sheet' && !column.holdsText)) {
+      // Their numbers are spelled plainly, and under any other mark 1.234 would be a thousand.
       result.reading.mark = 'plain';
+    } else if (column && format === 'sheet') {
+      const expected = settings.decimalMark ?? field?.metadata[SEEN_DECIMAL_MARK];
+      const hasComma = (seen.kinds & Kind.comma) !== 0;
+      const isTyped = field !== undefined && field.type !== 'void';
+      if (isTyped && !hasComma && (field.metadata[SEEN_DECIMAL_MARK] ?? '.') === '.') {
+        // Plain text fits a column of numbers whatever the setting, unless the column has had a decimal comma.
+        result.reading.mark = '.';
+      } else if (column.holdsFractions) {
+        // The number cells allow only a point. Text beside them such as 1,234 may have been meant otherwise.
+        const isInDoubt = column.holdsAmbiguousText && (expected ?? (hasComma ? ',' : '.')) !== '.';
+        result.reading.mark = isInDoubt ? (isTyped && hasComma ? 'plain' : undefined) : '.';
+      } else if (settings.decimalMark) {
+        const isUsed = isOnly(seen, NUMERIC) ? settings.decimalMark : undefined;
+        result.reading.mark = settle(SEEN_DECIMAL_MARK, isUsed, undefined, 0, '') ?? settings.decimalMark;
+      } else {
+        result.reading.mark = settleMark();
+      }
     } else if (origin === 'folder' || input.source.isCommaSeparated) {
       // Here a comma is a decimal mark only by the setting. Under that setting it never groups digits.
       const isCommaMark = settings.decimalMark === ',' && origin === 'cell';
@@ -86,9 +115,7 @@ export function readingsOf(
       if (result.reading.mark === '.' && shownMark(seen) === '.')
         settle(SEEN_DECIMAL_MARK, '.', undefined, 0, '');
     } else {
-      result.reading.mark =
-        settings.decimalMark ??
-        settle(SEEN_DECIMAL_MARK, shownMark(seen), fileMark, seen.kinds & Kind.eitherMark, 'decimal mark');
+      result.reading.mark = settings.decimalMark ?? settleMark();
     }
     return result;
   };

@@ -48,16 +48,16 @@ test('cells load as what they hold', async () => {
   ]);
 });
 
-test('digits held as text stay text, but fit a column that is a number already', async () => {
+test('digits held as text fit a column of numbers, and numbers a column of text', async () => {
   const t = testLake();
   await t.set('decimalMark', ',');
-  await t.load('t/a.xlsx', sheet(['n', 'zip'], [1.234, '12345']));
+  await t.load('t/a.xlsx', sheet(['n', 'zip'], [1.234, '02345']));
   await t.load('t/b.xlsx', sheet(['n', 'zip'], ['2', 99]));
   expect(await t.rows('SELECT n, zip FROM t ORDER BY n')).toEqual([
-    { n: 1.234, zip: '12345' },
+    { n: 1.234, zip: '02345' },
     { n: 2, zip: '99' },
   ]);
-  expect(await t.rejection('t/c.xlsx', sheet(['n', 'zip'], [], [3], ['1,234']))).toContain(
+  expect(await t.rejection('t/c.xlsx', sheet(['n', 'zip'], [], [3], ['1,2,3']))).toContain(
     'row 4 of the sheet "Sheet1"',
   );
 });
