@@ -17,7 +17,9 @@ export function FilesPage(): ReactNode {
         </span>
         <div>
           <strong>Drag files onto any page</strong>
-          <p className="muted">CSV, TSV, JSON, Excel, Parquet or Arrow; text also as gzip or zstd</p>
+          <p className="muted">
+            CSV, TSV, JSON, XML, Excel, Parquet, Avro or Arrow; also as zip, gzip or zstd
+          </p>
         </div>
         <AddFiles isPrimary />
       </div>

@@ -2,7 +2,10 @@
 import { type ErrorCode, shown, SiltError } from '../base/errors.ts';
 
 /** Numbers count from 1. `record` tells JSON records apart, since many may share a line. */
-export type Position = { line: number; record?: number } | { row: number; sheet?: string };
+export type Position = ({ line: number; record?: number } | { row: number; sheet?: string }) & {
+  /** Where the file is an archive. */
+  member?: string;
+};
 
 export interface PlacedFault {
   code?: ErrorCode;
@@ -13,7 +16,8 @@ export interface PlacedFault {
   remedy?: string;
 }
 
-function positionText(at: Position): string {
+function positionText({ member, ...at }: Position): string {
+  if (member !== undefined) return `${positionText(at)} of the member ${shown(member)}`;
   if ('line' in at) return `line ${at.line}${at.record ? ` (record ${at.record})` : ''}`;
   return `row ${at.row}${at.sheet === undefined ? '' : ` of the sheet ${shown(at.sheet)}`}`;
 }

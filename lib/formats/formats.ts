@@ -7,6 +7,13 @@ import { findExtension, withoutCompressions } from './file-name.ts';
 import { openParquetFiles, parquetAsText } from './parquet/parquet.ts';
 import { badFile, type LocalFile, setting, type Source, type SourceOptions } from './source.ts';
 import { openDelimited, openJsonText } from './text/open-text.ts';
+import { isXml } from './xml/head.ts';
+
+/** Opens a file that an archive held. */
+type MemberOpener = (path: string, name: string, options: SourceOptions) => Promise<Source>;
+
+/** The content of such a file as text, where its values can be seen that way. */
+type MemberText = (path: string) => Promise<AsyncIterable<Buffer> | undefined>;
 
 export interface Format {
   /** Its value in `silt.ingest.format`, which protocol/property-registry.ts must list too. */
@@ -15,13 +22,13 @@ export interface Format {
   /** Whether a file is of this format, going by its first bytes after any decompression, and by its path. */
   recognises?(head: Buffer, name: string): boolean;
   /** `file` has been decompressed, and if it is text, converted to UTF-8. */
-  open(session: Session, file: LocalFile, options: SourceOptions): Promise<Source>;
-  /** It has no encoding and no lines, so PURGE cannot find a value by searching its bytes. */
+  open(session: Session, file: LocalFile, options: SourceOptions, openMember: MemberOpener): Promise<Source>;
+  /** It has no lines, and no encoding or one that it states itself. PURGE cannot find a value by searching its bytes. */
   isBinary?: boolean;
   /** Whether the file ends in a footer, and so cannot grow. */
   hasFooter?(head: Buffer): boolean;
   /** Writes a binary file's values out as text for PURGE to search, and returns that file's path. */
-  asText?: (session: Session, path: string) => Promise<string>;
+  asText?: (session: Session, path: string, textOf: MemberText) => Promise<string | undefined>;
   /**
    * The units between which a huge file is split. Text that has them is also resumed at a byte once it has
    * grown, which `open` must then do. Any other file is read whole, and its loaded rows are skipped.
@@ -44,6 +51,17 @@ function delimited(name: string, extensions: string[], separator: string): Forma
 
 const CSV = delimited('csv', ['.csv'], ',');
 
+const ZIP: Format = {
+  name: 'zip',
+  extensions: ['.zip'],
+  // A workbook is an archive too, which only its list of members shows. `open` then reads it as one.
+  recognises: startsWith(/^PK\p{Cc}{2}/u),
+  open: async (...args) => (await import('./zip/open.ts')).openZip(...args),
+  isBinary: true,
+  hasFooter: () => true,
+  asText: async (...args) => (await import('./zip/open.ts')).zipAsText(...args),
+};
+
 /** The first that recognises a file wins, so a special kind of JSON or text stands above the general one. */
 const FORMATS: Format[] = [
   {
@@ -65,10 +83,28 @@ const FORMATS: Format[] = [
     hasFooter: startsWith(/^ARROW1/),
   },
   {
+    name: 'avro',
+    extensions: ['.avro'],
+    recognises: startsWith(/^Obj\p{Cc}(?<![\t\r\n])/u),
+    open: async (session, file) => (await import('./avro/open.ts')).openAvro(session, file),
+    isBinary: true,
+    asText: async (session, path) => (await import('./avro/open.ts')).avroAsText(session, path),
+  },
+  {
+    name: 'xml',
+    extensions: ['.xml'],
+    recognises: isXml,
+    open: async (session, file, options) => (await import('./xml/open.ts')).openXml(session, file, options),
+    isBinary: true,
+    hasFooter: () => true,
+    asText: async (session, path) => (await import('./xml/open.ts')).xmlAsText(session, path),
+  },
+  ZIP,
+  {
     name: 'xlsx',
     extensions: ['.xlsx', '.xlsm'],
     recognises: startsWith(/^PK\p{Cc}{2}/u),
-    open: async (...args) => (await import('./xlsx/open.ts')).openXlsx(...args),
+    open: async (session, file, options) => (await import('./xlsx/open.ts')).openXlsx(session, file, options),
     isBinary: true,
     hasFooter: () => true,
   },
@@ -121,7 +157,8 @@ export function checkName(path: string, stated?: string): SourceOptions['nameSay
  */
 export function formatOf(head: Buffer, name = '', stated?: string): Format {
   const chosen = [...FORMATS, ...AWS_FORMATS].find((format) => format.name === stated);
-  if (chosen) return chosen;
+  // The format of an archive's members is what is stated.
+  if (chosen) return ZIP.recognises?.(head, name) ? ZIP : chosen;
   const named = formatsByName(name);
   const candidates = named.length > 0 ? named : FORMATS;
   return candidates.find((format) => format.recognises?.(head, name)) ?? named.at(-1) ?? CSV;

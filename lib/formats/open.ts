@@ -20,7 +20,7 @@ export function textFormatOf(head: Buffer, name: string, stated?: string): Forma
   const start = head.toString('hex', 0, 4);
   if (start === '504b0304')
     throw badFile(
-      'The file is a zip archive or a workbook, not text. Name a workbook .xlsx, and unpack an archive.',
+      'The file is a zip archive or a workbook, not text. Name a workbook .xlsx, and an archive .zip.',
     );
   if (OTHER_COMPRESSION.test(head.toString('hex', 0, 10)) || compressionOf(head))
     throw badFile(
@@ -76,7 +76,12 @@ async function openContent(
     if (options.nameSays === 'nothing' && file.head.includes(0))
       throw noTable('Save it as CSV, JSON, Parquet or another format that can be loaded.');
   }
-  const source = await format.open(session, file, options);
+  const source = await format.open(
+    session,
+    file,
+    options,
+    async (...member) => (await openSource(session, ...member)).source,
+  );
   return resumeAt && !resumesAtByte(format) && !format.events ? rowsAfter(source, resumeAt.rows) : source;
 }
 

@@ -5,10 +5,12 @@ import { SiltError } from '../base/errors.ts';
 import { readRange } from '../base/files.ts';
 import { MIB } from '../base/limits.ts';
 import type { Session } from '../engine/session.ts';
-import { compressionOf, decompress } from './decode.ts';
+import { compressionOf, decompress, HEAD_BYTES } from './decode.ts';
 import { formatOf } from './formats.ts';
 
 const WORD = '[A-Za-z0-9]';
+/** Of archives and compressions in each other. One can be made to hold itself. */
+const MAX_DEPTH = 4;
 
 /** A text's bytes, one character each, in the encodings and escapes that files come in. */
 function spellingsOf(text: string): string[] {
@@ -51,13 +53,19 @@ export function textFinder(
 }
 
 /** A local file's content as text. Undefined where its values cannot be seen that way. */
-export async function searchable(session: Session, path: string): Promise<AsyncIterable<Buffer> | undefined> {
-  const head = await readRange(path, 0, 8);
+export async function searchable(
+  session: Session,
+  path: string,
+  depth = 0,
+): Promise<AsyncIterable<Buffer> | undefined> {
+  if (depth > MAX_DEPTH) return undefined;
+  const textOf = (inner: string): ReturnType<typeof searchable> => searchable(session, inner, depth + 1);
+  const head = await readRange(path, 0, HEAD_BYTES);
   const compression = compressionOf(head);
   const { isBinary, asText } = formatOf(head);
   try {
-    if (compression) return await searchable(session, (await decompress(session, path, compression)).path);
-    const text = isBinary ? await asText?.(session, path) : path;
+    if (compression) return await textOf((await decompress(session, path, compression)).path);
+    const text = isBinary ? await asText?.(session, path, textOf) : path;
     return text === undefined ? undefined : createReadStream(text, { highWaterMark: MIB });
   } catch (error) {
     if (error instanceof SiltError && error.kind !== 'transient') return undefined;

@@ -56,6 +56,8 @@ export interface SourceOptions {
   header?: true | string[];
   footerRows?: number;
   sheet?: string;
+  /** The element that is a record, in XML. */
+  records?: string;
   nullValues: string[];
   /** Is told of each malformed record, which is then left out instead of rejecting the file. */
   onBadRecord?: (record: BadRecord) => void;
@@ -63,6 +65,17 @@ export interface SourceOptions {
   resumeAt?: ResumePoint;
   /** The headers that the table knows, in lower case. They tell a header from a title or from data. */
   knownHeaders: ReadonlySet<string>;
+  /** The table's columns, with `void` for one that has no type yet. They tell XML what is a list though it has one item. */
+  schema?: DataType;
+  /** The columns by which rows are matched, where they are. */
+  key?: string[];
+  /** What the path of an archive's member says, by the rules of landing. */
+  paths?: {
+    isIgnored(path: string): boolean;
+    folderColumns(path: string): { header: string; value: string | null }[];
+  };
+  /** The file was unpacked from an archive. */
+  isMember?: boolean;
   /** Those whose columns hold numbers. */
   numberHeaders?: ReadonlySet<string>;
   /** The table's columns. AWS's outputs are looked for only where this is given. */
@@ -120,6 +133,8 @@ export interface Source {
   plainly?(typed: readonly TypedColumn[]): PlainReader | undefined;
   /** Where in the file the query's nth row is. */
   locate(row: number): Promise<Position>;
+  /** For an archive: the member that the query's nth row is from. */
+  memberAt?(row: number): Promise<string>;
   /** For JSON that came with a schema: what a key can hold, given what its values showed. */
   stated?(key: string, seen: Observed): Observed;
   /** The keys of that schema that are columns even if no record has them. */

@@ -58,6 +58,7 @@ export interface IngestSettings {
   header?: true | string[];
   footerRows?: number;
   sheet?: string;
+  records?: string;
   /** A setting whose value this release does not know. */
   unsupported?: string;
 }
@@ -128,6 +129,7 @@ export function settingsOf(configuration: Configuration): IngestSettings {
     header: header === undefined ? undefined : header.toLowerCase() === 'true' || listOf(header),
     footerRows: footerRows === undefined ? undefined : Number(footerRows),
     sheet: get('sheet'),
+    records: get('records'),
     unsupported: invalid,
   };
 }

@@ -13,7 +13,9 @@ import { assertNoView, live, type Table } from '../table/table.ts';
 import { forStaging } from './debezium/definition.ts';
 import { openEnvelopes } from './debezium/open.ts';
 import type { Input } from './schema/input.ts';
-import type { FolderColumn } from './landing/landing-path.ts';
+import { workingField } from './schema/field-marks.ts';
+import { memberIgnoreTest } from './landing/ignore.ts';
+import { type FolderColumn, folderColumns } from './landing/landing-path.ts';
 import { dataFields, LINEAGE_FIELDS } from './place/lineage.ts';
 import { hasHadOnlyNulls } from './schema/only-nulls.ts';
 import type { Target } from './schema/plan.ts';
@@ -73,6 +75,8 @@ export function sourceOptions(
     if (numberHeaders.has(name.toLowerCase())) numberHeaders.add(header);
   return {
     ...settings,
+    schema: struct(dataFields(definition.schema.fields).map(workingField)),
+    paths: { isIgnored: memberIgnoreTest(settings.ignore), folderColumns },
     tableColumns: settings.mirror ? undefined : dataFields(definition.schema.fields),
     numberHeaders,
     knownHeaders: new Set([...columns, ...settings.rename.keys()]),

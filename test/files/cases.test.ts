@@ -13,6 +13,9 @@ interface Case {
 
 /** The everyday cases whose formats and settings Siltlake has. */
 const EVERYDAY = [
+  'zip',
+  'avro',
+  'xml',
   'names-that-say-nothing',
   'lines',
   'tildes',

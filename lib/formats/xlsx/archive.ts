@@ -3,13 +3,12 @@ import { crc32 } from 'node:zlib';
 import { SaxesParser } from 'saxes';
 import yauzl from 'yauzl';
 import type { SiltError } from '../../base/errors.ts';
-import { limitExceeded, MIB } from '../../base/limits.ts';
+import { limitExceeded } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
 import { assertFileSize } from '../decode.ts';
+import { assertRatio } from '../ratio.ts';
 import { badFile, blameFile } from '../source.ts';
 
-/** Real sheets shrink about tenfold. */
-const MAX_GROWTH = 200;
 const MAX_PARTS = 20_000;
 
 export type Attributes = Record<string, string | undefined>;
@@ -27,12 +26,6 @@ function damage(why: string): string {
 
 export function damagedWorkbook(why: string): SiltError {
   return badFile(damage(why));
-}
-
-/** Refuses what is far larger unpacked than packed, once it is large enough to matter. */
-export function assertGrowth(bytes: number, packedBytes: number, harmlessBytes: number): void {
-  if (bytes > Math.max(harmlessBytes, packedBytes * MAX_GROWTH))
-    throw limitExceeded('The unpacked workbook', `${MAX_GROWTH} times its size`, 'Save the sheet as CSV.');
 }
 
 function localName(name: string): string {
@@ -106,6 +99,6 @@ export class Archive {
       bytes += entry.uncompressedSize;
     }
     assertFileSize(bytes, this.#session.limits);
-    assertGrowth(bytes, this.#zip.fileSize, 16 * MIB);
+    assertRatio('The unpacked workbook', bytes, this.#zip.fileSize);
   }
 }

@@ -9,8 +9,9 @@ import { findHeader, type SampleRow } from '../csv/header.ts';
 import { assertNoTotal, type Heading, headingOf } from '../csv/layout.ts';
 import { SAMPLE_ROWS } from '../csv/sample.ts';
 import { assertFileSize } from '../decode.ts';
+import { assertRatio } from '../ratio.ts';
 import { badFile, type LocalFile, setting, type Source, type SourceOptions } from '../source.ts';
-import { Archive, assertGrowth } from './archive.ts';
+import { Archive } from './archive.ts';
 import { isCover, MAX_COVER_ROWS } from './cover.ts';
 import { cellName, type SheetRow, sheetRows } from './sheet.ts';
 import { readWorkbook, type Sheet, type Workbook } from './workbook.ts';
@@ -178,7 +179,7 @@ export function openXlsx(session: Session, file: LocalFile, options: SourceOptio
     // One shared string can stand in any number of cells.
     const assertSize = (bytes: number): void => {
       assertFileSize(bytes, session.limits);
-      assertGrowth(bytes, file.size, 128 * MIB);
+      assertRatio('The unpacked workbook', bytes, file.size, 128 * MIB);
     };
     await writeFile(path, copier.chunks(rowsOf(sheet), assertSize));
     const { width, textColumns, fractionColumns, ambiguousColumns, codeColumns, size } = copier;

@@ -6,18 +6,30 @@ import { settingsAt } from '../settings.ts';
 import { exportOf } from './exports.ts';
 import { isIgnored, isMarker } from './landing-path.ts';
 
-/** Tells whether a table, at one version, passes over a path. */
-export function ignoreTest(latest: Snapshot | undefined): (file: string) => boolean {
-  const { ignore, marker } = settingsAt(latest);
+function patternTest(ignore: readonly string[]): (file: string) => boolean {
   const patterns = ignore.map((pattern) => ({
     hasFolder: /\/./.test(pattern),
     matcher: new RouteMatcher({ pattern: `**/${pattern}`, table: 'any' }),
   }));
   return (file) => {
-    if (isMarker(file, marker)) return false;
-    if (isIgnored(file) || (isExportManifest(file) && exportOf(file, latest)?.manifest !== file)) return true;
     // `orders*` is not meant for the table's own folder, orders/.
     const inFolder = file.slice(file.indexOf('/') + 1);
     return patterns.some(({ hasFolder, matcher }) => matcher.matches(hasFolder ? file : inFolder));
   };
+}
+
+/** Tells whether a table, at one version, passes over a path. */
+export function ignoreTest(latest: Snapshot | undefined): (file: string) => boolean {
+  const { ignore, marker } = settingsAt(latest);
+  const matches = patternTest(ignore);
+  return (file) => {
+    if (isMarker(file, marker)) return false;
+    if (isIgnored(file) || (isExportManifest(file) && exportOf(file, latest)?.manifest !== file)) return true;
+    return matches(file);
+  };
+}
+
+/** The same for a path inside an archive, which stands in the place of the table's folder. */
+export function memberIgnoreTest(ignore: readonly string[]): (path: string) => boolean {
+  return (path) => isIgnored(path) || patternTest(ignore)(`archive/${path}`);
 }

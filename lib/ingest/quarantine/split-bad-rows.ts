@@ -1,5 +1,6 @@
 // `badRows=quarantine`: parts a file's bad rows from the others.
 import { present } from '../../base/collections.ts';
+import { shown } from '../../base/errors.ts';
 import { limitExceeded, MIB } from '../../base/limits.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
@@ -113,11 +114,16 @@ export async function findBadRows(
 
   let index = 0;
   for await (const record of placed(session, input.source, hits)) {
-    const { kind, value } = present(hits[index++]);
+    const { row, kind, value } = present(hits[index++]);
     const reason = kind
       ? misfitText({ ...kind, value }, '')
       : 'the row has a key twice, or a cell with no header';
-    note({ ...record, reason, column: kind?.path[0] });
+    const member = await input.source.memberAt?.(row);
+    note({
+      ...record,
+      reason: member === undefined ? reason : `${reason}, in ${shown(member)}`,
+      column: kind?.path[0],
+    });
   }
   badRows.sort((a, b) => a.line - b.line);
   return { input: await without(session, input, hits), badRows };
