@@ -37,7 +37,7 @@ export function partFoldersOf(marker: string): string[] {
 }
 
 /** Whether the file would be ignored, but for a table that has its name as its marker. */
-export function mayBeMarker(file: string): boolean {
+function mayBeMarker(file: string): boolean {
   return (
     isIgnored(file) &&
     /[^/]\/[^/]+$/.test(file) &&

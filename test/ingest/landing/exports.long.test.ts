@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { MemoryStore } from '../../support/memory-store.ts';
+import { sha256 } from '../../../lib/base/hash.ts';
 import { systemRuntime } from '../../../lib/base/runtime.ts';
+import { sharedLoadPath } from '../../../lib/protocol/actions.ts';
 import { gz, item, KEYS, tableExport, trail, trailEvent } from '../../support/aws-logs.ts';
 import { hurriedRuntime } from '../../support/faults.ts';
 import { temporaryFolder, testLake, writeFiles } from '../../support/lake.ts';
@@ -203,6 +205,21 @@ test('under mode = append each export adds its rows, as in a table that holds it
   expect(await t.column(IDS)).toEqual([1, 2]);
   expect(await t.column('SELECT Item.id.N FROM wrapped ORDER BY 1')).toEqual(['1', '2']);
   expect(new Set(await statuses(t))).toEqual(new Set(['committed']));
+});
+
+test('a manifest that has a receipt under its own path, as release 0.1.0 wrote them, keeps it', async () => {
+  const t = testLake();
+  const files = tableExport(1, [[1]]);
+  const manifest = Object.keys(files).find((key) => key.endsWith('summary.json'))!;
+  await t.dropAll({ ...files, [manifest]: '{' });
+  const keyOf = (path: string) => `tables/main/t/_silt/receipts/${sha256(path)}`;
+  const shared = keyOf(sharedLoadPath(manifest)!);
+  await t.store.put(keyOf(manifest.slice(1)), (await t.store.get(shared))!.bytes);
+  await t.store.delete([shared]);
+
+  expect(await t.lake.files.sweep()).toMatchObject({ receipts: [], failures: [] });
+  await t.lake.files.unload('t', manifest);
+  expect((await t.lake.files.loads({ file: manifest })).rows).toMatchObject([{ status: 'removed' }]);
 });
 
 test('an incremental export adds a row for each change', async () => {
