@@ -93,7 +93,7 @@ export interface SourceColumn {
   holdsText?: boolean;
   /** Some of its number cells have a decimal point. */
   holdsFractions?: boolean;
-  /** Some of its text cells are numbers with two readings, such as `1,234`. */
+  /** Some of its text cells are numbers with two readings, such as `1,234`, and none shows the mark to be a point. */
   holdsAmbiguousText?: boolean;
   /** Some of its number cells have the format of a code, such as `00000`. */
   holdsCodes?: boolean;

@@ -17,6 +17,8 @@ import { cellName, type SheetRow, sheetRows } from './sheet.ts';
 import { readWorkbook, type Sheet, type Workbook } from './workbook.ts';
 
 const AMBIGUOUS_NUMBER = /^\D*[1-9]\d{0,2}[.,]\d{3}\D*$/;
+/** A number whose decimal mark can only be a point. */
+const POINTED_NUMBER = /\.(\d\d?|\d{4,})\D*$|,\d{3}[.,]\d|^\D*0\.\d/;
 
 type RowsOf = (sheet: Sheet) => AsyncGenerator<SheetRow[]>;
 
@@ -85,6 +87,7 @@ class Copier {
   readonly textColumns = new Set<number>();
   readonly fractionColumns = new Set<number>();
   readonly ambiguousColumns = new Set<number>();
+  readonly pointedColumns = new Set<number>();
   readonly codeColumns = new Set<number>();
   width: number;
   size = 0;
@@ -147,6 +150,7 @@ class Copier {
       if (fault && isValue) throw badFile(`Cell ${cellName(column, row.number)} ${fault}`);
       if (isText && isValue) this.textColumns.add(column);
       if (isText && AMBIGUOUS_NUMBER.test(text)) this.ambiguousColumns.add(column);
+      if (isText && POINTED_NUMBER.test(text)) this.pointedColumns.add(column);
       if (isCode) this.codeColumns.add(column);
       else if (!isText && /^-?\d+\./.test(text)) this.fractionColumns.add(column);
       line += ','.repeat(column - at) + ((isText ?? fault) ? `"${text.replaceAll('"', '""')}"` : text);
@@ -182,12 +186,13 @@ export function openXlsx(session: Session, file: LocalFile, options: SourceOptio
       assertRatio('The unpacked workbook', bytes, file.size, 128 * MIB);
     };
     await writeFile(path, copier.chunks(rowsOf(sheet), assertSize));
-    const { width, textColumns, fractionColumns, ambiguousColumns, codeColumns, size } = copier;
+    const { width, textColumns, fractionColumns, ambiguousColumns, pointedColumns, codeColumns, size } =
+      copier;
     const columns = Array.from({ length: width }, (_, index) => ({
       header: heading.headers[index] ?? '',
       holdsText: textColumns.has(index),
       holdsFractions: fractionColumns.has(index),
-      holdsAmbiguousText: ambiguousColumns.has(index),
+      holdsAmbiguousText: ambiguousColumns.has(index) && !pointedColumns.has(index),
       holdsCodes: codeColumns.has(index),
     }));
     return {

@@ -95,7 +95,7 @@ export function readingsOf(
       const expected = settings.decimalMark ?? field?.metadata[SEEN_DECIMAL_MARK];
       const hasComma = (seen.kinds & Kind.comma) !== 0;
       const isTyped = field !== undefined && field.type !== 'void';
-      if (isTyped && !hasComma && (field.metadata[SEEN_DECIMAL_MARK] ?? '.') === '.') {
+      if (isTyped && !hasComma && !seen.currencies && (field.metadata[SEEN_DECIMAL_MARK] ?? '.') === '.') {
         // Plain text fits a column of numbers whatever the setting, unless the column has had a decimal comma.
         result.reading.mark = '.';
       } else if (column.holdsFractions) {
