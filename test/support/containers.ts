@@ -8,7 +8,7 @@ export function zipOf(members: Record<string, string | Uint8Array>, level: 0 | 6
   return Buffer.from(zipSync(Object.fromEntries(entries), { level }));
 }
 
-export const SYNC = Buffer.from('0123456789abcdef');
+const SYNC = Buffer.from('0123456789abcdef');
 
 /** An Avro int or long. */
 export function zigzag(value: number | bigint) {

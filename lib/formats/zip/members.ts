@@ -16,7 +16,12 @@ const MAX_DEPTH = 3;
 /** What macOS and Windows put in an archive by themselves. */
 const LITTER = /(^|\/)(__MACOSX\/|(\._[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini|Icon\r)$)/i;
 /** Office's and LibreOffice's documents are zip archives too. */
-const DOCUMENT_PARTS = new Set(['[content_types].xml', 'meta-inf/manifest.xml']);
+const DOCUMENT_PARTS = new Set([
+  '[content_types].xml',
+  '_rels/.rels',
+  'xl/workbook.xml',
+  'meta-inf/manifest.xml',
+]);
 
 export interface Member {
   /** Its path in the archive, after that of any archive that holds it. */
