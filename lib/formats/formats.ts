@@ -5,7 +5,7 @@ import type { Session } from '../engine/session.ts';
 import { AWS_FORMATS, awsFormatOf } from './aws/formats.ts';
 import { findExtension, withoutCompressions } from './file-name.ts';
 import { openParquetFiles, parquetAsText } from './parquet/parquet.ts';
-import { badFile, type LocalFile, setting, type Source, type SourceOptions } from './source.ts';
+import { badFile, type LocalFile, type Source, type SourceOptions } from './source.ts';
 import { openDelimited, openJsonText } from './text/open-text.ts';
 import { isXml } from './xml/head.ts';
 
@@ -145,7 +145,7 @@ export function checkName(path: string, stated?: string): SourceOptions['nameSay
   if (found?.isFollowed || NO_DATA.test(name))
     throw badFile(
       `Files of type ${shown(extname(name) || name)} cannot be loaded: the name is that of a backup, a temporary file or no table. ` +
-        `If it is data, rename it, or name the format of all this table's files, as with ${setting('format', formatsByName(name).at(-1)?.name ?? 'csv')}.`,
+        'If it holds rows that no other file has, rename it. Otherwise dismiss it with silt unload.',
     );
   if (formatsByName(name).length > 0) return 'format';
   return found?.extension === '.txt' || extname(name) === '' ? 'text' : 'nothing';
