@@ -29,12 +29,14 @@ export function addBackfillCommand(program: Command): void {
     withLake(command, async (context) => {
       const { lake } = context;
       const url = source === undefined || /^[a-z][a-z0-9]+:/i.test(source) ? source : resolve(source);
-      const done = (await seeThrough(context, await lake.jobs.backfill(folder, url))).result as Backfilled;
+      const { why, ...done } = (await seeThrough(context, await lake.jobs.backfill(folder, url)))
+        .result as Backfilled;
       await printResult((format) => lake.listAs(format, { columns: COLUMNS, rows: [done] }), options);
-      if (done.pending > 0)
+      if (why) say(why);
+      else if (done.pending > 0)
         say('Some files are still on their way in. silt loads --status pending lists them.');
       if (done.rejected === 0) return;
-      say('Some files were rejected. silt loads --status rejected says why.');
+      if (!why) say('Some files were rejected. silt loads --status rejected says why.');
       process.exitCode = 1;
     }),
   );

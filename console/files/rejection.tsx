@@ -7,9 +7,9 @@ import { useAction } from '../api/queries.ts';
 import { sqlLink } from '../links.ts';
 import { Failure } from '../parts/states.tsx';
 
-/** As lib/ingest/convert/explain.ts spells out a setting. */
+/** As lib/ingest/convert/explain.ts spells out a remedy. */
 const REMEDY =
-  /((?:CREATE TABLE IF NOT EXISTS \S+; )?ALTER TABLE \S+ SET TBLPROPERTIES \('silt\.ingest\.\w+' = '(?:[^']|'')*'\))/;
+  /((?:CREATE TABLE IF NOT EXISTS \S+; )?(?:ALTER TABLE \S+ ADD COLUMNS .*? STRING\); )?ALTER TABLE \S+ (?:ALTER COLUMN .*? TYPE STRING|SET TBLPROPERTIES \('silt\.ingest\.\w+' = '(?:[^']|'')*'\)))/;
 
 /** Why a file was rejected. A statement in the reason opens in the editor, which does not run it. */
 export function Rejection({

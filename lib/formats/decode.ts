@@ -44,8 +44,25 @@ export function notInEncoding(encoding: string, example: string): SiltError {
   return badFile(`The text is not valid ${encoding}. ${encodingRemedy(example)}`);
 }
 
-export function notUtf8(lead: string, line: number): SiltError {
-  const remedy = encodingRemedy('windows-1252');
+/** Any bytes are valid windows-1252, so it is offered only for those that look like it. They are given as Latin-1. */
+function remedyForBytes(text: string): string {
+  if (/[^\t-\r\P{Cc}\x80-\x9f]/u.test(text.replace(/[\cA\cZ]/g, '')))
+    return 'It is damaged, or is no text. Send it again.';
+  if (/[\x80-\xff]{5}/.test(text))
+    return 'Save the file as UTF-8. If it is in an encoding such as shift_jis, gbk or windows-1251, name that in silt.ingest.encoding.';
+  return /[\xc2-\xc5][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}/.test(text)
+    ? 'Other text in the file is UTF-8, which another encoding would garble. Mend this line.'
+    : encodingRemedy('windows-1252');
+}
+
+/** For a record of the file at `path`. */
+export function notUtf8(
+  lead: string,
+  { bytes, line }: { bytes: Buffer; line: number },
+  path: string,
+): SiltError {
+  const [start = Buffer.alloc(0)] = readSynchronously(path);
+  const remedy = remedyForBytes(Buffer.concat([start, Buffer.from('\n'), bytes]).toString('latin1'));
   return new FaultInFile({ lead, at: { line }, problem: 'is not valid UTF-8', remedy });
 }
 

@@ -56,8 +56,10 @@ export interface SourceOptions {
   header?: true | string[];
   footerRows?: number;
   sheet?: string;
-  /** The element that is a record, in XML. */
+  /** The dotted path to the records in JSON or XML. */
   records?: string;
+  /** It came from a program or a stream, which may send its rows with nothing around them. */
+  isBody?: boolean;
   nullValues: string[];
   /** Is told of each malformed record, which is then left out instead of rejecting the file. */
   onBadRecord?: (record: BadRecord) => void;

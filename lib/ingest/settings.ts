@@ -58,7 +58,9 @@ export interface IngestSettings {
   header?: true | string[];
   footerRows?: number;
   sheet?: string;
+  /** The dotted path to the records in JSON or XML. */
   records?: string;
+  keepsNestedAsJson: boolean;
   /** A setting whose value this release does not know. */
   unsupported?: string;
 }
@@ -130,6 +132,7 @@ export function settingsOf(configuration: Configuration): IngestSettings {
     footerRows: footerRows === undefined ? undefined : Number(footerRows),
     sheet: get('sheet'),
     records: get('records'),
+    keepsNestedAsJson: get('nested') === 'json',
     unsupported: invalid,
   };
 }

@@ -93,7 +93,7 @@ export async function openInput(
   const { mirror } = settings;
   const { source: opened, unpacked } = await openSource(session, file.path, file.formatName ?? file.name, {
     ...sourceOptions(table, { definition, settings }),
-    ...(file.isTyped && { format: undefined, tableColumns: undefined }),
+    ...(file.isTyped && { format: undefined, tableColumns: undefined, isBody: true }),
     unpacked: file.unpacked,
     resumeAt: file.resumeAt,
     // Among envelopes, `null` is a tombstone.

@@ -101,6 +101,7 @@ const PROPERTIES = {
   'silt.ingest.footerRows': { type: matching('a whole number up to 9999', /^\d{1,4}$/) },
   'silt.ingest.sheet': { type: matching("a sheet's name", /\S/) },
   'silt.ingest.records': { type: matching("a dotted path such as 'data.items'", /\S/) },
+  'silt.ingest.nested': { type: oneOf('json') },
   'silt.ingest.badRows': { type: oneOf('reject', 'quarantine') },
   'silt.ingest.format': {
     type: oneOf(

@@ -1,5 +1,6 @@
 // SQL that converts JSON text to a column's type.
 import { fitsDouble } from './text-numbers.ts';
+import { present } from '../../base/collections.ts';
 import { bound, literal } from '../../base/quote.ts';
 import {
   columnName,
@@ -10,9 +11,9 @@ import {
   typeName,
 } from '../../protocol/schema.ts';
 import { convertText } from './convert-text.ts';
-import { jsonElements, jsonEntries, jsonScalar } from '../json/json-sql.ts';
+import { jsonElements, jsonEntries, jsonScalar, valueAtAny } from '../json/json-sql.ts';
 import { raiseMisfit } from './misfit.ts';
-import { Kind, type Observed, valuesOf } from '../observe/observed.ts';
+import { Kind, merge, type Observed, valuesOf } from '../observe/observed.ts';
 import { hastyFor, inside, type Place } from './reading.ts';
 import { type Named, Scope } from '../../values/scope.ts';
 import { packed } from '../../values/sql-types.ts';
@@ -33,12 +34,28 @@ export function checkEntries(
     ELSE ${raiseMisfit({ problem: 'unknownField', path }, unknownKey, row)} END`;
 }
 
-/** How the file spells each field. Where nothing is known of that, the field's own name is tried. */
-function keysFor({ fields }: StructType, observed: Observed | undefined): string[] {
+/** Conditions that hold, or raise a misfit: the object spells each of these fields in only one of its ways. */
+export function checkSpellings(
+  json: string,
+  entries: string,
+  fields: string[][],
+  { path, row }: Place,
+): string[] {
+  return fields
+    .filter((spellings) => spellings.length > 1)
+    .map(
+      (spellings) => `CASE WHEN len(list_intersect(map_keys(${entries}), ${literal(spellings)})) > 1
+        THEN ${raiseMisfit({ problem: 'repeatedKey', path }, json, row)} ELSE true END`,
+    );
+}
+
+/** The ways in which the file spells each field. Where nothing is known of that, the field's own name is tried. */
+function keysFor({ fields }: StructType, observed: Observed | undefined): string[][] {
   const spelled = [...(observed?.fields?.keys() ?? [])];
-  return fields.map(
-    ({ name }) => spelled.find((key, index) => sameName(columnName(key, index), name)) ?? name,
-  );
+  return fields.map(({ name }) => {
+    const keys = spelled.filter((key, index) => sameName(columnName(key, index), name));
+    return keys.length > 0 ? keys : [name];
+  });
 }
 
 function convertLeaf(json: string, type: PrimitiveType, { path, row }: Place): string {
@@ -105,14 +122,25 @@ function convertIn(
     const entries = scope.name(jsonEntries(json), from);
     const keys = keysFor(type, observed);
     const members = type.fields.map((child, index): [string, string] => {
-      const key = keys[index] ?? child.name;
-      const member = { sql: `${entries.sql}[${literal(key)}]`, step: entries.step };
+      const spellings = present(keys[index]);
+      const member = { sql: valueAtAny(entries.sql, spellings), step: entries.step };
+      const seen = spellings.flatMap((key) => observed?.fields?.get(key) ?? []);
       return [
         child.name,
-        convertIn(scope, member, child.type, observed?.fields?.get(key), inside(place, child.name)),
+        convertIn(
+          scope,
+          member,
+          child.type,
+          seen.length > 0 ? seen.reduce(merge) : undefined,
+          inside(place, child.name),
+        ),
       ];
     });
-    value = `CASE WHEN ${checkEntries(json, entries.sql, keys, typeName(type), place)} THEN ${packed(entries.sql, members)} END`;
+    const checks = [
+      checkEntries(json, entries.sql, keys.flat(), typeName(type), place),
+      ...checkSpellings(json, entries.sql, keys, place),
+    ];
+    value = `CASE WHEN ${checks.join(' AND ')} THEN ${packed(entries.sql, members)} END`;
   }
   return `CASE WHEN ${json} IS NOT NULL THEN ${value} END`;
 }

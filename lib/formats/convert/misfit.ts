@@ -25,6 +25,11 @@ export const CATCHABLE = 'NULL::BIGINT';
 /** In place of a row's number: the misfit is null. */
 export const SILENT = 'NULL::INTEGER';
 
+/** In place of a row's number, in SQL that serves many columns: `name` is SQL for the column's name, as JSON. */
+export function inColumn(row: string, name: string): string {
+  return `concat(${row}, ${name})`;
+}
+
 /** An expression that ends the query when it is reached. */
 export function raiseMisfit(kind: MisfitKind, value: string, row: string): string {
   if (row === SILENT) return 'NULL';
@@ -36,14 +41,16 @@ export function raiseMisfit(kind: MisfitKind, value: string, row: string): strin
 export function asMisfit(error: unknown): Misfit | undefined {
   if (!hasCode(error, 'query_failed')) return undefined;
   const match = new RegExp(
-    `^Invalid Input Error: ${MARKER}\n(\\{"problem":[^\n]*\\})\n(\\d*)\n(.*)`,
+    `^Invalid Input Error: ${MARKER}\n(\\{"problem":[^\n]*\\})\n(\\d*)("[^\n]*")?\n(.*)`,
     's',
   ).exec(error.message);
   if (!match?.[1]) return undefined;
+  const kind = JSON.parse(match[1]) as MisfitKind;
   return {
-    ...(JSON.parse(match[1]) as MisfitKind),
+    ...kind,
+    path: match[3] ? [JSON.parse(match[3]) as string, ...kind.path.slice(1)] : kind.path,
     row: Number(match[2]) || undefined,
-    value: match[3] ?? '',
+    value: match[4] ?? '',
   };
 }
 

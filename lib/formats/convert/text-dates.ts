@@ -29,11 +29,6 @@ const NAMED_MONTH_FORMATS = ['%d %b %Y', '%d %B %Y', '%b %d %Y', '%B %d %Y'];
 const TIME_FORMATS = ['%H:%M:%S', '%H:%M', '%H:%M:%S.%f', '%I:%M:%S%p', '%I:%M%p', '%I:%M:%S.%f%p'];
 const NUMERIC_FORMATS = { DMY: '%d %m %Y', MDY: '%m %d %Y', YMD: '%Y %m %d' };
 
-/** For messages: whether a value is written like a date whose reading a setting would settle. */
-export function looksLikeLocalDate(value: string): boolean {
-  return /^\s*(\d\d?[-/.]\w{1,3}[-/.]\d\d|\d{8}\s*$)/.test(value);
-}
-
 /** A timestamp without its digits below a microsecond. Other text may change too, but does not become a timestamp. */
 export function withoutNanoseconds(text: string): string {
   return `regexp_replace(${text}, '(:\\d\\d\\.\\d{6})\\d+', '\\1')`;

@@ -9,6 +9,7 @@ import type { DataType } from '../../protocol/schema.ts';
 import { sqlOf } from '../../values/sql-types.ts';
 import type { CsvLayout } from './layout.ts';
 import { CsvSyntax } from './syntax.ts';
+import { FEW_COLUMNS } from '../convert/alike-columns.ts';
 import { notUtf8 } from '../decode.ts';
 import { FaultInFile } from '../fault.ts';
 import { csvGrammar, LONGEST_RECORD } from '../text/plain-text.ts';
@@ -76,17 +77,20 @@ function readCsv(
 function query(session: Session, paths: string[], dialect: Dialect): string {
   const { headers } = dialect;
   const names = headers.map((_, index) => `c${index}`);
+  const isListed = names.length > FEW_COLUMNS && !dialect.hasQuotePairs;
+  const list = `list_transform([${names.join(', ')}], lambda cell: nullif(cell, '')) AS cells`;
   const cells = names.map((name, index) => {
-    const bare = dialect.hasQuotePairs ? name : `nullif(${name}, '')`;
+    const bare = dialect.hasQuotePairs ? name : isListed ? `cells[${index + 1}]` : `nullif(${name}, '')`;
     const isAfterSpace = dialect.isSpaced && index > 0;
     return `${isAfterSpace ? `CASE WHEN starts_with(${name}, ' ') THEN nullif(${name}[2:], '') ELSE ${bare} END` : bare} AS ${name}`;
   });
   // Files that were joined end to end repeat their header.
   const isRepeatedHeader =
     headers.length > 1 && headers[0] !== ''
-      ? `WHEN c0 = ${literal(headers[0])} THEN [${names.map((name) => `trim(coalesce(${name}, ''))`).join(', ')}] <> ${literal(headers)}`
+      ? `WHEN c0 = ${literal(headers[0])} THEN list_transform([${names.join(', ')}], lambda cell: trim(coalesce(cell, ''))) <> ${literal(headers)}`
       : '';
-  const rows = `SELECT file_index AS file, ${cells.join(', ')} FROM ${readCsv(session.limits, paths, dialect, dialect.hasQuotePairs)}`;
+  const read = readCsv(session.limits, paths, dialect, dialect.hasQuotePairs);
+  const rows = `SELECT file_index AS file, ${cells.join(', ')} FROM ${isListed ? `(SELECT file_index, *, ${list} FROM ${read})` : read}`;
   if (dialect.keepsBlankRows) return rows;
   return `${rows}
     WHERE CASE ${isRepeatedHeader} WHEN c0 >= '!' THEN true ELSE regexp_matches(concat(${names.join(', ')}), '\\S') END`;
@@ -190,7 +194,7 @@ async function tidyCopy(
   let hasLineEndsInCells = false;
   const tidied = (record: TextRecord): Buffer => {
     const { bytes, line } = record;
-    if (!isUtf8(bytes)) throw notUtf8('The text at', line);
+    if (!isUtf8(bytes)) throw notUtf8('The text at', record, path);
     const [flaw, remedy] = flawOf(bytes) ?? [];
     if (flaw) {
       const problem = `has ${flaw}: ${shown(bytes.toString('utf8', 0, 500))}`;

@@ -36,7 +36,7 @@ async function firstRows(session: Session, path: string, syntax: CsvSyntax): Pro
         if (last) last.isBeforeBlank = true;
         continue;
       }
-      if (!isUtf8(bytes)) throw notUtf8('The text at', line);
+      if (!isUtf8(bytes)) throw notUtf8('The text at', { bytes, line }, path);
       if (line === 1 && /^"?sep=.?"?$/i.test(bytes.toString())) continue;
       rows.push({ cells: syntax.cells(bytes), line, isBeforeBlank: false, isSpaced: syntax.isSpaced(bytes) });
       if (rows.length >= SAMPLE_ROWS) return rows;

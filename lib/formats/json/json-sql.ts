@@ -1,4 +1,5 @@
 // SQL that takes JSON apart without passing a number through a double.
+import { literal } from '../../base/quote.ts';
 
 /** DuckDB keeps the text of numbers only while the requested shape has a DECIMAL somewhere in it. */
 function exactly(json: string, shape: string): string {
@@ -8,6 +9,12 @@ function exactly(json: string, shape: string): string {
 /** An object as a map of JSON texts. NULL where it is no object, or has a key twice. */
 export function jsonEntries(json: string): string {
   return exactly(json, '"MAP(VARCHAR, JSON)"');
+}
+
+/** The value in a map of `jsonEntries` under whichever of the keys it has. */
+export function valueAtAny(entries: string, keys: readonly string[]): string {
+  const values = keys.map((key) => `${entries}[${literal(key)}]`).join(', ');
+  return keys.length > 1 ? `coalesce(${values})` : values;
 }
 
 export function jsonElements(json: string): string {

@@ -10,7 +10,15 @@ import { notUtf8 } from '../decode.ts';
 import { FaultInFile } from '../fault.ts';
 import { jsonGrammar } from '../text/plain-text.ts';
 import { nthRecord, QUOTE, readRecords, type Splitter, type TextRecord } from '../text/records.ts';
-import { badFile, type LocalFile, type PlainReader, type Source, type TypedColumn } from '../source.ts';
+import {
+  badFile,
+  type LocalFile,
+  type PlainReader,
+  setting,
+  type Source,
+  type TypedColumn,
+} from '../source.ts';
+import { halfPairFault } from './surrogates.ts';
 
 type Framing = 'array' | 'newline_delimited' | 'unstructured';
 
@@ -71,19 +79,23 @@ export function jsonSyntaxError(text: string): string | undefined {
   }
 }
 
-function assertSound({ bytes, line }: TextRecord): void {
-  if (!isUtf8(bytes)) throw notUtf8('The record at', line);
-  const error = jsonSyntaxError(bytes.toString());
+function assertSound({ bytes, line }: TextRecord, path: string): void {
+  if (!isUtf8(bytes)) throw notUtf8('The record at', { bytes, line }, path);
+  const syntaxError = jsonSyntaxError(bytes.toString());
+  const error = syntaxError ?? halfPairFault(bytes);
   if (!error) return;
   const problem = `${error}: ${shown(bytes.toString('utf8', 0, 500))}`;
-  throw new FaultInFile({ lead: 'The record at', at: { line }, problem });
+  const remedy = syntaxError
+    ? undefined
+    : `No column can hold half a character. Mend it, or have files' bad rows kept in a table of their own with ${setting('badRows', 'quarantine')}.`;
+  throw new FaultInFile({ lead: 'The record at', at: { line }, problem, remedy });
 }
 
 /** Copies the objects alone, or names the first that is wrong. */
 async function tidyCopy(session: Session, path: string): Promise<string> {
   async function* chunks(): AsyncGenerator<Buffer> {
     for await (const batch of objects(session, path)) {
-      batch.forEach(assertSound);
+      for (const record of batch) assertSound(record, path);
       yield Buffer.concat(batch.map(({ bytes }) => bytes));
     }
   }
@@ -112,6 +124,8 @@ function plainReader(
   const grammar = jsonGrammar(typed.map(({ header, type }) => ({ name: header, type })));
   // DuckDB has columns of these names, and cannot name one with a NUL in it or with nothing.
   if (!grammar || typed.some(({ header }) => /^(file_index|filename|)$|\0/i.test(header))) return undefined;
+  // Nor can it tell two by their case.
+  if (new Set(typed.map(({ header }) => header.toLowerCase())).size < typed.length) return undefined;
   const columns = typed.map(({ header, type }) => `${literal(header)}: ${literal(sqlOf(type))}`);
   return {
     grammar,

@@ -1,6 +1,6 @@
 // Queries that find the shape of JSON records, and the kinds of value in each field.
 import { matches } from '../convert/text-numbers.ts';
-import { present } from '../../base/collections.ts';
+import { groupBy, present } from '../../base/collections.ts';
 import { limitExceeded } from '../../base/limits.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
@@ -15,6 +15,8 @@ export const MAX_STRUCT_FIELDS = 100;
 /** A node's path is a JSON array without its brackets: keys as strings, and these two steps. */
 const ELEMENT = 0;
 const ANY_KEY = 1;
+
+const CONTAINER = Kind.object | Kind.array;
 
 interface Node {
   file: number;
@@ -31,6 +33,8 @@ export interface JsonLook {
   cutsNanoseconds: boolean;
   /** Dates that are not ISO count as text. */
   isIsoOnly: boolean;
+  /** Whether the objects and arrays under a top-level key count as text. */
+  staysText(key: string): boolean;
 }
 
 /** The values one step below `containers`, with each one's position among its siblings. */
@@ -93,6 +97,26 @@ function attach(root: Observed, { path, kinds, numbers }: Node): void {
   else parent.values = node;
 }
 
+function topKeyOf({ path }: Node): string {
+  return JSON.parse(path.slice(1)) as string;
+}
+
+/** Marks the top-level keys that share a record with one that differs only in case. */
+async function markOtherCases(session: Session, records: string, nodes: Node[]): Promise<void> {
+  const families = [
+    ...groupBy(nodes, (node) => `${node.file} ${topKeyOf(node).toLowerCase()}`).values(),
+  ].filter((family) => family.length > 1);
+  if (families.length === 0) return;
+  const tests = families.map(
+    (family) =>
+      `bool_or(CASE WHEN file = ${present(family[0]).file} THEN len(list_intersect(keys, ${literal(family.map(topKeyOf))})) > 1 END)`,
+  );
+  const { found } = await session.row<{ found: (boolean | null)[] }>(
+    `SELECT [${tests.join(', ')}] AS found FROM (SELECT file, json_keys(json) AS keys FROM ${records})`,
+  );
+  for (const node of families.filter((_, index) => found[index]).flat()) node.kinds |= Kind.besideOtherCase;
+}
+
 /** Finds the shape of each file's records, one level of nesting at a time. `records` has `file` and `json`. */
 export async function observeJson(
   session: Session,
@@ -122,12 +146,18 @@ export async function observeJson(
       nodes.filter(({ mayBeDates }) => mayBeDates),
       look,
     );
+    if (depth === 0) await markOtherCases(session, containers, nodes);
+    const texts = nodes.filter(
+      (node) => depth === 0 && node.kinds & CONTAINER && look.staysText(topKeyOf(node)),
+    );
+    for (const node of texts) node.kinds = (node.kinds & ~CONTAINER) | Kind.text;
     for (const node of nodes) attach(present(roots[node.file]), node);
-    const hasContainers = nodes.some(({ kinds }) => kinds & (Kind.object | Kind.array));
+    const hasContainers = nodes.some(({ kinds }) => kinds & CONTAINER);
     const next = session.newName('json');
     if (hasContainers)
       await session.run(
-        `CREATE TEMP TABLE ${next} AS SELECT file, path, json FROM (${values}) WHERE json[1] IN ('{', '[')`,
+        `CREATE TEMP TABLE ${next} AS SELECT file, path, json FROM (${values}) WHERE json[1] IN ('{', '[')
+          AND NOT list_contains(${literal([...new Set(texts.map(({ path }) => path))])}::VARCHAR[], path)`,
       );
     if (depth > 0) await session.run(`DROP TABLE ${containers}`);
     if (!hasContainers) return roots;

@@ -34,6 +34,8 @@ export const Kind = {
   shortYear: 32768,
   /** A number with no currency sign. */
   bareNumber: 65536,
+  /** A record has this key, and also one that differs from it only in case. */
+  besideOtherCase: 131072,
 } as const;
 
 /** Bits that say how the numbers fare under one decimal mark. */

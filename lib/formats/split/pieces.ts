@@ -127,6 +127,7 @@ async function layoutOf(
   const stated = statedFormatOf(start.head, file.name, options);
   if (!resumesAtByte(formatOf(start.head, file.name, stated))) throw cannotSplit(session.limits);
   const { separator } = textFormatOf(start.head, file.name, options.format);
+  if (separator === undefined && options.records !== undefined) throw cannotSplit(session.limits);
   if (separator === undefined) return start.head.toString().trimStart().startsWith('[') ? 'array' : 'objects';
   return readCsvLayout(session, start, separator, { ...options, footerRows: 0 });
 }

@@ -4,7 +4,8 @@ import type { Session } from '../../engine/session.ts';
 import type { CsvLayout } from '../csv/layout.ts';
 import { CsvSyntax } from '../csv/syntax.ts';
 import { dataRows, flawFinder } from '../csv/csv.ts';
-import { jsonSyntaxError } from '../json/json.ts';
+import { jsonSyntaxError, splitObjects } from '../json/json.ts';
+import { halfPairFault } from '../json/surrogates.ts';
 import { LF, readRecords, type Splitter, type TextRecord } from './records.ts';
 import type { SourceOptions } from '../source.ts';
 
@@ -12,14 +13,16 @@ const LINE_END = Buffer.from('\n');
 
 type OnBadRecord = NonNullable<SourceOptions['onBadRecord']>;
 
+function blank(bytes: Buffer): Buffer {
+  return Buffer.from(bytes.toString('latin1').replace(/\r\n?/g, '\n').replace(/[^\n]/g, ''));
+}
+
 async function copyWithout(
   session: Session,
   path: string,
   split: Splitter,
   isBad: (record: TextRecord) => boolean,
 ): Promise<string> {
-  const blank = (bytes: Buffer): Buffer =>
-    Buffer.from(bytes.toString('latin1').replace(/\r\n?/g, '\n').replace(/[^\n]/g, ''));
   async function* chunks(): AsyncGenerator<Buffer> {
     for await (const records of readRecords(session, path, split))
       yield Buffer.concat(
@@ -80,4 +83,19 @@ export async function withoutBadLines(
     if (reason) onBadRecord({ line, text, reason });
     return reason !== undefined;
   });
+}
+
+/** Such a record is whole, so it can be taken out of an array too. The commas that it leaves need the source's `repair`. */
+export function withoutHalfPairs(session: Session, path: string, onBadRecord: OnBadRecord): Promise<string> {
+  const kept = ({ bytes, line }: TextRecord): Buffer => {
+    const fault = halfPairFault(bytes);
+    if (!fault || jsonSyntaxError(bytes.toString())) return bytes;
+    onBadRecord({ line, text: bytes.toString(), reason: `the record ${fault}` });
+    return blank(bytes);
+  };
+  async function* chunks(): AsyncGenerator<Buffer> {
+    for await (const records of readRecords(session, path, splitObjects))
+      yield Buffer.concat(records.map(kept));
+  }
+  return session.newFile(chunks());
 }

@@ -60,7 +60,11 @@ export async function* readRecords(
 ): AsyncGenerator<TextRecord[]> {
   const { lineBytes } = session.limits;
   const tooLong = (line: number): Error =>
-    recordTooLong(line, lineBytes, ' If one JSON object wraps all the rows, send the array alone.');
+    recordTooLong(
+      line,
+      lineBytes,
+      ' If one JSON object wraps all the rows, name the path to their array in silt.ingest.records.',
+    );
   let [position, line, length] = [from.offset, from.line, 64 * 1024];
   for (let isLast = false; !isLast;) {
     session.throwIfStopped();

@@ -2,13 +2,19 @@
 import { groupBy, present } from '../../base/collections.ts';
 import { MIB } from '../../base/limits.ts';
 import { literal } from '../../base/quote.ts';
-import { checkEntries, convertCell, convertJson } from '../../formats/convert/convert-json.ts';
+import {
+  checkEntries,
+  checkSpellings,
+  convertCell,
+  convertJson,
+} from '../../formats/convert/convert-json.ts';
 import { convertText } from '../../formats/convert/convert-text.ts';
 import { convertTyped } from '../../formats/convert/convert-typed.ts';
-import { jsonEntries } from '../../formats/json/json-sql.ts';
+import { jsonEntries, valueAtAny } from '../../formats/json/json-sql.ts';
 import { merge, type Observed } from '../../formats/observe/observed.ts';
 import type { Source } from '../../formats/source.ts';
-import { hastyFor, PLAIN_READING } from '../../formats/convert/reading.ts';
+import { type CellConversion, convertAlike, FEW_COLUMNS } from '../../formats/convert/alike-columns.ts';
+import { hastyFor, type Place, PLAIN_READING } from '../../formats/convert/reading.ts';
 import { sameName, type StructField } from '../../protocol/schema.ts';
 import type { InputRows } from '../../table/write/filled-columns.ts';
 import { ROW_NUMBER } from '../../table/write/rules.ts';
@@ -40,13 +46,19 @@ export function groupFiles(files: readonly FilePlan[]): FilePlan[][] {
   const spelling = (_: string, value: unknown): unknown => (value instanceof Map ? [...value] : value);
   const keyOf = ({ input: { source }, columns, readings, padding }: FilePlan): string => {
     if (source.size > LARGE_FILE_BYTES || mayBeCopied(source)) return source.path;
-    const origins = [...columns].map(([key, { origin, header, index, observed }]) => {
+    const origins = [...columns].map(([key, { origin, header, spellings, index, observed }]) => {
       const nestedKeys =
         origin === 'key' &&
         JSON.stringify(observed, (name, value) =>
           name === 'kinds' || name === 'numbers' ? undefined : spelling(name, value),
         );
-      return JSON.stringify([key, origin, header, origin === 'key' ? nestedKeys : index, readings.get(key)]);
+      return JSON.stringify([
+        key,
+        origin,
+        spellings ?? header,
+        origin === 'key' ? nestedKeys : index,
+        readings.get(key),
+      ]);
     });
     return JSON.stringify([source.layout, origins.toSorted(), padding.length]);
   };
@@ -65,51 +77,70 @@ export function seenIn(group: readonly FilePlan[], name: string): Observed {
   return group.map((file) => present(file.columns.get(name.toLowerCase())).observed).reduce(merge);
 }
 
+function placeOf(group: readonly FilePlan[], name: string, row: string, isHasty: boolean): Place {
+  return { path: [name], reading: present(group[0]?.readings.get(name.toLowerCase())), row, isHasty };
+}
+
+/** For a column that the files hold as text or as JSON. */
+function cellConversion(
+  group: readonly FilePlan[],
+  field: StructField,
+  { settings, isHasty }: Conversion,
+): CellConversion | undefined {
+  const { name, type } = field;
+  const { input, columns } = present(group[0]);
+  const column = columns.get(name.toLowerCase());
+  if (!column || column.origin === 'folder' || isLineage(field)) return undefined;
+  const seen = seenIn(group, name);
+  const place = placeOf(group, name, 'NULL', isHasty);
+  if (column.origin === 'key') {
+    const nulls = jsonNullValues(settings);
+    const withoutNulls = (cell: string): string =>
+      nulls.length > 0 ? `if(${cell}::VARCHAR IN ${literal(nulls)}, NULL, ${cell})` : cell;
+    return {
+      name,
+      cell: valueAtAny('entries', column.spellings ?? [column.header]),
+      convert: (cell, at) => convertJson(withoutNulls(cell), type, seen, { ...place, ...at }),
+    };
+  }
+  if (input.source.columns[column.index]?.type) return undefined;
+  const own = typeof type === 'string' ? hastyFor(place, seen) : { ...place, isHasty: false };
+  return {
+    name,
+    cell: `c${column.index}`,
+    convert: (cell, at) => convertCell(withoutNullValues(cell, settings), type, { ...own, ...at }),
+  };
+}
+
 export function columnSql(
   group: readonly FilePlan[],
   field: StructField,
-  { settings, ingestedAtMs, isHasty }: Conversion,
+  conversion: Conversion,
   row: string,
 ): string {
   const { name, type } = field;
-  const { input, columns, readings } = present(group[0]);
+  const { input, columns } = present(group[0]);
   if (isLineage(field)) {
     return sameName(name, SOURCE_FILE)
       ? perFile(group, (file) => file.input.file)
-      : `make_timestamptz(${literal(ingestedAtMs * 1000)})`;
+      : `make_timestamptz(${literal(conversion.ingestedAtMs * 1000)})`;
   }
   const column = columns.get(name.toLowerCase());
   if (!column) return `NULL::${sqlOf(type)}`;
-  const seen = seenIn(group, name);
-  const place = { path: [name], reading: present(readings.get(name.toLowerCase())), row, isHasty };
-  if (column.origin === 'key') {
-    const value = `entries[${literal(column.header)}]`;
-    const nulls = jsonNullValues(settings);
-    return convertJson(
-      nulls.length > 0 ? `if(${value}::VARCHAR IN ${literal(nulls)}, NULL, ${value})` : value,
-      type,
-      seen,
-      place,
-    );
-  }
-  if (column.origin === 'folder') {
-    const text = perFile(group, (file) => {
-      const { value } = present(file.input.folderColumns[column.index]);
-      return type === 'string' ? value : folderNumber(value);
-    });
-    return convertCell(text, type, { ...place, isHasty: false });
-  }
-  const from = input.source.columns[column.index]?.type;
-  if (from) return convertTyped(`c${column.index}`, from, type, { ...place, isHasty: false });
-  return convertCell(
-    withoutNullValues(`c${column.index}`, settings),
-    type,
-    typeof type === 'string' ? hastyFor(place, seen) : { ...place, isHasty: false },
-  );
+  const own = cellConversion(group, field, conversion);
+  if (own) return own.convert(own.cell, { path: [name], row });
+  const place = placeOf(group, name, row, false);
+  if (column.origin === 'cell')
+    return convertTyped(`c${column.index}`, present(input.source.columns[column.index]?.type), type, place);
+  const text = perFile(group, (file) => {
+    const { value } = present(file.input.folderColumns[column.index]);
+    return type === 'string' ? value : folderNumber(value);
+  });
+  return convertCell(text, type, place);
 }
 
 /** Conditions that hold, or raise a misfit, for each row as a whole. */
-export function rowGuards({ input, padding }: FilePlan, row: string): string[] {
+export function rowGuards({ input, padding, columns }: FilePlan, row: string): string[] {
   const place = { path: [], reading: PLAIN_READING, row };
   const guards = padding.map(
     ({ index }) =>
@@ -117,7 +148,12 @@ export function rowGuards({ input, padding }: FilePlan, row: string): string[] {
   );
   if (input.source.format !== 'json') return guards;
   const keys = input.columns.filter(({ origin }) => origin === 'key').map(({ header }) => header);
-  return [...guards, checkEntries('json', 'entries', keys, 'an object', place)];
+  const spellings = [...columns.values()].map((column) => column.spellings ?? []);
+  return [
+    ...guards,
+    checkEntries('json', 'entries', keys, 'an object', place),
+    ...checkSpellings('json', 'entries', spellings, place),
+  ];
 }
 
 /** The files' rows with all that `columnSql` refers to. */
@@ -158,6 +194,19 @@ export function convertedRows(
 ): InputRows {
   const first = present(group[0]);
   const row = isNumbered ? ROW_NUMBER : 'NULL';
-  const values = conversion.fields.map((field) => columnSql(group, field, conversion, row));
-  return tableRows(first, conversion.fields, values, sourceRows(group, isNumbered), rowGuards(first, row));
+  const { fields } = conversion;
+  const cells = fields.map((field) =>
+    fields.length > FEW_COLUMNS ? cellConversion(group, field, conversion) : undefined,
+  );
+  const alike = convertAlike(
+    cells.filter((cell) => cell !== undefined),
+    row,
+  );
+  const values = fields.map((field, index) => {
+    const cell = cells[index];
+    return (cell && alike.values.get(cell)) ?? columnSql(group, field, conversion, row);
+  });
+  const rows = sourceRows(group, isNumbered);
+  const withLists = alike.lists.length > 0 ? `SELECT *, ${alike.lists.join(', ')} FROM (${rows})` : rows;
+  return tableRows(first, fields, values, withLists, rowGuards(first, row));
 }

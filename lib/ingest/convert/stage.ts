@@ -26,6 +26,7 @@ import {
   schemaOf,
   type Target,
 } from '../schema/plan.ts';
+import { keepAsText, remedyFor } from './remedy.ts';
 import { storedMisfit, widenedValues } from './rewrite.ts';
 import { stageQuickly } from './shortcuts.ts';
 import { pathKey, onlyAddsFields } from '../schema/widen.ts';
@@ -151,7 +152,7 @@ export class Stager {
       throw misfitError(
         misfit,
         'The file needs a wider type, but in the rows already loaded',
-        'Mend the file, or load it into another table.',
+        keepAsText(this.#target, misfit.path),
       );
     }
     cannotWiden.add(pathKey(misfit.path));
@@ -194,7 +195,9 @@ export class Stager {
     }
     const { source } = input;
     const misfit = asMisfit(outcome);
-    let fault = misfit ? await explainMisfit(misfit, source) : outcome;
+    let fault = misfit
+      ? await explainMisfit(misfit, source, await remedyFor(this.#session, misfit, source, this.#target))
+      : outcome;
     if (hasCode(fault, 'query_failed')) {
       const repaired = await source.repair?.().catch(asFault);
       if (repaired && !(repaired instanceof Error))

@@ -43,7 +43,7 @@ export async function openEnvelopes(
   let [count, size] = [0, 0];
 
   const tried = <T>({ bytes, line }: TextRecord, work: () => T): T | undefined => {
-    if (!isUtf8(bytes)) throw notUtf8('The record at', line);
+    if (!isUtf8(bytes)) throw notUtf8('The record at', { bytes, line }, file.path);
     try {
       return work();
     } catch (error) {

@@ -13,6 +13,7 @@ import { assertNoView, live, type Table } from '../../table/table.ts';
 import { type CommitChange, transact } from '../../table/commit/transact.ts';
 import { onlyEnvelopes } from '../debezium/mirror.ts';
 import { withStatements } from '../convert/explain.ts';
+import { ALTER_TABLE } from '../convert/remedy.ts';
 import { workingField } from '../schema/field-marks.ts';
 import { INFERS_COLUMNS, settingsOf } from '../settings.ts';
 import { asFault } from '../convert/stage.ts';
@@ -148,14 +149,17 @@ async function tryImport(attempt: Attempt, commit: CommitChange): Promise<Import
 }
 
 /** The load speaks of files, and of remedies for them. */
-function refusal(error: unknown, { name }: Table, exists: boolean): SiltError {
+function refusal(error: unknown, { name }: Table, current: Snapshot | undefined): SiltError {
   const { code, message } = asFault(error);
-  const remedy = 'Take the column into a STRING with --as-text, or convert it in a query.';
+  const remedy = 'Or take the column into a STRING with --as-text, or convert it in a query.';
   const worded = new SiltError(
     code,
-    message.replace(/Mend it, or first CREATE .*$/, remedy).replace(/\b([Tt]he) file\b/g, '$1 source'),
+    (message.includes(ALTER_TABLE) ? `${message} ${remedy}` : message).replace(
+      /\b([Tt]he) file\b/g,
+      '$1 source',
+    ),
   );
-  return withStatements(worded, `Nothing was imported into ${name}`, name, exists);
+  return withStatements(worded, `Nothing was imported into ${name}`, name, current);
 }
 
 export async function importTable(table: Table, url: string, options: ImportOptions): Promise<Imported> {
@@ -170,7 +174,7 @@ export async function importTable(table: Table, url: string, options: ImportOpti
     table.engine
       .withSession(signal, (session) => tryImport({ ...options, session, table, base, address }, commit))
       .catch((error: unknown) => {
-        throw refusal(error, table, live(base) !== undefined);
+        throw refusal(error, table, live(base));
       }),
   );
   return imported as Imported;

@@ -14,6 +14,7 @@ import { assertFileName, folderOf, partFoldersOf } from './landing-path.ts';
 import { land } from './landing.ts';
 import type { LoadOptions } from '../load/load.ts';
 import { roleTest } from './markers.ts';
+import { type Fate, fatesOf, whyNothing } from './passed-over.ts';
 import { readRouter } from '../routing/routes.ts';
 
 /** A file's receipt takes about as long as loading this much. */
@@ -33,7 +34,12 @@ export interface Backfilled {
   rejected: number;
   /** Handed to jobs of their own, or still being written. */
   pending: number;
+  /** Set where it committed no file. */
+  why?: string;
 }
+
+/** `fates` is set where the task committed no file. */
+type TaskResult = Omit<Backfilled, 'why'> & { fates?: Partial<Record<Fate, number>> };
 
 /** A file; or a marker, which brings the files of its folder. */
 interface Item {
@@ -46,7 +52,7 @@ function pathOf({ folder, source }: Backfill, { key }: ObjectInfo): string {
   return source === undefined ? key : posix.join(folder, key);
 }
 
-export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], Backfilled, Backfilled> {
+export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], TaskResult, Backfilled> {
   readonly name = 'backfill';
   readonly #resolver: Resolver;
   readonly #landing: ObjectStore;
@@ -71,7 +77,8 @@ export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], B
       const listing = (await this.#storeOf(backfill)).list(
         source === undefined && folder !== '' ? `${folder}/` : '',
       );
-      const items = await this.#itemsOf(backfill, await toArray(listing));
+      const objects = await toArray(listing);
+      const items = await this.#itemsOf(backfill, objects);
       const weightOf = ({ bytes, files }: Item): number => bytes + files * FILE_WEIGHT_BYTES;
       const tasks = packTasks(
         items.toSorted((a, b) => a.object.modifiedMs - b.object.modifiedMs),
@@ -80,11 +87,14 @@ export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], B
       );
       if (tasks.length > 0) return { plan: backfill, tasks, bytes: sum(items.map(weightOf)) };
       const place = source ?? `landing/${folder}`;
-      throw new SiltError('not_found', `There is no file to load in the folder ${shown(place)}.`);
+      const why = objects[0]
+        ? ` All that it holds, such as ${shown(objects[0].key)}, is ignored as hidden, unfinished, a checksum or manifest, or by the table's silt.ingest.ignore.`
+        : '';
+      throw new SiltError('not_found', `There is no file to load in the folder ${shown(place)}.${why}`);
     });
   }
 
-  async runTask({ plan, options }: Job<{ table: Table }, Backfill>, items: Item[]): Promise<Backfilled> {
+  async runTask({ plan, options }: Job<{ table: Table }, Backfill>, items: Item[]): Promise<TaskResult> {
     const objects = items.map(({ object }) => object);
     const { receipts, failures } = await this.#load(plan, objects, {
       ...this.#optionsFor(plan.source),
@@ -99,17 +109,29 @@ export class Backfiller implements JobKind<{ table: Table }, Backfill, Item[], B
       rows: sum(that('committed').map(({ rows }) => rows ?? 0)),
       rejected: that('rejected').length,
       pending: that('pending').length,
+      fates:
+        that('committed').length > 0
+          ? undefined
+          : await fatesOf(
+              this.#resolver,
+              objects.map((object) => pathOf(plan, object)),
+              receipts,
+            ),
     };
   }
 
-  async finish(_: unknown, results: Backfilled[]): Promise<Backfilled> {
-    const total = (name: keyof Backfilled): number => sum(results.map((result) => result[name]));
+  async finish(_: unknown, results: TaskResult[]): Promise<Backfilled> {
+    const total = (name: Exclude<keyof Backfilled, 'why'>): number =>
+      sum(results.map((result) => result[name]));
     return {
       files: total('files'),
       committed: total('committed'),
       rows: total('rows'),
       rejected: total('rejected'),
       pending: total('pending'),
+      ...(total('committed') === 0 && {
+        why: whyNothing((fate) => sum(results.map(({ fates }) => fates?.[fate] ?? 0))),
+      }),
     };
   }
 

@@ -157,7 +157,7 @@ export class OpenReceipts {
     if ((await this.withdrawIfChanged(opened)) || (await this.#handOver(opened, fault))) return;
     const { content, receipt } = opened;
     const file = culprit ?? opened.file;
-    const { code, message } = withStatements(fault, file, this.#table.name, live(this.#base) !== undefined);
+    const { code, message } = withStatements(fault, file, this.#table.name, live(this.#base));
     const entry: ReceiptEntry = { ...this.#entry(opened, 'rejected'), code, error: message };
     const part = content.parts.find((candidate) => candidate.file === file);
     // What was erased gets no further copy.

@@ -137,7 +137,7 @@ async function stageFile(load: Load): Promise<[Change, rows: number]> {
   const { change, rows } = await stageInput(load, { schema: struct([]) }, (target) =>
     openInput(session, table, target, file),
   ).catch((error: unknown) => {
-    throw withStatements(asFault(error), `Nothing was written to ${table.name}`, table.name, !!live(base));
+    throw withStatements(asFault(error), `Nothing was written to ${table.name}`, table.name, live(base));
   });
   return [change, rows];
 }

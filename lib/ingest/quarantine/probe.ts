@@ -1,9 +1,10 @@
 // Finds every row of a file that cannot go into the table, where a conversion stops at the first.
 import { present } from '../../base/collections.ts';
-import { bound, literal } from '../../base/quote.ts';
+import { bound } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { CATCHABLE, type MisfitKind, SILENT } from '../../formats/convert/misfit.ts';
 import type { Reading } from '../../formats/convert/reading.ts';
+import { valueAtAny } from '../../formats/json/json-sql.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { type DataType, isNumeric, isTemporal, type StructField, typeName } from '../../protocol/schema.ts';
 import { filledRows } from '../../table/write/filled-columns.ts';
@@ -54,8 +55,8 @@ function caught(value: string): string {
   return `CASE WHEN ${ROW_NUMBER} > 0 THEN try(${value}) END`;
 }
 
-function cellOf({ origin, index, header }: InputColumn): string {
-  return { cell: `c${index}`, key: `entries[${literal(header)}]`, folder: "''" }[origin];
+function cellOf({ origin, index, header, spellings = [header] }: InputColumn): string {
+  return { cell: `c${index}`, key: valueAtAny('entries', spellings), folder: "''" }[origin];
 }
 
 /** SQL for a struct that holds the column's value, and is null where the cell does not fit. */

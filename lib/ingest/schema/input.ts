@@ -9,6 +9,8 @@ export type Depth = 'none' | 'sample' | 'all';
 /** One of a file's columns, with what its values showed. */
 export interface InputColumn {
   header: string;
+  /** Set where records spell a key in several cases, and none has it twice. `header` is the first. */
+  spellings?: string[];
   origin: 'cell' | 'key' | 'folder';
   /** Its place among the source's columns, or among the folder columns. */
   index: number;

@@ -6,6 +6,7 @@ import { columnName, sameName, type StructField } from '../../protocol/schema.ts
 import { isFilled } from '../../table/write/filled-columns.ts';
 import type { Input, InputColumn } from './input.ts';
 import { dataFields, isLineage } from '../place/lineage.ts';
+import { withSpellingsJoined } from './key-spellings.ts';
 import { nameRepeatedHeaders } from './repeated-headers.ts';
 import type { IngestSettings } from '../settings.ts';
 
@@ -30,8 +31,9 @@ function nameColumns(input: Input, fields: readonly StructField[], settings: Ing
   const match: Match = { columns: new Map(), padding: [], notes: [] };
   const isNamed = input.columns.map(({ header, origin }) => origin === 'cell' && header !== '');
   const [firstNamed, lastNamed] = [isNamed.indexOf(true), isNamed.lastIndexOf(true)];
-  const repeated = nameRepeatedHeaders(input.columns, fields);
-  for (const column of input.columns) {
+  const columns = withSpellingsJoined(input.columns, fields);
+  const repeated = nameRepeatedHeaders(columns, fields);
+  for (const column of columns) {
     const spelled =
       repeated.get(column) ??
       (known.has(column.header.toLowerCase()) ? column.header : columnName(column.header, column.index));
@@ -52,6 +54,10 @@ function nameColumns(input: Input, fields: readonly StructField[], settings: Ing
         `Two columns, ${shown(earlier.header)} and ${shown(column.header)}, both have the name ${name}. Rename one in the file.`,
       );
     } else if (!earlier) {
+      if (column.spellings)
+        match.notes.push(
+          `The keys ${listed(column.spellings.map((key) => shown(key)))} fill one column, ${field?.name ?? name}.`,
+        );
       match.columns.set(name.toLowerCase(), { ...column, name, isRepeated: repeated.has(column) });
     }
   }

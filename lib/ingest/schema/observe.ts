@@ -80,12 +80,15 @@ async function ownColumns(
   const rows = isSample
     ? `${all} LIMIT ${Math.ceil(SAMPLE_CELLS / Math.max(8, source.columns.length))}`
     : all;
+  const typeOf = typesIn(fields, settings);
   if (source.format === 'json') {
     const roots = await observeJson(session, rows, group.length, {
       nullTexts: jsonNullValues(settings),
       cutsNanoseconds: settings.cutsNanoseconds,
       // A database's text column may hold anything tomorrow.
       isIsoOnly: source.stated !== undefined,
+      // A column that is a struct, array or map already stays one.
+      staysText: (key) => settings.keepsNestedAsJson && !source.stated && !typeOf(key, 0)?.includes('<'),
     });
     return roots.map((root, file) =>
       withStatedKeys(source, root).map(([header, seen], index) => ({
@@ -117,7 +120,6 @@ async function ownColumns(
   const found =
     wanted.length > 0 ? await observeCells(session, cells, group.length, settings.cutsNanoseconds) : [];
   // A stated type counts only if there are values. That is asked only where the type would change the table.
-  const typeOf = typesIn(fields, settings);
   const differing = source.columns.flatMap(({ header, type }, index) => {
     const known = typeOf(header, index);
     return type && known !== 'string' && known !== typeName(toDeltaType(type)) ? [index] : [];

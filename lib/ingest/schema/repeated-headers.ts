@@ -22,12 +22,12 @@ export function sharedNames(headers: readonly string[], fields: readonly StructF
   return shared;
 }
 
-/** The column's name for each cell whose header does not give one by itself. */
+/** The column's name for each cell or key whose header does not give one by itself. */
 export function nameRepeatedHeaders(
   columns: readonly InputColumn[],
   fields: readonly StructField[],
 ): Map<InputColumn, string> {
-  const cells = columns.filter(({ origin }) => origin === 'cell');
+  const cells = columns.filter(({ origin }) => origin !== 'folder');
   const byName = new Map(fields.map((field) => [field.name.toLowerCase(), field]));
   const shared = sharedNames(
     cells.map(({ header }) => header),

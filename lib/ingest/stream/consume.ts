@@ -132,7 +132,7 @@ async function consumeStream(
               line: 1,
               column,
               text: recordText(record.value ?? record.key),
-              reason: withStatements(badFile(reason), '', table.name, true).message.slice(2),
+              reason: withStatements(badFile(reason), '', table.name, base).message.slice(2),
             },
           ],
         }));
@@ -161,7 +161,7 @@ export async function consume(
   for (const own of groupBy(records, streamNameOf).values())
     await consumeStream(table, own, options, total).catch((error: unknown) => {
       if (!hasCode(error, 'ambiguous_order')) throw error;
-      throw withStatements(error, `The stream into ${table.name} has stopped`, table.name, true);
+      throw withStatements(error, `The stream into ${table.name} has stopped`, table.name, table.log.held);
     });
   return { ...total, skipped: records.length - total.loaded - total.quarantined };
 }

@@ -58,7 +58,7 @@ export function preparation(
       new SiltError('unsupported', problem),
       `The stream into ${table.name} has stopped`,
       table.name,
-      true,
+      current,
     );
   if (unsupported) throw refusal(`Its ${unsupported} is not valid. UNSET that property.`);
   if (mode === 'snapshot') throw refusal('A stream has no snapshots. UNSET silt.ingest.mode.');

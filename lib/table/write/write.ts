@@ -25,6 +25,8 @@ const SINGLE_FILE_INPUT_BYTES = 512 * MIB;
 const TARGET_FILE_BYTES = 128 * MIB;
 /** Giving up on a dictionary sooner than DuckDB would saves much time for little space. */
 const DICTIONARY_ENTRIES = 8192;
+/** DuckDB sets aside room for each column's whole dictionary before it sees a row. This is for all of them together. */
+const SMALL_INPUT_ENTRIES = 2 ** 18;
 const PARTITION_ID = '"silt partition"';
 
 /** A data file on the scratch disk, which no log names yet. */
@@ -130,11 +132,13 @@ function fileColumns(definition: Definition, omitted: readonly string[]): FileCo
 }
 
 function copyOptions(definition: Definition, stored: StructField[], inputBytes: number): string[] {
+  // A dictionary pays only where values repeat, and so has an entry for far fewer than each byte.
+  const entries = Math.ceil(Math.max(SMALL_INPUT_ENTRIES, inputBytes / 16) / stored.length);
   const options = [
     'FORMAT parquet',
     'COMPRESSION snappy',
     'WRITE_BLOOM_FILTER false',
-    `DICTIONARY_SIZE_LIMIT ${DICTIONARY_ENTRIES}`,
+    `DICTIONARY_SIZE_LIMIT ${Math.min(DICTIONARY_ENTRIES, entries)}`,
     'RETURN_STATS',
   ];
   const variants = stored

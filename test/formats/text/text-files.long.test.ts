@@ -77,7 +77,6 @@ test.each<[string, string, string | Buffer, RegExp]>([
   ['a cut-off array', 'a.json', '[{"a":1},\n{"a":2}', /never closed/],
   ['records that are no objects', 'a.json', '[{"a":1},\n2]', /must be an object, but line 2/],
   ['a key twice', 'a.jsonl', '{"a":1}\n{"a":1,"a":2}\n', /line 2.*same key twice/],
-  ['keys that differ in case', 'a.jsonl', '{"a":1}\n{"A":2}\n', /both have the name/],
   ['no Parquet in it', 'a.parquet', CLEAN, /Parquet file is cut off or damaged/],
   ['no Arrow in it', 'a.arrow', CLEAN, /Arrow data cannot be read/],
 ])('a file with %s is rejected', async (_, name, content, message) => {
