@@ -85,7 +85,14 @@ function shapeOf(cell: string): string {
   return cell.replace(/\p{L}+/gu, 'a').replace(/\d+/g, '9');
 }
 
-/** The first cell that reads as a line of a log, a fixed-width record or a code, like most of those under it. */
+/** A line of prose or of a log. A name such as `Full name` or `Ann Marie Lee` is shorter, or is capitalized throughout. */
+function isSentence(cell: string): boolean {
+  if (/^\[?(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL)\b\W+\S/.test(cell)) return true;
+  const words = cell.trim().split(/\s+/);
+  return words.length >= 5 || (words.length >= 3 && words.some((word) => /^\p{Ll}/u.test(word)));
+}
+
+/** The first cell that reads as a line of a log, a sentence, a fixed-width record or a code, like most of those under it. */
 export function firstRecordCell(row: SampleRow, below: readonly SampleRow[]): string | undefined {
   // Hive and its kin separate fields with control characters.
   const packed = row.cells.find((cell) => /[^\P{Cc}\t\n\r\x7f-\x9f]/u.test(cell));
@@ -99,7 +106,7 @@ export function firstRecordCell(row: SampleRow, below: readonly SampleRow[]): st
     if (patterns.some((pattern) => pattern.test(cell) && isUsual((value) => pattern.test(value))))
       return true;
     if (!isAlone) return false;
-    if (cell.length > LONGEST_NAME) return true;
+    if (cell.length > LONGEST_NAME || (isSentence(cell) && isUsual(isSentence))) return true;
     // A name may end in a small number, as `address1` does.
     const hasNumber = /\d{3}|\d\D+\d|^\d/.test(cell);
     const isFixedWidth = under.every(({ length }) => length === cell.length);
