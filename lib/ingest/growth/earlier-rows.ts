@@ -29,7 +29,7 @@ export interface Reread {
 
 /** Converts a file as a load would, and commits nothing. The file's own fault is returned. */
 export async function reread(
-  { session, table, target }: LoadAttempt,
+  { session, table, target }: Pick<LoadAttempt, 'session' | 'table' | 'target'>,
   file: InputFile,
   { ingestedAtMs = 0, skipsBadRows = false } = {},
 ): Promise<Reread | SiltError> {

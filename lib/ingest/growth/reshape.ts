@@ -20,6 +20,7 @@ import type { OpenReceipt } from '../load/open-receipt.ts';
 import { loadedRows, reread } from './earlier-rows.ts';
 import { INFERRED, workingField } from '../schema/field-marks.ts';
 import { contentPath, namesOf } from './growth.ts';
+import { spelledValues } from './spellings.ts';
 import type { Input } from '../schema/input.ts';
 import { dataFields, hasLineage, isLineage, lacksTrace, originOf, rowsFrom } from '../place/lineage.ts';
 import { observe } from '../schema/observe.ts';
@@ -36,7 +37,7 @@ const MAX_SHAPING_VERSIONS = 20;
 export interface Reshape {
   /** The table with the whole file's columns. */
   definition: Definition;
-  /** Set where the file's earlier rows are read again: SQL for each retyped column of the other rows. */
+  /** SQL for retyped columns of the rows that stay in the table. */
   rewrite?: Record<string, string>;
   isReloaded: boolean;
 }
@@ -222,12 +223,11 @@ export async function reshapeOf(attempt: LoadAttempt, opened: OpenReceipt): Prom
     for (const field of wrong)
       if (await converts(attempt, base, field, findField(whole, field.name))) converted.push(field);
     if (converted.length === 0 && !isShort) return undefined;
-    return {
-      definition: defined((field) =>
-        converted.includes(field) ? retyped(field, present(findField(whole, field.name))) : field,
-      ),
-      isReloaded: false,
-    };
+    const changed = defined((field) =>
+      converted.includes(field) ? retyped(field, present(findField(whole, field.name))) : field,
+    );
+    const rewrite = await spelledValues(attempt, base, opened, earlier, changed);
+    return { definition: changed, rewrite, isReloaded: false };
   }
 
   const own = hasLineage(base.schema) ? rowsFrom(base.schema, opened.replaces.map(originOf)) : undefined;

@@ -178,6 +178,7 @@ async function commitStaged(
     );
   });
   await badRows?.clear(isSnapshot ? undefined : ended, ingestedMs).catch(() => undefined);
+  await badRows?.clearAbandoned(sound, ingestedMs).catch(() => undefined);
 }
 
 /** `batch` is oldest first. With `reshape` it is one file. False if no commit was tried, for faults of the files' own. */
@@ -205,7 +206,7 @@ async function stageAndCommit(
   const toRead = reshape?.isReloaded ? batch.map((opened) => ({ ...opened, resumeAt: undefined })) : batch;
   const staged = await stageDeliveries(attempt, toRead, { kept, ingestedAtMs }, takesOver);
   if (!staged) return reshaping ?? false;
-  staged.written.rewrite ??= reshape?.rewrite;
+  if (reshape?.rewrite) staged.written.rewrite = { ...staged.written.rewrite, ...reshape.rewrite };
 
   const sound = [...staged.parts.keys()];
   const { definition, files } = staged.written;

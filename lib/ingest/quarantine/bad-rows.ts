@@ -17,6 +17,7 @@ import { ANY_ROW, type Filter } from '../../table/scan/skipping.ts';
 import { live, type Table } from '../../table/table.ts';
 import { transact } from '../../table/commit/transact.ts';
 import { sqlOf } from '../../values/sql-types.ts';
+import type { OpenReceipt } from '../load/open-receipt.ts';
 import { ingestedAt } from '../place/lineage.ts';
 import type { BadRow } from './split-bad-rows.ts';
 
@@ -116,6 +117,24 @@ export class BadRowsTable {
   async clear(of: readonly Identity[] | undefined, beforeMs?: number): Promise<void> {
     const where = beforeMs === undefined ? undefined : `quarantined_at < ${ingestedAt(beforeMs)}`;
     if (of?.length !== 0) await this.#swap({ of, where });
+  }
+
+  /**
+   * After a commit at `ingestedMs`, takes out the rows of tries at other bytes under its paths that never committed,
+   * as when a process died and the file then grew. Before the commit, such a try might still have won.
+   */
+  async clearAbandoned(committed: readonly OpenReceipt[], ingestedMs: number): Promise<void> {
+    const conditions = committed
+      .filter(({ isGrown, receipt }) => isGrown === true || Object.keys(receipt.loading ?? {}).length > 1)
+      .map(({ content, receipt }) => {
+        const lastMs = Math.max(0, ...receipt.entries.map((entry) => entry.ingestedMs ?? 0));
+        const files = content.parts.map(({ file }) => literal(file));
+        return `file IN (${files.join(', ')}) AND quarantined_at > ${ingestedAt(lastMs)}`;
+      });
+    if (conditions.length > 0)
+      await this.#swap({
+        where: `(${conditions.join(' OR ')}) AND quarantined_at < ${ingestedAt(ingestedMs)}`,
+      });
   }
 
   /** Takes out one row of the load that was made at `ingestedMs`. */

@@ -4,7 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { tableFromArrays, tableToIPC } from 'apache-arrow';
 import { describe, expect, test } from 'vitest';
 import { systemRuntime } from '../../../lib/base/runtime.ts';
-import { memoryStore } from '../../support/faults.ts';
+import { intercepted, isLogEntry, memoryStore } from '../../support/faults.ts';
 import { temporaryFolder, testLake, writeFiles } from '../../support/lake.ts';
 import { versionedStore } from '../../support/uploads.ts';
 
@@ -113,6 +113,30 @@ describe('growth', () => {
     expect(await t.badLines()).toEqual([3, 6, 7]);
     await t.lake.files.unload('t', 'a.csv');
     expect([await t.held(), await t.badLines()]).toEqual([['0,z'], []]);
+  });
+
+  test.each([
+    ['its first load', ''],
+    ['an earlier growth', 'id,v\n1,a\nw,a\n'],
+  ])('repeats no bad row of %s, which died before its commit', async (_, start) => {
+    const store = memoryStore();
+    const t = testLake({ store });
+    await t.set('badRows', 'quarantine');
+    await t.load('t/other.csv', 'id,v\n0,z\n');
+    if (start) await t.load('t/a.csv', start);
+    const dying = testLake({
+      store: intercepted(store, async (method, key, carryOut) => {
+        if (isLogEntry(method, key) && !key.includes('bad_rows')) throw new Error('killed');
+        return carryOut();
+      }),
+    });
+    const text = `${start || 'id,v\n'}2,b\nx,b\n`;
+    await expect(dying.load('t/a.csv', text)).rejects.toThrow('killed');
+    const badLines = () => t.column('SELECT line FROM t_bad_rows ORDER BY line');
+    const before = await badLines();
+    expect(before).toEqual(start ? [3, 5] : [3]);
+    await t.load('t/a.csv', `${text}3,c\n`);
+    expect(await badLines()).toEqual(before);
   });
 
   test('leaves no bad row behind at unload, though the receipt has stopped listing its load', async () => {
@@ -245,6 +269,26 @@ describe('a writer that pauses for longer than the wait', () => {
     await t.lake.sql('DELETE FROM t WHERE id = 1; UPDATE t SET zip = 21 WHERE id = 2');
     await t.append('4,AB\n');
     expect(await t.held()).toEqual(['2,21', '3,30', '4,AB']);
+  });
+
+  test.each<Record<string, string>>([{}, { key: 'id' }])(
+    'keeps the spelling of the values that nobody changed, where their column turns to text, under %j',
+    async (settings) => {
+      const t = await folderLake(settings);
+      await t.append('id,v,code\n1,a,1.50\n2,a,1.5\n3,a,2.10\n4,a,3\n5,a,4.00\n6,a,\n');
+      await t.lake.sql(`DELETE FROM t WHERE id = 5; UPDATE t SET v = 'x' WHERE id IN (1, 3);
+        UPDATE t SET code = 7.25 WHERE id = 4`);
+      await t.append('7,a,AB\n');
+      expect(await t.held()).toEqual(['1,x,1.50', '2,a,1.5', '3,x,2.10', '4,a,7.25', '6,a,null', '7,a,AB']);
+    },
+  );
+
+  test('keeps each spelling of rows that were equal as numbers', async () => {
+    const t = await folderLake();
+    await t.append('code\n1.50\n1.5\n1.50\n2\n');
+    await t.lake.sql('DELETE FROM t WHERE code = 2');
+    await t.append('AB\n');
+    expect(await t.held()).toEqual(['1.5', '1.50', '1.50', 'AB']);
   });
 
   test('within a date leaves a column of dates, though a row was deleted meanwhile', async () => {
