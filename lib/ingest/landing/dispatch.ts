@@ -223,8 +223,12 @@ class Round {
             landing: this.#resolver.storage.landing,
             departures,
             freed,
-            unload: (file, version) =>
-              oneAtATime(() => unload(table, file, quarantine, { version, signal, userName }, takingBack)),
+            unload: (file, version, doubling) =>
+              oneAtATime(() =>
+                unload(table, file, quarantine, { version, signal, userName }, (...step) =>
+                  takingBack(doubling, ...step),
+                ),
+              ),
           },
           copy,
         );

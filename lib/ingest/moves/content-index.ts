@@ -15,6 +15,7 @@ const SUMMARY = `${FOLDER}summary`;
 const REMEDY = 'Delete its folder, and that is made again from the receipts.';
 /** Where more files share a first row, the older ones move to lists that are named after their whole content. */
 const MAX_PER_START = 64;
+const MAX_CUT = 64;
 const MAX_EQUAL = 1000;
 const EARLIER_PER_LIST = 256;
 /** A log that was being written when the index was made has been loaded again, or rotated, by then. */
@@ -24,6 +25,8 @@ export interface Listed extends Fingerprint {
   file: string;
   /** Where a file that never lay in landing was read: a hash of its store's address, its key and its ETag. */
   source?: { store: string; key: string; etag: string };
+  /** It ended within its first row. So few bytes may be the start of any file. */
+  isCut?: boolean;
 }
 
 /** With a size of 0, only equal content is meant. With no `start`, any file may have grown from it. */
@@ -34,6 +37,8 @@ export interface Arrival {
   content: PlainContent;
   /** Its path has had a file before, so its first row is probably listed. */
   isKnownPath: boolean;
+  /** It lies in a landing folder, where its writer may have paused. */
+  mayGrow: boolean;
 }
 
 interface List {
@@ -48,6 +53,8 @@ interface Summary {
   /** The other ones are spread by their hashes over this many lists. */
   earlierLists: number;
   erased: Erased[];
+  /** The newest contents that ended within their first row, and so have another list once they grow. */
+  cut?: Listed[];
 }
 
 function earlierKey(count: number, { sha256 }: Fingerprint): string {
@@ -92,6 +99,7 @@ export class ContentIndex {
   /** Lists the arrivals, and gives for each the contents that it equals or starts with, oldest first. */
   async announce(arrivals: readonly Arrival[]): Promise<Map<Arrival, Listed[]>> {
     const found = new Map<Arrival, Listed[]>();
+    await this.#addCut(arrivals.filter(({ content, mayGrow }) => mayGrow && content.mayBeCut));
     await inParallel(
       groupBy(arrivals, ({ content }) => content.start),
       async ([start, group]) => {
@@ -99,7 +107,8 @@ export class ContentIndex {
         await inParallel(group, async (arrival) => {
           const { content } = arrival;
           const overflow = hasOverflowed ? await this.#read(wholeKey(content)) : [];
-          const others = [...(await this.#earlier(content)), ...overflow, ...contents];
+          const { cut = [] } = await this.#summarize();
+          const others = [...cut, ...(await this.#earlier(content)), ...overflow, ...contents];
           found.set(
             arrival,
             await content.continues(others.filter(({ file }) => file !== arrival.listed.file)),
@@ -131,6 +140,18 @@ export class ContentIndex {
           byHash.set(erased.sha256, erased);
       }
       return { ...summary, erased: [...byHash.values()] };
+    });
+  }
+
+  async #addCut(arrivals: readonly Arrival[]): Promise<void> {
+    if (arrivals.length === 0) return;
+    const made = await this.#summarize();
+    await this.#update<Summary>(SUMMARY, async (summary = made) => {
+      const { cut = [] } = summary;
+      const unlisted = arrivals.flatMap(({ listed }) =>
+        cut.some((other) => isSame(other, listed)) ? [] : { ...listed, isCut: true },
+      );
+      return unlisted.length > 0 ? { ...summary, cut: [...cut, ...unlisted].slice(-MAX_CUT) } : undefined;
     });
   }
 

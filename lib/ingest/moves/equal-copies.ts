@@ -14,7 +14,7 @@ import type { Table } from '../../table/table.ts';
 import type { Delivery } from '../landing/delivery.ts';
 import { fingerprintOf } from './fingerprint.ts';
 import { amendReceipt, releaseLoads, takeOverLoads } from './move-loads.ts';
-import { departureOf, kinshipOf, type Original, type Surroundings } from './originals.ts';
+import { departureOf, type Doubling, kinshipOf, type Original, type Surroundings } from './originals.ts';
 import { type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
 
 export const WATCH_MS = 5 * 60_000;
@@ -24,7 +24,7 @@ const MAX_PAUSE_MS = 30_000;
 export interface Review extends Surroundings {
   table: Table;
   /** Takes out the rows that a path's load of this version brought. */
-  unload(file: string, version: number): Promise<unknown>;
+  unload(file: string, version: number, doubling: Doubling): Promise<unknown>;
   freed(receipt: ReadReceipt): void;
 }
 
@@ -43,12 +43,18 @@ function originalIn(receipt: ReadReceipt, copy: ReceiptEntry, latest: Snapshot):
   const held = receipt.entries.filter(
     ({ status, movedTo }) => status === 'committed' || movedTo === copy.file,
   );
-  const wasUnloaded = ({ ends = [] }: ReceiptEntry): boolean =>
-    ends.some(({ status, version }) => status === 'removed' && version < (copy.version ?? 0));
+  // A RESTORE or DROP after the copy came would have removed the copy too. An unload would not.
+  const wasRemoved = ({ ends = [], ...entry }: ReceiptEntry): boolean => {
+    const before = ends.filter(({ version }) => version < (copy.version ?? 0));
+    return (
+      statusOf({ ...entry, status: 'committed', ends: before }, latest) === 'removed' &&
+      !before.some(({ status }) => status === 'superseded')
+    );
+  };
   const last = held.findLast(
     (entry) =>
       fingerprintOf(entry).sha256 === fingerprintOf(copy).sha256 &&
-      (isLive({ ...entry, status: 'committed' }, latest) || wasUnloaded(entry)),
+      (isLive({ ...entry, status: 'committed' }, latest) || wasRemoved(entry)),
   );
   if (!last) return undefined;
   // A RESTORE may bring back the loads that it has grown from.
@@ -71,9 +77,10 @@ export async function reviewCopy(review: Review, delivery: Delivery): Promise<Re
   const { file = delivery.file, sha256, size, upload } = copy;
   const nowMs = runtime.now();
   /** Returns the end of a sentence that says how it went. */
-  const takeBack = async (): Promise<string> => {
+  const takeBack = async ({ last }: Original): Promise<string> => {
+    const isOriginalIn = isLive({ ...last, status: 'committed' }, latest);
     try {
-      if (isLive(copy, latest)) await review.unload(file, copy.version ?? 0);
+      if (isLive(copy, latest)) await review.unload(file, copy.version ?? 0, { landing, isOriginalIn });
       return 'so the rows that it brought a second time were taken back';
     } catch (error) {
       if (!hasCode(error, 'unsupported')) throw error;
@@ -106,7 +113,7 @@ export async function reviewCopy(review: Review, delivery: Delivery): Promise<Re
     // A bucket's events come in any order, so the file that loaded second may be the one that was moved.
     const isVersioned = delivery.object.versionId !== undefined;
     if (isVersioned && !gone && isItselfGone && orderOf(copy) <= orderOf(original.last)) {
-      return end(`It was moved to ${original.file}, ${await takeBack()}.`);
+      return end(`It was moved to ${original.file}, ${await takeBack(original)}.`);
     }
     if (!gone || (isItselfGone && (isVersioned || !kinshipOf(original, delivery)))) continue;
     const isSoon =
@@ -115,7 +122,7 @@ export async function reviewCopy(review: Review, delivery: Delivery): Promise<Re
     // The original is freed first, so that of two copies only one gives up its rows.
     const released = isSoon && (await releaseLoads(table, original, file));
     if (!released) continue;
-    const outcome = await takeBack();
+    const outcome = await takeBack(original);
     const done = { upload, uploadedUs: orderOf(copy) };
     await takeOverLoads(table, released, { file, sha256, size, isCompressed: !!copy.unpacked, done });
     review.freed(released.receipt);

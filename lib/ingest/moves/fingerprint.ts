@@ -21,6 +21,8 @@ export interface PlainContent extends Fingerprint {
   start: string;
   /** False where the file ends within that row, so that growth may still change `start`. */
   isStartFinal: boolean;
+  /** It ends within that row, and not with a whole JSON record. */
+  mayBeCut: boolean;
   canGrow: boolean;
   /** Those of the contents that it equals, or starts with. */
   continues<T extends Fingerprint>(contents: readonly T[]): Promise<T[]>;
@@ -45,11 +47,13 @@ export async function plainContentOf(part: ContentFile, store: ObjectStore): Pro
   const text = head.toString('latin1');
   const canGrow = !formatOf(head).hasFooter?.(head) && !compressionOf(head);
   const firstRow = FIRST_ROW.exec(text)?.[0] ?? '';
+  const isStartFinal = !canGrow || firstRow.length < own.size;
   return {
     sha256: own.sha256,
     size: own.size,
     start: (canGrow ? sha256(firstRow) : own.sha256).slice(0, 32),
-    isStartFinal: !canGrow || firstRow.length < own.size,
+    isStartFinal,
+    mayBeCut: !isStartFinal && !(text.startsWith('{') && text.endsWith('}')),
     canGrow,
     async continues(contents) {
       const sizes = contents.flatMap(({ size }) => (size > 0 && size < own.size ? size : []));

@@ -15,8 +15,9 @@ import {
   statusOf,
 } from '../../receipts/receipt.ts';
 import type { Receipts } from '../../receipts/receipts.ts';
+import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import type { Table } from '../../table/table.ts';
-import type { OpenReceipt } from '../load/open-receipt.ts';
+import { identityOf, type OpenReceipt } from '../load/open-receipt.ts';
 import { type Arrival, ContentIndex, type Listed } from './content-index.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import { isWatched, WATCH_MS } from './equal-copies.ts';
@@ -26,7 +27,7 @@ import { hasLineage } from '../place/lineage.ts';
 import { isSameLoad, releaseLoads, takeOverLoads } from './move-loads.ts';
 import {
   departureOf,
-  kinshipOf,
+  isSameFile,
   moveOf,
   type Original,
   sourceOf,
@@ -149,7 +150,8 @@ export class MoveScreen {
     const { delivery, file, receipt } = opened;
     const content = await plainContentOf(present(opened.content.parts[0]), delivery.store);
     const listed = { file, sha256: content.sha256, size: content.size, source: sourceOf(delivery) };
-    return { opened, content, listed, isKnownPath: receipt.stored !== undefined };
+    const mayGrow = delivery.origin === 'landing' && isEditedInPlace(delivery.store);
+    return { opened, content, listed, mayGrow, isKnownPath: receipt.stored !== undefined };
   }
 
   async #markErased(batch: OpenReceipt[], candidates: Candidate[]): Promise<void> {
@@ -215,14 +217,15 @@ export class MoveScreen {
     }
     if (opened.content.isErased) return 'load';
     if (await this.#passIfOriginal(candidate, loaded)) return undefined;
+    const removed = loaded.length > 0 || isSent ? [] : staying.map(({ original }) => original);
+    if (this.#holdIfArchive(candidate, removed)) return undefined;
     const waitMs =
       base && isEnabled(base.metadata.configuration, 'delta.appendOnly') ? LONG_WAIT_MS : WAIT_MS;
-    if ((loaded.length > 0 || (staying.length > 0 && !isSent)) && this.#wait(opened, waitMs, times.cameMs))
+    if ((loaded.length > 0 || removed.length > 0) && this.#wait(opened, waitMs, times.cameMs))
       return undefined;
     const longGone = loaded.length === 0 && fates.find(({ isIn }) => isIn)?.original;
-    // A slow gzip of a file that was unloaded must not bring its rows back, so that copy is watched too.
-    const copied = loaded.length > 0 || isSent ? loaded : staying.map(({ original }) => original);
-    if (!longGone) return this.#loadAsCopy(candidate, copied);
+    // A slow move of a file that was removed must not bring its rows back, so that copy is watched too.
+    if (!longGone) return this.#loadAsCopy(candidate, [...loaded, ...removed]);
     const isEqual = this.#isEqual(candidate, longGone);
     // A full export often starts with all of the one before, and a key doubles none of its rows.
     if (!isEqual && this.#at.settings.key.length > 0) return this.#loadAsCopy(candidate, [longGone]);
@@ -251,7 +254,10 @@ export class MoveScreen {
       .toSorted((a, b) => fingerprintOf(b.last).size - fingerprintOf(a.last).size);
   }
 
-  async #originalAt({ content, opened }: Candidate, { file, source }: Listed): Promise<Original | undefined> {
+  async #originalAt(
+    { content, opened }: Candidate,
+    { file, source, isCut }: Listed,
+  ): Promise<Original | undefined> {
     const receipt = await this.#receiptOf(file);
     const held = receipt.entries.filter(
       ({ status, movedTo, parts }) => (status === 'committed' || movedTo) && !parts,
@@ -265,12 +271,12 @@ export class MoveScreen {
       loads.some((entry) => entry.rows && statusNow(entry) === status)
         ? loads.filter((entry) => statusNow(entry) === status)
         : [];
-    const last = [...withRows('removed'), ...withRows('committed')].at(-1);
-    if (last) return { file: last.file ?? file, receipt, loads, last, source };
-    // Many files share a header. It counts only for the very file, whose columns may have come from a cut one.
-    const header = loads.findLast((entry) => statusNow(entry) === 'committed');
-    const original = header && { file: header.file ?? file, receipt, loads, last: header, source };
-    return original && kinshipOf(original, opened.delivery) === 'same' ? original : undefined;
+    const longest = [...withRows('removed'), ...withRows('committed')].at(-1);
+    const last = longest ?? loads.findLast((entry) => statusNow(entry) === 'committed');
+    if (!last) return undefined;
+    const original = { file: last.file ?? file, receipt, loads, last, source };
+    // Many files share a header, or the start of a row. That counts only for the very file, which it may have cut.
+    return (longest && !isCut) || (await isSameFile(original, opened.delivery)) ? original : undefined;
   }
 
   /** Whether a process died after it had freed the old path, and before it had written the new one's receipt. */
@@ -314,6 +320,30 @@ export class MoveScreen {
       notes: [`It was moved to ${later.file}, and loaded under that name.`],
     };
     await this.#at.pass(opened, entry, receiptsOf(table.name, entry, base));
+    return true;
+  }
+
+  /**
+   * The archive of a removed file is left to later sweeps, for as long as a copy would be watched. Its rows could
+   * be taken back, but a dropped table would have been made again.
+   */
+  #holdIfArchive(candidate: Candidate, removed: Original[]): boolean {
+    const { opened } = candidate;
+    const { table, base } = this.#at;
+    const original = removed.find(
+      (other) => other.file === uncompressedName(opened.file) && this.#isEqual(candidate, other),
+    );
+    const nowMs = table.runtime.now();
+    if (!original || nowMs >= opened.uploadedUs / 1000 + WATCH_MS) return false;
+    const notes = [
+      `It is ${original.file} compressed, and that was removed from the table. It loads only if that file is still there after ${WATCH_MS / 60_000} minutes. To load it now, use silt drop, silt ingest or an upload.`,
+    ];
+    const at = new Date(nowMs).toISOString();
+    opened.delivery.answer = receiptsOf(
+      table.name,
+      { ...identityOf(opened), status: 'pending', at, notes },
+      base,
+    );
     return true;
   }
 

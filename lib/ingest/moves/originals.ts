@@ -1,5 +1,7 @@
 // An original is a loaded file whose content has turned up under another path. Whether that is a copy, a move
 // or an equal new batch depends on whether the original is still there, and on when it went.
+import { stat } from 'node:fs/promises';
+import { posix } from 'node:path';
 import { hasCode, hasErrno } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Session } from '../../engine/session.ts';
@@ -34,6 +36,13 @@ export interface Surroundings {
   session: Session;
   landing: ObjectStore;
   departures?: Departures;
+}
+
+/** What is needed to find a copy's rows by their values. */
+export interface Doubling {
+  landing: ObjectStore;
+  /** False where the original's rows were unloaded or undone, so that none of them is to stay. */
+  isOriginalIn: boolean;
 }
 
 export function sourceOf({ origin, store, object }: Delivery): Listed['source'] {
@@ -133,6 +142,23 @@ export function kinshipOf(
     sameTime.length > 0 ||
     sameInode.some((etag) => object.size > Number(etag[2]));
   return isAlike ? 'alike' : undefined;
+}
+
+/** Whether the copy is the original itself, renamed or compressed, whatever has been written to it since. */
+export async function isSameFile(original: Original, copy: Delivery): Promise<boolean> {
+  const { file, store, object } = copy;
+  if (kinshipOf(original, copy) === 'same') return true;
+  if (!isEditedInPlace(store)) return false;
+  const plain = uncompressedName(file);
+  if (plain !== file && posix.basename(plain) === posix.basename(original.file)) return true;
+  const [inode] = object.etag.split('-');
+  if (!uploadsOf(original).some((etag) => etag.startsWith(`${inode}-`))) return false;
+  // A new file that was given the freed inode is younger than the original's receipt.
+  const stats = await stat(store.url(object.key)).catch((error: unknown) => {
+    if (hasErrno(error, 'ENOENT')) return undefined;
+    throw error;
+  });
+  return !!stats && stats.birthtimeMs < (original.receipt.stored?.modifiedMs ?? 0);
 }
 
 /** `sure`: it cannot be anything else. `likely`: the original went at about the time that the copy came. */

@@ -18,6 +18,8 @@ import { keptVersion, loadedRows, rowsBefore } from '../growth/earlier-rows.ts';
 import { hasLineage, lacksTrace, originOf } from '../place/lineage.ts';
 import { settingsOf } from '../settings.ts';
 import { spelled } from '../place/upsert.ts';
+import { withoutDoubledRows } from './doubled-rows.ts';
+import type { Doubling } from './originals.ts';
 import { unloadEdit } from '../load/unload.ts';
 
 const VERSION_GONE = 'the version before it is no longer kept';
@@ -30,16 +32,16 @@ function except(files: string, others: string): string {
   return `(FROM ${files} WHERE ${fileIdentity('')} NOT IN (SELECT ${fileIdentity('')} FROM ${others}))`;
 }
 
-/** Swaps the data files of the copy's commit for those that it removed. */
+/** Swaps the data files of the copy's commit for those that it removed. Undefined where they are no longer its alone. */
 async function revertFiles(
   session: Session,
   table: Table,
   base: Snapshot,
   copy: ReceiptEntry,
-): Promise<Change> {
+): Promise<Change | undefined> {
   const version = present(copy.version);
   const before = await keptVersion(table, base, version - 1);
-  if (!before) throw cannot(VERSION_GONE);
+  if (!before) return undefined;
   const loads = (await table.log.readCommit(version))?.commitInfo?.siltLoads;
   const [earlier, after, now] = [
     await liveFiles(session, before),
@@ -49,9 +51,7 @@ async function revertFiles(
   const [added, removed] = [except(after, earlier), await addsOf(session, except(earlier, after))];
   const isRetyped = removed.length > 0 && before.metadata.schemaString !== base.metadata.schemaString;
   if (loads?.length !== 1 || copy.replaces || isRetyped || (await session.hasRows(except(added, now))))
-    throw cannot(
-      'they have been mixed with others, and the table does not record which file a row came from',
-    );
+    return undefined;
   return {
     operation: 'UNLOAD',
     definition: base,
@@ -80,6 +80,7 @@ async function overwritten(
 
 /** Throws `unsupported` where it cannot be done, with a clause that says why. */
 export async function takingBack(
+  doubling: Doubling,
   session: Session,
   table: Table,
   base: Snapshot,
@@ -91,7 +92,16 @@ export async function takingBack(
   if (mirror) return { operation: 'UNLOAD', definition: base };
   if (isEnabled(base.metadata.configuration, 'delta.appendOnly'))
     throw cannot('the table only takes appends');
-  if (!hasLineage(base.schema) || lacksTrace(copy, base)) return revertFiles(session, table, base, copy);
+  if (!hasLineage(base.schema) || lacksTrace(copy, base)) {
+    const change =
+      (await revertFiles(session, table, base, copy)) ??
+      // Under a key no row was doubled, and values do not tell which were overwritten.
+      (key.length > 0 ? undefined : await withoutDoubledRows({ session, table, base }, copy, doubling));
+    if (change) return change;
+    throw cannot(
+      'they have been mixed with others, and the table does not record which file a row came from',
+    );
+  }
   const rows =
     key.length > 0
       ? `FROM ${await session.temporary(await overwritten(session, table, base, copy, key))}`

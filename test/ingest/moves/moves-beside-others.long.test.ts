@@ -126,6 +126,133 @@ test('a file that is moved while its header is cut ends with the columns of the 
   expect(await t.data()).toEqual([{ id: 1, n: 5 }]);
 });
 
+describe.each([
+  ['folder', () => undefined],
+  ['bucket', () => memoryStore()],
+])('in a %s, a file that was removed', (_, storeOf) => {
+  const removed = async (statement: string) => {
+    const t = quickLake({ store: storeOf() });
+    await t.load('t/first.csv', 'id,n\n9,9\n');
+    await t.load('t/a.csv', CSV);
+    await t.lake.sql(statement);
+    return t;
+  };
+  const [RESTORE, DROP] = ['RESTORE TABLE t TO VERSION AS OF 0', 'DROP TABLE t'];
+
+  test.each([
+    [RESTORE, [9]],
+    [DROP, []],
+  ])('by %s stays out when it is moved slowly', async (statement, ids) => {
+    const t = await removed(statement);
+    await t.drop('t/done/a.csv', CSV);
+    await t.remove('t/a.csv');
+    await t.sweep();
+    await t.sweep();
+    expect(await t.ids()).toEqual(ids);
+  });
+
+  test.each([RESTORE, DROP])('by %s makes no commit when it is compressed slowly', async (statement) => {
+    const t = await removed(statement);
+    expect(await t.drop('t/a.csv.gz', gzipSync(CSV))).toMatchObject({ status: 'pending' });
+    await t.sweep();
+    await t.remove('t/a.csv');
+    await t.sweep();
+    t.clock.aheadMs = 3_600_000;
+    await t.sweep();
+    expect(await t.stores.tables.head(`main/t/_delta_log/${'3'.padStart(20, '0')}.json`)).toBeUndefined();
+    expect(await t.stores.tables.head(`main/t/_delta_log/${'2'.padStart(20, '0')}.json`)).toBeDefined();
+  });
+
+  test('has its archive loaded as a copy where it stays itself', async () => {
+    const t = await removed(RESTORE);
+    await t.drop('t/a.csv.gz', gzipSync(CSV));
+    t.clock.aheadMs = 3_600_000;
+    await t.sweep();
+    expect(await t.ids()).toEqual([1, 9]);
+  });
+});
+
+describe('a file that was loaded before its first row was whole', () => {
+  const WHOLE = 'id,name\n12,ann\n';
+  const cutAt = async (bytes: number) => {
+    const t = quickLake();
+    t.clock.aheadMs = 60_000;
+    writeFiles(t.folder, { 'landing/t/a.csv': WHOLE.slice(0, bytes) });
+    await t.sweep();
+    return t;
+  };
+
+  describe.each([1, 5, 8, 12])('after %i bytes', (bytes) => {
+    test.each(['renamed', 'compressed'])('ends as the whole file when it grows and is %s', async (how) => {
+      const t = await cutAt(bytes);
+      appendFileSync(t.path('t/a.csv'), WHOLE.slice(bytes));
+      if (how === 'renamed') t.mv('t/a.csv', 't/done/b.csv');
+      else {
+        writeFiles(t.folder, { 'landing/t/a.csv.gz': gzipSync(WHOLE) });
+        rmSync(t.path('t/a.csv'));
+      }
+      await t.sweep();
+      await t.load('t/c.csv', 'id,name\n3,bo\n');
+      expect((await t.data()).toSorted((a, b) => a.id - b.id)).toEqual([
+        { id: 3, name: 'bo' },
+        { id: 12, name: 'ann' },
+      ]);
+    });
+  });
+
+  test('keeps its row when it is deleted, and another file starts the same', async () => {
+    const t = await cutAt(12);
+    rmSync(t.path('t/a.csv'));
+    await t.load('t/b.csv', WHOLE);
+    expect(await t.column('SELECT name FROM t ORDER BY 1')).toEqual(['a', 'ann']);
+  });
+});
+
+describe('in a table without _source_file, a copy that was a move', () => {
+  const plainLake = async (columns = '') => {
+    const t = quickLake();
+    await t.lake.sql(`CREATE TABLE t (id INT, n INT${columns})`);
+    return t;
+  };
+
+  test.each(['', ', serial BIGINT GENERATED ALWAYS AS IDENTITY'])(
+    'gives back its rows after they were compacted%s',
+    async (columns) => {
+      const t = await plainLake(columns);
+      await t.load('t/a.csv', `${CSV}1,5\n2,\n`);
+      await t.load('t/other.csv', 'id,n\n3,5\n1,5\n');
+      await t.load('t/a.csv.gz', gzipSync(`${CSV}1,5\n2,\n`));
+      await t.lake.sql('OPTIMIZE t');
+      await t.remove('t/a.csv');
+      await t.sweep();
+      expect(await t.ids()).toEqual([1, 1, 1, 2, 3]);
+      if (columns) expect(await t.column('SELECT max(serial)::INT FROM t')).toEqual([5]);
+    },
+  );
+
+  test('gives back its rows from a commit that many copies shared', async () => {
+    const t = await plainLake();
+    const ids = Array.from({ length: 34 }, (_, id) => id);
+    const filesIn = (folder: string) =>
+      Object.fromEntries(ids.map((id) => [`t/${folder}/${id}.csv`, `id,n\n${id},5\n`]));
+    await t.dropAll(filesIn('new'));
+    await t.dropAll(filesIn('done'));
+    await t.remove('t/new/3.csv', 't/new/4.csv');
+    await t.sweep();
+    expect(await t.ids()).toEqual(ids.flatMap((id) => (id === 3 || id === 4 ? [id] : [id, id])));
+  });
+
+  test('takes no more out where its rows have been deleted by hand', async () => {
+    const t = await plainLake();
+    await t.load('t/a.csv', CSV);
+    await t.load('t/b.csv', CSV);
+    await t.lake.sql('INSERT OVERWRITE t SELECT DISTINCT * FROM t');
+    await t.remove('t/a.csv');
+    await t.sweep();
+    expect(await t.ids()).toEqual([1]);
+  });
+});
+
 describe('a file that is moved and has grown', () => {
   test.each(['t/app.jsonl.1', 't/app.jsonl-20261231'])('is read in its format as %s', async (name) => {
     const t = quickLake();
