@@ -28,7 +28,8 @@ export function numberIn(amount: string): string {
   return `regexp_replace(ltrim(${signed}, '+'), '^-$', '0')`;
 }
 
-/** For messages: the value without any currency sign. */
-export function withoutCurrency(value: string): string {
-  return value.replace(new RegExp(`${GAP}${SIGN}${GAP}`, 'u'), '');
+/** For messages: the parts of a value that is an amount. */
+export function amountIn(value: string): { sign: string; number: string } | undefined {
+  const signed = new RegExp(`^(?:${AMOUNT})$`, 'u').test(value) && new RegExp(SIGN, 'u').exec(value);
+  return signed ? { sign: signed[0], number: value.replace(signed[0], '').trim() } : undefined;
 }

@@ -4,11 +4,13 @@ import type { Session } from '../../engine/session.ts';
 import { convertText } from '../../formats/convert/convert-text.ts';
 import { type Misfit, SILENT } from '../../formats/convert/misfit.ts';
 import type { Reading } from '../../formats/convert/reading.ts';
+import { amountIn } from '../../formats/convert/text-amounts.ts';
 import { setting, type Source } from '../../formats/source.ts';
 import { findPath } from '../../protocol/field-paths.ts';
 import { DEFAULT, findField, isNumeric, isTemporal, type PrimitiveType } from '../../protocol/schema.ts';
 import { usesOf } from '../../table/schema/column-uses.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
+import { CURRENCY } from '../schema/field-marks.ts';
 import type { Target } from '../schema/plan.ts';
 import type { IngestSettings } from '../settings.ts';
 
@@ -105,6 +107,20 @@ async function typeRemedy(session: Session, misfit: Misfit, source: Source, targ
     return `${keep} If it means "no value", say so instead with ${setting('nullValues', text)}.`;
   if (isTemporal(type) && /:\d\d\.\d{6}0*[1-9]/.test(text) && !target.settings.cutsNanoseconds)
     return `${keep} To drop the digits below a microsecond instead, use ${setting('cutNanoseconds', 'true')}.`;
+  const amount = amountIn(text);
+  if (amount && isNumeric(type) && source.format !== 'json') {
+    const sign = findField(target.definition.schema, misfit.path[0] ?? '')?.metadata[CURRENCY] ?? amount.sign;
+    if (sign !== amount.sign)
+      return `The column holds amounts in ${sign as string}. Give each currency a column or a table of its own.`;
+    const marks = await helpfulChoices(
+      session,
+      amount.number,
+      type,
+      choicesFor(type, source, target.settings),
+    );
+    const isInDoubt = marks.length > 1 && !source.isCommaSeparated;
+    return isInDoubt ? `Its decimal mark could be read in two ways. State it with ${stated(marks)}.` : keep;
+  }
   const choices = await helpfulChoices(session, text, type, choicesFor(type, source, target.settings));
   if (choices.length === 0)
     return isNumeric(type) && /^-?(0|[1-9]\d*)(\.\d+)?$/.test(text)

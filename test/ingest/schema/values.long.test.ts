@@ -81,12 +81,20 @@ describe('amounts', () => {
       await t.load('t/a.csv', csv(['$1']));
       await t.load('t/b.csv', csv(['2', '$3.50']));
       expect(await t.rejection('t/c.csv', csv(['€4']))).toContain('in $, but the file has them in €');
-      expect(await t.rejection('t/d.csv', csv(['$5', '£6']))).toMatch(/line 3: "£6"/);
+      expect(await t.rejection('t/d.csv', csv(['$5', '£6']))).toMatch(/line 3: "£6".*amounts in \$/);
       await t.set('badRows', 'quarantine');
       await t.load('t/e.csv', csv(['$7', '£8']));
       expect(await t.column('SELECT v::DOUBLE FROM t ORDER BY v')).toEqual([1, 2, 3.5, 7]);
     },
   );
+
+  test('with two readings wait for the decimal mark', async () => {
+    const t = testLake();
+    expect(await t.rejection('t/a.csv', csv(['1.234 €'], ';'))).toContain("'silt.ingest.decimalMark' = ','");
+    await t.set('decimalMark', ',');
+    await t.lake.files.retry();
+    expect(await t.column(V)).toEqual([1234]);
+  });
 
   test('keep their signs in a text column', async () => {
     const t = testLake();
