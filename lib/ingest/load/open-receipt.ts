@@ -34,6 +34,8 @@ export interface OpenReceipt {
   notes?: string[];
   /** Rejects it as it was read for this attempt. */
   refusal?: Delivery['refusal'];
+  /** Tries at its bytes that never committed, under paths that it has left. They may have written bad rows. */
+  abandoned?: { file: string; sha256: string }[];
   copyOf?: Load['copyOf'];
   oldParts?: Load['oldParts'];
   exportOf?: Load['exportOf'];

@@ -259,6 +259,7 @@ export class MoveScreen {
     { file, source, isCut }: Listed,
   ): Promise<Original | undefined> {
     const receipt = await this.#receiptOf(file);
+    if (this.#at.settings.quarantinesRows) await this.#noteAbandoned({ content, opened }, file, receipt);
     const held = receipt.entries.filter(
       ({ status, movedTo, parts }) => (status === 'committed' || movedTo) && !parts,
     );
@@ -277,6 +278,22 @@ export class MoveScreen {
     const original = { file: last.file ?? file, receipt, loads, last, source };
     // Many files share a header, or the start of a row. That counts only for the very file, which it may have cut.
     return (longest && !isCut) || (await isSameFile(original, opened.delivery)) ? original : undefined;
+  }
+
+  async #noteAbandoned(
+    { content, opened }: Pick<Candidate, 'content' | 'opened'>,
+    file: string,
+    { entries }: ReadReceipt,
+  ): Promise<void> {
+    const unfinished = entries.filter(
+      ({ status, sha256 }) =>
+        status === 'pending' &&
+        !entries.some((other) => other.version !== undefined && other.sha256 === sha256),
+    );
+    const tries = unfinished.filter(({ sha256 }) => sha256 === opened.content.sha256);
+    tries.push(...(await continued(content, unfinished)));
+    if (tries.length === 0 || (await this.#at.landing.head(file))) return;
+    (opened.abandoned ??= []).push(...tries.map(({ sha256 }) => ({ file, sha256 })));
   }
 
   /** Whether a process died after it had freed the old path, and before it had written the new one's receipt. */

@@ -120,8 +120,8 @@ export class BadRowsTable {
   }
 
   /**
-   * After a commit at `ingestedMs`, takes out the rows of tries at other bytes under its paths that never committed,
-   * as when a process died and the file then grew. Before the commit, such a try might still have won.
+   * After a commit at `ingestedMs`, takes out the rows of earlier tries at these files that never committed,
+   * as when a process died and the file then grew or was moved. Before the commit, such a try might still have won.
    */
   async clearAbandoned(committed: readonly OpenReceipt[], ingestedMs: number): Promise<void> {
     const conditions = committed
@@ -131,6 +131,8 @@ export class BadRowsTable {
         const files = content.parts.map(({ file }) => literal(file));
         return `file IN (${files.join(', ')}) AND quarantined_at > ${ingestedAt(lastMs)}`;
       });
+    const moved = committed.flatMap(({ abandoned = [] }) => abandoned);
+    if (moved.length > 0) conditions.push(isOneOf(moved));
     if (conditions.length > 0)
       await this.#swap({
         where: `(${conditions.join(' OR ')}) AND quarantined_at < ${ingestedAt(ingestedMs)}`,

@@ -116,9 +116,11 @@ describe('growth', () => {
   });
 
   test.each([
-    ['its first load', ''],
-    ['an earlier growth', 'id,v\n1,a\nw,a\n'],
-  ])('repeats no bad row of %s, which died before its commit', async (_, start) => {
+    ['its first load', '', 't/a.csv'],
+    ['an earlier growth', 'id,v\n1,a\nw,a\n', 't/a.csv'],
+    ['its first load under a former path', '', 't/done/a.csv'],
+    ['an earlier growth under a former path', 'id,v\n1,a\nw,a\n', 't/done/a.csv'],
+  ])('repeats no bad row of %s, which died before its commit', async (_, start, path) => {
     const store = memoryStore();
     const t = testLake({ store });
     await t.set('badRows', 'quarantine');
@@ -135,7 +137,8 @@ describe('growth', () => {
     const badLines = () => t.column('SELECT line FROM t_bad_rows ORDER BY line');
     const before = await badLines();
     expect(before).toEqual(start ? [3, 5] : [3]);
-    await t.load('t/a.csv', `${text}3,c\n`);
+    await t.stores.landing.delete(['t/a.csv']);
+    await t.load(path, `${text}3,c\n`);
     expect(await badLines()).toEqual(before);
   });
 
