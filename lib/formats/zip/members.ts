@@ -33,6 +33,18 @@ function isLink({ externalFileAttributes }: yauzl.Entry): boolean {
   return ((externalFileAttributes >>> 16) & 0o170000) === 0o120000;
 }
 
+/** Some tools update a member by adding it again. Loading both copies would double its rows, and either alone may lose some. */
+function assertDistinctNames(entries: readonly yauzl.Entry[], folder: string): void {
+  const names = new Set<string>();
+  for (const { fileName } of entries) {
+    if (names.has(fileName))
+      throw badFile(
+        `The archive has two members named ${shown(folder + fileName)}. Pack it again with only the current one, or give each its own name.`,
+      );
+    names.add(fileName);
+  }
+}
+
 class Unpacker {
   readonly #session: Session;
   readonly #packedBytes: number;
@@ -59,6 +71,7 @@ class Unpacker {
       const wanted = entries
         .filter((entry) => entry.uncompressedSize > 0 && !isLink(entry) && !LITTER.test(entry.fileName))
         .filter(({ fileName }) => this.#isWanted(folder + fileName.replace(/^(\.\/)+/, '')));
+      assertDistinctNames(wanted, folder);
       // These are the sizes that the archive states. A member that outgrows its own fails to read.
       for (const { uncompressedSize } of wanted) this.#bytes += uncompressedSize;
       assertFileSize(this.#bytes, this.#session.limits);

@@ -84,6 +84,13 @@ test('an archive that is cut off, damaged, locked or empty is rejected', async (
   expect(await t.rejection('t/empty.zip', zipOf({ '.DS_Store': 'x' }))).toContain('no file to load');
 });
 
+test('an archive to which a member was added again is rejected, not loaded twice', async () => {
+  const t = testLake();
+  const apart = zipOf({ 'a.csv': 'id\n1\n', 'b.csv': 'id\n1\n2\n' }, 0);
+  const twice = Buffer.from(apart.toString('latin1').replaceAll('b.csv', 'a.csv'), 'latin1');
+  expect(await t.rejection('t/a.zip', twice)).toMatch(/two members named .a\.csv/);
+});
+
 test('the limits on size, ratio and nesting hold for all the members together', async () => {
   const rows = (count: number) => `id\n${'1\n'.repeat(count)}`;
   const small = testLake({ limits: { fileBytes: 10_000 } });
