@@ -2,7 +2,7 @@
 import { groupBy, present } from '../../base/collections.ts';
 import { columnName, type DataType, findField } from '../../protocol/schema.ts';
 import type { XmlName, XmlTag } from './parse.ts';
-import { idOf, isItemOf, isLeaf, type Shape } from './shape.ts';
+import { expandedName, isItemOf, isLeaf, type Shape } from './shape.ts';
 
 /** Not `007` or `4410E12`, which are codes. */
 const PLAIN = /^(-?(0|[1-9]\d*)(\.\d+([eE][-+]?\d+)?|[eE][-+]\d+)?|true|false)$/;
@@ -131,22 +131,22 @@ export function objectSpeller(shape: Shape, type: DataType | undefined, isRecord
     const key = keys.get(member) ?? member.name.local;
     return { start: `${JSON.stringify(key)}:`, type: typeAt(type, key) };
   };
-  const attributePlaces = new Map(attributes.map((member) => [idOf(member.name), place(member)]));
+  const attributePlaces = new Map(attributes.map((member) => [expandedName(member.name), place(member)]));
   const childPlaces = new Map(
     children.map((member) => {
       const { start, type: own } = place(member);
-      return [idOf(member.name), { start, spell: siblingsSpeller(member.shape, shape, own) }];
+      return [expandedName(member.name), { start, spell: siblingsSpeller(member.shape, shape, own) }];
     }),
   );
   const textPlace = place(text);
   return (element) => {
     const members: string[] = [];
     for (const attribute of element.tag.attributes) {
-      const { start, type: own } = present(attributePlaces.get(idOf(attribute)));
+      const { start, type: own } = present(attributePlaces.get(expandedName(attribute)));
       members.push(start + scalarOf(attribute.value, own));
     }
     const inner = isMarkup ? [] : element.content.filter((node) => typeof node !== 'string');
-    for (const [id, siblings] of groupBy(inner, ({ tag }) => idOf(tag))) {
+    for (const [id, siblings] of groupBy(inner, ({ tag }) => expandedName(tag))) {
       const { start, spell } = present(childPlaces.get(id));
       members.push(start + spell(siblings));
     }

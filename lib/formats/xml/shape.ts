@@ -11,7 +11,7 @@ import { parseXml, type XmlFile, type XmlName } from './parse.ts';
 /** What all the elements at one path have shown. */
 export interface Shape {
   name: XmlName;
-  /** Both by `idOf`. */
+  /** Both by `expandedName`. */
   children: Map<string, Shape>;
   attributes: Map<string, XmlName>;
   /** One parent has several. */
@@ -31,7 +31,7 @@ export interface Layout {
   notes: string[];
 }
 
-export function idOf({ local, uri }: XmlName): string {
+export function expandedName({ local, uri }: XmlName): string {
   return uri === '' ? local : `${local} ${uri}`;
 }
 
@@ -86,14 +86,15 @@ async function scan(
       path.push(tag.local);
       const startsRecord = !parent.isInRecord && !!isRecord?.(path);
       const { children } = parent.shape;
-      const id = idOf(tag);
+      const id = expandedName(tag);
       const shape =
         children.get(id) ?? added(children, id, startsRecord ? (record ??= newShape(tag)) : newShape(tag));
       shape.repeats ||= shape.seenIn === parent.number;
       shape.seenIn = parent.number;
       parent.hasChildren = true;
       for (const attribute of tag.attributes)
-        if (!shape.attributes.has(idOf(attribute))) added(shape.attributes, idOf(attribute), attribute);
+        if (!shape.attributes.has(expandedName(attribute)))
+          added(shape.attributes, expandedName(attribute), attribute);
       const isInRecord = parent.isInRecord || startsRecord;
       stack.push({ shape, number: ++elements, hasText: false, hasChildren: false, isInRecord });
     },

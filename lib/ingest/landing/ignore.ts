@@ -31,5 +31,6 @@ export function ignoreTest(latest: Snapshot | undefined): (file: string) => bool
 
 /** The same for a path inside an archive, which stands in the place of the table's folder. */
 export function memberIgnoreTest(ignore: readonly string[]): (path: string) => boolean {
-  return (path) => isIgnored(path) || patternTest(ignore)(`archive/${path}`);
+  const matches = patternTest(ignore);
+  return (path) => isIgnored(path) || matches(`archive/${path}`);
 }
