@@ -141,6 +141,8 @@ export interface Source {
   stated?(key: string, seen: Observed): Observed;
   /** The keys of that schema that are columns even if no record has them. */
   statedKeys?: string[];
+  /** Where `stated` needs only keys: a small file, to `read` in place of `path`, whose rows have them all. */
+  keySample?: string;
   /** Its columns come and go from file to file, so a new one in place of a known one is no sign of a rename. */
   hasOptionalColumns?: boolean;
   /** The text of the query's rows, in batches. */
@@ -153,7 +155,14 @@ export interface Source {
 
 /** The source with other rows, which must come from `read`: the faster ways that read its file directly are removed. */
 export function readAs(source: Source, read: Source['read']): Source {
-  return { ...source, read, plainly: undefined, isParquet: undefined, statedRows: undefined };
+  return {
+    ...source,
+    read,
+    plainly: undefined,
+    isParquet: undefined,
+    statedRows: undefined,
+    keySample: undefined,
+  };
 }
 
 export function badFile(message: string, cause?: unknown): SiltError {

@@ -97,7 +97,10 @@ function rowOf(json: string): string {
   const members = membersOf(json).map(([key, written]) => {
     const value = event[key];
     const isJsonText = FREE_FORM.includes(key) || (!MEMBERS.has(key) && typeof value !== 'string');
-    return `${jsonOf(key)}:${jsonOf(isJsonText && value !== null ? written : value)}`;
+    if (isJsonText && value !== null) return `${jsonOf(key)}:${jsonOf(written)}`;
+    // Spelling a value anew checks its text, but would round a long number.
+    const spelled = jsonOf(value);
+    return `${jsonOf(key)}:${typeof value === 'string' ? spelled : written.replace(/[\r\n]/g, ' ')}`;
   });
   return `{${members.join(',')}}`;
 }

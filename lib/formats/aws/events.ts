@@ -50,6 +50,7 @@ export async function copyEvents(
   session: Session,
   read: EventReader,
   { onBadRecord, resumeAt }: SourceOptions,
+  onRow?: (row: string) => void,
 ): Promise<Required<Pick<Source, 'path' | 'size' | 'records' | 'locate'>>> {
   async function* unloaded(): AsyncGenerator<LogEvent[]> {
     let toSkip = resumeAt?.rows ?? 0;
@@ -59,7 +60,10 @@ export async function copyEvents(
     }
   }
   const lineOf = (event: LogEvent): string => {
-    if (event.fault === undefined) return `${event.row}\n`;
+    if (event.fault === undefined) {
+      onRow?.(event.row);
+      return `${event.row}\n`;
+    }
     const { line, bytes, fault } = event;
     if (!onBadRecord)
       throw new FaultInFile({

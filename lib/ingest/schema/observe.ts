@@ -76,7 +76,7 @@ async function ownColumns(
   settings: IngestSettings,
 ): Promise<InputColumn[][]> {
   const { source } = present(group[0]);
-  const all = source.read(group.map((input) => input.source.path));
+  const all = source.read(group.map((input) => input.source.keySample ?? input.source.path));
   const rows = isSample
     ? `${all} LIMIT ${Math.ceil(SAMPLE_CELLS / Math.max(8, source.columns.length))}`
     : all;
