@@ -49,6 +49,8 @@ export interface InputFile {
   unpacked?: SourceOptions['unpacked'];
   /** Its sender has said what it is, by the extension of `name`, which the table's `format` then does not override. */
   isTyped?: boolean;
+  /** Each record is one row, whatever it looks like. */
+  isStreamBatch?: boolean;
 }
 
 /** How the table's files are read. Throws where it can take none. */
@@ -93,7 +95,8 @@ export async function openInput(
   const { mirror } = settings;
   const { source: opened, unpacked } = await openSource(session, file.path, file.formatName ?? file.name, {
     ...sourceOptions(table, { definition, settings }),
-    ...(file.isTyped && { format: undefined, tableColumns: undefined, isBody: true }),
+    ...(file.isTyped && { format: undefined, isBody: true }),
+    ...(file.isStreamBatch && { tableColumns: undefined }),
     unpacked: file.unpacked,
     resumeAt: file.resumeAt,
     // Among envelopes, `null` is a tombstone.

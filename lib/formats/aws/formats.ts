@@ -40,11 +40,12 @@ function isCloudTrail(head: Buffer, name: string): boolean {
   );
 }
 
+/** `logEvents` is a key of the outermost object. The names of streams and filters before it may hold braces. */
+const BATCH_OPENING = /^\{(?:[^{"]|"(?:[^"\\]|\\.)*")*?"logEvents"\s*:\s*\[/;
+
 function isCloudWatch(head: Buffer): boolean {
   const text = textOf(head);
-  return (
-    /^\{[^{]*"logEvents"\s*:\s*\[/.test(text) && /"messageType"\s*:\s*"(DATA|CONTROL)_MESSAGE"/.test(text)
-  );
+  return BATCH_OPENING.test(text) && /"messageType"\s*:\s*"(DATA|CONTROL)_MESSAGE"/.test(text);
 }
 
 function isDynamoDb(head: Buffer, name: string): boolean {
@@ -150,6 +151,8 @@ export function awsFormatOf(head: Buffer, name: string, options: SourceOptions):
   const { tableColumns, header, delimiter } = options;
   if (!tableColumns) return undefined;
   const format = AWS_FORMATS.find((candidate) => candidate.recognises(head, name));
+  // A request states its own type. Its JSON is read as events only to match the rows that the table has already.
+  if (options.isBody && (format?.events === 'lines' || tableColumns.length === 0)) return undefined;
   const isLaidOut = format?.events === 'lines' && (header ?? delimiter) !== undefined;
   return isLaidOut || format?.isReadPlainly(tableColumns, head) ? undefined : format?.name;
 }

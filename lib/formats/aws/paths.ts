@@ -27,6 +27,8 @@ export interface AwsExport {
 }
 
 const COST_PART = String.raw`([^/]+/)?(?<name>[^/]+)-\d+\.(csv\.gz|csv\.zip|zip|snappy\.parquet|parquet)`;
+/** Data Exports pads a part's number, unlike the `part-0.parquet` of anyone's partitioned data. */
+const EXPORT_PART = String.raw`([^/]+/)?(?<name>[^/]+)-\d{5}\.(csv\.gz|csv\.zip|snappy\.parquet|parquet)`;
 const COST_MANIFEST = String.raw`(?<name>[^/]+)-Manifest\.json`;
 const PERIOD = String.raw`(?<year>\d{4})(?<month>\d\d)01-\d{6}01`;
 const PARTITION = String.raw`(?<partition>(BILLING_PERIOD|billing_period)=\d{4}-\d\d)`;
@@ -37,7 +39,7 @@ const COST_LAYOUTS = [
   `${PERIOD}/${COST_PART}`,
   String.raw`(?<name>[^/]+)/year=(?<year>\d{4})/month=(?<month>\d\d?)/\k<name>-\d{5}\.snappy\.parquet`,
   `metadata/${PARTITION}/${COST_MANIFEST}`,
-  `data/${PARTITION}/${COST_PART}`,
+  `data/${PARTITION}/${EXPORT_PART}`,
 ].map((layout) => new RegExp(`^(?<root>.*/)${layout}$`));
 const DYNAMODB_EXPORT =
   /^(?<root>.*\/(AWSDynamoDB\/(?!data\/)[^/]+|\d{14}-[0-9a-f]{8})\/)(manifest-(summary|files)\.json|data\/[^/]+)$/;

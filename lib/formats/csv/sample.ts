@@ -12,7 +12,7 @@ import { CsvSyntax, CTRL_A, type Marks } from './syntax.ts';
 
 export const SAMPLE_ROWS = 60;
 /** On a tie the earlier wins, since the later are likelier to stand inside a cell. */
-const SEPARATORS = [CTRL_A, '\t', ';', '|', '~', ',', '^'];
+const SEPARATORS = [CTRL_A, '\t', ';', '|', ',', '~', '^'];
 /** Text of one column holds these often enough that they need more evidence than the others. */
 const RARE_SEPARATORS = ['~', '^'];
 

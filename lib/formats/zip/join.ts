@@ -68,12 +68,24 @@ async function asCells(session: Session, member: OpenMember): Promise<OpenMember
   return { ...member, source: { ...readAs(source, read), layout: source.path, columns, repair: undefined } };
 }
 
+/** In lower case, the names that one member spells in two ways. Their spelling, not their order, tells them apart. */
+function namesToldByCase(groups: Group[]): Set<string> {
+  return new Set(
+    groups.flatMap(([{ source }]) => {
+      const names = new Set(source.columns.map(({ header }, index) => columnName(header, index)));
+      const spellings = groupBy([...names], (name) => name.toLowerCase());
+      return [...spellings].flatMap(([key, { length }]) => (length > 1 ? key : []));
+    }),
+  );
+}
+
 /** A group's columns with the SQL for each, by a name that is the same in every member that has the column. */
-function cellsOf(group: Group): Map<string, SourceColumn & { sql: string }> {
+function cellsOf(group: Group, toldByCase: Set<string>): Map<string, SourceColumn & { sql: string }> {
   const [{ source, folderColumns }] = group;
   const cells = new Map<string, SourceColumn & { sql: string }>();
   for (const [index, column] of source.columns.entries()) {
-    let key = columnName(column.header, index).toLowerCase();
+    const name = columnName(column.header, index);
+    let key = toldByCase.has(name.toLowerCase()) ? name : name.toLowerCase();
     while (cells.has(key)) key += ' again';
     cells.set(key, { ...column, sql: `c${index}` });
   }
@@ -131,7 +143,8 @@ function sharedColumn(all: SourceColumn[]): SourceColumn {
 }
 
 async function joinCells(session: Session, groups: Group[], options: SourceOptions): Promise<Joined> {
-  const cells = groups.map(cellsOf);
+  const toldByCase = namesToldByCase(groups);
+  const cells = groups.map((group) => cellsOf(group, toldByCase));
   assertOneTable(
     groups,
     cells.map((own) => [...own].flatMap(([key, { header }]) => (header === '' ? [] : key))),

@@ -128,7 +128,7 @@ export class RecordBatch {
   async #spool(rows: Row[]): Promise<InputFile> {
     const path = this.#session.newPath();
     await writeFile(path, rows.map(({ line }) => `${line}\n`).join(''));
-    return { name: 'records.jsonl', path, folderColumns: [], isTyped: true };
+    return { name: 'records.jsonl', path, folderColumns: [], isTyped: true, isStreamBatch: true };
   }
 
   async #stage(): Promise<Change> {
