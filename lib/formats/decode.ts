@@ -8,6 +8,7 @@ import { formatBytes, limitExceeded, type Limits, MIB } from '../base/limits.ts'
 import type { Session } from '../engine/session.ts';
 import { FaultInFile } from './fault.ts';
 import { badFile, blameFile, setting } from './source.ts';
+import { Utf8Check } from './text/utf8-check.ts';
 
 export type Compression = 'gzip' | 'zstd';
 
@@ -19,6 +20,9 @@ const MAX_EMPTY_STEPS = 100_000;
 
 /** A gzip file can be made to hold itself. */
 const MAX_LAYERS = 4;
+
+/** The encodings that have a character for nearly every byte, and so refuse no text by themselves. */
+const SINGLE_BYTE = /^(windows-|iso-8859-|koi8-|ibm866|macintosh|x-mac-)/;
 
 export function compressionOf(head: Buffer): Compression | undefined {
   const magic = head.toString('hex', 0, 4);
@@ -186,7 +190,16 @@ export async function* decoded(
       throw notInEncoding(encoding, 'utf-8');
     }
   };
-  for await (const chunk of chunks) yield decode(chunk);
+  const utf8 = SINGLE_BYTE.test(encoding) ? new Utf8Check() : undefined;
+  for await (const chunk of chunks) {
+    utf8?.add(chunk);
+    yield decode(chunk);
+  }
+  utf8?.add();
+  if (utf8?.isValid && utf8.hasSureSign)
+    throw badFile(
+      `The text is in UTF-8, and would be garbled if it were read as ${encoding}. Save it as ${encoding}, or if the feed has changed, say so with ${setting('encoding', 'utf-8')}.`,
+    );
   yield decode();
 }
 

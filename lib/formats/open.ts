@@ -11,6 +11,7 @@ import {
 import { checkName, type Format, formatOf, statedFormatOf } from './formats.ts';
 import { badFile, inspect, type LocalFile, noTable, type Source, type SourceOptions } from './source.ts';
 import { rowsAfter } from './text/resume.ts';
+import { isUtf8File } from './text/utf8-check.ts';
 
 /** The first bytes of bzip2, xz, LZ4, framed Snappy and 7-Zip. */
 const OTHER_COMPRESSION = /^(425a683.314159265359|fd377a585a00|04224d18|ff060000734e61507059|377abcaf271c)/;
@@ -71,7 +72,10 @@ async function openContent(
   const { encoding, resumeAt } = options;
   let [file, format] = [content, formatOf(content.head, name, stated)];
   if (!format.isBinary) {
-    if (encoding !== 'utf-8') file = await inspect(await transcode(session, file.path, encoding));
+    // A program's rows and a stream's records are in UTF-8, whatever the table's files are in.
+    const isUtf8 =
+      encoding === 'utf-8' || (options.isBody && format.name === 'json' && (await isUtf8File(file.path)));
+    if (!isUtf8) file = await inspect(await transcode(session, file.path, encoding));
     format = textFormatOf(file.head, name, stated);
     if (options.nameSays === 'nothing' && file.head.includes(0))
       throw noTable('Save it as CSV, JSON, Parquet or another format that can be loaded.');
