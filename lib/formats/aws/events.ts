@@ -5,6 +5,7 @@ import { present } from '../../base/collections.ts';
 import { messageOf, shown } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import { FaultInFile } from '../fault.ts';
+import { halfPairFault } from '../json/surrogates.ts';
 import { setting, type Source, type SourceOptions } from '../source.ts';
 import type { TextRecord } from '../text/records.ts';
 
@@ -40,8 +41,8 @@ export function isJsonObject(value: unknown): value is Record<string, unknown> {
 /** JSON.stringify escapes a surrogate only where its partner is missing, and no column can hold that. */
 export function jsonOf(value: unknown): string {
   const json = JSON.stringify(value);
-  if (json.includes('\\ud') && /\\ud[89a-f]/.test(json.replaceAll('\\\\', '')))
-    throw new MalformedEvent('has half of a surrogate pair');
+  const fault = json.includes('\\ud') && halfPairFault(Buffer.from(json));
+  if (fault) throw new MalformedEvent(fault);
   return json;
 }
 
