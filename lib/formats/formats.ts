@@ -44,6 +44,9 @@ function startsWith(magic: RegExp): (head: Buffer) => boolean {
   return (head) => magic.test(head.toString('latin1', 0, 8));
 }
 
+/** Text may start with a column called PK, and then a tab or a line end. */
+const isZipped = startsWith(/^PK(?![\t\r\n])\p{Cc}{2}/u);
+
 function delimited(name: string, extensions: string[], separator: string): Format {
   const open: Format['open'] = (session, file, options) => openDelimited(session, file, separator, options);
   return { name, extensions, separator, splitsInto: 'rows', open };
@@ -55,7 +58,7 @@ const ZIP: Format = {
   name: 'zip',
   extensions: ['.zip'],
   // A workbook is an archive too, which only its list of members shows. `open` then reads it as one.
-  recognises: startsWith(/^PK\p{Cc}{2}/u),
+  recognises: isZipped,
   open: async (...args) => (await import('./zip/open.ts')).openZip(...args),
   isBinary: true,
   hasFooter: () => true,
@@ -103,7 +106,7 @@ const FORMATS: Format[] = [
   {
     name: 'xlsx',
     extensions: ['.xlsx', '.xlsm'],
-    recognises: startsWith(/^PK\p{Cc}{2}/u),
+    recognises: isZipped,
     open: async (session, file, options) => (await import('./xlsx/open.ts')).openXlsx(session, file, options),
     isBinary: true,
     hasFooter: () => true,

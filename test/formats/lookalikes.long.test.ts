@@ -56,3 +56,26 @@ test("CloudWatch's batches are known though a stream's name has braces", async (
   await t.load('t/a.gz', gzipSync(JSON.stringify(batch)));
   expect(await t.column('SELECT message FROM t ORDER BY 1')).toEqual(['a', 'b']);
 });
+
+test('text whose first column is PK is no zip archive', async () => {
+  const t = testLake();
+  await t.load('t/keys.txt', 'PK\r\n1\r\n');
+  expect(await t.data()).toEqual([{ PK: 1 }]);
+});
+
+test('one broken row does not make plain text of the quotes around every cell', async () => {
+  const t = testLake();
+  const text = '"id"\t"size"\n"1"\t"small"\n"2"\t"a "big" one"\n';
+  expect(await t.rejection('t/a.tsv', text)).toContain('line 3');
+  await t.set('badRows', 'quarantine');
+  await t.lake.files.retry('t');
+  expect(await t.data()).toEqual([{ id: 1, size: 'small' }]);
+});
+
+test('the decimal mark that is advised for $1,234 keeps it a thousand', async () => {
+  const t = testLake();
+  const reason = await t.rejection('t/a.tsv', 'id\tprice\n1\t$1,234\n2\t$56\n');
+  await t.lake.sql(/CREATE TABLE .*\)/.exec(reason)![0]);
+  await t.lake.files.retry('t');
+  expect(await t.column('SELECT price FROM t ORDER BY id')).toEqual([1234, 56]);
+});

@@ -142,5 +142,9 @@ export async function chooseSample(
   const isLiteral =
     (separator === CTRL_A && isHeaderless(top, options)) ||
     (await areQuotesLiteral(session, path, best.marks, width, top?.line ?? 1));
-  return isLiteral === (best.marks.quote === '') ? best : read(separator, isLiteral ? '' : quote);
+  const chosen =
+    isLiteral === (best.marks.quote === '') ? best : await read(separator, isLiteral ? '' : quote);
+  // A writer that quotes every name does quote, so a row that does not fit is broken.
+  const names = isLiteral && !isHeaderless(top, options) ? chosen.rows[chosen.headerIndex]?.cells : undefined;
+  return names?.every((name) => /^".*"$/.test(name)) ? read(separator, quote) : chosen;
 }

@@ -119,7 +119,11 @@ async function typeRemedy(session: Session, misfit: Misfit, source: Source, targ
       choicesFor(type, source, target.settings),
     );
     const isInDoubt = marks.length > 1 && !source.isCommaSeparated;
-    return isInDoubt ? `Its decimal mark could be read in two ways. State it with ${stated(marks)}.` : keep;
+    // Money seldom has three decimals, so the mark in `$1,234` most likely groups digits.
+    const likeliestFirst = amount.number.includes(',') ? marks.toReversed() : marks;
+    return isInDoubt
+      ? `Its decimal mark could be read in two ways. State it with ${stated(likeliestFirst)}.`
+      : keep;
   }
   const choices = await helpfulChoices(session, text, type, choicesFor(type, source, target.settings));
   if (choices.length === 0)
