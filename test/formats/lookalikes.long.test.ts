@@ -79,3 +79,13 @@ test('the decimal mark that is advised for $1,234 keeps it a thousand', async ()
   await t.lake.files.retry('t');
   expect(await t.column('SELECT price FROM t ORDER BY id')).toEqual([1234, 56]);
 });
+
+test("another producer's record before CloudWatch's is a bad row, and the table keeps its shape", async () => {
+  const t = testLake();
+  await t.set('badRows', 'quarantine');
+  await t.load('t/a.gz', logBatch(['a']));
+  const mixed = Buffer.concat([gz('{"message": "test"}'), logBatch(['b'])]);
+  expect(await t.load('t/b.gz', mixed)).toMatchObject({ rows: 1, badRows: 1 });
+  await t.load('t/c.gz', logBatch(['c']));
+  expect(await t.column('SELECT message FROM t ORDER BY 1')).toEqual(['a', 'b', 'c']);
+});

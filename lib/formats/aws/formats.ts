@@ -16,6 +16,8 @@ interface AwsFormat {
   name: string;
   extensions: [];
   recognises(head: Buffer, name: string): boolean;
+  /** Whether a table's columns make a weaker sign enough. */
+  isExpected?(columns: readonly StructField[], head: Buffer): boolean;
   /** Whether a table has the columns that such a file gives as plain JSON or text, and so goes on taking it that way. */
   isReadPlainly(columns: readonly StructField[], head: Buffer): boolean;
   open(session: Session, file: LocalFile, options: SourceOptions): Promise<Source>;
@@ -109,6 +111,10 @@ export const AWS_FORMATS: AwsFormat[] = [
     name: 'cloudwatch',
     extensions: [],
     recognises: isCloudWatch,
+    // Firehose may put another producer's record first. As plain JSON the file would add logEvents, and so change the table's shape.
+    isExpected: (columns, head) =>
+      ['logGroup', 'message'].every((name) => hasColumn(columns, name)) &&
+      /\}\s*\{\s*"messageType"\s*:\s*"(DATA|CONTROL)_MESSAGE"/.test(textOf(head)),
     isReadPlainly: (columns) => hasColumn(columns, 'logEvents'),
     open: (session, { path }, options) => openCloudWatch(session, path, options),
     events: 'objects',
@@ -150,7 +156,9 @@ export const AWS_FORMATS: AwsFormat[] = [
 export function awsFormatOf(head: Buffer, name: string, options: SourceOptions): string | undefined {
   const { tableColumns, header, delimiter } = options;
   if (!tableColumns) return undefined;
-  const format = AWS_FORMATS.find((candidate) => candidate.recognises(head, name));
+  const format = AWS_FORMATS.find(
+    (candidate) => candidate.recognises(head, name) || candidate.isExpected?.(tableColumns, head),
+  );
   // A request states its own type. Its JSON is read as events only to match the rows that the table has already.
   if (options.isBody && (format?.events === 'lines' || tableColumns.length === 0)) return undefined;
   const isLaidOut = format?.events === 'lines' && (header ?? delimiter) !== undefined;
