@@ -11,59 +11,9 @@ interface Case {
   rows: unknown[];
 }
 
-/** The everyday cases whose formats and settings Siltlake has. */
-const EVERYDAY = [
-  'zip',
-  'avro',
-  'xml',
-  'names-that-say-nothing',
-  'lines',
-  'tildes',
-  'hive-text',
-  'spaces-by-setting',
-  'tsv-quotes-in-doubt',
-  'tsv-quotes-off',
-  'backslash-escapes',
-  'comma-after-each-data-row',
-  'repeated-header',
-  'polars-categorical',
-  'arrow-interval',
-  'floats-of-17-digits',
-  'dollars',
-  'json-dates-day-first',
-  'workbook-dates-typed-as-text',
-  'workbook-postal-codes',
-  'workbook-with-a-cover-sheet',
-  'only-nulls-at-first',
-  'nanoseconds-by-setting',
-  'arrow-dictionary-of-lists',
-  'durations-in-three-units',
-  'code-with-an-e',
-  'json-array-cut-after-a-comma',
-  'no-header-in-one-column',
-  'two-tables-in-one-file',
-  'upsert-of-some-columns',
-  'records-under-a-key',
-  'nested-as-json',
-  'half-an-emoji',
-  'remedy-for-a-code',
-  'cloudtrail',
-  'cloudwatch-through-firehose',
-  'load-balancer-log',
-  'cloudfront-log',
-  's3-access-log',
-  'vpc-flow-log',
-  'dynamodb-export',
-];
+describe.each(['messy', 'everyday'])('%s files', (folder) => {
+  const cases: Case[] = JSON.parse(readFileSync(shared('files', folder, 'cases.json'), 'utf8'));
 
-function casesIn(folder: string): Case[] {
-  return JSON.parse(readFileSync(shared('files', folder, 'cases.json'), 'utf8'));
-}
-
-describe.each([
-  ['messy', casesIn('messy')],
-  ['everyday', EVERYDAY.map((wanted) => casesIn('everyday').find(({ name }) => name === wanted)!)],
-])('%s files', (folder, cases) => {
   test.each(cases)('$name', async ({ setup, drops, select, rows }) => {
     const t = testLake();
     if (setup) await t.lake.sql(setup);
