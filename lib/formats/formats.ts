@@ -129,7 +129,7 @@ const NO_DATA =
   /(~|#|\.(bak|backup|bkp?|old|orig|save|swp|temp|partial|download|lock|md5|sha\d+|sig|pdf|docx?|pptx?|xls|xlsb|od[pst]|rtf|html?|md|png|jpe?g|gif|svg|exe|jar|sh|py|js|sql|ya?ml))$/i;
 
 /** The formats that have the file's extension. None where its name says nothing. */
-function formatsByName(name: string): Format[] {
+export function formatsByName(name: string): Format[] {
   const found = findExtension(basename(name), EXTENSIONS);
   return FORMATS.filter(({ extensions }) => found && extensions.includes(found.extension));
 }

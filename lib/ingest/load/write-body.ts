@@ -3,6 +3,7 @@ import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import { type FewRows, fewValues } from '../../formats/few-rows.ts';
+import { formatsByName } from '../../formats/formats.ts';
 import { isMark } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertWritable } from '../../protocol/features.ts';
@@ -132,7 +133,7 @@ async function stageFile(load: Load): Promise<[Change, rows: number]> {
     name: `request-${table.runtime.uuid()}${extension}`,
     path,
     folderColumns: [],
-    isTyped: extension !== '',
+    isTyped: formatsByName(`request${extension}`).length > 0,
   };
   const { change, rows } = await stageInput(load, { schema: struct([]) }, (target) =>
     openInput(session, table, target, file),

@@ -60,3 +60,11 @@ test('lines keeps each line as it is, and adds the new ones of a file that grows
   await t.load('u/a', '1\n2\n');
   expect(await t.types('u')).toEqual({ line: 'string' });
 });
+
+test("the table's format reads a program's content whose extension names no format", async () => {
+  const t = testLake();
+  await t.set('format', 'lines');
+  await t.lake.table('t').append({ content: Buffer.from('a,b\n1,2\n'), extension: '.log' });
+  await t.lake.table('t').append({ content: Buffer.from('line\nc\n'), extension: '.csv' });
+  expect(await t.column('SELECT line FROM t ORDER BY line')).toEqual(['1,2', 'a,b', 'c']);
+});
