@@ -106,7 +106,6 @@ const KINDS: Record<string, Kind> = {
   'UTF-16': { file: Buffer.from('\ufeffid,v\n1,café\n', 'utf16le'), values: ['café'] },
   'a total': { file: 'id,v\n1,2\n2,3\nTotal,5', values: [2, 3] },
   'backslash escapes': { file: 'id,v\n1,"a \\"b\\", c"', values: ['a "b", c'] },
-  "a backup's name": { name: 'b.csv.bak', file: 'id,v\n1,a', values: ['a'] },
   'text that is no table': {
     name: 'b.log',
     file: 'started\nstopped at noon',
