@@ -9,7 +9,7 @@ import { assertWritable } from '../../protocol/features.ts';
 import { amended } from '../../table/commit/change.ts';
 import { clusteringOf, orderColumns } from '../../table/schema/order-columns.ts';
 import { latestOf, mustExist, type Table } from '../../table/table.ts';
-import { transact, type Written } from '../../table/commit/transact.ts';
+import { transact, wasVacuumed, type Written } from '../../table/commit/transact.ts';
 import { type Binder, inPartitions } from '../condition.ts';
 import {
   changeAt,
@@ -89,6 +89,14 @@ async function planAt(
   ];
 }
 
+async function planNewest(table: Table, options: OptimizeOptions): ReturnType<typeof planAt> {
+  const base = mustExist(table, await latestOf(table));
+  return planAt(table, base, options).catch(async (error: unknown) => {
+    if (!(await wasVacuumed(table, base, error))) throw error;
+    return planNewest(table, options);
+  });
+}
+
 /** Plans and rewrites inside the write's own tries, which take the lease after a few losses. */
 function optimizeInTurn(table: Table, options: OptimizeOptions): Promise<Written> {
   return transact(table, options, async (latest, commit) => {
@@ -113,11 +121,10 @@ export function optimize(table: Table, options: OptimizeOptions): Promise<OrHand
     { table },
     options,
     async ({ losses }) => {
-      const base = mustExist(table, await latestOf(table));
-      const [plan, groups] = await planAt(table, base, options);
+      const [plan, groups] = await planNewest(table, options);
       const bytes = sum(groups.map(weightOf));
       if (groups.length === 0)
-        return { outcome: await transact(table, options, async () => ({ version: base.version, rows: 0 })) };
+        return { outcome: await transact(table, options, async () => ({ version: plan.version, rows: 0 })) };
       // Without the lease, writers that keep changing its files would starve it.
       if (losses > 0 && bytes <= table.limits.jobBytes)
         return { outcome: await optimizeInTurn(table, options) };

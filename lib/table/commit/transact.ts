@@ -51,6 +51,12 @@ export function commitTimeout({ name, limits }: Table, contention?: Contention):
   );
 }
 
+/** Whether reading `base` failed only because a vacuum or purge has since taken its files. */
+export async function wasVacuumed({ log }: Table, base: Snapshot, error: unknown): Promise<boolean> {
+  const isUnread = hasCode(error, 'damaged_table', 'query_failed', 'not_found', 'version_not_found');
+  return isUnread && horizonOf((await log.latest()) ?? base) > base.version;
+}
+
 export function keyReused(): SiltError {
   return new SiltError(
     'key_reused',
@@ -142,9 +148,7 @@ export async function transactOrWithdraw<Reason>(
       const retryIfStale = async (error: unknown): Promise<undefined> => {
         const isRefusal = error instanceof SiltError && error.kind !== 'transient';
         if (guess && isRefusal && (await log.latest())?.metadata !== guess.metadata) return undefined;
-        // A vacuum or purge may have taken the files of the version that it was reading.
-        const isUnread = hasCode(error, 'damaged_table', 'query_failed', 'not_found', 'version_not_found');
-        if (base && isUnread && horizonOf((await log.latest()) ?? base) > base.version) return undefined;
+        if (base && (await wasVacuumed(table, base, error))) return undefined;
         throw error;
       };
       const written = request && !opened ? undefined : await attempt(base, commit).catch(retryIfStale);

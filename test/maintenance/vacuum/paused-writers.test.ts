@@ -1,6 +1,6 @@
 // A writer sleeps for so long that vacuum takes its files for abandoned.
 import { expect, test } from 'vitest';
-import { agingLake } from '../../support/aging.ts';
+import { agingLake, NO_LOG, NO_RETENTION } from '../../support/aging.ts';
 import { intercepted, isLogEntry } from '../../support/faults.ts';
 import { testLake } from '../../support/lake.ts';
 
@@ -30,4 +30,25 @@ test.each([
   expect(await column('FROM t ORDER BY n')).toEqual([1, 2]);
   await sleeper.lake.sql(sql);
   expect(await lake.check()).toMatchObject([{ faults: [] }]);
+});
+
+test('an OPTIMIZE that sleeps through a log cleanup while it plans makes a new plan', async () => {
+  const { lake, store, runtime, column, pass, settle } = agingLake();
+  await lake.sql(`CREATE TABLE t TBLPROPERTIES (${NO_LOG}, ${NO_RETENTION}) AS SELECT 1 AS n;
+    INSERT INTO t VALUES (2)`);
+  let hasSlept = false;
+  const sleeping = intercepted(store, async (method, key, carryOut) => {
+    if (hasSlept || method !== 'download' || !key.includes('_delta_log')) return carryOut();
+    hasSlept = true;
+    await lake.sql('INSERT INTO t VALUES (3)');
+    await settle();
+    pass(1);
+    await lake.sql('VACUUM t');
+    expect(await store.head(key)).toBeUndefined();
+    return carryOut();
+  });
+  const limits = { queryTimeMs: 10 * 86_400_000 };
+  const sleeper = testLake({ store: sleeping, runtime, limits, hasCommitEvents: true });
+  expect(await sleeper.rows('OPTIMIZE t')).toMatchObject([{ numRemovedFiles: 3 }]);
+  expect([hasSlept, await column('FROM t ORDER BY n')]).toEqual([true, [1, 2, 3]]);
 });
