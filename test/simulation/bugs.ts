@@ -2,9 +2,8 @@
 export interface Bug {
   name: string;
   file: string;
-  /** Must occur once in the file. */
-  right: string;
-  wrong: string;
+  /** Each right text must occur once in the file. */
+  edits: { right: string; wrong: string }[];
   /** One that caught it when this was last written. The search starts there. */
   seed: number;
 }
@@ -13,65 +12,105 @@ export const BUGS: Bug[] = [
   {
     name: 'unconditional-put',
     file: 'lib/log/publisher.ts',
-    right: '(await store.create(key, bytes)) ?? store.get(key)',
-    wrong: 'store.put(key, bytes).then(() => store.get(key))',
+    edits: [
+      {
+        right: '(await store.create(key, bytes)) ?? store.get(key)',
+        wrong: 'store.put(key, bytes).then(() => store.get(key))',
+      },
+    ],
     seed: 1,
   },
   {
     name: 'no-receipt-check',
     file: 'lib/receipts/receipts.ts',
-    right: 'if (!receipt.isOpen) return receipt;',
-    wrong: 'return receipt;',
+    edits: [
+      {
+        right: 'if (!receipt.isOpen) return receipt;',
+        wrong: 'return receipt;',
+      },
+    ],
     seed: 1,
   },
   {
     name: 'skipped-conflict-rule',
     file: 'lib/protocol/conflicts.ts',
-    right: 'reads.files && winner.addsData &&',
-    wrong: 'false &&',
+    edits: [
+      {
+        right: 'reads.files && winner.addsData &&',
+        wrong: 'false &&',
+      },
+    ],
     seed: 7,
   },
   {
     name: 'vacuum-takes-files-in-flight',
     file: 'lib/maintenance/vacuum/vacuum.ts',
-    right: 'Math.min(cutoffMs, runtime.now() - UNCOMMITTED_MS - limits.commitTimeMs)',
-    wrong: 'cutoffMs',
+    edits: [
+      {
+        right: 'Math.min(cutoffMs, runtime.now() - UNCOMMITTED_MS - limits.commitTimeMs)',
+        wrong: 'cutoffMs',
+      },
+    ],
     seed: 6,
   },
   {
     name: 'vacuum-ignores-horizon',
     file: 'lib/maintenance/vacuum/named-files.ts',
-    right: 'WHERE version > ${horizon} OR',
-    wrong: 'WHERE version > ${latest.version} OR',
+    edits: [
+      {
+        right: 'WHERE version > ${horizon} OR',
+        wrong: 'WHERE version > ${latest.version} OR',
+      },
+    ],
     seed: 13,
   },
   {
     name: 'lost-reply-taken-for-failure',
     file: 'lib/log/publisher.ts',
-    right: 'failure = error;',
-    wrong: 'throw error;',
+    edits: [
+      {
+        right: 'failure = error;',
+        wrong: 'throw error;',
+      },
+    ],
     seed: 5,
   },
   {
     name: 'growth-replaces-rows',
     file: 'lib/ingest/load/decide.ts',
-    right: "if (continues && (isGrown || loads.length === 0 || mode === 'append')) return goOn();",
-    // A table with no lineage would reject the file, which is too easy to catch.
-    wrong: 'if (continues && !(latest && hasLineage(latest.schema))) return goOn();',
-    seed: 1,
+    edits: [
+      {
+        right: "if (continues && (isGrown || loads.length === 0 || mode === 'append')) return goOn();",
+        // A table with no lineage would reject the file, which is too easy to catch.
+        wrong: 'if (continues && !(latest && hasLineage(latest.schema))) return goOn();',
+      },
+    ],
+    seed: 5,
   },
   {
     name: 'cancelled-job-commits',
-    file: 'lib/table/commit/change.ts',
-    right: 'return table.guard?.(',
-    wrong: 'return void (',
-    seed: 1,
+    file: 'lib/jobs/activity.ts',
+    edits: [
+      {
+        right: 'return found.flat();',
+        wrong: 'return [];',
+      },
+      {
+        right: 'await this.#records.running(this.#job);',
+        wrong: '{ ...(await this.#records.get(this.#job.id)), isCancelling: false };',
+      },
+    ],
+    seed: 12,
   },
   {
     name: 'name-taken-for-granted',
     file: 'lib/table/commit/creators.ts',
-    right: 'await table.assertNameIsFree();',
-    wrong: '',
-    seed: 1,
+    edits: [
+      {
+        right: 'await table.assertNameIsFree();',
+        wrong: '',
+      },
+    ],
+    seed: 24,
   },
 ];

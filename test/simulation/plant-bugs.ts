@@ -9,16 +9,22 @@ import type { Outcome } from './worker.ts';
 
 const MAX_SEEDS = 200;
 
-function planting({ name, file, right, wrong }: Bug): Plugin {
+function planting({ name, file, edits }: Bug): Plugin {
   const path = join(ROOT, file);
-  const parts = readFileSync(path, 'utf8').split(right);
-  if (parts.length !== 2)
-    throw new Error(`${name} no longer applies to ${file}. Mend it in test/simulation/bugs.ts.`);
+  const contents = edits.reduce(
+    (text, { right, wrong }) => {
+      const parts = text.split(right);
+      if (parts.length !== 2)
+        throw new Error(`${name} no longer applies to ${file}. Mend it in test/simulation/bugs.ts.`);
+      return parts.join(wrong);
+    },
+    readFileSync(path, 'utf8'),
+  );
   return {
     name,
     setup: (build) =>
       build.onLoad({ filter: /\.ts$/ }, (module) =>
-        module.path === path ? { contents: parts.join(wrong), loader: 'ts' } : undefined,
+        module.path === path ? { contents, loader: 'ts' } : undefined,
       ),
   };
 }
