@@ -1,22 +1,12 @@
-// What a file's path under landing/ says about it.
+// What a file's path under landing/ says about it. The CDK construct imports this, so it must not load a format's reader.
 import { SiltError, shown } from '../../base/errors.ts';
 import { unescape } from 'node:querystring';
 import { folderNameParts, UNFINISHED_NAME } from '../../base/plain-name.ts';
 import { type TableName, tableName } from '../../catalog/names.ts';
-import { withoutCompressions } from '../../formats/file-name.ts';
-import { withoutExtension } from '../../formats/formats.ts';
 import { HIVE_NULL } from '../../protocol/paths.ts';
 import { awsExportOf, isAwsSideFile } from '../../formats/aws/paths.ts';
 
 const KEY_VALUE = /^([^=]+)=(.*)$/s;
-/** Spark names the codec inside a file, as in `a.snappy.parquet`. */
-const CODEC = /\.(snappy|gz|zstd|lz4)$/i;
-const EXTENSION = /\.[a-z][a-z0-9]*$/i;
-const DAY =
-  '(19|20)\\d\\d[-_. ]?(0[1-9]|1[0-2])[-_. ]?(0[1-9]|[12]\\d|3[01])|\\d\\d[-_.]\\d\\d[-_.](19|20)\\d\\d';
-const TIME = '[-_. T]?\\d\\d([-_.:]?\\d\\d){1,2}([-_.]?\\d+)?Z?';
-const MONTH = '(19|20)\\d\\d[-_.]?(0[1-9]|1[0-2])';
-const TRAILING_DATE = new RegExp(`[-_. ]*(?<!\\d)((${DAY})(${TIME})?|${MONTH})$`, 'i');
 
 export function isIgnored(file: string): boolean {
   const segments = file.split('/');
@@ -72,19 +62,6 @@ export function assertFileName(name: string): void {
 /** The table that a landing folder feeds. Throws where its name cannot be one. */
 export function tableForFolder(folder: string): TableName {
   return tableName(folderNameParts(folder));
-}
-
-/** A file's name less a trailing date, and less its extensions if it still has them. */
-export function stemOf(name: string, hasExtensions: boolean): string {
-  const stem = hasExtensions
-    ? (withoutExtension(name)?.replace(CODEC, '') ?? withoutCompressions(name).replace(EXTENSION, ''))
-    : name;
-  return stem.replace(TRAILING_DATE, '') || stem;
-}
-
-export function tableForFile(file: string): TableName {
-  const [first = '', ...rest] = file.split('/');
-  return tableForFolder(rest.length > 0 ? first : stemOf(first, true));
 }
 
 export interface FolderColumn {

@@ -1,7 +1,8 @@
 // One route: a pattern of landing paths, and the table that they go to.
 import { SiltError, shown } from '../../base/errors.ts';
 import { plainName, type TableName } from '../../catalog/names.ts';
-import { stemOf, tableForFolder } from '../landing/landing-path.ts';
+import { stemOf } from '../landing/default-table.ts';
+import { tableForFolder } from '../landing/landing-path.ts';
 
 /** Each one multiplies the ways in which a path can fail to match. */
 const MAX_STARS = 6;

@@ -3,7 +3,7 @@ import { hasCode, shown, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { qualified, type TableName } from '../../catalog/names.ts';
 import { StoredDocument } from '../../storage/document.ts';
-import { tableForFile } from '../landing/landing-path.ts';
+import { tableForFile } from '../landing/default-table.ts';
 import { type Route, RouteMatcher } from './route.ts';
 
 const KEY = '.silt/routes';

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { qualified } from '../../../lib/catalog/names.ts';
-import { isIgnored, tableForFile } from '../../../lib/ingest/landing/landing-path.ts';
+import { tableForFile } from '../../../lib/ingest/landing/default-table.ts';
+import { isIgnored } from '../../../lib/ingest/landing/landing-path.ts';
 
 test.each([
   ['orders/2026/a.csv', 'main.orders'],
