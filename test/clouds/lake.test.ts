@@ -103,12 +103,12 @@ describe.each(CLOUDS)('$name', (cloud) => {
     });
     const target = ((await asked.json()) as { url: string }).url;
     const send = async (body: string) => (await fetch(target, { method: 'PUT', body })).ok;
-    expect([await send(csvOf(5, 4)), await send(csvOf(5, 4)), await send(csvOf(50, 4))]).toEqual([
-      true,
-      true,
-      false,
-    ]);
+    expect([await send(csvOf(5, 4)), await send(csvOf(5, 4))]).toEqual([true, true]);
     await expect.poll(count, soon).toBe(9);
+    expect(await send(csvOf(50, 4))).toBe(true);
+    const rejections = async () =>
+      (await fetch(`${server.url}/v1/tables/orders/loads?status=rejected`)).text();
+    await expect.poll(rejections, soon).toContain('changed_file');
 
     const { files } = (await (await fetch(`${server.url}/v1/tables/orders/dataset?shards=2`)).json()) as {
       files: { url: string }[];
