@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { testLake } from '../../support/lake.ts';
+import { workbook } from '../../support/workbook.ts';
 
 const STATEMENT =
   /(CREATE TABLE IF NOT EXISTS \S+; )?(ALTER TABLE \S+ ADD COLUMNS .*?\); )?ALTER TABLE \S+ (ALTER COLUMN .*? TYPE STRING|SET TBLPROPERTIES \('[^']*' = '(?:[^']|'')*'\))/g;
@@ -106,6 +107,28 @@ const KINDS: Record<string, Kind> = {
   'UTF-16': { file: Buffer.from('\ufeffid,v\n1,café\n', 'utf16le'), values: ['café'] },
   'a total': { file: 'id,v\n1,2\n2,3\nTotal,5', values: [2, 3] },
   'backslash escapes': { file: 'id,v\n1,"a \\"b\\", c"', values: ['a "b", c'] },
+  'a corrected file': { earlier: 'id,v\n1,a', name: 'a', file: 'id,v\n1,b', values: ['b'] },
+  'a workbook of two tables': {
+    name: 'b.xlsx',
+    file: Buffer.from(
+      workbook({
+        North: [
+          ['id', 'v'],
+          [1, 'a'],
+        ],
+        South: [
+          ['id', 'v'],
+          [2, 'b'],
+        ],
+      }),
+    ),
+    values: ['a'],
+  },
+  'rows that tie on their key': {
+    setup: "CREATE TABLE t TBLPROPERTIES ('silt.ingest.key' = 'id')",
+    file: 'id,v,updated_at\n1,new,2\n1,old,1',
+    values: ['new'],
+  },
   'text that is no table': {
     name: 'b.log',
     file: 'started\nstopped at noon',
