@@ -29,7 +29,7 @@ export const BUGS: Bug[] = [
         wrong: 'return receipt;',
       },
     ],
-    seed: 1,
+    seed: 2,
   },
   {
     name: 'skipped-conflict-rule',
@@ -40,7 +40,7 @@ export const BUGS: Bug[] = [
         wrong: 'false &&',
       },
     ],
-    seed: 7,
+    seed: 8,
   },
   {
     name: 'vacuum-takes-files-in-flight',
@@ -62,7 +62,7 @@ export const BUGS: Bug[] = [
         wrong: 'WHERE version > ${latest.version} OR',
       },
     ],
-    seed: 13,
+    seed: 30,
   },
   {
     name: 'lost-reply-taken-for-failure',
@@ -73,7 +73,7 @@ export const BUGS: Bug[] = [
         wrong: 'throw error;',
       },
     ],
-    seed: 5,
+    seed: 6,
   },
   {
     name: 'growth-replaces-rows',
