@@ -1,48 +1,27 @@
 // Looks at the files of one attempt for content that their table has had under another path: moved, compressed,
 // rotated, copied or erased. A move by `gzip` or in S3 is a copy and then a deletion, so a copy waits a moment.
-import { posix } from 'node:path';
-import { groupBy, memoized, present } from '../../base/collections.ts';
+import { groupBy, present } from '../../base/collections.ts';
 import { allSettled, inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
-import type { Snapshot } from '../../log/snapshot.ts';
 import { isEnabled } from '../../protocol/properties.ts';
-import {
-  isLive,
-  orderOf,
-  type ReadReceipt,
-  type ReceiptEntry,
-  receiptPath,
-  statusOf,
-} from '../../receipts/receipt.ts';
-import type { Receipts } from '../../receipts/receipts.ts';
+import { isLive, orderOf, type ReadReceipt, type ReceiptEntry } from '../../receipts/receipt.ts';
 import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
-import type { Table } from '../../table/table.ts';
 import { identityOf, type OpenReceipt } from '../load/open-receipt.ts';
-import { type Arrival, ContentIndex, type Listed } from './content-index.ts';
+import { ContentIndex, type Listed } from './content-index.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import { isWatched, WATCH_MS } from './equal-copies.ts';
-import { fingerprintOf, type PlainContent, plainContentOf } from './fingerprint.ts';
+import { fingerprintOf, plainContentOf } from './fingerprint.ts';
 import { uncompressedName } from '../landing/landing-path.ts';
+import { type Candidate, continued, OriginalFinder, type OriginalSearch } from './find-originals.ts';
 import { hasLineage } from '../place/lineage.ts';
 import { isSameLoad, releaseLoads, takeOverLoads } from './move-loads.ts';
-import {
-  departureOf,
-  isSameFile,
-  moveOf,
-  type Original,
-  sourceOf,
-  type Surroundings,
-  isOtherPartition,
-} from './originals.ts';
+import { departureOf, moveOf, type Original, sourceOf, isOtherPartition } from './originals.ts';
 import { asDuplicate, type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
-import type { IngestSettings } from '../settings.ts';
 import { compareUploads } from '../order/upload-order.ts';
 
 const WAIT_MS = 2000;
 /** Where a table gives no rows back, an original is given longer to go. */
 const LONG_WAIT_MS = 10_000;
-/** Of many equal files, only this many are asked about. */
-const MAX_ORIGINALS = 16;
 /** Each commit reads all the waiting files again, so more copies than this share one. */
 const MAX_LONE_COPIES = 32;
 
@@ -56,18 +35,12 @@ export interface FollowUps {
   freed(receipt: ReadReceipt): void;
 }
 
-export interface Screening extends Surroundings {
-  table: Table;
-  base: Snapshot | undefined;
-  settings: IngestSettings;
-  receipts: Receipts;
+export interface Screening extends OriginalSearch {
   followUps: FollowUps;
   reject(opened: OpenReceipt, error: SiltError): Promise<void>;
   /** Answers a file that is to load nothing. */
   pass(opened: OpenReceipt, entry: ReceiptEntry | undefined, answer: FileReceipt[]): Promise<void>;
 }
-
-type Candidate = Arrival & { opened: OpenReceipt };
 
 /** `load`: go on to load it. An original: it was moved from there. Undefined: it has been answered or put off. */
 type Verdict = 'load' | Original | undefined;
@@ -82,21 +55,16 @@ function equalBatch(table: string, file: string, { file: original }: Original, i
   );
 }
 
-/** The loads whose content this one equals, or starts with. */
-async function continued(content: PlainContent, loads: ReceiptEntry[]): Promise<ReceiptEntry[]> {
-  const found = await content.continues(loads.map((entry) => ({ ...fingerprintOf(entry), entry })));
-  return found.map(({ entry }) => entry);
-}
-
 export class MoveScreen {
   readonly #at: Screening;
   readonly #index: ContentIndex;
   readonly #deferred: OpenReceipt[] = [];
-  readonly #receiptOf = memoized((file: string) => this.#at.receipts.read(file));
+  readonly #originals: OriginalFinder;
 
   constructor(screening: Screening) {
     this.#at = screening;
     this.#index = new ContentIndex(screening.table, screening.receipts);
+    this.#originals = new OriginalFinder(screening);
   }
 
   /** Returns the files that go on to be decided by their own receipts. Any other has its answer, or is read again. */
@@ -187,7 +155,7 @@ export class MoveScreen {
     );
     if (own.some((entry) => fingerprintOf(entry).sha256 === content.sha256)) return 'load';
     const isGrowing = own.some((entry) => entry.rows !== 0 && isLive(entry, this.#at.base));
-    const originals = (await this.#originalsOf(candidate, listed)).filter(
+    const originals = (await this.#originals.find(candidate, listed)).filter(
       (original) => !isGrowing || this.#isEqual(candidate, original),
     );
     const { table, base } = this.#at;
@@ -235,70 +203,6 @@ export class MoveScreen {
 
   #isEqual({ content }: Candidate, { last }: Original): boolean {
     return fingerprintOf(last).sha256 === content.sha256;
-  }
-
-  /** The likeliest first: the same name in another folder, and then the newest. */
-  async #originalsOf(candidate: Candidate, listed: Listed[]): Promise<Original[]> {
-    const { table } = this.#at;
-    const stemOf = (file: string): string => uncompressedName(posix.basename(file));
-    const [path, stem] = [receiptPath(table.name, candidate.opened.file), stemOf(candidate.opened.file)];
-    const others = [...new Map(listed.map((other) => [receiptPath(table.name, other.file), other]))]
-      .flatMap(([otherPath, other]) => (otherPath === path ? [] : other))
-      .toReversed()
-      .toSorted((a, b) => Number(stemOf(b.file) === stem) - Number(stemOf(a.file) === stem));
-    const originals = await inParallel(others.slice(0, MAX_ORIGINALS), (other) =>
-      this.#originalAt(candidate, other),
-    );
-    return originals
-      .filter((original) => original !== undefined)
-      .toSorted((a, b) => fingerprintOf(b.last).size - fingerprintOf(a.last).size);
-  }
-
-  async #originalAt(
-    { content, opened }: Candidate,
-    { file, source, isCut }: Listed,
-  ): Promise<Original | undefined> {
-    const receipt = await this.#receiptOf(file);
-    if (this.#at.settings.quarantinesRows) await this.#noteAbandoned({ content, opened }, file, receipt);
-    const held = receipt.entries.filter(
-      ({ status, movedTo, parts }) => (status === 'committed' || movedTo) && !parts,
-    );
-    const loads: ReceiptEntry[] = [];
-    for (const entry of await continued(content, held))
-      if (!entry.movedTo || (await this.#isStranded(entry, entry.movedTo))) loads.push(entry);
-    const statusNow = (entry: ReceiptEntry): string =>
-      statusOf({ ...entry, status: 'committed' }, this.#at.base);
-    const withRows = (status: string): ReceiptEntry[] =>
-      loads.some((entry) => entry.rows && statusNow(entry) === status)
-        ? loads.filter((entry) => statusNow(entry) === status)
-        : [];
-    const longest = [...withRows('removed'), ...withRows('committed')].at(-1);
-    const last = longest ?? loads.findLast((entry) => statusNow(entry) === 'committed');
-    if (!last) return undefined;
-    const original = { file: last.file ?? file, receipt, loads, last, source };
-    // Many files share a header, or the start of a row. That counts only for the very file, which it may have cut.
-    return (longest && !isCut) || (await isSameFile(original, opened.delivery)) ? original : undefined;
-  }
-
-  async #noteAbandoned(
-    { content, opened }: Pick<Candidate, 'content' | 'opened'>,
-    file: string,
-    { entries }: ReadReceipt,
-  ): Promise<void> {
-    const unfinished = entries.filter(
-      ({ status, sha256 }) =>
-        status === 'pending' &&
-        !entries.some((other) => other.version !== undefined && other.sha256 === sha256),
-    );
-    const tries = unfinished.filter(({ sha256 }) => sha256 === opened.content.sha256);
-    tries.push(...(await continued(content, unfinished)));
-    if (tries.length === 0 || (await this.#at.landing.head(file))) return;
-    (opened.abandoned ??= []).push(...tries.map(({ sha256 }) => ({ file, sha256 })));
-  }
-
-  /** Whether a process died after it had freed the old path, and before it had written the new one's receipt. */
-  async #isStranded(load: ReceiptEntry, to: string): Promise<boolean> {
-    return !(await this.#receiptOf(to)).entries.some((entry) => isSameLoad(entry, load) || entry.copyOf);
   }
 
   /** True if the file is itself what an equal file was moved from: its event came late, or it has been sent again. */
