@@ -20,10 +20,20 @@ export interface Expectation {
   action: 'count' | 'drop' | 'fail';
 }
 
+/** A list of columns, or with `isExcept` all the others. */
+export interface ColumnChoice {
+  names: string[];
+  isExcept: boolean;
+}
+
 export interface ChangeRules {
   keys: string[];
   sequenceBy: string[];
   keepsHistory: boolean;
+  /** IGNORE NULL UPDATES: a null in a change leaves the column as it was. */
+  ignoresNulls?: boolean;
+  /** TRACK HISTORY ON: only a change to these columns starts a new row. */
+  tracked?: ColumnChoice;
 }
 
 export interface Derivation {

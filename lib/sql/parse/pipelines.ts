@@ -3,10 +3,16 @@ import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { CreateDerived } from '../../pipelines/create.ts';
-import { type ChangeRules, DELETES, type Derivation, type Expectation } from '../../pipelines/derivation.ts';
+import {
+  type ChangeRules,
+  type ColumnChoice,
+  DELETES,
+  type Derivation,
+  type Expectation,
+} from '../../pipelines/derivation.ts';
 import { extractStreams } from '../../pipelines/sources.ts';
 import { sameName } from '../../protocol/schema.ts';
-import { inserted, textOf } from '../../query/tokens.ts';
+import { inserted, is, textOf } from '../../query/tokens.ts';
 import { parseColumnPaths } from './columns.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 import { parseProperties } from './properties.ts';
@@ -40,12 +46,7 @@ function parseNames(cursor: Cursor): string[] {
   return cursor.sees('(') ? cursor.columnNames() : [cursor.name('a column name')];
 }
 
-interface Chosen {
-  names: string[];
-  isExcept: boolean;
-}
-
-function parseChosen(cursor: Cursor): Chosen {
+function parseChosen(cursor: Cursor): ColumnChoice {
   const isExcept = cursor.take('*');
   if (isExcept && !cursor.take('EXCEPT')) return { names: [], isExcept };
   const names = parseNames(cursor);
@@ -55,7 +56,7 @@ function parseChosen(cursor: Cursor): Chosen {
 
 /** A late event is placed by the sequence of the rows that are there, so one that is left out stays under another name. */
 function keptColumns(
-  { names, isExcept }: Chosen,
+  { names, isExcept }: ColumnChoice,
   sequence: string[],
 ): { columns: string[]; sequenceBy: string[] } {
   const listed = names.map(identifier).join(', ');
@@ -68,25 +69,46 @@ function keptColumns(
   return { columns, sequenceBy };
 }
 
+/** IGNORE and TRACK may be columns' names, so each ends a condition only if its clause is still to come. */
+function laterClauses(cursor: Cursor): string[] {
+  const words: string[] = [];
+  for (let ahead = 0; cursor.peek(ahead); ahead++) {
+    const [word, next] = [cursor.peek(ahead), cursor.peek(ahead + 1)];
+    if (is(word, 'IGNORE') && is(next, 'NULL')) words.push('IGNORE');
+    if (is(word, 'TRACK') && is(next, 'HISTORY')) words.push('TRACK');
+  }
+  return words;
+}
+
 function parseChanges(cursor: Cursor): Pick<Derivation, 'sql' | 'changes'> {
   const from = cursor.until('STREAM(table)', 'KEYS');
   cursor.asQuery(extractStreams([inserted('FROM', 'word'), ...from], 'streaming table').tokens);
   cursor.expect('KEYS');
   const changes: ChangeRules = { keys: parseNames(cursor), sequenceBy: [], keepsHistory: false };
   let isDelete = 'false';
-  let chosen: Chosen = { names: [], isExcept: true };
+  let chosen: ColumnChoice = { names: [], isExcept: true };
   while (cursor.peek()) {
     if (cursor.take('SEQUENCE', 'BY')) changes.sequenceBy = parseNames(cursor);
     else if (cursor.take('APPLY', 'AS', 'DELETE', 'WHEN'))
-      isDelete = parseCondition(cursor, 'STORED', 'SEQUENCE', 'COLUMNS');
+      isDelete = parseCondition(cursor, 'STORED', 'SEQUENCE', 'COLUMNS', ...laterClauses(cursor));
     else if (cursor.take('COLUMNS')) chosen = parseChosen(cursor);
+    else if (cursor.take('IGNORE', 'NULL', 'UPDATES')) changes.ignoresNulls = true;
+    else if (cursor.take('TRACK', 'HISTORY', 'ON')) changes.tracked = parseChosen(cursor);
     else if (cursor.take('STORED', 'AS', 'SCD', 'TYPE')) {
       if (!['1', '2'].includes(cursor.constant()?.text ?? '')) throw cursor.unexpected('1 or 2');
       changes.keepsHistory = cursor.integer('1 or 2') === 2;
-    } else throw cursor.unexpected('SEQUENCE BY, APPLY AS DELETE WHEN, COLUMNS or STORED AS SCD TYPE');
+    } else
+      throw cursor.unexpected(
+        'SEQUENCE BY, IGNORE NULL UPDATES, APPLY AS DELETE WHEN, COLUMNS, STORED AS SCD TYPE or TRACK HISTORY ON',
+      );
   }
   if (changes.sequenceBy.length === 0)
     throw cursor.unexpected('SEQUENCE BY, and the column that says which change is newer');
+  if (changes.tracked && !changes.keepsHistory)
+    throw new SiltError(
+      'invalid_sql',
+      'TRACK HISTORY ON needs a table that keeps history. Add STORED AS SCD TYPE 2.',
+    );
   const { columns, sequenceBy } = keptColumns(chosen, changes.sequenceBy);
   return {
     sql: `SELECT ${columns.join(', ')}, (${isDelete}) IS TRUE AS ${identifier(DELETES)} FROM ${textOf(cursor.bound(from))}`,
@@ -106,11 +128,6 @@ function parseCreate(
     refreshes: or === 'REFRESH',
   };
   const name = cursor.tableName();
-  if (kind === 'materialized view' && cursor.sees('('))
-    throw new SiltError(
-      'unsupported',
-      'A materialized view takes its columns from its query: name and CAST them there. Expectations go on a streaming table.',
-    );
   const expectations = cursor.sees('(') ? cursor.list(() => parseExpectation(cursor)) : [];
   if (new Set(expectations.map((expectation) => expectation.name.toLowerCase())).size < expectations.length)
     throw new SiltError('invalid_sql', 'Two expectations have one name.');
