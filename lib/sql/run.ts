@@ -15,7 +15,9 @@ import { checkSyntax } from '../query/syntax.ts';
 import { splitStatements, tokenize } from '../query/tokens.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
 import type { Scan } from '../table/scan/scan.ts';
+import { TEST_COMMANDS } from './admin/data-tests.ts';
 import { ADMIN_COMMANDS } from './admin/maintenance.ts';
+import { scheduleCommands } from './admin/schedules.ts';
 import { SHOW_COMMANDS } from './admin/show.ts';
 import type { Command, Commands } from './command.ts';
 import { ALTER_COMMANDS } from './ddl/alter.ts';
@@ -37,6 +39,8 @@ const COMMANDS: Commands<Exclude<Statement, QueryStatement>> = {
   ...VIEW_COMMANDS,
   ...ADMIN_COMMANDS,
   ...SHOW_COMMANDS,
+  ...scheduleCommands({ parseScript, isSecret }),
+  ...TEST_COMMANDS,
   ...SHARE_COMMANDS,
   ...SHARING_LISTINGS,
 };

@@ -5,6 +5,7 @@ import type { Parameters } from '../../query/parameters.ts';
 import { is, located, nameOf, QUERY_STARTS, textOf, type Token } from '../../query/tokens.ts';
 import { ADMIN } from './admin.ts';
 import { ALTER } from './alter.ts';
+import { AUTOMATION } from './automation.ts';
 import { Cursor } from './cursor.ts';
 import { PIPELINES } from './pipelines.ts';
 import { ROWS } from './rows.ts';
@@ -12,7 +13,7 @@ import { SHARING } from './sharing.ts';
 import { SHOW } from './show.ts';
 import { TABLES } from './tables.ts';
 
-const GRAMMARS = [ADMIN, ALTER, PIPELINES, ROWS, SHARING, SHOW, TABLES];
+const GRAMMARS = [ADMIN, ALTER, AUTOMATION, PIPELINES, ROWS, SHARING, SHOW, TABLES];
 
 export type Statement = ReturnType<(typeof GRAMMARS)[number][string]>;
 

@@ -1,0 +1,133 @@
+// Stores data tests. A table's tests are one document, found by the table's id. So they follow it to a new name,
+// go when it is dropped, and come back with UNDROP.
+import { compareText, toArray } from '../base/collections.ts';
+import { inParallel } from '../base/concurrency.ts';
+import { ignoring, SiltError } from '../base/errors.ts';
+import { sha256 } from '../base/hash.ts';
+import type { TableName } from '../catalog/names.ts';
+import type { ReadVersion } from '../catalog/read-versions.ts';
+import type { Resolver } from '../catalog/resolver.ts';
+import { StoredDocument } from '../storage/document.ts';
+import type { WriteOptions } from '../table/commit/transact.ts';
+import { latestOf, live, type LiveTable } from '../table/table.ts';
+import { type Definition, definitionOf, type IfExists, takesName } from './definition.ts';
+
+const FOLDER = '.silt/tests/';
+
+/** It holds no row and no error message, which can quote one, since PURGE does not look here. */
+export interface TestResult {
+  status: 'passed' | 'failed' | 'error';
+  failingRows?: number;
+  errorCode?: string;
+  /** This is the version of the test's own table. */
+  version: number;
+  /** These are the versions of all that it read, by which its rows can be read again. */
+  versions: Record<string, ReadVersion>;
+  checkedMs: number;
+  /** Its runs have had this status since this time. */
+  sinceMs: number;
+}
+
+export interface DataTest extends Definition {
+  /** Its table had this name when the test was created, and the query knows it by that name. */
+  table: string;
+  result?: TestResult;
+}
+
+export interface TestedTable extends LiveTable {
+  tests: DataTest[];
+}
+
+function keyOf({ latest }: LiveTable): string {
+  return FOLDER + sha256(latest.metadata.id).slice(0, 32);
+}
+
+function testsDocument({ storage }: Resolver, table: LiveTable): StoredDocument<{ tests: DataTest[] }> {
+  const remedy = `Delete it, and create the tests of ${table.table.name} again.`;
+  return new StoredDocument(storage.tables, keyOf(table), remedy, ({ tests }) => Array.isArray(tests));
+}
+
+export async function withTests(resolver: Resolver, table: LiveTable): Promise<TestedTable> {
+  return { ...table, tests: (await testsDocument(resolver, table).read())?.tests ?? [] };
+}
+
+/** Applies `change` to a table's newest tests. Tells whether it gave any to store. */
+export async function changeTests(
+  resolver: Resolver,
+  table: LiveTable,
+  change: (tests: DataTest[]) => DataTest[] | undefined,
+): Promise<boolean> {
+  const written = await testsDocument(resolver, table).update(resolver.services, (stored) => {
+    const tests = change(stored?.tests ?? []);
+    return tests && { tests: tests.toSorted((a, b) => compareText(a.name, b.name)) };
+  });
+  return written !== undefined;
+}
+
+/** Lists the tables that have tests. With `onUnreadable`, a table that cannot be read hides no other. */
+export async function testedTables(
+  resolver: Resolver,
+  onUnreadable?: (table: string, error: unknown) => void,
+): Promise<TestedTable[]> {
+  const keys = new Set((await toArray(resolver.storage.tables.list(FOLDER))).map(({ key }) => key));
+  if (keys.size === 0) return [];
+  const found = await inParallel(await resolver.all(), async (table) => {
+    try {
+      const latest = live(await latestOf(table));
+      return latest && keys.has(keyOf({ table, latest }))
+        ? [await withTests(resolver, { table, latest })]
+        : [];
+    } catch (error) {
+      if (!onUnreadable) throw error;
+      onUnreadable(table.name, error);
+      return [];
+    }
+  });
+  return found
+    .flat()
+    .filter(({ tests }) => tests.length > 0)
+    .toSorted((a, b) => compareText(a.table.name, b.table.name));
+}
+
+/** Lists the tests of one table, or of all. */
+export async function listTests(resolver: Resolver, name?: TableName | string): Promise<TestedTable[]> {
+  return name === undefined
+    ? testedTables(resolver)
+    : [await withTests(resolver, await resolver.readTable(name))];
+}
+
+export function createTest(
+  resolver: Resolver,
+  table: LiveTable,
+  { ifExists, ...given }: Pick<DataTest, 'name' | 'sql'> & { ifExists: IfExists },
+  options: WriteOptions,
+): Promise<boolean> {
+  const fresh: DataTest = { ...definitionOf(resolver, given, options), table: table.table.name };
+  return changeTests(resolver, table, (tests) => {
+    const earlier = tests.find(({ name }) => name === fresh.name);
+    if (!takesName(fresh, earlier, ifExists, `The test ${fresh.name} on ${fresh.table}`)) return undefined;
+    return [...tests.filter((test) => test !== earlier), fresh];
+  });
+}
+
+/** Tells whether there was such a test. Its table need be named only if several have a test of that name. */
+export async function dropTest(
+  resolver: Resolver,
+  { name, table, ifExists }: { name: string; table?: TableName; ifExists: boolean },
+): Promise<boolean> {
+  const holders = (await listTests(resolver, table).catch(ifExists ? ignoring('table_not_found') : undefined))
+    ?.filter(({ tests }) => tests.some((test) => test.name === name))
+    .map((holder) => holder.table.name);
+  const [holder, ...others] = holders ?? [];
+  if (others.length > 0)
+    throw new SiltError(
+      'invalid_argument',
+      `Each of ${holders?.join(', ')} has a test ${name}. Say which: DROP TEST ${name} ON ${holder}.`,
+    );
+  if (holder === undefined && ifExists) return false;
+  if (holder === undefined)
+    throw new SiltError('not_found', `There is no test ${name}. SHOW TESTS lists them.`);
+  return changeTests(resolver, await resolver.readTable(holder, 'alter'), (tests) =>
+    tests.filter((test) => test.name !== name),
+  );
+}

@@ -1,0 +1,47 @@
+// Creates, drops, lists and runs data tests.
+import { createTest, dropTest, listTests } from '../../automation/data-tests.ts';
+import type { Listing } from '../../formats/output/result.ts';
+import { columnsOfQuery } from '../../query/query-columns.ts';
+import { textOf } from '../../query/tokens.ts';
+import { type Commands, reading, writing } from '../command.ts';
+import type { TestStatement } from '../parse/automation.ts';
+
+function changedRow(changed: boolean): Listing<object> {
+  return { columns: { changed: 'boolean' }, rows: [{ changed }] };
+}
+
+export const TEST_COMMANDS: Commands<TestStatement> = {
+  createTest: writing(async ({ test: name, table: tableName, query, ifExists }, resolver, options) => {
+    const table = await resolver.readTable(tableName, 'alter');
+    await columnsOfQuery(resolver, query, { signal: options.signal });
+    const changed = await createTest(resolver, table, { name, sql: textOf(query), ifExists }, options);
+    return changedRow(changed);
+  }),
+  dropTest: writing(async ({ test: name, table, ifExists }, resolver) =>
+    changedRow(await dropTest(resolver, { name, table, ifExists })),
+  ),
+  showTests: reading(async ({ table: tableName }, resolver) => ({
+    columns: {
+      name: 'string',
+      table: 'string',
+      status: 'string',
+      failing_rows: 'long',
+      version: 'long',
+      checked_at: 'timestamp',
+      created_by: 'string',
+      sql: 'string',
+    },
+    rows: (await listTests(resolver, tableName)).flatMap(({ table, tests }) =>
+      tests.map(({ name, result, createdBy, sql }) => ({
+        name,
+        table: table.name,
+        status: result?.status,
+        failing_rows: result?.failingRows,
+        version: result?.version,
+        checked_at: result && new Date(result.checkedMs).toISOString(),
+        created_by: createdBy,
+        sql,
+      })),
+    ),
+  })),
+};
