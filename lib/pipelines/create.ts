@@ -7,19 +7,36 @@ import type { Snapshot } from '../log/snapshot.ts';
 import type { DomainMetadata } from '../protocol/actions.ts';
 import type { Definition } from '../protocol/features.ts';
 import { childFields, hasFieldAt, withPart } from '../protocol/field-paths.ts';
-import { isEnabled } from '../protocol/properties.ts';
-import { type DataType, findField, sameName, struct, type StructType } from '../protocol/schema.ts';
-import { alterTable, propertyChange } from '../table/schema/alter.ts';
-import { clustered } from '../table/schema/cluster-by.ts';
+import { mappingMode } from '../protocol/column-mapping.ts';
+import { DERIVATION, isEnabled, MAPPING_MODE } from '../protocol/properties.ts';
+import { isSettable, propertyRules } from '../protocol/property-registry.ts';
+import { checkExpression } from '../query/check.ts';
+import { noRows } from '../table/scan/scan.ts';
+import {
+  type DataType,
+  findField,
+  mapFields,
+  sameName,
+  struct,
+  type StructType,
+} from '../protocol/schema.ts';
+import { type Alteration, alterTable, withSettings } from '../table/schema/alter.ts';
+import { clustered, clusteringChange } from '../table/schema/cluster-by.ts';
 import { type IfPresent, keptAsItIs } from '../table/schema/create.ts';
-import { newDefinition, startingOver, type TableSpec, withProperties } from '../table/schema/definition.ts';
+import {
+  newDefinition,
+  startingOver,
+  type TableSpec,
+  withProperties,
+  withSchema,
+} from '../table/schema/definition.ts';
 import { explained } from '../table/write/insert.ts';
 import { clusteringOf } from '../table/schema/order-columns.ts';
 import { live, type Resolved, type Table } from '../table/table.ts';
 import { type WriteOptions, type Written, transactOrWithdraw } from '../table/commit/transact.ts';
 import { type Derivation, derivationOf, derivationProperty, KEEPS_ROWS } from './derivation.ts';
-import { sourcesIfAny } from './graph.ts';
 import { mustBeDerived, persevering, refresh, stepChange } from './refresh.ts';
+import { derivationChange } from './same-derivation.ts';
 import { sourcesOf } from './sources.ts';
 import { keepsRows, outlivesSource } from './step.ts';
 
@@ -28,16 +45,22 @@ export interface CreateDerived extends IfPresent, Omit<TableSpec, 'schema'> {
   clusterBy?: string[][];
   /** CREATE OR REFRESH: a table that is there keeps the comments, properties and layout that this does not name. */
   refreshes?: boolean;
+  /** It may be rebuilt even though it has kept rows that its source let go. */
+  allowsLoss?: boolean;
 }
 
-/** Whether the table has the query, and all else that the statement names but its comment. */
-function isDefinedAs(held: Snapshot, create: CreateDerived): boolean {
-  const { derivation, configuration, partitionColumns, clusterBy } = create;
-  const wanted = withProperties(held, { ...configuration, ...derivationProperty(derivation) });
+/** Whether the table has the properties and layout that the statement names. Its comment does not count. */
+function hasSettings(
+  held: Snapshot,
+  { configuration = {}, partitionColumns, clusterBy }: CreateDerived,
+): boolean {
   const agrees = (given: unknown[] | undefined, own: unknown[]): boolean =>
     given === undefined || sameName(JSON.stringify(given), JSON.stringify(own));
   return (
-    isDeepStrictEqual(wanted.metadata.configuration, held.metadata.configuration) &&
+    isDeepStrictEqual(
+      withProperties(held, configuration).metadata.configuration,
+      held.metadata.configuration,
+    ) &&
     agrees(partitionColumns, held.metadata.partitionColumns) &&
     agrees(clusterBy, clusteringOf(held))
   );
@@ -121,7 +144,7 @@ async function build(
       };
       return table.engine.withLockedSession(options.signal, async (session) => {
         const sources = await sourcesOf(session, resolver, derivation);
-        if (held) await assertRebuildable(session, resolver, held);
+        if (held && !create.allowsLoss) await assertRebuildable(session, resolver, held);
         const step = { mode: 'full', reason: 'it was defined' } as const;
         const change = await stepChange(
           { session, resolver, table, base: undefined, id, derivation, sources, step, isWhole, define },
@@ -149,9 +172,75 @@ async function build(
   return { ...written, rows: written.counts?.numOutputRows ?? 0 };
 }
 
+/** Whether the table's files can stay, if its query gives the same rows. */
+export function keepsFiles(
+  held: Snapshot,
+  { partitionColumns = [], configuration = {} }: CreateDerived,
+): boolean {
+  const [from, to] = [mappingMode(held), configuration[MAPPING_MODE] ?? 'none'];
+  return (
+    sameName(JSON.stringify(partitionColumns), JSON.stringify(held.metadata.partitionColumns)) &&
+    (from === to || (from === 'none' && to === 'name'))
+  );
+}
+
+function withoutComments(schema: StructType): StructType {
+  return mapFields(schema, ({ metadata: { comment: _, ...metadata }, ...field }) => ({
+    ...field,
+    metadata,
+  })) as StructType;
+}
+
+/** Gives the table the statement's settings and expectations, in a commit that touches no file. */
+function redefinition(planned: Snapshot, create: CreateDerived, takesDerivation: boolean): Alteration {
+  const { derivation, description, configuration = {}, clusterBy = [] } = create;
+  return {
+    operation: `CREATE OR REPLACE ${derivation.kind.toUpperCase()}`,
+    parameters: {},
+    async apply(table, held, session) {
+      const properties = held.metadata.configuration;
+      if (properties[DERIVATION] !== planned.metadata.configuration[DERIVATION])
+        throw new SiltError('commit_timeout', `Someone else redefined ${table.name} meanwhile. Try again.`);
+      const set = {
+        ...(description !== undefined && { comment: description }),
+        ...configuration,
+        ...(takesDerivation && derivationProperty(derivation)),
+      };
+      const unset = Object.entries({ comment: '', ...properties })
+        .filter(
+          ([key, value]) => !(key in set) && isSettable(key, value) && !propertyRules(key).outlastsReplace,
+        )
+        .map(([key]) => key);
+      const schema = create.refreshes ? held.schema : withoutComments(held.schema);
+      const next = { ...held, ...withSchema(withSettings(held, set, unset), schema, table.runtime.uuid) };
+      const altered = await clusteringChange(clusterBy).apply(table, next, session);
+      const stated = ({ protocol, metadata }: Definition): unknown[] => [
+        protocol,
+        metadata.configuration,
+        metadata.description ?? undefined,
+        metadata.schemaString,
+      ];
+      if (altered === next && isDeepStrictEqual(stated(next), stated(held))) return held;
+      const isSameMetadata = isDeepStrictEqual(stated(next).slice(1), stated(held).slice(1));
+      const actions = altered.actions?.filter((action) => isSameMetadata || !action.metaData);
+      return { ...altered, metadata: isSameMetadata ? held.metadata : altered.metadata, actions };
+    },
+  };
+}
+
+/** Refuses a counting expectation that the table's rows cannot be tried by. */
+function checkExpectations(table: Table, held: Snapshot, { expectations }: Derivation): Promise<void> {
+  return table.engine.withLockedSession(undefined, async (session) => {
+    for (const { name, condition } of expectations) {
+      await checkExpression(session, condition, `The expectation ${name}`);
+      await session.relation(`FROM (${noRows(held).sql}) WHERE (${condition})`);
+    }
+  });
+}
+
 /**
- * A streaming table's rows may no longer follow from its sources as they are now. So CREATE OR REFRESH never rebuilds
- * one, and nor does an OR REPLACE that changes nothing of one that has kept deleted rows.
+ * A table is rebuilt only if its new definition gives other rows or files. A streaming table's rows may not follow
+ * from its sources as they are today, so CREATE OR REFRESH never rebuilds one.
  */
 export async function createDerived(
   resolver: Resolver,
@@ -160,21 +249,31 @@ export async function createDerived(
   options: WriteOptions,
 ): Promise<Written> {
   const held = live(latest);
-  if (!held || create.derivation.kind !== 'streaming table') return build(resolver, table, create, options);
-  const isRepeat =
-    create.replaces && isEnabled(create.configuration ?? {}, KEEPS_ROWS) && isDefinedAs(held, create);
-  if (!create.refreshes && !isRepeat) return build(resolver, table, create, options);
-  const derived = mustBeDerived(table, held);
-  if (!create.refreshes && !(await outlivesSource(held, (await sourcesIfAny(resolver, derived))?.streams)))
-    return build(resolver, table, create, options);
-  if (!isDefinedAs(held, create))
+  if (!held || (!create.replaces && !create.refreshes)) return build(resolver, table, create, options);
+  const own = create.replaces ? derivationOf(held) : mustBeDerived(table, held).derivation;
+  const change = own ? await derivationChange(resolver, own, create.derivation) : 'rows';
+  if (!create.replaces && (change !== 'none' || !hasSettings(held, create)))
     throw new SiltError(
       'table_exists',
-      `${table.name} has another definition or other properties. CREATE OR REPLACE changes those, and rebuilds it.`,
+      `${table.name} has another definition or other properties. CREATE OR REPLACE changes those.`,
     );
-  const comment = create.configuration?.comment ?? create.description;
+  const wanted = create.refreshes ? keepingSettings(held, create, held.schema) : create;
+  if (change === 'rows' || !keepsFiles(held, wanted)) return build(resolver, table, create, options);
+  // Without the property, the table must let go of the rows that it has kept.
+  if (keepsRows(held) && !isEnabled(wanted.configuration ?? {}, KEEPS_ROWS))
+    return build(resolver, table, create, options);
+  if (change === 'counts') {
+    const isSound = await checkExpectations(table, held, create.derivation).then(
+      () => true,
+      ignoring('query_failed', 'invalid_sql'),
+    );
+    // An expectation may name a column that only a rebuild sees.
+    if (!isSound) return build(resolver, table, create, options);
+  }
   // The request's key stands for one commit, which is the refresh.
-  if (comment !== undefined && comment !== held.metadata.description)
-    await alterTable(table, propertyChange({ comment }, []), { ...options, request: undefined });
-  return refresh(resolver, derived, { ...options, isTimed: true });
+  await alterTable(table, redefinition(held, wanted, change === 'counts'), {
+    ...options,
+    request: undefined,
+  });
+  return refresh(resolver, mustBeDerived(table, await table.log.latest()), { ...options, isTimed: true });
 }

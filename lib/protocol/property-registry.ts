@@ -67,6 +67,7 @@ const PROPERTIES = {
   'delta.inCommitTimestamp*': { outlastsReplace: true },
 
   // Read by ingest/settings.ts.
+  'silt.infersColumns': { type: BOOLEAN },
   'silt.ingest.mode': { type: oneOf('append', 'replace', 'snapshot') },
   'silt.ingest.key': { type: NAMES, columns: 'names' },
   'silt.ingest.sequenceBy': { type: NAMES, columns: 'names' },
@@ -191,4 +192,9 @@ export const SETTABLE_PROPERTIES: ReadonlyMap<string, PropertyType> = new Map(
 /** A key that is not listed, such as a user's own, has no rules. */
 export function propertyRules(key: string): Property {
   return BY_KEY.get(key) ?? FAMILIES.find(([family]) => key.startsWith(family.slice(0, -1)))?.[1] ?? {};
+}
+
+/** Whether a statement could have set this. The other properties are the log's own records. */
+export function isSettable(key: string, value: string): boolean {
+  return SETTABLE_PROPERTIES.get(key)?.accepts(value) ?? !/^(delta|silt)\./i.test(key);
 }

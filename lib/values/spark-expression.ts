@@ -16,7 +16,7 @@ import {
 import { castTerm, commonType, promoted, SPARK_FUNCTIONS, type Term } from './spark-functions.ts';
 import { member } from './sql-types.ts';
 
-const TOKEN =
+export const TOKEN =
   /\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`]|``)*`|\d+\.?\d*(?:e[-+]?\d+)?[a-z]*|[\p{L}_][\p{L}\p{N}_]*|<=>|[<>=!]=|<>|\|\||\S)/gisu;
 const MAX_TOKENS = 2000;
 const COMPARISONS: Record<string, string> = {

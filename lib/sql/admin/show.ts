@@ -10,6 +10,8 @@ import { mustExist } from '../../table/table.ts';
 import { tagsOf } from '../../table/versions/tags.ts';
 import { type Commands, reading } from '../command.ts';
 import type { ShowStatement } from '../parse/show.ts';
+import { definitionOf } from '../print/stored.ts';
+import { printTable } from '../print/tables.ts';
 
 export const SHOW_COMMANDS: Commands<ShowStatement> = {
   showTables: reading(async ({ schema: only }, resolver) => {
@@ -37,6 +39,10 @@ export const SHOW_COMMANDS: Commands<ShowStatement> = {
       rows: properties.map(([key, value]) => ({ key, value })),
     };
   }),
+  showCreate: reading(async ({ name }, resolver) => ({
+    columns: { createtab_stmt: 'string' },
+    rows: [{ createtab_stmt: await printTable(resolver, definitionOf(await resolver.read(name))) }],
+  })),
   showTags: reading(async ({ name }, resolver) => {
     const { latest } = await resolver.readTable(name);
     return { columns: { name: 'string', version: 'long' }, rows: tagsOf(latest.metadata) };

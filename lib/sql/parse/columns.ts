@@ -6,7 +6,7 @@ import { depthChange, inserted, is, nameOf, stringOf, textOf, type Token } from 
 import type { Constraint } from '../../table/schema/expressions.ts';
 import { checkSparkSyntax, sparkName, sparkString, sparkTypeName } from '../../values/spark-expression.ts';
 import { Cursor } from './cursor.ts';
-import { parseType } from './types.ts';
+import { parseOrigin, parseType } from './types.ts';
 
 const CLAUSE_STARTS = 'NOT NULL COMMENT CHECK CONSTRAINT DEFAULT GENERATED FIRST AFTER'.split(' ');
 const UNENFORCED = ['PRIMARY', 'UNIQUE', 'REFERENCES', 'FOREIGN'];
@@ -113,7 +113,8 @@ function parseGenerated(cursor: Cursor): StructField['metadata'] {
 /** Parses what follows a column's name. Its CHECK clauses go to `constraints`. */
 export function parseColumn(cursor: Cursor, name: string, constraints: Constraint[]): StructField {
   cursor.take(':');
-  const column = field(name, parseType(cursor));
+  const type = parseType(cursor);
+  const column = field(name, type, parseOrigin(cursor, type));
   for (;;) {
     const constraint = parseConstraint(cursor);
     if (constraint) constraints.push(constraint);

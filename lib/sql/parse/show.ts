@@ -11,6 +11,7 @@ export type ShowStatement =
   | { kind: 'showViews'; schema?: string }
   | { kind: 'showRoutes' }
   | { kind: 'showProperties'; name: TableName }
+  | { kind: 'showCreate'; name: TableName }
   | { kind: 'showTags'; name: TableName }
   | { kind: 'showMaintenance'; name: TableName }
   | { kind: 'describeColumns'; name: TableName }
@@ -47,6 +48,15 @@ export const SHOW: Grammar<ShowStatement | SharingListing | QueryStatement> = {
   'SHOW VIEWS': (cursor) => ({ kind: 'showViews', schema: parseSchema(cursor) }),
   'SHOW ROUTES': () => ({ kind: 'showRoutes' }),
   'SHOW TBLPROPERTIES': (cursor) => ({ kind: 'showProperties', name: cursor.tableName() }),
+  'SHOW CREATE'(cursor) {
+    if (
+      !['TABLE', 'VIEW', 'STREAMING TABLE', 'MATERIALIZED VIEW'].some((kind) =>
+        cursor.take(...kind.split(' ')),
+      )
+    )
+      throw cursor.unexpected('TABLE or VIEW');
+    return { kind: 'showCreate', name: cursor.tableName() };
+  },
   'SHOW MAINTENANCE': (cursor) => ({ kind: 'showMaintenance', name: cursor.tableName() }),
   'SHOW TAGS'(cursor) {
     if (cursor.peek(1)) ['IN', 'FROM', 'FOR', 'ON'].some((word) => cursor.take(word));

@@ -2,6 +2,7 @@
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { limitExceeded } from '../../base/limits.ts';
+import { INFERRED, UNTYPED } from '../../protocol/field-metadata.ts';
 import {
   arrayOf,
   type DataType,
@@ -93,10 +94,20 @@ export function parseType(cursor: Cursor, depth = 0): DataType {
   return type;
 }
 
+/** Parses the word after a type that leaves it to the files: INFERRED may widen, and UNTYPED takes its first value's type. */
+export function parseOrigin(cursor: Cursor, type: DataType): StructField['metadata'] {
+  if (cursor.take('INFERRED')) return { [INFERRED]: true };
+  if (!cursor.take('UNTYPED')) return {};
+  if (type === 'string' || (typeof type !== 'string' && type.type !== 'struct'))
+    return { [INFERRED]: true, [UNTYPED]: true };
+  throw new SiltError('invalid_schema', 'A column with no type yet is written STRING UNTYPED.');
+}
+
 function parseField(cursor: Cursor, depth: number): StructField {
   const name = cursor.name('a column name');
   cursor.take(':');
-  const field: StructField = { name, type: parseType(cursor, depth), nullable: true, metadata: {} };
+  const type = parseType(cursor, depth);
+  const field: StructField = { name, type, nullable: true, metadata: parseOrigin(cursor, type) };
   for (;;) {
     if (cursor.take('NOT', 'NULL')) field.nullable = false;
     else if (cursor.take('COMMENT')) field.metadata.comment = cursor.text('a comment');

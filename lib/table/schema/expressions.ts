@@ -22,6 +22,7 @@ import {
   typeName,
 } from '../../protocol/schema.ts';
 import { analyzeSpark, sparkTypeName, translateSpark } from '../../values/spark-expression.ts';
+import { isCastTo } from '../../values/spark-text.ts';
 
 export interface Constraint {
   /** One with none is given a free one. */
@@ -61,7 +62,8 @@ export function constraintProperty(
 /** Spark wants the very type of the column. A cast is put in where it cannot surprise. */
 function asTypeOf({ name, type }: StructField, expression: string, schema: StructType): string {
   const { type: from, text } = analyzeSpark(expression, schema);
-  if (typeName(from) === typeName(type) && !decimalOf(type)) return expression;
+  if (typeName(from) === typeName(type) && (!decimalOf(type) || isCastTo(expression, type)))
+    return expression;
   const isPlain =
     from === 'void' ||
     (isInteger(from) && (isNumeric(type) || type === 'string')) ||
