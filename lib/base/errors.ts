@@ -1,3 +1,5 @@
+import { spelledOut, type Wording } from './wording.ts';
+
 /** What the caller should do about an error. */
 export type ErrorKind =
   | 'invalid' // mend the request
@@ -64,11 +66,18 @@ export class SiltError extends Error {
   override readonly name = 'SiltError';
   readonly code: ErrorCode;
   readonly kind: ErrorKind;
+  readonly #wording: Wording;
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
-    super(message, options);
+  constructor(code: ErrorCode, wording: Wording, options?: ErrorOptions) {
+    super(spelledOut(wording), options);
+    this.#wording = wording;
     this.code = code;
     this.kind = KINDS[code];
+  }
+
+  /** The message with its remedies as data. An error that quotes this one should quote this. */
+  get wording(): Wording {
+    return this.#wording;
   }
 }
 

@@ -5,6 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip, type Gunzip } from 'node:zlib';
 import { SiltError } from '../base/errors.ts';
 import { formatBytes, limitExceeded, type Limits, MIB } from '../base/limits.ts';
+import { type Wording, worded } from '../base/wording.ts';
 import type { Session } from '../engine/session.ts';
 import { FaultInFile } from './fault.ts';
 import { badFile, blameFile, setting } from './source.ts';
@@ -40,16 +41,16 @@ export function assertFileSize(bytes: number, { fileBytes, wholeFileBytes }: Lim
   throw bytes > fileBytes ? error : new TooLargeToHold(error.code, error.message);
 }
 
-function encodingRemedy(example: string): string {
-  return `Save the file as UTF-8, or name its encoding with ${setting('encoding', example)}.`;
+function encodingRemedy(example: string): Wording {
+  return worded`Save the file as UTF-8, or name its encoding with ${setting('encoding', example)}.`;
 }
 
 export function notInEncoding(encoding: string, example: string): SiltError {
-  return badFile(`The text is not valid ${encoding}. ${encodingRemedy(example)}`);
+  return badFile(worded`The text is not valid ${encoding}. ${encodingRemedy(example)}`);
 }
 
 /** Any bytes are valid windows-1252, so it is offered only for those that look like it. They are given as Latin-1. */
-function remedyForBytes(text: string): string {
+function remedyForBytes(text: string): Wording {
   if (/[^\t-\r\P{Cc}\x80-\x9f]/u.test(text.replace(/[\cA\cZ]/g, '')))
     return 'It is damaged, or is no text. Send it again.';
   if (/[\x80-\xff]{5}/.test(text))
@@ -198,7 +199,7 @@ export async function* decoded(
   utf8?.add();
   if (utf8?.isValid && utf8.hasSureSign)
     throw badFile(
-      `The text is in UTF-8, and would be garbled if it were read as ${encoding}. Save it as ${encoding}, or if the feed has changed, say so with ${setting('encoding', 'utf-8')}.`,
+      worded`The text is in UTF-8, and would be garbled if it were read as ${encoding}. Save it as ${encoding}, or if the feed has changed, say so with ${setting('encoding', 'utf-8')}.`,
     );
   yield decode();
 }

@@ -1,5 +1,6 @@
 // A fault at one place in a file. The place is data, so that a reader of part of a file can count it from the file's start.
 import { type ErrorCode, shown, SiltError } from '../base/errors.ts';
+import { type Wording, worded } from '../base/wording.ts';
 
 /** Numbers count from 1. `record` tells JSON records apart, since many may share a line. */
 export type Position = ({ line: number; record?: number } | { row: number; sheet?: string }) & {
@@ -12,8 +13,8 @@ export interface PlacedFault {
   /** The words that lead up to the position, such as `The row at`. Without them the message starts `At line 7:`. */
   lead?: string;
   at: Position;
-  problem: string;
-  remedy?: string;
+  problem: Wording;
+  remedy?: Wording;
 }
 
 function positionText({ member, ...at }: Position): string {
@@ -28,7 +29,7 @@ export class FaultInFile extends SiltError {
   constructor(fault: PlacedFault, cause?: unknown) {
     const { code = 'bad_file', lead, at, problem, remedy } = fault;
     const start = lead ? `${lead} ${positionText(at)}` : `At ${positionText(at)}:`;
-    super(code, `${start} ${problem}.${remedy ? ` ${remedy}` : ''}`, { cause });
+    super(code, worded`${start} ${problem}.${remedy ? worded` ${remedy}` : ''}`, { cause });
     this.#fault = fault;
   }
 

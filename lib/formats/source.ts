@@ -2,7 +2,7 @@
 import { stat } from 'node:fs/promises';
 import { messageOf, SiltError } from '../base/errors.ts';
 import { readRange } from '../base/files.ts';
-import { literal } from '../base/quote.ts';
+import { type Wording, worded } from '../base/wording.ts';
 import type { SqlType } from '../engine/types.ts';
 import type { DataType, StructField } from '../protocol/schema.ts';
 import type { DurationLeaf } from './convert/durations.ts';
@@ -165,13 +165,13 @@ export function readAs(source: Source, read: Source['read']): Source {
   };
 }
 
-export function badFile(message: string, cause?: unknown): SiltError {
+export function badFile(message: Wording, cause?: unknown): SiltError {
   return new SiltError('bad_file', message, { cause });
 }
 
-export function noTable(remedy: string): SiltError {
+export function noTable(remedy: Wording): SiltError {
   return badFile(
-    `The file's name does not say what it is, and its content is neither JSON nor a table. ${remedy}`,
+    worded`The file's name does not say what it is, and its content is neither JSON nor a table. ${remedy}`,
   );
 }
 
@@ -181,7 +181,7 @@ export function blameFile(error: unknown, explain: (why: string) => string): nev
   throw badFile(explain(messageOf(error)), error);
 }
 
-/** A setting as a message names it. Ingest wraps it in the statement that sets it. */
-export function setting(name: string, example: string): string {
-  return `'silt.ingest.${name}' = ${literal(example)}`;
+/** The remedy of changing a setting. Ingest spells it as the statement that sets it. */
+export function setting(name: string, value: string): Wording {
+  return [{ property: `silt.ingest.${name}`, value }];
 }

@@ -3,6 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import { stat, writeFile } from 'node:fs/promises';
 import { present } from '../../base/collections.ts';
 import { messageOf, shown } from '../../base/errors.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { FaultInFile } from '../fault.ts';
 import { halfPairFault } from '../json/surrogates.ts';
@@ -71,7 +72,7 @@ export async function copyEvents(
         lead: 'The record at',
         at: { line },
         problem: `${fault}: ${shown(bytes.toString('utf8', 0, 500))}`,
-        remedy: `Send the file again, or set such records aside with ${setting('badRows', 'quarantine')}.`,
+        remedy: worded`Send the file again, or set such records aside with ${setting('badRows', 'quarantine')}.`,
       });
     onBadRecord({ line, text: bytes.toString(), reason: `the record ${fault}` });
     return '';

@@ -1,6 +1,7 @@
 // How SQL reports a value that cannot go into its column, and how that comes back out.
 import { type ErrorCode, hasCode, SiltError, shown } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
+import { type Wording, worded } from '../../base/wording.ts';
 
 const MARKER = 'silt-misfit';
 
@@ -73,6 +74,6 @@ export function misfitCode({ problem }: Misfit): ErrorCode {
 }
 
 /** States the misfit. The caller knows where it came from, and so adds the place and the remedy. */
-export function misfitError(misfit: Misfit, place: string, remedy: string): SiltError {
-  return new SiltError(misfitCode(misfit), `${place}: ${misfitText(misfit)}. ${remedy}`);
+export function misfitError(misfit: Misfit, place: string, remedy: Wording): SiltError {
+  return new SiltError(misfitCode(misfit), worded`${place}: ${misfitText(misfit)}. ${remedy}`);
 }

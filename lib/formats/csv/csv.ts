@@ -3,6 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import { hasCode, shown } from '../../base/errors.ts';
 import { chunksOf, readRange } from '../../base/files.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
+import { type Wording, worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { scalar } from '../../engine/types.ts';
 import type { DataType } from '../../protocol/schema.ts';
@@ -141,7 +142,9 @@ export async function* dataRows(
 }
 
 /** Returns a test that says what is wrong with a row, in words that follow "has", and how to mend it. */
-export function flawFinder(layout: CsvLayout): (bytes: Buffer) => [string, string] | undefined {
+export function flawFinder(
+  layout: CsvLayout,
+): (bytes: Buffer) => [problem: string, remedy: Wording] | undefined {
   const { separator, headers, hasTrailingSeparator } = layout;
   const syntax = new CsvSyntax(layout);
   const width = headers.length + Number(hasTrailingSeparator ?? false);
@@ -152,15 +155,18 @@ export function flawFinder(layout: CsvLayout): (bytes: Buffer) => [string, strin
     const mayEscape =
       layout.escape === undefined && ['"', separator].some((mark) => bytes.includes(`\\${mark}`));
     const escaping = mayEscape
-      ? `If a backslash escapes the next character, say so with ${setting('escape', '\\')}. `
+      ? worded`If a backslash escapes the next character, say so with ${setting('escape', '\\')}. `
       : '';
-    if (fault) return [fault, `${escaping}Inside a quoted cell, write a quote twice.`];
+    if (fault) return [fault, worded`${escaping}Inside a quoted cell, write a quote twice.`];
     const remedy =
       ends.length >= width
         ? `Put quotes around a cell that holds ${shown(separator)}.`
-        : `Fill in the row, or if it is a footer skip it with ${setting('footerRows', '1')}.`;
+        : worded`Fill in the row, or if it is a footer skip it with ${setting('footerRows', '1')}.`;
     const others = hasTrailingSeparator ? ', and the other rows end in one more separator' : '';
-    return [`${ends.length} cells, but the header has ${headers.length}${others}`, escaping + remedy];
+    return [
+      `${ends.length} cells, but the header has ${headers.length}${others}`,
+      worded`${escaping}${remedy}`,
+    ];
   };
 }
 

@@ -2,6 +2,7 @@
 import { shown } from '../../base/errors.ts';
 import { readRange } from '../../base/files.ts';
 import { limitExceeded } from '../../base/limits.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import {
   firstDataCell,
@@ -48,7 +49,7 @@ const LINES: CsvLayout = {
 export function assertNoTotal(cells: string[], place: string): void {
   if (cells.length > 1 && TOTAL_LABEL.test(cells.find((cell) => cell !== '') ?? '')) {
     throw badFile(
-      `${place} looks like a total. Skip it with ${setting('footerRows', '1')}, or load it as a row with '0'.`,
+      worded`${place} looks like a total. Skip it with ${setting('footerRows', '1')}, or load it as a row with '0'.`,
     );
   }
 }
@@ -86,9 +87,9 @@ export function headingOf(
   if (above && (above.isCertain || !Array.isArray(stated))) {
     const remedy = above.isCertain
       ? ''
-      : ` If the first is only a summary, skip it by naming the header of the second with ${setting('header', header.cells.join())}.`;
+      : worded` If the first is only a summary, skip it by naming the header of the second with ${setting('header', header.cells.join())}.`;
     throw badFile(
-      `The file holds two tables, with headers at ${unit} ${above.header.line} and ${unit} ${header.line}. Send each as a file of its own.${remedy}`,
+      worded`The file holds two tables, with headers at ${unit} ${above.header.line} and ${unit} ${header.line}. Send each as a file of its own.${remedy}`,
     );
   }
   const below = rows.slice(headerIndex + 1);
@@ -102,8 +103,7 @@ export function headingOf(
     const names =
       knownHeaders.size > 0 ? [...knownHeaders] : header.cells.map((_, index) => `name${index + 1}`);
     throw badFile(
-      `The first row (${unit} ${header.line}) looks like data, not a header: it holds ${shown(data)}. ` +
-        `Name the columns with ${setting('header', names.slice(0, header.cells.length).join(','))}, or set that to 'true' if the row is the header.`,
+      worded`The first row (${unit} ${header.line}) looks like data, not a header: it holds ${shown(data)}. Name the columns with ${setting('header', names.slice(0, header.cells.length).join(','))}, or set that to 'true' if the row is the header.`,
     );
   }
   const notes =
@@ -125,7 +125,7 @@ function assertTable({ rows, headerIndex }: Sample, { header: stated, knownHeade
     below.some(({ cells }) => cells.length > 1) || stated || isKnownHeader(header, knownHeaders);
   if (header.cells.length < 2 || !hasRows)
     throw noTable(
-      `To load each line as a row, use ${setting('format', 'lines')}; for a header above one column, set that to 'csv'. If another character separates its columns, name that in silt.ingest.delimiter.`,
+      worded`To load each line as a row, use ${setting('format', 'lines')}; for a header above one column, set that to 'csv'. If another character separates its columns, name that in silt.ingest.delimiter.`,
     );
 }
 

@@ -2,6 +2,7 @@
 // Whether quotes are RFC 4180's or plain text is decided by which reading fits the whole file.
 import { hasCode, type SiltError } from '../../base/errors.ts';
 import { chunksOf } from '../../base/files.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { FaultInFile } from '../fault.ts';
 import { setting } from '../source.ts';
@@ -64,7 +65,7 @@ export function quotesInDoubt(line: number): SiltError {
     lead: 'The text from',
     at: { line },
     problem: 'has a quote that may be plain text or may open a cell, and the two readings give other rows',
-    remedy: `If the file's writer never quotes cells, say so with ${setting('quote', 'none')}; if it does, set that to '"'.`,
+    remedy: worded`If the file's writer never quotes cells, say so with ${setting('quote', 'none')}; if it does, set that to '"'.`,
   });
 }
 

@@ -4,6 +4,7 @@ import { present } from '../../base/collections.ts';
 import { messageOf, shown } from '../../base/errors.ts';
 import { readRange } from '../../base/files.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { sqlOf } from '../../values/sql-types.ts';
 import { notUtf8 } from '../decode.ts';
@@ -87,7 +88,7 @@ function assertSound({ bytes, line }: TextRecord, path: string): void {
   const problem = `${error}: ${shown(bytes.toString('utf8', 0, 500))}`;
   const remedy = syntaxError
     ? undefined
-    : `No column can hold half a character. Mend it, or have files' bad rows kept in a table of their own with ${setting('badRows', 'quarantine')}.`;
+    : worded`No column can hold half a character. Mend it, or have files' bad rows kept in a table of their own with ${setting('badRows', 'quarantine')}.`;
   throw new FaultInFile({ lead: 'The record at', at: { line }, problem, remedy });
 }
 

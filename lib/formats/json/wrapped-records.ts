@@ -3,6 +3,7 @@
 import { shown } from '../../base/errors.ts';
 import { chunksOf } from '../../base/files.ts';
 import { limitExceeded } from '../../base/limits.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { FaultInFile } from '../fault.ts';
 import { badFile, setting } from '../source.ts';
@@ -170,7 +171,7 @@ export async function unwrapRecords(
       remedy:
         otherList === undefined || hasFound
           ? 'Mend the file. If each object is itself a record, UNSET silt.ingest.records.'
-          : `If they have moved, say so with ${setting('records', otherList)}.`,
+          : worded`If they have moved, say so with ${setting('records', otherList)}.`,
     });
   const notes = outside.size > 0 ? [`Outside the records, and not loaded: ${[...outside].join(', ')}.`] : [];
   return { path: copy, notes };

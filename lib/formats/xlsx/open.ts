@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { shown } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import { fileListLiteral } from '../../base/quote.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { columnName } from '../../protocol/schema.ts';
 import { findHeader, type SampleRow } from '../csv/header.ts';
@@ -53,8 +54,7 @@ async function chooseSheet(
     throw badFile('The workbook is empty. Send it again with its rows.');
   const names = choices.slice(0, 20).map(({ name }) => shown(name));
   throw badFile(
-    `The workbook has ${wanted === undefined ? 'data in several sheets:' : `no sheet ${shown(wanted)}, only`} ${names.join(', ')}. ` +
-      `Name the one to load with ${setting('sheet', choices[0]?.name ?? 'Sheet1')}.`,
+    worded`The workbook has ${wanted === undefined ? 'data in several sheets:' : `no sheet ${shown(wanted)}, only`} ${names.join(', ')}. Name the one to load with ${setting('sheet', choices[0]?.name ?? 'Sheet1')}.`,
   );
 }
 
@@ -147,7 +147,7 @@ class Copier {
       const text = isCode ? code : held;
       const isValue =
         (isText ?? fault) && text.trim() !== '' && !this.#options.nullValues.includes(text.trim());
-      if (fault && isValue) throw badFile(`Cell ${cellName(column, row.number)} ${fault}`);
+      if (fault && isValue) throw badFile(worded`Cell ${cellName(column, row.number)} ${fault}`);
       if (isText && isValue) this.textColumns.add(column);
       if (isText && AMBIGUOUS_NUMBER.test(text)) this.ambiguousColumns.add(column);
       if (isText && POINTED_NUMBER.test(text)) this.pointedColumns.add(column);

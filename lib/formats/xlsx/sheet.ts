@@ -1,6 +1,7 @@
 // A sheet's rows, each cell as the text of what it holds.
 import { shown } from '../../base/errors.ts';
 import { formatBytes, limitExceeded, type Limits } from '../../base/limits.ts';
+import { type Wording, worded } from '../../base/wording.ts';
 import { setting } from '../source.ts';
 import { type Archive, type Attributes, damagedWorkbook, type XmlHandlers } from './archive.ts';
 import { timeText } from './dates.ts';
@@ -14,7 +15,7 @@ export interface Cell {
   /** A whole number with the leading zeros that its format gives it. */
   code?: string;
   /** Why it cannot be loaded, which matters only if it turns out to be data. */
-  fault?: string;
+  fault?: Wording;
 }
 
 /** A row that is not blank, less its empty cells. */
@@ -115,7 +116,7 @@ class RowReader implements XmlHandlers {
     if (type === 'b') return { column, text: String(text === '1' || text === 'true') };
     if (type === 'n') return this.#number(text);
     if (type === 'e') {
-      const fault = `holds the error ${text}. Mend its formula, or if it means "no value" say so with ${setting('nullValues', text)}.`;
+      const fault = worded`holds the error ${text}. Mend its formula, or if it means "no value" say so with ${setting('nullValues', text)}.`;
       return { column, text, fault };
     }
     const shared = type === 's' ? this.#book.strings[Number(text)] : undefined;
@@ -135,7 +136,7 @@ class RowReader implements XmlHandlers {
       return { column, text: plain, code: kind && /^\d+$/.test(plain) ? kind(plain) : undefined };
     const time = timeText(number, kind, dateSystem);
     if (time !== undefined) return { column, text: time };
-    const fault = `is formatted as a date, but its number ${text} is none. Mend it, or if it means "no value" say so with ${setting('nullValues', text)}.`;
+    const fault = worded`is formatted as a date, but its number ${text} is none. Mend it, or if it means "no value" say so with ${setting('nullValues', text)}.`;
     return { column, text, fault };
   }
 }

@@ -3,6 +3,7 @@
 import { present } from '../../base/collections.ts';
 import { shown } from '../../base/errors.ts';
 import { limitExceeded } from '../../base/limits.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { columnName } from '../../protocol/schema.ts';
 import { badFile, setting, type SourceOptions } from '../source.ts';
@@ -144,8 +145,7 @@ function findRecord(root: Shape, knownHeaders: ReadonlySet<string>): Shape[] {
     if (!lists[0]) return chain;
     const others = lists.slice(1, 6).map((list) => `, or '${list.path.join('.')}'`);
     throw badFile(
-      `The XML's records could be its repeated <${lists[0].shape.name.local}>, or the whole <${shape.name.local}>. ` +
-        `Name their element with ${setting('records', lists[0].path.join('.'))}${others.join('')}, or '${path.join('.')}' for one row that keeps everything.`,
+      worded`The XML's records could be its repeated <${lists[0].shape.name.local}>, or the whole <${shape.name.local}>. Name their element with ${setting('records', lists[0].path.join('.'))}${others.join('')}, or '${path.join('.')}' for one row that keeps everything.`,
     );
   }
 }
@@ -178,7 +178,7 @@ async function namedLayout(session: Session, file: XmlFile, records: string): Pr
     root.children.size === 0 || (!other && ending.includes(`.${root.name.local.toLowerCase()}.`));
   if (!record && !isEmptyList)
     throw badFile(
-      `The XML has no element ${shown(records)}. If its records have another name, give that with ${setting('records', other?.path.join('.') ?? root.name.local)}.`,
+      worded`The XML has no element ${shown(records)}. If its records have another name, give that with ${setting('records', other?.path.join('.') ?? root.name.local)}.`,
     );
   return { record, isRecord, notes: notesOn(root, record) };
 }

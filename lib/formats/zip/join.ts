@@ -2,6 +2,7 @@
 import { groupBy, present, sum } from '../../base/collections.ts';
 import { hasCode, shown, SiltError } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { typeSql } from '../../engine/types.ts';
 import { columnName } from '../../protocol/schema.ts';
@@ -26,7 +27,7 @@ type Joined = Pick<Source, 'format' | 'columns' | 'isCommaSeparated'> & { select
 export function inMember<T>(name: string, work: Promise<T>): Promise<T> {
   return work.catch((error: unknown) => {
     if (!hasCode(error, 'bad_file', 'limit_exceeded', 'column_mismatch')) throw error;
-    throw new SiltError(error.code, `In its member ${shown(name)}: ${error.message}`, { cause: error });
+    throw new SiltError(error.code, worded`In its member ${shown(name)}: ${error.wording}`, { cause: error });
   });
 }
 

@@ -4,9 +4,10 @@ import { type Misfit, misfitCode, misfitError, misfitText } from '../../formats/
 import { FaultInFile } from '../../formats/fault.ts';
 import type { Source } from '../../formats/source.ts';
 import { literal } from '../../base/quote.ts';
+import { type Remedy, spelledOut, type Wording } from '../../base/wording.ts';
 import type { Configuration } from '../../protocol/actions.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { ALTER_TABLE, pasteable } from './remedy.ts';
+import { pasteable } from './remedy.ts';
 
 const FILE_FAULTS: ErrorCode[] = [
   'query_failed',
@@ -24,7 +25,7 @@ export function isFileFault(error: unknown): error is SiltError {
   );
 }
 
-export async function explainMisfit(misfit: Misfit, source: Source, remedy: string): Promise<SiltError> {
+export async function explainMisfit(misfit: Misfit, source: Source, remedy: Wording): Promise<SiltError> {
   if (misfit.row === undefined) return misfitError(misfit, 'In a row', remedy);
   const at = await source.locate(misfit.row);
   return new FaultInFile({ code: misfitCode(misfit), at, problem: misfitText(misfit), remedy });
@@ -52,18 +53,16 @@ export function withStatements(
 ): SiltError {
   const name = table.split('.').map(pasteable).join('.');
   // Another file may have created the table by the time that someone reads this.
-  const alter = `${current ? '' : `CREATE TABLE IF NOT EXISTS ${name}; `}ALTER TABLE ${name}`;
-  const message = error.message
-    .replaceAll(`; ${ALTER_TABLE}`, () => `; ALTER TABLE ${name}`)
-    .replaceAll(ALTER_TABLE, () => alter)
-    .replace(/'(silt\.ingest\.\w+)' = '((?:[^']|'')*)'/g, (_, key: string, quoted: string) => {
-      const value = withEarlierItems(
-        key,
-        quoted.replaceAll("''", "'"),
-        current?.metadata.configuration ?? {},
-      );
-      return `${alter} SET TBLPROPERTIES ('${key}' = ${literal(value)})`;
-    });
+  const create = current ? [] : [`CREATE TABLE IF NOT EXISTS ${name}`];
+  const configuration = current?.metadata.configuration ?? {};
+  const clausesOf = (remedy: Remedy): string[] => {
+    if ('clauses' in remedy) return remedy.clauses;
+    const value = withEarlierItems(remedy.property, remedy.value, configuration);
+    return [`SET TBLPROPERTIES (${literal(remedy.property)} = ${literal(value)})`];
+  };
+  const message = spelledOut(error.wording, (remedy) =>
+    [...create, ...clausesOf(remedy).map((clause) => `ALTER TABLE ${name} ${clause}`)].join('; '),
+  );
   return new SiltError(error.code === 'query_failed' ? 'bad_file' : error.code, `${file}: ${message}`, {
     cause: error,
   });

@@ -1,5 +1,6 @@
 // What to do about a value that does not fit its column. The remedy that loses nothing comes first.
 import { identifier, literal } from '../../base/quote.ts';
+import { type Wording, worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { convertText } from '../../formats/convert/convert-text.ts';
 import { type Misfit, SILENT } from '../../formats/convert/misfit.ts';
@@ -14,9 +15,6 @@ import { CURRENCY } from '../schema/field-marks.ts';
 import type { Target } from '../schema/plan.ts';
 import type { IngestSettings } from '../settings.ts';
 
-/** Stands for the table's name, which `withStatements` puts in. */
-export const ALTER_TABLE = 'ALTER TABLE …';
-
 /** Only such words are offered for `nullValues`, which would destroy any other. */
 const MEANS_NOTHING =
   /^(#?n[./]?a\.?|n\.?d\.?|null|\(null\)|nil|none|nan|nat|unknown|missing|undefined|\\N|[-–—?.]+)$/i;
@@ -29,7 +27,7 @@ export function pasteable(name: string): string {
 }
 
 /** The statement after which the column, or the field at `path`, takes any value as it is written. */
-function asText({ definition }: Aim, path: string[]): string | undefined {
+function asText({ definition }: Aim, path: string[]): Wording | undefined {
   const [name] = path;
   if (name === undefined) return undefined;
   const column = findField(definition.schema, name);
@@ -40,14 +38,14 @@ function asText({ definition }: Aim, path: string[]): string | undefined {
   if (column && (isGenerated || (isFilled(column) && !(DEFAULT in column.metadata)))) return undefined;
   const spelled = altered.map(pasteable).join('.');
   // Another file may have brought the column by the time that someone reads this.
-  const add = column ? '' : `${ALTER_TABLE} ADD COLUMNS IF NOT EXISTS (${spelled} STRING); `;
-  return `${add}${ALTER_TABLE} ALTER COLUMN ${spelled} TYPE STRING`;
+  const add = column ? [] : [`ADD COLUMNS IF NOT EXISTS (${spelled} STRING)`];
+  return [{ clauses: [...add, `ALTER COLUMN ${spelled} TYPE STRING`] }];
 }
 
-export function keepAsText(target: Aim, path: string[]): string {
+export function keepAsText(target: Aim, path: string[]): Wording {
   const statement = asText(target, path);
   return statement
-    ? `To keep every value as text, use ${statement}.`
+    ? worded`To keep every value as text, use ${statement}.`
     : 'Mend the value, and send the file again.';
 }
 
@@ -93,20 +91,20 @@ async function helpfulChoices(
   return fits[0] && helpful.length === choices.length ? [] : helpful;
 }
 
-function stated([first, ...others]: Choice[]): string {
+function stated([first, ...others]: Choice[]): Wording {
   const alternatives = others.map(({ value }) => `, or ${literal(value)}`);
-  return first ? setting(first.name, first.value) + alternatives.join('') : '';
+  return first ? worded`${setting(first.name, first.value)}${alternatives.join('')}` : '';
 }
 
-async function typeRemedy(session: Session, misfit: Misfit, source: Source, target: Aim): Promise<string> {
+async function typeRemedy(session: Session, misfit: Misfit, source: Source, target: Aim): Promise<Wording> {
   const text = misfit.value.trim().replace(/^"(.*)"$/s, '$1');
   const type = (misfit.type ?? 'string') as PrimitiveType;
   const keep = keepAsText(target, misfit.path);
   // In JSON, `nullValues` holds only for a record's own keys.
   if (MEANS_NOTHING.test(text) && source.format !== 'typed' && misfit.path.length === 1)
-    return `${keep} If it means "no value", say so instead with ${setting('nullValues', text)}.`;
+    return worded`${keep} If it means "no value", say so instead with ${setting('nullValues', text)}.`;
   if (isTemporal(type) && /:\d\d\.\d{6}0*[1-9]/.test(text) && !target.settings.cutsNanoseconds)
-    return `${keep} To drop the digits below a microsecond instead, use ${setting('cutNanoseconds', 'true')}.`;
+    return worded`${keep} To drop the digits below a microsecond instead, use ${setting('cutNanoseconds', 'true')}.`;
   const amount = amountIn(text);
   if (amount && isNumeric(type) && source.format !== 'json') {
     const sign = findField(target.definition.schema, misfit.path[0] ?? '')?.metadata[CURRENCY] ?? amount.sign;
@@ -122,22 +120,22 @@ async function typeRemedy(session: Session, misfit: Misfit, source: Source, targ
     // Money seldom has three decimals, so the mark in `$1,234` most likely groups digits.
     const likeliestFirst = amount.number.includes(',') ? marks.toReversed() : marks;
     return isInDoubt
-      ? `Its decimal mark could be read in two ways. State it with ${stated(likeliestFirst)}.`
+      ? worded`Its decimal mark could be read in two ways. State it with ${stated(likeliestFirst)}.`
       : keep;
   }
   const choices = await helpfulChoices(session, text, type, choicesFor(type, source, target.settings));
   if (choices.length === 0)
     return isNumeric(type) && /^-?(0|[1-9]\d*)(\.\d+)?$/.test(text)
-      ? `${keep} A wider type of number may do instead.`
+      ? worded`${keep} A wider type of number may do instead.`
       : keep;
   // A value with one reading is in no doubt. It disagrees with the column's others, which a setting would misread.
   if (isNumeric(type))
     return choices.length > 1
-      ? `Its decimal mark could be read in two ways. State it with ${stated(choices)}.`
-      : `${keep} If this feed has changed its decimal mark, state that instead with ${stated(choices)}.`;
+      ? worded`Its decimal mark could be read in two ways. State it with ${stated(choices)}.`
+      : worded`${keep} If this feed has changed its decimal mark, state that instead with ${stated(choices)}.`;
   return choices.length > 1 || !/(?<!\d)\d{4}(?!\d)/.test(text)
-    ? `Its day, month or century is in doubt. Say how this feed writes dates with ${stated(choices)}.`
-    : `${keep} If this feed has changed how it writes dates, state that instead with ${stated(choices)}.`;
+    ? worded`Its day, month or century is in doubt. Say how this feed writes dates with ${stated(choices)}.`
+    : worded`${keep} If this feed has changed how it writes dates, state that instead with ${stated(choices)}.`;
 }
 
 export async function remedyFor(
@@ -145,12 +143,12 @@ export async function remedyFor(
   misfit: Misfit,
   source: Source,
   target: Aim,
-): Promise<string> {
+): Promise<Wording> {
   const { problem, path } = misfit;
   if (problem === 'type') return typeRemedy(session, misfit, source, target);
   if (problem === 'inexact') return 'Export the column as integers, and send the file again.';
   if (problem === 'unknownField' && target.settings.newColumns === 'reject')
-    return `Let the table take new fields with ${setting('newColumns', 'add')}.`;
+    return worded`Let the table take new fields with ${setting('newColumns', 'add')}.`;
   const isInObject = (problem === 'unknownField' || problem === 'repeatedKey') && path.length > 0;
   return isInObject ? keepAsText(target, path) : 'Mend the row and send the file again.';
 }

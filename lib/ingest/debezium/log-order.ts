@@ -2,6 +2,7 @@
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -30,10 +31,10 @@ function digitsOf(position: string): string {
 }
 
 function inDoubt(doubt: string, madeMs: number, newLogMs: number): SiltError {
-  const [made, began] = [madeMs, newLogMs].map((ms) => new Date(ms).toISOString());
+  const [made, began] = [new Date(madeMs).toISOString(), new Date(newLogMs).toISOString()];
   return new SiltError(
     'ambiguous_order',
-    `The source's log may have started over, as after a failover or a restore: a change that was made at ${made} lies ${doubt}. Nothing was applied. If a new log began, say when with ${setting('newLog', present(began))}. If not, let positions alone decide with ${setting('newLog', 'never')}, and UNSET that afterwards. Then send the changes again, or for files run silt retry.`,
+    worded`The source's log may have started over, as after a failover or a restore: a change that was made at ${made} lies ${doubt}. Nothing was applied. If a new log began, say when with ${setting('newLog', began)}. If not, let positions alone decide with ${setting('newLog', 'never')}, and UNSET that afterwards. Then send the changes again, or for files run silt retry.`,
   );
 }
 

@@ -1,6 +1,7 @@
 // Opens a file of Debezium envelopes as a source of rows, and refuses it where the table cannot be a mirror.
 import { isUtf8 } from 'node:buffer';
 import { SiltError } from '../../base/errors.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { notUtf8 } from '../../formats/decode.ts';
 import { objects, openJson } from '../../formats/json/json.ts';
@@ -15,7 +16,7 @@ import { RowMaker } from './rows.ts';
 
 export function needsKey(table: string): SiltError {
   return badFile(
-    `An envelope does not say which columns are its key, and ${table} has none. Name the source's primary key with ${setting('key', 'id')}.`,
+    worded`An envelope does not say which columns are its key, and ${table} has none. Name the source's primary key with ${setting('key', 'id')}.`,
   );
 }
 
@@ -49,7 +50,10 @@ export async function openEnvelopes(
     } catch (error) {
       if (!(error instanceof SiltError)) throw error;
       if (!onBadRecord)
-        throw new SiltError(error.code, `The envelope at line ${line} cannot be applied: ${error.message}.`);
+        throw new SiltError(
+          error.code,
+          worded`The envelope at line ${line} cannot be applied: ${error.wording}.`,
+        );
       onBadRecord({ line, text: bytes.toString(), reason: error.message });
       return undefined;
     }

@@ -1,6 +1,7 @@
 // Envelopes as rows that the landing path can convert. What each row does rides along in its position column.
 import { stringify } from 'lossless-json';
 import { shown, SiltError } from '../../base/errors.ts';
+import { worded } from '../../base/wording.ts';
 import { merge, NumberTrait, type Observed, observedOfType } from '../../formats/observe/observed.ts';
 import { badFile, setting } from '../../formats/source.ts';
 import { columnName, type StructField } from '../../protocol/schema.ts';
@@ -81,13 +82,13 @@ export class RowMaker {
     const wanted = this.#sourceTable ?? table;
     if (table !== undefined && wanted !== '*' && table !== wanted)
       throw badFile(
-        `it is from ${shown(table)}, but this table mirrors ${shown(wanted ?? '')}. Give each source table its own, or if they are parts of one say so with ${setting('sourceTable', '*')}`,
+        worded`it is from ${shown(table)}, but this table mirrors ${shown(wanted ?? '')}. Give each source table its own, or if they are parts of one say so with ${setting('sourceTable', '*')}`,
       );
     const [oldKey, newKey] = [this.#keyIn(before), this.#keyIn(after)];
     const key = op === 't' ? {} : op === 'd' ? oldKey : newKey;
     if (!key)
       throw badFile(
-        `its row has no value for ${this.#mirror.key.join(', ')}. Name the source's primary key with ${setting('key', 'id')}`,
+        worded`its row has no value for ${this.#mirror.key.join(', ')}. Name the source's primary key with ${setting('key', 'id')}`,
       );
     const isMoved = op === 'u' && oldKey && stringify(oldKey) !== stringify(newKey);
     const rows = isMoved
@@ -155,7 +156,7 @@ export class RowMaker {
         return `${JSON.stringify(key)}:${stringify(decodedValue(this.#decoder(envelope, key, value !== null), value))}`;
       } catch (error) {
         throw error instanceof SiltError
-          ? new SiltError(error.code, `in column ${shown(key)}, ${error.message}`)
+          ? new SiltError(error.code, worded`in column ${shown(key)}, ${error.wording}`)
           : error;
       }
     });

@@ -1,4 +1,5 @@
 // Without its schema, an envelope does not say that 20454 is a date or that "B88=" is 19.99. The table's types do.
+import { worded } from '../../base/wording.ts';
 import { isLosslessNumber } from 'lossless-json';
 import { setting } from '../../formats/source.ts';
 import { type DataType, decimalOf, findField, isNumeric, isTemporal } from '../../protocol/schema.ts';
@@ -46,7 +47,7 @@ function timestampFrom(value: unknown, { name, sentAs, connector }: SchemalessCo
   if (!other || count === 0n) return timestampOf(value, NANOS[unit]);
   throw misread(
     value,
-    `could be ${unit} or ${other}. Send the envelopes with their schema, or say which with ${setting('sentAs', `${name}:${unit}`)}`,
+    worded`could be ${unit} or ${other}. Send the envelopes with their schema, or say which with ${setting('sentAs', `${name}:${unit}`)}`,
   );
 }
 
@@ -59,7 +60,7 @@ function numberFrom(value: unknown, type: DataType, { name, sentAs }: Schemaless
   if (scale !== undefined && (!isNumber || sentAs === 'base64')) return decimalFrom(value, scale);
   throw misread(
     value,
-    `could be a number as text, or a decimal in base64. Send the envelopes with their schema, or say which with ${setting('sentAs', `${name}:text`)}, or '${name}:base64'`,
+    worded`could be a number as text, or a decimal in base64. Send the envelopes with their schema, or say which with ${setting('sentAs', `${name}:text`)}, or '${name}:base64'`,
   );
 }
 

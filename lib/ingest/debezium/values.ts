@@ -1,6 +1,7 @@
 // Kafka Connect's and Debezium's encodings, as the JSON that the landing path converts strictly.
 import { isLosslessNumber, LosslessNumber, stringify } from 'lossless-json';
 import { shown, SiltError } from '../../base/errors.ts';
+import { type Wording, worded } from '../../base/wording.ts';
 import { arrayOf, type DataType, field, mapOf, MAX_PRECISION, struct } from '../../protocol/schema.ts';
 
 /** A schema as Connect's JSON converter writes it. */
@@ -48,10 +49,10 @@ export function isBase64(value: unknown): value is string {
   return typeof value === 'string' && value !== '' && BASE64.test(value);
 }
 
-export function misread(value: unknown, problem: string): SiltError {
+export function misread(value: unknown, problem: Wording): SiltError {
   return new SiltError(
     'type_mismatch',
-    `${shown(typeof value === 'string' ? value : String(stringify(value)))} ${problem}`,
+    worded`${shown(typeof value === 'string' ? value : String(stringify(value)))} ${problem}`,
   );
 }
 

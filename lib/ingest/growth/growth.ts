@@ -14,6 +14,7 @@ import { type InputFile, sourceOptions } from '../target.ts';
 import type { LoadAttempt } from '../load/load-attempt.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { formatBytes, limitExceeded } from '../../base/limits.ts';
+import { worded } from '../../base/wording.ts';
 import { compressionOf } from '../../formats/decode.ts';
 import { formatOf } from '../../formats/formats.ts';
 import type { ResumePoint } from '../../formats/source.ts';
@@ -122,7 +123,7 @@ export function withRowsThatStay(fault: SiltError, { resumeAt, replaces }: OpenR
   const rows = resumeAt && replaces.at(-1)?.rows;
   if (!rows) return fault;
   const stay = rows === 1 ? 'row was loaded before, and stays' : `${rows} rows were loaded before, and stay`;
-  return new SiltError(fault.code, `${fault.message} Its first ${stay}; only the rest is rejected.`, {
+  return new SiltError(fault.code, worded`${fault.wording} Its first ${stay}; only the rest is rejected.`, {
     cause: fault,
   });
 }

@@ -1,5 +1,6 @@
 // Copies a database's table or query into a table, in one commit.
 import { messageOf, SiltError } from '../../base/errors.ts';
+import { partsOf, worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting } from '../../formats/source.ts';
 import { liveFiles } from '../../log/file-list.ts';
@@ -13,7 +14,6 @@ import { assertNoView, live, type Table } from '../../table/table.ts';
 import { type CommitChange, transact } from '../../table/commit/transact.ts';
 import { onlyEnvelopes } from '../debezium/mirror.ts';
 import { withStatements } from '../convert/explain.ts';
-import { ALTER_TABLE } from '../convert/remedy.ts';
 import { workingField } from '../schema/field-marks.ts';
 import { INFERS_COLUMNS, settingsOf } from '../settings.ts';
 import { asFault } from '../convert/stage.ts';
@@ -86,7 +86,7 @@ async function modeOf(attempt: Attempt, hasPosition: boolean): Promise<BodyOptio
   const why = cursor === undefined ? '' : ', but no position for this server, source and cursor';
   throw new SiltError(
     'table_exists',
-    `It holds rows${why}, so an import could double them. Replace them with --mode overwrite, add to them with --mode append, or match them with ${setting('key', 'id')}.`,
+    worded`It holds rows${why}, so an import could double them. Replace them with --mode overwrite, add to them with --mode append, or match them with ${setting('key', 'id')}.`,
   );
 }
 
@@ -150,16 +150,13 @@ async function tryImport(attempt: Attempt, commit: CommitChange): Promise<Import
 
 /** The load speaks of files, and of remedies for them. */
 function refusal(error: unknown, { name }: Table, current: Snapshot | undefined): SiltError {
-  const { code, message } = asFault(error);
-  const remedy = 'Or take the column into a STRING with --as-text, or convert it in a query.';
-  const worded = new SiltError(
-    code,
-    (message.includes(ALTER_TABLE) ? `${message} ${remedy}` : message).replace(
-      /\b([Tt]he) file\b/g,
-      '$1 source',
-    ),
+  const { code, wording } = asFault(error);
+  const parts = partsOf(wording).map((part) =>
+    typeof part === 'string' ? part.replace(/\b([Tt]he) file\b/g, '$1 source') : part,
   );
-  return withStatements(worded, `Nothing was imported into ${name}`, name, current);
+  if (parts.some((part) => typeof part !== 'string' && 'clauses' in part))
+    parts.push(' Or take the column into a STRING with --as-text, or convert it in a query.');
+  return withStatements(new SiltError(code, parts), `Nothing was imported into ${name}`, name, current);
 }
 
 export async function importTable(table: Table, url: string, options: ImportOptions): Promise<Imported> {

@@ -5,6 +5,7 @@ import { shown, SiltError } from '../../base/errors.ts';
 import { sha256, sha256OfFile } from '../../base/hash.ts';
 import { DAY_MS } from '../../base/limits.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -62,8 +63,7 @@ export async function positionAfter(
 function undecidable({ value }: ImportPosition, why: string): SiltError {
   return new SiltError(
     'ambiguous_match',
-    `Of the rows whose cursor is ${shown(value)}, where the last import ended, the new cannot be told from the old: ${why}. ` +
-      `Name the columns that identify a row with ${setting('key', 'id')}, or start over with --mode overwrite.`,
+    worded`Of the rows whose cursor is ${shown(value)}, where the last import ended, the new cannot be told from the old: ${why}. Name the columns that identify a row with ${setting('key', 'id')}, or start over with --mode overwrite.`,
   );
 }
 

@@ -1,5 +1,6 @@
 // What to do with an upload, given what its path has already brought into the table.
 import { SiltError } from '../../base/errors.ts';
+import { worded } from '../../base/wording.ts';
 import { badFile, setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { isDropped, isEnabled } from '../../protocol/properties.ts';
@@ -132,10 +133,7 @@ function staysOut(
 }
 
 function changed(earlier: ReceiptEntry): Decision {
-  const message =
-    `Other bytes under this name were loaded in version ${earlier.version}. If this is a correction, let it replace their rows with ${setting('mode', 'replace')}. ` +
-    `If it is a new batch, give it a new name, or set that to 'append'; if the newest file is the whole table, to 'snapshot'. ` +
-    `If it holds changed rows, name their key in silt.ingest.key. Then run silt retry.`;
+  const message = worded`Other bytes under this name were loaded in version ${String(earlier.version)}. If this is a correction, let it replace their rows with ${setting('mode', 'replace')}. If it is a new batch, give it a new name, or set that to 'append'; if the newest file is the whole table, to 'snapshot'. If it holds changed rows, name their key in silt.ingest.key. Then run silt retry.`;
   return { action: 'reject', error: new SiltError('changed_file', message) };
 }
 
@@ -243,7 +241,7 @@ export async function decide(upload: UploadFacts): Promise<Decision> {
     return continues && !same && prefixes.length === 0 ? goOn() : load(upload, earlier, isGrown);
 
   if (loads.some(({ isMerged }) => isMerged)) {
-    const message = `RESTORE brought back rows from an upload of this name that is too old to compare it with. Let it replace all the rows of this name with ${setting('mode', 'replace')} and run silt retry, or add its rows with silt ingest --force.`;
+    const message = worded`RESTORE brought back rows from an upload of this name that is too old to compare it with. Let it replace all the rows of this name with ${setting('mode', 'replace')} and run silt retry, or add its rows with silt ingest --force.`;
     return { action: 'reject', error: new SiltError('changed_file', message) };
   }
   // Bytes that have since grown are still in, as the start of a longer load.

@@ -2,6 +2,7 @@
 import { groupBy, present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode } from '../../base/errors.ts';
+import { worded } from '../../base/wording.ts';
 import { badFile, setting } from '../../formats/source.ts';
 import { receiptPath } from '../../receipts/receipt.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
@@ -58,7 +59,7 @@ async function commitSome(attempt: LoadAttempt, batch: OpenReceipt[]): Promise<v
   // Without lineage nothing tells one file's rows from another's.
   const isBlind = settings.key.length > 0 && !hasLineage(target.definition.schema);
   if (isBlind && oldest && newer && settings.sequenceBy.length === 0 && !oldest.delivery.isForced) {
-    const message = `It was uploaded before ${newer.file}, which is loaded, and the table does not record which rows came from that. Send it again to let it win, or name the column that says which row is newer with ${setting('sequenceBy', 'updated_at')}.`;
+    const message = worded`It was uploaded before ${newer.file}, which is loaded, and the table does not record which rows came from that. Send it again to let it win, or name the column that says which row is newer with ${setting('sequenceBy', 'updated_at')}.`;
     return openReceipts.reject(oldest, badFile(message));
   }
   const alone = isBlind || loads.some(({ content }) => content.belongs) ? oldest : undefined;

@@ -1,6 +1,7 @@
 // An export names its parts anew each time, and a job that appends does too. So where a marker's folder has newly
 // named parts beside untouched ones, only `silt.ingest.oldParts` can say whether the old ones still count.
 import { SiltError } from '../../base/errors.ts';
+import { worded } from '../../base/wording.ts';
 import { setting } from '../../formats/source.ts';
 import type { LoadPart } from '../../protocol/actions.ts';
 import { type ReceiptEntry, orderOf, type ReadReceipt } from '../../receipts/receipt.ts';
@@ -73,8 +74,7 @@ export function withTouchedParts({ receipt, content }: OpenReceipt, touched: Rec
 function ambiguous(old: ContentFile, fresh: ContentFile): SiltError {
   return new SiltError(
     'changed_file',
-    `The new part ${fresh.file} lies beside ${old.file}, which came with an earlier marker. ` +
-      `If this is a re-export, leave the old parts out with ${setting('oldParts', 'drop')}; if it adds to them, set that to 'keep'. Then run silt retry.`,
+    worded`The new part ${fresh.file} lies beside ${old.file}, which came with an earlier marker. If this is a re-export, leave the old parts out with ${setting('oldParts', 'drop')}; if it adds to them, set that to 'keep'. Then run silt retry.`,
   );
 }
 

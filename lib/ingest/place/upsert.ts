@@ -2,6 +2,7 @@
 import { groupBy, sum } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import { identifier, literal } from '../../base/quote.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -84,11 +85,11 @@ export async function tiesIn(
   const remedy =
     keyed.sequenceBy.length > 0
       ? 'Mend one of them, or add a column to the key or to silt.ingest.sequenceBy.'
-      : `Mend one of them, add a column to the key, or name the column that says which is newer with ${setting('sequenceBy', 'updated_at')}.`;
+      : worded`Mend one of them, add a column to the key, or name the column that says which is newer with ${setting('sequenceBy', 'updated_at')}.`;
   return new Map(
     ties.map(({ rank, example: key }) => [
       rank,
-      new SiltError('bad_file', `Two rows have ${key} and differ, so neither is the newer. ${remedy}`),
+      new SiltError('bad_file', worded`Two rows have ${key} and differ, so neither is the newer. ${remedy}`),
     ]),
   );
 }

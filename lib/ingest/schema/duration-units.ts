@@ -1,6 +1,7 @@
 // A file's durations load as text. A column of numbers takes them as counts, and so only ever in one unit.
 import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
+import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting, type SourceColumn } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -75,8 +76,7 @@ export async function assertUnitsKnown(
       const stated = [...durationUnits, [name, unit]].map((pair) => pair.join(':')).join(', ');
       throw new SiltError(
         'type_mismatch',
-        `The file has durations in ${unit} for the column ${name}, which holds numbers whose unit is not recorded. ` +
-          `If those are in ${unit} too, say so with ${setting('durationUnit', stated)}.`,
+        worded`The file has durations in ${unit} for the column ${name}, which holds numbers whose unit is not recorded. If those are in ${unit} too, say so with ${setting('durationUnit', stated)}.`,
       );
     }
   }

@@ -1,5 +1,6 @@
 // Which of a file's columns goes to which of the table's.
 import { shown, SiltError } from '../../base/errors.ts';
+import { type Wording, worded } from '../../base/wording.ts';
 import { Kind } from '../../formats/observe/observed.ts';
 import { setting } from '../../formats/source.ts';
 import { columnName, sameName, type StructField } from '../../protocol/schema.ts';
@@ -22,7 +23,7 @@ function listed(names: string[]): string {
   return names.slice(0, 12).join(', ') + (names.length > 12 ? ` and ${names.length - 12} more` : '');
 }
 
-function mismatch(message: string): SiltError {
+function mismatch(message: Wording): SiltError {
   return new SiltError('column_mismatch', message);
 }
 
@@ -88,7 +89,7 @@ export function matchColumns(
   const lacking = dataFields(fields)
     .filter((field) => !isFilled(field) && !match.columns.has(field.name.toLowerCase()))
     .map(({ name }) => name);
-  const rename = (): string => setting('rename', `${ownAdded[0]}:${lacking[0] ?? 'column'}`);
+  const rename = (): Wording => setting('rename', `${ownAdded[0]}:${lacking[0] ?? 'column'}`);
 
   if (
     own.length > 0 &&
@@ -97,18 +98,17 @@ export function matchColumns(
   ) {
     const headerless =
       input.source.format === 'csv' || input.source.format === 'sheet'
-        ? ` If it has no header, name its columns with ${setting('header', known.join(','))}.`
+        ? worded` If it has no header, name its columns with ${setting('header', known.join(','))}.`
         : '';
     throw mismatch(
-      `The file's columns (${listed(ownAdded)}) share none with the table's (${listed(known)}). It may be in the wrong folder. ` +
-        `If a column was renamed, say so with ${rename()}.${headerless}`,
+      worded`The file's columns (${listed(ownAdded)}) share none with the table's (${listed(known)}). It may be in the wrong folder. If a column was renamed, say so with ${rename()}.${headerless}`,
     );
   }
   if (added.length > 0 && settings.newColumns === 'reject') {
     const renamed =
-      ownAdded.length > 0 && lacking.length > 0 ? `, or map a renamed one with ${rename()}` : '';
+      ownAdded.length > 0 && lacking.length > 0 ? worded`, or map a renamed one with ${rename()}` : '';
     throw mismatch(
-      `The table has no column ${listed(added.map(({ name }) => name))}. Let it take new ones with ${setting('newColumns', 'add')}${renamed}.`,
+      worded`The table has no column ${listed(added.map(({ name }) => name))}. Let it take new ones with ${setting('newColumns', 'add')}${renamed}.`,
     );
   }
   if (
@@ -119,8 +119,7 @@ export function matchColumns(
     !input.source.hasOptionalColumns
   ) {
     throw mismatch(
-      `The file lacks ${listed(lacking)} and brings ${listed(ownAdded)}, so it has a renamed column or is the wrong file. ` +
-        `For a rename, use ${rename()}. To keep both columns, use ${setting('newColumns', 'add')}.`,
+      worded`The file lacks ${listed(lacking)} and brings ${listed(ownAdded)}, so it has a renamed column or is the wrong file. For a rename, use ${rename()}. To keep both columns, use ${setting('newColumns', 'add')}.`,
     );
   }
   const isGiven = (name: string): boolean =>
@@ -132,8 +131,7 @@ export function matchColumns(
   const absent = needed.find((name) => !isGiven(name) && !isGiven(columnName(name, 0)));
   if (absent !== undefined) {
     throw mismatch(
-      `The file has no column ${shown(absent)}, by which rows are ${settings.key.includes(absent) ? 'matched' : 'ordered'}. ` +
-        `Add it, or if it has another header say so with ${setting('rename', `header:${absent}`)}.`,
+      worded`The file has no column ${shown(absent)}, by which rows are ${settings.key.includes(absent) ? 'matched' : 'ordered'}. Add it, or if it has another header say so with ${setting('rename', `header:${absent}`)}.`,
     );
   }
   if (lacking.length > 0 && own.length > 0)

@@ -1,6 +1,7 @@
 // What is done to each piece of a split file: first a look at its values, then its conversion.
 import { groupBy, present } from '../../base/collections.ts';
 import { type ErrorCode, hasCode } from '../../base/errors.ts';
+import type { Wording } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { FaultInFile } from '../../formats/fault.ts';
 import { MAX_STRUCT_FIELDS } from '../../formats/observe/observe-json.ts';
@@ -45,7 +46,7 @@ export interface PiecePlan {
 }
 
 export interface PieceResult {
-  fault?: { code: ErrorCode; message: string };
+  fault?: { code: ErrorCode; message: Wording };
   columns?: string;
   adds?: Add[];
   rows?: number;
@@ -158,8 +159,8 @@ export class PieceWork implements JobKind<{ table: Table }, PiecePlan, PieceTask
         });
     };
     return table.engine.withSession(options.signal, run).catch((error: unknown) => {
-      const { code, message } = asFault(error instanceof FaultInFile ? error.after(piece.before) : error);
-      return { fault: { code, message } };
+      const { code, wording } = asFault(error instanceof FaultInFile ? error.after(piece.before) : error);
+      return { fault: { code, message: wording } };
     });
   }
 

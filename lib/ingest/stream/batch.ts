@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { parse, stringify } from 'lossless-json';
 import { groupBy, present } from '../../base/collections.ts';
 import { hasCode, type SiltError } from '../../base/errors.ts';
+import type { Wording } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { openJson } from '../../formats/json/json.ts';
 import { observed } from '../../formats/observe/observed.ts';
@@ -21,7 +22,7 @@ import { type InputFile, landingTable, openInput, targetOf } from '../target.ts'
 import { readValue, streamNameOf, type StreamRecord } from './record.ts';
 
 export interface Fault {
-  reason: string;
+  reason: Wording;
   column?: string;
 }
 
@@ -98,7 +99,7 @@ export class RecordBatch {
     const [only, other] = this.sound;
     if (!(outcome instanceof Error) || other) return outcome;
     if (!only || outcome.code.startsWith('unsupported')) throw outcome;
-    this.faults.set(only.record, { reason: outcome.message });
+    this.faults.set(only.record, { reason: outcome.wording });
     return this.#stage();
   }
 
@@ -111,7 +112,7 @@ export class RecordBatch {
       const outcome = await this.#session.step(() => this.#stage()).catch(asRecordFault);
       if (!(outcome instanceof Error)) return outcome.discard?.();
       if (rows.length === 1)
-        return void this.faults.set(present(rows[0]).record, { reason: outcome.message });
+        return void this.faults.set(present(rows[0]).record, { reason: outcome.wording });
       untried(rows);
       await admit(rows.slice(0, rows.length >> 1));
       await admit(rows.slice(rows.length >> 1));
@@ -172,7 +173,7 @@ export class RecordBatch {
           settings,
         );
       } catch (error) {
-        for (const { record } of alike) this.faults.set(record, { reason: asFault(error).message });
+        for (const { record } of alike) this.faults.set(record, { reason: asFault(error).wording });
       }
     }
     return this.faults.size > before;

@@ -1,5 +1,6 @@
 // What is wrong with the table is no record's fault. It stops the stream, which then loses nothing.
 import { SiltError } from '../../base/errors.ts';
+import { type Wording, worded } from '../../base/wording.ts';
 import { setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertWritable } from '../../protocol/features.ts';
@@ -53,7 +54,7 @@ export function preparation(
   assertWritable(table.name, current);
   assertNotDerived(table.name, current);
   const { mirror, mode, unsupported, key } = settingsOf(current.metadata.configuration);
-  const refusal = (problem: string): SiltError =>
+  const refusal = (problem: Wording): SiltError =>
     withStatements(
       new SiltError('unsupported', problem),
       `The stream into ${table.name} has stopped`,
@@ -64,14 +65,14 @@ export function preparation(
   if (mode === 'snapshot') throw refusal('A stream has no snapshots. UNSET silt.ingest.mode.');
   if (format && !mirror)
     throw refusal(
-      `It carries Debezium envelopes. Let the table take them with ${setting('format', format)}.`,
+      worded`It carries Debezium envelopes. Let the table take them with ${setting('format', format)}.`,
     );
   if (mirror ?? key[0]) assertMayRemove(table.name, current);
   if (!mirror || mirror.key.length > 0) return undefined;
   const changes = records.filter(changesRow);
   if (changes.length === 0) return undefined;
   const columns = keyColumns(changes);
-  if (columns.length === 0) throw refusal(needsKey(table.name).message);
+  if (columns.length === 0) throw refusal(needsKey(table.name).wording);
   return {
     operation: 'SET TBLPROPERTIES',
     definition: withProperties(current, { 'silt.ingest.key': columns.join(',') }),
