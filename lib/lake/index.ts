@@ -3,7 +3,7 @@ export type { Limits } from '../base/limits.ts';
 export type { ResultFormat } from '../formats/output/result-file.ts';
 export type { Imported, ImportOptions } from '../ingest/import/import.ts';
 export type { FileReceipt } from '../ingest/load/receipt-view.ts';
-export type { Unloaded } from '../ingest/load/unload.ts';
+export type { Unloaded } from '../ingest/unload/unload.ts';
 export type { Consumed, ConsumeOptions } from '../ingest/stream/consume.ts';
 export type { StreamRecord } from '../ingest/stream/record.ts';
 export type { ReadOptions } from '../query/read-rows.ts';

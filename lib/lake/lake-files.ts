@@ -30,7 +30,7 @@ import { type FileReceipt, receiptListing } from '../ingest/load/receipt-view.ts
 import { readRouter, type Router } from '../ingest/routing/routes.ts';
 import { type Attempt, landAlone } from '../ingest/landing/crash-count.ts';
 import { unannounced } from '../ingest/landing/sweep.ts';
-import { unload, type Unloaded, type UnloadOptions } from '../ingest/load/unload.ts';
+import { unload, type Unloaded, type UnloadOptions } from '../ingest/unload/unload.ts';
 import { backdate } from '../storage/folder/folder-store.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { latestOf, live, mustExist, type Table } from '../table/table.ts';

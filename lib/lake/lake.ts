@@ -12,8 +12,8 @@ import type { ResultFormat } from '../formats/output/result-file.ts';
 import { type Listing, readRows } from '../formats/output/result.ts';
 import type { Imported, ImportOptions } from '../ingest/import/import.ts';
 import { ranHere } from '../jobs/job.ts';
-import { lockedPublisher } from '../log/locked-publisher.ts';
-import { directPublisher } from '../log/publisher.ts';
+import { lockedLogStore } from '../log/locked-log-store.ts';
+import { directLogStore } from '../log/log-store.ts';
 import { type WithStats, runScript, type Sink, sinkListing } from '../sql/run.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import { checkTable } from '../table/check/check.ts';
@@ -89,7 +89,7 @@ export class Lake {
       limits,
       userName,
       gluePrefix: parts.gluePrefix,
-      publisher: lock ? lockedPublisher({ lock, runtime, onUnlockedWriter }) : directPublisher(runtime),
+      logStore: lock ? lockedLogStore({ lock, runtime, onUnlockedWriter }) : directLogStore(runtime),
       // Only the lake's own bucket sends events.
       onCommit: (table, version) => {
         if (hasCommitEvents && table.location === undefined) return;

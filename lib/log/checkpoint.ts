@@ -12,6 +12,7 @@ import {
 } from '../protocol/log-files.ts';
 import { checkpointInterval, deletedFileRetentionMs } from '../protocol/properties.ts';
 import { packed } from '../values/sql-types.ts';
+import { deleteHadoopChecksums } from '../storage/folder-or-bucket.ts';
 import { checkpointAdd } from './checkpoint-statistics.ts';
 import { FILE_ACTION_FIELDS, replayed, TEXT_MAP, tombstones } from './file-list.ts';
 import { purgedAt } from './horizon.ts';
@@ -92,8 +93,7 @@ export async function writeCheckpoint(session: Session, snapshot: Snapshot, nowM
   // A second copy would change the file under a reader that has already seen its footer.
   if (!(await store.createFrom(key, path))) return;
   if ((await lastCheckpointHint(store)) > version) return;
-  // In a folder, Hadoop keeps a checksum beside Spark's pointer, which ours would fail.
-  if (store.folder !== undefined) await store.delete([`${LOG_FOLDER}.${LAST_CHECKPOINT}.crc`]);
+  await deleteHadoopChecksums(store, [LOG_FOLDER + LAST_CHECKPOINT]);
   const tags = { [CHECKPOINT_OF]: checkpointOf(version, metadata.id) };
   await store.put(LOG_FOLDER + LAST_CHECKPOINT, Buffer.from(JSON.stringify({ version, ...sizes, tags })));
 }

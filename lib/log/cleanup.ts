@@ -5,6 +5,7 @@ import { SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { Session } from '../engine/session.ts';
 import { checkpointName, LAST_CHECKPOINT, LOG_FOLDER, parseLogFileName } from '../protocol/log-files.ts';
+import { listsFromKey } from '../storage/folder-or-bucket.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { readCheckpointHead } from './checkpoint-head.ts';
 import { keepCheckpoint } from './checkpoint.ts';
@@ -35,7 +36,7 @@ function isExpired(key: string, { version: cut, pinned }: Cut): boolean {
 
 /** A writer in a folder checks only whether the next entry exists, so entries must be deleted oldest first. */
 async function deleteOldestFirst(store: ObjectStore, entries: readonly LogFile[]): Promise<void> {
-  const step = store.folder === undefined ? DELETES_PER_REQUEST : 1;
+  const step = listsFromKey(store) ? DELETES_PER_REQUEST : 1;
   for (let start = 0; start < entries.length; start += step)
     await store.delete(entries.slice(start, start + step).map(({ key }) => key));
 }

@@ -7,7 +7,7 @@ import { type Action, type CommitInfo, countLines, loadPath, serializeActions } 
 import { conflictWith, contentsOf, fileConflictWith, type Reads } from '../protocol/conflicts.ts';
 import type { Commit, DeltaLog } from './delta-log.ts';
 import { confirmPublished, LATEST_PUBLISH_MS, pauseMs, tooLate } from './paused-writer.ts';
-import { commitUnknown, type Publisher } from './publisher.ts';
+import { commitUnknown, type LogStore } from './log-store.ts';
 import { listLogFromKnown } from './segment.ts';
 import type { Snapshot } from './snapshot.ts';
 
@@ -79,14 +79,14 @@ async function rebase(log: DeltaLog, reads: Reads, seen: Position): Promise<Snap
 /** One try at the version after `seen`. Returns true, or the commits that were there first. */
 async function tryNext(
   log: DeltaLog,
-  { runtime, publisher }: { runtime: Runtime; publisher: Publisher },
+  { runtime, logStore }: { runtime: Runtime; logStore: LogStore },
   transaction: Transaction,
   seen: Position,
   { bytes, txnId }: { bytes: Buffer; txnId: string },
 ): Promise<true | 'leased' | Commit[] | undefined> {
   const version = seen.version + 1;
   const startMs = runtime.now();
-  const preparing = publisher({
+  const preparing = logStore({
     name: log.name,
     store: log.store,
     version,
@@ -141,7 +141,7 @@ async function* inPairs(turns: AsyncIterable<number>): AsyncGenerator<number> {
  */
 export function commit(
   log: DeltaLog,
-  { runtime, publisher }: { runtime: Runtime; publisher: Publisher },
+  { runtime, logStore }: { runtime: Runtime; logStore: LogStore },
   transaction: Transaction,
 ): Promise<CommitResult> {
   const { base, info, actions, lines = Buffer.alloc(0), removeAll, readsFiles } = transaction;
@@ -177,7 +177,7 @@ export function commit(
         siltActions: countLines(body) + countLines(removes),
       };
       const header = Buffer.from(serializeActions([{ commitInfo }]));
-      const winners = await tryNext(log, { runtime, publisher }, transaction, seen, {
+      const winners = await tryNext(log, { runtime, logStore }, transaction, seen, {
         bytes: Buffer.concat([header, body, removes]),
         txnId: fixedInfo.txnId,
       });

@@ -6,6 +6,7 @@ import { MIB } from '../base/limits.ts';
 import { fileListLiteral, identifier, literal } from '../base/quote.ts';
 import type { WantedFile } from '../engine/file-cache.ts';
 import type { Session } from '../engine/session.ts';
+import { isReadInPlace } from '../storage/folder-or-bucket.ts';
 import { quickFault } from '../storage/folder/file-identity.ts';
 import { member, packed } from '../values/sql-types.ts';
 import { asInstants, jsonText } from '../values/value-text.ts';
@@ -116,7 +117,7 @@ export async function replayed(session: Session, snapshot: Snapshot, kind: FileA
     local(commits),
   ]);
   // In a folder they are read in place, and an entry that was cut since the listing would read as fewer actions.
-  for (const [index, path] of snapshot.store.folder === undefined ? [] : entries.entries()) {
+  for (const [index, path] of isReadInPlace(snapshot.store) ? entries.entries() : []) {
     const { key, size } = present(commits[index]);
     const fault = quickFault(path, { size });
     if (fault) throw damaged(snapshot.name, `the log entry ${key} ${fault}.`);

@@ -2,6 +2,7 @@
 // write may so have won a version that the table left behind long ago.
 import { SiltError } from '../base/errors.ts';
 import { commitName, LOG_FOLDER } from '../protocol/log-files.ts';
+import { isRemote } from '../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { completeCheckpoints, listLog } from './segment.ts';
 
@@ -16,8 +17,8 @@ export function tooLate(name: string): SiltError {
 }
 
 /** A write that took longer than this may have been overtaken by a cleanup, which waits twice as long. */
-export function pauseMs({ folder }: ObjectStore): number {
-  return folder === undefined ? 1000 : 100;
+export function pauseMs(store: ObjectStore): number {
+  return isRemote(store) ? 1000 : 100;
 }
 
 /** Throws unless the entry after `previous`, just published, is part of the table's history. */
@@ -35,7 +36,7 @@ export async function confirmPublished(
   const follows = entries.some(({ version: at, etag }) => at === previous.version && etag === previous.etag);
   // A bucket deletes a batch in any order, but its times are those of publishing.
   const precedes = own && next?.version === version + 1 && own.modifiedMs <= next.modifiedMs;
-  if (store.folder === undefined || previous.etag === undefined ? precedes : follows) return;
+  if (isRemote(store) || previous.etag === undefined ? precedes : follows) return;
   await store.delete([LOG_FOLDER + commitName(version)]);
   throw new SiltError(
     'commit_unknown',

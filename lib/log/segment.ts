@@ -9,6 +9,7 @@ import {
   parseLogFileName,
   versionPrefix,
 } from '../protocol/log-files.ts';
+import { listsFromKey } from '../storage/folder-or-bucket.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 
 export type LogFile = ObjectInfo & LogFileName;
@@ -42,7 +43,7 @@ export async function listLog(store: ObjectStore, fromVersion: number): Promise<
  * this first checks whether there is a next entry at all.
  */
 export async function listLogFromKnown(store: ObjectStore, version: number): Promise<LogFile[]> {
-  if (store.folder === undefined || version < 0) return listLog(store, Math.max(0, version));
+  if (listsFromKey(store) || version < 0) return listLog(store, Math.max(0, version));
   const [known, next] = await Promise.all(
     [version, version + 1].map((at) => store.head(LOG_FOLDER + commitName(at))),
   );

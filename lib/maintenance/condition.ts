@@ -20,7 +20,7 @@ export function inPartitions(
 ): Promise<Add[]> {
   return table.engine.withLockedSession(signal, async (session) => {
     const editing = { session, table, base, edit: await bind(session, table, base) };
-    if (dropsWholeFiles(editing))
+    if (await dropsWholeFiles(editing))
       return (await makePartialEdit(editing, (partial) => dropFiles(editing, partial, files))).removes;
     const { partitionColumns } = base.metadata;
     throw new SiltError(

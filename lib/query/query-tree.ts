@@ -1,5 +1,6 @@
 // Reads and writes DuckDB's parse tree of a query.
 import { literal } from '../base/quote.ts';
+import { calledFunctions } from '../engine/called-functions.ts';
 import type { Session } from '../engine/session.ts';
 
 export interface Node {
@@ -54,16 +55,14 @@ let aggregates: Set<string> | undefined;
 /** Lists DuckDB's aggregates, and its macros over them. That takes a while, so the names are kept. */
 export async function aggregateNames(session: Session): Promise<Set<string>> {
   if (aggregates) return aggregates;
-  const found = await session.rows<{ name: string; body: string | null }>(
-    "SELECT DISTINCT function_name AS name, macro_definition AS body FROM duckdb_functions() WHERE function_type IN ('aggregate', 'macro') AND internal",
-  );
-  const names = new Set(found.filter(({ body }) => body === null).map(({ name }) => name));
-  const wraps = (body: string | null): boolean =>
-    !body?.includes('SELECT') &&
-    [...(body ?? '').matchAll(/(\w+)"?\(/g)].some(([, called = '']) => names.has(called));
+  // A macro with a subquery does its own grouping.
+  const found = await session.rows<{ name: string; calls: string[] | null }>(`
+    SELECT DISTINCT function_name AS name, ${calledFunctions('macro_definition')} AS calls FROM duckdb_functions()
+    WHERE internal AND (function_type = 'aggregate' OR function_type = 'macro' AND NOT contains(macro_definition, 'SELECT'))`);
+  const names = new Set(found.filter(({ calls }) => calls === null).map(({ name }) => name));
   for (let size = 0; size !== names.size;) {
     size = names.size;
-    for (const { name, body } of found) if (wraps(body)) names.add(name);
+    for (const { name, calls } of found) if (calls?.some((called) => names.has(called))) names.add(name);
   }
   return (aggregates = names);
 }

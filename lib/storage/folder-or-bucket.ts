@@ -16,6 +16,16 @@ export function isEditedInPlace(store: ObjectStore): boolean {
   return store.folder !== undefined;
 }
 
+/** Whether a listing can start in the middle. Where it cannot, asking for one name is far cheaper. */
+export function listsFromKey(store: ObjectStore): boolean {
+  return store.folder === undefined;
+}
+
+/** Whether each call is a request over a network, so that it is slow, and deletions go in batches of no order. */
+export function isRemote(store: ObjectStore): boolean {
+  return store.folder === undefined;
+}
+
 /** One scan cannot read both local files and a bucket's objects. */
 export function canScanTogether(a: ObjectStore, b: ObjectStore): boolean {
   return isReadInPlace(a) === isReadInPlace(b);

@@ -5,7 +5,7 @@ import type { Engine } from '../engine/engine.ts';
 import type { CommitGuard } from '../log/commit-guard.ts';
 import type { DeltaLog } from '../log/delta-log.ts';
 import { versionAt } from '../log/history.ts';
-import type { Publisher } from '../log/publisher.ts';
+import type { LogStore } from '../log/log-store.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { firstVersion, isDropped } from '../protocol/properties.ts';
@@ -19,7 +19,7 @@ export interface Services {
   engine: Engine;
   runtime: Runtime;
   limits: Limits;
-  publisher: Publisher;
+  logStore: LogStore;
   /** Commits carry this name, unless a write gives another. */
   userName?: string;
   /** On a deployed lake, the names of its Glue databases start with this. */

@@ -11,7 +11,7 @@ export interface Bug {
 export const BUGS: Bug[] = [
   {
     name: 'unconditional-put',
-    file: 'lib/log/publisher.ts',
+    file: 'lib/log/log-store.ts',
     edits: [
       {
         right: '(await store.create(key, bytes)) ?? store.get(key)',
@@ -66,7 +66,7 @@ export const BUGS: Bug[] = [
   },
   {
     name: 'lost-reply-taken-for-failure',
-    file: 'lib/log/publisher.ts',
+    file: 'lib/log/log-store.ts',
     edits: [
       {
         right: 'failure = error;',

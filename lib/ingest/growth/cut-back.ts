@@ -209,13 +209,13 @@ export async function cutBack(
   earlier: ReceiptEntry,
   seam: Required<Seam>,
 ): Promise<void> {
-  const { table, target, openReceipts, badRows } = attempt;
+  const { table, target, outcomes, badRows } = attempt;
   const base = present(attempt.base);
   const beganMs = table.runtime.now();
   const { resumeAt, wholeSize: size } = seam;
   const sha256 = await sha256OfFile(await contentPath(opened), size);
   const change = await removal(attempt, opened, earlier, seam);
-  if (await openReceipts.withdrawIfChanged(opened)) return change?.discard?.();
+  if (await outcomes.withdrawIfChanged(opened)) return change?.discard?.();
   if (!change)
     await badRows?.clearLine(lastOriginOf(earlier).file, resumeAt.line, present(earlier.ingestedMs));
   const load: Load = {
@@ -247,5 +247,5 @@ export async function cutBack(
     actions: [...actions, ...order],
   }));
   const done = await attempt.commit(named, beganMs, opened.delivery.uploader);
-  if (done) await openReceipts.receipts.close(opened.receipt, load, done.version);
+  if (done) await outcomes.receipts.close(opened.receipt, load, done.version);
 }

@@ -16,14 +16,14 @@ import { isHandled, isOldFile } from '../load/decide.ts';
 import type { Delivery } from './delivery.ts';
 import { reviewCopy } from '../moves/equal-copies.ts';
 import { loadFiles, type LoadOptions } from '../load/load.ts';
-import type { FollowUps } from '../moves/moves.ts';
+import type { FollowUps } from '../moves/screening.ts';
 import { releaseRejected, retriesOf } from '../quarantine/quarantine.ts';
 import type { FileReceipt } from '../load/receipt-view.ts';
 import { isChanging, pinTable } from '../routing/route-pins.ts';
 import { readRouter, type Router } from '../routing/routes.ts';
 import { takingBack } from '../moves/take-back.ts';
 import { lastHandled } from '../load/touched.ts';
-import { unload } from '../load/unload.ts';
+import { unload } from '../unload/unload.ts';
 
 /** A wait is cut into naps, so that it can be cancelled. */
 const NAP_MS = 250;
@@ -32,7 +32,7 @@ export interface Dispatched {
   receipts: FileReceipt[];
   /** Files that met a passing fault or a damaged table. They are not rejected, and can be delivered again. */
   failures: { files: string[]; error: unknown }[];
-  /** Loaded copies whose originals may yet go. Each is to be delivered again after its pause, as a sweep does. */
+  /** Copies whose originals may yet go. Each is to be delivered again after its pause, as a sweep does. */
   watched?: { file: string; pauseMs: number }[];
 }
 
@@ -184,6 +184,7 @@ class Round {
         this.next.push(delivery);
         this.dueMs = Math.max(this.dueMs, resolver.services.runtime.now() + waitMs);
       },
+      hold: ({ file }, pauseMs) => (this.#landed.watched ??= []).push({ file, pauseMs }),
       watch: (delivery) => copies.set(delivery.file, delivery),
       freed: (receipt) => freed.set(receipt.file, receipt),
     };

@@ -121,7 +121,7 @@ async function commitStaged(
   placement: Placement,
   ingestedMs: number,
 ): Promise<void> {
-  const { session, table, base, target, openReceipts, badRows } = attempt;
+  const { session, table, base, target, outcomes, badRows } = attempt;
   const { settings } = target;
   const sound = [...staged.parts.keys()];
   const { schema, metadata } = target.definition;
@@ -167,7 +167,7 @@ async function commitStaged(
   const done = await attempt.commit(change, ingestedMs, [...uploaders].join(', ') || undefined);
   if (!done) return;
   await inParallel(sound.entries(), ([index, opened]) =>
-    openReceipts.close(opened, present(loads[index]), done.version),
+    outcomes.close(opened, present(loads[index]), done.version),
   );
   // What this misses, the path's next load clears.
   const ended = sound.flatMap(({ receipt: { entries }, replaces }, index) => {
@@ -188,7 +188,7 @@ async function stageAndCommit(
   later: Ordered['later'],
   reshape?: Reshape,
 ): Promise<boolean> {
-  const { session, table, base, openReceipts, badRows } = first;
+  const { session, table, base, outcomes, badRows } = first;
   const attempt = reshape ? { ...first, target: { ...first.target, definition: reshape.definition } } : first;
   const { settings } = attempt.target;
   const replacesAll = settings.mode === 'snapshot';
@@ -215,15 +215,14 @@ async function stageAndCommit(
     return stageAndCommit(first, sound.slice(0, sound.length >> 1), later);
   const ties = keyed ? await tiesIn(session, table, definition, files, keyed) : new Map<number, SiltError>();
   for (const [index, tie] of ties)
-    await openReceipts.reject(present(sound[index]), withRowsThatStay(tie, present(sound[index])));
+    await outcomes.reject(present(sound[index]), withRowsThatStay(tie, present(sound[index])));
   if (ties.size > 0) return false;
-  if ((await inParallel(sound, (opened) => openReceipts.withdrawIfChanged(opened))).includes(true))
-    return true;
+  if ((await inParallel(sound, (opened) => outcomes.withdrawIfChanged(opened))).includes(true)) return true;
   const refusal = await badRows?.put([...staged.parts.values()].flat(), ingestedAtMs).catch(asFault);
   if (refusal) {
     const affected = [...staged.parts].filter(([, parts]) => parts.some((part) => part.badRows.length > 0));
     if (affected.length === 0) throw refusal;
-    for (const [opened] of affected) await openReceipts.reject(opened, refusal);
+    for (const [opened] of affected) await outcomes.reject(opened, refusal);
     return false;
   }
   const replaces = hasLineage(definition.schema)
@@ -239,7 +238,7 @@ async function stageAndCommit(
   const fault = await (settings.mirror ? committing.catch(asFault) : committing);
   if (!fault) return true;
   if (sound.length > 1) return stageAndCommit(first, sound.slice(0, sound.length >> 1), []);
-  await openReceipts.reject(present(sound[0]), fault);
+  await outcomes.reject(present(sound[0]), fault);
   return false;
 }
 
@@ -277,7 +276,7 @@ export async function commitBatch(
     );
     if (outcome === 'cutBack') return true;
     if (outcome instanceof Error) {
-      await attempt.openReceipts.reject(opened, outcome);
+      await attempt.outcomes.reject(opened, outcome);
       return false;
     }
     opened.resumeAt = outcome;

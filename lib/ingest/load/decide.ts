@@ -16,7 +16,7 @@ import { isEditedInPlace } from '../../storage/folder-or-bucket.ts';
 import { type Content, unpackedStarts } from './content.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import { cameUntraced, hasLineage, lacksTrace, needsLineage } from '../place/lineage.ts';
-import { purgedRefusal } from './purged-files.ts';
+import { purgedRefusal } from '../unload/purged-files.ts';
 import { isOrderedAcrossPaths, type IngestSettings } from '../settings.ts';
 
 /** A receipt that was stored this much later than it says has been copied, and its lake with it. */

@@ -5,7 +5,7 @@ import type { Change } from '../../table/commit/change.ts';
 import type { Written } from '../../table/commit/transact.ts';
 import type { Table } from '../../table/table.ts';
 import type { BadRowsTable } from '../quarantine/bad-rows.ts';
-import type { OpenReceipts } from './open-receipts.ts';
+import type { Outcomes } from './outcomes.ts';
 import type { Target } from '../schema/plan.ts';
 import type { ContentFile } from './content.ts';
 import type { Input } from '../schema/input.ts';
@@ -21,7 +21,7 @@ export interface LoadAttempt {
   table: Table;
   base: Snapshot | undefined;
   target: Target;
-  openReceipts: OpenReceipts;
+  outcomes: Outcomes;
   /** None of the change's new files is older than `beganMs`. It gives undefined if the change lost to a conflict. */
   commit(change: Change, beganMs: number, uploader: string | undefined): Promise<Written | undefined>;
   /** Set where the table quarantines rows. */

@@ -11,7 +11,9 @@ import { transact, type Written } from '../../table/commit/transact.ts';
 import { BadRowsTable } from '../quarantine/bad-rows.ts';
 import { commitBatch } from './batch.ts';
 import type { OpenReceipt, PendingDelivery } from './open-receipt.ts';
-import { type OpenReceiptOptions, OpenReceipts } from './open-receipts.ts';
+import { openReceipts } from './open-receipts.ts';
+import { Outcomes, type Receiving } from './outcomes.ts';
+import { fileReceipts } from '../../receipts/receipts.ts';
 import type { Delivery } from '../landing/delivery.ts';
 import { hasLineage } from '../place/lineage.ts';
 import { inOrder, type Ordered } from '../order/ordering.ts';
@@ -25,7 +27,7 @@ import { awsExportOf } from '../../formats/aws/paths.ts';
 /** Bounds the size of a log entry, and what one failure can cost. */
 const MAX_FILES_PER_COMMIT = 2000;
 
-export interface LoadOptions extends Pick<OpenReceiptOptions, 'splitLater' | 'departures'> {
+export interface LoadOptions extends Pick<Receiving, 'splitLater' | 'departures'> {
   quarantine: ObjectStore;
   signal?: AbortSignal;
   userName?: string;
@@ -33,25 +35,25 @@ export interface LoadOptions extends Pick<OpenReceiptOptions, 'splitLater' | 'de
   onProgress?: (fraction: number) => void;
 }
 
-type TableOptions = LoadOptions & Pick<OpenReceiptOptions, 'belongs' | 'landing' | 'followUps' | 'rerouted'>;
+type TableOptions = LoadOptions & Pick<Receiving, 'belongs' | 'landing' | 'followUps' | 'rerouted'>;
 
 /** The newest sound file is the table. Older ones are left waiting, and then find that they are superseded. */
 async function commitSnapshot(attempt: LoadAttempt, { loads, later }: Ordered): Promise<void> {
   const newest = later.at(-1);
   const isLate = (opened: OpenReceipt): boolean =>
     !!newest && !opened.delivery.isForced && compareUploads(opened, newest) < 0;
-  await inParallel(loads.filter(isLate), (opened) => attempt.openReceipts.supersede(opened, present(newest)));
+  await inParallel(loads.filter(isLate), (opened) => attempt.outcomes.supersede(opened, present(newest)));
   for (const opened of loads.filter((other) => !isLate(other)).toReversed())
     if (await commitBatch(attempt, [opened])) return;
 }
 
 /** Commits as many of the files as can share a commit. The others wait for the next. */
 async function commitSome(attempt: LoadAttempt, batch: OpenReceipt[]): Promise<void> {
-  const { table, base, target, openReceipts } = attempt;
+  const { table, base, target, outcomes } = attempt;
   const { settings } = target;
   const { loads, later } =
     base && isOrderedAcrossPaths(settings)
-      ? await inOrder(table, base, openReceipts, batch)
+      ? await inOrder(table, base, outcomes, batch)
       : { loads: batch.toSorted(compareUploads), later: [] };
   if (settings.mode === 'snapshot') return commitSnapshot(attempt, { loads, later });
   const [oldest] = loads;
@@ -60,7 +62,7 @@ async function commitSome(attempt: LoadAttempt, batch: OpenReceipt[]): Promise<v
   const isBlind = settings.key.length > 0 && !hasLineage(target.definition.schema);
   if (isBlind && oldest && newer && settings.sequenceBy.length === 0 && !oldest.delivery.isForced) {
     const message = worded`It was uploaded before ${newer.file}, which is loaded, and the table does not record which rows came from that. Send it again to let it win, or name the column that says which row is newer with ${setting('sequenceBy', 'updated_at')}.`;
-    return openReceipts.reject(oldest, badFile(message));
+    return outcomes.reject(oldest, badFile(message));
   }
   const alone = isBlind || loads.some(({ content }) => content.belongs) ? oldest : undefined;
   if (oldest) await commitBatch(attempt, alone ? [alone] : loads, later);
@@ -75,12 +77,14 @@ async function attemptCommit(
   const target = targetOf(table, base, landingTable());
   const { settings } = target;
   const badRows = settings.quarantinesRows ? new BadRowsTable(session, table) : undefined;
-  const openReceipts = new OpenReceipts(session, table, base, { ...options, settings, badRows });
-  const batch = await openReceipts.open(pending);
+  const receipts = fileReceipts(table, base?.version);
+  const receiving = { ...options, session, table, base, receipts, settings, badRows };
+  const outcomes = new Outcomes(receiving);
+  const batch = await openReceipts(receiving, outcomes, pending);
   try {
-    if (batch.length > 0) await commitSome({ ...start, target, openReceipts, badRows }, batch);
+    if (batch.length > 0) await commitSome({ ...start, target, outcomes, badRows }, batch);
   } catch (error) {
-    if (hasCode(error, 'cancelled')) await inParallel(batch, (opened) => openReceipts.withdraw(opened));
+    if (hasCode(error, 'cancelled')) await inParallel(batch, (opened) => outcomes.withdraw(opened));
     throw error;
   }
 }

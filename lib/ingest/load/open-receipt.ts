@@ -1,4 +1,4 @@
-// The state of one delivery while it is being loaded. open-receipts.ts moves it along.
+// The state of one delivery while it is being loaded. open-receipts.ts opens it, and outcomes.ts ends it.
 import type { ResumePoint } from '../../formats/source.ts';
 import type { Load } from '../../protocol/actions.ts';
 import type { ReceiptEntry, ReadReceipt } from '../../receipts/receipt.ts';

@@ -24,11 +24,11 @@ export async function stageDeliveries(
   options: Pick<StageOptions, 'kept' | 'ingestedAtMs'>,
   takesOver?: (opened: OpenReceipt) => Promise<boolean>,
 ): Promise<StagedDeliveries | undefined> {
-  const { session, table, target, openReceipts } = attempt;
+  const { session, table, target, outcomes } = attempt;
   const [first] = batch;
   if (first?.delivery.split instanceof SplitFile) {
     const reject = (error: unknown): Promise<undefined> =>
-      openReceipts.reject(first, asFault(error)).then(() => undefined);
+      outcomes.reject(first, asFault(error)).then(() => undefined);
     const staged = await first.delivery.split.stage(attempt, first, options).catch(reject);
     if (staged !== HANDED_OVER) return staged;
     // Its receipt stays open and pending, and the job's next pass loads it again.
@@ -102,9 +102,9 @@ export async function stageDeliveries(
     parts.delete(opened);
     const culprit = own.find(({ fault }) => fault);
     if (culprit?.fault && !mayWait)
-      await openReceipts.reject(opened, withRowsThatStay(culprit.fault, opened), culprit.file);
+      await outcomes.reject(opened, withRowsThatStay(culprit.fault, opened), culprit.file);
     else if (isOneExport)
-      await openReceipts.reject(
+      await outcomes.reject(
         opened,
         badFile("Its folder's files need types that do not go together. Export them again with one schema."),
       );

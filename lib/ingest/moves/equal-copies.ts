@@ -19,7 +19,7 @@ import { type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
 
 export const WATCH_MS = 5 * 60_000;
 const MIN_PAUSE_MS = 1000;
-const MAX_PAUSE_MS = 30_000;
+export const MAX_PAUSE_MS = 30_000;
 
 export interface Review extends Surroundings {
   table: Table;

@@ -104,3 +104,8 @@ export class OriginalFinder {
     return !(await this.#receiptOf(to)).entries.some((entry) => isSameLoad(entry, load) || entry.copyOf);
   }
 }
+
+/** False where the file only starts with the original's content. */
+export function hasContentOf({ content }: Candidate, { last }: Original): boolean {
+  return fingerprintOf(last).sha256 === content.sha256;
+}

@@ -20,7 +20,7 @@ import { settingsOf } from '../settings.ts';
 import { spelled } from '../place/upsert.ts';
 import { withoutDoubledRows } from './doubled-rows.ts';
 import type { Doubling } from './originals.ts';
-import { unloadEdit } from '../load/unload.ts';
+import { unloadEdit } from '../unload/unload.ts';
 
 const VERSION_GONE = 'the version before it is no longer kept';
 

@@ -5,7 +5,7 @@ import type { Action } from '../../protocol/actions.ts';
 import { type ReceiptEntry, orderOf, type ReadReceipt, statusOf } from '../../receipts/receipt.ts';
 import type { Table } from '../../table/table.ts';
 import { type OpenReceipt, idOf } from '../load/open-receipt.ts';
-import type { OpenReceipts } from '../load/open-receipts.ts';
+import type { Outcomes } from '../load/outcomes.ts';
 import { announce, compareUploads, type Placed } from './upload-order.ts';
 
 export interface Ordered {
@@ -35,20 +35,20 @@ function isContested(opened: OpenReceipt, loadedUs: number, others: ReadReceipt[
 export async function inOrder(
   table: Table,
   base: Snapshot,
-  openReceipts: OpenReceipts,
+  outcomes: Outcomes,
   batch: OpenReceipt[],
 ): Promise<Ordered> {
   // A setting may have changed since a rejection, and uploads were not announced before that.
   const since = batch.map((opened) =>
     opened.delivery.origin === 'retry' ? 0 : ((opened.resends ?? opened).uploadedUs ?? 0),
   );
-  const others = await announce(table, openReceipts.receipts, batch, Math.min(...since));
+  const others = await announce(table, outcomes.receipts, batch, Math.min(...since));
   const receipts = [...others, ...batch.map(({ receipt }) => receipt)];
   await inParallel(batch, async (opened) => {
     const { resends } = opened;
     if (!resends) return;
     if (isContested(opened, resends.uploadedUs ?? 0, receipts, base)) opened.delivery.isContested = true;
-    else await openReceipts.answerDuplicate(opened, resends);
+    else await outcomes.answerDuplicate(opened, resends);
   });
   const loads = batch.filter(({ resends }) => !resends).toSorted(compareUploads);
   const [oldest] = loads;

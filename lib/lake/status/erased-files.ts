@@ -1,7 +1,7 @@
 // Finds the files that still hold rows which PURGE erased from a table.
 import { hasCode } from '../../base/errors.ts';
 import { readContent } from '../../ingest/load/content.ts';
-import { purgedRefusal } from '../../ingest/load/purged-files.ts';
+import { purgedRefusal } from '../../ingest/unload/purged-files.ts';
 import { quarantineKey } from '../../ingest/quarantine/quarantine.ts';
 import type { ReadReceipt } from '../../receipts/receipt.ts';
 import type { LakeStorage } from '../../storage/lake-storage.ts';

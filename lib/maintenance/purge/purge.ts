@@ -51,7 +51,7 @@ async function purgeOne(
 ): Promise<Purged> {
   const { dryRun, signal, userName } = options;
   const startMs = table.runtime.now();
-  if (!dryRun) await table.publisher.finishClaims(table.log);
+  if (!dryRun) await table.logStore.finishClaims(table.log);
   // The hash of the script stays out of the log, since the erased values could be guessed from it.
   const request = dryRun ? undefined : options.request && { key: options.request.key, sha256: '' };
   let seen: { holders: Holders; findings: StoredFindings } | undefined;

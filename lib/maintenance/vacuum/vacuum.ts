@@ -213,7 +213,7 @@ export function vacuum(
   options: VacuumOptions,
 ): Promise<OrHandedOver<Vacuumed>> {
   return runJob(VACUUM, { table }, options, async () => {
-    await table.publisher.finishClaims(table.log);
+    await table.logStore.finishClaims(table.log);
     await sealPurge(table, options);
     const { expiry, files, cut } = await despiteCleanup(table, () =>
       table.engine.withSession(options.signal, (session) => expire(session, resolver, table, options)),

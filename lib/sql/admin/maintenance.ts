@@ -2,7 +2,7 @@
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Listing } from '../../formats/output/result.ts';
 import { badRowsName } from '../../ingest/quarantine/bad-rows.ts';
-import { findHolders } from '../../ingest/load/purged-files.ts';
+import { findHolders } from '../../ingest/unload/purged-files.ts';
 import { createRoute, dropRoute } from '../../ingest/routing/routes.ts';
 import { HANDED_OVER } from '../../jobs/job.ts';
 import type { Binder } from '../../maintenance/condition.ts';

@@ -20,7 +20,7 @@ async function fence(
   operation: string,
   isNeeded: (latest: Snapshot | undefined) => boolean,
 ): Promise<void> {
-  await table.publisher.finishClaims(table.log);
+  await table.logStore.finishClaims(table.log);
   await transact(table, {}, async (latest, commit) => {
     if (!isNeeded(latest)) return { version: latest?.version ?? -1, rows: 0 };
     const change = { operation, definition: latest ?? neverCreated(table) };

@@ -159,7 +159,7 @@ async function applyBatch(
 export function editFiles(editing: Editing, adds: readonly Add[]): Promise<PartialEdit> {
   return makePartialEdit(editing, async (partial) => {
     partial.read = adds.map(logicalFileId);
-    if (dropsWholeFiles(editing)) return dropFiles(editing, partial, adds);
+    if (await dropsWholeFiles(editing)) return dropFiles(editing, partial, adds);
     const files = adds.map((add, position) => ({ ...add, position }));
     const hits = await findHits(editing, files);
     const byFile = groupBy(hits.tallies, ({ file }) => String(file));

@@ -1,6 +1,7 @@
 // A delete by partition values alone takes whole files, and reads none.
 import { present, sum } from '../../base/collections.ts';
-import { identifier } from '../../base/quote.ts';
+import { identifier, literal } from '../../base/quote.ts';
+import { calledFunctions } from '../../engine/called-functions.ts';
 import { VOLATILE } from '../../engine/types.ts';
 import type { Add } from '../../protocol/actions.ts';
 import { physical } from '../../protocol/column-mapping.ts';
@@ -12,14 +13,15 @@ import { ANY_ROW } from '../scan/skipping.ts';
 import { firstClause } from './edit.ts';
 import { type Editing, logicalFileId, type PartialEdit } from './partial-edit.ts';
 
-export function dropsWholeFiles({ base, edit: { source, clauses, findColumns, rewrite } }: Editing): boolean {
+export async function dropsWholeFiles({ session, base, edit }: Editing): Promise<boolean> {
+  const { source, clauses, findColumns, rewrite } = edit;
   const partitions = partitionFields(base).map(({ name }) => name);
-  return (
-    !source &&
-    !rewrite &&
-    clauses.every(({ set, condition = '' }) => !set && !VOLATILE.test(condition)) &&
-    findColumns?.every((name) => partitions.includes(name)) === true
+  if (source || rewrite || clauses.some(({ set }) => set)) return false;
+  if (!findColumns?.every((name) => partitions.includes(name))) return false;
+  const { calls } = await session.row<{ calls: string[] }>(
+    `SELECT ${calledFunctions(literal(firstClause(clauses)))} AS calls`,
   );
+  return !calls.some((name) => VOLATILE.test(name));
 }
 
 export async function dropFiles(

@@ -165,7 +165,7 @@ export function runEdit(
         const editing = { session, table, base, edit: bound.edit };
         assertEditable(editing);
         const candidates = await filesToEdit(editing);
-        const bytes = dropsWholeFiles(editing) ? 0 : sum(candidates.map(({ size }) => size));
+        const bytes = (await dropsWholeFiles(editing)) ? 0 : sum(candidates.map(({ size }) => size));
         if (options.driver && bytes > table.limits.jobBytes) {
           const plan = await planOf(editing, bound, planning);
           return { withdrawn: { plan, tasks: inSets(table, candidates), bytes } };

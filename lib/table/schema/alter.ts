@@ -51,8 +51,8 @@ async function assertRowsObey(session: Session, altered: Snapshot, rules: Rule[]
       return misfit;
     }
   };
-  const used = altered.schema.fields.filter((_, index) =>
-    rules.some(({ isBroken }) => new RegExp(`\\bc${index}\\b`).test(isBroken)),
+  const used = altered.schema.fields.filter(({ name }) =>
+    rules.some(({ reads }) => reads.some((read) => sameName(read, name))),
   );
   // The other columns are read only to show the row.
   const misfit = (await misfitIn(used.map(({ name }) => name))) && (await misfitIn());

@@ -4,7 +4,7 @@ import { mappingMode } from '../../protocol/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { CONSTRAINT_PREFIX } from '../../protocol/properties.ts';
 import { allFields, type DataType, GENERATION, sameName, type StructType } from '../../protocol/schema.ts';
-import { translateSpark } from '../../values/spark-expression.ts';
+import { analyzeSpark, translateSpark } from '../../values/spark-expression.ts';
 import { member, sqlOf, toSqlType } from '../../values/sql-types.ts';
 import { jsonObject, jsonText } from '../../values/value-text.ts';
 import { filledRows, type InputRows, isFilled } from './filled-columns.ts';
@@ -17,14 +17,21 @@ const SHOWN_COLUMNS = 20;
 export interface Rule {
   kind: MisfitKind;
   isBroken: string;
+  /** The names of the columns that it reads. */
+  reads: string[];
 }
 
 function nullRules(value: string, type: DataType, isNullable: boolean, path: string[]): Rule[] {
-  const rules: Rule[] = isNullable ? [] : [{ kind: { problem: 'null', path }, isBroken: `${value} IS NULL` }];
+  const own: Rule = {
+    kind: { problem: 'null', path },
+    isBroken: `${value} IS NULL`,
+    reads: path.slice(0, 1),
+  };
+  const rules = isNullable ? [] : [own];
   if (typeof type === 'string') return rules;
   const item = `item_${path.length}`;
   const within = (inner: Rule[], condition: (isBroken: string) => string): Rule[] =>
-    inner.map(({ kind, isBroken }) => ({ kind, isBroken: condition(isBroken) }));
+    inner.map((rule) => ({ ...rule, isBroken: condition(rule.isBroken) }));
   const anyOf = (list: string) => (isBroken: string) =>
     `len(list_filter(${list}, lambda ${item}: ${isBroken})) > 0`;
   if (type.type === 'array') {
@@ -48,9 +55,17 @@ function nullRules(value: string, type: DataType, isNullable: boolean, path: str
   return [...rules, ...within(inner, (isBroken) => `${value} IS NOT NULL AND ${isBroken}`)];
 }
 
-function check(description: string, holds: string): Rule {
+function check(description: string, holds: string, reads: string[]): Rule {
   // Delta wants true, where standard SQL would let null pass.
-  return { kind: { problem: 'check', path: [], type: description }, isBroken: `(${holds}) IS NOT TRUE` };
+  return {
+    kind: { problem: 'check', path: [], type: description },
+    isBroken: `(${holds}) IS NOT TRUE`,
+    reads,
+  };
+}
+
+function columnsIn(text: string, schema: StructType): string[] {
+  return analyzeSpark(text, schema).references.flatMap(({ path }) => path.slice(0, 1));
 }
 
 function statedRules(
@@ -63,6 +78,7 @@ function statedRules(
           check(
             `the constraint ${key.slice(CONSTRAINT_PREFIX.length)} (${text})`,
             translateSpark(text, schema),
+            columnsIn(text, schema),
           ),
         ]
       : [],
@@ -72,7 +88,9 @@ function statedRules(
       typeof json === 'string'
         ? (JSON.parse(json) as { expression: { expression: string } }).expression.expression
         : undefined;
-    return text === undefined ? [] : [check(`the invariant ${text}`, translateSpark(text, schema))];
+    return text === undefined
+      ? []
+      : [check(`the invariant ${text}`, translateSpark(text, schema), columnsIn(text, schema))];
   });
   const columns = schema.fields.flatMap(({ name, type, metadata }, index) => {
     const generation = omitted.includes(name) ? undefined : (metadata[GENERATION] as string | undefined);
@@ -83,6 +101,7 @@ function statedRules(
             check(
               `${name} = ${generation}`,
               `c${index} IS NOT DISTINCT FROM (${translateSpark(generation, schema)})::${sqlOf(type)}`,
+              [name, ...columnsIn(generation, schema)],
             ),
           ]
         : []),
@@ -91,10 +110,11 @@ function statedRules(
             check(
               `the length limit of ${length} on ${name}`,
               `coalesce(length(c${index}) <= ${length}, true)`,
+              [name],
             ),
           ]
         : []),
-      ...(type === 'void' ? [check(`the type void of ${name}`, `c${index} IS NULL`)] : []),
+      ...(type === 'void' ? [check(`the type void of ${name}`, `c${index} IS NULL`, [name])] : []),
     ];
   });
   return [...constraints, ...invariants, ...columns];
@@ -115,7 +135,11 @@ export function rulesOf(definition: Definition, omitted: readonly string[] = [])
   const { schema, metadata } = definition;
   const columnRules = schema.fields.flatMap(({ name, type, nullable }, index): Rule[] => {
     const isPartition = metadata.partitionColumns.some((column) => sameName(column, name));
-    const empty: Rule = { kind: { problem: 'emptyPartition', path: [name] }, isBroken: `c${index} = ''` };
+    const empty: Rule = {
+      kind: { problem: 'emptyPartition', path: [name] },
+      isBroken: `c${index} = ''`,
+      reads: [name],
+    };
     return [
       ...nullRules(`c${index}`, type, nullable, [name]),
       ...(isPartition && (type === 'string' || type === 'binary') ? [empty] : []),

@@ -219,3 +219,10 @@ test('a backfill says why it loaded nothing', async () => {
   await t.stores.landing.put('u/.hidden.csv', Buffer.from('id\n1\n'));
   expect((await backfill('u')).error?.detail).toMatch(/"u\/\.hidden\.csv", is ignored/);
 });
+
+test('a cell that looks like a setting is not made a statement', async () => {
+  const t = testLake();
+  await t.lake.sql('CREATE TABLE t (id INT)');
+  const error = await t.rejection('t/a.csv', "id\n1\n'silt.ingest.mode' = 'snapshot'\n");
+  expect(statementsIn(error)).toEqual(['ALTER TABLE main.t ALTER COLUMN id TYPE STRING']);
+});

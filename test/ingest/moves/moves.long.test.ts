@@ -313,14 +313,35 @@ test.each([
   expect(await t.column('SELECT name FROM t ORDER BY id')).toEqual(['edited', 'name3', 'name4', 'name5']);
 });
 
-test('a table that only takes appends says that a copy has stayed', async () => {
-  const t = movingLake();
-  await t.lake.sql("CREATE TABLE t TBLPROPERTIES ('delta.appendOnly' = 'true')");
-  await t.dropAll({ 't/a.csv': csv(1), 't/b.csv': csv(1) });
-  await t.remove('t/a.csv');
-  expect(await t.sweep()).toMatchObject([
-    { file: 't/b.csv', notes: [expect.stringContaining('only takes appends')] },
-  ]);
+describe('in a table that only takes appends', () => {
+  const copied = async () => {
+    const t = movingLake();
+    await t.lake.sql("CREATE TABLE t TBLPROPERTIES ('delta.appendOnly' = 'true')");
+    await t.load('t/a.csv', csv(1));
+    writeFileSync(t.path('t/b.csv'), csv(1));
+    expect(await t.lake.files.sweep()).toMatchObject({
+      receipts: [{ status: 'pending', notes: [expect.stringContaining('only takes appends')] }],
+      watched: [{ file: 't/b.csv' }],
+    });
+    return t;
+  };
+
+  test('a slow move doubles no row', async () => {
+    const t = await copied();
+    t.clock.aheadMs = 4 * 60_000;
+    await t.sweep();
+    await t.remove('t/a.csv');
+    t.clock.aheadMs += 30_000;
+    expect(await t.sweep()).toMatchObject([{ file: 't/b.csv', status: 'duplicate' }]);
+    expect(await t.ids()).toEqual([1]);
+  });
+
+  test('a copy loads once its original has stayed', async () => {
+    const t = await copied();
+    t.clock.aheadMs = 5 * 60_000 + 1000;
+    await t.sweep();
+    expect(await t.ids()).toEqual([1, 1]);
+  });
 });
 
 test('PURGE names a file where it now lies, and not the one that has taken its name', async () => {

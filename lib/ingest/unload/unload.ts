@@ -18,7 +18,7 @@ import { BadRowsTable, withBadRows } from '../quarantine/bad-rows.ts';
 import { folderOf } from '../landing/landing-path.ts';
 import { cameUntraced, hasLineage, lacksTrace, needsLineage, originOf, rowsFrom } from '../place/lineage.ts';
 import { releaseRejected } from '../quarantine/quarantine.ts';
-import { type FileReceipt, receiptsOf, withoutAwaited } from './receipt-view.ts';
+import { type FileReceipt, receiptsOf, withoutAwaited } from '../load/receipt-view.ts';
 import { settingsOf } from '../settings.ts';
 import type { RowEdit } from '../../table/rows/edit.ts';
 

@@ -27,7 +27,7 @@ export interface PreparedEntry {
 }
 
 /** A way to create a log entry such that only one writer wins each version. */
-export interface Publisher {
+export interface LogStore {
   (entry: LogEntry): Promise<PreparedEntry>;
   /** Publishes any entry that a writer claimed and did not put out. Whatever deletes files does this first. */
   finishClaims(log: Log): Promise<void>;
@@ -74,7 +74,7 @@ export function createEntry(runtime: Runtime, entry: LogEntry): Promise<StoredOb
 }
 
 /** Relies on the store's create-if-absent alone. */
-export function directPublisher(runtime: Runtime): Publisher {
+export function directLogStore(runtime: Runtime): LogStore {
   const nothing = async (): Promise<void> => undefined;
   return Object.assign(
     async (entry: LogEntry) => ({ publish: () => createEntry(runtime, entry), abandon: nothing }),

@@ -10,7 +10,7 @@ import type { LakeStorage } from '../../storage/lake-storage.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
 import { ContentIndex, type Erased, erasedIn } from '../moves/content-index.ts';
-import { type Content, ignoreUnreadable, readFileAt, unpackedStarts } from './content.ts';
+import { type Content, ignoreUnreadable, readFileAt, unpackedStarts } from '../load/content.ts';
 import { plainContentOf } from '../moves/fingerprint.ts';
 import { hasLineage } from '../place/lineage.ts';
 import { amendReceipt } from '../moves/move-loads.ts';

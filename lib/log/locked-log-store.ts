@@ -11,8 +11,8 @@ import {
   insist,
   type Log,
   type PreparedEntry,
-  type Publisher,
-} from './publisher.ts';
+  type LogStore,
+} from './log-store.ts';
 import { damaged } from './snapshot.ts';
 
 /** How long to wait for a claim's owner before publishing for it. A live owner needs only one request. */
@@ -89,7 +89,7 @@ async function prepare(options: LockOptions, entry: LogEntry): Promise<PreparedE
   return { publish, abandon };
 }
 
-export function lockedPublisher(options: LockOptions): Publisher {
+export function lockedLogStore(options: LockOptions): LogStore {
   return Object.assign((entry: LogEntry) => prepare(options, entry), {
     // A version is claimed only after the one before it is published, so only the newest claim can be
     // incomplete.
