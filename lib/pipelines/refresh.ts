@@ -51,8 +51,11 @@ async function assertStreamable({ session, sources }: Refreshing): Promise<void>
       'invalid_sql',
       'A streaming table reads FROM STREAM(table). For a query over whole tables, CREATE a MATERIALIZED VIEW.',
     );
-  const obstacle = await obstacleIn(session, await treeOf(session, textOf(sources.tokens)), ([first = '']) =>
-    first.startsWith(STREAM_SCHEMA),
+  const obstacle = await obstacleIn(
+    session,
+    await treeOf(session, textOf(sources.tokens)),
+    ([first = '']) => first.startsWith(STREAM_SCHEMA),
+    sources.aggregates,
   );
   if (obstacle)
     throw new SiltError(

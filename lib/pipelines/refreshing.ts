@@ -76,7 +76,11 @@ export async function bindSources(
     extras.length === 0 && step.mode === 'incremental'
       ? { table: step.source.table, reader: await readerOf(step.source) }
       : undefined;
-  return bindQuery(session, resolver.pinning(sources.tables), tokens, { extras, instead });
+  return bindQuery(session, resolver.pinning(sources.tables), tokens, {
+    extras,
+    instead,
+    calls: sources.calls,
+  });
 }
 
 /** The definition for a query's rows. Rows that are there already must read the same under it. */

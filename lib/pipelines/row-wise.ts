@@ -85,12 +85,14 @@ export async function obstacleIn(
   session: Session,
   query: QueryNode | undefined,
   isPieces: Scope['isPieces'],
+  aggregatingMacros: readonly string[] = [],
 ): Promise<string | undefined> {
   if (!query) return 'a PIVOT';
   let obstacle: string | undefined;
   const refuseIf = (isWrong: unknown, what: string): void => {
     if (isWrong) obstacle ??= what;
   };
-  const readsPieces = inQuery(query, { aggregates: await aggregateNames(session), isPieces, refuseIf });
+  const aggregates = new Set([...(await aggregateNames(session)), ...aggregatingMacros]);
+  const readsPieces = inQuery(query, { aggregates, isPieces, refuseIf });
   return obstacle ?? (readsPieces ? undefined : 'a stream that it does not read');
 }

@@ -7,8 +7,10 @@ import type { Resolver } from '../catalog/resolver.ts';
 import { tableName, type TableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import { assertReadable } from '../protocol/features.ts';
+import { type Call, checkQuery } from '../query/check.ts';
+import { reachOf } from '../query/functions/macro-reach.ts';
 import { inserted, is, nameOf, skipGroup, type Token, tokenize } from '../query/tokens.ts';
-import { expandViews } from '../query/views.ts';
+import { type CalledMacro, expandViews } from '../query/views.ts';
 import type { LiveTable, Table } from '../table/table.ts';
 import type { Derivation } from './derivation.ts';
 
@@ -33,7 +35,12 @@ export interface Sources {
   /** The tables that it reads whole, itself or through `views`. */
   tables: LiveTable[];
   views: Table[];
-  /** It names no view, version or change feed. */
+  /** These are the macros that it uses, and its own calls of them, with those of its expectations. */
+  macros: CalledMacro[];
+  calls: Call[];
+  /** These are the names of the macros that aggregate. */
+  aggregates: string[];
+  /** It names no view, version or change feed, and no macro that looks beyond one row. */
   isPlain: boolean;
   /** Its rows depend on when it is asked. */
   readsClock: boolean;
@@ -87,11 +94,21 @@ export function extractStreams(
 export async function sourcesOf(
   session: Session,
   resolver: Resolver,
-  { sql, kind }: Derivation,
+  { sql, kind, expectations }: Derivation,
 ): Promise<Sources> {
   const { tokens, uses } = extractStreams(await tokenize(session, sql), kind);
   const ownSchemas = uses.map(({ schema }) => schema);
-  const { uses: others, views, queries } = await expandViews(session, resolver, tokens, ownSchemas);
+  const conditions = expectations.map(({ condition }) => `(${condition})`);
+  const checked =
+    conditions.length > 0 ? await checkQuery(session, `SELECT ${conditions.join(', ')}`) : undefined;
+  const {
+    uses: others,
+    views,
+    queries,
+    macros,
+    calls,
+  } = await expandViews(session, resolver, tokens, ownSchemas, { calls: checked?.calls });
+  const { aggregates, isRowWise } = await reachOf(session, macros);
   const pinned = resolver.pinning();
   const find = async (name: TableName): Promise<LiveTable> => {
     const source = await pinned.readTable(name);
@@ -115,7 +132,10 @@ export async function sourcesOf(
     views: await inParallel(named, ({ schema, table }) =>
       resolver.resolve(tableName([schema, table]), 'read'),
     ),
-    isPlain: views.length === 0 && !others.some(({ travel, feed }) => travel ?? feed),
+    macros,
+    calls,
+    aggregates,
+    isPlain: isRowWise && views.length === 0 && !others.some(({ travel, feed }) => travel ?? feed),
     readsClock: queries.some(readsClock),
   };
 }

@@ -36,7 +36,10 @@ export function positionAction(targetId: string, sourceId: string, version: numb
 }
 
 /** The versions that a table holds after a step, by the ids of its sources. A materialized view follows all that it reads. */
-export function positionsAfter(step: RefreshStep, { streams, tables, views }: Sources): Map<string, number> {
+export function positionsAfter(
+  step: RefreshStep,
+  { streams, tables, views, macros }: Sources,
+): Map<string, number> {
   if (step.mode === 'incremental') return new Map([[step.source.latest.metadata.id, step.newCommits.to]]);
   const followed = (streams.length > 0 ? streams : tables).map(({ latest }): [string, number] => [
     latest.metadata.id,
@@ -45,6 +48,7 @@ export function positionsAfter(step: RefreshStep, { streams, tables, views }: So
   return new Map([
     ...followed,
     ...views.map(({ view }): [string, number] => [present(view).id, present(view).version]),
+    ...macros.flatMap(({ stored }): [string, number][] => (stored ? [[stored.id, stored.version]] : [])),
   ]);
 }
 
@@ -116,6 +120,10 @@ export async function nextStep(
   const positionOf = (id: string): number | undefined => refreshPositionIn(base, base.metadata.id, id);
   const replaced = sources.views.find(({ view }) => isView && positionOf(present(view).id) !== view?.version);
   if (replaced) return { mode: 'full', reason: `the view ${replaced.name} was replaced` };
+  const macro = sources.macros.find(
+    ({ stored }) => isView && stored && positionOf(stored.id) !== stored.version,
+  );
+  if (macro) return { mode: 'full', reason: `the macro ${macro.name} was replaced` };
   const readsClock = isView && sources.readsClock;
   const steps: Extract<RefreshStep, { mode: 'incremental' }>[] = [];
   for (const source of isView ? sources.tables : sources.streams) {

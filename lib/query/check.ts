@@ -3,6 +3,7 @@ import { present } from '../base/collections.ts';
 import { SiltError, shown } from '../base/errors.ts';
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
+import { isBuiltIn } from './functions/built-in.ts';
 import type { Node } from './query-tree.ts';
 
 const QUERY_NODES = ['SELECT_NODE', 'SET_OPERATION_NODE', 'RECURSIVE_CTE_NODE', 'CTE_NODE'];
@@ -26,10 +27,23 @@ interface CheckedNode extends Node {
   function?: Node;
 }
 
+/** This is one call of a function in a query. */
+export interface Call {
+  /** The name is in lower case. */
+  name: string;
+  /** This is what stands before the dot, in `x.f()`. */
+  qualifier?: string;
+  /** It is called after FROM. */
+  isTable: boolean;
+  node: Node;
+}
+
 export interface CheckedQuery {
   /** Each table is given as the query spells it. */
   tables: string[][];
   hasSubquery: boolean;
+  /** A table function that DuckDB lacks is among these, and is allowed only if it proves to be a macro. */
+  calls: Call[];
 }
 
 /** Folds a name as DuckDB does to compare it: only ASCII letters have a case. */
@@ -42,6 +56,21 @@ function forbidden(what: string): SiltError {
     'forbidden_sql',
     `${what} Queries can read the lake's tables and nothing else; to query a file, load it first.`,
   );
+}
+
+export function forbiddenTableFunction(name: string): SiltError {
+  return forbidden(`The table function ${name} is not allowed.`);
+}
+
+export function isForbiddenFunction(name: string): boolean {
+  return FORBIDDEN_FUNCTIONS.test(name);
+}
+
+function visitCall(node: Node, isTable: boolean, found: CheckedQuery): void {
+  const name = folded(node.function_name ?? '');
+  if (isTable && isBuiltIn(name) && !TABLE_FUNCTIONS.includes(name)) throw forbiddenTableFunction(name);
+  if (isForbiddenFunction(name)) throw forbidden(`The function ${node.function_name} is not allowed.`);
+  found.calls.push({ name, qualifier: node.qualified_name?.path.at(-2), isTable, node });
 }
 
 function visitTable(path: string[], ctes: ReadonlySet<string>, found: CheckedQuery): void {
@@ -70,12 +99,8 @@ function visit(value: unknown, outer: ReadonlySet<string>, found: CheckedQuery):
   }
   if (node.type === 'SHOW_REF' && !node.query)
     throw new SiltError('unsupported', 'Of SHOW and DESCRIBE, a query can hold only DESCRIBE SELECT.');
-  const tableFunction =
-    node.type === 'TABLE_FUNCTION' ? (node.function?.function_name?.toLowerCase() ?? '') : undefined;
-  if (tableFunction !== undefined && !TABLE_FUNCTIONS.includes(tableFunction))
-    throw forbidden(`The table function ${tableFunction} is not allowed.`);
-  if (FORBIDDEN_FUNCTIONS.test(node.function_name?.toLowerCase() ?? ''))
-    throw forbidden(`The function ${node.function_name} is not allowed.`);
+  if (node.type === 'TABLE_FUNCTION') visitCall(node.function ?? {}, true, found);
+  if (node.function_name !== undefined) visitCall(node, false, found);
   found.hasSubquery ||= node.class === 'SUBQUERY';
   for (const [key, child] of Object.entries(node)) {
     const isRecursion = node.type === 'RECURSIVE_CTE_NODE' && key === 'right';
@@ -106,7 +131,7 @@ export function judge(tree: ParseTree, sql: string): CheckedQuery {
   if (errorType && errorType !== 'not implemented')
     throw new SiltError('invalid_sql', `The SQL cannot be parsed: ${message}`);
   if (statements.length !== 1) throw new SiltError('forbidden_sql', `${shown(sql)} is not a query.`);
-  const found: CheckedQuery = { tables: [], hasSubquery: false };
+  const found: CheckedQuery = { tables: [], hasSubquery: false, calls: [] };
   visit(statements[0], new Set(), found);
   return found;
 }

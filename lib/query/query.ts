@@ -14,7 +14,7 @@ import { type Binding, bindTables, type Substitute } from './bindings.ts';
 import { folded } from './check.ts';
 import { planScans } from './plan.ts';
 import { is, textOf, type Token } from './tokens.ts';
-import { type BoundView, expandViews } from './views.ts';
+import { type BoundView, type Defining, expandViews } from './views.ts';
 
 export interface Query extends Scan {
   /** It reads the newest version of these tables. */
@@ -25,19 +25,17 @@ export interface Query extends Scan {
   versions?: ReadVersions;
   /** This is the query as it is run, where each version and feed has become a table of its own. */
   tokens: Token[];
-  /** These are the tables that it reads, and then the lake's views over them. */
-  views: { schema: string; table: string; rows: Relation; isView?: boolean }[];
+  /** These are the tables that it reads, and then the lake's views and macros over them. */
+  views: { schema: string; table: string; rows: Relation; isView?: boolean; isMacro?: boolean }[];
 }
 
-export interface QueryOptions {
+export interface QueryOptions extends Defining {
   /** These decide which version counts as each table's newest, and note it. */
   versions?: ReadVersions;
   instead?: Substitute;
   skipsFiles?: boolean;
   /** The query may also name these tables, which are not in the catalog. */
   extras?: Binding[];
-  /** The query is to define this view, and so must not read it. */
-  within?: string;
 }
 
 function nameSql({ schema, table }: Binding | BoundView): string {
@@ -54,6 +52,7 @@ function standIn(binding: Binding): string {
 }
 
 function viewSql(view: BoundView): string {
+  if (view.isMacro) return `${schemaSql(view)} CREATE MACRO ${nameSql(view)}${view.sql};`;
   return `${schemaSql(view)} CREATE VIEW ${nameSql(view)} AS ${view.sql};`;
 }
 
@@ -64,10 +63,14 @@ export async function bindQuery(
   written: readonly Token[],
   options: QueryOptions = {},
 ): Promise<Query> {
-  const { extras = [], within, versions, instead } = options;
+  const { extras = [], versions, instead } = options;
   const resolver = request.pinning([], versions);
   const ownSchemas = extras.map(({ schema }) => schema);
-  const { tokens, uses, views: named } = await expandViews(session, resolver, written, ownSchemas, within);
+  const {
+    tokens,
+    uses,
+    definitions: named,
+  } = await expandViews(session, resolver, written, ownSchemas, options);
   const sql = textOf(tokens);
   const bindings = [...(await bindTables(session, resolver, uses, instead)), ...extras];
 

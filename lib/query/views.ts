@@ -1,19 +1,22 @@
-// Follows a query's names through views, down to tables. DuckDB plans through a view, so files are skipped as ever.
+// Follows a query's names through views and macros, down to tables. DuckDB plans through a view, so files are skipped as ever.
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
 import { limitExceeded } from '../base/limits.ts';
 import { identifier } from '../base/quote.ts';
+import { type Macro, type MacroDefinition, macroName, storedMacros } from '../catalog/macros.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { DEFAULT_SCHEMA, tableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import type { View } from '../table/table.ts';
 import type { TableUse } from './bindings.ts';
-import { checkQuery, folded } from './check.ts';
+import { type Call, checkQuery, folded, forbiddenTableFunction } from './check.ts';
+import { isBuiltIn } from './functions/built-in.ts';
+import { macroFor, macroText } from './functions/macro-sql.ts';
 import { withPivotLists } from './pivot.ts';
 import { extractFeeds } from './table-changes.ts';
 import { extractTravels } from './time-travel.ts';
-import { textOf, type Token, tokenize } from './tokens.ts';
+import { bracketed, inserted, textOf, type Token, tokenize } from './tokens.ts';
 
 const MAX_DEPTH = 32;
 
@@ -21,6 +24,25 @@ export interface BoundView {
   schema: string;
   table: string;
   sql: string;
+  /** It is a macro, and `sql` is what follows its name in CREATE MACRO. */
+  isMacro?: boolean;
+}
+
+export interface CalledMacro {
+  name: string;
+  /** This query holds its body. */
+  sql: string;
+  /** This is absent for a macro that is not the lake's own. */
+  stored?: Macro;
+}
+
+export interface Defining {
+  /** The query is to define this view, and so must not read it. */
+  within?: string;
+  /** This macro is about to be stored. It is followed as if the query called it. */
+  macro?: MacroDefinition;
+  /** The session is to know the macros of these calls too, for SQL that it runs beside the query. */
+  calls?: readonly Call[];
 }
 
 export interface Expanded {
@@ -30,21 +52,29 @@ export interface Expanded {
   uses: TableUse[];
   /** Each view comes after those that it reads. */
   views: BoundView[];
-  /** These are the query and those of its views, as they are written. */
+  /** These are the views and the macros, each after those that it names. */
+  definitions: BoundView[];
+  /** Each macro comes after those that it calls. */
+  macros: CalledMacro[];
+  /** These are its own calls of macros, and not those of its views. */
+  calls: Call[];
+  /** These are the query and those of its views and macros, as they are written. */
   queries: (readonly Token[])[];
 }
 
-/** `within` is a view that the query is to define, and so must not reach. */
 export async function expandViews(
   session: Session,
   resolver: Resolver,
   query: readonly Token[],
   ownSchemas: readonly string[],
-  within?: string,
+  { within, macro: newMacro, calls: besides = [] }: Defining = {},
 ): Promise<Expanded> {
   const uses: TableUse[] = [];
   const cutOut = { feeds: 0, travels: 0 };
-  const views: BoundView[] = [];
+  const definitions: BoundView[] = [];
+  const macros: CalledMacro[] = [];
+  const ownCalls: Call[] = [];
+  let stored: Macro[] | undefined;
   const queries: Expanded['queries'] = [];
   const seen = new Set<string>();
 
@@ -52,7 +82,7 @@ export async function expandViews(
     queries.push(written);
     const { tokens: withoutFeeds, feeds } = extractFeeds(written, cutOut.feeds);
     const { tokens, travels } = extractTravels(withoutFeeds, cutOut.travels);
-    const { tables } = await checkQuery(session, textOf(withPivotLists(tokens)));
+    const { tables, calls } = await checkQuery(session, textOf(withPivotLists(tokens)));
     cutOut.feeds += feeds.length;
     cutOut.travels += travels.length;
     const paths = tables
@@ -77,7 +107,46 @@ export async function expandViews(
       else uses.push(use);
       seen.add(key);
     }
+    for (const call of calls) await followCall(call, outer);
     return tokens;
+  }
+
+  async function followCall(call: Call, outer: string[]): Promise<void> {
+    // No macro has a built-in name, so most queries need not read the macros.
+    if (isBuiltIn(call.name)) return;
+    stored ??= await storedMacros(resolver);
+    const macro = macroFor(newMacro ? [newMacro, ...stored] : stored, call);
+    if (call.isTable && !macro) throw forbiddenTableFunction(call.name);
+    if (macro) await followMacro(macro, outer);
+    if (outer.length === 0) ownCalls.push(call);
+  }
+
+  async function followMacro(macro: MacroDefinition, outer: string[]): Promise<void> {
+    const key = `${macroName(macro)}()`;
+    const chain = [...outer, key];
+    if (outer.includes(key))
+      throw new SiltError('invalid_sql', `A macro cannot call itself: ${chain.join(' uses ')}.`);
+    if (seen.has(key)) return;
+    if (chain.length > MAX_DEPTH)
+      throw limitExceeded('The depth of macros in each other', MAX_DEPTH, 'Write some of them out.');
+    const expandValue = async (text: string): Promise<string> => {
+      const value = bracketed(await tokenize(session, text));
+      return textOf((await expand([inserted('SELECT', 'word'), ...value], chain)).slice(1));
+    };
+    const parameters = [];
+    for (const one of macro.parameters)
+      parameters.push({ ...one, default: one.default && (await expandValue(one.default)) });
+    const sql = macro.isTable
+      ? textOf(await expand(await tokenize(session, macro.sql), chain))
+      : await expandValue(macro.sql);
+    const { schema, name } = macro;
+    definitions.push({ schema, table: name, sql: macroText({ ...macro, parameters, sql }), isMacro: true });
+    macros.push({
+      name,
+      sql: macro.isTable ? sql : `SELECT ${sql}`,
+      stored: stored?.find((one) => one === macro),
+    });
+    seen.add(key);
   }
 
   async function follow(
@@ -89,13 +158,24 @@ export async function expandViews(
       throw limitExceeded('The depth of views in each other', MAX_DEPTH, 'Store one of them as a table.');
     const tokens = await expand(await tokenize(session, sql), chain);
     // DuckDB would look for a bare name in the view's own schema first, but here it means the default one.
-    const body = `silt view ${views.length + 1}`;
+    const body = `silt view ${definitions.length + 1}`;
     const columns = given ? `(${given.map(identifier).join(', ')})` : '';
-    views.push(
+    definitions.push(
       { schema: DEFAULT_SCHEMA, table: body, sql: textOf(tokens) },
       { schema, table, sql: `FROM ${identifier(DEFAULT_SCHEMA)}.${identifier(body)} AS named${columns}` },
     );
   }
 
-  return { tokens: await expand(query, within === undefined ? [] : [within]), uses, views, queries };
+  if (newMacro) await followMacro(newMacro, []);
+  const tokens = await expand(query, within === undefined ? [] : [within]);
+  for (const call of besides) await followCall(call, []);
+  return {
+    tokens,
+    uses,
+    calls: ownCalls,
+    views: definitions.filter(({ isMacro }) => !isMacro),
+    definitions,
+    macros,
+    queries,
+  };
 }

@@ -21,6 +21,8 @@ import { scheduleCommands } from './admin/schedules.ts';
 import { SHOW_COMMANDS } from './admin/show.ts';
 import type { Command, Commands } from './command.ts';
 import { ALTER_COMMANDS } from './ddl/alter.ts';
+import { MACRO_COMMANDS } from './ddl/macros.ts';
+import { SCHEMA_COMMANDS } from './ddl/schemas.ts';
 import { TABLE_COMMANDS } from './ddl/tables.ts';
 import { VIEW_COMMANDS } from './ddl/views.ts';
 import { EDIT_COMMANDS } from './dml/edit.ts';
@@ -37,6 +39,8 @@ const COMMANDS: Commands<Exclude<Statement, QueryStatement>> = {
   ...TABLE_COMMANDS,
   ...ALTER_COMMANDS,
   ...VIEW_COMMANDS,
+  ...SCHEMA_COMMANDS,
+  ...MACRO_COMMANDS,
   ...ADMIN_COMMANDS,
   ...SHOW_COMMANDS,
   ...scheduleCommands({ parseScript, isSecret }),

@@ -19,9 +19,10 @@ function run(
   return resolver.write(statement.name, 'write', (table) =>
     runEdit(table, options, async (session, base) => {
       const { edit, probed } = await bindEdit(session, resolver, table, base, statement);
-      const reads = probed.query.views.map(({ schema, table: name, rows, isView }) => ({
+      const reads = probed.query.views.map(({ schema, table: name, rows, isView, isMacro }) => ({
         ...rows,
         isView,
+        isMacro,
         name: [schema, name].map(identifier),
       }));
       return { edit, reads, readsTable: probed.query.reads.includes(table) };

@@ -9,11 +9,12 @@ import { AUTOMATION } from './automation.ts';
 import { Cursor } from './cursor.ts';
 import { PIPELINES } from './pipelines.ts';
 import { ROWS } from './rows.ts';
+import { SCHEMAS } from './schemas.ts';
 import { SHARING } from './sharing.ts';
 import { SHOW } from './show.ts';
 import { TABLES } from './tables.ts';
 
-const GRAMMARS = [ADMIN, ALTER, AUTOMATION, PIPELINES, ROWS, SHARING, SHOW, TABLES];
+const GRAMMARS = [ADMIN, ALTER, AUTOMATION, PIPELINES, ROWS, SCHEMAS, SHARING, SHOW, TABLES];
 
 export type Statement = ReturnType<(typeof GRAMMARS)[number][string]>;
 

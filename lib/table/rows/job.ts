@@ -26,6 +26,8 @@ interface Read extends Relation {
   name: string[];
   /** A view over the others, which travels as its SQL. */
   isView?: boolean;
+  /** Such a view is a macro, and its SQL is what follows the name in CREATE MACRO. */
+  isMacro?: boolean;
 }
 
 export interface BoundRowEdit extends Pick<EditOptions, 'readsTable'> {
@@ -54,6 +56,7 @@ async function planOf(
       name: read.name,
       columns: read.columns,
       isView: read.isView,
+      isMacro: read.isMacro,
       sql: read.isView ? read.sql : '',
     });
   }
@@ -75,10 +78,12 @@ async function resume(session: Session, { plan, attachment }: Job<{ table: Table
   const statements = Object.entries(clocks).map(
     ([name, value]) => `CREATE MACRO ${identifier(name)}() AS ${value}`,
   );
-  for (const [index, { name, columns, sql, isView }] of (plan.reads ?? []).entries()) {
+  for (const [index, { name, columns, sql, isView, isMacro }] of (plan.reads ?? []).entries()) {
     if (name.length > 1) statements.push(`CREATE SCHEMA IF NOT EXISTS ${name[0]}`);
     statements.push(
-      `CREATE VIEW ${name.join('.')} AS ${isView ? sql : savedRows(columns, await attachment(`read-${index}`))}`,
+      isMacro
+        ? `CREATE MACRO ${name.join('.')}${sql}`
+        : `CREATE VIEW ${name.join('.')} AS ${isView ? sql : savedRows(columns, await attachment(`read-${index}`))}`,
     );
   }
   await session.enterPrivateCatalog();

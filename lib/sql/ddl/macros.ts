@@ -1,0 +1,114 @@
+// Makes, drops and lists macros.
+import { compareText } from '../../base/collections.ts';
+import { ignoring, SiltError } from '../../base/errors.ts';
+import { changeMacro, type MacroDefinition, macroName, storedMacros } from '../../catalog/macros.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
+import { arrayOf } from '../../protocol/schema.ts';
+import { derivationOf } from '../../pipelines/derivation.ts';
+import { sourcesIfAny } from '../../pipelines/graph.ts';
+import { refresh } from '../../pipelines/refresh.ts';
+import { checkQuery, isForbiddenFunction } from '../../query/check.ts';
+import { isBuiltIn } from '../../query/functions/built-in.ts';
+import { bindQuery } from '../../query/query.ts';
+import { inserted } from '../../query/tokens.ts';
+import { type Commands, countsRow, reading, writing } from '../command.ts';
+import type { MacroStatement } from '../parse/schemas.ts';
+
+/** These are cut out of a query before DuckDB sees it. */
+const CLAUSE_NAMES = new Set(['table_changes', 'stream']);
+
+/** Has DuckDB define the macro, in a catalog that is thrown away, together with all that it names. */
+function tryMacro(resolver: Resolver, macro: MacroDefinition, signal?: AbortSignal): Promise<void> {
+  const { name } = macro;
+  return resolver.services.engine.withLockedSession(signal, async (session) => {
+    const isTaken = isBuiltIn(name) || isForbiddenFunction(name) || CLAUSE_NAMES.has(name);
+    // The parser takes some names, such as ifnull, for syntax.
+    if (
+      isTaken ||
+      (await checkQuery(session, `SELECT ${name}(1, 2)`).catch(ignoring('invalid_sql')))?.calls[0]?.name !==
+        name
+    )
+      throw new SiltError(
+        'invalid_name',
+        `${name} is a built-in function or a keyword. Give the macro another name.`,
+      );
+    await bindQuery(session, resolver, [inserted('SELECT 1 LIMIT 0')], { macro });
+  });
+}
+
+/** No commit tells the materialized views that call a macro. A failed refresh is noted on its own table. */
+async function refreshCallers(resolver: Resolver, id: string): Promise<void> {
+  for (const table of await resolver.all()) {
+    const refreshIfCaller = async (): Promise<void> => {
+      const latest = await table.log.latest();
+      const derivation = derivationOf(latest);
+      if (!latest || derivation?.kind !== 'materialized view') return;
+      const derived = { table, latest, derivation };
+      if ((await sourcesIfAny(resolver, derived))?.macros.some(({ stored }) => stored?.id === id))
+        await refresh(resolver, derived);
+    };
+    await refreshIfCaller().catch(() => undefined);
+  }
+}
+
+export const MACRO_COMMANDS: Commands<MacroStatement> = {
+  createMacro: writing(async ({ macro, replaces, ifNotExists }, resolver, { signal }) => {
+    await tryMacro(resolver, macro, signal);
+    const newId = resolver.services.runtime.uuid();
+    let [id, version] = [newId, 0];
+    await changeMacro(resolver, macro, (stored) => {
+      if (stored && !replaces && !ifNotExists)
+        throw new SiltError(
+          'table_exists',
+          `The macro ${macroName(macro)} already exists. Use IF NOT EXISTS or OR REPLACE.`,
+        );
+      const isSame = stored && JSON.stringify({ ...stored, ...macro }) === JSON.stringify(stored);
+      const next =
+        stored && (ifNotExists || isSame)
+          ? stored
+          : {
+              ...macro,
+              id: stored?.id ?? newId,
+              version: (stored?.version ?? -1) + 1,
+              createdBy: resolver.userName,
+            };
+      ({ id, version } = next);
+      return next;
+    });
+    if (!ifNotExists || id === newId) await refreshCallers(resolver, id);
+    return countsRow({ version });
+  }),
+
+  dropMacro: writing(async ({ macro, ifExists }, resolver) => {
+    await changeMacro(resolver, macro, (stored) => {
+      if (stored || ifExists) return undefined;
+      throw new SiltError(
+        'not_found',
+        `The macro ${macroName(macro)} does not exist. SHOW MACROS lists them.`,
+      );
+    });
+    return countsRow({ version: null });
+  }),
+
+  showMacros: reading(async ({ schema: only }, resolver) => ({
+    columns: {
+      schema: 'string',
+      name: 'string',
+      type: 'string',
+      parameters: arrayOf('string'),
+      sql: 'string',
+    },
+    rows: (await storedMacros(resolver))
+      .filter(({ schema }) => schema === (only ?? schema))
+      .toSorted((a, b) => compareText(macroName(a), macroName(b)))
+      .map(({ schema, name, isTable, parameters, sql }) => ({
+        schema,
+        name,
+        type: isTable ? 'table' : 'scalar',
+        parameters: parameters.map((one) =>
+          [one.name, one.type, one.default && `:= ${one.default}`].filter(Boolean).join(' '),
+        ),
+        sql,
+      })),
+  })),
+};
