@@ -48,6 +48,7 @@ export const APPENDS: Row[] = [
   {
     name: 'append',
     work: 'a warm 10-row append of an Arrow table',
+    prepare: () => sidesOn(2),
     async run(repeats) {
       const { arrow, objects, peer } = await sidesOn(2);
       const sides = await inTurn(
@@ -60,6 +61,7 @@ export const APPENDS: Row[] = [
   {
     name: 'append-100k',
     work: 'the same on a table of 100,000 files',
+    prepare: () => sidesOn(100_000),
     async run(repeats) {
       const [small, large] = [await sidesOn(2), await sidesOn(100_000)];
       const sides = await inTurn(

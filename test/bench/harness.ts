@@ -2,6 +2,7 @@
 import { deepStrictEqual } from 'node:assert';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { inspect } from 'node:util';
 import { launch, outputOf } from '../support/cli.ts';
 import { pythonWith } from '../support/python.ts';
 import { CACHE } from './inputs.ts';
@@ -16,6 +17,7 @@ export interface Sample {
 export interface Figures {
   medianMs: number;
   meanMs: number;
+  runs: number;
   samples: number;
   peakBytes?: number;
 }
@@ -39,16 +41,27 @@ export interface Outcome {
 export interface Row {
   name: string;
   work: string;
+  /** The two sides do different work, so the row is in no mean. */
+  standsApart?: boolean;
+  /** It runs only by name, or under `--all`. */
+  isExtra?: boolean;
+  /** Makes the inputs and installs the tools, which are kept between runs. */
+  prepare?(): Promise<unknown>;
   run(repeats: number): Promise<Outcome>;
 }
 
 /** Does the work once, leaving the table at `tableIn(folder)`. */
 export type Side = (folder: string) => Promise<Sample>;
 
+const OTHER_PEERS = ['polars', 'chdb'];
+export const PEERS = ['delta-rs', ...OTHER_PEERS];
+/** Polars or chdb is not run again once it has taken this many times as long as another peer. */
+const OUT_OF_THE_RACE = 1.25;
+
 const here = (name: string) => join(import.meta.dirname, name);
 const PYTHON = pythonWith(here('../interop/requirements.txt'));
 
-export const tableIn = (folder: string) => join(folder, 'tables/main/t');
+export const tableIn = (lake: string) => `${lake}/tables/main/t`;
 export const ourTask = (task: string, options: object) => [
   process.execPath,
   here('ours.mjs'),
@@ -58,6 +71,13 @@ export const ourTask = (task: string, options: object) => [
 export const peerTask = (task: string, options: object) => [
   PYTHON,
   here('peer.py'),
+  task,
+  JSON.stringify(options),
+];
+
+export const tablesTask = (task: string, options: object) => [
+  PYTHON,
+  here('tables.py'),
   task,
   JSON.stringify(options),
 ];
@@ -96,9 +116,17 @@ function figuresOf(samples: Sample[]): Figures {
   return {
     medianMs: median(timesMs),
     meanMs: timesMs.reduce((total, ms) => total + ms) / timesMs.length,
+    runs: samples.length,
     samples: timesMs.length,
     peakBytes: peaks.length > 0 ? median(peaks) : undefined,
   };
+}
+
+function isOutOfTheRace(name: string, runs: { name: string; samples: Sample[] }[]) {
+  const peers = runs.filter((run) => PEERS.includes(run.name) && run.samples.length > 0);
+  const timeOf = ({ samples }: (typeof runs)[number]) => figuresOf(samples).medianMs;
+  const own = peers.find((run) => run.name === name && OTHER_PEERS.includes(name));
+  return own !== undefined && timeOf(own) > OUT_OF_THE_RACE * Math.min(...peers.map(timeOf));
 }
 
 /** `check` sees each run before its folder goes. */
@@ -108,34 +136,55 @@ export async function checkedInTurn<Name extends string>(
   check: (run: { name: Name; folder: string; sample: Sample }) => unknown,
 ) {
   const runs = (Object.keys(sides) as Name[]).map((name) => ({ name, samples: [] as Sample[] }));
+  const failed = new Set<string>();
   mkdirSync(CACHE, { recursive: true });
   for (let repeat = 0; repeat < repeats; repeat++) {
     for (const { name, samples } of repeat % 2 === 0 ? runs : runs.toReversed()) {
+      if (failed.has(name) || isOutOfTheRace(name, runs)) continue;
       // Not the temporary folder, which may be memory, where fsync is free.
       const folder = mkdtempSync(join(CACHE, 'run-'));
       try {
         const sample = await sides[name](folder);
         await check({ name, folder, sample });
         samples.push(sample);
+      } catch (error) {
+        if (!OTHER_PEERS.includes(name)) throw error;
+        console.log(`FAILED ${name}, which is left out of this row: ${inspect(error)}\n`);
+        failed.add(name);
+        process.exitCode = 1;
       } finally {
         rmSync(folder, { recursive: true, force: true });
       }
     }
   }
-  return Object.fromEntries(runs.map(({ name, samples }) => [name, figuresOf(samples)])) as Record<
+  const sound = runs.filter(({ name }) => !failed.has(name));
+  return Object.fromEntries(sound.map(({ name, samples }) => [name, figuresOf(samples)])) as Record<
     Name,
     Figures
   >;
 }
 
+interface Turns {
+  repeats: number;
+  rows: number;
+  firstId?: number;
+  /** For a table that is not in the run's folder. */
+  digestOf?: (folder: string) => Promise<string[]>;
+}
+
 /** Every run must leave the same `rows` rows from `firstId` on, as delta-rs reads them. */
 export function inTurn<Name extends string>(
   sides: Record<Name, Side>,
-  { repeats, rows, firstId = 0 }: { repeats: number; rows: number; firstId?: number },
+  {
+    repeats,
+    rows,
+    firstId = 0,
+    digestOf = (folder) => onTables('digest', { table: tableIn(folder), firstId }),
+  }: Turns,
 ) {
   let agreed: string[] | undefined;
   return checkedInTurn(sides, repeats, async ({ name, folder }) => {
-    const digest: string[] = await onTables('digest', { table: tableIn(folder), firstId });
+    const digest = await digestOf(folder);
     agreed ??= [String(rows), ...digest.slice(1)];
     deepStrictEqual(digest, agreed, `${name} left other rows: ${digest.join()} for ${agreed.join()}`);
   });

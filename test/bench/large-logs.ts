@@ -40,6 +40,7 @@ export const LARGE_LOGS: Row[] = [
   {
     name: 'open-1m',
     work: 'open a table of 1,000,000 files, warm process; we run a selective query, delta-rs lists its files',
+    prepare: () => Promise.all([lakeOf(WARM_UP_FILES, 15), lakeOf(1e6, 15)]),
     async run(repeats) {
       const [warmUp, folder] = [await lakeOf(WARM_UP_FILES, 15), await lakeOf(1e6, 15)];
       const filter = `id BETWEEN ${IDS.firstId} AND ${IDS.lastId}`;
@@ -69,6 +70,7 @@ export const LARGE_LOGS: Row[] = [
   {
     name: 'checkpoint-300k',
     work: 'open a table of 300,000 files and checkpoint it, ten commits after the last time, warm process',
+    prepare: () => Promise.all([lakeOf(WARM_UP_FILES, DUE_VERSION), lakeOf(300_000, DUE_VERSION)]),
     async run(repeats) {
       const [small, large] = [await lakeOf(WARM_UP_FILES, DUE_VERSION), await lakeOf(300_000, DUE_VERSION)];
       const expected = await onTables('files', { table: tableIn(large) });

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pythonWith } from '../support/python.ts';
 import { inTurn, type Row, type Side, tableIn, timeRatio, warmProcess } from './harness.ts';
 import { cached } from './inputs.ts';
+import { scaled } from './options.ts';
 import { lakeOf, memory, onLake, orders } from './row-changes.ts';
 
 const PYTHON = pythonWith(join(import.meta.dirname, '../interop/requirements.txt'));
@@ -28,7 +29,7 @@ const filled = (commits: number, rows: number, properties = '') =>
     }),
   );
 
-export const smallFilesLake = () => filled(2000, 1000, "TBLPROPERTIES ('silt.maintain' = 'false')");
+export const smallFilesLake = () => filled(scaled(2000), 1000, "TBLPROPERTIES ('silt.maintain' = 'false')");
 
 const onCopy =
   (lake: string, command: (folder: string) => string[]): Side =>
@@ -38,7 +39,7 @@ const onCopy =
     return warmProcess(command(folder));
   };
 
-async function optimizing(lake: string, rows: number, columns: string[], repeats: number) {
+async function optimizing(lake: string, rows: number, columns: string[], repeats: number, atMost: number) {
   const order = columns.length > 0 ? `ZORDER BY (${columns.join()})` : '';
   const sides = await inTurn(
     {
@@ -56,7 +57,7 @@ async function optimizing(lake: string, rows: number, columns: string[], repeats
   return {
     sides,
     targets: [
-      timeRatio('time to delta-rs', sides.siltlake, sides['delta-rs'], 1),
+      timeRatio('time to delta-rs', sides.siltlake, sides['delta-rs'], atMost),
       memory('siltlake', sides.siltlake, 1.5),
     ],
   };
@@ -66,17 +67,20 @@ export const MAINTENANCE: Row[] = [
   {
     name: 'compact',
     work: 'compact 2,000 files of 1,000 rows',
-    run: async (repeats) => optimizing(await smallFilesLake(), 2e6, [], repeats),
+    prepare: smallFilesLake,
+    run: async (repeats) => optimizing(await smallFilesLake(), scaled(2000) * 1000, [], repeats, 0.8),
   },
   {
     name: 'z-order',
     work: 'Z-order 20M rows in 100 files by three columns',
-    run: async (repeats) =>
-      optimizing(await lakeOf(20e6), 20e6, ['customer', 'amount', 'placed_at'], repeats),
+    prepare: () => lakeOf(scaled(20e6)),
+    run: async () =>
+      optimizing(await lakeOf(scaled(20e6)), scaled(20e6), ['customer', 'amount', 'placed_at'], 1, 1),
   },
   {
     name: 'small-commits',
     work: 'a warm query after 5,000 commits of 100 rows with default settings, against the same rows loaded at once',
+    isExtra: true,
     async run(repeats) {
       const querying = (lake: string) =>
         onCopy(lake, (folder) => ours({ folder, sql: QUERY, warmUp: QUERY, times: 20 }));

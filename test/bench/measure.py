@@ -10,7 +10,7 @@ import sys
 import time
 
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], check=True, timeout=600)
 elapsed = time.perf_counter() - start
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(json.dumps({"ms": elapsed * 1000, "peakBytes": peak if sys.platform == "darwin" else peak * 1024}))

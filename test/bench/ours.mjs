@@ -66,6 +66,11 @@ const open = (options) =>
     return { rows: Number(rows[0].n), filesRead: stats.filesRead };
   });
 
+const query = (options) =>
+  fromCold(options, async (lake) =>
+    (await lake.sql(options.sql)).rows.map((row) => Object.values(row).map(String)),
+  );
+
 const checkpoint = (options) =>
   fromCold(options, (lake) => lake.afterCommit({ schema: 'main', table: 't' }, options.version));
 
@@ -75,6 +80,7 @@ const TASKS = {
   append: onOpenLake(append),
   tpch: onOpenLake(tpch),
   open,
+  query,
   checkpoint,
 };
 console.log(JSON.stringify(await TASKS[process.argv[2]](JSON.parse(process.argv[3]))));

@@ -16,7 +16,7 @@ def timed(work):
     return (time.perf_counter() - start) * 1000
 
 
-def ingest(table, file, streams=False):
+def ingest(table, file, streams=False, partitionBy=None):
     if file.endswith(".parquet"):
         import pyarrow.parquet
 
@@ -28,17 +28,20 @@ def ingest(table, file, streams=False):
         schema = pa.schema(DeltaTable(table).schema().to_arrow())
         stated = pa.schema(field.with_type(pa.timestamp("s")) if field.type == pa.date32() else field for field in schema)
         rows = pyarrow.json.read_json(file, parse_options=pyarrow.json.ParseOptions(stated)).cast(schema)
+    elif "reviews" in Path(file).name:
+        # Line ends in cells slow its reader, so it is told of them only where there are some.
+        options = {"parse_options": csv.ParseOptions(newlines_in_values=True), "convert_options": csv.ConvertOptions(strings_can_be_null=True)}
+        rows = csv.read_csv(file, **options)
     else:
         rows = csv.open_csv(file) if streams else csv.read_csv(file)
-    write_deltalake(table, rows, mode="append")
+    write_deltalake(table, rows, mode="append", partition_by=partitionBy)
 
 
 def burst(table, source, files, warmUps):
+    from pyarrow.dataset import dataset
+
     def load(path, names):
-        ingest(path, f"{source}/{names[0]}")
-        held = DeltaTable(path)
-        for name in names[1:]:
-            write_deltalake(held, csv.read_csv(f"{source}/{name}"), mode="append")
+        write_deltalake(path, dataset([f"{source}/{name}" for name in names], format="csv").to_table(), mode="append")
 
     load(f"{table}_warm_up", files[:warmUps])
     return {"timesMs": [timed(lambda: load(table, files))]}
@@ -67,6 +70,14 @@ def open_table(table, warmUp, filter):
     return from_cold(table, warmUp, names)
 
 
+def query(table, warmUp, sql):
+    def rows(held):
+        result = pa.table(QueryBuilder().register("t", held).execute(sql).read_all())
+        return [list(map(str, row.values())) for row in result.to_pylist()]
+
+    return from_cold(table, warmUp, rows)
+
+
 def checkpoint(table, warmUp):
     return from_cold(table, warmUp, DeltaTable.create_checkpoint)
 
@@ -89,5 +100,5 @@ def tpch(folder):
     return {"timesMs": [sum(query["ms"] for query in answer)], "answer": answer}
 
 
-TASKS = {"ingest": ingest, "burst": burst, "append": append, "open": open_table, "checkpoint": checkpoint, "tpch": tpch}
+TASKS = {"ingest": ingest, "burst": burst, "append": append, "open": open_table, "query": query, "checkpoint": checkpoint, "tpch": tpch}
 print(json.dumps(TASKS[sys.argv[1]](**json.loads(sys.argv[2]))))

@@ -1,14 +1,17 @@
 import { strictEqual } from 'node:assert';
+import { execFileSync } from 'node:child_process';
 import { copyFileSync, cpSync, linkSync, mkdirSync } from 'node:fs';
 import { basename, extname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { launchSilt, outputOf, queryOver, urlOf } from '../support/cli.ts';
 import { checkedInTurn, median, type Row, type Sample, timeRatio, warmProcess } from './harness.ts';
 import { cached, ordersCsv, ordersCsvs } from './inputs.ts';
+import { scaled } from './options.ts';
+import { lakeOf } from './row-changes.ts';
 import { bareDuckDB } from '../support/duckdb.ts';
 
-const ROWS_A_SECOND = 1_300_000;
-const SECONDS = Number(process.env.SILT_BENCH_SECONDS ?? 60);
+const ROWS_A_SECOND = scaled(2.5e6);
+const SECONDS = Math.max(6, scaled(60));
 /** The files of a flood repeat after so many, under new names. */
 const DISTINCT_FILES = 4;
 const SMALL_ROWS = 100;
@@ -82,7 +85,9 @@ function flood(folder: string, files: string[]) {
 function floodRow(format: 'parquet' | 'csv'): Row {
   return {
     name: `flood-${format}`,
-    work: `${SECONDS} s of 8-column ${format} files landing at 1.3M rows a second, run once: each file's delay`,
+    work: `${SECONDS} s of 8-column ${format} files landing at 2.5M rows a second: each file's delay until a query sees it`,
+    isExtra: format === 'parquet',
+    prepare: () => ordersCsvs(DISTINCT_FILES, ROWS_A_SECOND),
     async run() {
       const csvs = await ordersCsvs(DISTINCT_FILES, ROWS_A_SECOND);
       const files = format === 'csv' ? csvs : await Promise.all(csvs.map(asParquet));
@@ -141,6 +146,7 @@ export const PIPELINES: Row[] = [
   {
     name: 'to-gold',
     work: 'a small file, from its drop through bronze and silver until a query over HTTP sees it in gold',
+    prepare: () => medallion(1),
     async run(repeats) {
       const [lake, files] = [await medallion(1), await ordersCsvs(8, SMALL_ROWS)];
       const siltlake = (folder: string) => {
@@ -159,6 +165,7 @@ export const PIPELINES: Row[] = [
   {
     name: 'refresh',
     work: 'silver and gold follow 100 new rows, on a source of 100,000 rows and on one 100 times larger',
+    isExtra: true,
     async run(repeats) {
       const files = await ordersCsvs(12, SMALL_ROWS);
       const side = async (loads: number) => {
@@ -184,6 +191,28 @@ export const PIPELINES: Row[] = [
         sides,
         targets: [timeRatio('time to that on the small source', sides['10M rows'], sides['100k rows'], 1.25)],
       };
+    },
+  },
+  {
+    name: 'refresh-delete',
+    work: 'silver and gold follow a delete of 100 scattered rows from a source of 10M, against their rebuild',
+    prepare: () => lakeOf(scaled(10e6)),
+    async run(repeats) {
+      const rows = scaled(10e6);
+      const lake = await lakeOf(rows);
+      const side = (rebuilds: boolean) => (folder: string) => {
+        execFileSync('cp', ['-al', join(lake, 'tables'), folder]);
+        const task = { folder, pipeline: PIPELINE.replace('bronze', 't'), rows, times: repeats, rebuilds };
+        return warmProcess([
+          process.execPath,
+          join(import.meta.dirname, 'refresh-delete.mjs'),
+          JSON.stringify(task),
+        ]);
+      };
+      const sides = await checkedInTurn({ following: side(false), rebuilding: side(true) }, 1, ({ sample }) =>
+        strictEqual(sample.answer, true, 'Gold differs from its query on the source'),
+      );
+      return { sides, targets: [timeRatio("time to a rebuild's", sides.following, sides.rebuilding, 0.1)] };
     },
   },
 ];

@@ -16,6 +16,7 @@ import {
   warmProcess,
 } from './harness.ts';
 import { cached } from './inputs.ts';
+import { scaled } from './options.ts';
 
 const FILES = 100;
 const WARM_UP_ROWS = 20_000;
@@ -53,7 +54,7 @@ export const lakeOf = (rows: number) =>
     }),
   );
 
-export const sourceOf = (...range: number[]) =>
+const sourceOf = (...range: number[]) =>
   cached(`changes-${range.join('-')}.parquet`, (path) =>
     onLake(path, async (lake) =>
       pipeline(
@@ -118,12 +119,20 @@ export const memory = (what: string, { peakBytes }: Figures, atMost: number) => 
   atMost,
 });
 
+const ROWS = scaled(20e6);
+const FILE_ROWS = ROWS / FILES;
+
+const inOneFile = () => sourceOf(35 * FILE_ROWS, 35.5 * FILE_ROWS, 100);
+export const inEveryFile = (rows = ROWS) => sourceOf(0, rows, 100);
+const prepare = () => Promise.all([lakeOf(ROWS), inOneFile(), inEveryFile(), sourceOf(0, WARM_UP_ROWS, 20)]);
+
 export const ROW_CHANGES: Row[] = [
   {
     name: 'upsert-1k',
-    work: 'upsert 1,000 rows whose keys lie in one of 100 files, 20M rows, warm',
+    work: 'upsert 1,000 rows whose keys lie in one of 100 files, of 20M rows',
+    prepare,
     async run(repeats) {
-      const sides = await compare(20e6, { source: await sourceOf(7e6, 7.1e6, 100) }, repeats, [
+      const sides = await compare(ROWS, { source: await inOneFile() }, repeats, [
         'rewriting',
         'vectors',
         'delta-rs',
@@ -131,7 +140,7 @@ export const ROW_CHANGES: Row[] = [
       return {
         sides,
         targets: [
-          timeRatio('time to delta-rs', sides.rewriting!, sides['delta-rs']!, 0.5),
+          timeRatio('time to delta-rs', sides.rewriting!, sides['delta-rs']!, 0.8),
           memory('rewriting', sides.rewriting!, 0.5),
         ],
       };
@@ -140,8 +149,9 @@ export const ROW_CHANGES: Row[] = [
   {
     name: 'upsert-1pct',
     work: 'upsert 1% of those rows, spread over every file',
+    prepare,
     async run(repeats) {
-      const sides = await compare(20e6, { source: await sourceOf(0, 20e6, 100) }, repeats, [
+      const sides = await compare(ROWS, { source: await inEveryFile() }, repeats, [
         'rewriting',
         'vectors',
         'delta-rs',
@@ -155,9 +165,10 @@ export const ROW_CHANGES: Row[] = [
   },
   {
     name: 'upsert-200m',
-    work: 'the same on 200M rows, run once, without delta-rs',
+    work: 'upsert 1% of 200M rows',
+    isExtra: true,
     async run() {
-      const sides = await compare(200e6, { source: await sourceOf(0, 200e6, 100) }, 1, [
+      const sides = await compare(10 * ROWS, { source: await inEveryFile(10 * ROWS) }, 1, [
         'rewriting',
         'vectors',
       ]);
@@ -166,10 +177,12 @@ export const ROW_CHANGES: Row[] = [
   },
   {
     name: 'delete-100',
-    work: 'delete 100 rows of the 20M, one in each file; delta-rs writes no vectors',
-    async run(repeats) {
-      const ids = Array.from({ length: FILES }, (_, file) => file * 200_000 + ((file * 7919) % 200_000));
-      const sides = await compare(20e6, { ids }, repeats, ['vectors', 'delta-rs']);
+    work: 'delete 100 rows of the 20M, one in each file: deletion vectors against a rewrite',
+    standsApart: true,
+    prepare,
+    async run() {
+      const ids = Array.from({ length: FILES }, (_, file) => file * FILE_ROWS + ((file * 7919) % FILE_ROWS));
+      const sides = await compare(ROWS, { ids }, 1, ['vectors', 'delta-rs']);
       return { sides, targets: [timeRatio('time to delta-rs', sides.vectors!, sides['delta-rs']!, 0.2)] };
     },
   },

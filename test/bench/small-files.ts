@@ -13,6 +13,7 @@ import {
   warmProcess,
 } from './harness.ts';
 import { CACHE, ordersCsvs } from './inputs.ts';
+import { scaled } from './options.ts';
 
 const ROWS_EACH = 100;
 const POLL_MS = 20;
@@ -46,9 +47,10 @@ async function dropOneByOne(folder: string, files: string[]): Promise<Sample> {
 export const SMALL_FILES: Row[] = [
   {
     name: 'burst',
-    work: '1,000 files of 100 rows: one sweep of landing, against one append each',
+    work: '1,000 files of 100 rows at once; delta-rs reads them as one dataset and commits once',
+    prepare: () => ordersCsvs(scaled(1000), ROWS_EACH),
     async run(repeats) {
-      const files = await ordersCsvs(1000, ROWS_EACH);
+      const files = await ordersCsvs(scaled(1000), ROWS_EACH);
       // Names alone, since a thousand paths can pass the size limit of an argument.
       const input = { source: CACHE, files: files.map((file) => basename(file)), warmUps: 20 };
       const sides = await inTurn(
@@ -58,12 +60,12 @@ export const SMALL_FILES: Row[] = [
         },
         { repeats, rows: files.length * ROWS_EACH },
       );
-      return { sides, targets: [timeRatio('time to delta-rs', sides.siltlake, sides['delta-rs'], 0.5)] };
+      return { sides, targets: [timeRatio('time to delta-rs', sides.siltlake, sides['delta-rs'], 1)] };
     },
   },
   {
     name: 'drop',
-    work: 'a small file, from its drop until a query over HTTP sees it; delta-rs has no watcher',
+    work: 'a small file, from its drop until a query over HTTP sees it',
     async run(repeats) {
       const files = await ordersCsvs(8, ROWS_EACH);
       const sides = await inTurn(

@@ -9,7 +9,8 @@ import { pythonWith } from '../support/python.ts';
 import { onTables, type Row, tableIn } from './harness.ts';
 import { CACHE, cached, ordersCsv } from './inputs.ts';
 import { smallFilesLake } from './maintenance.ts';
-import { lakeOf, onLake, sourceOf } from './row-changes.ts';
+import { scaled } from './options.ts';
+import { inEveryFile, lakeOf, onLake } from './row-changes.ts';
 
 interface Cost {
   ms: number;
@@ -30,8 +31,8 @@ async function works() {
     onLake(folder, (lake) => lake.files.ingest('t', [first])),
   );
   return [
-    { kind: 'ingest', lake: existing, source: await ordersCsv(100, 5e6) },
-    { kind: 'merge', lake: await lakeOf(20e6), source: await sourceOf(0, 20e6, 100) },
+    { kind: 'ingest', lake: existing, source: await ordersCsv(100, scaled(5e6)) },
+    { kind: 'merge', lake: await lakeOf(scaled(20e6)), source: await inEveryFile() },
     { kind: 'optimize', lake: await smallFilesLake() },
   ];
 }
@@ -74,19 +75,19 @@ async function costsOf(program: string, script: string, env = process.env) {
   }
 }
 
+const sparkPython = () => pythonWith(join(import.meta.dirname, '../interop/spark/requirements.txt'));
+const environment = () => ({
+  ...process.env,
+  ...sparkEnvironment({ settings: SETTINGS, javaOptions: ['-XX:+UseParallelGC'] }),
+});
+
 export const SPARK: Row = {
   name: 'spark',
   work: 'the work of csv-5m, upsert-1pct and compact beside Delta on Spark, local[2], warm, run once',
+  prepare: async () => [await works(), sparkPython(), environment()],
   async run() {
     const ours = await costsOf(process.execPath, 'spark.mjs');
-    const theirs = await costsOf(
-      pythonWith(join(import.meta.dirname, '../interop/spark/requirements.txt')),
-      'spark.py',
-      {
-        ...process.env,
-        ...sparkEnvironment({ settings: SETTINGS, javaOptions: ['-XX:+UseParallelGC'] }),
-      },
-    );
+    const theirs = await costsOf(sparkPython(), 'spark.py', environment());
     deepStrictEqual(ours.digests, theirs.digests, 'Spark left other rows');
     const share = (name: string) => ours.lines[name]!.cpuMs / theirs.lines[name]!.cpuMs;
     const lines = Object.keys(ours.lines).map((name) => [
@@ -98,7 +99,7 @@ export const SPARK: Row = {
     ]);
     return {
       table: [['', 'our time', "Spark's time", 'our CPU', "Spark's CPU", 'ratio'], ...lines],
-      targets: [{ what: 'CPU time to Spark', value: share('together'), atMost: 0.1 }],
+      targets: [{ what: 'CPU time to Spark', value: share('together'), atMost: 0.08 }],
     };
   },
 };

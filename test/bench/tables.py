@@ -11,20 +11,22 @@ import pyarrow.csv as csv
 from deltalake import DeltaTable, QueryBuilder, convert_to_deltalake, write_deltalake
 
 
+ORDERS = ["customer", "substr(sku, 5)", "round(amount * 100)", "quantity", "paid", "CAST(day AS INT)", "to_unixtime(placed_at)"]
+REVIEWS = [
+    *(f"coalesce(ascii(md5({text})) * octet_length({text}), -1)" for text in ["author", "title", "body"]),
+    "coalesce(rating, -1)",
+    "coalesce(round(price_change * 100), 99999)",
+    "to_unixtime(posted_at)",
+]
+
+
 def digest(table, firstId):
     """The row count, then sums that tie every column's values to their ids."""
-    columns = [
-        "customer",
-        "CAST(substr(sku, 5) AS BIGINT)",
-        "round(amount * 100)",
-        "quantity",
-        "paid",
-        "CAST(day AS INT)",
-        "to_unixtime(placed_at)",
-    ]
+    held = DeltaTable(table)
+    columns = REVIEWS if any(field.name == "body" for field in held.schema().fields) else ORDERS
     sums = ", ".join(f"sum(CAST({column} AS BIGINT) % 1000003 * (id % 997 + 1))" for column in columns)
     sql = f"SELECT count(*), sum(id), {sums} FROM t WHERE id >= {firstId}"
-    result = pa.table(QueryBuilder().register("t", DeltaTable(table)).execute(sql).read_all())
+    result = pa.table(QueryBuilder().register("t", held).execute(sql).read_all())
     return [str(column[0]) for column in result.columns]
 
 

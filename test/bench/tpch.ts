@@ -55,6 +55,7 @@ function timesByQuery(answers: Record<string, Answer[]>) {
 export const TPCH: Row = {
   name: 'tpch',
   work: 'the 22 queries of TPC-H at scale 1, warm, all engines on the same Parquet files',
+  prepare: tpchLake,
   async run(repeats) {
     const folder = await tpchLake();
     const answers = { siltlake: [] as Answer[], DuckDB: [] as Answer[], 'delta-rs': [] as Answer[] };
@@ -71,7 +72,7 @@ export const TPCH: Row = {
       },
     );
     const targets = [
-      timeRatio('time to plain DuckDB', sides.siltlake, sides.DuckDB, 1.15),
+      timeRatio('time to plain DuckDB', sides.siltlake, sides.DuckDB, 1.05),
       timeRatio('time to delta-rs', sides.siltlake, sides['delta-rs'], 1),
     ];
     return { sides, targets, details: timesByQuery(answers) };
