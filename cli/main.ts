@@ -58,9 +58,7 @@ process.on('exit', () => {
   if (runningCalls() > 0) process.kill(process.pid, 'SIGKILL');
 });
 
-try {
-  await program.parseAsync();
-} catch (error) {
+function report(error: unknown): void {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
   } else {
@@ -69,4 +67,9 @@ try {
     process.exitCode = 1;
   }
 }
-if (abandonedCalls() > 0) process.exit();
+
+// The command is built as a script, which cannot await at its top level.
+void program
+  .parseAsync()
+  .catch(report)
+  .then(() => abandonedCalls() > 0 && process.exit());

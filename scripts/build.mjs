@@ -15,6 +15,7 @@ import {
 import { dirname, join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
+import { commandOptions, compileCommand } from './command.mjs';
 
 const FUNCTIONS = [
   'ingest',
@@ -147,11 +148,13 @@ try {
   ];
   const [, ...bundles] = await Promise.all([
     promisify(execFile)(process.execPath, tsc),
-    bundle({ entryPoints: { index: 'lib/lake/index.ts', cli: 'cli/main.ts' }, outdir: draft }),
+    bundle({ entryPoints: { index: 'lib/lake/index.ts' }, outdir: draft }),
+    bundle(commandOptions(draft, external)),
     bundle({ entryPoints: { cdk: 'infra/index.ts' }, outdir: draft, banner: {} }),
     bundleFunctions(join(draft, 'functions')),
     bundleConsole(join(draft, 'console')),
   ]);
+  compileCommand(draft);
   writeLayerManifest(join(draft, 'layer'));
   writeFileSync(join(draft, 'THIRD-PARTY-LICENSES.txt'), licensesOf(bundles));
   writeFileSync(join(draft, 'silt.cjs'), readFileSync('cli/silt.cjs'));
