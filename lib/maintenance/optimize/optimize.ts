@@ -21,6 +21,8 @@ import {
   type Rewritten,
 } from './job.ts';
 import { filesToOptimize, optimizeGroups, type RewriteThresholds } from './plan.ts';
+import { liveFiles } from '../../log/file-list.ts';
+import { smallFileBytes, wantsSmallFiles } from '../../table/write/small-files.ts';
 import { maintenanceSettingsOf } from '../settings.ts';
 
 /** What a file weighs in a task besides its bytes, for the requests that it takes. */
@@ -44,6 +46,19 @@ export const NOTHING_OPTIMIZED = {
 
 const weightOf = (files: readonly Add[]): number => sum(files.map(({ size }) => size + FILE_OVERHEAD_BYTES));
 
+/** A derived table stays in the small files that a refresh writes, unless it is put in order. */
+async function targetBytesOf(table: Table, base: Snapshot, options: OptimizeOptions): Promise<number> {
+  const { targetFileBytes } = maintenanceSettingsOf(table, base.metadata.configuration);
+  if (!wantsSmallFiles(base) || clusteringOf(base).length > 0 || options.zOrderBy?.length)
+    return targetFileBytes;
+  return table.engine.withSession(options.signal, async (session) => {
+    const { bytes } = await session.row<{ bytes: number }>(
+      `SELECT coalesce(sum(size), 0)::DOUBLE AS bytes FROM ${await liveFiles(session, base)}`,
+    );
+    return smallFileBytes(bytes);
+  });
+}
+
 async function planAt(
   table: Table,
   base: Snapshot,
@@ -63,7 +78,7 @@ async function planAt(
       [...zOrderBy, ...clusterBy],
       zOrderBy.length > 0 ? 'ZORDER BY' : 'CLUSTER BY',
     ),
-    targetBytes: maintenanceSettingsOf(table, base.metadata.configuration).targetFileBytes,
+    targetBytes: await targetBytesOf(table, base, options),
     cubeBytes: Math.min(2 * table.limits.taskBytes, table.limits.cacheBytes / 2),
   };
   const names = (paths: string[][]): string => JSON.stringify(paths.map((path) => path.join('.')));

@@ -1,4 +1,5 @@
 // Where a table tracks rows, a copied row takes its id and commit version along, in two hidden columns.
+// A streaming table's row takes its origin along in the same way.
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -7,11 +8,11 @@ import { isEnabled } from '../../protocol/properties.ts';
 import { field, struct, type StructField } from '../../protocol/schema.ts';
 import { POSITION, scan } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
+import { hasOrigins, ORIGIN_FIELDS, withOrigins } from '../../table/write/origins.ts';
 
 const DEFAULTS = ['silt base row id', 'silt default version'] as const;
 
-/** The hidden columns, or none. */
-export function trackingFields({ metadata: { configuration } }: Snapshot): StructField[] {
+function rowIdFields({ metadata: { configuration } }: Snapshot): StructField[] {
   const names = ['Id', 'CommitVersion'].flatMap(
     (kind) => configuration[`delta.rowTracking.materializedRow${kind}ColumnName`] ?? [],
   );
@@ -20,13 +21,15 @@ export function trackingFields({ metadata: { configuration } }: Snapshot): Struc
     : [];
 }
 
+/** The hidden columns, or none. */
+export function trackingFields(snapshot: Snapshot): StructField[] {
+  return [...(hasOrigins(snapshot) ? ORIGIN_FIELDS : []), ...rowIdFields(snapshot)];
+}
+
 /** A query for the files' live rows, with the table's columns and then `trackingFields`. */
-export async function trackedRows(
-  session: Session,
-  snapshot: Snapshot,
-  files: readonly Add[],
-): Promise<string> {
-  const hidden = trackingFields(snapshot);
+export async function trackedRows(session: Session, table: Snapshot, files: readonly Add[]): Promise<string> {
+  const snapshot = hasOrigins(table) ? withOrigins(table) : table;
+  const hidden = rowIdFields(snapshot);
   if (hidden.length === 0) return (await scan(session, snapshot, files)).sql;
   // What is the same throughout a file is read as a partition value is.
   const { schema, metadata } = snapshot;

@@ -21,8 +21,10 @@ const TRIMS = ['DELETE', 'TRUNCATE', 'PURGE'];
 export interface NewCommits {
   /** The last version that it covers. More follow if that is not the newest. */
   to: number;
-  /** The commits that add rows. With none, only files moved or properties changed. */
+  /** The commits that only add rows. */
   appends: Commit[];
+  /** The commits that change or remove rows, for a reader that follows those. */
+  changes: Commit[];
   /** A commit that only deletes was passed over. */
   hasTrim: boolean;
   hasNewColumns: boolean;
@@ -56,10 +58,20 @@ export async function newCommitsOf(
   table: Table,
   latest: Snapshot,
   position: number,
-  { maxBytes, skipsTrims }: { maxBytes: number; skipsTrims?: boolean },
+  {
+    maxBytes,
+    skipsTrims,
+    followsChanges,
+  }: { maxBytes: number; skipsTrims?: boolean; followsChanges?: boolean },
 ): Promise<NewCommits | Break> {
   const { name, log } = table;
-  const newCommits: NewCommits = { to: position, appends: [], hasTrim: false, hasNewColumns: false };
+  const newCommits: NewCommits = {
+    to: position,
+    appends: [],
+    changes: [],
+    hasTrim: false,
+    hasNewColumns: false,
+  };
   if (position > latest.version) return { cause: `${name} has gone back to version ${latest.version}` };
   const cleaned = { cause: `the history of ${name} after version ${position} was cleaned away` };
   const last = Math.min(latest.version, position + MAX_COMMITS);
@@ -71,9 +83,13 @@ export async function newCommitsOf(
     const operation = commitInfo?.operation ?? 'another writer';
     if (bytes > 0 && bytes + commit.addedBytes > maxBytes) break;
     const isTrim = removesData && skipsTrims === true && TRIMS.includes(operation);
+    const isChange = removesData && !isTrim;
+    const changed = `rows of ${name} were changed or removed, by ${operation} in version ${version}`;
     // What a restore adds may be rows whose delete was passed over.
-    if ((removesData && !isTrim) || (addsData && skipsTrims && operation === 'RESTORE'))
-      return { cause: `rows of ${name} were changed or removed, by ${operation} in version ${version}` };
+    if ((isChange && !followsChanges) || (addsData && skipsTrims && operation === 'RESTORE'))
+      return { cause: changed };
+    if (isChange && version <= horizonOf(latest))
+      return { cause: `${changed}, and the version before it is gone` };
     // A purge repeats the metadata as it is, and leaves no version to compare it with.
     if (metaData && !TRIMS.includes(operation)) {
       const before = await log.at(version - 1, latest).catch(ignoring('version_not_found'));
@@ -81,11 +97,13 @@ export async function newCommitsOf(
       const schema = JSON.parse(metaData.schemaString) as StructType;
       if (!onlyGrew(before.schema, schema))
         return { cause: `the columns of ${name} changed in version ${version}` };
+      if (isChange && before.metadata.partitionColumns.join() !== metaData.partitionColumns.join())
+        return { cause: `the partitions of ${name} changed in version ${version}` };
       newCommits.hasNewColumns ||= !onlyGrew(schema, before.schema);
     }
-    if (addsData && !isTrim) {
+    if (isChange || (addsData && !isTrim)) {
       if (version < horizonOf(latest)) return cleaned;
-      newCommits.appends.push(commit);
+      (isChange ? newCommits.changes : newCommits.appends).push(commit);
       bytes += commit.addedBytes;
     }
     newCommits.hasTrim ||= isTrim;

@@ -9,8 +9,9 @@ import { type Place, PLAIN_READING } from '../../formats/convert/reading.ts';
 import { assertStorable, sqlOf } from '../../values/sql-types.ts';
 import { assertWritable, type Definition } from '../../protocol/features.ts';
 import { findField, sameName, type StructType } from '../../protocol/schema.ts';
+import { ORIGIN_FIELDS, shownColumns, withOrigins } from './origins.ts';
 import { ROW_NUMBER } from './rules.ts';
-import { type StagedFiles, stageFiles } from './write.ts';
+import { type StagedFile, type StagedFiles, stageFiles } from './write.ts';
 
 /** A query's rows, and roughly how many bytes it reads to make them. */
 export interface QueryRows extends Relation {
@@ -70,6 +71,7 @@ export async function stageQuery(
   definition: Definition,
   rows: QueryRows,
   targets: readonly string[],
+  fileBytes?: number,
 ): Promise<StagedFiles> {
   assertWritable(name, definition);
   assertTargets(name, definition.schema, rows, targets);
@@ -80,10 +82,26 @@ export async function stageQuery(
       definition,
       assignedRows(definition.schema, rows, targets),
       rows.inputBytes,
+      fileBytes,
     );
   } catch (error) {
     throw explained(error, name);
   }
+}
+
+/** The same for rows that have the table's columns by name, and perhaps their origins after those. */
+export async function stageRows(
+  session: Session,
+  name: string,
+  definition: Definition,
+  rows: QueryRows,
+  fileBytes?: number,
+): Promise<StagedFile[]> {
+  const shownNames = shownColumns(rows).map((column) => column.name);
+  const hidden = shownNames.length < rows.columns.length ? ORIGIN_FIELDS : [];
+  const targets = [...shownNames, ...hidden.map((field) => field.name)];
+  const stored = hidden.length > 0 ? withOrigins(definition) : definition;
+  return (await stageQuery(session, name, stored, rows, targets, fileBytes)).files;
 }
 
 /** Words a value or row that a statement could not write. */

@@ -16,10 +16,12 @@ import {
   type StructType,
 } from '../../protocol/schema.ts';
 import { toDeltaType, toSqlType } from '../../values/sql-types.ts';
-import { writeChange } from '../commit/change.ts';
+import { type Change, writeChange } from '../commit/change.ts';
 import { creation } from '../schema/create.ts';
 import { newDefinition, withSchema } from '../schema/definition.ts';
-import { stageQuery } from './insert.ts';
+import { stageRows } from './insert.ts';
+import { shownColumns } from './origins.ts';
+import type { StagedFile } from './write.ts';
 import { onlyGrew } from '../feed/new-commits.ts';
 import { live, type Table } from '../table.ts';
 import { transact } from '../commit/transact.ts';
@@ -36,6 +38,10 @@ export interface SideWrite {
   actions?: Action[];
   /** Looks at its newest version before each attempt, and may call the write off. */
   isDue?(side: Snapshot | undefined): boolean | Promise<boolean>;
+  /** It commits its actions even with no rows, and is made for that if need be. */
+  isAlwaysWritten?: boolean;
+  /** Makes the change that adds the files to a table that is there, where that is more than an append. */
+  changeOf?(side: Snapshot, definition: Definition, files: StagedFile[]): Promise<Change>;
 }
 
 export function isSideOf(latest: Snapshot | undefined, ownerId: string): boolean {
@@ -58,9 +64,11 @@ export function servingSide(
 }
 
 /** The columns of a query, as a table can store them. */
-export function schemaFor({ columns }: Relation): StructType {
+export function schemaFor(rows: Relation): StructType {
   // Null has no type of its own in a table.
-  return struct(columns.map(({ name, type }) => field(name, toDeltaType(toSqlType(toDeltaType(type))))));
+  return struct(
+    shownColumns(rows).map(({ name, type }) => field(name, toDeltaType(toSqlType(toDeltaType(type))))),
+  );
 }
 
 /** `schema` for the table of `base`. A column that stays keeps its comment, and its place in the files. */
@@ -85,7 +93,7 @@ export function withoutIds(type: DataType): DataType {
 export async function writeSide(
   session: Session,
   side: Table,
-  { ownerId, rows, replaces, actions = [], isDue }: SideWrite,
+  { ownerId, rows, replaces, actions = [], isDue, isAlwaysWritten, changeOf }: SideWrite,
 ): Promise<void> {
   await transact(side, {}, async (latest, commit) => {
     const base = servingSide(side, latest, ownerId);
@@ -95,16 +103,12 @@ export async function writeSide(
     const definition = base
       ? reshaped(side, base, schema)
       : newDefinition(side, latest, { schema, configuration: { [SIDE_OF]: ownerId } });
-    const { files } = await stageQuery(
-      session,
-      side.name,
-      definition,
-      { ...rows, inputBytes: 0 },
-      schema.fields.map(({ name }) => name),
-    );
-    if (files.length === 0 && !(replaces && live(latest))) return nothing;
+    const files = await stageRows(session, side.name, definition, { ...rows, inputBytes: 0 });
+    const edits = base && !replaces ? changeOf : undefined;
+    if (files.length === 0 && !(replaces && live(latest)) && !edits && !isAlwaysWritten) return nothing;
     const change = base
-      ? writeChange(definition, files, replaces ? 'overwrite' : 'append')
+      ? ((await edits?.(base, definition, files)) ??
+        writeChange(definition, files, replaces ? 'overwrite' : 'append'))
       : creation(latest, definition, files);
     return commit(session, { ...change, actions: [...(change.actions ?? []), ...actions] });
   });

@@ -18,6 +18,7 @@ import {
 import { partitionFields, serializePartitionValue } from '../../values/partition-values.ts';
 import { fieldIdsOf, toStored } from '../../values/stored-values.ts';
 import { afterFilling, type InputRows } from './filled-columns.ts';
+import { isOriginField } from './origins.ts';
 import { checkedRows } from './rules.ts';
 
 /** DuckDB keeps the order of rows only within one file, so an input is split only when it is large. */
@@ -72,7 +73,7 @@ export function statisticsOf(
     'delta.dataSkippingStatsColumns' in configuration || writerFeatures(protocol).includes('clustering');
   return {
     stats: serializeStatistics(
-      struct(stored),
+      struct(stored.filter((field) => !isOriginField(field))),
       picksColumns ? Number.POSITIVE_INFINITY : indexedColumnCount(configuration),
       rows,
       bounds,
@@ -147,7 +148,6 @@ function copyOptions(definition: Definition, stored: StructField[], inputBytes: 
   if (variants.length > 0) options.push(`SHREDDING {${variants.join(', ')}}`);
   if (mappingMode(definition) !== 'none')
     options.push(`FIELD_IDS {${fieldIdsOf(struct(stored)).join(', ')}}`);
-  if (inputBytes > SINGLE_FILE_INPUT_BYTES) options.push(`FILE_SIZE_BYTES ${TARGET_FILE_BYTES}`);
   return options;
 }
 
@@ -157,9 +157,11 @@ export async function stageFiles(
   definition: Definition,
   input: InputRows,
   inputBytes: number,
+  fileBytes?: number,
 ): Promise<StagedFiles> {
   const files = await writeFiles(session, definition, checkedRows(definition, input), inputBytes, {
     omitted: input.omitted,
+    fileBytes,
   });
   return { files, definition: afterFilling(definition, input, sum(files.map((file) => file.rows))) };
 }
@@ -168,6 +170,8 @@ interface WriteHints extends Partial<Pick<InputRows, 'omitted'>> {
   layout?: WriteLayout;
   /** To keep the order of rows that come out of a join, DuckDB would write on one core. */
   mayReorder?: boolean;
+  /** A new file is begun once one has about this size. */
+  fileBytes?: number;
 }
 
 /** Writes rows that are known to be sound: a query with the table's columns as `c0`, `c1`… */
@@ -176,7 +180,7 @@ export async function writeFiles(
   definition: Definition,
   rows: string,
   inputBytes: number,
-  { omitted = [], layout, mayReorder }: WriteHints = {},
+  { omitted = [], layout, mayReorder, fileBytes }: WriteHints = {},
 ): Promise<StagedFile[]> {
   const columns = fileColumns(definition, omitted);
   if (columns.length === 0)
@@ -184,6 +188,8 @@ export async function writeFiles(
   const stored = columns.map(({ field }) => field);
   const select = columns.map(({ field, value }) => `${value} AS ${identifier(field.name)}`);
   const options = copyOptions(definition, stored, inputBytes);
+  const splitBytes = fileBytes ?? (inputBytes > SINGLE_FILE_INPUT_BYTES ? TARGET_FILE_BYTES : undefined);
+  if (splitBytes) options.push(`FILE_SIZE_BYTES ${splitBytes}`);
   if (mayReorder) options.push('PRESERVE_ORDER false');
   const values = partitionFields(definition).map((field) =>
     serializePartitionValue(`c${definition.schema.fields.indexOf(field)}`, field.type),
