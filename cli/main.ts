@@ -14,6 +14,7 @@ import { addMaintainCommand } from './commands/maintain.ts';
 import { addSqlCommand } from './commands/sql.ts';
 import { addStartCommand } from './commands/start.ts';
 import { addStatusCommand } from './commands/status.ts';
+import { addTestCommand } from './commands/test.ts';
 import { addUnloadCommand } from './commands/unload.ts';
 import { say } from './terminal.ts';
 
@@ -48,6 +49,7 @@ for (const add of [
   addExportCommand,
   addMaintainCommand,
   addCheckCommand,
+  addTestCommand,
   addJobsCommand,
   addStatusCommand,
 ])

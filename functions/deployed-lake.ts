@@ -56,6 +56,12 @@ export function deployedLake(
     onWarning: (message) => logger.warn(message),
     startJob: async (job) =>
       (await import('../lib/jobs/state-machine.ts')).startExecution(stateMachineArn(), job),
+    startTimer: async (timer) =>
+      (await import('../lib/jobs/state-machine.ts')).startTimer(stateMachineArn(), timer),
+    onTestFailure({ name, table, version, failingRows }) {
+      logger.error('A data test failed', { test: name, table, version, failingRows });
+      count('TestsFailed');
+    },
     onJobFailure({ id, summary, error }) {
       // The message may quote a value, so the log gets the code alone.
       logger.error('A job failed', { id, summary, code: error?.code });

@@ -1,4 +1,4 @@
-// The scheduled Lambda function that reports late feeds, and brings manifests and Glue up to date.
+// The scheduled Lambda function that sets schedules' timers, reports late feeds, and brings manifests and Glue up to date.
 import { SNSClient } from '@aws-sdk/client-sns';
 import type { ScheduledEvent } from 'aws-lambda';
 import { alertLateFeeds } from '../lib/aws/alerts.ts';
@@ -10,7 +10,15 @@ import { count, instrumented, logger } from './telemetry.ts';
 const lake = deployedLake();
 const sns = new SNSClient(clientSettings());
 
+function reportTimerFailure(schedule: string, error: unknown): void {
+  logger.error("A schedule's timer was not set", { schedule, error });
+  count('TimersFailed');
+}
+
 export const handler = instrumented<Partial<ScheduledEvent>, { late: string[] }>(async ({ time }) => {
+  await lake.jobs.scheduler
+    .setTimers(reportTimerFailure)
+    .catch((error: unknown) => reportTimerFailure('all', error));
   const late = await lake.status.lateFeeds((table, error) =>
     logger.error('A feed cannot be watched', { table, error }),
   );

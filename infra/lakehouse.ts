@@ -78,6 +78,7 @@ export class Lakehouse extends Construct {
     this.#follow = afterCommit.follow;
     jobs.serve(ingest.load);
     const { watch } = new Watcher(this, 'Watcher', shared, this.alertTopic);
+    jobs.serve(watch);
     for (const { lambda } of [afterCommit.follow, watch]) athena.grantRegister(lambda);
     this.dashboard = new Monitoring(
       this,

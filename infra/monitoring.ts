@@ -74,9 +74,17 @@ function watches({ ingest, api, afterCommit, watch, jobs }: Parts): Record<strin
       description:
         'A streaming table or materialized view could not follow its sources. `silt status` says why.',
     },
+    FailedTests: {
+      metrics: [afterCommit.follow, jobs.maintain, api.write].map((tester) => tester.metric('TestsFailed')),
+      description: 'A data test found rows, or could not run. `silt status` shows them.',
+    },
     FailedJobs: {
-      metrics: [jobs.maintain.metric('JobsFailed'), jobs.stateMachine.metricFailed()],
-      description: "A job, or one table's maintenance, failed. `silt jobs` says why.",
+      metrics: [
+        jobs.maintain.metric('JobsFailed'),
+        jobs.stateMachine.metricFailed(),
+        watch.metric('TimersFailed'),
+      ],
+      description: "A job, a schedule or one table's maintenance failed. `silt status` says why.",
     },
     FunctionErrors: {
       metrics: [ingest.load, ingest.sweep, watch, afterCommit.follow, jobs.maintain].map(({ lambda }) =>

@@ -15,7 +15,9 @@ export async function deadLettersAt(location: string): Promise<DeadLetters | und
 export function addStatusCommand(program: Command): void {
   const status = program
     .command('status')
-    .description('list rejected files, late feeds, dead letters and failed work; exit 1 if there are any');
+    .description(
+      'list rejected files, late feeds, dead letters, failed tests and failed work; exit 1 if there are any',
+    );
   withExamples(withOutputOptions(status), 'silt status', 'silt --lake aws:Siltlake status --format json');
   status.hook('preAction', assertLakeExists);
   status.action((options: OutputOptions) =>

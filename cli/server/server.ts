@@ -7,6 +7,7 @@ import { localGuard } from '../../lib/api/local-guard.ts';
 import { SHARING_PATH, type SharingAccess } from '../../lib/api/sharing/app.ts';
 import { messageOf } from '../../lib/base/errors.ts';
 import { Arrivals } from './arrivals.ts';
+import { catchUpTests, runSchedules } from './automation.ts';
 import type { Context } from '../context.ts';
 import { watchBucket, watchFolder } from './landing-watch.ts';
 import { reportLateFeeds } from './late-feeds.ts';
@@ -57,7 +58,11 @@ export async function runLake(context: Context, options: LakeServerOptions): Pro
 
     process.stdout.write(`Siltlake is running at ${server.url}\n`);
     say(welcome(server.url, location, landing, isNew));
-    await reportLateFeeds(context, say);
+    await Promise.all([
+      reportLateFeeds(context, say),
+      runSchedules(context, say),
+      catchUpTests(context, say),
+    ]);
     clearInterval(sweeper);
     await watcher.close();
   } finally {

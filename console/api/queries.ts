@@ -8,7 +8,7 @@ import {
   type UseQueryResult,
 } from '@tanstack/react-query';
 import type { TableEntry } from '../../lib/catalog/search.ts';
-import type { Problem } from '../../lib/lake/status/lake-status.ts';
+import type { Problem } from '../../lib/lake/status/problem.ts';
 import type { DerivedState } from '../../lib/pipelines/lineage.ts';
 import type { ColumnInfo, TableDetail } from '../../lib/table/describe.ts';
 import { ask, list, tablePath, withQuery } from './client.ts';

@@ -3,7 +3,7 @@ import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import type { JobState } from '../../lib/lake/jobs/job-state.ts';
-import type { Problem } from '../../lib/lake/status/lake-status.ts';
+import type { Problem } from '../../lib/lake/status/problem.ts';
 import { ask } from '../api/client.ts';
 import { useAction, useProblems } from '../api/queries.ts';
 import { Rejection } from '../files/rejection.tsx';
@@ -39,6 +39,7 @@ function Trouble({ problem: { kind, subject, table, since, detail } }: { problem
           ) : (
             !isJob && subject
           )}
+          {kind === 'failed_test' && `: ${subject}`}
         </strong>
         <span className="muted end">{since && <Time at={since} />}</span>
       </header>
@@ -104,7 +105,7 @@ export function ActivityPage(): ReactNode {
           <>
             {all.length === 0 && (
               <p className="card padded row all-well">
-                <CheckCircleIcon /> No rejected files, late feeds or failed work.
+                <CheckCircleIcon /> No rejected files, late feeds, failed tests or failed work.
               </p>
             )}
             {all.slice(0, SHOWN).map((problem) => (
@@ -123,7 +124,9 @@ export function ActivityPage(): ReactNode {
       <Loaded query={jobs}>
         {(all) =>
           all.length === 0 ? (
-            <p className="card padded muted">None. Maintenance, backfills and long statements run as jobs.</p>
+            <p className="card padded muted">
+              None. Maintenance, schedules, backfills and long statements run as jobs.
+            </p>
           ) : (
             <>
               <List headings={['Job', 'Status', 'Updated', '']}>

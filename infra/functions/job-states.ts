@@ -13,6 +13,8 @@ import {
   Succeed,
   TaskInput,
   type TaskStateBase,
+  Wait,
+  WaitTime,
 } from 'aws-cdk-lib/aws-stepfunctions';
 import { LambdaInvoke } from 'aws-cdk-lib/aws-stepfunctions-tasks';
 import type { Construct } from 'constructs';
@@ -30,11 +32,19 @@ export class JobStates {
     this.#concurrency = concurrency;
   }
 
-  /** An input with `job` runs that job. Any other maintains every table. */
+  /** An input with `job` runs that job, and one with `timer` wakes a schedule. Any other maintains every table. */
   definition(): IChainable {
     return new Choice(this.#scope, 'What')
       .when(Condition.isPresent('$.job'), this.#job('Job'))
+      .when(Condition.isPresent('$.timer'), this.#timer())
       .otherwise(this.#schedule());
+  }
+
+  #timer(): IChainable {
+    const wake = { action: 'wake', 'schedule.$': '$.timer.schedule', 'at.$': '$.timer.at' };
+    return new Wait(this.#scope, 'Until due', { time: WaitTime.timestampPath('$.timer.at') }).next(
+      this.#call('Wake schedule', wake, JsonPath.DISCARD, JsonPath.DISCARD),
+    );
   }
 
   #schedule(): IChainable {

@@ -8,7 +8,7 @@ import { LakeFunction, type Shared } from './lake-function.ts';
 
 export const WATCH_INTERVAL = Duration.minutes(15);
 
-/** Looks for what sends no event: a feed that stays away, and Glue entries or manifests that fell behind. */
+/** Looks for what sends no event: a schedule that is soon due, a feed that stays away, and Glue entries or manifests that fell behind. */
 export class Watcher extends Construct {
   readonly watch: LakeFunction;
 
@@ -16,7 +16,7 @@ export class Watcher extends Construct {
     super(scope, id);
     this.watch = new LakeFunction(this, 'Look', shared, {
       service: 'watch',
-      description: 'Reports late feeds, and mends the Glue catalog and manifests',
+      description: "Sets schedules' timers, reports late feeds, and mends the Glue catalog and manifests",
       timeout: Duration.minutes(10),
       memorySize: 1024,
       ephemeralStorageSize: Size.gibibytes(2),

@@ -9,6 +9,7 @@ import { type HttpRoute, route } from './route.ts';
 export const JOB = z.object({
   id: z.string(),
   summary: z.string(),
+  schedule: z.string().optional().describe('The schedule that it is a run of.'),
   status: z.enum(JOB_STATUSES),
   isCancelling: z.boolean().optional().describe('It was asked to stop, and has not yet.'),
   createdAt: z.string(),

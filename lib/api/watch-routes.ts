@@ -93,7 +93,8 @@ export const WATCH_ROUTES: HttpRoute[] = [
     method: 'get',
     path: '/v1/status',
     id: 'listProblems',
-    summary: 'What needs attention: rejected files, late feeds, and failed refreshes, jobs and maintenance',
+    summary:
+      'What needs attention: rejected files, late feeds, and failed tests, schedules, refreshes, jobs and maintenance',
     query: NO_QUERY,
     answer: 'rows',
     handle: ({ lake, rows }) =>

@@ -9,7 +9,7 @@ import type { ReadVersion } from '../catalog/read-versions.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { StoredDocument } from '../storage/document.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
-import { latestOf, live, type LiveTable } from '../table/table.ts';
+import { latestOf, live, type LiveTable, type Table } from '../table/table.ts';
 import { type Definition, definitionOf, type IfExists, takesName } from './definition.ts';
 
 const FOLDER = '.silt/tests/';
@@ -24,6 +24,7 @@ export interface TestResult {
   /** These are the versions of all that it read, by which its rows can be read again. */
   versions: Record<string, ReadVersion>;
   checkedMs: number;
+  durationMs: number;
   /** Its runs have had this status since this time. */
   sinceMs: number;
 }
@@ -47,8 +48,25 @@ function testsDocument({ storage }: Resolver, table: LiveTable): StoredDocument<
   return new StoredDocument(storage.tables, keyOf(table), remedy, ({ tests }) => Array.isArray(tests));
 }
 
-export async function withTests(resolver: Resolver, table: LiveTable): Promise<TestedTable> {
+async function withTests(resolver: Resolver, table: LiveTable): Promise<TestedTable> {
   return { ...table, tests: (await testsDocument(resolver, table).read())?.tests ?? [] };
+}
+
+/** Gives a table's tests with its newest version, if it has any. A table with none costs one request. */
+export async function testsOf(
+  resolver: Resolver,
+  table: Table,
+  version = Infinity,
+): Promise<TestedTable | undefined> {
+  // What is held shows the table's id, if it is as new as the commit in question.
+  const held = (table.log.held?.version ?? -1) >= version ? live(table.log.held) : undefined;
+  const presumed = held && (await withTests(resolver, { table, latest: held }));
+  if (presumed?.tests.length === 0) return undefined;
+  const latest = live(await table.log.latest());
+  if (!latest) return undefined;
+  const isSame = presumed && latest.metadata.id === presumed.latest.metadata.id;
+  const tested = isSame ? { ...presumed, latest } : await withTests(resolver, { table, latest });
+  return tested.tests.length > 0 ? tested : undefined;
 }
 
 /** Applies `change` to a table's newest tests. Tells whether it gave any to store. */

@@ -21,6 +21,8 @@ export interface ScheduleRun {
   dueMs?: number;
   /** It also stands for the due times from this one on, which were missed. */
   missedFromMs?: number;
+  /** This identifies the RUN SCHEDULE that asked for it. */
+  request?: string;
   startedMs: number;
   endedMs?: number;
   /** It is `unknown` if its job's record was gone before its end was copied here. */

@@ -5,7 +5,7 @@ import { inParallel } from '../base/concurrency.ts';
 import { shown } from '../base/errors.ts';
 import type { FileReceipt } from '../ingest/load/receipt-view.ts';
 import type { FileOptions } from '../lake/lake-files.ts';
-import type { Problem } from '../lake/status/lake-status.ts';
+import type { Problem } from '../lake/status/problem.ts';
 import type { Lake } from '../lake/lake.ts';
 import { awsFailure } from '../storage/s3/aws-failure.ts';
 import { stackLocation } from '../storage/s3/aws-stack.ts';

@@ -16,6 +16,7 @@ interface Failure {
 export type JobEvent =
   | { action: 'tables'; after: string }
   | { action: 'open'; table: string; run: string }
+  | { action: 'wake'; schedule: string; at: string }
   | { action: 'step'; job: JobRun }
   | { action: 'task'; job: JobRun; stage: string; task: number }
   | { action: 'fail'; job: JobRun; failure: Failure };
@@ -42,6 +43,8 @@ export async function jobEvent(jobs: LakeJobs, runtime: Runtime, event: JobEvent
     }
     case 'open':
       return jobs.openMaintenance(event.table, event.run);
+    case 'wake':
+      return jobs.scheduler.wake(event.schedule, Date.parse(event.at));
     case 'step':
       return jobs.worker.step(event.job);
     case 'task':

@@ -3,7 +3,8 @@ import pLimit from 'p-limit';
 import { inParallel } from '../base/concurrency.ts';
 import { messageOf, SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
-import type { JobRecords, JobRun } from './records.ts';
+import { readHeartbeats, SILENCE_MS } from './activity.ts';
+import type { JobRecord, JobRecords, JobRun } from './records.ts';
 import type { JobWorker } from './worker.ts';
 
 /** The engine uses every core for one task; a second fills the time that the first spends on files. */
@@ -50,23 +51,32 @@ export class JobPool {
 
   /** Takes up what an earlier process left running, unless that job seems to be what killed it. */
   async resume(): Promise<void> {
-    for (const job of await this.#records.list()) {
-      if (job.status !== 'running') continue;
-      const { resumes = 0 } = job;
-      if (resumes >= MAX_RESUMES) {
-        const detail = `The server died ${resumes + 1} times during this job. If memory ran out, lower SILT_LIMIT_QUERY_MEMORY_BYTES.`;
-        await this.#worker.fail(job, { code: 'job_failed', detail });
-      } else {
-        await this.#records.updateRunning(job, () => ({ resumes: resumes + 1 }));
-        void this.run(job);
-      }
-    }
+    for (const job of await this.#records.list()) if (job.status === 'running') await this.#resume(job);
+  }
+
+  /** Takes up a running job if nothing has worked on it for a while, as when its process was killed. */
+  async adopt(job: JobRecord): Promise<void> {
+    const nowMs = this.#runtime.now();
+    if (this.isStopped || this.#running.has(job.id + job.run) || nowMs - job.updatedMs < SILENCE_MS) return;
+    const heartbeats = await readHeartbeats(this.#records.work(job));
+    if (heartbeats.every(({ expiresMs }) => expiresMs <= nowMs)) await this.#resume(job);
   }
 
   /** Stops the work, and leaves the jobs' records as they are for `resume`. */
   async stop(): Promise<void> {
     this.#stopping.abort();
     await Promise.all(this.#running.values());
+  }
+
+  async #resume(job: JobRecord): Promise<void> {
+    const { resumes = 0 } = job;
+    if (resumes >= MAX_RESUMES) {
+      const detail = `The server died ${resumes + 1} times during this job. If memory ran out, lower SILT_LIMIT_QUERY_MEMORY_BYTES.`;
+      await this.#worker.fail(job, { code: 'job_failed', detail });
+    } else {
+      await this.#records.updateRunning(job, () => ({ resumes: resumes + 1 }));
+      void this.run(job);
+    }
   }
 
   async #drive(job: JobRun): Promise<void> {

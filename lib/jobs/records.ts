@@ -45,6 +45,17 @@ export function newestOfEach(commits: readonly JobCommit[]): JobCommit[] {
   return [...new Map(oldestFirst.map(({ table, version }) => [table, { table, version }])).values()];
 }
 
+/** Why a schedule's job runs: for a due time, or for a RUN SCHEDULE. */
+export interface ScheduleOccasion {
+  name: string;
+  definition: string;
+  dueMs?: number;
+  missedFromMs?: number;
+  request?: string;
+  /** The schedule's history has this run, so it goes on whatever becomes of the schedule. */
+  hasBegun?: boolean;
+}
+
 export interface JobRecord extends JobRun {
   format: number;
   /** What it does, with none of the caller's values. */
@@ -55,6 +66,7 @@ export interface JobRecord extends JobRun {
   userName?: string;
   /** What to do. It may hold the caller's values, so it is dropped at the end. */
   request?: unknown;
+  schedule?: ScheduleOccasion;
   /** Which part of the request is under way, such as a script's statement. */
   position: number;
   /** The calls of `runJob` in that part. */
@@ -72,9 +84,11 @@ export interface JobRecord extends JobRun {
 
 export type NewJob = Pick<
   JobRecord,
-  'id' | 'run' | 'summary' | 'request' | 'position' | 'userName' | 'committed'
+  'id' | 'run' | 'summary' | 'request' | 'position' | 'userName' | 'committed' | 'schedule'
 >;
 export type Ending = Pick<JobRecord, 'status' | 'result' | 'error' | 'committed'>;
+/** Hears of each run that this process ends, with the request that its record has just lost. It must not throw. */
+type OnEnd = (ended: JobRecord, request: unknown) => Promise<void>;
 type RecordChange = (record: JobRecord) => Partial<JobRecord> | undefined;
 
 function isJobId(text: string): boolean {
@@ -104,8 +118,10 @@ function isWhole(record: Partial<JobRecord> | undefined): record is JobRecord {
 export class JobRecords {
   readonly #store: ObjectStore;
   readonly #runtime: Runtime;
+  readonly #onEnd: OnEnd | undefined;
 
-  constructor(tables: ObjectStore, runtime: Runtime) {
+  constructor(tables: ObjectStore, runtime: Runtime, onEnd?: OnEnd) {
+    this.#onEnd = onEnd;
     this.#store = prefixed(tables, '.silt/jobs/');
     this.#runtime = runtime;
   }
@@ -188,10 +204,14 @@ export class JobRecords {
     holds: (record: JobRecord) => boolean = () => true,
   ): Promise<JobRecord | undefined> {
     const dropped = { request: undefined, stage: undefined, slots: {}, isCancelling: undefined };
-    const ended = await this.updateRunning(job, (record) =>
-      holds(record) ? { committed: undefined, ...ending, ...dropped } : undefined,
-    );
-    if (ended) await deleteAll(this.work(job));
+    let request: unknown;
+    const ended = await this.updateRunning(job, (record) => {
+      ({ request } = record);
+      return holds(record) ? { committed: undefined, ...ending, ...dropped } : undefined;
+    });
+    if (!ended) return undefined;
+    await this.#onEnd?.(ended, request);
+    await deleteAll(this.work(job));
     return ended;
   }
 

@@ -1,3 +1,4 @@
+export type { TestOutcome } from '../automation/run-tests.ts';
 export { type ErrorCode, type ErrorKind, SiltError } from '../base/errors.ts';
 export type { Limits } from '../base/limits.ts';
 export type { ResultFormat } from '../formats/output/result-file.ts';

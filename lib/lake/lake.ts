@@ -1,4 +1,6 @@
 import type { Table as ArrowTable } from 'apache-arrow';
+import { failureText } from '../automation/run-tests.ts';
+import { readSchedule } from '../automation/schedules.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Limits } from '../base/limits.ts';
 import { identifier } from '../base/quote.ts';
@@ -17,13 +19,14 @@ import { directLogStore } from '../log/log-store.ts';
 import { type WithStats, runScript, type Sink, sinkListing } from '../sql/run.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import { checkTable } from '../table/check/check.ts';
-import { mustExist } from '../table/table.ts';
+import { type Automation, mustExist, type TestFailure } from '../table/table.ts';
 import { afterCommit, AfterCommitQueue } from './after-commit.ts';
 import { LakeFiles } from './lake-files.ts';
 import { type JobParts, LakeJobs } from './jobs/lake-jobs.ts';
 import { LakeMaintenance } from './lake-maintenance.ts';
 import { LakePipelines } from './lake-pipelines.ts';
 import { LakeSharing } from './lake-sharing.ts';
+import { LakeTests } from './lake-tests.ts';
 import { LakeStatus } from './status/lake-status.ts';
 import { LakeTable } from './table/lake-table.ts';
 import { OutsideReaders } from './outside-readers.ts';
@@ -45,6 +48,8 @@ export interface LakeParts extends JobParts {
   scratchFolder: string;
   /** A derived table could not follow its sources. By default that is a warning. */
   onRefreshFailure?: (table: string, error: unknown) => void;
+  /** A data test failed, or could not run. By default a new failure is a warning. */
+  onTestFailure?: (failure: TestFailure) => void;
   /** A version was won by a writer that does not use the lock table. */
   onUnlockedWriter?: (table: string) => void;
   /** An event calls `afterCommit`, so a writer leaves that work alone. */
@@ -63,6 +68,7 @@ export class Lake {
   readonly jobs: LakeJobs;
   readonly pipelines: LakePipelines;
   readonly maintenance: LakeMaintenance;
+  readonly tests: LakeTests;
   readonly status: LakeStatus;
   readonly outside: OutsideReaders;
   readonly transfers: Transfers;
@@ -90,11 +96,13 @@ export class Lake {
       userName,
       gluePrefix: parts.gluePrefix,
       logStore: lock ? lockedLogStore({ lock, runtime, onUnlockedWriter }) : directLogStore(runtime),
+      automation: this.#automation(parts),
       // Only the lake's own bucket sends events.
       onCommit: (table, version) => {
         if (hasCommitEvents && table.location === undefined) return;
         this.#afterCommit.add(table, version);
         this.pipelines.add(table);
+        this.tests.add(table, version);
       },
     });
     this.files = new LakeFiles(this.#resolver, (delivery) => this.jobs.split(delivery));
@@ -110,6 +118,10 @@ export class Lake {
       handOver:
         parts.startJob &&
         ((table) => this.jobs.sql('json', `REFRESH ${table.split('.').map(identifier).join('.')}`)),
+    });
+    this.tests = new LakeTests(this.#resolver, {
+      onWarning,
+      handOver: parts.startJob && ((table) => this.jobs.test(table)),
     });
     this.outside = new OutsideReaders(this.#resolver);
   }
@@ -166,16 +178,39 @@ export class Lake {
   async afterCommit(folders: { schema: string; table: string }, version: number): Promise<boolean> {
     const table = await this.#resolver.resolve({ folders }, 'maintain');
     await this.pipelines.follow([table]);
-    return afterCommit(table, version, this.#onWarning);
+    return afterCommit(table, version, this.#onWarning).finally(() => this.tests.follow(table, version));
   }
 
-  /** Finishes any refresh, checkpoint or compaction that is due, and clears the scratch disk. */
+  /** Finishes any refresh, checkpoint, compaction or test that is due, and clears the scratch disk. */
   async close(): Promise<void> {
     await this.jobs.close();
     await this.pipelines.settled();
     await this.#afterCommit.drain();
     await this.pipelines.settled();
+    await this.tests.settled();
     await this.#engine.close();
+  }
+
+  #automation({ startJob, onWarning, onTestFailure }: LakeParts): Automation {
+    // The definition is stored by then, so its statement must not seem to have failed. A periodic check makes up for it.
+    const warn = (error: unknown): void =>
+      onWarning(`The first run of a new schedule or test may be late: ${messageOf(error)}`);
+    return {
+      runSchedule: (name, options) => this.jobs.scheduler.runNow(name, options),
+      onScheduleCreated: (name) =>
+        readSchedule(this.#resolver, name)
+          .then((schedule) => this.jobs.scheduler.setTimer(schedule))
+          .catch(warn),
+      onTestCreated: async ({ table, latest }) => {
+        if (startJob) await this.jobs.test(table.name).catch(warn);
+        else this.tests.add(await this.#resolver.resolve(table.name, 'read'), latest.version);
+      },
+      onTestFailure:
+        onTestFailure ??
+        ((failure) => {
+          if (failure.isNews) onWarning(`${failureText(failure)} silt test says more.`);
+        }),
+    };
   }
 
   async #run<T>(sql: string, options: SqlOptions, sink: Sink<T>): Promise<WithStats<T>> {

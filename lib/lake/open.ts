@@ -24,7 +24,10 @@ export interface LakeOptions {
   onWarning?: (message: string) => void;
 }
 
-type Place = Pick<LakeParts, 'stores' | 'userName' | 'hasCommitEvents' | 'startJob' | 'gluePrefix'>;
+type Place = Pick<
+  LakeParts,
+  'stores' | 'userName' | 'hasCommitEvents' | 'startJob' | 'startTimer' | 'gluePrefix'
+>;
 
 async function placeOf(location: string, { lockTable, lockScheme }: LakeOptions): Promise<Place> {
   const elsewhere = localElsewhere(systemRuntime);
@@ -51,6 +54,8 @@ async function placeOf(location: string, { lockTable, lockScheme }: LakeOptions)
       userName,
       hasCommitEvents: true,
       startJob,
+      startTimer: async (timer) =>
+        (await import('../jobs/state-machine.ts')).startTimer(deployed.stateMachine, timer),
       gluePrefix: deployed.gluePrefix,
     };
   }

@@ -2,6 +2,7 @@ import { SiltError } from '../base/errors.ts';
 import type { Limits } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { Engine } from '../engine/engine.ts';
+import type { JobOptions, OrHandedOver } from '../jobs/job.ts';
 import type { CommitGuard } from '../log/commit-guard.ts';
 import type { DeltaLog } from '../log/delta-log.ts';
 import { versionAt } from '../log/history.ts';
@@ -14,6 +15,33 @@ import { isRefusal } from '../storage/refusal.ts';
 import { assertKept } from './versions/kept-versions.ts';
 import { taggedVersion } from './versions/tags.ts';
 
+/** It holds no value from the test's rows. */
+export interface TestFailure {
+  name: string;
+  table: string;
+  version: number;
+  /** This is absent if the test could not run. */
+  failingRows?: number;
+  /** No one is waiting for this result, and the one before it was different. */
+  isNews: boolean;
+}
+
+export interface EndedRun {
+  job: string;
+  status: 'succeeded' | 'failed' | 'cancelled' | 'unknown';
+  startedMs: number;
+  endedMs?: number;
+  error?: { code: string; detail: string };
+}
+
+/** The statements on schedules and data tests need these from the lake, which runs the jobs. */
+export interface Automation {
+  runSchedule(name: string, options: JobOptions): Promise<OrHandedOver<EndedRun>>;
+  onScheduleCreated(name: string): Promise<void>;
+  onTestCreated(table: LiveTable): Promise<void>;
+  onTestFailure(failure: TestFailure): void;
+}
+
 /** Every table of a lake works with these. */
 export interface Services {
   engine: Engine;
@@ -24,6 +52,7 @@ export interface Services {
   userName?: string;
   /** On a deployed lake, the names of its Glue databases start with this. */
   gluePrefix?: string;
+  automation: Automation;
   /** This is called after each commit. It must not throw, and nothing waits for it. */
   onCommit(table: Table, version: number): void;
 }

@@ -97,6 +97,7 @@ describe("each function's role allows exactly what it needs", () => {
         '<WatcherLookLogs>': LOG,
         ...READ_TABLES,
         ...MANIFESTS,
+        ...START_JOBS,
         ...REGISTER,
         '<Alerts>': ['sns:Publish'],
       },

@@ -34,6 +34,9 @@ interface Setup {
   lock?: CommitLock;
   hasCommitEvents?: boolean;
   startJob?: LakeParts['startJob'];
+  startTimer?: LakeParts['startTimer'];
+  onTestFailure?: LakeParts['onTestFailure'];
+  onJobFailure?: LakeParts['onJobFailure'];
   gluePrefix?: string;
   landing?: ObjectStore;
 }
@@ -49,10 +52,12 @@ export function testLake({
   startJob,
   gluePrefix,
   landing,
+  ...parts
 }: Setup = {}) {
   const warnings: string[] = [];
   const stores = { ...storesIn(store, localElsewhere(runtime)), lock, ...(landing && { landing }) };
   const lake = new Lake({
+    ...parts,
     stores,
     runtime,
     limits: { ...DEFAULT_LIMITS, ...limits },

@@ -1,4 +1,7 @@
 // What a stored job can be asked to do.
+import { testsOf } from '../../automation/data-tests.ts';
+import { runDueTests } from '../../automation/run-tests.ts';
+import { beginRun } from '../../automation/schedule-history.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { type Backfill, Backfiller } from '../../ingest/landing/backfill.ts';
@@ -23,6 +26,7 @@ import { performScript, type SqlRequest, type StoredRows } from './sql-job.ts';
 export type Request =
   | SqlRequest
   | { kind: 'maintain'; table: string }
+  | { kind: 'test'; table: string }
   | ({ kind: 'backfill' } & Backfill)
   | { kind: 'split'; delivery: SplitRequest };
 export type JobAnswer = { rows: StoredRows } | { value: unknown };
@@ -59,6 +63,8 @@ export class JobRequests {
   async perform(record: JobRecord, pass: Pass): Promise<OrHandedOver<JobAnswer>> {
     const request = record.request as Request;
     if (request.kind === 'sql') {
+      if (!(await beginRun(this.#resolver, this.#records, record)))
+        return { value: 'Nothing ran: the schedule has changed, or another run came first.' };
       const rows = await performScript(this.#resolver, this.#records, record, pass);
       return rows === HANDED_OVER ? rows : { rows };
     }
@@ -79,15 +85,26 @@ export class JobRequests {
         return this.#loadSplit(job, request.delivery, options);
       case 'maintain':
         return this.#maintain(request.table, options);
+      case 'test':
+        return this.#test(request.table, options);
     }
+  }
+
+  async #test(name: string, { signal }: JobOptions): Promise<object> {
+    const tested = await testsOf(this.#resolver, await this.#resolver.resolve(name, 'read'));
+    if (tested) await runDueTests(this.#resolver, tested, signal);
+    return {};
   }
 
   async #maintain(table: string, options: JobOptions): Promise<OrHandedOver<MaintenanceStep[]>> {
     const steps = await maintain(this.#resolver, table, { ...options, isScheduled: true });
     if (steps === HANDED_OVER) return steps;
     const failed = steps.filter(({ outcome }) => outcome === 'failed');
-    if (failed.length === 0) return steps;
-    throw new SiltError('job_failed', failed.map(({ action, reason }) => `${action}: ${reason}`).join(' '));
+    if (failed.length > 0)
+      throw new SiltError('job_failed', failed.map(({ action, reason }) => `${action}: ${reason}`).join(' '));
+    // No event tells of another engine's commit to a registered table.
+    await this.#test(table, options);
+    return steps;
   }
 
   /** A rejection is a receipt, but no one is waiting for it, so it fails the job too. */

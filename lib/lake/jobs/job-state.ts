@@ -16,6 +16,8 @@ export interface JobState extends Pick<
   JobRecord,
   'id' | 'summary' | 'status' | 'userName' | 'error' | 'isCancelling' | 'committed'
 > {
+  /** This names the schedule that it is a run of. */
+  schedule?: string;
   createdAt: string;
   updatedAt: string;
   /** The tasks of the plan that is under way, if one is. */
@@ -28,7 +30,8 @@ export function stateOf(record: JobRecord): JobState {
   const { id, summary, status, userName, error, isCancelling, createdMs, updatedMs } = record;
   const [createdAt, updatedAt] = [new Date(createdMs).toISOString(), new Date(updatedMs).toISOString()];
   const committed = status === 'cancelled' ? record.committed : undefined;
-  return { id, summary, status, isCancelling, createdAt, updatedAt, userName, committed, error };
+  const schedule = record.schedule?.name;
+  return { id, summary, schedule, status, isCancelling, createdAt, updatedAt, userName, committed, error };
 }
 
 export async function storedRows(

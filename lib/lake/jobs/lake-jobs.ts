@@ -1,5 +1,8 @@
+import { testsOf } from '../../automation/data-tests.ts';
+import { dueTests } from '../../automation/run-tests.ts';
+import { endRun } from '../../automation/schedule-history.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { messageOf, shown, SiltError } from '../../base/errors.ts';
+import { cancelled, messageOf, shown, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import { backfillOf } from '../../ingest/landing/backfill.ts';
@@ -14,12 +17,13 @@ import { JobRequests, type Request } from './job-requests.ts';
 import { inlineResult, type JobState, stateOf, storedRows } from './job-state.ts';
 import { maintainedTables } from '../lake-maintenance.ts';
 import type { FormattedResult } from '../results.ts';
+import { Scheduler, type SchedulerParts } from './scheduler.ts';
 import { jobIdFor, type SqlJobOptions, tryScript } from './sql-job.ts';
 import { expireRoutePins } from '../../ingest/routing/route-pins.ts';
 
 const MAX_POLL_MS = 2000;
 
-export interface JobParts {
+export interface JobParts extends Pick<SchedulerParts, 'startTimer'> {
   /** Has a job run elsewhere. Without it, jobs run in this process. */
   startJob?: (job: JobRun) => Promise<void>;
   onJobFailure?: (job: JobState) => void;
@@ -37,16 +41,21 @@ async function tableAt(resolver: Resolver, name: string, location: string | unde
 export class LakeJobs {
   /** What the state machine calls. */
   readonly worker: JobWorker;
+  readonly scheduler: Scheduler;
   readonly #resolver: Resolver;
   readonly #records: JobRecords;
   readonly #pool: JobPool;
   readonly #startJob: JobParts['startJob'];
 
-  constructor(resolver: Resolver, { startJob, onWarning, onJobFailure }: JobParts) {
+  constructor(resolver: Resolver, { startJob, startTimer, onWarning, onJobFailure }: JobParts) {
     const { runtime } = resolver.services;
     this.#resolver = resolver;
     this.#startJob = startJob;
-    this.#records = new JobRecords(resolver.storage.tables, runtime);
+    this.#records = new JobRecords(resolver.storage.tables, runtime, (ended, request) =>
+      this.#afterEnd(ended, request as Request | undefined).catch((error: unknown) =>
+        onWarning(`The work after the job ${ended.id} failed: ${messageOf(error)}`),
+      ),
+    );
     const requestsUnder = (guard: CommitGuard): JobRequests =>
       new JobRequests(resolver.forRequest({ guard }), this.#records, (delivery, source) =>
         this.split(delivery, source),
@@ -58,9 +67,25 @@ export class LakeJobs {
       open: ({ name, location }, guard) => tableAt(resolver.forRequest({ guard }), name, location),
       fenceOff: async (commit) => fenceOff(await tableAt(resolver, commit.table, commit.location), commit),
       perform: (record, pass) => requestsUnder(pass.guard).perform(record, pass),
-      onFailure: (record) => onJobFailure?.(stateOf(record)),
+      onFailure(record) {
+        if (onJobFailure) onJobFailure(stateOf(record));
+        else if (record.schedule?.dueMs !== undefined)
+          onWarning(`The schedule ${record.schedule.name} failed: ${record.error?.detail}`);
+      },
     });
     this.#pool = new JobPool(this.worker, this.#records, runtime, onWarning);
+    this.scheduler = new Scheduler(resolver, {
+      records: this.#records,
+      start: startJob ?? (async (job) => void this.#pool.run(job)),
+      revive: async (record) => {
+        if (this.#pool.isStopped) throw cancelled();
+        if (!startJob) await this.#pool.adopt(record);
+        // The state machine sees a job through, once it has been started.
+        else if (!record.schedule?.hasBegun) await startJob(record);
+      },
+      cancel: (job) => this.worker.cancel(job),
+      startTimer,
+    });
   }
 
   /** A script's last rows; or, if it is big or outlasts `patienceMs`, the job that goes on with it. */
@@ -109,6 +134,13 @@ export class LakeJobs {
       request,
     });
     return id;
+  }
+
+  /** Starts the job that runs a table's due tests. A second call joins the first. */
+  test(table: string): Promise<JobState> {
+    const request: Request = { kind: 'test', table };
+    const run = this.#resolver.services.runtime.uuid();
+    return this.#submit({ id: jobIdFor('test', table), run, summary: `Test ${table}`, position: 0, request });
   }
 
   async get(id: string): Promise<JobState> {
@@ -194,6 +226,14 @@ export class LakeJobs {
   /** Stops the jobs that run in this process, leaving them to `resume`. */
   close(): Promise<void> {
     return this.#pool.stop();
+  }
+
+  async #afterEnd(ended: JobRecord, request: Request | undefined): Promise<void> {
+    await endRun(this.#resolver, ended);
+    if (request?.kind !== 'test' || ended.status !== 'succeeded') return;
+    // A commit that came during the job joined it, but its tests may have read the version before.
+    const tested = await testsOf(this.#resolver, await this.#resolver.resolve(request.table, 'read'));
+    if (tested && dueTests(tested).length > 0) await this.test(request.table);
   }
 
   async #find(id: string): Promise<JobRecord> {

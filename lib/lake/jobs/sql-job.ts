@@ -88,6 +88,7 @@ export async function tryScript(
   const run = runtime.uuid();
   const id = request ? jobIdFor('sql', request.key) : jobIdFor(run);
   const earlier = request && (await records.get(id));
+  const jobRequest = request ?? { key: `job ${run}`, sha256: scriptHash(sql, params) };
   let position = 0;
   let committed: JobCommit[] | undefined;
   if (patienceMs > 0 && earlier?.status !== 'running' && earlier?.status !== 'succeeded') {
@@ -97,7 +98,15 @@ export async function tryScript(
       return !signal.aborted;
     };
     try {
-      const running = { userName, request, signal, mayStart, driver: declining };
+      // A job that takes over the wait for a schedule's run finds that run by the key.
+      const runsSchedule = statements.some(({ statement }) => statement.kind === 'runSchedule');
+      const running = {
+        userName,
+        request: runsSchedule ? jobRequest : request,
+        signal,
+        mayStart,
+        driver: declining,
+      };
       const guard: CommitGuard = async (commit) => {
         const onOutcome = interrupter.admit(commit);
         return (hasWon) => {
@@ -124,7 +133,7 @@ export async function tryScript(
     sql,
     params: stringify(params),
     format,
-    request: request ?? { key: `job ${run}`, sha256: scriptHash(sql, params) },
+    request: jobRequest,
   };
   const { summary } = present(statements[position]);
   return { job: { id, run, userName, position, summary, committed, request: stored } };

@@ -15,29 +15,11 @@ import { Receipts } from '../../receipts/receipts.ts';
 import { readRegistry } from '../../sharing/registry.ts';
 import { isUnreadableDocument } from '../../storage/document.ts';
 import { latestOf, type Table } from '../../table/table.ts';
+import { failedSchedules, failedTests } from './automation-problems.ts';
 import { erasedFilesOf } from './erased-files.ts';
+import type { Problem } from './problem.ts';
 import type { LakeJobs } from '../jobs/lake-jobs.ts';
 import type { LakeMaintenance } from '../lake-maintenance.ts';
-
-export interface Problem {
-  kind:
-    | 'rejected_file'
-    | 'late_feed'
-    | 'dead_letters'
-    | 'failed_job'
-    | 'failed_maintenance'
-    | 'failed_refresh'
-    | 'erased_rows'
-    | 'unfinished_purge'
-    | 'unreadable_table'
-    | 'unreadable_settings';
-  /** This names the file, table, queue or job. */
-  subject: string;
-  table: string | null;
-  since: string | null;
-  /** This says what is wrong, and what mends it. */
-  detail: string;
-}
 
 function tableProblem(
   kind: Problem['kind'],
@@ -135,8 +117,12 @@ export class LakeStatus {
     const problems: Problem[] = [];
     for (const table of await this.#resolver.all())
       problems.push(...(await problemsOf(table, this.#resolver)));
+    // A damaged log is met again in the search for tests.
+    const reported = new Set(problems.map(({ detail }) => detail));
     return [
       ...problems,
+      ...(await failedTests(this.#resolver)).filter(({ detail }) => !reported.has(detail)),
+      ...(await failedSchedules(this.#resolver)),
       ...(await this.#failedJobs()),
       ...(await this.#failedMaintenance()),
       ...(await this.#unreadableSettings()),
@@ -180,7 +166,7 @@ export class LakeStatus {
 
   async #failedJobs(): Promise<Problem[]> {
     return (await this.#jobs.list())
-      .filter(({ status }) => status === 'failed')
+      .filter(({ status, schedule }) => status === 'failed' && schedule === undefined)
       .map(({ id, summary, updatedAt, error }) => ({
         kind: 'failed_job',
         subject: id,

@@ -1,5 +1,6 @@
 // Creates, drops, lists and runs data tests.
 import { createTest, dropTest, listTests } from '../../automation/data-tests.ts';
+import { outcomeListing, runTests } from '../../automation/run-tests.ts';
 import type { Listing } from '../../formats/output/result.ts';
 import { columnsOfQuery } from '../../query/query-columns.ts';
 import { textOf } from '../../query/tokens.ts';
@@ -15,10 +16,14 @@ export const TEST_COMMANDS: Commands<TestStatement> = {
     const table = await resolver.readTable(tableName, 'alter');
     await columnsOfQuery(resolver, query, { signal: options.signal });
     const changed = await createTest(resolver, table, { name, sql: textOf(query), ifExists }, options);
+    await resolver.services.automation.onTestCreated(table);
     return changedRow(changed);
   }),
   dropTest: writing(async ({ test: name, table, ifExists }, resolver) =>
     changedRow(await dropTest(resolver, { name, table, ifExists })),
+  ),
+  runTests: writing(async ({ table }, resolver, { signal }) =>
+    outcomeListing(await runTests(resolver, table, signal)),
   ),
   showTests: reading(async ({ table: tableName }, resolver) => ({
     columns: {

@@ -11,12 +11,15 @@ const MAX_NAME_BYTES = 128;
 export type ScheduleStatement =
   | { kind: 'createSchedule'; schedule: string; timing: Timing; sql: string; ifExists: IfExists }
   | { kind: 'dropSchedule'; schedule: string; ifExists: boolean }
-  | { kind: 'showSchedules' };
+  | { kind: 'showSchedules' }
+  | { kind: 'showScheduleRuns'; schedule: string }
+  | { kind: 'runSchedule'; schedule: string };
 
 export type TestStatement =
   | { kind: 'createTest'; test: string; table: TableName; query: Token[]; ifExists: IfExists }
   | { kind: 'dropTest'; test: string; table?: TableName; ifExists: boolean }
-  | { kind: 'showTests'; table?: TableName };
+  | { kind: 'showTests'; table?: TableName }
+  | { kind: 'runTests'; table?: TableName };
 
 /** A schedule's name becomes a key in the store, so it holds nothing that a path would read as syntax. */
 function parseName(cursor: Cursor, kind: 'schedule' | 'test'): string {
@@ -82,11 +85,17 @@ export const AUTOMATION: Grammar<ScheduleStatement | TestStatement> = {
     return { kind: 'dropSchedule', ifExists: cursor.ifExists(), schedule: parseName(cursor, 'schedule') };
   },
   'SHOW SCHEDULES': () => ({ kind: 'showSchedules' }),
+  'SHOW SCHEDULE HISTORY': (cursor) => ({
+    kind: 'showScheduleRuns',
+    schedule: parseName(cursor, 'schedule'),
+  }),
+  'RUN SCHEDULE': (cursor) => ({ kind: 'runSchedule', schedule: parseName(cursor, 'schedule') }),
   'CREATE TEST': (cursor) => parseTest(cursor, parseIfNotExists(cursor)),
   'CREATE OR REPLACE TEST': (cursor) => parseTest(cursor, 'replace'),
   'DROP TEST'(cursor) {
     const ifExists = cursor.ifExists();
     return { kind: 'dropTest', ifExists, test: parseName(cursor, 'test'), table: parseOn(cursor) };
   },
+  'RUN TESTS': (cursor) => ({ kind: 'runTests', table: parseOn(cursor) }),
   'SHOW TESTS': (cursor) => ({ kind: 'showTests', table: parseOn(cursor) }),
 };
