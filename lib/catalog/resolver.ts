@@ -1,4 +1,5 @@
 // The resolver is the only way from a name to a table, for SQL, HTTP, the library and ingest.
+import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
 import type { CommitGuard } from '../log/commit-guard.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
@@ -28,7 +29,16 @@ export interface Requester {
   guard?: CommitGuard;
 }
 
+/** This is a connection's own view of the lake: its temporary names, and the tables of its transaction. */
+export interface Overlay {
+  /** Undefined leaves the name to the lake. `below` is the same request's resolver without the overlay. */
+  resolve(name: TableName, access: Access, below: Resolver): Promise<Table | undefined>;
+  /** Tells whether it has a view of its own of this table of the lake. */
+  holds(name: string): boolean;
+}
+
 interface Scope extends Requester {
+  overlay?: Overlay;
   /** This is the lake's own resolver, from which the others are made. */
   root?: Resolver;
   /** Callers compare tables by identity, so a request has one object for each. */
@@ -58,8 +68,18 @@ export class Resolver {
   }
 
   forRequest({ userName = this.#scope.userName, guard = this.#scope.guard }: Requester): Resolver {
-    const scope = { userName, guard, root: this.#scope.root, tables: new WeakMap() };
+    const { root, overlay } = this.#scope;
+    const scope = { userName, guard, root, overlay, tables: new WeakMap() };
     return new Resolver(this.#catalog, this.services, scope);
+  }
+
+  withOverlay(overlay: Overlay | undefined): Resolver {
+    return new Resolver(this.#catalog, this.services, {
+      ...this.#scope,
+      overlay,
+      pins: undefined,
+      versions: undefined,
+    });
   }
 
   /**
@@ -77,7 +97,10 @@ export class Resolver {
     const catalog = this.#catalog;
     if (typeof target !== 'string' && !('schema' in target)) return this.#tableOf(await catalog.open(target));
     const name = nameOf(target);
-    return this.#tableOf(access === 'define' ? catalog.home(name) : await catalog.holder(name));
+    if (access === 'define') return this.#tableOf(catalog.home(name));
+    const { overlay } = this.#scope;
+    const own = overlay && (await overlay.resolve(name, access, this.withOverlay(undefined)));
+    return own ?? this.#tableOf(await catalog.holder(name));
   }
 
   /** Resolves a name together with the version to read: the pinned one, or else the newest. */
@@ -113,7 +136,12 @@ export class Resolver {
 
   /** Lists every table and view, and every folder that may hold the receipts of one. */
   async all(): Promise<Table[]> {
-    return (await this.#catalog.all()).map((entry) => this.#tableOf(entry));
+    const tables = (await this.#catalog.all()).map((entry) => this.#tableOf(entry));
+    const { overlay } = this.#scope;
+    if (!overlay) return tables;
+    return inParallel(tables, async (table) =>
+      overlay.holds(table.name) ? this.resolve(table.name, 'read') : table,
+    );
   }
 
   async #newest(name: TableName | string, access: Access): Promise<Resolved> {
@@ -127,7 +155,7 @@ export class Resolver {
   /** Saves a request to the store, by presuming that a table which this process has seen is still there. */
   async #presume(name: TableName | string, access: Access): Promise<Table> {
     const home = this.#catalog.home(nameOf(name));
-    return live(home.log.held) ? this.#tableOf(home) : this.resolve(name, access);
+    return live(home.log.held) && !this.#scope.overlay ? this.#tableOf(home) : this.resolve(name, access);
   }
 
   #tableOf(entry: CatalogEntry): Table {

@@ -9,6 +9,8 @@ export type { Consumed, ConsumeOptions } from '../ingest/stream/consume.ts';
 export type { StreamRecord } from '../ingest/stream/record.ts';
 export type { ReadOptions } from '../query/read-rows.ts';
 export type { Written } from '../table/commit/transact.ts';
+export type { TransactionStatus } from '../sql/connection/connection-state.ts';
+export type { Connection, TransactionCalls } from './connections/connection.ts';
 export type { IngestOptions, LakeFiles } from './lake-files.ts';
 export type { LakeTable, RowWriteOptions, UpsertOptions } from './table/lake-table.ts';
 export type { JobState } from './jobs/job-state.ts';

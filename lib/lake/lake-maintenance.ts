@@ -10,6 +10,7 @@ import { refresh } from '../pipelines/refresh.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
 import { expireCopies } from '../sharing/copies.ts';
 import { mustExist, type Table } from '../table/table.ts';
+import { expireConnections } from './connections/stored-connection.ts';
 import { healthOf, type TableHealth } from './table/health.ts';
 
 export interface MaintainOptions extends JobOptions {
@@ -54,6 +55,7 @@ export async function maintain(
   if (!(await hasLog(table))) mustExist(table, undefined);
   const trigger = isScheduled ? 'schedule' : 'hand';
   await expireCopies(parent);
+  await expireConnections(parent);
   const refreshes = await catchUp(parent, table, trigger, options);
   const steps = await maintainTable(resolver, table, trigger, options);
   return steps === HANDED_OVER ? steps : [...refreshes, ...steps];

@@ -16,11 +16,14 @@ import type { Imported, ImportOptions } from '../ingest/import/import.ts';
 import { ranHere } from '../jobs/job.ts';
 import { lockedLogStore } from '../log/locked-log-store.ts';
 import { directLogStore } from '../log/log-store.ts';
-import { type WithStats, runScript, type Sink, sinkListing } from '../sql/run.ts';
+import { runScript } from '../sql/connection/run-script.ts';
+import { type WithStats, type Sink, sinkListing } from '../sql/run.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import { checkTable } from '../table/check/check.ts';
 import { type Automation, mustExist, type TestFailure } from '../table/table.ts';
 import { afterCommit, AfterCommitQueue } from './after-commit.ts';
+import type { Connection, TransactionCalls } from './connections/connection.ts';
+import { LakeConnections } from './connections/lake-connections.ts';
 import { LakeFiles } from './lake-files.ts';
 import { type JobParts, LakeJobs } from './jobs/lake-jobs.ts';
 import { LakeMaintenance } from './lake-maintenance.ts';
@@ -66,6 +69,7 @@ export interface CheckedTable {
 export class Lake {
   readonly files: LakeFiles;
   readonly jobs: LakeJobs;
+  readonly connections: LakeConnections;
   readonly pipelines: LakePipelines;
   readonly maintenance: LakeMaintenance;
   readonly tests: LakeTests;
@@ -109,6 +113,7 @@ export class Lake {
     this.transfers = new Transfers(this.#resolver, this.files);
     this.sharing = new LakeSharing(this.#resolver, this.transfers);
     this.jobs = new LakeJobs(this.#resolver, parts);
+    this.connections = new LakeConnections(this.#resolver, this.jobs);
     this.maintenance = new LakeMaintenance(this.#resolver);
     this.status = new LakeStatus(this.#resolver, this.jobs, this.maintenance);
     this.pipelines = new LakePipelines(this.#resolver, {
@@ -150,6 +155,20 @@ export class Lake {
     return this.#run(sql, options, fileSink(this.#engine, format));
   }
 
+  /** Opens a connection, on which USE, temporary names and a transaction last from one call to the next. */
+  connect(options: Pick<CallOptions, 'userName'> = {}): Connection {
+    return this.connections.connect(options);
+  }
+
+  /** Runs `work` in a transaction, and again after a conflict. If it throws, nothing is committed. */
+  async transaction<T>(
+    work: (calls: TransactionCalls) => Promise<T>,
+    options: Pick<CallOptions, 'userName'> = {},
+  ): Promise<T> {
+    const connection = this.connect(options);
+    return connection.transaction(work).finally(() => connection.close());
+  }
+
   /** Writes any listing, such as history or receipts, as bytes. */
   listAs(format: ResultFormat, listing: Listing<object>): Promise<FormattedResult> {
     return sinkListing(this.#resolver, listing, fileSink(this.#engine, format));
@@ -183,6 +202,7 @@ export class Lake {
 
   /** Finishes any refresh, checkpoint, compaction or test that is due, and clears the scratch disk. */
   async close(): Promise<void> {
+    await this.connections.closeAll();
     await this.jobs.close();
     await this.pipelines.settled();
     await this.#afterCommit.drain();

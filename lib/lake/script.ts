@@ -7,6 +7,8 @@ import type { JobOptions } from '../jobs/job.ts';
 import type { Parameters } from '../query/parameters.ts';
 import type { ReadVersions } from '../catalog/read-versions.ts';
 import { claimRequestKey } from '../receipts/request-key.ts';
+import type { ConnectionState } from '../sql/connection/connection-state.ts';
+import { assertWholeTransactions } from '../sql/connection/run-script.ts';
 import { type Parsed, parseScript } from '../sql/run.ts';
 import { keyReused } from '../table/commit/transact.ts';
 import type { CallOptions } from './results.ts';
@@ -35,15 +37,22 @@ export async function admitScript(
   resolver: Resolver,
   sql: string,
   { params, readOnly, idempotencyKey: key }: SqlOptions,
+  connection?: ConnectionState,
 ): Promise<{ statements: Parsed[]; request: JobOptions['request'] }> {
   const statements = await parseScript(resolver, sql, params);
-  const writes = statements.some((statement) => statement.writes);
+  if (!connection) assertWholeTransactions(statements);
+  const commits = statements.some(({ statement }) => statement.kind === 'commit');
+  const writes =
+    statements.some((statement) => statement.writes) ||
+    (commits && connection?.transaction?.state.written !== undefined);
   if (writes && readOnly)
     throw new SiltError(
       'forbidden_sql',
       'Only reading is allowed here. Send a statement that writes to /v1/sql.',
     );
-  const request = writes && key !== undefined ? { key, sha256: scriptHash(sql, params) } : undefined;
+  // A BEGIN or COMMIT that is repeated must find its answer too.
+  const isKeyed = writes || (connection !== undefined && !readOnly);
+  const request = isKeyed && key !== undefined ? { key, sha256: scriptHash(sql, params) } : undefined;
   if (request && !(await claimRequestKey(resolver.storage.tables, request))) throw keyReused();
   return { statements, request };
 }

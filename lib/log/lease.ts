@@ -5,7 +5,7 @@ import { type ObjectStore, putOver, type StoredObject } from '../storage/object-
 import type { Commit, DeltaLog } from './delta-log.ts';
 import { listLogFromKnown } from './segment.ts';
 
-const KEY = '_silt/lease';
+export const LEASE_KEY = '_silt/lease';
 const LOSSES_BEFORE_LEASE = 2;
 const SHORTEST_MS = 2000;
 const LONGEST_MS = 120_000;
@@ -55,7 +55,7 @@ export class Contention {
 
   /** Whether another writer holds the lease. */
   async mustWait(): Promise<boolean> {
-    return this.#isOthers(await this.#store.get(KEY));
+    return this.#isOthers(await this.#store.get(LEASE_KEY));
   }
 
   /**
@@ -65,7 +65,7 @@ export class Contention {
   async wait(log: DeltaLog, deadlineMs: number): Promise<void> {
     const startMs = this.#runtime.now();
     for (let turn = 1; this.#runtime.now() < deadlineMs; turn++) {
-      const stored = await this.#store.get(KEY);
+      const stored = await this.#store.get(LEASE_KEY);
       if (!stored || !this.#isOthers(stored)) break;
       const { owner, version } = leaseOf(stored);
       if (version !== undefined && (await commitsSince(log, version)).some(isForeign))
@@ -84,13 +84,13 @@ export class Contention {
     const version = winners.at(-1)?.version ?? log.held?.version ?? 0;
     for (let isHeld = this.#losses < LOSSES_BEFORE_LEASE; !isHeld && now() < deadlineMs;) {
       await this.wait(log, deadlineMs);
-      const stored = await this.#store.get(KEY);
+      const stored = await this.#store.get(LEASE_KEY);
       if (this.#isOthers(stored)) continue;
       this.#owner ??= this.#runtime.uuid();
       const bytes = Buffer.from(
         `${this.#owner} ${now() + Math.min(LONGEST_MS, SHORTEST_MS + 2 * this.#longestTryMs)} ${version}`,
       );
-      isHeld = (await putOver(this.#store, KEY, stored, bytes)) !== undefined;
+      isHeld = (await putOver(this.#store, LEASE_KEY, stored, bytes)) !== undefined;
     }
     this.#triedFromMs = now();
   }
@@ -98,8 +98,8 @@ export class Contention {
   /** A lease that cannot be given back expires. */
   async end(): Promise<void> {
     if (this.#owner === undefined) return;
-    const stored = await this.#store.get(KEY).catch(() => undefined);
-    if (leaseOf(stored).owner === this.#owner) await this.#store.delete([KEY]).catch(() => undefined);
+    const stored = await this.#store.get(LEASE_KEY).catch(() => undefined);
+    if (leaseOf(stored).owner === this.#owner) await this.#store.delete([LEASE_KEY]).catch(() => undefined);
     this.#owner = undefined;
   }
 

@@ -36,11 +36,15 @@ export interface Call {
   /** It is called after FROM. */
   isTable: boolean;
   node: Node;
+  /** It starts at this byte of the query's text. */
+  position: number;
 }
 
 export interface CheckedQuery {
   /** Each table is given as the query spells it. */
   tables: string[][];
+  /** The name of each starts at this byte of the query's text. */
+  tablePositions: number[];
   hasSubquery: boolean;
   /** A table function that DuckDB lacks is among these, and is allowed only if it proves to be a macro. */
   calls: Call[];
@@ -70,14 +74,23 @@ function visitCall(node: Node, isTable: boolean, found: CheckedQuery): void {
   const name = folded(node.function_name ?? '');
   if (isTable && isBuiltIn(name) && !TABLE_FUNCTIONS.includes(name)) throw forbiddenTableFunction(name);
   if (isForbiddenFunction(name)) throw forbidden(`The function ${node.function_name} is not allowed.`);
-  found.calls.push({ name, qualifier: node.qualified_name?.path.at(-2), isTable, node });
+  found.calls.push({
+    name,
+    qualifier: node.qualified_name?.path.at(-2),
+    isTable,
+    node,
+    position: Number(node.query_location),
+  });
 }
 
-function visitTable(path: string[], ctes: ReadonlySet<string>, found: CheckedQuery): void {
+function visitTable(node: Node, ctes: ReadonlySet<string>, found: CheckedQuery): void {
+  const path = node.qualified_name?.path ?? [];
   const [name = '', ...rest] = path;
   // DuckDB would take such a name for a file.
   if (path.some((part) => /[./\\]/.test(part))) throw forbidden(`${shown(path.join('.'))} is not a table.`);
-  if (rest.length > 0 || !ctes.has(folded(name))) found.tables.push(path);
+  if (rest.length === 0 && ctes.has(folded(name))) return;
+  found.tables.push(path);
+  found.tablePositions.push(Number(node.query_location));
 }
 
 function visit(value: unknown, outer: ReadonlySet<string>, found: CheckedQuery): void {
@@ -95,11 +108,12 @@ function visit(value: unknown, outer: ReadonlySet<string>, found: CheckedQuery):
   if (node.type === 'BASE_TABLE') {
     if (node.at_clause)
       throw new SiltError('invalid_sql', 'Write time travel as t VERSION AS OF 3, or t TIMESTAMP AS OF.');
-    visitTable(node.qualified_name?.path ?? [], ctes, found);
+    visitTable(node, ctes, found);
   }
   if (node.type === 'SHOW_REF' && !node.query)
     throw new SiltError('unsupported', 'Of SHOW and DESCRIBE, a query can hold only DESCRIBE SELECT.');
-  if (node.type === 'TABLE_FUNCTION') visitCall(node.function ?? {}, true, found);
+  if (node.type === 'TABLE_FUNCTION')
+    visitCall({ ...node.function, query_location: node.query_location }, true, found);
   if (node.function_name !== undefined) visitCall(node, false, found);
   found.hasSubquery ||= node.class === 'SUBQUERY';
   for (const [key, child] of Object.entries(node)) {
@@ -131,7 +145,7 @@ export function judge(tree: ParseTree, sql: string): CheckedQuery {
   if (errorType && errorType !== 'not implemented')
     throw new SiltError('invalid_sql', `The SQL cannot be parsed: ${message}`);
   if (statements.length !== 1) throw new SiltError('forbidden_sql', `${shown(sql)} is not a query.`);
-  const found: CheckedQuery = { tables: [], hasSubquery: false, calls: [] };
+  const found: CheckedQuery = { tables: [], tablePositions: [], hasSubquery: false, calls: [] };
   visit(statements[0], new Set(), found);
   return found;
 }

@@ -6,7 +6,7 @@ import { judge, parseTrees, type ParseTree } from './check.ts';
 import { withPivotLists } from './pivot.ts';
 import { extractFeeds } from './table-changes.ts';
 import { extractTravels, tagIn } from './time-travel.ts';
-import { inserted, isQuery, located, textOf, type Token } from './tokens.ts';
+import { inserted, is, isQuery, located, nameOf, QUERY_STARTS, textOf, type Token } from './tokens.ts';
 
 /** Makes a query that parses just when `tokens` are one expression. In bare brackets, `a, b` would pass as a row. */
 export function expressionQuery(tokens: Token[]): Token[] {
@@ -33,13 +33,17 @@ function inDuckDBSyntax(query: Token[]): Token[][] {
   return [withPivotLists(tokens), ...values.map(expressionQuery)];
 }
 
-/** DuckDB's position counts the bytes of the text that it was given, which is not the script. */
-function syntaxError(query: Token[], { position, error_message: message }: ParseTree): unknown {
+/** DuckDB's positions count the bytes of the text that it was given, which is not the script. */
+function indexAt(query: readonly Token[], position: number): number {
   let end = 0;
-  const at = query.findIndex(({ text, isSpaced }, index) => {
+  return query.findIndex(({ text, isSpaced }, index) => {
     end += Buffer.byteLength(text) + Number(isSpaced && index > 0);
-    return end > Number(position ?? 0);
+    return end > position;
   });
+}
+
+function syntaxError(query: Token[], { position, error_message: message }: ParseTree): unknown {
+  const at = indexAt(query, Number(position ?? 0));
   const last = query.findLastIndex(({ place }) => place);
   const isPastEnd = at < 0 || at > last;
   const token = isPastEnd ? query[last] : query.slice(at).find(({ place }) => place);
@@ -56,4 +60,38 @@ export async function checkSyntax(session: Session, written: readonly Token[][])
     if (tree.error_type === 'parser') throw syntaxError(query, tree);
     locating(query, () => judge(tree, textOf(query)));
   }
+}
+
+/** DuckDB gives no position for the name in `TABLE t` or `SUMMARIZE t`, but does once FROM stands before it. */
+function withFrom(query: readonly Token[]): Token[] {
+  const from = inserted('FROM', 'word');
+  return query.flatMap((token, at) => {
+    const [previous, next] = [query[at - 1], query[at + 1]];
+    if (nameOf(next) === undefined && next?.kind !== 'string') return token;
+    if (is(token, 'TABLE') && !is(previous, '.', 'AS')) return from;
+    const describes = is(token, 'SUMMARIZE', 'DESCRIBE', 'DESC', 'SHOW') && (at === 0 || is(previous, '('));
+    return describes && !is(next, ...QUERY_STARTS) ? [token, from] : token;
+  });
+}
+
+/** Gives the first token of each table name in these queries, and of each call that names no schema. */
+export async function namesIn(
+  session: Session,
+  written: readonly Token[][],
+): Promise<{ tables: Token[]; calls: Token[] }> {
+  const queries = written.flatMap(inDuckDBSyntax).map(withFrom);
+  const trees = await parseTrees(session, queries.map(textOf));
+  const found = queries.map((query, index) => {
+    const { tablePositions, calls } = judge(present(trees[index]), textOf(query));
+    const tokenAt = (position: number): Token | undefined => {
+      const at = indexAt(query, position);
+      // In `alias: t`, the position is the alias's.
+      return query[at >= 0 && is(query[at + 1], ':') ? at + 2 : at];
+    };
+    return {
+      tables: tablePositions.map((position) => present(tokenAt(position))),
+      calls: calls.flatMap(({ qualifier, position }) => (qualifier ? [] : (tokenAt(position) ?? []))),
+    };
+  });
+  return { tables: found.flatMap(({ tables }) => tables), calls: found.flatMap(({ calls }) => calls) };
 }

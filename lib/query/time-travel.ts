@@ -75,6 +75,11 @@ function popTable(kept: Token[]): { parts: string[]; alias: Token[] } {
   return { parts: parts as string[], alias: tokens.slice(length) };
 }
 
+/** Finds where the table's name starts, given the index of the word VERSION or TIMESTAMP in its clause. */
+export function nameBeforeVersion(tokens: readonly Token[], at: number): number {
+  return tokens.slice(0, at).findLastIndex((token) => is(token, ...BEFORE_TABLE, 'USING', 'DESC')) + 1;
+}
+
 /** `earlier` counts the travels that the same query has elsewhere. */
 export function extractTravels(
   tokens: readonly Token[],

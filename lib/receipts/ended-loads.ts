@@ -41,6 +41,16 @@ export function withUndone(definition: Definition, from: number, to: number): De
   return from > to ? definition : withEnded(definition, { ...ended, undone: [...ended.undone, [from, to]] });
 }
 
+/** For a commit on version `base` whose definition was planned on later versions, which will never exist. */
+export function withUndoneUpTo(definition: Definition, base: number): Definition {
+  const ended = endedLoads(definition.metadata);
+  if (ended.undone.every(([, to]) => to <= base)) return definition;
+  const undone = ended.undone.flatMap(([from, to]): EndedLoads['undone'] =>
+    from > base ? [] : [[from, Math.min(to, base)]],
+  );
+  return withEnded(definition, { ...ended, undone });
+}
+
 /** For a definition that takes the place of `before`, and keeps its rows. */
 export function withLoadsOf(definition: Definition, before: Metadata): Definition {
   return withEnded(definition, endedLoads(before));

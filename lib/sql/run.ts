@@ -1,5 +1,4 @@
 // Parses a script, and hands each of its statements to the command for its kind.
-import { present } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
 import { referToAthena } from '../catalog/athena.ts';
 import type { Resolver } from '../catalog/resolver.ts';
@@ -8,11 +7,11 @@ import { isUnreadableFile } from '../engine/failures.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
 import { type Listing, relationOf } from '../formats/output/result.ts';
-import { HANDED_OVER, type JobOptions, type OrHandedOver } from '../jobs/job.ts';
+import type { OrHandedOver } from '../jobs/job.ts';
 import { bindParameters, type Parameters } from '../query/parameters.ts';
-import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
+import type { Query } from '../query/query.ts';
 import { checkSyntax } from '../query/syntax.ts';
-import { splitStatements, tokenize } from '../query/tokens.ts';
+import { splitStatements, type Token, tokenize } from '../query/tokens.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
 import type { Scan } from '../table/scan/scan.ts';
 import { TEST_COMMANDS } from './admin/data-tests.ts';
@@ -27,13 +26,17 @@ import { TABLE_COMMANDS } from './ddl/tables.ts';
 import { VIEW_COMMANDS } from './ddl/views.ts';
 import { EDIT_COMMANDS } from './dml/edit.ts';
 import { INSERT_COMMAND } from './dml/insert.ts';
+import { type ConnectionStatement, isConnectionStatement } from './parse/connection.ts';
 import type { QueryStatement } from './parse/show.ts';
 import { type ParsedStatement, parseStatement, type Statement } from './parse/statement.ts';
 import { SHARE_COMMANDS } from './sharing/shares.ts';
 import { SHARING_LISTINGS } from './sharing/show.ts';
 
-/** These commands run each kind of statement. A query needs none: its rows go straight to the sink. */
-const COMMANDS: Commands<Exclude<Statement, QueryStatement>> = {
+/** A query needs no command, since its rows go straight to the sink. A connection runs its own statements. */
+export type CommandStatement = Exclude<Statement, QueryStatement | ConnectionStatement>;
+
+/** These commands run each kind of statement. */
+const COMMANDS: Commands<CommandStatement> = {
   insert: INSERT_COMMAND,
   ...EDIT_COMMANDS,
   ...TABLE_COMMANDS,
@@ -61,19 +64,20 @@ export type WithStats<T> = T & { stats: QueryStats };
 /** Takes a result while the session that holds it is open. */
 export type Sink<T> = (session: Session, relation: Relation & Pick<Query, 'versions'>) => Promise<T>;
 
-export interface ScriptOptions extends WriteOptions, QueryOptions, JobOptions {
-  /** The statements before this one have run already. */
-  firstStatement?: number;
-  /** Asked before each statement. False hands over the script from that statement on. */
-  mayStart?(index: number): Promise<boolean>;
-}
-
 export interface Parsed extends ParsedStatement {
   writes: boolean;
+  tokens: Token[];
+  /** Parses the statement again from other tokens, with the same parameters. */
+  reparse(tokens: Token[]): Statement;
+}
+
+function commandOf(statement: Statement): Pick<Command<Statement>, 'writes' | 'isSecret'> {
+  const hasNone = statement.kind === 'query' || isConnectionStatement(statement);
+  return hasNone ? { writes: statement.kind === 'createTemporary' } : COMMANDS[statement.kind];
 }
 
 export function isSecret({ statement }: Parsed): boolean {
-  return statement.kind !== 'query' && COMMANDS[statement.kind].isSecret === true;
+  return commandOf(statement).isSecret === true;
 }
 
 /** Parses all of a script before any of it runs. */
@@ -82,10 +86,13 @@ export async function parseScript(
   sql: string,
   parameters: Parameters | undefined,
 ): Promise<Parsed[]> {
+  const parse = (tokens: Token[]): ParsedStatement =>
+    bindParameters(parseStatement(tokens, parameters), parameters);
+  const reparse = (tokens: Token[]): Statement => parse(tokens).statement;
   const statements = await resolver.services.engine.withLockedSession(undefined, async (session) => {
     const parsed = splitStatements(await tokenize(session, sql)).map((tokens) => {
-      const one = bindParameters(parseStatement(tokens, parameters), parameters);
-      return { ...one, writes: one.statement.kind !== 'query' && COMMANDS[one.statement.kind].writes };
+      const one = parse(tokens);
+      return { ...one, writes: commandOf(one.statement).writes, tokens, reparse };
     });
     const queries = parsed.flatMap((one) => one.queries);
     await checkSyntax(session, queries);
@@ -128,7 +135,7 @@ export function runQuery<T>(
 
 /** Runs one statement that is not a query, whether it was parsed or made by the library. */
 export function runCommand(
-  statement: Exclude<Statement, QueryStatement>,
+  statement: CommandStatement,
   resolver: Resolver,
   options: WriteOptions,
 ): Promise<OrHandedOver<Listing<object>>> {
@@ -144,44 +151,4 @@ export async function sinkListing<T>(
     sink(session, relationOf(listing)),
   );
   return { ...result, stats: { filesRead: 0, filesSkipped: 0, bytesFetched: 0 } };
-}
-
-/** Runs statements in order, each write as its own commit, and hands the last result to `sink`; or, if it made tokens, those. */
-export async function runScript<T>(
-  parent: Resolver,
-  statements: Parsed[],
-  { firstStatement = 0, mayStart, ...options }: ScriptOptions,
-  sink: Sink<T>,
-): Promise<OrHandedOver<WithStats<T>>> {
-  const resolver = parent.forRequest(options);
-  const secrets: Listing<object> = { columns: {}, rows: [] };
-  const run = async <R>(parsed: Parsed, index: number, to: Sink<R>): Promise<OrHandedOver<WithStats<R>>> => {
-    const request = options.request && { ...options.request, key: `${options.request.key}\n${index}` };
-    try {
-      const [{ statement }, own] = [parsed, { ...options, request }];
-      if (statement.kind === 'query') {
-        const bind: BindQuery = (session) => bindQuery(session, resolver, statement.query, own);
-        return await runQuery(resolver.services.engine, bind, own.signal, to);
-      }
-      const listing = await runCommand(statement, resolver, own);
-      if (listing === HANDED_OVER) return listing;
-      const { columns, rows } = listing;
-      if (isSecret(parsed)) Object.assign(secrets, { columns, rows: [...secrets.rows, ...rows] });
-      return await sinkListing(resolver, { columns, rows }, to);
-    } catch (cause) {
-      if (!(cause instanceof SiltError) || index === 0) throw cause;
-      const { line, column } = present(parsed.place);
-      const message = `Statement ${index + 1} failed, after those before it ran: ${cause.message}`;
-      throw new SiltError(cause.code, `${message} (It starts at line ${line}, column ${column}.)`, { cause });
-    }
-  };
-  const discard: Sink<object> = (session, { sql }) =>
-    session.row(`SELECT max(hash(*COLUMNS(*))) FROM (${sql})`);
-  for (const [index, statement] of statements.entries()) {
-    if (index < firstStatement) continue;
-    if (mayStart && !(await mayStart(index))) return HANDED_OVER;
-    if (index === statements.length - 1 && !statements.some(isSecret)) return run(statement, index, sink);
-    if ((await run(statement, index, discard)) === HANDED_OVER) return HANDED_OVER;
-  }
-  return sinkListing(resolver, secrets, sink);
 }

@@ -20,6 +20,8 @@ export interface LakeStorage {
   quarantine: ObjectStore;
   /** Data files as they were rewritten for readers that know only Parquet. Any of them can be made again. */
   copies: ObjectStore;
+  /** The state of each connection that a client keeps over HTTP. */
+  connections: ObjectStore;
   /** Opens the folder of a table that lives outside the lake. */
   elsewhere(url: string): Promise<ObjectStore>;
   lock?: CommitLock;
@@ -34,6 +36,7 @@ export function storesIn(root: ObjectStore, elsewhere: LakeStorage['elsewhere'])
     landing: prefixed(root, 'landing/'),
     tables: prefixed(root, 'tables/'),
     quarantine: prefixed(root, 'quarantine/'),
+    connections: prefixed(root, 'connections/'),
     copies: prefixed(root, 'results/copies/'),
   };
 }

@@ -2,7 +2,7 @@
 import { writeFile } from 'node:fs/promises';
 import { parse, stringify } from 'lossless-json';
 import { present } from '../../base/collections.ts';
-import { hasCode, SiltError } from '../../base/errors.ts';
+import { cancelled, hasCode, SiltError } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
@@ -19,7 +19,8 @@ import {
 import type { Pass } from '../../jobs/worker.ts';
 import type { CommitGuard } from '../../log/commit-guard.ts';
 import type { Parameters } from '../../query/parameters.ts';
-import { isSecret, parseScript, runScript } from '../../sql/run.ts';
+import { runScript } from '../../sql/connection/run-script.ts';
+import { isSecret, parseScript } from '../../sql/run.ts';
 import { PartlyCommitted } from './partly-committed.ts';
 import { fileSink, type FormattedResult } from '../results.ts';
 import { admitScript, scriptHash, type SqlOptions } from '../script.ts';
@@ -30,6 +31,8 @@ export interface SqlRequest {
   /** As JSON text, which keeps every digit. */
   params?: string;
   format: ResultFormat;
+  /** The script starts in this schema. */
+  schema?: string;
   /** The idempotency key is the caller's, or else the job's own. Either way each statement commits once. */
   request: JobOptions['request'];
 }
@@ -45,6 +48,10 @@ export interface StoredRows {
 export interface SqlJobOptions extends Pick<SqlOptions, 'params' | 'idempotencyKey' | 'userName'> {
   /** How long to try it here. With none, it becomes a job at once. */
   patienceMs?: number;
+  /** The script starts in this schema. */
+  schema?: string;
+  /** This stops the script while it runs here, and no job follows. */
+  cancelled?: AbortSignal;
 }
 
 /** The commits that only prepare for a statement's work, which can still be handed to a job after them. */
@@ -67,14 +74,14 @@ export async function tryScript(
   records: JobRecords,
   format: ResultFormat,
   sql: string,
-  { patienceMs = 0, ...options }: SqlJobOptions,
+  { patienceMs = 0, schema, cancelled: stop, ...options }: SqlJobOptions,
 ): Promise<{ rows: FormattedResult } | { job: NewJob }> {
   const { engine, runtime } = resolver.services;
   const { params, userName = resolver.services.userName } = options;
   const interrupter = new Interrupter(({ operation }) => !PREPARATIONS.has(operation));
   const { signal } = interrupter;
   const patience = AbortSignal.timeout(Math.min(patienceMs, 2 ** 31 - 1));
-  patience.addEventListener('abort', () => interrupter.interrupt());
+  for (const cause of [patience, stop]) cause?.addEventListener('abort', () => interrupter.interrupt());
   const { statements, request } = await admitScript(resolver, sql, options);
   if (statements.some(isSecret)) {
     if (patienceMs === 0)
@@ -82,7 +89,12 @@ export async function tryScript(
         'unsupported',
         "A job's result is stored, and a token must not be. Run this statement without --job.",
       );
-    const rows = await runScript(resolver, statements, { userName, request }, fileSink(engine, format));
+    const rows = await runScript(
+      resolver,
+      statements,
+      { userName, request, schema },
+      fileSink(engine, format),
+    );
     return { rows: ranHere(rows) };
   }
   const run = runtime.uuid();
@@ -106,6 +118,8 @@ export async function tryScript(
         signal,
         mayStart,
         driver: declining,
+        schema,
+        jobKey: jobRequest.key,
       };
       const guard: CommitGuard = async (commit) => {
         const onOutcome = interrupter.admit(commit);
@@ -128,11 +142,13 @@ export async function tryScript(
       }
     }
   }
+  if (stop?.aborted) throw cancelled();
   const stored: SqlRequest = {
     kind: 'sql',
     sql,
     params: stringify(params),
     format,
+    schema,
     request: jobRequest,
   };
   const { summary } = present(statements[position]);
@@ -146,14 +162,14 @@ export async function performScript(
   { driver, signal, mayStart }: Pass,
 ): Promise<OrHandedOver<StoredRows>> {
   const { engine, runtime } = resolver.services;
-  const { sql, params, format, request } = record.request as SqlRequest;
+  const { sql, params, format, schema, request } = record.request as SqlRequest;
   const { userName, position: firstStatement } = record;
   const statements = await parseScript(
     resolver,
     sql,
     params === undefined ? undefined : (parse(params) as Parameters),
   );
-  const options = { userName, request, signal, driver, firstStatement, mayStart };
+  const options = { userName, request, signal, driver, firstStatement, mayStart, schema };
   const rows = await runScript(resolver, statements, options, fileSink(engine, format));
   if (rows === HANDED_OVER) return rows;
   const key = runtime.uuid();

@@ -21,12 +21,41 @@ async function isTable(resolver: Resolver, name: TableName): Promise<boolean> {
   return location !== undefined || live(await log.latest()) !== undefined;
 }
 
+/** Checks the query of the view `name`, and gives what is kept of it. It replaces any `earlier` one. */
+export async function viewOf(
+  resolver: Resolver,
+  { query, names, comment }: CreateView,
+  name: string,
+  earlier: View | undefined,
+  signal: AbortSignal | undefined,
+): Promise<View> {
+  const { runtime } = resolver.services;
+  const found = await columnsOfQuery(resolver, query, { signal, within: name });
+  if (
+    names &&
+    (names.length !== found.length || new Set(names.map((one) => one.toLowerCase())).size < names.length)
+  )
+    throw new SiltError(
+      'column_mismatch',
+      `The query gives ${found.length} columns. List as many different names, or none.`,
+    );
+  return {
+    sql: textOf(query),
+    names,
+    columns: names ?? found.map((column) => column.name),
+    comment,
+    id: earlier?.id ?? runtime.uuid(),
+    version: (earlier?.version ?? -1) + 1,
+    modifiedMs: runtime.now(),
+  };
+}
+
 async function createView(
   statement: CreateView,
   resolver: Resolver,
   options: WriteOptions,
 ): Promise<Written> {
-  const { name, query, names, comment } = statement;
+  const { name } = statement;
   const place = await resolver.resolve(name, 'define');
   return transact(place, options, async () => {
     if (await isTable(resolver, name)) throw notAView(place);
@@ -38,24 +67,7 @@ async function createView(
         'table_exists',
         `The view ${place.name} already exists. Use IF NOT EXISTS or OR REPLACE.`,
       );
-    const found = await columnsOfQuery(resolver, query, { signal: options.signal, within: place.name });
-    if (
-      names &&
-      (names.length !== found.length || new Set(names.map((one) => one.toLowerCase())).size < names.length)
-    )
-      throw new SiltError(
-        'column_mismatch',
-        `The query gives ${found.length} columns. List as many different names, or none.`,
-      );
-    const view: View = {
-      sql: textOf(query),
-      names,
-      columns: names ?? found.map((column) => column.name),
-      comment,
-      id: earlier?.value.id ?? place.runtime.uuid(),
-      version: (earlier?.value.version ?? -1) + 1,
-      modifiedMs: place.runtime.now(),
-    };
+    const view = await viewOf(resolver, statement, place.name, earlier?.value, options.signal);
     if (!(await document.swap(earlier?.stored, view))) return undefined;
     await fenceOffCreators(place);
     if (!(await isTable(resolver, name))) return { version: view.version, rows: 0 };

@@ -40,6 +40,8 @@ export class Cursor {
   readonly #parameters: Parameters | undefined;
   /** These parts are left for DuckDB to parse, each as a whole query. */
   readonly queries: Token[][] = [];
+  /** Each table name outside those starts with one of these. */
+  readonly names: Token[] = [];
 
   constructor(tokens: readonly Token[], parameters?: Parameters) {
     this.#head = leadingWith(tokens);
@@ -108,8 +110,14 @@ export class Cursor {
     return parts;
   }
 
+  tableParts(what = 'a table name'): string[] {
+    const first = this.peek();
+    if (first) this.names.push(first);
+    return this.dottedName(what);
+  }
+
   tableName(): TableName {
-    return tableName(this.dottedName('a table name'));
+    return tableName(this.tableParts());
   }
 
   /** Puts in each parameter's value, for a clause whose content is checked or stored as text. */

@@ -82,7 +82,7 @@ function parseInsert(cursor: Cursor): Insert {
 }
 
 export function parseTarget(cursor: Cursor, ...followers: string[]): Pick<RowStatement, 'name' | 'alias'> {
-  const parts = cursor.dottedName('a table name');
+  const parts = cursor.tableParts();
   const name = tableName(parts);
   const hasAlias =
     cursor.take('AS') || (nameOf(cursor.peek()) !== undefined && !is(cursor.peek(), ...followers));

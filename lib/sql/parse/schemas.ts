@@ -44,7 +44,7 @@ function parseDropSchema(cursor: Cursor): SchemaStatement {
 }
 
 function parseMacroName(cursor: Cursor): Pick<MacroDefinition, 'schema' | 'name'> {
-  const parts = cursor.dottedName('a macro name');
+  const parts = cursor.tableParts('a macro name');
   const [name = '', schema = DEFAULT_SCHEMA, ...more] = parts.map(folded).toReversed();
   if (more.length > 0 || name === '' || plainName(name) !== name)
     throw new SiltError(

@@ -6,6 +6,7 @@ import { is, located, nameOf, QUERY_STARTS, textOf, type Token } from '../../que
 import { ADMIN } from './admin.ts';
 import { ALTER } from './alter.ts';
 import { AUTOMATION } from './automation.ts';
+import { CONNECTION } from './connection.ts';
 import { Cursor } from './cursor.ts';
 import { PIPELINES } from './pipelines.ts';
 import { ROWS } from './rows.ts';
@@ -14,7 +15,7 @@ import { SHARING } from './sharing.ts';
 import { SHOW } from './show.ts';
 import { TABLES } from './tables.ts';
 
-const GRAMMARS = [ADMIN, ALTER, AUTOMATION, PIPELINES, ROWS, SCHEMAS, SHARING, SHOW, TABLES];
+const GRAMMARS = [ADMIN, ALTER, CONNECTION, AUTOMATION, PIPELINES, ROWS, SCHEMAS, SHARING, SHOW, TABLES];
 
 export type Statement = ReturnType<(typeof GRAMMARS)[number][string]>;
 
@@ -22,6 +23,8 @@ export interface ParsedStatement extends Pick<Token, 'place'> {
   statement: Statement;
   /** DuckDB has yet to parse these queries and expressions of it. */
   queries: Token[][];
+  /** Each table name outside its queries starts with one of these tokens. */
+  names: Token[];
   summary: string;
 }
 
@@ -58,7 +61,13 @@ export function parseStatement(tokens: readonly Token[], parameters?: Parameters
   try {
     const statement = parseClauses(cursor);
     cursor.expectEnd();
-    return { statement, queries: cursor.queries, summary: summaryOf(tokens), place: tokens[0]?.place };
+    return {
+      statement,
+      queries: cursor.queries,
+      names: cursor.names,
+      summary: summaryOf(tokens),
+      place: tokens[0]?.place,
+    };
   } catch (error) {
     throw located(error, cursor.culprit);
   }

@@ -20,7 +20,7 @@ import { live, type Table } from '../table.ts';
 import { discardFiles, upload, uploadsOf } from '../write/uploads.ts';
 import type { StagedFile } from '../write/write.ts';
 
-const ROW_OPERATIONS = new Set(['DELETE', 'UPDATE', 'MERGE', 'WRITE']);
+const ROW_OPERATIONS = new Set(['DELETE', 'UPDATE', 'MERGE', 'WRITE', 'TRANSACTION']);
 
 /** A change describes what one commit does to a table. */
 export interface Change {
@@ -43,6 +43,8 @@ export interface Change {
   lines?: Buffer;
   /** It was worked out from the table's rows, or from its exact version. */
   readsFiles?: boolean;
+  /** No append may get past it, whatever the table's isolation level. */
+  isSerializable?: boolean;
   actions?: Action[];
   loads?: Load[];
   /** These are the versions of the tables that its rows came from. */
@@ -99,7 +101,11 @@ function definitionActions(base: Snapshot | undefined, definition: Definition): 
  * Whether WriteSerializable applies to a change. By Delta's rule it never does to one that alters the metadata. Nor
  * does it where an append's rows must not be left out: to an overwrite, a restore, a purge or a refresh.
  */
-function mayPassAppends(base: Snapshot, { operation, definition, removesAll }: Change): boolean {
+function mayPassAppends(
+  base: Snapshot,
+  { operation, definition, removesAll, isSerializable }: Change,
+): boolean {
+  if (isSerializable) return false;
   return ROW_OPERATIONS.has(operation) && !removesAll && definitionActions(base, definition).length === 0;
 }
 

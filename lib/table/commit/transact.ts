@@ -34,6 +34,8 @@ export interface Written {
 interface CommitDetails extends Partial<Omit<CommitOptions, 'contention'>> {
   /** This counts the new rows, where the change's files also hold rows that were only copied. */
   rows?: number;
+  /** The change was planned on this version, and not on the one that the attempt was given. */
+  plannedOn?: { base: Snapshot | undefined };
 }
 
 /** Commits a change. It gives undefined if the change lost to a conflict. */
@@ -82,8 +84,13 @@ export interface Withdrawn<Reason> {
 }
 
 type Attempt<Answer> = (base: Snapshot | undefined, commit: CommitChange) => Promise<Answer | undefined>;
-/** A blind write, which reads nothing and always commits, first tries the version already held. */
-type TransactOptions = WriteOptions & { isBlind?: boolean };
+
+interface TransactOptions extends WriteOptions {
+  /** A blind write, which reads nothing and always commits, first tries the version already held. */
+  isBlind?: boolean;
+  /** A caller that repeats the write itself counts its lost races here, and ends the lease. */
+  contention?: Contention;
+}
 
 /** Runs `attempt` on the newest version until its change is committed, or it answers with no change. */
 export function transact(
@@ -96,11 +103,11 @@ export function transact(
 
 export async function transactOrWithdraw<Reason>(
   table: Table,
-  { request, userName, isBlind, plannedMs }: TransactOptions,
+  { request, userName, isBlind, plannedMs, contention: shared }: TransactOptions,
   attempt: Attempt<Written | Withdrawn<Reason>>,
 ): Promise<Written | Withdrawn<Reason>> {
   const { log, runtime, limits } = table;
-  const contention = new Contention(log.store, runtime);
+  const contention = shared ?? new Contention(log.store, runtime);
   // Time spent converting a large input is not time spent losing.
   let deadlineMs: number | undefined;
   try {
@@ -127,7 +134,7 @@ export async function transactOrWithdraw<Reason>(
           tableId,
         };
       let isCommitted = false;
-      const commit: CommitChange = async (session, planned, { rows, ...own } = {}) => {
+      const commit: CommitChange = async (session, planned, { rows, plannedOn, ...own } = {}) => {
         const untilMs = own.deadlineMs ?? (deadlineMs ??= runtime.now() + limits.commitTimeMs);
         const answerOf = ({ files = [], metrics }: Change): Omit<Written, 'version'> => ({
           rows: rows ?? sum(files.map((file) => file.rows)),
@@ -138,7 +145,7 @@ export async function transactOrWithdraw<Reason>(
           return { loads: load ? [load, ...(change.loads ?? [])] : change.loads };
         });
         const options = { beganMs, userName, ...own, deadlineMs: untilMs, contention };
-        const done = await commitChange(session, table, base, keyed, options);
+        const done = await commitChange(session, table, plannedOn ? plannedOn.base : base, keyed, options);
         if (!done) return undefined;
         const { version, change } = done;
         isCommitted = !change.isEmpty;
@@ -164,6 +171,6 @@ export async function transactOrWithdraw<Reason>(
     }
     throw commitTimeout(table, contention);
   } finally {
-    await contention.end();
+    if (!shared) await contention.end();
   }
 }

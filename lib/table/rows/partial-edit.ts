@@ -2,6 +2,7 @@
 import type { Session } from '../../engine/session.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add, Cdc } from '../../protocol/actions.ts';
+import type { Definition } from '../../protocol/features.ts';
 import { isEnabled } from '../../protocol/properties.ts';
 import { field, struct, type StructType } from '../../protocol/schema.ts';
 import type { Table } from '../table.ts';
@@ -82,18 +83,35 @@ export function writesChanges({ definition, rewrite }: RowEdit): boolean {
 }
 
 /** Stores change files. Each query gives the table's columns, in order, and then the type of the change. */
+export async function storeChanges(
+  session: Session,
+  table: Table,
+  definition: Definition,
+  queries: string[],
+  bytes: number,
+): Promise<Cdc[]> {
+  const schema = struct([...definition.schema.fields, field('_change_type', 'string')]);
+  const rows = `FROM (${unionOf(queries)}) AS changes(${numberedColumns(schema)})`;
+  const files = await writeFiles(session, { ...definition, schema }, rows, bytes);
+  const stored = await storeFiles(table, files, '_change_data/');
+  return stored.map(({ path, partitionValues, size, tags }) => ({
+    path,
+    partitionValues,
+    size,
+    tags,
+    dataChange: false,
+  }));
+}
+
 export async function addChanges(
-  { session, table, edit: { definition } }: Editing,
+  { session, table, edit }: Editing,
   partial: PartialEdit,
   queries: string[],
   bytes: number,
 ): Promise<void> {
-  const schema = struct([...definition.schema.fields, field('_change_type', 'string')]);
-  const rows = `FROM (${unionOf(queries)}) AS changes(${numberedColumns(schema)})`;
-  const files = await writeFiles(session, { ...definition, schema }, rows, bytes);
-  for (const { path, partitionValues, size, tags } of await storeFiles(table, files, '_change_data/')) {
-    partial.changeFiles.push({ path, partitionValues, size, tags, dataChange: false });
-    partial.stored.push({ path });
+  for (const file of await storeChanges(session, table, edit.definition, queries, bytes)) {
+    partial.changeFiles.push(file);
+    partial.stored.push({ path: file.path });
   }
 }
 

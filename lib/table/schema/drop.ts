@@ -1,11 +1,22 @@
 // DROP removes every file in a commit, so no version number is ever used twice and UNDROP is a restore.
 import { SiltError } from '../../base/errors.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
 import { DROPPED_AT } from '../../protocol/properties.ts';
+import type { Change } from '../commit/change.ts';
 import { withConfiguration } from './definition.ts';
 import { assertKept } from '../versions/kept-versions.ts';
 import { restoration } from '../versions/restore.ts';
 import { assertNoView, live, mustExist, type Table } from '../table.ts';
 import { transact, type WriteOptions, type Written } from '../commit/transact.ts';
+
+export function dropping(snapshot: Snapshot): Change {
+  const { 'delta.appendOnly': _, ...configuration } = snapshot.metadata.configuration;
+  const definition = withConfiguration(snapshot, {
+    ...configuration,
+    [DROPPED_AT]: String(snapshot.version + 1),
+  });
+  return { operation: 'DROP TABLE', definition, removesAll: true, readsFiles: true };
+}
 
 export function dropTable(table: Table, ifExists: boolean, options: WriteOptions): Promise<Written> {
   return transact(table, options, async (base, commit) => {
@@ -14,13 +25,7 @@ export function dropTable(table: Table, ifExists: boolean, options: WriteOptions
     const snapshot = mustExist(table, base);
     if (table.location !== undefined)
       throw new SiltError('commit_timeout', `${table.name} was registered meanwhile. Try again.`);
-    const { 'delta.appendOnly': _, ...configuration } = snapshot.metadata.configuration;
-    const definition = withConfiguration(snapshot, {
-      ...configuration,
-      [DROPPED_AT]: String(snapshot.version + 1),
-    });
-    const change = { operation: 'DROP TABLE', definition, removesAll: true, readsFiles: true };
-    return table.engine.withSession(options.signal, (session) => commit(session, change));
+    return table.engine.withSession(options.signal, (session) => commit(session, dropping(snapshot)));
   });
 }
 

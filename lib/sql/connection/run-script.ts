@@ -1,0 +1,242 @@
+// Runs a script's statements in order. A transaction that lies wholly in the script is one step of it: it runs again
+// after a conflict, and a job takes it over from its BEGIN.
+import { present } from '../../base/collections.ts';
+import { hasCode, messageOf, SiltError } from '../../base/errors.ts';
+import { sha256 } from '../../base/hash.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
+import type { Listing } from '../../formats/output/result.ts';
+import { HANDED_OVER, type JobOptions, type OrHandedOver } from '../../jobs/job.ts';
+import type { QueryOptions } from '../../query/query.ts';
+import { located } from '../../query/tokens.ts';
+import type { WriteOptions } from '../../table/commit/transact.ts';
+import { countsRow } from '../command.ts';
+import { isConnectionStatement } from '../parse/connection.ts';
+import { isSecret, type Parsed, type Sink, sinkListing, type WithStats } from '../run.ts';
+import { ConnectionState } from './connection-state.ts';
+import { type Outcome, runStatement, type StatementOptions } from './run-statement.ts';
+import { SavedSteps } from './saved-steps.ts';
+import { AlreadyCommitted, type Attempts, repeatTransaction } from './transaction.ts';
+
+export interface ScriptOptions extends WriteOptions, QueryOptions, JobOptions {
+  /** The statements before this one have run already. */
+  firstStatement?: number;
+  /** Asked before each statement outside a transaction. False hands over the script from that statement on. */
+  mayStart?(index: number): Promise<boolean>;
+  /** The script runs on this connection, and may leave a transaction open. By default it has one of its own. */
+  connection?: ConnectionState;
+  /** A connection of its own starts in this schema. */
+  schema?: string;
+  /** A job will take the script over under this idempotency key, if `request` gives none. */
+  jobKey?: string;
+}
+
+/** Reads every value, so that a query whose rows nobody sees still fails where it would. */
+const discard: Sink<object> = (session, { sql }) =>
+  session.row(`SELECT max(hash(*COLUMNS(*))) FROM (${sql})`);
+
+function isEnd({ statement }: Parsed): boolean {
+  return statement.kind === 'commit' || statement.kind === 'rollback';
+}
+
+/** Refuses a script with no connection to outlast it, unless each of its transactions begins and ends. */
+export function assertWholeTransactions(statements: readonly Parsed[]): void {
+  const refuse = (at: Parsed, why: string): unknown =>
+    located(new SiltError('invalid_sql', `${why} Nothing was run.`), at);
+  let begin: Parsed | undefined;
+  for (const parsed of statements) {
+    const isBegin = parsed.statement.kind === 'begin';
+    if (isBegin && begin)
+      throw refuse(parsed, 'A transaction is open here already, and transactions do not nest.');
+    if (isEnd(parsed) && !begin)
+      throw refuse(
+        parsed,
+        'No transaction is open here. Send BEGIN in the same script, or use a connection.',
+      );
+    if (isBegin || isEnd(parsed)) begin = isBegin ? parsed : undefined;
+  }
+  if (begin)
+    throw refuse(
+      begin,
+      'This transaction has no COMMIT or ROLLBACK. End it in the same script, or use a connection.',
+    );
+}
+
+class ScriptRun<T> {
+  readonly #resolver: Resolver;
+  readonly #statements: Parsed[];
+  readonly #connection: ConnectionState;
+  readonly #options: StatementOptions;
+  readonly #sink: Sink<T>;
+  readonly #steps: SavedSteps | undefined;
+
+  constructor(
+    resolver: Resolver,
+    statements: Parsed[],
+    connection: ConnectionState,
+    options: StatementOptions,
+    sink: Sink<T>,
+    steps?: SavedSteps,
+  ) {
+    this.#resolver = resolver;
+    this.#statements = statements;
+    this.#connection = connection;
+    this.#options = options;
+    this.#sink = sink;
+    this.#steps = steps;
+  }
+
+  /** Runs the statements from `first` on. `onStep` hears of each that has ended, or of each whole transaction. */
+  async from(
+    first: number,
+    mayStart: ScriptOptions['mayStart'],
+    onStep?: (next: number, answer?: Listing<object>) => void,
+  ): Promise<OrHandedOver<WithStats<T>>> {
+    const [statements, { temporaries }] = [this.#statements, this.#connection];
+    const secrets: Listing<object> = { columns: {}, rows: [] };
+    for (let index = first; ; index++) {
+      if (mayStart && !(await mayStart(index))) return HANDED_OVER;
+      const [parsed, before, end] = [present(statements[index]), temporaries.all, this.#endOf(index)];
+      const outcome = end === undefined ? await this.#statement(index) : await this.#transaction(index, end);
+      index = end ?? index;
+      const listing = 'listing' in outcome ? outcome.listing : undefined;
+      if (listing === HANDED_OVER) return listing;
+      if (listing && isSecret(parsed))
+        Object.assign(secrets, { columns: listing.columns, rows: [...secrets.rows, ...listing.rows] });
+      else onStep?.(index + 1, listing);
+      if (index === statements.length - 1) {
+        if ('sunk' in outcome) return outcome.sunk as WithStats<T>;
+        return sinkListing(
+          this.#resolver,
+          statements.some(isSecret) ? secrets : present(listing),
+          this.#sink,
+        );
+      }
+      if (this.#steps && temporaries.all !== before) {
+        const saved = await this.#steps.save(index + 1, temporaries.all);
+        if (saved !== temporaries.all) temporaries.restore(saved);
+      }
+    }
+  }
+
+  /** Finds the COMMIT or ROLLBACK of a transaction that begins at `index`. */
+  #endOf(index: number): number | undefined {
+    if (this.#connection.status !== 'idle' || this.#statements[index]?.statement.kind !== 'begin')
+      return undefined;
+    for (let at = index; at < this.#statements.length; at++)
+      if (isEnd(present(this.#statements[at]))) return at;
+    return undefined;
+  }
+
+  #requestFor(index: number): WriteOptions['request'] {
+    const { request } = this.#options;
+    return request && { ...request, key: `${request.key}\n${index}` };
+  }
+
+  async #statement(index: number, attempt?: Attempts): Promise<Outcome<unknown>> {
+    const [parsed, connection] = [present(this.#statements[index]), this.#connection];
+    const options = { ...this.#options, request: this.#requestFor(index), attempts: attempt };
+    const sink: Sink<unknown> = index === this.#statements.length - 1 ? this.#sink : discard;
+    const isInTransaction = connection.status === 'open';
+    try {
+      return await runStatement(connection, this.#resolver, parsed, options, sink);
+    } catch (cause) {
+      await connection.fail(this.#resolver, messageOf(cause));
+      if (!(cause instanceof SiltError)) throw cause;
+      const isRolledBack = isInTransaction && cause.code !== 'commit_unknown';
+      if (index === 0) {
+        if (!isRolledBack || isEnd(parsed) || cause.code === 'serialization_failure') throw cause;
+        throw new SiltError(cause.code, `${cause.message} The transaction is rolled back.`, { cause });
+      }
+      const { line, column } = present(parsed.place);
+      const after = isRolledBack ? 'and its transaction was rolled back' : 'after those before it ran';
+      const message = `Statement ${index + 1} failed, ${after}: ${cause.message}`;
+      throw new SiltError(cause.code, `${message} (It starts at line ${line}, column ${column}.)`, { cause });
+    }
+  }
+
+  async #transaction(begin: number, end: number): Promise<Outcome<unknown>> {
+    const [connection, { temporaries, schema }] = [this.#connection, this.#connection];
+    const before = temporaries.all;
+    try {
+      return await repeatTransaction(this.#resolver.services, this.#requestFor(begin), async (attempt) => {
+        connection.schema = schema;
+        try {
+          for (let index = begin; index < end; index++) await this.#statement(index, attempt);
+          if (temporaries.all !== before) await this.#steps?.saveBeforeCommit(end, temporaries.all);
+          return await this.#statement(end);
+        } finally {
+          await connection.rollback(this.#resolver);
+        }
+      });
+    } catch (error) {
+      if (!(error instanceof AlreadyCommitted)) throw error;
+      temporaries.restore((await this.#steps?.beforeCommit(end)) ?? before);
+      connection.schema = schemaAfter(this.#statements.slice(begin, end), schema);
+      return { listing: countsRow({ version: error.version < 0 ? null : error.version }) };
+    }
+  }
+}
+
+function schemaAfter(statements: readonly Parsed[], first: string): string {
+  return statements.reduce(
+    (schema, { statement }) => (statement.kind === 'use' ? statement.schema : schema),
+    first,
+  );
+}
+
+/** A connection remembers how far each key got, since no receipt tells of a write to a draft. */
+function runOnConnection<T>(
+  resolver: Resolver,
+  statements: Parsed[],
+  connection: ConnectionState,
+  options: StatementOptions,
+  sink: Sink<T>,
+): Promise<OrHandedOver<WithStats<T>>> {
+  const run = new ScriptRun(resolver, statements, connection, options, sink);
+  const key = options.request && !statements.some(isSecret) ? sha256(options.request.key) : undefined;
+  if (key === undefined) return run.from(0, undefined);
+  const { next = 0, answer } = connection.progressOf(key) ?? {};
+  if (next === statements.length && answer) return sinkListing(resolver, answer, sink);
+  const last = statements.length - 1;
+  // Only what writes needs its answer kept. The rest can be read again.
+  const isKept =
+    statements[last]?.writes === true || isConnectionStatement(present(statements[last]).statement);
+  return run.from(Math.min(next, last), undefined, (reached, listing) =>
+    connection.noteProgress({ key, next: reached, answer: reached > last && isKept ? listing : undefined }),
+  );
+}
+
+/** Runs statements in order, and hands the last result to `sink`; or, if it made tokens, those. */
+export async function runScript<T>(
+  parent: Resolver,
+  statements: Parsed[],
+  { firstStatement = 0, mayStart, connection: held, schema, jobKey, ...options }: ScriptOptions,
+  sink: Sink<T>,
+): Promise<OrHandedOver<WithStats<T>>> {
+  const resolver = parent.forRequest(options);
+  if (held) return runOnConnection(resolver, statements, held, options, sink);
+  assertWholeTransactions(statements);
+  const key = options.request?.key ?? jobKey;
+  const hasTemporaries = statements.some(({ statement }) => statement.kind === 'createTemporary');
+  const id = !hasTemporaries ? '' : key === undefined ? resolver.services.runtime.uuid() : sha256(key);
+  const steps = hasTemporaries && key !== undefined ? new SavedSteps(resolver, id) : undefined;
+  const connection = new ConnectionState(resolver, { id, schema });
+  const saved = await steps?.last();
+  const first = Math.max(firstStatement, saved?.next ?? 0);
+  if (saved) connection.temporaries.restore(saved.temporaries);
+  connection.schema = schemaAfter(statements.slice(0, first), connection.schema);
+  let goesOn = false;
+  try {
+    const result = await new ScriptRun(resolver, statements, connection, options, sink, steps).from(
+      first,
+      mayStart,
+    );
+    goesOn = result === HANDED_OVER;
+    return result;
+  } catch (error) {
+    goesOn = steps !== undefined && (options.request !== undefined || hasCode(error, 'cancelled'));
+    throw error;
+  } finally {
+    if (!goesOn) await connection.close(resolver);
+  }
+}
