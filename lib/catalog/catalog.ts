@@ -104,12 +104,14 @@ export class Catalog {
   /** A folder with no table of its own may hold a document that makes its name a view's or an external table's. */
   async #viewOrExternal(home: CatalogEntry): Promise<CatalogEntry | undefined> {
     const [external, view] = await allSettled([this.#external(home), readView(home.log.store)]);
-    return external ?? (view && { ...home, view });
+    return external ?? (view && { ...home, view, renameId: view.renameId });
   }
 
   async #external({ name, log }: CatalogEntry): Promise<CatalogEntry | undefined> {
     const location = await readLocation(log.store);
-    return location && !location.isDropped ? this.open({ name, location: location.url }) : undefined;
+    if (!location || location.isDropped) return undefined;
+    const entry = await this.open({ name, location: location.url });
+    return location.renameId === undefined ? entry : { ...entry, renameId: location.renameId };
   }
 
   async #folders(only: TableName | undefined): Promise<CatalogEntry[]> {

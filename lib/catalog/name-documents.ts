@@ -7,12 +7,16 @@ export interface Location {
   url: string;
   /** DROP only sets this. The data is not ours to drop. */
   isDropped: boolean;
+  /** This is set while a rename uses the name. */
+  renameId?: string;
   stored?: StoredObject;
 }
 
+export const LOCATION_KEY = '_silt/location';
+
 function locationDocument(place: ObjectStore): StoredDocument<Location> {
   const remedy = 'Delete it, and register the table again.';
-  return new StoredDocument(place, '_silt/location', remedy, ({ url }) => typeof url === 'string');
+  return new StoredDocument(place, LOCATION_KEY, remedy, ({ url }) => typeof url === 'string');
 }
 
 export async function readLocation(place: ObjectStore): Promise<Location | undefined> {

@@ -15,6 +15,8 @@ import {
 import type { Catalog, CatalogEntry, TableAddress } from './catalog.ts';
 import { parseTableName, type TableName } from './names.ts';
 import type { ReadVersions } from './read-versions.ts';
+import { renameIdOf } from '../protocol/properties.ts';
+import { BeingRenamed } from '../table/commit/renaming.ts';
 
 /**
  * What a request means to do with a name. `append` adds rows, and creates the table if there is none. `define` acts
@@ -37,7 +39,17 @@ export interface Overlay {
   holds(name: string): boolean;
 }
 
+/** Sees the rename `id` to its end. False means that it goes on elsewhere, and that a reader can use the table meanwhile. */
+export type RenameFinisher = (
+  resolver: Resolver,
+  table: Table,
+  id: string,
+  isReading: boolean,
+) => Promise<boolean>;
+
 interface Scope extends Requester {
+  /** A rename's own resolver has none, and so sees the names that the rename has marked. */
+  finishRename?: RenameFinisher;
   overlay?: Overlay;
   /** This is the lake's own resolver, from which the others are made. */
   root?: Resolver;
@@ -45,6 +57,11 @@ interface Scope extends Requester {
   tables: WeakMap<CatalogEntry, Table>;
   pins?: Map<string, Promise<Resolved>>;
   versions?: ReadVersions;
+}
+
+/** A registered table's log is someone else's, and no rename here marks it. */
+function renameOf({ renameId, location, log }: CatalogEntry): string | undefined {
+  return renameId ?? (location === undefined ? renameIdOf(log.held?.metadata) : undefined);
 }
 
 function nameOf(name: TableName | string): TableName {
@@ -68,9 +85,14 @@ export class Resolver {
   }
 
   forRequest({ userName = this.#scope.userName, guard = this.#scope.guard }: Requester): Resolver {
-    const { root, overlay } = this.#scope;
-    const scope = { userName, guard, root, overlay, tables: new WeakMap() };
+    const { root, overlay, finishRename } = this.#scope;
+    const scope = { userName, guard, root, overlay, finishRename, tables: new WeakMap() };
     return new Resolver(this.#catalog, this.services, scope);
+  }
+
+  /** A rename that has begun is the lake's own work, which no guard stops. */
+  forRename(): Resolver {
+    return new Resolver(this.#catalog, this.services, { root: this.#scope.root, tables: new WeakMap() });
   }
 
   withOverlay(overlay: Overlay | undefined): Resolver {
@@ -97,10 +119,16 @@ export class Resolver {
     const catalog = this.#catalog;
     if (typeof target !== 'string' && !('schema' in target)) return this.#tableOf(await catalog.open(target));
     const name = nameOf(target);
-    if (access === 'define') return this.#tableOf(catalog.home(name));
+    if (access === 'define') {
+      // A name whose document is damaged can still be dropped or defined anew.
+      await this.#holder(name, access).catch((error: unknown) => {
+        if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
+      });
+      return this.#tableOf(catalog.home(name));
+    }
     const { overlay } = this.#scope;
     const own = overlay && (await overlay.resolve(name, access, this.withOverlay(undefined)));
-    return own ?? this.#tableOf(await catalog.holder(name));
+    return own ?? this.#tableOf(await this.#holder(name, access));
   }
 
   /** Resolves a name together with the version to read: the pinned one, or else the newest. */
@@ -125,6 +153,9 @@ export class Resolver {
     try {
       return await write(first);
     } catch (error) {
+      const waits = this.#scope.finishRename && !this.#scope.overlay?.holds(first.name);
+      if (error instanceof BeingRenamed && waits && first.location === undefined)
+        return this.write(name, access, write);
       // A refusal may come from the dropped table, where the name's new holder would take the write.
       const isRefusal = error instanceof SiltError && error.kind !== 'transient';
       if (!(isRefusal || hasCode(error, 'name_changed')) || live(first.log.held)) throw error;
@@ -136,7 +167,10 @@ export class Resolver {
 
   /** Lists every table and view, and every folder that may hold the receipts of one. */
   async all(): Promise<Table[]> {
-    const tables = (await this.#catalog.all()).map((entry) => this.#tableOf(entry));
+    const entries = await this.#catalog.all();
+    const marked = entries.find((entry) => renameOf(entry) !== undefined);
+    if (marked && (await this.#finishedRename(marked, true))) return this.all();
+    const tables = entries.map((entry) => this.#tableOf(entry));
     const { overlay } = this.#scope;
     if (!overlay) return tables;
     return inParallel(tables, async (table) =>
@@ -144,10 +178,23 @@ export class Resolver {
     );
   }
 
+  async #holder(name: TableName, access: Access): Promise<CatalogEntry> {
+    const holder = await this.#catalog.holder(name);
+    return (await this.#finishedRename(holder, access === 'read')) ? this.#holder(name, access) : holder;
+  }
+
+  /** Finishes the rename that has marked an entry, if any. True means that its name must be looked up again. */
+  async #finishedRename(entry: CatalogEntry, isReading: boolean): Promise<boolean> {
+    const [id, { root = this, finishRename }] = [renameOf(entry), this.#scope];
+    return id !== undefined && !!finishRename && finishRename(root, this.#tableOf(entry), id, isReading);
+  }
+
   async #newest(name: TableName | string, access: Access): Promise<Resolved> {
     const table = await this.#presume(name, access);
     const wasLive = live(table.log.held);
     const latest = await latestOf(table);
+    const isNewlyMarked = renameIdOf(latest?.metadata) !== undefined && !renameIdOf(wasLive?.metadata);
+    if (wasLive && isNewlyMarked) return this.#newest(name, access);
     // The table was dropped meanwhile, and its name may have passed to a view or to an external table.
     return wasLive && !live(latest) ? this.#newest(name, access) : { table, latest };
   }
@@ -155,7 +202,8 @@ export class Resolver {
   /** Saves a request to the store, by presuming that a table which this process has seen is still there. */
   async #presume(name: TableName | string, access: Access): Promise<Table> {
     const home = this.#catalog.home(nameOf(name));
-    return live(home.log.held) && !this.#scope.overlay ? this.#tableOf(home) : this.resolve(name, access);
+    const isThere = live(home.log.held) && renameOf(home) === undefined;
+    return isThere && !this.#scope.overlay ? this.#tableOf(home) : this.resolve(name, access);
   }
 
   #tableOf(entry: CatalogEntry): Table {

@@ -6,6 +6,7 @@ import { isOursToKeep, writeDueCheckpoint } from '../maintenance/checkpoints.ts'
 import { compactAfterCommit } from '../maintenance/planner.ts';
 import { enabledPublishers, publishCommit } from '../table/publish/publishers.ts';
 import type { Table } from '../table/table.ts';
+import { renameIdOf } from '../protocol/properties.ts';
 
 /** After a checkpoint or compaction, the next waits this many times as long as it took, so that writers keep the cores. */
 const REST_FACTOR = 10;
@@ -35,11 +36,17 @@ async function keepInShape(
 }
 
 /** What a table needs after anyone's commit of the version `committed`. True if that included a checkpoint. */
-export function afterCommit(
+export async function afterCommit(
   table: Table,
   committed: number,
   onWarning?: (message: string) => void,
 ): Promise<boolean> {
+  // A rename's copies of log entries look like commits. Its last commit comes here too.
+  const { held } = table.log;
+  if (
+    renameIdOf((held && held.version >= committed ? held : await table.log.latest())?.metadata) !== undefined
+  )
+    return false;
   return keepInShape(table, committed, onWarning).finally(() => publishCommit(table, committed));
 }
 

@@ -43,6 +43,7 @@ import {
 } from './results.ts';
 import { admitScript, type SqlOptions } from './script.ts';
 import { Transfers } from './transfers.ts';
+import { finishRename } from '../sql/ddl/rename/steps.ts';
 
 export interface LakeParts extends JobParts {
   stores: LakeStorage;
@@ -93,7 +94,7 @@ export class Lake {
     this.#onWarning = onWarning;
     this.#engine = new Engine({ runtime, limits, scratchFolder, tablesFolder: tables.folder });
     this.#afterCommit = new AfterCommitQueue(onWarning);
-    this.#resolver = new Resolver(new Catalog(stores, runtime), {
+    const services: Services = {
       engine: this.#engine,
       runtime,
       limits,
@@ -108,6 +109,10 @@ export class Lake {
         this.pipelines.add(table);
         this.tests.add(table, version);
       },
+    };
+    this.#resolver = new Resolver(new Catalog(stores, runtime), services, {
+      tables: new WeakMap(),
+      finishRename,
     });
     this.files = new LakeFiles(this.#resolver, (delivery) => this.jobs.split(delivery));
     this.transfers = new Transfers(this.#resolver, this.files);

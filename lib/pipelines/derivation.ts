@@ -39,6 +39,8 @@ export interface ChangeRules {
 export interface Derivation {
   kind: 'streaming table' | 'materialized view';
   sql: string;
+  /** This is a view's query as it was before a source was renamed. Its partials are still stored under that. */
+  builtAs?: string;
   expectations: Expectation[];
   /** Set where the query's rows are changes to apply. */
   changes?: ChangeRules;

@@ -34,7 +34,7 @@ function partialsKey(
     FOLDER +
     sha256(
       JSON.stringify([
-        derivation.sql,
+        derivation.builtAs ?? derivation.sql,
         ...sources.tables.map(({ latest: { metadata } }) => [metadata.id, versionOf(metadata.id)]),
       ]),
     )

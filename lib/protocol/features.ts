@@ -6,6 +6,9 @@ import { containsType, DEFAULT, GENERATION, IDENTITY_STEP, type StructType } fro
 
 export const OLDEST_PROTOCOL: Protocol = { minReaderVersion: 1, minWriterVersion: 2 };
 
+/** No other engine knows this writer feature, so none writes to a log that a rename has closed or left behind. */
+export const RENAME_FEATURE = 'siltlakeRename';
+
 /** The features that each writer version before 7 brought. */
 const LEGACY_WRITER_FEATURES = [
   [],
@@ -38,6 +41,7 @@ const WRITABLE = [
   'domainMetadata',
   'inCommitTimestamp',
   'rowTracking',
+  RENAME_FEATURE,
 ];
 
 export interface Definition {
@@ -110,9 +114,14 @@ export function withFeaturesOf(
 ): Protocol {
   const isLegacy = (feature: string): number => Number(LEGACY_WRITER_FEATURES.flat().includes(feature));
   return [...readerFeatures(other), ...writerFeatures(other)]
-    .filter((feature) => !omitted.includes(feature))
+    .filter((feature) => !omitted.includes(feature) && feature !== RENAME_FEATURE)
     .toSorted((a, b) => isLegacy(a) - isLegacy(b))
     .reduce(withFeature, protocol);
+}
+
+/** The protocol that a table starts from, in a log that ends with `base`. */
+export function protocolAfter(base: Definition | undefined): Protocol {
+  return base && !hasFeature(base.protocol, RENAME_FEATURE) ? base.protocol : OLDEST_PROTOCOL;
 }
 
 /** The features that a numbered version stands for. */

@@ -59,3 +59,12 @@ export const MAINTAIN = 'silt.maintain';
 
 /** Holds the definition of a streaming table or materialized view. */
 export const DERIVATION = 'silt.derivation';
+
+/** Holds the id of the rename that has closed this log. */
+export const RENAMING = 'silt.renaming';
+/** Says, in the log that a renamed table has left behind, what the table's new name was. */
+export const RENAMED_TO = 'silt.renamedTo';
+
+export function renameIdOf(metadata: Metadata | undefined): string | undefined {
+  return metadata?.configuration[RENAMING];
+}

@@ -175,6 +175,7 @@ const PROPERTIES = {
   'silt.derivation': { notCloned: true },
   'silt.sideOf': { notCloned: true },
   'silt.endedLoads': { notCloned: true },
+  'silt.renaming': { notCloned: true, outlastsReplace: true },
   'silt.createdAtVersion': { outlastsReplace: true },
   'silt.tag.*': { outlastsReplace: true },
 } satisfies Record<string, Property>;

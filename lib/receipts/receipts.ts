@@ -14,7 +14,8 @@ import { ownPath, type ReadReceipt, type Receipt, RECEIPT_FORMAT, receiptPath, w
 import { type Restore, standingRestores, withReverted } from './restores.ts';
 import { firstUnsettled } from './settled.ts';
 
-const FOLDERS = { files: '_silt/receipts/', requests: '_silt/requests/' };
+export const FILE_RECEIPTS = '_silt/receipts/';
+const FOLDERS = { files: FILE_RECEIPTS, requests: '_silt/requests/' };
 
 interface CommitLoads {
   timestampMs: number;
@@ -192,4 +193,16 @@ export function fileReceipts(
   version?: number,
 ): Receipts {
   return new Receipts(log, runtime, version, 'files');
+}
+
+/** Gives the key that a file's stored receipt has once its table is renamed. A damaged one keeps its key. */
+export function receiptKeyUnder({ key, bytes }: StoredObject, from: string, to: string): string {
+  try {
+    const { file } = JSON.parse(bytes.toString()) as Receipt;
+    return key === FILE_RECEIPTS + sha256(ownPath(from, file))
+      ? FILE_RECEIPTS + sha256(ownPath(to, file))
+      : key;
+  } catch {
+    return key;
+  }
 }

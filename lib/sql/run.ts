@@ -31,6 +31,7 @@ import type { QueryStatement } from './parse/show.ts';
 import { type ParsedStatement, parseStatement, type Statement } from './parse/statement.ts';
 import { SHARE_COMMANDS } from './sharing/shares.ts';
 import { SHARING_LISTINGS } from './sharing/show.ts';
+import { RENAME_COMMANDS } from './ddl/rename/rename.ts';
 
 /** A query needs no command, since its rows go straight to the sink. A connection runs its own statements. */
 export type CommandStatement = Exclude<Statement, QueryStatement | ConnectionStatement>;
@@ -41,6 +42,7 @@ const COMMANDS: Commands<CommandStatement> = {
   ...EDIT_COMMANDS,
   ...TABLE_COMMANDS,
   ...ALTER_COMMANDS,
+  ...RENAME_COMMANDS,
   ...VIEW_COMMANDS,
   ...SCHEMA_COMMANDS,
   ...MACRO_COMMANDS,

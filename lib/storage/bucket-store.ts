@@ -118,6 +118,10 @@ export class BucketStore implements ObjectStore {
     return info && { ...info, bytes: Buffer.from(bytes) };
   }
 
+  async copy(from: string, to: string): Promise<boolean> {
+    return (await this.#ifThere(from, async () => (await this.#bucket.copy?.(from, to)) ?? false)) ?? true;
+  }
+
   async delete(keys: readonly string[]): Promise<void> {
     const step = this.#bucket.keysPerDelete;
     await inParallel(

@@ -53,6 +53,8 @@ export interface Bucket {
     watch: Watch,
   ): Promise<{ info: ObjectInfo; body: Readable } | undefined>;
   write(key: string, write: Write, watch: Watch): Promise<Identity>;
+  /** False means that the cloud cannot copy this object by itself. */
+  copy?(from: string, to: string): Promise<boolean>;
   list(prefix: string, startAfter: string | undefined, send: Send): AsyncIterable<ObjectInfo>;
   /** The common prefixes under `prefix`, each whole and ending in `/`. */
   prefixes(prefix: string, send: Send): AsyncIterable<string>;

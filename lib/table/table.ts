@@ -9,7 +9,7 @@ import { versionAt } from '../log/history.ts';
 import type { LogStore } from '../log/log-store.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { assertReadable } from '../protocol/features.ts';
-import { firstVersion, isDropped } from '../protocol/properties.ts';
+import { firstVersion, isDropped, RENAMED_TO } from '../protocol/properties.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { isRefusal } from '../storage/refusal.ts';
 import { assertKept } from './versions/kept-versions.ts';
@@ -68,6 +68,8 @@ export interface Table extends Services {
   location?: string;
   /** This is set where the name is a view's, and so no table can be here. */
   view?: View;
+  /** This is set where a rename has marked the document of a view or a registered table. */
+  renameId?: string;
   /** A listing sets this where it cannot read the document that says what the name stands for. */
   fault?: SiltError;
   /** This is set where the table is reached from work that can be stopped, such as a job. */
@@ -99,6 +101,8 @@ export interface View {
   /** This counts how often the view was replaced. */
   version: number;
   modifiedMs: number;
+  /** This is set while a rename uses the name. */
+  renameId?: string;
 }
 
 export function assertNoView({ name, view }: Table): void {
@@ -135,10 +139,21 @@ export async function latestOf({ name, log, location, fault }: Table): Promise<S
   );
 }
 
+/** Throws if the log is one that a renamed table has left behind. */
+export function assertNotRenamed(snapshot: Snapshot | undefined): void {
+  const name = snapshot?.metadata.configuration[RENAMED_TO];
+  if (!snapshot || name === undefined) return;
+  throw new SiltError(
+    'table_not_found',
+    `The table ${snapshot.name} does not exist. It was renamed to ${name}.`,
+  );
+}
+
 export function mustExist(table: Table, snapshot: Snapshot | undefined): Snapshot {
   const found = live(snapshot);
   if (found) return found;
   assertNoView(table);
+  assertNotRenamed(snapshot);
   const remedy = snapshot
     ? `It was dropped; UNDROP TABLE ${table.name} brings it back.`
     : 'SHOW TABLES lists the tables.';

@@ -21,7 +21,7 @@ import type { OpenReceipt } from '../load/open-receipt.ts';
 import { ingestedAt } from '../place/lineage.ts';
 import type { BadRow } from './split-bad-rows.ts';
 
-const BAD_ROWS_SCHEMA = struct([
+export const BAD_ROWS_SCHEMA = struct([
   field('file', 'string'),
   field('line', 'long'),
   field('column_name', 'string'),

@@ -7,6 +7,7 @@ import { StoredDocument } from '../../storage/document.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import type { Router } from './routes.ts';
 import { toArray } from '../../base/collections.ts';
+import { inParallel } from '../../base/concurrency.ts';
 
 /** Far longer than it takes a delivery to get from reading the routes to opening its receipt. */
 const PINNED_FOR_MS = 60 * 60 * 1000;
@@ -32,6 +33,19 @@ export async function pinTable(
   const key = FOLDER + sha256(`${file}\n${upload}`);
   const pin = new StoredDocument<{ table: string }>(resolver.storage.tables, key, 'Delete it.');
   return (await pin.create({ table: proposed })) ? proposed : ((await pin.read())?.table ?? proposed);
+}
+
+/** Points the pins of a table at its new name. */
+export async function renamePins(
+  { storage: { tables }, services }: Resolver,
+  from: string,
+  to: string,
+): Promise<void> {
+  await inParallel(await toArray(tables.list(FOLDER)), ({ key }) =>
+    new StoredDocument<{ table: string }>(tables, key, 'Delete it.').update(services, (pin) =>
+      pin?.table === from ? { table: to } : undefined,
+    ),
+  );
 }
 
 export async function expireRoutePins({ storage: { tables }, services }: Resolver): Promise<void> {

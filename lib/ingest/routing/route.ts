@@ -13,6 +13,8 @@ export interface Route {
   pattern: string;
   /** A table's name, which may hold the pattern's captures. */
   table: string;
+  /** A rename made this route. Whatever its pattern, it takes the paths that spell this name, as `schema.table`. */
+  formerName?: string;
 }
 
 function invalid(pattern: string, why: string): SiltError {
@@ -44,7 +46,8 @@ export class RouteMatcher {
   readonly #expression: RegExp;
 
   /** Throws where the route could not work. */
-  constructor({ pattern, table }: Route) {
+  constructor(route: Route) {
+    const { pattern, table } = route;
     const parts = pattern.normalize('NFC').replace(/\/$/, '').split(SYNTAX);
     const texts = parts.filter((_, index) => index % 2 === 0);
     const names = capturesOf(pattern);
@@ -64,7 +67,7 @@ export class RouteMatcher {
     const source = parts.map((part, index) => (index % 2 ? sourceOf(pattern, part) : literal(part)));
     // A pattern that matches a folder takes all that is under it.
     this.#expression = new RegExp(`^${source.join('')}(?=/|$)`, 'disu');
-    this.route = { pattern, table };
+    this.route = route;
     this.precision = texts.join('').replaceAll('/', '').length;
   }
 

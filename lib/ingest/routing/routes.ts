@@ -1,10 +1,12 @@
 // The lake's routes: one document, changed by compare-and-swap.
+import { isDeepStrictEqual } from 'node:util';
 import { hasCode, shown, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { qualified, type TableName } from '../../catalog/names.ts';
 import { StoredDocument } from '../../storage/document.ts';
 import { tableForFile } from '../landing/default-table.ts';
 import { type Route, RouteMatcher } from './route.ts';
+import { tableForFolder } from '../landing/landing-path.ts';
 
 const KEY = '.silt/routes';
 
@@ -36,28 +38,41 @@ export class Router {
   readonly nonce: string | undefined;
   readonly #current: RouteMatcher[];
   readonly #all: RouteMatcher[];
+  /** These are the routes that renames made, the retired ones last. */
+  readonly #renames: Route[];
 
   constructor({ routes, retired, changedMs = 0, nonce }: StoredRoutes = { routes: [], retired: [] }) {
+    const isRename = ({ formerName }: Route): boolean => formerName !== undefined;
+    const matchers = (some: Route[]): RouteMatcher[] =>
+      some.filter((route) => !isRename(route)).map((route) => new RouteMatcher(route));
     this.changedMs = changedMs;
     this.nonce = nonce;
-    this.#current = routes
-      .map((route) => new RouteMatcher(route))
-      .toSorted((a, b) => b.precision - a.precision);
-    this.routes = this.#current.map(({ route }) => route);
-    this.#all = [...this.#current, ...retired.map((route) => new RouteMatcher(route))];
+    this.#current = matchers(routes).toSorted((a, b) => b.precision - a.precision);
+    this.routes = [...this.#current.map(({ route }) => route), ...routes.filter(isRename)];
+    this.#all = [...this.#current, ...matchers(retired)];
+    this.#renames = [...routes, ...retired].filter(isRename);
   }
 
   destinationOf(file: string): string {
-    const route = this.#current.find((matcher) => matcher.matches(file));
-    return nameOrEmpty(() => route?.tableFor(file) ?? tableForFile(file));
+    const matcher = this.#current.find((one) => one.matches(file));
+    const name = nameOrEmpty(() => matcher?.tableFor(file) ?? tableForFile(file));
+    // A route that names its table outright has been pointed at the new name, or was made for a new table.
+    const isSpelledByPath = !matcher || matcher.route.table.includes('{');
+    const renamed = isSpelledByPath && this.routes.find(({ formerName }) => formerName === name);
+    return renamed ? qualified(tableForFolder(renamed.table)) : name;
   }
 
   /** The other tables that this path may have gone to, before the routes were as they are. */
   formerDestinationsOf(file: string): string[] {
     const routes = this.#all.filter((matcher) => matcher.matches(file));
-    if (routes.length === 0) return [];
+    if (routes.length === 0 && this.#renames.length === 0) return [];
     const names = new Set(routes.map((route) => nameOrEmpty(() => route.tableFor(file))));
-    names.add(nameOrEmpty(() => tableForFile(file))).delete(this.destinationOf(file));
+    names.add(nameOrEmpty(() => tableForFile(file)));
+    const renames = this.#renames.filter(({ formerName = '' }) => names.has(formerName));
+    // The receipts of an old name have gone along with its table.
+    for (const route of renames) if (this.routes.includes(route)) names.delete(route.formerName ?? '');
+    for (const { table } of renames) names.add(qualified(tableForFolder(table)));
+    names.delete(this.destinationOf(file));
     return [...names];
   }
 }
@@ -71,29 +86,41 @@ export async function readRouter(resolver: Resolver): Promise<Router> {
   return new Router(await routesDocument(resolver).read());
 }
 
+type RouteLists = Pick<StoredRoutes, 'routes' | 'retired'>;
+
+/** Applies `edit` to the newest routes. False if nothing changed. */
+export async function updateRoutes(
+  resolver: Resolver,
+  edit: (lists: RouteLists) => RouteLists | Promise<RouteLists>,
+): Promise<boolean> {
+  const { runtime, limits } = resolver.services;
+  const timedOut = (): SiltError =>
+    new SiltError('commit_timeout', 'Others kept changing the routes. Run the statement again.');
+  const written = await routesDocument(resolver).update({ runtime, limits, timedOut }, async (stored) => {
+    const { routes = [], retired = [] } = stored ?? {};
+    const next = await edit({ routes, retired });
+    if (isDeepStrictEqual(next, { routes, retired })) return undefined;
+    return { ...next, changedMs: runtime.now(), nonce: runtime.uuid() };
+  });
+  return written !== undefined;
+}
+
 /** Sets or removes the route of a pattern, if `allows` what is there. False if nothing changed. */
-async function change(
+function change(
   resolver: Resolver,
   pattern: string,
   next: Route | undefined,
   allows: (old: Route | undefined) => boolean,
 ): Promise<boolean> {
-  const { runtime, limits } = resolver.services;
-  const timedOut = (): SiltError =>
-    new SiltError('commit_timeout', 'Others kept changing the routes. Run the statement again.');
-  const written = await routesDocument(resolver).update({ runtime, limits, timedOut }, (stored) => {
-    const { routes = [], retired = [] } = stored ?? {};
+  return updateRoutes(resolver, ({ routes, retired }) => {
     const old = routes.find((route) => route.pattern.toLowerCase() === pattern.toLowerCase());
-    if (!allows(old) || old?.table === next?.table) return undefined;
-    const isKnown = retired.some((route) => route.pattern === old?.pattern && route.table === old.table);
+    if (!allows(old) || old?.table === next?.table) return { routes, retired };
+    const isKnown = retired.some((route) => isDeepStrictEqual(route, old));
     return {
       routes: [...routes, undefined].flatMap((route) => (route === old ? next : route) ?? []),
       retired: old && !isKnown ? [...retired, old] : retired,
-      changedMs: runtime.now(),
-      nonce: runtime.uuid(),
     };
   });
-  return written !== undefined;
 }
 
 export function createRoute(

@@ -22,6 +22,7 @@ import { EDIT_ROWS } from '../../table/rows/job.ts';
 import { DEEP_CLONE } from '../../table/versions/deep-clone.ts';
 import { maintain } from '../lake-maintenance.ts';
 import { performScript, type SqlRequest, type StoredRows } from './sql-job.ts';
+import { RenameCopier } from '../../sql/ddl/rename/rename.ts';
 
 export type Request =
   | SqlRequest
@@ -57,7 +58,15 @@ export class JobRequests {
       store: source === undefined ? landing : await resolver.storage.elsewhere(source),
       shelf: prefixed(records.work(job), 'shelf/'),
     }));
-    this.kinds = [DEEP_CLONE, OPTIMIZE, VACUUM, EDIT_ROWS, this.#backfiller, this.#pieces];
+    this.kinds = [
+      DEEP_CLONE,
+      new RenameCopier(resolver),
+      OPTIMIZE,
+      VACUUM,
+      EDIT_ROWS,
+      this.#backfiller,
+      this.#pieces,
+    ];
   }
 
   async perform(record: JobRecord, pass: Pass): Promise<OrHandedOver<JobAnswer>> {

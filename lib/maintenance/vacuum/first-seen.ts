@@ -7,6 +7,7 @@ import { StoredDocument } from '../../storage/document.ts';
 import type { Table } from '../../table/table.ts';
 import { entriesFrom } from './named-files.ts';
 import { recordedSteps } from '../record.ts';
+import { present } from '../../base/collections.ts';
 
 /** How long after its commit's time an entry may have been stored, by a writer that was slow or has another clock. */
 const WRITTEN_WITHIN_MS = 60_000;
@@ -20,12 +21,25 @@ async function beganHere({ log, location }: Table, latest: Snapshot): Promise<bo
   return !(await recordedSteps(log.store)).some(({ action }) => action === 'vacuum');
 }
 
+/** It lies outside the table's folder, so that it goes with a copy of the lake and not with one of the table. */
+function seenDocument(
+  { storage }: Resolver,
+  { name }: Table,
+  { metadata }: Snapshot,
+): StoredDocument<{ seenMs: number }> {
+  const key = `.silt/seen/${sha256(`${name}\n${metadata.id}`)}`;
+  return new StoredDocument(storage.tables, key, 'Delete it, and the retention starts again.');
+}
+
+/** A renamed table's files are copies, but it is not new to the lake. */
+export async function carryFirstSeen(resolver: Resolver, source: Table, target: Table): Promise<void> {
+  const latest = present(await source.log.latest());
+  await seenDocument(resolver, target, latest).put({ seenMs: await firstSeenMs(resolver, source, latest) });
+}
+
 /** When the lake first saw a table that came from elsewhere, and 0 for one of its own. */
 export async function firstSeenMs(resolver: Resolver, table: Table, latest: Snapshot): Promise<number> {
-  // Outside the table's folder, so that it goes with a copy of the lake and not with one of the table.
-  const key = `.silt/seen/${sha256(`${table.name}\n${latest.metadata.id}`)}`;
-  const remedy = 'Delete it, and the retention starts again.';
-  const document = new StoredDocument<{ seenMs: number }>(resolver.storage.tables, key, remedy);
+  const document = seenDocument(resolver, table, latest);
   const seen = await document.read();
   if (seen) return seen.seenMs;
   const seenMs = (await beganHere(table, latest)) ? 0 : table.runtime.now();

@@ -26,6 +26,7 @@ import { deleteLeftovers, isPurgeUnfinished } from '../purge/leftovers.ts';
 import { sealPurge } from '../purge/seal.ts';
 import { maintenanceSettingsOf } from '../settings.ts';
 import { deleteFiles, storedKeysOf, storedFiles } from './table-folder.ts';
+import { assertNotRenaming } from '../../table/commit/renaming.ts';
 
 /** A file that no entry names may belong to a commit in flight. This outlasts `LATEST_PUBLISH_MS` by 12 hours. */
 const UNCOMMITTED_MS = 2 * 86_400_000;
@@ -77,6 +78,8 @@ export async function survey(
 ): Promise<Survey> {
   const stored = listed ?? (await storedFiles(session, table.log.store));
   const latest = present(await table.log.latest({ withNewestCheckpoint: true }));
+  // The files that a rename is copying here are in no commit yet.
+  assertNotRenaming(latest);
   const horizon = Math.max(expiry.horizon, horizonOf(latest));
   const beforeMs = uncommittedBefore(table, expiry);
   // Only a young entry can show that a young file is committed.

@@ -29,7 +29,7 @@ export const SHOW_COMMANDS: Commands<ShowStatement> = {
   })),
   showRoutes: reading(async (_, resolver) => ({
     columns: { pattern: 'string', table: 'string' },
-    rows: (await readRouter(resolver)).routes,
+    rows: (await readRouter(resolver)).routes.map(({ pattern, table }) => ({ pattern, table })),
   })),
   showProperties: reading(async ({ name }, resolver) => {
     const { latest } = await resolver.readTable(name);

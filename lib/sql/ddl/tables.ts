@@ -37,6 +37,7 @@ import { toDeltaType } from '../../values/sql-types.ts';
 import { type Commands, committing, insertedCounts, removing, writing } from '../command.ts';
 import type { PipelineStatement } from '../parse/pipelines.ts';
 import type { CloneTable, CreateTable, TableStatement } from '../parse/tables.ts';
+import { notingRoute } from './rename/note.ts';
 
 function specOf(
   { fields, constraints, partitions, configuration, description }: CreateTable,
@@ -135,15 +136,19 @@ function countColumns({ counts = {} }: Written): Record<string, number> {
 }
 
 export const TABLE_COMMANDS: Commands<TableStatement | PipelineStatement> = {
-  createTable: removing(
-    createTable,
-    (written, { query }) => (query ? insertedCounts(written) : {}),
-    ({ replaces }) => replaces,
+  createTable: notingRoute(
+    removing(
+      createTable,
+      (written, { query }) => (query ? insertedCounts(written) : {}),
+      ({ replaces }) => replaces,
+    ),
   ),
-  registerTable: committing(({ name, location, ifNotExists }, resolver) =>
-    registerTable(resolver, name, location, ifNotExists),
+  registerTable: notingRoute(
+    committing(({ name, location, ifNotExists }, resolver) =>
+      registerTable(resolver, name, location, ifNotExists),
+    ),
   ),
-  cloneTable: removing(cloneTable, countColumns, ({ replaces }) => replaces),
+  cloneTable: notingRoute(removing(cloneTable, countColumns, ({ replaces }) => replaces)),
   restoreTable: removing(async ({ name, bound }, resolver, options) => {
     return restoreTable(
       await resolver.resolve(name, 'write'),

@@ -14,6 +14,7 @@ import type { Cursor, Grammar } from './cursor.ts';
 import { parseProperties, propertyKey } from './properties.ts';
 import { parseBound } from './tables.ts';
 import { parseType, startsType } from './types.ts';
+import { parseRename, RENAME, type RenameStatement } from './rename.ts';
 
 type DroppedColumn = { path: string[]; ifExists: boolean };
 
@@ -134,14 +135,9 @@ function parseChange(cursor: Cursor): TableChange {
     const tag = tagName(cursor.text('the name of a tag'));
     return { kind: 'createTag', replaces, ifNotExists, tag, bound: parseBound(cursor) };
   }
-  if (cursor.sees('RENAME', 'TO'))
-    throw new SiltError(
-      'unsupported',
-      "A table's folder is its name. CREATE TABLE new DEEP CLONE old, and then DROP the old one.",
-    );
   if (!cursor.take('RENAME'))
     throw cursor.unexpected(
-      'ADD, DROP, ALTER COLUMN, RENAME COLUMN, SET or UNSET TBLPROPERTIES, CLUSTER BY or CREATE TAG',
+      'ADD, DROP, ALTER COLUMN, RENAME COLUMN, RENAME TO, SET or UNSET TBLPROPERTIES, CLUSTER BY or CREATE TAG',
     );
   cursor.take('COLUMN');
   const path = cursor.columnPath();
@@ -154,8 +150,12 @@ function parseComment(cursor: Cursor): string | undefined {
   return cursor.take('NULL') ? undefined : cursor.text('a comment');
 }
 
-export const ALTER: Grammar<AlterStatement> = {
-  'ALTER TABLE': (cursor) => ({ name: cursor.tableName(), ...parseChange(cursor) }),
+export const ALTER: Grammar<AlterStatement | RenameStatement> = {
+  ...RENAME,
+  'ALTER TABLE'(cursor) {
+    const name = cursor.tableName();
+    return cursor.sees('RENAME', 'TO') ? parseRename(cursor, name) : { name, ...parseChange(cursor) };
+  },
   'COMMENT ON TABLE'(cursor) {
     const [name, comment] = [cursor.tableName(), parseComment(cursor)];
     if (comment === undefined) return { kind: 'setProperties', name, set: {}, unset: ['comment'] };

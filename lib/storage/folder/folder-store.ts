@@ -93,6 +93,12 @@ export class FolderStore implements ObjectStore {
     return stats && { ...infoOf(previous.key, stats), bytes: Buffer.from(bytes) };
   }
 
+  /** No file is changed in place, so a hard link is as good as a copy. */
+  async copy(from: string, to: string): Promise<boolean> {
+    await unlessAbsent(this.#publish(to, rename, (temporary) => placeSynced(this.url(from), temporary)));
+    return true;
+  }
+
   async flush(prefix: string): Promise<void> {
     await syncFolder(this.url(prefix));
   }

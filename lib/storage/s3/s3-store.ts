@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
 import {
+  CopyObjectCommand,
   DeleteObjectsCommand,
   GetObjectCommand,
   type GetObjectCommandOutput,
@@ -116,6 +117,18 @@ class S3Bucket implements Bucket {
       return s3Identity(ETag, VersionId);
     } finally {
       file.destroy();
+    }
+  }
+
+  async copy(from: string, to: string): Promise<boolean> {
+    const CopySource = [this.#name, ...from.split('/')].map(encodeURIComponent).join('/');
+    try {
+      await this.#client.send(new CopyObjectCommand({ ...this.#at(to), CopySource }));
+      return true;
+    } catch (error) {
+      // This is how S3 refuses a source of over 5 GB.
+      if (hasErrorName(error, 'InvalidRequest')) return false;
+      throw error;
     }
   }
 

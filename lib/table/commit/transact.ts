@@ -13,6 +13,7 @@ import { type ReadReceipt, withLoad } from '../../receipts/receipt.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import { amended, type Change, commitChange, type CommitOptions } from './change.ts';
 import type { Table } from '../table.ts';
+import { assertNotRenaming } from './renaming.ts';
 
 export interface WriteOptions {
   signal?: AbortSignal;
@@ -88,6 +89,8 @@ type Attempt<Answer> = (base: Snapshot | undefined, commit: CommitChange) => Pro
 interface TransactOptions extends WriteOptions {
   /** A blind write, which reads nothing and always commits, first tries the version already held. */
   isBlind?: boolean;
+  /** Only a rename commits to a log that it has marked. */
+  isRename?: boolean;
   /** A caller that repeats the write itself counts its lost races here, and ends the lease. */
   contention?: Contention;
 }
@@ -103,7 +106,7 @@ export function transact(
 
 export async function transactOrWithdraw<Reason>(
   table: Table,
-  { request, userName, isBlind, plannedMs, contention: shared }: TransactOptions,
+  { request, userName, isBlind, isRename, plannedMs, contention: shared }: TransactOptions,
   attempt: Attempt<Written | Withdrawn<Reason>>,
 ): Promise<Written | Withdrawn<Reason>> {
   const { log, runtime, limits } = table;
@@ -115,6 +118,7 @@ export async function transactOrWithdraw<Reason>(
       const beganMs = plannedMs ?? runtime.now();
       const guess = turn === 0 && isBlind && !request ? log.recent : undefined;
       const base = guess ?? (await log.latest());
+      if (!isRename) assertNotRenaming(base);
       const receipts = new Receipts(log, runtime, base?.version, 'requests');
       let opened: ReadReceipt | undefined;
       if (request) {

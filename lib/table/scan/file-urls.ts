@@ -8,9 +8,11 @@ import { decodedPath } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { canScanTogether, rootOf } from '../../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
+import { forwardedFolders, holderAmong } from './forwarding.ts';
 
 const ABSOLUTE = '^(/|[A-Za-z][A-Za-z0-9+.-]*:/)';
 const KEYS_AT_ONCE = 1000;
+const SAMPLED_KEYS = 4;
 const SPELLINGS = [
   ['^file:(//(localhost)?)?/', '/'],
   ['^s3[an]:', 's3:'],
@@ -51,8 +53,26 @@ async function holdsAny(session: Session, store: ObjectStore, keys: string): Pro
   }
 }
 
+/** Gives the folder that a rename has taken the files of `folder` to, if one has. The query `keys` lists them. */
+async function renamedFolder(
+  session: Session,
+  lake: ObjectStore,
+  folder: string,
+  keys: string,
+): Promise<string | undefined> {
+  const folders = await forwardedFolders(lake, folder);
+  if (folders.length === 0) return undefined;
+  const sample = await session.rows<{ key: string }>(`
+    (FROM (${keys}) ORDER BY key LIMIT ${SAMPLED_KEYS}) UNION (FROM (${keys}) ORDER BY key DESC LIMIT ${SAMPLED_KEYS}) ORDER BY key`);
+  return holderAmong(
+    lake,
+    [...folders, folder],
+    sample.map(({ key }) => key),
+  );
+}
+
 /**
- * For the query `urls`, which lists files outside the table: where each table that came with the lake was, and is.
+ * For the query `urls`, which lists files outside the table: where each table that was renamed, or came with the lake, was and is.
  * Another lake may have a table of the same name, so this lake's must also hold one of the files.
  */
 async function movedTables(session: Session, snapshot: Snapshot, urls: string): Promise<Map<string, string>> {
@@ -65,14 +85,20 @@ async function movedTables(session: Session, snapshot: Snapshot, urls: string): 
   const [lake] = stores;
   if (!lake || !canScanTogether(lake, snapshot.store)) return moved;
   const candidates = folders
-    .filter(({ folder }) => !stores.some((store) => folder.startsWith(rootOf(store))))
-    .flatMap(({ folder }) => tableFoldersIn(folder))
+    .flatMap(({ folder }) => {
+      const isOurs = folder.startsWith(rootOf(lake));
+      if (!isOurs && stores.some((store) => folder.startsWith(rootOf(store)))) return [];
+      return tableFoldersIn(folder).filter(({ root }) => !isOurs || root === rootOf(lake));
+    })
     .map(({ root, schema, table }) => [`${root}${schema}/${table}/`, `${schema}/${table}/`] as const);
   for (const [was, prefix] of new Map(candidates)) {
-    const keys = `
-      SELECT ${literal(prefix)} || substr(url, length(${literal(was)}) + 1) AS key FROM (${urls})
+    const keysUnder = (folder: string): string => `
+      SELECT ${literal(folder)} || substr(url, length(${literal(was)}) + 1) AS key FROM (${urls})
       WHERE starts_with(url, ${literal(was)}) AND NOT ${climbs('url')}`;
-    if (await holdsAny(session, lake, keys)) moved.set(was, rootOf(lake) + prefix);
+    const renamed = await renamedFolder(session, lake, prefix, keysUnder(''));
+    if (renamed !== undefined) moved.set(was, rootOf(lake) + renamed);
+    else if (was !== rootOf(lake) + prefix && (await holdsAny(session, lake, keysUnder(prefix))))
+      moved.set(was, rootOf(lake) + prefix);
   }
   return moved;
 }

@@ -7,7 +7,7 @@ import { mappingMode, MAX_ID, withFieldIds, withIdsOf } from '../../protocol/col
 import {
   type Definition,
   legacyFeatures,
-  OLDEST_PROTOCOL,
+  protocolAfter,
   protocolFor,
   withFeature,
 } from '../../protocol/features.ts';
@@ -80,7 +80,7 @@ export function newDefinition(table: Table, base: Snapshot | undefined, spec: Ta
     partitionColumns: (spec.partitionColumns ?? []).map((name) => findField(schema, name)?.name ?? name),
     configuration: {},
   };
-  const bare = succeeding(table, base, { protocol: base?.protocol ?? OLDEST_PROTOCOL, metadata, schema });
+  const bare = succeeding(table, base, { protocol: protocolAfter(base), metadata, schema });
   const definition = withFieldIds(withProperties(bare, configuration), () => table.runtime.uuid());
   assertValidSchema(definition.schema, metadata.partitionColumns, table.limits);
   return withConstraints(definition, constraints);

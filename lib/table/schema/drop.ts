@@ -6,7 +6,7 @@ import type { Change } from '../commit/change.ts';
 import { withConfiguration } from './definition.ts';
 import { assertKept } from '../versions/kept-versions.ts';
 import { restoration } from '../versions/restore.ts';
-import { assertNoView, live, mustExist, type Table } from '../table.ts';
+import { assertNotRenamed, assertNoView, live, mustExist, type Table } from '../table.ts';
 import { transact, type WriteOptions, type Written } from '../commit/transact.ts';
 
 export function dropping(snapshot: Snapshot): Change {
@@ -33,6 +33,7 @@ export function undropTable(table: Table, options: WriteOptions): Promise<Writte
   return transact(table, options, async (base, commit) => {
     assertNoView(table);
     if (!base) throw new SiltError('table_not_found', `No table ${table.name} was dropped.`);
+    assertNotRenamed(base);
     if (live(base)) throw new SiltError('table_exists', `The table ${table.name} is not dropped.`);
     const version = Number(base.metadata.configuration[DROPPED_AT]) - 1;
     assertKept(base, version);

@@ -7,7 +7,7 @@ import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Configuration } from '../../protocol/actions.ts';
 import { CLUSTERING_DOMAIN } from '../../protocol/clustering.ts';
-import { assertWritable, type Definition, OLDEST_PROTOCOL, withFeaturesOf } from '../../protocol/features.ts';
+import { assertWritable, type Definition, protocolAfter, withFeaturesOf } from '../../protocol/features.ts';
 import { isEnabled, MAINTAIN } from '../../protocol/properties.ts';
 import { propertyRules } from '../../protocol/property-registry.ts';
 import { assignsRowIds } from '../../protocol/row-tracking.ts';
@@ -47,10 +47,7 @@ export function cloneDefinition(
   source: Snapshot,
   { configuration }: CloneSpec,
 ): Definition {
-  const protocol = withFeaturesOf(base?.protocol ?? OLDEST_PROTOCOL, source.protocol, [
-    'rowTracking',
-    'inCommitTimestamp',
-  ]);
+  const protocol = withFeaturesOf(protocolAfter(base), source.protocol, ['rowTracking', 'inCommitTimestamp']);
   const copied = withoutProperties(
     { protocol, metadata: { ...source.metadata, name: undefined }, schema: source.schema },
     Object.keys(source.metadata.configuration).filter((key) => propertyRules(key).notCloned),

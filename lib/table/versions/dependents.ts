@@ -5,7 +5,7 @@ import { sha256 } from '../../base/hash.ts';
 import { documentBytes, StoredDocument } from '../../storage/document.ts';
 import type { Table } from '../table.ts';
 
-const FOLDER = '_silt/dependents/';
+export const DEPENDENTS = '_silt/dependents/';
 
 export interface Dependent {
   kind: 'clone' | 'deep clone' | 'derived';
@@ -26,14 +26,14 @@ export interface DependentHint extends Dependent {
 
 export function addDependent({ log }: Table, dependent: Dependent): Promise<void> {
   const bytes = documentBytes(dependent);
-  return log.store.put(FOLDER + sha256(bytes), bytes);
+  return log.store.put(DEPENDENTS + sha256(bytes), bytes);
 }
 
 export async function dependentHints(
   { log: { store } }: Table,
   kinds: Dependent['kind'][] = ['clone', 'deep clone'],
 ): Promise<DependentHint[]> {
-  const hints = await inParallel(await toArray(store.list(FOLDER)), async ({ key, modifiedMs }) => {
+  const hints = await inParallel(await toArray(store.list(DEPENDENTS)), async ({ key, modifiedMs }) => {
     const remedy = 'It names a table that depends on this one; delete it if there is none.';
     const dependent = await new StoredDocument<Dependent>(store, key, remedy).read();
     return dependent ? [{ ...dependent, key, modifiedMs }] : [];

@@ -27,7 +27,7 @@ import { live, type Table } from '../table.ts';
 import { transact } from '../commit/transact.ts';
 
 /** The `metaData.id` of the table that it serves. */
-const SIDE_OF = 'silt.sideOf';
+export const SIDE_OF = 'silt.sideOf';
 
 export interface SideWrite {
   /** The id of the table that it serves. */

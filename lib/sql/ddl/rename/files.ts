@@ -1,0 +1,247 @@
+// Moves the objects of a table's folder to its new name's folder. Each function can be repeated after a crash.
+import { batchesOf, present, toArray } from '../../../base/collections.ts';
+import { inParallel } from '../../../base/concurrency.ts';
+import { writeCheckpoint } from '../../../log/checkpoint.ts';
+import { purgedAt } from '../../../log/horizon.ts';
+import { LATEST_PUBLISH_MS } from '../../../log/paused-writer.ts';
+import type { Snapshot } from '../../../log/snapshot.ts';
+import { copiesOf } from '../../../maintenance/vacuum/clones.ts';
+import { serializeActions } from '../../../protocol/actions.ts';
+import {
+  checkpointName,
+  commitName,
+  LAST_CHECKPOINT,
+  LOG_FOLDER,
+  parseLogFileName,
+} from '../../../protocol/log-files.ts';
+import { firstVersion } from '../../../protocol/properties.ts';
+import { FILE_RECEIPTS, fileReceipts, receiptKeyUnder } from '../../../receipts/receipts.ts';
+import { rootOf, tidyFolder } from '../../../storage/folder-or-bucket.ts';
+import type { ObjectInfo, ObjectStore } from '../../../storage/object-store.ts';
+import { PUBLISHERS } from '../../../table/publish/publishers.ts';
+import { FORWARDING_KEY } from '../../../table/scan/forwarding.ts';
+import type { Table } from '../../../table/table.ts';
+import { DEPENDENTS, dependentHints } from '../../../table/versions/dependents.ts';
+import { blank, CLOSED_PROTOCOL, type Places } from './marks.ts';
+import type { LeasedRename } from './record.ts';
+import { lastCheckpointHint } from '../../../log/segment.ts';
+
+const NOTES = '_silt/';
+const KEYS_AT_ONCE = 1000;
+/** These notes are about the name or its folder, and not about the table. */
+const STAYING = [FORWARDING_KEY, '_silt/view', '_silt/location', '_silt/lease', '_silt/creating/'];
+
+/** This takes the place of an entry that has left a folder. It changes the metadata, and so conflicts with any write. */
+const PLACEHOLDER = Buffer.from(
+  serializeActions([
+    { commitInfo: { timestamp: 0, operation: 'RENAME TABLE' } },
+    { protocol: CLOSED_PROTOCOL },
+    { metaData: blank('00000000-0000-0000-0000-000000000000', 0).metadata },
+  ]),
+);
+
+function startsWithAny(key: string, prefixes: readonly string[]): boolean {
+  return prefixes.some((prefix) => key.startsWith(prefix));
+}
+
+function isData(key: string): boolean {
+  return (
+    !startsWithAny(key, [LOG_FOLDER, NOTES, ...PUBLISHERS.map(({ folder }) => folder)]) && !key.endsWith('/')
+  );
+}
+
+function entryVersion(key: string): number | undefined {
+  const name = parseLogFileName(key.slice(LOG_FOLDER.length));
+  return name?.kind === 'commit' ? name.version : undefined;
+}
+
+async function keysIn(store: ObjectStore, prefix = ''): Promise<string[]> {
+  const keys: string[] = [];
+  for await (const { key } of store.list(prefix)) keys.push(key);
+  return keys;
+}
+
+async function deleteKeys(store: ObjectStore, keys: readonly string[], leased: LeasedRename): Promise<void> {
+  for (const batch of batchesOf(keys, KEYS_AT_ONCE)) {
+    await leased.hold();
+    await store.delete(batch);
+  }
+}
+
+/** Copies an object within the lake. One that is gone is passed over: its writer lost a race, and took it back. */
+export async function copyKey(tables: ObjectStore, { source, target }: Places, key: string): Promise<void> {
+  const inLake = ({ home }: Table): string => rootOf(home).slice(rootOf(tables).length) + key;
+  const [from, to] = [inLake(source), inLake(target)];
+  if (await tables.copy?.(from, to)) return;
+  await source.engine.scratch.withPath(async (path) => {
+    if (await tables.download(from, path)) await tables.putFrom(to, path);
+  });
+}
+
+/** Works through a listing, and records how far it has come, so that a process that dies loses little. */
+async function resumably(
+  leased: LeasedRename,
+  store: ObjectStore,
+  prefix: string,
+  work: (object: ObjectInfo) => Promise<void>,
+): Promise<void> {
+  const folder = store.url(prefix);
+  const objects = await toArray(store.list(prefix, leased.rename.doneUpTo?.[folder]));
+  for (const batch of batchesOf(objects, KEYS_AT_ONCE)) {
+    await inParallel(batch, (object) => leased.hold().then(() => work(object)));
+    if (batch.length === KEYS_AT_ONCE)
+      await leased.save({ doneUpTo: { ...leased.rename.doneUpTo, [folder]: present(batch.at(-1)).key } });
+  }
+}
+
+/** The files that were loaded under the new name stay dealt with, although the log that shows their loads goes. */
+async function settleReceipts({ source, target }: Places, leased: LeasedRename): Promise<void> {
+  const [before, after] = await Promise.all([target.log.latest(), source.log.latest()]);
+  const receipts = fileReceipts(target, before?.version);
+  const open = (await receipts.list(0, () => undefined)).filter(({ isOpen }) => isOpen);
+  await inParallel(open, async (receipt) => {
+    const settled = await receipts.settle(receipt);
+    await leased.hold();
+    await fileReceipts(target, after?.version).save(settled);
+  });
+}
+
+/** Deletes what a dropped table has left under the new name. If it has clones, vacuum decides about its data files. */
+export async function clearTarget(places: Places, leased: LeasedRename): Promise<void> {
+  const { source, target } = places;
+  await settleReceipts(places, leased);
+  const kept = [LOG_FOLDER, FILE_RECEIPTS, DEPENDENTS, FORWARDING_KEY];
+  const keys = (await keysIn(target.home)).filter((key) => !startsWithAny(key, kept));
+  const isLent = keys.some(isData) && (await copiesOf(leased.resolver, target, undefined)).length > 0;
+  const incoming = new Set(isLent ? await keysIn(source.home) : []);
+  await deleteKeys(
+    target.home,
+    keys.filter((key) => !isLent || !isData(key) || incoming.has(key)),
+    leased,
+  );
+}
+
+export async function uncopiedData({
+  source,
+  target,
+}: Places): Promise<{ data: ObjectInfo[]; others: number }> {
+  const [objects, copied] = [await toArray(source.home.list('')), new Set(await keysIn(target.home))];
+  const data = objects.filter(({ key }) => isData(key));
+  return { data: data.filter(({ key }) => !copied.has(key)), others: objects.length - data.length };
+}
+
+/** A receipt's key depends on its table's name. Gives the key that it now has, or undefined if it is gone. */
+async function copyReceipt({ source, target }: Places, key: string): Promise<string | undefined> {
+  const stored = await source.log.store.get(key);
+  if (!stored) return undefined;
+  const renamed = receiptKeyUnder(stored, source.name, target.name);
+  await target.log.store.put(renamed, stored.bytes);
+  return renamed;
+}
+
+export function copyNotes(places: Places, leased: LeasedRename): Promise<void> {
+  return resumably(leased, places.source.home, NOTES, async ({ key }) => {
+    if (key.startsWith(FILE_RECEIPTS)) await copyReceipt(places, key);
+    else if (!startsWithAny(key, STAYING)) await copyKey(leased.resolver.storage.tables, places, key);
+  });
+}
+
+/** A registered table's receipts lie at its location, and stay there under their new keys. */
+export function rekeyReceipts(places: Places, leased: LeasedRename): Promise<void> {
+  const { store } = places.source.log;
+  return resumably(leased, store, FILE_RECEIPTS, async ({ key }) => {
+    const stored = await store.get(key);
+    if (!stored || receiptKeyUnder(stored, places.source.name, places.target.name) === key) return;
+    await copyReceipt(places, key);
+    await store.delete([key]);
+  });
+}
+
+/** Writes a checkpoint of the newest version. One written at the end of time has no tombstones. */
+async function checkpoint(table: Table, nowMs: number): Promise<Snapshot> {
+  const latest = present(await table.log.latest());
+  await table.engine.withSession(undefined, (session) => writeCheckpoint(session, latest, nowMs));
+  // A process that died before it wrote the pointer has left one to a checkpoint that is about to go.
+  if ((await lastCheckpointHint(table.home)) !== latest.version)
+    await table.home.delete([LOG_FOLDER + LAST_CHECKPOINT]);
+  return latest;
+}
+
+/**
+ * Takes the log up to `last` out of a folder. A writer may still be on its way to the version after a recent entry,
+ * so such an entry's name is never free: the entry becomes a placeholder, unless `isReplaced` says that another comes.
+ */
+async function retireLog(
+  { home, runtime }: Table,
+  last: Snapshot,
+  leased: LeasedRename,
+  isReplaced: (key: string) => boolean,
+): Promise<void> {
+  const spared = [LOG_FOLDER + checkpointName(last.version), LOG_FOLDER + LAST_CHECKPOINT];
+  const objects = (await toArray(home.list(LOG_FOLDER))).filter(({ key }) => !spared.includes(key));
+  const entries = objects.filter(({ key }) => entryVersion(key) !== undefined);
+  const firstRecent = entries.findIndex(({ modifiedMs }) => modifiedMs > runtime.now() - LATEST_PUBLISH_MS);
+  // Entries from before a purge would pass for a sign that it is unfinished.
+  const recent = entries.slice(firstRecent).filter(({ key }) => present(entryVersion(key)) >= purgedAt(last));
+  const kept = new Set([...recent, ...entries.filter(({ key }) => isReplaced(key))].map(({ key }) => key));
+  await deleteKeys(
+    home,
+    objects.flatMap(({ key }) => (kept.has(key) ? [] : key)),
+    leased,
+  );
+  await inParallel(
+    recent.filter(({ key, size }) => !isReplaced(key) && size !== PLACEHOLDER.length),
+    async ({ key, etag }) => {
+      const entry = await home.get(key);
+      await leased.hold();
+      if (entry?.etag === etag) await home.swap(entry, PLACEHOLDER);
+    },
+  );
+}
+
+function isPlaceholder({ key, size }: ObjectInfo, { metadata }: Snapshot): boolean {
+  return (
+    size === PLACEHOLDER.length && (entryVersion(key) ?? Number.POSITIVE_INFINITY) < firstVersion(metadata)
+  );
+}
+
+/** The checkpoint of the sealed version is newer than all in the new folder, so with it the whole table appears there at once. */
+export async function switchLog(places: Places, leased: LeasedRename): Promise<void> {
+  const { source, target } = places;
+  await leased.hold();
+  const sealed = await checkpoint(source, source.runtime.now());
+  await target.home.delete([LOG_FOLDER + LAST_CHECKPOINT]);
+  for (const name of [checkpointName(sealed.version), commitName(sealed.version), LAST_CHECKPOINT]) {
+    await leased.hold();
+    await copyKey(leased.resolver.storage.tables, places, LOG_FOLDER + name);
+  }
+  const incoming = (await toArray(source.home.list(LOG_FOLDER))).filter(
+    (object) => !isPlaceholder(object, sealed),
+  );
+  const keys = new Set(incoming.map(({ key }) => key));
+  await retireLog(target, sealed, leased, (key) => keys.has(key));
+}
+
+export async function copyLog(places: Places, leased: LeasedRename): Promise<void> {
+  const sealed = present(await places.source.log.latest());
+  const copied = [checkpointName(sealed.version), commitName(sealed.version), LAST_CHECKPOINT, '.tmp/'];
+  await resumably(leased, places.source.home, LOG_FOLDER, async (object) => {
+    if (!isPlaceholder(object, sealed) && !startsWithAny(object.key.slice(LOG_FOLDER.length), copied))
+      await copyKey(leased.resolver.storage.tables, places, object.key);
+  });
+}
+
+/** Leaves nothing of the table's rows at its old path, nor the statistics that its log has of them. */
+export async function deleteSource({ source }: Places, leased: LeasedRename): Promise<void> {
+  await leased.hold();
+  await retireLog(source, await checkpoint(source, Number.MAX_SAFE_INTEGER), leased, () => false);
+  // A derived table may still reach the name through a view.
+  const hints = (await dependentHints(source, ['derived']).catch(() => [])).map(({ key }) => key);
+  const kept = [LOG_FOLDER, FORWARDING_KEY, ...hints];
+  await deleteKeys(
+    source.home,
+    (await keysIn(source.home)).filter((key) => !startsWithAny(key, kept)),
+    leased,
+  );
+  await tidyFolder(source.home, source.runtime.now());
+}
