@@ -20,7 +20,7 @@ import { runScript } from '../sql/connection/run-script.ts';
 import { type WithStats, type Sink, sinkListing } from '../sql/run.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import { checkTable } from '../table/check/check.ts';
-import { type Automation, mustExist, type TestFailure } from '../table/table.ts';
+import { type Automation, mustExist, type Services, type TestFailure } from '../table/table.ts';
 import { afterCommit, AfterCommitQueue } from './after-commit.ts';
 import type { Connection, TransactionCalls } from './connections/connection.ts';
 import { LakeConnections } from './connections/lake-connections.ts';

@@ -32,8 +32,8 @@ export function sharedPlace(place: (typeof PLACES)[number]) {
     mortal() {
       let [left, isDead] = [Number.POSITIVE_INFINITY, false];
       const process = open(
-        intercepted(store, async (method, _, carryOut) => {
-          isDead ||= /^(put|create|swap|copy|delete)/.test(method) && left-- === 0;
+        intercepted(store, async (method, key, carryOut) => {
+          isDead ||= /^(put|create|swap|copy|delete)/.test(method) && !key.includes('/.tmp/') && left-- === 0;
           if (isDead) throw new Error('The process has died.');
           return carryOut();
         }),

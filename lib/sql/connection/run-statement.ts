@@ -8,6 +8,7 @@ import { type JobOptions, type OrHandedOver, ranHere } from '../../jobs/job.ts';
 import { bindQuery, type QueryOptions } from '../../query/query.ts';
 import type { WriteOptions } from '../../table/commit/transact.ts';
 import { countsRow } from '../command.ts';
+import { despiteRename } from '../ddl/rename/record.ts';
 import { viewOf } from '../ddl/views.ts';
 import { type ConnectionStatement, isConnectionStatement } from '../parse/connection.ts';
 import type { Statement } from '../parse/statement.ts';
@@ -173,11 +174,8 @@ async function runQualified<T>(
     const { engine } = resolver.services;
     const { query } = statement;
     return {
-      sunk: await runQuery(
-        engine,
-        (session) => bindQuery(session, seen, query, options),
-        options.signal,
-        sink,
+      sunk: await despiteRename(resolver, () =>
+        runQuery(engine, (session) => bindQuery(session, seen, query, options), options.signal, sink),
       ),
     };
   }

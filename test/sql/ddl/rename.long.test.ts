@@ -140,7 +140,7 @@ describe.each(PLACES)('a rename in %s', (kind) => {
       dying.dieAt(write);
       await dying.lake.sql(`ALTER TABLE ${a} RENAME TO b`).catch(() => undefined);
       isOver = !dying.hasDied();
-      const holders = [];
+      const holders: string[] = [];
       for (const name of write % 2 ? [a, b] : [b, a])
         await next.lake.sql(`INSERT INTO ${name} (id) VALUES (2)`).then(
           () => holders.push(name),
@@ -156,7 +156,7 @@ describe.each(PLACES)('a rename in %s', (kind) => {
       for await (const { key } of place.store.list(`tables/s${write}/`)) await place.store.delete([key]);
     }
     expect(outcomes).toEqual(new Set(['a', 'b']));
-  }, 120_000);
+  });
 
   test('loses and doubles nothing of the writers and loads that race it', async () => {
     const place = sharedPlace(kind);
