@@ -63,6 +63,11 @@ export class Access {
     return this.#objects(this.#storage.lakeBucket, 'results/*', [...GET, ...PUT]);
   }
 
+  /** The state of the connections that clients keep over HTTP. */
+  keepConnections(): Grant {
+    return this.#objects(this.#storage.lakeBucket, 'connections/*', CHANGE);
+  }
+
   /** Data files as they are rewritten for a recipient, and no one else's results. */
   storeCopies(): Grant {
     return this.#objects(this.#storage.lakeBucket, 'results/copies/*', [...GET, ...PUT]);

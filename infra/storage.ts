@@ -27,6 +27,11 @@ export class Storage extends Construct {
     this.landingBucket = this.#bucket('Landing', settings, { versioned: true });
     this.lakeBucket = this.#bucket('Lake', settings, {});
     this.lakeBucket.addLifecycleRule({ id: 'results', prefix: 'results/', expiration: Duration.days(1) });
+    this.lakeBucket.addLifecycleRule({
+      id: 'connections',
+      prefix: 'connections/',
+      expiration: Duration.days(1),
+    });
     this.lockTable = this.#lockTable(settings);
     this.#expire(settings);
   }

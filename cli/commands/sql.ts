@@ -3,7 +3,9 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import { messageOf } from '../../lib/base/errors.ts';
+import { DEFAULT_SCHEMA } from '../../lib/catalog/names.ts';
 import type { ResultFormat } from '../../lib/formats/output/result-file.ts';
+import type { Connection } from '../../lib/lake/connections/connection.ts';
 import type { FormattedResult } from '../../lib/lake/results.ts';
 import { type Context, withExamples, withLake, withOutputOptions } from '../context.ts';
 import { seeThrough } from './jobs.ts';
@@ -23,12 +25,19 @@ async function asJob(context: Context, format: ResultFormat, sql: string): Promi
   return 'rows' in answer ? answer.rows : jobs.rowsOf((await seeThrough(context, answer.job)).id);
 }
 
-async function run(context: Context, sql: string, options: SqlOptions): Promise<void> {
+async function run(
+  context: Context,
+  sql: string,
+  options: SqlOptions,
+  connection?: Connection,
+): Promise<void> {
   const { lake, signal } = context;
   const produce = (format: ResultFormat): Promise<FormattedResult> =>
     options.job
       ? asJob(context, format, sql)
-      : withProgress('Running', (onProgress) => lake.sqlAs(format, sql, { signal, onProgress }));
+      : withProgress('Running', (onProgress) =>
+          (connection ?? lake).sqlAs(format, sql, { signal, onProgress }),
+        );
   const { stats } = await printResult(produce, options);
   if (options.stats) say(JSON.stringify(stats));
 }
@@ -41,6 +50,11 @@ function isComplete(sql: string): boolean {
   return /;\s*$/.test(bare);
 }
 
+/** As in psql, `*` shows an open transaction and `!` a failed one. */
+function promptFor({ schema, status }: Connection): string {
+  return `silt${schema === DEFAULT_SCHEMA ? '' : `:${schema}`}${{ idle: '', open: '*', failed: '!' }[status]}> `;
+}
+
 async function prompt(context: Context, options: SqlOptions): Promise<void> {
   const lines = createInterface({
     input: process.stdin,
@@ -48,11 +62,12 @@ async function prompt(context: Context, options: SqlOptions): Promise<void> {
     prompt: 'silt> ',
     signal: context.signal,
   });
+  const connection = context.lake.connect();
   let statement = '';
   let running: AbortController | undefined;
   let isClosed = false;
   const ask = (): void => {
-    lines.setPrompt(statement === '' ? 'silt> ' : '   …> ');
+    lines.setPrompt(statement === '' ? promptFor(connection) : '   …> ');
     if (!isClosed) lines.prompt();
   };
   lines.on('close', () => (isClosed = true));
@@ -71,14 +86,16 @@ async function prompt(context: Context, options: SqlOptions): Promise<void> {
     if (line.trim() !== '' || statement !== '') statement += `${line}\n`;
     if (isComplete(statement)) {
       running = new AbortController();
-      await run({ ...context, signal: running.signal }, statement, options).catch((error: unknown) =>
-        say(messageOf(error)),
+      await run({ ...context, signal: running.signal }, statement, options, connection).catch(
+        (error: unknown) => say(messageOf(error)),
       );
       [statement, running] = ['', undefined];
     }
     ask();
   }
   lines.close();
+  if (connection.status === 'open') say('The open transaction is rolled back.');
+  await connection.close();
 }
 
 export function addSqlCommand(program: Command): void {

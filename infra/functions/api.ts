@@ -22,6 +22,8 @@ const SHARING_PATH = '/delta-sharing';
 const READ_ROUTES: Route[] = [
   [HttpMethod.GET, '/{proxy+}'],
   [HttpMethod.POST, '/v1/query'],
+  [HttpMethod.POST, '/v1/connections'],
+  [HttpMethod.POST, '/v1/connections/{id}/cancel'],
 ];
 const WRITE_ROUTES: Route[] = [
   [HttpMethod.POST, '/v1/tables/{table}/dataset'],
@@ -30,6 +32,7 @@ const WRITE_ROUTES: Route[] = [
   [HttpMethod.POST, '/v1/tables/{table}/uploads'],
   [HttpMethod.POST, '/v1/tables/{table}/retry'],
   [HttpMethod.POST, '/v1/jobs/{id}/cancel'],
+  [HttpMethod.POST, '/v1/connections/{id}/close'],
   [HttpMethod.POST, '/v1/sql'],
 ];
 
@@ -64,6 +67,7 @@ export class Api extends Construct {
     });
     this.read.may.readTables();
     this.read.may.storeResults();
+    this.read.may.keepConnections();
 
     // A write goes on after the gateway has given up, and a repeat with its key gets the answer.
     this.write = new LakeFunction(this, 'Write', shared, {
@@ -74,6 +78,7 @@ export class Api extends Construct {
     this.write.may.commit();
     this.write.may.erase();
     this.write.may.storeResults();
+    this.write.may.keepConnections();
     this.write.may.signUploads();
 
     this.httpApi = new HttpApi(this, 'Http', {

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { assertFileSize } from '../formats/decode.ts';
 import { ReadVersions } from '../catalog/read-versions.ts';
+import { CONNECTION_ROUTES, sqlOnConnection } from './connection-routes.ts';
 import { count, NO_QUERY, versionOrTag } from './fields.ts';
 import { JOB, JOB_ROUTES, jobResponse } from './job-routes.ts';
 import { acceptedFormat, bodyExtension } from './media-types.ts';
@@ -21,6 +22,7 @@ const STATEMENT = z.strictObject({
     .union([z.array(z.unknown()), z.record(z.string(), z.unknown())])
     .nullish()
     .describe('A list for ? and $1, or an object for $name.'),
+  connection: z.string().optional().describe('The id of the connection to run it on.'),
 });
 
 const QUERY = STATEMENT.extend({
@@ -204,16 +206,18 @@ export const ROUTES: HttpRoute[] = [
     query: z.strictObject({ limit: count.optional().describe('Only the first so many rows.') }),
     body: QUERY,
     answer: 'rows',
-    handle: ({ lake, query, body: { sql, params, versions }, options, rows }) =>
-      rows((format) =>
-        lake.sqlAs(format, sql, {
-          ...options,
-          ...query,
-          params: params ?? undefined,
-          versions: versions && new ReadVersions(versions),
-          readOnly: true,
-        }),
-      ),
+    handle(call) {
+      const { sql, params, versions, connection } = call.body;
+      const options = {
+        ...call.options,
+        ...call.query,
+        params: params ?? undefined,
+        versions: versions && new ReadVersions(versions),
+        readOnly: true,
+      };
+      if (connection !== undefined) return sqlOnConnection(call, connection, sql, options);
+      return call.rows((format) => call.lake.sqlAs(format, sql, options));
+    },
   }),
   route({
     method: 'post',
@@ -225,17 +229,20 @@ export const ROUTES: HttpRoute[] = [
     answer: 'rows',
     accepted: JOB,
     writes: true,
-    async handle({ lake, body: { sql, params }, options, context, send }) {
+    async handle(call) {
+      const { lake, body, context, send } = call;
+      const options = {
+        ...call.options,
+        params: body.params ?? undefined,
+        patienceMs: lake.limits.requestTimeMs,
+      };
+      if (body.connection !== undefined) return sqlOnConnection(call, body.connection, body.sql, options);
       const format = acceptedFormat(context);
-      const patienceMs = lake.limits.requestTimeMs;
-      const answer = await lake.jobs.sql(format, sql, {
-        ...options,
-        params: params ?? undefined,
-        patienceMs,
-      });
+      const answer = await lake.jobs.sql(format, body.sql, options);
       return 'job' in answer ? jobResponse(answer.job, 202) : send(answer.rows, format);
     },
   }),
+  ...CONNECTION_ROUTES,
   ...JOB_ROUTES,
   ...WATCH_ROUTES,
 ];

@@ -24,7 +24,7 @@ export interface Binding {
   /** This is set where it reads the table's newest version. */
   current?: Table;
   /** The history of a write names what was read by this text. */
-  source?: string;
+  source?: string | string[];
   /** Its scan gains nothing from knowing what is wanted. */
   isWhole?: boolean;
   scan(wanted: ScanOptions): Promise<Scan>;
@@ -53,7 +53,7 @@ async function bindVersion(
   return {
     fields: snapshot.schema.fields,
     current: travel ? undefined : table,
-    source: versionName(snapshot),
+    source: table.sources?.() ?? versionName(snapshot),
     isWhole: lone !== undefined,
     scan: (wanted) =>
       lone

@@ -72,6 +72,8 @@ export interface Table extends Services {
   renameId?: string;
   /** A listing sets this where it cannot read the document that says what the name stands for. */
   fault?: SiltError;
+  /** A temporary table has no history to point to, so it names the versions that its own rows came from. */
+  sources?(): string[];
   /** This is set where the table is reached from work that can be stopped, such as a job. */
   guard?: CommitGuard;
   /** Throws `name_changed` if a view or a registered table has the name, which a table created here would hide. */

@@ -65,7 +65,11 @@ describe('with no settings', () => {
     };
     expect(properties('AWS::S3::Bucket').map((bucket) => bucket.LifecycleConfiguration.Rules)).toEqual([
       [abort],
-      [abort, { Id: 'results', Status: 'Enabled', Prefix: 'results/', ExpirationInDays: 1 }],
+      [
+        abort,
+        { Id: 'results', Status: 'Enabled', Prefix: 'results/', ExpirationInDays: 1 },
+        { Id: 'connections', Status: 'Enabled', Prefix: 'connections/', ExpirationInDays: 1 },
+      ],
     ]);
   });
 

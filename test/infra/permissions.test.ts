@@ -63,11 +63,17 @@ const { properties, permissionsOf, lambda } = synthesized(stack);
 describe("each function's role allows exactly what it needs", () => {
   test.each(
     Object.entries({
-      read: { '<ApiReadLogs>': LOG, ...READ_TABLES, '<Lake>/results/*': GET_AND_PUT },
+      read: {
+        '<ApiReadLogs>': LOG,
+        ...READ_TABLES,
+        '<Lake>/results/*': GET_AND_PUT,
+        '<Lake>/connections/*': CHANGE,
+      },
       write: {
         '<ApiWriteLogs>': LOG,
         ...COMMIT,
         '<Lake>/results/*': CHANGE,
+        '<Lake>/connections/*': CHANGE,
         '<Lake>/quarantine/*': CHANGE,
         '<Landing>': ['s3:ListBucket'],
         '<Landing>/*': ['s3:GetObject', 's3:GetObjectVersion', 's3:PutObject'],
@@ -130,12 +136,15 @@ test('every route needs IAM, and only the writing routes reach the function that
   expect(routes).toEqual([
     ['GET /{proxy+}', 'AWS_IAM', '<SiltApiRead>', '2.0'],
     ['POST /v1/query', 'AWS_IAM', '<SiltApiRead>', '2.0'],
+    ['POST /v1/connections', 'AWS_IAM', '<SiltApiRead>', '2.0'],
+    ['POST /v1/connections/{id}/cancel', 'AWS_IAM', '<SiltApiRead>', '2.0'],
     ['POST /v1/tables/{table}/dataset', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
     ['POST /v1/tables/{table}/rows', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
     ['POST /v1/tables/{table}/unload', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
     ['POST /v1/tables/{table}/uploads', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
     ['POST /v1/tables/{table}/retry', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
     ['POST /v1/jobs/{id}/cancel', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
+    ['POST /v1/connections/{id}/close', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
     ['POST /v1/sql', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
   ]);
 });
@@ -146,6 +155,8 @@ describe('grants', () => {
     ...READ_TABLES,
     'api:GET/*': INVOKE,
     'api:POST/v1/query': INVOKE,
+    'api:POST/v1/connections': INVOKE,
+    'api:POST/v1/connections/*/cancel': INVOKE,
     '<IngestEventsDeadLetters>': ['sqs:GetQueueAttributes'],
     '<AfterCommitEventsDeadLetters>': ['sqs:GetQueueAttributes'],
     '<AWS::StackId>': ['cloudformation:DescribeStacks'],
@@ -153,6 +164,7 @@ describe('grants', () => {
   const WRITE = {
     ...READ,
     'api:POST/v1/sql': INVOKE,
+    'api:POST/v1/connections/*/close': INVOKE,
     'api:POST/v1/jobs/*/cancel': INVOKE,
     'api:POST/v1/tables/*/retry': INVOKE,
     'api:POST/v1/tables/*/dataset': INVOKE,

@@ -21,13 +21,14 @@ export const EXERCISED = [
   'job succeeded',
   'job cancelled',
   ...['nothing', 'table', 'view', 'registered'].map((holder) => `name passed to: ${holder}`),
-  ...['WRITE', 'UPDATE', 'MERGE', 'OPTIMIZE', 'VACUUM', 'refresh', 'foreign'].map(
+  ...['WRITE', 'UPDATE', 'MERGE', 'TRANSACTION', 'OPTIMIZE', 'VACUUM', 'refresh', 'foreign'].map(
     (kind) => `commit: ${kind}`,
   ),
   'checkpoint',
   'file vacuumed',
   'log entry cleaned',
   'request body',
+  'interactive transaction',
   'read',
   'read of changes',
   'read of an old version',

@@ -44,6 +44,7 @@ function cast({ random }: World, ingest: Ingest): Actor[] {
     [writers.merge, 2],
     [writers.upsert, 1],
     [writers.insertSum, 1],
+    [writers.transaction, 3],
     [writers.restore, 1],
     [writers.tag, 1],
     [scriptJob, 2],

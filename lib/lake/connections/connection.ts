@@ -58,7 +58,13 @@ export class Connection {
       const signal = AbortSignal.any([this.#running.signal, ...(options.signal ? [options.signal] : [])]);
       try {
         const { statements, request } = await admitScript(resolver, sql, options, connection);
-        const own = { userName: resolver.userName, ...options, signal, request, connection };
+        const own = {
+          ...options,
+          userName: options.userName ?? resolver.userName,
+          signal,
+          request,
+          connection,
+        };
         return ranHere(await runScript(resolver, statements, own, limited(sink, options.limit)));
       } catch (error) {
         // A COMMIT must not go through without a statement that could not even be parsed.

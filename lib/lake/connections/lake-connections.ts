@@ -96,11 +96,12 @@ export class LakeConnections {
 
   async #needsOnlySchema(
     resolver: Resolver,
-    { status, temporaries }: ConnectionState,
+    state: ConnectionState,
     sql: string,
-    { params }: SqlOptions,
+    { params, idempotencyKey: key }: SqlOptions,
   ): Promise<boolean> {
-    if (status !== 'idle' || temporaries.all.length > 0) return false;
+    const isRepeat = key !== undefined && state.progressOf(key) !== undefined;
+    if (state.status !== 'idle' || state.temporaries.all.length > 0 || isRepeat) return false;
     return !(await parseScript(resolver, sql, params)).some(({ statement }) =>
       isConnectionStatement(statement),
     );

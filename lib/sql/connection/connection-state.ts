@@ -1,6 +1,7 @@
 // What a client's connection remembers between statements: its schema, its temporary names and its transaction.
 // All of it is plain data, so that a connection can go on in another process.
 import { hasCode, shown, SiltError } from '../../base/errors.ts';
+import { sha256 } from '../../base/hash.ts';
 import { DEFAULT_SCHEMA, type TableName } from '../../catalog/names.ts';
 import type { Overlay, Resolver } from '../../catalog/resolver.ts';
 import type { Listing } from '../../formats/output/result.ts';
@@ -92,12 +93,14 @@ export class ConnectionState {
   }
 
   progressOf(key: string): KeyedProgress | undefined {
-    return this.#progress.find((one) => one.key === key);
+    return this.#progress.find((one) => one.key === sha256(key));
   }
 
   noteProgress(progress: KeyedProgress): void {
-    const others = this.#progress.filter(({ key }) => key !== progress.key);
-    this.#progress = [...others, progress].slice(-REMEMBERED_KEYS);
+    const key = sha256(progress.key);
+    this.#progress = [...this.#progress.filter((one) => one.key !== key), { ...progress, key }].slice(
+      -REMEMBERED_KEYS,
+    );
   }
 
   assertNotFailed(): void {

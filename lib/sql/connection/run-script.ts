@@ -193,7 +193,7 @@ function runOnConnection<T>(
   sink: Sink<T>,
 ): Promise<OrHandedOver<WithStats<T>>> {
   const run = new ScriptRun(resolver, statements, connection, options, sink);
-  const key = options.request && !statements.some(isSecret) ? sha256(options.request.key) : undefined;
+  const key = statements.some(isSecret) ? undefined : options.request?.key;
   if (key === undefined) return run.from(0, undefined);
   const { next = 0, answer } = connection.progressOf(key) ?? {};
   if (next === statements.length && answer) return sinkListing(resolver, answer, sink);

@@ -134,7 +134,17 @@ export class Temporaries {
     const log = await DraftLog.open(real, services.runtime, undefined, entries);
     return {
       log,
-      table: draftTable({ ...services, name, home, view, assertNameIsFree: async () => undefined }, log),
+      table: draftTable(
+        {
+          ...services,
+          name,
+          home,
+          view,
+          sources: () => [...log.sources],
+          assertNameIsFree: async () => undefined,
+        },
+        log,
+      ),
     };
   }
 }

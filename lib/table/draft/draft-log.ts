@@ -64,6 +64,8 @@ function draftStore(
 export class DraftLog extends DeltaLog {
   /** This is the version of the real log that it continues. It is undefined if the table had no log. */
   readonly base: Snapshot | undefined;
+  /** Its rows came from these versions of other tables. */
+  readonly sources = new Set<string>();
   readonly #real: DeltaLog;
   readonly #keyOf: (version: number) => string;
   readonly #published: LogFile[];
@@ -133,6 +135,7 @@ export class DraftLog extends DeltaLog {
     const segment = { ...earlier?.segment, version, commits: [...(earlier?.segment.commits ?? []), file] };
     this.#snapshot = replayHead(this, segment, earlier, [commit]);
     this.#published.push(file);
+    for (const source of commit.commitInfo?.siltSources ?? []) this.sources.add(source);
     return commit;
   }
 }

@@ -166,6 +166,33 @@ export function insertSum(world: World): Promise<void> {
   );
 }
 
+/** Its statements must commit as one: as a script under a key, or else sent one by one. */
+export function transaction(world: World): Promise<void> {
+  const { random, scheduler } = world;
+  const inserting = (): Request => {
+    const added = world.newRows();
+    return statement(`INSERT INTO t (id, part, n) VALUES ${tuples(added)}`, (rows) => [...rows, ...added]);
+  };
+  const steps = Array.from({ length: 1 + random.below(3) }, () =>
+    random.pick([inserting, inserting, updating, deletion])(world),
+  );
+  // It must change a row, since a COMMIT with nothing to do names no version.
+  steps.push(inserting());
+  const script = ['BEGIN', ...steps.map(({ what }) => what), 'COMMIT'];
+  const whole = statement(script.join('; '), (rows) => steps.reduce((all, { apply }) => apply(all), rows));
+  const oneByOne: Send = async (lake, { userName }) => {
+    scheduler.count('interactive transaction');
+    const connection = lake.connect({ userName });
+    for (const sql of script.slice(0, -1)) await connection.sql(sql);
+    return Number((await connection.sql('COMMIT')).rows[0]!.version);
+  };
+  return perform(world, {
+    ...whole,
+    send: (lake, options) => (options.idempotencyKey ? whole.send : oneByOne)(lake, options),
+    expects: (error) => hasCode(error, 'serialization_failure'),
+  });
+}
+
 /** A recent version, which vacuum may be about to let go. */
 function oldVersion({ checker, random }: World) {
   const history = checker.history();

@@ -44,6 +44,14 @@ describe('a temporary table', () => {
     expect(await column('FROM t ORDER BY id')).toEqual([1, 1, 3]);
   });
 
+  test('passes on where its rows came from, so that the history of a copy names their table', async () => {
+    const { lake, actions } = testLake();
+    await lake.sql(
+      'CREATE TABLE t AS SELECT 1 AS id; CREATE TEMP TABLE a AS FROM t; CREATE TABLE u AS FROM a',
+    );
+    expect(actions(0, 'u')[0].commitInfo.siltSources).toEqual(['main.t@0']);
+  });
+
   test('is not left behind by a CREATE that fails', async () => {
     const connection = testLake().lake.connect();
     await expect(connection.sql("CREATE TEMP TABLE a AS SELECT error('no')::INT AS id")).rejects.toThrow(
