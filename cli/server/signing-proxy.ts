@@ -10,7 +10,14 @@ import { formatBytes, limitExceeded, MIB } from '../../lib/base/limits.ts';
 /** What the gateway takes. A signature covers the body, so it is held whole. */
 const MAX_BODY_BYTES = 10 * MIB;
 const REQUEST_HEADERS = ['accept', 'content-type', 'idempotency-key'];
-const RESPONSE_HEADERS = ['content-type', 'location', 'retry-after', 'silt-next-version'];
+const RESPONSE_HEADERS = [
+  'content-type',
+  'location',
+  'retry-after',
+  'silt-next-version',
+  'silt-transaction',
+  'silt-schema',
+];
 
 export interface Deployed {
   apiUrl: string;

@@ -8,7 +8,7 @@ import type { Parameters } from '../query/parameters.ts';
 import type { ReadVersions } from '../catalog/read-versions.ts';
 import { claimRequestKey } from '../receipts/request-key.ts';
 import type { ConnectionState } from '../sql/connection/connection-state.ts';
-import { assertWholeTransactions } from '../sql/connection/run-script.ts';
+import { assertWholeTransactions } from '../sql/parse/connection.ts';
 import { type Parsed, parseScript } from '../sql/run.ts';
 import { keyReused } from '../table/commit/transact.ts';
 import type { CallOptions } from './results.ts';

@@ -13,6 +13,7 @@ import { HANDED_OVER } from '../../jobs/job.ts';
 import type { EndedRun } from '../../table/table.ts';
 import { type Commands, reading, writing } from '../command.ts';
 import type { ScheduleStatement } from '../parse/automation.ts';
+import { assertWholeTransactions } from '../parse/connection.ts';
 import type { ParsedStatement } from '../parse/statement.ts';
 
 /** The module that runs scripts hands these in, since it imports this one. */
@@ -43,6 +44,7 @@ export function scheduleCommands<Parsed extends ParsedStatement>({
       if (!(cause instanceof SiltError)) throw cause;
       throw new SiltError(cause.code, `In the script of the schedule ${name}: ${cause.message}`, { cause });
     });
+    assertWholeTransactions(statements);
     if (statements.some(isSecret))
       throw new SiltError('unsupported', 'A schedule cannot make a token, since no one would see it.');
     if (statements.some(({ statement }) => statement.kind === 'runSchedule'))

@@ -119,6 +119,8 @@ export async function qualify(resolver: Resolver, parsed: Parsed, scope: NameSco
   // A route's table is a text, which may hold parts of the pattern.
   if (statement.kind === 'createRoute' && !statement.table.includes('.') && !isDefault)
     return { statement: { ...statement, table: `${scope.schema}.${statement.table}` } };
+  if (statement.kind === 'createSchedule' && !isDefault)
+    return { statement: { ...statement, sql: `USE ${identifier(scope.schema)}; ${statement.sql}` } };
   const { tables, calls } = await startsInQueries(resolver, parsed);
   const uses = [...names.map((name) => tokens.indexOf(name)), ...tables].map((at) => ({
     at,

@@ -7,10 +7,9 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import type { Listing } from '../../formats/output/result.ts';
 import { HANDED_OVER, type JobOptions, type OrHandedOver } from '../../jobs/job.ts';
 import type { QueryOptions } from '../../query/query.ts';
-import { located } from '../../query/tokens.ts';
 import type { WriteOptions } from '../../table/commit/transact.ts';
 import { countsRow } from '../command.ts';
-import { isConnectionStatement } from '../parse/connection.ts';
+import { assertWholeTransactions, endsTransaction, isConnectionStatement } from '../parse/connection.ts';
 import { isSecret, type Parsed, type Sink, sinkListing, type WithStats } from '../run.ts';
 import { ConnectionState } from './connection-state.ts';
 import { type Outcome, runStatement, type StatementOptions } from './run-statement.ts';
@@ -33,33 +32,6 @@ export interface ScriptOptions extends WriteOptions, QueryOptions, JobOptions {
 /** Reads every value, so that a query whose rows nobody sees still fails where it would. */
 const discard: Sink<object> = (session, { sql }) =>
   session.row(`SELECT max(hash(*COLUMNS(*))) FROM (${sql})`);
-
-function isEnd({ statement }: Parsed): boolean {
-  return statement.kind === 'commit' || statement.kind === 'rollback';
-}
-
-/** Refuses a script with no connection to outlast it, unless each of its transactions begins and ends. */
-export function assertWholeTransactions(statements: readonly Parsed[]): void {
-  const refuse = (at: Parsed, why: string): unknown =>
-    located(new SiltError('invalid_sql', `${why} Nothing was run.`), at);
-  let begin: Parsed | undefined;
-  for (const parsed of statements) {
-    const isBegin = parsed.statement.kind === 'begin';
-    if (isBegin && begin)
-      throw refuse(parsed, 'A transaction is open here already, and transactions do not nest.');
-    if (isEnd(parsed) && !begin)
-      throw refuse(
-        parsed,
-        'No transaction is open here. Send BEGIN in the same script, or use a connection.',
-      );
-    if (isBegin || isEnd(parsed)) begin = isBegin ? parsed : undefined;
-  }
-  if (begin)
-    throw refuse(
-      begin,
-      'This transaction has no COMMIT or ROLLBACK. End it in the same script, or use a connection.',
-    );
-}
 
 class ScriptRun<T> {
   readonly #resolver: Resolver;
@@ -123,7 +95,7 @@ class ScriptRun<T> {
     if (this.#connection.status !== 'idle' || this.#statements[index]?.statement.kind !== 'begin')
       return undefined;
     for (let at = index; at < this.#statements.length; at++)
-      if (isEnd(present(this.#statements[at]))) return at;
+      if (endsTransaction(present(this.#statements[at]))) return at;
     return undefined;
   }
 
@@ -144,7 +116,7 @@ class ScriptRun<T> {
       if (!(cause instanceof SiltError)) throw cause;
       const isRolledBack = isInTransaction && cause.code !== 'commit_unknown';
       if (index === 0) {
-        if (!isRolledBack || isEnd(parsed) || cause.code === 'serialization_failure') throw cause;
+        if (!isRolledBack || endsTransaction(parsed) || cause.code === 'serialization_failure') throw cause;
         throw new SiltError(cause.code, `${cause.message} The transaction is rolled back.`, { cause });
       }
       const { line, column } = present(parsed.place);

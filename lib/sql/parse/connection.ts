@@ -1,6 +1,7 @@
 // Parses the statements that change the state of a connection.
 import { SiltError } from '../../base/errors.ts';
 import { plainName, tableName } from '../../catalog/names.ts';
+import { located, type Token } from '../../query/tokens.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 import { type TableStatement, TABLES, type ViewStatement } from './tables.ts';
 
@@ -21,6 +22,35 @@ const ISOLATION_LEVELS = [
 
 export function isConnectionStatement(statement: { kind: string }): statement is ConnectionStatement {
   return ['begin', 'commit', 'rollback', 'use', 'createTemporary'].includes(statement.kind);
+}
+
+type Placed = Pick<Token, 'place'> & { statement: { kind: string } };
+
+export function endsTransaction({ statement }: Placed): boolean {
+  return statement.kind === 'commit' || statement.kind === 'rollback';
+}
+
+/** Refuses a script with no connection to outlast it, unless each of its transactions begins and ends. */
+export function assertWholeTransactions(statements: readonly Placed[]): void {
+  const refuse = (at: Placed, why: string): unknown =>
+    located(new SiltError('invalid_sql', `${why} Nothing was run.`), at);
+  let begin: Placed | undefined;
+  for (const parsed of statements) {
+    const isBegin = parsed.statement.kind === 'begin';
+    if (isBegin && begin)
+      throw refuse(parsed, 'A transaction is open here already, and transactions do not nest.');
+    if (endsTransaction(parsed) && !begin)
+      throw refuse(
+        parsed,
+        'No transaction is open here. Send BEGIN in the same script, or use a connection.',
+      );
+    if (isBegin || endsTransaction(parsed)) begin = isBegin ? parsed : undefined;
+  }
+  if (begin)
+    throw refuse(
+      begin,
+      'This transaction has no COMMIT or ROLLBACK. End it in the same script, or use a connection.',
+    );
 }
 
 function skipNoiseWord(cursor: Cursor): void {

@@ -2,6 +2,7 @@
 import { describe, test } from 'vitest';
 import { usePeer } from '../peer.ts';
 import { changeFeedTests } from './change-feed.ts';
+import { transactionTests } from './transactions.ts';
 import { copiedFileTests } from './copied-files.ts';
 import { definitionTests } from './definitions.ts';
 import { elsewhereTests } from './elsewhere.ts';
@@ -30,6 +31,8 @@ describe('Spark and we take turns to write, and agree on a table with', () => {
 describe('Spark reads a table that we made', () => ourTableTests(engines));
 
 describe('Spark reads the change feed that we do,', () => changeFeedTests(engines));
+
+describe("Spark reads a transaction's commit,", () => transactionTests(engines));
 
 describe("Spark's symlink manifests equal ours", () => manifestTests(engines));
 

@@ -63,6 +63,15 @@ describe('USE', () => {
       expect(await column(`FROM s.${name} ORDER BY v`)).toEqual(['s', 's2']);
   });
 
+  test('goes along with a schedule, whose script may hold a transaction', async () => {
+    const { lake, column } = await twoSchemas();
+    await lake.sql(
+      `USE s; CREATE SCHEDULE daily EVERY '1 day' AS $$BEGIN; DELETE FROM t; INSERT INTO t VALUES (2, 'new'); COMMIT$$`,
+    );
+    await lake.sql('RUN SCHEDULE daily');
+    expect([await column('SELECT v FROM s.t'), await column('SELECT v FROM t')]).toEqual([['new'], ['main']]);
+  });
+
   test('lasts as long as its connection, and needs a schema that exists', async () => {
     const { lake, column } = await twoSchemas();
     const connection = lake.connect();
