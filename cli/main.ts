@@ -5,6 +5,7 @@ import { abandonedCalls, runningCalls } from '../lib/engine/calls.ts';
 import { addBackfillCommand } from './commands/backfill.ts';
 import { addCheckCommand } from './commands/check.ts';
 import { addConsoleCommand } from './commands/console.ts';
+import { addDefinitionCommands } from './commands/definitions.ts';
 import { withExamples } from './context.ts';
 import { addExportCommand } from './commands/export.ts';
 import { addFileCommands } from './commands/files.ts';
@@ -46,6 +47,7 @@ for (const add of [
   addBackfillCommand,
   addImportCommand,
   addSqlCommand,
+  addDefinitionCommands,
   addExportCommand,
   addMaintainCommand,
   addCheckCommand,

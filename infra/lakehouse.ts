@@ -14,6 +14,7 @@ import { AlertTopic } from './alert-topic.ts';
 import { Api } from './functions/api.ts';
 import { Athena } from './athena.ts';
 import { DuckDbLayer } from './duckdb-layer.ts';
+import { Definitions } from './functions/definitions.ts';
 import { Ingest } from './functions/ingest.ts';
 import { Jobs } from './functions/jobs.ts';
 import type { LakeFunction, Shared } from './functions/lake-function.ts';
@@ -48,6 +49,7 @@ export class Lakehouse extends Construct {
   readonly #api: Api;
   readonly #ingest: Ingest;
   readonly #jobs: Jobs;
+  readonly #definitions?: Definitions;
   readonly #follow: LakeFunction;
   readonly #athena: Athena;
   readonly #watch: LakeFunction;
@@ -86,6 +88,15 @@ export class Lakehouse extends Construct {
       { ingest, afterCommit, api, jobs, watch },
       this.alertTopic,
     ).dashboard;
+
+    if (settings.definitions !== undefined) {
+      const given =
+        typeof settings.definitions === 'string' ? { folder: settings.definitions } : settings.definitions;
+      this.#definitions = new Definitions(this, 'Definitions', shared, given, api.sharing?.url);
+      jobs.serve(this.#definitions.apply);
+      // Its commits must find the events and jobs that follow them in place.
+      this.#definitions.resource.node.addDependency(storage, afterCommit, jobs);
+    }
 
     this.#shared = shared;
     this.#storage = storage;
@@ -173,8 +184,8 @@ export class Lakehouse extends Construct {
     for (const may of this.#athenaUsers) may.location(bucket, folder, false);
     this.#locations.push([bucket, folder, writable]);
     for (const { may } of this.#streams) may.location(bucket, folder, writable);
-    for (const writer of [write, load, this.#follow, this.#jobs.maintain])
-      writer.may.location(bucket, folder, writable);
+    for (const writer of [write, load, this.#follow, this.#jobs.maintain, this.#definitions?.apply])
+      writer?.may.location(bucket, folder, writable);
   }
 
   /**

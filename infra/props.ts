@@ -4,7 +4,30 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 
+export interface DefinitionsProps {
+  /** Holds `.sql` files of CREATE statements, in any order. It is read when the app is synthesized. */
+  readonly folder: string;
+
+  /**
+   * The values of the files' variables.
+   * @default - none
+   */
+  readonly variables?: Record<string, string>;
+
+  /**
+   * Lets a deployment drop the tables and columns that the files have stopped naming. Without it, one that would fails.
+   * @default false
+   */
+  readonly allowLoss?: boolean;
+}
+
 export interface LakehouseProps {
+  /**
+   * A folder of definitions, which each deployment that changes it applies, as `silt apply` does.
+   * @default - a deployment defines no table
+   */
+  readonly definitions?: string | DefinitionsProps;
+
   /**
    * An address that gets every alarm and each rejected file's reason. AWS first mails it a link to confirm.
    * @default - nobody is subscribed to `alertTopic`
@@ -146,7 +169,22 @@ const WHOLE_DAYS: Rule = [
   },
 ];
 
+const DEFINITIONS: Rule = [
+  'a folder, or { folder, variables, allowLoss } with text for each variable',
+  (value) => {
+    if (typeof value === 'string') return true;
+    const { folder, variables = {}, allowLoss = false, ...others } = Object(value) as DefinitionsProps;
+    const texts = [folder, ...Object.values(variables)];
+    return (
+      texts.every((text) => typeof text === 'string') &&
+      typeof allowLoss === 'boolean' &&
+      Object.keys(others).length === 0
+    );
+  },
+];
+
 const RULES: Record<keyof LakehouseProps, Rule> = {
+  definitions: DEFINITIONS,
   alarmEmail: ['one email address', (value) => /^[^\s@,;]+@[^\s@,;]+\.[^\s@,;]+$/.test(String(value))],
   encryptionKey: having('a KMS key', 'keyArn'),
   removalPolicy: oneOf('RETAIN, RETAIN_ON_UPDATE_OR_DELETE or DESTROY', [

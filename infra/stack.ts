@@ -2,7 +2,7 @@ import { type App, Duration, Stack } from 'aws-cdk-lib';
 import { Lakehouse } from './lakehouse.ts';
 import type { LakehouseProps } from './props.ts';
 
-const TEXT_PROPS = ['alarmEmail', 'lockScheme'];
+const TEXT_PROPS = ['alarmEmail', 'lockScheme', 'definitions'];
 const NUMBER_PROPS = [
   'memorySize',
   'ingestConcurrency',

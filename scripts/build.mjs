@@ -18,6 +18,7 @@ import { build } from 'esbuild';
 import { commandOptions, compileCommand } from './command.mjs';
 
 const FUNCTIONS = [
+  'definitions',
   'ingest',
   'read',
   'write',

@@ -1,12 +1,14 @@
 // Bronze to silver to gold, on three million US flights: `npm run example [-- LAKE]`. docs/pipelines.md walks through it.
 // Data: US Bureau of Transportation Statistics and Federal Aviation Administration, as packaged by vega-datasets.
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { openLake } from 'siltlake';
 
 const DATA = join(import.meta.dirname, '../../node_modules/vega-datasets/data');
+const SILT = join(import.meta.dirname, '../../dist/silt.cjs');
 const folder = process.argv[2] ?? join(import.meta.dirname, 'lake');
 const lake = await openLake(folder, { onWarning: console.error });
 const spill = join(tmpdir(), `duckdb-spill-${process.pid}`);
@@ -39,11 +41,11 @@ async function show(title, sql) {
 }
 
 try {
+  const apply = ['--lake', folder, 'apply', join(import.meta.dirname, 'definitions')];
+  execFileSync(process.execPath, [SILT, ...apply], { stdio: 'inherit' });
   await lake.files.ingest('bronze.airports', [join(DATA, 'airports.csv')]);
-  await dropMonth(1);
-  await lake.sql(readFileSync(join(import.meta.dirname, 'pipeline.sql'), 'utf8'));
 
-  for (const month of [2, 3, 4, 5, 6]) {
+  for (const month of [1, 2, 3, 4, 5, 6]) {
     await dropMonth(month);
     const { rows } = await lake.sql('SELECT sum(flights) AS flights FROM gold.airport_delays');
     console.log(`2001-0${month} has landed, and gold counts ${Number(rows[0].flights)} flights.`);

@@ -24,6 +24,7 @@ const READ_ROUTES: Route[] = [
   [HttpMethod.POST, '/v1/query'],
   [HttpMethod.POST, '/v1/connections'],
   [HttpMethod.POST, '/v1/connections/{id}/cancel'],
+  [HttpMethod.POST, '/v1/definitions/plan'],
 ];
 const WRITE_ROUTES: Route[] = [
   [HttpMethod.POST, '/v1/tables/{table}/dataset'],
@@ -34,6 +35,7 @@ const WRITE_ROUTES: Route[] = [
   [HttpMethod.POST, '/v1/jobs/{id}/cancel'],
   [HttpMethod.POST, '/v1/connections/{id}/close'],
   [HttpMethod.POST, '/v1/sql'],
+  [HttpMethod.POST, '/v1/definitions/apply'],
 ];
 
 const ACCESS_LOG = {

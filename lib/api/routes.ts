@@ -4,6 +4,7 @@ import { assertFileSize } from '../formats/decode.ts';
 import { ReadVersions } from '../catalog/read-versions.ts';
 import { CONNECTION_ROUTES, sqlOnConnection } from './connection-routes.ts';
 import { count, NO_QUERY, versionOrTag } from './fields.ts';
+import { DEFINITION_ROUTES } from './definition-routes.ts';
 import { JOB, JOB_ROUTES, jobResponse } from './job-routes.ts';
 import { acceptedFormat, bodyExtension } from './media-types.ts';
 import { type HttpRoute, route } from './route.ts';
@@ -243,6 +244,7 @@ export const ROUTES: HttpRoute[] = [
     },
   }),
   ...CONNECTION_ROUTES,
+  ...DEFINITION_ROUTES,
   ...JOB_ROUTES,
   ...WATCH_ROUTES,
 ];

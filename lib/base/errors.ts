@@ -34,6 +34,7 @@ const KINDS = {
   serialization_failure: 'conflict',
   transaction_failed: 'conflict',
   append_only: 'conflict',
+  would_lose_data: 'conflict',
   refresh_stopped: 'conflict',
   bad_file: 'rejected',
   changed_file: 'rejected',

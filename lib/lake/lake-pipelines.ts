@@ -20,6 +20,7 @@ export class LakePipelines {
   readonly #parts: PipelineParts;
   readonly #waiting = new Set<Table>();
   #running: Promise<void> | undefined;
+  #holds = 0;
 
   constructor(resolver: Resolver, parts: PipelineParts) {
     this.#resolver = resolver;
@@ -49,7 +50,17 @@ export class LakePipelines {
   /** Follows a commit in the background, where no event will. Commits that come meanwhile share the next round. */
   add(table: Table): void {
     this.#waiting.add(table);
-    this.#running ??= this.#run();
+    if (this.#holds === 0) this.#running ??= this.#run();
+  }
+
+  /** Follows no commit while `work` redefines tables, so that none is refreshed by a query that is about to go. */
+  async heldBack<T>(work: () => Promise<T>): Promise<T> {
+    this.#holds++;
+    try {
+      return await work();
+    } finally {
+      if (--this.#holds === 0 && this.#waiting.size > 0) this.#running ??= this.#run();
+    }
   }
 
   /** Tells what each derived table and clone of the lake comes from. */

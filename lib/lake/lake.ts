@@ -24,6 +24,7 @@ import { type Automation, mustExist, type Services, type TestFailure } from '../
 import { afterCommit, AfterCommitQueue } from './after-commit.ts';
 import type { Connection, TransactionCalls } from './connections/connection.ts';
 import { LakeConnections } from './connections/lake-connections.ts';
+import { LakeDefinitions } from './lake-definitions.ts';
 import { LakeFiles } from './lake-files.ts';
 import { type JobParts, LakeJobs } from './jobs/lake-jobs.ts';
 import { LakeMaintenance } from './lake-maintenance.ts';
@@ -69,6 +70,7 @@ export interface CheckedTable {
 
 export class Lake {
   readonly files: LakeFiles;
+  readonly definitions: LakeDefinitions;
   readonly jobs: LakeJobs;
   readonly connections: LakeConnections;
   readonly pipelines: LakePipelines;
@@ -133,6 +135,7 @@ export class Lake {
       onWarning,
       handOver: parts.startJob && ((table) => this.jobs.test(table)),
     });
+    this.definitions = new LakeDefinitions(this.#resolver, this.pipelines);
     this.outside = new OutsideReaders(this.#resolver);
   }
 

@@ -4,7 +4,7 @@ import { SiltError } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { folded } from './check.ts';
 import { bindQuery } from './query.ts';
-import { bracketed, inserted, is, nameOf, type Token, tokenize } from './tokens.ts';
+import { bracketed, inserted, is, nameOf, splitStatements, type Token, tokenize } from './tokens.ts';
 
 /** In quotes these are names, and without them they are not. */
 const KEYWORDS =
@@ -26,6 +26,12 @@ function foldedTokens(tokens: readonly Token[]): string[] {
   });
 }
 
+function aliasesIn(tokens: readonly Token[]): unknown[] {
+  const isAlias = (at: number): boolean =>
+    is(tokens[at - 1], 'AS') && (is(tokens[at + 1], ',', 'FROM') || !tokens[at + 1]);
+  return tokens.filter((_, at) => isAlias(at)).map(nameOf);
+}
+
 function tokensOfEach({ services }: Resolver, ...texts: string[]): Promise<Token[][]> {
   return services.engine.withLockedSession(undefined, async (session) => {
     const all: Token[][] = [];
@@ -41,6 +47,15 @@ export async function sameExpression(resolver: Resolver, a: string, b: string): 
   return isDeepStrictEqual(first, second);
 }
 
+/** A script may make columns, so the case of each alias counts. */
+export async function sameScript(resolver: Resolver, a: string, b: string): Promise<boolean> {
+  if (a === b) return true;
+  const [first, second] = (await tokensOfEach(resolver, a, b)).map((tokens) =>
+    splitStatements(tokens).map((statement) => [foldedTokens(statement), aliasesIn(statement)]),
+  );
+  return isDeepStrictEqual(first, second);
+}
+
 /** Gives the names and types of a query's columns. If it cannot be bound just now, its aliases stand for them. */
 async function outputOf(resolver: Resolver, query: Token[]): Promise<unknown> {
   const empty = [inserted('FROM', 'word'), ...bracketed(query), inserted('LIMIT 0')];
@@ -51,7 +66,7 @@ async function outputOf(resolver: Resolver, query: Token[]): Promise<unknown> {
     );
   } catch (error) {
     if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
-    return query.filter((_, at) => is(query[at - 1], 'AS')).map(nameOf);
+    return aliasesIn(query);
   }
 }
 

@@ -13,8 +13,9 @@ test('the example gives what its data says and its page shows, also when run aga
     outputOf(launch('npm', ['run', '-s', 'example', '--', join(folder, 'lake')], { cwd: CHECKOUT }));
   const output = await run();
   expect(read('docs/pipelines.md')).toContain(output.slice(0, output.indexOf('\nThe lake is in')));
-  expect(read('docs/pipelines.md')).toContain(read('examples/flights/pipeline.sql'));
-  await run();
+  for (const layer of ['bronze', 'silver', 'gold'])
+    expect(read('docs/pipelines.md')).toContain(read(`examples/flights/definitions/${layer}.sql`));
+  expect(await run()).not.toContain('create');
 
   const duckdb = await (await bareDuckDB()).connect();
   const expected = await duckdb.runAndReadAll(

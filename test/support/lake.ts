@@ -41,6 +41,29 @@ interface Setup {
   landing?: ObjectStore;
 }
 
+/** A plan of a lake's own dump has nothing to do. A lake that the test has broken on purpose cannot be dumped. */
+async function expectDumpToMatch(stores: LakeParts['stores'], runtime: Runtime) {
+  const lake = new Lake({
+    stores,
+    runtime,
+    limits: DEFAULT_LIMITS,
+    scratchFolder: tmpdir(),
+    onWarning: () => undefined,
+  });
+  try {
+    const dump = await lake.definitions.dump().catch((error: unknown) => {
+      if (error instanceof TypeError) throw error;
+    });
+    if (dump) expect((await lake.definitions.plan(dump.files, { name: 'its own dump' })).changes).toEqual([]);
+    const unprintable = dump?.notes.filter(
+      (note) => /no statement can make it/.test(note) && !/as Spark does/.test(note),
+    );
+    expect(unprintable ?? []).toEqual([]);
+  } finally {
+    await lake.close();
+  }
+}
+
 /** A lake in a fresh folder, or in `store`, that is closed when the test ends. */
 export function testLake({
   folder = temporaryFolder(),
@@ -67,6 +90,8 @@ export function testLake({
     scratchFolder: tmpdir(),
     onWarning: (text) => warnings.push(text),
   });
+  // These hooks run last to first, so the lake has finished its work when it is dumped.
+  if (process.env.SILT_CHECK_DUMPS) onTestFinished(() => expectDumpToMatch(stores, runtime));
   onTestFinished(() => lake.close());
 
   /** Rows as JSON has them, so that a long is a plain number. */

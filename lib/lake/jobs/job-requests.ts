@@ -17,6 +17,8 @@ import type { Pass } from '../../jobs/worker.ts';
 import { OPTIMIZE } from '../../maintenance/optimize/job.ts';
 import type { MaintenanceStep } from '../../maintenance/record.ts';
 import { VACUUM } from '../../maintenance/vacuum/vacuum.ts';
+import type { ApplyOptions } from '../../sql/definitions/apply.ts';
+import type { DefinitionFiles } from '../../sql/definitions/files.ts';
 import { prefixed } from '../../storage/prefixed.ts';
 import { EDIT_ROWS } from '../../table/rows/job.ts';
 import { DEEP_CLONE } from '../../table/versions/deep-clone.ts';
@@ -24,9 +26,14 @@ import { maintain } from '../lake-maintenance.ts';
 import { performScript, type SqlRequest, type StoredRows } from './sql-job.ts';
 import { RenameCopier } from '../../sql/ddl/rename/rename.ts';
 
+export type ApplyRequest = { files: DefinitionFiles } & Pick<
+  ApplyOptions,
+  'name' | 'variables' | 'allowLoss'
+>;
 export type Request =
   | SqlRequest
   | { kind: 'maintain'; table: string }
+  | ({ kind: 'apply' } & ApplyRequest)
   | { kind: 'test'; table: string }
   | ({ kind: 'backfill' } & Backfill)
   | { kind: 'split'; delivery: SplitRequest };
@@ -92,6 +99,8 @@ export class JobRequests {
         return this.#backfiller.run(request, options);
       case 'split':
         return this.#loadSplit(job, request.delivery, options);
+      case 'apply':
+        return this.#apply(request, options);
       case 'maintain':
         return this.#maintain(request.table, options);
       case 'test':
@@ -103,6 +112,11 @@ export class JobRequests {
     const tested = await testsOf(this.#resolver, await this.#resolver.resolve(name, 'read'));
     if (tested) await runDueTests(this.#resolver, tested, signal);
     return {};
+  }
+
+  async #apply({ files, ...settings }: ApplyRequest, { signal, userName }: JobOptions): Promise<object> {
+    const { applyFiles } = await import('../../sql/definitions/apply.ts');
+    return applyFiles(this.#resolver.forRequest({ userName }), files, { ...settings, signal });
   }
 
   async #maintain(table: string, options: JobOptions): Promise<OrHandedOver<MaintenanceStep[]>> {

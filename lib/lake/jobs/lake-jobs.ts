@@ -13,7 +13,7 @@ import { JobWorker } from '../../jobs/worker.ts';
 import type { CommitGuard } from '../../log/commit-guard.ts';
 import { fenceOff } from '../../table/commit/fence.ts';
 import type { Table } from '../../table/table.ts';
-import { JobRequests, type Request } from './job-requests.ts';
+import { type ApplyRequest, JobRequests, type Request } from './job-requests.ts';
 import { inlineResult, type JobState, stateOf, storedRows } from './job-state.ts';
 import { maintainedTables } from '../lake-maintenance.ts';
 import type { FormattedResult } from '../results.ts';
@@ -114,6 +114,13 @@ export class LakeJobs {
       userName,
       request,
     });
+  }
+
+  /** Starts applying definitions. A second call with the same files joins the first. */
+  apply(definitions: ApplyRequest, userName = this.#resolver.userName): Promise<JobState> {
+    const request: Request = { kind: 'apply', ...definitions };
+    const [id, run] = [jobIdFor(JSON.stringify(request)), this.#resolver.services.runtime.uuid()];
+    return this.#submit({ id, run, summary: `Apply ${definitions.name}`, position: 0, userName, request });
   }
 
   /** Starts the job that loads a file too large for this process, and returns its id. */

@@ -28,7 +28,7 @@ type TableChange =
   | { kind: 'renameColumn'; path: string[]; to: string }
   | { kind: 'moveColumn'; path: string[]; position: NonNullable<ColumnPosition> }
   | { kind: 'setType'; path: string[]; type: DataType; using?: Token[] }
-  | { kind: 'setComment'; path: string[]; comment: string }
+  | { kind: 'setComment'; path: string[]; comment?: string }
   | { kind: 'setNullable'; path: string[]; nullable: boolean }
   | { kind: 'setDefault'; path: string[]; expression?: string }
   | { kind: 'createTag'; tag: string; replaces: boolean; ifNotExists: boolean; bound?: VersionExpression }

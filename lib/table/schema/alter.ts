@@ -32,12 +32,12 @@ export interface Alteration {
 }
 
 /** The rules of `definition` that `snapshot` did not have. */
-function newRules(snapshot: Snapshot, definition: Definition): Rule[] {
+export function newRules(snapshot: Snapshot, definition: Definition): Rule[] {
   const held = new Set(rulesOf(snapshot).map(({ kind }) => JSON.stringify(kind)));
   return rulesOf(definition).filter(({ kind }) => !held.has(JSON.stringify(kind)));
 }
 
-async function assertRowsObey(session: Session, altered: Snapshot, rules: Rule[]): Promise<void> {
+export async function assertRowsObey(session: Session, altered: Snapshot, rules: Rule[]): Promise<void> {
   const files = await liveFiles(session, altered);
   const misfitIn = async (columns?: string[]): Promise<Misfit | undefined> => {
     const rows = await scan(session, altered, files, { filter: ANY_ROW, columns });

@@ -1,6 +1,4 @@
--- bronze.flights and bronze.airports are the files as they were dropped.
-
-CREATE STREAMING TABLE IF NOT EXISTS silver.flights (
+CREATE STREAMING TABLE silver.flights (
   CONSTRAINT has_route EXPECT (origin IS NOT NULL AND destination IS NOT NULL) ON VIOLATION FAIL UPDATE,
   CONSTRAINT plausible_delay EXPECT (delay_minutes BETWEEN -120 AND 1439) ON VIOLATION DROP ROW,
   CONSTRAINT not_an_hour_early EXPECT (delay_minutes >= -60)
@@ -8,11 +6,3 @@ CREATE STREAMING TABLE IF NOT EXISTS silver.flights (
 SELECT f.date AS flown_at, f.delay AS delay_minutes, f.distance AS miles, f.origin, f.destination, a.city
 FROM STREAM(bronze.flights) AS f
 LEFT JOIN bronze.airports AS a ON a.iata = f.origin;
-
-CREATE MATERIALIZED VIEW IF NOT EXISTS gold.airport_delays AS
-SELECT origin, city,
-  count(*) AS flights,
-  round(avg(delay_minutes), 1) AS mean_delay,
-  max(delay_minutes) AS worst_delay
-FROM silver.flights
-GROUP BY origin, city;
