@@ -1,9 +1,11 @@
 // Writes the rows of an HTTP body or a library call to a table. They have no landing path, and so no file receipt.
 import { present } from '../../base/collections.ts';
+import { allSettled } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import { type FewRows, fewValues } from '../../formats/few-rows.ts';
 import { formatsByName } from '../../formats/formats.ts';
+import { hasLongLog, liveFiles } from '../../log/file-list.ts';
 import { isMark } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertWritable } from '../../protocol/features.ts';
@@ -143,6 +145,12 @@ async function stageFile(load: Load): Promise<[Change, rows: number]> {
   return [change, rows];
 }
 
+/** Has the list of files ready by the time that an upsert's rows are staged. The upsert itself reports a fault in it. */
+async function readFileList(table: Table, base: Snapshot, signal?: AbortSignal): Promise<void> {
+  if (hasLongLog(base)) return;
+  await table.engine.withSession(signal, (session) => liveFiles(session, base)).catch(() => undefined);
+}
+
 /** Writes a request's body or a program's rows. A table that it creates has just their columns. */
 export function writeBody(table: Table, body: Body, options: BodyOptions): Promise<Written> {
   const { mode, key, txn } = options;
@@ -154,7 +162,10 @@ export function writeBody(table: Table, body: Body, options: BodyOptions): Promi
       return { version: current.version, rows: 0 };
     return table.engine.withSession(options.signal, async (session) => {
       const load = { session, table, base, body, mode, key };
-      const [change, rows] = (await stageFew(load)) ?? (await stageFile(load));
+      const [[change, rows]] = await allSettled([
+        stageFew(load).then((few) => few ?? stageFile(load)),
+        current && mode === 'upsert' ? readFileList(table, current, options.signal) : undefined,
+      ]);
       const actions = [
         ...(change.actions ?? []).filter((action) => action.txn?.appId !== txn?.appId),
         ...(txn ? [{ txn: { ...txn, lastUpdated: table.runtime.now() } }] : []),

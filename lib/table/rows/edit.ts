@@ -91,6 +91,17 @@ export function sharedKeys(names: readonly string[]): MatchKey[] {
   return names.map((name) => ({ path: [name], value: identifier(name), matchesNull: true }));
 }
 
+/** The rows that have one of the source's values in this part of the key. It is just an `among` where no null matches. */
+export async function filterOnKey(
+  session: Session,
+  { path, value, matchesNull }: MatchKey,
+  source = SOURCE,
+): Promise<Filter> {
+  const among: Filter = { op: 'among', path, query: `SELECT ${value} FROM ${source}` };
+  const hasNull = matchesNull && (await session.hasRows(`FROM ${source} WHERE ${value} IS NULL`));
+  return hasNull ? { op: 'or', filters: [among, { op: 'isNull', path }] } : among;
+}
+
 /** The rows whose key the source has. */
 export async function keyFilter(
   session: Session,
@@ -98,10 +109,6 @@ export async function keyFilter(
   source = SOURCE,
 ): Promise<Filter> {
   const filters: Filter[] = [];
-  for (const { path, value, matchesNull } of keys) {
-    const among: Filter = { op: 'among', path, query: `SELECT ${value} FROM ${source}` };
-    const hasNull = matchesNull && (await session.hasRows(`FROM ${source} WHERE ${value} IS NULL`));
-    filters.push(hasNull ? { op: 'or', filters: [among, { op: 'isNull', path }] } : among);
-  }
+  for (const key of keys) filters.push(await filterOnKey(session, key, source));
   return { op: 'and', filters };
 }

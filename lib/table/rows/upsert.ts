@@ -2,9 +2,17 @@
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { GENERATION, IDENTITY_STEP, type StructField } from '../../protocol/schema.ts';
+import { findField, GENERATION, IDENTITY_STEP, isFloating, type StructField } from '../../protocol/schema.ts';
 import { toSqlType } from '../../values/sql-types.ts';
-import { type Assignment, holdSource, keyFilter, type RowEdit, sharedKeys, type EditSource } from './edit.ts';
+import type { Filter } from '../scan/skipping.ts';
+import {
+  type Assignment,
+  filterOnKey,
+  holdSource,
+  type RowEdit,
+  sharedKeys,
+  type EditSource,
+} from './edit.ts';
 
 export interface Upsert {
   /** The table as it will be. */
@@ -30,25 +38,37 @@ export async function upsertEdit(
   });
   const isUpdated = ({ name, metadata }: StructField): boolean =>
     !kept.includes(name) && !(GENERATION in metadata || IDENTITY_STEP in metadata);
-  const on = keys
-    .map((key) => `target.${identifier(key)} IS NOT DISTINCT FROM source.${identifier(key)}`)
-    .join(' AND ');
+  const held = await holdSource(session, rows);
+  const filters: Filter[] = [];
+  for (const key of sharedKeys(keys)) filters.push(await filterOnKey(session, key));
+  const comparing = (isPlain: (key: string, index: number) => boolean): string =>
+    keys
+      .map(
+        (key, index) =>
+          `target.${identifier(key)} ${isPlain(key, index) ? '=' : 'IS NOT DISTINCT FROM'} source.${identifier(key)}`,
+      )
+      .join(' AND ');
+  // Where the source has no null key, = means the same, and lets DuckDB skip row groups. Bounds say nothing of NaN.
+  const on = comparing((key, index) => {
+    const type = findField(definition.schema, key)?.type;
+    return filters[index]?.op === 'among' && typeof type === 'string' && !isFloating(type);
+  });
   const source: EditSource = {
     alias: 'source',
     on,
-    rows: await holdSource(session, rows),
+    rows: held,
     matched: [{ condition: when?.condition, set: fields.filter(isUpdated).map(fromSource) }],
     notMatched: [{ set: fields.map(fromSource) }],
     isStaged: true,
   };
   return {
     operation: 'MERGE',
-    parameters: { predicate: JSON.stringify([on]) },
+    parameters: { predicate: JSON.stringify([comparing(() => false)]) },
     definition,
     alias: 'target',
     source,
     clauses: [],
-    filter: await keyFilter(session, sharedKeys(keys)),
+    filter: { op: 'and', filters },
     findColumns: [...keys, ...(when?.columns ?? [])],
     valueColumns: [],
   };
