@@ -2,9 +2,12 @@ import { existsSync, realpathSync } from 'node:fs';
 import { sep } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { globEscaped, literal } from '../base/quote.ts';
+import { Recent } from '../base/recent.ts';
 import { PinnedCache } from './pinned-cache.ts';
 
 const CACHED_TABLES = 64;
+/** The characters of SQL for which answers are kept. A parse tree is some fifty times as long as its text. */
+const REMEMBERED_SQL = 400_000;
 /** Planning turns these optimizers off: they would prune the empty stand-in tables, or hide a scan's columns. */
 const OFF_WHILE_PLANNING = 'statistics_propagation,late_materialization,column_lifetime';
 
@@ -18,6 +21,7 @@ export interface DatabaseOptions {
 /** One in-memory DuckDB, and what its sessions share. */
 export class Database {
   readonly tables: PinnedCache<string>;
+  readonly remembered = new Recent<unknown>(REMEMBERED_SQL);
   /** Statements under way, which share its memory. */
   running = 0;
   sessions = 0;

@@ -58,6 +58,20 @@ export class Session {
     return present((await this.rows<T>(sql))[0]);
   }
 
+  /** Shares the result of `work` with later sessions. It must depend on `key` alone, and nobody may change it. */
+  async remembered<T>(key: string, work: () => Promise<T>): Promise<T> {
+    this.throwIfStopped();
+    const { remembered } = this.#parts.database;
+    const result = (remembered.get(key) as T | undefined) ?? (await work());
+    if (result !== undefined) remembered.set(key, result);
+    return result;
+  }
+
+  /** The rows of a query that reads nothing but its own text. */
+  constantRows<T>(sql: string): Promise<readonly Readonly<T>[]> {
+    return this.remembered(sql, () => this.rows<T>(sql));
+  }
+
   async countRows(query: string): Promise<number> {
     return (await this.row<{ count: number }>(`SELECT count(*)::DOUBLE AS count FROM (${query})`)).count;
   }

@@ -133,7 +133,7 @@ export interface ParseTree {
 
 export async function parseTrees(session: Session, texts: readonly string[]): Promise<ParseTree[]> {
   if (texts.length === 0) return [];
-  const rows = await session.rows<{ tree: string }>(
+  const rows = await session.constantRows<{ tree: string }>(
     `SELECT json_serialize_sql(unnest(${literal(texts)}), skip_null := true, skip_empty := true) AS tree`,
   );
   return rows.map(({ tree }) => JSON.parse(tree) as ParseTree);

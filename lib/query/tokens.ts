@@ -63,7 +63,7 @@ export async function tokenize(session: Session, sql: string): Promise<Token[]> 
   if (bytes.length > statementBytes)
     throw limitExceeded('The SQL text', formatBytes(statementBytes), 'Load many rows from a file instead.');
   if (sql.includes('\0')) throw new SiltError('invalid_sql', 'The SQL text holds a NUL character.');
-  const found = await session.rows<Lexeme>(
+  const found = await session.constantRows<Lexeme>(
     `SELECT start::INTEGER AS start, type, text FROM sql_tokenize(${literal(`${sql}\n;`)}) AS tokens(start, type, text)`,
   );
   const placeOf = placesIn(bytes);
