@@ -2,20 +2,25 @@ import { rm } from 'node:fs/promises';
 import { messageOf, SiltError } from '../base/errors.ts';
 import { formatBytes } from '../base/limits.ts';
 import { type Logged, quickFault } from '../storage/folder/file-identity.ts';
+import { OddFooter } from '../storage/parquet-footer.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { type Pin, PinnedCache } from './pinned-cache.ts';
 import type { Scratch } from './scratch.ts';
-import { type Fetcher, SparseParquet } from './sparse-parquet.ts';
+import { type Fetcher, SparseParquet, type WantedRows } from './sparse-parquet.ts';
 import pLimit from 'p-limit';
 
 /** Up to this size one request for the whole file beats one for the footer and more for columns. */
-const WHOLE_FILE_BYTES = 128 * 1024;
+export const WHOLE_FILE_BYTES = 128 * 1024;
+/** What a copy of some row groups takes on the disk before any of their pages is fetched, roughly. */
+const PART_BYTES = 16 * 1024;
 
 /** `etag` is needed where the key can come to hold other bytes. */
 export interface WantedFile
   extends Pick<ObjectInfo, 'key' | 'size' | 'versionId'>, Partial<Pick<ObjectInfo, 'etag'>> {
   /** The top-level columns to read from a Parquet file. With none given, all of the file is wanted. */
   columns?: readonly string[];
+  /** The copy may then lack other rows. */
+  rows?: WantedRows;
   checksum?: Logged['checksum'];
 }
 
@@ -41,20 +46,34 @@ export class FileCache {
     const { key, size, etag = '', versionId = '' } = file;
     const columns = size > WHOLE_FILE_BYTES ? file.columns : undefined;
     const name = [store.url(key), size, etag, versionId, columns ? 'sparse' : 'whole'].join('\n');
-    const reserve = async (bytes: number): Promise<void> => {
-      onFetch(bytes);
-      if ((await this.#copies.grow(name, bytes)) || !file.columns) return;
-      throw new SiltError(
-        'query_too_large',
-        `The files to read need more than the ${formatBytes(this.#capacityBytes)} of cache. Filter on more, select fewer columns, or raise SILT_LIMIT_CACHE_BYTES.`,
-      );
-    };
-    const fetcher: Fetcher = { reserve, limit: this.#limit };
-    const pin = await this.#copies.pin(name, 0, () =>
-      this.#create(store, file, columns !== undefined, fetcher),
+    const fetcherFor = (entry: string): Fetcher => ({
+      reserve: async (bytes) => {
+        onFetch(bytes);
+        if ((await this.#copies.grow(entry, bytes)) || !file.columns) return;
+        throw new SiltError(
+          'query_too_large',
+          `The files to read need more than the ${formatBytes(this.#capacityBytes)} of cache. Filter on more, select fewer columns, or raise SILT_LIMIT_CACHE_BYTES.`,
+        );
+      },
+      count: onFetch,
+      limit: this.#limit,
+    });
+    let entry = name;
+    let pin = await this.#copies.pin(name, 0, () =>
+      this.#create(store, file, columns !== undefined, fetcherFor(name)),
     );
     try {
-      if (pin.value instanceof SparseParquet) await pin.value.fill(columns ?? [], fetcher);
+      const whole = pin.value;
+      if (!(whole instanceof SparseParquet) || !columns) return pin;
+      const groups = file.rows && (await whole.groupsFor(columns, file.rows, fetcherFor(name)));
+      const partName = `${name}\n${groups?.join()}`;
+      const part = groups && (await this.#pinPart(partName, whole, groups));
+      if (part) {
+        const outer = pin;
+        [pin, entry] = [part, partName];
+        await outer.release();
+      }
+      await (part?.value ?? whole).fill(columns, fetcherFor(entry));
       return pin;
     } catch (error) {
       await pin.release();
@@ -67,6 +86,15 @@ export class FileCache {
     if (reason !== undefined && this.#clearedFor.has(reason)) return;
     if (reason !== undefined) this.#clearedFor.add(reason);
     await this.#copies.clear();
+  }
+
+  /** Undefined where the file's footer cannot be cut down to some row groups. */
+  #pinPart(name: string, whole: SparseParquet, groups: number[]): Promise<Pin<SparseParquet> | undefined> {
+    const pinning = this.#copies.pin(name, PART_BYTES, () => whole.withOnly(groups, this.#scratch.newPath()));
+    return (pinning as Promise<Pin<SparseParquet>>).catch((error: unknown) => {
+      if (!(error instanceof OddFooter)) throw error;
+      return undefined;
+    });
   }
 
   async #create(

@@ -1,18 +1,21 @@
 // A local copy of a Parquet object that holds its footer and only the columns asked for.
 // A hole reads as zeros with no error, so a range counts only once it is fully written.
-import { groupBy } from '../base/collections.ts';
+import { groupBy, present } from '../base/collections.ts';
 import { open } from 'node:fs/promises';
 import type { ColumnChunk, FileMetaData } from 'hyparquet';
 import { inParallel } from '../base/concurrency.ts';
-import { MIB } from '../base/limits.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
-import { openParquet } from '../storage/parquet-object.ts';
+import { footerBytes, footerOfGroups } from '../storage/parquet-footer.ts';
+import { openLocalParquet, openParquet } from '../storage/parquet-object.ts';
+import { groupsThatMayHold, type Lookup } from './bloom-probe.ts';
+import { type Range, requestsFor } from './ranges.ts';
 
-/** Fetching a gap this small costs less than a second request. */
-const MAX_GAP_BYTES = 32 * 1024;
-const MAX_REQUEST_BYTES = 4 * MIB;
-
-type Range = [start: number, end: number];
+/** The rows that a scan wants of a file. */
+export interface WantedRows {
+  lookups: readonly Lookup[];
+  /** The scan uses the rows' numbers, which would change if only some row groups were left out. */
+  isNumbered: boolean;
+}
 
 function startsOf({ meta_data: meta, column_index_offset, offset_index_offset }: ColumnChunk): number[] {
   const starts = [
@@ -26,11 +29,15 @@ function startsOf({ meta_data: meta, column_index_offset, offset_index_offset }:
 }
 
 /** By column name in lower case. Each part runs to the next, since old writers understate their lengths. */
-function columnRanges({ row_groups: groups }: FileMetaData, end: number): Map<string, Range[]> {
+function columnRanges(
+  { row_groups: groups }: FileMetaData,
+  end: number,
+  kept?: readonly number[],
+): Map<string, Range[]> {
   const parts = groups
-    .flatMap(({ columns }) =>
+    .flatMap(({ columns }, group) =>
       columns.flatMap((chunk) =>
-        startsOf(chunk).map((start) => ({ start, name: chunk.meta_data?.path_in_schema[0] ?? '' })),
+        startsOf(chunk).map((start) => ({ start, group, name: chunk.meta_data?.path_in_schema[0] ?? '' })),
       ),
     )
     .toSorted((a, b) => a.start - b.start);
@@ -40,26 +47,12 @@ function columnRanges({ row_groups: groups }: FileMetaData, end: number): Map<st
   for (const [name, own] of groupBy(parts, (part) => part.name.toLowerCase())) {
     ranges.set(
       name,
-      own.filter(({ start }) => start < end).map(({ start }) => [start, nextStart.get(start) ?? end]),
+      own
+        .filter(({ start, group }) => start < end && (kept?.includes(group) ?? true))
+        .map(({ start }) => [start, nextStart.get(start) ?? end]),
     );
   }
   return ranges;
-}
-
-/** Joins neighbours, and cuts what is too long for one request. */
-function requestsFor(ranges: readonly Range[]): Range[] {
-  const joined: Range[] = [];
-  for (const [start, end] of ranges.toSorted((a, b) => a[0] - b[0])) {
-    const last = joined.at(-1);
-    if (last && start - last[1] <= MAX_GAP_BYTES) last[1] = Math.max(last[1], end);
-    else joined.push([start, end]);
-  }
-  return joined.flatMap(([start, end]) =>
-    Array.from({ length: Math.ceil((end - start) / MAX_REQUEST_BYTES) }, (_, part): Range => {
-      const from = start + part * MAX_REQUEST_BYTES;
-      return [from, Math.min(end, from + MAX_REQUEST_BYTES)];
-    }),
-  );
 }
 
 async function writeAt(
@@ -81,6 +74,8 @@ async function writeAt(
 export interface Fetcher {
   /** Called before the bytes are asked for, so that room can be made. */
   reserve(bytes: number): Promise<void>;
+  /** Counts bytes that are fetched and not kept. */
+  count(bytes: number): void;
   /** Bounds the requests in flight. */
   limit<T>(request: () => Promise<T>): Promise<T>;
 }
@@ -88,14 +83,21 @@ export interface Fetcher {
 export class SparseParquet {
   readonly path: string;
   readonly #store: ObjectStore;
-  readonly #key: string;
+  readonly #file: { key: string; size: number };
   readonly #missing: Map<string, Range[]>;
+  /** The columns for which some row group has a bloom filter. */
+  #filtered = new Set<string | undefined>();
   #filling: Promise<unknown> = Promise.resolve();
 
-  private constructor(path: string, store: ObjectStore, key: string, missing: Map<string, Range[]>) {
+  private constructor(
+    path: string,
+    store: ObjectStore,
+    file: { key: string; size: number },
+    missing: Map<string, Range[]>,
+  ) {
     this.path = path;
     this.#store = store;
-    this.#key = key;
+    this.#file = file;
     this.#missing = missing;
   }
 
@@ -112,7 +114,54 @@ export class SparseParquet {
       [0, Buffer.from('PAR1')],
       [tailStart, tail],
     ]);
-    return new SparseParquet(path, store, file.key, columnRanges(metadata, tailStart));
+    const copy = new SparseParquet(path, store, file, columnRanges(metadata, tailStart));
+    const chunks = metadata.row_groups.flatMap(({ columns }) =>
+      columns.flatMap(({ meta_data }) => meta_data ?? []),
+    );
+    copy.#filtered = new Set(
+      chunks.filter((chunk) => chunk.bloom_filter_offset).map((chunk) => chunk.path_in_schema[0]),
+    );
+    return copy;
+  }
+
+  /** The row groups that may hold the wanted rows. Undefined where it is as good to fill this copy. */
+  async groupsFor(
+    columns: readonly string[],
+    { lookups, isNumbered }: WantedRows,
+    fetcher: Fetcher,
+  ): Promise<number[] | undefined> {
+    const usable = lookups.filter(({ column }) => this.#filtered.has(column));
+    if (usable.length === 0 || !columns.some((name) => this.#missing.has(name.toLowerCase())))
+      return undefined;
+    const { metadata } = await openLocalParquet(this.path, this.#file.size);
+    const kept = await groupsThatMayHold(metadata, usable, (range) => {
+      fetcher.count(range[1] - range[0]);
+      return fetcher.limit(() => this.#read(range));
+    });
+    return kept.length <= (isNumbered ? 0 : metadata.row_groups.length / 2) ? kept : undefined;
+  }
+
+  /** A copy whose footer names only these row groups, so that nothing can read the holes of the others. */
+  async withOnly(groups: readonly number[], path: string): Promise<SparseParquet> {
+    const { metadata, tail } = await openLocalParquet(this.path, this.#file.size);
+    const kept = groups.map((index) => ({
+      index,
+      rows: Number(present(metadata.row_groups[index]).num_rows),
+    }));
+    const footerStart = this.#file.size - footerBytes(tail);
+    await writeAt(path, 'wx', [
+      [0, Buffer.from('PAR1')],
+      [footerStart, footerOfGroups(tail, kept)],
+    ]);
+    return new SparseParquet(path, this.#store, this.#file, columnRanges(metadata, footerStart, groups));
+  }
+
+  async #read([start, end]: Range): Promise<Buffer> {
+    const { key } = this.#file;
+    const bytes = await this.#store.getRange(key, start, end);
+    if (bytes.length !== end - start)
+      throw new Error(`${this.#store.url(key)} is shorter than its footer says`);
+    return bytes;
   }
 
   /** Fetches run one at a time, so that a query never reads a range that another is still fetching. */
@@ -121,13 +170,8 @@ export class SparseParquet {
       const names = columns.map((name) => name.toLowerCase());
       const requests = requestsFor(names.flatMap((name) => this.#missing.get(name) ?? []));
       await fetcher.reserve(requests.reduce((total, [start, end]) => total + end - start, 0));
-      await inParallel(requests, ([start, end]) =>
-        fetcher.limit(async () => {
-          const bytes = await this.#store.getRange(this.#key, start, end);
-          if (bytes.length !== end - start)
-            throw new Error(`${this.#store.url(this.#key)} is shorter than its footer says`);
-          await writeAt(this.path, 'r+', [[start, bytes]]);
-        }),
+      await inParallel(requests, (range) =>
+        fetcher.limit(async () => writeAt(this.path, 'r+', [[range[0], await this.#read(range)]])),
       );
       for (const name of names) this.#missing.delete(name);
     };

@@ -1,4 +1,5 @@
 import type { AsyncBuffer, FileMetaData } from 'hyparquet';
+import { readRange } from '../base/files.ts';
 import type { ObjectStore } from './object-store.ts';
 
 const TAIL_BYTES = 64 * 1024;
@@ -66,4 +67,11 @@ export async function openParquet(
       return values;
     },
   };
+}
+
+export function openLocalParquet(path: string, size: number): Promise<ParquetObject> {
+  return openParquet(
+    { getRange: (key, start, end) => readRange(key, start, end - start) },
+    { key: path, size },
+  );
 }

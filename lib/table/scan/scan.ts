@@ -5,6 +5,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { physical } from '../../protocol/column-mapping.ts';
 import { hasFeature } from '../../protocol/features.ts';
 import { allFields, sameName, type StructField } from '../../protocol/schema.ts';
+import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import { partitionFields, partitionValue } from '../../values/partition-values.ts';
 import { sqlOf, toSqlType } from '../../values/sql-types.ts';
 import { fromStored } from '../../values/stored-values.ts';
@@ -13,6 +14,7 @@ import { asFiles } from '../commit/file-actions.ts';
 import { type ReadLayout, layoutsOf } from './file-layouts.ts';
 import type { QueryRows } from '../write/insert.ts';
 import { localPaths } from './local-paths.ts';
+import { lookupsOf } from './lookups.ts';
 import { loadMasks } from './row-masks.ts';
 import { ANY_ROW, filesMatching, type Filter } from './skipping.ts';
 import { liveFiles } from '../../log/file-list.ts';
@@ -103,16 +105,17 @@ async function layoutRows(
   snapshot: Snapshot,
   outputs: Output[],
   layout: ReadLayout,
+  filter: Filter,
 ): Promise<string> {
   const { files, columns, nameInFile } = layout;
-  const read: string[] = [];
+  const read: { name: string; type: StructField['type']; stored: string }[] = [];
   const select = selectList(outputs, ({ field, twin, source }, index) => {
     if (source === 'partition') return `(${files.lists}.p${index})[file_index::BIGINT + 1]`;
     const position =
       source === 'file' ? columns.findIndex(({ name }) => sameName(name, nameInFile(twin) ?? '')) : -1;
     const column = columns[position];
     if (!column) return undefined;
-    read.push(column.name);
+    read.push({ name: field.name, type: field.type, stored: column.name });
     // Given a stated schema, DuckDB picks a field that it reads by itself by position, not by name. So it must read all of them.
     const value =
       allFields(field.type).length > 0
@@ -124,7 +127,17 @@ async function layoutRows(
   const position = files.names.includes('positions')
     ? `, (${files.lists}.positions)[file_index::BIGINT + 1] + file_row_number AS ${POSITION}`
     : '';
-  return `SELECT ${select}${position} FROM ${layout.reader(await localPaths(session, snapshot, files, read))} WHERE ${conditions.join(' AND ') || 'true'}`;
+  // DuckDB itself uses the bloom filters of a file that it reads in place.
+  const lookups = isReadInPlace(snapshot.store) ? [] : await lookupsOf(session, filter, read);
+  const rows = { lookups, isNumbered: conditions.length > 0 || position !== '' };
+  const paths = await localPaths(
+    session,
+    snapshot,
+    files,
+    read.map(({ stored }) => stored),
+    rows,
+  );
+  return `SELECT ${select}${position} FROM ${layout.reader(paths)} WHERE ${conditions.join(' AND ') || 'true'}`;
 }
 
 export function noRows(snapshot: Snapshot): Scan {
@@ -163,7 +176,7 @@ async function chosenFor(
   });
 }
 
-/** The rows of a version, from the files that may pass the filter. `files` is its `liveFiles`, or some of them. */
+/** The rows of a version, from the files and row groups that may pass the filter. `files` is its `liveFiles`, or some of them. */
 export async function scan(
   session: Session,
   snapshot: Snapshot,
@@ -177,7 +190,7 @@ export async function scan(
   for (const layout of chosen.count > 0
     ? await layoutsOf(session, snapshot, chosen, stored, wanted.isJoined)
     : []) {
-    parts.push(await layoutRows(session, snapshot, outputs, layout));
+    parts.push(await layoutRows(session, snapshot, outputs, layout, wanted.filter));
   }
   return {
     ...noRows(snapshot),
