@@ -86,7 +86,9 @@ test('a table is altered in place, and keeps its rows and all that the files nev
   await apply(next, { allowLoss: true });
   expect(brief(await plan(next))).toEqual([]);
   await load('t/2.jsonl', '{"a": -1, "b": "y"}\n');
-  await lake.files.sweep();
+  expect((await lake.files.ingest('t', writeFiles(temporaryFolder(), { '1.jsonl': file })))[0]!.status).toBe(
+    'duplicate',
+  );
   expect(await data('t ORDER BY b')).toEqual([
     { b: 'x', a: 1, c: null, s: { p: 3, r: null }, fed: 5, manual: null },
     { b: 'y', a: -1, c: 'c', s: null, fed: null, manual: null },
@@ -203,6 +205,38 @@ test('what the files stop naming is removed, and access ends before any is given
   expect(brief(await plan(next))).toEqual([]);
   for (const what of ['GRANTS', 'ROUTES', 'MACROS', 'TESTS', 'SCHEDULES'])
     expect(await rows(`SHOW ${what}`)).toEqual([]);
+});
+
+test('a table is renamed by ALTER TABLE and then in the files, and neither half alone loses or hides it', async () => {
+  const { lake, apply, column } = definedLake();
+  const sql = (name: string) =>
+    `CREATE TABLE ${name} (n INT); CREATE STREAMING TABLE s AS FROM STREAM(${name})`;
+  await apply(sql('t'));
+  await lake.sql('INSERT INTO t VALUES (1)');
+  await expect(apply(sql('u'))).rejects.toThrow(/main.t would lose all its rows.*RENAME/);
+  await lake.sql('ALTER TABLE t RENAME TO u');
+  await expect(apply(sql('t'), { allowLoss: true })).rejects.toThrow('has been renamed to main.u');
+  expect(brief(await apply(sql('u'), { allowLoss: true }))).toEqual([]);
+  expect(await column('FROM u')).toEqual([1]);
+  expect(brief(await lake.definitions.plan((await lake.definitions.dump()).files))).toEqual([]);
+});
+
+test('a registered table, a past version and a change of kind are defined like any other', async () => {
+  const other = definedLake();
+  await other.lake.sql('CREATE TABLE far AS SELECT 7 AS n');
+  const { lake, plan, apply, column } = definedLake();
+  await lake.sql('CREATE TABLE t (n INT); INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)');
+  const variables = { far: join(other.folder, 'tables/main/far/') };
+  const sql = (kind: string) => `CREATE TABLE far LOCATION $far;
+    CREATE ${kind} near AS FROM far; CREATE VIEW past AS FROM t VERSION AS OF 1; CREATE VIEW both_ AS FROM near UNION FROM past`;
+  await apply(sql('VIEW'), { variables });
+  expect(brief(await apply(sql('MATERIALIZED VIEW'), { variables }))).toEqual([
+    'drop main.near',
+    'create main.near',
+  ]);
+  expect(brief(await plan(sql('MATERIALIZED VIEW'), { variables }))).toEqual([]);
+  expect(await column('FROM both_ ORDER BY n')).toEqual([1, 7]);
+  await expect(apply(sql('VIEW'), { variables })).rejects.toMatchObject({ code: 'would_lose_data' });
 });
 
 test('an apply that dies at any write is finished by the next', async () => {

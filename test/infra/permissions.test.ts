@@ -138,6 +138,7 @@ test('every route needs IAM, and only the writing routes reach the function that
     ['POST /v1/query', 'AWS_IAM', '<SiltApiRead>', '2.0'],
     ['POST /v1/connections', 'AWS_IAM', '<SiltApiRead>', '2.0'],
     ['POST /v1/connections/{id}/cancel', 'AWS_IAM', '<SiltApiRead>', '2.0'],
+    ['POST /v1/definitions/plan', 'AWS_IAM', '<SiltApiRead>', '2.0'],
     ['POST /v1/tables/{table}/dataset', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
     ['POST /v1/tables/{table}/rows', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
     ['POST /v1/tables/{table}/unload', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
@@ -146,6 +147,7 @@ test('every route needs IAM, and only the writing routes reach the function that
     ['POST /v1/jobs/{id}/cancel', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
     ['POST /v1/connections/{id}/close', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
     ['POST /v1/sql', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
+    ['POST /v1/definitions/apply', 'AWS_IAM', '<SiltApiWrite>', '2.0'],
   ]);
 });
 
@@ -155,6 +157,7 @@ describe('grants', () => {
     ...READ_TABLES,
     'api:GET/*': INVOKE,
     'api:POST/v1/query': INVOKE,
+    'api:POST/v1/definitions/plan': INVOKE,
     'api:POST/v1/connections': INVOKE,
     'api:POST/v1/connections/*/cancel': INVOKE,
     '<IngestEventsDeadLetters>': ['sqs:GetQueueAttributes'],
@@ -164,6 +167,7 @@ describe('grants', () => {
   const WRITE = {
     ...READ,
     'api:POST/v1/sql': INVOKE,
+    'api:POST/v1/definitions/apply': INVOKE,
     'api:POST/v1/connections/*/close': INVOKE,
     'api:POST/v1/jobs/*/cancel': INVOKE,
     'api:POST/v1/tables/*/retry': INVOKE,

@@ -1,6 +1,7 @@
 // Parses the files of a folder into definitions.
 import { compareText } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
+import { plainName } from '../../catalog/names.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import { checkSyntax } from '../../query/syntax.ts';
@@ -44,10 +45,14 @@ async function declare(session: Session, file: string, tokens: FilledToken[]): P
 }
 
 function variablesInName({ key }: Declared, tokens: FilledToken[]): string[] {
-  const words = key.toLowerCase().split(/[ .]/);
+  const wordsOf = (text: string): string[] => text.split(/[ .]/).map(plainName);
+  const words = wordsOf(key);
   return tokens.flatMap((token) => {
-    const text = (nameOf(token) ?? stringOf(token) ?? '').toLowerCase();
-    return token.variables && text.split(/[ .]/).every((word) => words.includes(word)) ? token.variables : [];
+    if (!token.variables) return [];
+    const isInName = wordsOf(nameOf(token) ?? stringOf(token) ?? token.text).every((word) =>
+      words.includes(word),
+    );
+    return isInName ? token.variables : [];
   });
 }
 
