@@ -1,14 +1,16 @@
-// Counts, drops or refuses the rows of a streaming table that break its expectations.
+// Counts, drops or refuses the rows of a derived table that break its expectations.
 import { SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
 import type { Relation } from '../engine/types.ts';
-import type { Snapshot } from '../log/snapshot.ts';
 import { checkExpression } from '../query/check.ts';
 import type { QueryRows } from '../table/write/insert.ts';
-import { writeSide } from '../table/write/side-table.ts';
-import { DELETES } from './derivation.ts';
+import { shownColumns } from '../table/write/origins.ts';
+import { writeInStep } from './changes/side-writes.ts';
+import type { Removal } from './changes/stream-rows.ts';
+import { findByOrigin, findByValue, type Found, type Target } from './changes/take-out.ts';
+import { DELETES, type Derivation } from './derivation.ts';
 import type { Refreshing, StartOver } from './refreshing.ts';
-import { positionActions, refreshPositionIn, positionsAfter } from './step.ts';
+import { sourceSteps } from './step.ts';
 
 const BROKEN = '"silt broken"';
 
@@ -22,48 +24,55 @@ export interface ExpectationResults {
   metrics: Record<string, number>;
 }
 
-/** The rows of one range of the source go there once, whichever refreshes race or die. */
-async function setAside(
-  { session, table, id, sources, step }: Refreshing,
-  rows: Relation,
-): Promise<StartOver | undefined> {
-  const side = await table.beside('_dropped');
-  // If the source has lost that version, starting over would never end.
-  const isGone = async (sourceId: string, version: number): Promise<boolean> => {
-    const source = sources.streams.find(({ latest }) => latest.metadata.id === sourceId);
-    return source !== undefined && ((await source.table.log.latest())?.version ?? -1) < version;
-  };
-  let restart: StartOver | undefined;
-  const isDue = async (held: Snapshot | undefined): Promise<boolean> => {
-    for (const [sourceId, to] of positionsAfter(step, sources)) {
-      const version = refreshPositionIn(held, id, sourceId) ?? -1;
-      if (step.mode === 'full') {
-        if (version > to && !(await isGone(sourceId, version))) restart = { withdrawn: {} };
-      } else if (version >= to) return false;
-      else if (version > step.from) restart = { withdrawn: { until: { sourceId, version } } };
-      if (restart) return false;
-    }
-    return true;
-  };
-  const actions = positionActions(await side.log.latest(), id, step, sources, table.runtime.now());
-  await writeSide(session, side, { ownerId: id, rows, replaces: step.mode === 'full', actions, isDue });
-  return restart;
+/** The name of the first expectation that drops a row, or null. As with a constraint, a null condition is broken. */
+function droppingRule({ expectations }: Derivation): string {
+  const cases = expectations
+    .filter(({ action }) => action === 'drop')
+    .map(({ name, condition }) => `WHEN (${condition}) IS NOT TRUE THEN ${literal(name)}`);
+  return cases.length > 0 ? `(CASE ${cases.join(' ')} END)` : 'NULL';
 }
 
+/** Those of a query's rows that no expectation drops. */
+export function keptRows(derivation: Derivation, rows: string): string {
+  return `FROM (${rows}) WHERE ${droppingRule(derivation)} IS NULL`;
+}
+
+function droppedColumns({ columns }: Relation): string {
+  return columns
+    .filter(({ name }) => name !== DELETES && !['_expectation', '_dropped_at'].includes(name))
+    .map(({ name }) => identifier(name))
+    .join(', ');
+}
+
+/** Finds the dropped rows that came from source rows that went. `kept` are those that the table itself had. */
+async function findDropped(
+  { session, derivation }: Refreshing,
+  target: Target,
+  removal: Removal,
+  kept: Found | undefined,
+): Promise<Found> {
+  if ('origins' in removal) return findByOrigin(target, removal.origins, kept);
+  const rule = droppingRule(derivation);
+  const rows = `SELECT ${rule} AS _expectation, ${droppedColumns(removal.rows)} FROM (${removal.rows.sql}) WHERE ${rule} IS NOT NULL`;
+  return findByValue(target, await session.relation(rows));
+}
+
+/** Judges the rows that are new, or all the rows of a view. The dropped rows follow `removal` too. */
 export async function judged(
   refreshing: Refreshing,
   query: QueryRows,
+  removal?: Removal,
+  kept?: Found,
 ): Promise<ExpectationResults | StartOver> {
   const {
     session,
     table,
-    derivation: { expectations },
+    derivation: { expectations, kind },
     step,
   } = refreshing;
   if (expectations.length === 0) return { rows: query, metrics: {} };
   for (const { name, condition } of expectations)
     await checkExpression(session, condition, `The expectation ${name}`);
-  // As with a constraint, a condition that is null counts as broken.
   const verdicts = expectations.map(
     ({ name, condition }) => `CASE WHEN (${condition}) IS NOT TRUE THEN ${literal(name)} END`,
   );
@@ -77,26 +86,35 @@ export async function judged(
   );
   const countOf = (name: string): number => found.find((broken) => broken.name === name)?.count ?? 0;
 
+  const isView = kind === 'materialized view';
   const failed = expectations.find(({ name, action }) => action === 'fail' && countOf(name) > 0);
   if (failed) {
     const [json] = await session.shownRows(
-      `SELECT * EXCLUDE (${BROKEN}) FROM ${held} WHERE list_contains(${BROKEN}, ${literal(failed.name)})`,
+      `SELECT ${shownColumns(query)
+        .map(({ name }) => identifier(name))
+        .join(', ')} FROM ${held} WHERE list_contains(${BROKEN}, ${literal(failed.name)})`,
     );
     throw new SiltError(
       'constraint_violated',
-      `${table.name} was not refreshed: the expectation ${failed.name} (${failed.condition}) does not hold for the row ${json}. Mend or delete that row in the source.`,
+      `${table.name} was not refreshed: the expectation ${failed.name} (${failed.condition}) does not hold for the row ${json}. Mend or delete ${isView ? 'what it came from' : 'that row in the source'}.`,
     );
   }
   const dropping = expectations.filter(({ action }) => action === 'drop').map(({ name }) => name);
   const rule = `list_filter(${BROKEN}, lambda name: list_contains(${literal(dropping)}::VARCHAR[], name))[1]`;
-  if (dropping.some((name) => step.mode === 'full' || countOf(name) > 0)) {
-    const own = query.columns
-      .filter(({ name }) => name !== DELETES && !['_expectation', '_dropped_at'].includes(name))
-      .map(({ name }) => identifier(name));
-    const dropped = await session.relation(
-      `SELECT ${rule} AS _expectation, now() AS _dropped_at, ${own.join(', ')} FROM ${held} WHERE ${rule} IS NOT NULL`,
+  if (dropping.some((name) => step.mode === 'full' || isView || removal !== undefined || countOf(name) > 0)) {
+    const rows = await session.relation(
+      `SELECT ${rule} AS _expectation, now() AS _dropped_at, ${droppedColumns(query)} FROM ${held} WHERE ${rule} IS NOT NULL`,
     );
-    const restart = await setAside(refreshing, dropped);
+    const commits = sourceSteps(step).flatMap(({ newCommits }) => [
+      ...newCommits.appends,
+      ...newCommits.changes,
+    ]);
+    const restart = await writeInStep(refreshing, await table.beside('_dropped'), {
+      rows,
+      find: removal && ((target) => findDropped(refreshing, target, removal, kept)),
+      // A row may have come and gone within this step. A slower refresh must find that it is too late to add it.
+      isAlwaysWritten: isView || (removal !== undefined && commits.length > 1),
+    });
     if (restart) return restart;
   }
   return {

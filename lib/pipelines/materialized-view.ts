@@ -1,30 +1,38 @@
 // A view's partial aggregates are kept beside its table, under a name that says what they were worked out from.
 // They are only a cache: without them, the view is computed whole.
-import { toArray } from '../base/collections.ts';
+import { stat } from 'node:fs/promises';
+import { present, toArray } from '../base/collections.ts';
 import { ignoring } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
-import { plainName } from '../base/plain-name.ts';
+import { MIB } from '../base/limits.ts';
 import { identifier } from '../base/quote.ts';
-import { DEFAULT_SCHEMA } from '../catalog/names.ts';
 import { byPosition } from '../engine/types.ts';
-import { textOf, tokenize } from '../query/tokens.ts';
+import { isEnabled } from '../protocol/properties.ts';
+import { treeOf } from '../query/query-tree.ts';
+import { textOf } from '../query/tokens.ts';
+import type { Table } from '../table/table.ts';
+import type { QueryRows } from '../table/write/insert.ts';
 import { namedAndTyped, savedRows, saveRows } from '../table/write/saved-rows.ts';
 import { schemaFor } from '../table/write/side-table.ts';
-import type { LiveTable, Table } from '../table/table.ts';
-import { combined, PARTIALS, type Split, splitQuery } from './partials.ts';
-import { type QueryNode, treeOf } from '../query/query-tree.ts';
+import { isRepeatable } from './changes/repeatable.ts';
+import { patched } from './changes/take-out.ts';
+import { advancedPartials, routesOf, tablesAfter, wholePartials } from './changes/view-partials.ts';
+import { judged, keptRows } from './expectations.ts';
+import { PARTIALS, type Split, splitQuery } from './partials.ts';
 import {
   bindSources,
+  INPUT_BYTES_PER_STORED,
   type RefreshChange,
   type Refreshing,
   rebuildFor,
+  SPLIT_INPUT_BYTES,
   type StartOver,
   writtenRows,
 } from './refreshing.ts';
-import { obstacleIn } from './row-wise.ts';
-import { refreshPositionIn, positionsAfter } from './step.ts';
+import { refreshPositionIn, positionsAfter, sourceSteps } from './step.ts';
 
 const FOLDER = '_silt/partials/';
+const SMALL_VIEW_BYTES = MIB;
 
 function partialsKey(
   { derivation, sources }: Refreshing,
@@ -46,74 +54,88 @@ export async function forgetPartials({ log }: Table, but?: string): Promise<void
   await log.store.delete(keys.filter((key) => key !== but));
 }
 
-/** Appends to a table add to the partials only if each of its rows counts by itself. */
-async function isAdditive({ session }: Refreshing, query: QueryNode, { table }: LiveTable): Promise<boolean> {
-  const rows = {
-    ...query,
-    select_list: [],
-    group_expressions: [],
-    group_sets: [],
-    having: null,
-    modifiers: [],
-    aggregate_handling: 'STANDARD_HANDLING',
-  };
-  const isIt = (path: string[]): boolean =>
-    path.length <= 2 && [DEFAULT_SCHEMA, ...path].slice(-2).map(plainName).join('.') === table.name;
-  return !(await obstacleIn(session, rows, isIt));
+/** Writes the view's rows. Given those that it had, it rewrites only the files in which some differ. */
+async function viewRows(
+  refreshing: Refreshing,
+  rows: QueryRows,
+  { before, keepsOrder }: { before?: string; keepsOrder?: boolean },
+): Promise<RefreshChange | StartOver> {
+  const { session, table, base, derivation, sources } = refreshing;
+  const definition = refreshing.define(schemaFor(rows));
+  const checked = await judged(refreshing, rows);
+  if ('withdrawn' in checked) return checked;
+  const patch =
+    before !== undefined &&
+    base?.schema === definition.schema &&
+    (await isRepeatable(session, derivation, sources))
+      ? await patched({ session, table, base, definition }, keptRows(derivation, before), checked.rows)
+      : undefined;
+  const change =
+    patch ?? (await writtenRows(refreshing, definition, checked.rows, 'overwrite', { keepsOrder }));
+  return { ...change, metrics: { ...change.metrics, ...checked.metrics } };
 }
 
-async function fromPartials(
-  refreshing: Refreshing,
-  query: QueryNode,
-  split: Split,
-): Promise<RefreshChange | StartOver> {
+/** After appends, a small view is written anew, which is quicker than finding the groups that changed. */
+function isWorthPatching({ base, step }: Refreshing, storedBytes: number): boolean {
+  const { partitionColumns, configuration } = present(base).metadata;
+  return (
+    storedBytes > SMALL_VIEW_BYTES ||
+    partitionColumns.length > 0 ||
+    isEnabled(configuration, 'delta.enableChangeDataFeed') ||
+    sourceSteps(step).some(({ newCommits }) => newCommits.changes.length > 0)
+  );
+}
+
+async function fromPartials(refreshing: Refreshing, split: Split): Promise<RefreshChange | StartOver> {
   const { session, table, base, id, sources, step } = refreshing;
   const [earlier, path] = [session.newPath(), session.newPath()];
-  if (step.mode === 'incremental') {
-    if (!(await isAdditive(refreshing, query, step.source)))
-      return rebuildFor(`its query does not take the rows of ${step.source.table.name} one by one`);
-    if (step.newCommits.hasNewColumns) return rebuildFor(`${step.source.table.name} has new columns`);
-    const earlierKey = partialsKey(refreshing, (source) => refreshPositionIn(base, id, source));
-    if (!(await table.log.store.download(earlierKey, earlier)))
-      return rebuildFor('its partial aggregates are not there');
-  }
-  const tokens = await tokenize(session, split.partials);
-  const fresh = await bindSources(refreshing, tokens).catch(ignoring('query_failed'));
+  const steps = sourceSteps(step);
+  const grown = steps.find(({ newCommits }) => newCommits.hasNewColumns);
+  if (grown) return rebuildFor(`${grown.source.table.name} has new columns`);
+  const earlierKey = partialsKey(refreshing, (source) => refreshPositionIn(base, id, source));
+  if (steps.length > 0 && !(await table.log.store.download(earlierKey, earlier)))
+    return rebuildFor('its partial aggregates are not there');
+  const routes = await routesOf(refreshing, split, steps);
+  const partials = await (
+    typeof routes === 'string' || steps.length === 0
+      ? wholePartials(refreshing, split, await tablesAfter(refreshing, steps, steps.length))
+      : advancedPartials(refreshing, split, routes, earlier)
+  ).catch(ignoring('query_failed'));
   // Some aggregates cannot be split after all: an average of times is not a sum divided by a count.
-  if (!fresh) return { withdrawn: { isWhole: true } };
-  const partials = combined(split, fresh.columns, [
-    fresh.sql,
-    ...(step.mode === 'incremental' ? [savedRows(fresh.columns, earlier)] : []),
-  ]);
+  if (!partials) return { withdrawn: { isWhole: true } };
   await saveRows(session, partials, path);
 
   const { columns } = await session.relation(textOf(sources.tokens));
-  const result = `WITH ${identifier(PARTIALS)} AS (${savedRows(partials.columns, path)}) ${split.result}`;
-  const rows = {
-    sql: `SELECT ${namedAndTyped(columns)} FROM ${byPosition({ sql: result, columns })}`,
-    columns,
-    inputBytes: 0,
+  const resultOf = (saved: string): string => {
+    const result = `WITH ${identifier(PARTIALS)} AS (${savedRows(partials.columns, saved)}) ${split.result}`;
+    return `SELECT ${namedAndTyped(columns)} FROM ${byPosition({ sql: result, columns })}`;
   };
-  const change = await writtenRows(refreshing, refreshing.define(schemaFor(rows)), rows, 'overwrite');
+  const { size } = await stat(path);
+  const inputBytes = size * INPUT_BYTES_PER_STORED;
+  const before = steps.length > 0 && isWorthPatching(refreshing, size) ? resultOf(earlier) : undefined;
+  // A view of several files is put in the order of its groups, so that neighbours which change together share one.
+  const groups = columns.flatMap((_, index) => (split.combiners[index] ? [] : [index + 1]));
+  const isOrdered = before === undefined && inputBytes > SPLIT_INPUT_BYTES && groups.length > 0;
+  const sql = resultOf(path) + (isOrdered ? ` ORDER BY ${groups.join(', ')}` : '');
+  const change = await viewRows(refreshing, { sql, columns, inputBytes }, { before });
+  if ('withdrawn' in change) return change;
   const positions = positionsAfter(step, sources);
   const key = partialsKey(
     refreshing,
     (source) => positions.get(source) ?? refreshPositionIn(base, id, source),
   );
   await table.log.store.createFrom(key, path);
-  return { ...change, after: () => forgetPartials(table, key) };
+  const recomputedFor = typeof routes === 'string' ? routes : undefined;
+  return { ...change, recomputedFor, after: () => forgetPartials(table, key) };
 }
 
 export async function viewChange(refreshing: Refreshing): Promise<RefreshChange | StartOver> {
   const { session, table, sources, step, isWhole } = refreshing;
   const query = sources.isPlain && !isWhole ? await treeOf(session, textOf(sources.tokens)) : undefined;
   const split = query && (await splitQuery(session, query));
-  if (query && split) return fromPartials(refreshing, query, split);
+  if (split) return fromPartials(refreshing, split);
   if (step.mode === 'incremental')
     return rebuildFor('its query is not just a grouped count, sum, avg, min or max');
-  const rows = await bindSources(refreshing);
-  return {
-    ...(await writtenRows(refreshing, refreshing.define(schemaFor(rows)), rows, 'overwrite')),
-    after: () => forgetPartials(table),
-  };
+  const change = await viewRows(refreshing, await bindSources(refreshing), { keepsOrder: true });
+  return 'withdrawn' in change ? change : { ...change, after: () => forgetPartials(table) };
 }

@@ -22,11 +22,18 @@ const COMBINED_BY: Record<string, string> = {
   max: 'max',
 };
 const AVERAGES = ['avg', 'mean'];
+/** The types in which a sum loses nothing. A count is a BIGINT, which no sum is. */
+const EXACT = /^(BIGINT|HUGEINT|DECIMAL.*)$/;
+export const IS_INEXACT = '"silt is inexact"';
 /** The name under which `result` reads the partials, whose columns are `c0`, `c1`… */
 export const PARTIALS = 'silt partials';
 
 export interface Split {
   partials: string;
+  /** The parse tree of `partials`. */
+  tree: QueryNode;
+  /** The column of `partials` that counts a group's rows, if the query has groups and any such column. */
+  rowCount?: number;
   /** For each column of `partials`, the aggregate that combines it. A group's own columns have none. */
   combiners: (string | undefined)[];
   result: string;
@@ -102,8 +109,14 @@ export async function splitQuery(session: Session, query: QueryNode): Promise<Sp
     ),
     where_clause: overPartials(query.having),
   };
+  const tree = { ...query, select_list: columns, having: null, modifiers: [] };
+  const hasGroups =
+    query.group_expressions.length > 0 ||
+    nodesIn(columns.filter((node) => !isAggregate(node))).some((node) => node.class === 'COLUMN_REF');
   return {
-    partials: await queryText(session, { ...query, select_list: columns, having: null, modifiers: [] }),
+    partials: await queryText(session, tree),
+    tree,
+    rowCount: hasGroups && columns.includes(count) ? columns.indexOf(count) : undefined,
     combiners: columns.map((node) =>
       isAggregate(node) ? COMBINED_BY[present(node.function_name)] : undefined,
     ),
@@ -120,6 +133,42 @@ export function combined({ combiners }: Split, columns: readonly Column[], parts
   const rows = byPosition({ sql: unionOf(parts), columns: [...columns] });
   return {
     sql: `SELECT ${values.join(', ')} FROM ${rows} GROUP BY ALL`,
+    columns: columns.map(({ type }, index) => ({ name: `c${index}`, type })),
+  };
+}
+
+/**
+ * The same, less the partials in `taken`, and with a further column IS_INEXACT.
+ * Where that is true, the group's values cannot be had by subtraction, and those given mean nothing.
+ */
+export function subtracted(
+  split: Split,
+  columns: readonly Column[],
+  parts: string[],
+  taken: string[],
+): Relation {
+  const { combiners, rowCount } = split;
+  const doubts = rowCount === undefined ? ['bool_or(isTaken)'] : [];
+  const values = columns.map(({ type }, index) => {
+    const [name, combiner, sqlType] = [`signed.c${index}`, combiners[index], typeSql(type)];
+    if (!combiner) return name;
+    const [kept, gone] = [
+      `${combiner}(${name}) FILTER (NOT isTaken)`,
+      `${combiner}(${name}) FILTER (isTaken)`,
+    ];
+    const isExact = combiner === 'sum' && EXACT.test(sqlType);
+    if (combiner !== 'sum') doubts.push(`${gone} ${combiner === 'min' ? '<=' : '>='} ${kept}`);
+    else if (!isExact) doubts.push(`${gone} IS NOT NULL`);
+    // A sum that comes to zero may be of no values at all, and so null.
+    else if (sqlType !== 'BIGINT') doubts.push(`${gone} = ${kept}`);
+    return `(${isExact ? `${kept} - coalesce(${gone}, 0)` : kept})::${sqlType} AS c${index}`;
+  });
+  const signed = (queries: string[], isTaken: boolean): string =>
+    `SELECT *, ${isTaken} AS isTaken FROM ${byPosition({ sql: unionOf(queries), columns: [...columns] })}`;
+  const rows = `SELECT ${values.join(', ')}, (${['false', ...doubts].join(' OR ')}) IS TRUE AS ${IS_INEXACT}
+    FROM (${signed(parts, false)} UNION ALL ${signed(taken, true)}) AS signed GROUP BY ALL`;
+  return {
+    sql: rowCount === undefined ? rows : `FROM (${rows}) WHERE c${rowCount} <> 0`,
     columns: columns.map(({ type }, index) => ({ name: `c${index}`, type })),
   };
 }

@@ -11,23 +11,24 @@ import { reshaped } from '../table/write/side-table.ts';
 import { mustExist, type Table } from '../table/table.ts';
 import { type WriteOptions, transactOrWithdraw, type Written } from '../table/commit/transact.ts';
 import { appliedChanges } from './apply-changes.ts';
+import { HistoryGone } from './changes/source-changes.ts';
+import { streamChange } from './changes/stream-change.ts';
 import { derivationOf } from './derivation.ts';
-import { judged } from './expectations.ts';
 import { clearFailure, noteFailure } from './failures.ts';
 import { assertNoCycle, type Derived, leaveHints } from './graph.ts';
 import { viewChange } from './materialized-view.ts';
 import { treeOf } from '../query/query-tree.ts';
-import {
-  bindSources,
-  definitionFor,
-  type RefreshChange,
-  type Refreshing,
-  type StartOver,
-  writtenRows,
-} from './refreshing.ts';
+import { type RefreshChange, type Refreshing, rebuildFor, type StartOver } from './refreshing.ts';
 import { obstacleIn } from './row-wise.ts';
 import { sourcesOf, STREAM_SCHEMA } from './sources.ts';
-import { nextStep, type Occasion, positionActions, rebuilding, type RefreshStep } from './step.ts';
+import {
+  nextStep,
+  type Occasion,
+  positionActions,
+  rebuilding,
+  type RefreshStep,
+  sourceSteps,
+} from './step.ts';
 
 export interface RefreshOptions extends WriteOptions, Pick<Occasion, 'isTimed'> {
   /** Rebuilds it, for this reason. */
@@ -64,27 +65,22 @@ async function assertStreamable({ session, sources }: Refreshing): Promise<void>
     );
 }
 
-async function streamChange(refreshing: Refreshing): Promise<RefreshChange | StartOver> {
+async function changeOf(refreshing: Refreshing): Promise<RefreshChange | StartOver> {
   const { derivation, step } = refreshing;
+  if (derivation.kind === 'materialized view') return viewChange(refreshing);
   if (step.mode === 'full') await assertStreamable(refreshing);
-  const query = await bindSources(refreshing);
-  // The columns are checked first, so that no row goes to a side table for a change that would be refused.
-  const definition = derivation.changes ? undefined : definitionFor(refreshing, query);
-  if (definition && 'withdrawn' in definition) return definition;
-  const checked = await judged(refreshing, query);
-  if ('withdrawn' in checked) return checked;
-  const { rows, metrics } = checked;
-  const change = await (definition
-    ? writtenRows(refreshing, definition, rows, step.mode === 'full' ? 'overwrite' : 'append')
-    : appliedChanges(refreshing, rows));
-  return 'withdrawn' in change ? change : { ...change, metrics: { ...change.metrics, ...metrics } };
+  return derivation.changes ? appliedChanges(refreshing) : streamChange(refreshing);
 }
 
 function sourceVersions({ sources: { streams, tables }, step }: Refreshing): string[] {
   if (step.mode === 'full')
     return [...new Set([...streams, ...tables].map(({ latest }) => versionName(latest)))];
-  const others = tables.filter((source) => source !== step.source).map(({ latest }) => versionName(latest));
-  return [`${step.source.table.name}@${step.from + 1}..${step.newCommits.to}`, ...others];
+  const steps = sourceSteps(step);
+  const others = tables.filter((one) => !steps.some(({ source }) => source === one));
+  return [
+    ...steps.map(({ source, from, newCommits }) => `${source.table.name}@${from + 1}..${newCommits.to}`),
+    ...others.map(({ latest }) => versionName(latest)),
+  ];
 }
 
 /** The commit of one step. */
@@ -105,23 +101,23 @@ export async function stepChange(
   const isIdle =
     step.mode === 'incremental' &&
     derivation.kind === 'streaming table' &&
-    step.newCommits.appends.length === 0 &&
+    step.newCommits.appends.length + step.newCommits.changes.length === 0 &&
     !step.newCommits.hasNewColumns;
   const made: RefreshChange | StartOver =
     base && isIdle
       ? { operation: '', definition: base }
-      : await (derivation.kind === 'streaming table' ? streamChange : viewChange)(refreshing);
+      : await changeOf(refreshing).catch((error: unknown) => {
+          if (error instanceof HistoryGone) return rebuildFor(error.message);
+          throw error;
+        });
   if ('withdrawn' in made) return made;
-  const own = made.actions ?? [];
-  const positions = positionActions(holder, id, step, sources, table.runtime.now()).filter(
-    ({ txn }) => !own.some((action) => action.txn?.appId === txn?.appId),
-  );
+  const reason = step.mode === 'full' ? step.reason : made.recomputedFor;
   return {
     ...made,
     operation: 'REFRESH',
-    parameters: { mode: step.mode, ...(step.mode === 'full' && { reason: step.reason }) },
+    parameters: reason === undefined ? { mode: 'incremental' } : { mode: 'full', reason },
     sources: sourceVersions(refreshing),
-    actions: [...own, ...positions],
+    actions: positionActions(holder, id, step, sources, table.runtime.now(), made.actions ?? []),
     isRefresh: true,
     isEmpty: false,
   };
@@ -150,7 +146,8 @@ export function mustBeDerived(table: Table, latest: Snapshot | undefined): Deriv
 
 async function refreshOnce(resolver: Resolver, table: Table, options: RefreshOptions): Promise<Refreshed> {
   let step: RefreshStep = { mode: 'none' };
-  const { version, counts } = await persevering(({ rebuildFor, until, isWhole }) =>
+  let recomputedFor: string | undefined;
+  const { version, counts } = await persevering(({ rebuildFor: cause, until, isWhole }) =>
     transactOrWithdraw(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {
         const { latest: base, derivation } = mustBeDerived(table, latest);
@@ -159,7 +156,7 @@ async function refreshOnce(resolver: Resolver, table: Table, options: RefreshOpt
           ? { mode: 'full', reason: options.fullFor }
           : await nextStep(base, sources, { ...options, until });
         if (step.mode === 'none') return { version: base.version, rows: 0 };
-        if (rebuildFor && step.mode === 'incremental') step = await rebuilding(base, sources, rebuildFor);
+        if (cause && step.mode === 'incremental') step = await rebuilding(base, sources, cause);
         const define = (schema: StructType): Definition => reshaped(table, base, schema);
         const { id } = base.metadata;
         const change = await stepChange(
@@ -168,7 +165,9 @@ async function refreshOnce(resolver: Resolver, table: Table, options: RefreshOpt
         );
         if ('withdrawn' in change) return change;
         const written = await commit(session, change);
-        if (written) await change.after?.().catch(() => undefined);
+        if (!written) return undefined;
+        ({ recomputedFor } = change);
+        await change.after?.().catch(() => undefined);
         return written;
       }),
     ),
@@ -177,8 +176,8 @@ async function refreshOnce(resolver: Resolver, table: Table, options: RefreshOpt
   const taken = step as RefreshStep;
   return {
     version,
-    mode: taken.mode,
-    reason: 'reason' in taken ? taken.reason : undefined,
+    mode: recomputedFor === undefined ? taken.mode : 'full',
+    reason: 'reason' in taken ? taken.reason : recomputedFor,
     rows: inserted + updated + deleted,
     hasMore: 'hasMore' in taken && taken.hasMore,
   };

@@ -1,25 +1,29 @@
 // The state and helpers that both kinds of derived table use while a refresh builds its commit.
 import { sum } from '../base/collections.ts';
+import { MIB } from '../base/limits.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
-import { liveFiles } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Definition } from '../protocol/features.ts';
 import { withNestedFieldsOf } from '../protocol/field-paths.ts';
 import type { StructType } from '../protocol/schema.ts';
-import type { Binding } from '../query/bindings.ts';
-import { bindQuery, type Query } from '../query/query.ts';
+import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
+import type { Token } from '../query/tokens.ts';
 import { type Change, writeChange, type WriteMode } from '../table/commit/change.ts';
 import type { Withdrawn } from '../table/commit/transact.ts';
-import { type QueryRows, stageQuery } from '../table/write/insert.ts';
-import { appendedRows, onlyGrew } from '../table/feed/new-commits.ts';
-import { scan } from '../table/scan/scan.ts';
+import { type QueryRows, stageRows } from '../table/write/insert.ts';
+import { onlyGrew } from '../table/feed/new-commits.ts';
+import { smallFileBytes, wantsSmallFiles } from '../table/write/small-files.ts';
 import { schemaFor, withoutIds } from '../table/write/side-table.ts';
 import type { LiveTable, Table } from '../table/table.ts';
 import type { Derivation } from './derivation.ts';
 import type { Sources } from './sources.ts';
 import { keepsRows, type Occasion, type RefreshStep } from './step.ts';
+
+export const SPLIT_INPUT_BYTES = 12 * MIB;
+/** A scan counts this many bytes of input for each that is stored. */
+export const INPUT_BYTES_PER_STORED = 3;
 
 export interface Refreshing {
   session: Session;
@@ -41,6 +45,8 @@ export interface Refreshing {
 /** A change, and what to do once it is committed. */
 export interface RefreshChange extends Change {
   after?(): Promise<void>;
+  /** Why a step that was to be incremental read its tables whole. */
+  recomputedFor?: string;
 }
 
 /** What a step returns when it finds that it must start over, in a new session and in this way. */
@@ -50,37 +56,17 @@ export function rebuildFor(reason: string): StartOver {
   return { withdrawn: { rebuildFor: reason } };
 }
 
-/** A full step reads each source's newest version. An incremental one reads one source's new rows, and no other stream's. */
-export async function bindSources(
-  { session, resolver, sources, step }: Refreshing,
-  tokens = sources.tokens,
+/** What a query is to read, where that is not its own text over each table's newest version. */
+export interface Reading extends Pick<QueryOptions, 'extras' | 'instead'> {
+  tokens?: Token[];
+  tables?: LiveTable[];
+}
+
+export function bindSources(
+  { session, resolver, sources }: Refreshing,
+  { tokens = sources.tokens, tables = sources.tables, ...options }: Reading = {},
 ): Promise<Query> {
-  const readerOf = async ({ table, latest }: LiveTable): Promise<Pick<Binding, 'fields' | 'scan'>> => {
-    if (step.mode === 'full') {
-      const files = await liveFiles(session, latest);
-      return { fields: latest.schema.fields, scan: (wanted) => scan(session, latest, files, wanted) };
-    }
-    const hasNewCommits = table === step.source.table;
-    const snapshot = hasNewCommits ? await table.log.at(step.newCommits.to, latest) : latest;
-    return {
-      fields: snapshot.schema.fields,
-      scan: (wanted) => appendedRows(session, snapshot, hasNewCommits ? step.newCommits.appends : [], wanted),
-    };
-  };
-  const extras: Binding[] = [];
-  for (const stream of sources.streams) {
-    const reader = await readerOf(stream);
-    extras.push(...stream.names.map((name) => ({ ...name, ...reader })));
-  }
-  const instead =
-    extras.length === 0 && step.mode === 'incremental'
-      ? { table: step.source.table, reader: await readerOf(step.source) }
-      : undefined;
-  return bindQuery(session, resolver.pinning(sources.tables), tokens, {
-    extras,
-    instead,
-    calls: sources.calls,
-  });
+  return bindQuery(session, resolver.pinning(tables), tokens, { ...options, calls: sources.calls });
 }
 
 /** The definition for a query's rows. Rows that are there already must read the same under it. */
@@ -100,14 +86,17 @@ export async function writtenRows(
   definition: Definition,
   rows: QueryRows,
   mode: WriteMode,
+  { keepsOrder = false } = {},
 ): Promise<Change> {
-  const { files } = await stageQuery(
-    session,
-    table.name,
-    definition,
-    rows,
-    rows.columns.map(({ name }) => name),
-  );
+  // Splitting gives up the order of the rows, which a small table keeps.
+  const isSplit =
+    mode === 'overwrite' &&
+    rows.inputBytes > SPLIT_INPUT_BYTES &&
+    wantsSmallFiles(definition) &&
+    definition.metadata.partitionColumns.length === 0 &&
+    !keepsOrder;
+  const fileBytes = isSplit ? smallFileBytes(rows.inputBytes / INPUT_BYTES_PER_STORED) : undefined;
+  const files = await stageRows(session, table.name, definition, rows, fileBytes);
   return {
     ...writeChange(definition, files, mode),
     metrics: { numOutputRows: sum(files.map((file) => file.rows)) },

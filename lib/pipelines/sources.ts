@@ -46,7 +46,7 @@ export interface Sources {
   readsClock: boolean;
 }
 
-function readsClock(tokens: readonly Token[]): boolean {
+export function readsClock(tokens: readonly Token[]): boolean {
   return tokens.some((token, at) => {
     const name = nameOf(token)?.toLowerCase() ?? '';
     return CLOCK_VALUES.includes(name) || (CLOCK_FUNCTIONS.includes(name) && is(tokens[at + 1], '('));

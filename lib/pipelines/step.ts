@@ -1,21 +1,46 @@
 // Decides what one commit of a refresh is to do. A position is a `txn`, in the commit that holds the rows.
 import { present } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
+import type { Runtime } from '../base/runtime.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Action } from '../protocol/actions.ts';
 import { deletedFileRetentionMs, isEnabled } from '../protocol/properties.ts';
-import { mayHoldTrims, type NewCommits, newCommitsOf } from '../table/feed/new-commits.ts';
+import { changedBy, mayHoldTrims, type NewCommits, newCommitsOf } from '../table/feed/new-commits.ts';
 import { KEEPS_ROWS } from './derivation.ts';
 import type { Sources } from './sources.ts';
 import type { LiveTable } from '../table/table.ts';
 
 const MAX_IDLE_MS = 86_400_000;
 
+/** Each rebuild starts a generation, which a table and its side table both record. A side of another one is of no use. */
+export const GENERATION_ID = 'generation';
+
+/** The commits of one source after the version `from`. */
+export interface SourceStep {
+  source: LiveTable;
+  from: number;
+  newCommits: NewCommits;
+}
+
 export type RefreshStep =
   | { mode: 'none' }
-  /** `source` has `newCommits`, and all else is as it was. */
-  | { mode: 'incremental'; source: LiveTable; from: number; newCommits: NewCommits; hasMore: boolean }
+  /** A streaming table takes one source at a time. A view takes its other changed tables along, in `also`. */
+  | ({ mode: 'incremental'; also: SourceStep[]; hasMore: boolean } & SourceStep)
   | { mode: 'full'; reason: string };
+
+export function sourceSteps(step: RefreshStep): SourceStep[] {
+  return step.mode === 'incremental' ? [step, ...step.also] : [];
+}
+
+/** Says which commit changed or removed rows, for the reason of a rebuild. */
+export function changeIn(step: RefreshStep): string {
+  const { source, newCommits } = present(sourceSteps(step)[0]);
+  return changedBy(source.table.name, present(newCommits.changes[0]));
+}
+
+export function newGeneration(runtime: Runtime): number {
+  return Math.floor(runtime.random() * 2 ** 48);
+}
 
 function appId(targetId: string, sourceId: string): string {
   return `silt.refresh/${targetId}/${sourceId}`;
@@ -40,7 +65,10 @@ export function positionsAfter(
   step: RefreshStep,
   { streams, tables, views, macros }: Sources,
 ): Map<string, number> {
-  if (step.mode === 'incremental') return new Map([[step.source.latest.metadata.id, step.newCommits.to]]);
+  if (step.mode === 'incremental')
+    return new Map(
+      sourceSteps(step).map(({ source, newCommits }) => [source.latest.metadata.id, newCommits.to]),
+    );
   const followed = (streams.length > 0 ? streams : tables).map(({ latest }): [string, number] => [
     latest.metadata.id,
     latest.version,
@@ -52,13 +80,14 @@ export function positionsAfter(
   ]);
 }
 
-/** `holder` is the table that they are for. */
+/** `holder` is the table that they are for. `own` are further actions, which win over these. */
 export function positionActions(
   holder: Snapshot | undefined,
   targetId: string,
   step: RefreshStep,
   sources: Sources,
   nowMs: number,
+  own: Action[],
 ): Action[] {
   const positions = positionsAfter(step, sources);
   if (step.mode === 'incremental' && step.newCommits.hasTrim) positions.set('trimmed', step.newCommits.to);
@@ -67,7 +96,8 @@ export function positionActions(
   for (const id of step.mode === 'full' ? (holder?.txns.keys() ?? []) : [])
     if (id.startsWith(prefix) && !positions.has(id.slice(prefix.length)))
       positions.set(id.slice(prefix.length), -1);
-  return [...positions].map(([id, version]) => positionAction(targetId, id, version, nowMs));
+  const actions = [...positions].map(([id, version]) => positionAction(targetId, id, version, nowMs));
+  return [...own, ...actions.filter(({ txn }) => !own.some((action) => action.txn?.appId === txn?.appId))];
 }
 
 export function keepsRows({ metadata }: Snapshot): boolean {
@@ -125,7 +155,7 @@ export async function nextStep(
   );
   if (macro) return { mode: 'full', reason: `the macro ${macro.name} was replaced` };
   const readsClock = isView && sources.readsClock;
-  const steps: Extract<RefreshStep, { mode: 'incremental' }>[] = [];
+  const steps: (SourceStep & { hasMore: boolean })[] = [];
   for (const source of isView ? sources.tables : sources.streams) {
     const { table, latest } = source;
     const from = positionOf(latest.metadata.id);
@@ -138,20 +168,22 @@ export async function nextStep(
     const newCommits = await newCommitsOf(table, end, from, {
       maxBytes: table.limits.taskBytes,
       skipsTrims: !isView && keepsRows(base),
+      followsChanges: true,
     });
     if ('cause' in newCommits) return rebuilding(base, sources, newCommits.cause);
     const hasMore = newCommits.to < latest.version;
     if (
-      newCommits.appends.length > 0 ||
+      newCommits.appends.length + newCommits.changes.length > 0 ||
       newCommits.hasNewColumns ||
       newCommits.hasTrim ||
       hasMore ||
       isStale(source, newCommits)
     )
-      steps.push({ mode: 'incremental', source, from, newCommits, hasMore });
+      steps.push({ source, from, newCommits, hasMore });
   }
   const [step, ...others] = steps;
   if (readsClock && (step ?? isTimed)) return { mode: 'full', reason: 'its query reads the clock' };
-  if (isView && others.length > 0) return { mode: 'full', reason: 'several of its tables changed' };
-  return step ? { ...step, hasMore: step.hasMore || others.length > 0 } : { mode: 'none' };
+  if (!step) return { mode: 'none' };
+  const hasMore = isView ? steps.some((one) => one.hasMore) : step.hasMore || others.length > 0;
+  return { ...step, mode: 'incremental', also: isView ? others : [], hasMore };
 }

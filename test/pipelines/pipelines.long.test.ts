@@ -80,7 +80,6 @@ test('a failure leaves the table as it was, and shows until it is mended', async
   expect((await t.lake.maintenance.run('s'))[0]).toMatchObject({
     action: 'refresh',
     outcome: 'done',
-    reason: expect.stringContaining('DELETE'),
   });
   expect([await t.ids('s'), await t.lake.status.problems()]).toEqual([[1, 2, 4], []]);
 });
@@ -89,20 +88,21 @@ test('a table that keeps deleted rows stops where a rebuild would lose them', as
   const t = await bronze();
   await t.lake
     .sql(`CREATE STREAMING TABLE s TBLPROPERTIES ('silt.stream.keepDeletedRows' = 'true') AS FROM STREAM(b);
-    INSERT INTO b VALUES (3, 'x', 0), (4, 'x', 0); DELETE FROM b WHERE id IN (1, 3); REFRESH s; UPDATE b SET n = 5`);
-  await expect(t.refresh('s')).rejects.toThrow(/UPDATE in version 4.*REFRESH main.s FULL/);
-  expect(await t.ids('s')).toEqual([1, 2, 3, 4]);
+    INSERT INTO b VALUES (3, 'x', 0), (4, 'x', 0); DELETE FROM b WHERE id IN (1, 3); REFRESH s; UPDATE b SET n = 5;
+    REFRESH s; RESTORE b TO VERSION AS OF 3`);
+  await expect(t.refresh('s')).rejects.toThrow(/RESTORE in version 5.*REFRESH main.s FULL/);
+  expect(await t.column('SELECT n FROM s ORDER BY id')).toEqual([10, 5, 0, 5]);
   await t.refresh('s FULL');
   expect(await t.ids('s')).toEqual([2, 4]);
 
   // The restore only adds files, whose rows it has kept.
   await t.lake.sql('TRUNCATE b; REFRESH s; RESTORE b TO VERSION AS OF 4');
-  await expect(t.refresh('s')).rejects.toThrow(/RESTORE in version 6/);
+  await expect(t.refresh('s')).rejects.toThrow(/RESTORE in version 7/);
 
   // One stream needs a rebuild while the other has a delete that is not yet passed over.
   await t.lake.sql(`CREATE TABLE a AS SELECT 7 AS id; REFRESH s FULL;
     CREATE OR REPLACE STREAMING TABLE s TBLPROPERTIES ('silt.stream.keepDeletedRows' = 'true')
-      AS FROM STREAM(a) UNION ALL SELECT id FROM STREAM(b); TRUNCATE b; UPDATE a SET id = 8`);
+      AS FROM STREAM(a) UNION ALL SELECT id FROM STREAM(b); TRUNCATE b; CREATE OR REPLACE TABLE a AS SELECT 8::BIGINT AS id`);
   await expect(t.refresh('s')).rejects.toThrow(/has stopped/);
   expect(await t.ids('s')).toEqual([2, 4, 7]);
 });

@@ -11,6 +11,7 @@ import { unlessUnreadable } from '../../maintenance/purge/past-files.ts';
 import { queryCopiesOf } from '../../maintenance/purge/copies.ts';
 import { Search } from '../../maintenance/purge/traces.ts';
 import { purge, type Purged, type PurgeOptions } from '../../maintenance/purge/purge.ts';
+import { APPLIED } from '../../pipelines/changes/applied-events.ts';
 import { hasOnlyCounts } from '../../pipelines/counts-only.ts';
 import { type Derived, downstreamOf, findDerived, readersOf, sourcesIfAny } from '../../pipelines/graph.ts';
 import { forgetPartials } from '../../pipelines/materialized-view.ts';
@@ -43,8 +44,15 @@ async function holdsNoValues(derived: Derived): Promise<boolean> {
 }
 
 async function sidesOf(resolver: Resolver, { table, latest }: LiveTable): Promise<Table[]> {
-  const sides = await inParallel(['_dropped', '_deletes'], (suffix) => resolver.read(table.name + suffix));
+  const sides = await inParallel(['_dropped', '_deletes', APPLIED], (suffix) =>
+    resolver.read(table.name + suffix),
+  );
   return sides.filter((side) => isSideOf(side.latest, latest.metadata.id)).map((side) => side.table);
+}
+
+/** The table of a derived table's events, if it has one. Its rows would come back from there, so it takes the condition too. */
+async function eventsOf(resolver: Resolver, derived: LiveTable): Promise<Table[]> {
+  return (await sidesOf(resolver, derived)).filter(({ name }) => name === derived.table.name + APPLIED);
 }
 
 export async function purgeThrough(
@@ -67,32 +75,37 @@ export async function purgeThrough(
     const { latest } = mustBeDerived(derived.table, await derived.table.log.latest());
     if (!(await outlivesSource(latest, (await sourcesIfAny(resolver, derived))?.streams))) continue;
     keepers.add(derived.table.name);
-    await new Search(derived.table, options.bind, signal)
-      .withCondition(latest, async () => undefined)
-      .catch((cause: unknown) => {
-        if (!hasCode(cause, 'query_failed')) throw cause;
-        throw new SiltError(
-          'invalid_argument',
-          `Nothing was purged. ${derived.table.name} keeps rows that its source has let go, so it cannot be rebuilt, and the condition does not fit its columns. PURGE it with a condition of its own, and then this table without CASCADE. ${cause.message}`,
-          { cause },
-        );
-      });
+    for (const each of [derived.table, ...(await eventsOf(resolver, derived))])
+      await new Search(each, options.bind, signal)
+        .withCondition(present(await each.log.latest()), async () => undefined)
+        .catch((cause: unknown) => {
+          if (!hasCode(cause, 'query_failed')) throw cause;
+          throw new SiltError(
+            'invalid_argument',
+            `Nothing was purged. ${derived.table.name} keeps rows that its source has let go, so it cannot be rebuilt, and the condition does not fit its columns. PURGE it with a condition of its own, and then this table without CASCADE. ${cause.message}`,
+            { cause },
+          );
+        });
   }
 
-  const results = await purge(resolver, table, options);
+  const ownEvents = own ? await eventsOf(resolver, own) : [];
+  const earlier = await inParallel(ownEvents, (events) => purge(resolver, events, options));
+  const results = [...(await purge(resolver, table, options)), ...earlier.flat()];
   const erased = (): string[] =>
     results.filter(({ lostVersions }) => lostVersions !== null).map((purged) => purged.table);
   const roots = await inParallel(results, (purged) => resolver.resolve(purged.table, 'maintain'));
   // A mirror has delete markers too.
-  const left = await sidesOf(resolver, { table, latest: present(await table.log.latest()) });
+  const ownSides = await sidesOf(resolver, { table, latest: present(await table.log.latest()) });
+  const left = ownSides.filter(({ name }) => !ownEvents.some((events) => events.name === name));
   for (const derived of await below(roots)) {
     const sides = await sidesOf(resolver, derived);
     const isFree = sides.length === 0 && (await holdsNoValues(derived));
     if (!cascade) {
       if (erased().length > 0 && !isFree) left.push(derived.table, ...sides);
     } else if (keepers.has(derived.table.name)) {
-      results.push(...(await purge(resolver, derived.table, options)));
-      left.push(...sides);
+      const events = await eventsOf(resolver, derived);
+      for (const each of [...events, derived.table]) results.push(...(await purge(resolver, each, options)));
+      left.push(...sides.filter(({ name }) => name !== events[0]?.name));
     } else if (!checked.has(derived.table.name) && (await outlivesSource(derived.latest))) {
       // It reads a clone or the bad rows, so the condition is not its own, and a rebuild would lose what it keeps.
       left.push(derived.table, ...sides);

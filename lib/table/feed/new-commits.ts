@@ -53,6 +53,10 @@ export function onlyGrew(from: DataType, to: DataType): boolean {
   );
 }
 
+export function changedBy(name: string, { version, commitInfo }: Commit): string {
+  return `rows of ${name} were changed or removed, by ${commitInfo?.operation ?? 'another writer'} in version ${version}`;
+}
+
 /** The next commits after `position`, up to about `maxBytes` of new files. */
 export async function newCommitsOf(
   table: Table,
@@ -84,7 +88,7 @@ export async function newCommitsOf(
     if (bytes > 0 && bytes + commit.addedBytes > maxBytes) break;
     const isTrim = removesData && skipsTrims === true && TRIMS.includes(operation);
     const isChange = removesData && !isTrim;
-    const changed = `rows of ${name} were changed or removed, by ${operation} in version ${version}`;
+    const changed = changedBy(name, commit);
     // What a restore adds may be rows whose delete was passed over.
     if ((isChange && !followsChanges) || (addsData && skipsTrims && operation === 'RESTORE'))
       return { cause: changed };
@@ -122,6 +126,20 @@ export async function mayHoldTrims({ log }: Table, latest: Snapshot, position: n
   );
 }
 
+/** A FROM item like `liveFiles`, for the files that some commits added. Undefined where there are no commits. */
+export async function appendedFiles(
+  session: Session,
+  { store }: Snapshot,
+  appends: readonly Commit[],
+): Promise<string | undefined> {
+  if (appends.length === 0) return undefined;
+  session.reach(store);
+  const paths = await inParallel(appends, ({ version, etag, size }) =>
+    session.localPath(store, { key: LOG_FOLDER + commitName(version), etag, size }),
+  );
+  return `(SELECT "add".* FROM ${readJson(paths)} WHERE "add".dataChange)`;
+}
+
 /** The rows that some commits added, with the columns of `snapshot`. */
 export async function appendedRows(
   session: Session,
@@ -129,10 +147,6 @@ export async function appendedRows(
   appends: readonly Commit[],
   wanted: ScanOptions,
 ): Promise<Scan> {
-  if (appends.length === 0) return noRows(snapshot);
-  session.reach(snapshot.store);
-  const paths = await inParallel(appends, ({ version, etag, size }) =>
-    session.localPath(snapshot.store, { key: LOG_FOLDER + commitName(version), etag, size }),
-  );
-  return scan(session, snapshot, `(SELECT "add".* FROM ${readJson(paths)} WHERE "add".dataChange)`, wanted);
+  const files = await appendedFiles(session, snapshot, appends);
+  return files ? scan(session, snapshot, files, wanted) : noRows(snapshot);
 }

@@ -20,7 +20,7 @@ export function pipelineTests(engines: Engines) {
       '2 1 null',
     ]);
     await spark.sql('DELETE FROM $t WHERE id = 2');
-    expect(await refreshed()).toEqual(['full', 'full']);
+    expect(await refreshed()).toEqual(['incremental', 'incremental']);
     expect(await theirs('g')).toEqual([{ id: '1', top: '2' }]);
   });
 }
