@@ -91,7 +91,7 @@ test.each(['', ', uuid() AS tag'])('values that are easily confused are told apa
     .sql(`CREATE TABLE v (k INT, f DOUBLE, l ARRAY<INT>, r STRUCT<a: INT>, m MAP<STRING, INT>, j VARIANT, part STRING);
     INSERT INTO v (k, f) VALUES (1, 0.0::DOUBLE), (2, '-0.0'::DOUBLE), (3, 'NaN'::DOUBLE), (4, NULL);
     INSERT INTO v (k, l) VALUES (5, []), (6, [NULL]); INSERT INTO v (k, r) VALUES (7, {'a': NULL});
-    INSERT INTO v (k, m, j, part) VALUES (8, MAP {'a': 1}, 1::VARIANT, ''), (9, MAP {'a': 1}, '1'::VARIANT, '');
+    INSERT INTO v (k, m, j, part) VALUES (8, MAP {'a': 1}, 1::VARIANT, 'p'), (9, MAP {'a': 1}, '1'::VARIANT, 'p');
     CREATE STREAMING TABLE s PARTITIONED BY (part) AS SELECT * EXCLUDE (k)${more} FROM STREAM(v)`);
   const shown = (name: string) => t.sorted(`SELECT concat_ws('|', f, l, r, m, j::JSON) FROM ${name}`);
   for (const sql of [
@@ -117,10 +117,10 @@ test('a large file is compared with its copy, and only the file that holds the r
 test('an unload and an upsert flow through', async () => {
   const t = await shop();
   await t.lake.sql(
-    "CREATE TABLE f (id INT, n INT); CREATE TABLE u (id INT, n INT) TBLPROPERTIES ('silt.ingest.key' = 'id')",
+    "CREATE TABLE f (id INT, n INT, _source_file STRING, _ingested_at TIMESTAMP); CREATE TABLE u (id INT, n INT) TBLPROPERTIES ('silt.ingest.key' = 'id')",
   );
   await t.lake.sql(
-    'CREATE STREAMING TABLE s AS SELECT id, n * (SELECT min(price) FROM p) AS n FROM (FROM STREAM(f) UNION ALL FROM STREAM(u))',
+    'CREATE STREAMING TABLE s AS SELECT id, n * (SELECT min(price) FROM p) AS n FROM (SELECT id, n FROM STREAM(f) UNION ALL FROM STREAM(u))',
   );
   await t.drop('f/a.csv', 'id,n\n1,1\n');
   await t.drop('f/b.csv', 'id,n\n2,2\n');

@@ -29,7 +29,8 @@ export function readingHistory<T>(name: string, work: Promise<T>): Promise<T> {
   });
 }
 
-function conditionOf({ commitInfo }: Commit): string | undefined {
+/** The condition of one of Siltlake's own deletes. */
+export function conditionOf({ commitInfo }: Commit): string | undefined {
   if (commitInfo?.operation !== 'DELETE' || !String(commitInfo.engineInfo).startsWith('Siltlake/'))
     return undefined;
   const listed = commitInfo.operationParameters?.predicate;

@@ -3,9 +3,11 @@ import { present, sum } from '../../base/collections.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Relation } from '../../engine/types.ts';
+import { packTasks } from '../../jobs/run.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
+import { isEnabled } from '../../protocol/properties.ts';
 import type { Change } from '../../table/commit/change.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { editFiles } from '../../table/rows/apply.ts';
@@ -18,6 +20,7 @@ import { ANY_ROW, filesMatching, type Filter } from '../../table/scan/skipping.t
 import type { Table } from '../../table/table.ts';
 import { type QueryRows, stageQuery, stageRows } from '../../table/write/insert.ts';
 import { hasOrigins, ORIGIN_FIELDS, withOrigins } from '../../table/write/origins.ts';
+import { smallFileBytes } from '../../table/write/small-files.ts';
 import { discardFiles } from '../../table/write/uploads.ts';
 import type { StagedFile } from '../../table/write/write.ts';
 import { comparable, difference } from './row-values.ts';
@@ -147,6 +150,15 @@ export async function findByOrigin(target: Target, gone: string, before?: Found)
   return { files, rows, isComplete: !(await session.hasRows(`FROM ${all} WHERE hash IS NULL`)) };
 }
 
+/** The files of a set are copied into one, which must not grow past the largest of them. */
+function setsToEdit({ table, base }: Target, files: NumberedFile[]): NumberedFile[][] {
+  const sets = inSets(table, files) as NumberedFile[][];
+  if (isEnabled(base.metadata.configuration, 'delta.enableDeletionVectors')) return sets;
+  return sets.flatMap((set) =>
+    packTasks(set, ({ size }) => size, Math.max(smallFileBytes(0), ...set.map(({ size }) => size))),
+  );
+}
+
 /** A change that takes out the rows that were found, and adds the staged files. */
 export async function takenOut(target: Target, found: Found, staged: readonly StagedFile[]): Promise<Change> {
   const { session, table, base, definition } = target;
@@ -173,7 +185,7 @@ export async function takenOut(target: Target, found: Found, staged: readonly St
     );
   const files = touched.map(({ file }) => present(found.files[file]));
   try {
-    for (const set of inSets(table, files) as NumberedFile[][]) {
+    for (const set of setsToEdit(target, files)) {
       // An edit numbers the files of each set from zero.
       const numbers = set.map(({ position }, index) => `(${position}, ${index})`);
       const rows = await holdSource(

@@ -1,11 +1,14 @@
 // Brings a view's partial aggregates up to date. Those of the rows that went are subtracted, and a group for which
 // that would not be exact is computed again.
-import { present } from '../../base/collections.ts';
+import { present, sum } from '../../base/collections.ts';
+import { MIB } from '../../base/limits.ts';
 import { plainName } from '../../base/plain-name.ts';
 import { literal } from '../../base/quote.ts';
 import { DEFAULT_SCHEMA } from '../../catalog/names.ts';
 import { byPosition, type Column, type Relation, typeSql } from '../../engine/types.ts';
+import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
+import { isEnabled } from '../../protocol/properties.ts';
 import type { Binding } from '../../query/bindings.ts';
 import { type Node, nodesIn, type QueryNode, queryText } from '../../query/query-tree.ts';
 import type { Query } from '../../query/query.ts';
@@ -20,13 +23,16 @@ import { obstacleIn } from '../row-wise.ts';
 import type { SourceStep } from '../step.ts';
 import { isRepeatable } from './repeatable.ts';
 import { rowsWithSign, SIGN } from './row-values.ts';
-import { readingHistory, sourceChanges } from './source-changes.ts';
+import { conditionOf, readingHistory, sourceChanges } from './source-changes.ts';
 
 /** The schema that stands in for the changed rows of a table. */
 const CHANGED = 'silt changed';
 /** The keys of this many groups are listed in a query, so that it can skip files. More are given as a range. */
 const LISTED_KEYS = 64;
 const MAX_KEY_LENGTH = 256;
+/** A rewritten file and its copy are each read twice. */
+const READS_TO_COMPARE = 4;
+const CHEAP_BYTES = 4 * MIB;
 /** The types whose values come back the same from their text. */
 const PRINTABLE =
   /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL.*|VARCHAR|BOOLEAN|DATE|TIMESTAMP( WITH TIME ZONE)?)$/;
@@ -247,6 +253,25 @@ async function keyCondition(
   return conditions.join(' AND ');
 }
 
+/** Whether so much of a table was copied that to compare its old files with its new ones would read more than all of it. */
+async function isMostlyRewritten(
+  { session }: Refreshing,
+  { source, newCommits }: SourceStep,
+): Promise<boolean> {
+  const { configuration } = source.latest.metadata;
+  const copied = sum(
+    newCommits.changes.filter((commit) => !conditionOf(commit)).map(({ addedBytes }) => addedBytes),
+  );
+  const hasRecord =
+    isEnabled(configuration, 'delta.enableChangeDataFeed') ||
+    isEnabled(configuration, 'delta.enableDeletionVectors');
+  if (hasRecord || copied < CHEAP_BYTES) return false;
+  const { bytes } = await session.row<{ bytes: number }>(
+    `SELECT coalesce(sum(size), 0)::DOUBLE AS bytes FROM ${await liveFiles(session, source.latest)}`,
+  );
+  return copied * READS_TO_COMPARE > bytes;
+}
+
 /** The partials after the steps, from those that are saved at `earlier`. It leaves the view's query bound. */
 export async function advancedPartials(
   refreshing: Refreshing,
@@ -260,6 +285,9 @@ export async function advancedPartials(
     const { sql, columns } = await bindAppends(refreshing, split, first);
     return combined(split, columns, [sql, savedRows(columns, earlier)]);
   }
+  for (const route of routes)
+    if (await isMostlyRewritten(refreshing, route))
+      return wholePartials(refreshing, split, await tablesAfter(refreshing, routes, routes.length));
   const paths = routes.map((): [string, string] => [session.newPath(), session.newPath()]);
   let columns: Column[] = [];
   for (const [index, { source }] of routes.entries())

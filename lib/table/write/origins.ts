@@ -33,7 +33,12 @@ export function hasOrigins({ txns }: Snapshot): boolean {
 
 /** The table as its files have it. This is for reading and writing those, and is never committed. */
 export function withOrigins<T extends Definition>(definition: T): T {
-  return { ...definition, schema: struct([...definition.schema.fields, ...ORIGIN_FIELDS]) };
+  const schema = struct([...definition.schema.fields, ...ORIGIN_FIELDS]);
+  return {
+    ...definition,
+    schema,
+    metadata: { ...definition.metadata, schemaString: JSON.stringify(schema) },
+  };
 }
 
 /** The columns that the table shows. Origins come after them. */
