@@ -1,11 +1,9 @@
 import { identifier } from '../base/quote.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { TableName } from '../catalog/names.ts';
-import { typeName } from '../protocol/schema.ts';
 import { type ColumnInfo, columnsOf } from '../table/describe.ts';
 import { type Resolved, mustExist } from '../table/table.ts';
-import { toDeltaType } from '../values/sql-types.ts';
-import { bindQuery, type QueryOptions } from './query.ts';
+import { bindQuery, columnsOfRelation, type QueryOptions } from './query.ts';
 import { bracketed, inserted, type Token } from './tokens.ts';
 
 /** Works out the columns that a view of a query has today. It reads no data file. */
@@ -16,15 +14,10 @@ export function columnsOfQuery(
 ): Promise<ColumnInfo[]> {
   return resolver.services.engine.withLockedSession(options.signal, async (session) => {
     const empty = [inserted('FROM', 'word'), ...bracketed(query), inserted('LIMIT 0')];
-    const { sql, columns } = await bindQuery(session, resolver, empty, options);
+    const bound = await bindQuery(session, resolver, empty, { ...options, isDescribed: true });
     // DuckDB runs some queries that it takes for no view, such as a PIVOT that finds its own columns.
-    await session.run(`CREATE VIEW "silt trial" AS ${sql}`);
-    return columns.map(({ name, type }) => ({
-      name,
-      type: typeName(toDeltaType(type)),
-      nullable: true,
-      comment: null,
-    }));
+    await session.run(`CREATE VIEW "silt trial" AS ${bound.sql}`);
+    return columnsOfRelation(bound);
   });
 }
 

@@ -6,14 +6,17 @@ import type { ReadVersions } from '../catalog/read-versions.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
+import { typeName } from '../protocol/schema.ts';
+import type { ColumnInfo } from '../table/describe.ts';
 import { type Scan, totalOf } from '../table/scan/scan.ts';
 import { ANY_ROW, type Filter } from '../table/scan/skipping.ts';
 import type { Table } from '../table/table.ts';
-import { sqlOf } from '../values/sql-types.ts';
+import { sqlOf, toDeltaType } from '../values/sql-types.ts';
 import { type Binding, bindTables, type Substitute } from './bindings.ts';
 import { folded } from './check.ts';
+import { bindInformation, type DescribeView } from './information-schema.ts';
 import { planScans } from './plan.ts';
-import { is, textOf, type Token } from './tokens.ts';
+import { inserted, is, textOf, type Token } from './tokens.ts';
 import { type BoundView, type Defining, expandViews } from './views.ts';
 
 export interface Query extends Scan {
@@ -21,6 +24,8 @@ export interface Query extends Scan {
   reads: Table[];
   /** These name all the versions that it reads. */
   sources: string[];
+  /** This says how many files it reads and skips of each of those. */
+  fileCounts: { source: string; filesRead: number; filesSkipped: number }[];
   /** These are passed on from its options. */
   versions?: ReadVersions;
   /** This is the query as it is run, where each version and feed has become a table of its own. */
@@ -34,6 +39,8 @@ export interface QueryOptions extends Defining {
   versions?: ReadVersions;
   instead?: Substitute;
   skipsFiles?: boolean;
+  /** Only its columns are wanted, so `information_schema` need not be listed. */
+  isDescribed?: boolean;
   /** The query may also name these tables, which are not in the catalog. */
   extras?: Binding[];
 }
@@ -56,6 +63,30 @@ function viewSql(view: BoundView): string {
   return `${schemaSql(view)} CREATE VIEW ${nameSql(view)} AS ${view.sql};`;
 }
 
+export function columnsOfRelation({ columns }: Relation): ColumnInfo[] {
+  return columns.map(({ name, type }) => ({
+    name,
+    type: typeName(toDeltaType(type)),
+    nullable: true,
+    comment: null,
+  }));
+}
+
+/** Each view is bound in a session of its own, which runs in the place of the query's. */
+function viewDescriber(session: Session, resolver: Resolver): DescribeView {
+  return async (schema, table) => {
+    const tokens = [inserted(`FROM ${identifier(schema)}.${identifier(table)} LIMIT 0`)];
+    let columns: ColumnInfo[] = [];
+    session.throwIfStopped();
+    await session.whileIdle(() =>
+      resolver.services.engine.withLockedSession(undefined, async (own) => {
+        columns = columnsOfRelation(await bindQuery(own, resolver, tokens, { isDescribed: true }));
+      }),
+    );
+    return columns;
+  };
+}
+
 /** The query takes the locked `session` for its own. It is first planned against empty tables, to skip files. */
 export async function bindQuery(
   session: Session,
@@ -69,10 +100,16 @@ export async function bindQuery(
   const {
     tokens,
     uses,
+    information,
     definitions: named,
   } = await expandViews(session, resolver, written, ownSchemas, options);
   const sql = textOf(tokens);
-  const bindings = [...(await bindTables(session, resolver, uses, instead)), ...extras];
+  const describeView = options.isDescribed ? undefined : viewDescriber(session, resolver);
+  const bindings = [
+    ...(await bindTables(session, resolver, uses, instead)),
+    ...[...information].map((table) => bindInformation(resolver, table, describeView)),
+    ...extras,
+  ];
 
   // Planning and running share a transaction, so that they agree on now().
   await session.enterPrivateCatalog();
@@ -117,6 +154,9 @@ export async function bindQuery(
       ),
       ...named.map((view) => ({ ...view, rows: { sql: view.sql, columns: [] }, isView: true })),
     ],
+    fileCounts: bindings.flatMap(({ source }, index) =>
+      source ? [{ source, ...totalOf([present(scans[index])]) }] : [],
+    ),
     sources: [...new Set(bindings.flatMap(({ source }) => source ?? []))],
     reads: bindings.flatMap(({ current }) => current ?? []),
   };

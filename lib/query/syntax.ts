@@ -42,13 +42,33 @@ function indexAt(query: readonly Token[], position: number): number {
   });
 }
 
+/** Names DuckDB's spelling, where a query that cannot be parsed has syntax that only Spark has. */
+function sparkHint(query: readonly Token[]): string {
+  const hints = query.map((token, at) => {
+    const [next, afterNext] = [query[at + 1], query[at + 2]];
+    if (is(token, 'LATERAL') && is(next, 'VIEW'))
+      return 'LATERAL VIEW, write FROM t, explode(items) AS x(item)';
+    if (is(token, 'RLIKE', 'REGEXP') && !is(next, '('))
+      return `${token.text}, write regexp_like(text, pattern)`;
+    if (!is(next, '(') || is(query[at - 1], 'AS', '::') || is(afterNext, 'SELECT', 'FROM', 'WITH'))
+      return undefined;
+    if (is(token, 'ARRAY')) return 'array(1, 2), write [1, 2]';
+    return is(token, 'STRUCT') ? "struct(a, b), write {'a': a, 'b': b}" : undefined;
+  });
+  const hint = hints.find((one) => one !== undefined);
+  return hint ? `. For Spark's ${hint}.` : '';
+}
+
 function syntaxError(query: Token[], { position, error_message: message }: ParseTree): unknown {
   const at = indexAt(query, Number(position ?? 0));
   const last = query.findLastIndex(({ place }) => place);
   const isPastEnd = at < 0 || at > last;
   const token = isPastEnd ? query[last] : query.slice(at).find(({ place }) => place);
   const fault = isPastEnd ? `syntax error: more must follow ${shown(token?.text ?? '')}` : message;
-  return located(new SiltError('invalid_sql', `The SQL cannot be parsed: ${fault}`), token);
+  return located(
+    new SiltError('invalid_sql', `The SQL cannot be parsed: ${fault}${sparkHint(query)}`),
+    token,
+  );
 }
 
 /** Refuses the first query that cannot be parsed or is forbidden, and names its place in the script. */

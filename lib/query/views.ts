@@ -12,7 +12,9 @@ import type { View } from '../table/table.ts';
 import type { TableUse } from './bindings.ts';
 import { type Call, checkQuery, folded, forbiddenTableFunction } from './check.ts';
 import { isBuiltIn } from './functions/built-in.ts';
+import { needsNoMacro } from './functions/calls.ts';
 import { macroFor, macroText } from './functions/macro-sql.ts';
+import { INFORMATION_SCHEMA, withInformationSchema } from './information-schema.ts';
 import { withPivotLists } from './pivot.ts';
 import { extractFeeds } from './table-changes.ts';
 import { extractTravels } from './time-travel.ts';
@@ -30,10 +32,12 @@ export interface BoundView {
 
 export interface CalledMacro {
   name: string;
-  /** This query holds its body. */
-  sql: string;
-  /** This is absent for a macro that is not the lake's own. */
+  /** A scalar macro of the lake has its body in this query. */
+  sql?: string;
+  /** This is absent for one of Spark's functions. */
   stored?: Macro;
+  /** This is known for one of Spark's functions. */
+  isAggregate?: boolean;
 }
 
 export interface Defining {
@@ -50,6 +54,8 @@ export interface Expanded {
   tokens: Token[];
   /** It reads these tables, itself or through views. */
   uses: TableUse[];
+  /** It also reads these tables of `information_schema`. */
+  information: Set<string>;
   /** Each view comes after those that it reads. */
   views: BoundView[];
   /** These are the views and the macros, each after those that it names. */
@@ -60,6 +66,10 @@ export interface Expanded {
   calls: Call[];
   /** These are the query and those of its views and macros, as they are written. */
   queries: (readonly Token[])[];
+}
+
+function sparkFunctions(): Promise<typeof import('./functions/spark/functions.ts')> {
+  return import('./functions/spark/functions.ts');
 }
 
 export async function expandViews(
@@ -73,14 +83,16 @@ export async function expandViews(
   const cutOut = { feeds: 0, travels: 0 };
   const definitions: BoundView[] = [];
   const macros: CalledMacro[] = [];
+  const information = new Set<string>();
   const ownCalls: Call[] = [];
+  const sparkCalls: Call[] = [];
   let stored: Macro[] | undefined;
   const queries: Expanded['queries'] = [];
   const seen = new Set<string>();
 
   async function expand(written: readonly Token[], outer: string[]): Promise<Token[]> {
     queries.push(written);
-    const { tokens: withoutFeeds, feeds } = extractFeeds(written, cutOut.feeds);
+    const { tokens: withoutFeeds, feeds } = extractFeeds(withInformationSchema(written), cutOut.feeds);
     const { tokens, travels } = extractTravels(withoutFeeds, cutOut.travels);
     const { tables, calls } = await checkQuery(session, textOf(withPivotLists(tokens)));
     cutOut.feeds += feeds.length;
@@ -94,6 +106,7 @@ export async function expandViews(
       const feed = feeds.find(({ schema }) => schema === path[0]);
       const name = (travel ?? feed)?.name;
       if (name) uses.push({ path, name, travel, feed });
+      else if (path.length === 2 && path[0] === INFORMATION_SCHEMA) information.add(folded(present(path[1])));
       else named.push({ path, name: tableName(path) });
     }
     const found = await inParallel(named, ({ name }) => resolver.read(name));
@@ -107,17 +120,21 @@ export async function expandViews(
       else uses.push(use);
       seen.add(key);
     }
+    const before = sparkCalls.length;
     for (const call of calls) await followCall(call, outer);
+    if (sparkCalls.slice(before).some(({ name }) => name.startsWith('explode')))
+      await (await sparkFunctions()).assertOneExplodeEach(session, textOf(withPivotLists(tokens)));
     return tokens;
   }
 
   async function followCall(call: Call, outer: string[]): Promise<void> {
-    // No macro has a built-in name, so most queries need not read the macros.
-    if (isBuiltIn(call.name)) return;
-    stored ??= await storedMacros(resolver);
-    const macro = macroFor(newMacro ? [newMacro, ...stored] : stored, call);
-    if (call.isTable && !macro) throw forbiddenTableFunction(call.name);
+    if (needsNoMacro(call)) return;
+    // No macro of the lake has a built-in name. One that has the name of a function of Spark's is used in its place.
+    const own = isBuiltIn(call.name) ? [] : (stored ??= await storedMacros(resolver));
+    const macro = macroFor(newMacro ? [newMacro, ...own] : own, call);
     if (macro) await followMacro(macro, outer);
+    else if ((await sparkFunctions()).isSparkCall(call)) sparkCalls.push(call);
+    else if (call.isTable) throw forbiddenTableFunction(call.name);
     if (outer.length === 0) ownCalls.push(call);
   }
 
@@ -143,7 +160,7 @@ export async function expandViews(
     definitions.push({ schema, table: name, sql: macroText({ ...macro, parameters, sql }), isMacro: true });
     macros.push({
       name,
-      sql: macro.isTable ? sql : `SELECT ${sql}`,
+      sql: macro.isTable ? undefined : `SELECT ${sql}`,
       stored: stored?.find((one) => one === macro),
     });
     seen.add(key);
@@ -169,9 +186,17 @@ export async function expandViews(
   if (newMacro) await followMacro(newMacro, []);
   const tokens = await expand(query, within === undefined ? [] : [within]);
   for (const call of besides) await followCall(call, []);
+  if (sparkCalls.length > 0) {
+    const given = (await sparkFunctions()).sparkDefinitions(sparkCalls);
+    definitions.unshift(
+      ...given.map(({ name, sql }) => ({ schema: DEFAULT_SCHEMA, table: name, sql, isMacro: true })),
+    );
+    macros.unshift(...given.map(({ name, isAggregate }) => ({ name, isAggregate })));
+  }
   return {
     tokens,
     uses,
+    information,
     calls: ownCalls,
     views: definitions.filter(({ isMacro }) => !isMacro),
     definitions,

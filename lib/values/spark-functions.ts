@@ -9,6 +9,7 @@ import {
   isTemporal,
   type PrimitiveType,
 } from '../protocol/schema.ts';
+import { writingFormat } from './spark-patterns.ts';
 import { sqlOf } from './sql-types.ts';
 
 export interface Term {
@@ -18,8 +19,6 @@ export interface Term {
   text?: string;
 }
 
-const DATE_PATTERN = /yyyy|MM|dd|HH|mm|ss/g;
-const DATE_FIELDS: Record<string, string> = { yyyy: '%Y', MM: '%m', dd: '%d', HH: '%H', mm: '%M', ss: '%S' };
 const UNITS = /^(year|quarter|month|week|day|hour|minute|second)$/i;
 
 const isText = (type: DataType): boolean => type === 'string';
@@ -169,20 +168,12 @@ export const SPARK_FUNCTIONS = new Map<string, Translation>(
     to_date: toDate,
     date_trunc: ([unit, value]) => truncated(unit, value, 'timestamp'),
     trunc: ([value, unit]) => truncated(unit, value, 'date'),
-    date_format: ([value, pattern]) =>
-      value &&
-      isTemporal(value.type) &&
-      pattern?.text &&
-      /^[-/ :._]*$/.test(
-        pattern.text.replace(/(?<![a-z])(yyyy|MM|dd|HH|mm|ss)+(?![a-z])/gi, (run) =>
-          /([a-z])\1{4}|([^y])\2\2/i.test(run) ? run : run.replace(DATE_PATTERN, ''),
-        ),
-      )
-        ? {
-            sql: `strftime(${value.sql}::TIMESTAMP, ${literal(pattern.text.replace(DATE_PATTERN, (field) => DATE_FIELDS[field] ?? ''))})`,
-            type: 'string',
-          }
-        : undefined,
+    date_format: ([value, pattern]) => {
+      const format = writingFormat(pattern?.text ?? '');
+      return value && isTemporal(value.type) && format !== undefined
+        ? { sql: `strftime(${value.sql}::TIMESTAMP, ${literal(format)})`, type: 'string' }
+        : undefined;
+    },
     date_add: taking(
       [(type) => type === 'date', isInteger],
       'date',

@@ -64,7 +64,7 @@ test.each([
   'round(s.f, 1)',
   'hash(n) > 0',
   'CAST(s.f AS STRING)',
-  "date_format(ts, 'MMM')",
+  "date_format(ts, 'YYYY-ww')",
   'substring(`a b`, 0, 1)',
   '1.0 / 3',
   'n = `a b`',

@@ -13,14 +13,17 @@ export interface MacroReach {
 
 export async function reachOf(session: Session, macros: readonly CalledMacro[]): Promise<MacroReach> {
   const reach: MacroReach = { aggregates: [], isRowWise: true };
-  for (const { name, sql, stored } of macros) {
+  for (const { name, sql, isAggregate } of macros) {
+    if (isAggregate === false) continue;
     const builtIn = await aggregateNames(session);
-    const tree = stored?.isTable ? undefined : await treeOf(session, sql);
+    const tree = sql === undefined ? undefined : await treeOf(session, sql);
     const nodes = nodesIn(tree?.select_list, (node) => node.cte_map !== undefined);
-    const aggregates = nodes.some(
-      ({ class: kind, function_name: called = '' }) =>
-        kind === 'WINDOW' || builtIn.has(folded(called)) || reach.aggregates.includes(folded(called)),
-    );
+    const aggregates =
+      isAggregate ??
+      nodes.some(
+        ({ class: kind, function_name: called = '' }) =>
+          kind === 'WINDOW' || builtIn.has(folded(called)) || reach.aggregates.includes(folded(called)),
+      );
     if (aggregates) reach.aggregates.push(name);
     if (aggregates || !tree || nodes.some((node) => node.class === 'SUBQUERY')) reach.isRowWise = false;
   }

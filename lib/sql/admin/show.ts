@@ -4,12 +4,15 @@ import { readRouter } from '../../ingest/routing/routes.ts';
 import { recordedSteps } from '../../maintenance/record.ts';
 import { detailOf } from '../../pipelines/lineage.ts';
 import { sameName } from '../../protocol/schema.ts';
+import { explain } from '../../query/explain.ts';
+import { bindQuery } from '../../query/query.ts';
 import { columnsOfName } from '../../query/query-columns.ts';
 import { describeColumns, describeHistory } from '../../table/describe.ts';
 import { mustExist } from '../../table/table.ts';
 import { tagsOf } from '../../table/versions/tags.ts';
 import { type Commands, reading } from '../command.ts';
 import type { ShowStatement } from '../parse/show.ts';
+import { describeExtended } from './describe-extended.ts';
 import { definitionOf } from '../print/stored.ts';
 import { printTable } from '../print/tables.ts';
 
@@ -59,6 +62,17 @@ export const SHOW_COMMANDS: Commands<ShowStatement> = {
   describeColumns: reading(async ({ name }, resolver) =>
     describeColumns(await columnsOfName(resolver, name, await resolver.read(name))),
   ),
+  showColumns: reading(async ({ name }, resolver) => {
+    const columns = await columnsOfName(resolver, name, await resolver.read(name));
+    return { columns: { col_name: 'string' }, rows: columns.map((column) => ({ col_name: column.name })) };
+  }),
+  explain: reading(async ({ query, runs }, resolver, { signal }) => {
+    const lines = await resolver.services.engine.withLockedSession(signal, async (session) =>
+      explain(session, await bindQuery(session, resolver, query), runs),
+    );
+    return { columns: { plan: 'string' }, rows: lines.map((plan) => ({ plan })) };
+  }),
+  describeExtended: reading(({ name }, resolver) => describeExtended(resolver, name)),
   describeDetail: reading(async ({ name }, resolver) => detailOf(resolver, await resolver.read(name))),
   describeHistory: reading(async ({ name, limit }, resolver) => {
     const { table, latest } = await resolver.readTable(name);

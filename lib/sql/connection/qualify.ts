@@ -32,6 +32,7 @@ const DEFINITIONS = new Set<Statement['kind']>([
   'createView',
   'createDerived',
   'cloneTable',
+  'createLike',
   'registerTable',
   'undropTable',
   'createMacro',

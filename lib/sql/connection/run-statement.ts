@@ -41,6 +41,7 @@ const DRAFTED = new Set<Statement['kind']>([
   'delete',
   'merge',
   'createTable',
+  'createLike',
   'dropTable',
   'setProperties',
   'clusterBy',

@@ -37,6 +37,7 @@ import { toDeltaType } from '../../values/sql-types.ts';
 import { type Commands, committing, insertedCounts, removing, writing } from '../command.ts';
 import type { PipelineStatement } from '../parse/pipelines.ts';
 import type { CloneTable, CreateTable, TableStatement } from '../parse/tables.ts';
+import { createLike } from './like.ts';
 import { notingRoute } from './rename/note.ts';
 
 function specOf(
@@ -143,6 +144,7 @@ export const TABLE_COMMANDS: Commands<TableStatement | PipelineStatement> = {
       ({ replaces }) => replaces,
     ),
   ),
+  createLike: notingRoute(removing(createLike, undefined, ({ replaces }) => replaces)),
   registerTable: notingRoute(
     committing(({ name, location, ifNotExists }, resolver) =>
       registerTable(resolver, name, location, ifNotExists),

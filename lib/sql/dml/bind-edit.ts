@@ -33,6 +33,7 @@ import type { Table } from '../../table/table.ts';
 import { assertStorable, sqlOf, toDeltaType, toSqlType } from '../../values/sql-types.ts';
 import type { RowClause, RowStatement } from '../parse/rows.ts';
 import { assignedBy, evolved, fieldsAt } from './assignments.ts';
+import { withJoinedSource } from './joined-source.ts';
 import { mergeKeysOf } from './merge-keys.ts';
 import { probe, type Probed } from './row-probe.ts';
 import { assertNoWholeRow } from './whole-rows.ts';
@@ -74,11 +75,11 @@ function describeClauses(clauses: readonly RowClause[], kind: RowClause['kind'])
   );
 }
 
-function parametersOf({ merge, clauses }: RowStatement): Record<string, string> {
-  const condition = merge?.on ?? clauses[0]?.condition;
+function parametersOf({ operation, merge, join, clauses }: RowStatement): Record<string, string> {
+  const condition = merge?.on ?? join?.where ?? clauses[0]?.condition;
   return {
     predicate: JSON.stringify(condition ? [textOf(condition)] : []),
-    ...(merge && {
+    ...(operation === 'MERGE' && {
       matchedPredicates: describeClauses(clauses, 'matched'),
       notMatchedPredicates: describeClauses(clauses, 'notMatched'),
       notMatchedBySourcePredicates: describeClauses(clauses, 'bySource'),
@@ -117,9 +118,10 @@ export async function bindEdit(
   resolver: Resolver,
   table: Table,
   base: Snapshot,
-  statement: RowStatement,
+  written: RowStatement,
   input?: Token[],
 ): Promise<BoundEdit> {
+  const statement = withJoinedSource(written, base.schema);
   const { operation, alias, merge, clauses } = statement;
   const probed = await probe(session, resolver, { table, latest: base }, statement, input);
   const source = merge && { ...merge, ...(await heldSource(session, probed.sqlOf(merge.query))) };
@@ -164,7 +166,7 @@ export async function bindEdit(
                   sql,
                   present(typed.columns[index]).type,
                   present(fieldsAt(schema, path)?.at(-1)).type,
-                  Array.isArray(set) ? set[index]?.value : undefined,
+                  Array.isArray(set) ? (set[index]?.written ?? set[index]?.value) : undefined,
                 ),
         })),
     });
@@ -172,7 +174,7 @@ export async function bindEdit(
 
   const edit: RowEdit = {
     operation,
-    parameters: parametersOf(statement),
+    parameters: parametersOf(written),
     definition: { protocol, metadata, schema },
     alias,
     clauses: bound.bySource,

@@ -4,7 +4,7 @@ import { SiltError } from '../../base/errors.ts';
 import { tableName, type TableName } from '../../catalog/names.ts';
 import { sameName } from '../../protocol/schema.ts';
 import { endOfValue } from '../../query/time-travel.ts';
-import { inserted, is, nameOf, QUERY_STARTS, skipGroup, type Token } from '../../query/tokens.ts';
+import { inserted, is, isQuery, nameOf, QUERY_STARTS, skipGroup, type Token } from '../../query/tokens.ts';
 import type { WriteMode } from '../../table/commit/change.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 
@@ -24,6 +24,8 @@ export interface SetItem {
   path: string[];
   /** This is absent for DEFAULT. */
   value?: Token[];
+  /** This is the value as it was written, where the source has worked it out already. */
+  written?: Token[];
 }
 
 export interface RowClause {
@@ -38,6 +40,8 @@ export interface RowStatement {
   name: TableName;
   alias: string;
   merge?: { query: Token[]; alias: string; on: Token[]; evolves: boolean };
+  /** Several tables follow FROM or USING. `head` is the statement's WITH. */
+  join?: { head: Token[]; from: Token[]; where: Token[] };
   clauses: RowClause[];
 }
 
@@ -152,9 +156,13 @@ function parseClause(cursor: Cursor): RowClause {
   };
 }
 
+function queryFrom(cursor: Cursor, from: Token[]): Token[] {
+  const spaced = from.map((token, at) => ({ ...token, isSpaced: token.isSpaced || at === 0 }));
+  return cursor.asQuery(cursor.withHead([inserted('FROM', 'word'), ...spaced]));
+}
+
 /** The source is whatever may follow FROM. Its alias, or else its own name, is how the clauses call it. */
-function parseSource(cursor: Cursor): { query: Token[]; alias: string } {
-  const item = cursor.until('a table or query', 'ON');
+function sourceOf(cursor: Cursor, item: Token[], targetAlias: string): { query: Token[]; alias: string } {
   let last: Token | undefined;
   for (let at = 0; at < item.length; at = skipGroup(item, at)) {
     const isTravel =
@@ -163,15 +171,13 @@ function parseSource(cursor: Cursor): { query: Token[]; alias: string } {
     if (isTravel) at = endOfValue(item, item.findIndex((token, index) => index > at && is(token, 'OF')) + 1);
     if (nameOf(item[at]) !== undefined) last = item[at];
   }
-  return {
-    query: cursor.asQuery(
-      cursor.withHead([
-        inserted('FROM', 'word'),
-        ...item.map((token, at) => ({ ...token, isSpaced: token.isSpaced || at === 0 })),
-      ]),
-    ),
-    alias: nameOf(last) ?? 'silt source',
-  };
+  const alias = nameOf(last) ?? 'silt source';
+  if (sameName(alias, targetAlias))
+    throw new SiltError(
+      'invalid_sql',
+      `The table and the source are both called ${alias}. Give one an alias.`,
+    );
+  return { query: queryFrom(cursor, item), alias };
 }
 
 function parseMerge(cursor: Cursor): EditStatement {
@@ -179,12 +185,7 @@ function parseMerge(cursor: Cursor): EditStatement {
   cursor.expect('INTO');
   const target = parseTarget(cursor, 'USING');
   cursor.expect('USING');
-  const source = parseSource(cursor);
-  if (sameName(source.alias, target.alias))
-    throw new SiltError(
-      'invalid_sql',
-      `The table and the source are both called ${source.alias}. Give one an alias.`,
-    );
+  const source = sourceOf(cursor, cursor.until('a table or query', 'ON'), target.alias);
   cursor.expect('ON');
   const on = parseCondition(cursor, 'WHEN');
   const clauses: RowClause[] = [];
@@ -201,11 +202,31 @@ function parseMerge(cursor: Cursor): EditStatement {
   return { kind: 'merge', operation: 'MERGE', ...target, merge: { ...source, on, evolves }, clauses };
 }
 
-function parseWhere(cursor: Cursor, set?: SetItem[]): RowClause[] {
+function isJoin(from: Token[]): boolean {
+  for (let at = 0; at < from.length; at = skipGroup(from, at))
+    if (is(from[at], ',', 'JOIN', 'LATERAL')) return true;
+  const inner = is(from[0], '(') && skipGroup(from, 0) === from.length ? from.slice(1, -1) : [];
+  return inner.length > 0 && !isQuery(inner) && isJoin(inner);
+}
+
+/** Parses the end of a DELETE or UPDATE. Other tables may follow `keyword`, and then it runs as a MERGE does. */
+function parseWhere(
+  cursor: Cursor,
+  keyword: 'USING' | 'FROM',
+  alias: string,
+  set?: SetItem[],
+): Pick<RowStatement, 'merge' | 'join' | 'clauses'> {
+  const from =
+    cursor.take(keyword) && cursor.until('a table or query', 'WHERE', 'RETURNING', 'LIMIT', 'ORDER');
   const condition = cursor.take('WHERE')
     ? cursor.expression('a condition', 'RETURNING', 'LIMIT', 'ORDER')
     : undefined;
-  return [{ kind: 'bySource', condition, set }];
+  if (!from) return { clauses: [{ kind: 'bySource', condition, set }] };
+  const on = condition ?? [inserted('true', 'word')];
+  const clauses: RowClause[] = [{ kind: 'matched', set }];
+  if (!isJoin(from)) return { merge: { ...sourceOf(cursor, from, alias), on, evolves: false }, clauses };
+  queryFrom(cursor, from);
+  return { join: { head: cursor.withHead([]), from, where: on }, clauses };
 }
 
 export const ROWS: Grammar<Insert | EditStatement> = {
@@ -213,7 +234,7 @@ export const ROWS: Grammar<Insert | EditStatement> = {
   MERGE: parseMerge,
   'DELETE FROM'(cursor) {
     const target = parseTarget(cursor, 'WHERE', 'USING');
-    return { kind: 'delete', operation: 'DELETE', ...target, clauses: parseWhere(cursor) };
+    return { kind: 'delete', operation: 'DELETE', ...target, ...parseWhere(cursor, 'USING', target.alias) };
   },
   TRUNCATE(cursor) {
     cursor.take('TABLE');
@@ -224,11 +245,11 @@ export const ROWS: Grammar<Insert | EditStatement> = {
     const target = parseTarget(cursor, 'SET');
     cursor.expect('SET');
     const set = parseSet(cursor, 'WHERE', 'FROM');
-    if (cursor.sees('FROM'))
-      throw new SiltError(
-        'invalid_sql',
-        'UPDATE takes no FROM. To update from another table, use MERGE or a subquery.',
-      );
-    return { kind: 'update', operation: 'UPDATE', ...target, clauses: parseWhere(cursor, set) };
+    return {
+      kind: 'update',
+      operation: 'UPDATE',
+      ...target,
+      ...parseWhere(cursor, 'FROM', target.alias, set),
+    };
   },
 };

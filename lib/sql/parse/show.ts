@@ -1,5 +1,5 @@
 // Parses SHOW and DESCRIBE.
-import type { TableName } from '../../catalog/names.ts';
+import { type TableName, tableName } from '../../catalog/names.ts';
 import { inserted, is, QUERY_STARTS, type Token } from '../../query/tokens.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 import { parseName, type SharingListing } from './sharing.ts';
@@ -15,6 +15,9 @@ export type ShowStatement =
   | { kind: 'showTags'; name: TableName }
   | { kind: 'showMaintenance'; name: TableName }
   | { kind: 'describeColumns'; name: TableName }
+  | { kind: 'describeExtended'; name: TableName }
+  | { kind: 'showColumns'; name: TableName }
+  | { kind: 'explain'; query: Token[]; runs: boolean }
   | { kind: 'describeDetail'; name: TableName }
   | { kind: 'describeHistory'; name: TableName; limit?: number };
 
@@ -34,8 +37,11 @@ function parseDescribe(cursor: Cursor): ShowStatement | SharingListing | QuerySt
   if (takeWord('SHARE')) return { kind: 'showShares', share: parseName(cursor, 'share') };
   if (takeWord('RECIPIENT')) return { kind: 'showRecipients', recipient: parseName(cursor, 'recipient') };
   if (takeWord('DETAIL')) return { kind: 'describeDetail', name: cursor.tableName() };
+  const isTable = takeWord('TABLE');
+  if (takeWord('EXTENDED') || takeWord('FORMATTED'))
+    return { kind: 'describeExtended', name: cursor.tableName() };
   const isQuery =
-    !takeWord('TABLE') &&
+    !isTable &&
     (is(cursor.peek(), ...QUERY_STARTS) || [3, 4, 5, 6].some((ahead) => is(cursor.peek(ahead), 'OF')));
   if (!isQuery) return { kind: 'describeColumns', name: cursor.tableName() };
   return { kind: 'query', query: cursor.asQuery([inserted('DESCRIBE', 'word'), ...cursor.rest()]) };
@@ -44,6 +50,13 @@ function parseDescribe(cursor: Cursor): ShowStatement | SharingListing | QuerySt
 export const SHOW: Grammar<ShowStatement | SharingListing | QueryStatement> = {
   DESCRIBE: parseDescribe,
   DESC: parseDescribe,
+  EXPLAIN: (cursor) => ({ kind: 'explain', runs: cursor.take('ANALYZE'), query: cursor.query() }),
+  'SHOW COLUMNS'(cursor) {
+    if (!cursor.take('FROM')) cursor.expect('IN');
+    const name = cursor.tableName();
+    const schema = parseSchema(cursor);
+    return { kind: 'showColumns', name: schema === undefined ? name : tableName([schema, name.table]) };
+  },
   'SHOW TABLES': (cursor) => ({ kind: 'showTables', schema: parseSchema(cursor) }),
   'SHOW VIEWS': (cursor) => ({ kind: 'showViews', schema: parseSchema(cursor) }),
   'SHOW ROUTES': () => ({ kind: 'showRoutes' }),

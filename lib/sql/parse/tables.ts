@@ -33,6 +33,13 @@ export interface CloneTable extends IfPresent {
   configuration: Configuration;
 }
 
+export interface CreateLike extends IfPresent {
+  kind: 'createLike';
+  name: TableName;
+  source: TableName;
+  configuration: Configuration;
+}
+
 export interface CreateView extends IfPresent {
   kind: 'createView';
   name: TableName;
@@ -47,6 +54,7 @@ export type TableStatement =
   | CreateTable
   | { kind: 'registerTable'; name: TableName; location: string; ifNotExists: boolean }
   | CloneTable
+  | CreateLike
   | { kind: 'restoreTable'; name: TableName; bound: VersionExpression }
   | { kind: 'dropTable'; name: TableName; ifExists: boolean }
   | { kind: 'undropTable'; name: TableName };
@@ -84,9 +92,17 @@ function parseClone(cursor: Cursor, name: TableName, ifPresent: IfPresent): Tabl
   return { kind: 'cloneTable', name, source, isShallow, bound, ...ifPresent, configuration };
 }
 
+function parseLike(cursor: Cursor, name: TableName, ifPresent: IfPresent): CreateLike {
+  const source = cursor.tableName();
+  cursor.take('USING', 'DELTA');
+  const configuration = cursor.take('TBLPROPERTIES') ? parseProperties(cursor) : {};
+  return { kind: 'createLike', name, source, ...ifPresent, configuration };
+}
+
 function parseCreate(cursor: Cursor, replaces: boolean): TableStatement {
   const [ifPresent, name] = [parseIfPresent(cursor, replaces), cursor.tableName()];
   if (is(cursor.peek(), 'SHALLOW', 'DEEP', 'CLONE')) return parseClone(cursor, name, ifPresent);
+  if (cursor.take('LIKE')) return parseLike(cursor, name, ifPresent);
   const clauses = { constraints: [], partitions: [], configuration: {} };
   const create: CreateTable = { kind: 'createTable', name, ...ifPresent, ...clauses };
   let location: string | undefined;

@@ -13,7 +13,7 @@ import {
 import { translateSpark } from '../../values/spark-expression.ts';
 import { sqlOf } from '../../values/sql-types.ts';
 
-const HIGH_WATER_MARK = 'delta.identity.highWaterMark';
+export const HIGH_WATER_MARK = 'delta.identity.highWaterMark';
 
 /** Rows on their way into a table: a query with its columns as `c0`, `c1`…, and ROW_NUMBER. */
 export interface InputRows {

@@ -8,6 +8,7 @@ import { definitionTests } from './definitions.ts';
 import { elsewhereTests } from './elsewhere.ts';
 import { importTests } from './imports.ts';
 import { feedTests } from './feeds.ts';
+import { functionTests } from './functions.ts';
 import { manifestTests } from './manifests.ts';
 import { maintenanceTests } from './maintenance.ts';
 import { ourTableTests } from './our-tables.ts';
@@ -48,6 +49,8 @@ describe('Spark reads an imported table,', () => importTests(engines));
 describe('Spark reads a feed', () => feedTests(engines));
 
 describe('Spark reads a table after our', () => maintenanceTests(engines));
+
+describe("a query with Spark's functions", () => functionTests(engines));
 
 describe('a derived table', () => pipelineTests(engines));
 
