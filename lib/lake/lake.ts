@@ -11,6 +11,7 @@ import { parseTableName } from '../catalog/names.ts';
 import { searchTables, type TableEntry } from '../catalog/search.ts';
 import { Engine } from '../engine/engine.ts';
 import type { ResultFormat } from '../formats/output/result-file.ts';
+import type { Row } from '../engine/values.ts';
 import { type Listing, readRows } from '../formats/output/result.ts';
 import type { Imported, ImportOptions } from '../ingest/import/import.ts';
 import { ranHere } from '../jobs/job.ts';
@@ -150,8 +151,8 @@ export class Lake {
   }
 
   /** Runs one or more statements, and returns the last result. */
-  sql(sql: string, options: SqlOptions = {}): Promise<Result> {
-    return this.#run(sql, options, readRows);
+  sql<R = Row>(sql: string, options: SqlOptions = {}): Promise<Result<R>> {
+    return this.#run(sql, options, readRows) as Promise<Result<R>>;
   }
 
   async arrow(sql: string, options: SqlOptions = {}): Promise<ArrowTable> {

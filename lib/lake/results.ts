@@ -15,9 +15,9 @@ export interface CallOptions {
   userName?: string;
 }
 
-export interface Result {
+export interface Result<R = Row> {
   columns: ResultColumn[];
-  rows: Row[];
+  rows: R[];
   stats: QueryStats;
 }
 

@@ -154,8 +154,15 @@ export async function bindQuery(
       ),
       ...named.map((view) => ({ ...view, rows: { sql: view.sql, columns: [] }, isView: true })),
     ],
-    fileCounts: bindings.flatMap(({ source }, index) =>
-      source ? [{ source, ...totalOf([present(scans[index])]) }] : [],
+    fileCounts: bindings.flatMap(({ source, schema, table }, index) =>
+      source
+        ? [
+            {
+              source: typeof source === 'string' ? source : `${schema}.${table}`,
+              ...totalOf([present(scans[index])]),
+            },
+          ]
+        : [],
     ),
     sources: [...new Set(bindings.flatMap(({ source }) => source ?? []))],
     reads: bindings.flatMap(({ current }) => current ?? []),

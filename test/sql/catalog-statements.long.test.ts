@@ -96,7 +96,8 @@ test("CREATE TABLE LIKE copies a table's definition, and nothing about its rows"
       CLUSTER BY (n) TBLPROPERTIES ('k' = 'v', 'delta.columnMapping.mode' = 'name');
     INSERT INTO t (n) VALUES (1), (2); CREATE TABLE u LIKE t TBLPROPERTIES ('more' = 'yes'); INSERT INTO u (n) VALUES (5);
     CREATE TABLE IF NOT EXISTS u LIKE t`);
-  expect(await t.rows('FROM u')).toEqual([{ id: 1, n: 5 }]);
+  const { rows } = await t.lake.sql<{ id: bigint; n: number }>('FROM u');
+  expect(rows.map(({ id, n }): [bigint, number] => [id, n])).toEqual([[1n, 5]]);
   expect(await t.lake.table('u').describe()).toMatchObject({
     clusteringColumns: ['n'],
     properties: { k: 'v', more: 'yes' },

@@ -1,4 +1,4 @@
-// `npm run test:tpcds -- [number…]`: runs the TPC-DS queries on tables of several files, and compares with plain DuckDB.
+// `npx tsx test/tpcds/run.ts [number…]`: runs the TPC-DS queries on tables of several files, and compares with plain DuckDB.
 // TPCDS_SCALE sets the scale factor, and TPCDS_QUERIES a folder of other queries, from q1.sql to q99.sql.
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
@@ -97,7 +97,12 @@ try {
     existsSync(join(queries, `q${number}b.sql`)) ? [`q${number}a`, `q${number}b`] : [`q${number}`];
   for (const name of numbers.flatMap(nameOf)) {
     totals.run++;
-    await judge(readFileSync(join(queries, `${name}.sql`), 'utf8')).catch((error: unknown) => {
+    // The generator spells this column as later versions of the standard do.
+    const sql = readFileSync(join(queries, `${name}.sql`), 'utf8').replaceAll(
+      /c_last_review_date\b/g,
+      '$&_sk',
+    );
+    await judge(sql).catch((error: unknown) => {
       totals.failed++;
       console.log(`${name}: ${messageOf(error)}`);
     });
