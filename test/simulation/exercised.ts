@@ -24,6 +24,7 @@ export const EXERCISED = [
   ...['WRITE', 'UPDATE', 'MERGE', 'TRANSACTION', 'OPTIMIZE', 'VACUUM', 'refresh', 'foreign'].map(
     (kind) => `commit: ${kind}`,
   ),
+  'table renamed',
   'checkpoint',
   'file vacuumed',
   'log entry cleaned',

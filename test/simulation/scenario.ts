@@ -4,6 +4,7 @@ import { Ingest } from './actors/ingest.ts';
 import { driveJob, scriptJob } from './actors/jobs.ts';
 import { reuseName } from './actors/names.ts';
 import { read, readChanges, readRetained } from './actors/readers.ts';
+import { renameTable } from './actors/renames.ts';
 import { maintain, optimize, refresh, sendCommitEvents, vacuum } from './actors/upkeep.ts';
 import * as writers from './actors/writers.ts';
 import { DERIVED } from './checker.ts';
@@ -49,6 +50,7 @@ function cast({ random }: World, ingest: Ingest): Actor[] {
     [writers.tag, 1],
     [scriptJob, 2],
     [reuseName, 1],
+    [renameTable, 1],
     [foreignAppend, 2],
     [optimize, 2],
     [vacuum, 4],

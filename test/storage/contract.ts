@@ -33,6 +33,17 @@ export function storeContract(name: string, open: () => ObjectStore | Promise<Ob
       expect([await keysOf(store, 'c/'), await store.listFolders('c/')]).toEqual([[], []]);
     });
 
+    test('copies an object over another, or leaves that to its caller', async () => {
+      const store = await open();
+      const key = 'p=a b+c%20/李.csv';
+      await store.put(key, bytes('new'));
+      await store.put('to', bytes('old'));
+      const isCopied = await store.copy?.(key, 'to');
+      await store.copy?.('absent', 'to');
+      await store.delete([key]);
+      expect((await store.get('to'))?.bytes).toEqual(bytes(isCopied ? 'new' : 'old'));
+    });
+
     test('keeps odd characters in a key', async () => {
       const store = await open();
       const key = "p=a b+c%20/李 [1]*?'#.csv";
