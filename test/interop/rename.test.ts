@@ -32,6 +32,8 @@ test('a delta-rs writer that opened the table before a swap is refused, and chan
   await lake.sql('CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE x AS SELECT 9 AS id');
   await peer('pa.opened = DeltaTable(path)', { path: join(folder, 'tables/main/a') });
   await lake.sql('ALTER TABLE a RENAME TO b; ALTER TABLE x RENAME TO a');
-  await expect(peer('pa.opened.update(new_values={"id": 5})')).rejects.toThrow(/not found|conflict|concurrent|changed/i);
+  await expect(peer('pa.opened.update(new_values={"id": 5})')).rejects.toThrow(
+    /not found|conflict|concurrent|changed/i,
+  );
   expect([await column('FROM a'), await column('FROM b')]).toEqual([[9], [1]]);
 });

@@ -27,7 +27,9 @@ test('after random renames, crashes, appends and drops, each name has the rows a
       model.delete(from);
     } else {
       dying.dieAt(step.kind === 'crash' ? step.dieAt : Number.POSITIVE_INFINITY);
-      const failure = await dying.lake.sql(`ALTER TABLE ${from} RENAME TO ${to}`).then(() => undefined, String);
+      const failure = await dying.lake
+        .sql(`ALTER TABLE ${from} RENAME TO ${to}`)
+        .then(() => undefined, String);
       const hasDied = dying.hasDied();
       // The sweep's listing is enough to finish it.
       await steady.lake.jobs.maintainedTables();

@@ -15,6 +15,7 @@ async function actionLines(
   session: Session,
   files: string,
   kind: 'add' | 'remove',
+  dataChange: boolean,
   members: string[],
 ): Promise<Buffer> {
   const path = session.newPath();
@@ -23,23 +24,29 @@ async function actionLines(
     optional('deletionVector', "json_merge_patch('{}', to_json(deletionVector))"),
     ...['size', 'baseRowId', 'defaultRowCommitVersion'].map((column) => optional(column)),
   ];
-  const line = `concat('{"${kind}":{"path":', to_json(path), ',"dataChange":true', ${[...shared, ...members].join(', ')}, '}}')`;
+  const line = `concat('{"${kind}":{"path":', to_json(path), ',"dataChange":${dataChange}', ${[...shared, ...members].join(', ')}, '}}')`;
   await session.run(`COPY (SELECT ${line} FROM ${files}) TO ${literal(path)} (${AS_LINES})`);
   return readFile(path);
 }
 
 /** `files` is a FROM item like `liveFiles`, here and in `addLines`. */
-export function removeLines(session: Session, files: string, nowMs: number): Promise<Buffer> {
-  return actionLines(session, files, 'remove', [
+export function removeLines(
+  session: Session,
+  files: string,
+  nowMs: number,
+  dataChange = true,
+): Promise<Buffer> {
+  return actionLines(session, files, 'remove', dataChange, [
     literal(`,"deletionTimestamp":${nowMs},"extendedFileMetadata":true`),
   ]);
 }
 
-export function addLines(session: Session, files: string): Promise<Buffer> {
+export function addLines(session: Session, files: string, dataChange = true): Promise<Buffer> {
   return actionLines(
     session,
     files,
     'add',
+    dataChange,
     ['modificationTime', 'stats', 'tags', 'clusteringProvider'].map((column) => optional(column)),
   );
 }

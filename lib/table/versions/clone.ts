@@ -155,7 +155,7 @@ async function assertCanBorrow(session: Session, table: Table, source: Snapshot)
 const ESCAPED = literal('[%"#<>?\\[\\\\\\]^`{|}\\p{Z}\\p{Cc}]');
 
 /** SQL for a local path or a store's URL, as the URI that a log holds. */
-function asUri(url: string): string {
+export function asUri(url: string): string {
   const each = `CASE WHEN regexp_matches(letter, ${ESCAPED}) THEN url_encode(letter) ELSE letter END`;
   const escaped = `array_to_string(list_transform(string_split(${url}, ''), lambda letter: ${each}), '')`;
   return `regexp_replace(CASE WHEN regexp_matches(${url}, ${ESCAPED}) THEN ${escaped} ELSE ${url} END, '^/', 'file:/')`;

@@ -21,7 +21,11 @@ async function attempt(world: World, sql: string): Promise<Outcome> {
 }
 
 /** Repeats a call until it has an answer, which is undefined where there is no such table. */
-async function insist<T>(world: World, what: string, call: (lake: Lake) => Promise<T>): Promise<T | undefined> {
+async function insist<T>(
+  world: World,
+  what: string,
+  call: (lake: Lake) => Promise<T>,
+): Promise<T | undefined> {
   for (;;) {
     try {
       return await world.call(what, call);
@@ -36,7 +40,8 @@ async function insist<T>(world: World, what: string, call: (lake: Lake) => Promi
 export async function renameTable(world: World): Promise<void> {
   // In a schema of its own, since the checker follows every table of `main`.
   const stem = `renamed.r${world.serial()}`;
-  const run = (sql: string, idempotencyKey?: string) => insist(world, sql, (lake) => lake.sql(sql, { idempotencyKey }));
+  const run = (sql: string, idempotencyKey?: string) =>
+    insist(world, sql, (lake) => lake.sql(sql, { idempotencyKey }));
   await run(`CREATE TABLE IF NOT EXISTS ${stem}_0 AS SELECT 0 AS id`);
   const outcomes = new Map<number, Outcome>([[0, 'done']]);
   for (let step = 1; step <= RENAMES; step++) {
@@ -47,12 +52,15 @@ export async function renameTable(world: World): Promise<void> {
     };
     const renaming = run(`ALTER TABLE ${from} RENAME TO ${to}`, to);
     await Promise.all([renaming, insert(from, 2 * step), insert(to, 2 * step + 1)]);
-    if (await run(`FROM ${from}`)) throw new Violation(`A name stands for the wrong thing: ${from} outlives its rename.`);
+    if (await run(`FROM ${from}`))
+      throw new Violation(`A name stands for the wrong thing: ${from} outlives its rename.`);
     const ids = (await run(`SELECT id FROM ${to}`))?.rows.map(({ id }) => Number(id)) ?? [];
     for (const [id, outcome] of outcomes) {
       const count = ids.filter((one) => one === id).length;
       if (outcome === 'unknown' ? count > 1 : count !== Number(outcome === 'done'))
-        throw new Violation(`A rename changed the rows: ${to} has ${count} of the row ${id}, whose insert was ${outcome}.`);
+        throw new Violation(
+          `A rename changed the rows: ${to} has ${count} of the row ${id}, whose insert was ${outcome}.`,
+        );
     }
     world.scheduler.count('table renamed');
   }

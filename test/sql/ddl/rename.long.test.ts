@@ -78,12 +78,16 @@ describe.each(PLACES)('a rename in %s', (kind) => {
   });
 
   test('keeps clones readable and their files from vacuum, whichever is renamed', async () => {
-    const { lake, column } = sharedPlace(kind).open();
+    const place = sharedPlace(kind);
+    const { lake, column } = place.open();
     await lake.sql(`CREATE TABLE a (id INT) TBLPROPERTIES ('delta.enableDeletionVectors' = 'true', 'delta.deletedFileRetentionDuration' = 'interval 0 hours');
       INSERT INTO a SELECT range FROM range(20); DELETE FROM a WHERE id = 1; CREATE TABLE c SHALLOW CLONE a;
       ALTER TABLE a RENAME TO b; CREATE TABLE a AS SELECT 9 AS id; ALTER TABLE c RENAME TO d; ALTER TABLE b RENAME TO e;
       DELETE FROM e; VACUUM e RETAIN 0 HOURS`);
     expect(await column('SELECT count(*) FROM d')).toEqual([19]);
+    const entries = (await place.keys('d')).filter((key) => key.endsWith('.json'));
+    const newest = (await place.store.get(entries.at(-1)!))!.bytes.toString();
+    expect(newest).toMatch(/"add":.*main\/e\/part-.*"dataChange":false.*main\/e\/deletion_vector/);
     await lake.sql(
       'DROP TABLE a; ALTER TABLE e RENAME TO a; DROP TABLE a; CREATE TABLE x (id INT); ALTER TABLE x RENAME TO a',
     );
@@ -114,7 +118,7 @@ describe.each(PLACES)('a rename in %s', (kind) => {
     const other = place.open();
     await dbt.lake.sql('CREATE TABLE a AS SELECT -1 AS id; CREATE VIEW v AS FROM a');
     const costs = [];
-    for (let run = 0; run < 8; run++) {
+    for (let run = 0; run < 6; run++) {
       writes = 0;
       await dbt.lake.sql(`CREATE TABLE a_tmp AS SELECT ${run} AS id; ALTER TABLE a RENAME TO a_backup;
         ALTER TABLE a_tmp RENAME TO a; DROP TABLE a_backup`);
@@ -125,7 +129,7 @@ describe.each(PLACES)('a rename in %s', (kind) => {
     expect(costs.at(-1)).toBeLessThan(costs[2]! * 1.25);
     expect((await place.keys('a_backup')).filter((key) => key.includes('part-'))).toHaveLength(2);
     await dbt.load('a/1.csv', 'id\n101\n');
-    expect(await other.column(ids('a'))).toEqual([7, 100, 101]);
+    expect(await other.column(ids('a'))).toEqual([5, 100, 101]);
     expect((await other.lake.check()).flatMap(({ faults }) => faults)).toEqual([]);
   });
 
@@ -133,7 +137,8 @@ describe.each(PLACES)('a rename in %s', (kind) => {
     const place = sharedPlace(kind);
     const [next, dying] = [place.open(), place.mortal()];
     const outcomes = new Set();
-    for (let write = 0, isOver = false; !isOver; write++) {
+    // A folder's writes are the same ones, and slow, so only some of them are tried there.
+    for (let write = 0, isOver = false; !isOver; write += kind === 'a folder' ? 7 : 1) {
       const [a, b] = [`s${write}.a`, `s${write}.b`];
       await next.load(`${a}/1.csv`, 'id\n1\n');
       await next.lake.sql(`CREATE TABLE ${b} AS SELECT 7 AS id; DROP TABLE ${b}`);

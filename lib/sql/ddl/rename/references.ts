@@ -15,6 +15,8 @@ import { withProperties } from '../../../table/schema/definition.ts';
 import type { Table } from '../../../table/table.ts';
 import { addDependent, dependentHints } from '../../../table/versions/dependents.ts';
 import { type NameChange, withRenamedTable } from './query-text.ts';
+import { repath } from '../../../table/versions/repath.ts';
+import { shallowClones } from '../../../maintenance/vacuum/clones.ts';
 
 /** It may run again after a crash. Until it has run, both names are closed to everything else. */
 type Follower = (resolver: Resolver, change: NameChange) => Promise<unknown>;
@@ -44,6 +46,14 @@ const hints: Follower = async (resolver, { from, to }) => {
     }
   };
   await inParallel(await resolver.all(), (source) => follow(source).catch(passOver));
+};
+
+const clones: Follower = async (resolver, { to }) => {
+  for (const { table, latest } of await shallowClones(
+    resolver,
+    await resolver.resolve({ folders: to }, 'read'),
+  ))
+    if (!renameIdOf(latest.metadata)) await repath(table).catch(passOver);
 };
 
 async function rewriteDerivation(table: Table, change: NameChange): Promise<void> {
@@ -100,7 +110,7 @@ const dataTests: Follower = async (resolver, change) => {
 const routePins: Follower = (resolver, { from, to }) => renamePins(resolver, qualified(from), qualified(to));
 
 /** To make something new follow a rename, add it here. */
-const FOLLOWERS: readonly Follower[] = [routePins, shares, hints, derivedTables, dataTests];
+const FOLLOWERS: readonly Follower[] = [routePins, shares, hints, clones, derivedTables, dataTests];
 
 export async function updateReferences(
   resolver: Resolver,

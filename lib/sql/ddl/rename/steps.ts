@@ -121,12 +121,12 @@ const WORK: Record<Step, (leased: LeasedRename) => Promise<void>> = {
   copyLog: eachTable(copyLog),
   async follow(leased) {
     const { resolver, rename } = leased;
-    for (const { from, to } of rename.moves)
-      await updateReferences(resolver, { from: nameIn(from), to }, () => leased.hold());
     await eachTable(async ({ source, target }, _, { to }) => {
       await addForwarding(source.home, source, to);
       await carryFirstSeen(resolver, source, target);
     })(leased);
+    for (const { from, to } of rename.moves)
+      await updateReferences(resolver, { from: nameIn(from), to }, () => leased.hold());
     const [main] = rename.moves;
     if (main.kind === 'view') return;
     await leased.hold();
