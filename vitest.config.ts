@@ -20,6 +20,7 @@ export default defineConfig({
     // A zone with a half-hour offset shows up any code that leans on the machine's own.
     env: { TZ: 'America/St_Johns', UV_THREADPOOL_SIZE: '16' },
     maxWorkers: 2,
+    globalSetup: 'scripts/build-kernel.mjs',
     // Loading lib/ afresh for each file would take a quarter of the time.
     isolate: false,
     projects: [

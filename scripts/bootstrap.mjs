@@ -45,8 +45,11 @@ if (modified('node_modules/.package-lock.json') + INSTALL_SLACK_MS < modified('p
   node(process.env.npm_execpath, 'ci', '--include=dev', '--ignore-scripts');
 }
 
+// Tests and scripts that run lib/ from its source need the kernel too.
+await (await import('./build-kernel.mjs')).default();
+
 const sources = Math.max(
-  ...['lib', 'cli', 'console', 'functions', 'infra', 'scripts'].map(newest),
+  ...['lib', 'kernel', 'cli', 'console', 'functions', 'infra', 'scripts'].map(newest),
   modified('package.json'),
 );
 if (!process.argv.includes('--no-build') && modified('dist/silt.cjs') < sources) node('scripts/build.mjs');

@@ -16,6 +16,7 @@ import { dirname, join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { commandOptions, compileCommand } from './command.mjs';
+import buildKernel from './build-kernel.mjs';
 
 const FUNCTIONS = [
   'definitions',
@@ -137,6 +138,7 @@ function publish(draft) {
   for (const file of stale) rmSync(join('dist', file), { force: true });
 }
 
+await buildKernel();
 mkdirSync('.cache', { recursive: true });
 const draft = mkdtempSync('.cache/build-');
 try {

@@ -7,8 +7,8 @@ import type { SqlType } from '../engine/types.ts';
 import type { DataType, StructField } from '../protocol/schema.ts';
 import type { DurationLeaf } from './convert/durations.ts';
 import type { Position } from './fault.ts';
+import type { TextLayout } from './kernel/task.ts';
 import type { Observed } from './observe/observed.ts';
-import type { RecordGrammar } from './text/plain-text.ts';
 import type { TextRecord } from './text/records.ts';
 
 export interface LocalFile {
@@ -76,6 +76,8 @@ export interface SourceOptions {
     isIgnored(path: string): boolean;
     folderColumns(path: string): { header: string; value: string | null }[];
   };
+  /** The caller runs `Source.check` if it needs to, which spares a pass over a file that the kernel reads. */
+  defersCheck?: boolean;
   /** The file was unpacked from an archive. */
   isMember?: boolean;
   /** Those whose columns hold numbers. */
@@ -102,19 +104,6 @@ export interface SourceColumn {
   durations?: DurationLeaf[];
 }
 
-/** A column that DuckDB is to read with its type. */
-export interface TypedColumn extends Pick<SourceColumn, 'header'> {
-  index: number;
-  type: DataType;
-}
-
-/** A quicker way to read a layout, which is exact for the files that follow the grammar. */
-export interface PlainReader {
-  grammar: RecordGrammar;
-  /** As `Source.read`, with each typed column as `c<index>`. */
-  read(paths: string[]): string;
-}
-
 /** A file that DuckDB can read. */
 export interface Source {
   format: 'csv' | 'sheet' | 'json' | 'typed';
@@ -132,7 +121,10 @@ export interface Source {
   notes: string[];
   /** A query with `file`, the index in `paths`, and `c0`, `c1`… or, for JSON, `json`. */
   read(paths: string[]): string;
-  plainly?(typed: readonly TypedColumn[]): PlainReader | undefined;
+  /** Set where `path` is text that the kernel may read in place of `read`. */
+  text?: TextLayout;
+  /** Under `defersCheck`: what must pass before the rows of `read` are trusted. If it fails, `repair` is next. */
+  check?(): Promise<void>;
   /** Where in the file the query's nth row is. */
   locate(row: number): Promise<Position>;
   /** For an archive: the member that the query's nth row is from. */
@@ -158,7 +150,7 @@ export function readAs(source: Source, read: Source['read']): Source {
   return {
     ...source,
     read,
-    plainly: undefined,
+    text: undefined,
     isParquet: undefined,
     statedRows: undefined,
     keySample: undefined,

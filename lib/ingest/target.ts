@@ -38,7 +38,7 @@ export function targetOf(table: Table, base: Snapshot | undefined, ifAbsent: Tab
   return { definition: staged, settings, isNew: !live(base) };
 }
 
-export interface InputFile {
+export interface InputFile extends Pick<SourceOptions, 'defersCheck'> {
   name: string;
   /** The name whose extension gives its format, if that is another. */
   formatName?: string;
@@ -98,6 +98,7 @@ export async function openInput(
     ...(file.isTyped && { format: undefined, isBody: true }),
     ...(file.isStreamBatch && { tableColumns: undefined }),
     unpacked: file.unpacked,
+    defersCheck: file.defersCheck,
     resumeAt: file.resumeAt,
     // Among envelopes, `null` is a tombstone.
     onBadRecord: onBadRecord && ((bad) => (mirror && bad.text === 'null' ? undefined : onBadRecord(bad))),

@@ -1,15 +1,8 @@
 // SQL that converts a text cell to a column's type.
 import { bound, literal } from '../../base/quote.ts';
-import {
-  type DataType,
-  isInteger,
-  isNumeric,
-  isTemporal,
-  type PrimitiveType,
-} from '../../protocol/schema.ts';
+import { isInteger, isNumeric, isTemporal, type PrimitiveType } from '../../protocol/schema.ts';
 import { sqlOf } from '../../values/sql-types.ts';
 import { raiseMisfit } from './misfit.ts';
-import { hasPlainSpelling } from '../text/plain-text.ts';
 import type { Place, Reading } from './reading.ts';
 import { currencyOf, numberIn } from './text-amounts.ts';
 import { isPlainlyIso, parseTemporal, withoutNanoseconds } from './text-dates.ts';
@@ -41,9 +34,10 @@ function quickConversion(text: string, type: PrimitiveType, { mark, timeZone }: 
 }
 
 /** Whether the usual spelling of each value of the type is all that this place takes. */
-export function isHasteEnough(type: DataType, { reading, isHasty = false }: Place): boolean {
+function isHasteEnough(type: PrimitiveType, { reading, isHasty = false }: Place): boolean {
   if (type === 'double') return isHasty && (reading.mark === '.' || reading.mark === 'plain');
-  return isHasty && hasPlainSpelling(type) && (type !== 'timestamp' || reading.timeZone === 'UTC');
+  if (type === 'timestamp') return isHasty && reading.timeZone === 'UTC';
+  return isHasty && (isInteger(type) || type === 'boolean' || type === 'date');
 }
 
 function carefully(text: string, type: PrimitiveType, reading: Reading): string {

@@ -6,7 +6,7 @@ import { INSTANT } from '../../values/sql-types.ts';
 import { matches } from './text-numbers.ts';
 
 const YEAR = '(?:000[1-9]|00[1-9]\\d|0[1-9]\\d\\d|[1-9]\\d{3})';
-export const OFFSET = '(?:Z| ?UTC|[-+](?:0\\d|1[0-4])(?::?[0-5]\\d)?)';
+const OFFSET = '(?:Z| ?UTC|[-+](?:0\\d|1[0-4])(?::?[0-5]\\d)?)';
 /** Delta holds microseconds, so any further digit must be zero. */
 const CLOCK = '\\d\\d:\\d\\d(?::\\d\\d(?:\\.\\d{1,6}0*)?)?';
 const ISO_DATE = `${YEAR}-\\d\\d-\\d\\d`;

@@ -2,20 +2,19 @@
 import { isUtf8 } from 'node:buffer';
 import { hasCode, shown } from '../../base/errors.ts';
 import { chunksOf, readRange } from '../../base/files.ts';
+import { type Limits, MIB } from '../../base/limits.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
 import { type Wording, worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { scalar } from '../../engine/types.ts';
-import type { DataType } from '../../protocol/schema.ts';
-import { sqlOf } from '../../values/sql-types.ts';
 import type { CsvLayout } from './layout.ts';
 import { CsvSyntax } from './syntax.ts';
 import { FEW_COLUMNS } from '../convert/alike-columns.ts';
 import { notUtf8 } from '../decode.ts';
 import { FaultInFile } from '../fault.ts';
-import { csvGrammar, LONGEST_RECORD } from '../text/plain-text.ts';
+import type { TextLayout } from '../kernel/task.ts';
 import { CR, LF, nthRecord, QUOTE, readRecords, recordTooLong, type TextRecord } from '../text/records.ts';
-import { type LocalFile, type PlainReader, setting, type Source, type TypedColumn } from '../source.ts';
+import { type LocalFile, setting, type Source } from '../source.ts';
 
 const LINE_END = Buffer.from('\n');
 /** How text that DuckDB cannot read is written again. */
@@ -30,7 +29,7 @@ interface Dialect extends CsvLayout {
   isTidy?: boolean;
   /** Forbids a parallel read: a thread that starts within a cell of several lines may take those for rows. */
   hasLineEndsInCells?: boolean;
-  /** Whether `""` stands anywhere, so that a quoted empty cell must be told from a bare one. */
+  /** Whether `""` may stand anywhere, so that a quoted empty cell must be told from a bare one. */
   hasQuotePairs: boolean;
   keepsBlankRows?: boolean;
 }
@@ -60,19 +59,11 @@ async function endsInLongLine({ path, size }: LocalFile, lineBytes: number): Pro
  * stray separator. A line end cannot be a bare cell, so naming that as null makes it count strictly.
  * Each thread takes `max_line_size` bytes of a buffer, and a rest that is shorter than a row would lose rows.
  */
-function readCsv(
-  { lineBytes, bufferBytes = lineBytes }: { lineBytes: number; bufferBytes?: number },
-  paths: string[],
-  dialect: Dialect,
-  isEmptyNull: boolean,
-  types: readonly (DataType | undefined)[] = [],
-): string {
-  const columns = dialect.headers
-    .map((_, index) => `c${index}: ${literal(sqlOf(types[index] ?? 'string'))}`)
-    .join(', ');
+function readCsv({ lineBytes }: Limits, paths: string[], dialect: Dialect, isEmptyNull: boolean): string {
+  const columns = dialect.headers.map((_, index) => `c${index}: 'VARCHAR'`).join(', ');
   return `read_csv(${fileListLiteral(paths)}, auto_detect = false, hive_partitioning = false, compression = 'none',
     columns = {${columns}}, header = ${dialect.hasHeaderRow}, delim = ${literal(dialect.separator)}, quote = '"', escape = '"',${dialect.isTidy ? " new_line = '\\n'," : ''}
-    parallel = ${!dialect.hasLineEndsInCells}, nullstr = ${isEmptyNull ? "''" : 'chr(10)'}, allow_quoted_nulls = false, max_line_size = ${lineBytes}, buffer_size = ${bufferBytes})`;
+    parallel = ${!dialect.hasLineEndsInCells}, nullstr = ${isEmptyNull ? "''" : 'chr(10)'}, allow_quoted_nulls = false, max_line_size = ${lineBytes}, buffer_size = ${lineBytes})`;
 }
 
 function query(session: Session, paths: string[], dialect: Dialect): string {
@@ -97,22 +88,17 @@ function query(session: Session, paths: string[], dialect: Dialect): string {
     WHERE CASE ${isRepeatedHeader} WHEN c0 >= '!' THEN true ELSE regexp_matches(concat(${names.join(', ')}), '\\S') END`;
 }
 
-function plainReader(
-  session: Session,
-  dialect: Dialect,
-  typed: readonly TypedColumn[],
-): PlainReader | undefined {
-  const types = dialect.headers.map((_, index) => typed.find((column) => column.index === index)?.type);
-  const grammar = dialect.isSpaced || dialect.keepsBlankRows ? undefined : csvGrammar(dialect, types);
-  // No plain record is longer. Where threads share a buffer, DuckDB frees each one as it goes.
-  const lineBytes = Math.min(session.limits.lineBytes, 2 * LONGEST_RECORD);
-  return (
-    grammar && {
-      grammar,
-      read: (paths) =>
-        `SELECT file_index AS file, * FROM ${readCsv({ lineBytes, bufferBytes: 4 * lineBytes }, paths, dialect, true, types)}`,
-    }
-  );
+function textLayout({
+  separator,
+  headers,
+  hasHeaderRow,
+  isSpaced,
+  keepsBlankRows,
+}: Dialect): TextLayout | undefined {
+  // The kernel knows a repeated header by the bytes of its first name, which a quote would change.
+  const isPlain =
+    /^[,;|\t\cA~^]$/.test(separator) && !isSpaced && !keepsBlankRows && !headers[0]?.includes('"');
+  return isPlain ? { framing: 'csv', separator, hasHeaderRow } : undefined;
 }
 
 /** The rows that `query` gives, in batches, less the last `footerRows`. */
@@ -222,13 +208,15 @@ export async function openCsvAs(
   file: LocalFile,
   layout: CsvLayout,
   footerRows = 0,
+  defersCheck = false,
 ): Promise<Source> {
+  const isDeferred = defersCheck && file.size > MIB;
   const [isLines, isRewritten] = [layout.separator === '', needsRewriting(layout)];
   const original: Dialect = {
     ...layout,
     keepsBlankRows: isLines,
     hasHeaderRow: layout.isHeaderFirst,
-    hasQuotePairs: isRewritten || (await hasQuotePairs(file.path)),
+    hasQuotePairs: isRewritten || isDeferred || (await hasQuotePairs(file.path)),
   };
   const sourceOf = (path: string, dialect: Dialect): Source => ({
     format: isLines ? 'typed' : 'csv',
@@ -240,7 +228,7 @@ export async function openCsvAs(
     isCommaSeparated: layout.separator === ',',
     notes: layout.notes,
     read: (paths) => query(session, paths, dialect),
-    plainly: (typed) => plainReader(session, dialect, typed),
+    text: textLayout(dialect),
     records: () => dataRows(session, file.path, layout),
     async locate(row) {
       const record = await nthRecord(dataRows(session, file.path, layout), row);
@@ -260,9 +248,14 @@ export async function openCsvAs(
 
   if (isRewritten || footerRows || (!layout.isHeaderFirst && layout.firstDataLine > 1)) return repair();
   if (await endsInLongLine(file, session.limits.lineBytes)) return repair();
+  let checking: Promise<void> | undefined;
+  const check = (): Promise<void> =>
+    (checking ??= session.run(
+      `SELECT count(*) FROM ${readCsv(session.limits, [file.path], original, false)}`,
+    ));
+  if (isDeferred) return { ...sourceOf(file.path, original), repair, check };
   try {
-    if (original.hasQuotePairs)
-      await session.run(`SELECT count(*) FROM ${readCsv(session.limits, [file.path], original, false)}`);
+    if (original.hasQuotePairs) await check();
     return { ...sourceOf(file.path, original), repair };
   } catch (error) {
     if (hasCode(error, 'query_failed')) return repair();

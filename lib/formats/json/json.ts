@@ -3,22 +3,13 @@ import { isUtf8 } from 'node:buffer';
 import { present } from '../../base/collections.ts';
 import { messageOf, shown } from '../../base/errors.ts';
 import { readRange } from '../../base/files.ts';
-import { fileListLiteral, literal } from '../../base/quote.ts';
+import { fileListLiteral } from '../../base/quote.ts';
 import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
-import { sqlOf } from '../../values/sql-types.ts';
 import { notUtf8 } from '../decode.ts';
 import { FaultInFile } from '../fault.ts';
-import { jsonGrammar } from '../text/plain-text.ts';
 import { nthRecord, QUOTE, readRecords, type Splitter, type TextRecord } from '../text/records.ts';
-import {
-  badFile,
-  type LocalFile,
-  type PlainReader,
-  setting,
-  type Source,
-  type TypedColumn,
-} from '../source.ts';
+import { badFile, type LocalFile, setting, type Source } from '../source.ts';
 import { halfPairFault } from './surrogates.ts';
 
 type Framing = 'array' | 'newline_delimited' | 'unstructured';
@@ -117,25 +108,6 @@ function fileOptions({ limits }: Session, paths: string[], framing: Framing): st
     maximum_object_size = ${limits.lineBytes}`;
 }
 
-function plainReader(
-  session: Session,
-  framing: Framing,
-  typed: readonly TypedColumn[],
-): PlainReader | undefined {
-  const grammar = jsonGrammar(typed.map(({ header, type }) => ({ name: header, type })));
-  // DuckDB has columns of these names, and cannot name one with a NUL in it or with nothing.
-  if (!grammar || typed.some(({ header }) => /^(file_index|filename|)$|\0/i.test(header))) return undefined;
-  // Nor can it tell two by their case.
-  if (new Set(typed.map(({ header }) => header.toLowerCase())).size < typed.length) return undefined;
-  const columns = typed.map(({ header, type }) => `${literal(header)}: ${literal(sqlOf(type))}`);
-  return {
-    grammar,
-    read: (paths) => `SELECT file_index AS file, *
-      FROM read_json(${fileOptions(session, paths, framing)}, records = true, columns = {${columns.join(', ')}})
-      AS records(${typed.map(({ index }) => `c${index}`).join(', ')})`,
-  };
-}
-
 export function openJson(session: Session, file: LocalFile): Source {
   const sourceOf = (path: string, framing: Framing): Source => ({
     format: 'json',
@@ -147,7 +119,7 @@ export function openJson(session: Session, file: LocalFile): Source {
     read: (paths) => `
       SELECT file_index AS file, CASE WHEN starts_with(json::VARCHAR, '{') THEN json::VARCHAR ELSE error('not an object') END AS json
       FROM read_json_objects(${fileOptions(session, paths, framing)})`,
-    plainly: (typed) => plainReader(session, framing, typed),
+    text: { framing: framing === 'array' ? 'array' : 'lines' },
     records: () => objects(session, file.path),
     async locate(row) {
       const record = await nthRecord(objects(session, file.path), row);

@@ -3,12 +3,12 @@ import { appendFile, truncate, writeFile } from 'node:fs/promises';
 import type { ColumnMetaData, FileMetaData, RowGroup, SchemaElement, Statistics } from 'hyparquet';
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
-import { serializeTCompactProtocol } from 'hyparquet-writer/src/thrift.js';
 import { present, sum } from '../../base/collections.ts';
 import { readRange } from '../../base/files.ts';
 import { MIB } from '../../base/limits.ts';
 import { decimalOf, type PrimitiveType } from '../../protocol/schema.ts';
 import { openParquet } from '../../storage/parquet-object.ts';
+import { runPages } from './run-pages.ts';
 import { PARQUET_TYPES } from './types.ts';
 
 const MAGIC = Buffer.from('PAR1');
@@ -19,8 +19,6 @@ const MOST_GROUPS = 256;
 /** What every Delta engine reads. */
 const CODECS = ['SNAPPY', 'ZSTD'];
 const ENCODINGS = ['PLAIN', 'PLAIN_DICTIONARY', 'RLE_DICTIONARY', 'RLE', 'BIT_PACKED'];
-/** As parquet.thrift numbers them. */
-const [DATA_PAGE, DICTIONARY_PAGE, PLAIN, RLE, RLE_DICTIONARY] = [0, 2, 0, 3, 8];
 
 /** One of the file's columns, by its place, or a string or timestamp that is the same in every row. */
 export type CopiedColumn = { name: string; type: PrimitiveType } & (
@@ -46,7 +44,7 @@ type Chunk = Pick<
 /** Undefined where the column is not stored as we would store it. The caller knows it to have the type. */
 function elementOf(column: CopiedColumn, { schema }: FileMetaData): SchemaElement | undefined {
   const { name, type } = column;
-  if ('constant' in column) return { ...PARQUET_TYPES[type], name, repetition_type: 'REQUIRED' };
+  if ('constant' in column) return { ...PARQUET_TYPES[type], name, repetition_type: 'OPTIONAL' };
   const { repetition_type, converted_type, logical_type, ...stored } = present(schema[column.index + 1]);
   const decimal = decimalOf(type);
   if (decimal && stored.type !== 'BYTE_ARRAY')
@@ -67,38 +65,9 @@ function elementOf(column: CopiedColumn, { schema }: FileMetaData): SchemaElemen
   return { ...wanted, name, repetition_type };
 }
 
-/** A dictionary of one value, and one run of it. */
-function constantChunk(constant: string | bigint, rows: number): Chunk {
-  const [value, run, pages] = [new ByteWriter(), new ByteWriter(), new ByteWriter()];
-  if (typeof constant === 'string') {
-    value.appendUint32(Buffer.byteLength(constant));
-    value.appendBytes(Buffer.from(constant));
-  } else value.appendInt64(constant);
-  run.appendUint8(1);
-  run.appendVarInt(rows * 2);
-  run.appendUint8(0);
-  const page = (type: number, body: ByteWriter, header: object): number => {
-    serializeTCompactProtocol(pages, {
-      field_1: type,
-      field_2: body.offset,
-      field_3: body.offset,
-      ...header,
-    });
-    pages.appendBytes(body.getBytes());
-    return pages.offset;
-  };
-  const dataOffset = page(DICTIONARY_PAGE, value, { field_7: { field_1: 1, field_2: PLAIN } });
-  const size = BigInt(
-    page(DATA_PAGE, run, { field_5: { field_1: rows, field_2: RLE_DICTIONARY, field_3: RLE, field_4: RLE } }),
-  );
-  return {
-    encodings: ['PLAIN', 'RLE_DICTIONARY'],
-    codec: 'UNCOMPRESSED',
-    total_uncompressed_size: size,
-    total_compressed_size: size,
-    dataOffset,
-    bytes: [pages.getBytes()],
-  };
+function constantChunk(value: string | bigint, rows: number): Chunk {
+  const { bytes, ...pages } = runPages([{ value, rows }]);
+  return { ...pages, bytes: [bytes] };
 }
 
 function storedChunk(path: string, stored: ColumnMetaData): Chunk {

@@ -1,5 +1,6 @@
 import type { SchemaElement } from 'hyparquet';
-import type { PrimitiveType } from '../../protocol/schema.ts';
+import { DAY_MS } from '../../base/limits.ts';
+import { type DataType, decimalOf, type PrimitiveType } from '../../protocol/schema.ts';
 
 /** How the types that JavaScript writes are stored. */
 export const PARQUET_TYPES: Partial<Record<PrimitiveType, Omit<SchemaElement, 'name'>>> = {
@@ -14,3 +15,19 @@ export const PARQUET_TYPES: Partial<Record<PrimitiveType, Omit<SchemaElement, 'n
   date: { type: 'INT32', converted_type: 'DATE' },
   timestamp: { type: 'INT64', converted_type: 'TIMESTAMP_MICROS' },
 };
+
+/** As SQL prints a stored value: a date's days, a timestamp's microseconds or a decimal's unscaled digits. */
+export function boundText(value: string | number | bigint | boolean, type: DataType): string {
+  if (type === 'date') return new Date(Number(value) * DAY_MS).toISOString().slice(0, 10);
+  const scale = decimalOf(type)?.scale;
+  if (scale) {
+    const digits = String(value)
+      .replace('-', '')
+      .padStart(scale + 1, '0');
+    return `${Number(value) < 0 ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+  }
+  if (type !== 'timestamp' && type !== 'timestamp_ntz') return String(value);
+  const micros = ((BigInt(value) % 1_000_000n) + 1_000_000n) % 1_000_000n;
+  const seconds = new Date(Number((BigInt(value) - micros) / 1000n)).toISOString().slice(0, 19);
+  return `${seconds.replace('T', ' ')}.${String(micros).padStart(6, '0')}`;
+}

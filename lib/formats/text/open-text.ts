@@ -37,7 +37,8 @@ export async function openDelimited(
   const whole = await readCsvLayout(session, file, usualSeparator, options);
   const layout = resumeAt ? { ...whole, firstDataLine: resumeAt.line, isHeaderFirst: false } : whole;
   const placed: RowsLayout = { ...layout, firstDataOffset: resumeAt?.offset };
-  if (!onBadRecord) return openCsvAs(session, file, placed, footerRows);
+  if (!onBadRecord)
+    return openCsvAs(session, file, placed, footerRows, options.defersCheck && !options.isMember);
   const sound = await inspect(await withoutBadRows(session, file.path, placed, footerRows, onBadRecord));
   return openCsvAs(session, sound, layout, footerRows);
 }

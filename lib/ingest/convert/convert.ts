@@ -15,7 +15,7 @@ import { merge, type Observed } from '../../formats/observe/observed.ts';
 import type { Source } from '../../formats/source.ts';
 import { type CellConversion, convertAlike, FEW_COLUMNS } from '../../formats/convert/alike-columns.ts';
 import { hastyFor, type Place, PLAIN_READING } from '../../formats/convert/reading.ts';
-import { sameName, type StructField } from '../../protocol/schema.ts';
+import { type DataType, sameName, type StructField } from '../../protocol/schema.ts';
 import type { InputRows } from '../../table/write/filled-columns.ts';
 import { ROW_NUMBER } from '../../table/write/rules.ts';
 import { sqlOf } from '../../values/sql-types.ts';
@@ -39,6 +39,15 @@ export interface Conversion {
   settings: IngestSettings;
   ingestedAtMs: number;
   isHasty: boolean;
+  /** Set where the kernel has read the files. */
+  parsed?: ParsedRows;
+}
+
+interface ParsedRows {
+  /** A query with `file`, and each cell or key as `c<index>`. */
+  sql: string;
+  /** The indexes of those that have their column's type already. The others are text, or JSON's text. */
+  typed: ReadonlySet<number>;
 }
 
 /** Splits files into groups that one query can convert. */
@@ -81,16 +90,22 @@ function placeOf(group: readonly FilePlan[], name: string, row: string, isHasty:
   return { path: [name], reading: present(group[0]?.readings.get(name.toLowerCase())), row, isHasty };
 }
 
+/** The kernel has only found where the value ends. A nested type's conversion parses it anyway, and any other must here. */
+function parsedJson(text: string, type: DataType): string {
+  return typeof type === 'string' ? valueAtAny(jsonEntries(`('{"v":' || ${text} || '}')`), ['v']) : text;
+}
+
 /** For a column that the files hold as text or as JSON. */
 function cellConversion(
   group: readonly FilePlan[],
   field: StructField,
-  { settings, isHasty }: Conversion,
+  { settings, isHasty, parsed }: Conversion,
 ): CellConversion | undefined {
   const { name, type } = field;
   const { input, columns } = present(group[0]);
   const column = columns.get(name.toLowerCase());
   if (!column || column.origin === 'folder' || isLineage(field)) return undefined;
+  if (parsed?.typed.has(column.index)) return { name, cell: `c${column.index}`, convert: (cell) => cell };
   const seen = seenIn(group, name);
   const place = placeOf(group, name, 'NULL', isHasty);
   if (column.origin === 'key') {
@@ -99,7 +114,9 @@ function cellConversion(
       nulls.length > 0 ? `if(${cell}::VARCHAR IN ${literal(nulls)}, NULL, ${cell})` : cell;
     return {
       name,
-      cell: valueAtAny('entries', column.spellings ?? [column.header]),
+      cell: parsed
+        ? parsedJson(`c${column.index}`, type)
+        : valueAtAny('entries', column.spellings ?? [column.header]),
       convert: (cell, at) => convertJson(withoutNulls(cell), type, seen, { ...place, ...at }),
     };
   }
@@ -171,7 +188,7 @@ export function omittedFrom({ columns }: FilePlan, fields: readonly StructField[
 }
 
 /** An input for `stageFiles`: a value for each field, over `rows`, which has ROW_NUMBER. */
-export function tableRows(
+function tableRows(
   first: FilePlan,
   fields: readonly StructField[],
   values: string[],
@@ -194,7 +211,7 @@ export function convertedRows(
 ): InputRows {
   const first = present(group[0]);
   const row = isNumbered ? ROW_NUMBER : 'NULL';
-  const { fields } = conversion;
+  const { fields, parsed } = conversion;
   const cells = fields.map((field) =>
     fields.length > FEW_COLUMNS ? cellConversion(group, field, conversion) : undefined,
   );
@@ -206,7 +223,11 @@ export function convertedRows(
     const cell = cells[index];
     return (cell && alike.values.get(cell)) ?? columnSql(group, field, conversion, row);
   });
-  const rows = sourceRows(group, isNumbered);
+  const rows = parsed
+    ? `SELECT *, NULL AS ${ROW_NUMBER} FROM (${parsed.sql})`
+    : sourceRows(group, isNumbered);
   const withLists = alike.lists.length > 0 ? `SELECT *, ${alike.lists.join(', ')} FROM (${rows})` : rows;
-  return tableRows(first, fields, values, withLists, rowGuards(first, row));
+  // The kernel has checked each record's keys.
+  const guards = parsed && first.input.source.format === 'json' ? [] : rowGuards(first, row);
+  return tableRows(first, fields, values, withLists, guards);
 }

@@ -11,7 +11,7 @@ import { assertValidSchema } from '../../protocol/schema.ts';
 import { withSchema } from '../../table/schema/definition.ts';
 import { checkedRows } from '../../table/write/rules.ts';
 import { type StagedFile, stageFiles } from '../../table/write/write.ts';
-import { convertedRows, groupFiles, omittedFrom } from './convert.ts';
+import { type Conversion, convertedRows, groupFiles, mayBeCopied, omittedFrom } from './convert.ts';
 import { assertUnitsKnown } from '../schema/duration-units.ts';
 import { explainMisfit, isFileFault } from './explain.ts';
 import type { Depth, Input } from '../schema/input.ts';
@@ -26,9 +26,11 @@ import {
   schemaOf,
   type Target,
 } from '../schema/plan.ts';
+import { observeLateValues } from './late-values.ts';
 import { keepAsText, remedyFor } from './remedy.ts';
 import { storedMisfit, widenedValues } from './rewrite.ts';
-import { stageQuickly } from './shortcuts.ts';
+import { stageCopied } from './stage-copied.ts';
+import { type StagedGroup, TextStager } from './stage-text.ts';
 import { pathKey, onlyAddsFields } from '../schema/widen.ts';
 
 export interface StageOptions extends Target {
@@ -63,10 +65,12 @@ export class Stager {
   readonly #options: StageOptions;
   readonly #target: Required<Target>;
   readonly #rejected = new Map<Input, SiltError>();
+  readonly #text: TextStager;
 
   constructor(session: Session, options: StageOptions) {
     this.#session = session;
     this.#options = options;
+    this.#text = new TextStager(session);
     this.#target = { ...options, cannotWiden: options.cannotWiden ?? new Set() };
   }
 
@@ -75,6 +79,8 @@ export class Stager {
     const rejected = this.#rejected;
     let written =
       inputs.length > 0 ? await this.#write(inputs, this.#options.firstLook).catch(asFault) : undefined;
+    while (asMisfit(written) && (await this.#observeLateValues()))
+      written = await this.#write(inputs, this.#options.firstLook).catch(asFault);
     if (!(written instanceof Error)) return { written, rejected };
 
     let good = (await this.#vet(emptyPlan(this.#target), inputs)).files.map(({ input }) => input);
@@ -92,6 +98,16 @@ export class Stager {
     const { written, rejected } = await this.stage([input]);
     if (!written) throw present(rejected.get(input));
     return written;
+  }
+
+  /** Whether more has been learnt of the file that last failed, from only the values that the kernel could not read. */
+  async #observeLateValues(): Promise<boolean> {
+    const late = this.#options.isOneExport ? undefined : this.#text.takeLateValues();
+    if (!late) return false;
+    const known = dataFields(emptyPlan(this.#target).fields);
+    return (
+      (await observeLateValues(this.#session, late, known, this.#target.settings).catch(asFault)) === true
+    );
   }
 
   async #plan(
@@ -127,16 +143,15 @@ export class Stager {
     const written: StagedRows = { definition, files: [], loaded: new Map() };
     const conversion = { ...this.#options, fields: plan.fields, isHasty: depth !== 'all' };
     for (const group of groupFiles(plan.files)) {
-      const bytes = sum(group.map(({ input }) => input.source.size));
-      const { files, definition: after } =
-        (conversion.isHasty
-          ? await stageQuickly(this.#session, written.definition, group, conversion)
-          : undefined) ??
-        (await stageFiles(this.#session, written.definition, convertedRows(group, conversion), bytes));
+      const {
+        files,
+        definition: after,
+        counts: counted,
+      } = await this.#stageGroup(written.definition, group, conversion);
       const omitted = omittedFrom(present(group[0]), plan.fields);
       const rows = sum(files.map((file) => file.rows));
       assertStatedRows(group, rows);
-      const counts = group.length === 1 ? [rows] : await this.#countRows(group);
+      const counts = counted ?? (group.length === 1 ? [rows] : await this.#countRows(group));
       written.files.push(...files);
       written.definition = after;
       for (const [index, { input, notes }] of group.entries())
@@ -159,6 +174,19 @@ export class Stager {
     return this.#write(inputs, 'all');
   }
 
+  /** By a shortcut if one takes the files, and else by the general query. */
+  async #stageGroup(definition: Definition, group: FilePlan[], conversion: Conversion): Promise<StagedGroup> {
+    const first = present(group[0]);
+    const staged =
+      conversion.isHasty && mayBeCopied(first.input.source)
+        ? await stageCopied(this.#session, definition, first, conversion)
+        : await this.#text.stage(definition, group, conversion);
+    if (staged) return staged;
+    await checkSources(group);
+    const bytes = sum(group.map(({ input }) => input.source.size));
+    return stageFiles(this.#session, definition, convertedRows(group, conversion), bytes);
+  }
+
   async #countRows(group: FilePlan[]): Promise<number[]> {
     const rows = present(group[0]).input.source.read(group.map(({ input }) => input.source.path));
     const counts: number[] = [];
@@ -175,6 +203,7 @@ export class Stager {
     const { plan, definition } = await this.#plan(start, inputs, 'all');
     const conversion = { ...this.#options, fields: plan.fields, isHasty: false };
     for (const group of groupFiles(plan.files.slice(start.files.length))) {
+      await checkSources(group);
       const { rows } = await this.#session.row<{ rows: number }>(
         `SELECT count(*)::DOUBLE AS rows, max(hash(*COLUMNS(*)))::VARCHAR AS hash FROM (${checkedRows(definition, convertedRows(group, conversion, isNumbered))})`,
       );
@@ -209,6 +238,10 @@ export class Stager {
     this.#rejected.set(input, fault);
     return start;
   }
+}
+
+async function checkSources(group: readonly FilePlan[]): Promise<void> {
+  for (const { input } of group) await input.source.check?.();
 }
 
 /** A reader that stops early without an error would otherwise commit a part of a file as the whole. */

@@ -51,7 +51,7 @@ export async function stageDeliveries(
     )) {
       const unfilled = await assertFilled(delivery, part, target.settings.encoding).catch(asFault);
       part.isUnfilled = !!unfilled;
-      const file = { ...part.opens, unpacked: await part.unpack() };
+      const file = { ...part.opens, unpacked: await part.unpack(), defersCheck: true };
       const input = unfilled ?? (await openInput(session, table, target, file).catch(asFault));
       Object.assign(part, input instanceof Error ? { fault: input } : { input });
     }

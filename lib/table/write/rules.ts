@@ -120,14 +120,17 @@ function statedRules(
   return [...constraints, ...invariants, ...columns];
 }
 
-/** Whether a flat row needs more than its types and NOT NULL looked at, or is stored under other names. */
+/** Whether a flat row needs more than its types and NOT NULL looked at, which only a query can do. */
+export function needsQuery(definition: Definition): boolean {
+  return definition.schema.fields.some(isFilled) || statedRules(definition, []).length > 0;
+}
+
+/** The same, or it is not stored in one file under its own names. */
 export function hasRules(definition: Definition): boolean {
-  const { schema, metadata } = definition;
   return (
-    metadata.partitionColumns.length > 0 ||
-    mappingMode(definition) !== 'none' ||
-    schema.fields.some(isFilled) ||
-    statedRules(definition, []).length > 0
+    needsQuery(definition) ||
+    definition.metadata.partitionColumns.length > 0 ||
+    mappingMode(definition) !== 'none'
   );
 }
 

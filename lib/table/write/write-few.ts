@@ -2,21 +2,12 @@
 import type { SchemaElement } from 'hyparquet';
 import type { Session } from '../../engine/session.ts';
 import type { FewRows, StoredValue } from '../../formats/few-rows.ts';
-import { PARQUET_TYPES } from '../../formats/parquet/types.ts';
+import { boundText, PARQUET_TYPES } from '../../formats/parquet/types.ts';
 import type { Definition } from '../../protocol/features.ts';
 import type { DataType, PrimitiveType } from '../../protocol/schema.ts';
 import type { ColumnBounds } from '../../protocol/statistics.ts';
 import { hasRules } from './rules.ts';
 import { type StagedFile, statisticsOf } from './write.ts';
-
-/** As SQL prints it. */
-function boundText(value: StoredValue, type: DataType): string {
-  if (type === 'date') return new Date(Number(value) * 86_400_000).toISOString().slice(0, 10);
-  if (type !== 'timestamp') return String(value);
-  const micros = (((value as bigint) % 1_000_000n) + 1_000_000n) % 1_000_000n;
-  const seconds = new Date(Number(((value as bigint) - micros) / 1000n)).toISOString().slice(0, 19);
-  return `${seconds.replace('T', ' ')}.${String(micros).padStart(6, '0')}`;
-}
 
 function boundsOf(data: StoredValue[], type: DataType): ColumnBounds {
   // Delta orders strings by their UTF-8 bytes, and JavaScript does not.

@@ -22,8 +22,8 @@ import { isOriginField } from './origins.ts';
 import { checkedRows } from './rules.ts';
 
 /** DuckDB keeps the order of rows only within one file, so an input is split only when it is large. */
-const SINGLE_FILE_INPUT_BYTES = 512 * MIB;
-const TARGET_FILE_BYTES = 128 * MIB;
+export const SINGLE_FILE_INPUT_BYTES = 512 * MIB;
+export const TARGET_FILE_BYTES = 128 * MIB;
 /** Giving up on a dictionary sooner than DuckDB would saves much time for little space. */
 const DICTIONARY_ENTRIES = 8192;
 /** DuckDB sets aside room for each column's whole dictionary before it sees a row. This is for all of them together. */
