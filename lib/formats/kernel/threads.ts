@@ -44,11 +44,6 @@ function takeWorker(): Worker {
   return worker;
 }
 
-/** A thread takes some 30 ms to start, which can pass beside other work. */
-export function startThreads(): void {
-  while (idle.size + inTurn.activeCount < THREADS) rest(newWorker());
-}
-
 export function runInThread<T extends ChunkTask>(task: T, onCut: OnCut): Promise<AnswerTo<T> | undefined> {
   return inTurn(
     () =>
