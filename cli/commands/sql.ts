@@ -19,9 +19,14 @@ interface SqlOptions extends OutputOptions {
   job?: boolean;
 }
 
-async function asJob(context: Context, format: ResultFormat, sql: string): Promise<FormattedResult> {
+async function asJob(
+  context: Context,
+  format: ResultFormat,
+  sql: string,
+  schema?: string,
+): Promise<FormattedResult> {
   const { jobs } = context.lake;
-  const answer = await jobs.sql(format, sql);
+  const answer = await jobs.sql(format, sql, { schema });
   return 'rows' in answer ? answer.rows : jobs.rowsOf((await seeThrough(context, answer.job)).id);
 }
 
@@ -32,9 +37,10 @@ async function run(
   connection?: Connection,
 ): Promise<void> {
   const { lake, signal } = context;
+  const isJob = options.job && ((await connection?.needsOnlySchema(sql)) ?? true);
   const produce = (format: ResultFormat): Promise<FormattedResult> =>
-    options.job
-      ? asJob(context, format, sql)
+    isJob
+      ? asJob(context, format, sql, connection?.schema)
       : withProgress('Running', (onProgress) =>
           (connection ?? lake).sqlAs(format, sql, { signal, onProgress }),
         );

@@ -15,7 +15,7 @@ test("delta-rs reads a transaction's commit and its change feed", async () => {
     table = DeltaTable(path)
     changes = pa.table(table.load_cdf(starting_version=2).read_all()).to_pylist()
     text = lambda found, names: sorted(" ".join(str(row[name]) for name in names) for row in found)
-    [table.history(1)[0]["operation"], text(table.to_pyarrow_table().to_pylist(), ["id", "v", "n"]), text(changes, ["id", "v", "n", "_change_type"])]`,
+    [list(table.history(1))[0]["operation"], text(table.to_pyarrow_table().to_pylist(), ["id", "v", "n"]), text(changes, ["id", "v", "n", "_change_type"])]`,
     { path },
   );
   expect(theirs).toEqual([

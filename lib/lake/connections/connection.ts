@@ -8,7 +8,8 @@ import { ranHere } from '../../jobs/job.ts';
 import type { ConnectionState, TransactionStatus } from '../../sql/connection/connection-state.ts';
 import { runScript } from '../../sql/connection/run-script.ts';
 import { repeatTransaction } from '../../sql/connection/transaction.ts';
-import type { Sink, WithStats } from '../../sql/run.ts';
+import { isConnectionStatement } from '../../sql/parse/connection.ts';
+import { parseScript, type Sink, type WithStats } from '../../sql/run.ts';
 import { fileSink, type FormattedResult, limited, type Result } from '../results.ts';
 import { admitScript, type SqlOptions } from '../script.ts';
 
@@ -93,6 +94,15 @@ export class Connection {
         await this.#inTurn(() => state.rollback(resolver));
       }
     });
+  }
+
+  /** @internal Tells whether these statements would do the same in a job that starts in this schema. */
+  async needsOnlySchema(sql: string, { params, idempotencyKey: key }: SqlOptions = {}): Promise<boolean> {
+    const state = this.#state;
+    const isRepeat = key !== undefined && state.progressOf(key) !== undefined;
+    if (state.status !== 'idle' || state.temporaries.all.length > 0 || isRepeat) return false;
+    const statements = await parseScript(this.#resolver, sql, params);
+    return !statements.some(({ statement }) => isConnectionStatement(statement));
   }
 
   /** Stops the statement that is running, which then fails with `cancelled`. */

@@ -2,8 +2,6 @@
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import { ConnectionState, type TransactionStatus } from '../../sql/connection/connection-state.ts';
-import { isConnectionStatement } from '../../sql/parse/connection.ts';
-import { parseScript } from '../../sql/run.ts';
 import type { JobState } from '../jobs/job-state.ts';
 import type { LakeJobs } from '../jobs/lake-jobs.ts';
 import type { CallOptions, FormattedResult } from '../results.ts';
@@ -78,8 +76,9 @@ export class LakeConnections {
   ): Promise<{ rows: FormattedResult } | { job: JobState }> {
     const resolver = this.#resolver.forRequest(options);
     return this.#stored(id, options).use(async (state, cancelled) => {
+      const connection = new Connection(resolver, state);
       try {
-        if (patienceMs !== undefined && (await this.#needsOnlySchema(resolver, state, sql, options)))
+        if (patienceMs !== undefined && (await connection.needsOnlySchema(sql, options)))
           return await this.#jobs.sql(format, sql, {
             ...options,
             patienceMs,
@@ -87,24 +86,11 @@ export class LakeConnections {
             cancelled,
           });
         const signal = AbortSignal.any([cancelled, ...(options.signal ? [options.signal] : [])]);
-        return { rows: await new Connection(resolver, state).sqlAs(format, sql, { ...options, signal }) };
+        return { rows: await connection.sqlAs(format, sql, { ...options, signal }) };
       } finally {
         onEnd?.(infoOf(state));
       }
     });
-  }
-
-  async #needsOnlySchema(
-    resolver: Resolver,
-    state: ConnectionState,
-    sql: string,
-    { params, idempotencyKey: key }: SqlOptions,
-  ): Promise<boolean> {
-    const isRepeat = key !== undefined && state.progressOf(key) !== undefined;
-    if (state.status !== 'idle' || state.temporaries.all.length > 0 || isRepeat) return false;
-    return !(await parseScript(resolver, sql, params)).some(({ statement }) =>
-      isConnectionStatement(statement),
-    );
   }
 
   #stored(id: string, caller: Caller): StoredConnection {

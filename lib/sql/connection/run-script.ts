@@ -33,6 +33,10 @@ export interface ScriptOptions extends WriteOptions, QueryOptions, JobOptions {
 const discard: Sink<object> = (session, { sql }) =>
   session.row(`SELECT max(hash(*COLUMNS(*))) FROM (${sql})`);
 
+function createsTemporary({ statement }: Parsed): boolean {
+  return statement.kind === 'createTemporary';
+}
+
 class ScriptRun<T> {
   readonly #resolver: Resolver;
   readonly #statements: Parsed[];
@@ -69,6 +73,7 @@ class ScriptRun<T> {
       if (mayStart && !(await mayStart(index))) return HANDED_OVER;
       const [parsed, before, end] = [present(statements[index]), temporaries.all, this.#endOf(index)];
       const outcome = end === undefined ? await this.#statement(index) : await this.#transaction(index, end);
+      const creates = statements.slice(index, (end ?? index) + 1).some(createsTemporary);
       index = end ?? index;
       const listing = 'listing' in outcome ? outcome.listing : undefined;
       if (listing === HANDED_OVER) return listing;
@@ -83,7 +88,7 @@ class ScriptRun<T> {
           this.#sink,
         );
       }
-      if (this.#steps && temporaries.all !== before) {
+      if (this.#steps && (creates || temporaries.all !== before)) {
         const saved = await this.#steps.save(index + 1, temporaries.all);
         if (saved !== temporaries.all) temporaries.restore(saved);
       }
@@ -106,8 +111,14 @@ class ScriptRun<T> {
 
   async #statement(index: number, attempt?: Attempts): Promise<Outcome<unknown>> {
     const [parsed, connection] = [present(this.#statements[index]), this.#connection];
-    const options = { ...this.#options, request: this.#requestFor(index), attempts: attempt };
-    const sink: Sink<unknown> = index === this.#statements.length - 1 ? this.#sink : discard;
+    const isLast = index === this.#statements.length - 1;
+    const options = {
+      ...this.#options,
+      request: this.#requestFor(index),
+      attempts: attempt,
+      endsConnection: isLast && this.#options.endsConnection,
+    };
+    const sink: Sink<unknown> = isLast ? this.#sink : discard;
     const isInTransaction = connection.status === 'open';
     try {
       return await runStatement(connection, this.#resolver, parsed, options, sink);
@@ -189,20 +200,30 @@ export async function runScript<T>(
   if (held) return runOnConnection(resolver, statements, held, options, sink);
   assertWholeTransactions(statements);
   const key = options.request?.key ?? jobKey;
-  const hasTemporaries = statements.some(({ statement }) => statement.kind === 'createTemporary');
+  const hasTemporaries = statements.some(createsTemporary);
   const id = !hasTemporaries ? '' : key === undefined ? resolver.services.runtime.uuid() : sha256(key);
   const steps = hasTemporaries && key !== undefined ? new SavedSteps(resolver, id) : undefined;
   const connection = new ConnectionState(resolver, { id, schema });
   const saved = await steps?.last();
+  // Without them, a bare name would stand for a table of the lake.
+  if (!saved && statements.slice(0, firstStatement).some(createsTemporary))
+    throw new SiltError(
+      'not_found',
+      `The script's temporary tables are gone, so it cannot go on from statement ${firstStatement + 1}. The history shows what it has committed.`,
+    );
   const first = Math.max(firstStatement, saved?.next ?? 0);
   if (saved) connection.temporaries.restore(saved.temporaries);
   connection.schema = schemaAfter(statements.slice(0, first), connection.schema);
   let goesOn = false;
   try {
-    const result = await new ScriptRun(resolver, statements, connection, options, sink, steps).from(
-      first,
-      mayStart,
-    );
+    const result = await new ScriptRun(
+      resolver,
+      statements,
+      connection,
+      { ...options, endsConnection: true },
+      sink,
+      steps,
+    ).from(first, mayStart);
     goesOn = result === HANDED_OVER;
     return result;
   } catch (error) {

@@ -29,6 +29,8 @@ import type { Attempts } from './transaction.ts';
 export interface StatementOptions extends WriteOptions, QueryOptions, JobOptions {
   /** A BEGIN starts its transaction with these. */
   attempts?: Attempts;
+  /** Nothing follows it on this connection. */
+  endsConnection?: boolean;
 }
 
 /** A query's rows have gone to its sink. Any other statement answers with a listing. */
@@ -150,7 +152,10 @@ async function changeConnection(
     if (!schemas.some(({ name }) => name === schema))
       throw new SiltError('not_found', `The schema ${schema} does not exist. CREATE SCHEMA makes it.`);
     connection.schema = schema;
-    return { columns: { schema: 'string' }, rows: [{ schema }] };
+    if (!options.endsConnection) return { columns: { schema: 'string' }, rows: [{ schema }] };
+    const note =
+      'USE lasts only to the end of its script. Send it together with the statements that need it.';
+    return { columns: { schema: 'string', note: 'string' }, rows: [{ schema, note }] };
   }
   if (statement.kind === 'rollback') await connection.rollback(resolver);
   else connection.begin(resolver.services.runtime.now(), statement.isReadOnly, options.attempts);

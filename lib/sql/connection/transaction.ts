@@ -8,6 +8,7 @@ import type { Access, Resolver } from '../../catalog/resolver.ts';
 import { horizonOf } from '../../log/horizon.ts';
 import { Contention } from '../../log/lease.ts';
 import { isolationAdvice } from '../../protocol/conflicts.ts';
+import { RENAMED_TO } from '../../protocol/properties.ts';
 import type { Change } from '../../table/commit/change.ts';
 import { transactOrWithdraw, type WriteOptions, type Written } from '../../table/commit/transact.ts';
 import { DraftLog, draftTable } from '../../table/draft/draft-log.ts';
@@ -123,6 +124,8 @@ export class Transaction {
       result = await run();
     } catch (cause) {
       await this.#noteStatement(before);
+      if (hasCode(cause, 'name_changed'))
+        throw serializationFailure('A name has passed to another table or view');
       if (hasCode(cause, 'damaged_table', 'query_failed', 'not_found', 'version_not_found'))
         await this.#assertKept(resolver, [...this.#tables.keys()]);
       throw cause;
@@ -150,7 +153,7 @@ export class Transaction {
       // An entry that may yet land keeps its files.
       if (hasCode(error, 'commit_unknown')) this.state.written = undefined;
       throw hasCode(error, 'name_changed')
-        ? serializationFailure(`${written.name} has become the name of a view or a registered table`)
+        ? serializationFailure(`${written.name} has passed to another table or view`)
         : error;
     } finally {
       await this.#discard(resolver, committed?.change);
@@ -260,6 +263,8 @@ export class Transaction {
     const horizon = latest ? horizonOf(latest) : 0;
     const replaced = (): SiltError => serializationFailure(`${name} has become another table's name`);
     if (pin.location !== location || (latest?.version ?? -1) < pin.version) throw replaced();
+    if (latest && latest.version > pin.version && RENAMED_TO in latest.metadata.configuration)
+      throw serializationFailure(`${name} has been renamed`);
     if (pin.version >= 0 && horizon > pin.version)
       throw serializationFailure(`VACUUM or PURGE has taken version ${pin.version} of ${name}`);
     const held = this.#logs.get(name);

@@ -114,6 +114,18 @@ describe('a temporary table', () => {
     expect(await temporaryKeys(made)).toEqual([]);
   });
 
+  test("that a job has lost stops it, before a bare name can reach the lake's table", async () => {
+    const { lake, store, column } = testLake({ limits: { jobBytes: 1 }, startJob: async () => undefined });
+    await lake.sql('CREATE TABLE t AS FROM range(2) AS r(id)');
+    const script = 'CREATE TEMP TABLE t (id INT); DELETE FROM main.t WHERE id % 2 = 0; DROP TABLE t';
+    const { job } = (await lake.jobs.sql('json', script, { patienceMs: 60_000 })) as any;
+    await store.delete((await temporaryKeys({ store })).map(({ key }) => key));
+    const resumed = testLake({ store }).lake;
+    await resumed.jobs.resume();
+    expect(await resumed.jobs.wait(job.id)).toMatchObject({ status: 'failed', error: { code: 'not_found' } });
+    expect(await column('FROM t ORDER BY id')).toEqual([0, 1]);
+  });
+
   test('is deleted by maintenance once its connection has gone unused for over a day', async () => {
     const made = agingLake();
     const [used, forgotten] = [made.lake.connect(), made.lake.connect()];

@@ -294,6 +294,18 @@ describe('a transaction beside other writers', () => {
     expect(await pairs()).toEqual(['1:0', '4:0']);
   });
 
+  test('fails if its table is renamed meanwhile', async () => {
+    const { lake, pairs } = await lakeWith();
+    const [writer, reader] = [lake.connect(), lake.connect()];
+    await writer.sql('BEGIN; INSERT INTO t VALUES (4, 0)');
+    await reader.sql('BEGIN; FROM t');
+    await lake.sql('ALTER TABLE t RENAME TO u');
+    await expect(reader.sql('FROM t')).rejects.toMatchObject({ code: 'serialization_failure' });
+    await lake.sql('CREATE TABLE t (id INT, n INT)');
+    await expect(writer.sql('COMMIT')).rejects.toMatchObject({ code: 'serialization_failure' });
+    expect([await pairs(), await pairs('u')]).toEqual([[], ['1:0', '2:0', '3:0']]);
+  });
+
   test('survives a VACUUM, but neither reads nor keeps what a PURGE erased', async () => {
     const { lake, pairs, keys } = await lakeWith(NO_RETENTION);
     const [first, second, reader] = [lake.connect(), lake.connect(), lake.connect()];

@@ -80,6 +80,7 @@ describe('USE', () => {
     expect(connection.schema).toBe('s');
     expect((await connection.sql('SELECT v FROM t')).rows).toEqual([{ v: 's' }]);
     expect(await column('SELECT v FROM t')).toEqual(['main']);
+    expect((await lake.sql('USE s')).rows[0]?.note).toContain('only to the end of its script');
     await connection.close();
     await expect(connection.sql('SELECT 1')).rejects.toThrow('closed');
   });
