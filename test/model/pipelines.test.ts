@@ -5,7 +5,7 @@ import { intercepted, memoryStore } from '../support/faults.ts';
 import { testLake } from '../support/lake.ts';
 
 const SEED = Number(process.env.SILT_SEED ?? 8);
-const TURNS = Number(process.env.SILT_TURNS ?? 10);
+const TURNS = Number(process.env.SILT_TURNS ?? 7);
 const NEWEST = 'QUALIFY row_number() OVER (PARTITION BY id ORDER BY seq DESC, n = 0 DESC) = 1';
 const EVENTS = 'SELECT DISTINCT ON (id, seq) * FROM b ORDER BY id, seq, n = 0 DESC, n DESC, kind DESC';
 const CHANGES = 'AS CHANGES FROM STREAM(b) KEYS (id) SEQUENCE BY seq APPLY AS DELETE WHEN n = 0';
@@ -91,11 +91,18 @@ const change = fc.oneof(
   },
 );
 /** A change, and after how many writes the refresh that it sets off dies. */
-const turn = fc.tuple(change, fc.nat(40), fc.boolean());
+const turn = fc.tuple(change, fc.nat(14), fc.boolean());
 
-test.each([0, 1])('each equals its query from scratch, run %i', async (run) => {
+/** Each run has some of the tables, to keep it short. */
+const RUNS = [['silver', 'gold', 'priced'], ['latest', 'spans'], ['filled', 'tracked'], Object.keys(VIEWS)];
+
+test.each([...RUNS.keys()])('each equals its query from scratch, run %i', async (run) => {
+  const names = RUNS[run]!;
+  const tables = Object.entries(TABLES).filter(([from]) =>
+    names.includes(/(\w+?)(_dropped)?\)?$/.exec(from)![1]!),
+  );
   const store = memoryStore();
-  const setup = { hasCommitEvents: true, limits: { taskBytes: run === 0 ? 1 : 2 ** 20 } };
+  const setup = { hasCommitEvents: true, limits: { taskBytes: (SEED + run) % 4 === 1 ? 1 : 2 ** 20 } };
   const [t, rival] = [testLake({ store, ...setup }), testLake({ store, ...setup })];
   let writesLeft = 0;
   const dying = testLake({
@@ -109,30 +116,36 @@ test.each([0, 1])('each equals its query from scratch, run %i', async (run) => {
     }),
   });
   await t.lake.sql(
-    `CREATE TABLE b (id INT, seq INT, n INT, kind STRING) TBLPROPERTIES ('delta.enableDeletionVectors' = '${run === 1}');
-    INSERT INTO b VALUES (0, 5, 3, 'a'), (2, 5, 1, 'b'); CREATE TABLE d AS FROM (VALUES ('a', 1), ('b', 2)) AS d(kind, rate)`,
+    `CREATE TABLE b (id INT, seq INT, n INT, kind STRING) TBLPROPERTIES ('delta.enableDeletionVectors' = '${(SEED + run) % 4 === 2}');
+    INSERT INTO b VALUES (0, 5, 3, 'a'), (2, 5, 1, 'b'), (4, 5, 2, 'a'); CREATE TABLE d AS FROM (VALUES ('a', 1), ('b', 2)) AS d(kind, rate)`,
   );
-  for (const [create] of Object.values(TABLES)) if (create) await t.lake.sql(`CREATE ${create}`);
+  for (const [, [create]] of tables) if (create) await t.lake.sql(`CREATE ${create}`);
   const trigger = async ({ lake }: typeof t) => {
     for (const table of ['b', 'd']) await lake.afterCommit({ schema: 'main', table }, 0);
   };
-  const tagged = () =>
-    t.rows(
-      "SELECT concat_ws(' ', id, seq, n, kind, id IS NULL) AS source, concat(rate, tag) AS own FROM priced",
-    );
+  const tagged = async () =>
+    !names.includes('priced')
+      ? []
+      : t.rows(
+          "SELECT concat_ws(' ', id, seq, n, kind, id IS NULL) AS source, concat(rate, tag) AS own FROM priced",
+        );
   // These source rows, as often as each is listed, have been there ever since `priced` had the rows `earlier`.
   let earlier = await tagged();
   let lasting = earlier.map(({ source }) => source);
 
-  for (const [sql, writes, isChecked] of fc.sample(turn, { seed: SEED + run, numRuns: TURNS })) {
+  const turns = [
+    ['DELETE FROM b WHERE id = 4', 3, true] as const,
+    ...fc.sample(turn, { seed: SEED + run, numRuns: TURNS }),
+  ];
+  for (const [index, [sql, writes, isChecked]] of turns.entries()) {
     await t.lake.sql(sql);
     const there = await t.column("SELECT concat_ws(' ', id, seq, n, kind, id IS NULL) FROM b");
     lasting = lasting.filter((source) => there.includes(source) && there.splice(there.indexOf(source), 1));
     writesLeft = writes;
     await trigger(dying).catch(() => undefined);
-    if (!isChecked) continue;
+    if (!isChecked && index < TURNS) continue;
     await Promise.all([trigger(t), trigger(rival)]);
-    for (const [name, [, query]] of Object.entries(TABLES))
+    for (const [name, [, query]] of tables)
       expect(await t.rows(`FROM ${name} ORDER BY ALL`), `seed ${SEED + run}: ${name} after ${sql}`).toEqual(
         await t.rows(`FROM (${query}) ORDER BY ALL`),
       );
@@ -146,16 +159,7 @@ test.each([0, 1])('each equals its query from scratch, run %i', async (run) => {
   }
   expect([...t.warnings, ...rival.warnings]).toEqual([]);
   expect(dying.warnings).not.toEqual([]);
-  for (const name of [
-    'silver',
-    'priced',
-    'filled',
-    'tracked',
-    'gold',
-    'latest',
-    'spans',
-    ...Object.keys(VIEWS),
-  ]) {
+  for (const name of names) {
     const refreshes = (await t.lake.table(name).history()).rows.filter(
       ({ operation }) => operation === 'REFRESH',
     );

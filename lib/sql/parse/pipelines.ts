@@ -12,7 +12,7 @@ import {
 } from '../../pipelines/derivation.ts';
 import { extractStreams } from '../../pipelines/sources.ts';
 import { sameName } from '../../protocol/schema.ts';
-import { inserted, is, textOf } from '../../query/tokens.ts';
+import { inserted, is, textOf, type Token } from '../../query/tokens.ts';
 import { parseColumnPaths } from './columns.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 import { parseProperties } from './properties.ts';
@@ -23,8 +23,8 @@ export type PipelineStatement =
   | { kind: 'dropDerived'; name: TableName; ifExists: boolean; derivedAs: Derivation['kind'] }
   | { kind: 'refresh'; name: TableName; isFull: boolean };
 
-function parseCondition(cursor: Cursor, ...ends: string[]): string {
-  return textOf(cursor.bound(cursor.expression('a condition', ...ends)));
+function parseCondition(cursor: Cursor): string {
+  return textOf(cursor.bound(cursor.expression('a condition')));
 }
 
 function parseExpectation(cursor: Cursor): Expectation {
@@ -69,15 +69,17 @@ function keptColumns(
   return { columns, sequenceBy };
 }
 
-/** IGNORE and TRACK may be columns' names, so each ends a condition only if its clause is still to come. */
-function laterClauses(cursor: Cursor): string[] {
-  const words: string[] = [];
-  for (let ahead = 0; cursor.peek(ahead); ahead++) {
-    const [word, next] = [cursor.peek(ahead), cursor.peek(ahead + 1)];
-    if (is(word, 'IGNORE') && is(next, 'NULL')) words.push('IGNORE');
-    if (is(word, 'TRACK') && is(next, 'HISTORY')) words.push('TRACK');
+/** IGNORE and TRACK may be columns' names, so they end the condition only where they begin their clauses. */
+function parseDeleteCondition(cursor: Cursor): string {
+  const ends = ['STORED', 'SEQUENCE', 'COLUMNS'];
+  const tokens: Token[] = [];
+  for (let next = cursor.peek(); next && !is(next, ...ends); next = cursor.peek()) {
+    if (cursor.sees('IGNORE', 'NULL') || cursor.sees('TRACK', 'HISTORY')) break;
+    if (cursor.take('IGNORE') || cursor.take('TRACK')) tokens.push(next);
+    else tokens.push(...cursor.until('a condition', ...ends, 'IGNORE', 'TRACK'));
   }
-  return words;
+  if (tokens.length === 0) throw cursor.unexpected('a condition');
+  return textOf(cursor.bound(cursor.asExpression(tokens)));
 }
 
 function parseChanges(cursor: Cursor): Pick<Derivation, 'sql' | 'changes'> {
@@ -89,8 +91,7 @@ function parseChanges(cursor: Cursor): Pick<Derivation, 'sql' | 'changes'> {
   let chosen: ColumnChoice = { names: [], isExcept: true };
   while (cursor.peek()) {
     if (cursor.take('SEQUENCE', 'BY')) changes.sequenceBy = parseNames(cursor);
-    else if (cursor.take('APPLY', 'AS', 'DELETE', 'WHEN'))
-      isDelete = parseCondition(cursor, 'STORED', 'SEQUENCE', 'COLUMNS', ...laterClauses(cursor));
+    else if (cursor.take('APPLY', 'AS', 'DELETE', 'WHEN')) isDelete = parseDeleteCondition(cursor);
     else if (cursor.take('COLUMNS')) chosen = parseChosen(cursor);
     else if (cursor.take('IGNORE', 'NULL', 'UPDATES')) changes.ignoresNulls = true;
     else if (cursor.take('TRACK', 'HISTORY', 'ON')) changes.tracked = parseChosen(cursor);

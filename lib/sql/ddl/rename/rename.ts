@@ -42,7 +42,7 @@ import { findField } from '../../../protocol/schema.ts';
 /** Jobs are sized in bytes. A hard link, or the copy of a small object, counts as this many. */
 const SMALL_COPY_BYTES = 64 * 1024;
 
-const SIDE_SUFFIXES = ['_dropped', '_deletes', badRowsName('')];
+const SIDE_SUFFIXES = ['_dropped', '_deletes', '_applied', badRowsName('')];
 
 type Plan = Pick<Rename, 'id' | 'moves'>;
 /** Each file is given by the index of its move, and its key. */
