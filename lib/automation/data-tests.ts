@@ -8,6 +8,7 @@ import type { TableName } from '../catalog/names.ts';
 import type { ReadVersion } from '../catalog/read-versions.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { StoredDocument } from '../storage/document.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
 import { latestOf, live, type LiveTable, type Table } from '../table/table.ts';
 import { type Definition, definitionOf, type IfExists, takesName } from './definition.ts';
@@ -43,9 +44,13 @@ function keyOf({ latest }: LiveTable): string {
   return FOLDER + sha256(latest.metadata.id).slice(0, 32);
 }
 
+function documentAt(store: ObjectStore, key: string, table: string): StoredDocument<{ tests: DataTest[] }> {
+  const remedy = `Delete it, and create the tests of ${table} again.`;
+  return new StoredDocument(store, key, remedy, ({ tests }) => Array.isArray(tests));
+}
+
 function testsDocument({ storage }: Resolver, table: LiveTable): StoredDocument<{ tests: DataTest[] }> {
-  const remedy = `Delete it, and create the tests of ${table.table.name} again.`;
-  return new StoredDocument(storage.tables, keyOf(table), remedy, ({ tests }) => Array.isArray(tests));
+  return documentAt(storage.tables, keyOf(table), table.table.name);
 }
 
 async function withTests(resolver: Resolver, table: LiveTable): Promise<TestedTable> {
@@ -82,10 +87,10 @@ export async function changeTests(
   return written !== undefined;
 }
 
-/** Lists the tables that have tests. With `onUnreadable`, a table that cannot be read hides no other. */
+/** Lists the tables that have tests. A table that cannot be read hides no other. */
 export async function testedTables(
   resolver: Resolver,
-  onUnreadable?: (table: string, error: unknown) => void,
+  onUnreadable: (table: string, error: unknown) => void,
 ): Promise<TestedTable[]> {
   const keys = new Set((await toArray(resolver.storage.tables.list(FOLDER))).map(({ key }) => key));
   if (keys.size === 0) return [];
@@ -96,7 +101,6 @@ export async function testedTables(
         ? [await withTests(resolver, { table, latest })]
         : [];
     } catch (error) {
-      if (!onUnreadable) throw error;
       onUnreadable(table.name, error);
       return [];
     }
@@ -107,11 +111,21 @@ export async function testedTables(
     .toSorted((a, b) => compareText(a.table.name, b.table.name));
 }
 
-/** Lists the tests of one table, or of all. */
+/** Tells whether any stored test is on a table of this name, for a table whose id cannot be read. */
+async function hasTestsByName({ storage }: Resolver, name: string): Promise<boolean> {
+  const documents = await inParallel(await toArray(storage.tables.list(FOLDER)), ({ key }) =>
+    documentAt(storage.tables, key, 'its table').read(),
+  );
+  return documents.some((document) => document?.tests.some(({ table }) => table === name));
+}
+
+/** Lists the tests of one table, or of all. A table that cannot be read is an error only if it has tests. */
 export async function listTests(resolver: Resolver, name?: TableName | string): Promise<TestedTable[]> {
-  return name === undefined
-    ? testedTables(resolver)
-    : [await withTests(resolver, await resolver.readTable(name))];
+  if (name !== undefined) return [await withTests(resolver, await resolver.readTable(name))];
+  const faults = new Map<string, unknown>();
+  const tested = await testedTables(resolver, (table, error) => faults.set(table, error));
+  for (const [table, error] of faults) if (await hasTestsByName(resolver, table)) throw error;
+  return tested;
 }
 
 export function createTest(

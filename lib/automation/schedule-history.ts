@@ -71,8 +71,20 @@ export async function giveUpRun(resolver: Resolver, name: string, run: string): 
   );
 }
 
-/** Gives the last run of today's definition that succeeded or failed, if it failed. */
+export async function dismissRun(resolver: Resolver, { schedule: occasion, run }: JobRecord): Promise<void> {
+  if (!occasion) return;
+  await scheduleDocument(resolver, occasion.name).update(
+    resolver.services,
+    (schedule) =>
+      schedule && {
+        ...schedule,
+        runs: schedule.runs.map((one) => (one.run === run ? { ...one, isDismissed: true } : one)),
+      },
+  );
+}
+
+/** Gives the last run that succeeded or failed, if it failed under the present definition and was not dismissed. */
 export function standingFailure({ id, runs }: Schedule): ScheduleRun | undefined {
   const last = runs.findLast(({ status }) => status === 'failed' || status === 'succeeded');
-  return last?.status === 'failed' && last.definition === id ? last : undefined;
+  return last?.status === 'failed' && last.definition === id && !last.isDismissed ? last : undefined;
 }

@@ -28,6 +28,8 @@ export interface ScheduleRun {
   /** It is `unknown` if its job's record was gone before its end was copied here. */
   status: JobRecord['status'] | 'unknown';
   errorCode?: string;
+  /** Someone has taken its failure out of the status. */
+  isDismissed?: boolean;
 }
 
 export interface Schedule extends Definition {

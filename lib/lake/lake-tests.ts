@@ -58,7 +58,8 @@ export class LakeTests {
   /** Follows a commit in the background, where no event will. */
   add(table: Table, version: number): void {
     this.#waiting.set(table.name, { table, version });
-    this.#startLater();
+    if (this.#parts.handOver) void this.#start();
+    else this.#startLater();
   }
 
   /** Queues the tables whose tests are behind, as they are after a commit by another engine. */
@@ -114,7 +115,9 @@ export class LakeTests {
     for (const { table, version } of tables) {
       try {
         const tested = await testsOf(this.#resolver, table, version);
-        if (tested) await this.#runWithinBudget(tested);
+        if (!tested || dueTests(tested).length === 0) continue;
+        // A function may be frozen once it has answered, and so must not run tests in its background.
+        await (this.#parts.handOver?.(table.name) ?? runDueTests(this.#resolver, tested));
       } catch (error) {
         this.#warn(table, error);
       }

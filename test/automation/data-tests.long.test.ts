@@ -132,6 +132,17 @@ test('a test is checked when it is created, and replacing or dropping it clears 
   expect(await rows('SHOW TESTS')).toEqual([]);
 });
 
+test('a damaged table stops a run of all tests only if it has tests', async () => {
+  const { run, store } = watchedLake();
+  await run(`${UNIQUE}; CREATE TABLE other (n INT)`);
+  const runWithout = async (table: string) => {
+    await store.put(`tables/main/${table}/_delta_log/${'0'.repeat(20)}.json`, Buffer.from('{'));
+    return testLake({ store }).lake.tests.run();
+  };
+  expect(await runWithout('other')).toMatchObject([{ name: 'once', status: 'passed' }]);
+  await expect(runWithout('t')).rejects.toMatchObject({ code: 'damaged_table' });
+});
+
 test('on AWS, a backlog of events tests the newest version once, and slow tests run as one job', async () => {
   const jobs = new Map<string, JobRun>();
   const pace = { ms: 0, perDownloadMs: 0 };

@@ -170,13 +170,17 @@ test('a failure stands in the status until a run succeeds, and its message is no
   await expect(lake.sql('RUN SCHEDULE s')).rejects.toThrow(/The run of the schedule s failed: .*private/);
   expect((await store.get('tables/.silt/schedules/s'))!.bytes.toString()).not.toContain('private');
 
+  await lake.jobs.cancel(scheduleJobId('s'));
+  expect(await lake.status.problems()).toEqual([]);
+  await expect(lake.sql('RUN SCHEDULE s')).rejects.toThrow('private');
+
   await lake.sql("PURGE FROM u WHERE s = 'private'");
   expect(await lake.status.problems()).toMatchObject([
     { kind: 'failed_schedule', detail: expect.not.stringContaining('private') },
   ]);
   await lake.sql('RUN SCHEDULE s');
   expect(await lake.status.problems()).toEqual([]);
-  expect((await history()).map(({ status }) => status)).toEqual(['succeeded', 'failed', 'failed']);
+  expect((await history()).map(({ status }) => status)).toEqual(['succeeded', 'failed', 'failed', 'failed']);
 });
 
 test('a replacement keeps the due times unless its timing differs, and a dropped schedule never runs', async () => {

@@ -1,6 +1,6 @@
 import { testsOf } from '../../automation/data-tests.ts';
 import { dueTests } from '../../automation/run-tests.ts';
-import { endRun } from '../../automation/schedule-history.ts';
+import { dismissRun, endRun } from '../../automation/schedule-history.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { cancelled, messageOf, shown, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
@@ -191,6 +191,7 @@ export class LakeJobs {
    */
   async cancel(id: string): Promise<JobState> {
     const record = await this.#find(id);
+    if (record.status === 'failed') await dismissRun(this.#resolver, record);
     if (record.status === 'running') await this.worker.cancel(record);
     else
       await this.#records.update(record, ({ status }) =>
