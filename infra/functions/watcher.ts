@@ -6,6 +6,7 @@ import { Construct } from 'constructs';
 import { allow } from '../access.ts';
 import { LakeFunction, type Shared } from './lake-function.ts';
 
+/** It must stay shorter than the horizon of schedules' timers, in lib/lake/jobs/scheduler.ts. */
 export const WATCH_INTERVAL = Duration.minutes(15);
 
 /** Looks for what sends no event: a schedule that is soon due, a feed that stays away, and Glue entries or manifests that fell behind. */

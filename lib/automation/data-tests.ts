@@ -11,7 +11,7 @@ import { StoredDocument } from '../storage/document.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
 import { latestOf, live, type LiveTable, type Table } from '../table/table.ts';
-import { type Definition, definitionOf, type IfExists, takesName } from './definition.ts';
+import { type NamedSql, newNamedSql, type IfExists, takesName } from './definition.ts';
 
 const FOLDER = '.silt/tests/';
 
@@ -30,8 +30,8 @@ export interface TestResult {
   sinceMs: number;
 }
 
-export interface DataTest extends Definition {
-  /** Its table had this name when the test was created, and the query knows it by that name. */
+export interface DataTest extends NamedSql {
+  /** The query knows its table by this name. A rename changes both. */
   table: string;
   result?: TestResult;
 }
@@ -134,7 +134,7 @@ export function createTest(
   { ifExists, ...given }: Pick<DataTest, 'name' | 'sql'> & { ifExists: IfExists },
   options: WriteOptions,
 ): Promise<boolean> {
-  const fresh: DataTest = { ...definitionOf(resolver, given, options), table: table.table.name };
+  const fresh: DataTest = { ...newNamedSql(resolver, given, options), table: table.table.name };
   return changeTests(resolver, table, (tests) => {
     const earlier = tests.find(({ name }) => name === fresh.name);
     if (!takesName(fresh, earlier, ifExists, `The test ${fresh.name} on ${fresh.table}`)) return undefined;

@@ -6,7 +6,7 @@ import type { WriteOptions } from '../table/commit/transact.ts';
 
 export type IfExists = 'fail' | 'keep' | 'replace';
 
-export interface Definition {
+export interface NamedSql {
   name: string;
   /** Each CREATE gives a new id. The same statement, sent again under its idempotency key, gives the same one. */
   id: string;
@@ -21,19 +21,19 @@ export function requestId({ services }: Resolver, { request }: WriteOptions): st
   return sha256(request?.key ?? services.runtime.uuid()).slice(0, 32);
 }
 
-export function definitionOf(
+export function newNamedSql(
   resolver: Resolver,
-  { name, sql }: Pick<Definition, 'name' | 'sql'>,
+  { name, sql }: Pick<NamedSql, 'name' | 'sql'>,
   options: WriteOptions,
-): Definition {
+): NamedSql {
   const createdMs = resolver.services.runtime.now();
   return { name, id: requestId(resolver, options), sql, createdMs, createdBy: resolver.userName };
 }
 
 /** Tells whether `fresh` is to be stored, given what has its name. `what` names it in the error. */
 export function takesName(
-  fresh: Definition,
-  earlier: Definition | undefined,
+  fresh: NamedSql,
+  earlier: NamedSql | undefined,
   ifExists: IfExists,
   what: string,
 ): boolean {

@@ -40,7 +40,7 @@ async function evaluate(
   versions: ReadVersions,
   { signal, shownRows }: Reading,
 ): Promise<Found> {
-  // The query knows its table by the name that it had then, even if another table has taken that name since.
+  // The two names differ where the table's folder was moved by hand, and the query must still read this table.
   const own = [table, { ...table, name: test.table }].map((named) => ({ table: named, latest }));
   const reader = resolver.forRequest({ userName: test.createdBy }).pinning(own);
   try {

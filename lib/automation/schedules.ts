@@ -6,7 +6,7 @@ import type { Resolver } from '../catalog/resolver.ts';
 import type { JobRecord } from '../jobs/records.ts';
 import { isUnreadableDocument, StoredDocument } from '../storage/document.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
-import { type Definition, definitionOf, type IfExists, takesName } from './definition.ts';
+import { type NamedSql, newNamedSql, type IfExists, takesName } from './definition.ts';
 import { checkTiming, dueAfter, isSameTiming, type Timing } from './timing.ts';
 
 const FOLDER = '.silt/schedules/';
@@ -32,7 +32,7 @@ export interface ScheduleRun {
   isDismissed?: boolean;
 }
 
-export interface Schedule extends Definition {
+export interface Schedule extends NamedSql {
   timing: Timing;
   /** Intervals are counted from this time. */
   anchorMs: number;
@@ -93,7 +93,7 @@ export async function createSchedule(
   { timing, ifExists, ...given }: Pick<Schedule, 'name' | 'sql' | 'timing'> & { ifExists: IfExists },
   options: WriteOptions,
 ): Promise<Schedule> {
-  const fresh = definitionOf(resolver, given, options);
+  const fresh = newNamedSql(resolver, given, options);
   checkTiming(timing, fresh.createdMs);
   let schedule: Schedule = {
     ...fresh,

@@ -132,6 +132,14 @@ test('a test is checked when it is created, and replacing or dropping it clears 
   expect(await rows('SHOW TESTS')).toEqual([]);
 });
 
+test('a test follows a renamed table, and does not read a new table of the old name', async () => {
+  const { lake, run, alarms } = watchedLake();
+  await run(`${UNIQUE}; ALTER TABLE t RENAME TO u; CREATE TABLE t (email STRING)`);
+  await run(`INSERT INTO u VALUES ('ann@example.com')`);
+  expect(alarms).toMatchObject([{ name: 'once', table: 'main.u', failingRows: 1 }]);
+  expect(await lake.tests.run('t')).toEqual([]);
+});
+
 test('a damaged table stops a run of all tests only if it has tests', async () => {
   const { run, store } = watchedLake();
   await run(`${UNIQUE}; CREATE TABLE other (n INT)`);

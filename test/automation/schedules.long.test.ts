@@ -213,6 +213,7 @@ test.each([
   [`s EVERY '1 hour' AS RUN SCHEDULE s`, 'cannot hold RUN SCHEDULE'],
   [`s EVERY '1 hour' AS CREATE RECIPIENT r`, 'cannot make a token'],
   [`"../s" EVERY '1 hour' AS SELECT 1`, 'cannot be the name'],
+  [`s EVERY '1 hour' AS $$ BEGIN; SELECT 1 $$`, 'has no COMMIT'],
   [`s CRON '0 6 * *' AS SELECT 1`, 'cannot be read'],
 ])('CREATE SCHEDULE %s is refused', async (rest, message) => {
   const { lake, rows } = world().server();
@@ -238,6 +239,18 @@ test('RUN SCHEDULE runs once under a repeated key, and once where its request be
   gate.open();
   expect((await served.jobs.wait(((await answer.json()) as any).id)).status).toBe('succeeded');
   expect(await column('SELECT count(*) FROM t')).toEqual([3]);
+});
+
+test('a script keeps the schema that it was created in, and its transaction commits once or not at all', async () => {
+  const { lake, column } = testLake({ store: memoryStore() });
+  await lake.sql(`CREATE TABLE t (n INT); CREATE SCHEMA sales; USE sales; CREATE TABLE t (n INT);
+    CREATE SCHEDULE s EVERY '1 hour' AS $$
+      BEGIN; INSERT INTO t VALUES (1); INSERT INTO t SELECT if(count(*) > 1, error('full'), 2) FROM t; COMMIT
+    $$;
+    CREATE TEST small ON t AS FROM t WHERE n > 1; RUN SCHEDULE s`);
+  await expect(lake.sql('RUN SCHEDULE s')).rejects.toThrow('full');
+  expect(await column('SELECT n FROM sales.t ORDER BY n')).toEqual([1, 2]);
+  expect(await lake.tests.run()).toMatchObject([{ table: 'sales.t', version: 1, rows: [{ n: 2 }] }]);
 });
 
 test('a damaged schedule is reported, holds up no other, and can be dropped', async () => {

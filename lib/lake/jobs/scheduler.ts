@@ -25,7 +25,7 @@ import { jobIdFor, type SqlRequest } from './sql-job.ts';
  * Timers are set this far ahead, which is a little more than the time between two calls of `setTimers`. A longer wait
  * would hold up the deletion of a stack.
  */
-export const TIMER_HORIZON_MS = 20 * 60_000;
+const TIMER_HORIZON_MS = 20 * 60_000;
 /** A schedule that is behind is woken at multiples of this, so that its timers have the same names and merge. */
 const RETRY_MS = 30_000;
 /** A job that waits for a run gives up its worker this often, since the run may need that worker. */

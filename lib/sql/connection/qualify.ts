@@ -122,6 +122,9 @@ export async function qualify(resolver: Resolver, parsed: Parsed, scope: NameSco
     return { statement: { ...statement, table: `${scope.schema}.${statement.table}` } };
   if (statement.kind === 'createSchedule' && !isDefault)
     return { statement: { ...statement, sql: `USE ${identifier(scope.schema)}; ${statement.sql}` } };
+  // So is a schedule's script, which runs on a connection of its own.
+  if (statement.kind === 'createSchedule' && !isDefault)
+    return { statement: { ...statement, sql: `USE ${identifier(scope.schema)};\n${statement.sql}` } };
   const { tables, calls } = await startsInQueries(resolver, parsed);
   const uses = [...names.map((name) => tokens.indexOf(name)), ...tables].map((at) => ({
     at,
