@@ -54,6 +54,12 @@ export class Session {
     return reader.convertRowObjects(exactValue) as T[];
   }
 
+  /** Each row as a list of its values. */
+  async valueLists(sql: string): Promise<Row[string][][]> {
+    const reader = await this.#call((connection) => connection.runAndReadAll(sql));
+    return reader.convertRows(exactValue);
+  }
+
   async row<T = Row>(sql: string): Promise<T> {
     return present((await this.rows<T>(sql))[0]);
   }

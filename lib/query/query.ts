@@ -16,6 +16,7 @@ import { type Binding, bindTables, type Substitute } from './bindings.ts';
 import { folded } from './check.ts';
 import { bindInformation, type DescribeView } from './information-schema.ts';
 import { planScans } from './plan.ts';
+import { plansAlike } from './plans-alike.ts';
 import { inserted, is, textOf, type Token } from './tokens.ts';
 import { type BoundView, type Defining, expandViews } from './views.ts';
 
@@ -58,9 +59,10 @@ function standIn(binding: Binding): string {
   return `${schemaSql(binding)} CREATE TABLE ${nameSql(binding)} (${columns.join(', ')});`;
 }
 
-function viewSql(view: BoundView): string {
+/** A view is otherwise bound as it is made, which for a scan reads a file's footer once more. */
+function viewSql(view: BoundView, defersBinding = false): string {
   if (view.isMacro) return `${schemaSql(view)} CREATE MACRO ${nameSql(view)}${view.sql};`;
-  return `${schemaSql(view)} CREATE VIEW ${nameSql(view)} AS ${view.sql};`;
+  return `${schemaSql(view)} CREATE VIEW ${nameSql(view)} ${defersBinding ? 'WITH (defer_binding) ' : ''}AS ${view.sql};`;
 }
 
 export function columnsOfRelation({ columns }: Relation): ColumnInfo[] {
@@ -113,11 +115,22 @@ export async function bindQuery(
 
   // Planning and running share a transaction, so that they agree on now().
   await session.enterPrivateCatalog();
+  const namedSql = named.map((view) => viewSql(view));
+  const definitions = [...bindings.map(standIn), ...namedSql].join('\n');
+  // Names are resolved by now. So these texts hold all that the plan and the result's columns depend on.
+  const whole = JSON.stringify([definitions, sql]);
+  const remembered = <T>(what: string, work: () => Promise<T>): Promise<T> =>
+    plansAlike(`${namedSql.join('\n')}\n${sql}`) ? session.remembered(`${what} ${whole}`, work) : work();
   const scans: Scan[] = [];
   if (bindings.length + named.length > 0) {
     const isPlanned = options.skipsFiles !== false && !bindings.every(({ isWhole }) => isWhole);
-    if (isPlanned) await session.run([...bindings.map(standIn), ...named.map(viewSql)].join('\n'));
-    const planned = isPlanned ? await planScans(session, sql) : undefined;
+    let hasStandIns = false;
+    const plan = async (): ReturnType<typeof planScans> => {
+      await session.run(definitions);
+      hasStandIns = true;
+      return planScans(session, sql);
+    };
+    const planned = isPlanned ? await remembered('plan', plan) : undefined;
     const views: string[] = [];
     for (const binding of bindings) {
       const own = planned?.filter(
@@ -137,14 +150,18 @@ export async function bindQuery(
           ),
         );
       scans.push(rows);
-      if (isPlanned) views.push(`DROP TABLE ${nameSql(binding)};`);
-      views.push(viewSql({ ...binding, sql: rows.sql }));
+      if (hasStandIns) views.push(`DROP TABLE ${nameSql(binding)};`);
+      views.push(viewSql({ ...binding, sql: rows.sql }, true));
     }
-    if (!isPlanned) views.push(...named.map(viewSql));
+    if (!hasStandIns) views.push(...namedSql);
     if (views.length > 0) await session.run(views.join('\n'));
   }
+  const bind = (): Promise<Relation> => session.relation(sql);
+  // A table of the catalog is read in just the types of its fields. Rows that a caller supplies need not be.
+  const relation =
+    extras.length > 0 || instead ? await bind() : structuredClone(await remembered('columns', bind));
   return {
-    ...(await session.relation(sql)),
+    ...relation,
     ...totalOf(scans),
     tokens,
     versions,

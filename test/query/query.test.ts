@@ -176,3 +176,11 @@ test("columns named as DuckDB's own are the user's, in one file or in several", 
   expect(await t.rows('FROM t')).toEqual([row]);
   expect(await t.rows('INSERT INTO t FROM t; FROM t')).toEqual([row, row]);
 });
+
+test('a column may be called __proto__', async () => {
+  const { rows } = await testLake().lake.sql("SELECT {'a': 1} AS __proto__, 2 AS constructor");
+  expect(Object.entries(rows[0]!)).toEqual([
+    ['__proto__', { a: 1 }],
+    ['constructor', 2],
+  ]);
+});

@@ -43,13 +43,17 @@ export async function readRows(
       isTimestamp(name) || name === 'DATE' ? timestampText(value, name) : value,
     ),
   );
-  const rows = await session.rows(
+  const lists = await session.valueLists(
     `SELECT ${values.map((value, index) => `${value} AS c${index}`).join(', ')} FROM ${byPosition(relation)}`,
   );
-  return {
-    columns,
-    rows: rows.map((row) => Object.fromEntries(columns.map(({ name }, index) => [name, row[`c${index}`]]))),
-  };
+  // Copying one object is far quicker than building each, and it makes even `__proto__` a key like any other.
+  const blank: Row = Object.fromEntries(columns.map(({ name }) => [name, null]));
+  const rows = lists.map((list) => {
+    const row = { ...blank };
+    columns.forEach(({ name }, index) => (row[name] = list[index]));
+    return row;
+  });
+  return { columns, rows };
 }
 
 export function relationOf({ columns, rows }: Listing<object>): Relation {
