@@ -26,7 +26,7 @@ export const STEPS = [
   'vacate',
   'open',
 ] as const;
-export type Step = (typeof STEPS)[number];
+export type RenameStep = (typeof STEPS)[number];
 
 /** One name that changes. `from` and `to` are folders of the lake. */
 export interface Move {
@@ -41,7 +41,7 @@ export interface Rename {
   id: string;
   /** The first is the one that was asked for, and the others are its side tables. */
   moves: [Move, ...Move[]];
-  step: Step;
+  step: RenameStep;
   /** The step has dealt with the keys up to these, by the folder that they are in. */
   doneUpTo?: Record<string, string>;
   userName?: string;
@@ -62,7 +62,7 @@ interface Stored {
   ended: Ended[];
 }
 
-export interface Found {
+export interface ReadRecord {
   value: Stored;
   stored?: StoredObject;
 }
@@ -72,7 +72,7 @@ function recordDocument({ storage }: Resolver): StoredDocument<Stored> {
   return new StoredDocument(storage.tables, KEY, remedy, ({ ended }) => Array.isArray(ended));
 }
 
-export async function readRecord(resolver: Resolver): Promise<Found> {
+export async function readRecord(resolver: Resolver): Promise<ReadRecord> {
   return (await recordDocument(resolver).readForSwap()) ?? { value: { ended: [] } };
 }
 
@@ -120,7 +120,7 @@ export class LeasedRename {
   /** Gives undefined if the record has changed since it was `found`. */
   static async take(
     resolver: Resolver,
-    { value, stored }: Found,
+    { value, stored }: ReadRecord,
     rename: Rename,
   ): Promise<LeasedRename | undefined> {
     const { runtime } = resolver.services;

@@ -34,7 +34,7 @@ import {
   type Rename,
   TakenOver,
 } from './record.ts';
-import { advance, decide, finishCurrent, placesOf } from './steps.ts';
+import { advance, decideRename, finishCurrent, placesOf } from './steps.ts';
 import { BAD_ROWS_SCHEMA, badRowsName } from '../../../ingest/quarantine/bad-rows.ts';
 import type { Snapshot } from '../../../log/snapshot.ts';
 import { findField } from '../../../protocol/schema.ts';
@@ -175,7 +175,7 @@ async function carryOut(
   let isHandedOver = false;
   try {
     if (isNew) {
-      await decide(leased).catch(async (error: unknown) => {
+      await decideRename(leased).catch(async (error: unknown) => {
         // This takes the rename back, unless the commit that decides it went in after all.
         await advance(leased, 'seal');
         throw error;

@@ -27,11 +27,12 @@ import {
   type Move,
   readRecord,
   type Rename,
-  type Step,
+  type RenameStep,
   STEPS,
   TakenOver,
 } from './record.ts';
 import { updateReferences } from './references.ts';
+import type { Table } from '../../../table/table.ts';
 
 const CANCELLED = { operation: 'CANCEL RENAME' };
 
@@ -71,7 +72,7 @@ async function isDecided(leased: LeasedRename): Promise<boolean> {
 }
 
 /** Reserves the new names and marks the table, which decides the rename. */
-export async function decide(leased: LeasedRename): Promise<void> {
+export async function decideRename(leased: LeasedRename): Promise<void> {
   const [main] = leased.rename.moves;
   await eachTable(async (places) => {
     await reserve(places.target, leased);
@@ -94,11 +95,11 @@ async function cancel(leased: LeasedRename): Promise<void> {
 }
 
 async function copyViewHints({ source, target }: Places): Promise<void> {
-  for (const { key: _, modifiedMs: __, ...hint } of await dependentHints(source, ['derived']))
-    await addDependent(target, hint);
+  for (const { kind, table, tableId, version } of await dependentHints(source, ['derived']))
+    await addDependent(target, { kind, table, tableId, version });
 }
 
-const WORK: Record<Step, (leased: LeasedRename) => Promise<void>> = {
+const WORK: Record<RenameStep, (leased: LeasedRename) => Promise<void>> = {
   seal: eachTable((places, leased) => seal(places, leased)),
   clear: eachTable(clearTarget),
   copyData: eachTable(async (places, leased) => {
@@ -114,7 +115,7 @@ const WORK: Record<Step, (leased: LeasedRename) => Promise<void>> = {
     const { source, target } = await placesOf(resolver, main);
     if (main.kind === 'view') await copyViewHints({ source, target });
     if (main.kind !== 'registered') return;
-    const at = (name: string) => resolver.resolve({ name, location: main.identity }, 'alter');
+    const at = (name: string): Promise<Table> => resolver.resolve({ name, location: main.identity }, 'alter');
     await rekeyReceipts({ source: await at(source.name), target: await at(target.name) }, leased);
   },
   switch: eachTable(switchLog),
@@ -155,9 +156,9 @@ const WORK: Record<Step, (leased: LeasedRename) => Promise<void>> = {
 };
 
 /** Goes on until the rename has ended, or has come to the step `until`. One that is not yet decided is taken back. */
-export async function advance(leased: LeasedRename, until?: Step): Promise<void> {
+export async function advance(leased: LeasedRename, until?: RenameStep): Promise<void> {
   if (!(await isDecided(leased))) return cancel(leased);
-  for (let step: Step | undefined = leased.rename.step; step;) {
+  for (let step: RenameStep | undefined = leased.rename.step; step;) {
     if (step === until) return;
     await WORK[step](leased);
     step = STEPS[STEPS.indexOf(step) + 1];
