@@ -1,6 +1,7 @@
 // Tells whether two texts are the same SQL but for case, spacing and comments.
 import { isDeepStrictEqual } from 'node:util';
 import { SiltError } from '../base/errors.ts';
+import { DEFAULT_SCHEMA } from '../catalog/names.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { folded } from './check.ts';
 import { bindQuery } from './query.ts';
@@ -12,7 +13,25 @@ const KEYWORDS =
 /** These can turn the name of a column into a value. */
 const NAME_READERS = /^(json|\w*to_json|unpivot|pivot\w*|alias|typeof|variant|columns|struct_keys)$/;
 
-function foldedTokens(tokens: readonly Token[]): string[] {
+/** Leaves `main.` out before a table's name, unless a WITH clause could give the bare name another meaning. */
+function withoutDefaultSchema(tokens: readonly Token[]): Token[] {
+  const nameAt = (at: number): string => folded(nameOf(tokens[at]) ?? '');
+  const ownNames = new Set(
+    tokens.flatMap((_, at) =>
+      is(tokens[at - 1], 'WITH', 'RECURSIVE', ',') && is(tokens[at + 1], 'AS', '(') ? nameAt(at) : [],
+    ),
+  );
+  const startsAt = (at: number): boolean =>
+    nameAt(at) === DEFAULT_SCHEMA &&
+    is(tokens[at + 1], '.') &&
+    !ownNames.has(nameAt(at + 2)) &&
+    (is(tokens[at - 1], 'FROM', 'JOIN', 'STREAM') ||
+      (is(tokens[at - 1], '(') && is(tokens[at - 2], 'STREAM')));
+  return tokens.filter((_, at) => !startsAt(at) && !startsAt(at - 1));
+}
+
+function foldedTokens(written: readonly Token[]): string[] {
+  const tokens = withoutDefaultSchema(written);
   const readsNames = tokens.some((token) => NAME_READERS.test(folded(nameOf(token) ?? '')));
   return tokens.flatMap((token, at) => {
     const name = nameOf(token);
