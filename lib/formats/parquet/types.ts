@@ -13,7 +13,12 @@ export const PARQUET_TYPES: Partial<Record<PrimitiveType, Omit<SchemaElement, 'n
   double: { type: 'DOUBLE' },
   boolean: { type: 'BOOLEAN' },
   date: { type: 'INT32', converted_type: 'DATE' },
-  timestamp: { type: 'INT64', converted_type: 'TIMESTAMP_MICROS' },
+  // Without the logical type, DuckDB takes these for local times, and converts each through its calendar.
+  timestamp: {
+    type: 'INT64',
+    converted_type: 'TIMESTAMP_MICROS',
+    logical_type: { type: 'TIMESTAMP', isAdjustedToUTC: true, unit: 'MICROS' },
+  },
 };
 
 /** As SQL prints a stored value: a date's days, a timestamp's microseconds or a decimal's unscaled digits. */
