@@ -66,6 +66,8 @@ const PROPERTIES = {
   'delta.enableInCommitTimestamps': { outlastsReplace: true },
   'delta.inCommitTimestamp*': { outlastsReplace: true },
 
+  'silt.bloomFilterColumns': { type: NAMES, columns: 'names' },
+
   // Read by ingest/settings.ts.
   'silt.infersColumns': { type: BOOLEAN },
   'silt.ingest.mode': { type: oneOf('append', 'replace', 'snapshot') },

@@ -9,6 +9,7 @@ import { Kind } from '../../formats/observe/observed.ts';
 import { fieldId, mappingMode, physical } from '../../protocol/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { type DataType, isInteger, sameName, type StructField } from '../../protocol/schema.ts';
+import { bloomTagOf } from '../../table/write/bloom-filters.ts';
 import { needsQuery } from '../../table/write/rules.ts';
 import { partitionFields } from '../../values/partition-values.ts';
 import { isLineage, SOURCE_FILE } from '../place/lineage.ts';
@@ -64,6 +65,7 @@ function storedColumns(
     twin.type === (fields[at]?.type === 'void' ? 'string' : fields[at]?.type) &&
     !!parquetElementOf(twin.type);
   if (needsQuery(definition) || twins.length !== fields.length || !twins.every(isAlike)) return undefined;
+  if (bloomTagOf(definition) !== undefined) return undefined;
   if ([...columns.values()].some(({ origin }) => origin === 'folder')) return undefined;
   const sourceOf = (field: StructField): ChunkFileColumn['from'] => {
     if (isLineage(field))

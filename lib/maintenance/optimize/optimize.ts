@@ -10,6 +10,7 @@ import { amended } from '../../table/commit/change.ts';
 import { clusteringOf, orderColumns } from '../../table/schema/order-columns.ts';
 import { latestOf, mustExist, type Table } from '../../table/table.ts';
 import { transact, wasVacuumed, type Written } from '../../table/commit/transact.ts';
+import { bloomTagOf } from '../../table/write/bloom-filters.ts';
 import { type Binder, inPartitions } from '../condition.ts';
 import {
   changeAt,
@@ -80,6 +81,7 @@ async function planAt(
     ),
     targetBytes: await targetBytesOf(table, base, options),
     cubeBytes: Math.min(2 * table.limits.taskBytes, table.limits.cacheBytes / 2),
+    bloomTag: auto ? undefined : bloomTagOf(base),
   };
   const names = (paths: string[][]): string => JSON.stringify(paths.map((path) => path.join('.')));
   const parameters = {

@@ -2,6 +2,7 @@
 import { compareText, groupBy, sum } from '../../base/collections.ts';
 import { MIB } from '../../base/limits.ts';
 import { literal } from '../../base/quote.ts';
+import { WHOLE_FILE_BYTES } from '../../engine/file-cache.ts';
 import type { Session } from '../../engine/session.ts';
 import { packTasks } from '../../jobs/run.ts';
 import { liveFiles } from '../../log/file-list.ts';
@@ -9,6 +10,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
 import { addsOf, recordsOf } from '../../table/commit/file-actions.ts';
 import type { OrderColumn } from '../../table/schema/order-columns.ts';
+import { BLOOM_TAG } from '../../table/write/bloom-filters.ts';
 import { liveBytes } from './rewrite.ts';
 
 export const PROVIDER = 'siltlake';
@@ -30,6 +32,8 @@ export interface FileShape {
   targetBytes: number;
   /** How much is ordered together. */
   cubeBytes: number;
+  /** A file that is not small is rewritten unless its tag names these bloom filters. */
+  bloomTag?: string;
 }
 
 /** For the planner, which takes only the files that repay their rewriting. */
@@ -39,6 +43,10 @@ export interface RewriteThresholds {
 }
 
 const bytesOf = (files: readonly Add[]): number => sum(files.map(liveBytes));
+
+function lacksFilters({ size, tags }: Add, { bloomTag }: FileShape): boolean {
+  return bloomTag !== undefined && size > WHOLE_FILE_BYTES && tags?.[BLOOM_TAG] !== bloomTag;
+}
 
 function shapeTag({ columns, targetBytes }: FileShape): string {
   return JSON.stringify([targetBytes, ...columns.map(({ physicalPath }) => physicalPath)]);
@@ -63,6 +71,10 @@ export async function filesToOptimize(
   const isLoose = isPacking
     ? `size < ${shape.targetBytes / 2} ${thrift ? `AND NOT ${isOrdered}` : ''}`
     : `${tag(SETTLED)} IS NULL OR ${tag(SHAPE)} <> ${literal(shapeTag(shape))}`;
+  const lacking =
+    shape.bloomTag === undefined
+      ? 'false'
+      : `(size > ${WHOLE_FILE_BYTES} AND ${tag(BLOOM_TAG)} IS DISTINCT FROM ${literal(shape.bloomTag)})`;
   const inPartition = 'count(*) OVER (PARTITION BY list_sort(map_entries(partitionValues)))';
   const first =
     thrift?.maxBytes === undefined
@@ -71,8 +83,8 @@ export async function filesToOptimize(
   const files = await liveFiles(session, snapshot);
   // Paths are chosen first, so that the window does not hold every file's statistics.
   const paths = `SELECT path FROM ${files}
-    WHERE (deletionVector.storageType IS NOT NULL OR ${isLoose}) AND coalesce(clusteringProvider, '${PROVIDER}') = '${PROVIDER}'
-    QUALIFY ${!isPacking} OR deletionVector.storageType IS NOT NULL OR ${inPartition} > 1 ${first}`;
+    WHERE (deletionVector.storageType IS NOT NULL OR ${lacking} OR ${isLoose}) AND coalesce(clusteringProvider, '${PROVIDER}') = '${PROVIDER}'
+    QUALIFY ${!isPacking} OR deletionVector.storageType IS NOT NULL OR ${lacking} OR ${inPartition} > 1 ${first}`;
   return addsOf(
     session,
     `SELECT * REPLACE (json_object('numRecords', try((stats ->> 'numRecords')::BIGINT))::VARCHAR AS stats)
@@ -85,6 +97,7 @@ function isInShape(files: readonly Add[], shape: FileShape): boolean {
   // Bin-packing accepts a file whatever order it was written in.
   const wanted = shape.columns.length > 0 ? shapeTag(shape) : shapeTag(shape).slice(0, -1);
   const fits = (tag = ''): boolean => tag === shapeTag(shape) || tag.startsWith(`${wanted},`);
+  if (files.some((file) => lacksFilters(file, shape))) return false;
   return files.every(
     ({ tags, deletionVector }) =>
       !deletionVector && fits(tags?.[SHAPE]) && tags?.[RUN] === files[0]?.tags?.[RUN],
@@ -110,7 +123,8 @@ function worthPacking(files: readonly Add[], { targetBytes }: FileShape): Add[] 
   return files.filter((file) => chosen.has(file) || isMuchHidden(file));
 }
 
-function packed(files: readonly Add[], { targetBytes }: FileShape): Add[][] {
+function packed(files: readonly Add[], shape: FileShape): Add[][] {
+  const { targetBytes } = shape;
   const bins = packTasks(
     files,
     (file) => Math.max(liveBytes(file), targetBytes / MAX_GROUP_FILES),
@@ -124,7 +138,9 @@ function packed(files: readonly Add[], { targetBytes }: FileShape): Add[][] {
     if (last && (isLone(bin) || isLone(last))) last.push(...bin);
     else groups.push(bin);
   }
-  return groups.filter((group) => group.length > 1 || group[0]?.deletionVector);
+  return groups.filter(
+    (group) => group.length > 1 || group.some((file) => file.deletionVector ?? lacksFilters(file, shape)),
+  );
 }
 
 /** Ordering is worth it once the new rows are a fair share of those that are rewritten with them. */

@@ -8,6 +8,7 @@ import { type CopiedColumn, copyParquet } from '../../formats/parquet/copy.ts';
 import { mappingMode } from '../../protocol/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { decimalOf, isTemporal } from '../../protocol/schema.ts';
+import { withBloomFilters } from './bloom-filters.ts';
 import { checkedRows, ROW_NUMBER } from './rules.ts';
 import { type StagedFile, statisticsOf } from './write.ts';
 
@@ -86,11 +87,12 @@ export async function stageCopy(
     ]),
   );
   const rows = sum(copy.groupRows);
-  return {
+  const staged = {
     localPath,
     rows,
     size,
     partitionValues: {},
     ...statisticsOf(definition, definition.schema.fields, rows, ([name]) => bounds.get(name)),
   };
+  return (await withBloomFilters(session, definition, [staged]))[0];
 }

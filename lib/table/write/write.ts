@@ -17,6 +17,7 @@ import {
 } from '../../protocol/statistics.ts';
 import { partitionFields, serializePartitionValue } from '../../values/partition-values.ts';
 import { fieldIdsOf, toStored } from '../../values/stored-values.ts';
+import { withBloomFilters } from './bloom-filters.ts';
 import { afterFilling, type InputRows } from './filled-columns.ts';
 import { isOriginField } from './origins.ts';
 import { checkedRows } from './rules.ts';
@@ -208,7 +209,7 @@ export async function writeFiles(
     `COPY (${query}) TO ${literal(session.newPath())} (${options.join(', ')})`,
   );
   const partitionNames = partitionFields(physical(definition)).map(({ name }) => name);
-  return written
+  const files = written
     .filter(({ count }) => count > 0n)
     .map(
       ({
@@ -232,4 +233,5 @@ export async function writeFiles(
         };
       },
     );
+  return withBloomFilters(session, definition, files);
 }
