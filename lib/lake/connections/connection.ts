@@ -2,6 +2,7 @@
 import pLimit from 'p-limit';
 import { messageOf, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
+import type { Row } from '../../engine/values.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import { readRows } from '../../formats/output/result.ts';
 import { ranHere } from '../../jobs/job.ts';
@@ -41,8 +42,8 @@ export class Connection {
   }
 
   /** Runs one or more statements, and returns the last result. */
-  sql(sql: string, options: SqlOptions = {}): Promise<Result> {
-    return this.run(sql, options, readRows);
+  sql<R = Row>(sql: string, options: SqlOptions = {}): Promise<Result<R>> {
+    return this.run(sql, options, readRows) as Promise<Result<R>>;
   }
 
   /** Gives the same rows as bytes in a format, for results that are too large to hold. */

@@ -7,7 +7,7 @@ import type { Overlay, Resolver } from '../../catalog/resolver.ts';
 import type { Listing } from '../../formats/output/result.ts';
 import type { WriteOptions } from '../../table/commit/transact.ts';
 import { Temporaries, type Temporary } from './temporaries.ts';
-import { type Attempts, Transaction, type TransactionState } from './transaction.ts';
+import { type Attempts, OpenTransaction, type TransactionState } from './transaction.ts';
 
 /** After a statement has `failed`, the transaction is rolled back, and refuses all but COMMIT and ROLLBACK. */
 export type TransactionStatus = 'idle' | 'open' | 'failed';
@@ -43,7 +43,7 @@ export class ConnectionState {
   readonly temporaries: Temporaries;
   readonly #id: string;
   #progress: readonly KeyedProgress[];
-  #open: { transaction: Transaction; atBegin: Undoable } | undefined;
+  #open: { transaction: OpenTransaction; atBegin: Undoable } | undefined;
   #failure: string | undefined;
 
   constructor(resolver: Resolver, data: ConnectionData) {
@@ -54,14 +54,14 @@ export class ConnectionState {
     this.#failure = data.failure;
     if (!data.transaction) return;
     const { atBegin, ...state } = data.transaction;
-    this.#open = { transaction: new Transaction(state), atBegin };
+    this.#open = { transaction: new OpenTransaction(state), atBegin };
   }
 
   get status(): TransactionStatus {
     return this.#open ? 'open' : this.#failure === undefined ? 'idle' : 'failed';
   }
 
-  get transaction(): Transaction | undefined {
+  get transaction(): OpenTransaction | undefined {
     return this.#open?.transaction;
   }
 
@@ -115,7 +115,7 @@ export class ConnectionState {
     if (this.#open)
       throw new SiltError('invalid_sql', 'A transaction is open already, and transactions do not nest.');
     this.#open = {
-      transaction: new Transaction({ beganMs, isReadOnly, pins: [] }, attempts),
+      transaction: new OpenTransaction({ beganMs, isReadOnly, pins: [] }, attempts),
       atBegin: { temporaries: this.temporaries.all, progress: this.#progress },
     };
   }

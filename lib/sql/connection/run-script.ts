@@ -12,7 +12,7 @@ import { countsRow } from '../command.ts';
 import { assertWholeTransactions, endsTransaction, isConnectionStatement } from '../parse/connection.ts';
 import { isSecret, type Parsed, type Sink, sinkListing, type WithStats } from '../run.ts';
 import { ConnectionState } from './connection-state.ts';
-import { type Outcome, runStatement, type StatementOptions } from './run-statement.ts';
+import { type StatementResult, runStatement, type StatementOptions } from './run-statement.ts';
 import { SavedSteps } from './saved-steps.ts';
 import { AlreadyCommitted, type Attempts, repeatTransaction } from './transaction.ts';
 
@@ -109,7 +109,7 @@ class ScriptRun<T> {
     return request && { ...request, key: `${request.key}\n${index}` };
   }
 
-  async #statement(index: number, attempt?: Attempts): Promise<Outcome<unknown>> {
+  async #statement(index: number, attempt?: Attempts): Promise<StatementResult<unknown>> {
     const [parsed, connection] = [present(this.#statements[index]), this.#connection];
     const isLast = index === this.#statements.length - 1;
     const options = {
@@ -137,7 +137,7 @@ class ScriptRun<T> {
     }
   }
 
-  async #transaction(begin: number, end: number): Promise<Outcome<unknown>> {
+  async #transaction(begin: number, end: number): Promise<StatementResult<unknown>> {
     const [connection, { temporaries, schema }] = [this.#connection, this.#connection];
     const before = temporaries.all;
     try {

@@ -34,7 +34,7 @@ export interface StatementOptions extends WriteOptions, QueryOptions, JobOptions
 }
 
 /** A query's rows have gone to its sink. Any other statement answers with a listing. */
-export type Outcome<T> = { sunk: WithStats<T> } | { listing: OrHandedOver<Listing<object>> };
+export type StatementResult<T> = { sunk: WithStats<T> } | { listing: OrHandedOver<Listing<object>> };
 
 /** These statements write nothing but one commit to the table that they name, so a draft can take them. */
 const DRAFTED = new Set<Statement['kind']>([
@@ -168,7 +168,7 @@ async function runQualified<T>(
   parsed: Parsed,
   options: StatementOptions,
   sink: Sink<T>,
-): Promise<Outcome<T>> {
+): Promise<StatementResult<T>> {
   const { schema, temporaries, transaction } = connection;
   const seen = connection.seenThrough(resolver);
   const isPlain = schema === DEFAULT_SCHEMA && temporaries.all.length === 0;
@@ -220,9 +220,9 @@ export async function runStatement<T>(
   parsed: Parsed,
   options: StatementOptions,
   sink: Sink<T>,
-): Promise<Outcome<T>> {
+): Promise<StatementResult<T>> {
   const { temporaries, transaction } = connection;
-  const run = (): Promise<Outcome<T>> => runQualified(connection, resolver, parsed, options, sink);
+  const run = (): Promise<StatementResult<T>> => runQualified(connection, resolver, parsed, options, sink);
   const { statement } = parsed;
   if (statement.kind === 'commit' || statement.kind === 'rollback')
     return { listing: await changeConnection(connection, resolver, statement, options) };

@@ -88,7 +88,7 @@ export async function repeatTransaction<T>(
   }
 }
 
-export class Transaction {
+export class OpenTransaction {
   readonly state: TransactionState;
   readonly #attempts: Attempts | undefined;
   /** A log that was read under an older horizon may name files that have been cleaned away since. */

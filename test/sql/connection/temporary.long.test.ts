@@ -24,7 +24,9 @@ describe('a temporary table', () => {
       expect((await lake.tables()).rows).toHaveLength(1);
       await connection.sql('INSERT INTO main.t SELECT max(id) FROM t; DROP TABLE t');
       expect(await ids()).toEqual([1, 30]);
-      await connection.sql('CREATE TEMPORARY TABLE other (id INT)');
+      await connection.sql(`CREATE TEMPORARY TABLE other LIKE t; INSERT INTO other VALUES (1);
+      BEGIN; UPDATE t SET id = 2 FROM other WHERE t.id = other.id; DELETE FROM other USING t, t AS u WHERE u.id = 2; COMMIT`);
+      expect([await ids(), (await connection.sql('FROM other')).rows]).toEqual([[2, 30], []]);
       await connection.close();
       expect(await temporaryKeys(made)).toEqual([]);
     },
