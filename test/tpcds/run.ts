@@ -97,11 +97,10 @@ try {
     existsSync(join(queries, `q${number}b.sql`)) ? [`q${number}a`, `q${number}b`] : [`q${number}`];
   for (const name of numbers.flatMap(nameOf)) {
     totals.run++;
-    // The generator spells this column as later versions of the standard do.
-    const sql = readFileSync(join(queries, `${name}.sql`), 'utf8').replaceAll(
-      /c_last_review_date\b/g,
-      '$&_sk',
-    );
+    // The generator gives one column a longer name, and DuckDB has reserved the alias `at`.
+    const sql = readFileSync(join(queries, `${name}.sql`), 'utf8')
+      .replaceAll(/c_last_review_date\b/g, '$&_sk')
+      .replace(/\) at,/, ') "at",');
     await judge(sql).catch((error: unknown) => {
       totals.failed++;
       console.log(`${name}: ${messageOf(error)}`);
