@@ -19,7 +19,7 @@ export const STREAM_SCHEMA = 'silt stream ';
 
 const CLOCK_VALUES = ['current_date', 'current_time', 'current_timestamp', 'localtime', 'localtimestamp'];
 const CLOCK_FUNCTIONS =
-  'now today ago age transaction_timestamp current_localtime current_localtimestamp get_current_time get_current_timestamp'.split(
+  'now today curdate ago age transaction_timestamp current_localtime current_localtimestamp get_current_time get_current_timestamp'.split(
     ' ',
   );
 
@@ -49,6 +49,7 @@ export interface Sources {
 export function readsClock(tokens: readonly Token[]): boolean {
   return tokens.some((token, at) => {
     const name = nameOf(token)?.toLowerCase() ?? '';
+    if (name === 'unix_timestamp') return is(tokens[at + 2], ')');
     return CLOCK_VALUES.includes(name) || (CLOCK_FUNCTIONS.includes(name) && is(tokens[at + 1], '('));
   });
 }
@@ -107,6 +108,7 @@ export async function sourcesOf(
     queries,
     macros,
     calls,
+    information,
   } = await expandViews(session, resolver, tokens, ownSchemas, { calls: checked?.calls });
   const { aggregates, isRowWise } = await reachOf(session, macros);
   const pinned = resolver.pinning();
@@ -135,7 +137,11 @@ export async function sourcesOf(
     macros,
     calls,
     aggregates,
-    isPlain: isRowWise && views.length === 0 && !others.some(({ travel, feed }) => travel ?? feed),
-    readsClock: queries.some(readsClock),
+    isPlain:
+      isRowWise &&
+      information.size === 0 &&
+      views.length === 0 &&
+      !others.some(({ travel, feed }) => travel ?? feed),
+    readsClock: information.size > 0 || queries.some(readsClock),
   };
 }

@@ -32,8 +32,8 @@ export interface BoundView {
 
 export interface CalledMacro {
   name: string;
-  /** A scalar macro of the lake has its body in this query. */
-  sql?: string;
+  /** This query holds its body. It is empty for one of Spark's functions. */
+  sql: string;
   /** This is absent for one of Spark's functions. */
   stored?: Macro;
   /** This is known for one of Spark's functions. */
@@ -160,7 +160,7 @@ export async function expandViews(
     definitions.push({ schema, table: name, sql: macroText({ ...macro, parameters, sql }), isMacro: true });
     macros.push({
       name,
-      sql: macro.isTable ? undefined : `SELECT ${sql}`,
+      sql: macro.isTable ? sql : `SELECT ${sql}`,
       stored: stored?.find((one) => one === macro),
     });
     seen.add(key);
@@ -191,7 +191,7 @@ export async function expandViews(
     definitions.unshift(
       ...given.map(({ name, sql }) => ({ schema: DEFAULT_SCHEMA, table: name, sql, isMacro: true })),
     );
-    macros.unshift(...given.map(({ name, isAggregate }) => ({ name, isAggregate })));
+    macros.unshift(...given.map(({ name, isAggregate }) => ({ name, sql: '', isAggregate })));
   }
   return {
     tokens,

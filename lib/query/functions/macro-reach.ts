@@ -13,10 +13,10 @@ export interface MacroReach {
 
 export async function reachOf(session: Session, macros: readonly CalledMacro[]): Promise<MacroReach> {
   const reach: MacroReach = { aggregates: [], isRowWise: true };
-  for (const { name, sql, isAggregate } of macros) {
+  for (const { name, sql, stored, isAggregate } of macros) {
     if (isAggregate === false) continue;
     const builtIn = await aggregateNames(session);
-    const tree = sql === undefined ? undefined : await treeOf(session, sql);
+    const tree = isAggregate || stored?.isTable ? undefined : await treeOf(session, sql);
     const nodes = nodesIn(tree?.select_list, (node) => node.cte_map !== undefined);
     const aggregates =
       isAggregate ??
