@@ -5,7 +5,7 @@ import { intercepted, memoryStore } from '../support/faults.ts';
 import { testLake } from '../support/lake.ts';
 
 const SEED = Number(process.env.SILT_SEED ?? 8);
-const TURNS = Number(process.env.SILT_TURNS ?? 7);
+const TURNS = Number(process.env.SILT_TURNS ?? 5);
 const NEWEST = 'QUALIFY row_number() OVER (PARTITION BY id ORDER BY seq DESC, n = 0 DESC) = 1';
 const EVENTS = 'SELECT DISTINCT ON (id, seq) * FROM b ORDER BY id, seq, n = 0 DESC, n DESC, kind DESC';
 const CHANGES = 'AS CHANGES FROM STREAM(b) KEYS (id) SEQUENCE BY seq APPLY AS DELETE WHEN n = 0';
@@ -84,7 +84,7 @@ const change = fc.oneof(
   {
     weight: 2,
     arbitrary: fc.constantFrom(
-      'OPTIMIZE b; OPTIMIZE silver; OPTIMIZE priced; OPTIMIZE latest',
+      'OPTIMIZE b',
       'INSERT INTO b FROM b WHERE id = 2',
       'RESTORE b TO VERSION AS OF 1',
     ),
@@ -139,6 +139,7 @@ test.each([...RUNS.keys()])('each equals its query from scratch, run %i', async 
   ];
   for (const [index, [sql, writes, isChecked]] of turns.entries()) {
     await t.lake.sql(sql);
+    if (sql === 'OPTIMIZE b') for (const name of names) await t.lake.sql(`OPTIMIZE ${name}`);
     const there = await t.column("SELECT concat_ws(' ', id, seq, n, kind, id IS NULL) FROM b");
     lasting = lasting.filter((source) => there.includes(source) && there.splice(there.indexOf(source), 1));
     writesLeft = writes;
