@@ -207,7 +207,9 @@ export async function takenOut(target: Target, found: Found, staged: readonly St
       ...change,
       definition,
       isEmpty: false,
-      discard: async () => void (await Promise.all([discard(), change.discard?.()])),
+      async discard() {
+        await Promise.all([discard(), change.discard?.()]);
+      },
     };
   } catch (error) {
     await discard();
