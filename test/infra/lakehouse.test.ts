@@ -57,7 +57,7 @@ describe('with no settings', () => {
     });
   });
 
-  test('only results and unfinished uploads expire', () => {
+  test('only results, connections and unfinished uploads expire', () => {
     const abort = {
       Id: 'unfinished-uploads',
       Status: 'Enabled',

@@ -73,7 +73,7 @@ test.each([false, true])(
       expect(await pairs('t')).toEqual(textOf(after));
       expect((await lake.table('t').describe()).version).toBeLessThanOrEqual(version + 1);
       const changed = (types: string) =>
-        pairs(`table_changes('t', ${version + 1}) WHERE _change_type IN (${types})`);
+        pairs(`table_changes('t', ${version + 1}) WHERE _change_type IN (${types})`) as Promise<string[]>;
       expect([...textOf(model), ...(await changed("'insert', 'update_postimage'"))].toSorted()).toEqual(
         [...textOf(after), ...(await changed("'delete', 'update_preimage'"))].toSorted(),
       );
