@@ -173,7 +173,7 @@ async function build(
 }
 
 /** Whether the table's files can stay, if its query gives the same rows. */
-export function keepsFiles(
+function keepsFiles(
   held: Snapshot,
   { partitionColumns = [], configuration = {} }: CreateDerived,
 ): boolean {

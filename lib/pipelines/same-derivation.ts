@@ -8,7 +8,7 @@ import type { ChangeRules, Derivation, Expectation } from './derivation.ts';
 import { extractStreams } from './sources.ts';
 
 /** Gives the query with each `STREAM(t)` as the plain table, which has the same columns. */
-export function withoutStreams(query: Token[], kind: Derivation['kind']): Token[] {
+function withoutStreams(query: Token[], kind: Derivation['kind']): Token[] {
   const { tokens, uses } = extractStreams(query, kind);
   return tokens.map((token) => {
     const name = uses.find(({ schema }) => token.text.startsWith(`${identifier(schema)}.`))?.name;

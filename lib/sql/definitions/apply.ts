@@ -10,7 +10,7 @@ import { type AppliedFolder, recordFolder } from './applied.ts';
 import { checkRows } from './check-rows.ts';
 import { blaming, type DefinitionFiles } from './files.ts';
 import { nounOf, type Step } from './kind.ts';
-import { makePlan, type Plan, type Planned, type PlanOptions, titleOf } from './plan.ts';
+import { makePlan, type Plan, type PlannedDefinition, type PlanOptions, titleOf } from './plan.ts';
 import { rehearse, runStep } from './rehearsal.ts';
 
 export interface PlannedChange {
@@ -45,8 +45,8 @@ type Size = Pick<PlannedChange, 'rows' | 'bytes'>;
 
 async function describeSteps({ definitions }: Plan): Promise<Map<Step, PlannedChange>> {
   const byKey = new Map(definitions.map((one) => [one.key, one]));
-  const sizes = new Map<Planned, Size>();
-  const sizeOf = async (one: Planned): Promise<Size> => {
+  const sizes = new Map<PlannedDefinition, Size>();
+  const sizeOf = async (one: PlannedDefinition): Promise<Size> => {
     const { table, latest } = one.held?.source ?? {};
     if (table && latest && !sizes.has(one)) {
       const { numRecords, sizeInBytes } = present((await describeDetail(table, latest)).rows[0]);
@@ -54,7 +54,7 @@ async function describeSteps({ definitions }: Plan): Promise<Map<Step, PlannedCh
     }
     return sizes.get(one) ?? { rows: null, bytes: null };
   };
-  const sourceBytesOf = async (one: Planned): Promise<number> => {
+  const sourceBytesOf = async (one: PlannedDefinition): Promise<number> => {
     const reached = new Set([one]);
     let bytes = 0;
     for (const next of reached) {

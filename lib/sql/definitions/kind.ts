@@ -20,7 +20,7 @@ export interface Step {
 }
 
 /** A definition as the lake has it. */
-export interface Held<S extends CommandStatement = CommandStatement> {
+export interface StoredDefinition<S extends CommandStatement = CommandStatement> {
   statement: S;
   /** This is set for a table or view. */
   source?: Resolved;
@@ -28,7 +28,7 @@ export interface Held<S extends CommandStatement = CommandStatement> {
   isImplicit?: boolean;
 }
 
-export interface Comparison {
+export interface CompareContext {
   resolver: Resolver;
   /** These are the parts that the files named when they were last applied. Only such a part is ever taken away. */
   namedBefore: ReadonlySet<string>;
@@ -40,7 +40,7 @@ export interface Needs {
   queries?: string[];
 }
 
-export interface Kind<S extends CommandStatement = CommandStatement> {
+export interface DefinitionKind<S extends CommandStatement = CommandStatement> {
   /** A definition's key is this word, a space and its name. Keys are stored, so the word must not change. */
   word: string;
   /** A dump writes it to this file, without `.sql`. */
@@ -50,7 +50,10 @@ export interface Kind<S extends CommandStatement = CommandStatement> {
   /** A plan calls it this. The default is `word`. */
   nounOf?(statement: S): string;
   /** Lists all that the lake has. One that cannot be read goes to `onUnreadable`, and hides no other. */
-  read(resolver: Resolver, onUnreadable: (name: string, error: unknown) => void): Promise<Held<S>[]>;
+  read(
+    resolver: Resolver,
+    onUnreadable: (name: string, error: unknown) => void,
+  ): Promise<StoredDefinition<S>[]>;
   print(statement: S, resolver: Resolver): string | Promise<string>;
   needs?(statement: S): Needs;
   /** Names what the statement spells out and could leave unsaid, such as each column. */
@@ -58,7 +61,7 @@ export interface Kind<S extends CommandStatement = CommandStatement> {
   /** The default is to run the statement. */
   create?(statement: S): Step;
   /** Gives the steps that make `held` what is wanted. */
-  compare(held: Held<S>, wanted: S, comparison: Comparison): Step[] | Promise<Step[]>;
+  compare(held: StoredDefinition<S>, wanted: S, comparison: CompareContext): Step[] | Promise<Step[]>;
   drop(statement: S): Pick<Step, 'run' | 'loss'>;
   /** It lets someone in, or runs by itself. So it is removed before anything else changes, and not afterwards. */
   isDroppedFirst?: boolean;
@@ -68,21 +71,21 @@ export interface Kind<S extends CommandStatement = CommandStatement> {
 
 /** A statement of the files, with the place where it starts. */
 export interface Declared {
-  kind: Kind;
+  kind: DefinitionKind;
   key: string;
   statement: CommandStatement;
   place: string;
 }
 
-export function keyOf(kind: Kind, statement: CommandStatement): string {
+export function keyOf(kind: DefinitionKind, statement: CommandStatement): string {
   return `${kind.word} ${kind.nameOf(statement)}`;
 }
 
-export function nounOf(kind: Kind, statement: CommandStatement): string {
+export function nounOf(kind: DefinitionKind, statement: CommandStatement): string {
   return kind.nounOf?.(statement) ?? kind.word;
 }
 
-export function creationOf(kind: Kind, statement: CommandStatement): Step {
+export function creationOf(kind: DefinitionKind, statement: CommandStatement): Step {
   return kind.create?.(statement) ?? { action: 'create', run: statement };
 }
 

@@ -11,11 +11,11 @@ import { identifier } from '../../base/quote.ts';
 import { sameExpression, sameQuery, sameScript } from '../../query/same-sql.ts';
 import { inserted, textOf } from '../../query/tokens.ts';
 import { printComment, printName, printPath, printString, printTableName, words } from '../print/words.ts';
-import { alteration, type Kind, type StatementOf } from './kind.ts';
+import { alteration, type DefinitionKind, type StatementOf } from './kind.ts';
 import { RECIPIENT, SHARE, SHARE_GRANT, SHARED_TABLE } from './sharing-kinds.ts';
 import { fullName, TABLE, tableKey } from './table-kind.ts';
 
-const SCHEMA: Kind<StatementOf<'createSchema'>> = {
+const SCHEMA: DefinitionKind<StatementOf<'createSchema'>> = {
   word: 'schema',
   fileOf: () => 'schemas',
   defines: ({ kind }) => kind === 'createSchema',
@@ -47,7 +47,7 @@ function signatureOf({ parameters, isTable }: MacroDefinition): string {
   return `(${listed.join(', ')}) AS${isTable ? ' TABLE' : ''}`;
 }
 
-const MACRO: Kind<StatementOf<'createMacro'>> = {
+const MACRO: DefinitionKind<StatementOf<'createMacro'>> = {
   word: 'macro',
   fileOf: () => 'macros',
   defines: ({ kind }) => kind === 'createMacro',
@@ -81,7 +81,7 @@ const MACRO: Kind<StatementOf<'createMacro'>> = {
   drop: ({ macro }) => ({ run: { kind: 'dropMacro', macro, ifExists: true } }),
 };
 
-const ROUTE: Kind<StatementOf<'createRoute'>> = {
+const ROUTE: DefinitionKind<StatementOf<'createRoute'>> = {
   word: 'route',
   fileOf: () => 'routes',
   defines: ({ kind }) => kind === 'createRoute',
@@ -100,7 +100,7 @@ const ROUTE: Kind<StatementOf<'createRoute'>> = {
   drop: ({ pattern }) => ({ run: { kind: 'dropRoute', pattern, ifExists: true } }),
 };
 
-const TEST: Kind<StatementOf<'createTest'>> = {
+const TEST: DefinitionKind<StatementOf<'createTest'>> = {
   word: 'test',
   fileOf: ({ table }) => fullName(table).replace('.', '/'),
   defines: ({ kind }) => kind === 'createTest',
@@ -131,7 +131,7 @@ const TEST: Kind<StatementOf<'createTest'>> = {
   isDroppedFirst: true,
 };
 
-const SCHEDULE: Kind<StatementOf<'createSchedule'>> = {
+const SCHEDULE: DefinitionKind<StatementOf<'createSchedule'>> = {
   word: 'schedule',
   fileOf: () => 'schedules',
   defines: ({ kind }) => kind === 'createSchedule',
@@ -158,7 +158,7 @@ const SCHEDULE: Kind<StatementOf<'createSchedule'>> = {
 };
 
 /** Definitions are made in this order, except that each comes after those that it needs. */
-export const KINDS: Kind[] = [
+export const KINDS: DefinitionKind[] = [
   SCHEMA,
   MACRO,
   TABLE,

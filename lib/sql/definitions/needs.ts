@@ -10,7 +10,7 @@ import { extractFeeds } from '../../query/table-changes.ts';
 import { extractTravels } from '../../query/time-travel.ts';
 import { textOf, tokenize } from '../../query/tokens.ts';
 import type { CommandStatement } from '../run.ts';
-import type { Declared, Kind } from './kind.ts';
+import type { Declared, DefinitionKind } from './kind.ts';
 import { KINDS } from './kinds.ts';
 import { tableKey } from './table-kind.ts';
 
@@ -43,7 +43,7 @@ async function namesIn(session: Session, sql: string, isStreaming: boolean): Pro
 
 export async function needsOf(
   { services }: Resolver,
-  kind: Kind,
+  kind: DefinitionKind,
   statement: CommandStatement,
 ): Promise<Needed> {
   const { keys = [], queries = [] } = kind.needs?.(statement) ?? {};
@@ -62,7 +62,7 @@ export async function needsOf(
 type Orderable = Pick<Declared, 'kind' | 'key' | 'statement'> & { place?: string; needs: Needed };
 
 /** Puts each after those that it needs, and otherwise in the order of their kinds. */
-export function inOrder<T extends Orderable>(definitions: readonly T[]): T[] {
+export function inDependencyOrder<T extends Orderable>(definitions: readonly T[]): T[] {
   const byKey = new Map(definitions.map((one) => [one.key, one]));
   const ordered = new Set<T>();
   const visit = (one: T, chain: T[]): void => {

@@ -5,9 +5,9 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import { type AppliedDefinition, type AppliedFolder, appliedFolders, ownFolder } from './applied.ts';
 import { blaming, type DefinitionFiles, parseFiles } from './files.ts';
 import type { CommandStatement } from '../run.ts';
-import { creationOf, type Held, keyOf, type Kind, nounOf, type Step } from './kind.ts';
+import { creationOf, type StoredDefinition, keyOf, type DefinitionKind, nounOf, type Step } from './kind.ts';
 import { KINDS } from './kinds.ts';
-import { inOrder, type Needed, needsOf } from './needs.ts';
+import { inDependencyOrder, type Needed, needsOf } from './needs.ts';
 import { hasKeptRows, KEPT_ROWS } from './table-kind.ts';
 import type { Variables } from './variables.ts';
 
@@ -19,14 +19,14 @@ export interface PlanOptions {
 }
 
 /** A definition of the files, of the lake, or of both. */
-export interface Planned {
-  kind: Kind;
+export interface PlannedDefinition {
+  kind: DefinitionKind;
   key: string;
   /** This is what it will be: the files' statement, or else the lake's. */
   statement: CommandStatement;
   /** This is set if the files name it. */
   place?: string;
-  held?: Held;
+  held?: StoredDefinition;
   needs: Needed;
   steps: Step[];
   /** The files named it before, and do not today. */
@@ -37,28 +37,28 @@ export interface Planned {
 
 export interface Plan {
   /** These are all definitions, in the order in which their steps run. */
-  definitions: Planned[];
+  definitions: PlannedDefinition[];
   notes: string[];
   /** This is what the lake remembers of the files, and what it is to remember. */
   earlier?: AppliedFolder;
   folder: AppliedFolder;
 }
 
-export function titleOf({ kind, statement }: Pick<Planned, 'kind' | 'statement'>): string {
+export function titleOf({ kind, statement }: Pick<PlannedDefinition, 'kind' | 'statement'>): string {
   return `${nounOf(kind, statement)} ${kind.nameOf(statement)}`;
 }
 
-export function tableIdOf(held: Held | undefined): string | undefined {
+function tableIdOf(held: StoredDefinition | undefined): string | undefined {
   return held?.source?.latest?.metadata.id;
 }
 
-export interface LakeDefinitions {
-  held: Map<string, Held & { kind: Kind }>;
+export interface StoredDefinitions {
+  held: Map<string, StoredDefinition & { kind: DefinitionKind }>;
   unreadable: Map<string, SiltError>;
 }
 
-export async function readDefinitions(resolver: Resolver): Promise<LakeDefinitions> {
-  const found: LakeDefinitions = { held: new Map(), unreadable: new Map() };
+export async function readDefinitions(resolver: Resolver): Promise<StoredDefinitions> {
+  const found: StoredDefinitions = { held: new Map(), unreadable: new Map() };
   for (const kind of KINDS) {
     const all = await kind.read(resolver, (name, error) => {
       if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
@@ -70,7 +70,11 @@ export async function readDefinitions(resolver: Resolver): Promise<LakeDefinitio
 }
 
 /** Refuses to make an empty table under the old name of one that was renamed. */
-function assertNotRenamed(one: Planned, before: AppliedDefinition | undefined, all: Planned[]): void {
+function assertNotRenamed(
+  one: PlannedDefinition,
+  before: AppliedDefinition | undefined,
+  all: PlannedDefinition[],
+): void {
   const renamed =
     before?.tableId && all.find(({ held, place }) => !place && tableIdOf(held) === before.tableId);
   if (!renamed) return;
@@ -108,10 +112,10 @@ async function addOwnSteps(resolver: Resolver, plan: Plan, others: AppliedFolder
 
 /** A materialized view follows all that it reads, and a streaming table only its streams. */
 async function addFollowers(resolver: Resolver, plan: Plan): Promise<void> {
-  const changed = new Map<string, Planned>();
+  const changed = new Map<string, PlannedDefinition>();
   for (const one of plan.definitions) {
     const { statement, needs, held, steps } = one;
-    const causeAmong = (keys: string[]): Planned | undefined =>
+    const causeAmong = (keys: string[]): PlannedDefinition | undefined =>
       keys.map((key) => changed.get(key)).find(Boolean);
     const cause = causeAmong(needs.all);
     if (steps.some(({ rebuildsReaders }) => rebuildsReaders)) changed.set(one.key, one);
@@ -138,7 +142,7 @@ async function addFollowers(resolver: Resolver, plan: Plan): Promise<void> {
   }
 }
 
-function assertUnneeded(removed: Planned, plan: Plan): void {
+function assertUnneeded(removed: PlannedDefinition, plan: Plan): void {
   for (const one of plan.definitions) {
     if (!one.needs.all.includes(removed.key)) continue;
     if (one.place === undefined) {
@@ -176,7 +180,7 @@ export async function makePlan(
   for (const [key, error] of unreadable) if (declared.has(key) || earlier?.definitions[key]) throw error;
 
   const notes: string[] = [];
-  const all: Planned[] = [];
+  const all: PlannedDefinition[] = [];
   for (const key of new Set([...declared.keys(), ...held.keys()])) {
     const [own, wanted, before] = [held.get(key), declared.get(key), earlier?.definitions[key]];
     const { kind, statement } = present(wanted ?? own);
@@ -205,12 +209,12 @@ export async function makePlan(
     });
   }
   const plan: Plan = {
-    definitions: inOrder(all.filter(({ isRemoved }) => !isRemoved)),
+    definitions: inDependencyOrder(all.filter(({ isRemoved }) => !isRemoved)),
     notes,
     earlier,
     folder,
   };
-  const removed = inOrder(all.filter(({ isRemoved }) => isRemoved)).toReversed();
+  const removed = inDependencyOrder(all.filter(({ isRemoved }) => isRemoved)).toReversed();
   // Files that share nothing with the last ones are more likely the wrong files than a clean sweep.
   const isSweep = !Object.keys(earlier?.definitions ?? {}).some((key) => declared.has(key));
   for (const one of removed) {

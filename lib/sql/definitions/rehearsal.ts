@@ -19,7 +19,7 @@ import type { TableDefinition } from '../print/stored.ts';
 import { type CommandStatement, runCommand } from '../run.ts';
 import { blaming } from './files.ts';
 import { creationOf, type Step } from './kind.ts';
-import { type Plan, type Planned, titleOf } from './plan.ts';
+import { type Plan, type PlannedDefinition, titleOf } from './plan.ts';
 
 export function runStep(resolver: Resolver, { run }: Step, options: WriteOptions): Promise<unknown> {
   return typeof run === 'function' ? run(resolver, options) : runCommand(run, resolver, options);
@@ -53,12 +53,12 @@ function isRefusal(error: unknown): boolean {
 
 class Rehearsal {
   /** These are the tables that are altered in place, as they will be. */
-  readonly altered = new Map<Planned, Snapshot>();
+  readonly altered = new Map<PlannedDefinition, Snapshot>();
   readonly #real: Resolver;
   readonly #empty: Resolver;
   readonly #plan: Plan;
   readonly #options: WriteOptions;
-  readonly #byKey: Map<string, Planned>;
+  readonly #byKey: Map<string, PlannedDefinition>;
   /** These keys have been made in the empty lake, or have failed to be. */
   readonly #made = new Set<string>();
   /** These could not be tried, and so neither can what needs them. */
@@ -83,7 +83,7 @@ class Rehearsal {
     }
   }
 
-  #onRefusal(one: Planned, error: unknown): void {
+  #onRefusal(one: PlannedDefinition, error: unknown): void {
     this.#untried.add(one.key);
     // The empty tables have no history for a query to go back in.
     if (hasCode(error, 'version_not_found')) return;
@@ -92,7 +92,7 @@ class Rehearsal {
     this.#plan.notes.push(`The ${titleOf(one)}, which the files do not name, will fail: ${messageOf(error)}`);
   }
 
-  async #try(one: Planned): Promise<void> {
+  async #try(one: PlannedDefinition): Promise<void> {
     const { statement, held, steps } = one;
     const latest = held?.source?.latest;
     if (statement.kind !== 'createTable' || held?.statement.kind !== 'createTable' || !latest)
@@ -103,7 +103,7 @@ class Rehearsal {
     this.altered.set(one, (await this.#empty.readTable(statement.name)).latest);
   }
 
-  async #create(one: Planned): Promise<void> {
+  async #create(one: PlannedDefinition): Promise<void> {
     const { kind, key, statement, needs } = one;
     this.#made.add(key);
     for (const needed of needs.all) await this.#provide(needed);
@@ -155,7 +155,7 @@ export async function rehearse(
   resolver: Resolver,
   plan: Plan,
   options: WriteOptions,
-): Promise<Map<Planned, Snapshot>> {
+): Promise<Map<PlannedDefinition, Snapshot>> {
   const folder = resolver.services.engine.scratch.newPath();
   try {
     const rehearsal = new Rehearsal(resolver, folder, plan, options);

@@ -4,14 +4,14 @@ import { parseTableName, plainName, qualified } from '../../catalog/names.ts';
 import { isThere } from '../../sharing/grants.ts';
 import { changeRegistry, named, readRegistry, type ShareRegistry } from '../../sharing/registry.ts';
 import { printComment, printName, printPath, printTableName, words } from '../print/words.ts';
-import { alteration, type Kind, type StatementOf, type Step } from './kind.ts';
+import { alteration, type DefinitionKind, type StatementOf, type Step } from './kind.ts';
 import { tableKey } from './table-kind.ts';
 
 function editing(edit: (registry: ShareRegistry) => void): Step['run'] {
   return (resolver, options) => changeRegistry(resolver, options, edit);
 }
 
-export const SHARE: Kind<StatementOf<'createShare'>> = {
+export const SHARE: DefinitionKind<StatementOf<'createShare'>> = {
   word: 'share',
   fileOf: () => 'sharing',
   defines: ({ kind }) => kind === 'createShare',
@@ -48,7 +48,7 @@ function unsharing(statement: ShareTable): Step['run'] {
   });
 }
 
-export const SHARED_TABLE: Kind<ShareTable> = {
+export const SHARED_TABLE: DefinitionKind<ShareTable> = {
   word: 'shared table',
   fileOf: () => 'sharing',
   defines: (statement) => statement.kind === 'shareTable' && statement.isNew,
@@ -100,7 +100,7 @@ export const SHARED_TABLE: Kind<ShareTable> = {
   isDroppedFirst: true,
 };
 
-export const RECIPIENT: Kind<StatementOf<'createRecipient'>> = {
+export const RECIPIENT: DefinitionKind<StatementOf<'createRecipient'>> = {
   word: 'recipient',
   fileOf: () => 'sharing',
   defines: ({ kind }) => kind === 'createRecipient',
@@ -126,7 +126,7 @@ export const RECIPIENT: Kind<StatementOf<'createRecipient'>> = {
   isDroppedFirst: true,
 };
 
-export const SHARE_GRANT: Kind<StatementOf<'setGrant'>> = {
+export const SHARE_GRANT: DefinitionKind<StatementOf<'setGrant'>> = {
   word: 'share grant',
   fileOf: () => 'sharing',
   defines: (statement) => statement.kind === 'setGrant' && statement.isGranted,

@@ -19,7 +19,13 @@ import { live, type Resolved } from '../../table/table.ts';
 import type { CreateView } from '../parse/tables.ts';
 import { type CreateDerivedTable, definitionOf, type TableDefinition } from '../print/stored.ts';
 import { printTable } from '../print/tables.ts';
-import { alteration, type Comparison, type Held, type Kind, type Step } from './kind.ts';
+import {
+  alteration,
+  type CompareContext,
+  type StoredDefinition,
+  type DefinitionKind,
+  type Step,
+} from './kind.ts';
 import { layoutChange, propertySteps, settingParts, tableParts, tableSteps } from './table-steps.ts';
 
 const NOUNS = { createTable: 'table', registerTable: 'registered table', createView: 'view' };
@@ -50,7 +56,7 @@ async function derivedSteps(
   held: CreateDerivedTable,
   source: Resolved,
   wanted: CreateDerivedTable,
-  comparison: Comparison,
+  comparison: CompareContext,
 ): Promise<Step[]> {
   const { resolver } = comparison;
   const snapshot: Snapshot = present(source.latest);
@@ -87,7 +93,11 @@ async function derivedSteps(
   ];
 }
 
-async function viewSteps(held: CreateView, wanted: CreateView, { resolver }: Comparison): Promise<Step[]> {
+async function viewSteps(
+  held: CreateView,
+  wanted: CreateView,
+  { resolver }: CompareContext,
+): Promise<Step[]> {
   const differences = {
     query: !(await sameQuery(resolver, textOf(held.query), textOf(wanted.query))),
     columns: !isDeepStrictEqual(held.names, wanted.names),
@@ -99,9 +109,9 @@ async function viewSteps(held: CreateView, wanted: CreateView, { resolver }: Com
 
 /** Gives undefined where the one cannot be made into the other. */
 async function stepsInPlace(
-  { statement: held, source }: Held<TableDefinition>,
+  { statement: held, source }: StoredDefinition<TableDefinition>,
   wanted: TableDefinition,
-  comparison: Comparison,
+  comparison: CompareContext,
 ): Promise<Step[] | undefined> {
   if (held.kind === 'createTable' && wanted.kind === 'createTable')
     return tableSteps(present(source?.latest), wanted, comparison);
@@ -113,7 +123,7 @@ async function stepsInPlace(
   return root === rootOf(present(source).table.log.store) ? [] : undefined;
 }
 
-export const TABLE: Kind<TableDefinition> = {
+export const TABLE: DefinitionKind<TableDefinition> = {
   word: 'table',
   fileOf: ({ name }) => fullName(name).replace('.', '/'),
   defines: (statement) =>

@@ -32,7 +32,7 @@ import type { AlterStatement } from '../parse/alter.ts';
 import type { CreateTable } from '../parse/tables.ts';
 import type { CreateDerivedTable } from '../print/stored.ts';
 import { runCommand } from '../run.ts';
-import type { Comparison, Step } from './kind.ts';
+import type { CompareContext, Step } from './kind.ts';
 
 type Settings = Pick<CreateDerivedTable, 'name' | 'configuration' | 'description' | 'clusterBy'>;
 
@@ -79,7 +79,7 @@ export function tableParts(statement: CreateTable): string[] {
   ];
 }
 
-export function propertySteps(held: Snapshot, wanted: Settings, { namedBefore }: Comparison): Step[] {
+export function propertySteps(held: Snapshot, wanted: Settings, { namedBefore }: CompareContext): Step[] {
   const { configuration, description } = held.metadata;
   const own = propertiesOf({ name: wanted.name, configuration, description: description ?? undefined });
   const stated = propertiesOf(wanted);
@@ -114,7 +114,7 @@ export function layoutChange(
   held: Snapshot,
   { clusterBy }: Settings,
   partitionColumns: string[],
-  { namedBefore }: Comparison,
+  { namedBefore }: CompareContext,
 ): LayoutChange {
   const isNamed = partitionColumns.length > 0 || clusterBy !== undefined || namedBefore.has('layout');
   const differs = (a: unknown[], b: unknown[]): boolean =>
@@ -159,7 +159,7 @@ function repartitioning(
 function constraintSteps(
   held: Snapshot,
   wanted: CreateTable,
-  { namedBefore }: Comparison,
+  { namedBefore }: CompareContext,
 ): { drops: Step[]; adds: Step[] } {
   const { name } = wanted;
   const unmatched = new Map(
@@ -216,7 +216,7 @@ class ColumnComparison {
   readonly #name: TableName;
   readonly #namedBefore: ReadonlySet<string>;
 
-  constructor(name: TableName, { namedBefore }: Comparison) {
+  constructor(name: TableName, { namedBefore }: CompareContext) {
     this.#name = name;
     this.#namedBefore = namedBefore;
   }
@@ -340,7 +340,7 @@ class ColumnComparison {
 }
 
 /** The order lets each step rely on those before it: a column is dropped only once nothing names it. */
-export function tableSteps(held: Snapshot, wanted: CreateTable, comparison: Comparison): Step[] {
+export function tableSteps(held: Snapshot, wanted: CreateTable, comparison: CompareContext): Step[] {
   const { name, fields, partitions } = wanted;
   // With no list of columns, the file leaves them to the feed.
   const columns = new ColumnComparison(name, fields ? comparison : { ...comparison, namedBefore: new Set() });

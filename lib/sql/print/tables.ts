@@ -36,7 +36,7 @@ function printFill({ metadata }: StructField): string | undefined {
   return `GENERATED ${when} AS IDENTITY (START WITH ${start} INCREMENT BY ${step})`;
 }
 
-export function printColumn(column: StructField): string {
+function printColumn(column: StructField): string {
   return printField(column, printFill(column));
 }
 
