@@ -15,7 +15,7 @@ import { originActions } from './side-writes.ts';
 import { type Removal, streamRows } from './stream-rows.ts';
 import { findByOrigin, findByValue, type Found, takenOut, type Target } from './take-out.ts';
 
-export function findRemoved({ derivation }: Refreshing, target: Target, removal: Removal): Promise<Found> {
+function findRemoved({ derivation }: Refreshing, target: Target, removal: Removal): Promise<Found> {
   return 'origins' in removal
     ? findByOrigin(target, removal.origins)
     : findByValue(target, { ...removal.rows, sql: keptRows(derivation, removal.rows.sql) });
