@@ -108,3 +108,15 @@ test('a large file with a row of one cell too many is rejected at that line', as
     /line 40002 has 3 cells/,
   );
 });
+
+test('a large file that was begun early loads once, and not at all where it turns out to have been moved', async () => {
+  const [t, text] = [testLake(), `id,s\n${'1,some text to fill the row\n'.repeat(160_000)}`];
+  await t.load('t/a.csv', text);
+  await t.stores.landing.delete(['t/a.csv']);
+  await t.drop('t/b.csv', text);
+  expect(await t.rows('SELECT _source_file, count(*) AS n FROM t GROUP BY ALL')).toEqual([
+    { _source_file: 't/a.csv', n: 160_000 },
+  ]);
+  await t.lake.files.unload('t', 'b.csv');
+  expect(await t.column('SELECT count(*) FROM t')).toEqual([0]);
+});

@@ -17,6 +17,12 @@ export interface StagedGroup extends StagedFiles {
   counts?: number[];
 }
 
+interface Encoding {
+  plan: TextPlan;
+  text: Promise<EncodedText | undefined>;
+  stopping: AbortController;
+}
+
 function asDataFile(
   definition: Definition,
   { stored = [], partitions }: TextPlan,
@@ -51,7 +57,7 @@ function inRuns(segments: readonly Segment[]): Segment[][] {
 export class TextStager {
   readonly #session: Session;
   /** A load may be planned again, and then need not read again what the new plan leaves as it was. */
-  readonly #encoded = new Map<string, { plan: TextPlan; text: EncodedText | undefined }>();
+  readonly #encodings = new Map<string, Encoding>();
   readonly #observed = new Set<FilePlan['input']>();
   #unfinished: LateValues | undefined;
 
@@ -91,15 +97,33 @@ export class TextStager {
     return late;
   }
 
-  async #encode(group: readonly FilePlan[], plan: TextPlan): Promise<EncodedText | undefined> {
-    const { discardSegments, encodeText } = await import('./text-segments.ts');
+  /** Lets the kernel start on what `stage` will probably be asked for. It runs no SQL. */
+  begin(definition: Definition, group: readonly FilePlan[], conversion: Conversion): void {
+    const plan = planText(definition, group, conversion, this.#session.limits);
+    if (plan) void this.#encode(group, plan);
+  }
+
+  /** Ends what was begun and never asked for. */
+  async stop(): Promise<void> {
+    for (const { stopping } of this.#encodings.values()) stopping.abort();
+    await Promise.allSettled([...this.#encodings.values()].map(({ text }) => text));
+  }
+
+  #encode(group: readonly FilePlan[], plan: TextPlan): Encoding['text'] {
     const key = JSON.stringify(group.map(({ input }) => [input.file, input.source.path]));
-    const earlier = this.#encoded.get(key);
+    const earlier = this.#encodings.get(key);
     if (earlier && isDeepStrictEqual(earlier.plan, plan)) return earlier.text;
-    this.#encoded.delete(key);
-    await discardSegments(earlier?.text?.segments ?? []);
-    const text = await encodeText(this.#session, plan);
-    this.#encoded.set(key, { plan, text });
+    earlier?.stopping.abort();
+    const [stopping, folder] = [new AbortController(), this.#session.newPath()];
+    const encode = async (): Encoding['text'] => {
+      const { discardSegments, encodeText } = await import('./text-segments.ts');
+      await discardSegments((await earlier?.text.catch(() => undefined))?.segments ?? []);
+      return encodeText(this.#session, plan, folder, stopping.signal);
+    };
+    const text = encode();
+    // Its failure is for whoever asks for it.
+    text.catch(() => undefined);
+    this.#encodings.set(key, { plan, text, stopping });
     return text;
   }
 

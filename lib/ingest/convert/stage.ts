@@ -43,6 +43,8 @@ export interface StageOptions extends Target {
   isOneExport?: boolean;
   /** For a piece of a file: the table as the whole file will leave it. */
   planned?: Definition;
+  /** One that may have begun on the inputs already. */
+  text?: TextStager;
 }
 
 export interface StagedRows {
@@ -70,7 +72,7 @@ export class Stager {
   constructor(session: Session, options: StageOptions) {
     this.#session = session;
     this.#options = options;
-    this.#text = new TextStager(session);
+    this.#text = options.text ?? new TextStager(session);
     this.#target = { ...options, cannotWiden: options.cannotWiden ?? new Set() };
   }
 
@@ -91,6 +93,12 @@ export class Stager {
       if (good.length === 1) rejected.set(present(good[0]), written);
     }
     return { rejected };
+  }
+
+  /** Samples the input, and leaves the kernel running on it for a later stager with the same `text`. */
+  async beginEncoding(input: Input): Promise<void> {
+    const { plan, definition } = await this.#plan(emptyPlan(this.#target), [input], this.#options.firstLook);
+    this.#text.begin(definition, plan.files, { ...this.#options, fields: plan.fields, isHasty: true });
   }
 
   /** Throws the input's fault. */

@@ -1,6 +1,6 @@
 // Has the kernel write text files as Parquet: as data files where it can, and elsewhere as scratch files for SQL to finish.
-import { rm } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { mkdir, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { present } from '../../base/collections.ts';
 import { unlessFull } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
@@ -75,11 +75,16 @@ async function partitionsOf(
   return partitions?.every(isSound) ? partitions : undefined;
 }
 
-/** Undefined where the kernel declines. */
-export async function encodeText(session: Session, plan: TextPlan): Promise<EncodedText | undefined> {
+/** Writes into `folder`, which it makes. Undefined where the kernel declines. */
+export async function encodeText(
+  session: Session,
+  plan: TextPlan,
+  folder: string,
+  signal: AbortSignal,
+): Promise<EncodedText | undefined> {
   const { layout, columns, paths, size, lineBytes } = plan;
   const files: TextFiles = { layout, columns, paths, size, lineBytes };
-  const [segments, counts, sortedPath] = [[] as Segment[], paths.map(() => 0), session.newPath()];
+  const [segments, counts, sortedPath] = [[] as Segment[], paths.map(() => 0), join(folder, 'sorted')];
   const mostFileBytes = size > SINGLE_FILE_INPUT_BYTES ? TARGET_FILE_BYTES : Number.POSITIVE_INFINITY;
   let changes = 0;
   const fileFor = async (
@@ -91,7 +96,10 @@ export async function encodeText(session: Session, plan: TextPlan): Promise<Enco
     if (isAlike && (raw || (last.partition === partition && last.file.size < mostFileBytes)))
       return last.file;
     await last?.file.finish();
-    const file = new ChunkFile(session.newPath(), raw ? scratchColumns(plan, raw) : present(plan.stored));
+    const file = new ChunkFile(
+      join(folder, String(segments.length)),
+      raw ? scratchColumns(plan, raw) : present(plan.stored),
+    );
     segments.push({ file, raw, partition });
     if (last && !isAlike && ++changes >= MOST_CHANGES)
       files.columns = columns.map((column, at) =>
@@ -100,6 +108,7 @@ export async function encodeText(session: Session, plan: TextPlan): Promise<Enco
     return file;
   };
   try {
+    await mkdir(folder);
     const isPartitioned = plan.partitions.length > 0;
     const partitions = isPartitioned ? await partitionsOf(session, plan, files, sortedPath) : undefined;
     const stored = isPartitioned && !partitions ? undefined : plan.stored;
@@ -108,6 +117,7 @@ export async function encodeText(session: Session, plan: TextPlan): Promise<Enco
       : encodedChunks(files);
     for await (const chunk of chunks) {
       session.throwIfStopped();
+      signal.throwIfAborted();
       if (!chunk) return void (await discardSegments(segments));
       if (chunk.rows > 0) await (await fileFor(rawColumnsOf(stored, chunk), chunk.partition)).append(chunk);
       for (const { file, rows } of chunk.files) counts[file] = present(counts[file]) + rows;
@@ -116,7 +126,7 @@ export async function encodeText(session: Session, plan: TextPlan): Promise<Enco
     return { segments, counts };
   } catch (error) {
     await discardSegments(segments);
-    throw unlessFull(dirname(sortedPath), error);
+    throw unlessFull(dirname(folder), error);
   } finally {
     if (plan.partitions.length > 0) await rm(sortedPath, { force: true });
   }

@@ -195,7 +195,10 @@ async function stageAndCommit(
   // With its path, this tells a load's rows from any other's.
   const ingestedAtMs = batch
     .flatMap(({ receipt }) => receipt.entries)
-    .reduce((ms, entry) => Math.max(ms, (entry.ingestedMs ?? 0) + 1), table.runtime.now());
+    .reduce(
+      (ms, entry) => Math.max(ms, (entry.ingestedMs ?? 0) + 1),
+      first.headStart?.atMs ?? table.runtime.now(),
+    );
   let reshaping: Promise<boolean> | undefined;
   const takesOver = async (opened: OpenReceipt): Promise<boolean> => {
     const found = reshape ? undefined : await reshapeOf(first, opened);

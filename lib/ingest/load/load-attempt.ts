@@ -5,6 +5,7 @@ import type { Change } from '../../table/commit/change.ts';
 import type { Written } from '../../table/commit/transact.ts';
 import type { Table } from '../../table/table.ts';
 import type { BadRowsTable } from '../quarantine/bad-rows.ts';
+import type { HeadStart } from './head-start.ts';
 import type { Outcomes } from './outcomes.ts';
 import type { Target } from '../schema/plan.ts';
 import type { ContentFile } from './content.ts';
@@ -26,6 +27,7 @@ export interface LoadAttempt {
   commit(change: Change, beganMs: number, uploader: string | undefined): Promise<Written | undefined>;
   /** Set where the table quarantines rows. */
   badRows?: BadRowsTable;
+  headStart?: HeadStart;
 }
 
 export interface StagedPart extends ContentFile {

@@ -10,6 +10,7 @@ import { live, type Table } from '../../table/table.ts';
 import { transact, type Written } from '../../table/commit/transact.ts';
 import { BadRowsTable } from '../quarantine/bad-rows.ts';
 import { commitBatch } from './batch.ts';
+import { HeadStart } from './head-start.ts';
 import type { OpenReceipt, PendingDelivery } from './open-receipt.ts';
 import { openReceipts } from './open-receipts.ts';
 import { Outcomes, type Receiving } from './outcomes.ts';
@@ -78,14 +79,18 @@ async function attemptCommit(
   const { settings } = target;
   const badRows = settings.quarantinesRows ? new BadRowsTable(session, table) : undefined;
   const receipts = fileReceipts(table, base?.version);
-  const receiving = { ...options, session, table, base, receipts, settings, badRows };
+  const headStart = pending.length === 1 ? new HeadStart(session, table, target) : undefined;
+  const receiving = { ...options, session, table, base, receipts, settings, badRows, headStart };
   const outcomes = new Outcomes(receiving);
-  const batch = await openReceipts(receiving, outcomes, pending);
+  let batch: OpenReceipt[] = [];
   try {
-    if (batch.length > 0) await commitSome({ ...start, target, outcomes, badRows }, batch);
+    batch = await openReceipts(receiving, outcomes, pending);
+    if (batch.length > 0) await commitSome({ ...start, target, outcomes, badRows, headStart }, batch);
   } catch (error) {
     if (hasCode(error, 'cancelled')) await inParallel(batch, (opened) => outcomes.withdraw(opened));
     throw error;
+  } finally {
+    await headStart?.text.stop();
   }
 }
 

@@ -10,6 +10,7 @@ import { type ReceiptEntry, withCorrected, withEntry, withHandled } from '../../
 import { Receipts } from '../../receipts/receipts.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import { live, type Table } from '../../table/table.ts';
+import type { HeadStart } from './head-start.ts';
 import type { BadRowsTable } from '../quarantine/bad-rows.ts';
 import { type OpenReceipt, identityOf, idOf, released } from './open-receipt.ts';
 import { changedSince } from './content.ts';
@@ -29,6 +30,7 @@ export interface Receiving {
   base: Snapshot | undefined;
   receipts: Receipts;
   settings: IngestSettings;
+  headStart?: HeadStart;
   quarantine: ObjectStore;
   badRows?: BadRowsTable;
   /** Starts a job for a file that is too large for this process, and returns its id. */

@@ -24,7 +24,7 @@ export async function stageDeliveries(
   options: Pick<StageOptions, 'kept' | 'ingestedAtMs'>,
   takesOver?: (opened: OpenReceipt) => Promise<boolean>,
 ): Promise<StagedDeliveries | undefined> {
-  const { session, table, target, outcomes } = attempt;
+  const { session, table, target, outcomes, headStart } = attempt;
   const [first] = batch;
   if (first?.delivery.split instanceof SplitFile) {
     const reject = (error: unknown): Promise<undefined> =>
@@ -52,7 +52,10 @@ export async function stageDeliveries(
       const unfilled = await assertFilled(delivery, part, target.settings.encoding).catch(asFault);
       part.isUnfilled = !!unfilled;
       const file = { ...part.opens, unpacked: await part.unpack(), defersCheck: true };
-      const input = unfilled ?? (await openInput(session, table, target, file).catch(asFault));
+      const input =
+        unfilled ??
+        headStart?.takeInput(file) ??
+        (await openInput(session, table, target, file).catch(asFault));
       Object.assign(part, input instanceof Error ? { fault: input } : { input });
     }
   }
@@ -65,6 +68,7 @@ export async function stageDeliveries(
       runtime: table.runtime,
       firstLook: 'sample',
       isOneExport,
+      text: headStart?.text,
     });
     const { written, rejected } = await stager.stage(
       all.flatMap(({ input, fault }) => (input && !fault ? [input] : [])),

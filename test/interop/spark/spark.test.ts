@@ -4,6 +4,7 @@ import { usePeer } from '../peer.ts';
 import { changeFeedTests } from './change-feed.ts';
 import { transactionTests } from './transactions.ts';
 import { copiedFileTests } from './copied-files.ts';
+import { kernelFileTests } from './kernel-files.ts';
 import { definitionTests } from './definitions.ts';
 import { elsewhereTests } from './elsewhere.ts';
 import { importTests } from './imports.ts';
@@ -57,6 +58,7 @@ describe('a derived table', () => pipelineTests(engines));
 describe('Spark reads a table', () => {
   splitFileTests(engines);
   copiedFileTests(engines);
+  kernelFileTests(engines);
 });
 
 describe('a table that a stream feeds', () => streamTests(engines));

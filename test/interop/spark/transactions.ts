@@ -14,7 +14,9 @@ export function transactionTests(engines: Engines) {
       await texts("SELECT concat_ws(' ', id, v, _metadata.row_commit_version) AS text FROM $t ORDER BY id"),
     ).toEqual(['1 x 2', '3 c 2']);
     expect(
-      await texts("SELECT concat_ws(' ', id, v, _change_type) AS text FROM table_changes('$t', 2) ORDER BY text"),
+      await texts(
+        "SELECT concat_ws(' ', id, v, _change_type) AS text FROM table_changes('$t', 2) ORDER BY text",
+      ),
     ).toEqual(['1 a update_preimage', '1 x update_postimage', '2 b delete', '3 c insert']);
   });
 }
