@@ -48,8 +48,8 @@ test.each(LATE)(
     const name = isJson ? 'a.jsonl' : 'a.csv';
     const counts = await compare({ name, content, fields: [], partitionColumns: [], configuration: {} });
     expect(counts.rows).toBe(counts.chunkings * 9000);
-    // Numbers in a JSON column of text are for SQL to spell.
-    if (late !== 'x') expect(counts.byKernel).toBe(counts.chunkings);
+    // SQL still converts JSON's numbers in a column of text, and a chunk that has a decimal past 64 bits.
+    expect(counts.byKernel).toBe(late === 'x' ? 0 : late.length > 20 ? 1 : 2);
   },
 );
 
