@@ -7,8 +7,8 @@ import type { Resolver } from '../catalog/resolver.ts';
 import { tableName, type TableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import { assertReadable } from '../protocol/features.ts';
-import { type Call, checkQuery } from '../query/check.ts';
-import { reachOf } from '../query/functions/macro-reach.ts';
+import { type FunctionCall, checkQuery } from '../query/check.ts';
+import { macroReach } from '../query/functions/macro-reach.ts';
 import { inserted, is, nameOf, skipGroup, type Token, tokenize } from '../query/tokens.ts';
 import { type CalledMacro, expandViews } from '../query/views.ts';
 import type { LiveTable, Table } from '../table/table.ts';
@@ -37,7 +37,7 @@ export interface Sources {
   views: Table[];
   /** These are the macros that it uses, and its own calls of them, with those of its expectations. */
   macros: CalledMacro[];
-  calls: Call[];
+  calls: FunctionCall[];
   /** These are the names of the macros that aggregate. */
   aggregates: string[];
   /** It names no view, version or change feed, and no macro that looks beyond one row. */
@@ -110,7 +110,7 @@ export async function sourcesOf(
     calls,
     information,
   } = await expandViews(session, resolver, tokens, ownSchemas, { calls: checked?.calls });
-  const { aggregates, isRowWise } = await reachOf(session, macros);
+  const { aggregates, isRowWise } = await macroReach(session, macros);
   const pinned = resolver.pinning();
   const find = async (name: TableName): Promise<LiveTable> => {
     const source = await pinned.readTable(name);

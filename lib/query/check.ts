@@ -28,7 +28,7 @@ interface CheckedNode extends Node {
 }
 
 /** This is one call of a function in a query. */
-export interface Call {
+export interface FunctionCall {
   /** The name is in lower case. */
   name: string;
   /** This is what stands before the dot, in `x.f()`. */
@@ -47,7 +47,7 @@ export interface CheckedQuery {
   tablePositions: number[];
   hasSubquery: boolean;
   /** A table function that DuckDB lacks is among these, and is allowed only if it proves to be a macro. */
-  calls: Call[];
+  calls: FunctionCall[];
 }
 
 /** Folds a name as DuckDB does to compare it: only ASCII letters have a case. */

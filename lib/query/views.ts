@@ -10,7 +10,7 @@ import { DEFAULT_SCHEMA, tableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import type { View } from '../table/table.ts';
 import type { TableUse } from './bindings.ts';
-import { type Call, checkQuery, folded, forbiddenTableFunction } from './check.ts';
+import { type FunctionCall, checkQuery, folded, forbiddenTableFunction } from './check.ts';
 import { isBuiltIn } from './functions/built-in.ts';
 import { needsNoMacro } from './functions/calls.ts';
 import { macroFor, macroText } from './functions/macro-sql.ts';
@@ -46,7 +46,7 @@ export interface Defining {
   /** This macro is about to be stored. It is followed as if the query called it. */
   macro?: MacroDefinition;
   /** The session is to know the macros of these calls too, for SQL that it runs beside the query. */
-  calls?: readonly Call[];
+  calls?: readonly FunctionCall[];
 }
 
 export interface Expanded {
@@ -63,7 +63,7 @@ export interface Expanded {
   /** Each macro comes after those that it calls. */
   macros: CalledMacro[];
   /** These are its own calls of macros, and not those of its views. */
-  calls: Call[];
+  calls: FunctionCall[];
   /** These are the query and those of its views and macros, as they are written. */
   queries: (readonly Token[])[];
 }
@@ -84,8 +84,8 @@ export async function expandViews(
   const definitions: BoundView[] = [];
   const macros: CalledMacro[] = [];
   const information = new Set<string>();
-  const ownCalls: Call[] = [];
-  const sparkCalls: Call[] = [];
+  const ownCalls: FunctionCall[] = [];
+  const sparkCalls: FunctionCall[] = [];
   let stored: Macro[] | undefined;
   const queries: Expanded['queries'] = [];
   const seen = new Set<string>();
@@ -127,7 +127,7 @@ export async function expandViews(
     return tokens;
   }
 
-  async function followCall(call: Call, outer: string[]): Promise<void> {
+  async function followCall(call: FunctionCall, outer: string[]): Promise<void> {
     if (needsNoMacro(call)) return;
     // No macro of the lake has a built-in name. One that has the name of a function of Spark's is used in its place.
     const own = isBuiltIn(call.name) ? [] : (stored ??= await storedMacros(resolver));

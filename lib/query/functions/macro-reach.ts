@@ -11,7 +11,7 @@ export interface MacroReach {
   isRowWise: boolean;
 }
 
-export async function reachOf(session: Session, macros: readonly CalledMacro[]): Promise<MacroReach> {
+export async function macroReach(session: Session, macros: readonly CalledMacro[]): Promise<MacroReach> {
   const reach: MacroReach = { aggregates: [], isRowWise: true };
   for (const { name, sql, stored, isAggregate } of macros) {
     if (isAggregate === false) continue;

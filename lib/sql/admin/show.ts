@@ -4,7 +4,6 @@ import { readRouter } from '../../ingest/routing/routes.ts';
 import { recordedSteps } from '../../maintenance/record.ts';
 import { detailOf } from '../../pipelines/lineage.ts';
 import { sameName } from '../../protocol/schema.ts';
-import { explain } from '../../query/explain.ts';
 import { bindQuery } from '../../query/query.ts';
 import { columnsOfName } from '../../query/query-columns.ts';
 import { describeColumns, describeHistory } from '../../table/describe.ts';
@@ -13,6 +12,7 @@ import { tagsOf } from '../../table/versions/tags.ts';
 import { type Commands, reading } from '../command.ts';
 import type { ShowStatement } from '../parse/show.ts';
 import { describeExtended } from './describe-extended.ts';
+import { explain } from './explain.ts';
 import { definitionOf } from '../print/stored.ts';
 import { printTable } from '../print/tables.ts';
 

@@ -3,7 +3,7 @@ import { present } from '../../../base/collections.ts';
 import { literal } from '../../../base/quote.ts';
 import type { Term } from '../../../values/spark-functions.ts';
 import { readingFormat, writingFormat } from '../../../values/spark-patterns.ts';
-import type { Call } from '../../check.ts';
+import type { FunctionCall } from '../../check.ts';
 import { argumentCount } from '../calls.ts';
 import { byConstant, lastText, refusing, type SparkMacro, translated } from './macro.ts';
 
@@ -69,11 +69,11 @@ function parsed(name: string, pattern: string): string | undefined {
   return ifText('x', read, 'x::TIMESTAMP');
 }
 
-function byPattern(name: string, calls: Call[]): string {
+function byPattern(name: string, calls: FunctionCall[]): string {
   return `(${byConstant(calls, STRPTIME, (pattern) => parsed(name, pattern))})::TIMESTAMP`;
 }
 
-function formatted(calls: Call[], time: string): string {
+function formatted(calls: FunctionCall[], time: string): string {
   return byConstant(calls, STRFTIME, (pattern) => {
     const format = writingFormat(pattern);
     return format === undefined ? undefined : written(time, format);
@@ -96,7 +96,7 @@ function unixTimestamp(name: string): SparkMacro {
     `() AS ${seconds('now()')}, (x) AS ${seconds(present(parsed(name, DEFAULT_PATTERN)))}, (x, p) AS ${seconds(byPattern(name, calls))}`;
 }
 
-function toTimestamp(calls: Call[]): string {
+function toTimestamp(calls: FunctionCall[]): string {
   // DuckDB takes a constant such as '1700000000' for seconds.
   const numbers = calls
     .flatMap((call) => (argumentCount(call) === 1 ? (lastText(call) ?? []) : []))
@@ -133,7 +133,7 @@ function monthsBetween(): string {
     lambda pair: CASE WHEN ${isWhole} THEN ${months} ELSE floor((${exact}) * 1e8 + 0.5) / 1e8 END)[1]`;
 }
 
-function nextDay(calls: Call[]): string {
+function nextDay(calls: FunctionCall[]): string {
   const day = dateOf('next_day', 'x');
   return `(x, p) AS ${byConstant(calls, 'day + (7 + weekday - dayofweek(day) - 1) % 7 + 1', (text) => {
     const weekday = WEEKDAYS.findIndex((name) =>

@@ -3,7 +3,7 @@ import { present } from '../../../base/collections.ts';
 import { bound } from '../../../base/quote.ts';
 import type { Session } from '../../../engine/session.ts';
 import type { Term } from '../../../values/spark-functions.ts';
-import { type Call, folded } from '../../check.ts';
+import { type FunctionCall, folded } from '../../check.ts';
 import { nodesIn, treeOf } from '../../query-tree.ts';
 import { DATE_MACROS } from './dates.ts';
 import { getJsonObject } from './json.ts';
@@ -13,7 +13,7 @@ import { SPELLINGS } from './spellings.ts';
 const text = (sql: string): Term => ({ sql: `${sql}::VARCHAR`, type: 'string' });
 const any = (sql: string): Term => ({ sql, type: 'void' });
 
-function regexpLike(calls: Call[]): string {
+function regexpLike(calls: FunctionCall[]): string {
   const matches = (pattern: string): string | undefined =>
     translated('regexp_like', text('x'), { ...text('p'), text: pattern });
   return `(x, p) AS ${byConstant(calls, 'regexp_matches(text, pattern)', matches)}`;
@@ -118,7 +118,7 @@ export interface SparkDefinition {
 }
 
 /** Tells whether a call is of a function that Spark has and Siltlake gives, and refuses one that it cannot give. */
-export function isSparkCall({ name, isTable, node }: Call): boolean {
+export function isSparkCall({ name, isTable, node }: FunctionCall): boolean {
   const hasClause =
     node.distinct || (node.filter ?? node.filter_expr) || (node.order_bys as { orders?: unknown })?.orders;
   const spelling = SPELLINGS.get(name) ?? (hasClause ? AGGREGATES.get(name) : undefined);
@@ -139,7 +139,7 @@ export async function assertOneExplodeEach(session: Session, sql: string): Promi
   }
 }
 
-export function sparkDefinitions(calls: readonly Call[]): SparkDefinition[] {
+export function sparkDefinitions(calls: readonly FunctionCall[]): SparkDefinition[] {
   return [...new Set(calls.map(({ name }) => name))].flatMap((name) => {
     const macro = present(MACROS.get(name));
     const sql = typeof macro === 'string' ? macro : macro(calls.filter((call) => call.name === name));

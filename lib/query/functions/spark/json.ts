@@ -1,6 +1,6 @@
 // Spark's get_json_object.
 import { bound, literal } from '../../../base/quote.ts';
-import type { Call } from '../../check.ts';
+import type { FunctionCall } from '../../check.ts';
 import { byConstant, refusing } from './macro.ts';
 
 const INSTEAD = "text ->> '$.path', or json_extract";
@@ -51,7 +51,7 @@ function extracted(path: string): string {
   );
 }
 
-export function getJsonObject(calls: Call[]): string {
+export function getJsonObject(calls: FunctionCall[]): string {
   return `(x, p) AS ${byConstant(calls, INSTEAD, (text) => {
     const path = pathOf(text);
     return path && extracted(path);

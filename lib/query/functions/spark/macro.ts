@@ -3,14 +3,14 @@ import { present } from '../../../base/collections.ts';
 import { shown, SiltError } from '../../../base/errors.ts';
 import { literal } from '../../../base/quote.ts';
 import { SPARK_FUNCTIONS, type Term } from '../../../values/spark-functions.ts';
-import type { Call } from '../../check.ts';
+import type { FunctionCall } from '../../check.ts';
 import { argumentCount } from '../calls.ts';
 
 /** Gives what follows the name in CREATE MACRO, for a query that makes these calls. */
-export type SparkMacro = string | ((calls: Call[]) => string);
+export type SparkMacro = string | ((calls: FunctionCall[]) => string);
 
 /** Gives a call's last argument, if that is a string constant. */
-export function lastText({ node }: Call): string | undefined {
+export function lastText({ node }: FunctionCall): string | undefined {
   const constant = node.arguments?.at(-1)?.expression.literal as { kind: string; text?: string } | undefined;
   return constant?.kind === 'STRING' ? (constant.text ?? '') : undefined;
 }
@@ -33,7 +33,7 @@ export function refusing(name: string, value: string, instead: string): string {
  * translate a pattern itself, and DuckDB drops the other branches before the query runs.
  */
 export function byConstant(
-  calls: Call[],
+  calls: FunctionCall[],
   instead: string,
   branch: (text: string) => string | undefined,
 ): string {

@@ -1,7 +1,7 @@
 // Words a query's plan: the files that it reads and skips, and then DuckDB's operators, one a line.
 import { dirname } from 'node:path';
-import type { Session } from '../engine/session.ts';
-import type { Query } from './query.ts';
+import type { Session } from '../../engine/session.ts';
+import type { Query } from '../../query/query.ts';
 
 /** DuckDB gives `name` in a plan, and `type` with the counts in one that has run. */
 interface Operator {
