@@ -27,6 +27,7 @@ export function sharedPlace(place: (typeof PLACES)[number]) {
   return {
     store,
     open,
+    skip: (durationMs: number) => void (skippedMs += durationMs),
     keys: async (table: string) => (await toArray(store.list(`tables/main/${table}/`))).map(({ key }) => key),
     /** Opens a process that dies instead of making the write that `dieAt` counts to. */
     mortal() {

@@ -225,6 +225,27 @@ describe.each(PLACES)('a rename in %s', (kind) => {
 });
 
 describe('a rename', () => {
+  test('in a bucket does not go back to a folder that a late deletion may still reach', async () => {
+    const place = sharedPlace('a bucket with a lock');
+    const other = place.open();
+    await other.lake.sql(TWO_ROWS);
+    let refusal: unknown;
+    const paused = place.open(
+      intercepted(place.store, async (method, key, carryOut) => {
+        if (method === 'delete' && key.includes('main/a/part-') && !refusal) {
+          place.skip(16_000);
+          refusal = await other.lake.sql('ALTER TABLE b RENAME TO a').catch((error: unknown) => error);
+        }
+        return carryOut();
+      }),
+    );
+    await paused.lake.sql('ALTER TABLE a RENAME TO b');
+    expect(refusal).toMatchObject({ code: 'not_ready' });
+    place.skip(15 * 60_000);
+    await other.lake.sql('ALTER TABLE b RENAME TO a');
+    expect(await other.column(ids('a'))).toEqual([1, 2]);
+  });
+
   test('makes a query start over that was about to fetch its files from the old path', async () => {
     const place = sharedPlace('a bucket with a lock');
     const renamer = place.open();

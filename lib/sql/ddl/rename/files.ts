@@ -17,7 +17,7 @@ import {
 import { firstVersion } from '../../../protocol/properties.ts';
 import { FILE_RECEIPTS, fileReceipts, receiptKeyUnder } from '../../../receipts/receipts.ts';
 import { rootOf, tidyFolder } from '../../../storage/folder-or-bucket.ts';
-import type { ObjectInfo, ObjectStore } from '../../../storage/object-store.ts';
+import { type ObjectInfo, type ObjectStore, putOver } from '../../../storage/object-store.ts';
 import { PUBLISHERS } from '../../../table/publish/publishers.ts';
 import { FORWARDING_KEY } from '../../../table/scan/forwarding.ts';
 import type { Table } from '../../../table/table.ts';
@@ -62,10 +62,7 @@ async function keysIn(store: ObjectStore, prefix = ''): Promise<string[]> {
 }
 
 async function deleteKeys(store: ObjectStore, keys: readonly string[], leased: LeasedRename): Promise<void> {
-  for (const batch of batchesOf(keys, KEYS_AT_ONCE)) {
-    await leased.hold();
-    await store.delete(batch);
-  }
+  for (const batch of batchesOf(keys, KEYS_AT_ONCE)) await leased.delete(store, batch);
 }
 
 /** Copies an object within the lake. One that is gone is passed over: its writer lost a race, and took it back. */
@@ -130,19 +127,27 @@ export async function uncopiedData({
   return { data: data.filter(({ key }) => !copied.has(key)), others: objects.length - data.length };
 }
 
-/** A receipt's key depends on its table's name. Gives the key that it now has, or undefined if it is gone. */
-async function copyReceipt({ source, target }: Places, key: string): Promise<string | undefined> {
-  const stored = await source.log.store.get(key);
-  if (!stored) return undefined;
-  const renamed = receiptKeyUnder(stored, source.name, target.name);
-  await target.log.store.put(renamed, stored.bytes);
-  return renamed;
+/** Notes change once the table is open again, so a copy that was held up must not replace a newer one. */
+async function putNote(
+  store: ObjectStore,
+  key: string,
+  bytes: Uint8Array,
+  leased: LeasedRename,
+): Promise<void> {
+  for (;;) {
+    const previous = await store.get(key);
+    await leased.hold();
+    if (await putOver(store, key, previous, bytes)) return;
+  }
 }
 
-export function copyNotes(places: Places, leased: LeasedRename): Promise<void> {
-  return resumably(leased, places.source.home, NOTES, async ({ key }) => {
-    if (key.startsWith(FILE_RECEIPTS)) await copyReceipt(places, key);
-    else if (!startsWithAny(key, STAYING)) await copyKey(leased.resolver.storage.tables, places, key);
+export function copyNotes({ source, target }: Places, leased: LeasedRename): Promise<void> {
+  return resumably(leased, source.home, NOTES, async ({ key }) => {
+    const stored = startsWithAny(key, STAYING) ? undefined : await source.home.get(key);
+    if (!stored) return;
+    // A receipt's key depends on its table's name.
+    const renamed = key.startsWith(FILE_RECEIPTS) ? receiptKeyUnder(stored, source.name, target.name) : key;
+    await putNote(target.home, renamed, stored.bytes, leased);
   });
 }
 
@@ -151,8 +156,10 @@ export function rekeyReceipts(places: Places, leased: LeasedRename): Promise<voi
   const { store } = places.source.log;
   return resumably(leased, store, FILE_RECEIPTS, async ({ key }) => {
     const stored = await store.get(key);
-    if (!stored || receiptKeyUnder(stored, places.source.name, places.target.name) === key) return;
-    await copyReceipt(places, key);
+    const renamed = stored && receiptKeyUnder(stored, places.source.name, places.target.name);
+    if (!renamed || renamed === key) return;
+    await putNote(store, renamed, stored.bytes, leased);
+    await leased.hold();
     await store.delete([key]);
   });
 }

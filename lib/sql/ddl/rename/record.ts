@@ -1,9 +1,10 @@
 // The record of the lake's one rename in progress. Whoever holds its lease takes the next step.
 import { hasCode, SiltError } from '../../../base/errors.ts';
-import type { TableName } from '../../../catalog/names.ts';
+import { qualified, type TableName } from '../../../catalog/names.ts';
 import type { Resolver } from '../../../catalog/resolver.ts';
 import { StoredDocument } from '../../../storage/document.ts';
-import type { StoredObject } from '../../../storage/object-store.ts';
+import { deleteFenced, fenceOff, hasFence } from '../../../storage/fenced-delete.ts';
+import type { ObjectStore, StoredObject } from '../../../storage/object-store.ts';
 
 const KEY = '.silt/rename';
 const LEASE_MS = 15_000;
@@ -11,6 +12,8 @@ const LEASE_MS = 15_000;
 const MARGIN_MS = 10_000;
 /** A job's tasks may wait this long for a worker. */
 const JOB_LEASE_MS = 15 * 60_000;
+/** No function runs longer than this, and S3 refuses a request that was signed longer ago. */
+const LATE_REQUEST_MS = 15 * 60_000;
 const REMEMBERED_ANSWERS = 256;
 const CLOCK_SKEW_MS = 5000;
 const JOB = 'job';
@@ -48,6 +51,8 @@ export interface Rename {
   /** The landing folder of the old name leads to the table by the route of this pattern. */
   route?: string;
   lease?: { owner: string; untilMs: number };
+  /** It was taken over at this time from a process that may have been about to delete the old files. */
+  takenOverMs?: number;
 }
 
 /** A rename that has ended, by which a repeated request gets its first answer. */
@@ -55,6 +60,8 @@ export interface Ended {
   id: string;
   route?: string;
   endedMs: number;
+  /** A late deletion may reach the old folder until then, so this table must not go back to it. */
+  noReturn?: { from: TableName; identity: string; untilMs: number };
 }
 
 interface Stored {
@@ -98,8 +105,24 @@ export async function extendJobLease(resolver: Resolver, id: string): Promise<bo
   return true;
 }
 
+export function assertMayReturn({ services }: Resolver, { ended }: Stored, [move]: Rename['moves']): void {
+  for (const { noReturn } of ended) {
+    const leftMs = (noReturn?.untilMs ?? 0) - services.runtime.now();
+    if (noReturn?.identity !== move.identity || leftMs <= 0) continue;
+    if (qualified(noReturn.from) === qualified(move.to))
+      throw new SiltError(
+        'not_ready',
+        `The process that took this table from ${qualified(move.to)} stopped while it deleted the files there, and may yet go on. Try again in ${Math.ceil(leftMs / 60_000)} minutes, or choose another name.`,
+      );
+  }
+}
+
 /** This process stood still until its lease ran out. The rename goes on elsewhere. */
 export class TakenOver extends SiltError {}
+
+function takenOver(): TakenOver {
+  return new TakenOver('name_changed', 'Another process has taken this rename over.');
+}
 
 /** A rename whose lease this process holds. */
 export class LeasedRename {
@@ -126,6 +149,11 @@ export class LeasedRename {
     const { runtime } = resolver.services;
     const lease = { owner: runtime.uuid(), untilMs: runtime.now() + LEASE_MS };
     const current = { ...rename, lease };
+    if (rename.lease && !isWithJob(rename)) {
+      for (const folders of rename.moves.flatMap(({ from, to }) => [from, to]))
+        await fenceOff((await resolver.forRename().resolve({ folders }, 'alter')).home, rename.lease.owner);
+      if (rename.step === 'vacate' && !hasFence(resolver.storage.tables)) current.takenOverMs = runtime.now();
+    }
     const isTaken = await recordDocument(resolver).swap(stored, { ...value, current });
     return isTaken ? new LeasedRename(resolver.forRename(), current, lease.owner) : undefined;
   }
@@ -136,15 +164,24 @@ export class LeasedRename {
       await this.#write((ours) => (this.#isRunningOut() ? this.#renewed(ours) : undefined));
   }
 
+  async delete(store: ObjectStore, keys: readonly string[]): Promise<void> {
+    if (!(await deleteFenced(store, keys, this.#owner, () => this.hold()))) throw takenOver();
+  }
+
   save(changes: Partial<Rename>): Promise<void> {
     return this.#write((ours) => this.#renewed(ours, changes));
   }
 
   async end(isDone: boolean): Promise<void> {
-    const { id, route } = this.rename;
+    const { id, route, takenOverMs, moves } = this.rename;
+    const [{ from, identity }] = moves;
+    const noReturn =
+      takenOverMs === undefined ? undefined : { from, identity, untilMs: takenOverMs + LATE_REQUEST_MS };
     await this.#write(({ ended }) => ({
       ended: isDone
-        ? [...ended, { id, route, endedMs: this.resolver.services.runtime.now() }].slice(-REMEMBERED_ANSWERS)
+        ? [...ended, { id, route, noReturn, endedMs: this.resolver.services.runtime.now() }].slice(
+            -REMEMBERED_ANSWERS,
+          )
         : ended,
     }));
     this.#isOver = true;
@@ -186,8 +223,7 @@ export class LeasedRename {
       const { value, stored } = await readRecord(this.resolver);
       const isOurs = value.current?.lease?.owner === this.#owner;
       const next = isOurs ? change(value) : undefined;
-      if (!isOurs || (next && !(await recordDocument(this.resolver).swap(stored, next))))
-        throw new TakenOver('name_changed', 'Another process has taken this rename over.');
+      if (!isOurs || (next && !(await recordDocument(this.resolver).swap(stored, next)))) throw takenOver();
       this.rename = next?.current ?? this.rename;
     });
     this.#saving = writing.catch(() => undefined);

@@ -25,6 +25,7 @@ import { type Commands, writing } from '../../command.ts';
 import type { RenameStatement } from '../../parse/rename.ts';
 import { copyKey, uncopiedData } from './files.ts';
 import {
+  assertMayReturn,
   type Ended,
   extendJobLease,
   isWithJob,
@@ -216,6 +217,7 @@ async function rename(
     }
     const moves = current?.moves ?? (await movesOf(resolver, statement));
     if (!moves) return undefined;
+    assertMayReturn(resolver, found.value, moves);
     const userName = options.userName ?? resolver.userName;
     const leased = await LeasedRename.take(resolver, found, current ?? { id, moves, step: 'seal', userName });
     if (leased && (await carryOut(resolver, leased, !current, options)) === HANDED_OVER) return HANDED_OVER;
