@@ -23,6 +23,8 @@ export default defineConfig({
     globalSetup: 'scripts/build-kernel.mjs',
     // Loading lib/ afresh for each file would take a quarter of the time.
     isolate: false,
+    // Compiling lib/ again would be most of a short run.
+    experimental: { fsModuleCache: true },
     projects: [
       {
         extends: true,
