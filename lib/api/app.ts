@@ -1,5 +1,5 @@
 // Builds the HTTP API from its routes, for both a local server and Lambda.
-import type { Hono, MiddlewareHandler } from 'hono';
+import type { Context, Hono, MiddlewareHandler } from 'hono';
 import * as z from 'zod';
 import { SiltError } from '../base/errors.ts';
 import type { Lake } from '../lake/lake.ts';
@@ -11,9 +11,11 @@ import { problem } from './problem.ts';
 import { type Hosting, type HttpRoute, route, serve } from './route.ts';
 import { LOCAL_UPLOAD, ROUTES } from './routes.ts';
 import { sharingApp, type SharingOptions } from './sharing/app.ts';
+import { isUserToken } from '../catalog/rights/users.ts';
+import { bearerToken } from './local-guard.ts';
 
 export interface AppOptions extends Hosting {
-  /** Decides who may call. It throws to refuse. Behind a gateway, the gateway decides. */
+  /** Decides who may call as the lake's owner. It throws to refuse. Behind a gateway, the gateway decides. */
   guard?: MiddlewareHandler;
   /** Serves Delta Sharing too. Those routes check their own tokens, and `guard` does not apply to them. */
   sharing?: Omit<SharingOptions, 'onError'>;
@@ -30,6 +32,7 @@ export function createApp(lake: Lake, { guard, sharing, onError, ...hosting }: A
       method: 'get',
       path: '/v1/openapi.json',
       id: 'describeApi',
+      right: 'user',
       summary: 'This document',
       query: z.object({}),
       answer: z.looseObject({}),
@@ -42,12 +45,22 @@ export function createApp(lake: Lake, { guard, sharing, onError, ...hosting }: A
     fileResponse(req, lake.transfers.links.open(req.param('seal'), false)),
   );
   if (sharing) app.route('/', sharingApp(lake, { ...sharing, onError }));
-  if (guard) app.use(guard);
+  const userLakes = new WeakMap<Context, Lake>();
+  app.use(async (context, next) => {
+    const [token, arn] = [bearerToken(context.req), hosting.principalOf?.(context)];
+    if (arn !== undefined) userLakes.set(context, await lake.asPrincipal(arn));
+    else if (token !== undefined && isUserToken(token))
+      userLakes.set(context, await lake.authenticate(token));
+    else if (guard) return guard(context, next);
+    return next();
+  });
   app.get('/', (context) =>
     context.json({ name: 'Siltlake', tables: '/v1/tables', api: '/v1/openapi.json' }),
   );
   for (const one of routes)
-    app.on(one.method, one.path.replace(/\{(\w+)\}/, ':$1'), (context) => serve(lake, one, context, hosting));
+    app.on(one.method, one.path.replace(/\{(\w+)\}/, ':$1'), (context) =>
+      serve(userLakes.get(context) ?? lake, one, context, hosting),
+    );
   app.onError((error, { req }) => {
     const response = problem(error, req.raw);
     if (response.status >= 500 || (error instanceof SiltError && error.kind === 'transient')) onError(error);

@@ -61,6 +61,7 @@ export const DATASET_ROUTES: HttpRoute[] = [
     method: 'get',
     path: '/v1/tables/{table}/dataset',
     id: 'readDataset',
+    right: 'user',
     summary: 'One version as signed Parquet URLs, with its live rows and logical columns',
     query: z.strictObject(QUERY),
     answer: DATASET,
@@ -70,6 +71,7 @@ export const DATASET_ROUTES: HttpRoute[] = [
     method: 'post',
     path: '/v1/tables/{table}/dataset',
     id: 'tagDataset',
+    right: 'user',
     summary: 'The same, after tagging the version against vacuum',
     query: z.strictObject({
       ...QUERY,

@@ -1,4 +1,4 @@
-// Decides who may call a local server. On AWS, the gateway does that.
+// Decides who may call a local server as the lake's owner. On AWS, the gateway does that.
 import { timingSafeEqual } from 'node:crypto';
 import type { HonoRequest, MiddlewareHandler } from 'hono';
 import { SiltError } from '../base/errors.ts';
@@ -10,9 +10,13 @@ export interface Peer {
   isOwnUser(): Promise<boolean>;
 }
 
+export function bearerToken(req: HonoRequest): string | undefined {
+  return /^Bearer +(.+)$/i.exec(req.header('authorization') ?? '')?.[1];
+}
+
 /** The SHA-256 of the request's bearer token. */
 export function bearerHash(req: HonoRequest): string {
-  return sha256(/^Bearer +(.+)$/i.exec(req.header('authorization') ?? '')?.[1] ?? '');
+  return sha256(bearerToken(req) ?? '');
 }
 
 function assertOwnPage(req: HonoRequest, allowsLinks: boolean): void {
@@ -35,7 +39,7 @@ async function assertOwnUser(env: { peer?: Peer } | undefined): Promise<void> {
   if (!env?.peer || (await env.peer.isOwnUser())) return;
   throw new SiltError(
     'access_denied',
-    'With no token, this server answers only the user who started it. Call it as that user, or start it with SILT_TOKEN and send that as Authorization: Bearer <token>.',
+    'With no token, this server answers only the user who started it. Send the token from CREATE USER as Authorization: Bearer <token>, or start it with SILT_TOKEN and send that.',
   );
 }
 
@@ -58,10 +62,19 @@ export function localGuard(token: string | undefined): MiddlewareHandler {
   return async ({ req, env }, next) => {
     if (token === undefined) {
       assertOwnPage(req, false);
+      // A mistyped or emptied token must not leave its sender with the owner's rights.
+      if (/^Bearer\b/i.test(req.header('authorization') ?? ''))
+        throw new SiltError(
+          'unauthorized',
+          "No user has this token. The lake's owner sends none to this server.",
+        );
       await assertOwnUser(env);
     } else {
       if (!timingSafeEqual(Buffer.from(bearerHash(req)), Buffer.from(sha256(token)))) {
-        throw new SiltError('unauthorized', "Send the server's token as Authorization: Bearer <token>.");
+        throw new SiltError(
+          'unauthorized',
+          "Send your token, or the server's, as Authorization: Bearer <token>.",
+        );
       }
     }
     await next();

@@ -7,6 +7,7 @@ import { formatBytes, limitExceeded } from '../base/limits.ts';
 import type { Lake } from '../lake/lake.ts';
 import type { FormattedResult } from '../lake/results.ts';
 import { acceptedFormat, contentTypeOf, type HttpFormat } from './media-types.ts';
+import { ownerOnly } from '../catalog/rights/rights.ts';
 
 const MAX_KEY_LENGTH = 255;
 
@@ -28,6 +29,8 @@ export interface HttpRoute<Query = unknown, Body = unknown> {
   /** With `{table}` or `{id}` where it names one. */
   path: string;
   id: string;
+  /** A route that is open to users gets the caller's own lake, which checks each table. */
+  right: 'owner' | 'user';
   summary: string;
   query: z.ZodType<Query>;
   /** `file` is a body in any landing format, which the handler streams. */
@@ -102,14 +105,17 @@ export interface Hosting {
   maxResponseBytes?: number;
   /** Who is calling, for the history. */
   callerOf?: (context: Context) => string | undefined;
+  /** Gives the IAM identity of a caller who has only the rights that SQL grants it. */
+  principalOf?: (context: Context) => string | undefined;
 }
 
 export async function serve(
   lake: Lake,
-  { query, body, writes, handle }: HttpRoute,
+  { method, path, right, query, body, writes, handle }: HttpRoute,
   context: Context,
   hosting: Hosting,
 ): Promise<Response> {
+  if (lake.user && right !== 'user') throw ownerOnly(`${method.toUpperCase()} ${path}`);
   const request = context.req;
   const idempotencyKey = request.header('idempotency-key');
   if (idempotencyKey !== undefined && (idempotencyKey === '' || idempotencyKey.length > MAX_KEY_LENGTH)) {
@@ -135,7 +141,7 @@ export async function serve(
     // A write goes on when its caller hangs up, so that a repeat with the key finds it done.
     options: {
       idempotencyKey,
-      userName: hosting.callerOf?.(context),
+      userName: lake.user?.name ?? hosting.callerOf?.(context),
       signal: writes ? undefined : request.raw.signal,
     },
     send,

@@ -53,6 +53,7 @@ export const ROUTES: HttpRoute[] = [
     method: 'get',
     path: '/v1/tables',
     id: 'listTables',
+    right: 'user',
     summary: 'The catalog',
     query: z.strictObject({
       q: z.string().optional().describe('Text to find in table names, column names and comments.'),
@@ -65,6 +66,7 @@ export const ROUTES: HttpRoute[] = [
     method: 'get',
     path: '/v1/tables/{table}',
     id: 'describeTable',
+    right: 'user',
     summary: "A table's schema, size and version",
     query: NO_QUERY,
     answer: DETAIL,
@@ -74,6 +76,7 @@ export const ROUTES: HttpRoute[] = [
     method: 'get',
     path: '/v1/tables/{table}/history',
     id: 'listCommits',
+    right: 'user',
     summary: "A table's commits, newest first",
     query: z.strictObject({ limit: count.optional() }),
     answer: 'rows',
@@ -86,6 +89,7 @@ export const ROUTES: HttpRoute[] = [
     method: 'get',
     path: '/v1/tables/{table}/rows',
     id: 'readRows',
+    right: 'user',
     summary: "A table's rows, at any version",
     query: z.strictObject({
       columns: names.optional().describe('Names, separated by commas.'),
@@ -102,6 +106,7 @@ export const ROUTES: HttpRoute[] = [
     method: 'get',
     path: '/v1/tables/{table}/changes',
     id: 'readChanges',
+    right: 'user',
     summary: 'The change feed. The version to go on from is in `next`, and in the header Silt-Next-Version',
     query: z.strictObject({
       from: versionOrTag.optional().describe('The first version, or a tag; 0 by default.'),
@@ -123,6 +128,7 @@ export const ROUTES: HttpRoute[] = [
     method: 'post',
     path: '/v1/tables/{table}/rows',
     id: 'writeRows',
+    right: 'user',
     summary: 'Writes a body in any landing format, creating the table if need be',
     query: z
       .strictObject({
@@ -154,6 +160,7 @@ export const ROUTES: HttpRoute[] = [
     method: 'post',
     path: '/v1/tables/{table}/unload',
     id: 'unload',
+    right: 'user',
     summary: "Takes a file's rows back out in one commit, or dismisses its rejection",
     query: z.strictObject({
       file: z.string().min(1).describe("Its path under landing/, the end of that, or a marker's folder."),
@@ -173,6 +180,7 @@ export const ROUTES: HttpRoute[] = [
     method: 'post',
     path: '/v1/tables/{table}/uploads',
     id: 'createUpload',
+    right: 'user',
     summary: 'A URL that takes one file into landing, for files too large to POST',
     query: z.strictObject({
       name: z
@@ -203,6 +211,7 @@ export const ROUTES: HttpRoute[] = [
     method: 'post',
     path: '/v1/query',
     id: 'query',
+    right: 'user',
     summary: 'Runs SQL that only reads',
     query: z.strictObject({ limit: count.optional().describe('Only the first so many rows.') }),
     body: QUERY,
@@ -224,6 +233,7 @@ export const ROUTES: HttpRoute[] = [
     method: 'post',
     path: '/v1/sql',
     id: 'runSql',
+    right: 'user',
     summary: 'Runs any statements',
     query: NO_QUERY,
     body: STATEMENT,
@@ -254,6 +264,7 @@ export const LOCAL_UPLOAD: HttpRoute = route({
   method: 'put',
   path: '/v1/tables/{table}/uploads',
   id: 'upload',
+  right: 'user',
   summary: "Puts a file in a local lake's landing folder",
   query: z.strictObject({ name: z.string() }),
   body: 'file',

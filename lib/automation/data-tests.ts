@@ -54,7 +54,9 @@ function testsDocument({ storage }: Resolver, table: LiveTable): StoredDocument<
 }
 
 async function withTests(resolver: Resolver, table: LiveTable): Promise<TestedTable> {
-  return { ...table, tests: (await testsDocument(resolver, table).read())?.tests ?? [] };
+  const tests = (await testsDocument(resolver, table).read())?.tests ?? [];
+  // Another's test reads with their rights, so its SQL and its failing rows are not this user's to see.
+  return { ...table, tests: tests.filter(({ creator }) => resolver.owns(creator)) };
 }
 
 /** Gives a table's tests with its newest version, if it has any. A table with none costs one request. */

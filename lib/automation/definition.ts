@@ -3,6 +3,7 @@ import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
+import type { User } from '../catalog/rights/users.ts';
 
 export type IfExists = 'fail' | 'keep' | 'replace';
 
@@ -14,6 +15,8 @@ export interface NamedSql {
   createdMs: number;
   /** Its SQL runs under this name. */
   createdBy?: string;
+  /** Its SQL runs with this user's rights, or with none the owner's. */
+  creator?: User;
 }
 
 /** Names a request, so that a repeat of it under the same idempotency key can find what the first one did. */
@@ -27,7 +30,14 @@ export function newNamedSql(
   options: WriteOptions,
 ): NamedSql {
   const createdMs = resolver.services.runtime.now();
-  return { name, id: requestId(resolver, options), sql, createdMs, createdBy: resolver.userName };
+  return {
+    name,
+    id: requestId(resolver, options),
+    sql,
+    createdMs,
+    createdBy: resolver.userName,
+    creator: resolver.user,
+  };
 }
 
 /** Tells whether `fresh` is to be stored, given what has its name. `what` names it in the error. */

@@ -42,7 +42,7 @@ async function evaluate(
 ): Promise<Found> {
   // The two names differ where the table's folder was moved by hand, and the query must still read this table.
   const own = [table, { ...table, name: test.table }].map((named) => ({ table: named, latest }));
-  const reader = resolver.forRequest({ userName: test.createdBy }).pinning(own);
+  const reader = resolver.forRequest({ userName: test.createdBy }).actingAs(test.creator).pinning(own);
   try {
     return await resolver.services.engine.withLockedSession(signal, async (session): Promise<Found> => {
       const query = await bindQuery(session, reader, await tokenize(session, test.sql), { versions });

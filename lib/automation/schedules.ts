@@ -1,7 +1,7 @@
 // Stores schedules. Each is one document with its latest runs, so a run cannot begin for one that was dropped.
 import { toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import { SiltError } from '../base/errors.ts';
+import { ignoring, SiltError } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { JobRecord } from '../jobs/records.ts';
 import { isUnreadableDocument, StoredDocument } from '../storage/document.ts';
@@ -61,7 +61,7 @@ function noSchedule(name: string): SiltError {
 
 export async function readSchedule(resolver: Resolver, name: string): Promise<Schedule> {
   const schedule = await scheduleDocument(resolver, name).read();
-  if (schedule) return schedule;
+  if (schedule && resolver.owns(schedule.creator)) return schedule;
   throw noSchedule(name);
 }
 
@@ -75,11 +75,12 @@ export async function listSchedules(
     return scheduleDocument(resolver, name)
       .read()
       .catch((error: unknown) => {
+        if (resolver.user && isUnreadableDocument(error)) return;
         if (!onUnreadable || !isUnreadableDocument(error)) throw error;
         onUnreadable(name, error);
       });
   });
-  return found.filter((schedule) => schedule !== undefined);
+  return found.filter((schedule) => schedule !== undefined).filter(({ creator }) => resolver.owns(creator));
 }
 
 /** Gives the first due time that has not run. It lies in the past while the schedule is behind. */
@@ -104,6 +105,11 @@ export async function createSchedule(
   };
   const first = schedule;
   await scheduleDocument(resolver, fresh.name).update(resolver.services, (earlier) => {
+    if (earlier && !resolver.owns(earlier.creator))
+      throw new SiltError(
+        'access_denied',
+        `The name ${fresh.name} cannot be used for a schedule. Choose another.`,
+      );
     schedule = earlier ?? first;
     if (!takesName(fresh, earlier, ifExists, `The schedule ${fresh.name}`)) return undefined;
     const { anchorMs, handledMs } = isSameTiming(schedule.timing, timing) ? schedule : first;
@@ -114,8 +120,13 @@ export async function createSchedule(
 }
 
 /** Tells whether there was such a schedule. A run that is under way goes on to its end. */
-export async function dropSchedule({ storage }: Resolver, name: string, ifExists: boolean): Promise<boolean> {
-  const exists = (await storage.tables.head(FOLDER + name)) !== undefined;
+export async function dropSchedule(resolver: Resolver, name: string, ifExists: boolean): Promise<boolean> {
+  const { storage, user } = resolver;
+  // The owner can drop one that is damaged.
+  const found = user
+    ? readSchedule(resolver, name).catch(ignoring('not_found'))
+    : storage.tables.head(FOLDER + name);
+  const exists = (await found) !== undefined;
   if (exists) await storage.tables.delete([FOLDER + name]);
   else if (!ifExists) throw noSchedule(name);
   return exists;

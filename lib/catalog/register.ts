@@ -68,6 +68,7 @@ export async function setRegistered(
     (!isDropped && (ownMs ?? 0) > (location.stored?.modifiedMs ?? 0))
   )
     return undefined;
+  resolver.assertOwner(`${isDropped ? 'Dropping' : 'Undropping'} a table that has a LOCATION`);
   await save(place, { ...location, isDropped });
   if (!isDropped) await yieldToNewTable(place);
   // Its folder may be gone, which is a good reason to drop it.

@@ -1,6 +1,7 @@
 // The resolver is the only way from a name to a table, for SQL, HTTP, the library and ingest.
+// So it is also where a user's rights are checked.
 import { inParallel } from '../base/concurrency.ts';
-import { hasCode, SiltError } from '../base/errors.ts';
+import { hasCode, ignoring, SiltError } from '../base/errors.ts';
 import type { CommitGuard } from '../log/commit-guard.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import {
@@ -17,15 +18,14 @@ import { parseTableName, type TableName } from './names.ts';
 import type { ReadVersions } from './read-versions.ts';
 import { renameIdOf } from '../protocol/properties.ts';
 import { BeingRenamed } from '../table/commit/renaming.ts';
+import { hiddenEntry } from './rights/hidden.ts';
+import { type Access, ownerOnly, Rights } from './rights/rights.ts';
+import { readUsers, type User, type Users } from './rights/users.ts';
 
-/**
- * What a request means to do with a name. `append` adds rows, and creates the table if there is none. `define` acts
- * on the name itself, as a view or a registration does, and so gets the name's own folder whatever it stands for.
- */
-export type Access = 'read' | 'append' | 'write' | 'create' | 'alter' | 'drop' | 'maintain' | 'define';
+export type { Access };
 
 export interface Requester {
-  /** This is who is asking. By default it is whoever opened the lake. */
+  /** The history names the owner by this. By default it is whoever opened the lake. A user goes by their own name. */
   userName?: string;
   /** Work that can be stopped, such as a job, has the last word on each of its commits. */
   guard?: CommitGuard;
@@ -48,6 +48,10 @@ export type RenameFinisher = (
 ) => Promise<boolean>;
 
 interface Scope extends Requester {
+  /** The rights are this user's. With none, they are the owner's. */
+  user?: User;
+  /** One request reads the grants once, when it first needs them. A resolver that outlasts requests keeps none. */
+  request?: { users?: Promise<Users> };
   /** A rename's own resolver has none, and so sees the names that the rename has marked. */
   finishRename?: RenameFinisher;
   overlay?: Overlay;
@@ -68,11 +72,28 @@ function nameOf(name: TableName | string): TableName {
   return typeof name === 'string' ? parseTableName(name) : name;
 }
 
+function unlessTransient(error: unknown): undefined {
+  if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
+}
+
+/** Looking a name up has just read its log. A connection's draft may not have been read yet. */
+async function withKnownVersion(table: Table): Promise<Resolved> {
+  const isReadNeeded = !table.log.held && !table.view && table.location === undefined;
+  return { table, latest: isReadNeeded ? await table.log.latest().catch(unlessTransient) : table.log.held };
+}
+
+/** A connection's temporary names are its user's own. */
+function isTemporary({ sources }: Table): boolean {
+  return sources !== undefined;
+}
+
 /** Each request has its own resolver. They share one catalog, and with it what is known of each table's log. */
 export class Resolver {
   readonly services: Services;
   readonly storage: LakeStorage;
   readonly userName: string | undefined;
+  /** It has this user's rights, or with none the owner's. Whatever is stored to run later must record this. */
+  readonly user: User | undefined;
   readonly #catalog: Catalog;
   readonly #scope: Scope;
 
@@ -80,14 +101,51 @@ export class Resolver {
     this.services = services;
     this.storage = catalog.storage;
     this.userName = scope.userName ?? services.userName;
+    this.user = scope.user;
     this.#catalog = catalog;
     this.#scope = { root: this, ...scope };
   }
 
   forRequest({ userName = this.#scope.userName, guard = this.#scope.guard }: Requester): Resolver {
-    const { root, overlay, finishRename } = this.#scope;
-    const scope = { userName, guard, root, overlay, finishRename, tables: new WeakMap() };
+    const { root, overlay, finishRename, user } = this.#scope;
+    const asker = { user, userName: user?.name ?? userName };
+    const scope = { ...asker, guard, root, overlay, finishRename, tables: new WeakMap(), request: {} };
     return new Resolver(this.#catalog, this.services, scope);
+  }
+
+  /**
+   * Gives a resolver for the same request, with its pins and its overlay, that has the present rights of `user`,
+   * or with none the owner's. The history still names whoever asked.
+   */
+  actingAs(user: User | undefined): Resolver {
+    if (user === this.user) return this;
+    const userName = this.#scope.userName ?? (this.#scope.request ? undefined : user?.name);
+    return new Resolver(this.#catalog, this.services, { ...this.#scope, user, userName });
+  }
+
+  /** This is for what follows from a request that has been allowed, and must reach tables that its user cannot see. */
+  asOwner(): Resolver {
+    return this.actingAs(undefined);
+  }
+
+  /** The owner has every right, and gets undefined without a request to the store. */
+  async rights(): Promise<Rights | undefined> {
+    const { user, request = {} } = this.#scope;
+    return user && new Rights(await (request.users ??= readUsers(this.storage)), user);
+  }
+
+  assertOwner(what: string): void {
+    if (this.user) throw ownerOnly(what);
+  }
+
+  /** Tells whether something that `creator` made, such as a job, is this caller's to see. */
+  owns(creator: User | undefined): boolean {
+    return this.user === undefined || this.user.id === creator?.id;
+  }
+
+  /** Each user has idempotency keys of their own, and so cannot get the answer to another's request. */
+  ownKey(key: string): string {
+    return this.user ? `user ${this.user.id}\n${key}` : key;
   }
 
   /** A rename that has begun is the lake's own work, which no guard stops. */
@@ -114,25 +172,60 @@ export class Resolver {
     return new Resolver(this.#catalog, this.services, { ...this.#scope, pins, versions });
   }
 
-  /** Gives the table or view that has this name or address now, or else the place where a table would be created. */
+  /**
+   * Gives the table or view that has this name or address now, or else the place where a table would be created.
+   * For what the user may not see, it gives an empty place that takes no write.
+   */
   async resolve(target: TableName | string | TableAddress, access: Access): Promise<Table> {
-    const catalog = this.#catalog;
-    if (typeof target !== 'string' && !('schema' in target)) return this.#tableOf(await catalog.open(target));
+    const isAddress = typeof target !== 'string' && !('schema' in target);
+    const find = async (): Promise<Table> =>
+      isAddress ? this.#tableOf(await this.#catalog.open(target)) : this.#resolve(nameOf(target), access);
+    if (!this.user) return find();
+    if (isAddress) return (await this.#admit(await withKnownVersion(await find()), access)).table;
     const name = nameOf(target);
+    const { table } = await this.#checked(name, access, async () =>
+      withKnownVersion(await (access === 'define' ? this.#holderOrHome(name) : find())),
+    );
+    return access === 'define' && !table.isHidden ? find() : table;
+  }
+
+  /** Tells whether this access to a table or view that exists would be allowed. */
+  async may(name: TableName | string, access: Access): Promise<boolean> {
+    if (!this.user) return true;
+    const table = await this.withOverlay(undefined)
+      .resolve(name, access)
+      .catch(ignoring('access_denied', 'invalid_name'));
+    return table !== undefined && !table.isHidden;
+  }
+
+  /** Leaves out the names that the user may not read. */
+  async visible(names: readonly string[]): Promise<string[]> {
+    const verdicts = await inParallel(names, (name) => this.may(name, 'read'));
+    return names.filter((_, index) => verdicts[index]);
+  }
+
+  async #resolve(name: TableName, access: Access): Promise<Table> {
+    const catalog = this.#catalog;
     if (access === 'define') {
       // A name whose document is damaged can still be dropped or defined anew.
-      await this.#holder(name, access).catch((error: unknown) => {
-        if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
-      });
+      await this.#holder(name, access).catch(unlessTransient);
       return this.#tableOf(catalog.home(name));
     }
     const { overlay } = this.#scope;
-    const own = overlay && (await overlay.resolve(name, access, this.withOverlay(undefined)));
+    // A transaction has one version of a table for all its readers, who are checked afterwards.
+    const below = overlay && (access === 'read' ? this.asOwner() : this).withOverlay(undefined);
+    const own = below && (await overlay.resolve(name, access, below));
     return own ?? this.#tableOf(await this.#holder(name, access));
   }
 
   /** Resolves a name together with the version to read: the pinned one, or else the newest. */
   async read(name: TableName | string, access: Access = 'read'): Promise<Resolved> {
+    const reading = (): Promise<Resolved> => this.#read(name, access);
+    return this.user ? this.#checked(nameOf(name), access, reading) : reading();
+  }
+
+  /** Pins are shared by all whose rights a query uses, so what they hold has not been checked. */
+  #read(name: TableName | string, access: Access): Promise<Resolved> {
     const { pins, versions } = this.#scope;
     const key = this.#catalog.home(nameOf(name)).name;
     const reading =
@@ -149,7 +242,9 @@ export class Resolver {
 
   /** Runs a write on the table of this name. If the name changes hands under it, it runs again on the new holder. */
   async write<T>(name: TableName, access: Access, write: (table: Table) => Promise<T>): Promise<T> {
-    const first = await (access === 'append' ? this.#presume(name, access) : this.resolve(name, access));
+    const first = await (access === 'append' && !this.user
+      ? this.#presume(name, access)
+      : this.resolve(name, access));
     try {
       return await write(first);
     } catch (error) {
@@ -165,16 +260,52 @@ export class Resolver {
     }
   }
 
-  /** Lists every table and view, and every folder that may hold the receipts of one. */
+  /** Lists every table and view, and every folder that may hold the receipts of one, if the user may read it. */
   async all(): Promise<Table[]> {
     const entries = await this.#catalog.all();
     const marked = entries.find((entry) => renameOf(entry) !== undefined);
     if (marked && (await this.#finishedRename(marked, true))) return this.all();
-    const tables = entries.map((entry) => this.#tableOf(entry));
+    const rights = await this.rights();
+    const tables = entries
+      .filter((table) => rights?.admits({ table, latest: table.log.held }, 'read') ?? true)
+      .map((entry) => this.#tableOf(entry));
     const { overlay } = this.#scope;
     if (!overlay) return tables;
     return inParallel(tables, async (table) =>
       overlay.holds(table.name) ? this.resolve(table.name, 'read') : table,
+    );
+  }
+
+  async #checked(name: TableName, access: Access, find: () => Promise<Resolved>): Promise<Resolved> {
+    let found: Resolved;
+    try {
+      found = await find();
+    } catch (error) {
+      if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
+      // The fault of a hidden table would show that it is there.
+      const known = await this.#admit(await withKnownVersion(await this.#holderOrHome(name)), access);
+      if (known.table.isHidden) return known;
+      throw error;
+    }
+    return this.#admit(found, access);
+  }
+
+  async #admit(found: Resolved, access: Access): Promise<Resolved> {
+    const [{ table }, rights] = [found, await this.rights()];
+    if (!rights || table.isHidden || isTemporary(table)) return found;
+    if (!rights.admits(found, access))
+      return { table: this.#tableOf(hiddenEntry(table.name, table.runtime)), latest: undefined };
+    if (access !== 'read')
+      table.assertAllowed = (latest) => {
+        if (!rights.admits({ table, latest }, access)) mustExist(table, undefined);
+      };
+    return found;
+  }
+
+  /** A name whose document is damaged has only its schema's rights. */
+  async #holderOrHome(name: TableName): Promise<Table> {
+    return this.#tableOf(
+      (await this.#holder(name, 'read').catch(unlessTransient)) ?? this.#catalog.home(name),
     );
   }
 
@@ -203,7 +334,7 @@ export class Resolver {
   async #presume(name: TableName | string, access: Access): Promise<Table> {
     const home = this.#catalog.home(nameOf(name));
     const isThere = live(home.log.held) && renameOf(home) === undefined;
-    return isThere && !this.#scope.overlay ? this.#tableOf(home) : this.resolve(name, access);
+    return isThere && !this.#scope.overlay ? this.#tableOf(home) : this.#resolve(nameOf(name), access);
   }
 
   #tableOf(entry: CatalogEntry): Table {
@@ -212,7 +343,9 @@ export class Resolver {
       ...this.services,
       ...entry,
       guard,
-      beside: async (suffix) => this.resolve(entry.name + suffix, 'write'),
+      userName: this.userName,
+      // A side table is written for its table, whatever rights the user has on it.
+      beside: async (suffix) => this.asOwner().resolve(entry.name + suffix, 'write'),
       // What follows a commit, such as a refresh, is the lake's own work, and goes on when the request has ended.
       onCommit: (_, version) => this.services.onCommit(root.#tableOf(entry), version),
     };

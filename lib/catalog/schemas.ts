@@ -30,15 +30,21 @@ export async function storedSchemas(resolver: Resolver): Promise<Schema[]> {
   return (await documentOf(resolver).read())?.schemas ?? [];
 }
 
-/** Lists every schema, by name. */
+/** Lists by name every schema in which the caller has a right. */
 export async function allSchemas(resolver: Resolver): Promise<Schema[]> {
-  const [stored, { rows: tables }, macros] = await Promise.all([
+  const [rights, stored, { rows: tables }, macros] = await Promise.all([
+    resolver.rights(),
     storedSchemas(resolver),
     searchTables(resolver),
     storedMacros(resolver),
   ]);
   const implied = [DEFAULT_SCHEMA, ...[...tables, ...macros].map(({ schema }) => schema)];
-  const schemas = [...implied.map((name): Schema => ({ name })), ...stored];
+  const isVisible = ({ name }: Schema): boolean =>
+    !rights ||
+    name === DEFAULT_SCHEMA ||
+    rights.hasOnSchema(name) ||
+    tables.some(({ schema }) => schema === name);
+  const schemas = [...implied.map((name): Schema => ({ name })), ...stored].filter(isVisible);
   return [...new Map(schemas.map((schema) => [schema.name, schema])).values()].toSorted((a, b) =>
     compareText(a.name, b.name),
   );

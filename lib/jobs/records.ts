@@ -64,6 +64,8 @@ export interface JobRecord extends JobRun {
   createdMs: number;
   updatedMs: number;
   userName?: string;
+  /** It runs with this user's present rights, or with none the owner's. */
+  user?: { id: string; name: string };
   /** What to do. It may hold the caller's values, so it is dropped at the end. */
   request?: unknown;
   schedule?: ScheduleOccasion;
@@ -84,7 +86,7 @@ export interface JobRecord extends JobRun {
 
 export type NewJob = Pick<
   JobRecord,
-  'id' | 'run' | 'summary' | 'request' | 'position' | 'userName' | 'committed' | 'schedule'
+  'id' | 'run' | 'summary' | 'request' | 'position' | 'userName' | 'user' | 'committed' | 'schedule'
 >;
 export type Ending = Pick<JobRecord, 'status' | 'result' | 'error' | 'committed'>;
 /** Hears of each run that this process ends, with the request that its record has just lost. It must not throw. */

@@ -52,6 +52,8 @@ export interface WorkerParts {
   records: JobRecords;
   runtime: Runtime;
   kinds(guard: CommitGuard): readonly JobKind[];
+  /** Throws unless the job's user, if it has one, may still do this stage's work. */
+  assertAllowed?(record: JobRecord, stage: Stage): Promise<void>;
   open(table: Stage['tables'][string], guard: CommitGuard): Promise<JobTable>;
   /** Makes sure that an entry cannot land later, and says whether it has landed. */
   fenceOff(commit: PendingCommit): Promise<boolean>;
@@ -209,6 +211,7 @@ export class JobWorker {
     const kind = kinds(guard).find(({ name }) => name === stage.kind);
     if (!kind)
       throw new SiltError('unsupported', `This Siltlake has no job of the kind ${stage.kind}. Upgrade.`);
+    await this.#parts.assertAllowed?.(record, stage);
     const opened = await inParallel(Object.entries(stage.tables), async ([role, table]) => [
       role,
       await open(table, guard),

@@ -1,5 +1,6 @@
 export type { TestOutcome } from '../automation/run-tests.ts';
 export { type ErrorCode, type ErrorKind, SiltError } from '../base/errors.ts';
+export type { User } from '../catalog/rights/users.ts';
 export type { Limits } from '../base/limits.ts';
 export type { ResultFormat } from '../formats/output/result-file.ts';
 export type { Imported, ImportOptions } from '../ingest/import/import.ts';

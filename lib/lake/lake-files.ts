@@ -4,7 +4,7 @@ import { present, toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
-import type { Resolver } from '../catalog/resolver.ts';
+import type { Access, Resolver } from '../catalog/resolver.ts';
 import { shortName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
 import type { Delivery } from '../ingest/landing/delivery.ts';
@@ -34,6 +34,7 @@ import { unload, type Unloaded, type UnloadOptions } from '../ingest/unload/unlo
 import { backdate } from '../storage/folder/folder-store.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { latestOf, live, mustExist, type Table } from '../table/table.ts';
+import { assertMayLand } from './rights/landing.ts';
 
 export type FileOptions = Omit<LoadOptions, 'quarantine' | 'splitLater' | 'departures'>;
 
@@ -93,17 +94,23 @@ export class LakeFiles {
       uploadedUs: nowUs - all.length + index + 1,
     }));
     const loading = { ...options, quarantine: this.#quarantine };
-    return dispatchNow(this.#resolver.forRequest(options), router, deliveries, loading);
+    return dispatchNow(this.#resolver.forRequest(options).asOwner(), router, deliveries, loading);
   }
 
   /** Copies local files and folders into `landing/<table>/`. Their receipts are `pending`, unless it waits for them. */
   async drop(table: string, paths: readonly string[], options: DropOptions = {}): Promise<FileReceipt[]> {
     const router = await this.router();
     const found = await this.#localFiles(router, table, paths, options);
-    const dropped = await copyToLanding(this.#resolver, router, this.landing, found, options.signal);
+    const dropped = await copyToLanding(
+      this.#resolver.asOwner(),
+      router,
+      this.landing,
+      found,
+      options.signal,
+    );
     return options.waitMs === undefined
       ? dropped.map((file) => unanswered(file))
-      : awaitReceipts(this.#resolver, dropped, { ...options, timeoutMs: options.waitMs });
+      : awaitReceipts(this.#resolver.asOwner(), dropped, { ...options, timeoutMs: options.waitMs });
   }
 
   /** Puts the local file `path`, whose hash is `hash`, in landing as an upload of `file`. */
@@ -188,9 +195,9 @@ export class LakeFiles {
   /** Loads rejected files again: all of them, or those with the `file` and `sha256` of a receipt. */
   async retry(table?: string, options: FileOptions & Rejection = {}): Promise<FileReceipt[]> {
     const receipts: FileReceipt[] = [];
-    const resolver = this.#resolver.forRequest(options);
+    const resolver = this.#resolver.forRequest(options).asOwner();
     const loading = { ...options, quarantine: this.#quarantine };
-    for (const found of await this.#tables(table))
+    for (const found of await this.#tables(table, 'write'))
       receipts.push(...(await retryRejected(resolver, found, this.landing, loading)));
     return receipts;
   }
@@ -202,8 +209,10 @@ export class LakeFiles {
     { idempotencyKey: key, ...options }: Omit<UnloadOptions, 'request'> & { idempotencyKey?: string } = {},
   ): Promise<Unloaded> {
     const request =
-      key === undefined ? undefined : { key, sha256: sha256(`unload ${options.version} ${file}`) };
-    const found = present((await this.#tables(table))[0]);
+      key === undefined
+        ? undefined
+        : { key: this.#resolver.ownKey(key), sha256: sha256(`unload ${options.version} ${file}`) };
+    const found = present((await this.#tables(table, 'write'))[0]);
     return unload(found, file, this.#quarantine, { ...options, request });
   }
 
@@ -227,18 +236,28 @@ export class LakeFiles {
       ),
     );
     for (const path of found.flatMap(({ ignored }) => ignored)) options.onIgnored?.(path);
-    return found.flatMap(({ deliveries }) => deliveries);
+    const all = found.flatMap(({ deliveries }) => deliveries);
+    await assertMayLand(
+      this.#resolver,
+      router,
+      all.map(({ file }) => file),
+    );
+    return all;
   }
 
   /** A table that rejected its first file has receipts, but no log. */
-  async #tables(name: string | undefined): Promise<Table[]> {
+  async #tables(name: string | undefined, access: Access = 'read'): Promise<Table[]> {
     if (name === undefined) {
       // One that is out of reach or damaged says so when it is asked for by name.
       const tables = await this.#resolver.all();
-      const verdicts = await inParallel(tables, isInReach);
+      const verdicts = await inParallel(
+        tables,
+        async (table) =>
+          (await isInReach(table)) && (access === 'read' || this.#resolver.may(table.name, access)),
+      );
       return tables.filter((_, index) => verdicts[index]);
     }
-    const { table, latest } = await this.#resolver.read(tableForFolder(name));
+    const { table, latest } = await this.#resolver.read(tableForFolder(name), access);
     if (!live(latest) && (await table.log.store.listFolders('_silt/')).length === 0) mustExist(table, latest);
     return [table];
   }

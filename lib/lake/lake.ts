@@ -46,6 +46,10 @@ import {
 import { admitScript, type SqlOptions } from './script.ts';
 import { Transfers } from './transfers.ts';
 import { finishRename } from '../sql/ddl/rename/steps.ts';
+import type { User } from '../catalog/rights/users.ts';
+import * as rules from './rights/member-rules.ts';
+import { type MemberRules, restrict } from './rights/restrict.ts';
+import { userNamed, userWithArn, userWithToken } from './rights/sign-in.ts';
 
 export interface LakeParts extends JobParts {
   stores: LakeStorage;
@@ -69,7 +73,40 @@ export interface CheckedTable {
   faults: string[];
 }
 
+const LAKE_RULES: MemberRules<Lake> = {
+  user: 'user',
+  limits: 'user',
+  table: 'user',
+  tables: 'user',
+  sql: 'user',
+  arrow: 'user',
+  sqlAs: 'user',
+  connect: 'user',
+  transaction: 'user',
+  listAs: 'user',
+  import: 'user',
+  close: 'user',
+  files: 'user',
+  transfers: 'user',
+  jobs: 'user',
+  connections: 'user',
+  pipelines: 'user',
+  maintenance: 'user',
+  tests: 'user',
+  status: 'user',
+  definitions: 'internal',
+  sharing: 'internal',
+  outside: 'internal',
+  check: 'owner',
+  afterCommit: 'owner',
+  as: 'owner',
+  authenticate: 'owner',
+  asPrincipal: 'owner',
+};
+
 export class Lake {
+  /** Every call has this user's rights. With none, it has the owner's. */
+  readonly user: User | undefined;
   readonly files: LakeFiles;
   readonly definitions: LakeDefinitions;
   readonly jobs: LakeJobs;
@@ -82,12 +119,14 @@ export class Lake {
   readonly transfers: Transfers;
   readonly sharing: LakeSharing;
   readonly limits: Limits;
+  readonly #parts: LakeParts;
   readonly #onWarning: LakeParts['onWarning'];
   readonly #engine: Engine;
   readonly #resolver: Resolver;
   readonly #afterCommit: AfterCommitQueue;
 
-  constructor(parts: LakeParts) {
+  /** With `acting`, it is a user's view of the owner's lake, whose engine, caches and background work it shares. */
+  constructor(parts: LakeParts, acting?: { owner: Lake; user: User }) {
     const { stores, runtime, limits, scratchFolder, onWarning, hasCommitEvents, userName } = parts;
     const { tables, lock } = stores;
     const {
@@ -95,6 +134,32 @@ export class Lake {
     } = parts;
     this.limits = limits;
     this.#onWarning = onWarning;
+    this.#parts = parts;
+    this.user = acting?.user;
+    if (acting) {
+      const { owner, user } = acting;
+      const resolver = owner.#resolver.actingAs(user);
+      this.#resolver = resolver;
+      this.#engine = owner.#engine;
+      this.#afterCommit = owner.#afterCommit;
+      this.definitions = owner.definitions;
+      this.sharing = owner.sharing;
+      this.outside = owner.outside;
+      const files = new LakeFiles(resolver, (delivery) => owner.jobs.split(delivery));
+      this.files = restrict(files, 'lake.files', rules.FILE_RULES);
+      const transfers = new Transfers(resolver, owner.files, owner.transfers.links);
+      this.transfers = restrict(transfers, 'lake.transfers', rules.TRANSFER_RULES);
+      this.jobs = restrict(new LakeJobs(resolver, parts, owner.jobs), 'lake.jobs', rules.JOB_RULES);
+      const connections = new LakeConnections(resolver, this.jobs, owner.connections);
+      this.connections = restrict(connections, 'lake.connections', rules.CONNECTION_RULES);
+      this.maintenance = restrict(new LakeMaintenance(resolver), 'lake.maintenance', rules.MAINTENANCE_RULES);
+      const status = new LakeStatus(resolver, this.jobs, this.maintenance);
+      this.status = restrict(status, 'lake.status', rules.STATUS_RULES);
+      const pipelines = new LakePipelines(resolver, { onRefreshFailure: () => undefined });
+      this.pipelines = restrict(pipelines, 'lake.pipelines', rules.PIPELINE_RULES);
+      this.tests = restrict(new LakeTests(resolver, { onWarning }), 'lake.tests', rules.TEST_RULES);
+      return;
+    }
     this.#engine = new Engine({ runtime, limits, scratchFolder, tablesFolder: tables.folder });
     this.#afterCommit = new AfterCommitQueue(onWarning);
     const services: Services = {
@@ -140,9 +205,25 @@ export class Lake {
     this.outside = new OutsideReaders(this.#resolver);
   }
 
+  /** Gives this lake as the user of this name has it. Each call has the rights that the user has at that time. */
+  async as(user: string): Promise<Lake> {
+    return this.#actingAs(await userNamed(this.#resolver, user));
+  }
+
+  /** Does the same for the user who has this token, and throws `unauthorized` if no one has. */
+  async authenticate(token: string): Promise<Lake> {
+    return this.#actingAs(await userWithToken(this.#resolver, token));
+  }
+
+  /** Does the same for the user who is this IAM role, role session or IAM user. An unknown one has no rights. */
+  async asPrincipal(arn: string): Promise<Lake> {
+    return this.#actingAs(await userWithArn(this.#resolver, arn));
+  }
+
   /** `name` is `table` or `schema.table`. */
   table(name: string): LakeTable {
-    return new LakeTable(this.#resolver, parseTableName(name));
+    const table = new LakeTable(this.#resolver, parseTableName(name));
+    return this.user ? restrict(table, 'table', rules.TABLE_RULES) : table;
   }
 
   /** Lists the tables whose name, columns or comments hold `search`. */
@@ -186,7 +267,9 @@ export class Lake {
   /** Copies a PostgreSQL or MySQL table or query from one snapshot, in one commit. */
   async import(url: string, options: ImportOptions): Promise<Imported> {
     const { importTable } = await import('../ingest/import/import.ts');
-    return importTable(await this.#resolver.forRequest(options).resolve(options.into, 'write'), url, options);
+    const resolver = this.#resolver.forRequest(options);
+    if (this.user) await resolver.resolve(options.into, 'append');
+    return importTable(await resolver.resolve(options.into, 'write'), url, options);
   }
 
   /** Verifies the log and files of one table, or of all. */
@@ -209,15 +292,20 @@ export class Lake {
     return afterCommit(table, version, this.#onWarning).finally(() => this.tests.follow(table, version));
   }
 
-  /** Finishes any refresh, checkpoint, compaction or test that is due, and clears the scratch disk. */
+  /** Finishes any refresh, checkpoint, compaction or test that is due, and clears the scratch disk. A user's lake closes only its connections. */
   async close(): Promise<void> {
     await this.connections.closeAll();
+    if (this.user) return;
     await this.jobs.close();
     await this.pipelines.settled();
     await this.#afterCommit.drain();
     await this.pipelines.settled();
     await this.tests.settled();
     await this.#engine.close();
+  }
+
+  #actingAs(user: User): Lake {
+    return restrict(new Lake(this.#parts, { owner: this, user }), 'lake', LAKE_RULES);
   }
 
   #automation({ startJob, onWarning, onTestFailure }: LakeParts): Automation {

@@ -52,7 +52,8 @@ export async function admitScript(
     );
   // A BEGIN or COMMIT that is repeated must find its answer too.
   const isKeyed = writes || (connection !== undefined && !readOnly);
-  const request = isKeyed && key !== undefined ? { key, sha256: scriptHash(sql, params) } : undefined;
+  const request =
+    isKeyed && key !== undefined ? { key: resolver.ownKey(key), sha256: scriptHash(sql, params) } : undefined;
   if (request && !(await claimRequestKey(resolver.storage.tables, request))) throw keyReused();
   return { statements, request };
 }

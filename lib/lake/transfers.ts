@@ -13,6 +13,7 @@ import { Links } from '../sharing/links.ts';
 import type { UrlSigner } from '../storage/lake-storage.ts';
 import type { LakeFiles } from './lake-files.ts';
 import { type FileContent, spool } from './table/rows-body.ts';
+import { assertMayLand } from './rights/landing.ts';
 
 /** A signed URL dies with the credentials that signed it, so a longer life could not be promised. */
 const URL_LIFETIME_SECONDS = 900;
@@ -32,11 +33,12 @@ export class Transfers {
   readonly #files: LakeFiles;
   readonly #signer: UrlSigner | undefined;
 
-  constructor(resolver: Resolver, files: LakeFiles) {
+  /** `files` are the owner's, since a file that was let into landing is the lake's to load. */
+  constructor(resolver: Resolver, files: LakeFiles, links?: Links) {
     this.#resolver = resolver;
     this.#files = files;
     this.#signer = resolver.storage.signer;
-    this.links = new Links(this.#signer, resolver.services.runtime);
+    this.links = links ?? new Links(this.#signer, resolver.services.runtime);
   }
 
   /** A request may spend this long on copies. Only a gateway gives up on it. */
@@ -57,7 +59,7 @@ export class Transfers {
     const { runtime } = this.#resolver.services;
     const name =
       given ??
-      `upload-${idempotencyKey === undefined ? runtime.uuid() : sha256(idempotencyKey).slice(0, 32)}`;
+      `upload-${idempotencyKey === undefined ? runtime.uuid() : sha256(this.#resolver.ownKey(idempotencyKey)).slice(0, 32)}`;
     const file = await this.#landingKey(table, name);
     if (!this.#signer) return { name, file };
     const expiresAt = new Date(runtime.now() + URL_LIFETIME_SECONDS * 1000).toISOString();
@@ -87,11 +89,9 @@ export class Transfers {
   async #landingKey(table: string, name: string): Promise<string> {
     assertFileName(name);
     const file = `${shortName(tableForFolder(table))}/${name}`;
-    if (
-      (isIgnored(file) && !isIgnored(name)) ||
-      (await sendable(this.#resolver, await readRouter(this.#resolver))(file))
-    )
-      return file;
+    const router = await readRouter(this.#resolver);
+    await assertMayLand(this.#resolver, router, [file]);
+    if ((isIgnored(file) && !isIgnored(name)) || (await sendable(this.#resolver, router)(file))) return file;
     throw new SiltError(
       'invalid_name',
       `A file named ${shown(name)} would be ignored as hidden, unfinished, a checksum or manifest, or by the table's silt.ingest.ignore. Give another name.`,

@@ -54,9 +54,9 @@ export function insertedCounts({ rows }: Written): Record<string, number> {
 }
 
 async function followerNames(resolver: Resolver, table: Table, version: number): Promise<string[]> {
-  const followers = await followersOf(resolver, table);
+  const followers = await followersOf(resolver.asOwner(), table);
   const willFollow = followers.length > 0 && (await table.log.readCommit(version))?.removesData;
-  return willFollow ? followers.map((follower) => follower.table.name) : [];
+  return willFollow ? resolver.visible(followers.map((follower) => follower.table.name)) : [];
 }
 
 /** Runs a statement that may remove rows. If it did, and derived tables will follow, its row also names them. */
@@ -68,7 +68,7 @@ export function removing<S extends { name: TableName }>(
   const command = committing(write, countsOf);
   return writing(async (statement, resolver, options) => {
     if (!mayRemove(statement)) return command.run(statement, resolver, options);
-    const table = await resolver.resolve(statement.name, 'write');
+    const table = await resolver.resolve(statement.name, 'insert');
     // A table that cannot be read is for the statement to refuse, or to drop.
     const before = (await table.log.latest().catch(() => undefined))?.version;
     const listing = await command.run(statement, resolver, options);

@@ -32,6 +32,9 @@ import { type ParsedStatement, parseStatement, type Statement } from './parse/st
 import { SHARE_COMMANDS } from './sharing/shares.ts';
 import { SHARING_LISTINGS } from './sharing/show.ts';
 import { RENAME_COMMANDS } from './ddl/rename/rename.ts';
+import { GRANT_COMMANDS } from './rights/grants.ts';
+import { assertMayRun } from './rights/statements.ts';
+import { USER_COMMANDS } from './rights/users.ts';
 
 /** A query needs no command, since its rows go straight to the sink. A connection runs its own statements. */
 export type CommandStatement = Exclude<Statement, QueryStatement | ConnectionStatement>;
@@ -52,6 +55,8 @@ const COMMANDS: Commands<CommandStatement> = {
   ...TEST_COMMANDS,
   ...SHARE_COMMANDS,
   ...SHARING_LISTINGS,
+  ...USER_COMMANDS,
+  ...GRANT_COMMANDS,
 };
 
 export interface QueryStats {
@@ -136,11 +141,12 @@ export function runQuery<T>(
 }
 
 /** Runs one statement that is not a query, whether it was parsed or made by the library. */
-export function runCommand(
+export async function runCommand(
   statement: CommandStatement,
   resolver: Resolver,
   options: WriteOptions,
 ): Promise<OrHandedOver<Listing<object>>> {
+  if (resolver.user) await assertMayRun(statement, resolver);
   return (COMMANDS[statement.kind] as Command<Statement>).run(statement, resolver, options).catch(blameTable);
 }
 

@@ -76,6 +76,10 @@ export interface Table extends Services {
   sources?(): string[];
   /** This is set where the table is reached from work that can be stopped, such as a job. */
   guard?: CommitGuard;
+  /** This is set on the empty place that stands in for what the user may not see. */
+  isHidden?: boolean;
+  /** This is set for a user. It throws if the name has since passed to a table that they may not write. */
+  assertAllowed?(base: Snapshot | undefined): void;
   /** Throws `name_changed` if a view or a registered table has the name, which a table created here would hide. */
   assertNameIsFree(): Promise<void>;
   /** Resolves this table's name with `suffix` added, which is where its side tables are. */

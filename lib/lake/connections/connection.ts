@@ -100,7 +100,7 @@ export class Connection {
   /** @internal Tells whether these statements would do the same in a job that starts in this schema. */
   async needsOnlySchema(sql: string, { params, idempotencyKey: key }: SqlOptions = {}): Promise<boolean> {
     const state = this.#state;
-    const isRepeat = key !== undefined && state.progressOf(key) !== undefined;
+    const isRepeat = key !== undefined && state.progressOf(this.#resolver.ownKey(key)) !== undefined;
     if (state.status !== 'idle' || state.temporaries.all.length > 0 || isRepeat) return false;
     const statements = await parseScript(this.#resolver, sql, params);
     return !statements.some(({ statement }) => isConnectionStatement(statement));

@@ -32,7 +32,11 @@ export class LakeConnections {
   readonly #jobs: LakeJobs;
   readonly #open = new Set<Connection>();
 
-  constructor(resolver: Resolver, jobs: LakeJobs) {
+  readonly #owner: LakeConnections | undefined;
+
+  /** A user's connections also end when those of the `owner` are closed. */
+  constructor(resolver: Resolver, jobs: LakeJobs, owner?: LakeConnections) {
+    this.#owner = owner;
     this.#resolver = resolver;
     this.#jobs = jobs;
   }
@@ -40,8 +44,11 @@ export class LakeConnections {
   connect(caller: Caller): Connection {
     const resolver = this.#resolver.forRequest(caller);
     const state = new ConnectionState(resolver, { id: resolver.services.runtime.uuid() });
-    const connection: Connection = new Connection(resolver, state, () => this.#open.delete(connection));
-    this.#open.add(connection);
+    const lists = [this.#open, ...(this.#owner ? [this.#owner.#open] : [])];
+    const connection: Connection = new Connection(resolver, state, () => {
+      for (const open of lists) open.delete(connection);
+    });
+    for (const open of lists) open.add(connection);
     return connection;
   }
 

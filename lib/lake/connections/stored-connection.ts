@@ -15,6 +15,7 @@ const HOLD_MS = 30_000;
 interface ConnectionRecord {
   /** Only this caller can use it. */
   userName?: string;
+  userId?: string;
   usedMs: number;
   state: ConnectionData;
   holder?: { id: string; untilMs: number; isCancelled?: boolean };
@@ -52,7 +53,12 @@ export class StoredConnection {
   async create(): Promise<ConnectionState> {
     const { userName, services } = this.#resolver;
     const state = new ConnectionState(this.#resolver, { id: services.runtime.uuid() });
-    await this.#document.put({ userName, usedMs: services.runtime.now(), state: state.toJSON() });
+    await this.#document.put({
+      userName,
+      userId: this.#resolver.user?.id,
+      usedMs: services.runtime.now(),
+      state: state.toJSON(),
+    });
     return state;
   }
 
@@ -159,7 +165,7 @@ export class StoredConnection {
     const { userName, services } = this.#resolver;
     const isLive =
       record && !record.isClosed && services.runtime.now() - record.usedMs < CONNECTION_LIFETIME_MS;
-    if (isLive && record.userName === userName) return record;
+    if (isLive && record.userName === userName && record.userId === this.#resolver.user?.id) return record;
     throw new SiltError(
       'connection_not_found',
       'There is no such connection: it was closed, or went unused for a day. Open another one.',

@@ -20,6 +20,7 @@ import type { FormattedResult } from '../results.ts';
 import { Scheduler, type SchedulerParts } from './scheduler.ts';
 import { jobIdFor, type SqlJobOptions, tryScript } from './sql-job.ts';
 import { expireRoutePins } from '../../ingest/routing/route-pins.ts';
+import { assertStageAllowed, mayReadResult } from '../rights/jobs.ts';
 
 const MAX_POLL_MS = 2000;
 
@@ -47,10 +48,22 @@ export class LakeJobs {
   readonly #pool: JobPool;
   readonly #startJob: JobParts['startJob'];
 
-  constructor(resolver: Resolver, { startJob, startTimer, onWarning, onJobFailure }: JobParts) {
+  /** A user's jobs are run by those of the `owner`. */
+  constructor(
+    resolver: Resolver,
+    { startJob, startTimer, onWarning, onJobFailure }: JobParts,
+    owner?: LakeJobs,
+  ) {
     const { runtime } = resolver.services;
     this.#resolver = resolver;
     this.#startJob = startJob;
+    if (owner) {
+      this.#records = owner.#records;
+      this.#pool = owner.#pool;
+      this.worker = owner.worker;
+      this.scheduler = owner.scheduler;
+      return;
+    }
     this.#records = new JobRecords(resolver.storage.tables, runtime, (ended, request) =>
       this.#afterEnd(ended, request as Request | undefined).catch((error: unknown) =>
         onWarning(`The work after the job ${ended.id} failed: ${messageOf(error)}`),
@@ -64,6 +77,7 @@ export class LakeJobs {
       records: this.#records,
       runtime,
       kinds: (guard) => requestsUnder(guard).kinds,
+      assertAllowed: (record, stage) => assertStageAllowed(resolver, record, stage),
       open: ({ name, location }, guard) => tableAt(resolver.forRequest({ guard }), name, location),
       fenceOff: async (commit) => fenceOff(await tableAt(resolver, commit.table, commit.location), commit),
       perform: (record, pass) => requestsUnder(pass.guard).perform(record, pass),
@@ -155,13 +169,16 @@ export class LakeJobs {
     return {
       ...stateOf(record),
       progress: await this.worker.progress(record),
-      result: await inlineResult(this.#records, record),
+      result: (await mayReadResult(this.#resolver, record))
+        ? await inlineResult(this.#records, record)
+        : undefined,
     };
   }
 
   /** The jobs of the last week, oldest first and without their results. */
   async list(): Promise<JobState[]> {
-    return inParallel(await this.#records.list(), async (record) => ({
+    const own = (await this.#records.list()).filter(({ user }) => this.#resolver.owns(user));
+    return inParallel(own, async (record) => ({
       ...stateOf(record),
       progress: await this.worker.progress(record),
     }));
@@ -182,7 +199,13 @@ export class LakeJobs {
 
   /** The rows that a script ended with, in the format that was asked for then. */
   async rowsOf(id: string): Promise<FormattedResult & { format: ResultFormat }> {
-    return storedRows(this.#records, await this.#find(id), this.#resolver.services.engine.scratch);
+    const record = await this.#find(id);
+    if (!(await mayReadResult(this.#resolver, record)))
+      throw new SiltError(
+        'access_denied',
+        `A right has been revoked since the job ${id} ran. Run its SQL again.`,
+      );
+    return storedRows(this.#records, record, this.#resolver.services.engine.scratch);
   }
 
   /**
@@ -246,7 +269,7 @@ export class LakeJobs {
 
   async #find(id: string): Promise<JobRecord> {
     const record = await this.#records.get(id);
-    if (record) return record;
+    if (record && this.#resolver.owns(record.user)) return record;
     throw new SiltError('not_found', `There is no job ${shown(id)}. A job is kept for a week after it ends.`);
   }
 

@@ -160,7 +160,7 @@ export class Scheduler {
 
   /** Gives the job's record, which is another run's if that one came first. */
   async #open(
-    { name, id, sql, createdBy }: Schedule,
+    { name, id, sql, createdBy, creator }: Schedule,
     occasion: Pick<ScheduleOccasion, 'dueMs' | 'missedFromMs' | 'request'>,
   ): Promise<JobRecord> {
     const run = this.#resolver.services.runtime.uuid();
@@ -173,6 +173,7 @@ export class Scheduler {
         summary: `Schedule ${name}`,
         position: 0,
         userName: createdBy,
+        user: creator,
         request,
         schedule: { name, definition: id, ...occasion },
       },

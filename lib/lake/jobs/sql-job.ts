@@ -43,6 +43,8 @@ export interface StoredRows {
   format: ResultFormat;
   columns: ResultColumn[];
   size: number;
+  /** The job's user held these, and gets the rows only while that is so. */
+  grants?: string[];
 }
 
 export interface SqlJobOptions extends Pick<SqlOptions, 'params' | 'idempotencyKey' | 'userName'> {
@@ -77,7 +79,9 @@ export async function tryScript(
   { patienceMs = 0, schema, cancelled: stop, ...options }: SqlJobOptions,
 ): Promise<{ rows: FormattedResult } | { job: NewJob }> {
   const { engine, runtime } = resolver.services;
-  const { params, userName = resolver.services.userName } = options;
+  const { params, userName: label = resolver.userName } = options;
+  const { user } = resolver;
+  const userName = user?.name ?? label;
   const interrupter = new Interrupter(({ operation }) => !PREPARATIONS.has(operation));
   const { signal } = interrupter;
   const patience = AbortSignal.timeout(Math.min(patienceMs, 2 ** 31 - 1));
@@ -152,7 +156,7 @@ export async function tryScript(
     request: jobRequest,
   };
   const { summary } = present(statements[position]);
-  return { job: { id, run, userName, position, summary, committed, request: stored } };
+  return { job: { id, run, userName, user, position, summary, committed, request: stored } };
 }
 
 export async function performScript(
@@ -170,12 +174,14 @@ export async function performScript(
     params === undefined ? undefined : (parse(params) as Parameters),
   );
   const options = { userName, request, signal, driver, firstStatement, mayStart, schema };
-  const rows = await runScript(resolver, statements, options, fileSink(engine, format));
+  const asker = resolver.actingAs(record.user);
+  const grants = (await asker.rights())?.held;
+  const rows = await runScript(asker, statements, options, fileSink(engine, format));
   if (rows === HANDED_OVER) return rows;
   const key = runtime.uuid();
   await engine.scratch.withPath(async (path) => {
     await writeFile(path, rows.read());
     await records.output(record).createFrom(key, path);
   });
-  return { key, format, columns: rows.columns, size: rows.size };
+  return { key, format, columns: rows.columns, size: rows.size, grants };
 }

@@ -20,6 +20,7 @@ import { erasedFilesOf } from './erased-files.ts';
 import type { Problem } from './problem.ts';
 import type { LakeJobs } from '../jobs/lake-jobs.ts';
 import type { LakeMaintenance } from '../lake-maintenance.ts';
+import { readUsers } from '../../catalog/rights/users.ts';
 
 function tableProblem(
   kind: Problem['kind'],
@@ -125,7 +126,7 @@ export class LakeStatus {
       ...(await failedSchedules(this.#resolver)),
       ...(await this.#failedJobs()),
       ...(await this.#failedMaintenance()),
-      ...(await this.#unreadableSettings()),
+      ...(this.#resolver.user ? [] : await this.#unreadableSettings()),
     ];
   }
 
@@ -139,7 +140,11 @@ export class LakeStatus {
 
   async #unreadableSettings(): Promise<Problem[]> {
     const problems: Problem[] = [];
-    for (const [subject, read] of Object.entries({ routes: readRouter, shares: readRegistry })) {
+    for (const [subject, read] of Object.entries({
+      routes: readRouter,
+      shares: readRegistry,
+      users: ({ storage }: Resolver) => readUsers(storage),
+    })) {
       await read(this.#resolver).catch((error: unknown) => {
         if (!isUnreadableDocument(error)) throw error;
         problems.push({

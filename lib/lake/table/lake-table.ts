@@ -157,18 +157,22 @@ export class LakeTable {
       (spooling ??= spool(rows, path, limits).catch((error: unknown) => {
         throw unlessFull(path, error);
       }));
+    const resolver = this.#resolver.forRequest(options);
     try {
+      // A user is refused before the body is taken in. An upsert also reads the rows that it matches.
+      if (resolver.user) await resolver.resolve(this.#name, 'append');
+      if (resolver.user && mode === 'upsert') await resolver.resolve(this.#name, 'write');
       const few = fewRowsOf(rows);
       // A slow upload must be over before the table's version is read.
       const sha256 = few && key === undefined ? '' : (await spooled()).sha256;
       const request =
-        key === undefined ? undefined : { key, sha256: [mode, ...(columns ?? []), sha256].join(':') };
+        key === undefined
+          ? undefined
+          : { key: this.#resolver.ownKey(key), sha256: [mode, ...(columns ?? []), sha256].join(':') };
       const body = { few, spool: async () => ({ ...(await spooled()), path }) };
-      return await this.#resolver
-        .forRequest(options)
-        .write(this.#name, 'append', (table) =>
-          writeBody(table, body, { ...options, mode, key: columns, request }),
-        );
+      return await resolver.write(this.#name, 'append', (table) =>
+        writeBody(table, body, { ...options, mode, key: columns, request }),
+      );
     } finally {
       if (spooling) await rm(path, { force: true });
     }

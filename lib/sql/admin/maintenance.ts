@@ -15,7 +15,7 @@ import { type Commands, committing, countsRow, reading, writing } from '../comma
 import { bindEdit, rowsWhere } from '../dml/bind-edit.ts';
 import type { AdminStatement } from '../parse/admin.ts';
 import type { RowStatement } from '../parse/rows.ts';
-import { purgeThrough } from './purge-derived.ts';
+import { purgeAsAllowed } from '../rights/purge.ts';
 
 const NAMES = arrayOf('string');
 const PURGED_COLUMNS = {
@@ -43,14 +43,14 @@ export const ADMIN_COMMANDS: Commands<AdminStatement> = {
     async ({ name, condition, zOrderBy }, resolver, options) => {
       const bind = binder(resolver, rowsWhere('OPTIMIZE', name, condition));
       const where = condition && { text: textOf(condition), bind };
-      return optimize(await resolver.resolve(name, 'maintain'), { ...options, zOrderBy, where });
+      return optimize(await resolver.resolve(name, 'write'), { ...options, zOrderBy, where });
     },
     (written) => ({ ...NOTHING_OPTIMIZED, ...written.counts }),
   ),
   // Even a dry run counts as a write: it looks into landing and quarantine, which are not a reader's to see.
   purge: writing(async ({ name, alias, condition, cascade, dryRun }, resolver, options) => {
     const bind = (where: Token[]): Binder => binder(resolver, rowsWhere('PURGE', name, where, alias));
-    const rows = await purgeThrough(
+    const rows = await purgeAsAllowed(
       resolver,
       await resolver.resolve(name, 'maintain'),
       {
@@ -65,13 +65,17 @@ export const ADMIN_COMMANDS: Commands<AdminStatement> = {
     );
     return { columns: PURGED_COLUMNS, rows };
   }),
+  // VACUUM must find every clone that still needs a file, also one that the user cannot see.
   vacuum: writing(async ({ name, retainMs }, resolver, options) => {
-    const freed = await vacuum(resolver, await resolver.resolve(name, 'maintain'), { ...options, retainMs });
+    const freed = await vacuum(resolver.asOwner(), await resolver.resolve(name, 'maintain'), {
+      ...options,
+      retainMs,
+    });
     return freed === HANDED_OVER ? freed : countsRow(freed);
   }),
   vacuumDryRun: reading(async ({ name, retainMs }, resolver, options) => {
     const table = await resolver.resolve(name, 'maintain');
-    const files = await vacuumable(resolver, table, { ...options, retainMs });
+    const files = await vacuumable(resolver.asOwner(), table, { ...options, retainMs });
     return {
       columns: { path: 'string', size: 'long' },
       rows: files.map(({ key, size }) => ({ path: table.log.store.url(key), size })),

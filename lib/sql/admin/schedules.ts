@@ -68,6 +68,8 @@ export function scheduleCommands<Parsed extends ParsedStatement>({
       rows: [{ changed: await dropSchedule(resolver, schedule, ifExists) }],
     })),
     runSchedule: writing(async ({ schedule: name }, resolver, options) => {
+      // The scheduler knows every schedule, and a user only their own.
+      if (resolver.user) await readSchedule(resolver, name);
       const run = await resolver.services.automation.runSchedule(name, options);
       if (run === HANDED_OVER) return run;
       const { status, job, startedMs, endedMs } = run;

@@ -85,7 +85,9 @@ export class ConnectionState {
       async resolve(name: TableName, access, below) {
         const temporary = temporaries.find(name);
         if (temporary) return temporaries.table(temporary);
-        return transaction?.table(await below.read(name, access), access);
+        if (!transaction) return undefined;
+        const found = await below.read(name, access);
+        return found.table.isHidden ? found.table : transaction.table(found, access);
       },
       holds: (name) => transaction?.holds(name) ?? false,
     };

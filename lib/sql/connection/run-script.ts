@@ -78,7 +78,10 @@ class ScriptRun<T> {
       const listing = 'listing' in outcome ? outcome.listing : undefined;
       if (listing === HANDED_OVER) return listing;
       if (listing && isSecret(parsed))
-        Object.assign(secrets, { columns: listing.columns, rows: [...secrets.rows, ...listing.rows] });
+        Object.assign(secrets, {
+          columns: { ...secrets.columns, ...listing.columns },
+          rows: [...secrets.rows, ...listing.rows],
+        });
       else onStep?.(index + 1, listing);
       if (index === statements.length - 1) {
         if ('sunk' in outcome) return outcome.sunk as WithStats<T>;
@@ -121,7 +124,9 @@ class ScriptRun<T> {
     const sink: Sink<unknown> = isLast ? this.#sink : discard;
     const isInTransaction = connection.status === 'open';
     try {
-      return await runStatement(connection, this.#resolver, parsed, options, sink);
+      // A long script must not outlast a revocation, so each statement reads the grants anew.
+      const resolver = this.#resolver.user ? this.#resolver.forRequest({}) : this.#resolver;
+      return await runStatement(connection, resolver, parsed, options, sink);
     } catch (cause) {
       await connection.fail(this.#resolver, messageOf(cause));
       if (!(cause instanceof SiltError)) throw cause;
@@ -197,6 +202,7 @@ export async function runScript<T>(
   sink: Sink<T>,
 ): Promise<OrHandedOver<WithStats<T>>> {
   const resolver = parent.forRequest(options);
+  if (resolver.user) options.userName = resolver.userName;
   if (held) return runOnConnection(resolver, statements, held, options, sink);
   assertWholeTransactions(statements);
   const key = options.request?.key ?? jobKey;

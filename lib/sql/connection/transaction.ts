@@ -13,7 +13,7 @@ import type { Change } from '../../table/commit/change.ts';
 import { transactOrWithdraw, type WriteOptions, type Written } from '../../table/commit/transact.ts';
 import { DraftLog, draftTable } from '../../table/draft/draft-log.ts';
 import { discardDraft, draftEntries, squash } from '../../table/draft/squash.ts';
-import type { Resolved, Services, Table, View } from '../../table/table.ts';
+import { mustExist, type Resolved, type Services, type Table, type View } from '../../table/table.ts';
 
 /** This is what a name stood for when the transaction first met it. */
 interface Pin {
@@ -171,6 +171,7 @@ export class OpenTransaction {
   ): Promise<Written | { withdrawn: true }> {
     const { name, access, entries: keys } = present(this.state.written);
     const found = await resolver.read(name, access);
+    if (found.table.isHidden) mustExist(found.table, undefined);
     const log = await this.#open(found);
     const entries = await draftEntries(found.table.log, keys);
     let change: Change | undefined;
@@ -207,8 +208,8 @@ export class OpenTransaction {
     const location = this.#pinOf(name)?.location;
     const discard = async (): Promise<void> => {
       const table = await (location
-        ? resolver.resolve({ name, location }, access)
-        : resolver.resolve(name, access));
+        ? resolver.asOwner().resolve({ name, location }, access)
+        : resolver.asOwner().resolve(name, access));
       // A purge may have taken some of them.
       const left = await inParallel(entries, (key) => draftEntries(table.log, [key]).catch(() => []));
       await discardDraft(table, left.flat(), committed);
@@ -218,7 +219,12 @@ export class OpenTransaction {
 
   async #admitWrite(table: Table, access: Access): Promise<void> {
     const { written } = this.state;
-    if (written?.name === table.name) return;
+    if (written?.name === table.name) {
+      // COMMIT checks the rights again, for the most that any statement needed.
+      if (written.access === 'insert' || (written.access === 'write' && access !== 'insert'))
+        written.access = access;
+      return;
+    }
     if (written)
       throw new SiltError(
         'unsupported',
@@ -244,7 +250,7 @@ export class OpenTransaction {
   }
 
   async #assertKept(resolver: Resolver, names: string[]): Promise<void> {
-    await inParallel(names, async (name) => this.#open(await resolver.read(name)));
+    await inParallel(names, async (name) => this.#open(await resolver.asOwner().read(name)));
   }
 
   #pinOf(name: string): Pin | undefined {

@@ -51,6 +51,11 @@ async function refreshCallers(resolver: Resolver, id: string): Promise<void> {
   }
 }
 
+async function readableMacros(resolver: Resolver): Promise<MacroDefinition[]> {
+  const rights = await resolver.rights();
+  return (await storedMacros(resolver)).filter(({ schema }) => rights?.hasOnSchema(schema, 'SELECT') ?? true);
+}
+
 export const MACRO_COMMANDS: Commands<MacroStatement> = {
   createMacro: writing(async ({ macro, replaces, ifNotExists }, resolver, { signal }) => {
     await tryMacro(resolver, macro, signal);
@@ -98,7 +103,7 @@ export const MACRO_COMMANDS: Commands<MacroStatement> = {
       parameters: arrayOf('string'),
       sql: 'string',
     },
-    rows: (await storedMacros(resolver))
+    rows: (await readableMacros(resolver))
       .filter(({ schema }) => schema === (only ?? schema))
       .toSorted((a, b) => compareText(macroName(a), macroName(b)))
       .map(({ schema, name, isTable, parameters, sql }) => ({

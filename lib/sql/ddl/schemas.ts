@@ -8,6 +8,8 @@ import { type Commands, countsRow, reading, writing } from '../command.ts';
 import type { SchemaStatement } from '../parse/schemas.ts';
 import { TABLE_COMMANDS } from './tables.ts';
 import { VIEW_COMMANDS } from './views.ts';
+import { schemaKey } from '../../catalog/rights/rights.ts';
+import { changeUsers } from '../rights/users.ts';
 
 const NAMES_SHOWN = 5;
 
@@ -50,6 +52,9 @@ export const SCHEMA_COMMANDS: Commands<SchemaStatement> = {
         : TABLE_COMMANDS.dropTable.run({ kind: 'dropTable', ...dropped }, resolver, options));
     }
     for (const macro of macros) await changeMacro(resolver, macro, () => undefined);
+    await changeUsers(resolver, {}, (users) => {
+      users.grants = users.grants.filter(({ on }) => on !== schemaKey(schema));
+    });
     // The schema goes last, so that the same statement finishes a drop that was cut short.
     await changeSchema(resolver, schema, () => undefined);
     return countsRow({ version: null });

@@ -80,9 +80,10 @@ async function createView(
 export const VIEW_COMMANDS: Commands<ViewStatement> = {
   createView: committing(async (statement, resolver, options) => {
     const written = await createView(statement, resolver, options);
+    const owner = resolver.asOwner();
     // No commit tells the derived tables that read this view. A failed refresh is noted on its own table.
-    for (const derived of await hintedBy(resolver, await resolver.resolve(statement.name, 'define')))
-      await refresh(resolver, derived).catch(() => undefined);
+    for (const derived of await hintedBy(owner, await owner.resolve(statement.name, 'define')))
+      await refresh(owner, derived).catch(() => undefined);
     return written;
   }),
   dropView: committing(async ({ name, ifExists }, resolver, options) => {

@@ -115,7 +115,7 @@ async function changeOf(
 }
 
 function insert(statement: Insert, resolver: Resolver, options: WriteOptions): Promise<Written> {
-  return resolver.write(statement.name, 'write', (table) =>
+  return resolver.write(statement.name, replacedWhere(statement) ? 'write' : 'insert', (table) =>
     transact(table, options, (base, commit) =>
       table.engine.withLockedSession(options.signal, async (session) =>
         commit(session, await changeOf(session, resolver, table, mustExist(table, base), statement)),

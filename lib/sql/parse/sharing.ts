@@ -97,7 +97,6 @@ function parseTableChange(cursor: Cursor, share: string, isNew: boolean): ShareT
 }
 
 function parseGrant(cursor: Cursor, isGranted: boolean): ShareStatement {
-  cursor.expect('SELECT', 'ON', 'SHARE');
   const share = parseName(cursor, 'share');
   cursor.expect(isGranted ? 'TO' : 'FROM', 'RECIPIENT');
   return { kind: 'setGrant', share, recipient: parseName(cursor, 'recipient'), isGranted };
@@ -120,8 +119,8 @@ export const SHARING: Grammar<ShareStatement | SharingListing> = {
   'DROP SHARE'(cursor) {
     return { kind: 'dropShare', ifExists: cursor.ifExists(), share: parseName(cursor, 'share') };
   },
-  GRANT: (cursor) => parseGrant(cursor, true),
-  REVOKE: (cursor) => parseGrant(cursor, false),
+  'GRANT SELECT ON SHARE': (cursor) => parseGrant(cursor, true),
+  'REVOKE SELECT ON SHARE': (cursor) => parseGrant(cursor, false),
   'CREATE RECIPIENT'(cursor) {
     const [ifNotExists, recipient] = [cursor.take('IF', 'NOT', 'EXISTS'), parseName(cursor, 'recipient')];
     const [earlyComment, lifetimeMs] = [cursor.comment(), parseLifetime(cursor)];
@@ -143,9 +142,10 @@ export const SHARING: Grammar<ShareStatement | SharingListing> = {
   'SHOW SHARES': () => ({ kind: 'showShares' }),
   'SHOW RECIPIENTS': () => ({ kind: 'showRecipients' }),
   'SHOW ALL IN SHARE': (cursor) => ({ kind: 'showSharedTables', share: parseName(cursor, 'share') }),
-  'SHOW GRANTS': (cursor) => ({
+  'SHOW GRANTS ON SHARE': (cursor) => ({
     kind: 'showGrants',
-    share: cursor.take('ON', 'SHARE') ? parseName(cursor, 'share') : undefined,
+    share: parseName(cursor, 'share'),
     recipient: cursor.take('TO', 'RECIPIENT') ? parseName(cursor, 'recipient') : undefined,
   }),
+  'SHOW GRANTS TO RECIPIENT': (cursor) => ({ kind: 'showGrants', recipient: parseName(cursor, 'recipient') }),
 };

@@ -14,8 +14,21 @@ import { SCHEMAS } from './schemas.ts';
 import { SHARING } from './sharing.ts';
 import { SHOW } from './show.ts';
 import { TABLES } from './tables.ts';
+import { USERS } from './users.ts';
 
-const GRAMMARS = [ADMIN, ALTER, CONNECTION, AUTOMATION, PIPELINES, ROWS, SCHEMAS, SHARING, SHOW, TABLES];
+const GRAMMARS = [
+  ADMIN,
+  ALTER,
+  CONNECTION,
+  AUTOMATION,
+  PIPELINES,
+  ROWS,
+  SCHEMAS,
+  SHARING,
+  SHOW,
+  TABLES,
+  USERS,
+];
 
 export type Statement = ReturnType<(typeof GRAMMARS)[number][string]>;
 

@@ -6,6 +6,8 @@ import { type Created, named, readRegistry } from '../../sharing/registry.ts';
 import { isValid } from '../../sharing/tokens.ts';
 import { type Commands, reading } from '../command.ts';
 import type { SharingListing } from '../parse/sharing.ts';
+import type { Resolver } from '../../catalog/resolver.ts';
+import type { Listing } from '../../formats/output/result.ts';
 
 const CREATED = { created_at: 'timestamp', created_by: 'string', comment: 'string' } as const;
 
@@ -15,6 +17,22 @@ function createdOf({ createdAt, createdBy, comment }: Created): object {
 
 function chosen<T extends Created>(all: T[], name: string | undefined, kind: 'share' | 'recipient'): T[] {
   return name === undefined ? all.toSorted((a, b) => compareText(a.name, b.name)) : [named(all, name, kind)];
+}
+
+export async function shareGrants(
+  resolver: Resolver,
+  { share, recipient: only }: { share?: string; recipient?: string },
+): Promise<Listing<{ share: string; recipient: string; privilege: string }>> {
+  const { shares, recipients } = await readRegistry(resolver);
+  const names = chosen(recipients, only, 'recipient').map(({ name }) => name);
+  return {
+    columns: { share: 'string', recipient: 'string', privilege: 'string' },
+    rows: chosen(shares, share, 'share').flatMap((one) =>
+      names
+        .filter((name) => one.recipients.includes(name))
+        .map((recipient) => ({ share: one.name, recipient, privilege: 'SELECT' })),
+    ),
+  };
 }
 
 export const SHARING_LISTINGS: Commands<SharingListing> = {
@@ -44,18 +62,7 @@ export const SHARING_LISTINGS: Commands<SharingListing> = {
       };
     }),
   })),
-  showGrants: reading(async ({ share, recipient: only }, resolver) => {
-    const { shares, recipients } = await readRegistry(resolver);
-    const names = chosen(recipients, only, 'recipient').map(({ name }) => name);
-    return {
-      columns: { share: 'string', recipient: 'string', privilege: 'string' },
-      rows: chosen(shares, share, 'share').flatMap((one) =>
-        names
-          .filter((name) => one.recipients.includes(name))
-          .map((recipient) => ({ share: one.name, recipient, privilege: 'SELECT' })),
-      ),
-    };
-  }),
+  showGrants: reading((statement, resolver) => shareGrants(resolver, statement)),
   showSharedTables: reading(async ({ share }, resolver) => ({
     columns: {
       name: 'string',

@@ -139,6 +139,7 @@ export async function transactOrWithdraw<Reason>(
         };
       let isCommitted = false;
       const commit: CommitChange = async (session, planned, { rows, plannedOn, ...own } = {}) => {
+        table.assertAllowed?.(base);
         const untilMs = own.deadlineMs ?? (deadlineMs ??= runtime.now() + limits.commitTimeMs);
         const answerOf = ({ files = [], metrics }: Change): Omit<Written, 'version'> => ({
           rows: rows ?? sum(files.map((file) => file.rows)),

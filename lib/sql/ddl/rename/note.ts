@@ -9,7 +9,9 @@ export function notingRoute<S extends { name: TableName }>(command: Command<S>):
     const listing = await command.run(statement, resolver, options);
     if (listing === HANDED_OVER) return listing;
     // It has committed, so it must not seem to have failed.
-    const note = await divertedNote(resolver, qualified(statement.name)).catch(() => undefined);
+    const note = resolver.user
+      ? undefined
+      : await divertedNote(resolver, qualified(statement.name)).catch(() => undefined);
     if (note === undefined) return listing;
     return {
       columns: { ...listing.columns, note: 'string' },

@@ -143,6 +143,7 @@ async function movesOf(
   const found = await resolver.read(name, 'drop');
   const { table } = found;
   if (!table.view && !live(found.latest) && ifExists) return undefined;
+  if (table.location !== undefined) resolver.assertOwner('Renaming a table that has a LOCATION');
   if (isView && !table.view)
     throw new SiltError(
       'table_not_found',
@@ -157,7 +158,7 @@ async function movesOf(
     );
   const moves: Rename['moves'] = [await moveOf(resolver, found, to)];
   for (const suffix of SIDE_SUFFIXES) {
-    const side = await resolver.read({ ...name, table: name.table + suffix }, 'drop');
+    const side = await resolver.asOwner().read({ ...name, table: name.table + suffix }, 'drop');
     const isOwn =
       suffix === badRowsName('')
         ? !side.table.location && holdsBadRows(live(side.latest))
@@ -197,10 +198,12 @@ async function carryOut(
 
 /** Gives undefined where there was nothing to rename. */
 async function rename(
-  resolver: Resolver,
+  asker: Resolver,
   statement: RenameStatement,
   options: JobOptions,
 ): Promise<OrHandedOver<Ended | undefined>> {
+  // The user's rights decide what may move. What refers to it follows, whoever may see that.
+  const resolver = asker.asOwner();
   const { runtime } = resolver.services;
   const id = options.request
     ? sha256(`${options.request.key}\n${options.request.sha256}`).slice(0, 32)
@@ -215,7 +218,7 @@ async function rename(
       await finishCurrent(resolver);
       continue;
     }
-    const moves = current?.moves ?? (await movesOf(resolver, statement));
+    const moves = current?.moves ?? (await movesOf(asker, statement));
     if (!moves) return undefined;
     assertMayReturn(resolver, found.value, moves);
     const userName = options.userName ?? resolver.userName;

@@ -1,0 +1,109 @@
+// Says which calls of the library are open to users.
+import type { LakeConnections } from '../connections/lake-connections.ts';
+import type { LakeJobs } from '../jobs/lake-jobs.ts';
+import type { LakeFiles } from '../lake-files.ts';
+import type { LakeMaintenance } from '../lake-maintenance.ts';
+import type { LakePipelines } from '../lake-pipelines.ts';
+import type { LakeTests } from '../lake-tests.ts';
+import type { LakeStatus } from '../status/lake-status.ts';
+import type { LakeTable } from '../table/lake-table.ts';
+import type { Transfers } from '../transfers.ts';
+import type { MemberRules } from './restrict.ts';
+
+export const TABLE_RULES: MemberRules<LakeTable> = {
+  append: 'user',
+  overwrite: 'user',
+  upsert: 'user',
+  consume: 'user',
+  read: 'user',
+  readAs: 'user',
+  changesAs: 'user',
+  dataset: 'user',
+  export: 'user',
+  describe: 'user',
+  stream: 'user',
+  lineage: 'user',
+  history: 'user',
+};
+
+export const FILE_RULES: MemberRules<LakeFiles> = {
+  ingest: 'user',
+  drop: 'user',
+  loads: 'user',
+  retry: 'user',
+  unload: 'user',
+  landing: 'internal',
+  departures: 'internal',
+  unannounced: 'internal',
+  receive: 'owner',
+  router: 'owner',
+  land: 'owner',
+  landAlone: 'owner',
+  sweep: 'owner',
+  sweepRejections: 'owner',
+};
+
+export const TRANSFER_RULES: MemberRules<Transfers> = {
+  links: 'user',
+  patienceMs: 'user',
+  signsUrls: 'user',
+  upload: 'user',
+  receive: 'user',
+  resultUrl: 'user',
+};
+
+export const JOB_RULES: MemberRules<LakeJobs> = {
+  sql: 'user',
+  get: 'user',
+  list: 'user',
+  wait: 'user',
+  rowsOf: 'user',
+  cancel: 'user',
+  worker: 'internal',
+  scheduler: 'internal',
+  backfill: 'owner',
+  apply: 'owner',
+  split: 'owner',
+  test: 'owner',
+  maintainedTables: 'owner',
+  openMaintenance: 'owner',
+  runSchedule: 'owner',
+  resume: 'owner',
+  expire: 'owner',
+  close: 'owner',
+};
+
+export const CONNECTION_RULES: MemberRules<LakeConnections> = {
+  connect: 'user',
+  create: 'user',
+  get: 'user',
+  sql: 'user',
+  cancel: 'user',
+  close: 'user',
+  closeAll: 'user',
+};
+
+export const PIPELINE_RULES: MemberRules<LakePipelines> = {
+  lineage: 'user',
+  follow: 'owner',
+  heldBack: 'owner',
+  settled: 'owner',
+  add: 'internal',
+};
+
+export const MAINTENANCE_RULES: MemberRules<LakeMaintenance> = {
+  health: 'user',
+  failures: 'user',
+  run: 'owner',
+  runAll: 'owner',
+};
+
+export const TEST_RULES: MemberRules<LakeTests> = {
+  run: 'user',
+  follow: 'owner',
+  settled: 'owner',
+  catchUp: 'owner',
+  add: 'internal',
+};
+
+export const STATUS_RULES: MemberRules<LakeStatus> = { problems: 'user', lateFeeds: 'owner' };
