@@ -17,6 +17,7 @@ import { addStartCommand } from './commands/start.ts';
 import { addStatusCommand } from './commands/status.ts';
 import { addTestCommand } from './commands/test.ts';
 import { addUnloadCommand } from './commands/unload.ts';
+import { addPgCommand } from './pg/command.ts';
 import { say } from './terminal.ts';
 
 const USAGE_ERROR = 2;
@@ -42,6 +43,7 @@ withExamples(
 for (const add of [
   addStartCommand,
   addConsoleCommand,
+  addPgCommand,
   addFileCommands,
   addUnloadCommand,
   addBackfillCommand,

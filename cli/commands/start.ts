@@ -3,9 +3,9 @@ import { isLoopback } from '../../lib/base/loopback.ts';
 import { withExamples, withLake } from '../context.ts';
 import type { ServerOptions } from '../server/listen.ts';
 
-const MIN_TOKEN_LENGTH = 16;
+export const MIN_TOKEN_LENGTH = 16;
 
-function parsePort(text: string): number {
+export function parsePort(text: string): number {
   if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError('A port is a number up to 65535; 0 picks a free one.');
 }

@@ -9,12 +9,8 @@ import { listen, reportError, type ServerOptions } from './listen.ts';
 import { type Deployed, signingProxy } from './signing-proxy.ts';
 import { say } from '../terminal.ts';
 
-/** Serves the console of a stack until `signal` is set off. */
-export async function runDeployedConsole(
-  stack: string,
-  options: ServerOptions,
-  signal: AbortSignal,
-): Promise<void> {
+/** Finds a stack's API, and the AWS identity that will sign for it. */
+export async function deployedApi(stack: string): Promise<{ deployed: Deployed; caller?: string }> {
   const [{ apiUrl }, caller] = await Promise.all([stackLocation(stack), callerArn()]);
   const { config } = new STSClient(clientSettings());
   const deployed: Deployed = {
@@ -25,6 +21,16 @@ export async function runDeployedConsole(
         throw awsFailure('your AWS credentials', cause);
       }),
   };
+  return { deployed, caller };
+}
+
+/** Serves the console of a stack until `signal` is set off. */
+export async function runDeployedConsole(
+  stack: string,
+  options: ServerOptions,
+  signal: AbortSignal,
+): Promise<void> {
+  const { deployed, caller } = await deployedApi(stack);
   // Always require a token. Otherwise any user of this machine could act with these AWS credentials.
   const token = options.token ?? randomBytes(24).toString('base64url');
   const proxy = signingProxy(deployed, localGuard(token), reportError);

@@ -7,9 +7,10 @@ import { createAdaptorServer, type Http2Bindings, type HttpBindings } from '@hon
 import type { Hono } from 'hono';
 import type { Peer } from '../../lib/api/local-guard.ts';
 import { problem } from '../../lib/api/problem.ts';
-import { hasErrno, SiltError } from '../../lib/base/errors.ts';
+import { SiltError } from '../../lib/base/errors.ts';
 import { withConsole } from './console-pages.ts';
 import { isFromOwnUser } from './peer-user.ts';
+import { listenOn } from './port.ts';
 import { say } from '../terminal.ts';
 
 const DRAIN_MS = 3000;
@@ -56,11 +57,7 @@ export async function listen(
   };
   // A large upload may take longer than Node's five minutes.
   const server = createAdaptorServer({ fetch, serverOptions: { requestTimeout: 0 } }) as Server;
-  await once(server.listen(port, host), 'listening').catch((cause: unknown) => {
-    throw hasErrno(cause, 'EADDRINUSE')
-      ? new SiltError('invalid_argument', `Port ${port} is in use. Choose another with --port.`, { cause })
-      : cause;
-  });
+  await listenOn(server, port, host);
   return {
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     async close() {
