@@ -1,4 +1,4 @@
-import { isLosslessNumber } from 'lossless-json';
+import { isLosslessNumber, isNumber } from 'lossless-json';
 import { SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
 import { inserted, located, type Token } from './tokens.ts';
@@ -11,7 +11,8 @@ const LONG_FRACTION = /\.\d{10}/;
 
 function valueSql(value: unknown): string {
   if (typeof value === 'number' && LONG_FRACTION.test(String(value))) return `(${value}::DOUBLE)`;
-  if (isLosslessNumber(value))
+  // Any object can claim to be such a number, and its text would then be taken for SQL.
+  if (isLosslessNumber(value) && typeof value.value === 'string' && isNumber(value.value))
     return String(Number(value.value)) === value.value ? valueSql(Number(value.value)) : `(${value.value})`;
   if (value instanceof Date) return `(${literal(value.toISOString())}::TIMESTAMPTZ)`;
   if (value instanceof Uint8Array) return `from_base64(${literal(Buffer.from(value).toString('base64'))})`;
