@@ -49,7 +49,7 @@ if (modified('node_modules/.package-lock.json') + INSTALL_SLACK_MS < modified('p
 await (await import('./build-kernel.mjs')).default();
 
 const sources = Math.max(
-  ...['lib', 'kernel', 'cli', 'console', 'functions', 'infra', 'scripts'].map(newest),
+  ...['lib', 'kernel', 'cli', 'client', 'console', 'functions', 'infra', 'scripts'].map(newest),
   modified('package.json'),
 );
 if (!process.argv.includes('--no-build') && modified('dist/silt.cjs') < sources) node('scripts/build.mjs');

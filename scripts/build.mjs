@@ -1,4 +1,4 @@
-// Builds dist/: the library, the command, the console, the CDK construct, and the code and layer manifest of the functions.
+// Builds dist/: the library, the client, the command, the console, the CDK construct, and the code and layer manifest of the functions.
 import { execFile } from 'node:child_process';
 import {
   chmodSync,
@@ -152,6 +152,7 @@ try {
   const [, ...bundles] = await Promise.all([
     promisify(execFile)(process.execPath, tsc),
     bundle({ entryPoints: { index: 'lib/lake/index.ts' }, outdir: draft }),
+    bundle({ entryPoints: { client: 'client/index.ts' }, outdir: draft, banner: {} }),
     bundle(commandOptions(draft, external)),
     bundle({ entryPoints: { cdk: 'infra/index.ts' }, outdir: draft, banner: {} }),
     bundleFunctions(join(draft, 'functions')),

@@ -1,7 +1,8 @@
 // A deployed lake's API on this machine. Whoever gets past the guard acts with the user's AWS credentials.
-import { AwsV4Signer } from 'aws4fetch';
 import type { Hono, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
+import { isProblem, refusal } from '../../client/errors.ts';
+import { type AwsSigning, signRequest } from '../../client/signing.ts';
 import { bareApp } from '../../lib/api/bare-app.ts';
 import { problem } from '../../lib/api/problem.ts';
 import { messageOf, SiltError } from '../../lib/base/errors.ts';
@@ -19,11 +20,8 @@ const RESPONSE_HEADERS = [
   'silt-schema',
 ];
 
-export interface Deployed {
+export interface Deployed extends AwsSigning {
   apiUrl: string;
-  region: string;
-  /** Asked for each request, since they expire. */
-  credentials(): Promise<{ accessKeyId: string; secretAccessKey: string; sessionToken?: string }>;
 }
 
 function picked(headers: Headers, names: string[]): Headers {
@@ -38,30 +36,8 @@ function reach(url: string | URL, init: RequestInit): Promise<Response> {
   });
 }
 
-/** The gateway and S3 word their own refusals, not as problem+json. */
-async function refusal(response: Response): Promise<SiltError> {
-  const text = await response.text();
-  const said =
-    /"message" ?: ?"([^"]*)"|<Message>([^<]*)</i.exec(text)?.slice(1).join('') ?? response.statusText;
-  const answer = `AWS answered ${response.status} (${said}).`;
-  if (response.status === 403)
-    return new SiltError(
-      'access_denied',
-      `${answer} Your credentials have expired, or lack the lake's grantRead or grantWrite.`,
-    );
-  if (response.status === 404)
-    return new SiltError('not_found', `${answer} /v1/openapi.json lists the routes.`);
-  if (response.status === 413)
-    return new SiltError('limit_exceeded', `${answer} Send a large file through /uploads.`);
-  return new SiltError(
-    'storage_failed',
-    `${answer} A write may still go through, so look before you repeat it.`,
-  );
-}
-
 async function relayed(response: Response): Promise<Response> {
-  if (!response.ok && !response.headers.get('content-type')?.startsWith('application/problem+json'))
-    throw await refusal(response);
+  if (!response.ok && !isProblem(response)) throw await refusal(response);
   return new Response(response.body, {
     status: response.status,
     headers: picked(response.headers, RESPONSE_HEADERS),
@@ -73,16 +49,8 @@ async function callApi(
   asked: string,
   init: { method: string; headers?: Headers; body?: ArrayBuffer; signal: AbortSignal },
 ): Promise<Response> {
-  const { pathname, searchParams } = new URL(asked);
-  // A signature spells a space %20, so the request must too.
-  const query = searchParams.toString().replaceAll('+', '%20');
-  const signed = await new AwsV4Signer({
-    ...(await deployed.credentials()),
-    ...init,
-    url: `${deployed.apiUrl}${pathname}${query && `?${query}`}`,
-    region: deployed.region,
-    service: 'execute-api',
-  }).sign();
+  const { pathname, search } = new URL(asked);
+  const signed = await signRequest(deployed, new URL(deployed.apiUrl + pathname + search), init);
   return reach(signed.url, { ...init, headers: signed.headers, redirect: 'manual' });
 }
 

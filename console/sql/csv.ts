@@ -1,5 +1,6 @@
 // A result as CSV for a spreadsheet, which would run a cell that starts as a formula does.
-import { type Cell, cellsOf, isNumeric, type Page } from '../api/result.ts';
+import type { Page } from '../../client/pages.ts';
+import { type Cell, cellsOf, isNumeric } from '../api/result.ts';
 
 const FORMULA = /^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/;
 /** Where a comma marks decimals, spreadsheets split at semicolons. */

@@ -1,7 +1,8 @@
 import { DownloadIcon } from '@primer/octicons-react';
 import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
-import { readPages, type Result, type Versions } from '../api/result.ts';
+import { readPages } from '../../client/pages.ts';
+import { type Result, type Versions } from '../api/result.ts';
 import { runQuery, sendQuery } from '../api/sql.ts';
 import { Failure } from '../parts/states.tsx';
 import { counted } from '../words.ts';

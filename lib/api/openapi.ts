@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { VERSION } from '../base/version.ts';
-import { MEDIA_TYPES } from './media-types.ts';
+import { MEDIA_TYPES } from '../formats/output/media-types.ts';
 import type { HttpRoute } from './route.ts';
 
 const ROWS = z.object({

@@ -6,7 +6,8 @@ import { messageOf, SiltError } from '../base/errors.ts';
 import { formatBytes, limitExceeded } from '../base/limits.ts';
 import type { Lake } from '../lake/lake.ts';
 import type { FormattedResult } from '../lake/results.ts';
-import { acceptedFormat, contentTypeOf, type HttpFormat } from './media-types.ts';
+import type { HttpFormat } from '../formats/output/media-types.ts';
+import { acceptedFormat, contentTypeOf } from './media-types.ts';
 import { ownerOnly } from '../catalog/rights/rights.ts';
 
 const MAX_KEY_LENGTH = 255;

@@ -4,7 +4,17 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { CHECKOUT } from '../support/cli.ts';
 
-const SOURCE_FOLDERS = ['cli', 'console', 'functions', 'infra', 'lib', 'localstack', 'scripts', 'test'];
+const SOURCE_FOLDERS = [
+  'cli',
+  'client',
+  'console',
+  'functions',
+  'infra',
+  'lib',
+  'localstack',
+  'scripts',
+  'test',
+];
 /** Pages name a file from the top of the repository, or from one of these. */
 const PATH_ROOTS = ['.', 'lib', 'test'];
 

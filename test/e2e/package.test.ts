@@ -30,6 +30,16 @@ console.log(JSON.stringify([now.rows, first.rows]));
 await lake.close();
 `;
 
+const CLIENT_PROGRAM = `
+import { createClient } from 'siltlake/client';
+const answer = '{"columns":[{"name":"n","type":"long"}],"rows":[{"n":9007199254740993}\\n]}\\n';
+const client = createClient({ url: 'http://127.0.0.1:1', fetch: async () => new Response(answer) });
+const { rows } = await client.sql<{ n: bigint }>('SELECT n FROM t');
+// @ts-expect-error Fails to fail if the types are any.
+void rows[0]?.absent;
+console.log(String(rows[0]?.n));
+`;
+
 /** CommonJS, as the apps of `cdk init` are. */
 const CDK_APP = `
 import { App, Stack } from 'aws-cdk-lib';
@@ -98,6 +108,9 @@ async function expectDependencyToWork(project: string) {
     ' ',
   );
   expect(await run(project, process.execPath, tsc, ...strictly, 'typed.ts')).toBe('');
+  writeFiles(project, { 'caller.ts': CLIENT_PROGRAM });
+  await run(project, process.execPath, tsc, ...strictly.filter((flag) => flag !== '--noEmit'), 'caller.ts');
+  expect(await run(project, process.execPath, 'caller.js')).toBe('9007199254740993\n');
 }
 
 async function expectConstructToSynthesize(project: string) {

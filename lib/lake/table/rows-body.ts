@@ -6,6 +6,7 @@ import type { Table as ArrowTable } from 'apache-arrow';
 import { SiltError } from '../../base/errors.ts';
 import type { Limits } from '../../base/limits.ts';
 import { assertFileSize } from '../../formats/decode.ts';
+import { jsonLines } from '../../formats/output/json-lines.ts';
 
 /** These are a file's bytes in any landing format. With no `extension`, the content decides. */
 export interface FileContent {
@@ -14,40 +15,6 @@ export interface FileContent {
 }
 
 export type Rows = Iterable<object> | AsyncIterable<object> | ArrowTable | FileContent;
-
-function json(value: unknown): string {
-  if (typeof value === 'bigint' || typeof value === 'number') return String(value);
-  if (
-    typeof value === 'function' ||
-    typeof value === 'symbol' ||
-    (value instanceof Date && Number.isNaN(value.getTime()))
-  ) {
-    throw new SiltError('invalid_argument', 'A row holds a function, a symbol or an invalid Date.');
-  }
-  if (typeof value !== 'object' || value === null || 'toJSON' in value) {
-    return JSON.stringify(
-      value instanceof Uint8Array ? Buffer.from(value).toString('base64') : (value ?? null),
-    );
-  }
-  if (value instanceof Uint8Array) return json(Buffer.from(value));
-  if (value instanceof Map || !(Symbol.iterator in value)) {
-    const entries: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
-    return `{${entries.map(([key, inner]) => `${JSON.stringify(String(key))}:${json(inner)}`).join(',')}}`;
-  }
-  return `[${Array.from(value as Iterable<unknown>, json).join(',')}]`;
-}
-
-async function* jsonLines(rows: Iterable<object> | AsyncIterable<object>): AsyncGenerator<Uint8Array> {
-  let [lines, isEmpty] = ['', true];
-  for await (const row of rows) {
-    isEmpty = false;
-    lines += `${json(row)}\n`;
-    if (lines.length < 65_536) continue;
-    yield Buffer.from(lines);
-    lines = '';
-  }
-  yield Buffer.from(isEmpty ? '[]' : lines);
-}
 
 /** Knows an Arrow table by its shape, since the caller's copy of apache-arrow may not be ours. */
 function isArrow(rows: Rows): rows is ArrowTable {
