@@ -120,3 +120,15 @@ test('a large file that was begun early loads once, and not at all where it turn
   await t.lake.files.unload('t', 'b.csv');
   expect(await t.column('SELECT count(*) FROM t')).toEqual([0]);
 });
+
+test.each([10, 3_000_000])(
+  'a large file that the kernel declines loads whole, with a cell of %i bytes',
+  async (bytes) => {
+    const [t, rows] = [testLake(), '1,"two\nlines of some length"\n'.repeat(200_000)];
+    await t.load('t/a.csv', `id,s\n${rows}2,5" pipe\n${rows}3,${'x'.repeat(bytes)}`);
+    expect(await t.rows('SELECT count(*) AS n, max(len(s)) FILTER (id = 3) AS last FROM t')).toEqual([
+      { n: 400_002, last: bytes },
+    ]);
+    expect(byKernel(t, 0)).toEqual([false]);
+  },
+);

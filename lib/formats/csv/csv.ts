@@ -17,6 +17,7 @@ import { CR, LF, nthRecord, QUOTE, readRecords, recordTooLong, type TextRecord }
 import { type LocalFile, setting, type Source } from '../source.ts';
 
 const LINE_END = Buffer.from('\n');
+const SHORT_ROW_BYTES = MIB;
 /** How text that DuckDB cannot read is written again. */
 const REWRITTEN = { separator: ',', isSpaced: false, hasQuotePairs: true };
 
@@ -32,6 +33,8 @@ interface Dialect extends CsvLayout {
   /** Whether `""` may stand anywhere, so that a quoted empty cell must be told from a bare one. */
   hasQuotePairs: boolean;
   keepsBlankRows?: boolean;
+  /** None is longer than SHORT_ROW_BYTES, so threads can share small buffers. With large ones, memory grows with the file. */
+  hasShortRows?: boolean;
 }
 
 async function hasQuotePairs(path: string): Promise<boolean> {
@@ -59,11 +62,15 @@ async function endsInLongLine({ path, size }: LocalFile, lineBytes: number): Pro
  * stray separator. A line end cannot be a bare cell, so naming that as null makes it count strictly.
  * Each thread takes `max_line_size` bytes of a buffer, and a rest that is shorter than a row would lose rows.
  */
-function readCsv({ lineBytes }: Limits, paths: string[], dialect: Dialect, isEmptyNull: boolean): string {
+function readCsv(limits: Limits, paths: string[], dialect: Dialect, isEmptyNull: boolean): string {
+  const isShort = dialect.hasShortRows && limits.lineBytes >= 2 * SHORT_ROW_BYTES;
+  const [lineBytes, bufferBytes] = isShort
+    ? [2 * SHORT_ROW_BYTES, 8 * SHORT_ROW_BYTES]
+    : [limits.lineBytes, limits.lineBytes];
   const columns = dialect.headers.map((_, index) => `c${index}: 'VARCHAR'`).join(', ');
   return `read_csv(${fileListLiteral(paths)}, auto_detect = false, hive_partitioning = false, compression = 'none',
     columns = {${columns}}, header = ${dialect.hasHeaderRow}, delim = ${literal(dialect.separator)}, quote = '"', escape = '"',${dialect.isTidy ? " new_line = '\\n'," : ''}
-    parallel = ${!dialect.hasLineEndsInCells}, nullstr = ${isEmptyNull ? "''" : 'chr(10)'}, allow_quoted_nulls = false, max_line_size = ${lineBytes}, buffer_size = ${lineBytes})`;
+    parallel = ${!dialect.hasLineEndsInCells}, nullstr = ${isEmptyNull ? "''" : 'chr(10)'}, allow_quoted_nulls = false, max_line_size = ${lineBytes}, buffer_size = ${bufferBytes})`;
 }
 
 function query(session: Session, paths: string[], dialect: Dialect): string {
@@ -203,6 +210,29 @@ async function tidyCopy(
   return { path: await session.newFile(lines()), hasLineEndsInCells };
 }
 
+/** Gives the source the check that opening it left out. That also finds whether its rows are all short. */
+function checkedLater(session: Session, file: LocalFile, dialect: Dialect, source: Source): Source {
+  let [checking, hasShortRows]: [Promise<void> | undefined, boolean] = [undefined, false];
+  const check = async (): Promise<void> => {
+    const cells = dialect.headers.map((_, index) => `c${index}`);
+    const { longest } = await session.row<{ longest: number | null }>(
+      `SELECT max(strlen(concat(${cells.join(', ')})))::DOUBLE AS longest FROM ${readCsv(session.limits, [file.path], dialect, false)}`,
+    );
+    // At worst, each cell is quoted and holds only quotes.
+    const mostBytes = 2 * (longest ?? 0) + 4 * cells.length;
+    hasShortRows = mostBytes < SHORT_ROW_BYTES && !(await endsInLongLine(file, SHORT_ROW_BYTES));
+  };
+  return {
+    ...source,
+    check: () => (checking ??= check()),
+    read: (paths) =>
+      query(session, paths, {
+        ...dialect,
+        hasShortRows: hasShortRows && paths.every((path) => path === file.path),
+      }),
+  };
+}
+
 export async function openCsvAs(
   session: Session,
   file: LocalFile,
@@ -248,14 +278,10 @@ export async function openCsvAs(
 
   if (isRewritten || footerRows || (!layout.isHeaderFirst && layout.firstDataLine > 1)) return repair();
   if (await endsInLongLine(file, session.limits.lineBytes)) return repair();
-  let checking: Promise<void> | undefined;
-  const check = (): Promise<void> =>
-    (checking ??= session.run(
-      `SELECT count(*) FROM ${readCsv(session.limits, [file.path], original, false)}`,
-    ));
-  if (isDeferred) return { ...sourceOf(file.path, original), repair, check };
+  if (isDeferred) return checkedLater(session, file, original, { ...sourceOf(file.path, original), repair });
   try {
-    if (original.hasQuotePairs) await check();
+    if (original.hasQuotePairs)
+      await session.run(`SELECT count(*) FROM ${readCsv(session.limits, [file.path], original, false)}`);
     return { ...sourceOf(file.path, original), repair };
   } catch (error) {
     if (hasCode(error, 'query_failed')) return repair();
