@@ -41,7 +41,7 @@ export class Column {
 const COLUMN_BYTES: usize = 48;
 
 let columns: usize = 0;
-export let columnsEnd: usize = 0;
+let columnsEnd: usize = 0;
 /** Where the next string that has escapes is written without them. */
 export let unescaped: usize = 0;
 

@@ -25,5 +25,7 @@ export function readValue(column: Column, at: usize): usize {
   if (kind === Kind.Boolean) return readBoolean(at, slot);
   if (kind === Kind.Date) return readDate(at, slot);
   if (kind === Kind.Decimal) return readDecimal(at, slot, column.scale, column.limit);
-  return kind === Kind.Empty ? 0 : readTimestamp(at, slot, kind === Kind.Timestamp);
+  if (kind === Kind.Timestamp || kind === Kind.WallClock)
+    return readTimestamp(at, slot, kind === Kind.Timestamp);
+  return 0;
 }

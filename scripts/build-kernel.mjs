@@ -8,25 +8,25 @@ const ROOT = join(import.meta.dirname, '..');
 const MODULE = join(ROOT, 'lib/formats/kernel/compiled.js');
 const CACHE = join(ROOT, '.cache/kernel');
 /** They warn of 64-bit memory and of exported vectors, and the kernel has neither. */
-const IDLE_WARNINGS = '112,201';
+const IDLE_WARNINGS = '--disableWarning 112 --disableWarning 201';
 
 async function compile() {
   const { default: asc } = await import('assemblyscript/asc');
   const { default: binaryen } = await import('assemblyscript/binaryen');
   let binary;
-  const flags = `-O3 --runtime stub --enable simd --noAssert --use abort= --disableWarning ${IDLE_WARNINGS}`;
-  const { error, stderr } = await asc.main(
+  const flags = `-O3 --runtime stub --enable simd --noAssert --use abort= ${IDLE_WARNINGS}`;
+  const { error } = await asc.main(
     ['kernel/index.ts', '--baseDir', ROOT, '--outFile', 'kernel.wasm', ...flags.split(' ')],
-    { writeFile: (_, contents) => void (binary = contents) },
+    { stderr: process.stderr, writeFile: (_, contents) => void (binary = contents) },
   );
-  if (error) throw new Error(`The kernel does not compile.\n${stderr.toString()}`);
+  if (error) throw error;
   // Node 20 does not inline WebAssembly's calls, and `@inline` is a syntax that the formatter and linter refuse.
   const module = binaryen.readBinary(binary);
   const { SIMD128, BulkMemory, BulkMemoryOpt, SignExt, NontrappingFPToInt, MutableGlobals } =
     binaryen.Features;
   module.setFeatures(SIMD128 | BulkMemory | BulkMemoryOpt | SignExt | NontrappingFPToInt | MutableGlobals);
   binaryen.setAllowInliningFunctionsWithLoops(true);
-  binaryen.setFlexibleInlineMaxSize(250);
+  binaryen.setFlexibleInlineMaxSize(2000);
   module.runPasses(['inlining-optimizing']);
   return module.emitBinary();
 }

@@ -122,11 +122,14 @@ async function feed(
 }
 
 /** The content of all the members. Node's decoder ends at zero padding, so a new one takes what follows that. */
-export async function* gunzipped(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+export async function* gunzipped(
+  chunks: AsyncIterable<Uint8Array>,
+  chunkSize = MIB / 4,
+): AsyncGenerator<Uint8Array> {
   const input = chunks[Symbol.asyncIterator]();
   try {
     for (let rest: Uint8Array | undefined = new Uint8Array(); rest;) {
-      const gunzip = createGunzip({ chunkSize: MIB / 4 });
+      const gunzip = createGunzip({ chunkSize });
       // A failure on either side ends the stream that is read here.
       const feeding: Promise<Uint8Array | undefined> = feed(gunzip, rest, input).catch(
         (error: Error) => void gunzip.destroy(error),
@@ -225,7 +228,7 @@ async function spool(
       yield chunk;
     }
   }
-  await pipeline(counted, createWriteStream(file.path, { highWaterMark: MIB }));
+  await pipeline(counted, createWriteStream(file.path, { highWaterMark: 4 * MIB }));
   return file;
 }
 
@@ -247,7 +250,8 @@ export async function decompress(
   compression: Compression,
 ): Promise<Unpacked> {
   const hash = createHash('sha256');
-  const chunks = compression === 'zstd' ? unzstd(path) : gunzipped(createReadStream(path));
+  const chunks =
+    compression === 'zstd' ? unzstd(path) : gunzipped(createReadStream(path, { highWaterMark: MIB }), MIB);
   return { ...(await spool(session, unnested(chunks), hash)), sha256: hash.digest('hex') };
 }
 

@@ -20,6 +20,7 @@ import { Stager, type StagedInputs } from '../../lib/ingest/convert/stage.ts';
 import type { Input } from '../../lib/ingest/schema/input.ts';
 import { landingTable, openInput, targetOf } from '../../lib/ingest/target.ts';
 import { type PrimitiveType, struct } from '../../lib/protocol/schema.ts';
+import { BOUNDS_COVER_NAN } from '../../lib/protocol/statistics.ts';
 import type { Table } from '../../lib/table/table.ts';
 import type { StagedFile } from '../../lib/table/write/write.ts';
 import { sqlOf } from '../../lib/values/sql-types.ts';
@@ -104,7 +105,9 @@ async function outcomesOf(session: Session, loads: StagedInputs[]) {
       schema: written?.definition.metadata.schemaString,
       loaded: [...(written?.loaded.values() ?? [])],
       rows: files.flatMap((file) => rows.get(file.localPath)!.map((row) => partitionOf(file) + row)),
-      statistics: isOneFileEach ? files.map(({ stats, tags }) => [exactly(stats!), tags]) : undefined,
+      statistics: isOneFileEach
+        ? files.map(({ stats, tags }) => [exactly(stats!), tags?.[BOUNDS_COVER_NAN]])
+        : undefined,
     };
   });
 }

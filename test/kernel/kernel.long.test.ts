@@ -1,5 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { CHECKSUM_TAG } from '../../lib/protocol/actions.ts';
 import { field } from '../../lib/protocol/schema.ts';
 import { testLake } from '../support/lake.ts';
 import { type Case, caseOf } from './cases.ts';
@@ -80,6 +83,8 @@ test('threads write every encoding, with partitions and without, and the rows ke
   await t.load('t/a.csv', text);
   await t.load('p/a.csv', text);
   expect([byKernel(t, 1), new Set(byKernel(t, 1, 'p'))]).toEqual([[true], new Set([true])]);
+  const { add } = t.actions(1).find((action) => action.add);
+  expect(add.tags[CHECKSUM_TAG]).toBe(String(crc32(readFileSync(join(t.folder, 'tables/main/t', add.path)))));
   const expected = JSON.stringify(Array.from({ length: rows }, (_, id) => largeTextRow(id)));
   for (const from of ['t', '(FROM p ORDER BY id)']) {
     const stored = (await t.rows(`SELECT COLUMNS(*)::VARCHAR FROM ${from}`)).map((row) => Object.values(row));

@@ -1,9 +1,11 @@
 // A Parquet file whose row groups are the kernel's chunks.
 import { type FileHandle, open } from 'node:fs/promises';
+import { crc32 } from 'node:zlib';
 import type { ColumnChunk, RowGroup, SchemaElement, Statistics } from 'hyparquet';
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import { present, sum } from '../../base/collections.ts';
+import { MIB } from '../../base/limits.ts';
 import { VERSION } from '../../base/version.ts';
 import type { DataType } from '../../protocol/schema.ts';
 import type { ColumnBounds } from '../../protocol/statistics.ts';
@@ -13,6 +15,7 @@ import { parquetElementOf } from './column-types.ts';
 import type { EncodedChunk, EncodedColumn, StoredBound } from './task.ts';
 
 const MAGIC = Buffer.from('PAR1');
+const SYNC_BYTES = 8 * MIB;
 const FOOTER_BOUND_BYTES = 256;
 
 export interface ChunkFileColumn {
@@ -76,10 +79,14 @@ export class ChunkFile {
   readonly columns: readonly ChunkFileColumn[];
   size = 0;
   rows = 0;
+  /** The CRC-32 of what has been written. */
+  checksum = 0;
   readonly #elements: SchemaElement[];
   readonly #groups: RowGroup[] = [];
   readonly #summaries: Summary[];
   #handle: FileHandle | undefined;
+  #syncing: Promise<void> | undefined;
+  #syncedBytes = 0;
 
   constructor(path: string, columns: readonly ChunkFileColumn[]) {
     this.path = path;
@@ -128,6 +135,15 @@ export class ChunkFile {
     await this.#write(contents);
   }
 
+  /** Has the disk catch up in the background, so that little is left to sync at the commit. */
+  syncSoon(): void {
+    if (this.size - this.#syncedBytes < SYNC_BYTES) return;
+    this.#syncedBytes = this.size;
+    this.#syncing = (this.#syncing ?? Promise.resolve()).then(() => this.#handle?.datasync());
+    // The disk reports a failure only once, so `finish` throws it.
+    this.#syncing.catch(() => undefined);
+  }
+
   async finish(): Promise<void> {
     const footer = new ByteWriter();
     const metadata = {
@@ -140,6 +156,7 @@ export class ChunkFile {
     };
     writeMetadata(footer, metadata as Parameters<typeof writeMetadata>[1], FOOTER_BOUND_BYTES);
     await this.#write([footer.getBytes(), MAGIC]);
+    await this.#syncing;
     await this.close();
   }
 
@@ -164,5 +181,6 @@ export class ChunkFile {
     // A disk that fills up cuts a write short, and says why only at the next.
     if (bytesWritten < bytes) await this.#handle.writeFile(Buffer.concat(contents).subarray(bytesWritten));
     this.size += bytes;
+    for (const content of contents) this.checksum = crc32(content, this.checksum);
   }
 }

@@ -8,7 +8,7 @@ const [OPEN_ARRAY, CLOSE_ARRAY, CLOSE_OBJECT] = Buffer.from('[]}');
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 
 /** Whole records of one file, in the kernel's memory. The last byte is a line end. */
-export interface Stretch {
+export interface TextStretch {
   file: number;
   start: number;
   end: number;
@@ -16,7 +16,7 @@ export interface Stretch {
 }
 
 export interface LoadedText {
-  stretches: Stretch[];
+  stretches: TextStretch[];
   next: TextCursor | undefined;
 }
 
@@ -95,7 +95,7 @@ function removeBrackets(text: Buffer, isStart: boolean, isEnd: boolean): boolean
 /** Undefined where the text cannot be cut into records. */
 export function loadText(kernel: Kernel, task: ChunkTask): LoadedText | undefined {
   const { layout, paths, from, bytes, lineBytes } = task;
-  const stretches: Stretch[] = [];
+  const stretches: TextStretch[] = [];
   let start = kernel.reserve(bytes + paths.length);
   let room = bytes;
   for (const [index, path] of paths.slice(from.file).entries()) {

@@ -1,6 +1,6 @@
 // Has the kernel parse one chunk of text into its columns. It blocks, and so mostly runs in a worker thread.
 import { bytesIn, type Kernel } from './instance.ts';
-import { loadRanges, loadText, type Stretch } from './load-text.ts';
+import { loadRanges, loadText, type TextStretch } from './load-text.ts';
 import { type ChunkTask, type EncodedChunk, KERNEL_KINDS, type KernelColumn, type OnCut } from './task.ts';
 
 const [LF, OPEN_OBJECT] = [10, 123];
@@ -19,7 +19,7 @@ function defineColumns(kernel: Kernel, columns: readonly KernelColumn[]): void {
 function readRows(
   kernel: Kernel,
   { layout, lineBytes }: ChunkTask,
-  stretches: readonly Stretch[],
+  stretches: readonly TextStretch[],
   mostRows: number,
 ): EncodedChunk['files'] | undefined {
   kernel.clearCells(mostRows);

@@ -11,7 +11,7 @@ import type { Input } from '../schema/input.ts';
 import { observe } from '../schema/observe.ts';
 import type { IngestSettings } from '../settings.ts';
 import type { PlannedColumn } from './text-plan.ts';
-import type { Segment } from './text-segments.ts';
+import type { TextSegment } from './text-segments.ts';
 
 /** Whether a longer whole number fits a double, only a look at each can tell. */
 const SURE_DIGITS = 15;
@@ -19,7 +19,7 @@ const SURE_DIGITS = 15;
 export interface LateValues {
   input: Input;
   columns: readonly PlannedColumn[];
-  segments: readonly Segment[];
+  segments: readonly TextSegment[];
 }
 
 /** The raw values, as the file's `Source.read` would give them. All others are null. */
@@ -38,7 +38,7 @@ function rawRows({ input, columns, segments }: LateValues): string {
 }
 
 /** All that plain whole numbers can show, which their bounds tell. */
-function plainIntegers(segments: readonly Segment[], at: number): Observed {
+function plainIntegers(segments: readonly TextSegment[], at: number): Observed {
   const bounds = segments.flatMap(({ file, raw }) => {
     const { min, max } = raw?.[at] ? {} : file.boundsOf(file.columns.findIndex(({ from }) => from === at));
     return [min ?? [], max ?? []].flat();

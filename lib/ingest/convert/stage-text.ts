@@ -10,7 +10,7 @@ import type { FilePlan } from '../schema/plan.ts';
 import { type Conversion, convertedRows, omittedFrom } from './convert.ts';
 import type { LateValues } from './late-values.ts';
 import { planText, type TextPlan } from './text-plan.ts';
-import type { EncodedText, Segment } from './text-segments.ts';
+import type { EncodedText, TextSegment } from './text-segments.ts';
 
 export interface StagedGroup extends StagedFiles {
   /** The rows of each input, if they were counted on the way. */
@@ -26,7 +26,7 @@ interface Encoding {
 function asDataFile(
   definition: Definition,
   { stored = [], partitions }: TextPlan,
-  { file, partition }: Segment,
+  { file, partition }: TextSegment,
 ): StagedFile {
   const { path: localPath, rows, size } = file;
   const indexes = new Map(stored.map(({ name }, index) => [name, index]));
@@ -40,12 +40,19 @@ function asDataFile(
   const statistics = statisticsOf(definition, stored, rows, ([name = '']) =>
     file.boundsOf(present(indexes.get(name))),
   );
-  return { localPath, rows, size, partitionValues: Object.fromEntries(texts), ...statistics };
+  return {
+    localPath,
+    rows,
+    size,
+    partitionValues: Object.fromEntries(texts),
+    ...statistics,
+    checksum: String(file.checksum),
+  };
 }
 
 /** Each data file alone, and neighbouring scratch files together. */
-function inRuns(segments: readonly Segment[]): Segment[][] {
-  const runs: Segment[][] = [];
+function inRuns(segments: readonly TextSegment[]): TextSegment[][] {
+  const runs: TextSegment[][] = [];
   for (const segment of segments) {
     const last = runs.at(-1);
     if (segment.raw && last?.[0]?.raw) last.push(segment);
@@ -56,12 +63,15 @@ function inRuns(segments: readonly Segment[]): Segment[][] {
 
 export class TextStager {
   readonly #session: Session;
+  readonly #isSynced: boolean;
   /** A load may be planned again, and then need not read again what the new plan leaves as it was. */
   readonly #encodings = new Map<string, Encoding>();
   readonly #observed = new Set<FilePlan['input']>();
   #unfinished: LateValues | undefined;
 
-  constructor(session: Session) {
+  /** `isSynced` says that the data files will be synced where they lie, and not uploaded. */
+  constructor(session: Session, isSynced = false) {
+    this.#isSynced = isSynced;
     this.#session = session;
   }
 
@@ -118,7 +128,7 @@ export class TextStager {
     const encode = async (): Encoding['text'] => {
       const { discardSegments, encodeText } = await import('./text-segments.ts');
       await discardSegments((await earlier?.text.catch(() => undefined))?.segments ?? []);
-      return encodeText(this.#session, plan, folder, stopping.signal);
+      return encodeText(this.#session, plan, { folder, signal: stopping.signal, isSynced: this.#isSynced });
     };
     const text = encode();
     // Its failure is for whoever asks for it.
@@ -133,7 +143,7 @@ export class TextStager {
     group: readonly FilePlan[],
     conversion: Conversion,
     { columns, size }: TextPlan,
-    run: readonly Segment[],
+    run: readonly TextSegment[],
   ): Promise<StagedFiles> {
     const queries = run.map(({ file, raw }) => {
       const sql = `FROM read_parquet(${fileListLiteral([file.path])}, hive_partitioning = false)`;

@@ -59,7 +59,8 @@ function storedColumns(
   { fields, ingestedAtMs }: Conversion,
   planned: readonly PlannedColumn[],
 ): Pick<TextPlan, 'stored' | 'partitions'> | undefined {
-  const { columns, input } = present(group[0]);
+  const first = present(group[0]);
+  const { columns } = first;
   const twins = physical(definition).schema.fields;
   const isAlike = (twin: StructField, at: number): boolean =>
     twin.type === (fields[at]?.type === 'void' ? 'string' : fields[at]?.type) &&
@@ -83,7 +84,7 @@ function storedColumns(
   });
   const canSort =
     group.length === 1 &&
-    input.source.text?.framing !== 'array' &&
+    first.input.source.text?.framing !== 'array' &&
     planned.every(({ kind }) => kind !== 'raw');
   if (partitionNames.length > 0 && (!canSort || partitions.length < partitionNames.length)) return undefined;
   const stored = all

@@ -16,7 +16,7 @@ import type { TextPlan } from './text-plan.ts';
 const MOST_CHANGES = 3;
 
 /** Neighbouring chunks that were encoded alike. */
-export interface Segment {
+export interface TextSegment {
   file: ChunkFile;
   /** Set for a scratch file, which has `file` and each `c<index>`: for each of the plan's columns, whether it is raw. */
   raw?: boolean[];
@@ -25,7 +25,7 @@ export interface Segment {
 }
 
 export interface EncodedText {
-  segments: Segment[];
+  segments: TextSegment[];
   /** The rows of each text file. */
   counts: number[];
 }
@@ -50,7 +50,7 @@ function scratchColumns({ columns, paths }: TextPlan, raw: boolean[]): ChunkFile
   ];
 }
 
-export async function discardSegments(segments: readonly Segment[]): Promise<void> {
+export async function discardSegments(segments: readonly TextSegment[]): Promise<void> {
   for (const { file } of segments) {
     await file.close();
     await rm(file.path, { force: true });
@@ -79,12 +79,11 @@ async function partitionsOf(
 export async function encodeText(
   session: Session,
   plan: TextPlan,
-  folder: string,
-  signal: AbortSignal,
+  { folder, signal, isSynced }: { folder: string; signal: AbortSignal; isSynced: boolean },
 ): Promise<EncodedText | undefined> {
   const { layout, columns, paths, size, lineBytes } = plan;
   const files: TextFiles = { layout, columns, paths, size, lineBytes };
-  const [segments, counts, sortedPath] = [[] as Segment[], paths.map(() => 0), join(folder, 'sorted')];
+  const [segments, counts, sortedPath] = [[] as TextSegment[], paths.map(() => 0), join(folder, 'sorted')];
   const mostFileBytes = size > SINGLE_FILE_INPUT_BYTES ? TARGET_FILE_BYTES : Number.POSITIVE_INFINITY;
   let changes = 0;
   const fileFor = async (
@@ -118,8 +117,15 @@ export async function encodeText(
     for await (const chunk of chunks) {
       session.throwIfStopped();
       signal.throwIfAborted();
-      if (!chunk) return void (await discardSegments(segments));
-      if (chunk.rows > 0) await (await fileFor(rawColumnsOf(stored, chunk), chunk.partition)).append(chunk);
+      if (!chunk) {
+        await discardSegments(segments);
+        return undefined;
+      }
+      if (chunk.rows === 0) continue;
+      const raw = rawColumnsOf(stored, chunk);
+      const written = await fileFor(raw, chunk.partition);
+      await written.append(chunk);
+      if (isSynced && !raw) written.syncSoon();
       for (const { file, rows } of chunk.files) counts[file] = present(counts[file]) + rows;
     }
     await segments.at(-1)?.file.finish();

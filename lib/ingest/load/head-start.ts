@@ -5,6 +5,7 @@ import { MIB } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
 import { compressionOf } from '../../formats/decode.ts';
 import { inspect } from '../../formats/source.ts';
+import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import type { Table } from '../../table/table.ts';
 import { Stager } from '../convert/stage.ts';
 import { TextStager } from '../convert/stage-text.ts';
@@ -26,7 +27,7 @@ export class HeadStart {
   #begun: { file: InputFile; input: Input; atMs: number } | undefined;
 
   constructor(session: Session, table: Table, target: Target) {
-    this.text = new TextStager(session);
+    this.text = new TextStager(session, isReadInPlace(table.log.store));
     this.#session = session;
     this.#table = table;
     this.#target = target;

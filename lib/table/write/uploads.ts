@@ -23,10 +23,13 @@ export function uploadsOf(
 ): Promise<Upload[]> {
   return inParallel(
     files.entries(),
-    async ([index, { localPath, rows: _, ...file }]) => {
+    async ([index, { localPath, rows: _, checksum, ...file }]) => {
       const name = `part-${String(index).padStart(5, '0')}-${runtime.uuid()}.snappy.parquet`;
       const key = folder + partitionFolder(Object.entries(file.partitionValues)) + name;
-      const tags = { ...file.tags, [CHECKSUM_TAG]: await checksumOf(localPath, file.size) };
+      const tags = {
+        ...file.tags,
+        [CHECKSUM_TAG]: checksum ?? (await checksumOf(localPath, file.size)),
+      };
       return {
         localPath,
         key,

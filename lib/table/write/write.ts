@@ -35,6 +35,8 @@ const PARTITION_ID = '"silt partition"';
 export interface StagedFile extends Pick<Add, 'partitionValues' | 'size' | 'stats' | 'tags'> {
   localPath: string;
   rows: number;
+  /** Its CRC-32, where its writer worked that out. */
+  checksum?: string;
 }
 
 export interface StagedFiles {
