@@ -6,6 +6,7 @@ import { SiltError } from '../lib/base/errors.ts';
 import type { Lake } from '../lib/lake/lake.ts';
 import { FORMATS } from './output.ts';
 import { say } from './terminal.ts';
+import { isUserToken } from '../lib/catalog/rights/users.ts';
 
 export interface Context {
   lake: Lake;
@@ -58,14 +59,15 @@ export function assertLakeExists(command: Command): void {
   );
 }
 
-/** Opens the lake for a command. */
+/** Opens the lake for a command, which acts as a user if SILT_TOKEN holds a user's token. */
 export async function withLake(command: Command, work: (context: Context) => Promise<void>): Promise<void> {
   const { lake: location } = command.optsWithGlobals<{ lake: string }>();
   const signal = interruption();
   const { openLake } = await import('../lib/lake/open.ts');
   const lake = await openLake(location, { onWarning: say });
   try {
-    await work({ lake, location, signal });
+    const token = process.env.SILT_TOKEN ?? '';
+    await work({ lake: isUserToken(token) ? await lake.authenticate(token) : lake, location, signal });
   } finally {
     await lake.close();
   }

@@ -5,21 +5,47 @@ import { createApp } from '../lib/api/app.ts';
 import { type Limits, MIB } from '../lib/base/limits.ts';
 import { deployedLake } from './deployed-lake.ts';
 import { instrumented, reportFailure } from './telemetry.ts';
+import { USER_STAGE } from '../lib/aws/user-stage.ts';
 
 /** Lambda returns 6 MB, in which the body is escaped as a JSON string or as base64. */
 const MAX_RESPONSE_BYTES = 2.5 * MIB;
 
 interface Signed {
-  requestContext?: { authorizer?: { iam?: { userArn?: string } } };
+  requestContext?: { stage?: string; authorizer?: { iam?: { userArn?: string } } };
+}
+
+function arnOf({ requestContext }: Signed): string | undefined {
+  return requestContext?.authorizer?.iam?.userArn;
+}
+
+function isUserCall({ requestContext }: Signed): boolean {
+  return requestContext?.stage === USER_STAGE;
+}
+
+/** The gateway leaves a named stage in the path, and the API's own paths must get it back. */
+async function throughUserStage(
+  event: LambdaEvent & { rawPath?: string },
+  serve: (event: LambdaEvent) => Promise<APIGatewayProxyResult>,
+): Promise<APIGatewayProxyResult> {
+  const prefix = `/${USER_STAGE}`;
+  const rawPath = event.rawPath?.replace(new RegExp(`^${prefix}(/|$)`), '/');
+  const result = await serve({ ...event, rawPath } as LambdaEvent);
+  const { headers = {} } = result;
+  if (typeof headers.location === 'string' && headers.location.startsWith('/'))
+    headers.location = prefix + headers.location;
+  return result;
 }
 
 /** The API behind the gateway, which has checked each caller with IAM. */
 export function httpHandler(limits: Partial<Limits>): MiddyfiedHandler<LambdaEvent, APIGatewayProxyResult> {
   const app = createApp(deployedLake(limits), {
     maxResponseBytes: MAX_RESPONSE_BYTES,
-    callerOf: ({ env }) => (env as Signed).requestContext?.authorizer?.iam?.userArn,
+    callerOf: ({ env }) => arnOf(env as Signed),
+    principalOf: ({ env }) => (isUserCall(env as Signed) ? (arnOf(env as Signed) ?? 'unknown') : undefined),
     onError: reportFailure,
   });
   const serve = handle(app);
-  return instrumented<LambdaEvent, APIGatewayProxyResult>((event) => serve(event));
+  return instrumented<LambdaEvent, APIGatewayProxyResult>((event) =>
+    isUserCall(event as Signed) ? throughUserStage(event, serve) : serve(event),
+  );
 }

@@ -23,6 +23,7 @@ import { type LakehouseProps, type Settings, settingsFrom } from './props.ts';
 import { Storage } from './storage.ts';
 import { Stream, type StreamProps } from './functions/stream.ts';
 import { Watcher } from './functions/watcher.ts';
+import { USER_STAGE } from '../lib/aws/user-stage.ts';
 
 /** A whole lake: files dropped in a bucket become Delta tables, which an HTTP API reads and writes. */
 export class Lakehouse extends Construct {
@@ -37,6 +38,8 @@ export class Lakehouse extends Construct {
   readonly apiUrl: string;
   /** The endpoint in recipients' profiles, where `sharing` is on. */
   readonly sharingUrl?: string;
+  /** Those who have `grantCall` call the API here. */
+  readonly userApiUrl: string;
   /** Gets every alarm, and each rejected file's reason. */
   readonly alertTopic: ITopic;
   readonly dashboard: Dashboard;
@@ -112,6 +115,7 @@ export class Lakehouse extends Construct {
     this.lockTable = storage.lockTable;
     this.httpApi = api.httpApi;
     this.apiUrl = api.httpApi.apiEndpoint;
+    this.userApiUrl = `${this.apiUrl}/${USER_STAGE}`;
     this.sharingUrl = api.sharing?.url;
     this.#addOutputs(settings);
   }
@@ -135,6 +139,14 @@ export class Lakehouse extends Construct {
     for (const { lambda } of [load, sweep, this.#api.write, this.#jobs.maintain])
       lambda.addEnvironment('SILT_ADDED_LANDINGS', Stack.of(this).toJsonString(all));
     if (all.length === 1) new CfnOutput(this, 'IngestQueueArn', { value: events.queue.queueArn });
+  }
+
+  /**
+   * Calling the API at `userApiUrl`, and nothing else. The grantee has the rights of the user that
+   * `CREATE USER … FOR IAM` makes of it, and until then none.
+   */
+  grantCall(grantee: IGrantable): Grant {
+    return this.#api.grantCall(grantee);
   }
 
   /** Reading every table: through the API, with `silt --lake aws:`, or with another engine. */
@@ -248,6 +260,7 @@ export class Lakehouse extends Construct {
       AfterCommitDeadLetters: this.#deadLetters.afterCommit.queueUrl,
       ...(this.sharingUrl && { SharingUrl: this.sharingUrl }),
       ApiUrl: this.apiUrl,
+      UserEndpoint: this.userApiUrl,
       AthenaWorkGroup: this.athenaWorkGroup,
       AlertTopic: this.alertTopic.topicArn,
       Dashboard: this.dashboard.dashboardName,

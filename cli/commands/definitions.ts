@@ -52,12 +52,16 @@ async function report({ lake }: Context, { changes, notes }: PlanResult, options
     columns: { action: 'string', kind: 'string', name: 'string', detail: 'string', cost: 'string' } as const,
     rows: changes.map((change) => ({ ...change, detail: change.detail ?? '', cost: costOf(change) })),
   };
+  const tokens = changes.filter(({ token }) => token !== undefined);
+  const columns = tokens.length > 0 ? { ...COLUMNS, token: 'string' as const } : COLUMNS;
   const isTable = formatOf(options) === 'table';
   if (changes.length > 0 || !isTable)
     await printResult(
-      (format) => lake.listAs(format, isTable ? forPeople : { columns: COLUMNS, rows: changes }),
+      (format) => lake.listAs(format, isTable ? forPeople : { columns, rows: changes }),
       options,
     );
+  for (const { name, token } of isTable ? tokens : [])
+    process.stdout.write(`The token of ${name}, which is not shown again: ${token}\n`);
   for (const note of notes) say(note);
   if (changes.length === 0) say('Nothing to do: the lake matches the files.');
 }

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isLoopback } from '../../lib/base/loopback.ts';
 import { withExamples, withLake } from '../context.ts';
 import type { ServerOptions } from '../server/listen.ts';
+import { isUserToken } from '../../lib/catalog/rights/users.ts';
 
 export const MIN_TOKEN_LENGTH = 16;
 
@@ -21,12 +22,16 @@ export function withServerOptions(command: Command, port: number): Command {
     .addOption(
       new Option(
         '--token <secret>',
-        'what callers must send as Authorization: Bearer; other users need one',
+        "what the lake's owner must send as Authorization: Bearer; users send their own",
       ).env('SILT_TOKEN'),
     );
 }
 
 export function checkToken(command: Command, { host, token }: ServerOptions): void {
+  if ([token, process.env.SILT_TOKEN].some((one) => isUserToken(one ?? '')))
+    command.error(
+      "error: a server runs as the lake's owner, so SILT_TOKEN and --token cannot be a user's token",
+    );
   if (token === undefined ? !isLoopback(host) : token.length < MIN_TOKEN_LENGTH) {
     command.error(
       `error: set SILT_TOKEN or --token to a secret of at least ${MIN_TOKEN_LENGTH} characters; only a loopback address needs no token`,

@@ -14,6 +14,7 @@ import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { allow } from '../access.ts';
 import { LakeFunction, type Shared } from './lake-function.ts';
+import { USER_STAGE } from '../../lib/aws/user-stage.ts';
 
 type Route = [method: HttpMethod, path: string];
 
@@ -91,7 +92,7 @@ export class Api extends Construct {
     this.#serve(READ_ROUTES, this.read);
     this.#serve(WRITE_ROUTES, this.write);
     if (shared.settings.sharing) this.sharing = this.#addSharing(shared);
-    this.#addStage(shared);
+    this.#addStages(shared);
   }
 
   get servers(): LakeFunction[] {
@@ -104,6 +105,14 @@ export class Api extends Construct {
 
   grantWrite(grantee: IGrantable): Grant {
     return this.#grant(grantee, WRITE_ROUTES);
+  }
+
+  /**
+   * The grant itself says that its holder is no owner, so the functions need no list of callers that could be out
+   * of date, and the grantee may be a group or live in another stack.
+   */
+  grantCall(grantee: IGrantable): Grant {
+    return this.#grant(grantee, [...READ_ROUTES, ...WRITE_ROUTES], USER_STAGE);
   }
 
   #serve(routes: Route[], { service, lambda }: LakeFunction): void {
@@ -138,25 +147,26 @@ export class Api extends Construct {
     return { server, url };
   }
 
-  #addStage({ settings }: Shared): void {
+  #addStages({ settings }: Shared): void {
     const { apiRateLimit, apiBurstLimit, logRetention, removalPolicy } = settings;
     const accessLog = new LogGroup(this, 'AccessLog', { retention: logRetention, removalPolicy });
-    new HttpStage(this, 'Stage', {
-      httpApi: this.httpApi,
-      stageName: STAGE,
-      autoDeploy: true,
-      throttle: { rateLimit: apiRateLimit, burstLimit: apiBurstLimit },
-      accessLogSettings: {
-        destination: new LogGroupLogDestination(accessLog),
-        format: AccessLogFormat.custom(JSON.stringify(ACCESS_LOG)),
-      },
-    });
+    for (const [id, stageName] of Object.entries({ Stage: STAGE, UserStage: USER_STAGE }))
+      new HttpStage(this, id, {
+        httpApi: this.httpApi,
+        stageName,
+        autoDeploy: true,
+        throttle: { rateLimit: apiRateLimit, burstLimit: apiBurstLimit },
+        accessLogSettings: {
+          destination: new LogGroupLogDestination(accessLog),
+          format: AccessLogFormat.custom(JSON.stringify(ACCESS_LOG)),
+        },
+      });
   }
 
   /** Names the stage: a `*` there spans slashes, so a reader could POST rows to a table named GET. */
-  #grant(grantee: IGrantable, routes: Route[]): Grant {
+  #grant(grantee: IGrantable, routes: Route[], stage = STAGE): Grant {
     const arns = routes.map(([method, path]) =>
-      this.httpApi.arnForExecuteApi(method, path.replaceAll(/\{.+?\}/g, '*'), STAGE),
+      this.httpApi.arnForExecuteApi(method, path.replaceAll(/\{.+?\}/g, '*'), stage),
     );
     return allow(grantee, ['execute-api:Invoke'], ...arns);
   }

@@ -3,6 +3,7 @@ import { type ErrorCode, SiltError } from '../base/errors.ts';
 import { NO_QUERY } from './fields.ts';
 import { JOB, jobResponse } from './job-routes.ts';
 import { type HttpRoute, route } from './route.ts';
+import type { PlanResult } from '../sql/definitions/apply.ts';
 
 const FILES = z
   .record(z.string(), z.string())
@@ -27,6 +28,7 @@ const PLAN = z.object({
       rows: z.int().nullable().describe('The size of the table that it rebuilds or takes from.'),
       bytes: z.int().nullable(),
       sourceBytes: z.int().nullable().describe('The size of the tables that a derived table is filled from.'),
+      token: z.string().optional().describe('That of a user whom the apply made. It is shown only here.'),
     }),
   ),
   notes: NOTES,
@@ -75,7 +77,8 @@ export const DEFINITION_ROUTES: HttpRoute[] = [
       const { id } = await lake.jobs.apply({ files, name, ...settings }, userName);
       const job = await lake.jobs.wait(id, { signal: patience });
       if (job.error) throw new SiltError(job.error.code as ErrorCode, job.error.detail);
-      return job.status === 'succeeded' ? Response.json(job.result) : jobResponse(job, 202);
+      if (job.status !== 'succeeded') return jobResponse(job, 202);
+      return Response.json(await lake.definitions.withTokens(job.result as PlanResult));
     },
   }),
 ];

@@ -86,12 +86,14 @@ export const WATCH_ROUTES: HttpRoute[] = [
     method: 'get',
     path: '/v1/destination',
     id: 'findDestination',
-    right: 'owner',
+    right: 'user',
     summary: 'The table that a file in landing would go to',
     query: z.strictObject({ file: z.string().min(1).describe('A path under landing/.') }),
-    answer: z.object({ table: z.string().nullable().describe('Null where the path names none.') }),
+    answer: z.object({
+      table: z.string().nullable().describe('Null where the path names none that the caller may load.'),
+    }),
     handle: async ({ lake, query }) =>
-      Response.json({ table: (await lake.files.router()).destinationOf(query.file) || null }),
+      Response.json({ table: await lake.transfers.destinationOf(query.file) }),
   }),
   route({
     method: 'get',

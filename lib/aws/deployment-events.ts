@@ -36,6 +36,7 @@ async function applyFor(deployment: Deployment, event: Event, signal: AbortSigna
     variables: Variables,
     allowLoss: AllowLoss === 'true',
     userName: event.StackId,
+    showsTokens: false,
     signal,
   };
   deployment.onApplied(await deployment.definitions.apply(files, options));

@@ -2,13 +2,19 @@
 import { realpath } from 'node:fs/promises';
 import { readSqlFolder, writeSqlFolder } from '../base/sql-folder.ts';
 import type { Resolver } from '../catalog/resolver.ts';
-import type { ApplyOptions, PlanResult } from '../sql/definitions/apply.ts';
+import type { ApplyOptions, PlannedChange, PlanResult } from '../sql/definitions/apply.ts';
 import type { Dump } from '../sql/definitions/dump.ts';
 import type { DefinitionFiles } from '../sql/definitions/files.ts';
 import type { LakePipelines } from './lake-pipelines.ts';
+import { inParallel } from '../base/concurrency.ts';
+import { ignoring } from '../base/errors.ts';
+import { ranHere } from '../jobs/job.ts';
+import { runCommand } from '../sql/run.ts';
 
 export interface DefinitionOptions extends Partial<ApplyOptions> {
   userName?: string;
+  /** False shows no new user's token, for an apply whose answer goes into a log. */
+  showsTokens?: boolean;
 }
 
 async function filesOf(
@@ -47,9 +53,22 @@ export class LakeDefinitions {
   async apply(source: string | DefinitionFiles, options: DefinitionOptions = {}): Promise<PlanResult> {
     const { applyFiles } = await import('../sql/definitions/apply.ts');
     const { files, name } = await filesOf(source, options);
-    return this.#pipelines.heldBack(() =>
+    const result = await this.#pipelines.heldBack(() =>
       applyFiles(this.#resolver.forRequest(options), files, { ...options, name }),
     );
+    return options.showsTokens === false ? result : this.withTokens(result);
+  }
+
+  /** @internal Gives a token to each user whom an apply has made. A job stores its result, so that holds none. */
+  async withTokens({ changes, notes }: PlanResult): Promise<PlanResult> {
+    const withToken = async (change: PlannedChange): Promise<PlannedChange> => {
+      if (change.kind !== 'user' || change.action !== 'create') return change;
+      const rotating = runCommand({ kind: 'rotateUserToken', user: change.name }, this.#resolver, {});
+      // A user who signs in through IAM has none.
+      const answer = await rotating.catch(ignoring('invalid_argument'));
+      return answer ? { ...change, token: (ranHere(answer).rows[0] as { token: string }).token } : change;
+    };
+    return { changes: await inParallel(changes, withToken, 1), notes };
   }
 
   /** Gives the lake's definitions as files. With `folder`, which must hold no `.sql` file yet, it also writes them. */

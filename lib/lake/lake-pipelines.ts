@@ -65,7 +65,7 @@ export class LakePipelines {
 
   /** Tells what each derived table and clone of the lake comes from. */
   lineage(): Promise<LineageGraph> {
-    return lakeLineage(this.#resolver);
+    return lakeLineage(this.#resolver.forRequest({}));
   }
 
   /** Settles when all that this process's commits set off is done. */

@@ -66,6 +66,12 @@ export class Transfers {
     return { name, file, url: await this.#signer.uploadUrl(file, URL_LIFETIME_SECONDS), expiresAt };
   }
 
+  /** Names the table that this path under landing/ goes to, if it names one that the caller may load. */
+  async destinationOf(file: string): Promise<string | null> {
+    const table = (await readRouter(this.#resolver)).destinationOf(file);
+    return table !== '' && (await this.#resolver.may(table, 'append')) ? table : null;
+  }
+
   /** Puts a file in landing, where it appears whole. The landing rules say what becomes of it. */
   async receive(table: string, name: string, content: FileContent['content']): Promise<string> {
     const file = await this.#landingKey(table, name);

@@ -52,7 +52,10 @@ export async function hintedBy(
 }
 
 /** Undefined where its query cannot be followed just now, as when a source has been dropped. */
-export function sourcesIfAny(resolver: Resolver, { derivation }: Derived): Promise<Sources | undefined> {
+export function sourcesIfAny(
+  resolver: Resolver,
+  { derivation }: Pick<Derived, 'derivation'>,
+): Promise<Sources | undefined> {
   return resolver.services.engine
     .withLockedSession(undefined, (session) => sourcesOf(session, resolver, derivation))
     .catch((error: unknown) => {

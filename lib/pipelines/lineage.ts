@@ -15,10 +15,12 @@ import { breakingMetric } from './expectations.ts';
 import { failureOf } from './failures.ts';
 import { type Derived, findDerived, sourcesIfAny } from './graph.ts';
 import { refreshPositionIn } from './step.ts';
+import { HIDDEN_FAILURE, mayKnowQuery, shownProperties } from './disclosure.ts';
 
 export interface DerivedState {
   derivedAs: Derivation['kind'];
-  query: string;
+  /** This is null for a user who may not read all of its sources. */
+  query: string | null;
   /** The sources that have commits which it has not taken in. */
   behind: string[];
   lastRefreshAt: string | null;
@@ -52,7 +54,7 @@ const RECENT_COMMITS = 20;
 
 async function stateOf(resolver: Resolver, derived: Derived): Promise<DerivedState> {
   const { table, latest, derivation } = derived;
-  const sources = await sourcesIfAny(resolver, derived);
+  const sources = await sourcesIfAny(resolver.asOwner(), derived);
   const behind: string[] = [];
   for (const source of (sources?.streams[0] ? sources.streams : sources?.tables) ?? []) {
     const position = refreshPositionIn(latest, latest.metadata.id, source.latest.metadata.id);
@@ -66,10 +68,11 @@ async function stateOf(resolver: Resolver, derived: Derived): Promise<DerivedSta
     /^REFRESH|STREAMING|MATERIALIZED/.test(commitInfo?.operation ?? ''),
   );
   const { operationParameters, operationMetrics } = last?.commitInfo ?? {};
+  const [isOpen, failure] = [await mayKnowQuery(resolver, derived), await failureOf(derived)];
   return {
     derivedAs: derivation.kind,
-    query: derivation.sql,
-    behind,
+    query: isOpen ? derivation.sql : null,
+    behind: await resolver.visible(behind),
     lastRefreshAt: last ? new Date(last.timestampMs).toISOString() : null,
     lastRefreshMode: (operationParameters?.mode as string | undefined) ?? null,
     expectations: Object.fromEntries(
@@ -78,7 +81,7 @@ async function stateOf(resolver: Resolver, derived: Derived): Promise<DerivedSta
         Number(operationMetrics?.[breakingMetric(name)] ?? 0),
       ]),
     ),
-    refreshError: (await failureOf(derived))?.message ?? null,
+    refreshError: failure ? (isOpen ? failure.message : HIDDEN_FAILURE) : null,
   };
 }
 
@@ -87,12 +90,17 @@ export async function detailOf(
   resolver: Resolver,
   { table, latest }: Resolved,
 ): Promise<Listing<TableDetail & Partial<DerivedState>>> {
-  if (table.view) return describeView(table, table.view);
+  if (table.view) {
+    const { columns, rows } = describeView(table, table.view);
+    const isOpen = await mayKnowQuery(resolver, { table, latest });
+    return { columns, rows: isOpen ? rows : rows.map((row) => ({ ...row, viewText: undefined })) };
+  }
   const source = { table, latest: mustExist(table, latest) };
   const detail = await describeDetail(table, source.latest);
   const derivation = derivationOf(source.latest);
   if (!derivation) return detail;
   const state = await stateOf(resolver, { ...source, derivation });
+  const properties = await shownProperties(resolver, source);
   return {
     columns: {
       ...detail.columns,
@@ -104,11 +112,17 @@ export async function detailOf(
       expectations: mapOf('string', 'long'),
       refreshError: 'string',
     },
-    rows: detail.rows.map((row) => ({ ...row, ...state })),
+    rows: detail.rows.map((row) => ({ ...row, ...state, properties })),
   };
 }
 
 async function edgesInto(resolver: Resolver, to: string): Promise<Edge[]> {
+  const edges = await storedEdgesInto(resolver, to);
+  const visible = await resolver.visible(edges.map(({ from }) => from));
+  return edges.filter(({ from }) => visible.includes(from));
+}
+
+async function storedEdgesInto(resolver: Resolver, to: string): Promise<Edge[]> {
   const derived = await findDerived(resolver, to);
   if (!derived) {
     const { log } = await resolver.resolve(to, 'read');
@@ -120,7 +134,7 @@ async function edgesInto(resolver: Resolver, to: string): Promise<Edge[]> {
       ? [{ from, to, kind: 'clone' }]
       : [];
   }
-  const { streams = [], tables = [] } = (await sourcesIfAny(resolver, derived)) ?? {};
+  const { streams = [], tables = [] } = (await sourcesIfAny(resolver.asOwner(), derived)) ?? {};
   return [
     ...streams.map(({ table }): Edge => ({ from: table.name, to, kind: 'stream' })),
     ...tables.map(({ table }): Edge => ({ from: table.name, to, kind: 'query' })),

@@ -103,7 +103,9 @@ const TABLES = new Map(
       rows: async (resolver) =>
         (await resolver.all()).flatMap(({ name, view }) => {
           const { schema, table } = parseTableName(name);
-          return view ? [{ ...nameColumns(schema, table), view_definition: view.sql }] : [];
+          return view
+            ? [{ ...nameColumns(schema, table), view_definition: resolver.user ? null : view.sql }]
+            : [];
         }),
     },
   }),

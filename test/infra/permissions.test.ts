@@ -54,6 +54,7 @@ const lake = new Lakehouse(stack, 'Silt');
 lake.grantRead(newRole(stack, 'Reader'));
 lake.grantAthena(newRole(stack, 'Dashboards'));
 lake.grantWrite(newRole(stack, 'Writer'));
+lake.grantCall(newRole(stack, 'Caller'));
 lake.grantCommit(newRole(stack, 'Spark'));
 lake.grantDrop(newRole(stack, 'Anywhere'));
 lake.grantDrop(new AccountPrincipal('111122223333'), 'invoices/');
@@ -181,6 +182,16 @@ describe('grants', () => {
 
   test('a writer changes tables only through the API', () =>
     expect(permissionsOf('<Writer>')).toEqual(WRITE));
+
+  test("a caller reaches every route of the users' stage, and nothing else", () => {
+    const routes = Object.keys(WRITE).filter((resource) => resource.startsWith('api:'));
+    const granted = Object.entries(permissionsOf('<Caller>'));
+    expect(Object.fromEntries(granted.map(([resource, actions]) => [resource.split('/users/')[1], actions]))).toEqual(Object.fromEntries(routes.map((route) => [route.slice('api:'.length), INVOKE])));
+    expect(properties('AWS::ApiGatewayV2::Stage').map(({ StageName }) => StageName)).toEqual([
+      '$default',
+      'users',
+    ]);
+  });
 
   test('a committer has the files and the lock table', () => {
     expect(permissionsOf('<Spark>')).toMatchObject({

@@ -39,4 +39,11 @@ ALTER SHARE sales ADD TABLE gold.totals AS public.totals WITH HISTORY COMMENT 's
 ALTER SHARE sales ADD TABLE orders;
 CREATE RECIPIENT acme COMMENT 'a partner';
 GRANT SELECT ON SHARE sales TO RECIPIENT acme;
+CREATE ROLE analysts;
+CREATE USER "ana@example.com";
+CREATE USER etl FOR IAM 'arn:aws:iam::123456789012:role/jobs/etl';
+GRANT analysts TO "ana@example.com", etl;
+GRANT SELECT, MODIFY ON TABLE orders TO etl;
+GRANT SELECT ON VIEW large TO analysts;
+GRANT ALL ON SCHEMA silver TO analysts;
 `;

@@ -48,6 +48,7 @@ export const TRANSFER_RULES: MemberRules<Transfers> = {
   patienceMs: 'user',
   signsUrls: 'user',
   upload: 'user',
+  destinationOf: 'user',
   receive: 'user',
   resultUrl: 'user',
 };

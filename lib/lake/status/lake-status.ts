@@ -21,6 +21,7 @@ import type { Problem } from './problem.ts';
 import type { LakeJobs } from '../jobs/lake-jobs.ts';
 import type { LakeMaintenance } from '../lake-maintenance.ts';
 import { readUsers } from '../../catalog/rights/users.ts';
+import { HIDDEN_FAILURE, mayKnowQuery } from '../../pipelines/disclosure.ts';
 
 function tableProblem(
   kind: Problem['kind'],
@@ -73,11 +74,12 @@ async function lateFeed(table: Table): Promise<Problem[]> {
   return late ? [tableProblem('late_feed', table, late.message, late.dueMs)] : [];
 }
 
-async function failedRefresh(table: Table): Promise<Problem[]> {
+async function failedRefresh(table: Table, resolver: Resolver): Promise<Problem[]> {
   const latest = await latestOf(table);
   const failure = latest && derivationOf(latest) && (await failureOf({ table, latest }));
   if (!failure) return [];
-  const detail = `${failure.message} Try it again with REFRESH ${table.name}.`;
+  const isOpen = await mayKnowQuery(resolver, { table, latest });
+  const detail = isOpen ? `${failure.message} Try it again with REFRESH ${table.name}.` : HIDDEN_FAILURE;
   return [tableProblem('failed_refresh', table, detail, failure.at)];
 }
 
@@ -116,8 +118,8 @@ export class LakeStatus {
 
   async problems(): Promise<Problem[]> {
     const problems: Problem[] = [];
-    for (const table of await this.#resolver.all())
-      problems.push(...(await problemsOf(table, this.#resolver)));
+    const resolver = this.#resolver.forRequest({});
+    for (const table of await resolver.all()) problems.push(...(await problemsOf(table, resolver)));
     // A damaged log is met again in the search for tests.
     const reported = new Set(problems.map(({ detail }) => detail));
     return [

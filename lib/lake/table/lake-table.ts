@@ -13,12 +13,7 @@ import { columnsOfName } from '../../query/query-columns.ts';
 import { bindChanges, bindRows, type ReadOptions } from '../../query/read-rows.ts';
 import type { LinkedFile } from '../../sharing/links.ts';
 import { type BindQuery, type WithStats, runQuery, type Sink } from '../../sql/run.ts';
-import {
-  type ColumnInfo,
-  describeHistory,
-  type HistoryEntry,
-  type TableDetail,
-} from '../../table/describe.ts';
+import { type ColumnInfo, type HistoryEntry, type TableDetail } from '../../table/describe.ts';
 import { mustExist } from '../../table/table.ts';
 import { taggedVersion } from '../../table/versions/tags.ts';
 import type { Written } from '../../table/commit/transact.ts';
@@ -26,6 +21,7 @@ import { type CallOptions, fileSink, type FormattedResult, type Result } from '.
 import { fewRowsOf, type Rows, spool } from './rows-body.ts';
 import type { Dataset, DatasetOptions, Exported, ExportOptions } from './dataset.ts';
 import { type Batch, streamOf, type StreamOptions } from './stream.ts';
+import { shownHistory } from '../../pipelines/disclosure.ts';
 
 export interface RowWriteOptions extends CallOptions, Pick<BodyOptions, 'txn'> {
   /** A repeat with this key changes nothing, and gets the first answer. */
@@ -115,9 +111,10 @@ export class LakeTable {
   }
 
   async describe(): Promise<TableDetail & Partial<DerivedState> & { columns: ColumnInfo[] }> {
-    const resolved = await this.#resolver.read(this.#name);
-    const { rows } = await detailOf(this.#resolver, resolved);
-    return { ...present(rows[0]), columns: await columnsOfName(this.#resolver, this.#name, resolved) };
+    const resolver = this.#resolver.forRequest({});
+    const resolved = await resolver.read(this.#name);
+    const { rows } = await detailOf(resolver, resolved);
+    return { ...present(rows[0]), columns: await columnsOfName(resolver, this.#name, resolved) };
   }
 
   /** Yields the rows that are appended to the table, as they come. */
@@ -127,15 +124,16 @@ export class LakeTable {
 
   /** Lists the tables that it comes from, and those that come from it. */
   async lineage(): Promise<Lineage> {
-    const { table, latest } = await this.#resolver.read(this.#name);
+    const resolver = this.#resolver.forRequest({});
+    const { table, latest } = await resolver.read(this.#name);
     if (!table.view) mustExist(table, latest);
-    return lineageOf(this.#resolver, table);
+    return lineageOf(resolver, table);
   }
 
   /** Lists the commits, newest first. */
   async history(limit?: number): Promise<Listing<HistoryEntry>> {
-    const { table, latest } = await this.#resolver.readTable(this.#name);
-    return describeHistory(table, latest, limit);
+    const resolver = this.#resolver.forRequest({});
+    return shownHistory(resolver, await resolver.readTable(this.#name), limit);
   }
 
   #read<T>(options: ReadOptions & CallOptions, sink: Sink<T>): Promise<WithStats<T>> {

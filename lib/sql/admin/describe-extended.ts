@@ -20,7 +20,7 @@ export async function describeExtended(resolver: Resolver, name: TableName): Pro
     Name: detail.name,
     Type: resolved.table.view ? 'VIEW' : (derivation?.kind.toUpperCase() ?? plainType),
     Comment: detail.description,
-    'View Text': detail.viewText ?? derivation?.sql,
+    'View Text': detail.viewText ?? detail.query,
     Version: detail.version,
     'Created Time': detail.createdAt,
     'Last Modified': detail.lastModified,

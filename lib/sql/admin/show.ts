@@ -6,7 +6,7 @@ import { detailOf } from '../../pipelines/lineage.ts';
 import { sameName } from '../../protocol/schema.ts';
 import { bindQuery } from '../../query/query.ts';
 import { columnsOfName } from '../../query/query-columns.ts';
-import { describeColumns, describeHistory } from '../../table/describe.ts';
+import { describeColumns } from '../../table/describe.ts';
 import { mustExist } from '../../table/table.ts';
 import { tagsOf } from '../../table/versions/tags.ts';
 import { type Commands, reading } from '../command.ts';
@@ -15,37 +15,50 @@ import { describeExtended } from './describe-extended.ts';
 import { explain } from './explain.ts';
 import { definitionOf } from '../print/stored.ts';
 import { printTable } from '../print/tables.ts';
+import { inParallel } from '../../base/concurrency.ts';
+import { SiltError } from '../../base/errors.ts';
+import { mayKnowQuery, shownHistory, shownProperties } from '../../pipelines/disclosure.ts';
 
 export const SHOW_COMMANDS: Commands<ShowStatement> = {
   showTables: reading(async ({ schema: only }, resolver) => {
     const { columns, rows } = await searchTables(resolver);
     return { columns, rows: rows.filter(({ schema }) => sameName(schema, only ?? schema)) };
   }),
-  showViews: reading(async ({ schema: only }, resolver) => ({
-    columns: { schema: 'string', name: 'string', sql: 'string', comment: 'string' },
-    rows: (await resolver.all()).flatMap(({ name, view }) => {
-      const { schema, table } = parseTableName(name);
-      return view && sameName(schema, only ?? schema)
-        ? [{ schema, name: table, sql: view.sql, comment: view.comment ?? null }]
-        : [];
-    }),
-  })),
+  showViews: reading(async ({ schema: only }, resolver) => {
+    const found = await inParallel(await resolver.all(), async (table) => {
+      const [{ schema, table: name }, { view }] = [parseTableName(table.name), table];
+      if (!view || !sameName(schema, only ?? schema)) return [];
+      const sql = (await mayKnowQuery(resolver, { table, latest: undefined })) ? view.sql : null;
+      return [{ schema, name, sql, comment: view.comment ?? null }];
+    });
+    return {
+      columns: { schema: 'string', name: 'string', sql: 'string', comment: 'string' },
+      rows: found.flat(),
+    };
+  }),
   showRoutes: reading(async (_, resolver) => ({
     columns: { pattern: 'string', table: 'string' },
     rows: (await readRouter(resolver)).routes.map(({ pattern, table }) => ({ pattern, table })),
   })),
   showProperties: reading(async ({ name }, resolver) => {
-    const { latest } = await resolver.readTable(name);
-    const properties = Object.entries(latest.metadata.configuration);
+    const properties = Object.entries(await shownProperties(resolver, await resolver.readTable(name)));
     return {
       columns: { key: 'string', value: 'string' },
       rows: properties.map(([key, value]) => ({ key, value })),
     };
   }),
-  showCreate: reading(async ({ name }, resolver) => ({
-    columns: { createtab_stmt: 'string' },
-    rows: [{ createtab_stmt: await printTable(resolver, definitionOf(await resolver.read(name))) }],
-  })),
+  showCreate: reading(async ({ name }, resolver) => {
+    const found = await resolver.read(name);
+    if (!(await mayKnowQuery(resolver, found)))
+      throw new SiltError(
+        'access_denied',
+        `The query of ${found.table.name} is shown only to those who may read all that it reads. DESCRIBE lists its columns.`,
+      );
+    return {
+      columns: { createtab_stmt: 'string' },
+      rows: [{ createtab_stmt: await printTable(resolver, definitionOf(found)) }],
+    };
+  }),
   showTags: reading(async ({ name }, resolver) => {
     const { latest } = await resolver.readTable(name);
     return { columns: { name: 'string', version: 'long' }, rows: tagsOf(latest.metadata) };
@@ -74,8 +87,7 @@ export const SHOW_COMMANDS: Commands<ShowStatement> = {
   }),
   describeExtended: reading(({ name }, resolver) => describeExtended(resolver, name)),
   describeDetail: reading(async ({ name }, resolver) => detailOf(resolver, await resolver.read(name))),
-  describeHistory: reading(async ({ name, limit }, resolver) => {
-    const { table, latest } = await resolver.readTable(name);
-    return describeHistory(table, latest, limit);
-  }),
+  describeHistory: reading(async ({ name, limit }, resolver) =>
+    shownHistory(resolver, await resolver.readTable(name), limit),
+  ),
 };

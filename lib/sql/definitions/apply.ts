@@ -26,6 +26,8 @@ export interface PlannedChange {
   bytes: number | null;
   /** This is the size of the tables that a derived table is filled from, as far as they exist yet. */
   sourceBytes: number | null;
+  /** An apply that makes a user shows the token here, once. */
+  token?: string;
 }
 
 export interface PlanResult {

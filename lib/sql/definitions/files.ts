@@ -30,7 +30,7 @@ export function blaming(place: string): (cause: unknown) => never {
   };
 }
 
-async function declare(session: Session, file: string, tokens: FilledToken[]): Promise<Declared> {
+async function declare(session: Session, file: string, tokens: FilledToken[]): Promise<Declared[]> {
   const { statement, queries, summary, place } = parseStatement(tokens);
   const kind = KINDS.find((one) => one.defines(statement));
   if (!kind) {
@@ -41,7 +41,12 @@ async function declare(session: Session, file: string, tokens: FilledToken[]): P
   }
   await checkSyntax(session, queries);
   const runnable = statement as CommandStatement;
-  return { kind, key: keyOf(kind, runnable), statement: runnable, place: `${file}, line ${place?.line}` };
+  return (kind.split?.(runnable) ?? [runnable]).map((one) => ({
+    kind,
+    key: keyOf(kind, one),
+    statement: one,
+    place: `${file}, line ${place?.line}`,
+  }));
 }
 
 function variablesInName({ key }: Declared, tokens: FilledToken[]): string[] {
@@ -69,15 +74,16 @@ export function parseFiles(
       for (const tokens of splitStatements(
         await tokenizeWith(session, text, variables).catch(blaming(file)),
       )) {
-        const one = await declare(session, file, tokens).catch(blaming(file));
-        const earlier = declared.get(one.key);
-        if (earlier)
-          throw new SiltError(
-            'invalid_sql',
-            `${one.place}: The ${nounOf(one.kind, one.statement)} ${one.kind.nameOf(one.statement)} is defined twice, here and in ${earlier.place}. Remove one.`,
-          );
-        declared.set(one.key, one);
-        for (const name of variablesInName(one, tokens)) naming.add(name);
+        for (const one of await declare(session, file, tokens).catch(blaming(file))) {
+          const earlier = declared.get(one.key);
+          if (earlier)
+            throw new SiltError(
+              'invalid_sql',
+              `${one.place}: The ${nounOf(one.kind, one.statement)} ${one.kind.nameOf(one.statement)} is defined twice, here and in ${earlier.place}. Remove one.`,
+            );
+          declared.set(one.key, one);
+          for (const name of variablesInName(one, tokens)) naming.add(name);
+        }
       }
     }
     return {

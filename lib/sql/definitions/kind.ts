@@ -46,6 +46,8 @@ export interface DefinitionKind<S extends CommandStatement = CommandStatement> {
   /** A dump writes it to this file, without `.sql`. */
   fileOf(statement: S): string;
   defines(statement: Statement): boolean;
+  /** A statement that defines several things, as a GRANT can, becomes one for each. */
+  split?(statement: S): S[];
   nameOf(statement: S): string;
   /** A plan calls it this. The default is `word`. */
   nounOf?(statement: S): string;

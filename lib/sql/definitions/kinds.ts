@@ -14,6 +14,7 @@ import { printComment, printName, printPath, printString, printTableName, words 
 import { alteration, type DefinitionKind, type StatementOf } from './kind.ts';
 import { RECIPIENT, SHARE, SHARE_GRANT, SHARED_TABLE } from './sharing-kinds.ts';
 import { fullName, TABLE, tableKey } from './table-kind.ts';
+import { GRANT, MEMBERSHIP, ROLE, USER } from './user-kinds.ts';
 
 const SCHEMA: DefinitionKind<StatementOf<'createSchema'>> = {
   word: 'schema',
@@ -168,5 +169,9 @@ export const KINDS: DefinitionKind[] = [
   SHARED_TABLE,
   RECIPIENT,
   SHARE_GRANT,
+  ROLE,
+  USER,
+  MEMBERSHIP,
+  GRANT,
   SCHEDULE,
 ];

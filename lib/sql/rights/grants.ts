@@ -19,7 +19,7 @@ export interface NamedGrant extends Grant {
   name: string;
 }
 
-async function keyOf(resolver: Resolver, on: GrantTarget): Promise<string> {
+export async function grantKeyOf(resolver: Resolver, on: GrantTarget): Promise<string> {
   if ('schema' in on) return schemaKey(on.schema);
   // A view needs no reading, and a registered table's grants can be revoked while it is out of reach.
   const table = await resolver.resolve(on.name, 'read');
@@ -67,7 +67,7 @@ async function showPrivileges(
   { on: target, to }: Extract<UserStatement, { kind: 'showPrivileges' }>,
   resolver: Resolver,
 ): Promise<Listing<object>> {
-  const [on, all] = [target && (await keyOf(resolver, target)), await readUsers(resolver.storage)];
+  const [on, all] = [target && (await grantKeyOf(resolver, target)), await readUsers(resolver.storage)];
   const granteesOf = (user: StoredUser | undefined): string[] => (user ? [user.name, ...user.roles] : []);
   const own = resolver.user && granteesOf(all.users.find(({ id }) => id === resolver.user?.id));
   if (to !== undefined && !own) assertGrantee(all, to);
@@ -94,7 +94,7 @@ async function showPrivileges(
 export const GRANT_COMMANDS: Commands<Extract<UserStatement, { kind: 'setPrivileges' | 'showPrivileges' }>> =
   {
     setPrivileges: writing(async ({ privileges, on: target, to: grantees, isGranted }, resolver, options) => {
-      const on = await keyOf(resolver, target);
+      const on = await grantKeyOf(resolver, target);
       if (isGranted && 'schema' in target) await keepSchema(resolver, target.schema);
       const isChanged = await changeUsers(resolver, options, (all) => {
         for (const to of grantees) {
