@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { present, toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
-import { sha256 } from '../base/hash.ts';
+import { sha256, sha256OfFile } from '../base/hash.ts';
 import type { Access, Resolver } from '../catalog/resolver.ts';
 import { shortName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
@@ -34,7 +34,7 @@ import { unload, type Unloaded, type UnloadOptions } from '../ingest/unload/unlo
 import { backdate } from '../storage/folder/folder-store.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { latestOf, live, mustExist, type Table } from '../table/table.ts';
-import { assertMayLand } from './rights/landing.ts';
+import { assertMayLand, noteUploader } from './rights/landing.ts';
 
 export type FileOptions = Omit<LoadOptions, 'quarantine' | 'splitLater' | 'departures'>;
 
@@ -101,6 +101,8 @@ export class LakeFiles {
   async drop(table: string, paths: readonly string[], options: DropOptions = {}): Promise<FileReceipt[]> {
     const router = await this.router();
     const found = await this.#localFiles(router, table, paths, options);
+    for (const { file, store, object } of this.#resolver.user ? found : [])
+      await noteUploader(this.#resolver, file, { sha256: await sha256OfFile(store.url(object.key)) });
     const dropped = await copyToLanding(
       this.#resolver.asOwner(),
       router,

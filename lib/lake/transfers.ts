@@ -13,7 +13,7 @@ import { Links } from '../sharing/links.ts';
 import type { UrlSigner } from '../storage/lake-storage.ts';
 import type { LakeFiles } from './lake-files.ts';
 import { type FileContent, spool } from './table/rows-body.ts';
-import { assertMayLand } from './rights/landing.ts';
+import { assertMayLand, noteUploader } from './rights/landing.ts';
 
 /** A signed URL dies with the credentials that signed it, so a longer life could not be promised. */
 const URL_LIFETIME_SECONDS = 900;
@@ -62,7 +62,9 @@ export class Transfers {
       `upload-${idempotencyKey === undefined ? runtime.uuid() : sha256(this.#resolver.ownKey(idempotencyKey)).slice(0, 32)}`;
     const file = await this.#landingKey(table, name);
     if (!this.#signer) return { name, file };
-    const expiresAt = new Date(runtime.now() + URL_LIFETIME_SECONDS * 1000).toISOString();
+    const untilMs = runtime.now() + URL_LIFETIME_SECONDS * 1000;
+    await noteUploader(this.#resolver, file, { untilMs });
+    const expiresAt = new Date(untilMs).toISOString();
     return { name, file, url: await this.#signer.uploadUrl(file, URL_LIFETIME_SECONDS), expiresAt };
   }
 
@@ -77,6 +79,7 @@ export class Transfers {
     const file = await this.#landingKey(table, name);
     return this.#resolver.services.engine.scratch.withPath(async (path) => {
       const { sha256: received } = await spool({ content }, path, this.#resolver.services.limits);
+      await noteUploader(this.#resolver, file, { sha256: received });
       await this.#files.receive(file, path, received);
       return file;
     });

@@ -59,6 +59,8 @@ export interface Receipt {
   handledSha256?: Record<string, string | null>;
   /** The contents that hold rows which PURGE erased. Only a forced load takes them, or a file that starts with them. */
   purged?: { sha256: string; size: number }[];
+  /** This user is about to put a file here: these bytes, or else any until this time. The history names them. */
+  uploader?: { name: string; sha256?: string; untilMs?: number };
   savedMs?: number;
   /** Makes each write's bytes differ, for compare-and-swap. */
   nonce?: string;

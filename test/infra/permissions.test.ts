@@ -186,7 +186,9 @@ describe('grants', () => {
   test("a caller reaches every route of the users' stage, and nothing else", () => {
     const routes = Object.keys(WRITE).filter((resource) => resource.startsWith('api:'));
     const granted = Object.entries(permissionsOf('<Caller>'));
-    expect(Object.fromEntries(granted.map(([resource, actions]) => [resource.split('/users/')[1], actions]))).toEqual(Object.fromEntries(routes.map((route) => [route.slice('api:'.length), INVOKE])));
+    expect(
+      Object.fromEntries(granted.map(([resource, actions]) => [resource.split('/users/')[1], actions])),
+    ).toEqual(Object.fromEntries(routes.map((route) => [route.slice('api:'.length), INVOKE])));
     expect(properties('AWS::ApiGatewayV2::Stage').map(({ StageName }) => StageName)).toEqual([
       '$default',
       'users',

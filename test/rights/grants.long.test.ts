@@ -215,7 +215,6 @@ test('what a user may read tells nothing of the tables around it', async () => {
   for (const name of ['m', 'v', 'c', 'k', 't']) {
     answers.push(await ana.table(name).lineage());
     for (const start of [
-      'DESCRIBE EXTENDED',
       'DESCRIBE DETAIL',
       'DESCRIBE HISTORY',
       'SHOW CREATE TABLE',

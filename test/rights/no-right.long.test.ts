@@ -72,7 +72,7 @@ const REFUSED: Record<string, string[]> = {
   renameColumn: [`ALTER TABLE ${T} RENAME COLUMN id TO b`],
   moveColumn: [`ALTER TABLE ${T} ALTER COLUMN id FIRST`],
   setType: [`ALTER TABLE ${T} ALTER COLUMN id TYPE STRING`],
-  setComment: [`COMMENT ON TABLE ${T} IS 'a'`],
+  setComment: [`ALTER TABLE ${T} ALTER COLUMN id COMMENT 'a'`],
   setNullable: [`ALTER TABLE ${T} ALTER COLUMN id SET NOT NULL`],
   setDefault: [`ALTER TABLE ${T} ALTER COLUMN id SET DEFAULT 1`],
   commentOnColumn: [`COMMENT ON COLUMN ${T}.id IS 'a'`],
@@ -137,8 +137,8 @@ const REFUSED: Record<string, string[]> = {
 /** These run, but find nothing. */
 const ANSWERED: Record<string, string[]> = {
   query: ['schemata', 'tables', 'columns', 'views'].map((name) => `FROM information_schema.${name}`),
-  commit: ['COMMIT'],
-  rollback: ['ROLLBACK'],
+  commit: ['BEGIN; COMMIT'],
+  rollback: ['BEGIN; ROLLBACK'],
   dropTable: [`DROP TABLE IF EXISTS ${T}`],
   dropView: [`DROP VIEW IF EXISTS ${V}`],
   dropSchedule: ['DROP SCHEDULE IF EXISTS s_@'],
@@ -245,14 +245,15 @@ test('no statement shows or changes anything for a user with no right', async ()
   const engine = new Engine({
     runtime: systemRuntime,
     limits: DEFAULT_LIMITS,
-    scratchFolder: temporaryFolder(), tablesFolder: undefined,
+    scratchFolder: temporaryFolder(),
+    tablesFolder: undefined,
   });
   onTestFinished(() => engine.close());
-  const kindOf = async (sql: string) => {
+  const kindsOf = async (sql: string) => {
     const tokens = await engine.withSession(undefined, (session) =>
       tokenize(session, sql.replaceAll('@', 'a')),
     );
-    return parseStatement(splitStatements(tokens)[0]!).statement.kind;
+    return splitStatements(tokens).map((one) => parseStatement(one).statement.kind);
   };
   const examples = [...Object.entries(REFUSED), ...Object.entries(ANSWERED)];
   expect([...new Set(examples.map(([kind]) => kind))].toSorted()).toEqual(
@@ -265,7 +266,7 @@ test('no statement shows or changes anything for a user with no right', async ()
   ] as const)
     for (const [kind, scripts] of Object.entries(wanted))
       for (const sql of scripts) {
-        expect.soft(await kindOf(sql), sql).toBe(kind);
+        expect.soft(await kindsOf(sql), sql).toContain(kind);
         const { status, text } = await ask('POST', '/v1/sql', JSON.stringify({ sql }));
         expect.soft(list, `${sql}: ${text}`).toContain(status);
       }

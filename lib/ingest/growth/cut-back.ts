@@ -16,7 +16,7 @@ import { numberedColumns } from '../../table/rows/partial-edit.ts';
 import { scanTable } from '../../table/scan/scan.ts';
 import { ANY_ROW, type Filter } from '../../table/scan/skipping.ts';
 import { writeFiles } from '../../table/write/write.ts';
-import type { OpenReceipt } from '../load/open-receipt.ts';
+import { type OpenReceipt, uploaderOf } from '../load/open-receipt.ts';
 import { keptVersion, type Reread, reread, rowsBefore, sameValues } from './earlier-rows.ts';
 import { contentPath, namesOf, spansOf } from './growth.ts';
 import { dataFields, hasLineage, isLineage, lacksTrace, lastOriginOf, rowsFrom } from '../place/lineage.ts';
@@ -246,6 +246,6 @@ export async function cutBack(
     isEmpty: false,
     actions: [...actions, ...order],
   }));
-  const done = await attempt.commit(named, beganMs, opened.delivery.uploader);
+  const done = await attempt.commit(named, beganMs, uploaderOf(opened));
   if (done) await outcomes.receipts.close(opened.receipt, load, done.version);
 }

@@ -9,7 +9,7 @@ import { type ReceiptEntry, isLive } from '../../receipts/receipt.ts';
 import { amended } from '../../table/commit/change.ts';
 import { live } from '../../table/table.ts';
 import { badRowsName, withBadRows } from '../quarantine/bad-rows.ts';
-import { type OpenReceipt, identityOf } from './open-receipt.ts';
+import { type OpenReceipt, identityOf, uploaderOf } from './open-receipt.ts';
 import { cutBack } from '../growth/cut-back.ts';
 import { rowsRead, seamOf, splitResumePoint, withEarlierRows, withRowsThatStay } from '../growth/growth.ts';
 import {
@@ -163,7 +163,7 @@ async function commitStaged(
     isEmpty: false,
     actions: [...actions, ...order],
   }));
-  const uploaders = new Set(sound.flatMap(({ delivery }) => delivery.uploader ?? []));
+  const uploaders = new Set(sound.flatMap((opened) => uploaderOf(opened) ?? []));
   const done = await attempt.commit(change, ingestedMs, [...uploaders].join(', ') || undefined);
   if (!done) return;
   await inParallel(sound.entries(), ([index, opened]) =>

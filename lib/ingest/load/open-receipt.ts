@@ -75,3 +75,10 @@ export function identityOf({
     exportOf,
   };
 }
+
+/** Names who sent it. A file that a user sent through the lake reaches landing under the lake's own identity. */
+export function uploaderOf({ receipt, content, delivery }: OpenReceipt): string | undefined {
+  const { name, sha256, untilMs = 0 } = receipt.uploader ?? {};
+  const isTheirs = sha256 === undefined ? delivery.object.modifiedMs <= untilMs : sha256 === content.sha256;
+  return isTheirs ? name : delivery.uploader;
+}

@@ -3,7 +3,9 @@ import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { tableForFolder } from '../../ingest/landing/landing-path.ts';
 import { qualified } from '../../catalog/names.ts';
-import type { Router } from '../../ingest/routing/routes.ts';
+import { tableNamed } from '../../ingest/landing/dispatch.ts';
+import { readRouter, type Router } from '../../ingest/routing/routes.ts';
+import { amendReceipt } from '../../ingest/moves/move-loads.ts';
 
 /** `files` are paths under landing/. A route may take one to another table than its folder names. */
 export async function assertMayLand(
@@ -21,4 +23,16 @@ export async function assertMayLand(
     await resolver.resolve(named, 'append');
     throw new SiltError('access_denied', `${file} would not go to ${named}. Give it another name.`);
   }
+}
+
+/** Has the history name the user for the file that they are about to put in landing. */
+export async function noteUploader(
+  resolver: Resolver,
+  file: string,
+  upload: { sha256: string } | { untilMs: number },
+): Promise<void> {
+  if (!resolver.user) return;
+  const uploader = { name: resolver.user.name, ...upload };
+  const table = await tableNamed(resolver.asOwner(), (await readRouter(resolver)).destinationOf(file));
+  await amendReceipt(table, file, (receipt) => ({ ...receipt, uploader }));
 }

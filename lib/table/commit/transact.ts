@@ -106,10 +106,12 @@ export function transact(
 
 export async function transactOrWithdraw<Reason>(
   table: Table,
-  { request, userName, isBlind, isRename, plannedMs, contention: shared }: TransactOptions,
+  { request: asked, userName, isBlind, isRename, plannedMs, contention: shared }: TransactOptions,
   attempt: Attempt<Written | Withdrawn<Reason>>,
 ): Promise<Written | Withdrawn<Reason>> {
   const { log, runtime, limits } = table;
+  // Nothing can be written to the place that stands in for a hidden table, so no key needs a receipt there.
+  const request = table.isHidden ? undefined : asked;
   const contention = shared ?? new Contention(log.store, runtime);
   // Time spent converting a large input is not time spent losing.
   let deadlineMs: number | undefined;
