@@ -107,6 +107,7 @@ export async function followJob<T>(
     const rows = {
       method: 'GET',
       path: `${path}/rows`,
+      idempotencyKey,
       signal: signal?.aborted ? undefined : signal,
     } as const;
     return await transport.send(rows, read);
