@@ -6,6 +6,7 @@ import { type Limits, MIB } from '../lib/base/limits.ts';
 import { deployedLake } from './deployed-lake.ts';
 import { instrumented, reportFailure } from './telemetry.ts';
 import { USER_STAGE } from '../lib/aws/user-stage.ts';
+import type { Lake } from '../lib/lake/lake.ts';
 
 /** Lambda returns 6 MB, in which the body is escaped as a JSON string or as base64. */
 const MAX_RESPONSE_BYTES = 2.5 * MIB;
@@ -37,8 +38,11 @@ async function throughUserStage(
 }
 
 /** The API behind the gateway, which has checked each caller with IAM. */
-export function httpHandler(limits: Partial<Limits>): MiddyfiedHandler<LambdaEvent, APIGatewayProxyResult> {
-  const app = createApp(deployedLake(limits), {
+export function httpHandler(
+  limits: Partial<Limits>,
+  lake: Lake = deployedLake(limits),
+): MiddyfiedHandler<LambdaEvent, APIGatewayProxyResult> {
+  const app = createApp(lake, {
     maxResponseBytes: MAX_RESPONSE_BYTES,
     callerOf: ({ env }) => arnOf(env as Signed),
     principalOf: ({ env }) => (isUserCall(env as Signed) ? (arnOf(env as Signed) ?? 'unknown') : undefined),

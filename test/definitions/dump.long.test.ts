@@ -27,6 +27,7 @@ test('a dump of every kind of definition plans nothing, makes the same lake agai
     'schemas.sql',
     'sharing.sql',
     'silver/orders.sql',
+    'users.sql',
   ]);
   const registry = JSON.parse((await store.get('tables/.silt/sharing'))!.bytes.toString());
   for (const secret of [bearerToken, registry.recipients[0].tokens[0].sha256])

@@ -1,11 +1,8 @@
 import { join } from 'node:path';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { createApp } from '../../lib/api/app.ts';
 import type { Lake } from '../../lib/lake/lake.ts';
 import { temporaryFolder, testLake, writeFiles } from '../support/lake.ts';
-
-const deployed = vi.hoisted(() => ({ lake: undefined as unknown }));
-vi.mock('../../functions/deployed-lake.ts', () => ({ deployedLake: () => deployed.lake }));
 
 async function team(setup = '', options?: Parameters<typeof testLake>[0]) {
   const t = testLake(options);
@@ -270,8 +267,7 @@ test("on AWS, the users' stage gives a role's session its SQL grants and an unkn
     "CREATE USER etl FOR IAM 'arn:aws:iam::123456789012:role/jobs/etl'; GRANT MODIFY ON t TO etl",
     { limits: { requestTimeMs: 60_000 } },
   );
-  deployed.lake = lake;
-  const handler = (await import('../../functions/http.ts')).httpHandler({});
+  const handler = (await import('../../functions/http.ts')).httpHandler({}, lake);
   const status = async (stage: string, role: string, sql: string, path = '/v1/sql') => {
     const rawPath = stage === 'users' ? `/users${path}` : path;
     const userArn = `arn:aws:sts::123456789012:assumed-role/${role}/session`;

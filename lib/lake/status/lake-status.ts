@@ -20,7 +20,6 @@ import { erasedFilesOf } from './erased-files.ts';
 import type { Problem } from './problem.ts';
 import type { LakeJobs } from '../jobs/lake-jobs.ts';
 import type { LakeMaintenance } from '../lake-maintenance.ts';
-import { readUsers } from '../../catalog/rights/users.ts';
 import { HIDDEN_FAILURE, mayKnowQuery } from '../../pipelines/disclosure.ts';
 
 function tableProblem(
@@ -142,11 +141,7 @@ export class LakeStatus {
 
   async #unreadableSettings(): Promise<Problem[]> {
     const problems: Problem[] = [];
-    for (const [subject, read] of Object.entries({
-      routes: readRouter,
-      shares: readRegistry,
-      users: ({ storage }: Resolver) => readUsers(storage),
-    })) {
+    for (const [subject, read] of Object.entries({ routes: readRouter, shares: readRegistry })) {
       await read(this.#resolver).catch((error: unknown) => {
         if (!isUnreadableDocument(error)) throw error;
         problems.push({
