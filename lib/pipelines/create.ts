@@ -35,9 +35,11 @@ import { clusteringOf } from '../table/schema/order-columns.ts';
 import { live, type Resolved, type Table } from '../table/table.ts';
 import { type WriteOptions, type Written, transactOrWithdraw } from '../table/commit/transact.ts';
 import { type Derivation, derivationOf, derivationProperty, KEEPS_ROWS } from './derivation.ts';
+import { sourcesIfAny } from './graph.ts';
+import { withInherited } from './inherited.ts';
 import { mustBeDerived, persevering, refresh, stepChange } from './refresh.ts';
 import { derivationChange } from './same-derivation.ts';
-import { sourcesOf } from './sources.ts';
+import { type Sources, sourcesOf } from './sources.ts';
 import { keepsRows, outlivesSource } from './step.ts';
 
 export interface CreateDerived extends IfPresent, Omit<TableSpec, 'schema'> {
@@ -133,9 +135,12 @@ async function build(
       const id = held?.metadata.id ?? newId;
       let domains: DomainMetadata[] = [];
       const lender = create.refreshes ? held : undefined;
-      const define = (columns: StructType): Definition => {
+      const defineFrom = ({ streams }: Sources, columns: StructType): Definition => {
         const { clusterBy, ...spec } = lender ? keepingSettings(lender, create, columns) : create;
-        const configuration = { ...spec.configuration, ...derivationProperty(derivation) };
+        const configuration = {
+          ...withInherited(spec.configuration, streams, held),
+          ...derivationProperty(derivation),
+        };
         const schema = lender ? withComments(columns, lender.schema) : columns;
         const plain = newDefinition(table, latest, { ...spec, schema, configuration });
         const [definition, ...rest] = clusterBy ? clustered(plain, clusterBy) : [plain];
@@ -146,6 +151,7 @@ async function build(
         const sources = await sourcesOf(session, resolver, derivation);
         if (held && !create.allowsLoss) await assertRebuildable(session, resolver, held);
         const step = { mode: 'full', reason: 'it was defined' } as const;
+        const define = (columns: StructType): Definition => defineFrom(sources, columns);
         const change = await stepChange(
           { session, resolver, table, base: undefined, id, derivation, sources, step, isWhole, define },
           latest,
@@ -173,10 +179,7 @@ async function build(
 }
 
 /** Whether the table's files can stay, if its query gives the same rows. */
-function keepsFiles(
-  held: Snapshot,
-  { partitionColumns = [], configuration = {} }: CreateDerived,
-): boolean {
+function keepsFiles(held: Snapshot, { partitionColumns = [], configuration = {} }: CreateDerived): boolean {
   const [from, to] = [mappingMode(held), configuration[MAPPING_MODE] ?? 'none'];
   return (
     sameName(JSON.stringify(partitionColumns), JSON.stringify(held.metadata.partitionColumns)) &&
@@ -270,8 +273,10 @@ export async function createDerived(
     // An expectation may name a column that only a rebuild sees.
     if (!isSound) return build(resolver, table, create, options);
   }
+  const { streams = [] } = (await sourcesIfAny(resolver, mustBeDerived(table, held))) ?? {};
+  const configuration = withInherited(wanted.configuration, streams, held);
   // The request's key stands for one commit, which is the refresh.
-  await alterTable(table, redefinition(held, wanted, change === 'counts'), {
+  await alterTable(table, redefinition(held, { ...wanted, configuration }, change === 'counts'), {
     ...options,
     request: undefined,
   });

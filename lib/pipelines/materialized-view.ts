@@ -7,14 +7,18 @@ import { sha256 } from '../base/hash.ts';
 import { MIB } from '../base/limits.ts';
 import { identifier } from '../base/quote.ts';
 import { byPosition } from '../engine/types.ts';
+import type { Snapshot } from '../log/snapshot.ts';
+import type { Definition } from '../protocol/features.ts';
 import { isEnabled } from '../protocol/properties.ts';
 import { treeOf } from '../query/query-tree.ts';
 import { textOf } from '../query/tokens.ts';
+import type { Change } from '../table/commit/change.ts';
 import type { Table } from '../table/table.ts';
 import type { QueryRows } from '../table/write/insert.ts';
 import { namedAndTyped, savedRows, saveRows } from '../table/write/saved-rows.ts';
 import { schemaFor } from '../table/write/side-table.ts';
 import { isRepeatable } from './changes/repeatable.ts';
+import { difference } from './changes/row-values.ts';
 import { patched } from './changes/take-out.ts';
 import { advancedPartials, routesOf, tablesAfter, wholePartials } from './changes/view-partials.ts';
 import { judged, keptRows } from './expectations.ts';
@@ -44,6 +48,7 @@ function partialsKey(
       JSON.stringify([
         derivation.builtAs ?? derivation.sql,
         ...sources.tables.map(({ latest: { metadata } }) => [metadata.id, versionOf(metadata.id)]),
+        ...sources.macros.flatMap(({ stored }) => (stored ? [[stored.id, stored.version]] : [])),
       ]),
     )
   );
@@ -54,7 +59,27 @@ export async function forgetPartials({ log }: Table, but?: string): Promise<void
   await log.store.delete(keys.filter((key) => key !== but));
 }
 
-/** Writes the view's rows. Given those that it had, it rewrites only the files in which some differ. */
+/** A change that writes all the rows of `after`, unless they are those of `before`, and counts those that differ. */
+async function rewritten(
+  refreshing: Refreshing,
+  definition: Definition,
+  before: string,
+  after: QueryRows,
+): Promise<Change> {
+  const { session } = refreshing;
+  const { removed, added } = await difference(session, before, after);
+  const [numDeletedRows, inserted] = [
+    await session.countRows(removed.sql),
+    await session.countRows(added.sql),
+  ];
+  if (numDeletedRows + inserted === 0)
+    return { operation: 'REFRESH', definition, metrics: { numOutputRows: 0, numDeletedRows } };
+  const change = await writtenRows(refreshing, definition, after, 'overwrite');
+  const numCopiedRows = present(change.metrics?.numOutputRows) - inserted;
+  return { ...change, metrics: { ...change.metrics, numDeletedRows, numCopiedRows } };
+}
+
+/** Writes the view's rows. Given those that it had, it writes only the files in which some differ. */
 async function viewRows(
   refreshing: Refreshing,
   rows: QueryRows,
@@ -64,25 +89,27 @@ async function viewRows(
   const definition = refreshing.define(schemaFor(rows));
   const checked = await judged(refreshing, rows);
   if ('withdrawn' in checked) return checked;
-  const patch =
+  let change: Change | undefined;
+  if (
     before !== undefined &&
     base?.schema === definition.schema &&
     (await isRepeatable(session, derivation, sources))
-      ? await patched({ session, table, base, definition }, keptRows(derivation, before), checked.rows)
-      : undefined;
-  const change =
-    patch ?? (await writtenRows(refreshing, definition, checked.rows, 'overwrite', { keepsOrder }));
+  ) {
+    const kept = keptRows(derivation, before);
+    change = isOneSmallFile(base, rows)
+      ? await rewritten(refreshing, definition, kept, checked.rows)
+      : await patched({ session, table, base, definition }, kept, checked.rows);
+  }
+  change ??= await writtenRows(refreshing, definition, checked.rows, 'overwrite', { keepsOrder });
   return { ...change, metrics: { ...change.metrics, ...checked.metrics } };
 }
 
-/** After appends, a small view is written anew, which is quicker than finding the groups that changed. */
-function isWorthPatching({ base, step }: Refreshing, storedBytes: number): boolean {
-  const { partitionColumns, configuration } = present(base).metadata;
+/** Such a view is written anew sooner than its changed groups are found in it. A change feed needs those all the same. */
+function isOneSmallFile({ metadata }: Snapshot, { inputBytes }: Pick<QueryRows, 'inputBytes'>): boolean {
   return (
-    storedBytes > SMALL_VIEW_BYTES ||
-    partitionColumns.length > 0 ||
-    isEnabled(configuration, 'delta.enableChangeDataFeed') ||
-    sourceSteps(step).some(({ newCommits }) => newCommits.changes.length > 0)
+    inputBytes <= SMALL_VIEW_BYTES * INPUT_BYTES_PER_STORED &&
+    metadata.partitionColumns.length === 0 &&
+    !isEnabled(metadata.configuration, 'delta.enableChangeDataFeed')
   );
 }
 
@@ -112,7 +139,11 @@ async function fromPartials(refreshing: Refreshing, split: Split): Promise<Refre
   };
   const { size } = await stat(path);
   const inputBytes = size * INPUT_BYTES_PER_STORED;
-  const before = steps.length > 0 && isWorthPatching(refreshing, size) ? resultOf(earlier) : undefined;
+  // After appends, a small view is not even compared with what it was.
+  const isCompared = steps.some(
+    ({ newCommits }) => newCommits.changes.length > 0 || !isOneSmallFile(present(base), { inputBytes }),
+  );
+  const before = isCompared ? resultOf(earlier) : undefined;
   // A view of several files is put in the order of its groups, so that neighbours which change together share one.
   const groups = columns.flatMap((_, index) => (split.combiners[index] ? [] : [index + 1]));
   const isOrdered = before === undefined && inputBytes > SPLIT_INPUT_BYTES && groups.length > 0;

@@ -190,6 +190,7 @@ export interface CommitSummary extends HeadActions {
   removesData: boolean;
   /** The size of the files that add data. */
   addedBytes: number;
+  hasChangeFiles?: boolean;
 }
 
 export function serializeActions(actions: readonly Action[]): string {
@@ -285,6 +286,7 @@ export function summarizeCommit(bytes: Buffer): CommitSummary {
       summary.removesFiles = true;
       summary.removesData ||= isDataChange;
     }
+    if (fileAction === 'cdc' || action.cdc) summary.hasChangeFiles = true;
     if (action.commitInfo) summary.commitInfo = action.commitInfo;
     if (action.protocol) summary.protocol = action.protocol;
     if (action.metaData) summary.metaData = action.metaData;

@@ -195,24 +195,49 @@ export const PIPELINES: Row[] = [
   },
   {
     name: 'refresh-delete',
-    work: 'silver and gold follow a delete of 100 scattered rows from a source of 10M, against their rebuild',
+    work: 'silver and gold follow a change to 100 rows of a source of 10M, against their rebuild',
     prepare: () => lakeOf(scaled(10e6)),
     async run(repeats) {
       const rows = scaled(10e6);
       const lake = await lakeOf(rows);
-      const side = (rebuilds: boolean) => (folder: string) => {
-        execFileSync('cp', ['-al', join(lake, 'tables'), folder]);
-        const task = { folder, pipeline: PIPELINE.replace('bronze', 't'), rows, times: repeats, rebuilds };
-        return warmProcess([
-          process.execPath,
-          join(import.meta.dirname, 'refresh-delete.mjs'),
-          JSON.stringify(task),
-        ]);
-      };
-      const sides = await checkedInTurn({ following: side(false), rebuilding: side(true) }, 1, ({ sample }) =>
-        strictEqual(sample.answer, true, 'Gold differs from its query on the source'),
+      const side =
+        (work: { change?: string; isScattered?: boolean }, before = '') =>
+        (folder: string) => {
+          execFileSync('cp', ['-al', join(lake, 'tables'), folder]);
+          const pipeline = before + PIPELINE.replace('bronze', 't');
+          return warmProcess([
+            process.execPath,
+            join(import.meta.dirname, 'refresh-delete.mjs'),
+            JSON.stringify({ folder, pipeline, rows, times: repeats, ...work }),
+          ]);
+        };
+      const scattered = { change: 'DELETE FROM t', isScattered: true };
+      const sides = await checkedInTurn(
+        {
+          rebuild: side({}),
+          'adjacent deletes': side({ change: 'DELETE FROM t' }),
+          'scattered deletes, vectors': side(
+            scattered,
+            "ALTER TABLE t SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'true');",
+          ),
+          'scattered deletes': side(scattered),
+          'scattered updates': side({ change: 'UPDATE t SET quantity = quantity + 1', isScattered: true }),
+        },
+        1,
+        ({ sample }) => strictEqual(sample.answer, true, 'Gold differs from its query on the source'),
       );
-      return { sides, targets: [timeRatio("time to a rebuild's", sides.following, sides.rebuilding, 0.1)] };
+      const target = (name: keyof typeof sides, atMost: number) =>
+        timeRatio(`${name}: time to a rebuild's`, sides[name], sides.rebuild, atMost);
+      return {
+        sides,
+        targets: [
+          target('adjacent deletes', 0.1),
+          target('scattered deletes, vectors', 0.1),
+          // Without vectors, each file of silver must be written again.
+          target('scattered deletes', 1.25),
+          target('scattered updates', 1.25),
+        ],
+      };
     },
   },
 ];

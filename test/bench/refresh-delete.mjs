@@ -1,7 +1,7 @@
-// The row refresh-delete: `refresh-delete.mjs JSON`. Each time runs until gold has followed, from the commit of a
-// delete in the source, or from the start of a rebuild.
+// One side of the row refresh-delete: `refresh-delete.mjs JSON`. Each time runs until gold has followed, from the end
+// of a statement that changes 100 rows of the source, or from the start of a rebuild.
 const { openLake } = await import(new URL('../../dist/index.js', import.meta.url).href);
-const { folder, pipeline, rows, times, rebuilds } = JSON.parse(process.argv[2]);
+const { folder, pipeline, rows, times, change, isScattered } = JSON.parse(process.argv[2]);
 const lake = await openLake(folder, {
   onWarning(message) {
     throw new Error(message);
@@ -12,10 +12,14 @@ await lake.sql(pipeline);
 await lake.pipelines.settled();
 const timesMs = [];
 while (timesMs.length < times) {
-  const ids = Array.from({ length: 100 }, (_, index) => (index * rows) / 100 + timesMs.length);
-  if (!rebuilds) await lake.sql(`DELETE FROM t WHERE id IN (${ids.join(', ')})`);
+  const turn = timesMs.length;
+  const ids = Array.from({ length: 100 }, (_, index) =>
+    isScattered ? Math.floor((index * rows) / 100) + turn : Math.floor(rows / 3) + turn * 100 + index,
+  );
+  // The refresh must not start before the clock does.
+  if (change) await lake.pipelines.heldBack(() => lake.sql(`${change} WHERE id IN (${ids.join(', ')})`));
   const startMs = performance.now();
-  if (rebuilds) await lake.sql('REFRESH silver FULL');
+  if (!change) await lake.sql('REFRESH silver FULL');
   await lake.pipelines.settled();
   timesMs.push(performance.now() - startMs);
 }

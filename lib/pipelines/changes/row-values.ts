@@ -11,6 +11,8 @@ import { member } from '../../values/sql-types.ts';
 export const SIGN = '"silt sign"';
 
 const BUCKET_BITS = 16;
+/** Each bucket takes time to set up, so there is only one for about this much input. */
+const BYTES_PER_BUCKET = 2048;
 /** Up to this much, grouping all the rows takes less time than reading them twice. */
 const SMALL_BYTES = 4 * MIB;
 
@@ -105,7 +107,8 @@ export async function netRows(
   if (signed.inputBytes > SMALL_BYTES) {
     // Most rows of a rewritten file are as they were. Sums of hashes find the few buckets that hold the others.
     const hash = rowHash(compared);
-    const bucket = (of: string): string => `(${of} & ${2 ** BUCKET_BITS - 1})::USMALLINT`;
+    const bits = Math.min(BUCKET_BITS, Math.floor(Math.log2(signed.inputBytes / BYTES_PER_BUCKET)));
+    const bucket = (of: string): string => `(${of} & ${2 ** bits - 1})::USMALLINT`;
     const uneven = await session.temporary(`
       SELECT ${bucket('hash')} AS bucket FROM (SELECT ${hash} AS hash, ${SIGN} FROM ${rows}) GROUP BY bucket
       HAVING sum(${SIGN} * ((hash >> ${BUCKET_BITS})::BIGINT + 1)) <> 0`);

@@ -2,20 +2,24 @@
 import { present } from '../../base/collections.ts';
 import { hasCode, ignoring, messageOf } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
-import type { Session } from '../../engine/session.ts';
+import { typeSql } from '../../engine/types.ts';
 import type { Commit } from '../../log/delta-log.ts';
+import { sameName } from '../../protocol/schema.ts';
 import { checkExpression } from '../../query/check.ts';
-import { tokenize } from '../../query/tokens.ts';
+import { nameOf, tokenize } from '../../query/tokens.ts';
 import { type Changes, changesBetween } from '../../table/feed/changes.ts';
 import type { NewCommits } from '../../table/feed/new-commits.ts';
 import { noRows, type Scan } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
 import type { LiveTable } from '../../table/table.ts';
+import type { Refreshing } from '../refreshing.ts';
 import { isRepeatableSql } from './repeatable.ts';
 import { netRows, SIGN } from './row-values.ts';
 
 /** Each delete that is read by its condition takes a few statements, so many are compared as any other commits. */
 const MAX_CONDITIONS = 16;
+/** The operations that only ever add rows to a deletion vector. */
+const ONLY_HIDE = ['DELETE', 'UPDATE', 'MERGE', 'REFRESH'];
 
 /** What a refresh needs of a source's past cannot be read. The message is the reason for a rebuild. */
 export class HistoryGone extends Error {}
@@ -29,11 +33,13 @@ export function readingHistory<T>(name: string, work: Promise<T>): Promise<T> {
   });
 }
 
+function isOwn({ commitInfo }: Commit, operation: string): boolean {
+  return commitInfo?.operation === operation && String(commitInfo.engineInfo).startsWith('Siltlake/');
+}
+
 /** The condition of one of Siltlake's own deletes. */
-export function conditionOf({ commitInfo }: Commit): string | undefined {
-  if (commitInfo?.operation !== 'DELETE' || !String(commitInfo.engineInfo).startsWith('Siltlake/'))
-    return undefined;
-  const listed = commitInfo.operationParameters?.predicate;
+export function conditionOf(commit: Commit): string | undefined {
+  const listed = isOwn(commit, 'DELETE') ? commit.commitInfo?.operationParameters?.predicate : undefined;
   return typeof listed === 'string' ? (JSON.parse(listed) as string[])[0] : undefined;
 }
 
@@ -42,21 +48,31 @@ export function conditionOf({ commitInfo }: Commit): string | undefined {
  * That spares comparing those with their copies. Undefined where the condition may not give the same rows again.
  */
 async function deletedBy(
-  session: Session,
+  { session, sources }: Refreshing,
   { name }: LiveTable['table'],
   changes: Changes,
   entry: number,
+  read: readonly string[] | undefined,
 ): Promise<string | undefined> {
   const commit = present(changes.commits[entry]);
   const condition = conditionOf(commit);
-  if (condition === undefined || !isRepeatableSql(await tokenize(session, condition))) return undefined;
+  if (condition === undefined || commit.hasChangeFiles) return undefined;
+  const tokens = await tokenize(session, condition);
+  // The refresh has the macros of its own query, and the delete may have meant another macro by the same name.
+  const namesMacro = tokens.some((token) =>
+    sources.macros.some((macro) => sameName(macro.name, nameOf(token) ?? '')),
+  );
+  if (namesMacro || !isRepeatableSql(tokens)) return undefined;
   const isPlain = await checkExpression(session, condition, 'A condition').then(
     () => true,
     ignoring('forbidden_sql', 'invalid_sql', 'unsupported'),
   );
   if (!isPlain) return undefined;
-  const { sql } = await changes.scan({ filter: ANY_ROW }, `entry = ${entry} AND change = 'delete'`);
-  const query = `FROM (${sql}) AS ${identifier(present(name.split('.').at(-1)))} WHERE (${condition})`;
+  const { sql, columns } = await changes.scan({ filter: ANY_ROW }, `entry = ${entry} AND change = 'delete'`);
+  const values = columns.map(({ name: column, type }) =>
+    (read?.includes(column) ?? true) ? identifier(column) : `NULL::${typeSql(type)} AS ${identifier(column)}`,
+  );
+  const query = `SELECT ${values.join(', ')} FROM (${sql}) AS ${identifier(present(name.split('.').at(-1)))} WHERE (${condition})`;
   // It may name an alias, a macro or another table, which the log does not record.
   if (!(await session.relation(query).catch(ignoring('query_failed')))) return undefined;
   const rows = await session.temporary(query);
@@ -64,12 +80,24 @@ async function deletedBy(
   return (await session.countRows(`FROM ${rows}`)) === expected ? `FROM ${rows}` : undefined;
 }
 
+/**
+ * A condition on the files of `changes`. Where a file's deletion vector is swapped, the feed looks for rows that came
+ * back, which these operations never bring.
+ */
+function bringsNothingBack({ commits }: Changes): string {
+  const entries = commits.flatMap((commit, entry) =>
+    ONLY_HIDE.some((operation) => isOwn(commit, operation)) ? entry : [],
+  );
+  return `entry IN (${[-1, ...entries].join(', ')}) AND change IS NOT DISTINCT FROM 'insert' AND onlyVector IS NOT NULL`;
+}
+
 async function netOf(
-  session: Session,
+  refreshing: Refreshing,
   { table, latest }: LiveTable,
   { appends, changes: changing, to }: NewCommits,
   read: readonly string[] | undefined,
 ): Promise<Scan> {
+  const { session } = refreshing;
   const versions = new Set([...appends, ...changing].map(({ version }) => version));
   if (versions.size === 0) {
     const empty = noRows(await table.log.at(to, latest));
@@ -80,16 +108,16 @@ async function netOf(
   for (const [entry, { version }] of changes.commits.entries()) {
     if (!versions.has(version)) continue;
     const deleted =
-      changing.length <= MAX_CONDITIONS ? await deletedBy(session, table, changes, entry) : undefined;
+      changing.length <= MAX_CONDITIONS
+        ? await deletedBy(refreshing, table, changes, entry, read)
+        : undefined;
     if (deleted) parts.push(deleted);
     else entries.push(entry);
   }
+  const wanted = { filter: ANY_ROW, columns: read && [...read, '_change_type'] };
   const rest =
     entries.length > 0
-      ? await changes.scan(
-          { filter: ANY_ROW, columns: read && [...read, '_change_type'] },
-          `entry IN (${entries.join(', ')})`,
-        )
+      ? await changes.scan(wanted, `entry IN (${entries.join(', ')}) AND NOT (${bringsNothingBack(changes)})`)
       : noRows(changes.snapshot);
   // The feed's own three columns come last.
   const columns = rest.columns.slice(0, -3);
@@ -102,10 +130,10 @@ async function netOf(
 
 /** Its `sql` names a table as `netRows` makes them. With `read`, a change to another column counts as none. */
 export function sourceChanges(
-  session: Session,
+  refreshing: Refreshing,
   source: LiveTable,
   newCommits: NewCommits,
   read?: readonly string[],
 ): Promise<Scan> {
-  return readingHistory(source.table.name, netOf(session, source, newCommits, read));
+  return readingHistory(source.table.name, netOf(refreshing, source, newCommits, read));
 }

@@ -11,6 +11,7 @@ import {
   writtenRows,
 } from '../refreshing.ts';
 import { changeIn } from '../step.ts';
+import { isCheaperToRebuild } from './change-cost.ts';
 import { originActions } from './side-writes.ts';
 import { type Removal, streamRows } from './stream-rows.ts';
 import { findByOrigin, findByValue, type Found, takenOut, type Target } from './take-out.ts';
@@ -28,6 +29,8 @@ export function rebuildForLostRows({ step }: Refreshing): StartOver {
 
 export async function streamChange(refreshing: Refreshing): Promise<RefreshChange | StartOver> {
   const { session, table, base, step } = refreshing;
+  if (step.mode === 'incremental' && (await isCheaperToRebuild(refreshing, step)))
+    return rebuildFor(`${changeIn(step)}, in so many files that a rebuild gives the same rows sooner`);
   const made = await streamRows(refreshing, false);
   if ('withdrawn' in made) return made;
   const { added, removal } = made;

@@ -11,7 +11,7 @@ import { isEnabled } from '../../protocol/properties.ts';
 import type { Change } from '../../table/commit/change.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { editFiles } from '../../table/rows/apply.ts';
-import { holdSource, type RowEdit } from '../../table/rows/edit.ts';
+import type { RowEdit } from '../../table/rows/edit.ts';
 import { assertEditable, editRows, inSets } from '../../table/rows/editor.ts';
 import type { PartialEdit } from '../../table/rows/partial-edit.ts';
 import { type NumberedFile, stagedRows } from '../../table/rows/target.ts';
@@ -20,13 +20,16 @@ import { ANY_ROW, filesMatching, type Filter } from '../../table/scan/skipping.t
 import type { Table } from '../../table/table.ts';
 import { type QueryRows, stageQuery, stageRows } from '../../table/write/insert.ts';
 import { hasOrigins, ORIGIN_FIELDS, withOrigins } from '../../table/write/origins.ts';
-import { smallFileBytes } from '../../table/write/small-files.ts';
+import { smallFileBytes, smallFileBytesNear, wantsSmallFiles } from '../../table/write/small-files.ts';
 import { discardFiles } from '../../table/write/uploads.ts';
 import type { StagedFile } from '../../table/write/write.ts';
 import { comparable, difference } from './row-values.ts';
+import { isPrintable, valueCondition } from './value-condition.ts';
 
 /** Each column by which files are skipped adds a join to the query that lists them. */
 const MAX_SKIPPING_COLUMNS = 8;
+const MAX_LISTED_VALUES = 1000;
+const MAX_COPIED_APART = 8;
 
 /** A table at one version, and the definition that it is about to get. */
 export interface Target {
@@ -38,11 +41,13 @@ export interface Target {
 
 export interface Found {
   files: NumberedFile[];
-  /** A table with the POSITION of each row among `files`. */
+  /** A table with the POSITION of each row among `files`. Empty text where there was nothing to look for. */
   rows: string;
   /** False if some rows may be there and were not found. */
   isComplete: boolean;
 }
+
+const NOTHING: Found = { files: [], rows: '', isComplete: true };
 
 /** Runs `select` on the files that may pass the filter, a set at a time, and holds what it gives. */
 async function search(
@@ -70,6 +75,7 @@ async function search(
 /** One row of the table for each of `wanted`, with the same values in the columns that those have. */
 export async function findByValue(target: Target, wanted: Relation): Promise<Found> {
   const { session, table, base, definition } = target;
+  if (!(await session.hasRows(wanted.sql))) return NOTHING;
   const names = wanted.columns.map(({ name }) => name);
   // Writing them and reading them back gives the values as the table stores them.
   const { files: staged } = await stageQuery(
@@ -80,12 +86,12 @@ export async function findByValue(target: Target, wanted: Relation): Promise<Fou
     names,
   );
   const count = sum(staged.map(({ rows }) => rows));
-  if (count === 0) return { files: [], rows: '', isComplete: true };
   const stored = await stagedRows(session, table, definition, staged);
   const columns = stored.columns.filter(({ name }) => names.includes(name));
   const keys = columns.flatMap(({ name, type }) =>
     comparable(`held.${identifier(name)}`, type).map((sql, index) => ({
       sql,
+      type,
       column: index === 0 && type.kind === 'scalar' && type.name !== 'VARIANT' ? name : undefined,
     })),
   );
@@ -93,9 +99,23 @@ export async function findByValue(target: Target, wanted: Relation): Promise<Fou
     SELECT *, row_number() OVER () AS id FROM (
       SELECT ${keys.map(({ sql }, index) => `${sql} AS k${index}`).join(', ')}, count(*) AS copies
       FROM (${stored.sql}) AS held GROUP BY ALL)`);
-  const { areFilled } = await session.row<{ areFilled: boolean[] }>(
-    `SELECT [${keys.map((_, index) => `count(k${index}) = count(*)`).join(', ')}] AS areFilled FROM ${distinct}`,
-  );
+  const ofEach = (value: (key: string) => string): string =>
+    `[${keys.map((_, index) => value(`k${index}`)).join(', ')}]`;
+  const { areFilled, variety } = await session.row<{ areFilled: boolean[]; variety: number[] }>(`
+    SELECT ${ofEach((key) => `count(${key}) = count(*)`)} AS areFilled,
+      ${ofEach((key) => `count(DISTINCT ${key})::DOUBLE`)} AS variety FROM ${distinct}`);
+  // The column with the most values is likely an id. Testing that alone spares decoding most of the others.
+  const [best] = keys
+    .flatMap((key, index) => (key.column !== undefined && isPrintable(key.type) ? [{ ...key, index }] : []))
+    .toSorted((a, b) => present(variety[b.index]) - present(variety[a.index]));
+  const narrowing = best
+    ? await valueCondition(session, best.sql, {
+        query: `FROM ${distinct}`,
+        column: `k${best.index}`,
+        type: best.type,
+        maxListed: MAX_LISTED_VALUES,
+      })
+    : 'true';
   const filters = keys.flatMap(({ column }, index): Filter[] =>
     column !== undefined && areFilled[index]
       ? [{ op: 'among', path: [column], query: `SELECT k${index} FROM ${distinct}` }]
@@ -110,7 +130,7 @@ export async function findByValue(target: Target, wanted: Relation): Promise<Fou
     { ...base, ...definition },
     { filter: { op: 'and', filters: filters.slice(0, MAX_SKIPPING_COLUMNS) }, columns: names },
     (rows) =>
-      `SELECT ${POSITION}, wanted.id, wanted.copies FROM ${rows} AS held JOIN ${distinct} AS wanted ON ${on.join(' AND ')}`,
+      `SELECT ${POSITION}, wanted.id, wanted.copies FROM ${rows} AS held JOIN ${distinct} AS wanted ON ${on.join(' AND ')} WHERE ${narrowing}`,
     ['id', 'copies'],
   );
   const rows = await session.temporary(
@@ -125,7 +145,7 @@ export async function findByValue(target: Target, wanted: Relation): Promise<Fou
  */
 export async function findByOrigin(target: Target, gone: string, before?: Found): Promise<Found> {
   const { session, base } = target;
-  if (!(await session.hasRows(`FROM ${gone}`))) return { files: [], rows: '', isComplete: true };
+  if (!(await session.hasRows(`FROM ${gone}`))) return NOTHING;
   const columns = ORIGIN_FIELDS.map(({ name }) => name);
   const [hash] = columns.map(identifier);
   const { files, rows: all } = await search(
@@ -150,13 +170,19 @@ export async function findByOrigin(target: Target, gone: string, before?: Found)
   return { files, rows, isComplete: !(await session.hasRows(`FROM ${all} WHERE hash IS NULL`)) };
 }
 
-/** The files of a set are copied into one, which must not grow past the largest of them. */
-function setsToEdit({ table, base }: Target, files: NumberedFile[]): NumberedFile[][] {
+/** Cuts the files into the sets that are edited together, so that the table's files keep about their size. */
+function setsToEdit(
+  { table, base }: Target,
+  files: NumberedFile[],
+): { sets: NumberedFile[][]; fileBytes?: number } {
   const sets = inSets(table, files) as NumberedFile[][];
-  if (isEnabled(base.metadata.configuration, 'delta.enableDeletionVectors')) return sets;
-  return sets.flatMap((set) =>
-    packTasks(set, ({ size }) => size, Math.max(smallFileBytes(0), ...set.map(({ size }) => size))),
-  );
+  const sizes = files.map(({ size }) => size);
+  if (isEnabled(base.metadata.configuration, 'delta.enableDeletionVectors')) return { sets };
+  // Many files are copied together and split again, which takes every core, but mixes their rows.
+  if (files.length > MAX_COPIED_APART && wantsSmallFiles(base) && base.metadata.partitionColumns.length === 0)
+    return { sets, fileBytes: smallFileBytesNear(sum(sizes) / files.length) };
+  const most = sizes.reduce((a, b) => Math.max(a, b), smallFileBytes(0));
+  return { sets: sets.flatMap((set) => packTasks(set, ({ size }) => size, most)) };
 }
 
 /** A change that takes out the rows that were found, and adds the staged files. */
@@ -185,19 +211,15 @@ export async function takenOut(target: Target, found: Found, staged: readonly St
     );
   const files = touched.map(({ file }) => present(found.files[file]));
   try {
-    for (const set of setsToEdit(target, files)) {
+    const { sets, fileBytes } = setsToEdit(target, files);
+    for (const set of sets) {
       // An edit numbers the files of each set from zero.
       const numbers = set.map(({ position }, index) => `(${position}, ${index})`);
-      const rows = await holdSource(
-        session,
-        `SELECT (own::BIGINT << 32) + (${POSITION} & 4294967295) AS place
-        FROM ${found.rows} JOIN (VALUES ${numbers.join(', ')}) AS files(file, own) ON file = ${POSITION} >> 32`,
-      );
-      const on = `target.${POSITION} = source.place`;
-      const source = { alias: 'source', on, rows, matched: [{}], notMatched: [] };
-      const editing = { session, table, base, edit: { ...edit, source } };
-      assertEditable(editing);
-      given.push(await editFiles(editing, set));
+      const positions = `SELECT (own::BIGINT << 32) + (${POSITION} & 4294967295) AS ${POSITION}
+        FROM ${found.rows} JOIN (VALUES ${numbers.join(', ')}) AS files(file, own) ON file = ${POSITION} >> 32`;
+      const deleting = { session, table, base, edit: { ...edit, clauses: [{}], fileBytes } };
+      assertEditable(deleting);
+      given.push(await editFiles(deleting, set, positions));
     }
     const change = await editRows(
       { session, table, base, edit },

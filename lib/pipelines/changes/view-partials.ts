@@ -1,14 +1,10 @@
 // Brings a view's partial aggregates up to date. Those of the rows that went are subtracted, and a group for which
 // that would not be exact is computed again.
-import { present, sum } from '../../base/collections.ts';
-import { MIB } from '../../base/limits.ts';
+import { present } from '../../base/collections.ts';
 import { plainName } from '../../base/plain-name.ts';
-import { literal } from '../../base/quote.ts';
 import { DEFAULT_SCHEMA } from '../../catalog/names.ts';
-import { byPosition, type Column, type Relation, typeSql } from '../../engine/types.ts';
-import { liveFiles } from '../../log/file-list.ts';
+import { byPosition, type Column, type Relation } from '../../engine/types.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { isEnabled } from '../../protocol/properties.ts';
 import type { Binding } from '../../query/bindings.ts';
 import { type Node, nodesIn, type QueryNode, queryText } from '../../query/query-tree.ts';
 import type { Query } from '../../query/query.ts';
@@ -21,21 +17,16 @@ import { combined, IS_INEXACT, type Split, subtracted } from '../partials.ts';
 import { bindSources, type Reading, type Refreshing } from '../refreshing.ts';
 import { obstacleIn } from '../row-wise.ts';
 import type { SourceStep } from '../step.ts';
+import { isCheaperToRecompute } from './change-cost.ts';
 import { isRepeatable } from './repeatable.ts';
 import { rowsWithSign, SIGN } from './row-values.ts';
-import { conditionOf, readingHistory, sourceChanges } from './source-changes.ts';
+import { readingHistory, sourceChanges } from './source-changes.ts';
+import { valueCondition } from './value-condition.ts';
 
 /** The schema that stands in for the changed rows of a table. */
 const CHANGED = 'silt changed';
 /** The keys of this many groups are listed in a query, so that it can skip files. More are given as a range. */
 const LISTED_KEYS = 64;
-const MAX_KEY_LENGTH = 256;
-/** A rewritten file and its copy are each read twice. */
-const READS_TO_COMPARE = 4;
-const CHEAP_BYTES = 4 * MIB;
-/** The types whose values come back the same from their text. */
-const PRINTABLE =
-  /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL.*|VARCHAR|BOOLEAN|DATE|TIMESTAMP( WITH TIME ZONE)?)$/;
 
 /** How one table's changes reach the partials. */
 interface Route extends SourceStep {
@@ -184,7 +175,7 @@ async function saveDelta(
       return rows.columns;
     });
   if (matching !== undefined) {
-    const net = await sourceChanges(session, source, newCommits);
+    const net = await sourceChanges(refreshing, source, newCommits);
     const rows = { ...net, sql: `SELECT * EXCLUDE (${SIGN}) FROM ${net.sql}` };
     const extras = [{ schema: CHANGED, table: 'rows', fields, scan: async () => rows }];
     const saveAt = (at: LiveTable[], path: string): Promise<Column[]> =>
@@ -207,7 +198,7 @@ async function saveDelta(
   const reader: Pick<Binding, 'fields' | 'scan'> = {
     fields,
     async scan({ columns }) {
-      const net = await sourceChanges(session, source, newCommits, columns);
+      const net = await sourceChanges(refreshing, source, newCommits, columns);
       return { ...noRows(snapshot), sql: rowsWithSign(net.sql, `getvariable('${variable}')`) };
     },
   };
@@ -225,51 +216,16 @@ async function saveDelta(
   );
 }
 
-/** A condition with constants that each of these groups meets, so that files without them are skipped. */
+/** A condition that each of these groups meets, so that files without them are skipped. */
 async function keyCondition(
   { session }: Refreshing,
   keys: [string, Column][],
-  groups: string,
+  query: string,
 ): Promise<string> {
   const conditions = ['true'];
-  for (const [name, { type }] of keys) {
-    if (!PRINTABLE.test(typeSql(type))) continue;
-    const { values, range, hasNull } = await session.row<{
-      values: string[] | null;
-      range: string[];
-      hasNull: boolean;
-    }>(`
-      SELECT list(DISTINCT ${name}::VARCHAR) FILTER (${name} IS NOT NULL)[:${LISTED_KEYS + 1}] AS "values",
-        [min(${name})::VARCHAR, max(${name})::VARCHAR] AS "range", count(${name}) < count(*) AS hasNull FROM (${groups})`);
-    if (values?.some((value) => value.length > MAX_KEY_LENGTH)) continue;
-    const typed = (value: string): string => `${literal(value)}::${typeSql(type)}`;
-    const among = !values
-      ? 'false'
-      : values.length > LISTED_KEYS
-        ? `${name} BETWEEN ${range.map(typed).join(' AND ')}`
-        : `${name} IN (${values.map(typed).join(', ')})`;
-    conditions.push(hasNull ? `(${among} OR ${name} IS NULL)` : among);
-  }
+  for (const [column, { type }] of keys)
+    conditions.push(await valueCondition(session, column, { query, column, type, maxListed: LISTED_KEYS }));
   return conditions.join(' AND ');
-}
-
-/** Whether so much of a table was copied that to compare its old files with its new ones would read more than all of it. */
-async function isMostlyRewritten(
-  { session }: Refreshing,
-  { source, newCommits }: SourceStep,
-): Promise<boolean> {
-  const { configuration } = source.latest.metadata;
-  const copied = sum(
-    newCommits.changes.filter((commit) => !conditionOf(commit)).map(({ addedBytes }) => addedBytes),
-  );
-  const hasRecord =
-    isEnabled(configuration, 'delta.enableChangeDataFeed') ||
-    isEnabled(configuration, 'delta.enableDeletionVectors');
-  if (hasRecord || copied < CHEAP_BYTES) return false;
-  const { bytes } = await session.row<{ bytes: number }>(
-    `SELECT coalesce(sum(size), 0)::DOUBLE AS bytes FROM ${await liveFiles(session, source.latest)}`,
-  );
-  return copied * READS_TO_COMPARE > bytes;
 }
 
 /** The partials after the steps, from those that are saved at `earlier`. It leaves the view's query bound. */
@@ -286,7 +242,7 @@ export async function advancedPartials(
     return combined(split, columns, [sql, savedRows(columns, earlier)]);
   }
   for (const route of routes)
-    if (await isMostlyRewritten(refreshing, route))
+    if (await isCheaperToRecompute(refreshing, route))
       return wholePartials(refreshing, split, await tablesAfter(refreshing, routes, routes.length));
   const paths = routes.map((): [string, string] => [session.newPath(), session.newPath()]);
   let columns: Column[] = [];

@@ -148,8 +148,11 @@ export async function changesBetween(
             `(${own} AND change IS NOT NULL)`,
             { ...wanted, hasOnlyVectors: true },
           ),
-          await scan(session, withConstants(schema, COMMIT_COLUMNS), `(${own} AND change IS NULL)`, wanted),
         );
+        if (commits.some(({ hasChangeFiles }) => hasChangeFiles))
+          scans.push(
+            await scan(session, withConstants(schema, COMMIT_COLUMNS), `(${own} AND change IS NULL)`, wanted),
+          );
       }
       const sql = scans
         .map((rows) => inTypesOf(table.name, snapshot.schema.fields, rows))

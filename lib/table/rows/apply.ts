@@ -13,7 +13,7 @@ import { POSITION } from '../scan/scan.ts';
 import { writeFiles } from '../write/write.ts';
 import { dropFiles, dropsWholeFiles } from './drop-files.ts';
 import { CLAUSE, targetClauses } from './edit.ts';
-import { findHits, type Hits, type Tally } from './find.ts';
+import { findHits, type Hits, knownHits, type Tally } from './find.ts';
 import { clauseRows, unassignedColumns, soundRows } from './new-rows.ts';
 import {
   addChanges,
@@ -139,7 +139,10 @@ async function applyBatch(
   }
   const files =
     queries.length > 0
-      ? await writeFiles(session, definition, unionOf(queries), bytes, { mayReorder: bytes > ORDERED_BYTES })
+      ? await writeFiles(session, definition, unionOf(queries), bytes, {
+          mayReorder: bytes > ORDERED_BYTES,
+          fileBytes: edit.fileBytes,
+        })
       : [];
   await addFiles(editing, partial, files);
   if (filesWhose('vector').length > 0) await addVectors(editing, partial, filesWhose('vector'), acted);
@@ -155,13 +158,18 @@ async function applyBatch(
   partial.removes.push(...batch.map(({ file: { position: _, ...add } }) => add));
 }
 
-/** Applies the edit to some files, all but its inserts. What it writes is stored, and not yet committed. */
-export function editFiles(editing: Editing, adds: readonly Add[]): Promise<PartialEdit> {
+/**
+ * Applies the edit to some files, all but its inserts. What it writes is stored, and not yet committed.
+ * `positions` is a query for the POSITION of each row to act on, where those have been found already.
+ */
+export function editFiles(editing: Editing, adds: readonly Add[], positions?: string): Promise<PartialEdit> {
   return makePartialEdit(editing, async (partial) => {
     partial.read = adds.map(logicalFileId);
-    if (await dropsWholeFiles(editing)) return dropFiles(editing, partial, adds);
+    if (positions === undefined && (await dropsWholeFiles(editing))) return dropFiles(editing, partial, adds);
     const files = adds.map((add, position) => ({ ...add, position }));
-    const hits = await findHits(editing, files);
+    const hits = await (positions === undefined
+      ? findHits(editing, files)
+      : knownHits(editing.session, positions));
     const byFile = groupBy(hits.tallies, ({ file }) => String(file));
     const matched = files.filter(({ position }) => editing.edit.rewrite ?? byFile.has(String(position)));
     partial.matched = matched.map(logicalFileId);

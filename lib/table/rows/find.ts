@@ -50,6 +50,19 @@ async function matchedMask(
   return mask ?? undefined;
 }
 
+function talliesOf(session: Session, found: string): Promise<Tally[]> {
+  return session.rows<Tally>(
+    `SELECT (${POSITION} >> 32)::INTEGER AS file, ${CLAUSE} AS clause, count(*)::DOUBLE AS "rows" FROM (${found}) GROUP BY ALL`,
+  );
+}
+
+/** The hits of an edit's only clause, where a query gives the POSITION of each, once. */
+export async function knownHits(session: Session, positions: string): Promise<Hits> {
+  const unmatched = await session.temporary(`SELECT ${POSITION}, 0 AS ${CLAUSE} FROM (${positions})`);
+  const acted = `FROM ${unmatched}`;
+  return { unmatched, acted, tallies: await talliesOf(session, acted) };
+}
+
 export async function findHits(editing: Editing, files: readonly NumberedFile[]): Promise<Hits> {
   const { session, edit } = editing;
   const { source, clauses } = edit;
@@ -90,8 +103,6 @@ export async function findHits(editing: Editing, files: readonly NumberedFile[])
     found.push(`FROM ${hits.unmatched}`);
   }
   hits.acted = `FROM (${unionOf(found)}) WHERE ${CLAUSE} IS NOT NULL`;
-  hits.tallies = await session.rows<Tally>(
-    `SELECT (${POSITION} >> 32)::INTEGER AS file, ${CLAUSE} AS clause, count(*)::DOUBLE AS "rows" FROM (${unionOf(found)}) GROUP BY ALL`,
-  );
+  hits.tallies = await talliesOf(session, unionOf(found));
   return hits;
 }

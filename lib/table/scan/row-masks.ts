@@ -15,6 +15,11 @@ import { fileUrl, locate } from './file-urls.ts';
 const PAGE_VECTORS = 256;
 /** `get_bit` takes a 32-bit position. */
 const MAX_ROWS = 2 ** 31;
+/**
+ * To pick a row's mask out of a list is slow. So all the masks are also laid over each other, in this many bits,
+ * and that one constant rules out most rows.
+ */
+const FOLDED_BITS = 2 ** 16;
 
 interface Wanted extends DeletionVector {
   position: number;
@@ -96,15 +101,24 @@ export async function* masksOf(
   }
 }
 
+function foldInto(folded: Buffer, mask: Buffer): void {
+  for (let at = 0; at < mask.length; at++) {
+    const [byte = 0, place] = [mask[at], at % folded.length];
+    if (byte !== 0) folded[place] = (folded[place] ?? 0) | byte;
+  }
+}
+
 /** The same for the files of a scan, as SQL for whether the current row is in its file's vector. */
 export async function loadMasks(session: Session, snapshot: Snapshot, vectors: string): Promise<string> {
   const [variable, path] = [session.newName('masks'), session.newPath()];
   // DuckDB sets aside twice this for each thread.
   let longest = MIB;
+  const folded = Buffer.alloc(FOLDED_BITS / 8);
   async function* lines(): AsyncGenerator<string> {
     for await (const { position, mask } of masksOf(session, snapshot, vectors)) {
       const line = `{"position":${position},"mask":"${mask.toString('base64')}"}\n`;
       longest = Math.max(longest, line.length);
+      foldInto(folded, mask);
       yield line;
     }
   }
@@ -112,7 +126,9 @@ export async function loadMasks(session: Session, snapshot: Snapshot, vectors: s
   await session.run(`SET VARIABLE ${variable} = (
     SELECT list(from_base64(mask)::BIT ORDER BY position) FROM range(len(${vectors})) AS files(position)
     LEFT JOIN read_json(${fileListLiteral([path])}, format = 'newline_delimited', columns = {position: 'BIGINT', mask: 'VARCHAR'},
-      maximum_object_size = ${longest}) USING (position))`);
+      maximum_object_size = ${longest}) USING (position));
+    SET VARIABLE ${variable}_folded = from_base64('${folded.toString('base64')}')::BIT`);
   const mask = `getvariable('${variable}')[file_index::BIGINT + 1]`;
-  return `CASE WHEN file_row_number < bit_length(${mask}) THEN get_bit(${mask}, file_row_number::INTEGER) = 1 ELSE false END`;
+  const isInNone = `get_bit(getvariable('${variable}_folded'), (file_row_number & ${FOLDED_BITS - 1})::INTEGER) = 0`;
+  return `CASE WHEN ${isInNone} THEN false WHEN file_row_number < bit_length(${mask}) THEN get_bit(${mask}, file_row_number::INTEGER) = 1 ELSE false END`;
 }

@@ -12,5 +12,10 @@ export function wantsSmallFiles({ metadata: { configuration } }: Definition): bo
 
 /** The size of the files of such a table. It is a power of two, so that it seldom changes as the table grows. */
 export function smallFileBytes(tableBytes: number): number {
-  return Math.min(MOST_BYTES, Math.max(LEAST_BYTES, 2 ** Math.floor(Math.log2(tableBytes / FILES))));
+  return smallFileBytesNear(tableBytes / FILES);
+}
+
+/** The same, from the size that its files have. */
+export function smallFileBytesNear(fileBytes: number): number {
+  return Math.min(MOST_BYTES, Math.max(LEAST_BYTES, 2 ** Math.floor(Math.log2(fileBytes))));
 }
