@@ -201,7 +201,7 @@ export const PIPELINES: Row[] = [
       const rows = scaled(10e6);
       const lake = await lakeOf(rows);
       const side =
-        (work: { change?: string; isScattered?: boolean }, before = '') =>
+        (work: { change?: string; isScattered?: boolean; times?: number }, before = '') =>
         (folder: string) => {
           execFileSync('cp', ['-al', join(lake, 'tables'), folder]);
           const pipeline = before + PIPELINE.replace('bronze', 't');
@@ -220,8 +220,13 @@ export const PIPELINES: Row[] = [
             scattered,
             "ALTER TABLE t SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'true');",
           ),
-          'scattered deletes': side(scattered),
-          'scattered updates': side({ change: 'UPDATE t SET quantity = quantity + 1', isScattered: true }),
+          // These statements rewrite the whole source, which is most of the row's time.
+          'scattered deletes': side({ ...scattered, times: 1 }),
+          'scattered updates': side({
+            change: 'UPDATE t SET quantity = quantity + 1',
+            isScattered: true,
+            times: 1,
+          }),
         },
         1,
         ({ sample }) => strictEqual(sample.answer, true, 'Gold differs from its query on the source'),

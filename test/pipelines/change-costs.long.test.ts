@@ -1,4 +1,6 @@
 // The shortcuts by which derived tables follow changes give the rows that the long way would.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { testLake } from '../support/lake.ts';
 
@@ -110,10 +112,14 @@ test('a view keeps no partial sums from a macro that has been replaced', async (
   expect(await t.column('FROM g')).toEqual([300]);
 });
 
-test("a delete's condition is not run again with a macro that has changed since", async () => {
+test("a delete's condition that has come to match other rows is not believed", async () => {
   const t = manualLake();
-  await t.lake.sql(`CREATE TABLE o AS FROM range(4) AS ids(id); CREATE MACRO chosen() AS 1;
-    CREATE STREAMING TABLE s AS SELECT id, chosen() AS mark FROM STREAM(o);
-    DELETE FROM o WHERE id = chosen(); CREATE OR REPLACE MACRO chosen() AS 2; REFRESH s`);
-  expect(await t.column('SELECT id FROM s ORDER BY id')).toEqual([0, 2, 3]);
+  await t.lake.sql(`CREATE TABLE o AS FROM range(4) AS ids(id); CREATE STREAMING TABLE s AS FROM STREAM(o);
+    DELETE FROM o WHERE id = 1`);
+  // A function of the user or the connection would give another value in the refresh, as this edit has it do.
+  const entry = join(t.logFolder('o'), '00000000000000000001.json');
+  writeFileSync(entry, readFileSync(entry, 'utf8').replace('id = 1', 'id = 2'));
+  const later = testLake({ folder: t.folder, hasCommitEvents: true });
+  await later.lake.sql('REFRESH s');
+  expect(await later.column('FROM s ORDER BY id')).toEqual([0, 2, 3]);
 });

@@ -45,17 +45,16 @@ function asEvents(stored: string): string {
 
 /** A table of the keys whose events have changed since the last refresh. Undefined if the log cannot tell. */
 async function touchedKeys(
-  refreshing: Refreshing,
+  { session, base, id }: Refreshing,
   side: Table,
   held: Snapshot,
   { keys }: Rules,
 ): Promise<string | undefined> {
-  const { session, base, id } = refreshing;
   const from = present(refreshPositionIn(base, id, APPLIED_ID));
   const limits = { maxBytes: Number.POSITIVE_INFINITY, followsChanges: true };
   const commits = await newCommitsOf(side, held, from, limits);
   if ('cause' in commits || commits.to < held.version) return undefined;
-  const { sql } = await sourceChanges(refreshing, { table: side, latest: held }, commits);
+  const { sql } = await sourceChanges(session, { table: side, latest: held }, commits);
   return session.temporary(`SELECT DISTINCT ${listed(keys)} FROM ${sql}`);
 }
 

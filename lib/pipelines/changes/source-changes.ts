@@ -2,17 +2,16 @@
 import { present } from '../../base/collections.ts';
 import { hasCode, ignoring, messageOf } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
 import { typeSql } from '../../engine/types.ts';
 import type { Commit } from '../../log/delta-log.ts';
-import { sameName } from '../../protocol/schema.ts';
 import { checkExpression } from '../../query/check.ts';
-import { nameOf, tokenize } from '../../query/tokens.ts';
+import { tokenize } from '../../query/tokens.ts';
 import { type Changes, changesBetween } from '../../table/feed/changes.ts';
 import type { NewCommits } from '../../table/feed/new-commits.ts';
 import { noRows, type Scan } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
 import type { LiveTable } from '../../table/table.ts';
-import type { Refreshing } from '../refreshing.ts';
 import { isRepeatableSql } from './repeatable.ts';
 import { netRows, SIGN } from './row-values.ts';
 
@@ -44,11 +43,12 @@ export function conditionOf(commit: Commit): string | undefined {
 }
 
 /**
- * The rows that one of Siltlake's own deletes took, found by its condition in the files that it removed.
- * That spares comparing those with their copies. Undefined where the condition may not give the same rows again.
+ * The rows that one of Siltlake's own deletes took, found by its condition in the files that it removed. That spares
+ * comparing those with their copies. The condition may mean something else by now, so its rows count only if they are
+ * as many as were deleted, and none of them was copied. Otherwise this gives undefined.
  */
 async function deletedBy(
-  { session, sources }: Refreshing,
+  session: Session,
   { name }: LiveTable['table'],
   changes: Changes,
   entry: number,
@@ -57,27 +57,29 @@ async function deletedBy(
   const commit = present(changes.commits[entry]);
   const condition = conditionOf(commit);
   if (condition === undefined || commit.hasChangeFiles) return undefined;
-  const tokens = await tokenize(session, condition);
-  // The refresh has the macros of its own query, and the delete may have meant another macro by the same name.
-  const namesMacro = tokens.some((token) =>
-    sources.macros.some((macro) => sameName(macro.name, nameOf(token) ?? '')),
-  );
-  if (namesMacro || !isRepeatableSql(tokens)) return undefined;
+  if (!isRepeatableSql(await tokenize(session, condition))) return undefined;
   const isPlain = await checkExpression(session, condition, 'A condition').then(
     () => true,
     ignoring('forbidden_sql', 'invalid_sql', 'unsupported'),
   );
   if (!isPlain) return undefined;
-  const { sql, columns } = await changes.scan({ filter: ANY_ROW }, `entry = ${entry} AND change = 'delete'`);
-  const values = columns.map(({ name: column, type }) =>
+  const matching = async (files: string): Promise<string> => {
+    const { sql } = await changes.scan({ filter: ANY_ROW }, `entry = ${entry} AND ${files}`);
+    return `FROM (${sql}) AS ${identifier(present(name.split('.').at(-1)))} WHERE (${condition})`;
+  };
+  const values = noRows(changes.snapshot).columns.map(({ name: column, type }) =>
     (read?.includes(column) ?? true) ? identifier(column) : `NULL::${typeSql(type)} AS ${identifier(column)}`,
   );
-  const query = `SELECT ${values.join(', ')} FROM (${sql}) AS ${identifier(present(name.split('.').at(-1)))} WHERE (${condition})`;
+  const query = `SELECT ${values.join(', ')} ${await matching("change = 'delete'")}`;
   // It may name an alias, a macro or another table, which the log does not record.
   if (!(await session.relation(query).catch(ignoring('query_failed')))) return undefined;
-  const rows = await session.temporary(query);
-  const expected = Number(commit.commitInfo?.operationMetrics?.numDeletedRows);
-  return (await session.countRows(`FROM ${rows}`)) === expected ? `FROM ${rows}` : undefined;
+  const rows = `FROM ${await session.temporary(query)}`;
+  const { numDeletedRows, numCopiedRows } = commit.commitInfo?.operationMetrics ?? {};
+  if ((await session.countRows(rows)) !== Number(numDeletedRows)) return undefined;
+  if (Number(numCopiedRows) === 0) return rows;
+  return (await session.hasRows(await matching("change = 'insert' AND onlyVector IS NULL")))
+    ? undefined
+    : rows;
 }
 
 /**
@@ -92,12 +94,11 @@ function bringsNothingBack({ commits }: Changes): string {
 }
 
 async function netOf(
-  refreshing: Refreshing,
+  session: Session,
   { table, latest }: LiveTable,
   { appends, changes: changing, to }: NewCommits,
   read: readonly string[] | undefined,
 ): Promise<Scan> {
-  const { session } = refreshing;
   const versions = new Set([...appends, ...changing].map(({ version }) => version));
   if (versions.size === 0) {
     const empty = noRows(await table.log.at(to, latest));
@@ -108,9 +109,7 @@ async function netOf(
   for (const [entry, { version }] of changes.commits.entries()) {
     if (!versions.has(version)) continue;
     const deleted =
-      changing.length <= MAX_CONDITIONS
-        ? await deletedBy(refreshing, table, changes, entry, read)
-        : undefined;
+      changing.length <= MAX_CONDITIONS ? await deletedBy(session, table, changes, entry, read) : undefined;
     if (deleted) parts.push(deleted);
     else entries.push(entry);
   }
@@ -130,10 +129,10 @@ async function netOf(
 
 /** Its `sql` names a table as `netRows` makes them. With `read`, a change to another column counts as none. */
 export function sourceChanges(
-  refreshing: Refreshing,
+  session: Session,
   source: LiveTable,
   newCommits: NewCommits,
   read?: readonly string[],
 ): Promise<Scan> {
-  return readingHistory(source.table.name, netOf(refreshing, source, newCommits, read));
+  return readingHistory(source.table.name, netOf(session, source, newCommits, read));
 }

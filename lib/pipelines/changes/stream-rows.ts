@@ -85,7 +85,7 @@ async function changedByValue(refreshing: Refreshing, needsWhole: boolean): Prom
   const query = await bindStreams(refreshing, async (stream, snapshot, wanted) => {
     const parts = [noRows(snapshot).sql];
     if (step.mode === 'incremental' && stream.table === step.source.table) {
-      const net = await sourceChanges(refreshing, stream, step.newCommits, wanted.columns);
+      const net = await sourceChanges(session, stream, step.newCommits, wanted.columns);
       parts.push(rowsWithSign(net.sql, side));
     }
     if (needsWhole) {
@@ -147,7 +147,7 @@ async function carrying(
 async function changedByOrigin(refreshing: Refreshing): Promise<StreamRows> {
   const { session, step } = refreshing;
   const changed = step.mode === 'incremental' && step.newCommits.changes.length > 0 ? step : undefined;
-  const net = changed && (await sourceChanges(refreshing, changed.source, changed.newCommits));
+  const net = changed && (await sourceChanges(session, changed.source, changed.newCommits));
   const views: Parameters<typeof carrying>[2] = [];
   const query = await bindStreams(refreshing, async (stream, snapshot, wanted, name) => {
     const empty = noRows(snapshot);

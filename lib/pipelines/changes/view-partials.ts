@@ -175,7 +175,7 @@ async function saveDelta(
       return rows.columns;
     });
   if (matching !== undefined) {
-    const net = await sourceChanges(refreshing, source, newCommits);
+    const net = await sourceChanges(session, source, newCommits);
     const rows = { ...net, sql: `SELECT * EXCLUDE (${SIGN}) FROM ${net.sql}` };
     const extras = [{ schema: CHANGED, table: 'rows', fields, scan: async () => rows }];
     const saveAt = (at: LiveTable[], path: string): Promise<Column[]> =>
@@ -198,7 +198,7 @@ async function saveDelta(
   const reader: Pick<Binding, 'fields' | 'scan'> = {
     fields,
     async scan({ columns }) {
-      const net = await sourceChanges(refreshing, source, newCommits, columns);
+      const net = await sourceChanges(session, source, newCommits, columns);
       return { ...noRows(snapshot), sql: rowsWithSign(net.sql, `getvariable('${variable}')`) };
     },
   };
