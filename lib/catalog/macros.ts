@@ -1,6 +1,7 @@
 // The lake's macros are one document, changed by compare-and-swap.
 import { StoredDocument } from '../storage/document.ts';
 import type { Resolver } from './resolver.ts';
+import { DEFAULT_SCHEMA } from './names.ts';
 
 export interface MacroParameter {
   name: string;
@@ -30,9 +31,13 @@ function documentOf({ storage }: Resolver): StoredDocument<{ macros: Macro[] }> 
   return new StoredDocument(storage.tables, '.silt/macros', remedy, ({ macros }) => Array.isArray(macros));
 }
 
-/** Lists the macros, oldest first. */
+/** Lists the macros that the caller may call, oldest first. Those of the default schema take any right at all. */
 export async function storedMacros(resolver: Resolver): Promise<Macro[]> {
-  return (await documentOf(resolver).read())?.macros ?? [];
+  const [stored, rights] = await Promise.all([documentOf(resolver).read(), resolver.rights()]);
+  return (stored?.macros ?? []).filter(
+    ({ schema }) =>
+      !rights || rights.hasOnSchema(schema) || (schema === DEFAULT_SCHEMA && rights.held.length > 0),
+  );
 }
 
 export function macroName({ schema, name }: Pick<Macro, 'schema' | 'name'>): string {

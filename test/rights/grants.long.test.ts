@@ -211,12 +211,7 @@ test('what a user may read tells nothing of the tables around it', async () => {
   ];
   for (const name of ['m', 'v', 'c', 'k', 't']) {
     answers.push(await ana.table(name).lineage());
-    for (const start of [
-      'DESCRIBE DETAIL',
-      'DESCRIBE HISTORY',
-      'SHOW CREATE TABLE',
-      'SHOW TBLPROPERTIES',
-    ])
+    for (const start of ['DESCRIBE DETAIL', 'DESCRIBE HISTORY', 'SHOW CREATE TABLE', 'SHOW TBLPROPERTIES'])
       statements.push(`${start} ${name}`);
   }
   for (const sql of statements) answers.push([sql, await ana.sql(sql).then(({ rows }) => rows, String)]);

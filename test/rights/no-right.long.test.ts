@@ -21,6 +21,7 @@ const LAKE = `
   ALTER TABLE ${T} SET TBLPROPERTIES ('delta.enableChangeDataFeed' = 'true', 'note' = 'secret');
   ALTER TABLE ${T} CREATE TAG secret_tag;
   CREATE MACRO vault_@.f_@(x) AS x || 'secret';
+  CREATE MACRO f_@(x) AS x || 'secret';
   CREATE VIEW ${V} AS FROM ${T};
   CREATE MATERIALIZED VIEW ${M} AS SELECT secret_column FROM ${T};
   CREATE TABLE t_@ SHALLOW CLONE ${T};
@@ -241,7 +242,7 @@ async function plantedLake() {
 }
 
 test('no statement shows or changes anything for a user with no right', async () => {
-  const { ask, stored } = await plantedLake();
+  const { ask, call, stored } = await plantedLake();
   const engine = new Engine({
     runtime: systemRuntime,
     limits: DEFAULT_LIMITS,
@@ -270,6 +271,11 @@ test('no statement shows or changes anything for a user with no right', async ()
         const { status, text } = await ask('POST', '/v1/sql', JSON.stringify({ sql }));
         expect.soft(list, `${sql}: ${text}`).toContain(status);
       }
+  // DuckDB suggests a built-in function by the spelling, so these answers differ from those for another name.
+  for (const sql of ["SELECT vault_secret.f_secret('a')", "SELECT f_secret('a')"])
+    expect((await call('POST', '/v1/query', JSON.stringify({ sql }))).text).toContain(
+      'f_secret does not exist',
+    );
   expect(await stored()).toEqual(before);
 });
 

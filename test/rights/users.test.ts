@@ -25,7 +25,9 @@ test.each([undefined, OWNER_TOKEN])(
     expect([await status(own), await status(first), await status(first, 'SELECT 1', 'lake.example')]).toEqual(
       [200, 403, 200],
     );
+    const connection = (await lake.authenticate(first)).connect();
     const second = await tokenOf('ALTER USER ana ROTATE TOKEN');
+    await expect(connection.sql('SHOW TABLES')).rejects.toMatchObject({ code: 'unauthorized' });
     for (const wrong of [first, 'wrong', '']) expect(await status(wrong, 'SELECT 1')).toBe(401);
     expect(await status(second, 'SELECT 1')).toBe(200);
     await lake.sql('DROP USER ana');

@@ -55,6 +55,19 @@ export function ownerOnly(what: string): SiltError {
   return new SiltError('access_denied', `${what} is for the lake's owner alone.`);
 }
 
+/** The hash is kept beside the user, and not in it, since a user is stored with what they create and outlasts a token. */
+const signedInWith = new WeakMap<User, string>();
+
+/** Makes a user's rights end with the token that they have just shown. */
+export function signedIn(user: User, tokenSha256: string): User {
+  signedInWith.set(user, tokenSha256);
+  return user;
+}
+
+export function unknownToken(): SiltError {
+  return new SiltError('unauthorized', "No user has this token. The lake's owner can ROTATE a user's TOKEN.");
+}
+
 export class Rights {
   readonly user: User;
   /** This is false once the user has been dropped, and for a caller whom the lake does not know. */
@@ -64,6 +77,7 @@ export class Rights {
 
   constructor({ users, grants }: Users, user: User) {
     const stored = users.find(({ id }) => id === user.id);
+    if (signedInWith.has(user) && signedInWith.get(user) !== stored?.tokenSha256) throw unknownToken();
     this.user = user;
     this.isKnown = stored !== undefined;
     this.roles = stored?.roles ?? [];

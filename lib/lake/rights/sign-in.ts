@@ -3,6 +3,7 @@ import { shown, SiltError } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { principalOf, readUsers, type StoredUser, type User } from '../../catalog/rights/users.ts';
+import { signedIn, unknownToken } from '../../catalog/rights/rights.ts';
 
 async function find({ storage }: Resolver, test: (user: StoredUser) => boolean): Promise<User | undefined> {
   const user = (await readUsers(storage)).users.find(test);
@@ -13,8 +14,8 @@ async function find({ storage }: Resolver, test: (user: StoredUser) => boolean):
 export async function userWithToken(resolver: Resolver, token: string): Promise<User> {
   const hash = sha256(token);
   const user = await find(resolver, ({ tokenSha256 }) => tokenSha256 === hash);
-  if (user) return user;
-  throw new SiltError('unauthorized', "No user has this token. The lake's owner can ROTATE a user's TOKEN.");
+  if (user) return signedIn(user, hash);
+  throw unknownToken();
 }
 
 export async function userNamed(resolver: Resolver, name: string): Promise<User> {
