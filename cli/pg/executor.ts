@@ -1,5 +1,5 @@
 // Runs one client's statements, and keeps what they share: settings, the transaction, cursors and prepared statements.
-import { shown } from '../../lib/base/errors.ts';
+import { ignoring, shown } from '../../lib/base/errors.ts';
 import { identifier } from '../../lib/base/quote.ts';
 import { DEFAULT_SCHEMA } from '../../lib/catalog/names.ts';
 import type { Backend } from './backends/backend.ts';
@@ -7,14 +7,15 @@ import type { CatalogAnswer, PgCatalog } from './catalog/catalog.ts';
 import { sessionConstants } from './catalog/routing.ts';
 import { LISTING_SQL, shadowsOf } from './catalog/shadows.ts';
 import { PgError } from './errors.ts';
-import { edited } from './lexer.ts';
+import { edited, isMark } from './lexer.ts';
 import { type Outcome, type Portal, Portals, type Prepared, PreparedStatements } from './portals.ts';
 import { settingNamed, Settings } from './settings.ts';
 import type { PgStatement, Reading } from './statements.ts';
 import { Transaction } from './transaction.ts';
-import { type BoundValue, forLake, standIns } from './values/parameters.ts';
+import { parameterColumns } from './values/parameter-columns.ts';
+import { type BoundValue, forLake, needsType, standIns } from './values/parameters.ts';
 import { Rows } from './values/rows.ts';
-import { type PgColumn, textColumn } from './values/types.ts';
+import { oidOf, type PgColumn, pgTypeNamed, textColumn } from './values/types.ts';
 
 type Of<Kind> = PgStatement & { kind: Kind };
 
@@ -34,6 +35,8 @@ export class Executor {
   readonly #backend: Backend;
   readonly #catalog: PgCatalog;
   readonly #processId: number;
+  /** It has defined a table that only this connection may see: a temporary one, or one in a transaction. */
+  #hasOwnTables = false;
 
   constructor(backend: Backend, catalog: PgCatalog, processId: number) {
     this.#backend = backend;
@@ -51,8 +54,11 @@ export class Executor {
     if (statement.kind === 'fetch')
       return { columns: this.portals.get(statement.name).outcome?.rows?.columns, oids };
     if (statement.kind === 'show') return { columns: this.#show(statement.name).columns, oids };
-    if (statement.kind !== 'read' && statement.kind !== 'catalog') return { oids };
-    const { rows, parameterOids } = await this.#read(statement, standIns(statement.text, oids), signal, true);
+    if (!('text' in statement) || statement.kind === 'use') return { oids };
+    const blank = standIns(statement.text, oids);
+    const values = oids.includes(0) ? await this.#typed(statement, blank, ({ oid }) => oid === 0) : blank;
+    if (statement.kind === 'write') return { oids: values.map(({ oid }) => oid) };
+    const { rows, parameterOids } = await this.#read(statement, values, signal, true);
     await rows.close();
     return { columns: rows.columns, oids: parameterOids };
   }
@@ -128,6 +134,40 @@ export class Executor {
     return { rows, parameterOids: values.map(({ oid }) => oid) };
   }
 
+  /** Gives those of the values that `wantsType` the type of the column that each meets, where that is plain to see. */
+  async #typed(
+    statement: PgStatement,
+    values: readonly BoundValue[],
+    wantsType: (value: BoundValue) => boolean,
+  ): Promise<readonly BoundValue[]> {
+    const found =
+      (statement.kind === 'read' || statement.kind === 'write') &&
+      values.some(wantsType) &&
+      parameterColumns(statement.text);
+    if (!found || found.columns.size === 0) return values;
+    const listed = await this.#columnsOf(found.table);
+    return values.map((value, index) => {
+      const column = found.columns.get(index);
+      const type = listed.find(
+        ({ col_name: name }, position) => column === position || column === name?.toLowerCase(),
+      )?.data_type;
+      return type && wantsType(value) ? { ...value, oid: oidOf(pgTypeNamed(type)) } : value;
+    });
+  }
+
+  /** Asked apart, this neither counts as a read of a transaction that only appends, nor fails it if it is refused. */
+  async #columnsOf(table: string): ReturnType<Rows['records']> {
+    if (this.#hasOwnTables) {
+      await this.#useSearchPath();
+      return (await this.#backend.run(`DESCRIBE TABLE ${table}`)).records();
+    }
+    const name = table.includes('.') ? table : `${identifier(this.settings.get('search_path'))}.${table}`;
+    const rows = await this.#backend
+      .run(`DESCRIBE TABLE ${name}`, { isApart: true })
+      .catch(ignoring('access_denied', 'table_not_found'));
+    return rows?.records() ?? [];
+  }
+
   /** The setting is what counts, since a rollback undoes a SET. */
   async #useSearchPath(): Promise<void> {
     const schema = this.settings.get('search_path');
@@ -141,6 +181,10 @@ export class Executor {
     signal: AbortSignal,
   ): Promise<Outcome> {
     this.transaction.noteWrite(tag);
+    if (isMark(text.lexemes[0], 'create', 'alter'))
+      this.#hasOwnTables ||=
+        this.transaction.status !== 'I' ||
+        text.lexemes.slice(1, 4).some((word) => isMark(word, 'temp', 'temporary'));
     const { sql, params } = forLake(text, values, () => undefined);
     await this.#useSearchPath();
     const rows = await this.#backend.run(sql, { params, signal, writes: true });
@@ -184,7 +228,8 @@ export class Executor {
     return { tag: `MOVE ${moved}` };
   }
 
-  async #run({ statement, values }: Portal, signal: AbortSignal): Promise<Outcome> {
+  async #run({ statement, values: given }: Portal, signal: AbortSignal): Promise<Outcome> {
+    const values = await this.#typed(statement, given, needsType);
     const { transaction, settings } = this;
     switch (statement.kind) {
       case 'empty':

@@ -119,3 +119,11 @@ export function edited({ sql, lexemes }: SqlText, editAt: (at: number) => Edit |
   }
   return result + sql.slice(copied);
 }
+
+/** How many brackets are open after each lexeme. */
+export function depthsOf(lexemes: Lexeme[]): number[] {
+  let depth = 0;
+  return lexemes.map(
+    (lexeme) => (depth += Number(isMark(lexeme, '(', '[', '{')) - Number(isMark(lexeme, ')', ']', '}'))),
+  );
+}

@@ -1,7 +1,7 @@
 // Sorts a statement by who answers it, and parses those that only PostgreSQL's clients send.
 import { shown } from '../../lib/base/errors.ts';
 import { QUERY_STARTS } from '../../lib/query/tokens.ts';
-import { readsCatalog } from './catalog/routing.ts';
+import { readsCatalog, withoutDatabase } from './catalog/routing.ts';
 import { notSupported, PgError } from './errors.ts';
 import { isMark, lex, type Lexeme, nameIn, partOf, type SqlText } from './lexer.ts';
 import { settingNamed } from './settings.ts';
@@ -168,7 +168,8 @@ function parseCopy(text: SqlText): PgStatement {
   };
 }
 
-export function parsePgStatement(text: SqlText): PgStatement {
+export function parsePgStatement(written: SqlText): PgStatement {
+  const text = withoutDatabase(written);
   const { lexemes } = text;
   const word = shapeOf(lexemes.slice(0, 1));
   const isAll = isMark(lexemes.at(-1), 'all');

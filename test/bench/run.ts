@@ -23,6 +23,7 @@ import { SMALL_FILES } from './small-files.ts';
 import { SPARK } from './spark.ts';
 import { chartOf, overallTargets, pairsOf } from './summary.ts';
 import { TPCH } from './tpch.ts';
+import { WIRE } from './wire.ts';
 import { WRITTEN_FILES } from './written-files.ts';
 
 const ON_AWS = [...AWS_LIBRARY, AWS_FUNCTION, AWS_FLOOD, AWS_COST];
@@ -37,6 +38,7 @@ const ROWS: Row[] = [
   ...MAINTENANCE,
   WRITTEN_FILES,
   ...PIPELINES,
+  WIRE,
   SPARK,
   ...ON_AWS.map((row) => ({ ...row, isExtra: true })),
 ];

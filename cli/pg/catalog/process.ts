@@ -8,10 +8,10 @@ import { Fields, messagesIn } from '../messages.ts';
 
 const MAX_ANSWER_BYTES = 64 * MIB;
 
-/** It passes the protocol's bytes to PGlite and back, and ends with its parent. */
+/** It passes the protocol's bytes to PGlite and back, and ends with its parent. Hiding a table takes several locks. */
 const SCRIPT = `
 const { PGlite } = require(process.argv[1]);
-const ready = PGlite.create({ startParams: [...PGlite.defaultStartParams, '-c', 'shared_buffers=16MB'] });
+const ready = PGlite.create({ startParams: [...PGlite.defaultStartParams, '-c', 'shared_buffers=16MB', '-c', 'max_locks_per_transaction=1024'] });
 process.on('disconnect', () => process.exit()).on('message', async (request) => {
   const answer = await (await ready).execProtocolRaw(request);
   if (answer.length > ${MAX_ANSWER_BYTES}) process.exit(1);

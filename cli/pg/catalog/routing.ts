@@ -1,7 +1,7 @@
 // Tells a query of PostgreSQL's catalog from one of the lake's tables.
 import { literal } from '../../../lib/base/quote.ts';
 import { VERSION } from '../../../lib/base/version.ts';
-import { type Edit, isMark, type Lexeme, nameIn, type SqlText } from '../lexer.ts';
+import { depthsOf, type Edit, edited, isMark, lex, type Lexeme, nameIn, type SqlText } from '../lexer.ts';
 import { SERVER_VERSION, type Settings, settingNamed } from '../settings.ts';
 
 export const DATABASE = 'lake';
@@ -64,10 +64,7 @@ export function sessionConstants(
   { lexemes }: SqlText,
   facts: SessionFacts,
 ): (at: number) => Edit | undefined {
-  let depth = 0;
-  const depths = lexemes.map(
-    (lexeme) => (depth += Number(isMark(lexeme, '(', '[', '{')) - Number(isMark(lexeme, ')', ']', '}'))),
-  );
+  const depths = depthsOf(lexemes);
   const from = lexemes.findIndex((lexeme, at) => depths[at] === 0 && isMark(lexeme, 'from'));
   return (at) => {
     // psql 15 and 16 list databases by a column that later servers have renamed.
@@ -86,4 +83,25 @@ export function sessionConstants(
       (!next || isMark(next, ',', 'from'));
     return { text: ` ${constant.text}${isColumn ? ` AS "${lexemes[at + skipped]?.value}"` : ''} `, count };
   };
+}
+
+const BEFORE_TABLE =
+  'from join into using update table view exists truncate describe desc history detail like copy'.split(' ');
+
+/**
+ * Drops the database from names such as `lake.main.orders`, since the lake takes two parts. Only a statement that names
+ * a table so is changed, because `lake` may also be a schema, an alias or a column.
+ */
+export function withoutDatabase(text: SqlText): SqlText {
+  const { lexemes } = text;
+  const hasParts = (at: number, count: number): boolean =>
+    nameIn(lexemes[at]) === DATABASE &&
+    !isMark(lexemes[at - 1], '.') &&
+    Array.from({ length: count - 1 }).every((_, part) => isMark(lexemes[at + 1 + 2 * part], '.'));
+  const namesTable = (at: number): boolean =>
+    isMark(lexemes[at - 1], 'column')
+      ? hasParts(at, 4)
+      : isMark(lexemes[at - 1], ...BEFORE_TABLE) && hasParts(at, 3);
+  if (!lexemes.some((_, at) => namesTable(at))) return text;
+  return lex(edited(text, (at) => (hasParts(at, 3) ? { text: ' ', count: 2 } : undefined)));
 }

@@ -1,4 +1,5 @@
 // Turns a statement and its bound values into SQL and parameters for the lake. No value enters the SQL text.
+import { shown } from '../../../lib/base/errors.ts';
 import { MAX_PRECISION } from '../../../lib/protocol/schema.ts';
 import { PgError } from '../errors.ts';
 import { type Edit, edited, isMark, type Lexeme, type SqlText } from '../lexer.ts';
@@ -14,6 +15,11 @@ export interface BoundValue {
 }
 
 type Texts = string | null | (string | null)[];
+
+interface LakeValue {
+  value: Texts;
+  cast: string | undefined;
+}
 
 /** A value of any other type stays a bare string, which takes the type of what it meets. */
 const SQL_TYPES: Partial<Record<PgScalar, string>> = {
@@ -71,6 +77,15 @@ export function parameterOids({ lexemes }: SqlText, named: readonly number[]): n
   return Array.from(oids, (oid) => oid ?? 0);
 }
 
+/** Tells whether a value came with no type, and is spelled in a way that the lake reads only once it has one. */
+export function needsType({ oid, bytes, isBinary }: BoundValue): boolean {
+  return (
+    oid === 0 &&
+    !isBinary &&
+    /^(\{|\\x|\d+-\d\d-\d\d.*([+-][\d:]+|Z|BC)$)/.test(bytes?.toString('latin1', 0, 64) ?? '')
+  );
+}
+
 /** DuckDB's plain DECIMAL has three digits after the point, so each value gets a type that holds all of its own. */
 function decimalType(texts: (string | null)[]): string {
   let [whole, scale] = [1, 0];
@@ -87,17 +102,26 @@ function decimalType(texts: (string | null)[]): string {
   return `DECIMAL(${Math.min(whole + scale, MAX_PRECISION)},${scale})`;
 }
 
+const TIMESTAMP = /^(\d+-\d\d-\d\d)([T ][\d:.]+)?( ?[+-][\d:]+|Z)?( BC)?$/;
+
 /** Respells what DuckDB would misread or refuse. */
 function respelled(text: string, scalar: PgScalar): string {
-  if (scalar === 'date' || scalar.startsWith('timestamp'))
-    return text.replace(/^([\d-]+)(.*) BC$/, '$1 (BC)$2');
+  // DuckDB would round it.
+  if (scalar.startsWith('int') && scalar !== 'interval' && !/^\s*[+-]?\d+\s*$/.test(text))
+    throw new PgError('22P02', `${shown(text)} is not an integer.`);
+  if (scalar === 'date' || scalar.startsWith('timestamp')) {
+    const [, day, time = '', zone = '', era] = TIMESTAMP.exec(text) ?? [];
+    // As in PostgreSQL, a type with no zone ignores one. Drivers add their machine's.
+    const rest = scalar === 'date' ? '' : scalar === 'timestamp' ? time : time + (time && zone.trim());
+    return day === undefined ? text : `${day}${era ? ' (BC)' : ''}${rest.replace('T', ' ')}`;
+  }
   if (scalar !== 'bytea') return text;
   if (!/^\\x[\da-f]*$/i.test(text) || text.length % 2 === 1)
     throw new PgError('22P02', 'Write a bytea as \\x and then two hexadecimal digits for each byte.');
   return text.slice(2).replace(/../g, '\\x$&');
 }
 
-function lakeValue({ oid, bytes, isBinary }: BoundValue): { value: Texts; cast: string | undefined } {
+function lakeValue({ oid, bytes, isBinary }: BoundValue): LakeValue {
   // node-postgres sends a Buffer so.
   const ownOid = oid === 0 && isBinary ? oidOf({ scalar: 'bytea', isArray: false }) : oid;
   const text = bytes && (isBinary ? binaryReader(ownOid)(bytes) : utf8(bytes));
@@ -110,6 +134,16 @@ function lakeValue({ oid, bytes, isBinary }: BoundValue): { value: Texts; cast: 
   return { value: items[0] ?? null, cast };
 }
 
+/** In `= ANY($1)`, a value with no type is an array whose items take the type of what they are compared with. */
+function untypedListAt(lexemes: Lexeme[], at: number, values: LakeValue[]): (string | null)[] | undefined {
+  if (!isMark(lexemes[at], '=') || !isMark(lexemes[at + 1], 'any') || isMark(lexemes[at - 1], '<', '>', '!'))
+    return undefined;
+  const [open, parameter, close] = lexemes.slice(at + 2, at + 5);
+  if (!isMark(open, '(') || parameter?.kind !== 'parameter' || !isMark(close, ')')) return undefined;
+  const { value, cast } = values[Number(parameter.value.slice(1)) - 1] ?? {};
+  return cast === undefined && typeof value === 'string' ? arrayItems(value) : undefined;
+}
+
 /** `editAt` makes further changes to the text in the same pass. */
 export function forLake(
   text: SqlText,
@@ -120,6 +154,11 @@ export function forLake(
   const values = bound.map(lakeValue);
   const sql = edited(text, (at) => {
     const { kind, value } = lexemes[at] as Lexeme;
+    const items = untypedListAt(lexemes, at, values);
+    if (items) {
+      const names = items.map((item) => `$${values.push({ value: item, cast: undefined })}`);
+      return { text: names.length > 0 ? ` IN (${names.join(', ')})` : '= ANY([])', count: 5 };
+    }
     if (kind !== 'string' && kind !== 'parameter') return editAt(at);
     const written = castAfter(lexemes, at);
     const count = written?.isArray ? 5 : 3;

@@ -111,14 +111,25 @@ export function pgColumn({ name, type }: Column): PgColumn {
   };
 }
 
-/** Spells for PostgreSQL's CREATE TABLE a type that the lake lists by Delta's name, such as `array<long>`. */
-export function pgTypeName(deltaName: string): string {
+/** Gives the type for one that the lake lists by Delta's name, such as `array<long>`. */
+export function pgTypeNamed(deltaName: string): PgType {
   const [, element, plain] = /^(?:array<([\w(,)]+)>|([\w(,)]+))$/.exec(deltaName) ?? [];
   const name = element ?? plain;
-  if (name === undefined) return 'json';
-  const leaf = toSqlType(name as PrimitiveType);
-  const { scalar, isArray } = pgTypeOf(element ? { kind: 'list', element: leaf } : leaf);
-  return `${scalar === 'numeric' ? name : scalar}${isArray ? '[]' : ''}`;
+  if (name === undefined) return { scalar: 'json', isArray: false };
+  try {
+    const leaf = toSqlType(name as PrimitiveType);
+    return pgTypeOf(element ? { kind: 'list', element: leaf } : leaf);
+  } catch {
+    // Another engine's table may have a type that the lake cannot read, and must not spoil a listing.
+    return { scalar: 'text', isArray: false };
+  }
+}
+
+/** Spells that type for PostgreSQL's CREATE TABLE. */
+export function pgTypeName(deltaName: string): string {
+  const { scalar, isArray } = pgTypeNamed(deltaName);
+  const digits = scalar === 'numeric' ? (/\(\d+,\d+\)/.exec(deltaName)?.[0] ?? '') : '';
+  return `${scalar}${digits}${isArray ? '[]' : ''}`;
 }
 
 export function textColumn(name: string): PgColumn {
