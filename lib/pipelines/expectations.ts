@@ -7,7 +7,7 @@ import type { QueryRows } from '../table/write/insert.ts';
 import { shownColumns } from '../table/write/origins.ts';
 import { writeInStep } from './changes/side-writes.ts';
 import type { Removal } from './changes/stream-rows.ts';
-import { findByOrigin, findByValue, type Found, type Target } from './changes/take-out.ts';
+import { findByOrigin, findByValue, type Found, type TakeOutTarget } from './changes/take-out.ts';
 import { DELETES, type Derivation } from './derivation.ts';
 import type { Refreshing, StartOver } from './refreshing.ts';
 import { sourceSteps } from './step.ts';
@@ -47,7 +47,7 @@ function droppedColumns({ columns }: Relation): string {
 /** Finds the dropped rows that came from source rows that went. `kept` are those that the table itself had. */
 async function findDropped(
   { session, derivation }: Refreshing,
-  target: Target,
+  target: TakeOutTarget,
   removal: Removal,
   kept: Found | undefined,
 ): Promise<Found> {

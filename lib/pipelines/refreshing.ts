@@ -57,14 +57,14 @@ export function rebuildFor(reason: string): StartOver {
 }
 
 /** What a query is to read, where that is not its own text over each table's newest version. */
-export interface Reading extends Pick<QueryOptions, 'extras' | 'instead'> {
+export interface QueryInputs extends Pick<QueryOptions, 'extras' | 'instead'> {
   tokens?: Token[];
   tables?: LiveTable[];
 }
 
 export function bindSources(
   { session, resolver, sources }: Refreshing,
-  { tokens = sources.tokens, tables = sources.tables, ...options }: Reading = {},
+  { tokens = sources.tokens, tables = sources.tables, ...options }: QueryInputs = {},
 ): Promise<Query> {
   return bindQuery(session, resolver.pinning(tables), tokens, { ...options, calls: sources.calls });
 }

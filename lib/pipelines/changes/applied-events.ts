@@ -25,7 +25,7 @@ import { isDueIn, originActions, writeInStep } from './side-writes.ts';
 import { sourceChanges } from './source-changes.ts';
 import { rebuildForLostRows } from './stream-change.ts';
 import type { StreamRows } from './stream-rows.ts';
-import { findByOrigin, findByValue, type Found, type Target } from './take-out.ts';
+import { findByOrigin, findByValue, type Found, type TakeOutTarget } from './take-out.ts';
 
 export const APPLIED = '_applied';
 /** The position under this id is the version of the side table that the table's rows follow from. */
@@ -75,7 +75,7 @@ export async function changeFromApplied(
   };
   const find =
     removal &&
-    ((target: Target): Promise<Found> =>
+    ((target: TakeOutTarget): Promise<Found> =>
       'origins' in removal
         ? findByOrigin(target, removal.origins)
         : findByValue(target, asStored({ ...removal.rows, sql: keptRows(derivation, removal.rows.sql) })));

@@ -9,7 +9,7 @@ import { writeSide } from '../../table/write/side-table.ts';
 import type { Refreshing, StartOver } from '../refreshing.ts';
 import { positionAction, positionActions, positionsAfter, refreshPositionIn } from '../step.ts';
 import { hashFingerprint } from './row-values.ts';
-import { type Found, takenOut, type Target } from './take-out.ts';
+import { type Found, takenOut, type TakeOutTarget } from './take-out.ts';
 
 /** The action that says that a table's files have origins, if these rows do. */
 export async function originActions({ session, table, id }: Refreshing, rows: Relation): Promise<Action[]> {
@@ -45,7 +45,7 @@ interface SideStep {
   /** The rows to add. In a rebuild, and for a view, they replace those that it has. */
   rows: Relation;
   /** Finds the rows to take out. */
-  find?(target: Target): Promise<Found>;
+  find?(target: TakeOutTarget): Promise<Found>;
   actions?: Action[];
   isAlwaysWritten?: boolean;
 }

@@ -14,9 +14,9 @@ import { changeIn } from '../step.ts';
 import { isCheaperToRebuild } from './change-cost.ts';
 import { originActions } from './side-writes.ts';
 import { type Removal, streamRows } from './stream-rows.ts';
-import { findByOrigin, findByValue, type Found, takenOut, type Target } from './take-out.ts';
+import { findByOrigin, findByValue, type Found, takenOut, type TakeOutTarget } from './take-out.ts';
 
-function findRemoved({ derivation }: Refreshing, target: Target, removal: Removal): Promise<Found> {
+function findRemoved({ derivation }: Refreshing, target: TakeOutTarget, removal: Removal): Promise<Found> {
   return 'origins' in removal
     ? findByOrigin(target, removal.origins)
     : findByValue(target, { ...removal.rows, sql: keptRows(derivation, removal.rows.sql) });

@@ -32,7 +32,7 @@ const MAX_LISTED_VALUES = 1000;
 const MAX_COPIED_APART = 8;
 
 /** A table at one version, and the definition that it is about to get. */
-export interface Target {
+export interface TakeOutTarget {
   session: Session;
   table: Table;
   base: Snapshot;
@@ -51,7 +51,7 @@ const NOTHING: Found = { files: [], rows: '', isComplete: true };
 
 /** Runs `select` on the files that may pass the filter, a set at a time, and holds what it gives. */
 async function search(
-  { session }: Target,
+  { session }: TakeOutTarget,
   snapshot: Snapshot,
   { filter, columns }: { filter: Filter; columns: string[] },
   select: (rows: string) => string,
@@ -73,7 +73,7 @@ async function search(
 }
 
 /** One row of the table for each of `wanted`, with the same values in the columns that those have. */
-export async function findByValue(target: Target, wanted: Relation): Promise<Found> {
+export async function findByValue(target: TakeOutTarget, wanted: Relation): Promise<Found> {
   const { session, table, base, definition } = target;
   if (!(await session.hasRows(wanted.sql))) return NOTHING;
   const names = wanted.columns.map(({ name }) => name);
@@ -143,7 +143,7 @@ export async function findByValue(target: Target, wanted: Relation): Promise<Fou
  * The rows that came from some source rows. `gone` is a table of each one's `hash`, and how many `copies` of it went.
  * Of equal source rows, those that `before` found count first, and then the newest.
  */
-export async function findByOrigin(target: Target, gone: string, before?: Found): Promise<Found> {
+export async function findByOrigin(target: TakeOutTarget, gone: string, before?: Found): Promise<Found> {
   const { session, base } = target;
   if (!(await session.hasRows(`FROM ${gone}`))) return NOTHING;
   const columns = ORIGIN_FIELDS.map(({ name }) => name);
@@ -172,7 +172,7 @@ export async function findByOrigin(target: Target, gone: string, before?: Found)
 
 /** Cuts the files into the sets that are edited together, so that the table's files keep about their size. */
 function setsToEdit(
-  { table, base }: Target,
+  { table, base }: TakeOutTarget,
   files: NumberedFile[],
 ): { sets: NumberedFile[][]; fileBytes?: number } {
   const sets = inSets(table, files) as NumberedFile[][];
@@ -186,7 +186,11 @@ function setsToEdit(
 }
 
 /** A change that takes out the rows that were found, and adds the staged files. */
-export async function takenOut(target: Target, found: Found, staged: readonly StagedFile[]): Promise<Change> {
+export async function takenOut(
+  target: TakeOutTarget,
+  found: Found,
+  staged: readonly StagedFile[],
+): Promise<Change> {
   const { session, table, base, definition } = target;
   const touched =
     found.files.length === 0
@@ -240,7 +244,11 @@ export async function takenOut(target: Target, found: Found, staged: readonly St
 }
 
 /** A change that writes only what differs between `before`, which are rows of the table, and `after`. */
-export async function patched(target: Target, before: string, after: QueryRows): Promise<Change | undefined> {
+export async function patched(
+  target: TakeOutTarget,
+  before: string,
+  after: QueryRows,
+): Promise<Change | undefined> {
   const { session, table, definition } = target;
   const { removed, added } = await difference(session, before, after);
   const found = await findByValue(target, removed);

@@ -14,7 +14,7 @@ import { noRows } from '../../table/scan/scan.ts';
 import type { LiveTable } from '../../table/table.ts';
 import { savedRows, saveRows } from '../../table/write/saved-rows.ts';
 import { combined, IS_INEXACT, type Split, subtracted } from '../partials.ts';
-import { bindSources, type Reading, type Refreshing } from '../refreshing.ts';
+import { bindSources, type QueryInputs, type Refreshing } from '../refreshing.ts';
 import { obstacleIn } from '../row-wise.ts';
 import type { SourceStep } from '../step.ts';
 import { isCheaperToRecompute } from './change-cost.ts';
@@ -131,7 +131,7 @@ export async function tablesAfter(
   return [...sources.tables, ...(await Promise.all(moved))];
 }
 
-async function bindText(refreshing: Refreshing, sql: string, reading: Reading): Promise<Query> {
+async function bindText(refreshing: Refreshing, sql: string, reading: QueryInputs): Promise<Query> {
   return bindSources(refreshing, { ...reading, tokens: await tokenize(refreshing.session, sql) });
 }
 
