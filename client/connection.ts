@@ -18,6 +18,7 @@ const CANCEL_AGAIN_MS = 500;
 const MAX_TRANSACTION_ATTEMPTS = 10;
 /** This finds every statement that ends a transaction, and a few texts that only look like one. */
 const MAY_END_TRANSACTION = /(^|[;\r\n]|\*\/)\s*(commit|end|rollback|abort)\b/i;
+const ROLLS_BACK = /^\s*(rollback|abort)\b/i;
 
 export type ClientTransaction = Pick<SqlCalls, 'sql' | 'sqlAs' | 'stream'>;
 
@@ -28,6 +29,8 @@ export class ClientConnection extends SqlCalls {
   #turn: Promise<unknown> = Promise.resolve();
   /** Why it takes no more calls. */
   #ended: string | undefined;
+  /** A statement of the open transaction failed before it reached the lake, which would commit without it. */
+  #hasFailed = false;
 
   constructor(transport: Transport, { id, ...info }: ConnectionInfo & { id: string }) {
     super(transport);
@@ -36,7 +39,7 @@ export class ClientConnection extends SqlCalls {
   }
 
   get status(): TransactionStatus {
-    return this.#info.status;
+    return this.#hasFailed ? 'failed' : this.#info.status;
   }
 
   get schema(): string {
@@ -84,12 +87,17 @@ export class ClientConnection extends SqlCalls {
   ): Promise<T> {
     return this.#inTurn(async () => {
       if (this.#ended) throw new RequestError('connection_not_found', this.#ended);
+      if (this.#hasFailed && !ROLLS_BACK.test(sql))
+        throw new RequestError(
+          'transaction_failed',
+          'A statement of this transaction failed. Send ROLLBACK.',
+        );
       let request: ApiRequest;
       try {
         if (options.signal?.aborted) throw aborted(options.signal, false);
         request = statementRequest(format, sql, options, this.#id);
       } catch (error) {
-        if (this.status === 'open') this.#abandon();
+        this.#hasFailed ||= this.status === 'open';
         throw error;
       }
       const answer = await this.#cancellable(this.#send(request, sql, read), options.signal);
@@ -110,26 +118,28 @@ export class ClientConnection extends SqlCalls {
       const status = headers.get('silt-transaction') as TransactionStatus | null;
       isReported = status !== null;
       if (status) this.#info = { status, schema: decodeURIComponent(headers.get('silt-schema') ?? '') };
+      if (status === 'idle') this.#hasFailed = false;
     };
     const mayRepeat = (error: RequestError): boolean => {
       if (isTurnedAway(error)) return true;
-      mayHaveRun = true;
+      mayHaveRun ||= isPassing(error);
       return error.code === 'unreachable' && isPassing(error) && !mayCommit;
     };
     try {
       return await this.transport.send({ ...request, onAnswer, mayRepeat }, firstAnswer(read));
     } catch (cause) {
       const { code, message, status = 500 } = cause as RequestError;
-      if (!isReported && (this.status !== 'idle' || mayHaveRun || status >= 500)) this.#abandon();
+      if (!isReported) {
+        this.#hasFailed ||= this.status === 'open';
+        // The request may still arrive, and would then run in whatever transaction came next, or in none.
+        if (mayHaveRun || status >= 500)
+          this.#ended =
+            'A call on this connection broke off, so it takes no more. Close it, and open another.';
+      }
       if (!mayCommit || code !== 'unreachable' || status === 429) throw cause;
       const advice = "The table's history shows whether the transaction was committed.";
       throw new RequestError('commit_unknown', `${message} ${advice}`, { cause });
     }
-  }
-
-  /** The lake does not know that a statement failed, so a later COMMIT would go through without it. */
-  #abandon(): void {
-    this.#ended = 'A call on this connection broke off, so it takes no more. Close it, and open another.';
   }
 
   /** A cancel can overtake the request that it is meant for, so it is sent until that request has ended. */

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { createSecureContext } from 'node:tls';
+import { createClient } from '../../client/client.ts';
 import { DEFAULT_LIMITS } from '../../lib/base/limits.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import { Engine } from '../../lib/engine/engine.ts';
@@ -65,13 +66,9 @@ export async function serveDeployed(
   options: PgCommandOptions,
   signal: AbortSignal,
 ): Promise<void> {
-  const [{ deployedApi }, { signingProxy }] = await Promise.all([
-    import('../server/deployed-console.ts'),
-    import('../server/signing-proxy.ts'),
-  ]);
+  const { deployedApi } = await import('../server/deployed-console.ts');
   const { deployed, caller } = await deployedApi(stack);
-  // The proxy listens on no port, so it needs no guard.
-  const api = signingProxy(deployed, (_, next) => next(), reportError);
+  const client = createClient({ url: deployed.apiUrl, aws: deployed });
   const limits = { ...DEFAULT_LIMITS, ...limitsFromEnvironment() };
   const engine = new Engine({
     runtime: systemRuntime,
@@ -79,6 +76,6 @@ export async function serveDeployed(
     scratchFolder: tmpdir(),
     tablesFolder: undefined,
   });
-  const signInFor = (password: string): SignIn => deployedSignIn(api.request, engine, password);
+  const signInFor = (password: string): SignIn => deployedSignIn(client, engine, password);
   await serve(signInFor, options, `It acts as ${caller}.`, signal).finally(() => engine.close());
 }

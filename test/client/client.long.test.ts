@@ -179,7 +179,7 @@ test('a transaction cannot commit without a statement that never reached the lak
     await tx.sql('INSERT INTO t VALUES (1)');
     await tx.sql('INSERT INTO t VALUES (2)').catch(() => undefined);
   });
-  await expect(work).rejects.toMatchObject({ code: 'connection_not_found' });
+  await expect(work).rejects.toMatchObject({ code: 'transaction_failed' });
   expect(await column('FROM t')).toEqual([]);
 });
 

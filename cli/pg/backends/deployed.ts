@@ -1,7 +1,8 @@
 // Runs statements through a deployed lake's API. Results come as Parquet, which a DuckDB in this process reads.
-import { randomUUID } from 'node:crypto';
-import { setTimeout } from 'node:timers/promises';
-import { cancelled, type ErrorCode, hasCode, messageOf, SiltError } from '../../../lib/base/errors.ts';
+import type { LakeClient } from '../../../client/client.ts';
+import type { ClientConnection } from '../../../client/connection.ts';
+import { RequestError } from '../../../client/errors.ts';
+import { SiltError } from '../../../lib/base/errors.ts';
 import { fileListLiteral } from '../../../lib/base/quote.ts';
 import { DEFAULT_SCHEMA } from '../../../lib/catalog/names.ts';
 import type { Engine } from '../../../lib/engine/engine.ts';
@@ -10,33 +11,37 @@ import type { Rows } from '../values/rows.ts';
 import { spool } from '../values/spool.ts';
 import { type Backend, type BackendCall, isSamePassword, type SignIn } from './backend.ts';
 
-/** Sends a request to the API as one identity, and follows a redirect to a large result. */
-export type CallApi = (path: string, init: RequestInit) => Response | Promise<Response>;
-
-interface Job {
-  id: string;
-  status: string;
-  error?: { code: ErrorCode; detail: string };
+function asSiltError(cause: unknown, writes: boolean | undefined): unknown {
+  if (!(cause instanceof RequestError)) return cause;
+  const { code, message } = cause;
+  if (code !== 'unreachable')
+    return new SiltError(code === 'internal_error' ? 'engine_failed' : code, message, { cause });
+  return writes
+    ? new SiltError('commit_unknown', `It is not known whether the statement went through. ${message}`, {
+        cause,
+      })
+    : new SiltError('storage_failed', message, { cause });
 }
 
-const PAUSE_MS = 500;
-const MAX_RETRIES = 3;
-/** The gateway gives up on a request after 30 s, while its function may go on for this long. */
-const BUSY_MS = 330_000;
-
 class DeployedBackend implements Backend {
-  status: TransactionStatus = 'idle';
-  schema = DEFAULT_SCHEMA;
   /** Each check is a request, and a client may fetch a few rows at a time. */
   readonly recheckMs = 5000;
-  readonly #callApi: CallApi;
+  readonly #client: LakeClient;
   readonly #engine: Engine;
   /** It is opened by the first statement that needs it, since a plain query is quicker without. */
-  #connection: string | undefined;
+  #connection: ClientConnection | undefined;
 
-  constructor(callApi: CallApi, engine: Engine) {
-    this.#callApi = callApi;
+  constructor(client: LakeClient, engine: Engine) {
+    this.#client = client;
     this.#engine = engine;
+  }
+
+  get status(): TransactionStatus {
+    return this.#connection?.status ?? 'idle';
+  }
+
+  get schema(): string {
+    return this.#connection?.schema ?? DEFAULT_SCHEMA;
   }
 
   /** The server's own password does not change, and IAM checks each request. */
@@ -45,28 +50,11 @@ class DeployedBackend implements Backend {
   }
 
   async run(sql: string, call: BackendCall = {}): Promise<Rows> {
-    const { params, signal, writes, isDescribed, changesConnection, isApart } = call;
-    if (writes || changesConnection)
-      this.#connection ??= (await this.#json<{ id: string }>('POST', '/v1/connections')).id;
-    const connection = isApart ? undefined : this.#connection;
-    // On a connection the request is left to end, since its answer tells what became of the statement.
-    const cancel = (): void =>
-      void this.#json('POST', `/v1/connections/${connection}/cancel`).catch(() => undefined);
-    if (connection) signal?.addEventListener('abort', cancel);
-    const answer = await this.#request(writes ? '/v1/sql' : `/v1/query${isDescribed ? '?limit=0' : ''}`, {
-      method: 'POST',
-      headers: {
-        accept: 'application/vnd.apache.parquet',
-        'content-type': 'application/json',
-        'idempotency-key': randomUUID(),
-      },
-      body: JSON.stringify({ sql, params, connection }),
-      signal: connection ? undefined : signal,
-    }).finally(() => signal?.removeEventListener('abort', cancel));
-    const { body } =
-      answer.status === 202 ? await this.#rowsOfJob((await answer.json()) as Job, signal) : answer;
+    const { body } = await this.#send(sql, call).catch((cause: unknown) => {
+      throw asSiltError(cause, call.writes);
+    });
     // A write has gone through by now, so it must not seem to have been cancelled.
-    return this.#engine.withSession(writes ? undefined : signal, async (session) => {
+    return this.#engine.withSession(call.writes ? undefined : call.signal, async (session) => {
       const file = fileListLiteral([await session.newFile(body ?? '')]);
       return spool(session, await session.relation(`FROM read_parquet(${file})`));
     });
@@ -74,64 +62,21 @@ class DeployedBackend implements Backend {
 
   async reset(): Promise<void> {
     const connection = this.#connection;
-    [this.#connection, this.status, this.schema] = [undefined, 'idle', DEFAULT_SCHEMA];
-    // One that cannot be closed, as under grantRead, expires by itself.
-    if (connection) await this.#json('POST', `/v1/connections/${connection}/close`).catch(() => undefined);
+    this.#connection = undefined;
+    // One that cannot be closed expires by itself.
+    await connection?.close().catch(() => undefined);
   }
 
-  async #rowsOfJob(started: Job, signal: AbortSignal | undefined): Promise<Response> {
-    const path = `/v1/jobs/${started.id}`;
-    let job = started;
-    while (job.status === 'running') {
-      await setTimeout(PAUSE_MS);
-      job = await (signal?.aborted
-        ? this.#json<Job>('POST', `${path}/cancel`)
-        : this.#json<Job>('GET', path));
-    }
-    if (job.status === 'cancelled') throw cancelled();
-    if (job.error) throw new SiltError(job.error.code, job.error.detail);
-    return this.#request(`${path}/rows`, {});
-  }
-
-  async #json<T>(method: string, path: string): Promise<T> {
-    return (await (await this.#request(path, { method })).json()) as T;
-  }
-
-  /** Repeats a request whose answer was lost. Its idempotency key keeps a write from happening twice. */
-  async #request(path: string, init: RequestInit): Promise<Response> {
-    const startMs = Date.now();
-    for (let retries = 0; ; await setTimeout(PAUSE_MS)) {
-      try {
-        return await this.#once(path, init);
-      } catch (cause) {
-        if (init.signal?.aborted) throw cancelled();
-        const isBusy = hasCode(cause, 'connection_busy');
-        if (!isBusy && !hasCode(cause, 'storage_failed')) throw cause;
-        if (isBusy ? Date.now() - startMs < BUSY_MS : retries++ < MAX_RETRIES) continue;
-        if (path !== '/v1/sql') throw cause;
-        throw new SiltError(
-          'commit_unknown',
-          `It is not known whether the statement went through. ${messageOf(cause)}`,
-        );
-      }
-    }
-  }
-
-  async #once(path: string, init: RequestInit): Promise<Response> {
-    const response = await this.#callApi(path, init);
-    const [status, schema] = [response.headers.get('silt-transaction'), response.headers.get('silt-schema')];
-    if (status && schema)
-      [this.status, this.schema] = [status as TransactionStatus, decodeURIComponent(schema)];
-    if (response.ok) return response;
-    const { code, detail } = (await response.json()) as {
-      code: ErrorCode | 'internal_error';
-      detail: string;
-    };
-    throw new SiltError(code === 'internal_error' ? 'engine_failed' : code, detail);
+  async #send(sql: string, call: BackendCall): Promise<Response> {
+    const { params, signal, writes, isDescribed, changesConnection, isApart } = call;
+    if (writes || changesConnection) this.#connection ??= await this.#client.connect();
+    const calls = (isApart ? undefined : this.#connection) ?? this.#client;
+    const limit = isDescribed && !writes ? 0 : undefined;
+    return calls.sqlAs('parquet', sql, { params, signal, readOnly: !writes, limit });
   }
 }
 
-export function deployedSignIn(callApi: CallApi, engine: Engine, password: string): SignIn {
+export function deployedSignIn(client: LakeClient, engine: Engine, password: string): SignIn {
   return (given) =>
-    Promise.resolve(isSamePassword(given, password) ? new DeployedBackend(callApi, engine) : undefined);
+    Promise.resolve(isSamePassword(given, password) ? new DeployedBackend(client, engine) : undefined);
 }
