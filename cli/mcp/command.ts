@@ -1,13 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { assertLakeExists, interruption, withExamples } from '../context.ts';
-
-export interface McpOptions {
-  write?: boolean;
-  maxRows: number;
-  maxBytes: number;
-  /** In seconds. */
-  timeout: number;
-}
+import type { McpOptions } from './tools.ts';
 
 function wholeNumber(least: number, most: number): (text: string) => number {
   return (text) => {

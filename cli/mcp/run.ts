@@ -5,8 +5,7 @@ import { createClient, type LakeClient } from '../../client/client.ts';
 import { SiltError } from '../../lib/base/errors.ts';
 import { reportError } from '../server/listen.ts';
 import { say } from '../terminal.ts';
-import type { McpOptions } from './command.ts';
-import { mcpServer } from './tools.ts';
+import { type McpOptions, mcpServer } from './tools.ts';
 
 interface ReachedLake {
   client: LakeClient;

@@ -9,7 +9,14 @@ import { tablePath } from '../../client/table.ts';
 import { messageOf } from '../../lib/base/errors.ts';
 import { VERSION } from '../../lib/base/version.ts';
 import { boundedRows, boundedText, startOf } from './answers.ts';
-import type { McpOptions } from './command.ts';
+
+export interface McpOptions {
+  write?: boolean;
+  maxRows: number;
+  maxBytes: number;
+  /** In seconds. */
+  timeout: number;
+}
 
 const INSTRUCTIONS = `This is a Siltlake lake of Delta tables. Find tables with list_tables, and read their columns \
 with describe_table before you query. Queries are in DuckDB's SQL. "FROM t VERSION AS OF 3" and "FROM t TIMESTAMP AS OF \

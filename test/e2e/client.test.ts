@@ -25,7 +25,10 @@ async function runProgram(code: string, env: Record<string, string> = {}) {
 test('the built client writes, uploads and queries, and loads neither DuckDB nor the AWS SDK', async () => {
   const lake = join(temporaryFolder(), 'lake');
   const server = launchSilt(['--lake', lake, 'start', '--port', '0', '--token', TOKEN]);
-  onTestFinished(async () => void (server.child.kill(), await server.ended));
+  onTestFinished(async () => {
+    server.child.kill();
+    await server.ended;
+  });
   const { output, imports } = await runProgram(`
     const client = createClient({ url: '${await urlOf(server)}', token: '${TOKEN}' });
     const table = client.table('t');

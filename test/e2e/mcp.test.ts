@@ -123,7 +123,10 @@ test.each(['folder', 'URL'])(
     const { folder, lake, newUser } = await seededLake();
     const SILT_TOKEN = await newUser();
     const server = way === 'URL' ? launchSilt(['--lake', folder, 'start', '--port', '0']) : undefined;
-    onTestFinished(async () => void (server?.child.kill(), await server?.ended));
+    onTestFinished(async () => {
+      server?.child.kill();
+      await server?.ended;
+    });
     const { json, failure } = await assistant(server ? await urlOf(server) : folder, ['--write'], {
       SILT_TOKEN,
     });
