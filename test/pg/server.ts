@@ -5,11 +5,12 @@ import { tmpdir } from 'node:os';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import type { SignIn } from '../../cli/pg/backends/backend.ts';
-import { type CallApi, deployedSignIn } from '../../cli/pg/backends/deployed.ts';
+import { deployedSignIn } from '../../cli/pg/backends/deployed.ts';
 import { localSignIn } from '../../cli/pg/backends/local.ts';
 import { Channel } from '../../cli/pg/channel.ts';
 import { type Fields, int16, int32, message, sized } from '../../cli/pg/messages.ts';
 import { listenForPg, type PgOptions } from '../../cli/pg/server.ts';
+import { createClient } from '../../client/client.ts';
 import { createApp } from '../../lib/api/app.ts';
 import { DEFAULT_LIMITS } from '../../lib/base/limits.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
@@ -21,6 +22,8 @@ const HOST = '127.0.0.1';
 
 export const local = (lake: Lake) => localSignIn(lake, PASSWORD);
 
+type CallApi = (url: URL, init: RequestInit) => Promise<Response>;
+
 /** Reaches the lake through its HTTP API, as for a deployed one. */
 export function overApi(lake: Lake, wrap = (call: CallApi) => call) {
   const engine = new Engine({
@@ -30,7 +33,9 @@ export function overApi(lake: Lake, wrap = (call: CallApi) => call) {
     tablesFolder: undefined,
   });
   onTestFinished(() => engine.close());
-  return deployedSignIn(wrap(createApp(lake, { onError: () => undefined }).request), engine, PASSWORD);
+  const app = createApp(lake, { onError: () => undefined });
+  const fetch = wrap(async (url, init) => app.request(url, init));
+  return deployedSignIn(createClient({ url: `http://${HOST}`, fetch }), engine, PASSWORD);
 }
 
 export const startup = (database = 'lake') =>

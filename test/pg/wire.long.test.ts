@@ -133,11 +133,9 @@ describe.each([
 test('a write whose answer is lost on the way from the API happens once', async () => {
   const lake = await shop();
   let losses = 0;
-  const signIn = overApi(lake, (call) => async (path, init) => {
-    const response = await call(path, init);
-    return path === '/v1/sql' && losses++ === 0
-      ? Response.json({ code: 'storage_failed', detail: 'Lost.' }, { status: 503 })
-      : response;
+  const signIn = overApi(lake, (call) => async (url, init) => {
+    const response = await call(url, init);
+    return url.pathname === '/v1/sql' && losses++ === 0 ? new Response('', { status: 504 }) : response;
   });
   expect(await (await (await serve(signIn)).bare()).query('INSERT INTO t FROM t')).toEqual([
     'C INSERT 0 3',
