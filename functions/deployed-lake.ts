@@ -7,7 +7,7 @@ import { Lake } from '../lib/lake/lake.ts';
 import { limitsFromEnvironment } from '../lib/lake/environment.ts';
 import type { AddedLanding } from '../lib/storage/added-landing.ts';
 import { awsStorage } from '../lib/storage/s3/aws-storage.ts';
-import { count, logger } from './telemetry.ts';
+import { beforeFreeze, count, logger } from './telemetry.ts';
 
 export function setting(name: string): string {
   const value = process.env[name];
@@ -40,7 +40,7 @@ export function deployedLake(
     lockScheme: setting('SILT_LOCK_SCHEME'),
     sharingUrl: process.env.SILT_SHARING_URL ?? '',
   };
-  return new Lake({
+  const lake = new Lake({
     stores: awsStorage(location, systemRuntime),
     runtime: systemRuntime,
     limits: {
@@ -52,6 +52,8 @@ export function deployedLake(
     },
     scratchFolder: tmpdir(),
     hasCommitEvents: true,
+    // The answer waits until the events are stored, so that should happen while the query runs.
+    auditDelayMs: 5,
     gluePrefix: setting('SILT_GLUE_PREFIX'),
     onWarning: (message) => logger.warn(message),
     startJob: async (job) =>
@@ -76,4 +78,6 @@ export function deployedLake(
       count('UnlockedWriter');
     },
   });
+  beforeFreeze(() => lake.audit.flush());
+  return lake;
 }

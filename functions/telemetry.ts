@@ -19,6 +19,13 @@ export function reportFailure(error: unknown): void {
   logger.error('A request failed', { error });
 }
 
+const lastSteps: (() => Promise<void>)[] = [];
+
+/** Has `step` run at the end of each invocation, since Lambda then freezes the process and may never thaw it. */
+export function beforeFreeze(step: () => Promise<void>): void {
+  lastSteps.push(step);
+}
+
 /** A handler with logs and metrics. Middy's early timeout is off: it would leave a commit running in a frozen function. */
 export function instrumented<Event, Result>(
   handler: (event: Event, context: Context) => Promise<Result>,
@@ -26,5 +33,7 @@ export function instrumented<Event, Result>(
   return middy<Event, Result>({ timeoutEarlyInMillis: 0 })
     .use(injectLambdaContext(logger))
     .use(logMetrics(metrics))
-    .handler(handler);
+    .handler((event, context) =>
+      handler(event, context).finally(() => Promise.all(lastSteps.map((step) => step()))),
+    );
 }

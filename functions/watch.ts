@@ -1,4 +1,5 @@
-// The scheduled Lambda function that sets schedules' timers, reports late feeds, and brings manifests and Glue up to date.
+// The scheduled Lambda function that sets schedules' timers, reports late feeds, brings manifests and Glue up to date,
+// and merges the audit trail.
 import { SNSClient } from '@aws-sdk/client-sns';
 import type { ScheduledEvent } from 'aws-lambda';
 import { alertLateFeeds } from '../lib/aws/alerts.ts';
@@ -37,5 +38,8 @@ export const handler = instrumented<Partial<ScheduledEvent>, { late: string[] }>
   ];
   count('StaleCatalog', stale.length);
   reportStale(stale);
+  await lake.audit
+    .tidy()
+    .catch((error: unknown) => logger.error('The audit trail was not merged', { error }));
   return { late: late.map(({ table }) => table) };
 });

@@ -68,6 +68,20 @@ export class Access {
     return this.#objects(this.#storage.lakeBucket, 'connections/*', CHANGE);
   }
 
+  /** Adds to the audit trail, without reading or deleting any of it. */
+  recordAudit(): Grant {
+    return this.#objects(this.#storage.lakeBucket, 'audit/*', ['s3:PutObject']);
+  }
+
+  /** A function that runs SQL records what users read, and serves the trail to the lake's owner. */
+  useAudit(): Grant {
+    return this.#objects(this.#storage.lakeBucket, 'audit/*', [...GET, 's3:PutObject']);
+  }
+
+  tidyAudit(): Grant {
+    return this.#objects(this.#storage.lakeBucket, 'audit/*', CHANGE);
+  }
+
   /** Data files as they are rewritten for a recipient, and no one else's results. */
   storeCopies(): Grant {
     return this.#objects(this.#storage.lakeBucket, 'results/copies/*', [...GET, ...PUT]);

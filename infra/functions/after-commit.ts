@@ -27,5 +27,6 @@ export class AfterCommit extends Construct {
     });
     this.events.feed(this.follow.lambda, CONCURRENCY);
     this.follow.may.commit();
+    this.follow.may.useAudit();
   }
 }

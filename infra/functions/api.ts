@@ -71,6 +71,7 @@ export class Api extends Construct {
     this.read.may.readTables();
     this.read.may.storeResults();
     this.read.may.keepConnections();
+    this.read.may.useAudit();
 
     // A write goes on after the gateway has given up, and a repeat with its key gets the answer.
     this.write = new LakeFunction(this, 'Write', shared, {
@@ -82,6 +83,7 @@ export class Api extends Construct {
     this.write.may.erase();
     this.write.may.storeResults();
     this.write.may.keepConnections();
+    this.write.may.useAudit();
     this.write.may.signUploads();
 
     this.httpApi = new HttpApi(this, 'Http', {
@@ -129,6 +131,7 @@ export class Api extends Construct {
     });
     server.may.readTables();
     server.may.storeCopies();
+    server.may.recordAudit();
     const routes = this.httpApi.addRoutes({
       methods: [HttpMethod.GET, HttpMethod.HEAD, HttpMethod.POST],
       path: `${SHARING_PATH}/{proxy+}`,

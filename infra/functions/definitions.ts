@@ -24,6 +24,7 @@ export class Definitions extends Construct {
     const { lambda, may } = this.apply;
     const files = this.#asset(props.folder);
     may.commit();
+    may.useAudit();
     allow(lambda, ['s3:GetObject'], files.bucket.arnForObjects(files.s3ObjectKey));
     allow(lambda, ['cloudformation:DescribeStacks'], Stack.of(this).stackId);
 

@@ -22,6 +22,7 @@ export class Jobs extends Construct {
       timeout: Duration.minutes(15),
     });
     this.maintain.may.commit();
+    this.maintain.may.useAudit();
     this.maintain.may.erase();
     this.maintain.may.listLanding();
 

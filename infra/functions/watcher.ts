@@ -28,6 +28,7 @@ export class Watcher extends Construct {
     });
     this.watch.may.readTables();
     this.watch.may.manifests();
+    this.watch.may.tidyAudit();
     allow(this.watch.lambda, ['sns:Publish'], alertTopic.topicArn);
     new Rule(this, 'Schedule', {
       schedule: Schedule.cron({ minute: `0/${WATCH_INTERVAL.toMinutes()}` }),

@@ -116,7 +116,11 @@ export async function serve(
   context: Context,
   hosting: Hosting,
 ): Promise<Response> {
-  if (lake.user && right !== 'user') throw ownerOnly(`${method.toUpperCase()} ${path}`);
+  if (lake.user && right !== 'user') {
+    const action = `${method.toUpperCase()} ${path}`;
+    lake.audit.recordRefusal(action);
+    throw ownerOnly(action);
+  }
   const request = context.req;
   const idempotencyKey = request.header('idempotency-key');
   if (idempotencyKey !== undefined && (idempotencyKey === '' || idempotencyKey.length > MAX_KEY_LENGTH)) {

@@ -139,6 +139,11 @@ export function createTest(
   const fresh: DataTest = { ...newNamedSql(resolver, given, options), table: table.table.name };
   return changeTests(resolver, table, (tests) => {
     const earlier = tests.find(({ name }) => name === fresh.name);
+    if (earlier && !resolver.owns(earlier.creator))
+      throw new SiltError(
+        'access_denied',
+        `The name ${fresh.name} cannot be used for a test on ${fresh.table}. Choose another.`,
+      );
     if (!takesName(fresh, earlier, ifExists, `The test ${fresh.name} on ${fresh.table}`)) return undefined;
     return [...tests.filter((test) => test !== earlier), fresh];
   });

@@ -12,6 +12,7 @@ import { bindQuery } from '../query/query.ts';
 import { tokenize } from '../query/tokens.ts';
 import { type LiveTable, snapshotAt, type TestFailure } from '../table/table.ts';
 import { changeTests, type DataTest, listTests, type TestedTable, type TestResult } from './data-tests.ts';
+import { asCreator } from '../catalog/rights/creator.ts';
 
 /** A run that someone asked for shows up to this many of a test's rows. */
 const SHOWN_ROWS = 20;
@@ -42,17 +43,19 @@ async function evaluate(
 ): Promise<Found> {
   // The two names differ where the table's folder was moved by hand, and the query must still read this table.
   const own = [table, { ...table, name: test.table }].map((named) => ({ table: named, latest }));
-  const reader = resolver.forRequest({ userName: test.createdBy }).actingAs(test.creator).pinning(own);
+  const request = resolver.forRequest({ userName: test.createdBy }).pinning(own);
   try {
-    return await resolver.services.engine.withLockedSession(signal, async (session): Promise<Found> => {
-      const query = await bindQuery(session, reader, await tokenize(session, test.sql), { versions });
-      const { count } = await session.row<{ count: number }>(
-        `SELECT count(*)::DOUBLE AS count FROM (${query.sql})`,
-      );
-      const first = { ...query, sql: `FROM ${byPosition(query)} LIMIT ${shownRows}` };
-      const rows = count > 0 && shownRows > 0 ? (await readRows(session, first)).rows : [];
-      return { status: count > 0 ? 'failed' : 'passed', failingRows: count, rows };
-    });
+    return await asCreator(request, test.creator, `The test ${test.name}`, (reader) =>
+      resolver.services.engine.withLockedSession(signal, async (session): Promise<Found> => {
+        const query = await bindQuery(session, reader, await tokenize(session, test.sql), { versions });
+        const { count } = await session.row<{ count: number }>(
+          `SELECT count(*)::DOUBLE AS count FROM (${query.sql})`,
+        );
+        const first = { ...query, sql: `FROM ${byPosition(query)} LIMIT ${shownRows}` };
+        const rows = count > 0 && shownRows > 0 ? (await readRows(session, first)).rows : [];
+        return { status: count > 0 ? 'failed' : 'passed', failingRows: count, rows };
+      }),
+    );
   } catch (error) {
     if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
     return { status: 'error', errorCode: error.code, error: error.message, rows: [] };

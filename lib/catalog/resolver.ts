@@ -5,6 +5,7 @@ import { hasCode, ignoring, SiltError } from '../base/errors.ts';
 import type { CommitGuard } from '../log/commit-guard.ts';
 import type { LakeStorage } from '../storage/lake-storage.ts';
 import {
+  type AuditEvent,
   latestOf,
   live,
   type LiveTable,
@@ -50,8 +51,14 @@ export type RenameFinisher = (
 interface Scope extends Requester {
   /** The rights are this user's. With none, they are the owner's. */
   user?: User;
+  /** The audit trail names this user, also where a view lends other rights. With none, nothing is recorded. */
+  audited?: User;
+  /** The rights are those of the creator of this view. */
+  view?: string;
+  /** It only asks what would be allowed, which the audit trail leaves out. */
+  isUnaudited?: boolean;
   /** One request reads the grants once, when it first needs them. A resolver that outlasts requests keeps none. */
-  request?: { users?: Promise<Users> };
+  request?: { users?: Promise<Users>; events?: Set<string>; wasRefused?: boolean };
   /** A rename's own resolver has none, and so sees the names that the rename has marked. */
   finishRename?: RenameFinisher;
   overlay?: Overlay;
@@ -107,8 +114,8 @@ export class Resolver {
   }
 
   forRequest({ userName = this.#scope.userName, guard = this.#scope.guard }: Requester): Resolver {
-    const { root, overlay, finishRename, user } = this.#scope;
-    const asker = { user, userName: user?.name ?? userName };
+    const { root, overlay, finishRename, user, audited } = this.#scope;
+    const asker = { user, audited, userName: user?.name ?? userName };
     const scope = { ...asker, guard, root, overlay, finishRename, tables: new WeakMap(), request: {} };
     return new Resolver(this.#catalog, this.services, scope);
   }
@@ -118,9 +125,37 @@ export class Resolver {
    * or with none the owner's. The history still names whoever asked.
    */
   actingAs(user: User | undefined): Resolver {
-    if (user === this.user) return this;
+    if (user === this.user && this.#scope.view === undefined) return this;
     const userName = this.#scope.userName ?? (this.#scope.request ? undefined : user?.name);
-    return new Resolver(this.#catalog, this.services, { ...this.#scope, user, userName });
+    const audited = user ?? this.#scope.audited;
+    // A table's commits are audited under the user for whom its object was made.
+    const tables = audited?.id === this.#scope.audited?.id ? this.#scope.tables : new WeakMap();
+    return this.#with({ user, userName, audited, tables, view: undefined });
+  }
+
+  /** Gives a resolver for the same request and reader, with the rights of the creator of a view. */
+  through(view: string, creator: User | undefined): Resolver {
+    return this.#with({ user: creator, view: this.#scope.view ?? view });
+  }
+
+  /** This is for looking at tables that the request did not name, as a listing does. */
+  unaudited(): Resolver {
+    return this.#scope.audited ? this.#with({ isUnaudited: true }) : this;
+  }
+
+  /** Adds to the audit trail, once for each request. A refusal that names no table is left out after one that does. */
+  audit(
+    action: string,
+    outcome: AuditEvent['outcome'],
+    about: Pick<AuditEvent, 'table' | 'version'> = {},
+  ): void {
+    const { audited, view, isUnaudited, request = {} } = this.#scope;
+    if (!audited || isUnaudited || (about.table === undefined && request.wasRefused)) return;
+    const event = { user: audited.name, action, outcome, view, ...about };
+    const [key, events] = [JSON.stringify(event), (request.events ??= new Set())];
+    if (!events.has(key)) this.services.audit.record(event);
+    events.add(key);
+    request.wasRefused ||= outcome === 'refused';
   }
 
   /** This is for what follows from a request that has been allowed, and must reach tables that its user cannot see. */
@@ -135,7 +170,9 @@ export class Resolver {
   }
 
   assertOwner(what: string): void {
-    if (this.user) throw ownerOnly(what);
+    if (!this.user) return;
+    this.audit(what, 'refused');
+    throw ownerOnly(what);
   }
 
   /** Tells whether something that `creator` made, such as a job, is this caller's to see. */
@@ -193,6 +230,7 @@ export class Resolver {
   async may(name: TableName | string, access: Access): Promise<boolean> {
     if (!this.user) return true;
     const table = await this.withOverlay(undefined)
+      .unaudited()
       .resolve(name, access)
       .catch(ignoring('access_denied', 'invalid_name'));
     return table !== undefined && !table.isHidden;
@@ -221,7 +259,8 @@ export class Resolver {
   /** Resolves a name together with the version to read: the pinned one, or else the newest. */
   async read(name: TableName | string, access: Access = 'read'): Promise<Resolved> {
     const reading = (): Promise<Resolved> => this.#read(name, access);
-    return this.user ? this.#checked(nameOf(name), access, reading) : reading();
+    const isChecked = this.user !== undefined || this.#scope.view !== undefined;
+    return isChecked ? this.#checked(nameOf(name), access, reading) : reading();
   }
 
   /** Pins are shared by all whose rights a query uses, so what they hold has not been checked. */
@@ -276,6 +315,10 @@ export class Resolver {
     );
   }
 
+  #with(changes: Partial<Scope>): Resolver {
+    return new Resolver(this.#catalog, this.services, { ...this.#scope, ...changes });
+  }
+
   async #checked(name: TableName, access: Access, find: () => Promise<Resolved>): Promise<Resolved> {
     let found: Resolved;
     try {
@@ -292,10 +335,20 @@ export class Resolver {
 
   async #admit(found: Resolved, access: Access): Promise<Resolved> {
     const [{ table }, rights] = [found, await this.rights()];
-    if (!rights || table.isHidden || isTemporary(table)) return found;
-    if (!rights.admits(found, access))
+    if (table.isHidden || isTemporary(table)) return found;
+    // A name that stands for nothing is only the user's text, and may be a value.
+    const isAudited =
+      access === 'create' || (table.view ?? table.location ?? live(found.latest)) !== undefined;
+    let isAdmitted = false;
+    try {
+      isAdmitted = rights?.admits(found, access) ?? true;
+    } finally {
+      if (isAudited || (access === 'append' && !isAdmitted))
+        this.audit(access, isAdmitted ? 'allowed' : 'refused', { table: table.name });
+    }
+    if (!isAdmitted)
       return { table: this.#tableOf(hiddenEntry(table.name, table.runtime)), latest: undefined };
-    if (access !== 'read')
+    if (rights && access !== 'read')
       table.assertAllowed = (latest) => {
         if (!rights.admits({ table, latest }, access)) mustExist(table, undefined);
       };
@@ -347,7 +400,18 @@ export class Resolver {
       // A side table is written for its table, whatever rights the user has on it.
       beside: async (suffix) => this.asOwner().resolve(entry.name + suffix, 'write'),
       // What follows a commit, such as a refresh, is the lake's own work, and goes on when the request has ended.
-      onCommit: (_, version) => this.services.onCommit(root.#tableOf(entry), version),
+      onCommit: (_, version) => {
+        const user = this.#scope.audited?.name;
+        if (user !== undefined)
+          this.services.audit.record({
+            user,
+            action: 'commit',
+            outcome: 'allowed',
+            table: entry.name,
+            version,
+          });
+        this.services.onCommit(root.#tableOf(entry), version);
+      },
     };
     tables.set(entry, table);
     return table;

@@ -76,16 +76,7 @@ export class Engine {
           'engine_busy',
           'Earlier statements that would not stop hold all the threads for queries. Try again later, or restart the process.',
         );
-      const deadlineMs = runtime.now() + limits.queryTimeMs;
-      for (;;) {
-        const tried = await this.#within('locked', signal, deadlineMs, (session) => tryWork(session, work));
-        if ('result' in tried) return tried.result;
-        // A locked database cannot gain a folder, so the work starts over in a new one.
-        if (!this.#folders.includes(tried.lackedFolder)) {
-          this.#folders.push(tried.lackedFolder);
-          this.#retire('locked');
-        }
-      }
+      return this.#locked(signal, runtime.now() + limits.queryTimeMs, work);
     });
   }
 
@@ -94,6 +85,18 @@ export class Engine {
       if (opened.status === 'fulfilled') opened.value.close();
     }
     await this.scratch.close();
+  }
+
+  async #locked<T>(signal: AbortSignal | undefined, deadlineMs: number, work: Work<T>): Promise<T> {
+    for (;;) {
+      const tried = await this.#within('locked', signal, deadlineMs, (session) => tryWork(session, work));
+      if ('result' in tried) return tried.result;
+      // A locked database cannot gain a folder, so the work starts over in a new one.
+      if (!this.#folders.includes(tried.lackedFolder)) {
+        this.#folders.push(tried.lackedFolder);
+        this.#retire('locked');
+      }
+    }
   }
 
   /** New sessions get a new database. The old one closes with its last session. */
@@ -139,6 +142,7 @@ export class Engine {
       files: this.#files,
       limits,
       stopReason,
+      beside: (other) => this.#locked(signal, deadlineMs, other),
       whileIdle: (wait) => {
         const slots = Number(kind === 'locked');
         this.#querySlots.concurrency += slots;

@@ -24,6 +24,7 @@ export interface SessionParts {
   stopReason(): Error | undefined;
   /** Lets another session run in its place during `wait`. */
   whileIdle(wait: () => Promise<void>): Promise<void>;
+  beside<T>(work: (session: Session) => Promise<T>): Promise<T>;
 }
 
 /** One DuckDB connection for one piece of work. What it made or pinned is released when it ends. */
@@ -206,6 +207,12 @@ export class Session {
 
   whileIdle(wait: () => Promise<void>): Promise<void> {
     return this.#parts.whileIdle(wait);
+  }
+
+  /** Runs `work` in a locked session of its own, which takes this one's place and stops when this one must. */
+  beside<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    this.throwIfStopped();
+    return this.#parts.beside(work);
   }
 
   throwIfStopped(): void {

@@ -12,6 +12,7 @@ import { expireCopies } from '../sharing/copies.ts';
 import { mustExist, type Table } from '../table/table.ts';
 import { expireConnections } from './connections/stored-connection.ts';
 import { healthOf, type TableHealth } from './table/health.ts';
+import { tidyAudit } from '../catalog/audit/days.ts';
 
 export interface MaintainOptions extends JobOptions {
   /** The schedule vacuums a table about once a day, however often it calls. */
@@ -87,6 +88,7 @@ export class LakeMaintenance {
         steps.push({ table, at, trigger, action: 'optimize', outcome: 'failed', reason: messageOf(error) });
       }
     }
+    await tidyAudit(this.#resolver);
     return steps;
   }
 

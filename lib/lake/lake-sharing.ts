@@ -6,6 +6,7 @@ import {
   isThere,
   notShared,
   openShared,
+  recipientName,
   sharedTableNamed,
 } from '../sharing/grants.ts';
 import type { Holder } from '../sharing/links.ts';
@@ -13,8 +14,10 @@ import type { Share, SharedTable } from '../sharing/registry.ts';
 import type { SharedTableQuery } from '../sharing/table-answers.ts';
 import { noteEndpoint } from '../sharing/tokens.ts';
 import type { Transfers } from './transfers.ts';
+import type { SharedViewQuery } from '../sharing/view-answers.ts';
+import type { AuditEvent } from '../table/table.ts';
 
-interface TableRequest extends Pick<SharedTableQuery, 'capabilities' | 'signal'> {
+interface TableRequest extends Pick<SharedTableQuery, 'recipient' | 'capabilities' | 'signal'> {
   tokenHash: string;
   share: Share;
   schema: string;
@@ -42,6 +45,11 @@ export class LakeSharing {
     return callerWith(this.#resolver, tokenHash);
   }
 
+  /** Adds a recipient's request to the audit trail. */
+  audit(recipient: string, event: Pick<AuditEvent, 'outcome' | 'table' | 'version'>): void {
+    this.#resolver.services.audit.record({ user: recipientName(recipient), action: 'read', ...event });
+  }
+
   isThere(shared: SharedTable): Promise<boolean> {
     return isThere(this.#resolver, shared);
   }
@@ -53,7 +61,7 @@ export class LakeSharing {
     table,
     filesUrl,
     ...request
-  }: TableRequest): Promise<SharedTableQuery> {
+  }: TableRequest): Promise<SharedTableQuery | SharedViewQuery> {
     const { links, patienceMs = Number.POSITIVE_INFINITY } = this.#transfers;
     const deadlineMs = this.#resolver.services.runtime.now() + patienceMs;
     const opened = await openShared(this.#resolver, sharedTableNamed(share, schema, table));

@@ -50,6 +50,8 @@ import type { User } from '../catalog/rights/users.ts';
 import * as rules from './rights/member-rules.ts';
 import { type MemberRules, restrict } from './rights/restrict.ts';
 import { userNamed, userWithArn, userWithToken } from './rights/sign-in.ts';
+import { AuditTrail } from '../catalog/audit/trail.ts';
+import { LakeAudit } from './rights/lake-audit.ts';
 
 export interface LakeParts extends JobParts {
   stores: LakeStorage;
@@ -66,12 +68,16 @@ export interface LakeParts extends JobParts {
   hasCommitEvents?: boolean;
   userName?: string;
   gluePrefix?: string;
+  /** Events of the audit trail wait this long for others, with which they are stored. */
+  auditDelayMs?: number;
 }
 
 export interface CheckedTable {
   table: string;
   faults: string[];
 }
+
+const AUDIT_DELAY_MS = 200;
 
 const LAKE_RULES: MemberRules<Lake> = {
   user: 'user',
@@ -94,6 +100,7 @@ const LAKE_RULES: MemberRules<Lake> = {
   maintenance: 'user',
   tests: 'user',
   status: 'user',
+  audit: 'user',
   definitions: 'internal',
   sharing: 'internal',
   outside: 'internal',
@@ -115,6 +122,7 @@ export class Lake {
   readonly maintenance: LakeMaintenance;
   readonly tests: LakeTests;
   readonly status: LakeStatus;
+  readonly audit: LakeAudit;
   readonly outside: OutsideReaders;
   readonly transfers: Transfers;
   readonly sharing: LakeSharing;
@@ -142,22 +150,28 @@ export class Lake {
       this.#resolver = resolver;
       this.#engine = owner.#engine;
       this.#afterCommit = owner.#afterCommit;
+      this.audit = restrict(new LakeAudit(resolver), 'lake.audit', rules.AUDIT_RULES, resolver);
       this.definitions = owner.definitions;
       this.sharing = owner.sharing;
       this.outside = owner.outside;
       const files = new LakeFiles(resolver, (delivery) => owner.jobs.split(delivery));
-      this.files = restrict(files, 'lake.files', rules.FILE_RULES);
+      this.files = restrict(files, 'lake.files', rules.FILE_RULES, resolver);
       const transfers = new Transfers(resolver, owner.files, owner.transfers.links);
-      this.transfers = restrict(transfers, 'lake.transfers', rules.TRANSFER_RULES);
-      this.jobs = restrict(new LakeJobs(resolver, parts, owner.jobs), 'lake.jobs', rules.JOB_RULES);
+      this.transfers = restrict(transfers, 'lake.transfers', rules.TRANSFER_RULES, resolver);
+      this.jobs = restrict(new LakeJobs(resolver, parts, owner.jobs), 'lake.jobs', rules.JOB_RULES, resolver);
       const connections = new LakeConnections(resolver, this.jobs, owner.connections);
-      this.connections = restrict(connections, 'lake.connections', rules.CONNECTION_RULES);
-      this.maintenance = restrict(new LakeMaintenance(resolver), 'lake.maintenance', rules.MAINTENANCE_RULES);
-      const status = new LakeStatus(resolver, this.jobs, this.maintenance);
-      this.status = restrict(status, 'lake.status', rules.STATUS_RULES);
-      const pipelines = new LakePipelines(resolver, { onRefreshFailure: () => undefined });
-      this.pipelines = restrict(pipelines, 'lake.pipelines', rules.PIPELINE_RULES);
-      this.tests = restrict(new LakeTests(resolver, { onWarning }), 'lake.tests', rules.TEST_RULES);
+      this.connections = restrict(connections, 'lake.connections', rules.CONNECTION_RULES, resolver);
+      this.maintenance = restrict(
+        new LakeMaintenance(resolver),
+        'lake.maintenance',
+        rules.MAINTENANCE_RULES,
+        resolver,
+      );
+      const status = new LakeStatus(resolver.unaudited(), this.jobs, this.maintenance);
+      this.status = restrict(status, 'lake.status', rules.STATUS_RULES, resolver);
+      const pipelines = new LakePipelines(resolver.unaudited(), { onRefreshFailure: () => undefined });
+      this.pipelines = restrict(pipelines, 'lake.pipelines', rules.PIPELINE_RULES, resolver);
+      this.tests = restrict(new LakeTests(resolver, { onWarning }), 'lake.tests', rules.TEST_RULES, resolver);
       return;
     }
     this.#engine = new Engine({ runtime, limits, scratchFolder, tablesFolder: tables.folder });
@@ -170,6 +184,7 @@ export class Lake {
       gluePrefix: parts.gluePrefix,
       logStore: lock ? lockedLogStore({ lock, runtime, onUnlockedWriter }) : directLogStore(runtime),
       automation: this.#automation(parts),
+      audit: new AuditTrail(stores.audit, runtime, parts.auditDelayMs ?? AUDIT_DELAY_MS, onWarning),
       // Only the lake's own bucket sends events.
       onCommit: (table, version) => {
         if (hasCommitEvents && table.location === undefined) return;
@@ -203,6 +218,7 @@ export class Lake {
     });
     this.definitions = new LakeDefinitions(this.#resolver, this.pipelines);
     this.outside = new OutsideReaders(this.#resolver);
+    this.audit = new LakeAudit(this.#resolver);
   }
 
   /** Gives this lake as the user of this name has it. Each call has the rights that the user has at that time. */
@@ -223,7 +239,7 @@ export class Lake {
   /** `name` is `table` or `schema.table`. */
   table(name: string): LakeTable {
     const table = new LakeTable(this.#resolver, parseTableName(name));
-    return this.user ? restrict(table, 'table', rules.TABLE_RULES) : table;
+    return this.user ? restrict(table, 'table', rules.TABLE_RULES, this.#resolver) : table;
   }
 
   /** Lists the tables whose name, columns or comments hold `search`. */
@@ -301,11 +317,17 @@ export class Lake {
     await this.#afterCommit.drain();
     await this.pipelines.settled();
     await this.tests.settled();
+    await this.audit.flush();
     await this.#engine.close();
   }
 
   #actingAs(user: User): Lake {
-    return restrict(new Lake(this.#parts, { owner: this, user }), 'lake', LAKE_RULES);
+    return restrict(
+      new Lake(this.#parts, { owner: this, user }),
+      'lake',
+      LAKE_RULES,
+      this.#resolver.actingAs(user),
+    );
   }
 
   #automation({ startJob, onWarning, onTestFailure }: LakeParts): Automation {

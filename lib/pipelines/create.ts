@@ -41,6 +41,8 @@ import { mustBeDerived, persevering, refresh, stepChange } from './refresh.ts';
 import { derivationChange } from './same-derivation.ts';
 import { type Sources, sourcesOf } from './sources.ts';
 import { keepsRows, outlivesSource } from './step.ts';
+import { identityWords } from '../query/rights/identity.ts';
+import { tokenize } from '../query/tokens.ts';
 
 export interface CreateDerived extends IfPresent, Omit<TableSpec, 'schema'> {
   derivation: Derivation;
@@ -241,6 +243,19 @@ function checkExpectations(table: Table, held: Snapshot, { expectations }: Deriv
   });
 }
 
+/** An expectation is tried on rows outside their query, where nobody is reading. */
+async function assertNoIdentity(table: Table, { expectations }: Derivation): Promise<void> {
+  for (const { name, condition } of expectations) {
+    const tokens = await table.engine.withLockedSession(undefined, (session) => tokenize(session, condition));
+    const word = identityWords(tokens).find((one) => one !== 'user');
+    if (word !== undefined)
+      throw new SiltError(
+        'invalid_sql',
+        `The expectation ${name} cannot use ${word}. Make it a column of the query.`,
+      );
+  }
+}
+
 /**
  * A table is rebuilt only if its new definition gives other rows or files. A streaming table's rows may not follow
  * from its sources as they are today, so CREATE OR REFRESH never rebuilds one.
@@ -248,13 +263,17 @@ function checkExpectations(table: Table, held: Snapshot, { expectations }: Deriv
 export async function createDerived(
   resolver: Resolver,
   { table, latest }: Resolved,
-  create: CreateDerived,
+  stated: CreateDerived,
   options: WriteOptions,
 ): Promise<Written> {
+  const create = { ...stated, derivation: { ...stated.derivation, creator: resolver.user } };
+  await assertNoIdentity(table, create.derivation);
   const held = live(latest);
   if (!held || (!create.replaces && !create.refreshes)) return build(resolver, table, create, options);
   const own = create.replaces ? derivationOf(held) : mustBeDerived(table, held).derivation;
-  const change = own ? await derivationChange(resolver, own, create.derivation) : 'rows';
+  // Whoever replaces it lends it their rights, under which the same query may give other rows.
+  const changesHands = create.replaces && own?.creator?.id !== resolver.user?.id;
+  const change = own && !changesHands ? await derivationChange(resolver, own, create.derivation) : 'rows';
   if (!create.replaces && (change !== 'none' || !hasSettings(held, create)))
     throw new SiltError(
       'table_exists',

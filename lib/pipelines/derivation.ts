@@ -4,6 +4,7 @@ import { damaged, type Snapshot } from '../log/snapshot.ts';
 import type { Configuration } from '../protocol/actions.ts';
 import { DERIVATION } from '../protocol/properties.ts';
 import { live } from '../table/table.ts';
+import type { User } from '../catalog/rights/users.ts';
 
 const FORMAT = 1;
 
@@ -44,6 +45,8 @@ export interface Derivation {
   expectations: Expectation[];
   /** Set where the query's rows are changes to apply. */
   changes?: ChangeRules;
+  /** It is refreshed with this user's present rights, or with none the lake's owner's. */
+  creator?: User;
 }
 
 export function derivationProperty(derivation: Derivation): Configuration {

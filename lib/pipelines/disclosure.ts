@@ -15,8 +15,15 @@ export const HIDDEN_FAILURE = "The refresh failed. The lake's owner can see why.
 /** Any other parameter of a commit may hold its writer's SQL, or the name of another table. */
 const PLAIN_PARAMETERS = new Set(['mode', 'partitionBy', 'zOrderBy', 'clusterBy', 'outputMode', 'version']);
 
-/** Tells whether the user may see the query of this view or derived table, which takes SELECT on all that it reads. */
-export async function mayKnowQuery(resolver: Resolver, { table, latest }: Resolved): Promise<boolean> {
+/** Tells whether the user may see the query of this view or derived table, and why it failed. */
+export async function mayKnowQuery(resolver: Resolver, found: Resolved): Promise<boolean> {
+  if (!resolver.user) return true;
+  const creator = (found.table.view ?? derivationOf(found.latest))?.creator;
+  return resolver.owns(creator) || mayReadSources(resolver, found);
+}
+
+/** Tells whether the user has SELECT on all that this view or derived table reads, also through views. */
+export async function mayReadSources(resolver: Resolver, { table, latest }: Resolved): Promise<boolean> {
   if (!resolver.user) return true;
   const derivation: Derivation | undefined = table.view
     ? { kind: 'materialized view', sql: table.view.sql, expectations: [] }
@@ -47,11 +54,12 @@ export async function shownHistory(
   ];
   const verdicts = await inParallel(named, async (name) => !(await resolver.may(name, 'read')));
   const hidden = new Set<string | undefined>(named.filter((_, index) => verdicts[index]));
+  // A refresh's reason names its sources, whoever asked for it.
   const rows = history.rows.map((row) => ({
     ...row,
     operationParameters: Object.fromEntries(
       Object.entries(row.operationParameters).filter(
-        ([key]) => PLAIN_PARAMETERS.has(key) || row.userName === resolver.userName,
+        ([key]) => PLAIN_PARAMETERS.has(key) || (row.userName === resolver.userName && key !== 'reason'),
       ),
     ),
     sources: row.sources.filter((source) => !hidden.has(tableOf(source))),

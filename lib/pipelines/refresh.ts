@@ -29,6 +29,9 @@ import {
   type RefreshStep,
   sourceSteps,
 } from './step.ts';
+import { asCreator } from '../catalog/rights/creator.ts';
+import { HIDDEN_FAILURE, mayKnowQuery, mayReadSources } from './disclosure.ts';
+import { maskedError } from '../query/rights/view-rights.ts';
 
 export interface RefreshOptions extends WriteOptions, Pick<Occasion, 'isTimed'> {
   /** Rebuilds it, for this reason. */
@@ -90,7 +93,14 @@ export async function stepChange(
 ): Promise<RefreshChange | StartOver> {
   const { session, resolver, table, base, id, derivation, sources, step } = refreshing;
   if (step.mode === 'full') {
-    await assertNoCycle(session, resolver, table.name, sources);
+    await assertNoCycle(session, resolver.asOwner(), table.name, sources).catch((error: unknown) => {
+      if (!resolver.user || !(error instanceof SiltError) || error.kind === 'transient') throw error;
+      // The circle may lead through tables that the user may not see.
+      throw new SiltError(
+        error.code,
+        `${table.name} would be derived from itself, or from a table that is broken.`,
+      );
+    });
     await leaveHints(sources, table, id);
   }
   if (derivation.kind === 'materialized view' && sources.streams.length > 0)
@@ -144,31 +154,44 @@ export function mustBeDerived(table: Table, latest: Snapshot | undefined): Deriv
   );
 }
 
-async function refreshOnce(resolver: Resolver, table: Table, options: RefreshOptions): Promise<Refreshed> {
+async function refreshOnce(asker: Resolver, table: Table, options: RefreshOptions): Promise<Refreshed> {
   let step: RefreshStep = { mode: 'none' };
   let recomputedFor: string | undefined;
   const { version, counts } = await persevering(({ rebuildFor: cause, until, isWhole }) =>
     transactOrWithdraw(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {
         const { latest: base, derivation } = mustBeDerived(table, latest);
-        const sources = await sourcesOf(session, resolver, derivation);
-        step = options.fullFor
-          ? { mode: 'full', reason: options.fullFor }
-          : await nextStep(base, sources, { ...options, until });
-        if (step.mode === 'none') return { version: base.version, rows: 0 };
-        if (cause && step.mode === 'incremental') step = await rebuilding(base, sources, cause);
-        const define = (schema: StructType): Definition => reshaped(table, base, schema);
-        const { id } = base.metadata;
-        const change = await stepChange(
-          { session, resolver, table, base, id, derivation, sources, step, isWhole, define },
-          base,
+        return asCreator(
+          derivation.creator ? asker.forRequest({}) : asker,
+          derivation.creator,
+          table.name,
+          async (resolver) => {
+            const target = resolver.user && (await resolver.resolve(table.name, 'write'));
+            if (target?.isHidden) mustExist(target, undefined);
+            const sources = await sourcesOf(session, resolver, derivation);
+            step = options.fullFor
+              ? { mode: 'full', reason: options.fullFor }
+              : await nextStep(base, sources, { ...options, until }).catch((error: unknown) => {
+                  throw sources.barrier !== undefined && sources.streams.length === 0
+                    ? maskedError(error, sources.barrier)
+                    : error;
+                });
+            if (step.mode === 'none') return { version: base.version, rows: 0 };
+            if (cause && step.mode === 'incremental') step = await rebuilding(base, sources, cause);
+            const define = (schema: StructType): Definition => reshaped(table, base, schema);
+            const { id } = base.metadata;
+            const change = await stepChange(
+              { session, resolver, table, base, id, derivation, sources, step, isWhole, define },
+              base,
+            );
+            if ('withdrawn' in change) return change;
+            const written = await commit(session, change);
+            if (!written) return undefined;
+            ({ recomputedFor } = change);
+            await change.after?.().catch(() => undefined);
+            return written;
+          },
         );
-        if ('withdrawn' in change) return change;
-        const written = await commit(session, change);
-        if (!written) return undefined;
-        ({ recomputedFor } = change);
-        await change.after?.().catch(() => undefined);
-        return written;
       }),
     ),
   );
@@ -197,10 +220,11 @@ export async function refresh(
       all = next.mode === 'full' ? next : { ...next, mode: all.mode, rows: all.rows + next.rows };
     }
     await clearFailure(table);
-    return all;
+    return (await mayReadSources(resolver, derived)) ? all : { ...all, reason: undefined };
   } catch (cause) {
     const error = explained(cause, table.name);
     if (!hasCode(error, 'cancelled')) await noteFailure(derived, error).catch(() => undefined);
-    throw error;
+    if (!(error instanceof SiltError) || (await mayKnowQuery(resolver, derived))) throw error;
+    throw new SiltError(error.kind === 'transient' ? error.code : 'query_failed', HIDDEN_FAILURE);
   }
 }

@@ -10,9 +10,10 @@ import { assertReadable } from '../protocol/features.ts';
 import { type FunctionCall, checkQuery } from '../query/check.ts';
 import { macroReach } from '../query/functions/macro-reach.ts';
 import { inserted, is, nameOf, skipGroup, type Token, tokenize } from '../query/tokens.ts';
-import { type CalledMacro, expandViews } from '../query/views.ts';
+import { type CalledMacro, type Expanded, expandViews } from '../query/views.ts';
 import type { LiveTable, Table } from '../table/table.ts';
 import type { Derivation } from './derivation.ts';
+import { maskedError } from '../query/rights/view-rights.ts';
 
 /** The schemas that stand in for the streams of a query start with this. */
 export const STREAM_SCHEMA = 'silt stream ';
@@ -35,6 +36,8 @@ export interface Sources {
   /** The tables that it reads whole, itself or through `views`. */
   tables: LiveTable[];
   views: Table[];
+  /** This is one of those views whose tables its creator may not read. */
+  barrier?: string;
   /** These are the macros that it uses, and its own calls of them, with those of its expectations. */
   macros: CalledMacro[];
   calls: FunctionCall[];
@@ -49,6 +52,8 @@ export interface Sources {
 export function readsClock(tokens: readonly Token[]): boolean {
   return tokens.some((token, at) => {
     const name = nameOf(token)?.toLowerCase() ?? '';
+    // Roles change with no commit, as the time does.
+    if (name === 'is_member') return true;
     if (name === 'unix_timestamp') return is(tokens[at + 2], ')');
     return CLOCK_VALUES.includes(name) || (CLOCK_FUNCTIONS.includes(name) && is(tokens[at + 1], '('));
   });
@@ -92,6 +97,46 @@ export function extractStreams(
   return { tokens, uses };
 }
 
+interface Reached extends Pick<Sources, 'tables' | 'views' | 'macros'> {
+  readsClock: boolean;
+}
+
+/** Finds all that a query reads, also behind barriers, since a derived table must follow that too. */
+async function reachedBy(session: Session, resolver: Resolver, expanded: Expanded): Promise<Reached> {
+  const { uses, views, barriers, macros, information, queries } = expanded;
+  const paths = [
+    // Each view is there twice: as its body, and then under its name.
+    ...views.filter((_, index) => index % 2 === 1).map(({ schema, table }) => [schema, table]),
+    ...barriers.map(({ path }) => path),
+  ];
+  const reached: Reached = {
+    tables: await inParallel(uses, ({ name }) => findSource(resolver, name), 1),
+    views: await inParallel(paths, (path) => resolver.resolve(tableName(path), 'read')),
+    macros: [...macros],
+    readsClock: information.size > 0 || queries.some(readsClock),
+  };
+  for (const { name, view, chain, showsErrors } of barriers) {
+    const creator = resolver.through(name, view.creator);
+    const behind = await tokenize(session, view.sql)
+      .then((tokens) => expandViews(session, creator, tokens, [], { chain }))
+      .then((inner) => reachedBy(session, creator, inner))
+      .catch((error: unknown) => {
+        throw showsErrors ? error : maskedError(error, name);
+      });
+    reached.tables.push(...behind.tables);
+    reached.views.push(...behind.views);
+    reached.macros.push(...behind.macros);
+    reached.readsClock ||= behind.readsClock;
+  }
+  return reached;
+}
+
+async function findSource(resolver: Resolver, name: TableName): Promise<LiveTable> {
+  const source = await resolver.readTable(name);
+  assertReadable(source.table.name, source.latest);
+  return source;
+}
+
 export async function sourcesOf(
   session: Session,
   resolver: Resolver,
@@ -102,46 +147,30 @@ export async function sourcesOf(
   const conditions = expectations.map(({ condition }) => `(${condition})`);
   const checked =
     conditions.length > 0 ? await checkQuery(session, `SELECT ${conditions.join(', ')}`) : undefined;
-  const {
-    uses: others,
-    views,
-    queries,
-    macros,
-    calls,
-    information,
-  } = await expandViews(session, resolver, tokens, ownSchemas, { calls: checked?.calls });
+  const expanded = await expandViews(session, resolver, tokens, ownSchemas, { calls: checked?.calls });
+  const { uses: others, macros, calls, information } = expanded;
   const { aggregates, isRowWise } = await macroReach(session, macros);
   const pinned = resolver.pinning();
-  const find = async (name: TableName): Promise<LiveTable> => {
-    const source = await pinned.readTable(name);
-    assertReadable(source.table.name, source.latest);
-    return source;
-  };
   const streams = new Map<Table, Stream>();
   for (const { schema, name } of uses) {
-    const source = await find(name);
+    const source = await findSource(pinned, name);
     const stream = streams.get(source.table) ?? { ...source, names: [] };
     streams.set(source.table, stream);
     stream.names.push({ schema, table: name.table });
   }
-  const tables = await inParallel(others, ({ name }) => find(name), 1);
-  // Each view is there twice: as its body, and then under its name.
-  const named = views.filter((_, index) => index % 2 === 1);
+  const reached = await reachedBy(session, pinned, expanded);
   return {
+    ...reached,
     tokens,
     streams: [...streams.values()],
-    tables: [...new Map(tables.map((one) => [one.table, one])).values()],
-    views: await inParallel(named, ({ schema, table }) =>
-      resolver.resolve(tableName([schema, table]), 'read'),
-    ),
-    macros,
+    tables: [...new Map(reached.tables.map((one) => [one.table, one])).values()],
+    barrier: expanded.barriers[0]?.name,
     calls,
     aggregates,
     isPlain:
       isRowWise &&
       information.size === 0 &&
-      views.length === 0 &&
+      reached.views.length === 0 &&
       !others.some(({ travel, feed }) => travel ?? feed),
-    readsClock: information.size > 0 || queries.some(readsClock),
   };
 }

@@ -16,6 +16,11 @@ import { mustExist, snapshotAt, type Table, versionOf } from '../table/table.ts'
 import type { Feed } from './table-changes.ts';
 import { evaluateBound, type Travel } from './time-travel.ts';
 
+export interface Wanted extends ScanOptions {
+  /** The query reads no more than so many of the first rows. */
+  limit?: number;
+}
+
 export interface Binding {
   /** The schema and the table are as the query spells them. */
   schema: string;
@@ -27,7 +32,9 @@ export interface Binding {
   source?: string | string[];
   /** Its scan gains nothing from knowing what is wanted. */
   isWhole?: boolean;
-  scan(wanted: ScanOptions): Promise<Scan>;
+  /** This is set for a view behind a barrier. It has a query for its columns in place of `fields`, and hidden tables. */
+  behind?: { noRows: string; reads: Table[] };
+  scan(wanted: Wanted): Promise<Scan>;
 }
 
 /** This is one way in which a query names a table: plainly, at a version, or as a change feed. */

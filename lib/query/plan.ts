@@ -17,6 +17,11 @@ interface ColumnIndex {
   child_indexes?: ColumnIndex[];
 }
 
+interface LimitValue {
+  type: string;
+  constant_integer?: string;
+}
+
 interface Operator {
   type: string;
   children?: Operator[];
@@ -28,6 +33,8 @@ interface Operator {
   projection_ids?: string[];
   table_filters?: { filters?: { key: string; value: TableFilter }[] };
   table_filters_by_projection?: boolean;
+  limit_val?: LimitValue;
+  offset_val?: LimitValue;
 }
 
 /** This is one read of one table. */
@@ -36,6 +43,8 @@ export interface PlannedScan {
   table: string;
   filter: Filter;
   columns: string[];
+  /** No more than so many of the table's first rows are read. */
+  limit?: number;
 }
 
 /** Tells what the scan's nth column is. DuckDB may have it give one field of a struct. */
@@ -57,10 +66,25 @@ function leafOf(get: Operator, position: number): Leaf | undefined {
   return type && { path, type };
 }
 
-function scansOf(operator: Operator, parent: Operator | undefined): PlannedScan[] {
+/** Tells how many rows an operator takes from its child, where `own` are taken from it. */
+function limitBelow(
+  { type, limit_val: limit, offset_val: offset }: Operator,
+  own?: number,
+): number | undefined {
+  if (type === 'LOGICAL_PROJECTION') return own;
+  const isConstant =
+    limit?.type === 'CONSTANT_VALUE' && ['UNSET', 'CONSTANT_VALUE'].includes(offset?.type ?? '');
+  if (type !== 'LOGICAL_LIMIT' || !isConstant) return undefined;
+  const rows = Number(limit.constant_integer) + Number(offset?.constant_integer ?? 0);
+  return Number.isSafeInteger(rows) ? rows : undefined;
+}
+
+function scansOf(operator: Operator, parent: Operator | undefined, limit?: number): PlannedScan[] {
   const { schema, table } = operator.function_data ?? {};
   if (operator.type !== 'LOGICAL_GET' || schema === undefined || table === undefined) {
-    return (operator.children ?? []).flatMap((child) => scansOf(child, operator));
+    return (operator.children ?? []).flatMap((child) =>
+      scansOf(child, operator, limitBelow(operator, limit)),
+    );
   }
   const pushed = operator.table_filters_by_projection ? (operator.table_filters?.filters ?? []) : [];
   const above = parent?.type === 'LOGICAL_FILTER' ? (parent.expressions ?? []) : [];
@@ -73,7 +97,8 @@ function scansOf(operator: Operator, parent: Operator | undefined): PlannedScan[
   const columns = (operator.column_indexes ?? []).flatMap(
     ({ index }) => operator.names?.[Number(index)] ?? [],
   );
-  return [{ schema, table, filter: { op: 'and', filters }, columns }];
+  const isFiltered = (operator.table_filters?.filters?.length ?? 0) > 0;
+  return [{ schema, table, filter: { op: 'and', filters }, columns, limit: isFiltered ? undefined : limit }];
 }
 
 /** Plans a query over empty stand-in tables. It gives undefined where DuckDB gives no plan. */

@@ -14,15 +14,20 @@ import type { Table } from '../table/table.ts';
 import { sqlOf, toDeltaType } from '../values/sql-types.ts';
 import { type Binding, bindTables, type Substitute } from './bindings.ts';
 import { folded } from './check.ts';
-import { bindInformation, type DescribeView } from './information-schema.ts';
+import { bindInformation, type DescribeView, INFORMATION_SCHEMA } from './information-schema.ts';
 import { planScans } from './plan.ts';
 import { plansAlike } from './plans-alike.ts';
 import { inserted, is, textOf, type Token } from './tokens.ts';
-import { type BoundView, type Defining, expandViews } from './views.ts';
+import { type BoundView, type Defining, type Expanded, expandViews } from './views.ts';
+import { bindAudit } from './rights/audit-table.ts';
+import { bindBarrier, type BindBehind } from './rights/barrier.ts';
+import { type Identity, identityMacro, identityOf, identityWords } from './rights/identity.ts';
 
 export interface Query extends Scan {
   /** It reads the newest version of these tables. */
   reads: Table[];
+  /** These are those of them that its reader may be told of. */
+  openReads?: Table[];
   /** These name all the versions that it reads. */
   sources: string[];
   /** This says how many files it reads and skips of each of those. */
@@ -44,6 +49,13 @@ export interface QueryOptions extends Defining {
   isDescribed?: boolean;
   /** The query may also name these tables, which are not in the catalog. */
   extras?: Binding[];
+  /** `current_user` and `is_member` speak of this reader. The default is the resolver's user. */
+  identity?: Identity;
+}
+
+interface InnerOptions extends QueryOptions {
+  /** It is the query of a view behind a barrier, to which these views lead. */
+  chain?: string[];
 }
 
 function nameSql({ schema, table }: Binding | BoundView): string {
@@ -55,6 +67,8 @@ function schemaSql({ schema }: Binding | BoundView): string {
 }
 
 function standIn(binding: Binding): string {
+  if (binding.behind)
+    return `${schemaSql(binding)} CREATE TABLE ${nameSql(binding)} AS ${binding.behind.noRows};`;
   const columns = binding.fields.map(({ name, type }) => `${identifier(name)} ${sqlOf(type)}`);
   return `${schemaSql(binding)} CREATE TABLE ${nameSql(binding)} (${columns.join(', ')});`;
 }
@@ -89,27 +103,50 @@ function viewDescriber(session: Session, resolver: Resolver): DescribeView {
   };
 }
 
+/** They come first, since a view is bound as it is made. */
+async function identityMacros(
+  queries: Expanded['queries'],
+  identity: () => Promise<Identity>,
+): Promise<BoundView[]> {
+  const words = identityWords(queries.flat());
+  if (words.length === 0) return [];
+  const reader = await identity();
+  return words.map((table) => ({ schema: 'main', table, sql: identityMacro(table, reader), isMacro: true }));
+}
+
 /** The query takes the locked `session` for its own. It is first planned against empty tables, to skip files. */
 export async function bindQuery(
   session: Session,
   request: Resolver,
   written: readonly Token[],
-  options: QueryOptions = {},
+  options: InnerOptions = {},
 ): Promise<Query> {
-  const { extras = [], versions, instead } = options;
-  const resolver = request.pinning([], versions);
+  const { extras = [], versions, instead, skipsFiles, isDescribed = false } = options;
+  // All the barriers of a query share its pins, but for those at versions that its reader chose.
+  const resolver = options.chain ? request : request.pinning([], versions);
+  const unversioned = versions ? request.pinning() : resolver;
   const ownSchemas = extras.map(({ schema }) => schema);
-  const {
-    tokens,
-    uses,
-    information,
-    definitions: named,
-  } = await expandViews(session, resolver, written, ownSchemas, options);
+  const expanded = await expandViews(session, resolver, written, ownSchemas, { ...options, unversioned });
+  const { tokens, uses, information } = expanded;
+  const identity = async (): Promise<Identity> => options.identity ?? identityOf(resolver);
+  const named = [...(await identityMacros(expanded.queries, identity)), ...expanded.definitions];
+  const hidden: Binding[] = [];
+  for (const barrier of expanded.barriers) {
+    const inner = { chain: barrier.chain, identity: await identity(), skipsFiles };
+    const bind: BindBehind = (own, query, isEmpty) =>
+      bindQuery(own, barrier.resolver, query, { ...inner, isDescribed: isEmpty });
+    hidden.push(await bindBarrier(session, barrier, bind, isDescribed));
+  }
   const sql = textOf(tokens);
-  const describeView = options.isDescribed ? undefined : viewDescriber(session, resolver);
+  const describeView = isDescribed ? undefined : viewDescriber(session, resolver.unaudited());
   const bindings = [
     ...(await bindTables(session, resolver, uses, instead)),
-    ...[...information].map((table) => bindInformation(resolver, table, describeView)),
+    ...[...information].map((table) =>
+      table === 'audit'
+        ? { schema: INFORMATION_SCHEMA, table, ...bindAudit(session, resolver, isDescribed) }
+        : bindInformation(resolver.unaudited(), table, describeView),
+    ),
+    ...hidden,
     ...extras,
   ];
 
@@ -123,7 +160,7 @@ export async function bindQuery(
     plansAlike(`${namedSql.join('\n')}\n${sql}`) ? session.remembered(`${what} ${whole}`, work) : work();
   const scans: Scan[] = [];
   if (bindings.length + named.length > 0) {
-    const isPlanned = options.skipsFiles !== false && !bindings.every(({ isWhole }) => isWhole);
+    const isPlanned = skipsFiles !== false && !bindings.every(({ isWhole }) => isWhole);
     let hasStandIns = false;
     const plan = async (): ReturnType<typeof planScans> => {
       await session.run(definitions);
@@ -141,6 +178,7 @@ export async function bindQuery(
         .scan({
           filter,
           columns: own?.flatMap((read) => read.columns),
+          limit: own?.length === 1 ? own[0]?.limit : undefined,
           isJoined: planned?.length !== 1 || tokens.some((token) => is(token, 'JOIN')),
         })
         .catch((error: unknown) =>
@@ -171,8 +209,8 @@ export async function bindQuery(
       ),
       ...named.map((view) => ({ ...view, rows: { sql: view.sql, columns: [] }, isView: true })),
     ],
-    fileCounts: bindings.flatMap(({ source, schema, table }, index) =>
-      source
+    fileCounts: bindings.flatMap(({ source, schema, table, behind }, index) =>
+      source && !behind
         ? [
             {
               source: typeof source === 'string' ? source : `${schema}.${table}`,
@@ -182,6 +220,7 @@ export async function bindQuery(
         : [],
     ),
     sources: [...new Set(bindings.flatMap(({ source }) => source ?? []))],
-    reads: bindings.flatMap(({ current }) => current ?? []),
+    reads: bindings.flatMap(({ current, behind }) => behind?.reads ?? current ?? []),
+    openReads: bindings.flatMap(({ current }) => current ?? []),
   };
 }

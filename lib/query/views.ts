@@ -19,6 +19,7 @@ import { withPivotLists } from './pivot.ts';
 import { extractFeeds } from './table-changes.ts';
 import { extractTravels } from './time-travel.ts';
 import { bracketed, inserted, textOf, type Token, tokenize } from './tokens.ts';
+import { type Barrier, isOpenTo, type Named } from './rights/view-rights.ts';
 
 const MAX_DEPTH = 32;
 
@@ -49,11 +50,22 @@ export interface Defining {
   calls?: readonly FunctionCall[];
 }
 
+interface Following extends Defining {
+  /** These views lead to the query, which is that of the last. */
+  chain?: string[];
+  /** Views are judged with this resolver, where the query's own holds tables at versions that its reader chose. */
+  unversioned?: Resolver;
+  /** No name is looked up, so views count as tables. */
+  isShallow?: boolean;
+}
+
 export interface Expanded {
   /** Each version and feed has become a table of its own. */
   tokens: Token[];
   /** It reads these tables, itself or through views. */
   uses: TableUse[];
+  /** These views are not followed, because the reader may not read all that they name. */
+  barriers: Barrier[];
   /** It also reads these tables of `information_schema`. */
   information: Set<string>;
   /** Each view comes after those that it reads. */
@@ -77,9 +89,15 @@ export async function expandViews(
   resolver: Resolver,
   query: readonly Token[],
   ownSchemas: readonly string[],
-  { within, macro: newMacro, calls: besides = [] }: Defining = {},
+  { within, macro: newMacro, calls: besides = [], ...following }: Following = {},
 ): Promise<Expanded> {
+  const {
+    chain: start = within === undefined ? [] : [within],
+    unversioned = resolver,
+    isShallow,
+  } = following;
   const uses: TableUse[] = [];
+  const barriers: Barrier[] = [];
   const cutOut = { feeds: 0, travels: 0 };
   const definitions: BoundView[] = [];
   const macros: CalledMacro[] = [];
@@ -107,7 +125,7 @@ export async function expandViews(
       const name = (travel ?? feed)?.name;
       if (name) uses.push({ path, name, travel, feed });
       else if (path.length === 2 && path[0] === INFORMATION_SCHEMA) information.add(folded(present(path[1])));
-      else named.push({ path, name: tableName(path) });
+      else (isShallow ? uses : named).push({ path, name: tableName(path) });
     }
     const found = await inParallel(named, ({ name }) => resolver.read(name));
     for (const [index, use] of named.entries()) {
@@ -116,7 +134,7 @@ export async function expandViews(
       if (outer.includes(name))
         throw new SiltError('invalid_sql', `A view cannot read itself: ${[...outer, name].join(' reads ')}.`);
       if (seen.has(key)) continue;
-      if (view) await follow(use.path, view, [...outer, name]);
+      if (view) await follow(use.path, name, view, [...outer, name]);
       else uses.push(use);
       seen.add(key);
     }
@@ -166,13 +184,32 @@ export async function expandViews(
     seen.add(key);
   }
 
-  async function follow(
-    [schema = '', table = '']: string[],
-    { sql, names: given }: View,
-    chain: string[],
-  ): Promise<void> {
+  async function namedBy({ sql }: View, chain: string[]): Promise<Named> {
+    const tokens = await tokenize(session, sql);
+    const found = await expandViews(session, resolver, tokens, [], { isShallow: true });
+    return {
+      names: found.uses.map(({ name }) => name),
+      readsInformation: found.information.size > 0,
+      meetsBarrier: async (creator) =>
+        (await expandViews(session, creator, tokens, [], { chain })).barriers.length > 0,
+    };
+  }
+
+  async function follow(path: string[], name: string, view: View, chain: string[]): Promise<void> {
+    const [[schema = '', table = ''], { sql, names: given }] = [path, view];
     if (chain.length > MAX_DEPTH)
       throw limitExceeded('The depth of views in each other', MAX_DEPTH, 'Store one of them as a table.');
+    if (!(await isOpenTo(unversioned, { name, view }, () => namedBy(view, chain)))) {
+      barriers.push({
+        path,
+        name,
+        view,
+        chain,
+        resolver: unversioned.through(name, view.creator),
+        showsErrors: !resolver.user,
+      });
+      return;
+    }
     const tokens = await expand(await tokenize(session, sql), chain);
     // DuckDB would look for a bare name in the view's own schema first, but here it means the default one.
     const body = `silt view ${definitions.length + 1}`;
@@ -184,7 +221,7 @@ export async function expandViews(
   }
 
   if (newMacro) await followMacro(newMacro, []);
-  const tokens = await expand(query, within === undefined ? [] : [within]);
+  const tokens = await expand(query, start);
   for (const call of besides) await followCall(call, []);
   if (sparkCalls.length > 0) {
     const given = (await sparkFunctions()).sparkDefinitions(sparkCalls);
@@ -196,6 +233,7 @@ export async function expandViews(
   return {
     tokens,
     uses,
+    barriers,
     information,
     calls: ownCalls,
     views: definitions.filter(({ isMacro }) => !isMacro),

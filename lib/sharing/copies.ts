@@ -28,6 +28,10 @@ function folderAt(timeMs: number): string {
   return `${new Date(timeMs).toISOString().slice(0, 10)}/`;
 }
 
+export function todaysKey({ services }: Resolver, id: string): string {
+  return `${folderAt(services.runtime.now())}${id}.parquet`;
+}
+
 /** Makes the copies that are not there yet, and leaves out those with no rows. Past `deadlineMs` it starts no second one. */
 async function withCopies(
   session: Session,

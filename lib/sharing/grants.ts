@@ -1,7 +1,7 @@
 // Finds the shares and tables that a recipient's token may read.
 import { hasCode } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
-import { type LiveTable, live } from '../table/table.ts';
+import { type LiveTable, live, type View } from '../table/table.ts';
 import { readRegistry, type Share, type SharedTable } from './registry.ts';
 import { isValid } from './tokens.ts';
 
@@ -24,6 +24,16 @@ export interface Caller {
 
 export interface Opened extends LiveTable {
   shared: SharedTable;
+}
+
+export interface OpenedView {
+  shared: SharedTable;
+  view: View;
+}
+
+/** `current_user` and the audit trail give a recipient this name, which no user can have. */
+export function recipientName(recipient: string): string {
+  return `recipient:${recipient}`;
 }
 
 /** The registry is read for each request, so a change of it holds at once. */
@@ -67,8 +77,12 @@ export function sharedTableNamed({ tables }: Share, schema: string, name: string
 }
 
 /** Undefined once the table is dropped, or another has taken its name. */
-export async function openShared(resolver: Resolver, shared: SharedTable): Promise<Opened | undefined> {
+export async function openShared(
+  resolver: Resolver,
+  shared: SharedTable,
+): Promise<Opened | OpenedView | undefined> {
   const { table, latest } = await resolver.read(shared.source);
+  if (table.view?.id === shared.tableId) return { shared, view: table.view };
   const found = live(latest);
   return found?.metadata.id === shared.tableId ? { shared, table, latest: found } : undefined;
 }

@@ -21,6 +21,8 @@ export interface SharedTable extends Created {
   /** The lake's `schema.table`. It is shared only while it has this id. */
   source: string;
   tableId: string;
+  /** It is a view, and `tableId` is the view's id. */
+  isView?: boolean;
   hasHistory: boolean;
 }
 

@@ -25,7 +25,8 @@ export interface Range {
   includeHistoricalProtocol?: boolean;
 }
 
-export interface SharedTableQuery extends Opened {
+export interface Asking {
+  recipient: string;
   resolver: Resolver;
   capabilities: string | undefined;
   signal: AbortSignal;
@@ -34,6 +35,8 @@ export interface SharedTableQuery extends Opened {
   expiryMs: number;
   urlOf(file: LinkedFile, needsHistory: boolean): Promise<string>;
 }
+
+export interface SharedTableQuery extends Opened, Asking {}
 
 export interface TableAnswer {
   version: number;

@@ -1,5 +1,5 @@
 // Parses a script, and hands each of its statements to the command for its kind.
-import { SiltError } from '../base/errors.ts';
+import { hasCode, SiltError } from '../base/errors.ts';
 import { referToAthena } from '../catalog/athena.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -124,7 +124,7 @@ function blameTable(cause: unknown): never {
   );
 }
 
-export type BindQuery = (session: Session) => Promise<Scan & Pick<Query, 'reads' | 'versions'>>;
+export type BindQuery = (session: Session) => Promise<Scan & Pick<Query, 'reads' | 'openReads' | 'versions'>>;
 
 export function runQuery<T>(
   engine: Engine,
@@ -134,7 +134,9 @@ export function runQuery<T>(
 ): Promise<WithStats<T>> {
   const run = async (session: Session): Promise<WithStats<T>> => {
     const { filesRead, filesSkipped, ...query } = await bind(session);
-    const result = await sink(session, query).catch((error: unknown) => referToAthena(error, query.reads));
+    const result = await sink(session, query).catch((error: unknown) =>
+      referToAthena(error, query.openReads ?? query.reads),
+    );
     return { ...result, stats: { filesRead, filesSkipped, bytesFetched: session.bytesFetched } };
   };
   return engine.withLockedSession(signal, run).catch(blameTable);
@@ -146,8 +148,13 @@ export async function runCommand(
   resolver: Resolver,
   options: WriteOptions,
 ): Promise<OrHandedOver<Listing<object>>> {
-  if (resolver.user) await assertMayRun(statement, resolver);
-  return (COMMANDS[statement.kind] as Command<Statement>).run(statement, resolver, options).catch(blameTable);
+  try {
+    if (resolver.user) await assertMayRun(statement, resolver);
+    return await (COMMANDS[statement.kind] as Command<Statement>).run(statement, resolver, options);
+  } catch (error) {
+    if (hasCode(error, 'access_denied')) resolver.audit(statement.kind, 'refused');
+    return blameTable(error);
+  }
 }
 
 export async function sinkListing<T>(

@@ -22,6 +22,7 @@ export interface LakeStorage {
   copies: ObjectStore;
   /** The state of each connection that a client keeps over HTTP. */
   connections: ObjectStore;
+  audit: ObjectStore;
   /** Opens the folder of a table that lives outside the lake. */
   elsewhere(url: string): Promise<ObjectStore>;
   lock?: CommitLock;
@@ -37,6 +38,7 @@ export function storesIn(root: ObjectStore, elsewhere: LakeStorage['elsewhere'])
     tables: prefixed(root, 'tables/'),
     quarantine: prefixed(root, 'quarantine/'),
     connections: prefixed(root, 'connections/'),
+    audit: prefixed(root, 'audit/'),
     copies: prefixed(root, 'results/copies/'),
   };
 }

@@ -42,6 +42,24 @@ export interface Automation {
   onTestFailure(failure: TestFailure): void;
 }
 
+/** It holds only names, since PURGE cannot reach the audit trail. */
+export interface AuditEvent {
+  user: string;
+  action: string;
+  outcome: 'allowed' | 'refused';
+  table?: string;
+  /** The table was read through this view, with the rights of its creator. */
+  view?: string;
+  version?: number;
+}
+
+export interface Audit {
+  /** The event is stored a moment later. */
+  record(event: AuditEvent): void;
+  /** Settles when all that has been recorded is stored, or has been reported in a warning. */
+  flush(): Promise<void>;
+}
+
 /** Every table of a lake works with these. */
 export interface Services {
   engine: Engine;
@@ -53,6 +71,7 @@ export interface Services {
   /** On a deployed lake, the names of its Glue databases start with this. */
   gluePrefix?: string;
   automation: Automation;
+  audit: Audit;
   /** This is called after each commit. It must not throw, and nothing waits for it. */
   onCommit(table: Table, version: number): void;
 }
@@ -104,6 +123,8 @@ export interface View {
   columns: string[];
   comment?: string;
   id: string;
+  /** It runs with this user's present rights, or with none the lake's owner's. */
+  creator?: { id: string; name: string };
   /** This counts how often the view was replaced. */
   version: number;
   modifiedMs: number;

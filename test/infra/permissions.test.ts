@@ -20,6 +20,7 @@ const CONSUME = [
   'sqs:GetQueueUrl',
   'sqs:ReceiveMessage',
 ];
+const AUDIT = { '<Lake>/audit/*': ['s3:GetObject', 's3:PutObject'] };
 const READ_TABLES = { '<Lake>': ['s3:ListBucket'], '<Lake>/tables/*': ['s3:GetObject'] };
 const COMMIT = {
   ...READ_TABLES,
@@ -68,12 +69,14 @@ describe("each function's role allows exactly what it needs", () => {
         '<ApiReadLogs>': LOG,
         ...READ_TABLES,
         '<Lake>/results/*': GET_AND_PUT,
+        ...AUDIT,
         '<Lake>/connections/*': CHANGE,
       },
       write: {
         '<ApiWriteLogs>': LOG,
         ...COMMIT,
         '<Lake>/results/*': CHANGE,
+        ...AUDIT,
         '<Lake>/connections/*': CHANGE,
         '<Lake>/quarantine/*': CHANGE,
         '<Landing>': ['s3:ListBucket'],
@@ -82,6 +85,7 @@ describe("each function's role allows exactly what it needs", () => {
       },
       maintain: {
         '<JobsMaintainLogs>': LOG,
+        ...AUDIT,
         ...LOAD,
         ...START_JOBS,
         '<Lake>/results/*': ['s3:DeleteObject'],
@@ -95,6 +99,7 @@ describe("each function's role allows exactly what it needs", () => {
       },
       'after-commit': {
         '<AfterCommitFollowLogs>': LOG,
+        ...AUDIT,
         ...COMMIT,
         ...START_JOBS,
         '<AfterCommitEventsQueue>': CONSUME,
@@ -102,6 +107,7 @@ describe("each function's role allows exactly what it needs", () => {
       },
       watch: {
         '<WatcherLookLogs>': LOG,
+        '<Lake>/audit/*': CHANGE,
         ...READ_TABLES,
         ...MANIFESTS,
         ...START_JOBS,

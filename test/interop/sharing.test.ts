@@ -49,6 +49,17 @@ test.each([false, true])('it reads each type, in a file and as a partition (delt
   expect(await read(`${table}_empty`)).toEqual([]);
 });
 
+test.each([false, true])('it reads a view, with the recipient as its reader (delta: %s)', async (isDelta) => {
+  const view = isDelta ? 'delta_view' : 'parquet_view';
+  await sql(`CREATE TABLE ${view}_rows AS FROM (VALUES (1, 'recipient:acme'), (2, 'another')) v(id, who);
+    CREATE VIEW ${view} AS SELECT id, TIMESTAMP '2026-12-01 10:00' AS seen FROM ${view}_rows WHERE who = current_user;
+    ALTER SHARE s ADD VIEW ${view}`);
+  const table = `s.main.${view}`;
+  expect(await client('read(profile, table, use_delta_format=isDelta)', { profile, table, isDelta })).toEqual(
+    [expect.stringMatching(/^1 2026-12-01T10:00/)],
+  );
+});
+
 test('a wrong, expired or revoked token and an ungranted table get nothing, and each try is logged', async () => {
   await expectRefusals(client, sql, profile);
   await expect.poll(() => server.output.stderr).toMatch(/"status":401,"recipient":"acme"/);

@@ -191,7 +191,7 @@ test('statements change and list shares, also at the same time', async () => {
     'CREATE RECIPIENT r': 'already',
     'CREATE SHARE "a/b"': 'cannot be a name',
     'ALTER SHARE s ADD TABLE t': 'already',
-    'ALTER SHARE s ADD TABLE v': 'is a view',
+    'ALTER SHARE s ADD TABLE v WITH HISTORY': 'is a view',
     'GRANT SELECT ON SHARE s TO RECIPIENT q': 'no recipient q',
   }))
     await expect(lake.sql(statement), statement).rejects.toThrow(message);

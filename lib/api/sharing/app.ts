@@ -8,6 +8,8 @@ import type { Lake } from '../../lake/lake.ts';
 import { isSameSharedName, notShared, Refusal, shareNamed } from '../../sharing/grants.ts';
 import type { Share, SharedTable } from '../../sharing/registry.ts';
 import {
+  type Range,
+  type SharedAsOf,
   type TableAnswer,
   type SharedTableQuery,
   changesAnswer,
@@ -19,6 +21,7 @@ import { FILE_GONE, fileResponse } from '../file-response.ts';
 import { bearerHash } from '../local-guard.ts';
 import { failure, linesResponse } from './answers.ts';
 import { pageOf, parsed, QUERY, RANGE, TRAVEL, VERSION_REQUEST } from './requests.ts';
+import { type SharedViewQuery, viewAnswer } from '../../sharing/view-answers.ts';
 
 export const SHARING_PATH = '/delta-sharing';
 const TABLE = '/shares/:share/schemas/:schema/tables/:table';
@@ -63,10 +66,11 @@ export function sharingApp(
   };
   const shareOf = ({ req, var: { shares } }: Context<Env>): Share =>
     shareNamed(shares, req.param('share') ?? '');
-  const open = async (context: Context<Env>): Promise<SharedTableQuery> => {
+  const open = async (context: Context<Env>): Promise<SharedTableQuery | SharedViewQuery> => {
     const { req } = context;
     const asking = await sharing.open({
       tokenHash: context.var.tokenHash,
+      recipient: present(context.var.access.recipient),
       share: shareOf(context),
       schema: req.param('schema') ?? '',
       table: req.param('table') ?? '',
@@ -106,6 +110,18 @@ export function sharingApp(
     res.headers.set('cache-control', 'no-store');
     const path = req.path.slice(SHARING_PATH.length).replace(/^\/files\/.*/s, '/files');
     onAccess({ method: req.method, path, status: res.status, table: context.var.shared?.source, ...access });
+    const { recipient, version } = access;
+    const isRefused = [401, 403, 404].includes(res.status);
+    // Anyone can call, so a token that nobody has had must cause no write.
+    if (
+      recipient !== undefined &&
+      (isRefused || (res.ok && /\/(query|changes)\/?$/.test(path) && access.files !== undefined))
+    )
+      sharing.audit(recipient, {
+        outcome: isRefused ? 'refused' : 'allowed',
+        table: context.var.shared?.source,
+        version,
+      });
   });
 
   app.get('/files/:seal/:name', async (context) => {
@@ -139,22 +155,34 @@ export function sharingApp(
 
   // Old clients send a HEAD to the table itself.
   app.on('GET', [`${TABLE}/version`, TABLE], async (context) => {
-    const version = await versionAnswer(
-      await open(context),
-      parsed(VERSION_REQUEST, context.req.query()).startingTimestamp,
-    );
+    const asking = await open(context);
+    const { startingTimestamp } = parsed(VERSION_REQUEST, context.req.query());
+    const version =
+      'view' in asking
+        ? newest(asking, { startingTimestamp }).view.version
+        : await versionAnswer(asking, startingTimestamp);
     context.var.access.version = version;
     return context.body(null, 200, { 'delta-table-version': String(version) });
   });
-  app.get(`${TABLE}/metadata`, async (context) =>
-    send(context, await metadataAnswer(await open(context), parsed(TRAVEL, context.req.query()))),
-  );
-  app.get(`${TABLE}/changes`, async (context) =>
-    send(context, await changesAnswer(await open(context), parsed(RANGE, context.req.query()))),
-  );
-  app.post(`${TABLE}/query`, bodyLimit({ maxSize: MIB, onError: refuseLongBody }), async (context) =>
-    send(context, await queryAnswer(await open(context), parsed(QUERY, jsonOf(await context.req.text())))),
-  );
+  app.get(`${TABLE}/metadata`, async (context) => {
+    const [asking, travel] = [await open(context), parsed(TRAVEL, context.req.query())];
+    return send(
+      context,
+      await ('view' in asking ? viewAnswer(newest(asking, travel), false) : metadataAnswer(asking, travel)),
+    );
+  });
+  app.get(`${TABLE}/changes`, async (context) => {
+    const [asking, range] = [await open(context), parsed(RANGE, context.req.query())];
+    if ('view' in asking) throw noHistory();
+    return send(context, await changesAnswer(asking, range));
+  });
+  app.post(`${TABLE}/query`, bodyLimit({ maxSize: MIB, onError: refuseLongBody }), async (context) => {
+    const [asking, query] = [await open(context), parsed(QUERY, jsonOf(await context.req.text()))];
+    return send(
+      context,
+      await ('view' in asking ? viewAnswer(newest(asking, query), true) : queryAnswer(asking, query)),
+    );
+  });
   app.all('/*', () => {
     throw new Refusal(404, 'This server has no such route.');
   });
@@ -167,6 +195,17 @@ export function sharingApp(
     return response;
   });
   return app;
+}
+
+function noHistory(): Refusal {
+  return new Refusal(403, 'This is a view, which has no history: only its present rows can be read.');
+}
+
+/** Refuses a request that asks for a view's past. */
+function newest(asking: SharedViewQuery, asked: SharedAsOf & Range): SharedViewQuery {
+  if ((asked.version ?? asked.timestamp ?? asked.startingVersion ?? asked.startingTimestamp) === undefined)
+    return asking;
+  throw noHistory();
 }
 
 function listed({ name, id, comment }: Share): Pick<Share, 'name' | 'id' | 'comment'> {

@@ -38,6 +38,9 @@ export interface Users {
   requests?: string[];
 }
 
+/** The lake's owner goes by this name where one is needed, so no user may have it. */
+export const OWNER_NAME = 'owner';
+
 const TOKEN_PREFIX = 'siltu_';
 
 export function noUsers(): Users {

@@ -21,6 +21,7 @@ import { Scheduler, type SchedulerParts } from './scheduler.ts';
 import { jobIdFor, type SqlJobOptions, tryScript } from './sql-job.ts';
 import { expireRoutePins } from '../../ingest/routing/route-pins.ts';
 import { assertStageAllowed, mayReadResult } from '../rights/jobs.ts';
+import { tidyAudit } from '../../catalog/audit/days.ts';
 
 const MAX_POLL_MS = 2000;
 
@@ -241,6 +242,7 @@ export class LakeJobs {
     const run = this.#resolver.services.runtime.uuid();
     for (const table of await this.maintainedTables())
       if (!this.#pool.isStopped) await this.#pool.run(await this.openMaintenance(table, run));
+    await tidyAudit(this.#resolver);
   }
 
   /** Goes on, in this process, with the jobs that an earlier one left running. */

@@ -24,6 +24,7 @@ import { isSecret, parseScript } from '../../sql/run.ts';
 import { PartlyCommitted } from './partly-committed.ts';
 import { fileSink, type FormattedResult } from '../results.ts';
 import { admitScript, scriptHash, type SqlOptions } from '../script.ts';
+import { asCreator } from '../../catalog/rights/creator.ts';
 
 export interface SqlRequest {
   kind: 'sql';
@@ -176,7 +177,12 @@ export async function performScript(
   const options = { userName, request, signal, driver, firstStatement, mayStart, schema };
   const asker = resolver.actingAs(record.user);
   const grants = (await asker.rights())?.held;
-  const rows = await runScript(asker, statements, options, fileSink(engine, format));
+  const run = (user: Resolver): Promise<OrHandedOver<FormattedResult>> =>
+    runScript(user, statements, options, fileSink(engine, format));
+  const { schedule } = record;
+  const rows = await (schedule
+    ? asCreator(resolver, record.user, `The schedule ${schedule.name}`, run)
+    : run(asker));
   if (rows === HANDED_OVER) return rows;
   const key = runtime.uuid();
   await engine.scratch.withPath(async (path) => {

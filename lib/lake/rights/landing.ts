@@ -17,7 +17,10 @@ export async function assertMayLand(
   const resolver = parent.forRequest({});
   const folders = new Map(files.map((file) => [router.destinationOf(file), file]));
   for (const [destination, file] of folders) {
-    if (destination !== '' && (await resolver.may(destination, 'append'))) continue;
+    if (destination !== '' && (await resolver.may(destination, 'append'))) {
+      resolver.audit('append', 'allowed', { table: destination });
+      continue;
+    }
     // The refusal speaks of the table that the caller named, and gives no route away.
     const named = qualified(tableForFolder(file.split('/')[0] ?? ''));
     await resolver.resolve(named, 'append');

@@ -9,6 +9,7 @@ import type { LakeStatus } from '../status/lake-status.ts';
 import type { LakeTable } from '../table/lake-table.ts';
 import type { Transfers } from '../transfers.ts';
 import type { MemberRules } from './restrict.ts';
+import type { LakeAudit } from './lake-audit.ts';
 
 export const TABLE_RULES: MemberRules<LakeTable> = {
   append: 'user',
@@ -108,3 +109,5 @@ export const TEST_RULES: MemberRules<LakeTests> = {
 };
 
 export const STATUS_RULES: MemberRules<LakeStatus> = { problems: 'user', lateFeeds: 'owner' };
+
+export const AUDIT_RULES: MemberRules<LakeAudit> = { recordRefusal: 'user', flush: 'user', tidy: 'owner' };

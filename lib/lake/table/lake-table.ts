@@ -127,7 +127,7 @@ export class LakeTable {
     const resolver = this.#resolver.forRequest({});
     const { table, latest } = await resolver.read(this.#name);
     if (!table.view) mustExist(table, latest);
-    return lineageOf(resolver, table);
+    return lineageOf(resolver.unaudited(), table);
   }
 
   /** Lists the commits, newest first. */

@@ -122,8 +122,8 @@ variant_exists variant_extract variant_extract_string variant_group_array varian
 variant_normalize variant_to_parquet_variant variant_type variant_typeof vector_type verify_parallelism
 version vertex_extract wavg week weekday weekofyear weighted_avg which_secret write_log xor year yearweek`;
 
-/** DuckDB's binder knows these, though its catalog lacks them. */
-const SPECIAL_FORMS = ['unlist', 'date', 'try', 'columns', 'unpack'];
+/** DuckDB's catalog lacks these. Its binder knows them, or for `is_member`, each query is given it. */
+const SPECIAL_FORMS = ['unlist', 'date', 'try', 'columns', 'unpack', 'is_member'];
 
 let names: Set<string> | undefined;
 

@@ -250,7 +250,14 @@ export class OpenTransaction {
   }
 
   async #assertKept(resolver: Resolver, names: string[]): Promise<void> {
-    await inParallel(names, async (name) => this.#open(await resolver.asOwner().read(name)));
+    await inParallel(names, async (name) => {
+      try {
+        await this.#open(await resolver.asOwner().read(name));
+      } catch (error) {
+        if (await resolver.may(name, 'read')) throw error;
+        throw serializationFailure('A table that it used has been renamed, vacuumed or purged');
+      }
+    });
   }
 
   #pinOf(name: string): Pin | undefined {

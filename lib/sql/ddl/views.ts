@@ -44,6 +44,7 @@ export async function viewOf(
     names,
     columns: names ?? found.map((column) => column.name),
     comment,
+    creator: resolver.user,
     id: earlier?.id ?? runtime.uuid(),
     version: (earlier?.version ?? -1) + 1,
     modifiedMs: runtime.now(),

@@ -79,12 +79,9 @@ function parseHistory(cursor: Cursor): boolean | undefined {
 
 function parseTable(cursor: Cursor): string {
   const isKind = cursor.peek(1) !== undefined && !is(cursor.peek(1), '.');
-  if (isKind && is(cursor.peek(), 'VIEW', 'SCHEMA'))
-    throw new SiltError(
-      'unsupported',
-      'A share takes tables, one by one. To share a query, make it a MATERIALIZED VIEW.',
-    );
-  if (!cursor.take('MATERIALIZED', 'VIEW') && isKind) cursor.take('TABLE');
+  if (isKind && is(cursor.peek(), 'SCHEMA'))
+    throw new SiltError('unsupported', 'A share takes tables and views, one by one.');
+  if (!cursor.take('MATERIALIZED', 'VIEW') && isKind && !cursor.take('VIEW')) cursor.take('TABLE');
   return qualified(cursor.tableName());
 }
 

@@ -5,6 +5,7 @@ import { principalOf, type Privilege, PRIVILEGES } from '../../catalog/rights/us
 import { schemaName } from '../../catalog/schemas.ts';
 import { is } from '../../query/tokens.ts';
 import type { Cursor, Grammar } from './cursor.ts';
+import { OWNER_NAME } from '../../catalog/rights/users.ts';
 
 export type GrantTarget = { schema: string } | { name: TableName };
 
@@ -20,9 +21,6 @@ export type UserStatement =
   | { kind: 'showUsers' }
   | { kind: 'showRoles' }
   | { kind: 'showPrivileges'; on?: GrantTarget; to?: string };
-
-/** The lake's owner goes by this name where one is needed, so no user may have it. */
-export const OWNER_NAME = 'owner';
 
 function parseName(cursor: Cursor, what: string): string {
   const name = cursor.name(`the name of ${what}`).normalize('NFC').toLowerCase();

@@ -15,6 +15,7 @@ import {
 import { endpointOf, endTokens, newToken } from '../../sharing/tokens.ts';
 import { type Command, type Commands, writing } from '../command.ts';
 import type { ShareStatement, ShareTable } from '../parse/sharing.ts';
+import { mustExist } from '../../table/table.ts';
 
 const USUAL_LIFETIME_MS = 90 * DAY_MS;
 
@@ -97,16 +98,30 @@ async function shareTable(
   const { share, table: source, isNew, alias, hasHistory, comment } = statement;
   const held = named(shares, share, 'share');
   const added = async (): Promise<SharedTable> => {
-    const { table, latest } = await resolver.readTable(source);
-    const tableId = latest.metadata.id;
+    const { table, latest } = await resolver.read(source);
+    const tableId = table.view?.id ?? mustExist(table, latest).metadata.id;
     // What was shared of a dropped table of this name gives way.
     held.tables = held.tables.filter((other) => other.source !== table.name || other.tableId === tableId);
     const { schema, table: name } = parseTableName(table.name);
-    const entry = { schema, name, source: table.name, tableId, hasHistory: false, ...created(resolver) };
+    const isView = table.view && true;
+    const entry = {
+      schema,
+      name,
+      source: table.name,
+      tableId,
+      isView,
+      hasHistory: false,
+      ...created(resolver),
+    };
     held.tables.push(entry);
     return entry;
   };
   for (const entry of isNew ? [await added()] : tablesCalled(held, source)) {
+    if (entry.isView && hasHistory)
+      throw new SiltError(
+        'unsupported',
+        `${entry.source} is a view, which has no history. Share it without, or make it a MATERIALIZED VIEW.`,
+      );
     entry.name = alias?.at(-1) ?? entry.name;
     entry.schema = alias?.at(-2) ?? entry.schema;
     entry.hasHistory = hasHistory ?? entry.hasHistory;
