@@ -40,6 +40,12 @@ export async function storedMacros(resolver: Resolver): Promise<Macro[]> {
   );
 }
 
+export async function mayCallAll(resolver: Resolver, macros: readonly Macro[]): Promise<boolean> {
+  if (!resolver.user || macros.length === 0) return true;
+  const callable = new Set((await storedMacros(resolver)).map(({ id }) => id));
+  return macros.every(({ id }) => callable.has(id));
+}
+
 export function macroName({ schema, name }: Pick<Macro, 'schema' | 'name'>): string {
   return `${schema}.${name}`;
 }

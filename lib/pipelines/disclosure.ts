@@ -9,6 +9,7 @@ import { describeHistory, type HistoryEntry } from '../table/describe.ts';
 import type { LiveTable, Resolved } from '../table/table.ts';
 import { type Derivation, derivationOf } from './derivation.ts';
 import { sourcesIfAny } from './graph.ts';
+import { mayCallAll } from '../catalog/macros.ts';
 
 export const HIDDEN_FAILURE = "The refresh failed. The lake's owner can see why.";
 
@@ -30,7 +31,14 @@ export async function mayReadSources(resolver: Resolver, { table, latest }: Reso
     : derivationOf(latest);
   if (!derivation) return true;
   const sources = await sourcesIfAny(resolver.asOwner(), { derivation });
-  if (!sources) return false;
+  if (
+    !sources ||
+    !(await mayCallAll(
+      resolver,
+      sources.macros.flatMap(({ stored }) => stored ?? []),
+    ))
+  )
+    return false;
   const read = [...[...sources.streams, ...sources.tables].map((source) => source.table), ...sources.views];
   return (await resolver.visible(read.map(({ name }) => name))).length === read.length;
 }

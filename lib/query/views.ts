@@ -186,9 +186,10 @@ export async function expandViews(
 
   async function namedBy({ sql }: View, chain: string[]): Promise<Named> {
     const tokens = await tokenize(session, sql);
-    const found = await expandViews(session, resolver, tokens, [], { isShallow: true });
+    const found = await expandViews(session, resolver.asOwner(), tokens, [], { isShallow: true });
     return {
       names: found.uses.map(({ name }) => name),
+      macros: found.macros.flatMap(({ stored: macro }) => macro ?? []),
       readsInformation: found.information.size > 0,
       meetsBarrier: async (creator) =>
         (await expandViews(session, creator, tokens, [], { chain })).barriers.length > 0,

@@ -188,7 +188,10 @@ test("a user's file gets into landing only for a table that they may load, where
 test('what a user may read tells nothing of the tables around it', async () => {
   const { lake, ana } = await team(`CREATE TABLE secret_source AS SELECT 1 AS a, '1' AS secret_column;
     CREATE MATERIALIZED VIEW m AS SELECT a, secret_column::INT AS b FROM secret_source;
-    CREATE VIEW v AS SELECT a FROM secret_source WHERE secret_column <> 'secret';
+    CREATE MACRO secret_schema.bump(x) AS x + 1;
+    CREATE TABLE plain AS SELECT 5 AS a; CREATE VIEW w AS SELECT secret_schema.bump(a) AS a FROM plain;
+    GRANT SELECT ON plain TO ana; GRANT SELECT ON w TO ana;
+    CREATE VIEW v AS SELECT secret_schema.bump(a) AS a FROM secret_source WHERE secret_column <> 'secret';
     CREATE TABLE c AS SELECT a FROM secret_source; DELETE FROM c WHERE a NOT IN (SELECT a FROM secret_source) OR a = 1;
     CREATE TABLE secret_empty (a INT); CREATE TABLE k SHALLOW CLONE secret_empty;
     CREATE MATERIALIZED VIEW secret_follower AS FROM t; CREATE TABLE secret_clone SHALLOW CLONE t;
@@ -209,9 +212,16 @@ test('what a user may read tells nothing of the tables around it', async () => {
     'PURGE FROM t WHERE a = 1 CASCADE',
     'VACUUM t',
   ];
-  for (const name of ['m', 'v', 'c', 'k', 't']) {
+  for (const name of ['m', 'v', 'w', 'c', 'k', 't']) {
     answers.push(await ana.table(name).lineage());
-    for (const start of ['DESCRIBE DETAIL', 'DESCRIBE HISTORY', 'SHOW CREATE TABLE', 'SHOW TBLPROPERTIES'])
+    for (const start of [
+      'FROM',
+      'DESCRIBE EXTENDED',
+      'DESCRIBE DETAIL',
+      'DESCRIBE HISTORY',
+      'SHOW CREATE TABLE',
+      'SHOW TBLPROPERTIES',
+    ])
       statements.push(`${start} ${name}`);
   }
   for (const sql of statements) answers.push([sql, await ana.sql(sql).then(({ rows }) => rows, String)]);
@@ -220,6 +230,7 @@ test('what a user may read tells nothing of the tables around it', async () => {
       .soft(JSON.stringify(answer, (_, value) => (typeof value === 'bigint' ? 0 : value)))
       .not.toMatch(/secret/);
   expect(await outcomes(ana, 'PURGE FROM t WHERE a = 1 CASCADE')).toBe('denied');
+  expect((await ana.sql('FROM v UNION ALL FROM w ORDER BY a')).rows).toEqual([{ a: 2 }, { a: 3 }, { a: 6 }]);
   expect((await lake.sql('FROM secret_clone')).rows).toEqual([{ a: 1 }]);
   await lake.sql('GRANT SELECT ON secret_source TO ana');
   expect(await ana.table('m').describe()).toMatchObject({

@@ -4,6 +4,7 @@ import { SiltError } from '../../base/errors.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { View } from '../../table/table.ts';
+import { type Macro, mayCallAll } from '../../catalog/macros.ts';
 
 /** This is a view whose reader may not read all that it names. */
 export interface Barrier {
@@ -22,13 +23,15 @@ export interface Barrier {
 /** This is what a view's own query and its macros name. The views among them are judged in their turn. */
 export interface Named {
   names: TableName[];
+  macros: Macro[];
   readsInformation: boolean;
   /** Tells whether one of those views is a barrier for the user of this resolver. */
   meetsBarrier(resolver: Resolver): Promise<boolean>;
 }
 
-async function readsAll(resolver: Resolver, names: readonly TableName[]): Promise<boolean> {
+async function readsAll(resolver: Resolver, { names, macros }: Named): Promise<boolean> {
   if (!resolver.user) return true;
+  if (!(await mayCallAll(resolver, macros))) return false;
   const found = await inParallel(names, (name) => resolver.unaudited().read(name));
   return !found.some(({ table }) => table.isHidden);
 }
@@ -45,12 +48,13 @@ export async function isOpenTo(
   if (reader.user?.id === view.creator?.id) return true;
   const creator = reader.through(name, view.creator);
   try {
-    const { names, readsInformation, meetsBarrier } = await findNamed();
-    if ((await creator.rights())?.isKnown !== false && (await readsAll(creator, names))) {
+    const named = await findNamed();
+    const { readsInformation, meetsBarrier } = named;
+    if ((await creator.rights())?.isKnown !== false && (await readsAll(creator, named))) {
       // The creator's expressions must stay off the rows that are hidden from the creator, whoever reads.
       if (creator.user && (await meetsBarrier(creator.unaudited()))) return false;
       // What `information_schema` lists depends on whose rights it is read with.
-      return !readsInformation && (await readsAll(reader, names));
+      return !readsInformation && (await readsAll(reader, named));
     }
   } catch (error) {
     if (!reader.user) throw error;
