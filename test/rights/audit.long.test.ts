@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { beforeFreeze, instrumented } from '../../functions/telemetry.ts';
 import { createApp } from '../../lib/api/app.ts';
 import { toArray } from '../../lib/base/collections.ts';
 import { DAY_MS } from '../../lib/base/limits.ts';
@@ -10,9 +11,9 @@ import { recipientOf, tablePath } from '../support/sharing.ts';
 const EVENTS = `SELECT DISTINCT concat_ws(' ', user_name, action, outcome, table_name, through_view, version)
   FROM information_schema.audit ORDER BY 1`;
 
-async function team() {
+async function team(sleep = systemRuntime.sleep) {
   const clock = { aheadMs: 0 };
-  const t = testLake({ runtime: { ...systemRuntime, now: () => Date.now() + clock.aheadMs } });
+  const t = testLake({ runtime: { ...systemRuntime, sleep, now: () => Date.now() + clock.aheadMs } });
   const [{ token }] = await t.rows(`CREATE TABLE t AS SELECT 'SECRET-1' AS a; CREATE TABLE hidden AS FROM t;
     CREATE USER ana; GRANT SELECT, MODIFY ON TABLE t TO ana`);
   const keys = async () => (await toArray(t.stores.audit.list(''))).map(({ key }) => key);
@@ -135,4 +136,14 @@ test('events that cannot be stored are warned of, and stored later', async () =>
   await lake.audit.flush();
   expect(warnings).toEqual([expect.stringMatching(/not stored yet.*"table":"main.t"/s)]);
   expect(await count()).toBe(1);
+});
+
+test('a Lambda function stores its events before it answers, also with an error', async () => {
+  const { lake, ana, keys } = await team(() => new Promise(() => undefined));
+  beforeFreeze(() => lake.audit.flush());
+  const handler = instrumented<string, unknown>((sql) => ana.sql(sql));
+  await handler('FROM t', {} as never);
+  expect(await keys()).toHaveLength(1);
+  await expect(handler('FROM hidden', {} as never)).rejects.toThrow('does not exist');
+  expect(await keys()).toHaveLength(2);
 });
