@@ -21,7 +21,7 @@ import { inserted, is, textOf, type Token } from './tokens.ts';
 import { type BoundView, type Defining, type Expanded, expandViews } from './views.ts';
 import { bindAudit } from './rights/audit-table.ts';
 import { bindBarrier, type BindBehind } from './rights/barrier.ts';
-import { type Identity, identityMacro, identityOf, identityWords } from './rights/identity.ts';
+import { type ReaderIdentity, identityMacro, readerIdentityOf, identityWords } from './rights/identity.ts';
 
 export interface Query extends Scan {
   /** It reads the newest version of these tables. */
@@ -50,7 +50,7 @@ export interface QueryOptions extends Defining {
   /** The query may also name these tables, which are not in the catalog. */
   extras?: Binding[];
   /** `current_user` and `is_member` speak of this reader. The default is the resolver's user. */
-  identity?: Identity;
+  identity?: ReaderIdentity;
 }
 
 interface InnerOptions extends QueryOptions {
@@ -106,7 +106,7 @@ function viewDescriber(session: Session, resolver: Resolver): DescribeView {
 /** They come first, since a view is bound as it is made. */
 async function identityMacros(
   queries: Expanded['queries'],
-  identity: () => Promise<Identity>,
+  identity: () => Promise<ReaderIdentity>,
 ): Promise<BoundView[]> {
   const words = identityWords(queries.flat());
   if (words.length === 0) return [];
@@ -128,7 +128,7 @@ export async function bindQuery(
   const ownSchemas = extras.map(({ schema }) => schema);
   const expanded = await expandViews(session, resolver, written, ownSchemas, { ...options, unversioned });
   const { tokens, uses, information } = expanded;
-  const identity = async (): Promise<Identity> => options.identity ?? identityOf(resolver);
+  const identity = async (): Promise<ReaderIdentity> => options.identity ?? readerIdentityOf(resolver);
   const named = [...(await identityMacros(expanded.queries, identity)), ...expanded.definitions];
   const hidden: Binding[] = [];
   for (const barrier of expanded.barriers) {

@@ -19,7 +19,7 @@ import { withPivotLists } from './pivot.ts';
 import { extractFeeds } from './table-changes.ts';
 import { extractTravels } from './time-travel.ts';
 import { bracketed, inserted, textOf, type Token, tokenize } from './tokens.ts';
-import { type Barrier, isOpenTo, type Named } from './rights/view-rights.ts';
+import { type Barrier, isOpenTo, type ViewNames } from './rights/view-rights.ts';
 
 const MAX_DEPTH = 32;
 
@@ -184,7 +184,7 @@ export async function expandViews(
     seen.add(key);
   }
 
-  async function namedBy({ sql }: View, chain: string[]): Promise<Named> {
+  async function namedBy({ sql }: View, chain: string[]): Promise<ViewNames> {
     const tokens = await tokenize(session, sql);
     const found = await expandViews(session, resolver.asOwner(), tokens, [], { isShallow: true });
     return {

@@ -52,7 +52,7 @@ test.each([false, true])('it reads each type, in a file and as a partition (delt
 test.each([false, true])('it reads a view, with the recipient as its reader (delta: %s)', async (isDelta) => {
   const view = isDelta ? 'delta_view' : 'parquet_view';
   await sql(`CREATE TABLE ${view}_rows AS FROM (VALUES (1, 'recipient:acme'), (2, 'another')) v(id, who);
-    CREATE VIEW ${view} AS SELECT id, TIMESTAMP '2026-12-01 10:00' AS seen FROM ${view}_rows WHERE who = current_user;
+    CREATE VIEW ${view} AS SELECT id, TIMESTAMPTZ '2026-12-01 10:00Z' AS "seen at" FROM ${view}_rows WHERE who = current_user;
     ALTER SHARE s ADD VIEW ${view}`);
   const table = `s.main.${view}`;
   expect(await client('read(profile, table, use_delta_format=isDelta)', { profile, table, isDelta })).toEqual(

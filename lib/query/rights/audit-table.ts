@@ -4,7 +4,7 @@ import { auditEvents } from '../../catalog/audit/days.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import { field } from '../../protocol/schema.ts';
-import { ANY_ROW, type Filter } from '../../table/scan/skipping.ts';
+import type { Filter } from '../../table/scan/skipping.ts';
 import { toSqlType } from '../../values/sql-types.ts';
 import type { Binding } from '../bindings.ts';
 
@@ -36,7 +36,7 @@ export function bindAudit(
   resolver.assertOwner('The audit trail');
   return {
     fields: COLUMNS.map(({ key: _, ...column }) => column),
-    async scan({ filter = ANY_ROW }) {
+    async scan({ filter }) {
       const events = await auditEvents(session, resolver, async (days) => {
         const chosen = await session.rows<{ day: string }>(
           `FROM unnest(${literal(isDescribed ? [] : days)}::VARCHAR[]) AS days(day) WHERE ${dayCondition(filter)}`,

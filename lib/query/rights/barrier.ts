@@ -8,7 +8,7 @@ import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { type Column, scalar, typeSql } from '../../engine/types.ts';
 import type { Scan } from '../../table/scan/scan.ts';
-import { ANY_ROW, type Filter } from '../../table/scan/skipping.ts';
+import type { Filter } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';
 import { savedRows, saveRows } from '../../table/write/saved-rows.ts';
 import type { Binding, Wanted } from '../bindings.ts';
@@ -77,7 +77,7 @@ export async function bindBarrier(
     .catch(mask);
   const noRows = `SELECT ${columns.map(nullAs).join(', ')} LIMIT 0`;
 
-  async function scan({ filter = ANY_ROW, columns: wanted, limit }: Wanted): Promise<Scan> {
+  async function scan({ filter, columns: wanted, limit }: Wanted): Promise<Scan> {
     if (isDescribed) return { sql: noRows, columns, inputBytes: 0, ...NO_FILES };
     const kept = columns.filter((column) => wanted?.includes(column.name) ?? true);
     // A file needs a column, even where only its rows are counted.

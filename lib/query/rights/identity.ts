@@ -5,7 +5,7 @@ import { OWNER_NAME } from '../../catalog/rights/users.ts';
 import { folded } from '../check.ts';
 import { nameOf, type Token } from '../tokens.ts';
 
-export interface Identity {
+export interface ReaderIdentity {
   name: string;
   roles: readonly string[];
 }
@@ -14,7 +14,7 @@ export interface Identity {
 const USER_WORDS = ['current_user', 'session_user', 'current_role', 'user'];
 
 /** The lake's owner has every right, but is in no role. */
-export async function identityOf(resolver: Resolver): Promise<Identity> {
+export async function readerIdentityOf(resolver: Resolver): Promise<ReaderIdentity> {
   return { name: resolver.user?.name ?? OWNER_NAME, roles: (await resolver.rights())?.roles ?? [] };
 }
 
@@ -25,7 +25,7 @@ export function identityWords(tokens: readonly Token[]): string[] {
 }
 
 /** Gives what follows the name in CREATE MACRO, for one of those words. */
-export function identityMacro(word: string, { name, roles }: Identity): string {
+export function identityMacro(word: string, { name, roles }: ReaderIdentity): string {
   if (word !== 'is_member') return `() AS ${literal(name)}`;
   return `("silt role") AS list_contains(${literal(roles)}::VARCHAR[], lower(nfc_normalize("silt role"::VARCHAR)))`;
 }

@@ -21,7 +21,7 @@ export interface Barrier {
 }
 
 /** This is what a view's own query and its macros name. The views among them are judged in their turn. */
-export interface Named {
+export interface ViewNames {
   names: TableName[];
   macros: Macro[];
   readsInformation: boolean;
@@ -29,7 +29,7 @@ export interface Named {
   meetsBarrier(resolver: Resolver): Promise<boolean>;
 }
 
-async function readsAll(resolver: Resolver, { names, macros }: Named): Promise<boolean> {
+async function readsAll(resolver: Resolver, { names, macros }: ViewNames): Promise<boolean> {
   if (!resolver.user) return true;
   if (!(await mayCallAll(resolver, macros))) return false;
   const found = await inParallel(names, (name) => resolver.unaudited().read(name));
@@ -43,7 +43,7 @@ async function readsAll(resolver: Resolver, { names, macros }: Named): Promise<b
 export async function isOpenTo(
   reader: Resolver,
   { name, view }: Pick<Barrier, 'name' | 'view'>,
-  findNamed: () => Promise<Named>,
+  findNamed: () => Promise<ViewNames>,
 ): Promise<boolean> {
   if (reader.user?.id === view.creator?.id) return true;
   const creator = reader.through(name, view.creator);
