@@ -35,7 +35,9 @@ test('every binary timestamp survives its text', () => {
 });
 
 test('rows keep any text, and tell it from null', async () => {
-  const cell = fc.option(fc.string({ unit: fc.constantFrom('\\', 'N', 't', '\t', '\n', '\r', '\0', 'é') }));
+  const cell = fc.option(
+    fc.string({ unit: fc.constantFrom('\\', 'N', 't', '\t', '\n', '\r', '\0', 'é', 'plain') }),
+  );
   const check = async (rows: (string | null)[][]) => {
     const records = await Rows.of(['a', 'b'].map(textColumn), rows).records();
     expect(records.map(({ a = null, b = null }) => [a, b])).toEqual(rows);

@@ -7,7 +7,7 @@ import { int32, message } from '../../cli/pg/messages.ts';
 import { testLake } from '../support/lake.ts';
 import { bind, execute, local, overApi, parse, PASSWORD, serve, startup, SYNC } from './server.ts';
 
-const ENDLESS = 'SELECT sum(hash(range)) FROM range(100000000000000)';
+const ENDLESS = 'SELECT sum(hash(range)) AS n FROM range(100000000000000)';
 
 async function shop() {
   const { lake } = testLake();
@@ -142,6 +142,18 @@ test('a write whose answer is lost on the way from the API happens once', async 
     'Z I',
   ]);
   expect([losses, (await lake.sql('FROM t')).rows.length]).toEqual([2, 6]);
+});
+
+test('a write that the API makes a job of is waited for, and can be cancelled', async () => {
+  const { lake } = testLake({ limits: { requestTimeMs: 1 } });
+  const wire = await (await serve(overApi(lake))).bare();
+  expect(await wire.query('CREATE TABLE t AS FROM range(5)')).toEqual(['C SELECT 5', 'Z I']);
+  expect(await lake.jobs.list()).toHaveLength(1);
+  expect(await wire.query(`SET statement_timeout = 300; CREATE TABLE u AS ${ENDLESS}`)).toEqual([
+    'C SET',
+    'E 57014',
+    'Z I',
+  ]);
 });
 
 test('parameters stay values, with every digit', async () => {

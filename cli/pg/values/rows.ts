@@ -1,11 +1,15 @@
 // A result that is read once, a batch at a time. It is held as lines in the text format of PostgreSQL's COPY.
+import { readFileSync, statSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { cellsOf, HEADER_BYTES, int16, isBinaryAt, message, messagesIn, sized } from '../messages.ts';
 import { binaryWriter } from './binary.ts';
 import type { PgColumn } from './types.ts';
 
 const BATCH_BYTES = 256 * 1024;
-const [TAB, LINE_FEED, RETURN, BACKSLASH] = [9, 10, 13, 92];
+const TAB = 9;
+const LINE_FEED = 10;
+const RETURN = 13;
+const BACKSLASH = 92;
 const [DATA_ROW, NULL_MARK] = ['D'.charCodeAt(0), 'N'.charCodeAt(0)];
 const UNESCAPED = Uint8Array.from({ length: 256 }, (_, byte) => {
   return { t: TAB, n: LINE_FEED, r: RETURN }[String.fromCharCode(byte)] ?? byte;
@@ -22,11 +26,20 @@ export function escapedForCopy(text: string): string {
   return text.replace(/[\\\t\n\r]/g, (character) => ESCAPES[character] ?? character);
 }
 
+/** Tells whether none of four bytes is a backslash or is below 11, as a tab and a line feed are. */
+function isPlain(word: number): boolean {
+  const slashes = word ^ 0x5c5c5c5c;
+  return ((((word - 0x0b0b0b0b) & ~word) | ((slashes - 0x01010101) & ~slashes)) & 0x80808080) === 0;
+}
+
 /** Turns whole lines into DataRows in one pass over their bytes, with no object for a row or a value. */
 function dataRows(lines: Buffer, count: number, width: number): Buffer {
   const out = Buffer.allocUnsafe(lines.length + count * (HEADER_BYTES + 2 + 3 * width + 4));
   const view = new DataView(out.buffer, out.byteOffset, out.length);
-  let [from, to] = [0, 0];
+  const source = new DataView(lines.buffer, lines.byteOffset, lines.length);
+  const lastWord = lines.length - 4;
+  let from = 0;
+  let to = 0;
   for (let row = 0; row < count; row++) {
     const rowStart = to;
     to += HEADER_BYTES + 2;
@@ -38,6 +51,8 @@ function dataRows(lines: Buffer, count: number, width: number): Buffer {
         view.setInt32(cellStart, -1);
         continue;
       }
+      for (let word; from <= lastWord && isPlain((word = source.getInt32(from, true))); from += 4, to += 4)
+        view.setInt32(to, word, true);
       for (let byte = lines[from++] ?? TAB; byte !== TAB && byte !== LINE_FEED; byte = lines[from++] ?? TAB)
         out[to++] = byte === BACKSLASH ? (UNESCAPED[lines[from++] ?? 0] ?? 0) : byte;
       view.setInt32(cellStart, to - cellStart - 4);
@@ -82,6 +97,8 @@ export class Rows {
   }
 
   static async inFile(columns: readonly PgColumn[], path: string): Promise<Rows> {
+    // The file was just written, so reading a small one takes less time than a turn through the thread pool.
+    if (statSync(path).size <= BATCH_BYTES) return new Rows(columns, readFileSync(path));
     return new Rows(columns, Buffer.alloc(0), await open(path));
   }
 

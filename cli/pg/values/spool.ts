@@ -15,7 +15,7 @@ function replacing(text: string, pairs: [string, string][]): string {
 /** DuckDB writes the era after the date, and PostgreSQL at the very end. */
 function timeText(value: string, plain: string, zone: string): string {
   return `CASE WHEN NOT isfinite(${value}) THEN ${value}::VARCHAR
-    WHEN ${plain} >= DATE '0001-01-01' THEN ${plain}::VARCHAR || '${zone}'
+    WHEN ${value} >= '0001-01-01 00:00:00+00' THEN ${plain}::VARCHAR${zone && ` || '${zone}'`}
     ELSE replace(${plain}::VARCHAR, ' (BC)', '') || '${zone} BC' END`;
 }
 
