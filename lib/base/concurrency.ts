@@ -24,3 +24,23 @@ export async function allSettled<T extends readonly unknown[] | []>(
   await Promise.allSettled(promises);
   return Promise.all(promises);
 }
+
+/**
+ * Runs `work` for one key at a time. All who call during a run share the next one, so each caller waits for a
+ * run that began after its call.
+ */
+export function sharingRuns(work: (key: string) => Promise<void>): (key: string) => Promise<void> {
+  const runs = new Map<string, { current: Promise<void>; next?: Promise<void> }>();
+  const start = (key: string): Promise<void> => {
+    const current = work(key).finally(() => {
+      if (!runs.get(key)?.next) runs.delete(key);
+    });
+    runs.set(key, { current });
+    return current;
+  };
+  return (key) => {
+    const run = runs.get(key);
+    if (!run) return start(key);
+    return (run.next ??= run.current.catch(() => undefined).then(() => start(key)));
+  };
+}

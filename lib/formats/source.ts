@@ -1,5 +1,5 @@
 // What every format's reader takes and gives.
-import { stat } from 'node:fs/promises';
+import { statSync } from 'node:fs';
 import { messageOf, SiltError } from '../base/errors.ts';
 import { readRange } from '../base/files.ts';
 import { type Wording, worded } from '../base/wording.ts';
@@ -19,7 +19,7 @@ export interface LocalFile {
 }
 
 export async function inspect(path: string): Promise<LocalFile> {
-  const { size } = await stat(path);
+  const { size } = statSync(path);
   return { path, size, head: await readRange(path, 0, Math.min(size, 64 * 1024)) };
 }
 

@@ -179,11 +179,12 @@ export function findHeader(rows: readonly SampleRow[], known: ReadonlySet<string
   if (familiar >= 0) return familiar;
   const titled = candidates.findLastIndex((header, index) => {
     const below = rows.slice(index + 1, index + 21);
-    const isPlausible =
+    return (
       index > 0 &&
-      !firstDataCell(header, below) &&
-      (below.length > 0 || rows[0]?.cells.length === header.cells.length);
-    return isPlausible && isAboveAll(header, index, (row) => isTitle(row, header, below));
+      (below.length > 0 || rows[0]?.cells.length === header.cells.length) &&
+      isAboveAll(header, index, (row) => isTitle(row, header, below)) &&
+      !firstDataCell(header, below)
+    );
   });
   return Math.max(0, titled);
 }

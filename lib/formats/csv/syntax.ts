@@ -33,6 +33,16 @@ function standsAt(mark: Buffer, bytes: Buffer, at: number): boolean {
   );
 }
 
+/** The first offset from `start` on that holds a line end, or the first byte of the separator or the escape. */
+function skipPlain(bytes: Buffer, start: number, separator: number, escape: number): number {
+  let at = start;
+  for (; at < bytes.length; at++) {
+    const byte = bytes[at];
+    if (byte === separator || byte === LF || byte === CR || byte === escape) break;
+  }
+  return at;
+}
+
 export class CsvSyntax {
   /** DuckDB reads such text as it is. Any other must be rewritten for it. */
   readonly isStandard: boolean;
@@ -75,6 +85,7 @@ export class CsvSyntax {
         if (skipsSpaces) while (bytes[at] === SPACE) at++;
         if (!endsCell(at)) row.fault = 'text after a closing quote';
       }
+      at = skipPlain(bytes, at, separator[0] ?? LF, escape[0] ?? LF);
       while (!endsCell(at)) at = standsAt(escape, bytes, at) ? this.#afterEscaped(bytes, at) : at + 1;
       row.ends.push(at);
       if (!standsAt(separator, bytes, at)) return row;

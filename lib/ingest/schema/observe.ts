@@ -1,7 +1,9 @@
 // Looks at the values of incoming files, so that types can be chosen for their columns.
-import { groupBy, present } from '../../base/collections.ts';
+import { groupBy, present, sum } from '../../base/collections.ts';
+import { MIB } from '../../base/limits.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
+import { distinctShapes } from '../../formats/observe/distinct-shapes.ts';
 import { observeJson } from '../../formats/observe/observe-json.ts';
 import { observeText } from '../../formats/observe/observe-text.ts';
 import { Kind, merge, observed, type Observed, observedOfType } from '../../formats/observe/observed.ts';
@@ -19,6 +21,8 @@ import type { IngestSettings } from '../settings.ts';
 /** Files up to this size are looked at whole, many in one query. */
 const SMALL_FILE_BYTES = 128 * 1024;
 const SAMPLE_CELLS = 16_000;
+/** Up to this size in all, the distinct values of a group of files fit in memory. */
+const MAX_THINNED_BYTES = 16 * MIB;
 
 export function withoutNullValues(cell: string, { nullValues }: IngestSettings): string {
   return nullValues.length === 0
@@ -117,8 +121,16 @@ async function ownColumns(
   });
   const values = wanted.map((index) => withoutNullValues(`c${index}`, settings));
   const cells = `SELECT file, unnest(${literal(wanted)}) AS node, unnest([${values.join(', ')}]) AS cell FROM (${rows})`;
+  const isThinned = group.length > 1 && sum(group.map((input) => input.source.size)) <= MAX_THINNED_BYTES;
   const found =
-    wanted.length > 0 ? await observeCells(session, cells, group.length, settings.cutsNanoseconds) : [];
+    wanted.length > 0
+      ? await observeCells(
+          session,
+          isThinned ? distinctShapes(cells) : cells,
+          group.length,
+          settings.cutsNanoseconds,
+        )
+      : [];
   // A stated type counts only if there are values. That is asked only where the type would change the table.
   const differing = source.columns.flatMap(({ header, type }, index) => {
     const known = typeOf(header, index);

@@ -1,8 +1,8 @@
 // Whether a file on this machine is the one that a log names.
-import { closeSync, openSync, readFileSync, readSync, statSync } from 'node:fs';
+import { readFileSync, readSync, statSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { hasErrno } from '../../base/errors.ts';
-import { chunksOf } from '../../base/files.ts';
+import { chunksOf, withOpenFile } from '../../base/files.ts';
 
 /** Small files often have the same size, and cost little more to read than to open. */
 export const SMALL_FILE_BYTES = 64 * 1024;
@@ -26,12 +26,7 @@ export const OTHER_BYTES = 'does not hold the bytes that were committed';
 const buffer = Buffer.allocUnsafe(SMALL_FILE_BYTES);
 
 function smallChecksum(path: string): string {
-  const file = openSync(path, 'r');
-  try {
-    return String(crc32(buffer.subarray(0, readSync(file, buffer))));
-  } finally {
-    closeSync(file);
-  }
+  return withOpenFile(path, (file) => String(crc32(buffer.subarray(0, readSync(file, buffer)))));
 }
 
 /** What a quick look finds wrong with a file. It blocks, since a trip to the thread pool costs several times as much. */

@@ -1,10 +1,10 @@
-import type { BigIntStats } from 'node:fs';
+import { type BigIntStats, fstatSync, readFileSync, statSync } from 'node:fs';
 import { copyFile, link, open, readdir, realpath, rename, rm, stat, unlink, utimes } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { compareText } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasErrno, shown, SiltError, unlessFull } from '../../base/errors.ts';
-import { readRange } from '../../base/files.ts';
+import { BRIEF_BYTES, briefly, readRange, withOpenFile } from '../../base/files.ts';
 import type { Runtime } from '../../base/runtime.ts';
 import { makeFolder, syncFile, syncFolder, writeSynced } from './durable.ts';
 import { swapFile } from './folder-swap.ts';
@@ -32,11 +32,23 @@ export class FolderStore implements ObjectStore {
   }
 
   async head(key: string): Promise<ObjectInfo | undefined> {
-    const stats = await unlessAbsent(stat(this.url(key), { bigint: true }));
+    const stats = await unlessAbsent(
+      briefly(() => statSync(this.url(key), { bigint: true, throwIfNoEntry: false })),
+    );
     return stats?.isFile() ? infoOf(key, stats) : undefined;
   }
 
   async get(key: string): Promise<StoredObject | undefined> {
+    const info = await this.head(key);
+    if (!info) return undefined;
+    if (info.size <= BRIEF_BYTES) {
+      // The name may be another file's by now, so the open one is asked again what it is.
+      const read = (file: number): StoredObject => ({
+        ...infoOf(key, fstatSync(file, { bigint: true })),
+        bytes: readFileSync(file),
+      });
+      return unlessAbsent(briefly(() => withOpenFile(this.url(key), read)));
+    }
     const file = await unlessAbsent(open(this.url(key)));
     try {
       const stats = await file?.stat({ bigint: true });

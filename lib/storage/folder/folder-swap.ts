@@ -1,7 +1,8 @@
-import type { BigIntStats } from 'node:fs';
+import { type BigIntStats, readFileSync } from 'node:fs';
 import { mkdir, readdir, readFile, rename, rm, rmdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { hasErrno, SiltError } from '../../base/errors.ts';
+import { BRIEF_BYTES } from '../../base/files.ts';
 import { attempts, type Runtime } from '../../base/runtime.ts';
 import { syncFolder, writeSynced } from './durable.ts';
 
@@ -28,7 +29,7 @@ export async function swapFile(
     await mkdir(bid);
     const stats = await writeSynced(join(bid, name), bytes);
     await acquire(runtime, bid, lock);
-    if (!expected.equals(await readFile(path))) {
+    if (!expected.equals(expected.length <= BRIEF_BYTES ? readFileSync(path) : await readFile(path))) {
       await rm(join(lock, name), { force: true });
       return undefined;
     }
