@@ -20,6 +20,6 @@ export async function keepSchedule({ lake, signal }: Context): Promise<void> {
     waitMs = INTERVAL_MS
   )
     await lake.jobs
-      .runSchedule()
+      .runMaintenance()
       .catch((error: unknown) => say(`No table was maintained: ${messageOf(error)}`));
 }

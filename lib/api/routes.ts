@@ -142,7 +142,7 @@ export const ROUTES: HttpRoute[] = [
         message: 'goes with mode=upsert',
       }),
     body: 'file',
-    answer: z.object({ version: z.int(), rows: z.int() }),
+    answer: z.object({ version: z.int(), rows: z.int(), note: z.string().optional() }),
     writes: true,
     async handle({ lake, table, query, options, context: { req } }) {
       assertFileSize(Number(req.header('content-length') ?? 0), lake.limits);
@@ -153,7 +153,7 @@ export const ROUTES: HttpRoute[] = [
       const written = await lake
         .table(table)
         [query.mode](rows, { ...options, ...(query.key && { key: query.key }) });
-      return Response.json({ version: written.version, rows: written.rows });
+      return Response.json({ version: written.version, rows: written.rows, note: written.note });
     },
   }),
   route({

@@ -5,7 +5,7 @@ import { inParallel } from '../base/concurrency.ts';
 import { hasCode, SiltError } from '../base/errors.ts';
 import { sha256, sha256OfFile } from '../base/hash.ts';
 import type { Access, Resolver } from '../catalog/resolver.ts';
-import { shortName } from '../catalog/names.ts';
+import { qualified, shortName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
 import type { Delivery } from '../ingest/landing/delivery.ts';
 import { Departures } from '../ingest/moves/originals.ts';
@@ -27,6 +27,7 @@ import type { LoadOptions } from '../ingest/load/load.ts';
 import { localFiles } from '../ingest/landing/local-files.ts';
 import { sendable } from '../ingest/landing/markers.ts';
 import { type FileReceipt, receiptListing } from '../ingest/load/receipt-view.ts';
+import { divertedNote } from '../ingest/routing/renamed.ts';
 import { readRouter, type Router } from '../ingest/routing/routes.ts';
 import { type Attempt, landAlone } from '../ingest/landing/crash-count.ts';
 import { unannounced } from '../ingest/landing/sweep.ts';
@@ -94,7 +95,8 @@ export class LakeFiles {
       uploadedUs: nowUs - all.length + index + 1,
     }));
     const loading = { ...options, quarantine: this.#quarantine };
-    return dispatchNow(this.#resolver.forRequest(options).asOwner(), router, deliveries, loading);
+    const resolver = this.#resolver.forRequest(options).asOwner();
+    return this.#notingRoute(table, await dispatchNow(resolver, router, deliveries, loading));
   }
 
   /** Copies local files and folders into `landing/<table>/`. Their receipts are `pending`, unless it waits for them. */
@@ -110,9 +112,11 @@ export class LakeFiles {
       found,
       options.signal,
     );
-    return options.waitMs === undefined
-      ? dropped.map((file) => unanswered(file))
-      : awaitReceipts(this.#resolver.asOwner(), dropped, { ...options, timeoutMs: options.waitMs });
+    const receipts =
+      options.waitMs === undefined
+        ? dropped.map((file) => unanswered(file))
+        : await awaitReceipts(this.#resolver.asOwner(), dropped, { ...options, timeoutMs: options.waitMs });
+    return this.#notingRoute(table, receipts);
   }
 
   /** Puts the local file `path`, whose hash is `hash`, in landing as an upload of `file`. */
@@ -216,6 +220,16 @@ export class LakeFiles {
         : { key: this.#resolver.ownKey(key), sha256: sha256(`unload ${options.version} ${file}`) };
     const found = present((await this.#tables(table, 'write'))[0]);
     return unload(found, file, this.#quarantine, { ...options, request });
+  }
+
+  /** Says why files that were meant for one table went to another, if a rename is the reason. */
+  async #notingRoute(table: string, receipts: FileReceipt[]): Promise<FileReceipt[]> {
+    const name = qualified(tableForFolder(table));
+    if (receipts.every((receipt) => receipt.table === name)) return receipts;
+    const note = await divertedNote(this.#resolver, name).catch(() => undefined);
+    return receipts.map((receipt) =>
+      note && receipt.table !== name ? { ...receipt, notes: [...receipt.notes, note] } : receipt,
+    );
   }
 
   async #localFiles(

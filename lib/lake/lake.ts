@@ -13,6 +13,7 @@ import { Engine } from '../engine/engine.ts';
 import type { ResultFormat } from '../formats/output/result-file.ts';
 import type { Row } from '../engine/values.ts';
 import { type Listing, readRows } from '../formats/output/result.ts';
+import { withDivertedNote } from '../ingest/routing/renamed.ts';
 import type { Imported, ImportOptions } from '../ingest/import/import.ts';
 import { ranHere } from '../jobs/job.ts';
 import { lockedLogStore } from '../log/locked-log-store.ts';
@@ -285,7 +286,11 @@ export class Lake {
     const { importTable } = await import('../ingest/import/import.ts');
     const resolver = this.#resolver.forRequest(options);
     if (this.user) await resolver.resolve(options.into, 'append');
-    return importTable(await resolver.resolve(options.into, 'write'), url, options);
+    const table = await resolver.resolve(options.into, 'write');
+    const { note, ...imported } = await withDivertedNote(resolver, table, () =>
+      importTable(table, url, options),
+    );
+    return note === undefined ? imported : { ...imported, notes: [...imported.notes, note] };
   }
 
   /** Verifies the log and files of one table, or of all. */

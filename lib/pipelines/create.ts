@@ -6,20 +6,13 @@ import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { DomainMetadata } from '../protocol/actions.ts';
 import type { Definition } from '../protocol/features.ts';
-import { childFields, hasFieldAt, withPart } from '../protocol/field-paths.ts';
+import { hasFieldAt } from '../protocol/field-paths.ts';
 import { mappingMode } from '../protocol/column-mapping.ts';
 import { DERIVATION, isEnabled, MAPPING_MODE } from '../protocol/properties.ts';
 import { isSettable, propertyRules } from '../protocol/property-registry.ts';
 import { checkExpression } from '../query/check.ts';
 import { noRows } from '../table/scan/scan.ts';
-import {
-  type DataType,
-  findField,
-  mapFields,
-  sameName,
-  struct,
-  type StructType,
-} from '../protocol/schema.ts';
+import { findField, sameName, type StructType } from '../protocol/schema.ts';
 import { type Alteration, alterTable, withSettings } from '../table/schema/alter.ts';
 import { clustered, clusteringChange } from '../table/schema/cluster-by.ts';
 import { type IfPresent, keptAsItIs } from '../table/schema/create.ts';
@@ -34,6 +27,7 @@ import { explained } from '../table/write/insert.ts';
 import { clusteringOf } from '../table/schema/order-columns.ts';
 import { live, type Resolved, type Table } from '../table/table.ts';
 import { type WriteOptions, type Written, transactOrWithdraw } from '../table/commit/transact.ts';
+import { type ColumnComment, withComments, withCommentsOf, withoutComments } from './column-comments.ts';
 import { type Derivation, derivationOf, derivationProperty, KEEPS_ROWS } from './derivation.ts';
 import { sourcesIfAny } from './graph.ts';
 import { withInherited } from './inherited.ts';
@@ -47,6 +41,7 @@ import { tokenize } from '../query/tokens.ts';
 export interface CreateDerived extends IfPresent, Omit<TableSpec, 'schema'> {
   derivation: Derivation;
   clusterBy?: string[][];
+  columnComments?: ColumnComment[];
   /** CREATE OR REFRESH: a table that is there keeps the comments, properties and layout that this does not name. */
   refreshes?: boolean;
   /** It may be rebuilt even though it has kept rows that its source let go. */
@@ -91,17 +86,6 @@ function keepingSettings(held: Snapshot, create: CreateDerived, columns: StructT
   };
 }
 
-/** Each column and field with the comment that it has in `old`. */
-function withComments<T extends DataType>(type: T, old: DataType): T {
-  return childFields(type).reduce<DataType>((whole, part) => {
-    const earlier = findField(struct(childFields(old)), part.name);
-    if (!earlier) return whole;
-    const { comment } = earlier.metadata;
-    const metadata = { ...part.metadata, ...(comment !== undefined && { comment }) };
-    return withPart(whole, part.name, { ...part, type: withComments(part.type, earlier.type), metadata });
-  }, type) as T;
-}
-
 /** Refuses to replace a table that may have rows which no query of its sources can give again. */
 async function assertRebuildable(session: Session, resolver: Resolver, held: Snapshot): Promise<void> {
   const derivation = derivationOf(held);
@@ -143,7 +127,10 @@ async function build(
           ...withInherited(spec.configuration, streams, held),
           ...derivationProperty(derivation),
         };
-        const schema = lender ? withComments(columns, lender.schema) : columns;
+        const schema = withComments(
+          lender ? withCommentsOf(columns, lender.schema) : columns,
+          create.columnComments,
+        );
         const plain = newDefinition(table, latest, { ...spec, schema, configuration });
         const [definition, ...rest] = clusterBy ? clustered(plain, clusterBy) : [plain];
         domains = rest;
@@ -189,13 +176,6 @@ function keepsFiles(held: Snapshot, { partitionColumns = [], configuration = {} 
   );
 }
 
-function withoutComments(schema: StructType): StructType {
-  return mapFields(schema, ({ metadata: { comment: _, ...metadata }, ...field }) => ({
-    ...field,
-    metadata,
-  })) as StructType;
-}
-
 /** Gives the table the statement's settings and expectations, in a commit that touches no file. */
 function redefinition(planned: Snapshot, create: CreateDerived, takesDerivation: boolean): Alteration {
   const { derivation, description, configuration = {}, clusterBy = [] } = create;
@@ -216,7 +196,10 @@ function redefinition(planned: Snapshot, create: CreateDerived, takesDerivation:
           ([key, value]) => !(key in set) && isSettable(key, value) && !propertyRules(key).outlastsReplace,
         )
         .map(([key]) => key);
-      const schema = create.refreshes ? held.schema : withoutComments(held.schema);
+      const schema = withComments(
+        create.refreshes ? held.schema : withoutComments(held.schema),
+        create.columnComments,
+      );
       const next = { ...held, ...withSchema(withSettings(held, set, unset), schema, table.runtime.uuid) };
       const altered = await clusteringChange(clusterBy).apply(table, next, session);
       const stated = ({ protocol, metadata }: Definition): unknown[] => [

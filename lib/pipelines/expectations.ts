@@ -3,14 +3,20 @@ import { SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
 import type { Relation } from '../engine/types.ts';
 import { checkExpression } from '../query/check.ts';
+import { noRows } from '../table/scan/scan.ts';
+import type { LiveTable } from '../table/table.ts';
 import type { QueryRows } from '../table/write/insert.ts';
 import { shownColumns } from '../table/write/origins.ts';
+import { writeSide } from '../table/write/side-table.ts';
+import { END, START } from './changes/outcome.ts';
 import { writeInStep } from './changes/side-writes.ts';
 import type { Removal } from './changes/stream-rows.ts';
 import { findByOrigin, findByValue, type Found, type TakeOutTarget } from './changes/take-out.ts';
 import { DELETES, type Derivation } from './derivation.ts';
 import type { Refreshing, StartOver } from './refreshing.ts';
 import { sourceSteps } from './step.ts';
+
+export const DROPPED = '_dropped';
 
 const BROKEN = '"silt broken"';
 
@@ -42,6 +48,29 @@ function droppedColumns({ columns }: Relation): string {
     .filter(({ name }) => name !== DELETES && !['_expectation', '_dropped_at'].includes(name))
     .map(({ name }) => identifier(name))
     .join(', ');
+}
+
+/** Makes the table of a derived table's dropped rows, unless it is there. */
+export async function createDroppedTable(
+  { table, latest }: LiveTable,
+  { changes }: Derivation,
+): Promise<void> {
+  const side = await table.beside(DROPPED);
+  await table.engine.withSession(undefined, async (session) => {
+    const own = await session.relation(noRows(latest).sql);
+    // Expectations judge a change before it has a period.
+    const columns = own.columns.filter(({ name }) => !changes?.keepsHistory || ![START, END].includes(name));
+    const rows = await session.relation(
+      `SELECT '' AS _expectation, now() AS _dropped_at, ${droppedColumns({ ...own, columns })} FROM (${own.sql})`,
+    );
+    await writeSide(session, side, {
+      ownerId: latest.metadata.id,
+      rows,
+      replaces: false,
+      isAlwaysWritten: true,
+      isDue: (held) => held === undefined,
+    });
+  });
 }
 
 /** Finds the dropped rows that came from source rows that went. `kept` are those that the table itself had. */
@@ -109,7 +138,7 @@ export async function judged(
       ...newCommits.appends,
       ...newCommits.changes,
     ]);
-    const restart = await writeInStep(refreshing, await table.beside('_dropped'), {
+    const restart = await writeInStep(refreshing, await table.beside(DROPPED), {
       rows,
       find: removal && ((target) => findDropped(refreshing, target, removal, kept)),
       // A row may have come and gone within this step. A slower refresh must find that it is too late to add it.

@@ -134,6 +134,16 @@ function isStale({ table, latest }: LiveTable, { sinceMs }: NewCommits): boolean
   return sinceMs !== undefined && table.runtime.now() - sinceMs > idleMs;
 }
 
+/** Whether a view was filled from something that its query does not reach any more. */
+function hasLostSource({ txns, metadata }: Snapshot, sources: Sources): boolean {
+  const prefix = appId(metadata.id, '');
+  const reached = positionsAfter({ mode: 'none' }, sources);
+  return [...txns.values()].some(
+    ({ appId: id, version }) =>
+      version >= 0 && id.startsWith(prefix) && !reached.has(id.slice(prefix.length)),
+  );
+}
+
 export interface Occasion {
   /** The schedule started this refresh, not a commit, so the time may be all that has changed. */
   isTimed?: boolean;
@@ -181,6 +191,9 @@ export async function nextStep(
     )
       steps.push({ source, from, newCommits, hasMore });
   }
+  // Its query then calls another function of that name, such as Spark's.
+  if (isView && hasLostSource(base, sources))
+    return { mode: 'full', reason: 'a macro that it called was dropped' };
   const [step, ...others] = steps;
   if (readsClock && (step ?? isTimed)) return { mode: 'full', reason: 'its query reads the clock' };
   if (!step) return { mode: 'none' };

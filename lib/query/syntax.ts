@@ -2,7 +2,7 @@
 import { present } from '../base/collections.ts';
 import { shown, SiltError } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
-import { judge, parseTrees, type ParseTree } from './check.ts';
+import { type FunctionCall, judge, parseTrees, type ParseTree } from './check.ts';
 import { withPivotLists } from './pivot.ts';
 import { extractFeeds } from './table-changes.ts';
 import { extractTravels, tagIn } from './time-travel.ts';
@@ -94,11 +94,11 @@ function withFrom(query: readonly Token[]): Token[] {
   });
 }
 
-/** Gives the first token of each table name in these queries, and of each call that names no schema. */
+/** Gives the first token of each table name in these queries, and of each call that names no schema. `dotted` are the other calls. */
 export async function namesIn(
   session: Session,
   written: readonly Token[][],
-): Promise<{ tables: Token[]; calls: Token[] }> {
+): Promise<{ tables: Token[]; calls: Token[]; dotted: FunctionCall[] }> {
   const queries = written.flatMap(inDuckDBSyntax).map(withFrom);
   const trees = await parseTrees(session, queries.map(textOf));
   const found = queries.map((query, index) => {
@@ -111,7 +111,12 @@ export async function namesIn(
     return {
       tables: tablePositions.map((position) => present(tokenAt(position))),
       calls: calls.flatMap(({ qualifier, position }) => (qualifier ? [] : (tokenAt(position) ?? []))),
+      dotted: calls.filter(({ qualifier }) => qualifier),
     };
   });
-  return { tables: found.flatMap(({ tables }) => tables), calls: found.flatMap(({ calls }) => calls) };
+  return {
+    tables: found.flatMap(({ tables }) => tables),
+    calls: found.flatMap(({ calls }) => calls),
+    dotted: found.flatMap(({ dotted }) => dotted),
+  };
 }

@@ -15,7 +15,8 @@ import { type Restore, standingRestores, withReverted } from './restores.ts';
 import { firstUnsettled } from './settled.ts';
 
 export const FILE_RECEIPTS = '_silt/receipts/';
-const FOLDERS = { files: FILE_RECEIPTS, requests: '_silt/requests/' };
+export const REQUEST_RECEIPTS = '_silt/requests/';
+const FOLDERS = { files: FILE_RECEIPTS, requests: REQUEST_RECEIPTS };
 
 interface CommitLoads {
   timestampMs: number;

@@ -17,7 +17,7 @@ test("one table's failure is a failed job that stops no other, until its next tu
   const key = 'main/a/_delta_log/00000000000000000002.json';
   await stores.tables.put(key, Buffer.from('not an entry'));
   const statuses = async () => {
-    await lake.jobs.runSchedule();
+    await lake.jobs.runMaintenance();
     return Object.fromEntries((await lake.jobs.list()).map(({ summary, status }) => [summary, status]));
   };
   expect(await statuses()).toEqual({ 'Maintain main.a': 'failed', 'Maintain main.b': 'succeeded' });

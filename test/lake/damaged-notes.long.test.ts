@@ -81,7 +81,7 @@ test('a job whose record is cut can be dismissed, and stops neither the schedule
   expect(await lake.status.problems()).toEqual([]);
   await cut();
   await lake.jobs.resume();
-  await lake.jobs.runSchedule();
+  await lake.jobs.runMaintenance();
   expect((await lake.jobs.get(id)).status).toBe('succeeded');
   await cut();
   await lake.sql('PURGE FROM t WHERE id = 1');

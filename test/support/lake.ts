@@ -1,7 +1,9 @@
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { types } from 'node:util';
 import { expect, onTestFinished } from 'vitest';
+import { hasCode, messageOf } from '../../lib/base/errors.ts';
 import { DEFAULT_LIMITS, type Limits } from '../../lib/base/limits.ts';
 import { type Runtime, systemRuntime } from '../../lib/base/runtime.ts';
 import { Lake, type LakeParts } from '../../lib/lake/lake.ts';
@@ -41,8 +43,8 @@ interface Setup {
   landing?: ObjectStore;
 }
 
-/** A plan of a lake's own dump has nothing to do. A lake that the test has broken on purpose cannot be dumped. */
-async function expectDumpToMatch(stores: LakeParts['stores'], runtime: Runtime) {
+/** A plan of a lake's own dump has nothing to do. Only a lake that the test has broken may fail to be dumped. */
+async function expectDumpToMatch(stores: LakeParts['stores'], runtime: Runtime, hasFaults: boolean) {
   const lake = new Lake({
     stores,
     runtime,
@@ -52,7 +54,8 @@ async function expectDumpToMatch(stores: LakeParts['stores'], runtime: Runtime) 
   });
   try {
     const dump = await lake.definitions.dump().catch((error: unknown) => {
-      if (error instanceof TypeError) throw error;
+      if (!hasFaults && !hasCode(error, 'damaged_table')) throw error;
+      console.warn(`The lake of "${expect.getState().currentTestName}" was not dumped: ${messageOf(error)}`);
     });
     if (dump) expect((await lake.definitions.plan(dump.files, { name: 'its own dump' })).changes).toEqual([]);
     const unprintable = dump?.notes.filter(
@@ -91,7 +94,8 @@ export function testLake({
     onWarning: (text) => warnings.push(text),
   });
   // These hooks run last to first, so the lake has finished its work when it is dumped.
-  if (process.env.SILT_CHECK_DUMPS) onTestFinished(() => expectDumpToMatch(stores, runtime));
+  if (process.env.SILT_CHECK_DUMPS)
+    onTestFinished(() => expectDumpToMatch(stores, runtime, types.isProxy(store)));
   onTestFinished(() => lake.close());
 
   /** Rows as JSON has them, so that a long is a plain number. */

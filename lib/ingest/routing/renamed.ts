@@ -2,6 +2,7 @@
 import { parseTableName, qualified, shortName, type TableName } from '../../catalog/names.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { FILE_RECEIPTS } from '../../receipts/receipts.ts';
+import { live, type Table } from '../../table/table.ts';
 import { tableForFolder } from '../landing/landing-path.ts';
 import type { Route } from './route.ts';
 import { readRouter, updateRoutes } from './routes.ts';
@@ -41,10 +42,26 @@ export async function routeToRenamed(
 }
 
 /** Tells a table that has just got this name if the files of its landing folder go to an earlier holder of the name. */
-export async function divertedNote(resolver: Resolver, name: string): Promise<string | undefined> {
+export async function divertedNote(
+  resolver: Resolver,
+  name: string,
+  takesFiles = true,
+): Promise<string | undefined> {
   const route = (await readRouter(resolver)).routes.find(({ formerName }) => formerName === name);
-  return (
-    route &&
-    `Files in landing/${route.pattern} go to ${route.table}, which had this name. To send them here, DROP ROUTE '${route.pattern}'.`
-  );
+  if (!route) return undefined;
+  const remedy = takesFiles ? ` To send them here, DROP ROUTE '${route.pattern}'.` : '';
+  return `Files in landing/${route.pattern} go to ${route.table}, which had this name.${remedy}`;
+}
+
+/** Runs a write that creates its table if need be. If it did, the answer gains that table's note. */
+export async function withDivertedNote<T extends object>(
+  resolver: Resolver,
+  { name, log }: Table,
+  write: () => Promise<T>,
+): Promise<T & { note?: string }> {
+  const wasThere = live(log.held) !== undefined;
+  const written = await write();
+  // It has committed, so it must not seem to have failed.
+  const note = wasThere ? undefined : await divertedNote(resolver, name).catch(() => undefined);
+  return note === undefined ? written : { ...written, note };
 }

@@ -236,8 +236,8 @@ export class LakeJobs {
     return job;
   }
 
-  /** Does in this process what the schedule does on AWS. */
-  async runSchedule(): Promise<void> {
+  /** Maintains each table as a job in this process, as the state machine does on AWS. */
+  async runMaintenance(): Promise<void> {
     await this.expire();
     const run = this.#resolver.services.runtime.uuid();
     for (const table of await this.maintainedTables())

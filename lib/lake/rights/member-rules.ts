@@ -69,7 +69,7 @@ export const JOB_RULES: MemberRules<LakeJobs> = {
   test: 'owner',
   maintainedTables: 'owner',
   openMaintenance: 'owner',
-  runSchedule: 'owner',
+  runMaintenance: 'owner',
   resume: 'owner',
   expire: 'owner',
   close: 'owner',

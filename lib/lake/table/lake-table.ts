@@ -5,6 +5,7 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import { type Listing, readRows } from '../../formats/output/result.ts';
+import { withDivertedNote } from '../../ingest/routing/renamed.ts';
 import { consume, type Consumed, type ConsumeOptions } from '../../ingest/stream/consume.ts';
 import type { StreamRecord } from '../../ingest/stream/record.ts';
 import { type BodyOptions, writeBody } from '../../ingest/load/write-body.ts';
@@ -169,7 +170,9 @@ export class LakeTable {
           : { key: this.#resolver.ownKey(key), sha256: [mode, ...(columns ?? []), sha256].join(':') };
       const body = { few, spool: async () => ({ ...(await spooled()), path }) };
       return await resolver.write(this.#name, 'append', (table) =>
-        writeBody(table, body, { ...options, mode, key: columns, request }),
+        withDivertedNote(this.#resolver, table, () =>
+          writeBody(table, body, { ...options, mode, key: columns, request }),
+        ),
       );
     } finally {
       if (spooling) await rm(path, { force: true });

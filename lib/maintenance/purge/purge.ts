@@ -6,10 +6,11 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import { horizonOf, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertWritable } from '../../protocol/features.ts';
-import { firstVersion } from '../../protocol/properties.ts';
+import { firstVersion, RENAMED_TO } from '../../protocol/properties.ts';
 import type { Evidence, Holders } from '../../receipts/evidence.ts';
 import { rootOf } from '../../storage/folder-or-bucket.ts';
 import { assertMayRemove } from '../../table/commit/change.ts';
+import { forwardedFolders } from '../../table/scan/forwarding.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { transact, type WriteOptions } from '../../table/commit/transact.ts';
@@ -120,12 +121,19 @@ async function purgeOne(
   };
 }
 
-/** The tables whose files these are. */
+/** The tables whose files these are. A path still spells the name that its table had before a rename. */
 async function lendersOf(resolver: Resolver, paths: readonly string[]): Promise<string[]> {
   const urls = paths.map((path) => unescape(path));
-  const lenders = paths.length > 0 ? await resolver.all() : [];
-  return lenders
-    .filter(({ log }) => urls.some((url) => url.includes(rootOf(log.store).replace(/^\w+:/, ''))))
+  const tables = paths.length > 0 ? await resolver.all() : [];
+  const names = new Set<string>();
+  for (const { name, log } of tables) {
+    if (!urls.some((url) => url.includes(rootOf(log.store).replace(/^\w+:/, '')))) continue;
+    names.add(name);
+    for (const folder of await forwardedFolders(resolver.storage.tables, `${name.replace('.', '/')}/`))
+      names.add(folder.slice(0, -1).replace('/', '.'));
+  }
+  return tables
+    .filter(({ name, log }) => names.has(name) && !(RENAMED_TO in (log.held?.metadata.configuration ?? {})))
     .map(({ name }) => name);
 }
 

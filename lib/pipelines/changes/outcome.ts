@@ -7,7 +7,7 @@ import { sameName } from '../../protocol/schema.ts';
 import { member, packed } from '../../values/sql-types.ts';
 import { type ChangeRules, DELETES } from '../derivation.ts';
 
-const [START, END] = ['__START_AT', '__END_AT'];
+export const [START, END] = ['__START_AT', '__END_AT'];
 export const IS_DELETE = identifier(DELETES);
 const [LIFE, STARTS, RUN] = ['"silt life"', '"silt starts"', '"silt run"'];
 

@@ -1,10 +1,12 @@
 // Writes the schema before each bare name of a statement. Whatever stores the statement's SQL, such as a view, then
 // means the same tables on any connection, and nothing below this layer knows of USE.
 import { present } from '../../base/collections.ts';
+import { SiltError } from '../../base/errors.ts';
 import { identifier, literal } from '../../base/quote.ts';
 import { storedMacros } from '../../catalog/macros.ts';
 import { DEFAULT_SCHEMA, plainName } from '../../catalog/names.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
+import { folded, type FunctionCall } from '../../query/check.ts';
 import { isBuiltIn } from '../../query/functions/built-in.ts';
 import { namesIn } from '../../query/syntax.ts';
 import { nameBeforeVersion } from '../../query/time-travel.ts';
@@ -43,8 +45,8 @@ const DEFINITIONS = new Set<Statement['kind']>([
 async function startsInQueries(
   { services }: Resolver,
   { tokens, queries }: Parsed,
-): Promise<{ tables: number[]; calls: number[] }> {
-  if (queries.length === 0) return { tables: [], calls: [] };
+): Promise<{ tables: number[]; calls: number[]; dotted: FunctionCall[] }> {
+  if (queries.length === 0) return { tables: [], calls: [], dotted: [] };
   const found = await services.engine.withLockedSession(undefined, (session) => namesIn(session, queries));
   const keyOf = ({ place }: Token): string => `${place?.line}:${place?.column}`;
   const indexes = new Map(tokens.map((token, index) => [keyOf(token), index]));
@@ -56,7 +58,11 @@ async function startsInQueries(
     if (is(tokens[at], 'STREAM')) return at + (is(tokens[at + 1], '(') ? 2 : 1);
     return is(tokens[at], 'VERSION', 'TIMESTAMP') ? nameBeforeVersion(tokens, at) : [];
   });
-  return { tables, calls: found.calls.flatMap((token) => indexes.get(keyOf(token)) ?? []) };
+  return {
+    tables,
+    calls: found.calls.flatMap((token) => indexes.get(keyOf(token)) ?? []),
+    dotted: found.dotted,
+  };
 }
 
 /** `COMMENT ON COLUMN a.b.c` names the table `a.b` if there is one, and otherwise `a`. */
@@ -95,15 +101,29 @@ function withSchemaAt(tokens: readonly Token[], at: number, schema: string): Tok
 async function callsIn(
   resolver: Resolver,
   tokens: readonly Token[],
-  starts: number[],
+  { calls: starts, dotted }: { calls: number[]; dotted: FunctionCall[] },
   schema: string,
 ): Promise<[at: number, tokens: Token[]][]> {
   const nameAt = (at: number): string => nameOf(tokens[at])?.toLowerCase() ?? '';
   const calls = starts.filter((at) => nameAt(at) !== '' && is(tokens[at + 1], '('));
-  const macros = calls.every((at) => isBuiltIn(nameAt(at))) ? [] : await storedMacros(resolver);
+  const names = [...calls.map(nameAt), ...dotted.map(({ name }) => name)];
+  const macros = names.every((name) => isBuiltIn(name)) ? [] : await storedMacros(resolver);
+  const has = (owner: string, name: string): boolean =>
+    macros.some((macro) => macro.schema === owner && macro.name === name);
+  // In `x.f()` there is no place for the schema, and without it the call would mean another function.
+  const chained = [
+    ...calls.filter((at) => is(tokens[at - 1], '.')).map(nameAt),
+    ...dotted.flatMap(({ name, qualifier = '' }) =>
+      folded(qualifier) === DEFAULT_SCHEMA || has(folded(qualifier), name) ? [] : name,
+    ),
+  ].find((name) => has(schema, name));
+  if (chained !== undefined)
+    throw new SiltError(
+      'invalid_sql',
+      `The macro ${schema}.${chained} cannot be called as x.${chained}(). Write ${chained}(x).`,
+    );
   return calls.flatMap((at): [number, Token[]][] => {
-    if (macros.some((macro) => macro.schema === schema && macro.name === nameAt(at)))
-      return [[at, withSchemaAt(tokens, at, schema)]];
+    if (has(schema, nameAt(at))) return [[at, withSchemaAt(tokens, at, schema)]];
     if (nameAt(at) !== 'current_schema' || !is(tokens[at + 2], ')')) return [];
     const value: Token = { ...present(tokens[at]), kind: 'string', text: literal(schema) };
     return [
@@ -120,12 +140,10 @@ export async function qualify(resolver: Resolver, parsed: Parsed, scope: NameSco
   // A route's table is a text, which may hold parts of the pattern.
   if (statement.kind === 'createRoute' && !statement.table.includes('.') && !isDefault)
     return { statement: { ...statement, table: `${scope.schema}.${statement.table}` } };
-  if (statement.kind === 'createSchedule' && !isDefault)
-    return { statement: { ...statement, sql: `USE ${identifier(scope.schema)}; ${statement.sql}` } };
   // So is a schedule's script, which runs on a connection of its own.
   if (statement.kind === 'createSchedule' && !isDefault)
-    return { statement: { ...statement, sql: `USE ${identifier(scope.schema)};\n${statement.sql}` } };
-  const { tables, calls } = await startsInQueries(resolver, parsed);
+    return { statement: { ...statement, sql: `USE ${identifier(scope.schema)}; ${statement.sql}` } };
+  const { tables, ...calls } = await startsInQueries(resolver, parsed);
   const uses = [...names.map((name) => tokens.indexOf(name)), ...tables].map((at) => ({
     at,
     parts: partsAt(tokens, at),

@@ -60,6 +60,10 @@ function serializationFailure(why: string): SiltError {
   );
 }
 
+function changedHands(name: string): SiltError {
+  return serializationFailure(`${name} has become another table's name`);
+}
+
 /** Runs a whole transaction, and again after each conflict, for as long as one statement would go on trying. */
 export async function repeatTransaction<T>(
   { runtime, limits }: Services,
@@ -128,6 +132,7 @@ export class OpenTransaction {
         throw serializationFailure('A name has passed to another table or view');
       if (hasCode(cause, 'damaged_table', 'query_failed', 'not_found', 'version_not_found'))
         await this.#assertKept(resolver, [...this.#tables.keys()]);
+      if (hasCode(cause, 'damaged_table')) await this.#assertSameTables(resolver);
       throw cause;
     }
     const hasWritten = await this.#noteStatement(before);
@@ -260,6 +265,14 @@ export class OpenTransaction {
     });
   }
 
+  /** A rename takes a table's files along, and the name's next table hides that there was one. */
+  async #assertSameTables(resolver: Resolver): Promise<void> {
+    await inParallel([...this.#tables.keys()], async (name) => {
+      const [id, { latest }] = [this.#pinOf(name)?.id, await resolver.asOwner().read(name)];
+      if (id !== undefined && id !== latest?.metadata.id) throw changedHands(name);
+    });
+  }
+
   #pinOf(name: string): Pin | undefined {
     return this.state.pins.find((pin) => pin.name === name);
   }
@@ -274,8 +287,7 @@ export class OpenTransaction {
       this.state.pins.push({ name, version: latest?.version ?? -1, id: latest?.metadata.id, location, view });
     const pin = present(this.#pinOf(name));
     const horizon = latest ? horizonOf(latest) : 0;
-    const replaced = (): SiltError => serializationFailure(`${name} has become another table's name`);
-    if (pin.location !== location || (latest?.version ?? -1) < pin.version) throw replaced();
+    if (pin.location !== location || (latest?.version ?? -1) < pin.version) throw changedHands(name);
     if (latest && latest.version > pin.version && RENAMED_TO in latest.metadata.configuration)
       throw serializationFailure(`${name} has been renamed`);
     if (pin.version >= 0 && horizon > pin.version)
@@ -283,7 +295,7 @@ export class OpenTransaction {
     const held = this.#logs.get(name);
     if (held?.horizon === horizon) return held.log;
     const base = latest && pin.version >= 0 ? await table.log.at(pin.version, latest) : undefined;
-    if (base?.metadata.id !== pin.id) throw replaced();
+    if (base?.metadata.id !== pin.id) throw changedHands(name);
     const { written } = this.state;
     const log = await DraftLog.open(
       table.log,

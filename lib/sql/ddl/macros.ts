@@ -5,7 +5,7 @@ import { changeMacro, type MacroDefinition, macroName, storedMacros } from '../.
 import type { Resolver } from '../../catalog/resolver.ts';
 import { arrayOf } from '../../protocol/schema.ts';
 import { derivationOf } from '../../pipelines/derivation.ts';
-import { sourcesIfAny } from '../../pipelines/graph.ts';
+import { type Derived, sourcesIfAny } from '../../pipelines/graph.ts';
 import { refresh } from '../../pipelines/refresh.ts';
 import { checkQuery, isForbiddenFunction } from '../../query/check.ts';
 import { isBuiltIn } from '../../query/functions/built-in.ts';
@@ -36,19 +36,30 @@ function tryMacro(resolver: Resolver, macro: MacroDefinition, signal?: AbortSign
   });
 }
 
-/** No commit tells the materialized views that call a macro. A failed refresh is noted on its own table. */
-async function refreshCallers(resolver: Resolver, id: string): Promise<void> {
+/** Lists the materialized views that call a macro. */
+async function callersOf(
+  resolver: Resolver,
+  macro: Pick<MacroDefinition, 'schema' | 'name'>,
+): Promise<Derived[]> {
+  const callers: Derived[] = [];
   for (const table of await resolver.all()) {
-    const refreshIfCaller = async (): Promise<void> => {
+    const addIfCaller = async (): Promise<void> => {
       const latest = await table.log.latest();
       const derivation = derivationOf(latest);
       if (!latest || derivation?.kind !== 'materialized view') return;
       const derived = { table, latest, derivation };
-      if ((await sourcesIfAny(resolver, derived))?.macros.some(({ stored }) => stored?.id === id))
-        await refresh(resolver, derived);
+      const { macros = [] } = (await sourcesIfAny(resolver, derived)) ?? {};
+      if (macros.some(({ stored }) => stored && macroName(stored) === macroName(macro)))
+        callers.push(derived);
     };
-    await refreshIfCaller().catch(() => undefined);
+    await addIfCaller().catch(() => undefined);
   }
+  return callers;
+}
+
+/** No commit tells them that a macro has changed. A failed refresh is noted on its own table. */
+async function refreshAll(resolver: Resolver, callers: Derived[]): Promise<void> {
+  for (const derived of callers) await refresh(resolver, derived).catch(() => undefined);
 }
 
 async function readableMacros(resolver: Resolver): Promise<MacroDefinition[]> {
@@ -80,11 +91,12 @@ export const MACRO_COMMANDS: Commands<MacroStatement> = {
       ({ id, version } = next);
       return next;
     });
-    if (!ifNotExists || id === newId) await refreshCallers(resolver, id);
+    if (!ifNotExists || id === newId) await refreshAll(resolver, await callersOf(resolver, macro));
     return countsRow({ version });
   }),
 
   dropMacro: writing(async ({ macro, ifExists }, resolver) => {
+    const callers = await callersOf(resolver, macro);
     await changeMacro(resolver, macro, (stored) => {
       if (stored || ifExists) return undefined;
       throw new SiltError(
@@ -92,6 +104,7 @@ export const MACRO_COMMANDS: Commands<MacroStatement> = {
         `The macro ${macroName(macro)} does not exist. SHOW MACROS lists them.`,
       );
     });
+    await refreshAll(resolver, callers);
     return countsRow({ version: null });
   }),
 

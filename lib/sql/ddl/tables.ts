@@ -38,6 +38,7 @@ import { type Commands, committing, insertedCounts, removing, writing } from '..
 import type { PipelineStatement } from '../parse/pipelines.ts';
 import type { CloneTable, CreateTable, TableStatement } from '../parse/tables.ts';
 import { createLike } from './like.ts';
+import { withLaterRenames } from './rename/derivations.ts';
 import { notingRoute } from './rename/note.ts';
 
 function specOf(
@@ -90,7 +91,13 @@ async function createTable(
       const [definition, ...domains] = statement.clusterBy ? clustered(plain, statement.clusterBy) : [plain];
       const staged =
         query &&
-        (await stageQuery(session, table.name, definition, query, targetsOf(definition.schema, query)));
+        (await stageQuery(
+          session,
+          table.name,
+          definition,
+          { ...query, hasIdentities: statement.hasIdentities },
+          targetsOf(definition.schema, query),
+        ));
       return commit(session, {
         ...creation(base, staged?.definition ?? definition, staged?.files),
         actions: startingOver(base, domains),
@@ -152,10 +159,12 @@ export const TABLE_COMMANDS: Commands<TableStatement | PipelineStatement> = {
   ),
   cloneTable: notingRoute(removing(cloneTable, countColumns, ({ replaces }) => replaces)),
   restoreTable: removing(async ({ name, bound }, resolver, options) => {
+    const table = await resolver.resolve(name, 'write');
     return restoreTable(
-      await resolver.resolve(name, 'write'),
+      table,
       await asOfBound(resolver, bound, options),
       options,
+      (session, target, latest) => withLaterRenames(table, session, target, latest),
     );
   }, countColumns),
   dropTable: removing(async ({ name, ifExists }, resolver, options) => {
@@ -168,9 +177,12 @@ export const TABLE_COMMANDS: Commands<TableStatement | PipelineStatement> = {
       undropTable(await resolver.resolve(name, 'create'), options)
     );
   }),
-  createDerived: committing(async (create, resolver, options) => {
-    return createDerived(resolver, await resolver.read(create.name, 'create'), create, options);
-  }, insertedCounts),
+  createDerived: notingRoute(
+    committing(async (create, resolver, options) => {
+      return createDerived(resolver, await resolver.read(create.name, 'create'), create, options);
+    }, insertedCounts),
+    false,
+  ),
   dropDerived: removing(async ({ name, ifExists, derivedAs: kind }, resolver, options) => {
     const { table, latest } = await resolver.read(name, 'drop');
     if (live(latest) && derivationOf(latest)?.kind !== kind)

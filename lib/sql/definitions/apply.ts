@@ -118,7 +118,9 @@ function unfinished({ earlier, folder }: Plan): AppliedFolder {
 
 async function finished(resolver: Resolver, { definitions, folder }: Plan): Promise<AppliedFolder> {
   const recorded = { ...folder.definitions };
-  for (const { key, statement, steps } of definitions) {
+  for (const { key, statement, steps, createSide } of definitions) {
+    // The files do not name a side table, so it is not theirs to remove.
+    if (createSide) continue;
     if (!(statement.kind === 'createTable' || statement.kind === 'createDerived')) continue;
     if (steps.some(({ action }) => action === 'create'))
       recorded[key] = {

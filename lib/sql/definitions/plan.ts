@@ -2,13 +2,15 @@
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
+import { divertedNote } from '../../ingest/routing/renamed.ts';
 import { type AppliedDefinition, type AppliedFolder, appliedFolders, ownFolder } from './applied.ts';
 import { blaming, type DefinitionFiles, parseFiles } from './files.ts';
 import type { CommandStatement } from '../run.ts';
 import { creationOf, type StoredDefinition, keyOf, type DefinitionKind, nounOf, type Step } from './kind.ts';
 import { KINDS } from './kinds.ts';
 import { inDependencyOrder, type Needed, needsOf } from './needs.ts';
-import { hasKeptRows, KEPT_ROWS } from './table-kind.ts';
+import { type SideTable, sideTableOf } from './side-tables.ts';
+import { hasKeptRows, KEPT_ROWS, TABLE } from './table-kind.ts';
 import type { Variables } from './variables.ts';
 
 export interface PlanOptions {
@@ -33,6 +35,8 @@ export interface PlannedDefinition {
   isRemoved?: boolean;
   /** Its one step only follows a change to what it reads. */
   follows?: boolean;
+  /** It is a side table that the files read. This makes it from the table that it serves. */
+  createSide?: SideTable['create'];
 }
 
 export interface Plan {
@@ -142,6 +146,43 @@ async function addFollowers(resolver: Resolver, plan: Plan): Promise<void> {
   }
 }
 
+/** Puts each side table that the files read after the table that it serves, and has it made if it is not there. */
+function addSideTables(all: PlannedDefinition[]): void {
+  const needed = new Set(all.flatMap(({ place, needs }) => (place === undefined ? [] : needs.all)));
+  for (const owner of all.filter(({ isRemoved }) => !isRemoved)) {
+    const side = sideTableOf(owner.statement);
+    const key = side && keyOf(TABLE, side.statement);
+    if (!key || !needed.has(key)) continue;
+    const { statement, create } = side;
+    const needs = { all: [owner.key], streams: [] };
+    const own = all.find((one) => one.key === key);
+    if (own?.held?.isImplicit && own.place === undefined) Object.assign(own, { needs, createSide: create });
+    if (own) continue;
+    const step: Step = {
+      action: 'create',
+      detail: `for the rows that the ${titleOf(owner)} sets aside`,
+      run: create,
+    };
+    all.push({ kind: TABLE, key, statement, needs, steps: [step], createSide: create });
+  }
+}
+
+/** Tells of each new table whose landing folder a rename has given to another. */
+async function addRouteNotes(resolver: Resolver, plan: Plan): Promise<void> {
+  const created = plan.definitions.filter(
+    ({ kind, statement, steps }) =>
+      kind === TABLE && statement.kind !== 'createView' && steps.some(({ action }) => action === 'create'),
+  );
+  for (const one of created) {
+    const note = await divertedNote(
+      resolver,
+      one.kind.nameOf(one.statement),
+      one.statement.kind !== 'createDerived',
+    );
+    if (note) plan.notes.push(`The ${titleOf(one)} does not get its landing folder. ${note}`);
+  }
+}
+
 function assertUnneeded(removed: PlannedDefinition, plan: Plan): void {
   for (const one of plan.definitions) {
     if (!one.needs.all.includes(removed.key)) continue;
@@ -208,6 +249,7 @@ export async function makePlan(
       isRemoved: wasOurs && !sharer,
     });
   }
+  addSideTables(all);
   const plan: Plan = {
     definitions: inDependencyOrder(all.filter(({ isRemoved }) => !isRemoved)),
     notes,
@@ -224,6 +266,7 @@ export async function makePlan(
   }
   await addOwnSteps(resolver, plan, others);
   await addFollowers(resolver, plan);
+  await addRouteNotes(resolver, plan);
   plan.definitions = [
     ...removed.filter(({ kind }) => kind.isDroppedFirst),
     ...plan.definitions,

@@ -95,7 +95,12 @@ class Rehearsal {
   async #try(one: PlannedDefinition): Promise<void> {
     const { statement, held, steps } = one;
     const latest = held?.source?.latest;
-    if (statement.kind !== 'createTable' || held?.statement.kind !== 'createTable' || !latest)
+    if (
+      one.createSide ||
+      statement.kind !== 'createTable' ||
+      held?.statement.kind !== 'createTable' ||
+      !latest
+    )
       return this.#create(one);
     this.#made.add(one.key);
     await this.#copy(statement, latest, true);
@@ -108,6 +113,10 @@ class Rehearsal {
     this.#made.add(key);
     for (const needed of needs.all) await this.#provide(needed);
     if (needs.all.some((needed) => this.#untried.has(needed))) return void this.#untried.add(key);
+    if (one.createSide) {
+      await one.createSide(this.#empty, this.#options);
+      return;
+    }
     if (statement.kind !== 'registerTable') {
       await runStep(this.#empty, creationOf(kind, forNoRows(statement)), this.#options);
       return;

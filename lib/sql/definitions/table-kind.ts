@@ -26,7 +26,15 @@ import {
   type DefinitionKind,
   type Step,
 } from './kind.ts';
-import { layoutChange, propertySteps, settingParts, tableParts, tableSteps } from './table-steps.ts';
+import {
+  commentParts,
+  commentSteps,
+  layoutChange,
+  propertySteps,
+  settingParts,
+  tableParts,
+  tableSteps,
+} from './table-steps.ts';
 
 const NOUNS = { createTable: 'table', registerTable: 'registered table', createView: 'view' };
 
@@ -86,9 +94,18 @@ async function derivedSteps(
     ifNotExists: false,
     allowsLoss: loss !== undefined,
   };
-  if (reason) return [...settings, { action: 'rebuild', detail: reason, loss, rebuildsReaders: true, run }];
+  const comments = commentSteps(snapshot, wanted, comparison);
+  // A rebuild sets the comments that the statement names, whose columns may be new, and keeps the others.
+  const removals = comments.filter(({ run: one }) => 'comment' in one && one.comment === undefined);
+  if (reason)
+    return [
+      ...settings,
+      ...removals,
+      { action: 'rebuild', detail: reason, loss, rebuildsReaders: true, run },
+    ];
   return [
     ...settings.map((step) => ({ ...step, loss })),
+    ...comments,
     ...alteration({ expectations: change === 'counts', clustering: layout.isReclustered }, run),
   ];
 }
@@ -163,7 +180,7 @@ export const TABLE: DefinitionKind<TableDefinition> = {
   partsOf(statement) {
     if (statement.kind === 'createTable') return tableParts(statement);
     return statement.kind === 'createDerived'
-      ? settingParts(statement, statement.partitionColumns ?? [])
+      ? [...settingParts(statement, statement.partitionColumns ?? []), ...commentParts(statement)]
       : [];
   },
   // Whatever the file says, a table that has come since the plan is never replaced.

@@ -4,6 +4,7 @@ import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
+import { commentsIn } from '../../pipelines/column-comments.ts';
 import { protocolFor } from '../../protocol/features.ts';
 import { INFERRED, UNTYPED } from '../../protocol/field-metadata.ts';
 import { childField, childFields } from '../../protocol/field-paths.ts';
@@ -25,7 +26,7 @@ import { INFERS_COLUMNS } from '../../ingest/settings.ts';
 import { isLineage } from '../../ingest/place/lineage.ts';
 import { inserted } from '../../query/tokens.ts';
 import type { ColumnPosition } from '../../table/schema/columns.ts';
-import { withProperties } from '../../table/schema/definition.ts';
+import { assertExact, withProperties } from '../../table/schema/definition.ts';
 import { clusteringOf } from '../../table/schema/order-columns.ts';
 import { expressionKey } from '../../values/spark-text.ts';
 import type { AlterStatement } from '../parse/alter.ts';
@@ -103,6 +104,35 @@ export function propertySteps(held: Snapshot, wanted: Settings, { namedBefore }:
   return detail ? [altering(detail, { kind: 'setProperties', name: wanted.name, set, unset })] : [];
 }
 
+export function commentParts({ columnComments = [] }: CreateDerivedTable): string[] {
+  return columnComments.map(({ path }) => columnPart('comment', path));
+}
+
+export function commentSteps(
+  held: Snapshot,
+  wanted: CreateDerivedTable,
+  { namedBefore }: CompareContext,
+): Step[] {
+  const [own, stated] = [commentsIn(held.schema), wanted.columnComments ?? []];
+  const [ownByPart, statedByPart] = [own, stated].map(
+    (comments) => new Map(comments.map(({ path, comment }) => [columnPart('comment', path), comment])),
+  );
+  const removed = own.filter(({ path }) => {
+    const part = columnPart('comment', path);
+    return namedBefore.has(part) && !statedByPart?.has(part);
+  });
+  const changed = stated.filter(
+    ({ path, comment }) => ownByPart?.get(columnPart('comment', path)) !== comment,
+  );
+  return [...removed.map(({ path }) => ({ path, comment: undefined })), ...changed].map((one) =>
+    altering(`change the comment of ${one.path.join('.')}`, {
+      kind: 'setComment',
+      name: wanted.name,
+      ...one,
+    }),
+  );
+}
+
 interface LayoutChange {
   isRepartitioned: boolean;
   isReclustered: boolean;
@@ -138,6 +168,7 @@ function repartitioning(
     rebuildsReaders: true,
     async run(resolver, options) {
       const { schema, metadata } = (await resolver.readTable(name)).latest;
+      assertExact(schema);
       const statement: CreateTable = {
         kind: 'createTable',
         name,
@@ -150,6 +181,7 @@ function repartitioning(
         configuration: metadata.configuration,
         description: metadata.description ?? undefined,
         query: [inserted(`FROM ${identifier(name.schema)}.${identifier(name.table)}`)],
+        hasIdentities: true,
       };
       return runCommand(statement, resolver, options);
     },

@@ -2,6 +2,7 @@
 import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { TableName } from '../../catalog/names.ts';
+import type { ColumnComment } from '../../pipelines/column-comments.ts';
 import type { CreateDerived } from '../../pipelines/create.ts';
 import {
   type ChangeRules,
@@ -27,9 +28,14 @@ function parseCondition(cursor: Cursor): string {
   return textOf(cursor.bound(cursor.expression('a condition')));
 }
 
+function parseColumnComment(cursor: Cursor): ColumnComment {
+  const path = cursor.columnPath();
+  if (!cursor.take('COMMENT'))
+    throw cursor.unexpected('COMMENT (the columns come from the query: name and CAST them there)');
+  return { path, comment: cursor.text('a comment') };
+}
+
 function parseExpectation(cursor: Cursor): Expectation {
-  if (!cursor.take('CONSTRAINT'))
-    throw cursor.unexpected('CONSTRAINT (the columns come from the query: name and CAST them there)');
   const name = cursor.name('the name of an expectation');
   cursor.expect('EXPECT');
   cursor.expect('(');
@@ -129,7 +135,11 @@ function parseCreate(
     refreshes: or === 'REFRESH',
   };
   const name = cursor.tableName();
-  const expectations = cursor.sees('(') ? cursor.list(() => parseExpectation(cursor)) : [];
+  const listed = cursor.sees('(')
+    ? cursor.list(() => (cursor.take('CONSTRAINT') ? parseExpectation(cursor) : parseColumnComment(cursor)))
+    : [];
+  const expectations = listed.filter((one) => 'condition' in one);
+  if (expectations.length < listed.length) options.columnComments = listed.filter((one) => 'path' in one);
   if (new Set(expectations.map((expectation) => expectation.name.toLowerCase())).size < expectations.length)
     throw new SiltError('invalid_sql', 'Two expectations have one name.');
   while (!cursor.take('AS')) {

@@ -1,6 +1,7 @@
 // Gives the statement that would make a stored table or view again, as plain data.
 import { compareText } from '../../base/collections.ts';
 import { parseTableName } from '../../catalog/names.ts';
+import { commentsIn } from '../../pipelines/column-comments.ts';
 import { derivationOf } from '../../pipelines/derivation.ts';
 import type { Configuration } from '../../protocol/actions.ts';
 import { CONSTRAINT_PREFIX } from '../../protocol/properties.ts';
@@ -46,7 +47,10 @@ export function definitionOf({ table, latest }: Resolved): TableDefinition {
     description: description ?? undefined,
     configuration: Object.fromEntries(Object.entries(configuration).filter((pair) => isSettable(...pair))),
   };
-  if (derivation) return { kind: 'createDerived', ...common, ...settings, partitionColumns, derivation };
+  if (derivation) {
+    const columnComments = commentsIn(snapshot.schema);
+    return { kind: 'createDerived', ...common, ...settings, partitionColumns, derivation, columnComments };
+  }
   const [{ fields }, constraints] = [snapshot.schema, constraintsOf(configuration)];
   return { kind: 'createTable', ...common, ...settings, fields, constraints, partitions: partitionColumns };
 }

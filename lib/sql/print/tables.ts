@@ -105,9 +105,15 @@ function printChanges(query: Token[], changes: ChangeRules): string {
 
 async function printDerived({ services }: Resolver, statement: CreateDerivedTable): Promise<string> {
   const { kind, expectations, sql, changes } = statement.derivation;
+  const listed = [
+    ...(statement.columnComments ?? []).map(({ path, comment }) =>
+      words([printPath(path), printComment(comment)]),
+    ),
+    ...expectations.map(printExpectation),
+  ];
   const head = words([
     `CREATE ${kind.toUpperCase()} ${printTableName(statement.name)}`,
-    expectations.length > 0 && block(expectations.map(printExpectation)),
+    listed.length > 0 && block(listed),
   ]);
   const body = changes
     ? printChanges(

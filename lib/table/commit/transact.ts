@@ -29,6 +29,8 @@ export interface Written {
   rows: number;
   /** These count what a change of rows did, under the names of its `operationMetrics`. */
   counts?: Record<string, number>;
+  /** This tells a table that the write created that its landing folder goes to another. */
+  note?: string;
 }
 
 /** A writer may know these better than the driver. A load sets its own times, since it converts files between commits. */

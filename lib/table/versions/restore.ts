@@ -60,12 +60,18 @@ export async function restoration(
   };
 }
 
-export function restoreTable(table: Table, asOf: AsOf, options: WriteOptions): Promise<Written> {
+/** `amend` gives the version to restore with whatever of its definition must not go back. */
+export function restoreTable(
+  table: Table,
+  asOf: AsOf,
+  options: WriteOptions,
+  amend: (session: Session, target: Snapshot, latest: Snapshot) => Promise<Snapshot>,
+): Promise<Written> {
   return transact(table, options, async (base, commit) => {
     const latest = mustExist(table, base);
     const target = undropped(await snapshotAt(table, latest, asOf));
     return table.engine.withSession(options.signal, async (session) => {
-      const change = await restoration(session, table, latest, target);
+      const change = await restoration(session, table, latest, await amend(session, target, latest));
       return commit(session, {
         ...change,
         definition: withUndone(change.definition, target.version + 1, latest.version),

@@ -14,7 +14,7 @@ import { ROW_NUMBER } from './rules.ts';
 import { type StagedFile, type StagedFiles, stageFiles } from './write.ts';
 
 /** A query's rows, and roughly how many bytes it reads to make them. */
-export interface QueryRows extends Relation {
+export interface QueryRows extends Relation, Pick<InputRows, 'hasIdentities'> {
   inputBytes: number;
 }
 
@@ -80,7 +80,7 @@ export async function stageQuery(
     return await stageFiles(
       session,
       definition,
-      assignedRows(definition.schema, rows, targets),
+      { ...assignedRows(definition.schema, rows, targets), hasIdentities: rows.hasIdentities },
       rows.inputBytes,
       fileBytes,
     );

@@ -23,7 +23,7 @@ describe.each(PLACES)('a rename in %s', (kind) => {
     for (const sql of ['FROM a', 'UNDROP TABLE a'])
       await expect(lake.sql(sql)).rejects.toThrow('It was renamed to s.b');
     for (const key of await place.keys('a')) {
-      expect(key).toMatch(/_delta_log|forwarding/);
+      expect(key).toMatch(/_delta_log|forwarding|requests/);
       expect((await place.store.get(key))!.bytes.toString()).not.toMatch(/987654|part-/);
     }
     await lake.sql(

@@ -15,7 +15,7 @@ import {
   parseLogFileName,
 } from '../../../protocol/log-files.ts';
 import { firstVersion } from '../../../protocol/properties.ts';
-import { FILE_RECEIPTS, fileReceipts, receiptKeyUnder } from '../../../receipts/receipts.ts';
+import { FILE_RECEIPTS, receiptKeyUnder, Receipts, REQUEST_RECEIPTS } from '../../../receipts/receipts.ts';
 import { rootOf, tidyFolder } from '../../../storage/folder-or-bucket.ts';
 import { type ObjectInfo, type ObjectStore, putOver } from '../../../storage/object-store.ts';
 import { PUBLISHERS } from '../../../table/publish/publishers.ts';
@@ -91,23 +91,29 @@ async function resumably(
   }
 }
 
-/** The files that were loaded under the new name stay dealt with, although the log that shows their loads goes. */
-async function settleReceipts({ source, target }: Places, leased: LeasedRename): Promise<void> {
-  const [before, after] = await Promise.all([target.log.latest(), source.log.latest()]);
-  const receipts = fileReceipts(target, before?.version);
+/** Copies into a folder's open receipts what its log shows of them, since that log is about to go. `next` has the log that follows. */
+async function settleReceipts(
+  { log, runtime }: Table,
+  next: Table,
+  kind: 'files' | 'requests',
+  leased: LeasedRename,
+): Promise<void> {
+  const [before, after] = await Promise.all([log.latest(), next.log.latest()]);
+  const receipts = new Receipts(log, runtime, before?.version, kind);
   const open = (await receipts.list(0, () => undefined)).filter(({ isOpen }) => isOpen);
   await inParallel(open, async (receipt) => {
     const settled = await receipts.settle(receipt);
     await leased.hold();
-    await fileReceipts(target, after?.version).save(settled);
+    await new Receipts(log, runtime, after?.version, kind).save(settled);
   });
 }
 
 /** Deletes what a dropped table has left under the new name. If it has clones, vacuum decides about its data files. */
 export async function clearTarget(places: Places, leased: LeasedRename): Promise<void> {
   const { source, target } = places;
-  await settleReceipts(places, leased);
-  const kept = [LOG_FOLDER, FILE_RECEIPTS, DEPENDENTS, FORWARDING_KEY];
+  // The files and requests that the new name has had stay dealt with.
+  for (const kind of ['files', 'requests'] as const) await settleReceipts(target, source, kind, leased);
+  const kept = [LOG_FOLDER, FILE_RECEIPTS, REQUEST_RECEIPTS, DEPENDENTS, FORWARDING_KEY];
   const keys = (await keysIn(target.home)).filter((key) => !startsWithAny(key, kept));
   const isLent = keys.some(isData) && (await copiesOf(leased.resolver, target, undefined)).length > 0;
   const incoming = new Set(isLent ? await keysIn(source.home) : []);
@@ -240,11 +246,13 @@ export async function copyLog(places: Places, leased: LeasedRename): Promise<voi
 
 /** Leaves nothing of the table's rows at its old path, nor the statistics that its log has of them. */
 export async function deleteSource({ source }: Places, leased: LeasedRename): Promise<void> {
+  // A request that is sent again still has the old name, and must not write its rows to that name's next table.
+  await settleReceipts(source, source, 'requests', leased);
   await leased.hold();
   await retireLog(source, await checkpoint(source, Number.MAX_SAFE_INTEGER), leased, () => false);
   // A derived table may still reach the name through a view.
   const hints = (await dependentHints(source, ['derived']).catch(() => [])).map(({ key }) => key);
-  const kept = [LOG_FOLDER, FORWARDING_KEY, ...hints];
+  const kept = [LOG_FOLDER, FORWARDING_KEY, REQUEST_RECEIPTS, ...hints];
   await deleteKeys(
     source.home,
     (await keysIn(source.home)).filter((key) => !startsWithAny(key, kept)),

@@ -6,14 +6,13 @@ import { changeTests, testedTables } from '../../../automation/data-tests.ts';
 import { qualified } from '../../../catalog/names.ts';
 import type { Resolver } from '../../../catalog/resolver.ts';
 import { renamePins } from '../../../ingest/routing/route-pins.ts';
-import { derivationOf, derivationProperty } from '../../../pipelines/derivation.ts';
+import { derivationOf } from '../../../pipelines/derivation.ts';
 import { renameIdOf } from '../../../protocol/properties.ts';
 import { changeRegistry } from '../../../sharing/registry.ts';
 import { isRefusal } from '../../../storage/refusal.ts';
-import { transact } from '../../../table/commit/transact.ts';
-import { withProperties } from '../../../table/schema/definition.ts';
 import type { Table } from '../../../table/table.ts';
 import { addDependent, dependentHints } from '../../../table/versions/dependents.ts';
+import { rewriteDerivation } from './derivations.ts';
 import { type NameChange, withRenamedTable } from './query-text.ts';
 import { repath } from '../../../table/versions/repath.ts';
 import { shallowClones } from '../../../maintenance/vacuum/clones.ts';
@@ -55,24 +54,6 @@ const clones: Follower = async (resolver, { to }) => {
   ))
     if (!renameIdOf(latest.metadata)) await repath(table).catch(passOver);
 };
-
-async function rewriteDerivation(table: Table, change: NameChange): Promise<void> {
-  await transact(table, {}, async (base, commit) => {
-    const [derivation, unchanged] = [derivationOf(base), { version: base?.version ?? -1, rows: 0 }];
-    if (!base || !derivation) return unchanged;
-    return table.engine.withSession(undefined, async (session) => {
-      const sql = await withRenamedTable(session, derivation.sql, change, derivation.kind);
-      if (sql === derivation.sql) return unchanged;
-      const builtAs =
-        derivation.kind === 'materialized view' ? (derivation.builtAs ?? derivation.sql) : undefined;
-      return commit(session, {
-        operation: 'RENAME SOURCE',
-        parameters: { from: qualified(change.from), to: qualified(change.to) },
-        definition: withProperties(base, derivationProperty({ ...derivation, sql, builtAs })),
-      });
-    });
-  });
-}
 
 /** Their positions are kept by the source's id, so only their queries change. */
 const derivedTables: Follower = async (resolver, change) => {

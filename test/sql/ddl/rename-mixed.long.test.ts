@@ -1,0 +1,68 @@
+import { expect, test } from 'vitest';
+import { createApp } from '../../../lib/api/app.ts';
+import { localGuard } from '../../../lib/api/local-guard.ts';
+import { temporaryFolder, testLake, writeFiles } from '../../support/lake.ts';
+import { PLACES, sharedPlace } from '../../support/renaming.ts';
+
+test.each(PLACES)('in %s, a request that is sent again after a rename writes nothing twice', async (kind) => {
+  const { lake, column } = sharedPlace(kind).open();
+  await lake.sql('CREATE TABLE t (id BIGINT)');
+  const swap = `INSERT INTO t VALUES (1); CREATE TABLE next AS SELECT 2::BIGINT AS id;
+    ALTER TABLE t RENAME TO old; ALTER TABLE next RENAME TO t`;
+  for (const _ of [1, 2]) {
+    await lake.table('t').append([{ id: 0 }], { idempotencyKey: 'append' });
+    await lake.sql(swap, { idempotencyKey: 'swap' });
+  }
+  expect(await column('FROM old ORDER BY id')).toEqual([0, 1]);
+  expect(await column('FROM t')).toEqual([2]);
+  expect((await lake.tables()).rows.map(({ name }) => name)).toEqual(['old', 't']);
+});
+
+test("a derived table that is restored keeps reading its source, and not the old name's next table", async () => {
+  const { lake, column } = testLake();
+  await lake.sql(`
+    CREATE TABLE a AS SELECT 1 AS id;
+    CREATE STREAMING TABLE s AS SELECT a.id FROM STREAM(a);
+    CREATE MATERIALIZED VIEW m AS SELECT max(id) AS id FROM a;
+    ALTER TABLE a RENAME TO b; ALTER TABLE b RENAME TO c;
+    CREATE TABLE a AS SELECT 100 AS id; INSERT INTO c VALUES (2)`);
+  await lake.pipelines.settled();
+  for (const name of ['s', 'm']) await lake.sql(`RESTORE ${name} TO VERSION AS OF 0; REFRESH ${name}`);
+  expect(await column('FROM s ORDER BY id')).toEqual([1, 2]);
+  expect(await column('FROM m')).toEqual([2]);
+});
+
+test('a transaction whose table is swapped for another has a conflict, and reports no damage', async () => {
+  const { lake } = testLake();
+  await lake.sql('CREATE TABLE t AS SELECT 1 AS id');
+  const connection = lake.connect();
+  await connection.sql('BEGIN; FROM t');
+  await lake.sql('ALTER TABLE t RENAME TO old; CREATE TABLE t AS SELECT 2 AS id');
+  await expect(connection.sql('FROM t')).rejects.toMatchObject({ code: 'serialization_failure' });
+  await connection.close();
+});
+
+test("a clone's purge names its source as that is called today", async () => {
+  const { lake, rows } = testLake();
+  await lake.sql(`
+    CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE c SHALLOW CLONE a; DELETE FROM c;
+    ALTER TABLE a RENAME TO b`);
+  expect(await rows('PURGE FROM c WHERE id = 1')).toMatchObject([{ otherTables: ['main.b'] }]);
+});
+
+test('whatever takes an old name is told where its landing folder goes', async () => {
+  const { lake, rows } = testLake();
+  await lake.sql('CREATE TABLE t (id BIGINT); ALTER TABLE t RENAME TO u');
+  const note = expect.stringContaining('Files in landing/t/ go to u');
+  const files = writeFiles(temporaryFolder(), { 'a.csv': 'id\n1\n' });
+  expect(await lake.files.ingest('t', files)).toMatchObject([
+    { table: 'main.u', notes: expect.arrayContaining([note]) },
+  ]);
+  expect((await lake.definitions.plan({ 'a.sql': 'CREATE TABLE t (id INT)' })).notes).toEqual([note]);
+  expect(await rows('CREATE MATERIALIZED VIEW t AS SELECT id FROM u')).toMatchObject([{ note }]);
+  await lake.sql('DROP TABLE t');
+  const app = createApp(lake, { guard: localGuard(undefined), onError: () => undefined });
+  const request = { method: 'POST', body: 'id\n1\n', headers: { host: 'localhost:4800' } };
+  expect(await (await app.request('/v1/tables/t/rows', request)).json()).toMatchObject({ note });
+  expect(await lake.table('t').append([{ id: 2 }])).not.toHaveProperty('note');
+});
