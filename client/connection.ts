@@ -106,8 +106,8 @@ export class ClientConnection extends SqlCalls {
   }
 
   /**
-   * A failure changes a connection, so only a request that did not run, or got no answer, is sent again. Even then a
-   * COMMIT is not: had the first one failed, the second would find no transaction, and seem to succeed.
+   * A failure changes a connection, so only a request that did not run, or got no answer, is sent again. Its
+   * idempotency key then gets the first one's answer.
    */
   async #send<T>(request: ApiRequest, sql: string, read: Reader<T>): Promise<FirstAnswer<T>> {
     const mayCommit = this.status !== 'idle' && MAY_END_TRANSACTION.test(sql);
@@ -123,7 +123,7 @@ export class ClientConnection extends SqlCalls {
     const mayRepeat = (error: RequestError): boolean => {
       if (isTurnedAway(error)) return true;
       mayHaveRun ||= isPassing(error);
-      return error.code === 'unreachable' && isPassing(error) && !mayCommit;
+      return error.code === 'unreachable' && isPassing(error);
     };
     try {
       return await this.transport.send({ ...request, onAnswer, mayRepeat }, firstAnswer(read));

@@ -86,6 +86,33 @@ test('a request that is repeated with its key does nothing twice, in a transacti
   expect(await values()).toEqual([1, 2]);
 });
 
+test.each(['COMMIT', 'INSERT INTO s.t VALUES (3); COMMIT'])(
+  'a repeat of %s fails as the first try did, until the transaction is run again',
+  async (text) => {
+    const { sql, lake, values } = await connected();
+    const commit = () => sql(text, { 'idempotency-key': 'commit' });
+    await sql('BEGIN; DELETE FROM s.t');
+    await lake.sql('INSERT INTO s.t VALUES (2)');
+    const first = await commit();
+    expect(first).toMatchObject({ code: 'serialization_failure', transaction: 'idle' });
+    expect(await commit()).toEqual(first);
+    expect(await values()).toEqual([1, 2]);
+    await sql('BEGIN; DELETE FROM s.t');
+    expect(await commit()).toMatchObject({ rows: [{ version: 2 }] });
+    expect(await commit()).toMatchObject({ rows: [{ version: 2 }] });
+    expect(await values()).toEqual(text === 'COMMIT' ? [] : [3]);
+  },
+);
+
+test('the COMMIT of a failed transaction fails however often it is repeated', async () => {
+  const { sql } = await connected();
+  await sql('BEGIN; DELETE FROM s.t; FROM nothing');
+  for (const _ of [1, 2])
+    expect(await sql('COMMIT', { 'idempotency-key': 'commit' })).toMatchObject({
+      code: 'transaction_failed',
+    });
+});
+
 test('a connection is only for its caller, and expires', async () => {
   const { sql, post, id, pass, lake, store } = await connected();
   expect(await sql('SELECT 1', { caller: 'eve' })).toMatchObject({ http: 404 });

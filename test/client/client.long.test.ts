@@ -160,13 +160,22 @@ test('a transaction runs again after a conflict, and commits nothing if it throw
 });
 
 test('a COMMIT that failed never looks done because its answer was lost', async () => {
-  const { client, lake, loseAnswerTo } = testClient();
+  const { client, lake, column, loseAnswerTo } = testClient();
   await lake.sql('CREATE TABLE t AS SELECT 1 AS n');
   loseAnswerTo('COMMIT');
-  const work = client.transaction(async (tx) => {
+  let attempts = 0;
+  await client.transaction(async (tx) => {
     await tx.sql('UPDATE t SET n = n + 10');
-    await lake.sql('UPDATE t SET n = 2');
+    if (attempts++ === 0) await lake.sql('UPDATE t SET n = 2');
   });
+  expect([attempts, await column('FROM t')]).toEqual([2, [12]]);
+});
+
+test('a COMMIT whose answer is lost for good has an unknown outcome', async () => {
+  const { client, lake, loseAnswerTo } = testClient({}, { maxAttempts: 1 });
+  await lake.sql('CREATE TABLE t (n INT)');
+  loseAnswerTo('COMMIT');
+  const work = client.transaction((tx) => tx.sql('INSERT INTO t VALUES (1)'));
   await expect(work).rejects.toMatchObject({ code: 'commit_unknown' });
 });
 

@@ -1,6 +1,6 @@
 // What a client's connection remembers between statements: its schema, its temporary names and its transaction.
 // All of it is plain data, so that a connection can go on in another process.
-import { hasCode, shown, SiltError } from '../../base/errors.ts';
+import { type ErrorCode, hasCode, messageOf, shown, SiltError } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import { DEFAULT_SCHEMA, type TableName } from '../../catalog/names.ts';
 import type { Overlay, Resolver } from '../../catalog/resolver.ts';
@@ -20,6 +20,8 @@ export interface KeyedProgress {
   next: number;
   /** This is the answer of the statement before `next`, unless that was a query. */
   answer?: Listing<object>;
+  /** A COMMIT among them failed, and ended a transaction that an earlier request had begun. */
+  failedCommit?: { code: ErrorCode; message: string };
 }
 
 /** A rollback takes these back to how they were at BEGIN. */
@@ -103,6 +105,17 @@ export class ConnectionState {
     this.#progress = [...this.#progress.filter((one) => one.key !== key), { ...progress, key }].slice(
       -REMEMBERED_KEYS,
     );
+  }
+
+  /** Only a conflict or an unknown outcome keeps its code. Any other might tell the client to send it again. */
+  noteFailedCommit(key: string, error: unknown): void {
+    const failedCommit = hasCode(error, 'serialization_failure', 'commit_unknown', 'transaction_failed')
+      ? { code: error.code, message: error.message }
+      : {
+          code: 'transaction_failed' as const,
+          message: `This COMMIT has failed before, and its transaction has ended: ${shown(messageOf(error))}`,
+        };
+    this.noteProgress({ key, next: this.progressOf(key)?.next ?? 0, failedCommit });
   }
 
   assertNotFailed(): void {

@@ -37,6 +37,13 @@ function createsTemporary({ statement }: Parsed): boolean {
   return statement.kind === 'createTemporary';
 }
 
+interface ScriptListener {
+  /** Hears of each statement that has ended, or of each whole transaction. */
+  onStep(next: number, answer?: Listing<object>): void;
+  /** Hears of the failure of a COMMIT whose BEGIN is not in the script. */
+  onFailedCommit(error: unknown): void;
+}
+
 class ScriptRun<T> {
   readonly #resolver: Resolver;
   readonly #statements: Parsed[];
@@ -61,18 +68,22 @@ class ScriptRun<T> {
     this.#steps = steps;
   }
 
-  /** Runs the statements from `first` on. `onStep` hears of each that has ended, or of each whole transaction. */
+  /** Runs the statements from `first` on. */
   async from(
     first: number,
     mayStart: ScriptOptions['mayStart'],
-    onStep?: (next: number, answer?: Listing<object>) => void,
+    listener?: ScriptListener,
   ): Promise<OrHandedOver<WithStats<T>>> {
     const [statements, { temporaries }] = [this.#statements, this.#connection];
     const secrets: Listing<object> = { columns: {}, rows: [] };
     for (let index = first; ; index++) {
       if (mayStart && !(await mayStart(index))) return HANDED_OVER;
       const [parsed, before, end] = [present(statements[index]), temporaries.all, this.#endOf(index)];
-      const outcome = end === undefined ? await this.#statement(index) : await this.#transaction(index, end);
+      const running = end === undefined ? this.#statement(index) : this.#transaction(index, end);
+      const outcome = await running.catch((error: unknown) => {
+        if (parsed.statement.kind === 'commit') listener?.onFailedCommit(error);
+        throw error;
+      });
       const creates = statements.slice(index, (end ?? index) + 1).some(createsTemporary);
       index = end ?? index;
       const listing = 'listing' in outcome ? outcome.listing : undefined;
@@ -82,7 +93,7 @@ class ScriptRun<T> {
           columns: { ...secrets.columns, ...listing.columns },
           rows: [...secrets.rows, ...listing.rows],
         });
-      else onStep?.(index + 1, listing);
+      else listener?.onStep(index + 1, listing);
       if (index === statements.length - 1) {
         if ('sunk' in outcome) return outcome.sunk as WithStats<T>;
         return sinkListing(
@@ -183,15 +194,20 @@ function runOnConnection<T>(
   const run = new ScriptRun(resolver, statements, connection, options, sink);
   const key = statements.some(isSecret) ? undefined : options.request?.key;
   if (key === undefined) return run.from(0, undefined);
-  const { next = 0, answer } = connection.progressOf(key) ?? {};
+  const { next = 0, answer, failedCommit } = connection.progressOf(key) ?? {};
+  // With no transaction open, the COMMIT would seem to succeed, and the statements before it would commit one by one.
+  if (failedCommit && connection.status === 'idle')
+    throw new SiltError(failedCommit.code, failedCommit.message);
   if (next === statements.length && answer) return sinkListing(resolver, answer, sink);
   const last = statements.length - 1;
   // Only what writes needs its answer kept. The rest can be read again.
   const isKept =
     statements[last]?.writes === true || isConnectionStatement(present(statements[last]).statement);
-  return run.from(Math.min(next, last), undefined, (reached, listing) =>
-    connection.noteProgress({ key, next: reached, answer: reached > last && isKept ? listing : undefined }),
-  );
+  return run.from(Math.min(next, last), undefined, {
+    onStep: (reached, listing) =>
+      connection.noteProgress({ key, next: reached, answer: reached > last && isKept ? listing : undefined }),
+    onFailedCommit: (error) => connection.noteFailedCommit(key, error),
+  });
 }
 
 /** Runs statements in order, and hands the last result to `sink`; or, if it made tokens, those. */
