@@ -85,7 +85,9 @@ async function changedByValue(refreshing: Refreshing, needsWhole: boolean): Prom
   const query = await bindStreams(refreshing, async (stream, snapshot, wanted) => {
     const parts = [noRows(snapshot).sql];
     if (step.mode === 'incremental' && stream.table === step.source.table) {
-      const net = await sourceChanges(session, stream, step.newCommits, wanted.columns);
+      // A row that is kept must not cancel a new one that differs from it only in other columns.
+      const compared = step.newCommits.ignoresRemoved ? undefined : wanted.columns;
+      const net = await sourceChanges(session, stream, step.newCommits, compared);
       parts.push(rowsWithSign(net.sql, side));
     }
     if (needsWhole) {
@@ -189,6 +191,10 @@ export async function streamRows(
     step.mode === 'full'
       ? !(await isRepeatable())
       : marked !== undefined && marked === (await hashFingerprint(session));
+  if (step.mode === 'incremental' && step.newCommits.ignoresRemoved) {
+    const { added } = await (hasOrigins ? changedByOrigin(refreshing) : changedByValue(refreshing, false));
+    return { added };
+  }
   if (hasOrigins) return changedByOrigin(refreshing);
   if (step.mode === 'full' || step.newCommits.changes.length === 0)
     return { added: await appended(refreshing) };

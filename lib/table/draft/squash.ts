@@ -87,7 +87,9 @@ function renumbered(last: Definition, baseVersion: number): Definition {
 }
 
 /** Says what the history is to show. `own` is the table's name, whose draft versions mean nothing to others. */
-function described(infos: CommitInfo[], own: string, baseVersion: number): Omit<Change, 'definition'> {
+function described(entries: DraftEntry[], own: string, baseVersion: number): Omit<Change, 'definition'> {
+  const infos = entries.map(({ info }) => info);
+  const removers = entries.flatMap(({ info, removes }) => (removes.length > 0 ? (info.operation ?? '') : []));
   const operations = infos.map(({ operation }) => operation ?? '');
   const metrics: Record<string, number> = {};
   for (const [name, value] of infos.flatMap((info) => Object.entries(info.operationMetrics ?? {})))
@@ -96,7 +98,7 @@ function described(infos: CommitInfo[], own: string, baseVersion: number): Omit<
     .flatMap(({ siltSources = [] }) => siltSources)
     .filter((source) => !source.startsWith(`${own}@`) || Number(source.split(/[@.]/).at(-1)) <= baseVersion);
   return {
-    // A streaming table that skips deletes knows them by this name.
+    // A streaming table that keeps deleted rows knows a delete by this name, or by `removedBy`.
     operation:
       infos.length === 1 || operations.every((one) => one === 'DELETE')
         ? present(operations[0])
@@ -104,7 +106,7 @@ function described(infos: CommitInfo[], own: string, baseVersion: number): Omit<
     parameters:
       infos.length === 1
         ? (infos[0]?.operationParameters as Record<string, string>)
-        : { operations: JSON.stringify(operations) },
+        : { operations: JSON.stringify(operations), removedBy: JSON.stringify([...new Set(removers)]) },
     metrics,
     sources: [...new Set(sources)],
   };
@@ -121,8 +123,7 @@ export async function squash(
   const [last, baseVersion] = [present(draft.log.held), base?.version ?? -1];
   if (!live(last))
     return base && live(base) ? dropping(base) : { operation: 'DROP TABLE', definition: last, isEmpty: true };
-  const infos = entries.map(({ info }) => info);
-  const dependent = infos.filter(({ isBlindAppend }) => !isBlindAppend);
+  const dependent = entries.map(({ info }) => info).filter(({ isBlindAppend }) => !isBlindAppend);
   const needsChangeFiles =
     entries.length > 1 &&
     entries.some(({ changeFiles }) => changeFiles.length > 0) &&
@@ -131,7 +132,7 @@ export async function squash(
   const written = needsChangeFiles ? await netChangeFiles(session, draft, baseVersion + 1, last) : [];
   const txns = [...last.txns.values()].filter((txn) => base?.txns.get(txn.appId)?.version !== txn.version);
   const change: Change = {
-    ...described(infos, draft.name, baseVersion),
+    ...described(entries, draft.name, baseVersion),
     ...netFiles(entries, baseVersion),
     definition: renumbered(last, baseVersion),
     changeFiles: entries.length === 1 ? entries[0]?.changeFiles : written,

@@ -25,8 +25,10 @@ export interface NewCommits {
   appends: Commit[];
   /** The commits that change or remove rows, for a reader that follows those. */
   changes: Commit[];
-  /** A commit that only deletes was passed over. */
+  /** A delete was passed over. */
   hasTrim: boolean;
+  /** Its one commit is a transaction that both deletes and inserts, of which only the rows that came count. */
+  ignoresRemoved?: boolean;
   hasNewColumns: boolean;
   /** When the first of the commits was made. */
   sinceMs?: number;
@@ -55,6 +57,16 @@ export function onlyGrew(from: DataType, to: DataType): boolean {
 
 export function changedBy(name: string, { version, commitInfo }: Commit): string {
   return `rows of ${name} were changed or removed, by ${commitInfo?.operation ?? 'another writer'} in version ${version}`;
+}
+
+/** Lists the operations by which one of Siltlake's transactions took rows out. Any other commit has none. */
+function removersIn({ commitInfo }: Commit): string[] {
+  const listed = commitInfo?.operation === 'TRANSACTION' && commitInfo.operationParameters?.removedBy;
+  return typeof listed === 'string' ? (JSON.parse(listed) as string[]) : [];
+}
+
+function isTrimming(operation: string | undefined): boolean {
+  return TRIMS.includes(operation ?? '');
 }
 
 /** The next commits after `position`, up to about `maxBytes` of new files. */
@@ -86,16 +98,22 @@ export async function newCommitsOf(
     const { version, metaData, addsData, removesData, commitInfo } = commit;
     const operation = commitInfo?.operation ?? 'another writer';
     if (bytes > 0 && bytes + commit.addedBytes > maxBytes) break;
-    const isTrim = removesData && skipsTrims === true && TRIMS.includes(operation);
+    const isTrim = removesData && skipsTrims === true && isTrimming(operation);
     const isChange = removesData && !isTrim;
     const changed = changedBy(name, commit);
     // What a restore adds may be rows whose delete was passed over.
     if ((isChange && !followsChanges) || (addsData && skipsTrims && operation === 'RESTORE'))
       return { cause: changed };
+    const removers = isChange && skipsTrims ? removersIn(commit) : [];
+    const isPartlyTrim = removers.some(isTrimming);
+    // Its rows are netted by themselves, or else its deletes would cancel another commit's inserts.
+    if (isPartlyTrim && newCommits.to > position) break;
+    if (isPartlyTrim && !removers.every(isTrimming))
+      return { cause: `${changed}, whose deleted rows cannot be told from those that it changed` };
     if (isChange && version <= horizonOf(latest))
       return { cause: `${changed}, and the version before it is gone` };
     // A purge repeats the metadata as it is, and leaves no version to compare it with.
-    if (metaData && !TRIMS.includes(operation)) {
+    if (metaData && !isTrimming(operation)) {
       const before = await log.at(version - 1, latest).catch(ignoring('version_not_found'));
       if (!before) return cleaned;
       const schema = JSON.parse(metaData.schemaString) as StructType;
@@ -113,6 +131,7 @@ export async function newCommitsOf(
     newCommits.hasTrim ||= isTrim;
     newCommits.sinceMs ??= commit.timestampMs;
     newCommits.to = version;
+    if (isPartlyTrim) return { ...newCommits, hasTrim: true, ignoresRemoved: true };
   }
   return newCommits;
 }
@@ -122,7 +141,7 @@ export async function mayHoldTrims({ log }: Table, latest: Snapshot, position: n
   const commits = await log.readCommits(await listCommits(log, position + 1, latest.version));
   return (
     commits.length !== latest.version - position ||
-    commits.some(({ commitInfo }) => TRIMS.includes(commitInfo?.operation ?? ''))
+    commits.some((commit) => [commit.commitInfo?.operation, ...removersIn(commit)].some(isTrimming))
   );
 }
 
