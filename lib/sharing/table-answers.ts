@@ -17,7 +17,7 @@ export interface SharedAsOf {
   timestamp?: number;
 }
 
-export interface Range {
+export interface VersionRange {
   startingVersion?: number;
   startingTimestamp?: number;
   endingVersion?: number;
@@ -96,7 +96,7 @@ export async function metadataAnswer(asking: SharedTableQuery, travel: SharedAsO
 /** All files have the columns of the range's last version, so one metadata line speaks for them all. */
 export async function changesAnswer(
   asking: SharedTableQuery,
-  range: Range,
+  range: VersionRange,
   usesChangeFiles = true,
 ): Promise<TableAnswer> {
   const { resolver, shared, table, latest, deadlineMs } = asking;
@@ -128,7 +128,7 @@ export async function changesAnswer(
 
 export async function queryAnswer(
   asking: SharedTableQuery,
-  query: SharedAsOf & Hints & Range,
+  query: SharedAsOf & Hints & VersionRange,
 ): Promise<TableAnswer> {
   const { resolver, shared, table, deadlineMs } = asking;
   const { version: asked, timestamp, startingVersion } = query;

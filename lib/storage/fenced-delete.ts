@@ -12,7 +12,7 @@ export function hasFence(store: ObjectStore): boolean {
 }
 
 /** From now on, no deletion that this holder had begun takes effect. */
-export async function fenceOff({ folder }: ObjectStore, holder: string): Promise<void> {
+export async function stopDeletions({ folder }: ObjectStore, holder: string): Promise<void> {
   if (folder !== undefined) await rm(binOf(folder, holder), { recursive: true, force: true, maxRetries: 10 });
 }
 
@@ -43,6 +43,6 @@ export async function deleteFenced(
     );
     return (await stat(bin).catch(() => undefined)) !== undefined;
   } finally {
-    await fenceOff(store, holder);
+    await stopDeletions(store, holder);
   }
 }

@@ -8,7 +8,7 @@ import type { Lake } from '../../lake/lake.ts';
 import { isSameSharedName, notShared, Refusal, shareNamed } from '../../sharing/grants.ts';
 import type { Share, SharedTable } from '../../sharing/registry.ts';
 import {
-  type Range,
+  type VersionRange,
   type SharedAsOf,
   type TableAnswer,
   type SharedTableQuery,
@@ -202,7 +202,7 @@ function noHistory(): Refusal {
 }
 
 /** Refuses a request that asks for a view's past. */
-function newest(asking: SharedViewQuery, asked: SharedAsOf & Range): SharedViewQuery {
+function newest(asking: SharedViewQuery, asked: SharedAsOf & VersionRange): SharedViewQuery {
   if ((asked.version ?? asked.timestamp ?? asked.startingVersion ?? asked.startingTimestamp) === undefined)
     return asking;
   throw noHistory();

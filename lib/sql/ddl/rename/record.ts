@@ -3,7 +3,7 @@ import { hasCode, SiltError } from '../../../base/errors.ts';
 import { qualified, type TableName } from '../../../catalog/names.ts';
 import type { Resolver } from '../../../catalog/resolver.ts';
 import { StoredDocument } from '../../../storage/document.ts';
-import { deleteFenced, fenceOff, hasFence } from '../../../storage/fenced-delete.ts';
+import { deleteFenced, stopDeletions, hasFence } from '../../../storage/fenced-delete.ts';
 import type { ObjectStore, StoredObject } from '../../../storage/object-store.ts';
 
 const KEY = '.silt/rename';
@@ -151,7 +151,10 @@ export class LeasedRename {
     const current = { ...rename, lease };
     if (rename.lease && !isWithJob(rename)) {
       for (const folders of rename.moves.flatMap(({ from, to }) => [from, to]))
-        await fenceOff((await resolver.forRename().resolve({ folders }, 'alter')).home, rename.lease.owner);
+        await stopDeletions(
+          (await resolver.forRename().resolve({ folders }, 'alter')).home,
+          rename.lease.owner,
+        );
       if (rename.step === 'vacate' && !hasFence(resolver.storage.tables)) current.takenOverMs = runtime.now();
     }
     const isTaken = await recordDocument(resolver).swap(stored, { ...value, current });
