@@ -12,6 +12,9 @@ import {
 } from './columns';
 import { readValue } from './values';
 
+/** Its three bytes of UTF-8, as they load. */
+const BYTE_ORDER_MARK: u32 = 0xbfbbef;
+
 function endsCell(byte: u32, separator: u32): bool {
   return byte === separator || byte === LF || byte === CR;
 }
@@ -107,18 +110,24 @@ export function skipHeader(at: usize, end: usize, separator: u32): usize {
   }
 }
 
+/** Whether the line starts with a byte order mark, or has the header's first name in its place. */
+function startsAsHeader(at: usize, separator: u32): bool {
+  if ((load<u32>(at + usize(byteAt(at) === QUOTE)) & 0xffffff) === BYTE_ORDER_MARK) return true;
+  let column = columnAt(0);
+  while (column.nameLength === 0) {
+    while (byteAt(at) === QUOTE || byteAt(at) === SPACE) at++;
+    column = after(column);
+    if (isPastLast(column) || byteAt(at++) !== separator) return false;
+  }
+  at += usize(byteAt(at) === QUOTE);
+  if (byteAt(at) !== byteAt(column.name) || !areEqual(at, column.name, column.nameLength)) return false;
+  const next = byteAt(at + column.nameLength);
+  return next === separator || next === QUOTE || (column !== columnAt(0) && endsCell(next, separator));
+}
+
 /** Whether the line has more than spaces, quotes and separators, and does not start as the header does. */
 export function isDataRow(start: usize, separator: u32): bool {
-  const first = columnAt(0);
-  const cell = start + usize(byteAt(start) === QUOTE);
-  if (
-    byteAt(cell) === byteAt(first.name) &&
-    first.nameLength > 0 &&
-    areEqual(cell, first.name, first.nameLength)
-  ) {
-    const next = byteAt(cell + first.nameLength);
-    if (next === separator || next === QUOTE) return false;
-  }
+  if (startsAsHeader(start, separator)) return false;
   for (let at = start, isQuoted = false; byteAt(at) !== LF; at++) {
     const byte = byteAt(at);
     if (byte === QUOTE) isQuoted = !isQuoted;

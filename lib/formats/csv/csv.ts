@@ -16,6 +16,7 @@ import type { TextLayout } from '../kernel/task.ts';
 import { CR, LF, nthRecord, QUOTE, readRecords, recordTooLong, type TextRecord } from '../text/records.ts';
 import { type LocalFile, setting, type Source } from '../source.ts';
 
+const BOM = '\ufeff';
 const LINE_END = Buffer.from('\n');
 const SHORT_ROW_BYTES = MIB;
 /** How text that DuckDB cannot read is written again. */
@@ -73,6 +74,22 @@ function readCsv(limits: Limits, paths: string[], dialect: Dialect, isEmptyNull:
     parallel = ${!dialect.hasLineEndsInCells}, nullstr = ${isEmptyNull ? "''" : 'chr(10)'}, allow_quoted_nulls = false, max_line_size = ${lineBytes}, buffer_size = ${bufferBytes})`;
 }
 
+/** The first header that is not blank, by which a repeat of the header is first known. */
+function firstName(headers: readonly string[]): string | undefined {
+  return headers.length > 1 ? headers.find((header) => header !== '') : undefined;
+}
+
+/** A WHEN clause. Files that were joined end to end repeat their header, and any byte order mark before it. */
+function unlessRepeatedHeader(headers: string[]): string {
+  const name = firstName(headers);
+  if (name === undefined) return '';
+  // After a mark, DuckDB takes quotes for plain text.
+  const unmarked = `regexp_replace(c0, ${literal(`^${BOM}(?:"(.*)"|(.*))$`)}, '\\1\\2')`;
+  const cells = headers.map((_, index) => (index === 0 ? unmarked : `c${index}`));
+  return `WHEN c${headers.indexOf(name)} = ${literal(name)} OR starts_with(c0, ${literal(BOM)})
+    THEN list_transform([${cells.join(', ')}], lambda cell: trim(coalesce(cell, ''))) <> ${literal(headers)}`;
+}
+
 function query(session: Session, paths: string[], dialect: Dialect): string {
   const { headers } = dialect;
   const names = headers.map((_, index) => `c${index}`);
@@ -83,16 +100,11 @@ function query(session: Session, paths: string[], dialect: Dialect): string {
     const isAfterSpace = dialect.isSpaced && index > 0;
     return `${isAfterSpace ? `CASE WHEN starts_with(${name}, ' ') THEN nullif(${name}[2:], '') ELSE ${bare} END` : bare} AS ${name}`;
   });
-  // Files that were joined end to end repeat their header.
-  const isRepeatedHeader =
-    headers.length > 1 && headers[0] !== ''
-      ? `WHEN c0 = ${literal(headers[0])} THEN list_transform([${names.join(', ')}], lambda cell: trim(coalesce(cell, ''))) <> ${literal(headers)}`
-      : '';
   const read = readCsv(session.limits, paths, dialect, dialect.hasQuotePairs);
   const rows = `SELECT file_index AS file, ${cells.join(', ')} FROM ${isListed ? `(SELECT file_index, *, ${list} FROM ${read})` : read}`;
   if (dialect.keepsBlankRows) return rows;
   return `${rows}
-    WHERE CASE ${isRepeatedHeader} WHEN c0 >= '!' THEN true ELSE regexp_matches(concat(${names.join(', ')}), '\\S') END`;
+    WHERE CASE ${unlessRepeatedHeader(headers)} WHEN c0 >= '!' THEN true ELSE regexp_matches(concat(${names.join(', ')}), '\\S') END`;
 }
 
 function textLayout({
@@ -104,7 +116,7 @@ function textLayout({
 }: Dialect): TextLayout | undefined {
   // The kernel knows a repeated header by the bytes of its first name, which a quote would change.
   const isPlain =
-    /^[,;|\t\cA~^]$/.test(separator) && !isSpaced && !keepsBlankRows && !headers[0]?.includes('"');
+    /^[,;|\t\cA~^]$/.test(separator) && !isSpaced && !keepsBlankRows && !firstName(headers)?.includes('"');
   return isPlain ? { framing: 'csv', separator, hasHeaderRow } : undefined;
 }
 
@@ -117,13 +129,20 @@ export async function* dataRows(
 ): AsyncGenerator<TextRecord[]> {
   const { separator, headers, firstDataLine, firstDataOffset } = layout;
   const syntax = new CsvSyntax(layout);
-  const start = Buffer.from(headers[0] ?? '');
+  const [name, mark] = [firstName(headers), Buffer.from(BOM)];
+  const start = Buffer.from(name ?? '');
+  // The name may follow blank headers, each with quotes, a separator and a space, and then its own quote.
+  const reach = 4 * (headers.indexOf(name ?? '') + 1) + start.length;
   const from = firstDataOffset === undefined ? undefined : { offset: firstDataOffset, line: firstDataLine };
-  const isHeader = (bytes: Buffer): boolean =>
-    headers.length > 1 &&
-    start.length > 0 &&
-    bytes.subarray(0, start.length + 4).includes(start) &&
-    syntax.cells(bytes).join('\n').trimEnd() === headers.join('\n').trimEnd();
+  const isHeader = (row: Buffer): boolean => {
+    const bytes =
+      row[0] === mark[0] && mark.equals(row.subarray(0, mark.length)) ? row.subarray(mark.length) : row;
+    return (
+      name !== undefined &&
+      bytes.subarray(0, reach).includes(start) &&
+      syntax.cells(bytes).join('\n').trimEnd() === headers.join('\n').trimEnd()
+    );
+  };
   const isData = ({ bytes, line }: TextRecord): boolean =>
     line >= firstDataLine &&
     (separator === '' || !(syntax.isComment(bytes) || syntax.isBlank(bytes) || isHeader(bytes)));
