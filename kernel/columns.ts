@@ -1,7 +1,7 @@
 // The columns of a chunk, and the cells that have been read into them.
 import { reserve } from './memory';
 
-/** How a column's values are read. lib/formats/kernel/task.ts has the same list. */
+/** How a column's values are read. lib/formats/kernel/task.ts has the same list. Ranges of it are tested, so its order matters. */
 export enum Kind {
   /** As it is written, for SQL to convert: a CSV cell's content, or a JSON value's text. */
   Raw,
@@ -15,6 +15,9 @@ export enum Kind {
   WallClock,
   /** A column that has no type yet, and so takes only nulls. */
   Empty,
+  /** JSON's text, like `Raw`, but checked: all that it holds is plain, and fits the column's parts. */
+  Struct,
+  List,
 }
 
 /** What `Column.marks` holds for a row. JSON leaves 0 for a key that a record lacks. */
@@ -35,10 +38,18 @@ export class Column {
   /** The values that are not null, 8 bytes each. A string is its address and then its length. */
   values: usize;
   valuesEnd: usize;
+  /** A byte for each row. */
   marks: usize;
+  /** A struct's fields, or a list's element. Each is a `Column` that lies past the last, and has no cells. */
+  firstPart: u32;
+  partCount: u32;
+  /** For a field, the number of the last object that had it. */
+  lastObject: u32;
 }
 
-const COLUMN_BYTES: usize = 48;
+const COLUMN_BYTES: usize = (offsetof<Column>() + 7) & ~7;
+/** Takes the value of a part, which is read only to check it. */
+const DISCARDED = memory.data(8, 8);
 
 let columns: usize = 0;
 let columnsEnd: usize = 0;
@@ -57,8 +68,8 @@ export function isPastLast(column: Column): bool {
   return changetype<usize>(column) === columnsEnd;
 }
 
-export function reserveColumns(count: u32): void {
-  columns = reserve(count * COLUMN_BYTES);
+export function reserveColumns(count: u32, parts: u32): void {
+  columns = reserve((count + parts) * COLUMN_BYTES);
   columnsEnd = columns + count * COLUMN_BYTES;
 }
 
@@ -78,7 +89,14 @@ export function defineColumn(
   column.limit = limit;
   column.nameLength = nameLength;
   column.name = reserve(nameLength);
+  column.valuesEnd = DISCARDED;
+  column.lastObject = 0;
   return column.name;
+}
+
+export function defineParts(index: u32, firstPart: u32, partCount: u32): void {
+  columnAt(index).firstPart = firstPart;
+  columnAt(index).partCount = partCount;
 }
 
 export function kindOf(index: u32): Kind {
@@ -120,5 +138,5 @@ export function storeUnescaped(slot: usize, end: usize): void {
 }
 
 export function holdsStrings(column: Column): bool {
-  return column.kind <= Kind.String || column.kind === Kind.Empty;
+  return column.kind <= Kind.String || column.kind >= Kind.Empty;
 }

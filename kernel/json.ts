@@ -6,12 +6,17 @@ import { readValue } from './values';
 
 const OPEN_OBJECT: u32 = 123;
 const CLOSE_OBJECT: u32 = 125;
+const OPEN_ARRAY: u32 = 91;
+const CLOSE_ARRAY: u32 = 93;
+/** The four bytes of the word. */
 const NULL: u32 = 0x6c6c756e;
 /** The place and length of the key that was last read. */
 const KEY = memory.data(8, 8);
 
 /** Inside an array, the end of the text. Otherwise 0, since a record may not pass its line's end. */
 let lineEndsUntil: usize = 0;
+/** Numbers the nested objects, so that a key which one of them has twice is noticed. */
+let objects: u32 = 0;
 
 export function allowLineEnds(until: usize): void {
   lineEndsUntil = until;
@@ -24,7 +29,7 @@ export function skipSpace(at: usize): usize {
 }
 
 function endsValue(byte: u32): bool {
-  return byte === COMMA || byte === CLOSE_OBJECT || byte <= SPACE;
+  return byte === COMMA || byte === CLOSE_OBJECT || byte === CLOSE_ARRAY || byte <= SPACE;
 }
 
 /** Only finds the value's end. SQL parses it, and fails if it is not JSON. */
@@ -43,10 +48,60 @@ function readRaw(start: usize, slot: usize): usize {
   return at === start ? 0 : at;
 }
 
+/** Returns the place of whatever follows the value and any space after it. */
+function checkPart(part: Column, at: usize): usize {
+  const stop = load<u32>(at) === NULL ? at + 4 : readPlain(part, at);
+  return stop === 0 ? 0 : skipSpace(stop);
+}
+
+function checkList(list: Column, start: usize): usize {
+  if (byteAt(start) !== OPEN_ARRAY) return 0;
+  let at = skipSpace(start + 1);
+  if (byteAt(at) === CLOSE_ARRAY) return at + 1;
+  while (true) {
+    at = checkPart(columnAt(list.firstPart), at);
+    if (at === 0) return 0;
+    if (byteAt(at) !== COMMA) return byteAt(at) === CLOSE_ARRAY ? at + 1 : 0;
+    at = skipSpace(at + 1);
+  }
+}
+
+function checkStruct(struct: Column, start: usize): usize {
+  if (byteAt(start) !== OPEN_OBJECT) return 0;
+  let at = skipSpace(start + 1);
+  if (byteAt(at) === CLOSE_OBJECT) return at + 1;
+  const object = ++objects;
+  let index: u32 = 0;
+  while (true) {
+    at = byteAt(at) === QUOTE ? readString(at + 1, KEY) : 0;
+    if (at === 0) return 0;
+    for (const expected = index; !isNamedByKey(columnAt(struct.firstPart + index));) {
+      index = (index + 1) % struct.partCount;
+      if (index === expected) return 0;
+    }
+    const field = columnAt(struct.firstPart + index);
+    at = skipSpace(at);
+    if (field.lastObject === object || byteAt(at) !== COLON) return 0;
+    field.lastObject = object;
+    at = checkPart(field, skipSpace(at + 1));
+    if (at === 0) return 0;
+    if (byteAt(at) !== COMMA) return byteAt(at) === CLOSE_OBJECT ? at + 1 : 0;
+    at = skipSpace(at + 1);
+    index = (index + 1) % struct.partCount;
+  }
+}
+
+/** Stores the value at the column's `valuesEnd`. Returns 0 where it is not plain, which does not decline the text. */
 function readPlain(column: Column, at: usize): usize {
+  if (column.kind >= Kind.Struct) {
+    const end = column.kind === Kind.Struct ? checkStruct(column, at) : checkList(column, at);
+    storeString(column.valuesEnd, at, end);
+    return end;
+  }
   const isQuoted = byteAt(at) === QUOTE;
   if (column.kind === Kind.String) return isQuoted ? readString(at + 1, column.valuesEnd) : 0;
-  if (isQuoted !== column.kind >= Kind.Date) return 0;
+  const needsQuotes = column.kind >= Kind.Date;
+  if (isQuoted !== needsQuotes) return 0;
   const stop = readValue(column, at + usize(isQuoted));
   if (stop === 0) return 0;
   return (isQuoted ? byteAt(stop) === QUOTE : endsValue(byteAt(stop))) ? stop + usize(isQuoted) : 0;

@@ -4,6 +4,7 @@ import { closeSync, createReadStream, createWriteStream, openSync, readSync } fr
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, type Gunzip } from 'node:zlib';
 import { SiltError } from '../base/errors.ts';
+import type { GrowingFile } from '../base/growing-file.ts';
 import { formatBytes, limitExceeded, type Limits, MIB } from '../base/limits.ts';
 import { type Wording, worded } from '../base/wording.ts';
 import type { Session } from '../engine/session.ts';
@@ -218,17 +219,20 @@ async function spool(
   session: Session,
   chunks: AsyncIterable<Uint8Array>,
   hash?: Hash,
+  growing?: GrowingFile,
 ): Promise<{ path: string; size: number }> {
-  const file = { path: session.newPath(), size: 0 };
+  const file = { path: growing?.path ?? session.newPath(), size: 0 };
+  const output = createWriteStream(file.path, { highWaterMark: 4 * MIB });
   async function* counted(): AsyncGenerator<Uint8Array> {
     for await (const chunk of chunks) {
       session.throwIfStopped();
       assertFileSize((file.size += chunk.length), session.limits);
       hash?.update(chunk);
+      growing?.grewTo(output.bytesWritten);
       yield chunk;
     }
   }
-  await pipeline(counted, createWriteStream(file.path, { highWaterMark: 4 * MIB }));
+  await pipeline(counted, output);
   return file;
 }
 
@@ -248,11 +252,12 @@ export async function decompress(
   session: Session,
   path: string,
   compression: Compression,
+  growing?: GrowingFile,
 ): Promise<Unpacked> {
   const hash = createHash('sha256');
   const chunks =
     compression === 'zstd' ? unzstd(path) : gunzipped(createReadStream(path, { highWaterMark: MIB }), MIB);
-  return { ...(await spool(session, unnested(chunks), hash)), sha256: hash.digest('hex') };
+  return { ...(await spool(session, unnested(chunks), hash, growing)), sha256: hash.digest('hex') };
 }
 
 export async function transcode(session: Session, path: string, encoding: string): Promise<string> {

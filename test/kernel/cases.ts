@@ -14,8 +14,6 @@ export interface Case {
 
 type Cell = string | null;
 
-const NESTED = struct([field('a', 'long'), field('xs', arrayOf('double'))]);
-const NESTED_VALUES = ['{}', '{"xs": [1.5, null], "a": 1}', '{"xs":[]}'];
 const ODD_JSON = [
   '{"a":1,"a":2}',
   '{"z":"}"}',
@@ -97,20 +95,49 @@ function jsonOf(random: Random, fields: StructField[], rows: Cell[][], oddness: 
     : records.join(random.pick(['\n', '\n', '\r\n', '\n\n'])) + random.pick(['', '\n']);
 }
 
-export function caseOf(seed: number): Case {
+function nestedType(random: Random, depth = 0): DataType {
+  const part = () =>
+    depth < 2 && random.chance(0.3)
+      ? nestedType(random, depth + 1)
+      : random.pick([...TYPES, 'string'] as const);
+  if (random.chance(0.4)) return arrayOf(part());
+  return struct(['a', 'é', 'Xs'].slice(0, 1 + random.below(3)).map((name) => field(name, part())));
+}
+
+export function nestedValue(random: Random, type: DataType, oddness: number): string {
+  if (random.chance(oddness / 3)) return random.pick(ODD_JSON);
+  if (random.chance(0.1)) return 'null';
+  const space = random.pick(['', '', ' ']);
+  if (typeof type === 'string') {
+    const text = random.chance(oddness) ? oddSpelling(random, type) : PLAIN[type]!(random);
+    return /^(string|date|time)/.test(type) ? JSON.stringify(text) : text;
+  }
+  if (type.type === 'array')
+    return `[${space}${Array.from({ length: random.below(4) }, () => nestedValue(random, type.elementType, oddness)).join(`${space},`)}]`;
+  const members = (type.type === 'struct' ? type.fields : [])
+    .filter(() => random.chance(0.85))
+    .map(({ name, type: own }) => `"${name}"${space}:${space}${nestedValue(random, own, oddness)}`);
+  if (random.chance(oddness)) members.push(random.pick([...members, '"other":1', '"A":1', '"xs":null', '']));
+  return `{${random.shuffled(members).join(`,${space}`)}${space}}`;
+}
+
+/** `nesting` is the share of JSON's columns that are structs or lists. At 1, the file is JSON. */
+export function caseOf(seed: number, nesting = 0.08): Case {
   const random = new QuickRandom(`case ${seed}`);
-  const isJson = random.chance(0.4);
+  const isJson = random.chance(0.4) || nesting === 1;
   const fields = ['id', 'é', 'b', 'c', 'd'].slice(0, 1 + random.below(5)).map((name) => ({
     ...field(
       name,
-      isJson && random.chance(0.08) ? NESTED : random.pick([...TYPES, 'string', 'double'] as const),
+      isJson && random.chance(nesting)
+        ? nestedType(random)
+        : random.pick([...TYPES, 'string', 'double'] as const),
     ),
     nullable: random.chance(0.95),
   }));
   const oddness = random.pick([0, 0, 0.08]);
   const cell = ({ type }: StructField): Cell => {
     if (random.chance(0.12)) return null;
-    if (typeof type !== 'string') return random.pick(NESTED_VALUES);
+    if (typeof type !== 'string') return nestedValue(random, type, oddness);
     return random.chance(oddness) ? oddSpelling(random, type) : PLAIN[type]!(random);
   };
   const rows = Array.from({ length: 1 + random.below(8) }, () => fields.map(cell));

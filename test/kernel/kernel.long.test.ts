@@ -37,12 +37,13 @@ const LATE = [
   ['a number too long for a long', (id: number) => id, '123456789012345678901'],
   ['a time among dates', () => '2026-01-01', '2026-01-01T10:00:00Z'],
   ['the first value of a column', () => null, '7'],
+  ['a whole number with a point', (id: number) => id, '1.0'],
 ] as const;
 
 test.each(LATE)(
   'after %s, past the sample, the kernel writes the type that all values call for',
   async (what, early, late) => {
-    const isJson = LATE.findIndex(([name]) => name === what) % 2 === 1;
+    const isJson = [1, 3].includes(LATE.findIndex(([name]) => name === what));
     const values = Array.from({ length: 9000 }, (_, id) => (id === 8000 ? late : early(id)));
     const rows = values.map((value, id) =>
       isJson ? JSON.stringify({ id, value }) : `${id},${value ?? ''},padding text`,

@@ -25,7 +25,9 @@ await withEngine(async (engine) => {
   for (let seed = firstSeed; seed < firstSeed + files; seed++)
     await count(
       `File ${seed}`,
-      engine.withSession(undefined, (session) => compareCase(session, caseOf(seed))),
+      engine.withSession(undefined, (session) =>
+        compareCase(session, caseOf(seed, seed % 5 === 4 ? 1 : undefined)),
+      ),
     );
 });
 console.log(totals);

@@ -20,7 +20,7 @@ const digits = (random: Random, count: number) =>
   Array.from({ length: count }, () => random.below(10)).join('');
 const whole = (random: Random, most: number) => String(BigInt(digits(random, 1 + random.below(most))));
 const signed = (random: Random, text: string) =>
-  random.chance(0.3) && /[1-9]/.test(text) ? `-${text}` : text;
+  random.chance(0.3) && /^(?!-).*[1-9]/.test(text) ? `-${text}` : text;
 const two = (value: number) => String(value).padStart(2, '0');
 
 const integer =

@@ -14,9 +14,9 @@ import { convertText } from './convert-text.ts';
 import { jsonElements, jsonEntries, jsonScalar, valueAtAny } from '../json/json-sql.ts';
 import { raiseMisfit } from './misfit.ts';
 import { Kind, merge, type Observed, valuesOf } from '../observe/observed.ts';
-import { hastyFor, inside, type Place } from './reading.ts';
+import { provisionalFor, inside, type Place } from './reading.ts';
 import { type Named, Scope } from '../../values/scope.ts';
-import { packed } from '../../values/sql-types.ts';
+import { packed, sqlOf } from '../../values/sql-types.ts';
 
 /** True, or a misfit: `entries` was made from an object with no key outside `keys`, and none twice. */
 export function checkEntries(
@@ -50,7 +50,7 @@ export function checkSpellings(
 }
 
 /** The ways in which the file spells each field. Where nothing is known of that, the field's own name is tried. */
-function keysFor({ fields }: StructType, observed: Observed | undefined): string[][] {
+export function keysFor({ fields }: StructType, observed: Observed | undefined): string[][] {
   const spelled = [...(observed?.fields?.keys() ?? [])];
   return fields.map(({ name }) => {
     const keys = spelled.filter((key, index) => sameName(columnName(key, index), name));
@@ -75,7 +75,7 @@ function convertLeaf(json: string, type: PrimitiveType, { path, row }: Place): s
 /** JSON's `1e5` is a number, but among strings it could be a code. */
 function scalarPlace(place: Place, observed: Observed | undefined): Place {
   const isNumber = !((observed?.kinds ?? 0) & Kind.text);
-  return { ...hastyFor(place, observed), reading: { ...place.reading, isNumber } };
+  return { ...provisionalFor(place, observed), reading: { ...place.reading, isNumber } };
 }
 
 function convertIn(
@@ -160,14 +160,26 @@ export function convertJson(
   return `${scope.over(`[${json}]`, value)}[1]`;
 }
 
-/** The same for a text cell. It may hold JSON where its column is a struct, array or map. */
+/** Spelled by hand, since a JavaScript object would move keys that are numbers to its front. */
+function shapeOf(type: DataType): string {
+  if (typeof type === 'string' || type.type === 'map') return JSON.stringify(sqlOf(type));
+  if (type.type === 'array') return `[${shapeOf(type.elementType)}]`;
+  return `{${type.fields.map((child) => `${JSON.stringify(child.name)}:${shapeOf(child.type)}`).join()}}`;
+}
+
+/** For a struct or list that the kernel has checked. Any other JSON could lose keys or digits in this. */
+export function convertCheckedJson(json: string, type: DataType): string {
+  return `json_transform(${json}, ${literal(shapeOf(type))})`;
+}
+
+/** As `convertJson`, for a text cell. It may hold JSON where its column is a struct, array or map. */
 export function convertCell(text: string, type: DataType, place: Place): string {
   if (typeof type === 'string' && type !== 'variant') return convertText(text, type, place);
   const misfit = raiseMisfit({ problem: 'type', path: place.path, type: typeName(type) }, text, place.row);
   const json = `CASE WHEN json_valid(${text}) THEN nullif(trim(${text}), 'null') WHEN trim(${text}) <> '' THEN ${misfit} END`;
   return convertJson(json, type, undefined, {
     ...place,
-    isHasty: false,
+    isProvisional: false,
     reading: { ...place.reading, mark: 'plain' },
   });
 }

@@ -34,10 +34,10 @@ function quickConversion(text: string, type: PrimitiveType, { mark, timeZone }: 
 }
 
 /** Whether the usual spelling of each value of the type is all that this place takes. */
-function isHasteEnough(type: PrimitiveType, { reading, isHasty = false }: Place): boolean {
-  if (type === 'double') return isHasty && (reading.mark === '.' || reading.mark === 'plain');
-  if (type === 'timestamp') return isHasty && reading.timeZone === 'UTC';
-  return isHasty && (isInteger(type) || type === 'boolean' || type === 'date');
+function takesOnlyUsual(type: PrimitiveType, { reading, isProvisional = false }: Place): boolean {
+  if (type === 'double') return isProvisional && (reading.mark === '.' || reading.mark === 'plain');
+  if (type === 'timestamp') return isProvisional && reading.timeZone === 'UTC';
+  return isProvisional && (isInteger(type) || type === 'boolean' || type === 'date');
 }
 
 function carefully(text: string, type: PrimitiveType, reading: Reading): string {
@@ -61,7 +61,7 @@ export function convertText(text: string, type: PrimitiveType, place: Place): st
   const { cast, isExact } = quickConversion(kept, type, reading);
   const quickly =
     type === 'binary' || reading.currency ? 'NULL' : `CASE WHEN ${isExact(cast)} THEN ${cast} END`;
-  if (isHasteEnough(type, place))
+  if (takesOnlyUsual(type, place))
     return `coalesce(${quickly}, CASE WHEN ${text} IS NOT NULL THEN ${misfit} END)`;
   const value = bound('cell', tidied(kept), (cell) => carefully(cell, type, reading));
   const isBlank = `${text} IS NULL${type === 'binary' ? '' : ` OR trim(${text}) = ''`}`;

@@ -29,8 +29,11 @@ export interface Place {
   reading: Reading;
   /** How a struct's field was spelled as a JSON key, for when the struct becomes a map. */
   keyOf?: (path: string[]) => string | undefined;
-  /** Takes only the usual spelling of each value, which is far quicker to bind. Any other is then a misfit. */
-  isHasty?: boolean;
+  /**
+   * The type was chosen without a look at every value, so only the usual spelling of each is taken. Any other might have
+   * changed the choice, as `1.0` does among whole numbers, and so must be a misfit even if it could be converted.
+   */
+  isProvisional?: boolean;
   /** SQL for the row's number. */
   row: string;
 }
@@ -41,7 +44,7 @@ export function inside(place: Place, step: string): Place {
   return { ...place, path: [...place.path, step] };
 }
 
-/** Turns `isHasty` off for a column that has shown an unusual spelling, which the quick conversion would refuse. */
-export function hastyFor(place: Place, observed: Observed | undefined): Place {
-  return { ...place, isHasty: place.isHasty && !((observed?.kinds ?? 0) & Kind.unusual) };
+/** A column whose sample had an unusual spelling takes all spellings, or it would be sure to fail. */
+export function provisionalFor(place: Place, observed: Observed | undefined): Place {
+  return { ...place, isProvisional: place.isProvisional && !((observed?.kinds ?? 0) & Kind.unusual) };
 }

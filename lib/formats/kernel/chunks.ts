@@ -1,6 +1,7 @@
 // Encodes text files a chunk at a time on every core, and hands the chunks over in their order.
 import { present } from '../../base/collections.ts';
 import { readRange } from '../../base/files.ts';
+import type { GrowingFile } from '../../base/growing-file.ts';
 import { MIB } from '../../base/limits.ts';
 import type { AnswerTo, ChunkTask, EncodedChunk, TextCursor } from './task.ts';
 import { runHere, runInThread, THREADS } from './threads.ts';
@@ -38,10 +39,12 @@ export function runnerFor({ size }: TextFiles): { run: typeof runHere; mostAhead
 /**
  * The answer to the task that `taskOf` makes for each chunk. Undefined means that the kernel declines, and is the last.
  * A chunk starts where the one before it was cut, so only the reading is done in turn.
+ * Where the only file is `growing`, a chunk also waits for its bytes.
  */
 export async function* inChunks<T extends ChunkTask>(
   files: TextFiles,
   taskOf: (chunk: ChunkTask) => T,
+  growing?: GrowingFile,
 ): AsyncGenerator<AnswerTo<T> | undefined> {
   const [{ run, mostAhead }, bytes] = [runnerFor(files), await chunkBytesOf(files)];
   const ahead: Promise<AnswerTo<T> | undefined>[] = [];
@@ -50,10 +53,12 @@ export async function* inChunks<T extends ChunkTask>(
     if (!from || isStopped || ahead.length >= mostAhead) return;
     const task = taskOf({ ...files, from, bytes });
     from = undefined;
-    const answer = run(task, (next) => {
-      from = next;
-      queueMicrotask(startNext);
-    });
+    const runChunk = async (): Promise<AnswerTo<T> | undefined> =>
+      run({ ...task, isGrowing: await growing?.reach(task.from.offset + bytes) }, (next) => {
+        from = next;
+        queueMicrotask(startNext);
+      }) as Promise<AnswerTo<T> | undefined>;
+    const answer = runChunk();
     // Its failure is thrown when its turn comes.
     answer.catch(() => undefined);
     ahead.push(answer);
@@ -72,9 +77,16 @@ export async function* inChunks<T extends ChunkTask>(
 }
 
 /** A chunk's pages last until the next is asked for. `files.columns` may change on the way. */
-export async function* encodedChunks(files: TextFiles): AsyncGenerator<EncodedChunk | undefined> {
+export async function* encodedChunks(
+  files: TextFiles,
+  growing?: GrowingFile,
+): AsyncGenerator<EncodedChunk | undefined> {
   const spares: ArrayBuffer[] = [];
-  for await (const chunk of inChunks<ChunkTask>(files, (task) => ({ ...task, spare: spares.pop() }))) {
+  for await (const chunk of inChunks<ChunkTask>(
+    files,
+    (task) => ({ ...task, spare: spares.pop() }),
+    growing,
+  )) {
     yield chunk;
     if (chunk) spares.push(chunk.pages);
   }

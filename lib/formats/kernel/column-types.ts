@@ -1,7 +1,9 @@
 // How the kernel reads and stores each of Delta's types.
 import type { SchemaElement } from 'hyparquet';
 import { type DataType, decimalOf, type PrimitiveType } from '../../protocol/schema.ts';
+import { keysFor } from '../convert/convert-json.ts';
 import type { Reading } from '../convert/reading.ts';
+import type { Observed } from '../observe/observed.ts';
 import { PARQUET_TYPES } from '../parquet/types.ts';
 import type { KernelColumn } from './task.ts';
 
@@ -39,6 +41,23 @@ export function kernelEncoding(type: DataType, { mark, currency, durations, time
   // The kernel holds 64 bits, and leaves a longer value to SQL.
   const limit = precision > 18 ? LARGEST_LONG : 10n ** BigInt(precision) - 1n;
   return { kind: 'decimal', width: decimalWidth(precision), scale, limit };
+}
+
+/** The same for JSON. The kernel checks a struct or list if it can read all of its parts, and each key is its field's name. */
+export function jsonEncoding(type: DataType, reading: Reading, seen: Observed | undefined): Encoding {
+  if (typeof type === 'string' || type.type === 'map') return kernelEncoding(type, reading);
+  const parts =
+    type.type === 'array'
+      ? [{ header: '', ...jsonEncoding(type.elementType, reading, seen?.element) }]
+      : type.fields.map(({ name, type: own }) => ({
+          header: name,
+          ...jsonEncoding(own, reading, seen?.fields?.get(name)),
+        }));
+  const isRespelled =
+    type.type === 'struct' &&
+    keysFor(type, seen).some((keys, at) => keys.some((key) => key !== parts[at]?.header));
+  if (isRespelled || parts.length === 0 || parts.some(({ kind }) => kind === 'raw')) return RAW_TEXT;
+  return { kind: type.type === 'array' ? 'list' : 'struct', width: 8, parts };
 }
 
 /** Undefined for a type that the kernel does not write. */

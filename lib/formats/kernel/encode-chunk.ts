@@ -12,6 +12,19 @@ import {
 
 /** More than either the footer or the log keeps of a string that is a bound. */
 const BOUND_BYTES = 512;
+const TEXT_KINDS = new Set<string | undefined>(['raw', 'string', 'struct', 'list']);
+/** The offsets of the fields of `Encoded`, in kernel/pages.ts. */
+const AT = {
+  least: 0,
+  greatest: 8,
+  start: 16,
+  dataStart: 20,
+  end: 24,
+  uncompressedBytes: 28,
+  encoding: 32,
+  values: 36,
+};
+const ENCODED_BYTES = 40;
 const ENCODINGS: Record<number, EncodedColumn['encoding']> = {
   5: 'DELTA_BINARY_PACKED',
   8: 'RLE_DICTIONARY',
@@ -20,24 +33,24 @@ const ENCODINGS: Record<number, EncodedColumn['encoding']> = {
 /** Reads an `Encoded` of kernel/pages.ts. `start` is still an address. */
 function encodeColumn(kernel: Kernel, index: number, rows: number): EncodedColumn {
   const address = kernel.encodeColumn(index, rows);
-  const encoded = bytesIn(kernel, address, address + 40);
+  const encoded = bytesIn(kernel, address, address + ENCODED_BYTES);
   const kind = KERNEL_KINDS[kernel.kindOf(index)];
   const boundAt = (at: number): StoredBound => {
     if (kind === 'double') return encoded.readDoubleLE(at);
-    if (kind !== 'raw' && kind !== 'string') return encoded.readBigInt64LE(at);
+    if (!TEXT_KINDS.has(kind)) return encoded.readBigInt64LE(at);
     const text = encoded.readUInt32LE(at);
     return new Uint8Array(bytesIn(kernel, text, text + Math.min(BOUND_BYTES, encoded.readUInt32LE(at + 4))));
   };
-  const [start, values] = [encoded.readUInt32LE(16), encoded.readUInt32LE(36)];
+  const [start, values] = [encoded.readUInt32LE(AT.start), encoded.readUInt32LE(AT.values)];
   return {
     isRaw: kind === 'raw',
     start,
-    dataOffset: encoded.readUInt32LE(20) - start,
-    length: encoded.readUInt32LE(24) - start,
-    uncompressedBytes: encoded.readUInt32LE(28),
-    encoding: ENCODINGS[encoded.readUInt32LE(32)] ?? 'PLAIN',
+    dataOffset: encoded.readUInt32LE(AT.dataStart) - start,
+    length: encoded.readUInt32LE(AT.end) - start,
+    uncompressedBytes: encoded.readUInt32LE(AT.uncompressedBytes),
+    encoding: ENCODINGS[encoded.readUInt32LE(AT.encoding)] ?? 'PLAIN',
     nulls: rows - values,
-    bounds: values > 0 ? [boundAt(0), boundAt(8)] : undefined,
+    bounds: values > 0 ? [boundAt(AT.least), boundAt(AT.greatest)] : undefined,
   };
 }
 

@@ -7,7 +7,7 @@ export interface Kernel {
   reserve(bytes: number): number;
   countByte(start: number, end: number, byte: number): number;
   isUtf8(start: number, end: number): number;
-  reserveColumns(count: number): void;
+  reserveColumns(count: number, parts: number): void;
   defineColumn(
     index: number,
     kind: number,
@@ -16,6 +16,7 @@ export interface Kernel {
     limit: bigint,
     nameBytes: number,
   ): number;
+  defineParts(index: number, firstPart: number, partCount: number): void;
   kindOf(index: number): number;
   reserveCells(mostRows: number, textBytes: number): void;
   clearCells(mostRows: number): void;

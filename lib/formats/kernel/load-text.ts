@@ -106,6 +106,7 @@ export function loadText(kernel: Kernel, task: ChunkTask): LoadedText | undefine
       withFile(path, (opened) => readInto(space.subarray(0, room), opened, offset)),
     );
     const isEnd = text.length < room;
+    if (isEnd && task.isGrowing) return undefined;
     const length = isEnd ? text.length : lengthOfRecords(kernel, text, layout);
     if (length === 0 && !isEnd) {
       if (index > 0) return { stretches, next: { file, offset } };

@@ -8,11 +8,17 @@ const [LF, OPEN_OBJECT] = [10, 123];
 const MOST_CELLS = 2 ** 26;
 
 function defineColumns(kernel: Kernel, columns: readonly KernelColumn[]): void {
-  kernel.reserveColumns(columns.length);
-  for (const [index, { header, kind, width, scale = 0, limit = 0n }] of columns.entries()) {
+  // The loop also visits what it appends, so the parts of parts follow.
+  const all = [...columns];
+  for (const { parts = [] } of all) all.push(...parts);
+  kernel.reserveColumns(columns.length, all.length - columns.length);
+  let firstPart = columns.length;
+  for (const [index, { header, kind, width, scale = 0, limit = 0n, parts = [] }] of all.entries()) {
     const length = Buffer.byteLength(header);
     const name = kernel.defineColumn(index, KERNEL_KINDS.indexOf(kind), width, scale, limit, length);
     bytesIn(kernel, name, name + length).write(header);
+    kernel.defineParts(index, firstPart, parts.length);
+    firstPart += parts.length;
   }
 }
 

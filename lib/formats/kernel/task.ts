@@ -21,6 +21,8 @@ export const KERNEL_KINDS = [
   'timestamp',
   'wallClock',
   'empty',
+  'struct',
+  'list',
 ] as const;
 
 /** A CSV file's column, or a key of JSON's records. */
@@ -32,6 +34,8 @@ export interface KernelColumn {
   scale?: number;
   /** The largest whole number, or unscaled decimal, that the type holds. */
   limit?: bigint;
+  /** A struct's fields, or a list's element. */
+  parts?: readonly KernelColumn[];
 }
 
 /** The start of a record. */
@@ -52,6 +56,8 @@ export interface ChunkTask {
   spare?: ArrayBuffer;
   /** In place of `from` and `bytes`: whole rows of the first file, which a `GroupTask` wrote. */
   ranges?: readonly ByteRange[];
+  /** The file is still being written, so the end of its bytes is not the end of its text. */
+  isGrowing?: boolean;
   /** The columns by whose values the rows are sorted, in place of being encoded. */
   by?: readonly number[];
   /** The file that takes the sorted rows. */

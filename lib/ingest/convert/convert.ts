@@ -6,6 +6,7 @@ import {
   checkEntries,
   checkSpellings,
   convertCell,
+  convertCheckedJson,
   convertJson,
 } from '../../formats/convert/convert-json.ts';
 import { convertText } from '../../formats/convert/convert-text.ts';
@@ -14,7 +15,7 @@ import { jsonEntries, valueAtAny } from '../../formats/json/json-sql.ts';
 import { merge, type Observed } from '../../formats/observe/observed.ts';
 import type { Source } from '../../formats/source.ts';
 import { type CellConversion, convertAlike, FEW_COLUMNS } from '../../formats/convert/alike-columns.ts';
-import { hastyFor, type Place, PLAIN_READING } from '../../formats/convert/reading.ts';
+import { provisionalFor, type Place, PLAIN_READING } from '../../formats/convert/reading.ts';
 import { type DataType, sameName, type StructField } from '../../protocol/schema.ts';
 import type { InputRows } from '../../table/write/filled-columns.ts';
 import { ROW_NUMBER } from '../../table/write/rules.ts';
@@ -38,7 +39,7 @@ export interface Conversion {
   fields: StructField[];
   settings: IngestSettings;
   ingestedAtMs: number;
-  isHasty: boolean;
+  isProvisional: boolean;
   /** Set where the kernel has read the files. */
   parsed?: ParsedRows;
 }
@@ -46,7 +47,7 @@ export interface Conversion {
 interface ParsedRows {
   /** A query with `file`, and each cell or key as `c<index>`. */
   sql: string;
-  /** The indexes of those that have their column's type already. The others are text, or JSON's text. */
+  /** The indexes of those that have their column's type already, or are checked JSON for a nested one. The others are text, or JSON's text. */
   typed: ReadonlySet<number>;
 }
 
@@ -86,8 +87,8 @@ export function seenIn(group: readonly FilePlan[], name: string): Observed {
   return group.map((file) => present(file.columns.get(name.toLowerCase())).observed).reduce(merge);
 }
 
-function placeOf(group: readonly FilePlan[], name: string, row: string, isHasty: boolean): Place {
-  return { path: [name], reading: present(group[0]?.readings.get(name.toLowerCase())), row, isHasty };
+function placeOf(group: readonly FilePlan[], name: string, row: string, isProvisional: boolean): Place {
+  return { path: [name], reading: present(group[0]?.readings.get(name.toLowerCase())), row, isProvisional };
 }
 
 /** The kernel has only found where the value ends. A nested type's conversion parses it anyway, and any other must here. */
@@ -99,15 +100,20 @@ function parsedJson(text: string, type: DataType): string {
 function cellConversion(
   group: readonly FilePlan[],
   field: StructField,
-  { settings, isHasty, parsed }: Conversion,
+  { settings, isProvisional, parsed }: Conversion,
 ): CellConversion | undefined {
   const { name, type } = field;
   const { input, columns } = present(group[0]);
   const column = columns.get(name.toLowerCase());
   if (!column || column.origin === 'folder' || isLineage(field)) return undefined;
-  if (parsed?.typed.has(column.index)) return { name, cell: `c${column.index}`, convert: (cell) => cell };
+  if (parsed?.typed.has(column.index))
+    return {
+      name,
+      cell: `c${column.index}`,
+      convert: (cell) => (typeof type === 'string' ? cell : convertCheckedJson(cell, type)),
+    };
   const seen = seenIn(group, name);
-  const place = placeOf(group, name, 'NULL', isHasty);
+  const place = placeOf(group, name, 'NULL', isProvisional);
   if (column.origin === 'key') {
     const nulls = jsonNullValues(settings);
     const withoutNulls = (cell: string): string =>
@@ -121,7 +127,7 @@ function cellConversion(
     };
   }
   if (input.source.columns[column.index]?.type) return undefined;
-  const own = typeof type === 'string' ? hastyFor(place, seen) : { ...place, isHasty: false };
+  const own = typeof type === 'string' ? provisionalFor(place, seen) : { ...place, isProvisional: false };
   return {
     name,
     cell: `c${column.index}`,

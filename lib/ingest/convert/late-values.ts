@@ -58,8 +58,9 @@ function seenInAll(
   sample: Observed,
   late: Observed,
 ): Observed | undefined {
-  const { kind } = present(columns[at]);
+  const { kind, parts } = present(columns[at]);
   if (segments.every(({ raw }) => raw?.[at])) return late;
+  if (parts) return undefined;
   const plain = kind === 'integer' ? plainIntegers(segments, at) : observed();
   const seen = [sample, plain, late].reduce(merge);
   if (!isOnly(seen, NUMERIC)) return seen;

@@ -1,6 +1,7 @@
 // Stages text files through the kernel. Where it declines, the general query reads them.
 import { isDeepStrictEqual } from 'node:util';
 import { present } from '../../base/collections.ts';
+import type { GrowingFile } from '../../base/growing-file.ts';
 import { fileListLiteral } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { boundText } from '../../formats/parquet/types.ts';
@@ -15,6 +16,12 @@ import type { EncodedText, TextSegment } from './text-segments.ts';
 export interface StagedGroup extends StagedFiles {
   /** The rows of each input, if they were counted on the way. */
   counts?: number[];
+}
+
+/** The text of which an input is only the start, and the size that it is expected to reach. */
+export interface ComingText {
+  file: GrowingFile;
+  size: number;
 }
 
 interface Encoding {
@@ -108,9 +115,18 @@ export class TextStager {
   }
 
   /** Lets the kernel start on what `stage` will probably be asked for. It runs no SQL. */
-  begin(definition: Definition, group: readonly FilePlan[], conversion: Conversion): void {
+  begin(
+    definition: Definition,
+    group: readonly FilePlan[],
+    conversion: Conversion,
+    coming?: ComingText,
+  ): void {
     const plan = planText(definition, group, conversion, this.#session.limits);
-    if (plan) void this.#encode(group, plan);
+    if (!plan) return;
+    if (!coming) void this.#encode(group, plan);
+    // Sorting by partition needs the whole file.
+    else if (plan.partitions.length === 0)
+      void this.#encode(group, { ...plan, paths: [coming.file.path], size: coming.size }, coming.file);
   }
 
   /** Ends what was begun and never asked for. */
@@ -119,8 +135,8 @@ export class TextStager {
     await Promise.allSettled([...this.#encodings.values()].map(({ text }) => text));
   }
 
-  #encode(group: readonly FilePlan[], plan: TextPlan): Encoding['text'] {
-    const key = JSON.stringify(group.map(({ input }) => [input.file, input.source.path]));
+  #encode(group: readonly FilePlan[], plan: TextPlan, growing?: GrowingFile): Encoding['text'] {
+    const key = JSON.stringify([group.map(({ input }) => input.file), plan.paths]);
     const earlier = this.#encodings.get(key);
     if (earlier && isDeepStrictEqual(earlier.plan, plan)) return earlier.text;
     earlier?.stopping.abort();
@@ -128,7 +144,12 @@ export class TextStager {
     const encode = async (): Encoding['text'] => {
       const { discardSegments, encodeText } = await import('./text-segments.ts');
       await discardSegments((await earlier?.text.catch(() => undefined))?.segments ?? []);
-      return encodeText(this.#session, plan, { folder, signal: stopping.signal, isSynced: this.#isSynced });
+      return encodeText(this.#session, plan, {
+        folder,
+        signal: stopping.signal,
+        isSynced: this.#isSynced,
+        growing,
+      });
     };
     const text = encode();
     // Its failure is for whoever asks for it.

@@ -30,7 +30,7 @@ import { observeLateValues } from './late-values.ts';
 import { keepAsText, remedyFor } from './remedy.ts';
 import { storedMisfit, widenedValues } from './rewrite.ts';
 import { stageCopied } from './stage-copied.ts';
-import { type StagedGroup, TextStager } from './stage-text.ts';
+import { type ComingText, type StagedGroup, TextStager } from './stage-text.ts';
 import { pathKey, onlyAddsFields } from '../schema/widen.ts';
 
 export interface StageOptions extends Target {
@@ -96,9 +96,14 @@ export class Stager {
   }
 
   /** Samples the input, and leaves the kernel running on it for a later stager with the same `text`. */
-  async beginEncoding(input: Input): Promise<void> {
+  async beginEncoding(input: Input, coming?: ComingText): Promise<void> {
     const { plan, definition } = await this.#plan(emptyPlan(this.#target), [input], this.#options.firstLook);
-    this.#text.begin(definition, plan.files, { ...this.#options, fields: plan.fields, isHasty: true });
+    this.#text.begin(
+      definition,
+      plan.files,
+      { ...this.#options, fields: plan.fields, isProvisional: true },
+      coming,
+    );
   }
 
   /** Throws the input's fault. */
@@ -149,7 +154,7 @@ export class Stager {
     const { kept, settings } = this.#options;
     const { plan, definition } = await this.#plan(emptyPlan(this.#target), inputs, depth);
     const written: StagedRows = { definition, files: [], loaded: new Map() };
-    const conversion = { ...this.#options, fields: plan.fields, isHasty: depth !== 'all' };
+    const conversion = { ...this.#options, fields: plan.fields, isProvisional: depth !== 'all' };
     for (const group of groupFiles(plan.files)) {
       const {
         files,
@@ -186,7 +191,7 @@ export class Stager {
   async #stageGroup(definition: Definition, group: FilePlan[], conversion: Conversion): Promise<StagedGroup> {
     const first = present(group[0]);
     const staged =
-      conversion.isHasty && mayBeCopied(first.input.source)
+      conversion.isProvisional && mayBeCopied(first.input.source)
         ? await stageCopied(this.#session, definition, first, conversion)
         : await this.#text.stage(definition, group, conversion);
     if (staged) return staged;
@@ -209,7 +214,7 @@ export class Stager {
   /** Converts and checks without writing. */
   async #rehearse(start: SchemaPlan, inputs: Input[], isNumbered = false): Promise<SchemaPlan> {
     const { plan, definition } = await this.#plan(start, inputs, 'all');
-    const conversion = { ...this.#options, fields: plan.fields, isHasty: false };
+    const conversion = { ...this.#options, fields: plan.fields, isProvisional: false };
     for (const group of groupFiles(plan.files.slice(start.files.length))) {
       await checkSources(group);
       const { rows } = await this.#session.row<{ rows: number }>(

@@ -3,7 +3,12 @@ import { present, sum } from '../../base/collections.ts';
 import type { Limits } from '../../base/limits.ts';
 import type { ChunkFileColumn } from '../../formats/kernel/chunk-file.ts';
 import type { TextFiles } from '../../formats/kernel/chunks.ts';
-import { kernelEncoding, parquetElementOf, RAW_TEXT } from '../../formats/kernel/column-types.ts';
+import {
+  jsonEncoding,
+  kernelEncoding,
+  parquetElementOf,
+  RAW_TEXT,
+} from '../../formats/kernel/column-types.ts';
 import type { KernelColumn } from '../../formats/kernel/task.ts';
 import { Kind } from '../../formats/observe/observed.ts';
 import { fieldId, mappingMode, physical } from '../../protocol/column-mapping.ts';
@@ -46,10 +51,13 @@ function plannedColumn(
   const isUnusual =
     (seenIn(group, name).kinds & (Kind.unusual | Kind.blank)) === Kind.unusual &&
     (isInteger(type) || type === 'date' || type === 'boolean');
+  const reading = present(readings.get(name.toLowerCase()));
   const encoding =
     isUnusual || settings.nullValues.length > 0
       ? RAW_TEXT
-      : kernelEncoding(type, present(readings.get(name.toLowerCase())));
+      : column.origin === 'key'
+        ? jsonEncoding(type, reading, seenIn(group, name))
+        : kernelEncoding(type, reading);
   return [{ ...encoding, header: column.header, index: column.index, type }];
 }
 

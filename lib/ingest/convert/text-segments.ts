@@ -3,6 +3,7 @@ import { mkdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { present } from '../../base/collections.ts';
 import { unlessFull } from '../../base/errors.ts';
+import type { GrowingFile } from '../../base/growing-file.ts';
 import type { Session } from '../../engine/session.ts';
 import { ChunkFile, type ChunkFileColumn } from '../../formats/kernel/chunk-file.ts';
 import { encodedChunks, type TextFiles } from '../../formats/kernel/chunks.ts';
@@ -44,7 +45,7 @@ function scratchColumns({ columns, paths }: TextPlan, raw: boolean[]): ChunkFile
     { name: 'file', type: 'long', from: paths.map((_, file) => BigInt(file)) },
     ...columns.map(({ index, type }, at) => ({
       name: `c${index}`,
-      type: raw[at] ? 'string' : type,
+      type: raw[at] || typeof type !== 'string' ? 'string' : type,
       from: at,
     })),
   ];
@@ -79,7 +80,12 @@ async function partitionsOf(
 export async function encodeText(
   session: Session,
   plan: TextPlan,
-  { folder, signal, isSynced }: { folder: string; signal: AbortSignal; isSynced: boolean },
+  {
+    folder,
+    signal,
+    isSynced,
+    growing,
+  }: { folder: string; signal: AbortSignal; isSynced: boolean; growing?: GrowingFile },
 ): Promise<EncodedText | undefined> {
   const { layout, columns, paths, size, lineBytes } = plan;
   const files: TextFiles = { layout, columns, paths, size, lineBytes };
@@ -113,7 +119,7 @@ export async function encodeText(
     const stored = isPartitioned && !partitions ? undefined : plan.stored;
     const chunks: AsyncIterable<(EncodedChunk & { partition?: Partition }) | undefined> = partitions
       ? partitionChunks(files, sortedPath, partitions)
-      : encodedChunks(files);
+      : encodedChunks(files, growing);
     for await (const chunk of chunks) {
       session.throwIfStopped();
       signal.throwIfAborted();

@@ -86,6 +86,8 @@ export async function readContent(
   delivery: Delivery,
   hashes: Hashes,
   belongs?: Content['belongs'],
+  /** Gives the content of a file whose decompression has begun already. */
+  begunOn?: (path: string) => Promise<Unpacked> | undefined,
 ): Promise<Content> {
   const listed = belongs ? await listFolder(delivery, belongs) : [delivery];
   const parts = await inParallel(listed, async ({ file, object }): Promise<ContentFile> => {
@@ -109,7 +111,8 @@ export async function readContent(
     const hash = hashes.get(name) ?? (await sha256OfFile(path));
     hashes.set(name, hash);
     let unpacking: Promise<Unpacked | undefined> | undefined;
-    const unpacked = (): Promise<Unpacked | undefined> => (unpacking ??= unpack(session, path));
+    const unpacked = (): Promise<Unpacked | undefined> =>
+      (unpacking ??= begunOn?.(path) ?? unpack(session, path));
     return {
       file,
       object,

@@ -90,7 +90,7 @@ async function attemptCommit(
     if (hasCode(error, 'cancelled')) await inParallel(batch, (opened) => outcomes.withdraw(opened));
     throw error;
   } finally {
-    await headStart?.text.stop();
+    await headStart?.stop();
   }
 }
 

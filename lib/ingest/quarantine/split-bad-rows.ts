@@ -107,7 +107,7 @@ export async function findBadRows(
     const plan = planFile(start, seen, target);
     const planned = { ...present(plan.files[0]), input: { ...seen, source: input.source } };
     const definition = withSchema(target.definition, schemaOf(plan), table.runtime.uuid);
-    const conversion = { fields: plan.fields, settings, ingestedAtMs: 0, isHasty: false };
+    const conversion = { fields: plan.fields, settings, ingestedAtMs: 0, isProvisional: false };
     return probeRows(session, { file: planned, definition, conversion, isLenient }, MAX_BAD_ROWS + 1);
   };
   const hits = await probe(await without(session, input, await probe(input, true)), false);
