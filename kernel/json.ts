@@ -93,7 +93,7 @@ function checkStruct(struct: Column, start: usize): usize {
 
 /** Stores the value at the column's `valuesEnd`. Returns 0 where it is not plain, which does not decline the text. */
 function readPlain(column: Column, at: usize): usize {
-  if (column.kind >= Kind.Struct) {
+  if (column.kind === Kind.Struct || column.kind === Kind.List) {
     const end = column.kind === Kind.Struct ? checkStruct(column, at) : checkList(column, at);
     storeString(column.valuesEnd, at, end);
     return end;
