@@ -6,7 +6,7 @@ import { messageOf } from '../lib/base/errors.ts';
 import type { Row } from '../lib/engine/values.ts';
 import type { ResultColumn } from '../lib/formats/output/result.ts';
 import type { JobState } from '../lib/lake/jobs/job-state.ts';
-import type { Parameters } from '../lib/query/parameters.ts';
+import type { Parameters } from '../lib/query/parse/parameters.ts';
 import { RequestError, type RequestErrorCode } from './errors.ts';
 import { readPages } from './pages.ts';
 import { type ApiRequest, pause, type Transport } from './transport.ts';

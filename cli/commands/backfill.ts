@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { Backfilled } from '../../lib/ingest/landing/backfill.ts';
+import type { Backfilled } from '../../lib/ingest/landing/catch-up/backfill.ts';
 import { withExamples, withLake, withOutputOptions } from '../context.ts';
 import { seeThrough } from './jobs.ts';
 import { type OutputOptions, printResult } from '../output.ts';

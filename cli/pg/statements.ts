@@ -1,6 +1,6 @@
 // Sorts a statement by who answers it, and parses those that only PostgreSQL's clients send.
 import { shown } from '../../lib/base/errors.ts';
-import { QUERY_STARTS } from '../../lib/query/tokens.ts';
+import { QUERY_STARTS } from '../../lib/query/parse/tokens.ts';
 import { readsCatalog, withoutDatabase } from './catalog/routing.ts';
 import { notSupported, PgError } from './errors.ts';
 import { isMark, lex, type Lexeme, nameIn, partOf, type SqlText } from './lexer.ts';

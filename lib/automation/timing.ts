@@ -3,7 +3,7 @@ import { Cron } from 'croner';
 import { messageOf, shown, SiltError } from '../base/errors.ts';
 import { DAY_MS } from '../base/limits.ts';
 import { literal } from '../base/quote.ts';
-import { parseIntervalMs } from '../protocol/property-types.ts';
+import { parseIntervalMs } from '../protocol/properties/property-types.ts';
 
 export type Timing = { every: string } | { cron: string; timeZone?: string };
 

@@ -2,7 +2,7 @@
 import type { Column, TableInput } from '@aws-sdk/client-glue';
 import { sha256 } from '../base/hash.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import type { DataType, PrimitiveType, StructField } from '../protocol/schema.ts';
+import type { DataType, PrimitiveType, StructField } from '../protocol/schema/schema.ts';
 import { partitionFields } from '../values/partition-values.ts';
 
 /** Parameters of the Glue table: the stack that keeps it, and a hash of the rest. */

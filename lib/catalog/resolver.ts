@@ -17,7 +17,7 @@ import {
 import type { Catalog, CatalogEntry, TableAddress } from './catalog.ts';
 import { parseTableName, type TableName } from './names.ts';
 import type { ReadVersions } from './read-versions.ts';
-import { renameIdOf } from '../protocol/properties.ts';
+import { renameIdOf } from '../protocol/properties/properties.ts';
 import { BeingRenamed } from '../table/commit/renaming.ts';
 import { hiddenEntry } from './rights/hidden.ts';
 import { type Access, ownerOnly, Rights } from './rights/rights.ts';

@@ -1,7 +1,7 @@
 // A program's few rows, by column. Binding a query would take ten times as long as writing them.
 import type { Table as ArrowTable, Vector } from 'apache-arrow';
 import { DAY_MS } from '../base/limits.ts';
-import type { PrimitiveType } from '../protocol/schema.ts';
+import type { PrimitiveType } from '../protocol/schema/schema.ts';
 
 const MAX_ROWS = 1000;
 const [FIRST_MS, END_MS] = [Date.parse('0001-01-01'), Date.parse('+010000-01-01')];

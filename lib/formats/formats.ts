@@ -16,7 +16,7 @@ type MemberOpener = (path: string, name: string, options: SourceOptions) => Prom
 type MemberText = (path: string) => Promise<AsyncIterable<Buffer> | undefined>;
 
 export interface Format {
-  /** Its value in `silt.ingest.format`, which protocol/property-registry.ts must list too. */
+  /** Its value in `silt.ingest.format`, which protocol/properties/property-registry.ts must list too. */
   name: string;
   extensions: string[];
   /** Whether a file is of this format, going by its first bytes after any decompression, and by its path. */

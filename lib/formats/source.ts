@@ -4,7 +4,7 @@ import { messageOf, SiltError } from '../base/errors.ts';
 import { readRange } from '../base/files.ts';
 import { type Wording, worded } from '../base/wording.ts';
 import type { SqlType } from '../engine/types.ts';
-import type { DataType, StructField } from '../protocol/schema.ts';
+import type { DataType, StructField } from '../protocol/schema/schema.ts';
 import type { DurationLeaf } from './convert/durations.ts';
 import type { Position } from './fault.ts';
 import type { TextLayout } from './kernel/task.ts';

@@ -1,11 +1,11 @@
-// Reads the `silt.ingest.…` table properties, which protocol/property-registry.ts declares.
+// Reads the `silt.ingest.…` table properties, which protocol/properties/property-registry.ts declares.
 import type { DecimalMark } from '../formats/observe/observed.ts';
 import type { DateOrder } from '../formats/convert/reading.ts';
 import type { Configuration } from '../protocol/actions.ts';
-import { propertyText } from '../protocol/properties.ts';
-import { SETTABLE_PROPERTIES } from '../protocol/property-registry.ts';
-import { characterOf, dateOrderOf, encodingOf, patternsOf } from '../protocol/property-types.ts';
-import { columnName } from '../protocol/schema.ts';
+import { propertyText } from '../protocol/properties/properties.ts';
+import { SETTABLE_PROPERTIES } from '../protocol/properties/property-registry.ts';
+import { characterOf, dateOrderOf, encodingOf, patternsOf } from '../protocol/properties/property-types.ts';
+import { columnName } from '../protocol/schema/schema.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { live } from '../table/table.ts';
 

@@ -6,7 +6,7 @@ import type { ResumePoint, SourceOptions } from '../formats/source.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Configuration } from '../protocol/actions.ts';
 import { assertWritable } from '../protocol/features.ts';
-import { isNumeric, struct, type StructField } from '../protocol/schema.ts';
+import { isNumeric, struct, type StructField } from '../protocol/schema/schema.ts';
 import { assertNotDerived } from '../table/commit/change.ts';
 import { newDefinition, type TableSpec } from '../table/schema/definition.ts';
 import { assertNoView, live, type Table } from '../table/table.ts';

@@ -6,7 +6,7 @@ import { isOursToKeep, writeDueCheckpoint } from '../maintenance/checkpoints.ts'
 import { compactAfterCommit } from '../maintenance/planner.ts';
 import { enabledPublishers, publishCommit } from '../table/publish/publishers.ts';
 import type { Table } from '../table/table.ts';
-import { renameIdOf } from '../protocol/properties.ts';
+import { renameIdOf } from '../protocol/properties/properties.ts';
 
 /** After a checkpoint or compaction, the next waits this many times as long as it took, so that writers keep the cores. */
 const REST_FACTOR = 10;

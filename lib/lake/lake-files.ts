@@ -10,8 +10,8 @@ import type { Listing } from '../formats/output/result.ts';
 import type { Delivery } from '../ingest/landing/delivery.ts';
 import { Departures } from '../ingest/moves/originals.ts';
 import { dispatchNow } from '../ingest/landing/dispatch.ts';
-import { awaitReceipts, unanswered } from '../ingest/landing/drop-wait.ts';
-import { copyToLanding, expectUpload } from '../ingest/landing/drop.ts';
+import { awaitReceipts, unanswered } from '../ingest/landing/drop/drop-wait.ts';
+import { copyToLanding, expectUpload } from '../ingest/landing/drop/drop.ts';
 import { isIgnored, tableForFolder } from '../ingest/landing/landing-path.ts';
 import {
   land,
@@ -30,7 +30,7 @@ import { type FileReceipt, receiptListing } from '../ingest/load/receipt-view.ts
 import { divertedNote } from '../ingest/routing/renamed.ts';
 import { readRouter, type Router } from '../ingest/routing/routes.ts';
 import { type Attempt, landAlone } from '../ingest/landing/crash-count.ts';
-import { unannounced } from '../ingest/landing/sweep.ts';
+import { unannounced } from '../ingest/landing/catch-up/sweep.ts';
 import { unload, type Unloaded, type UnloadOptions } from '../ingest/unload/unload.ts';
 import { backdate } from '../storage/folder/folder-store.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';

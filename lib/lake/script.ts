@@ -4,7 +4,7 @@ import { SiltError } from '../base/errors.ts';
 import { sha256 } from '../base/hash.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { JobOptions } from '../jobs/job.ts';
-import type { Parameters } from '../query/parameters.ts';
+import type { Parameters } from '../query/parse/parameters.ts';
 import type { ReadVersions } from '../catalog/read-versions.ts';
 import { claimRequestKey } from '../receipts/request-key.ts';
 import type { ConnectionState } from '../sql/connection/connection-state.ts';

@@ -1,9 +1,15 @@
 // The typed copies of statistics and partition values that `delta.checkpoint.writeStatsAsStruct` asks for.
 import { literal } from '../base/quote.ts';
-import { physical } from '../protocol/column-mapping.ts';
+import { physical } from '../protocol/schema/column-mapping.ts';
 import type { Definition } from '../protocol/features.ts';
-import { isEnabled } from '../protocol/properties.ts';
-import { type DataType, isNumeric, isStruct, isTemporal, type StructField } from '../protocol/schema.ts';
+import { isEnabled } from '../protocol/properties/properties.ts';
+import {
+  type DataType,
+  isNumeric,
+  isStruct,
+  isTemporal,
+  type StructField,
+} from '../protocol/schema/schema.ts';
 import { partitionFields, partitionValue } from '../values/partition-values.ts';
 import { packed, sqlOf } from '../values/sql-types.ts';
 

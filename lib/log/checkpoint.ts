@@ -10,7 +10,7 @@ import {
   LAST_CHECKPOINT,
   LOG_FOLDER,
 } from '../protocol/log-files.ts';
-import { checkpointInterval, deletedFileRetentionMs } from '../protocol/properties.ts';
+import { checkpointInterval, deletedFileRetentionMs } from '../protocol/properties/properties.ts';
 import { packed } from '../values/sql-types.ts';
 import { deleteHadoopChecksums } from '../storage/folder-or-bucket.ts';
 import { checkpointAdd } from './checkpoint-statistics.ts';

@@ -2,7 +2,7 @@
 import { present } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
 import { commitName } from '../protocol/log-files.ts';
-import { firstVersion } from '../protocol/properties.ts';
+import { firstVersion } from '../protocol/properties/properties.ts';
 import type { Commit, DeltaLog } from './delta-log.ts';
 import { listLog, type LogFile } from './segment.ts';
 import type { Snapshot } from './snapshot.ts';

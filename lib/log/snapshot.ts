@@ -3,7 +3,7 @@ import { SiltError } from '../base/errors.ts';
 import type { DomainMetadata, HeadActions, Sidecar, Txn } from '../protocol/actions.ts';
 import type { Definition } from '../protocol/features.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
-import { allFields, isDataType, isStruct, type StructType } from '../protocol/schema.ts';
+import { allFields, isDataType, isStruct, type StructType } from '../protocol/schema/schema.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import type { Segment } from './segment.ts';
 

@@ -1,7 +1,7 @@
 // Writes a table's checkpoint when one is due.
 import { dueCheckpoint, writeCheckpoint } from '../log/checkpoint.ts';
 import { checkpointName, commitName, LOG_FOLDER } from '../protocol/log-files.ts';
-import { isEnabled, MAINTAIN } from '../protocol/properties.ts';
+import { isEnabled, MAINTAIN } from '../protocol/properties/properties.ts';
 import { isKept } from '../table/versions/kept-versions.ts';
 import type { Table } from '../table/table.ts';
 

@@ -4,7 +4,7 @@ import { formatBytes, MIB } from '../base/limits.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { HANDED_OVER, type JobOptions, type OrHandedOver, ranHere } from '../jobs/job.ts';
 import type { Snapshot } from '../log/snapshot.ts';
-import { deletedFileRetentionMs } from '../protocol/properties.ts';
+import { deletedFileRetentionMs } from '../protocol/properties/properties.ts';
 import { noteRestores } from '../receipts/restores.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { clusteringOf } from '../table/schema/order-columns.ts';

@@ -1,8 +1,8 @@
 // The table properties that tune maintenance.
 import { MIB } from '../base/limits.ts';
 import type { Configuration } from '../protocol/actions.ts';
-import { isEnabled, MAINTAIN, propertyText } from '../protocol/properties.ts';
-import { FILE_SIZE, type PropertyName } from '../protocol/property-registry.ts';
+import { isEnabled, MAINTAIN, propertyText } from '../protocol/properties/properties.ts';
+import { FILE_SIZE, type PropertyName } from '../protocol/properties/property-registry.ts';
 import type { Table } from '../table/table.ts';
 
 const AUTO_COMPACT = 'delta.autoOptimize.autoCompact';

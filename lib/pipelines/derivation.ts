@@ -2,7 +2,7 @@
 import { SiltError } from '../base/errors.ts';
 import { damaged, type Snapshot } from '../log/snapshot.ts';
 import type { Configuration } from '../protocol/actions.ts';
-import { DERIVATION } from '../protocol/properties.ts';
+import { DERIVATION } from '../protocol/properties/properties.ts';
 import { live } from '../table/table.ts';
 import type { User } from '../catalog/rights/users.ts';
 

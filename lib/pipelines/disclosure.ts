@@ -4,7 +4,7 @@ import { inParallel } from '../base/concurrency.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Listing } from '../formats/output/result.ts';
 import type { Configuration } from '../protocol/actions.ts';
-import { DERIVATION } from '../protocol/properties.ts';
+import { DERIVATION } from '../protocol/properties/properties.ts';
 import { describeHistory, type HistoryEntry } from '../table/describe.ts';
 import type { LiveTable, Resolved } from '../table/table.ts';
 import { type Derivation, derivationOf } from './derivation.ts';

@@ -8,7 +8,7 @@ import type { LiveTable } from '../table/table.ts';
 import type { QueryRows } from '../table/write/insert.ts';
 import { shownColumns } from '../table/write/origins.ts';
 import { writeSide } from '../table/write/side-table.ts';
-import { END, START } from './changes/outcome.ts';
+import { END, START } from './keyed/outcome.ts';
 import { writeInStep } from './changes/side-writes.ts';
 import type { Removal } from './changes/stream-rows.ts';
 import { findByOrigin, findByValue, type Found, type TakeOutTarget } from './changes/take-out.ts';

@@ -1,7 +1,7 @@
 // Decides whether a query can run incrementally: its result for two batches of rows must be the union of each one's.
 import type { Session } from '../engine/session.ts';
-import { sameName } from '../protocol/schema.ts';
-import { aggregateNames, type Node, nodesIn, type QueryNode } from '../query/query-tree.ts';
+import { sameName } from '../protocol/schema/schema.ts';
+import { aggregateNames, type Node, nodesIn, type QueryNode } from '../query/parse/query-tree.ts';
 
 interface Scope {
   aggregates: ReadonlySet<string>;

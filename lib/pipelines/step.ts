@@ -4,7 +4,7 @@ import { SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Action } from '../protocol/actions.ts';
-import { deletedFileRetentionMs, isEnabled } from '../protocol/properties.ts';
+import { deletedFileRetentionMs, isEnabled } from '../protocol/properties/properties.ts';
 import { changedBy, mayHoldTrims, type NewCommits, newCommitsOf } from '../table/feed/new-commits.ts';
 import { KEEPS_ROWS } from './derivation.ts';
 import type { Sources } from './sources.ts';

@@ -1,6 +1,6 @@
 // Delta's rules for whether a transaction may still commit after another has won its version.
 import { type CommitSummary, type Load, loadPath, type Metadata } from './actions.ts';
-import { ISOLATION_LEVEL } from './properties.ts';
+import { ISOLATION_LEVEL } from './properties/properties.ts';
 import { ROW_TRACKING_DOMAIN } from './row-tracking.ts';
 
 /** What a transaction looked at, and so what must not have changed under it. */

@@ -1,8 +1,8 @@
 // Protocol versions and table features: which ones Siltlake can read and write, and which a definition needs.
 import { SiltError } from '../base/errors.ts';
 import type { Metadata, Protocol } from './actions.ts';
-import { CONSTRAINT_PREFIX, isEnabled, TYPE_WIDENING } from './properties.ts';
-import { containsType, DEFAULT, GENERATION, IDENTITY_STEP, type StructType } from './schema.ts';
+import { CONSTRAINT_PREFIX, isEnabled, TYPE_WIDENING } from './properties/properties.ts';
+import { containsType, DEFAULT, GENERATION, IDENTITY_STEP, type StructType } from './schema/schema.ts';
 
 export const OLDEST_PROTOCOL: Protocol = { minReaderVersion: 1, minWriterVersion: 2 };
 

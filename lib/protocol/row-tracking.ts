@@ -1,6 +1,6 @@
 import type { DomainMetadata } from './actions.ts';
 import { type Definition, writerFeatures } from './features.ts';
-import { isEnabled } from './properties.ts';
+import { isEnabled } from './properties/properties.ts';
 
 export const ROW_TRACKING_DOMAIN = 'delta.rowTracking';
 

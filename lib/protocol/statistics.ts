@@ -1,4 +1,4 @@
-import { isFloating, isNumeric, isStruct, type PrimitiveType, type StructType } from './schema.ts';
+import { isFloating, isNumeric, isStruct, type PrimitiveType, type StructType } from './schema/schema.ts';
 
 /** One column of one file, with its bounds as SQL prints them. */
 export interface ColumnBounds {

@@ -7,14 +7,14 @@ import type { Session } from '../engine/session.ts';
 import { liveFiles } from '../log/file-list.ts';
 import { versionFrom } from '../log/history.ts';
 import { type Snapshot, versionName } from '../log/snapshot.ts';
-import type { StructField } from '../protocol/schema.ts';
+import type { StructField } from '../protocol/schema/schema.ts';
 import { changesBetween } from '../table/feed/changes.ts';
 import { loneFileOf } from '../table/scan/lone-file.ts';
 import { type Scan, scan, type ScanOptions } from '../table/scan/scan.ts';
 import { ANY_ROW } from '../table/scan/skipping.ts';
 import { mustExist, snapshotAt, type Table, versionOf } from '../table/table.ts';
-import type { Feed } from './table-changes.ts';
-import { evaluateBound, type Travel } from './time-travel.ts';
+import type { Feed } from './parse/table-changes.ts';
+import { evaluateBound, type Travel } from './parse/time-travel.ts';
 
 export interface Wanted extends ScanOptions {
   /** The query reads no more than so many of the first rows. */

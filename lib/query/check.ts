@@ -4,7 +4,7 @@ import { SiltError, shown } from '../base/errors.ts';
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import { isBuiltIn } from './functions/built-in.ts';
-import type { Node } from './query-tree.ts';
+import type { Node } from './parse/query-tree.ts';
 
 const QUERY_NODES = ['SELECT_NODE', 'SET_OPERATION_NODE', 'RECURSIVE_CTE_NODE', 'CTE_NODE'];
 const TABLE_FUNCTIONS = [

@@ -6,12 +6,12 @@ import type { Resolver } from '../catalog/resolver.ts';
 import { allSchemas } from '../catalog/schemas.ts';
 import { searchTables } from '../catalog/search.ts';
 import { type Listing, relationOf } from '../formats/output/result.ts';
-import { DEFAULT, field } from '../protocol/schema.ts';
+import { DEFAULT, field } from '../protocol/schema/schema.ts';
 import { type ColumnInfo, columnsOf } from '../table/describe.ts';
 import { live } from '../table/table.ts';
 import type { Binding } from './bindings.ts';
 import { folded } from './check.ts';
-import { inserted, is, nameOf, type Token } from './tokens.ts';
+import { inserted, is, nameOf, type Token } from './parse/tokens.ts';
 
 /** This schema stands in for it in a query, since DuckDB keeps the name for itself. */
 export const INFORMATION_SCHEMA = 'silt information';

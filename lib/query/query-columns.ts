@@ -4,7 +4,7 @@ import type { TableName } from '../catalog/names.ts';
 import { type ColumnInfo, columnsOf } from '../table/describe.ts';
 import { type Resolved, mustExist } from '../table/table.ts';
 import { bindQuery, columnsOfRelation, type QueryOptions } from './query.ts';
-import { bracketed, inserted, type Token } from './tokens.ts';
+import { bracketed, inserted, type Token } from './parse/tokens.ts';
 
 /** Works out the columns that a view of a query has today. It reads no data file. */
 export function columnsOfQuery(

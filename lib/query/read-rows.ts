@@ -11,8 +11,8 @@ import type { Table } from '../table/table.ts';
 import { bindFeed } from './bindings.ts';
 import { checkExpression } from './check.ts';
 import { bindQuery, type Query } from './query.ts';
-import { boundOf, type VersionOptions } from './time-travel.ts';
-import { depthChange, inserted, is, textOf, tokenize } from './tokens.ts';
+import { boundOf, type VersionOptions } from './parse/time-travel.ts';
+import { depthChange, inserted, is, textOf, tokenize } from './parse/tokens.ts';
 
 export interface ReadOptions extends VersionOptions {
   columns?: readonly string[];

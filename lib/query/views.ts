@@ -15,10 +15,10 @@ import { isBuiltIn } from './functions/built-in.ts';
 import { needsNoMacro } from './functions/calls.ts';
 import { macroFor, macroText } from './functions/macro-sql.ts';
 import { INFORMATION_SCHEMA, withInformationSchema } from './information-schema.ts';
-import { withPivotLists } from './pivot.ts';
-import { extractFeeds } from './table-changes.ts';
-import { extractTravels } from './time-travel.ts';
-import { bracketed, inserted, textOf, type Token, tokenize } from './tokens.ts';
+import { withPivotLists } from './parse/pivot.ts';
+import { extractFeeds } from './parse/table-changes.ts';
+import { extractTravels } from './parse/time-travel.ts';
+import { bracketed, inserted, textOf, type Token, tokenize } from './parse/tokens.ts';
 import { type Barrier, isOpenTo, type ViewNames } from './rights/view-rights.ts';
 
 const MAX_DEPTH = 32;

@@ -1,7 +1,7 @@
 import type { ErrorCode } from '../base/errors.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { type Load, sharedLoadPath } from '../protocol/actions.ts';
-import { isDropped } from '../protocol/properties.ts';
+import { isDropped } from '../protocol/properties/properties.ts';
 import type { StoredObject } from '../storage/object-store.ts';
 import { isUndone, supersededBefore } from './ended-loads.ts';
 import { folderNameParts } from '../base/plain-name.ts';

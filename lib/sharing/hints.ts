@@ -1,6 +1,6 @@
 // A recipient's hints, as a filter on files. What is not understood filters nothing.
 import { literal } from '../base/quote.ts';
-import { findField, INTEGER_DIGITS, type StructType } from '../protocol/schema.ts';
+import { findField, INTEGER_DIGITS, type StructType } from '../protocol/schema/schema.ts';
 import { ANY_ROW, type Comparison, type Filter } from '../table/scan/skipping.ts';
 import { sqlOf } from '../values/sql-types.ts';
 

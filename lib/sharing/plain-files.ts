@@ -7,10 +7,17 @@ import type { Session } from '../engine/session.ts';
 import { byPosition, typeSql } from '../engine/types.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Metadata } from '../protocol/actions.ts';
-import { fieldId, mappingMode, MAX_ID, physical } from '../protocol/column-mapping.ts';
+import { fieldId, mappingMode, MAX_ID, physical } from '../protocol/schema/column-mapping.ts';
 import { type Definition, OLDEST_PROTOCOL, protocolFor, withFeature } from '../protocol/features.ts';
-import { MAPPING_MODE } from '../protocol/properties.ts';
-import { allFields, containsType, mapFields, struct, type StructType, typeName } from '../protocol/schema.ts';
+import { MAPPING_MODE } from '../protocol/properties/properties.ts';
+import {
+  allFields,
+  containsType,
+  mapFields,
+  struct,
+  type StructType,
+  typeName,
+} from '../protocol/schema/schema.ts';
 import { rootOf } from '../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { locate } from '../table/scan/file-urls.ts';

@@ -1,7 +1,7 @@
 // Writes the lines of a Delta Sharing response, in the protocol's two formats.
-import { mappingMode } from '../protocol/column-mapping.ts';
+import { mappingMode } from '../protocol/schema/column-mapping.ts';
 import { type Definition, withFeature } from '../protocol/features.ts';
-import { findField } from '../protocol/schema.ts';
+import { findField } from '../protocol/schema/schema.ts';
 import { Refusal } from './grants.ts';
 import { type SharedDefinition, shapeOf } from './plain-files.ts';
 import type { SharedTable } from './registry.ts';

@@ -1,9 +1,9 @@
 // The files that a recipient is given. Each holds just the rows and columns that it stands for.
 import { present } from '../base/collections.ts';
 import { liveFiles } from '../log/file-list.ts';
-import { physical } from '../protocol/column-mapping.ts';
+import { physical } from '../protocol/schema/column-mapping.ts';
 import type { Definition } from '../protocol/features.ts';
-import { field, struct } from '../protocol/schema.ts';
+import { field, struct } from '../protocol/schema/schema.ts';
 import type { Changes } from '../table/feed/changes.ts';
 import { filesMatching } from '../table/scan/skipping.ts';
 import { partitionFields } from '../values/partition-values.ts';

@@ -6,7 +6,7 @@ import type { Session } from '../engine/session.ts';
 import { OLDEST_PROTOCOL } from '../protocol/features.ts';
 import { bindQuery, type Query } from '../query/query.ts';
 import { maskedError } from '../query/rights/view-rights.ts';
-import { inserted } from '../query/tokens.ts';
+import { inserted } from '../query/parse/tokens.ts';
 import { stageRows } from '../table/write/insert.ts';
 import { schemaFor } from '../table/write/side-table.ts';
 import { todaysKey } from './copies.ts';

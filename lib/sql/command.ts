@@ -4,7 +4,7 @@ import type { TableName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
 import { HANDED_OVER, type OrHandedOver } from '../jobs/job.ts';
 import { followersOf } from '../pipelines/graph.ts';
-import { arrayOf } from '../protocol/schema.ts';
+import { arrayOf } from '../protocol/schema/schema.ts';
 import type { Table } from '../table/table.ts';
 import type { WriteOptions, Written } from '../table/commit/transact.ts';
 

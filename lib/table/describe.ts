@@ -4,7 +4,7 @@ import { liveFiles } from '../log/file-list.ts';
 import { history } from '../log/history.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { writerFeatures } from '../protocol/features.ts';
-import { arrayOf, mapOf, typeName } from '../protocol/schema.ts';
+import { arrayOf, mapOf, typeName } from '../protocol/schema/schema.ts';
 import { isKept } from './versions/kept-versions.ts';
 import { clusteringOf } from './schema/order-columns.ts';
 import type { Table, View } from './table.ts';

@@ -9,7 +9,7 @@ import { versionAt } from '../log/history.ts';
 import type { LogStore } from '../log/log-store.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { assertReadable } from '../protocol/features.ts';
-import { firstVersion, isDropped, RENAMED_TO } from '../protocol/properties.ts';
+import { firstVersion, isDropped, RENAMED_TO } from '../protocol/properties/properties.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { isRefusal } from '../storage/refusal.ts';
 import { assertKept } from './versions/kept-versions.ts';

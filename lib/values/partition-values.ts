@@ -8,7 +8,7 @@ import {
   isFloating,
   isInteger,
   type StructField,
-} from '../protocol/schema.ts';
+} from '../protocol/schema/schema.ts';
 import { sqlOf } from './sql-types.ts';
 
 export function partitionFields({ schema, metadata }: Definition): StructField[] {

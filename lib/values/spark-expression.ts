@@ -12,7 +12,7 @@ import {
   isStruct,
   type PrimitiveType,
   type StructType,
-} from '../protocol/schema.ts';
+} from '../protocol/schema/schema.ts';
 import { castTerm, commonType, promoted, SPARK_FUNCTIONS, type Term } from './spark-functions.ts';
 import { member } from './sql-types.ts';
 

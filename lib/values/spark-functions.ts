@@ -8,7 +8,7 @@ import {
   isNumeric,
   isTemporal,
   type PrimitiveType,
-} from '../protocol/schema.ts';
+} from '../protocol/schema/schema.ts';
 import { writingFormat } from './spark-patterns.ts';
 import { sqlOf } from './sql-types.ts';
 

@@ -1,6 +1,6 @@
 // The text of a stored expression, which is Spark SQL: how it is compared, and how a statement spells it.
 import { literal } from '../base/quote.ts';
-import type { DataType } from '../protocol/schema.ts';
+import type { DataType } from '../protocol/schema/schema.ts';
 import { sparkTypeName, TOKEN } from './spark-expression.ts';
 
 const STRING = /^['"]./s;

@@ -11,7 +11,7 @@ import {
   mapOf,
   type PrimitiveType,
   struct,
-} from '../protocol/schema.ts';
+} from '../protocol/schema/schema.ts';
 
 export const INSTANT = 'TIMESTAMP WITH TIME ZONE';
 

@@ -2,8 +2,8 @@
 import { SiltError } from '../base/errors.ts';
 import { identifier } from '../base/quote.ts';
 import { type SqlType, typeSql } from '../engine/types.ts';
-import { fieldId } from '../protocol/column-mapping.ts';
-import { allFields, type DataType, sameName, type StructField } from '../protocol/schema.ts';
+import { fieldId } from '../protocol/schema/column-mapping.ts';
+import { allFields, type DataType, sameName, type StructField } from '../protocol/schema/schema.ts';
 import { assertLambdaDepth } from '../base/limits.ts';
 import { mapEntries, member, packed, sqlOf } from './sql-types.ts';
 

@@ -2,7 +2,7 @@
 import { assertLambdaDepth } from '../base/limits.ts';
 import { literal } from '../base/quote.ts';
 import { scalar, type SqlType } from '../engine/types.ts';
-import { isFloating, isNumeric } from '../protocol/schema.ts';
+import { isFloating, isNumeric } from '../protocol/schema/schema.ts';
 import { INSTANT, member, toDeltaType } from './sql-types.ts';
 
 /** COPY options that write one text column as bare lines. */

@@ -1,5 +1,5 @@
 // Seeded text files, sound and damaged, each with the table that it is loaded into.
-import { arrayOf, type DataType, field, struct, type StructField } from '../../lib/protocol/schema.ts';
+import { arrayOf, type DataType, field, struct, type StructField } from '../../lib/protocol/schema/schema.ts';
 import type { Random } from '../simulation/random.ts';
 import { oddSpelling, PLAIN, QuickRandom, TYPES } from './spellings.ts';
 

@@ -19,7 +19,7 @@ import type { Source } from '../../lib/formats/source.ts';
 import { Stager, type StagedInputs } from '../../lib/ingest/convert/stage.ts';
 import type { Input } from '../../lib/ingest/schema/input.ts';
 import { landingTable, openInput, targetOf } from '../../lib/ingest/target.ts';
-import { type PrimitiveType, struct } from '../../lib/protocol/schema.ts';
+import { type PrimitiveType, struct } from '../../lib/protocol/schema/schema.ts';
 import { BOUNDS_COVER_NAN } from '../../lib/protocol/statistics.ts';
 import type { Table } from '../../lib/table/table.ts';
 import type { StagedFile } from '../../lib/table/write/write.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { CHECKSUM_TAG } from '../../lib/protocol/actions.ts';
-import { field } from '../../lib/protocol/schema.ts';
+import { field } from '../../lib/protocol/schema/schema.ts';
 import { testLake } from '../support/lake.ts';
 import { type Case, caseOf } from './cases.ts';
 import { compareCase, compareValues, isKernelFile, withEngine } from './differential.ts';

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { arrayOf, field, struct } from '../../lib/protocol/schema.ts';
+import { arrayOf, field, struct } from '../../lib/protocol/schema/schema.ts';
 import { type Case, caseOf, nestedValue } from './cases.ts';
 import { compareCase, withEngine } from './differential.ts';
 import { QuickRandom, TYPES } from './spellings.ts';

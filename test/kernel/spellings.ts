@@ -1,5 +1,5 @@
 // Seeded values for the text kernel's tests: as programs write them, and as they might go wrong.
-import type { PrimitiveType } from '../../lib/protocol/schema.ts';
+import type { PrimitiveType } from '../../lib/protocol/schema/schema.ts';
 import { Random } from '../simulation/random.ts';
 
 /** Millions of draws are too many for a cipher, so this one only takes its seed from it. */

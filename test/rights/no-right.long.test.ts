@@ -7,7 +7,7 @@ import { Engine } from '../../lib/engine/engine.ts';
 import { STATEMENT_RULES } from '../../lib/sql/rights/statements.ts';
 import { DEFAULT_LIMITS } from '../../lib/base/limits.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
-import { splitStatements, tokenize } from '../../lib/query/tokens.ts';
+import { splitStatements, tokenize } from '../../lib/query/parse/tokens.ts';
 import { parseStatement } from '../../lib/sql/parse/statement.ts';
 import { temporaryFolder, testLake } from '../support/lake.ts';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { readsAs } from '../../lib/protocol/read-compatibility.ts';
-import { arrayOf, type DataType, field, struct } from '../../lib/protocol/schema.ts';
+import { readsAs } from '../../lib/protocol/schema/read-compatibility.ts';
+import { arrayOf, type DataType, field, struct } from '../../lib/protocol/schema/schema.ts';
 
 function definition(name: string, type: DataType, physicalName?: string): any {
   const metadata = physicalName ? { 'delta.columnMapping.physicalName': physicalName } : {};

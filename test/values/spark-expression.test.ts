@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { field, struct } from '../../lib/protocol/schema.ts';
+import { field, struct } from '../../lib/protocol/schema/schema.ts';
 import { translateSpark } from '../../lib/values/spark-expression.ts';
 import { testLake } from '../support/lake.ts';
 

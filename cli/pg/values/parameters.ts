@@ -1,6 +1,6 @@
 // Turns a statement and its bound values into SQL and parameters for the lake. No value enters the SQL text.
 import { shown } from '../../../lib/base/errors.ts';
-import { MAX_PRECISION } from '../../../lib/protocol/schema.ts';
+import { MAX_PRECISION } from '../../../lib/protocol/schema/schema.ts';
 import { PgError } from '../errors.ts';
 import { type Edit, edited, isMark, type Lexeme, type SqlText } from '../lexer.ts';
 import { utf8 } from '../messages.ts';

@@ -1,6 +1,6 @@
 // PostgreSQL's types, and which one stands for each of the lake's.
 import type { Column, SqlType } from '../../../lib/engine/types.ts';
-import { decimalOf, type PrimitiveType } from '../../../lib/protocol/schema.ts';
+import { decimalOf, type PrimitiveType } from '../../../lib/protocol/schema/schema.ts';
 import { INSTANT, toDeltaType, toSqlType } from '../../../lib/values/sql-types.ts';
 
 /** Each type's oid, the oid of an array of it, and its size in bytes, which is -1 if that varies. */

@@ -1,7 +1,7 @@
 // Works out what one user may do, from the lake's grants as one request has read them.
 import { SiltError } from '../../base/errors.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { RENAMED_TO } from '../../protocol/properties.ts';
+import { RENAMED_TO } from '../../protocol/properties/properties.ts';
 import { live, type Table } from '../../table/table.ts';
 import { parseTableName, plainName } from '../names.ts';
 import type { Privilege, User, Users } from './users.ts';

@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import avro from 'avsc';
 import { DAY_MS } from '../../base/limits.ts';
-import { MAX_PRECISION } from '../../protocol/schema.ts';
+import { MAX_PRECISION } from '../../protocol/schema/schema.ts';
 import { INSTANT } from '../../values/sql-types.ts';
 
 export interface Scalar {

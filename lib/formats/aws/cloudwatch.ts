@@ -1,6 +1,6 @@
 // A CloudWatch Logs subscription sends batches of events, and Firehose writes them one after another.
 import type { Session } from '../../engine/session.ts';
-import { arrayOf, type DataType } from '../../protocol/schema.ts';
+import { arrayOf, type DataType } from '../../protocol/schema/schema.ts';
 import { objects } from '../json/json.ts';
 import { observedOfType } from '../observe/observed.ts';
 import type { Source, SourceOptions } from '../source.ts';

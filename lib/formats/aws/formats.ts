@@ -1,6 +1,6 @@
 // How each of AWS's outputs is known, by its name or by its first bytes.
-import { INFERRED } from '../../protocol/field-metadata.ts';
-import { columnName, type DataType, isStruct, type StructField } from '../../protocol/schema.ts';
+import { INFERRED } from '../../protocol/schema/field-metadata.ts';
+import { columnName, type DataType, isStruct, type StructField } from '../../protocol/schema/schema.ts';
 import { splitObjects } from '../json/json.ts';
 import type { LocalFile, Source, SourceOptions } from '../source.ts';
 import type { Session } from '../../engine/session.ts';

@@ -1,5 +1,5 @@
 // The fields of AWS's text logs, from the page on each log's format. A field with no type here is text.
-import type { PrimitiveType } from '../../protocol/schema.ts';
+import type { PrimitiveType } from '../../protocol/schema/schema.ts';
 
 export interface TextLog {
   /** For messages. */

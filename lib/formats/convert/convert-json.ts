@@ -9,7 +9,7 @@ import {
   sameName,
   type StructType,
   typeName,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 import { convertText } from './convert-text.ts';
 import { jsonElements, jsonEntries, jsonScalar, valueAtAny } from '../json/json-sql.ts';
 import { raiseMisfit } from './misfit.ts';

@@ -1,6 +1,6 @@
 // SQL that converts a text cell to a column's type.
 import { bound, literal } from '../../base/quote.ts';
-import { isInteger, isNumeric, isTemporal, type PrimitiveType } from '../../protocol/schema.ts';
+import { isInteger, isNumeric, isTemporal, type PrimitiveType } from '../../protocol/schema/schema.ts';
 import { sqlOf } from '../../values/sql-types.ts';
 import { raiseMisfit } from './misfit.ts';
 import type { Place, Reading } from './reading.ts';

@@ -15,7 +15,7 @@ import {
   sameName,
   type StructType,
   typeName,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 import { convertCell } from './convert-json.ts';
 import { convertText } from './convert-text.ts';
 import { durationCount } from './durations.ts';

@@ -1,6 +1,6 @@
 // SQL that reads dates and timestamps from text.
 import { bound, literal } from '../../base/quote.ts';
-import type { PrimitiveType } from '../../protocol/schema.ts';
+import type { PrimitiveType } from '../../protocol/schema/schema.ts';
 import type { DateOrder, Reading } from './reading.ts';
 import { INSTANT } from '../../values/sql-types.ts';
 import { matches } from './text-numbers.ts';

@@ -1,6 +1,6 @@
 // SQL that reads numbers from text, and never rounds.
 import { bound, literal } from '../../base/quote.ts';
-import { decimalOf, isFloating, isInteger, type PrimitiveType } from '../../protocol/schema.ts';
+import { decimalOf, isFloating, isInteger, type PrimitiveType } from '../../protocol/schema/schema.ts';
 import type { DecimalMark } from '../observe/observed.ts';
 import type { Reading } from './reading.ts';
 import { sqlOf } from '../../values/sql-types.ts';

@@ -1,5 +1,5 @@
 // Finds the header among a file's first rows.
-import { columnName } from '../../protocol/schema.ts';
+import { columnName } from '../../protocol/schema/schema.ts';
 
 export interface SampleRow {
   cells: string[];

@@ -7,7 +7,7 @@ import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import { present, sum } from '../../base/collections.ts';
 import { MIB } from '../../base/limits.ts';
 import { VERSION } from '../../base/version.ts';
-import type { DataType } from '../../protocol/schema.ts';
+import type { DataType } from '../../protocol/schema/schema.ts';
 import type { ColumnBounds } from '../../protocol/statistics.ts';
 import { nullPages, type Pages, type Run, runPages } from '../parquet/run-pages.ts';
 import { boundText } from '../parquet/types.ts';

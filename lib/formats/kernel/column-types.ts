@@ -1,6 +1,6 @@
 // How the kernel reads and stores each of Delta's types.
 import type { SchemaElement } from 'hyparquet';
-import { type DataType, decimalOf, type PrimitiveType } from '../../protocol/schema.ts';
+import { type DataType, decimalOf, type PrimitiveType } from '../../protocol/schema/schema.ts';
 import { keysFor } from '../convert/convert-json.ts';
 import type { Reading } from '../convert/reading.ts';
 import type { Observed } from '../observe/observed.ts';

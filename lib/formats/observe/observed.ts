@@ -5,7 +5,7 @@ import {
   INTEGER_DIGITS,
   isFloating,
   type PrimitiveType,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 
 export type DecimalMark = '.' | ',';
 

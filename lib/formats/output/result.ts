@@ -3,7 +3,7 @@ import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { byPosition, type Relation } from '../../engine/types.ts';
 import type { Row } from '../../engine/values.ts';
-import { type DataType, typeName } from '../../protocol/schema.ts';
+import { type DataType, typeName } from '../../protocol/schema/schema.ts';
 import { mapLeaves, sqlOf, toDeltaType, toSqlType } from '../../values/sql-types.ts';
 import { isTimestamp, timestampText } from '../../values/value-text.ts';
 

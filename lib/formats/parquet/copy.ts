@@ -6,7 +6,7 @@ import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import { present, sum } from '../../base/collections.ts';
 import { readRange } from '../../base/files.ts';
 import { MIB } from '../../base/limits.ts';
-import { decimalOf, type PrimitiveType } from '../../protocol/schema.ts';
+import { decimalOf, type PrimitiveType } from '../../protocol/schema/schema.ts';
 import { openParquet } from '../../storage/parquet-object.ts';
 import { runPages } from './run-pages.ts';
 import { PARQUET_TYPES } from './types.ts';

@@ -3,7 +3,7 @@ import { hasCode, shown } from '../../base/errors.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { SqlType } from '../../engine/types.ts';
-import { columnName, MAX_PRECISION } from '../../protocol/schema.ts';
+import { columnName, MAX_PRECISION } from '../../protocol/schema/schema.ts';
 import { assertFileSize } from '../decode.ts';
 import { type DurationLeaf, durationText } from '../convert/durations.ts';
 import { durationUnitsIn } from './durations.ts';

@@ -1,6 +1,6 @@
 import type { SchemaElement } from 'hyparquet';
 import { DAY_MS } from '../../base/limits.ts';
-import { type DataType, decimalOf, type PrimitiveType } from '../../protocol/schema.ts';
+import { type DataType, decimalOf, type PrimitiveType } from '../../protocol/schema/schema.ts';
 
 /** How the types that JavaScript writes are stored. */
 export const PARQUET_TYPES: Partial<Record<PrimitiveType, Omit<SchemaElement, 'name'>>> = {

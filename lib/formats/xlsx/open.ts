@@ -5,7 +5,7 @@ import { MIB } from '../../base/limits.ts';
 import { fileListLiteral } from '../../base/quote.ts';
 import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
-import { columnName } from '../../protocol/schema.ts';
+import { columnName } from '../../protocol/schema/schema.ts';
 import { findHeader, type SampleRow } from '../csv/header.ts';
 import { assertNoTotal, type Heading, headingOf } from '../csv/layout.ts';
 import { SAMPLE_ROWS } from '../csv/sample.ts';

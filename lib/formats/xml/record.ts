@@ -1,6 +1,6 @@
 // Spells an XML record as a JSON object, by the shape of its file and the columns that its table has.
 import { groupBy, present } from '../../base/collections.ts';
-import { columnName, type DataType, findField } from '../../protocol/schema.ts';
+import { columnName, type DataType, findField } from '../../protocol/schema/schema.ts';
 import type { XmlName, XmlTag } from './parse.ts';
 import { expandedName, isItemOf, isLeaf, type Shape } from './shape.ts';
 

@@ -5,7 +5,7 @@ import { shown } from '../../base/errors.ts';
 import { limitExceeded } from '../../base/limits.ts';
 import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
-import { columnName } from '../../protocol/schema.ts';
+import { columnName } from '../../protocol/schema/schema.ts';
 import { badFile, setting, type SourceOptions } from '../source.ts';
 import { parseXml, type XmlFile, type XmlName } from './parse.ts';
 

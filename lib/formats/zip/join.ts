@@ -5,7 +5,7 @@ import { literal } from '../../base/quote.ts';
 import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { typeSql } from '../../engine/types.ts';
-import { columnName } from '../../protocol/schema.ts';
+import { columnName } from '../../protocol/schema/schema.ts';
 import { displayText } from '../../values/value-text.ts';
 import { jsonEntries, jsonScalar } from '../json/json-sql.ts';
 import { badFile, readAs, type Source, type SourceColumn, type SourceOptions } from '../source.ts';

@@ -16,7 +16,7 @@ import { merge, type Observed } from '../../formats/observe/observed.ts';
 import type { Source } from '../../formats/source.ts';
 import { type CellConversion, convertAlike, FEW_COLUMNS } from '../../formats/convert/alike-columns.ts';
 import { provisionalFor, type Place, PLAIN_READING } from '../../formats/convert/reading.ts';
-import { type DataType, sameName, type StructField } from '../../protocol/schema.ts';
+import { type DataType, sameName, type StructField } from '../../protocol/schema/schema.ts';
 import type { InputRows } from '../../table/write/filled-columns.ts';
 import { ROW_NUMBER } from '../../table/write/rules.ts';
 import { sqlOf } from '../../values/sql-types.ts';

@@ -5,7 +5,7 @@ import { fileListLiteral, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { Kind, merge, NumberTrait, observed, type Observed } from '../../formats/observe/observed.ts';
 import { readAs } from '../../formats/source.ts';
-import type { StructField } from '../../protocol/schema.ts';
+import type { StructField } from '../../protocol/schema/schema.ts';
 import { isOnly, NUMERIC } from '../schema/infer.ts';
 import type { Input } from '../schema/input.ts';
 import { observe } from '../schema/observe.ts';

@@ -7,8 +7,14 @@ import { type Misfit, SILENT } from '../../formats/convert/misfit.ts';
 import type { Reading } from '../../formats/convert/reading.ts';
 import { amountIn } from '../../formats/convert/text-amounts.ts';
 import { setting, type Source } from '../../formats/source.ts';
-import { findPath } from '../../protocol/field-paths.ts';
-import { DEFAULT, findField, isNumeric, isTemporal, type PrimitiveType } from '../../protocol/schema.ts';
+import { findPath } from '../../protocol/schema/field-paths.ts';
+import {
+  DEFAULT,
+  findField,
+  isNumeric,
+  isTemporal,
+  type PrimitiveType,
+} from '../../protocol/schema/schema.ts';
 import { usesOf } from '../../table/schema/column-uses.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
 import { CURRENCY } from '../schema/field-marks.ts';

@@ -7,7 +7,7 @@ import { asMisfit, type Misfit } from '../../formats/convert/misfit.ts';
 import { PLAIN_READING } from '../../formats/convert/reading.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { findField } from '../../protocol/schema.ts';
+import { findField } from '../../protocol/schema/schema.ts';
 import { someSet } from '../../table/rows/editor.ts';
 import { toSqlType } from '../../values/sql-types.ts';
 import { spelledKey } from '../schema/field-marks.ts';

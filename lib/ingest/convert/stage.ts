@@ -7,7 +7,7 @@ import { asMisfit, misfitError } from '../../formats/convert/misfit.ts';
 import { badFile } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { assertValidSchema } from '../../protocol/schema.ts';
+import { assertValidSchema } from '../../protocol/schema/schema.ts';
 import { withSchema } from '../../table/schema/definition.ts';
 import { checkedRows } from '../../table/write/rules.ts';
 import { type StagedFile, stageFiles } from '../../table/write/write.ts';

@@ -11,9 +11,9 @@ import {
 } from '../../formats/kernel/column-types.ts';
 import type { KernelColumn } from '../../formats/kernel/task.ts';
 import { Kind } from '../../formats/observe/observed.ts';
-import { fieldId, mappingMode, physical } from '../../protocol/column-mapping.ts';
+import { fieldId, mappingMode, physical } from '../../protocol/schema/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { type DataType, isInteger, sameName, type StructField } from '../../protocol/schema.ts';
+import { type DataType, isInteger, sameName, type StructField } from '../../protocol/schema/schema.ts';
 import { bloomTagOf } from '../../table/write/bloom-filters.ts';
 import { needsQuery } from '../../table/write/rules.ts';
 import { partitionFields } from '../../values/partition-values.ts';

@@ -1,7 +1,7 @@
 // A delete or a truncate is staged as a row that is mostly null, so the table's rules wait until the merge.
 import type { Definition } from '../../protocol/features.ts';
-import { CONSTRAINT_PREFIX } from '../../protocol/properties.ts';
-import { field, findField, struct } from '../../protocol/schema.ts';
+import { CONSTRAINT_PREFIX } from '../../protocol/properties/properties.ts';
+import { field, findField, struct } from '../../protocol/schema/schema.ts';
 import { withConfiguration, withoutProperties, withSchema } from '../../table/schema/definition.ts';
 import { POSITION_COLUMN } from './rows.ts';
 

@@ -6,7 +6,7 @@ import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { findField } from '../../protocol/schema.ts';
+import { findField } from '../../protocol/schema/schema.ts';
 import { scanTable } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';

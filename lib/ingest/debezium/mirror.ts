@@ -5,7 +5,7 @@ import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { badFile } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { columnName, findField, type StructField } from '../../protocol/schema.ts';
+import { columnName, findField, type StructField } from '../../protocol/schema/schema.ts';
 import { amended, type Change, writeChange } from '../../table/commit/change.ts';
 import { withProperties } from '../../table/schema/definition.ts';
 import { explained } from '../../table/write/insert.ts';

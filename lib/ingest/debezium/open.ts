@@ -7,7 +7,7 @@ import { notUtf8 } from '../../formats/decode.ts';
 import { objects, openJson } from '../../formats/json/json.ts';
 import type { TextRecord } from '../../formats/text/records.ts';
 import { badFile, setting, type Source, type SourceOptions } from '../../formats/source.ts';
-import { isEnabled } from '../../protocol/properties.ts';
+import { isEnabled } from '../../protocol/properties/properties.ts';
 import { workingField } from '../schema/field-marks.ts';
 import type { Target } from '../schema/plan.ts';
 import type { Mirror } from '../settings.ts';

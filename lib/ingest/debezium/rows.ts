@@ -4,7 +4,7 @@ import { shown, SiltError } from '../../base/errors.ts';
 import { worded } from '../../base/wording.ts';
 import { merge, NumberTrait, type Observed, observedOfType } from '../../formats/observe/observed.ts';
 import { badFile, setting } from '../../formats/source.ts';
-import { columnName, type StructField } from '../../protocol/schema.ts';
+import { columnName, type StructField } from '../../protocol/schema/schema.ts';
 import type { Mirror, IngestSettings } from '../settings.ts';
 import { type Envelope, type Op, positionOf } from './envelope.ts';
 import { decoderFor, suspectedType } from './schemaless.ts';

@@ -2,7 +2,7 @@
 import { worded } from '../../base/wording.ts';
 import { isLosslessNumber } from 'lossless-json';
 import { setting } from '../../formats/source.ts';
-import { type DataType, decimalOf, findField, isNumeric, isTemporal } from '../../protocol/schema.ts';
+import { type DataType, decimalOf, findField, isNumeric, isTemporal } from '../../protocol/schema/schema.ts';
 import {
   dateOf,
   decimalFrom,

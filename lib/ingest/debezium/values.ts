@@ -2,7 +2,7 @@
 import { isLosslessNumber, LosslessNumber, stringify } from 'lossless-json';
 import { shown, SiltError } from '../../base/errors.ts';
 import { type Wording, worded } from '../../base/wording.ts';
-import { arrayOf, type DataType, field, mapOf, MAX_PRECISION, struct } from '../../protocol/schema.ts';
+import { arrayOf, type DataType, field, mapOf, MAX_PRECISION, struct } from '../../protocol/schema/schema.ts';
 
 /** A schema as Connect's JSON converter writes it. */
 export interface ConnectSchema {

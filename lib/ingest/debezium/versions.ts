@@ -2,7 +2,7 @@
 // It has `c<n>` for the table's nth column, and `sent`, a map to the position of each value that is not its row's own.
 import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import { isNumeric, isTemporal, type StructField } from '../../protocol/schema.ts';
+import { isNumeric, isTemporal, type StructField } from '../../protocol/schema/schema.ts';
 import { filesToEdit, inSets } from '../../table/rows/editor.ts';
 import type { Editing } from '../../table/rows/partial-edit.ts';
 import { targetRows } from '../../table/rows/target.ts';

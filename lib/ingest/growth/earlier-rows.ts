@@ -12,13 +12,13 @@ import { asFault, Stager } from '../convert/stage.ts';
 import { type InputFile, openInput } from '../target.ts';
 import type { LoadAttempt } from '../load/load-attempt.ts';
 import { identifier, literal } from '../../base/quote.ts';
-import { findField } from '../../protocol/schema.ts';
+import { findField } from '../../protocol/schema/schema.ts';
 import { isKept } from '../../table/versions/kept-versions.ts';
 import type { Editing } from '../../table/rows/partial-edit.ts';
 import type { Filter } from '../../table/scan/skipping.ts';
 import { settingsAt } from '../settings.ts';
 import type { Table } from '../../table/table.ts';
-import { physicalPath } from '../../protocol/column-mapping.ts';
+import { physicalPath } from '../../protocol/schema/column-mapping.ts';
 
 export interface Reread {
   /** A query with the table's columns. */

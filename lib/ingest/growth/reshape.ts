@@ -6,11 +6,17 @@ import { ignoring } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import { startOfFile } from '../../formats/text/grown-text.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { withIdsOf } from '../../protocol/column-mapping.ts';
+import { withIdsOf } from '../../protocol/schema/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { isEnabled } from '../../protocol/properties.ts';
+import { isEnabled } from '../../protocol/properties/properties.ts';
 import { assignsRowIds } from '../../protocol/row-tracking.ts';
-import { findField, struct, type StructField, type StructType, typeName } from '../../protocol/schema.ts';
+import {
+  findField,
+  struct,
+  type StructField,
+  type StructType,
+  typeName,
+} from '../../protocol/schema/schema.ts';
 import { contentSize, type ReceiptEntry } from '../../receipts/receipt.ts';
 import { withSchema } from '../../table/schema/definition.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';

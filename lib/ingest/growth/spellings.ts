@@ -4,7 +4,7 @@ import { identifier } from '../../base/quote.ts';
 import { startOfFile } from '../../formats/text/grown-text.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { findField } from '../../protocol/schema.ts';
+import { findField } from '../../protocol/schema/schema.ts';
 import { contentSize, type ReceiptEntry } from '../../receipts/receipt.ts';
 import { sqlOf } from '../../values/sql-types.ts';
 import { widenedValues } from '../convert/rewrite.ts';

@@ -2,7 +2,7 @@
 import { shown, SiltError } from '../../base/errors.ts';
 import type { Limits } from '../../base/limits.ts';
 import { attempts, type Runtime } from '../../base/runtime.ts';
-import { sameName } from '../../protocol/schema.ts';
+import { sameName } from '../../protocol/schema/schema.ts';
 import type { Remote, RemoteColumn } from './remote.ts';
 import { type Spool, writeLines } from './spool.ts';
 

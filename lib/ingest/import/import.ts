@@ -7,7 +7,7 @@ import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Configuration } from '../../protocol/actions.ts';
 import { assertWritable } from '../../protocol/features.ts';
-import { columnName, findField, struct } from '../../protocol/schema.ts';
+import { columnName, findField, struct } from '../../protocol/schema/schema.ts';
 import { amended, assertNotDerived, type Change } from '../../table/commit/change.ts';
 import { withConfiguration } from '../../table/schema/definition.ts';
 import { assertNoView, live, type Table } from '../../table/table.ts';

@@ -3,7 +3,7 @@ import { connect as openSocket, type Socket } from 'node:net';
 import { promisify } from 'node:util';
 import mysql from 'mysql2';
 import { hasErrno } from '../../base/errors.ts';
-import { isNumeric } from '../../protocol/schema.ts';
+import { isNumeric } from '../../protocol/schema/schema.ts';
 import type { Address } from './address.ts';
 import {
   type Connect,

@@ -9,7 +9,7 @@ import { worded } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { deletedFileRetentionMs } from '../../protocol/properties.ts';
+import { deletedFileRetentionMs } from '../../protocol/properties/properties.ts';
 import type { Table } from '../../table/table.ts';
 import { EdgeBits, type Extracted } from './extract.ts';
 import { spooledLines } from './spool.ts';

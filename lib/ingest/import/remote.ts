@@ -1,6 +1,6 @@
 // What an import needs of a database.
 import { messageOf } from '../../base/errors.ts';
-import { MAX_PRECISION, type PrimitiveType } from '../../protocol/schema.ts';
+import { MAX_PRECISION, type PrimitiveType } from '../../protocol/schema/schema.ts';
 import type { Address } from './address.ts';
 
 /** `number` is a decimal whose type does not bound it to Delta's 38 digits, so that its values decide. */

@@ -10,7 +10,7 @@ import { raiseMisfit } from '../../formats/convert/misfit.ts';
 import { LF } from '../../formats/text/records.ts';
 import type { Source } from '../../formats/source.ts';
 import { matches } from '../../formats/convert/text-numbers.ts';
-import { arrayOf, isTemporal, MAX_PRECISION, type PrimitiveType } from '../../protocol/schema.ts';
+import { arrayOf, isTemporal, MAX_PRECISION, type PrimitiveType } from '../../protocol/schema/schema.ts';
 import { sqlOf, toSqlType } from '../../values/sql-types.ts';
 import type { RemoteColumn } from './remote.ts';
 

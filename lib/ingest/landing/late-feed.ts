@@ -1,5 +1,5 @@
 // Notices a table whose files have stopped coming.
-import { parseIntervalMs } from '../../protocol/property-types.ts';
+import { parseIntervalMs } from '../../protocol/properties/property-types.ts';
 import { fileReceipts } from '../../receipts/receipts.ts';
 import { latestOf, live, type Table } from '../../table/table.ts';
 

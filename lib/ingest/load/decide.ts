@@ -3,7 +3,7 @@ import { SiltError } from '../../base/errors.ts';
 import { worded } from '../../base/wording.ts';
 import { badFile, setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { isDropped, isEnabled } from '../../protocol/properties.ts';
+import { isDropped, isEnabled } from '../../protocol/properties/properties.ts';
 import {
   contentSize,
   isLive,

@@ -1,7 +1,7 @@
 // Turns stored receipt entries into the receipts that users are shown.
 import type { Listing } from '../../formats/output/result.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { arrayOf } from '../../protocol/schema.ts';
+import { arrayOf } from '../../protocol/schema/schema.ts';
 import { type ReceiptEntry, orderOf, statusOf } from '../../receipts/receipt.ts';
 import { awsExportOf } from '../../formats/aws/paths.ts';
 import { folderOf, partFoldersOf } from '../landing/landing-path.ts';

@@ -9,7 +9,7 @@ import { hasLongLog, liveFiles } from '../../log/file-list.ts';
 import { isMark } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertWritable } from '../../protocol/features.ts';
-import { containsType, struct } from '../../protocol/schema.ts';
+import { containsType, struct } from '../../protocol/schema/schema.ts';
 import { amended, type Change, writeChange, type WriteMode } from '../../table/commit/change.ts';
 import type { TableSpec } from '../../table/schema/definition.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';

@@ -2,7 +2,7 @@
 // A move by `gzip` or in S3 is a copy and then a deletion, so a copy waits a moment.
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
-import { isEnabled } from '../../protocol/properties.ts';
+import { isEnabled } from '../../protocol/properties/properties.ts';
 import { isLive, orderOf, type ReceiptEntry } from '../../receipts/receipt.ts';
 import { type Delivery, uploadOf } from '../landing/delivery.ts';
 import { uncompressedName } from '../landing/landing-path.ts';

@@ -6,7 +6,7 @@ import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { fileIdentity, liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { isEnabled } from '../../protocol/properties.ts';
+import { isEnabled } from '../../protocol/properties/properties.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import type { Change } from '../../table/commit/change.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';

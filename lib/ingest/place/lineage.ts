@@ -2,9 +2,15 @@
 import { type ErrorCode, SiltError } from '../../base/errors.ts';
 import { identifier, literal } from '../../base/quote.ts';
 import type { TimeSpan } from '../../protocol/actions.ts';
-import { physicalPath } from '../../protocol/column-mapping.ts';
+import { physicalPath } from '../../protocol/schema/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { field, findField, sameName, type StructField, type StructType } from '../../protocol/schema.ts';
+import {
+  field,
+  findField,
+  sameName,
+  type StructField,
+  type StructType,
+} from '../../protocol/schema/schema.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import type { Filter } from '../../table/scan/skipping.ts';
 import { partFoldersOf } from '../landing/landing-path.ts';

@@ -7,7 +7,7 @@ import type { Session } from '../../engine/session.ts';
 import { setting } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { columnName, findField, IDENTITY_STEP, type StructType } from '../../protocol/schema.ts';
+import { columnName, findField, IDENTITY_STEP, type StructType } from '../../protocol/schema/schema.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import { stagedRows } from '../../table/rows/target.ts';
 import { scanTable } from '../../table/scan/scan.ts';

@@ -7,7 +7,7 @@ import { MIB } from '../../base/limits.ts';
 import { fileListLiteral, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Load, LoadPart, TimeSpan } from '../../protocol/actions.ts';
-import { field, findField, struct } from '../../protocol/schema.ts';
+import { field, findField, struct } from '../../protocol/schema/schema.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
 import { creation } from '../../table/schema/create.ts';
 import { newDefinition } from '../../table/schema/definition.ts';

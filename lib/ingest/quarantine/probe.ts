@@ -6,7 +6,13 @@ import { CATCHABLE, type MisfitKind, SILENT } from '../../formats/convert/misfit
 import type { Reading } from '../../formats/convert/reading.ts';
 import { valueAtAny } from '../../formats/json/json-sql.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { type DataType, isNumeric, isTemporal, type StructField, typeName } from '../../protocol/schema.ts';
+import {
+  type DataType,
+  isNumeric,
+  isTemporal,
+  type StructField,
+  typeName,
+} from '../../protocol/schema/schema.ts';
 import { filledRows } from '../../table/write/filled-columns.ts';
 import { ROW_NUMBER, rulesOf } from '../../table/write/rules.ts';
 import { columnSql, type Conversion, omittedFrom, rowGuards, sourceRows } from '../convert/convert.ts';

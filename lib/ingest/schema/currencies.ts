@@ -1,7 +1,7 @@
 // A column of numbers takes amounts of money without their sign, and so only ever in one currency.
 import { SiltError } from '../../base/errors.ts';
 import { Kind, type Observed } from '../../formats/observe/observed.ts';
-import { isNumeric, type StructField } from '../../protocol/schema.ts';
+import { isNumeric, type StructField } from '../../protocol/schema/schema.ts';
 import { CURRENCY } from './field-marks.ts';
 import type { ColumnReading } from './readings.ts';
 

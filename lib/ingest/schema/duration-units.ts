@@ -6,8 +6,14 @@ import type { Session } from '../../engine/session.ts';
 import { setting, type SourceColumn } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { childField, childFields, findPath } from '../../protocol/field-paths.ts';
-import { type DataType, findField, isNumeric, isStruct, type StructField } from '../../protocol/schema.ts';
+import { childField, childFields, findPath } from '../../protocol/schema/field-paths.ts';
+import {
+  type DataType,
+  findField,
+  isNumeric,
+  isStruct,
+  type StructField,
+} from '../../protocol/schema/schema.ts';
 import { someSet } from '../../table/rows/editor.ts';
 import { DURATION_UNIT } from './field-marks.ts';
 import type { Input } from './input.ts';

@@ -1,7 +1,7 @@
 // What ingest remembers of a column, in the field's own metadata.
-import { INFERRED, SPELLED_KEY, UNTYPED } from '../../protocol/field-metadata.ts';
-import { findPath } from '../../protocol/field-paths.ts';
-import { type DataType, isStruct, type StructField } from '../../protocol/schema.ts';
+import { INFERRED, SPELLED_KEY, UNTYPED } from '../../protocol/schema/field-metadata.ts';
+import { findPath } from '../../protocol/schema/field-paths.ts';
+import { type DataType, isStruct, type StructField } from '../../protocol/schema/schema.ts';
 
 export { INFERRED, SPELLED_KEY };
 

@@ -20,7 +20,7 @@ import {
   type PrimitiveType,
   struct,
   type StructField,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 
 export const NUMERIC = Kind.number | Kind.doubtfulNumber;
 export const TEMPORAL = Kind.date | Kind.timestamp;

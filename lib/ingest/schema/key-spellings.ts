@@ -2,7 +2,7 @@
 // unless a record has both. Then each is a column of its own, as repeated headers are.
 import { groupBy, present } from '../../base/collections.ts';
 import { Kind, merge } from '../../formats/observe/observed.ts';
-import { columnName, type StructField } from '../../protocol/schema.ts';
+import { columnName, type StructField } from '../../protocol/schema/schema.ts';
 import type { InputColumn } from './input.ts';
 import { sharedNames } from './repeated-headers.ts';
 

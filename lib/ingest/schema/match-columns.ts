@@ -3,7 +3,7 @@ import { shown, SiltError } from '../../base/errors.ts';
 import { type Wording, worded } from '../../base/wording.ts';
 import { Kind } from '../../formats/observe/observed.ts';
 import { setting } from '../../formats/source.ts';
-import { columnName, sameName, type StructField } from '../../protocol/schema.ts';
+import { columnName, sameName, type StructField } from '../../protocol/schema/schema.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
 import type { Input, InputColumn } from './input.ts';
 import { dataFields, isLineage } from '../place/lineage.ts';

@@ -8,7 +8,7 @@ import { observeJson } from '../../formats/observe/observe-json.ts';
 import { observeText } from '../../formats/observe/observe-text.ts';
 import { Kind, merge, observed, type Observed, observedOfType } from '../../formats/observe/observed.ts';
 import type { Source, SourceColumn } from '../../formats/source.ts';
-import { columnName, type StructField, typeName } from '../../protocol/schema.ts';
+import { columnName, type StructField, typeName } from '../../protocol/schema/schema.ts';
 import { toDeltaType } from '../../values/sql-types.ts';
 import { SPELLED_HEADER } from './field-marks.ts';
 import { hasCodes, isOnly, NUMERIC, TEMPORAL } from './infer.ts';

@@ -3,7 +3,7 @@
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { findField, struct, type StructField, typeName } from '../../protocol/schema.ts';
+import { findField, struct, type StructField, typeName } from '../../protocol/schema/schema.ts';
 import { hasValues } from './duration-units.ts';
 import { ONLY_NULLS } from './field-marks.ts';
 

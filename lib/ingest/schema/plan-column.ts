@@ -1,7 +1,7 @@
 // What one of a file's columns does to the table's: its type, how its values are read, and what is remembered of them.
 import type { Reading } from '../../formats/convert/reading.ts';
 import type { Source } from '../../formats/source.ts';
-import { field, type StructField, typeName } from '../../protocol/schema.ts';
+import { field, type StructField, typeName } from '../../protocol/schema/schema.ts';
 import { currencyReading } from './currencies.ts';
 import { INFERRED, ONLY_NULLS, SPELLED_HEADER } from './field-marks.ts';
 import { inferType, isPartlyTyped, showsValues } from './infer.ts';

@@ -2,8 +2,8 @@
 import { assignsRowIds } from '../../protocol/row-tracking.ts';
 import type { Reading } from '../../formats/convert/reading.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { isEnabled } from '../../protocol/properties.ts';
-import { struct, type StructField, type StructType } from '../../protocol/schema.ts';
+import { isEnabled } from '../../protocol/properties/properties.ts';
+import { struct, type StructField, type StructType } from '../../protocol/schema/schema.ts';
 import { storedField, workingField } from './field-marks.ts';
 import type { Input } from './input.ts';
 import { isLineage } from '../place/lineage.ts';

@@ -2,7 +2,7 @@
 // reading, else what the column's earlier files all showed.
 import { type DecimalMark, Kind, NumberTrait, type Observed } from '../../formats/observe/observed.ts';
 import type { DateOrder, Reading } from '../../formats/convert/reading.ts';
-import type { StructField } from '../../protocol/schema.ts';
+import type { StructField } from '../../protocol/schema/schema.ts';
 import { durationMarks } from './duration-units.ts';
 import { SEEN_DATE_ORDER, SEEN_DECIMAL_MARK } from './field-marks.ts';
 import { isOnly, NUMERIC, TEMPORAL } from './infer.ts';

@@ -1,6 +1,6 @@
 // Column names cannot repeat or differ only in case, but headers do. The second `name` becomes `name_1`, and each
 // such column records its header, so that a later file's cells find it in any order.
-import { columnName, type StructField } from '../../protocol/schema.ts';
+import { columnName, type StructField } from '../../protocol/schema/schema.ts';
 import { INFERRED, SPELLED_HEADER } from './field-marks.ts';
 import type { InputColumn } from './input.ts';
 

@@ -10,7 +10,7 @@ import {
   observedOfType,
   valuesOf,
 } from '../../formats/observe/observed.ts';
-import { INFERRED } from '../../protocol/field-metadata.ts';
+import { INFERRED } from '../../protocol/schema/field-metadata.ts';
 import {
   type DataType,
   decimalOf,
@@ -21,7 +21,7 @@ import {
   type PrimitiveType,
   sameName,
   type StructType,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 import {
   decimalFor,
   hasCodes,

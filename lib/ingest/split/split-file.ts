@@ -21,8 +21,8 @@ import { HANDED_OVER, type JobOptions, type OrHandedOver } from '../../jobs/job.
 import type { JobRun } from '../../jobs/records.ts';
 import { runJob } from '../../jobs/run.ts';
 import { purgedAt } from '../../log/horizon.ts';
-import { isEnabled } from '../../protocol/properties.ts';
-import { IDENTITY_STEP } from '../../protocol/schema.ts';
+import { isEnabled } from '../../protocol/properties/properties.ts';
+import { IDENTITY_STEP } from '../../protocol/schema/schema.ts';
 import { live, type Table } from '../../table/table.ts';
 import { discardFiles } from '../../table/write/uploads.ts';
 import type { OpenReceipt } from '../load/open-receipt.ts';

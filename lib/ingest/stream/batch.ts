@@ -8,7 +8,7 @@ import type { Session } from '../../engine/session.ts';
 import { openJson } from '../../formats/json/json.ts';
 import { observed } from '../../formats/observe/observed.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { columnName } from '../../protocol/schema.ts';
+import { columnName } from '../../protocol/schema/schema.ts';
 import { type Change, writeChange } from '../../table/commit/change.ts';
 import type { Table } from '../../table/table.ts';
 import type { InputColumn } from '../schema/input.ts';

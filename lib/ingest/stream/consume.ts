@@ -6,7 +6,7 @@ import { sha256 } from '../../base/hash.ts';
 import type { Session } from '../../engine/session.ts';
 import { badFile } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { findField } from '../../protocol/schema.ts';
+import { findField } from '../../protocol/schema/schema.ts';
 import type { Change } from '../../table/commit/change.ts';
 import { scanTable } from '../../table/scan/scan.ts';
 import type { Filter } from '../../table/scan/skipping.ts';

@@ -4,7 +4,7 @@ import { runDueTests } from '../../automation/run-tests.ts';
 import { beginRun } from '../../automation/schedule-history.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
-import { type Backfill, Backfiller } from '../../ingest/landing/backfill.ts';
+import { type Backfill, Backfiller } from '../../ingest/landing/catch-up/backfill.ts';
 import type { Delivery } from '../../ingest/landing/delivery.ts';
 import { dispatchNow } from '../../ingest/landing/dispatch.ts';
 import type { FileReceipt } from '../../ingest/load/receipt-view.ts';

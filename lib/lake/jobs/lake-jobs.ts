@@ -5,7 +5,7 @@ import { inParallel } from '../../base/concurrency.ts';
 import { cancelled, messageOf, shown, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
-import { backfillOf } from '../../ingest/landing/backfill.ts';
+import { backfillOf } from '../../ingest/landing/catch-up/backfill.ts';
 import type { Delivery } from '../../ingest/landing/delivery.ts';
 import { JobPool } from '../../jobs/pool.ts';
 import { type JobRecord, JobRecords, type JobRun, type NewJob } from '../../jobs/records.ts';

@@ -18,7 +18,7 @@ import {
 } from '../../jobs/records.ts';
 import type { Pass } from '../../jobs/worker.ts';
 import type { CommitGuard } from '../../log/commit-guard.ts';
-import type { Parameters } from '../../query/parameters.ts';
+import type { Parameters } from '../../query/parse/parameters.ts';
 import { runScript } from '../../sql/connection/run-script.ts';
 import { isSecret, parseScript } from '../../sql/run.ts';
 import { PartlyCommitted } from './partly-committed.ts';

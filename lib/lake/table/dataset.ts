@@ -5,7 +5,7 @@ import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { boundOf, evaluateBound, type VersionOptions } from '../../query/time-travel.ts';
+import { boundOf, evaluateBound, type VersionOptions } from '../../query/parse/time-travel.ts';
 import { filesToHandOut } from '../../sharing/copies.ts';
 import { type ExportedFile, exportParts, intoFolder } from '../../sharing/export.ts';
 import { LIFETIME_SECONDS, type LinkedFile } from '../../sharing/links.ts';

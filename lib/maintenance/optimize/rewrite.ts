@@ -5,7 +5,7 @@ import type { Session } from '../../engine/session.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { findField, struct, type StructType } from '../../protocol/schema.ts';
+import { findField, struct, type StructType } from '../../protocol/schema/schema.ts';
 import { assertCopiable } from '../../table/write/copiable.ts';
 import { recordsOf } from '../../table/commit/file-actions.ts';
 import type { OrderColumn } from '../../table/schema/order-columns.ts';

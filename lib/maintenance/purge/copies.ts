@@ -2,7 +2,7 @@
 // anything, so a purge can only name them.
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { DERIVATION } from '../../protocol/properties.ts';
+import { DERIVATION } from '../../protocol/properties/properties.ts';
 import type { Table } from '../../table/table.ts';
 import { entriesFrom } from '../vacuum/named-files.ts';
 import { unlessUnreadable } from './past-files.ts';

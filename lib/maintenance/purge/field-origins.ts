@@ -2,9 +2,9 @@
 // that added it, that tells it from a declared one.
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { CommitInfo } from '../../protocol/actions.ts';
-import { INFERRED } from '../../protocol/field-metadata.ts';
-import { hasFieldAt, childFields, withFieldAt } from '../../protocol/field-paths.ts';
-import { type DataType, isStruct, type StructType } from '../../protocol/schema.ts';
+import { INFERRED } from '../../protocol/schema/field-metadata.ts';
+import { hasFieldAt, childFields, withFieldAt } from '../../protocol/schema/field-paths.ts';
+import { type DataType, isStruct, type StructType } from '../../protocol/schema/schema.ts';
 import type { Table } from '../../table/table.ts';
 import { entriesFrom } from '../vacuum/named-files.ts';
 import { unlessUnreadable } from './past-files.ts';

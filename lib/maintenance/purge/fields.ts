@@ -2,10 +2,10 @@
 // So a purge drops each nested field that came from a file and that only the erased rows had.
 import { identifier } from '../../base/quote.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { fieldsAlong, childField, childFields, withPart } from '../../protocol/field-paths.ts';
-import { INFERRED, SPELLED_KEY, UNTYPED } from '../../protocol/field-metadata.ts';
-import { DERIVATION } from '../../protocol/properties.ts';
-import { type DataType, isStruct, type StructField, type StructType } from '../../protocol/schema.ts';
+import { fieldsAlong, childField, childFields, withPart } from '../../protocol/schema/field-paths.ts';
+import { INFERRED, SPELLED_KEY, UNTYPED } from '../../protocol/schema/field-metadata.ts';
+import { DERIVATION } from '../../protocol/properties/properties.ts';
+import { type DataType, isStruct, type StructField, type StructType } from '../../protocol/schema/schema.ts';
 import { usesOf } from '../../table/schema/column-uses.ts';
 import { isClusteredBy } from '../../table/schema/columns.ts';
 import { member, packed, sqlOf } from '../../values/sql-types.ts';

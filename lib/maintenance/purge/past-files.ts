@@ -5,10 +5,10 @@ import { decodedPath, FILE_ACTION_TYPES, replayed, tombstones } from '../../log/
 import { purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add, Metadata } from '../../protocol/actions.ts';
-import { physical } from '../../protocol/column-mapping.ts';
+import { physical } from '../../protocol/schema/column-mapping.ts';
 import { HIVE_NULL, toLogPath } from '../../protocol/paths.ts';
-import { MAPPING_MODE } from '../../protocol/properties.ts';
-import { readsAs } from '../../protocol/read-compatibility.ts';
+import { MAPPING_MODE } from '../../protocol/properties/properties.ts';
+import { readsAs } from '../../protocol/schema/read-compatibility.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { isAbsolute } from '../../table/scan/file-urls.ts';
 import type { Editing } from '../../table/rows/partial-edit.ts';

@@ -6,7 +6,7 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import { horizonOf, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertWritable } from '../../protocol/features.ts';
-import { firstVersion, RENAMED_TO } from '../../protocol/properties.ts';
+import { firstVersion, RENAMED_TO } from '../../protocol/properties/properties.ts';
 import type { Evidence, Holders } from '../../receipts/evidence.ts';
 import { rootOf } from '../../storage/folder-or-bucket.ts';
 import { assertMayRemove } from '../../table/commit/change.ts';

@@ -6,7 +6,7 @@ import { HORIZON, horizonOf, mark, purgedAt } from '../../log/horizon.ts';
 import { completeCheckpoints, listLog } from '../../log/segment.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertWritable } from '../../protocol/features.ts';
-import { deletedFileRetentionMs, logRetentionMs } from '../../protocol/properties.ts';
+import { deletedFileRetentionMs, logRetentionMs } from '../../protocol/properties/properties.ts';
 import type { Change } from '../../table/commit/change.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { transact, type WriteOptions } from '../../table/commit/transact.ts';

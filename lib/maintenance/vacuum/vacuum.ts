@@ -12,7 +12,7 @@ import { decodedPath, tombstones } from '../../log/file-list.ts';
 import { horizonOf, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { LOG_FOLDER } from '../../protocol/log-files.ts';
-import { isDropped } from '../../protocol/properties.ts';
+import { isDropped } from '../../protocol/properties/properties.ts';
 import { settleExpiring } from '../../receipts/expiring.ts';
 import { tidyFolder } from '../../storage/folder-or-bucket.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';

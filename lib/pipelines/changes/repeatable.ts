@@ -1,7 +1,7 @@
 // Tells whether a query gives the same rows for the same source rows, whenever it is run.
 import type { Session } from '../../engine/session.ts';
 import { VOLATILE } from '../../engine/types.ts';
-import { is, nameOf, type Token, tokenize } from '../../query/tokens.ts';
+import { is, nameOf, type Token, tokenize } from '../../query/parse/tokens.ts';
 import type { Derivation } from '../derivation.ts';
 import { readsClock, type Sources } from '../sources.ts';
 

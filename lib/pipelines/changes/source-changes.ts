@@ -6,7 +6,7 @@ import type { Session } from '../../engine/session.ts';
 import { typeSql } from '../../engine/types.ts';
 import type { Commit } from '../../log/delta-log.ts';
 import { checkExpression } from '../../query/check.ts';
-import { tokenize } from '../../query/tokens.ts';
+import { tokenize } from '../../query/parse/tokens.ts';
 import { type Changes, changesBetween } from '../../table/feed/changes.ts';
 import type { NewCommits } from '../../table/feed/new-commits.ts';
 import { noRows, type Scan } from '../../table/scan/scan.ts';

@@ -7,7 +7,7 @@ import { packTasks } from '../../jobs/run.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { isEnabled } from '../../protocol/properties.ts';
+import { isEnabled } from '../../protocol/properties/properties.ts';
 import type { Change } from '../../table/commit/change.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { editFiles } from '../../table/rows/apply.ts';

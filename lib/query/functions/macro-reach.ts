@@ -1,7 +1,7 @@
 // Tells which macros look beyond one row, which a query's own parse tree does not show.
 import type { Session } from '../../engine/session.ts';
 import { folded } from '../check.ts';
-import { aggregateNames, nodesIn, treeOf } from '../query-tree.ts';
+import { aggregateNames, nodesIn, treeOf } from '../parse/query-tree.ts';
 import type { CalledMacro } from '../views.ts';
 
 export interface MacroReach {

@@ -3,7 +3,7 @@ import { identifier, literal } from '../../base/quote.ts';
 import { auditEvents } from '../../catalog/audit/days.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
-import { field } from '../../protocol/schema.ts';
+import { field } from '../../protocol/schema/schema.ts';
 import type { Filter } from '../../table/scan/skipping.ts';
 import { toSqlType } from '../../values/sql-types.ts';
 import type { Binding } from '../bindings.ts';

@@ -12,8 +12,8 @@ import type { Filter } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';
 import { savedRows, saveRows } from '../../table/write/saved-rows.ts';
 import type { Binding, Wanted } from '../bindings.ts';
-import type { PlanType } from '../plan-filters.ts';
-import { bracketed, inserted, type Token, tokenize } from '../tokens.ts';
+import type { PlanType } from '../plan/plan-filters.ts';
+import { bracketed, inserted, type Token, tokenize } from '../parse/tokens.ts';
 import { type Barrier, maskedError } from './view-rights.ts';
 
 interface Bound extends Scan {

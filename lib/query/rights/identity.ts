@@ -3,7 +3,7 @@ import { literal } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { OWNER_NAME } from '../../catalog/rights/users.ts';
 import { folded } from '../check.ts';
-import { nameOf, type Token } from '../tokens.ts';
+import { nameOf, type Token } from '../parse/tokens.ts';
 
 export interface ReaderIdentity {
   name: string;

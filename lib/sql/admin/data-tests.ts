@@ -3,7 +3,7 @@ import { createTest, dropTest, listTests } from '../../automation/data-tests.ts'
 import { outcomeListing, runTests } from '../../automation/run-tests.ts';
 import type { Listing } from '../../formats/output/result.ts';
 import { columnsOfQuery } from '../../query/query-columns.ts';
-import { textOf } from '../../query/tokens.ts';
+import { textOf } from '../../query/parse/tokens.ts';
 import { type Commands, reading, writing } from '../command.ts';
 import type { TestStatement } from '../parse/automation.ts';
 

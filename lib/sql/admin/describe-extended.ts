@@ -5,7 +5,7 @@ import type { Listing } from '../../formats/output/result.ts';
 import { detailOf } from '../../pipelines/lineage.ts';
 import { present } from '../../base/collections.ts';
 import { derivationOf } from '../../pipelines/derivation.ts';
-import { DERIVATION } from '../../protocol/properties.ts';
+import { DERIVATION } from '../../protocol/properties/properties.ts';
 import { columnsOfName } from '../../query/query-columns.ts';
 import { describeColumns } from '../../table/describe.ts';
 

@@ -3,7 +3,7 @@ import { searchTables } from '../../catalog/search.ts';
 import { readRouter } from '../../ingest/routing/routes.ts';
 import { recordedSteps } from '../../maintenance/record.ts';
 import { detailOf } from '../../pipelines/lineage.ts';
-import { sameName } from '../../protocol/schema.ts';
+import { sameName } from '../../protocol/schema/schema.ts';
 import { bindQuery } from '../../query/query.ts';
 import { columnsOfName } from '../../query/query-columns.ts';
 import { describeColumns } from '../../table/describe.ts';

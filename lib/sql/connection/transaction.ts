@@ -8,7 +8,7 @@ import type { Access, Resolver } from '../../catalog/resolver.ts';
 import { horizonOf } from '../../log/horizon.ts';
 import { Contention } from '../../log/lease.ts';
 import { isolationAdvice } from '../../protocol/conflicts.ts';
-import { RENAMED_TO } from '../../protocol/properties.ts';
+import { RENAMED_TO } from '../../protocol/properties/properties.ts';
 import type { Change } from '../../table/commit/change.ts';
 import { transactOrWithdraw, type WriteOptions, type Written } from '../../table/commit/transact.ts';
 import { DraftLog, draftTable } from '../../table/draft/draft-log.ts';

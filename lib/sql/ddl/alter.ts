@@ -3,11 +3,11 @@ import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { tableName, type TableName } from '../../catalog/names.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { fieldsAlong, hasFieldAt } from '../../protocol/field-paths.ts';
-import { DEFAULT, type StructField } from '../../protocol/schema.ts';
+import { fieldsAlong, hasFieldAt } from '../../protocol/schema/field-paths.ts';
+import { DEFAULT, type StructField } from '../../protocol/schema/schema.ts';
 import { checkExpression } from '../../query/check.ts';
-import { evaluateBound } from '../../query/time-travel.ts';
-import { textOf } from '../../query/tokens.ts';
+import { evaluateBound } from '../../query/parse/time-travel.ts';
+import { textOf } from '../../query/parse/tokens.ts';
 import {
   type Alteration,
   alterTable,

@@ -2,8 +2,8 @@
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { CLUSTERING_DOMAIN } from '../../protocol/clustering.ts';
-import { propertyRules } from '../../protocol/property-registry.ts';
-import { struct } from '../../protocol/schema.ts';
+import { propertyRules } from '../../protocol/properties/property-registry.ts';
+import { struct } from '../../protocol/schema/schema.ts';
 import { transact, type WriteOptions, type Written } from '../../table/commit/transact.ts';
 import { creation, keptAsItIs } from '../../table/schema/create.ts';
 import { startingOver } from '../../table/schema/definition.ts';

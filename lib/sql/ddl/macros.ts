@@ -3,14 +3,14 @@ import { compareText } from '../../base/collections.ts';
 import { ignoring, SiltError } from '../../base/errors.ts';
 import { changeMacro, type MacroDefinition, macroName, storedMacros } from '../../catalog/macros.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
-import { arrayOf } from '../../protocol/schema.ts';
+import { arrayOf } from '../../protocol/schema/schema.ts';
 import { derivationOf } from '../../pipelines/derivation.ts';
 import { type Derived, sourcesIfAny } from '../../pipelines/graph.ts';
 import { refresh } from '../../pipelines/refresh.ts';
 import { checkQuery, isForbiddenFunction } from '../../query/check.ts';
 import { isBuiltIn } from '../../query/functions/built-in.ts';
 import { bindQuery } from '../../query/query.ts';
-import { inserted } from '../../query/tokens.ts';
+import { inserted } from '../../query/parse/tokens.ts';
 import { type Commands, countsRow, reading, writing } from '../command.ts';
 import type { MacroStatement } from '../parse/schemas.ts';
 

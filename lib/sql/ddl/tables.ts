@@ -8,7 +8,7 @@ import { storedField } from '../../ingest/schema/field-marks.ts';
 import { hasLineage } from '../../ingest/place/lineage.ts';
 import { landingTable } from '../../ingest/target.ts';
 import type { OrHandedOver } from '../../jobs/job.ts';
-import { createDerived } from '../../pipelines/create.ts';
+import { createDerived } from '../../pipelines/define/create.ts';
 import { derivationOf } from '../../pipelines/derivation.ts';
 import { mustBeDerived, refresh } from '../../pipelines/refresh.ts';
 import {
@@ -18,9 +18,9 @@ import {
   struct,
   type StructField,
   type StructType,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 import { bindQuery } from '../../query/query.ts';
-import { type VersionExpression, evaluateBound } from '../../query/time-travel.ts';
+import { type VersionExpression, evaluateBound } from '../../query/parse/time-travel.ts';
 import { withLoadsOf } from '../../receipts/ended-loads.ts';
 import { shallowClone } from '../../table/versions/clone.ts';
 import { clustered } from '../../table/schema/cluster-by.ts';

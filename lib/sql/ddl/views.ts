@@ -5,7 +5,7 @@ import { readView, VIEW_KEY, viewDocument } from '../../catalog/name-documents.t
 import { hintedBy } from '../../pipelines/graph.ts';
 import { refresh } from '../../pipelines/refresh.ts';
 import { columnsOfQuery } from '../../query/query-columns.ts';
-import { textOf } from '../../query/tokens.ts';
+import { textOf } from '../../query/parse/tokens.ts';
 import { fenceOffCreators } from '../../table/commit/fence.ts';
 import { live, type Table, type View } from '../../table/table.ts';
 import { transact, type WriteOptions, type Written } from '../../table/commit/transact.ts';

@@ -9,7 +9,7 @@ import { live } from '../../table/table.ts';
 import { type AppliedFolder, recordFolder } from './applied.ts';
 import { checkRows } from './check-rows.ts';
 import { blaming, type DefinitionFiles } from './files.ts';
-import { nounOf, type Step } from './kind.ts';
+import { nounOf, type Step } from './kinds/kind.ts';
 import { makePlan, type Plan, type PlannedDefinition, type PlanOptions, titleOf } from './plan.ts';
 import { rehearse, runStep } from './rehearsal.ts';
 

@@ -3,9 +3,9 @@ import { ignoring } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { isEnabled, MAPPING_MODE, TYPE_WIDENING } from '../../protocol/properties.ts';
-import { findPath, withFieldAt } from '../../protocol/field-paths.ts';
-import { field, findField, sameName, struct, type StructType } from '../../protocol/schema.ts';
+import { isEnabled, MAPPING_MODE, TYPE_WIDENING } from '../../protocol/properties/properties.ts';
+import { findPath, withFieldAt } from '../../protocol/schema/field-paths.ts';
+import { field, findField, sameName, struct, type StructType } from '../../protocol/schema/schema.ts';
 import { assertMayRemove } from '../../table/commit/change.ts';
 import { scanTable } from '../../table/scan/scan.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
@@ -14,7 +14,7 @@ import { newDefinition } from '../../table/schema/definition.ts';
 import type { Table } from '../../table/table.ts';
 import { stageQuery } from '../../table/write/insert.ts';
 import { withoutIds } from '../../table/write/side-table.ts';
-import type { StatementOf, Step } from './kind.ts';
+import type { StatementOf, Step } from './kinds/kind.ts';
 
 /** Converts a column's values as the change of its type will, onto the scratch disk. */
 async function assertConvertible(

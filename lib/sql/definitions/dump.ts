@@ -3,7 +3,7 @@ import { compareText } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { parseFiles } from './files.ts';
-import { KINDS } from './kinds.ts';
+import { KINDS } from './kinds/kinds.ts';
 import { readDefinitions } from './plan.ts';
 import { escapeVariables } from './variables.ts';
 

@@ -4,12 +4,12 @@ import { SiltError } from '../../base/errors.ts';
 import { plainName } from '../../catalog/names.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
-import { checkSyntax } from '../../query/syntax.ts';
-import { located, nameOf, splitStatements, stringOf } from '../../query/tokens.ts';
+import { checkSyntax } from '../../query/parse/syntax.ts';
+import { located, nameOf, splitStatements, stringOf } from '../../query/parse/tokens.ts';
 import { parseStatement } from '../parse/statement.ts';
 import type { CommandStatement } from '../run.ts';
-import { type Declared, keyOf, nounOf } from './kind.ts';
-import { KINDS } from './kinds.ts';
+import { type Declared, keyOf, nounOf } from './kinds/kind.ts';
+import { KINDS } from './kinds/kinds.ts';
 import { type FilledToken, tokenizeWith, type Variables } from './variables.ts';
 
 /** The text of each file, by its path in the folder. */

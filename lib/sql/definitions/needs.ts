@@ -5,14 +5,14 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import { extractStreams } from '../../pipelines/sources.ts';
 import { checkQuery, folded } from '../../query/check.ts';
-import { withPivotLists } from '../../query/pivot.ts';
-import { extractFeeds } from '../../query/table-changes.ts';
-import { extractTravels } from '../../query/time-travel.ts';
-import { textOf, tokenize } from '../../query/tokens.ts';
+import { withPivotLists } from '../../query/parse/pivot.ts';
+import { extractFeeds } from '../../query/parse/table-changes.ts';
+import { extractTravels } from '../../query/parse/time-travel.ts';
+import { textOf, tokenize } from '../../query/parse/tokens.ts';
 import type { CommandStatement } from '../run.ts';
-import type { Declared, DefinitionKind } from './kind.ts';
-import { KINDS } from './kinds.ts';
-import { tableKey } from './table-kind.ts';
+import type { Declared, DefinitionKind } from './kinds/kind.ts';
+import { KINDS } from './kinds/kinds.ts';
+import { tableKey } from './kinds/table-kind.ts';
 
 /** These are keys of definitions, some of which may not exist. */
 export interface Needed {

@@ -6,11 +6,18 @@ import { divertedNote } from '../../ingest/routing/renamed.ts';
 import { type AppliedDefinition, type AppliedFolder, appliedFolders, ownFolder } from './applied.ts';
 import { blaming, type DefinitionFiles, parseFiles } from './files.ts';
 import type { CommandStatement } from '../run.ts';
-import { creationOf, type StoredDefinition, keyOf, type DefinitionKind, nounOf, type Step } from './kind.ts';
-import { KINDS } from './kinds.ts';
+import {
+  creationOf,
+  type StoredDefinition,
+  keyOf,
+  type DefinitionKind,
+  nounOf,
+  type Step,
+} from './kinds/kind.ts';
+import { KINDS } from './kinds/kinds.ts';
 import { inDependencyOrder, type Needed, needsOf } from './needs.ts';
-import { type SideTable, sideTableOf } from './side-tables.ts';
-import { hasKeptRows, KEPT_ROWS, TABLE } from './table-kind.ts';
+import { type SideTable, sideTableOf } from './kinds/side-tables.ts';
+import { hasKeptRows, KEPT_ROWS, TABLE } from './kinds/table-kind.ts';
 import type { Variables } from './variables.ts';
 
 export interface PlanOptions {

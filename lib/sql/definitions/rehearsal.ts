@@ -7,8 +7,8 @@ import { Resolver } from '../../catalog/resolver.ts';
 import { directLogStore } from '../../log/log-store.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertReadable } from '../../protocol/features.ts';
-import { MAPPING_MODE } from '../../protocol/properties.ts';
-import { mapFields, type StructType } from '../../protocol/schema.ts';
+import { MAPPING_MODE } from '../../protocol/properties/properties.ts';
+import { mapFields, type StructType } from '../../protocol/schema/schema.ts';
 import { FolderStore } from '../../storage/folder/folder-store.ts';
 import { storesIn } from '../../storage/lake-storage.ts';
 import { transact, type WriteOptions } from '../../table/commit/transact.ts';
@@ -18,7 +18,7 @@ import { latestOf, mustExist } from '../../table/table.ts';
 import type { TableDefinition } from '../print/stored.ts';
 import { type CommandStatement, runCommand } from '../run.ts';
 import { blaming } from './files.ts';
-import { creationOf, type Step } from './kind.ts';
+import { creationOf, type Step } from './kinds/kind.ts';
 import { type Plan, type PlannedDefinition, titleOf } from './plan.ts';
 
 export function runStep(resolver: Resolver, { run }: Step, options: WriteOptions): Promise<unknown> {

@@ -2,7 +2,7 @@
 import { shown, SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import { located, nameOf, stringOf, type Token, tokenize } from '../../query/tokens.ts';
+import { located, nameOf, stringOf, type Token, tokenize } from '../../query/parse/tokens.ts';
 import { printString } from '../print/words.ts';
 
 export type Variables = Readonly<Record<string, string>>;

@@ -4,7 +4,7 @@ import { shown, SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import { storedField } from '../../ingest/schema/field-marks.ts';
 import { dataFields, isLineage } from '../../ingest/place/lineage.ts';
-import { findPath, structField } from '../../protocol/field-paths.ts';
+import { findPath, structField } from '../../protocol/schema/field-paths.ts';
 import {
   type DataType,
   findField,
@@ -13,8 +13,8 @@ import {
   struct,
   type StructField,
   type StructType,
-} from '../../protocol/schema.ts';
-import type { Token } from '../../query/tokens.ts';
+} from '../../protocol/schema/schema.ts';
+import type { Token } from '../../query/parse/tokens.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
 import type { RowClause, SetItem } from '../parse/rows.ts';
 

@@ -17,8 +17,8 @@ import {
   sameName,
   struct,
   type StructType,
-} from '../../protocol/schema.ts';
-import { is, textOf, type Token } from '../../query/tokens.ts';
+} from '../../protocol/schema/schema.ts';
+import { is, textOf, type Token } from '../../query/parse/tokens.ts';
 import { withSchema } from '../../table/schema/definition.ts';
 import {
   type Assignment,

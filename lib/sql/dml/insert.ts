@@ -5,9 +5,17 @@ import type { Session } from '../../engine/session.ts';
 import type { Relation } from '../../engine/types.ts';
 import { dataFields } from '../../ingest/place/lineage.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { sameName, struct, type StructType } from '../../protocol/schema.ts';
+import { sameName, struct, type StructType } from '../../protocol/schema/schema.ts';
 import { bindQuery } from '../../query/query.ts';
-import { bracketed, inserted, is, isPlainNumber, joined, textOf, type Token } from '../../query/tokens.ts';
+import {
+  bracketed,
+  inserted,
+  is,
+  isPlainNumber,
+  joined,
+  textOf,
+  type Token,
+} from '../../query/parse/tokens.ts';
 import { type Change, writeChange } from '../../table/commit/change.ts';
 import { stageQuery } from '../../table/write/insert.ts';
 import { firstClause } from '../../table/rows/edit.ts';

@@ -1,8 +1,8 @@
 // UPDATE … FROM and DELETE … USING run as a MERGE, which has one source. Several tables are first joined into one.
 import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
-import { sameName, type StructType } from '../../protocol/schema.ts';
-import { bracketed, inserted, is, joined, nameOf, type Token } from '../../query/tokens.ts';
+import { sameName, type StructType } from '../../protocol/schema/schema.ts';
+import { bracketed, inserted, is, joined, nameOf, type Token } from '../../query/parse/tokens.ts';
 import type { RowStatement } from '../parse/rows.ts';
 
 const ALIAS = '"silt source"';

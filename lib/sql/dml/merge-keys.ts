@@ -9,8 +9,8 @@ import {
   isStruct,
   sameName,
   type StructType,
-} from '../../protocol/schema.ts';
-import { type Node, treeOf } from '../../query/query-tree.ts';
+} from '../../protocol/schema/schema.ts';
+import { type Node, treeOf } from '../../query/parse/query-tree.ts';
 import { type MatchKey, SOURCE } from '../../table/rows/edit.ts';
 
 interface Side {

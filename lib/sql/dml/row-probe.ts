@@ -4,10 +4,19 @@ import { present } from '../../base/collections.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
-import { sameName } from '../../protocol/schema.ts';
+import { sameName } from '../../protocol/schema/schema.ts';
 import type { Binding } from '../../query/bindings.ts';
 import { bindQuery, type Query } from '../../query/query.ts';
-import { inserted, is, isQuery, joined, nameOf, skipGroup, textOf, type Token } from '../../query/tokens.ts';
+import {
+  inserted,
+  is,
+  isQuery,
+  joined,
+  nameOf,
+  skipGroup,
+  textOf,
+  type Token,
+} from '../../query/parse/tokens.ts';
 import { type RowEdit, SOURCE } from '../../table/rows/edit.ts';
 import { noRows, type ScanOptions } from '../../table/scan/scan.ts';
 import type { LiveTable } from '../../table/table.ts';

@@ -6,7 +6,13 @@ import type { Session } from '../../engine/session.ts';
 import { scalar, type SqlType, typeSql } from '../../engine/types.ts';
 import { convertTyped } from '../../formats/convert/convert-typed.ts';
 import { PLAIN_READING } from '../../formats/convert/reading.ts';
-import { DEFAULT, findField, struct, type StructField, type StructType } from '../../protocol/schema.ts';
+import {
+  DEFAULT,
+  findField,
+  struct,
+  type StructField,
+  type StructType,
+} from '../../protocol/schema/schema.ts';
 import {
   bracketed,
   inserted,
@@ -17,7 +23,7 @@ import {
   splitAtCommas,
   textOf,
   type Token,
-} from '../../query/tokens.ts';
+} from '../../query/parse/tokens.ts';
 import { isFilled } from '../../table/write/filled-columns.ts';
 import { translateSpark } from '../../values/spark-expression.ts';
 import { assertStorable, sqlOf } from '../../values/sql-types.ts';

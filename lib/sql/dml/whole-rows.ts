@@ -2,9 +2,9 @@
 import { hasCode, shown, SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import { findField, sameName, type StructType } from '../../protocol/schema.ts';
-import { nodesIn, treeOf } from '../../query/query-tree.ts';
-import { is, nameOf, type Token } from '../../query/tokens.ts';
+import { findField, sameName, type StructType } from '../../protocol/schema/schema.ts';
+import { nodesIn, treeOf } from '../../query/parse/query-tree.ts';
+import { is, nameOf, type Token } from '../../query/parse/tokens.ts';
 import type { RowClause, RowStatement } from '../parse/rows.ts';
 import type { Probed } from './row-probe.ts';
 

@@ -1,7 +1,7 @@
 // Parses the statements on maintenance, manifests and routes.
 import type { TableName } from '../../catalog/names.ts';
-import { is, stringOf, type Token } from '../../query/tokens.ts';
-import { parseColumnPaths } from './columns.ts';
+import { is, stringOf, type Token } from '../../query/parse/tokens.ts';
+import { parseColumnPaths } from './clauses/columns.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 import { parseTarget } from './rows.ts';
 

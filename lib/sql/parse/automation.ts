@@ -3,7 +3,7 @@ import type { IfExists } from '../../automation/definition.ts';
 import type { Timing } from '../../automation/timing.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import type { TableName } from '../../catalog/names.ts';
-import { stringOf, textOf, type Token } from '../../query/tokens.ts';
+import { stringOf, textOf, type Token } from '../../query/parse/tokens.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 
 const MAX_NAME_BYTES = 128;

@@ -1,7 +1,7 @@
 // Parses the statements that change the state of a connection.
 import { SiltError } from '../../base/errors.ts';
 import { plainName, tableName } from '../../catalog/names.ts';
-import { located, type Token } from '../../query/tokens.ts';
+import { located, type Token } from '../../query/parse/tokens.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 import { type TableStatement, TABLES, type ViewStatement } from './tables.ts';
 

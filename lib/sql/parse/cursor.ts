@@ -1,8 +1,8 @@
 // A cursor reads a statement's tokens from left to right.
 import { shown, SiltError } from '../../base/errors.ts';
 import { type TableName, tableName } from '../../catalog/names.ts';
-import { bindParameters, type Parameters } from '../../query/parameters.ts';
-import { expressionQuery } from '../../query/syntax.ts';
+import { bindParameters, type Parameters } from '../../query/parse/parameters.ts';
+import { expressionQuery } from '../../query/parse/syntax.ts';
 import {
   bracketed,
   depthChange,
@@ -16,7 +16,7 @@ import {
   stringOf,
   textOf,
   type Token,
-} from '../../query/tokens.ts';
+} from '../../query/parse/tokens.ts';
 
 const MAX_DIGITS = 15;
 

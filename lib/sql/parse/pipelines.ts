@@ -2,8 +2,8 @@
 import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { TableName } from '../../catalog/names.ts';
-import type { ColumnComment } from '../../pipelines/column-comments.ts';
-import type { CreateDerived } from '../../pipelines/create.ts';
+import type { ColumnComment } from '../../pipelines/define/column-comments.ts';
+import type { CreateDerived } from '../../pipelines/define/create.ts';
 import {
   type ChangeRules,
   type ColumnChoice,
@@ -12,11 +12,11 @@ import {
   type Expectation,
 } from '../../pipelines/derivation.ts';
 import { extractStreams } from '../../pipelines/sources.ts';
-import { sameName } from '../../protocol/schema.ts';
-import { inserted, is, textOf, type Token } from '../../query/tokens.ts';
-import { parseColumnPaths } from './columns.ts';
+import { sameName } from '../../protocol/schema/schema.ts';
+import { inserted, is, textOf, type Token } from '../../query/parse/tokens.ts';
+import { parseColumnPaths } from './clauses/columns.ts';
 import type { Cursor, Grammar } from './cursor.ts';
-import { parseProperties } from './properties.ts';
+import { parseProperties } from './clauses/properties.ts';
 import { parseDropped, parseIfPresent } from './tables.ts';
 
 export type PipelineStatement =

@@ -2,9 +2,17 @@
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { tableName, type TableName } from '../../catalog/names.ts';
-import { sameName } from '../../protocol/schema.ts';
-import { endOfValue } from '../../query/time-travel.ts';
-import { inserted, is, isQuery, nameOf, QUERY_STARTS, skipGroup, type Token } from '../../query/tokens.ts';
+import { sameName } from '../../protocol/schema/schema.ts';
+import { endOfValue } from '../../query/parse/time-travel.ts';
+import {
+  inserted,
+  is,
+  isQuery,
+  nameOf,
+  QUERY_STARTS,
+  skipGroup,
+  type Token,
+} from '../../query/parse/tokens.ts';
 import type { WriteMode } from '../../table/commit/change.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 

@@ -4,7 +4,7 @@ import type { MacroDefinition, MacroParameter } from '../../catalog/macros.ts';
 import { DEFAULT_SCHEMA, plainName } from '../../catalog/names.ts';
 import { schemaName } from '../../catalog/schemas.ts';
 import { folded } from '../../query/check.ts';
-import { inserted, textOf } from '../../query/tokens.ts';
+import { inserted, textOf } from '../../query/parse/tokens.ts';
 import type { IfPresent } from '../../table/schema/create.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 import { parseIfPresent } from './tables.ts';

@@ -2,7 +2,7 @@
 import { shown, SiltError } from '../../base/errors.ts';
 import { DAY_MS } from '../../base/limits.ts';
 import { qualified, tableName } from '../../catalog/names.ts';
-import { is } from '../../query/tokens.ts';
+import { is } from '../../query/parse/tokens.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 
 export interface ShareTable {

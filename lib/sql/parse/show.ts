@@ -1,6 +1,6 @@
 // Parses SHOW and DESCRIBE.
 import { type TableName, tableName } from '../../catalog/names.ts';
-import { inserted, is, QUERY_STARTS, type Token } from '../../query/tokens.ts';
+import { inserted, is, QUERY_STARTS, type Token } from '../../query/parse/tokens.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 import { parseName, type SharingListing } from './sharing.ts';
 

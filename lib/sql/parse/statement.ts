@@ -1,8 +1,8 @@
 // Cuts a statement into its clauses, as plain data. Queries and expressions stay tokens, for DuckDB to parse.
 import { compareText } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
-import type { Parameters } from '../../query/parameters.ts';
-import { is, located, nameOf, QUERY_STARTS, textOf, type Token } from '../../query/tokens.ts';
+import type { Parameters } from '../../query/parse/parameters.ts';
+import { is, located, nameOf, QUERY_STARTS, textOf, type Token } from '../../query/parse/tokens.ts';
 import { ADMIN } from './admin.ts';
 import { ALTER } from './alter.ts';
 import { AUTOMATION } from './automation.ts';

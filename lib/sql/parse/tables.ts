@@ -2,14 +2,14 @@
 import { SiltError } from '../../base/errors.ts';
 import type { TableName } from '../../catalog/names.ts';
 import type { Configuration } from '../../protocol/actions.ts';
-import type { StructField } from '../../protocol/schema.ts';
-import { type VersionExpression, tagIn } from '../../query/time-travel.ts';
-import { depthChange, is, type Token } from '../../query/tokens.ts';
+import type { StructField } from '../../protocol/schema/schema.ts';
+import { type VersionExpression, tagIn } from '../../query/parse/time-travel.ts';
+import { depthChange, is, type Token } from '../../query/parse/tokens.ts';
 import type { IfPresent } from '../../table/schema/create.ts';
 import type { Constraint } from '../../table/schema/expressions.ts';
-import { parseColumn, parseColumnPaths, parseConstraint } from './columns.ts';
+import { parseColumn, parseColumnPaths, parseConstraint } from './clauses/columns.ts';
 import type { Cursor, Grammar } from './cursor.ts';
-import { parseProperties } from './properties.ts';
+import { parseProperties } from './clauses/properties.ts';
 
 export interface CreateTable extends IfPresent {
   kind: 'createTable';

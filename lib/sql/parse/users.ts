@@ -3,7 +3,7 @@ import { shown, SiltError } from '../../base/errors.ts';
 import type { TableName } from '../../catalog/names.ts';
 import { principalOf, type Privilege, PRIVILEGES } from '../../catalog/rights/users.ts';
 import { schemaName } from '../../catalog/schemas.ts';
-import { is } from '../../query/tokens.ts';
+import { is } from '../../query/parse/tokens.ts';
 import type { Cursor, Grammar } from './cursor.ts';
 import { OWNER_NAME } from '../../catalog/rights/users.ts';
 

@@ -1,12 +1,12 @@
 // Gives the statement that would make a stored table or view again, as plain data.
 import { compareText } from '../../base/collections.ts';
 import { parseTableName } from '../../catalog/names.ts';
-import { commentsIn } from '../../pipelines/column-comments.ts';
+import { commentsIn } from '../../pipelines/define/column-comments.ts';
 import { derivationOf } from '../../pipelines/derivation.ts';
 import type { Configuration } from '../../protocol/actions.ts';
-import { CONSTRAINT_PREFIX } from '../../protocol/properties.ts';
-import { isSettable } from '../../protocol/property-registry.ts';
-import { inserted } from '../../query/tokens.ts';
+import { CONSTRAINT_PREFIX } from '../../protocol/properties/properties.ts';
+import { isSettable } from '../../protocol/properties/property-registry.ts';
+import { inserted } from '../../query/parse/tokens.ts';
 import type { Constraint } from '../../table/schema/expressions.ts';
 import { clusteringOf } from '../../table/schema/order-columns.ts';
 import { mustExist, type Resolved } from '../../table/table.ts';

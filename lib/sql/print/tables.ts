@@ -8,8 +8,8 @@ import {
   DELETES,
   type Expectation,
 } from '../../pipelines/derivation.ts';
-import { DEFAULT, GENERATION, IDENTITY_STEP, type StructField } from '../../protocol/schema.ts';
-import { is, nameOf, splitAtCommas, textOf, type Token, tokenize } from '../../query/tokens.ts';
+import { DEFAULT, GENERATION, IDENTITY_STEP, type StructField } from '../../protocol/schema/schema.ts';
+import { is, nameOf, splitAtCommas, textOf, type Token, tokenize } from '../../query/parse/tokens.ts';
 import { standardText } from '../../values/spark-text.ts';
 import type { CreateTable } from '../parse/tables.ts';
 import type { CreateDerivedTable, TableDefinition } from './stored.ts';

@@ -1,8 +1,8 @@
 // Spells names, strings and types so that the parser reads them back as they were.
 import { identifier } from '../../base/quote.ts';
 import type { TableName } from '../../catalog/names.ts';
-import { INFERRED, UNTYPED } from '../../protocol/field-metadata.ts';
-import type { DataType, StructField } from '../../protocol/schema.ts';
+import { INFERRED, UNTYPED } from '../../protocol/schema/field-metadata.ts';
+import type { DataType, StructField } from '../../protocol/schema/schema.ts';
 import { sparkTypeName } from '../../values/spark-expression.ts';
 
 /** A statement of ours would take these for the start of a clause. */

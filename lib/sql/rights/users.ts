@@ -13,7 +13,7 @@ import {
   usersDocument,
 } from '../../catalog/rights/users.ts';
 import type { Listing } from '../../formats/output/result.ts';
-import { arrayOf } from '../../protocol/schema.ts';
+import { arrayOf } from '../../protocol/schema/schema.ts';
 import type { WriteOptions } from '../../table/commit/transact.ts';
 import { type Command, type Commands, reading, writing } from '../command.ts';
 import type { UserStatement } from '../parse/users.ts';

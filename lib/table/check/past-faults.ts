@@ -7,7 +7,7 @@ import { listLog } from '../../log/segment.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { parseAction } from '../../protocol/actions.ts';
 import { commitName, LOG_FOLDER } from '../../protocol/log-files.ts';
-import { deletedFileRetentionMs } from '../../protocol/properties.ts';
+import { deletedFileRetentionMs } from '../../protocol/properties/properties.ts';
 import type { Table } from '../table.ts';
 
 function isForeign({ commitInfo }: Commit): boolean {

@@ -2,8 +2,8 @@
 import type { PendingCommit } from '../../log/commit-guard.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { DROPPED_AT } from '../../protocol/properties.ts';
-import { struct } from '../../protocol/schema.ts';
+import { DROPPED_AT } from '../../protocol/properties/properties.ts';
+import { struct } from '../../protocol/schema/schema.ts';
 import { isBeingCreated } from './creators.ts';
 import { newDefinition, withConfiguration } from '../schema/definition.ts';
 import { live, type Table } from '../table.ts';

@@ -1,7 +1,7 @@
 // A log that a rename has marked takes no commit but the rename's own.
 import { SiltError } from '../../base/errors.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { renameIdOf } from '../../protocol/properties.ts';
+import { renameIdOf } from '../../protocol/properties/properties.ts';
 
 /** A write met a rename before it committed anything. It can start over once its name is resolved again. */
 export class BeingRenamed extends SiltError {}

@@ -6,7 +6,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import type { Action, Add, Cdc, CommitInfo } from '../../protocol/actions.ts';
 import { vectorKey } from '../../protocol/deletion-vectors.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { CREATED_AT, firstVersion, isEnabled } from '../../protocol/properties.ts';
+import { CREATED_AT, firstVersion, isEnabled } from '../../protocol/properties/properties.ts';
 import { withUndoneUpTo } from '../../receipts/ended-loads.ts';
 import type { Change } from '../commit/change.ts';
 import { logicalFileId } from '../rows/partial-edit.ts';

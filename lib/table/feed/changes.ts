@@ -9,7 +9,7 @@ import { FILE_ACTION_TYPES } from '../../log/file-list.ts';
 import { listCommits } from '../../log/history.ts';
 import { horizonOf, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { field, findField, struct, type StructField, type StructType } from '../../protocol/schema.ts';
+import { field, findField, struct, type StructField, type StructType } from '../../protocol/schema/schema.ts';
 import { erasOf, inTypesOf } from './feed-eras.ts';
 import { whyGone } from '../versions/kept-versions.ts';
 import { noRows, type Scan, scan, totalOf, type ScanOptions } from '../scan/scan.ts';

@@ -4,11 +4,11 @@ import { identifier, literal } from '../../base/quote.ts';
 import { byPosition } from '../../engine/types.ts';
 import type { Commit } from '../../log/delta-log.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { physical } from '../../protocol/column-mapping.ts';
+import { physical } from '../../protocol/schema/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { childFields, withPart } from '../../protocol/field-paths.ts';
-import { firstVersion } from '../../protocol/properties.ts';
-import { readsAs, widens } from '../../protocol/read-compatibility.ts';
+import { childFields, withPart } from '../../protocol/schema/field-paths.ts';
+import { firstVersion } from '../../protocol/properties/properties.ts';
+import { readsAs, widens } from '../../protocol/schema/read-compatibility.ts';
 import {
   type DataType,
   findField,
@@ -17,7 +17,7 @@ import {
   type StructField,
   type StructType,
   typeName,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 import { mapLeaves, toSqlType } from '../../values/sql-types.ts';
 import type { Scan } from '../scan/scan.ts';
 import { snapshotAt, type Table } from '../table.ts';

@@ -3,7 +3,7 @@
 import type { Session } from '../../engine/session.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { isEnabled, MANIFESTS } from '../../protocol/properties.ts';
+import { isEnabled, MANIFESTS } from '../../protocol/properties/properties.ts';
 import type { Table } from '../table.ts';
 import { assertManifestProperties, MANIFEST_FOLDER, refreshManifests, writeManifests } from './manifests.ts';
 

@@ -5,7 +5,7 @@ import { identifier, literal } from '../../base/quote.ts';
 import { packTasks } from '../../jobs/run.ts';
 import type { Add } from '../../protocol/actions.ts';
 import { hasFeature } from '../../protocol/features.ts';
-import { isEnabled } from '../../protocol/properties.ts';
+import { isEnabled } from '../../protocol/properties/properties.ts';
 import { assertCopiable } from '../write/copiable.ts';
 import { recordsOf } from '../commit/file-actions.ts';
 import { ROW_NUMBER } from '../write/rules.ts';

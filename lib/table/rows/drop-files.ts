@@ -4,7 +4,7 @@ import { identifier, literal } from '../../base/quote.ts';
 import { calledFunctions } from '../../engine/called-functions.ts';
 import { VOLATILE } from '../../engine/types.ts';
 import type { Add } from '../../protocol/actions.ts';
-import { physical } from '../../protocol/column-mapping.ts';
+import { physical } from '../../protocol/schema/column-mapping.ts';
 import { partitionFields, partitionValue } from '../../values/partition-values.ts';
 import { sqlOf } from '../../values/sql-types.ts';
 import { asFiles, recordsOf } from '../commit/file-actions.ts';

@@ -9,7 +9,7 @@ import {
   isStruct,
   type StructField,
   type StructType,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 import { member, sqlOf } from '../../values/sql-types.ts';
 import type { InputRows } from '../write/filled-columns.ts';
 import { checkedRows, ROW_NUMBER } from '../write/rules.ts';

@@ -8,7 +8,7 @@ import { replayHead } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
 import { type Definition, protocolFor } from '../../protocol/features.ts';
 import { toLogPath } from '../../protocol/paths.ts';
-import { findField, typeName } from '../../protocol/schema.ts';
+import { findField, typeName } from '../../protocol/schema/schema.ts';
 import { FolderStore } from '../../storage/folder/folder-store.ts';
 import { sqlOf, toSqlType } from '../../values/sql-types.ts';
 import { POSITION, type Scan, scan } from '../scan/scan.ts';

@@ -2,7 +2,13 @@
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { findField, GENERATION, IDENTITY_STEP, isFloating, type StructField } from '../../protocol/schema.ts';
+import {
+  findField,
+  GENERATION,
+  IDENTITY_STEP,
+  isFloating,
+  type StructField,
+} from '../../protocol/schema/schema.ts';
 import { toSqlType } from '../../values/sql-types.ts';
 import type { Filter } from '../scan/skipping.ts';
 import {

@@ -2,7 +2,7 @@
 import { present } from '../../base/collections.ts';
 import type { Lookup } from '../../engine/bloom-probe.ts';
 import type { Session } from '../../engine/session.ts';
-import type { DataType } from '../../protocol/schema.ts';
+import type { DataType } from '../../protocol/schema/schema.ts';
 import type { Filter } from './skipping.ts';
 
 /** Among more values, nearly every row group has one, or seems to. */

@@ -1,13 +1,13 @@
 // Turns a filter on rows into a filter on files. In doubt, a file is kept.
 import { present } from '../../base/collections.ts';
 import { literal } from '../../base/quote.ts';
-import { physical } from '../../protocol/column-mapping.ts';
+import { physical } from '../../protocol/schema/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { type DataType, decimalOf, isFloating, type StructField } from '../../protocol/schema.ts';
+import { type DataType, decimalOf, isFloating, type StructField } from '../../protocol/schema/schema.ts';
 import { BOUNDS_COVER_NAN } from '../../protocol/statistics.ts';
 import { partitionFields, partitionValue } from '../../values/partition-values.ts';
 import { sqlOf } from '../../values/sql-types.ts';
-import { findTwinPath } from '../../protocol/field-paths.ts';
+import { findTwinPath } from '../../protocol/schema/field-paths.ts';
 
 export type Comparison = '=' | '<>' | '<' | '<=' | '>' | '>=';
 

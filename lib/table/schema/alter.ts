@@ -6,10 +6,10 @@ import { asMisfit, type Misfit, misfitError } from '../../formats/convert/misfit
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Configuration } from '../../protocol/actions.ts';
-import { mappingMode } from '../../protocol/column-mapping.ts';
+import { mappingMode } from '../../protocol/schema/column-mapping.ts';
 import { assertWritable, type Definition } from '../../protocol/features.ts';
-import { CONSTRAINT_PREFIX, MAPPING_MODE } from '../../protocol/properties.ts';
-import { assertValidSchema, sameName } from '../../protocol/schema.ts';
+import { CONSTRAINT_PREFIX, MAPPING_MODE } from '../../protocol/properties/properties.ts';
+import { assertValidSchema, sameName } from '../../protocol/schema/schema.ts';
 import type { Change } from '../commit/change.ts';
 import { mapped } from './columns.ts';
 import { withConstraints, withoutProperties, withProperties } from './definition.ts';

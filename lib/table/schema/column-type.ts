@@ -7,11 +7,11 @@ import { convertCell } from '../../formats/convert/convert-json.ts';
 import { PLAIN_READING } from '../../formats/convert/reading.ts';
 import type { OrHandedOver } from '../../jobs/job.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { withIdsOf } from '../../protocol/column-mapping.ts';
+import { withIdsOf } from '../../protocol/schema/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { fieldsAlong, findPath, withFieldAt } from '../../protocol/field-paths.ts';
-import { isEnabled, TYPE_WIDENING } from '../../protocol/properties.ts';
-import { widens } from '../../protocol/read-compatibility.ts';
+import { fieldsAlong, findPath, withFieldAt } from '../../protocol/schema/field-paths.ts';
+import { isEnabled, TYPE_WIDENING } from '../../protocol/properties/properties.ts';
+import { widens } from '../../protocol/schema/read-compatibility.ts';
 import {
   assertValidSchema,
   type DataType,
@@ -22,7 +22,7 @@ import {
   isInteger,
   isStruct,
   typeName,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 import { partitionFields } from '../../values/partition-values.ts';
 import { withoutCast } from '../../values/spark-expression.ts';
 import { assertStorable } from '../../values/sql-types.ts';

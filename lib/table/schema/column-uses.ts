@@ -2,9 +2,15 @@
 import { present } from '../../base/collections.ts';
 import { shown, SiltError } from '../../base/errors.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { CONSTRAINT_PREFIX } from '../../protocol/properties.ts';
-import { type Property, propertyRules } from '../../protocol/property-registry.ts';
-import { columnName, GENERATION, mapFields, sameName, type StructType } from '../../protocol/schema.ts';
+import { CONSTRAINT_PREFIX } from '../../protocol/properties/properties.ts';
+import { type Property, propertyRules } from '../../protocol/properties/property-registry.ts';
+import {
+  columnName,
+  GENERATION,
+  mapFields,
+  sameName,
+  type StructType,
+} from '../../protocol/schema/schema.ts';
 import { analyzeSpark, type Reference, sparkName } from '../../values/spark-expression.ts';
 
 const INVARIANTS = 'delta.invariants';

@@ -3,7 +3,7 @@ import { SiltError } from '../../base/errors.ts';
 import { isMark } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Action, Configuration, DomainMetadata } from '../../protocol/actions.ts';
-import { mappingMode, MAX_ID, withFieldIds, withIdsOf } from '../../protocol/column-mapping.ts';
+import { mappingMode, MAX_ID, withFieldIds, withIdsOf } from '../../protocol/schema/column-mapping.ts';
 import {
   type Definition,
   legacyFeatures,
@@ -11,10 +11,10 @@ import {
   protocolFor,
   withFeature,
 } from '../../protocol/features.ts';
-import { CREATED_AT, MAPPING_MODE } from '../../protocol/properties.ts';
-import { FEATURE_PREFIX, propertyRules } from '../../protocol/property-registry.ts';
+import { CREATED_AT, MAPPING_MODE } from '../../protocol/properties/properties.ts';
+import { FEATURE_PREFIX, propertyRules } from '../../protocol/properties/property-registry.ts';
 import { ROW_TRACKING_DOMAIN } from '../../protocol/row-tracking.ts';
-import { allFields, assertValidSchema, findField, type StructType } from '../../protocol/schema.ts';
+import { allFields, assertValidSchema, findField, type StructType } from '../../protocol/schema/schema.ts';
 import { withUndone } from '../../receipts/ended-loads.ts';
 import type { Change } from '../commit/change.ts';
 import { type Constraint, constraintProperty } from './expressions.ts';

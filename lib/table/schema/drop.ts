@@ -1,7 +1,7 @@
 // DROP removes every file in a commit, so no version number is ever used twice and UNDROP is a restore.
 import { SiltError } from '../../base/errors.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { DROPPED_AT } from '../../protocol/properties.ts';
+import { DROPPED_AT } from '../../protocol/properties/properties.ts';
 import type { Change } from '../commit/change.ts';
 import { withConfiguration } from './definition.ts';
 import { assertKept } from '../versions/kept-versions.ts';

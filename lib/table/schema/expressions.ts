@@ -4,7 +4,7 @@ import { shown, SiltError } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Configuration } from '../../protocol/actions.ts';
-import { CONSTRAINT_PREFIX } from '../../protocol/properties.ts';
+import { CONSTRAINT_PREFIX } from '../../protocol/properties/properties.ts';
 import {
   decimalOf,
   DEFAULT,
@@ -20,7 +20,7 @@ import {
   type StructField,
   type StructType,
   typeName,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 import { analyzeSpark, sparkTypeName, translateSpark } from '../../values/spark-expression.ts';
 import { isCastTo } from '../../values/spark-text.ts';
 

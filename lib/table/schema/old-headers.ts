@@ -1,6 +1,6 @@
 // A table that takes new columns from its files would take a renamed column's old header for one.
 import type { Definition } from '../../protocol/features.ts';
-import { columnName, sameName } from '../../protocol/schema.ts';
+import { columnName, sameName } from '../../protocol/schema/schema.ts';
 import { withoutProperties, withProperties } from './definition.ts';
 
 const INGEST_RENAME = 'silt.ingest.rename';

@@ -2,11 +2,11 @@
 import { shown, SiltError } from '../../base/errors.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { clusteringPaths } from '../../protocol/clustering.ts';
-import { physical, physicalPath } from '../../protocol/column-mapping.ts';
+import { physical, physicalPath } from '../../protocol/schema/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import type { DataType, StructField } from '../../protocol/schema.ts';
+import type { DataType, StructField } from '../../protocol/schema/schema.ts';
 import { partitionFields } from '../../values/partition-values.ts';
-import { findPath, findTwinPath, structField } from '../../protocol/field-paths.ts';
+import { findPath, findTwinPath, structField } from '../../protocol/schema/field-paths.ts';
 
 export interface OrderColumn {
   /** As the table shows it, and as its files and statistics have it. */

@@ -3,7 +3,7 @@ import { SiltError } from '../../base/errors.ts';
 import { HORIZON, horizonOf, mark, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Action } from '../../protocol/actions.ts';
-import { DROPPED_AT } from '../../protocol/properties.ts';
+import { DROPPED_AT } from '../../protocol/properties/properties.ts';
 import { type Tag, tagsOf } from './tags.ts';
 
 /** A dropped table's tags hold for as long as UNDROP could bring them back. */

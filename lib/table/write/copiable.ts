@@ -5,7 +5,7 @@ import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
 import { type Add, CHECKSUM_TAG } from '../../protocol/actions.ts';
-import { physical } from '../../protocol/column-mapping.ts';
+import { physical } from '../../protocol/schema/column-mapping.ts';
 import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import { checksumOf, OTHER_BYTES, SMALL_FILE_BYTES } from '../../storage/folder/file-identity.ts';
 import { chooseFiles } from '../scan/chosen-files.ts';

@@ -1,7 +1,7 @@
 // Columns that a table fills in itself when a write leaves them out: defaults, identities and generated columns.
 import { parse, stringify } from 'lossless-json';
 import { SiltError } from '../../base/errors.ts';
-import { physical } from '../../protocol/column-mapping.ts';
+import { physical } from '../../protocol/schema/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
 import {
   DEFAULT,
@@ -9,7 +9,7 @@ import {
   IDENTITY_STEP,
   type StructField,
   type StructType,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 import { translateSpark } from '../../values/spark-expression.ts';
 import { sqlOf } from '../../values/sql-types.ts';
 

@@ -8,7 +8,7 @@ import { asMisfit, misfitError } from '../../formats/convert/misfit.ts';
 import { type Place, PLAIN_READING } from '../../formats/convert/reading.ts';
 import { assertStorable, sqlOf } from '../../values/sql-types.ts';
 import { assertWritable, type Definition } from '../../protocol/features.ts';
-import { findField, sameName, type StructType } from '../../protocol/schema.ts';
+import { findField, sameName, type StructType } from '../../protocol/schema/schema.ts';
 import { ORIGIN_FIELDS, shownColumns, withOrigins } from './origins.ts';
 import { ROW_NUMBER } from './rules.ts';
 import { type StagedFile, type StagedFiles, stageFiles } from './write.ts';

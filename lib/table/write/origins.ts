@@ -3,7 +3,7 @@
 import type { Column, Relation } from '../../engine/types.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { field, struct, type StructField } from '../../protocol/schema.ts';
+import { field, struct, type StructField } from '../../protocol/schema/schema.ts';
 
 /** Ends the name of the `txn` by which a table says that its files have origins. */
 export const ORIGINS_ID = 'origins';

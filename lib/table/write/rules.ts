@@ -1,9 +1,15 @@
 // What a table demands of every row, whichever way the row comes in.
 import { type MisfitKind, raiseMisfit } from '../../formats/convert/misfit.ts';
-import { mappingMode } from '../../protocol/column-mapping.ts';
+import { mappingMode } from '../../protocol/schema/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { CONSTRAINT_PREFIX } from '../../protocol/properties.ts';
-import { allFields, type DataType, GENERATION, sameName, type StructType } from '../../protocol/schema.ts';
+import { CONSTRAINT_PREFIX } from '../../protocol/properties/properties.ts';
+import {
+  allFields,
+  type DataType,
+  GENERATION,
+  sameName,
+  type StructType,
+} from '../../protocol/schema/schema.ts';
 import { analyzeSpark, translateSpark } from '../../values/spark-expression.ts';
 import { member, sqlOf, toSqlType } from '../../values/sql-types.ts';
 import { jsonObject, jsonText } from '../../values/value-text.ts';

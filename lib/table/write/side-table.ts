@@ -5,7 +5,7 @@ import type { Relation } from '../../engine/types.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Action } from '../../protocol/actions.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { childFields, withPart } from '../../protocol/field-paths.ts';
+import { childFields, withPart } from '../../protocol/schema/field-paths.ts';
 import {
   assertValidSchema,
   type DataType,
@@ -14,7 +14,7 @@ import {
   mapFields,
   struct,
   type StructType,
-} from '../../protocol/schema.ts';
+} from '../../protocol/schema/schema.ts';
 import { toDeltaType, toSqlType } from '../../values/sql-types.ts';
 import { type Change, writeChange } from '../commit/change.ts';
 import { creation } from '../schema/create.ts';

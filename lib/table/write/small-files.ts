@@ -1,7 +1,7 @@
 // A derived table is kept in many files, so that a change to a few of its rows rewrites a small share of it.
 import { MIB } from '../../base/limits.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { DERIVATION } from '../../protocol/properties.ts';
+import { DERIVATION } from '../../protocol/properties/properties.ts';
 
 const FILES = 64;
 const [LEAST_BYTES, MOST_BYTES] = [2 * MIB, 128 * MIB];

@@ -4,7 +4,7 @@ import type { Session } from '../../engine/session.ts';
 import type { FewRows, StoredValue } from '../../formats/few-rows.ts';
 import { boundText, PARQUET_TYPES } from '../../formats/parquet/types.ts';
 import type { Definition } from '../../protocol/features.ts';
-import type { DataType, PrimitiveType } from '../../protocol/schema.ts';
+import type { DataType, PrimitiveType } from '../../protocol/schema/schema.ts';
 import type { ColumnBounds } from '../../protocol/statistics.ts';
 import { hasRules } from './rules.ts';
 import { type StagedFile, statisticsOf } from './write.ts';

@@ -5,10 +5,10 @@ import { limitExceeded, MIB } from '../../base/limits.ts';
 import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Add } from '../../protocol/actions.ts';
-import { mappingMode, physical } from '../../protocol/column-mapping.ts';
+import { mappingMode, physical } from '../../protocol/schema/column-mapping.ts';
 import { type Definition, writerFeatures } from '../../protocol/features.ts';
-import { indexedColumnCount } from '../../protocol/properties.ts';
-import { containsType, struct, type StructField } from '../../protocol/schema.ts';
+import { indexedColumnCount } from '../../protocol/properties/properties.ts';
+import { containsType, struct, type StructField } from '../../protocol/schema/schema.ts';
 import {
   BOUNDS_COVER_NAN,
   type ColumnBounds,

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { timeOf } from '../../../console/api/result.ts';
-import { field, struct } from '../../../lib/protocol/schema.ts';
+import { field, struct } from '../../../lib/protocol/schema/schema.ts';
 import { toSqlType } from '../../../lib/values/sql-types.ts';
 import { asInstants, jsonText } from '../../../lib/values/value-text.ts';
 import { testLake } from '../../support/lake.ts';

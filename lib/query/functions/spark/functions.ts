@@ -4,7 +4,7 @@ import { bound } from '../../../base/quote.ts';
 import type { Session } from '../../../engine/session.ts';
 import type { Term } from '../../../values/spark-functions.ts';
 import { type FunctionCall, folded } from '../../check.ts';
-import { nodesIn, treeOf } from '../../query-tree.ts';
+import { nodesIn, treeOf } from '../../parse/query-tree.ts';
 import { DATE_MACROS } from './dates.ts';
 import { getJsonObject } from './json.ts';
 import { byConstant, inexact, type SparkMacro, translated } from './macro.ts';

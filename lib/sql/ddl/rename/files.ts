@@ -14,7 +14,7 @@ import {
   LOG_FOLDER,
   parseLogFileName,
 } from '../../../protocol/log-files.ts';
-import { firstVersion } from '../../../protocol/properties.ts';
+import { firstVersion } from '../../../protocol/properties/properties.ts';
 import { FILE_RECEIPTS, receiptKeyUnder, Receipts, REQUEST_RECEIPTS } from '../../../receipts/receipts.ts';
 import { rootOf, tidyFolder } from '../../../storage/folder-or-bucket.ts';
 import { type ObjectInfo, type ObjectStore, putOver } from '../../../storage/object-store.ts';

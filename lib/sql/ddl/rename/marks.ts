@@ -11,8 +11,8 @@ import {
   RENAME_FEATURE,
   withFeature,
 } from '../../../protocol/features.ts';
-import { DROPPED_AT, RENAMED_TO, RENAMING, renameIdOf } from '../../../protocol/properties.ts';
-import { struct } from '../../../protocol/schema.ts';
+import { DROPPED_AT, RENAMED_TO, RENAMING, renameIdOf } from '../../../protocol/properties/properties.ts';
+import { struct } from '../../../protocol/schema/schema.ts';
 import type { Change } from '../../../table/commit/change.ts';
 import { transact } from '../../../table/commit/transact.ts';
 import { tableExists } from '../../../table/schema/create.ts';

@@ -6,10 +6,10 @@ import type { Session } from '../../../engine/session.ts';
 import type { Derivation } from '../../../pipelines/derivation.ts';
 import { extractStreams } from '../../../pipelines/sources.ts';
 import { checkQuery } from '../../../query/check.ts';
-import { withPivotLists } from '../../../query/pivot.ts';
-import { extractFeeds } from '../../../query/table-changes.ts';
-import { extractTravels } from '../../../query/time-travel.ts';
-import { inserted, is, nameOf, stringOf, textOf, type Token, tokenize } from '../../../query/tokens.ts';
+import { withPivotLists } from '../../../query/parse/pivot.ts';
+import { extractFeeds } from '../../../query/parse/table-changes.ts';
+import { extractTravels } from '../../../query/parse/time-travel.ts';
+import { inserted, is, nameOf, stringOf, textOf, type Token, tokenize } from '../../../query/parse/tokens.ts';
 
 export interface NameChange {
   from: TableName;

@@ -7,7 +7,7 @@ import { qualified } from '../../../catalog/names.ts';
 import type { Resolver } from '../../../catalog/resolver.ts';
 import { renamePins } from '../../../ingest/routing/route-pins.ts';
 import { derivationOf } from '../../../pipelines/derivation.ts';
-import { renameIdOf } from '../../../protocol/properties.ts';
+import { renameIdOf } from '../../../protocol/properties/properties.ts';
 import { changeRegistry } from '../../../sharing/registry.ts';
 import { isRefusal } from '../../../storage/refusal.ts';
 import type { Table } from '../../../table/table.ts';

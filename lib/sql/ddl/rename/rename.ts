@@ -38,7 +38,7 @@ import {
 import { advance, decideRename, finishCurrent, placesOf } from './steps.ts';
 import { BAD_ROWS_SCHEMA, badRowsName } from '../../../ingest/quarantine/bad-rows.ts';
 import type { Snapshot } from '../../../log/snapshot.ts';
-import { findField } from '../../../protocol/schema.ts';
+import { findField } from '../../../protocol/schema/schema.ts';
 
 /** Jobs are sized in bytes. A hard link, or the copy of a small object, counts as this many. */
 const SMALL_COPY_BYTES = 64 * 1024;

@@ -6,7 +6,7 @@ import { plainName, qualified, type TableName } from '../../../catalog/names.ts'
 import type { RenameFinisher, Resolver } from '../../../catalog/resolver.ts';
 import { routeToRenamed } from '../../../ingest/routing/renamed.ts';
 import { carryFirstSeen } from '../../../maintenance/vacuum/first-seen.ts';
-import { renameIdOf } from '../../../protocol/properties.ts';
+import { renameIdOf } from '../../../protocol/properties/properties.ts';
 import { addForwarding } from '../../../table/scan/forwarding.ts';
 import { addDependent, dependentHints } from '../../../table/versions/dependents.ts';
 import { copyDocument, deleteDocument, hasMarkedDocument, unmarkDocument } from './documents.ts';
