@@ -13,3 +13,18 @@ export async function claimRequestKey(
   const claim = (await tables.create(key, Buffer.from(request.sha256))) ?? (await tables.get(key));
   return claim?.bytes.toString() === request.sha256;
 }
+
+/** Runs work that makes no commit, and so has no receipt, unless it has already ended under this key. Its answer is JSON. */
+export async function onceForKey<T>(
+  tables: ObjectStore,
+  request: { key: string } | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
+  if (!request) return work();
+  const key = `.silt/requests/${sha256(request.key)}.answer`;
+  const earlier = await tables.get(key);
+  if (earlier) return JSON.parse(earlier.bytes.toString()) as T;
+  const answer = await work();
+  await tables.put(key, Buffer.from(JSON.stringify(answer)));
+  return answer;
+}

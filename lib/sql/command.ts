@@ -5,6 +5,7 @@ import type { Listing } from '../formats/output/result.ts';
 import { HANDED_OVER, type OrHandedOver } from '../jobs/job.ts';
 import { followersOf } from '../pipelines/graph.ts';
 import { arrayOf } from '../protocol/schema/schema.ts';
+import { onceForKey } from '../receipts/request-key.ts';
 import type { Table } from '../table/table.ts';
 import type { WriteOptions, Written } from '../table/commit/transact.ts';
 
@@ -33,6 +34,15 @@ export function reading<S>(run: Command<S>['run']): Command<S> {
 
 export function writing<S>(run: Command<S>['run']): Command<S> {
   return { writes: true, run };
+}
+
+/** For a statement that makes no commit of its own. Repeated with its idempotency key, it must not undo what came after. */
+export function defining<S>(
+  run: (statement: S, resolver: Resolver, options: WriteOptions) => Promise<Listing<object>>,
+): Command<S> {
+  return writing((statement, resolver, options) =>
+    onceForKey(resolver.storage.tables, options.request, () => run(statement, resolver, options)),
+  );
 }
 
 export function countsRow(row: object): Listing<object> {

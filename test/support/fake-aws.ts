@@ -2,6 +2,7 @@
 import { Readable } from 'node:stream';
 import { DynamoDBClient, PutItemCommand, QueryCommand } from '@aws-sdk/client-dynamodb';
 import {
+  CopyObjectCommand,
   DeleteObjectsCommand,
   GetObjectCommand,
   HeadObjectCommand,
@@ -47,6 +48,16 @@ export class FakeAws {
       via(
         ({ Key }) => `Put ${Key}`,
         (input) => this.#put(input),
+      ),
+    );
+    s3Mock.on(CopyObjectCommand).callsFake(
+      via(
+        ({ Key }) => `Copy ${Key}`,
+        ({ Key, CopySource }) => {
+          const source = this.objects.get(decodeURIComponent(CopySource.slice(CopySource.indexOf('/') + 1)));
+          if (!source) throw awsError('NoSuchKey', 404);
+          return this.#put({ Key, Body: source.bytes });
+        },
       ),
     );
     s3Mock.on(GetObjectCommand).callsFake(

@@ -4,7 +4,7 @@ import { outcomeListing, runTests } from '../../automation/run-tests.ts';
 import type { Listing } from '../../formats/output/result.ts';
 import { columnsOfQuery } from '../../query/query-columns.ts';
 import { textOf } from '../../query/parse/tokens.ts';
-import { type Commands, reading, writing } from '../command.ts';
+import { type Commands, defining, reading, writing } from '../command.ts';
 import type { TestStatement } from '../parse/automation.ts';
 
 function changedRow(changed: boolean): Listing<object> {
@@ -12,14 +12,14 @@ function changedRow(changed: boolean): Listing<object> {
 }
 
 export const TEST_COMMANDS: Commands<TestStatement> = {
-  createTest: writing(async ({ test: name, table: tableName, query, ifExists }, resolver, options) => {
+  createTest: defining(async ({ test: name, table: tableName, query, ifExists }, resolver, options) => {
     const table = await resolver.readTable(tableName, 'alter');
     await columnsOfQuery(resolver, query, { signal: options.signal });
     const changed = await createTest(resolver, table, { name, sql: textOf(query), ifExists }, options);
     await resolver.services.automation.onTestCreated(table);
     return changedRow(changed);
   }),
-  dropTest: writing(async ({ test: name, table, ifExists }, resolver) =>
+  dropTest: defining(async ({ test: name, table, ifExists }, resolver) =>
     changedRow(await dropTest(resolver, { name, table, ifExists })),
   ),
   runTests: writing(async ({ table }, resolver, { signal }) =>

@@ -11,7 +11,7 @@ import { vacuum, vacuumable } from '../../maintenance/vacuum/vacuum.ts';
 import { arrayOf } from '../../protocol/schema/schema.ts';
 import { textOf, type Token } from '../../query/parse/tokens.ts';
 import { writeManifests } from '../../table/publish/manifests.ts';
-import { type Commands, committing, countsRow, reading, writing } from '../command.ts';
+import { type Commands, committing, countsRow, defining, reading, writing } from '../command.ts';
 import { bindEdit, rowsWhere } from '../dml/bind-edit.ts';
 import type { AdminStatement } from '../parse/admin.ts';
 import type { RowStatement } from '../parse/rows.ts';
@@ -88,10 +88,10 @@ export const ADMIN_COMMANDS: Commands<AdminStatement> = {
       rows: [await writeManifests(table, latest, signal)],
     };
   }),
-  createRoute: writing(async ({ pattern, table, ifExists }, resolver) =>
+  createRoute: defining(async ({ pattern, table, ifExists }, resolver) =>
     routeRow(pattern, await createRoute(resolver, { pattern, table }, ifExists)),
   ),
-  dropRoute: writing(async ({ pattern, ifExists }, resolver) =>
+  dropRoute: defining(async ({ pattern, ifExists }, resolver) =>
     routeRow(pattern, await dropRoute(resolver, pattern, ifExists)),
   ),
 };

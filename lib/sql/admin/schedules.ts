@@ -11,7 +11,7 @@ import { type ErrorCode, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { HANDED_OVER } from '../../jobs/job.ts';
 import type { EndedRun } from '../../table/table.ts';
-import { type Commands, reading, writing } from '../command.ts';
+import { type Commands, defining, reading, writing } from '../command.ts';
 import type { ScheduleStatement } from '../parse/automation.ts';
 import { assertWholeTransactions } from '../parse/connection.ts';
 import type { ParsedStatement } from '../parse/statement.ts';
@@ -54,7 +54,7 @@ export function scheduleCommands<Parsed extends ParsedStatement>({
       );
   };
   return {
-    createSchedule: writing(async ({ schedule: name, sql, timing, ifExists }, resolver, options) => {
+    createSchedule: defining(async ({ schedule: name, sql, timing, ifExists }, resolver, options) => {
       await checkScript(resolver, name, sql);
       const schedule = await createSchedule(resolver, { name, sql, timing, ifExists }, options);
       await resolver.services.automation.onScheduleCreated(name);
@@ -63,7 +63,7 @@ export function scheduleCommands<Parsed extends ParsedStatement>({
         rows: [{ name, next_run: timestamp(nextDue(schedule)) }],
       };
     }),
-    dropSchedule: writing(async ({ schedule, ifExists }, resolver) => ({
+    dropSchedule: defining(async ({ schedule, ifExists }, resolver) => ({
       columns: { changed: 'boolean' },
       rows: [{ changed: await dropSchedule(resolver, schedule, ifExists) }],
     })),

@@ -11,7 +11,7 @@ import { checkQuery, isForbiddenFunction } from '../../query/check.ts';
 import { isBuiltIn } from '../../query/functions/built-in.ts';
 import { bindQuery } from '../../query/query.ts';
 import { inserted } from '../../query/parse/tokens.ts';
-import { type Commands, countsRow, reading, writing } from '../command.ts';
+import { type Commands, countsRow, defining, reading } from '../command.ts';
 import type { MacroStatement } from '../parse/schemas.ts';
 
 /** These are cut out of a query before DuckDB sees it. */
@@ -68,7 +68,7 @@ async function readableMacros(resolver: Resolver): Promise<MacroDefinition[]> {
 }
 
 export const MACRO_COMMANDS: Commands<MacroStatement> = {
-  createMacro: writing(async ({ macro, replaces, ifNotExists }, resolver, { signal }) => {
+  createMacro: defining(async ({ macro, replaces, ifNotExists }, resolver, { signal }) => {
     await tryMacro(resolver, macro, signal);
     const newId = resolver.services.runtime.uuid();
     let [id, version] = [newId, 0];
@@ -95,7 +95,7 @@ export const MACRO_COMMANDS: Commands<MacroStatement> = {
     return countsRow({ version });
   }),
 
-  dropMacro: writing(async ({ macro, ifExists }, resolver) => {
+  dropMacro: defining(async ({ macro, ifExists }, resolver) => {
     const callers = await callersOf(resolver, macro);
     await changeMacro(resolver, macro, (stored) => {
       if (stored || ifExists) return undefined;

@@ -4,7 +4,7 @@ import { changeMacro, storedMacros } from '../../catalog/macros.ts';
 import { DEFAULT_SCHEMA } from '../../catalog/names.ts';
 import { allSchemas, changeSchema, storedSchemas } from '../../catalog/schemas.ts';
 import { searchTables } from '../../catalog/search.ts';
-import { type Commands, countsRow, reading, writing } from '../command.ts';
+import { type Commands, countsRow, defining, reading } from '../command.ts';
 import type { SchemaStatement } from '../parse/schemas.ts';
 import { TABLE_COMMANDS } from './tables.ts';
 import { VIEW_COMMANDS } from './views.ts';
@@ -14,7 +14,7 @@ import { changeUsers } from '../rights/users.ts';
 const NAMES_SHOWN = 5;
 
 export const SCHEMA_COMMANDS: Commands<SchemaStatement> = {
-  createSchema: writing(async ({ schema: name, comment, ifNotExists }, resolver) => {
+  createSchema: defining(async ({ schema: name, comment, ifNotExists }, resolver) => {
     // A schema that only its tables imply is stored all the same, so that it outlasts them.
     await changeSchema(resolver, name, (stored) => {
       if (ifNotExists || (!stored && name !== DEFAULT_SCHEMA)) return stored ?? { name, comment };
@@ -23,7 +23,7 @@ export const SCHEMA_COMMANDS: Commands<SchemaStatement> = {
     return countsRow({ version: null });
   }),
 
-  dropSchema: writing(async ({ schema, ifExists, cascades }, resolver, options) => {
+  dropSchema: defining(async ({ schema, ifExists, cascades }, resolver, options) => {
     if (schema === DEFAULT_SCHEMA)
       throw new SiltError('invalid_argument', `The schema ${schema} is the default, and cannot be dropped.`);
     const tables = (await searchTables(resolver)).rows.filter((table) => table.schema === schema);

@@ -29,3 +29,13 @@ test('only CASCADE drops a schema that holds something, and its tables can be un
   expect([await t.column('SHOW SCHEMAS'), await t.rows('SHOW MACROS')]).toEqual([['main', 's2'], []]);
   expect(await t.column('UNDROP TABLE s.t; FROM s.t')).toEqual([1]);
 });
+
+test('a drop that is repeated with its idempotency key leaves what was made since', async () => {
+  const t = testLake();
+  const drop = () => t.lake.sql('DROP MACRO m; DROP SCHEMA s CASCADE', { idempotencyKey: 'k' });
+  await t.lake.sql('CREATE TABLE s.old (id INT); CREATE MACRO m() AS 1');
+  await drop();
+  await t.lake.sql('CREATE MACRO m() AS 2; CREATE TABLE s.new AS SELECT 1 AS id');
+  await drop();
+  expect(await t.column('SELECT id + m() FROM s.new')).toEqual([3]);
+});
