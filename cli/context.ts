@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import { existsSync } from 'node:fs';
 import { type Command, Option } from 'commander';
-import { SiltError } from '../lib/base/errors.ts';
+import { hasCode, SiltError } from '../lib/base/errors.ts';
 import type { Lake } from '../lib/lake/lake.ts';
 import { FORMATS } from './output.ts';
 import { say } from './terminal.ts';
@@ -65,9 +65,13 @@ export async function withLake(command: Command, work: (context: Context) => Pro
   const signal = interruption();
   const { openLake } = await import('../lib/lake/open.ts');
   const lake = await openLake(location, { onWarning: say });
+  const token = process.env.SILT_TOKEN?.trim() ?? '';
   try {
-    const token = process.env.SILT_TOKEN ?? '';
     await work({ lake: isUserToken(token) ? await lake.authenticate(token) : lake, location, signal });
+  } catch (error) {
+    if (!isUserToken(token) || !hasCode(error, 'access_denied')) throw error;
+    const message = `${error.message} The command ran as the user whose token is in SILT_TOKEN.`;
+    throw new SiltError('access_denied', message, { cause: error });
   } finally {
     await lake.close();
   }

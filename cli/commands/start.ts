@@ -28,7 +28,7 @@ export function withServerOptions(command: Command, port: number): Command {
 }
 
 export function checkToken(command: Command, { host, token }: ServerOptions): void {
-  if ([token, process.env.SILT_TOKEN].some((one) => isUserToken(one ?? '')))
+  if ([token, process.env.SILT_TOKEN].some((one) => isUserToken(one?.trim() ?? '')))
     command.error(
       "error: a server runs as the lake's owner, so SILT_TOKEN and --token cannot be a user's token",
     );

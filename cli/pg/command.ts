@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { assertLakeExists, interruption, withExamples, withLake } from '../context.ts';
 import type { PgCommandOptions } from './run.ts';
 import { MIN_TOKEN_LENGTH, parsePort } from '../commands/start.ts';
+import { isUserToken } from '../../lib/catalog/rights/users.ts';
 
 function parseCount(text: string): number {
   if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
@@ -39,6 +40,10 @@ export function addPgCommand(program: Command): void {
       pg.error(`error: a password needs at least ${MIN_TOKEN_LENGTH} characters`);
     if ((options.tlsCert === undefined) !== (options.tlsKey === undefined))
       pg.error('error: give both --tls-cert and --tls-key');
+    if (isUserToken(process.env.SILT_TOKEN?.trim() ?? ''))
+      pg.error(
+        "error: unset SILT_TOKEN. A server runs as the lake's owner, and a user's token is their password",
+      );
     const { serveDeployed, serveLake } = await import('./run.ts');
     const stack = /^aws:(.+)$/.exec(pg.optsWithGlobals<{ lake: string }>().lake)?.[1];
     if (stack) return serveDeployed(stack, options, interruption());

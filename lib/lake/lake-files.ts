@@ -36,6 +36,7 @@ import { backdate } from '../storage/folder/folder-store.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { latestOf, live, mustExist, type Table } from '../table/table.ts';
 import { assertMayLand, noteUploader } from './rights/landing.ts';
+import { visibleEntries } from '../catalog/rights/namesakes.ts';
 
 export type FileOptions = Omit<LoadOptions, 'quarantine' | 'splitLater' | 'departures'>;
 
@@ -189,7 +190,8 @@ export class LakeFiles {
 
   async loads({ table, file, status }: LoadFilter = {}): Promise<Listing<FileReceipt>> {
     const receipts: FileReceipt[] = [];
-    for (const found of await this.#tables(table)) receipts.push(...(await listReceipts(found)));
+    for (const found of await this.#tables(table))
+      receipts.push(...(await listReceipts(found, await visibleEntries(this.#resolver.user, found))));
     const end = file && posix.join('/', file);
     return receiptListing(
       receipts.filter(
@@ -203,8 +205,10 @@ export class LakeFiles {
     const receipts: FileReceipt[] = [];
     const resolver = this.#resolver.forRequest(options).asOwner();
     const loading = { ...options, quarantine: this.#quarantine };
-    for (const found of await this.#tables(table, 'write'))
-      receipts.push(...(await retryRejected(resolver, found, this.landing, loading)));
+    for (const found of await this.#tables(table, 'write')) {
+      const isVisible = await visibleEntries(this.#resolver.user, found);
+      receipts.push(...(await retryRejected(resolver, found, this.landing, isVisible, loading)));
+    }
     return receipts;
   }
 
@@ -219,7 +223,8 @@ export class LakeFiles {
         ? undefined
         : { key: this.#resolver.ownKey(key), sha256: sha256(`unload ${options.version} ${file}`) };
     const found = present((await this.#tables(table, 'write'))[0]);
-    return unload(found, file, this.#quarantine, { ...options, request });
+    const isVisible = await visibleEntries(this.#resolver.user, found);
+    return unload(found, file, this.#quarantine, { ...options, request, isVisible });
   }
 
   /** Says why files that were meant for one table went to another, if a rename is the reason. */

@@ -13,6 +13,7 @@ import { mustExist, type Table } from '../table/table.ts';
 import { expireConnections } from './connections/stored-connection.ts';
 import { healthOf, type TableHealth } from './table/health.ts';
 import { tidyAudit } from '../catalog/audit/days.ts';
+import { visibleNotes } from '../catalog/rights/namesakes.ts';
 
 export interface MaintainOptions extends JobOptions {
   /** The schedule vacuums a table about once a day, however often it calls. */
@@ -98,7 +99,9 @@ export class LakeMaintenance {
 
   /** Lists the work whose last try failed, on any table. */
   async failures(): Promise<MaintenanceStep[]> {
-    const records = await inParallel(await this.#resolver.all(), (table) => recordedSteps(table.home));
+    const records = await inParallel(await this.#resolver.all(), async (table) =>
+      visibleNotes(this.#resolver.user, table, await recordedSteps(table.home)),
+    );
     return records.flatMap(standingFailures);
   }
 }

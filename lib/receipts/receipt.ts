@@ -25,6 +25,8 @@ export interface ReceiptEntry extends Partial<Load> {
   status: Status;
   at: string;
   version?: number;
+  /** The id of the table that had the name when it came. A load has `tableId` instead. */
+  sentTo?: string;
   error?: string;
   code?: ErrorCode;
   /** The commits that took its rows out. A RESTORE may undo any of them. */

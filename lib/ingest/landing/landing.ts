@@ -21,6 +21,7 @@ import { type FileReceipt, receiptsOf, withoutAwaited } from '../load/receipt-vi
 import { readRouter } from '../routing/routes.ts';
 import { settingsAt } from '../settings.ts';
 import { type Held, holdIfUnfinished } from './unfinished.ts';
+import type { EntryFilter } from '../../catalog/rights/namesakes.ts';
 
 export interface Landed extends Dispatched {
   /** Files that may still be being written. Each is answered `pending`, and is to be delivered again after `waitMs`. */
@@ -120,10 +121,11 @@ async function entriesOf(table: Table, latest: Snapshot | undefined): Promise<Re
   return withoutAwaited(receipts.flatMap(({ entries }) => entries));
 }
 
-/** Every receipt of a table, oldest first. */
-export async function listReceipts(table: Table): Promise<FileReceipt[]> {
+/** A table's receipts, oldest first. */
+export async function listReceipts(table: Table, isVisible: EntryFilter): Promise<FileReceipt[]> {
   const latest = await table.log.latest();
   return (await entriesOf(table, latest))
+    .filter(isVisible)
     .flatMap((entry) => receiptsOf(table.name, entry, latest))
     .toSorted((a, b) => compareText(a.at, b.at) || compareText(a.file, b.file));
 }
@@ -163,6 +165,7 @@ export async function retryRejected(
   resolver: Resolver,
   table: Table,
   landing: ObjectStore,
+  isVisible: EntryFilter,
   { file: wanted, sha256: hash, ...options }: LoadOptions & Rejection,
 ): Promise<FileReceipt[]> {
   const { quarantine } = options;
@@ -170,6 +173,7 @@ export async function retryRejected(
   const latest = await table.log.latest();
   const { marker } = settingsAt(latest);
   const rejected = (await endMovedRejections(table, await entriesOf(table, latest), { landing, quarantine }))
+    .filter(isVisible)
     .filter(({ status, awaitsMarker }) => status === 'rejected' || (awaitsMarker && marker === undefined))
     .filter((entry) =>
       [entry, ...(entry.parts ?? [])].some(

@@ -149,7 +149,9 @@ export class Outcomes {
   }
 
   entry(opened: OpenReceipt, status: ReceiptEntry['status']): ReceiptEntry {
-    return { ...identityOf(opened), status, at: new Date(this.#at.table.runtime.now()).toISOString() };
+    const { table, base } = this.#at;
+    const at = new Date(table.runtime.now()).toISOString();
+    return { ...identityOf(opened), status, at, sentTo: live(base)?.metadata.id };
   }
 
   view(entry: ReceiptEntry): FileReceipt[] {

@@ -15,6 +15,7 @@ import { plainContentOf } from '../moves/fingerprint.ts';
 import { hasLineage } from '../place/lineage.ts';
 import { amendReceipt } from '../moves/move-loads.ts';
 import { quarantineKey, reasonKey } from '../quarantine/quarantine.ts';
+import type { EntryFilter } from '../../catalog/rights/namesakes.ts';
 
 const ERASED = 'The reason was erased by PURGE.';
 const REFUSAL =
@@ -73,7 +74,7 @@ export async function findHolders(
   table: Table,
   { landing, quarantine }: Pick<LakeStorage, 'landing' | 'quarantine'>,
   { sourceFiles, clues, quotedFields, isResumed }: Evidence,
-  { dryRun, signal }: { dryRun: boolean; signal?: AbortSignal },
+  { dryRun, signal, isVisible }: { dryRun: boolean; signal?: AbortSignal; isVisible: EntryFilter },
 ): Promise<Holders> {
   const latest = await table.log.latest();
   const receipts = fileReceipts(table, latest?.version);
@@ -93,8 +94,8 @@ export async function findHolders(
 
   const holders = { landing: new Set(sourceFiles), quarantined: new Set<string>() };
   const erased: Erased[] = [];
+  const listed = await receipts.list();
   await table.engine.withSession(signal, async (session) => {
-    const listed = await receipts.list();
     const moved = movedNames(listed, sourceFiles);
     for (const name of moved.keys()) holders.landing.delete(name);
     for (const files of moved.values())
@@ -166,8 +167,15 @@ export async function findHolders(
     }
   });
   if (erased.length > 0) await new ContentIndex(table, receipts).addErased(erased);
+  // The files of a dropped namesake are dealt with too, but only the owner is told their names.
+  const [shown, hidden] = [new Set<string>(), new Set<string>()];
+  for (const receipt of listed)
+    for (const entry of receipt.entries)
+      for (const { file, sha256 } of filesOf(receipt, entry))
+        (isVisible(entry) ? shown : hidden).add(file).add(quarantineKey(file, sha256));
+  const isTold = (key: string): boolean => shown.has(key) || !hidden.has(key);
   return {
-    landing: [...holders.landing].toSorted(),
-    quarantined: [...holders.quarantined].toSorted(),
+    landing: [...holders.landing].filter(isTold).toSorted(),
+    quarantined: [...holders.quarantined].filter(isTold).toSorted(),
   };
 }

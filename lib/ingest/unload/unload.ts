@@ -21,6 +21,7 @@ import { releaseRejected } from '../quarantine/quarantine.ts';
 import { type FileReceipt, receiptsOf, withoutAwaited } from '../load/receipt-view.ts';
 import { settingsOf } from '../settings.ts';
 import type { RowEdit } from '../../table/rows/edit.ts';
+import type { EntryFilter } from '../../catalog/rights/namesakes.ts';
 
 export interface UnloadOptions extends WriteOptions {
   /** Of several loads under one name, only the one that went in at this version. */
@@ -35,12 +36,12 @@ export interface Unloaded extends Omit<Written, 'counts'> {
 }
 
 /** A moved file's rows still name its old path. That stands for the file, until another is loaded there. */
-async function followMoves(receipts: Receipts, start: string): Promise<string> {
+async function followMoves(receipts: Receipts, start: string, isVisible: EntryFilter): Promise<string> {
   const seen = new Set<string>();
   let file = start;
   while (!seen.has(file)) {
     seen.add(file);
-    const { entries } = await receipts.read(file);
+    const entries = (await receipts.read(file)).entries.filter(isVisible);
     if (entries.some(({ status }) => status !== 'superseded')) break;
     file = entries.findLast(({ movedTo }) => movedTo)?.movedTo ?? file;
   }
@@ -48,20 +49,24 @@ async function followMoves(receipts: Receipts, start: string): Promise<string> {
 }
 
 /** The path of the one receipt that `name` stands for: in full, by its end, or as a marker's folder. */
-async function resolve(table: Table, name: string): Promise<string> {
+async function resolve(table: Table, name: string, isVisible: EntryFilter): Promise<string> {
   const receipts = fileReceipts(table, (await table.log.latest())?.version);
   for (const file of [name, `${table.name}/${name}`]) {
-    const known = (await receipts.peek(file)).entries.findLast(({ awaitsMarker }) => !awaitsMarker);
-    if (known) return followMoves(receipts, known.file ?? file);
+    const known = (await receipts.peek(file)).entries
+      .filter(isVisible)
+      .findLast(({ awaitsMarker }) => !awaitsMarker);
+    if (known) return followMoves(receipts, known.file ?? file, isVisible);
   }
-  const entries = withoutAwaited((await receipts.list()).flatMap((receipt) => receipt.entries));
+  const entries = withoutAwaited((await receipts.list()).flatMap((receipt) => receipt.entries)).filter(
+    isVisible,
+  );
   const wanted = posix.join('/', name.replaceAll(sep, '/')).replace(/\/$/, '');
   const isNamed = (file: string): boolean =>
     `/${file}`.endsWith(wanted) || wanted.endsWith(`/landing/${file}`);
   const found = entries.flatMap(({ file = '', parts }) =>
     isNamed(file) || (parts && isNamed(folderOf(file).slice(0, -1))) ? [file] : [],
   );
-  const paths = await inParallel(new Set(found), (path) => followMoves(receipts, path));
+  const paths = await inParallel(new Set(found), (path) => followMoves(receipts, path, isVisible));
   const [file, ...others] = new Map(paths.map((path) => [receiptPath(table.name, path), path])).values();
   if (file !== undefined && others.length === 0) return file;
   if (file !== undefined)
@@ -114,8 +119,10 @@ interface Step {
   receipt: ReadReceipt;
 }
 
-function rejectionOf({ receipt }: Step, hash: string): ReceiptEntry {
-  const entry = receipt.entries.find(({ status, sha256 }) => status === 'rejected' && sha256 === hash);
+function rejectionOf({ receipt }: Step, hash: string, isVisible: EntryFilter): ReceiptEntry {
+  const entry = receipt.entries
+    .filter(isVisible)
+    .find(({ status, sha256 }) => status === 'rejected' && sha256 === hash);
   if (entry) return entry;
   throw new SiltError(
     'not_found',
@@ -181,19 +188,19 @@ export async function unload(
   table: Table,
   name: string,
   quarantine: ObjectStore,
-  options: UnloadOptions,
+  { isVisible = (): boolean => true, ...options }: UnloadOptions & { isVisible?: EntryFilter },
   remove = removal,
 ): Promise<Unloaded> {
-  const file = await resolve(table, name);
+  const file = await resolve(table, name, isVisible);
   const read = async (base: Snapshot | undefined): Promise<Step> => {
     const receipts = fileReceipts(table, base?.version);
     return { table, base, receipts, receipt: await receipts.read(file) };
   };
   const written = await transact(table, options, async (base, commit) => {
     const step = await read(base);
-    const { entries } = step.receipt;
+    const entries = step.receipt.entries.filter(isVisible);
     if (options.rejected !== undefined)
-      return dismiss(step, [rejectionOf(step, options.rejected)], quarantine);
+      return dismiss(step, [rejectionOf(step, options.rejected, isVisible)], quarantine);
     const named = entries.filter(({ version }) => version === (options.version ?? version));
     if (named.length === 0)
       throw new SiltError(
@@ -219,6 +226,6 @@ export async function unload(
   return {
     version: written.version,
     rows: rowCountsOf(written).deleted,
-    receipts: receipt.entries.flatMap((entry) => receiptsOf(table.name, entry, base)),
+    receipts: receipt.entries.filter(isVisible).flatMap((entry) => receiptsOf(table.name, entry, base)),
   };
 }

@@ -21,6 +21,7 @@ import type { Problem } from './problem.ts';
 import type { LakeJobs } from '../jobs/lake-jobs.ts';
 import type { LakeMaintenance } from '../lake-maintenance.ts';
 import { HIDDEN_FAILURE, mayKnowQuery } from '../../pipelines/disclosure.ts';
+import { visibleEntries } from '../../catalog/rights/namesakes.ts';
 
 function tableProblem(
   kind: Problem['kind'],
@@ -41,9 +42,11 @@ async function fileProblems(table: Table, resolver: Resolver): Promise<Problem[]
   const { name, log, runtime } = table;
   const latest = await latestOf(table);
   const damage: Problem[] = [];
-  const receipts = await new Receipts(log, runtime, latest?.version, 'files').list(0, (error) =>
+  const stored = await new Receipts(log, runtime, latest?.version, 'files').list(0, (error) =>
     damage.push(unreadable(table, error)),
   );
+  const isVisible = await visibleEntries(resolver.user, table);
+  const receipts = stored.map((receipt) => ({ ...receipt, entries: receipt.entries.filter(isVisible) }));
   const rejected = withoutAwaited(receipts.flatMap(({ entries }) => entries))
     .flatMap((entry) => receiptsOf(name, entry, latest))
     .filter(({ status }) => status === 'rejected')

@@ -6,6 +6,7 @@ import type { TableName } from '../../catalog/names.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import { recordedSteps, type MaintenanceStep } from '../../maintenance/record.ts';
 import { maintenanceSettingsOf } from '../../maintenance/settings.ts';
+import { visibleNotes } from '../../catalog/rights/namesakes.ts';
 
 /** Each band of file sizes starts at one of these. */
 const BANDS = [0, MIB / 16, MIB, 8 * MIB, 32 * MIB, 128 * MIB, 512 * MIB];
@@ -44,6 +45,6 @@ export async function healthOf(resolver: Resolver, name: TableName): Promise<Tab
       return { fromBytes, numFiles, sizeInBytes };
     }),
     numDeletedRows: found.reduce((sum, band) => sum + band.numDeletedRows, 0),
-    maintenance: await recordedSteps(table.home),
+    maintenance: await visibleNotes(resolver.user, table, await recordedSteps(table.home)),
   };
 }

@@ -16,6 +16,8 @@ import { bindEdit, rowsWhere } from '../dml/bind-edit.ts';
 import type { AdminStatement } from '../parse/admin.ts';
 import type { RowStatement } from '../parse/rows.ts';
 import { purgeAsAllowed } from '../rights/purge.ts';
+import { visibleEntries } from '../../catalog/rights/namesakes.ts';
+import { firstVersion } from '../../protocol/properties/properties.ts';
 
 const NAMES = arrayOf('string');
 const PURGED_COLUMNS = {
@@ -59,7 +61,12 @@ export const ADMIN_COMMANDS: Commands<AdminStatement> = {
         cascade,
         bind: bind(condition),
         badRowsName,
-        holders: (table, evidence) => findHolders(table, resolver.storage, evidence, { ...options, dryRun }),
+        holders: async (table, evidence) =>
+          findHolders(table, resolver.storage, evidence, {
+            ...options,
+            dryRun,
+            isVisible: await visibleEntries(resolver.user, table),
+          }),
       },
       bind,
     );
@@ -76,9 +83,13 @@ export const ADMIN_COMMANDS: Commands<AdminStatement> = {
   vacuumDryRun: reading(async ({ name, retainMs }, resolver, options) => {
     const table = await resolver.resolve(name, 'maintain');
     const files = await vacuumable(resolver.asOwner(), table, { ...options, retainMs });
+    // The folders of a dropped namesake's partitions are named by its values.
+    const { held } = table.log;
+    const isMasked = resolver.user !== undefined && held !== undefined && firstVersion(held.metadata) > 0;
+    const shown = (key: string): string => (isMasked ? key.replace(/[^/]*=[^/]*\//g, '*/') : key);
     return {
       columns: { path: 'string', size: 'long' },
-      rows: files.map(({ key, size }) => ({ path: table.log.store.url(key), size })),
+      rows: files.map(({ key, size }) => ({ path: table.log.store.url(shown(key)), size })),
     };
   }),
   generateManifests: writing(async ({ name }, resolver, { signal }) => {

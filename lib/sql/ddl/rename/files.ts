@@ -15,7 +15,13 @@ import {
   parseLogFileName,
 } from '../../../protocol/log-files.ts';
 import { firstVersion } from '../../../protocol/properties/properties.ts';
-import { FILE_RECEIPTS, receiptKeyUnder, Receipts, REQUEST_RECEIPTS } from '../../../receipts/receipts.ts';
+import {
+  FILE_RECEIPTS,
+  fileReceipts,
+  receiptKeyUnder,
+  Receipts,
+  REQUEST_RECEIPTS,
+} from '../../../receipts/receipts.ts';
 import { rootOf, tidyFolder } from '../../../storage/folder-or-bucket.ts';
 import { type ObjectInfo, type ObjectStore, putOver } from '../../../storage/object-store.ts';
 import { PUBLISHERS } from '../../../table/publish/publishers.ts';
@@ -25,6 +31,7 @@ import { DEPENDENTS, dependentHints } from '../../../table/versions/dependents.t
 import { blank, CLOSED_PROTOCOL, type Places } from './marks.ts';
 import type { LeasedRename } from './record.ts';
 import { lastCheckpointHint } from '../../../log/segment.ts';
+import type { ReceiptEntry } from '../../../receipts/receipt.ts';
 
 const NOTES = '_silt/';
 const KEYS_AT_ONCE = 1000;
@@ -108,11 +115,29 @@ async function settleReceipts(
   });
 }
 
+/** Marks the files that came to the new name and were not loaded as its old log's, so that the renamed table's users do not see them. */
+async function markUnloaded({ source, target }: Places, leased: LeasedRename): Promise<void> {
+  const [before, after] = await Promise.all([target.log.latest(), source.log.latest()]);
+  const sentTo = before?.metadata.id;
+  const isUnmarked = (entry: ReceiptEntry): boolean => (entry.tableId ?? entry.sentTo) === undefined;
+  const receipts = fileReceipts(target, after?.version);
+  const listed = await fileReceipts(target, before?.version).list(0, () => undefined);
+  await inParallel(
+    listed.filter(({ entries }) => entries.some(isUnmarked)),
+    async (receipt) => {
+      const entries = receipt.entries.map((entry) => (isUnmarked(entry) ? { ...entry, sentTo } : entry));
+      await leased.hold();
+      await receipts.save({ ...receipt, entries });
+    },
+  );
+}
+
 /** Deletes what a dropped table has left under the new name. If it has clones, vacuum decides about its data files. */
 export async function clearTarget(places: Places, leased: LeasedRename): Promise<void> {
   const { source, target } = places;
   // The files and requests that the new name has had stay dealt with.
   for (const kind of ['files', 'requests'] as const) await settleReceipts(target, source, kind, leased);
+  await markUnloaded(places, leased);
   const kept = [LOG_FOLDER, FILE_RECEIPTS, REQUEST_RECEIPTS, DEPENDENTS, FORWARDING_KEY];
   const keys = (await keysIn(target.home)).filter((key) => !startsWithAny(key, kept));
   const isLent = keys.some(isData) && (await copiesOf(leased.resolver, target, undefined)).length > 0;

@@ -163,7 +163,15 @@ async function movesOf(
       suffix === badRowsName('')
         ? !side.table.location && holdsBadRows(live(side.latest))
         : isSideOf(side.latest, id);
-    if (isOwn) moves.push(await moveOf(resolver, side, parseTableName(qualified(to) + suffix)));
+    if (!isOwn) continue;
+    moves.push(await moveOf(resolver, side, parseTableName(qualified(to) + suffix)));
+    // In another schema, that schema's grants would open it.
+    const staysInSchema = parseTableName(table.name).schema === moves[0].to.schema;
+    if (!staysInSchema && !(await resolver.may(side.table.name, 'drop')))
+      throw new SiltError(
+        'access_denied',
+        `Moving ${table.name} to another schema takes ALL on its side tables too. The lake's owner can GRANT it.`,
+      );
   }
   return moves;
 }
