@@ -32,6 +32,13 @@ function wiped({ name, store }: Log, { fileName }: Claim, lock: CommitLock): Err
   );
 }
 
+function cleaned({ name }: Log): Error {
+  return new SiltError(
+    'storage_failed',
+    `The log of ${name} was cleaned while this write waited. Nothing was written; try again.`,
+  );
+}
+
 /** Sees to it that a claim's version is in the log, and returns that entry. */
 async function finish({ lock, runtime }: LockOptions, entry: Log, claim: Claim): Promise<StoredObject> {
   const { store } = entry;
@@ -47,7 +54,11 @@ async function finish({ lock, runtime }: LockOptions, entry: Log, claim: Claim):
     const waiting = await store.get(LOG_FOLDER + claim.tempPath);
     published = (waiting && (await store.create(key, waiting.bytes))) ?? (await store.get(key));
   }
-  if (!published) throw wiped(entry, claim, lock);
+  if (!published) {
+    // This process may have stood still while the table went on, and a cleanup took that entry.
+    const newest = await lock.newest(store.url(''));
+    throw newest && newest.fileName > claim.fileName ? cleaned(entry) : wiped(entry, claim, lock);
+  }
   if (!claim.isComplete) await lock.complete(store.url(''), claim).catch(() => undefined);
   return published;
 }
@@ -66,10 +77,7 @@ async function prepare(options: LockOptions, entry: LogEntry): Promise<PreparedE
       const published = await finish(options, entry, theirs);
       const standing = theirs.fileName === fileName ? published : await store.get(LOG_FOLDER + fileName);
       if (standing) return standing;
-      throw new SiltError(
-        'storage_failed',
-        `The log of ${entry.name} was cleaned while this write waited. Nothing was written; try again.`,
-      );
+      throw cleaned(entry);
     } finally {
       await abandon();
     }

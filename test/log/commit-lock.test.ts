@@ -136,6 +136,19 @@ test('a folder that was wiped by hand is a named error with its remedy', async (
   );
 });
 
+test('a writer that stood still until its rival entry was cleaned up does not call the table damaged', async () => {
+  let hasPaused = false;
+  const { aws, other, append } = await setUp(async (request, carryOut) => {
+    if (request.startsWith('Claim') && !hasPaused) {
+      hasPaused = true;
+      for (const id of [2, 3]) await other.lake.table('t').append([{ id }]);
+      aws.objects.delete(ENTRY);
+    }
+    return carryOut();
+  });
+  expect(await append()).toBe('storage_failed');
+});
+
 test('many writers through one lock each succeed once', async () => {
   const aws = new FakeAws();
   const slowly: Tap = (_, carryOut) => new Promise((resolve) => setImmediate(resolve)).then(carryOut);
