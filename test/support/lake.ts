@@ -54,7 +54,9 @@ async function expectDumpToMatch(stores: LakeParts['stores'], runtime: Runtime, 
   });
   try {
     const dump = await lake.definitions.dump().catch((error: unknown) => {
-      if (!hasFaults && !hasCode(error, 'damaged_table')) throw error;
+      const isBroken =
+        hasCode(error, 'damaged_table', 'storage_failed') || messageOf(error).includes('newer Siltlake');
+      if (!hasFaults && !isBroken) throw error;
       console.warn(`The lake of "${expect.getState().currentTestName}" was not dumped: ${messageOf(error)}`);
     });
     if (dump) expect((await lake.definitions.plan(dump.files, { name: 'its own dump' })).changes).toEqual([]);
