@@ -197,7 +197,7 @@ test('lineage shows freshness and expectations, health the files, and activity t
   await page.keyboard.type('ga');
   await page.getByRole('row', { name: /DELETE FROM absent.*Failed/ }).waitFor();
   await page.getByRole('button', { name: 'Dismiss' }).click();
-  await page.getByText('No rejected files, late feeds or failed work').waitFor();
+  await page.getByText('No rejected files, late feeds, failed tests or failed work').waitFor();
 });
 
 test('a lake with a token asks for it', async () => {

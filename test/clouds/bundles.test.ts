@@ -22,7 +22,7 @@ test('the functions hold neither SDK, and import neither', () => {
 
 test('a command loads only the SDK of its own lake', async () => {
   const loadedFor = async (lake: string) => {
-    const { status, stderr } = await workspace({ SILT_LAKE: lake, NODE_DEBUG: 'esm' }).silt(
+    const { status, stderr } = await workspace({ SILT_LAKE: lake, NODE_DEBUG: 'module' }).silt(
       'sql',
       'SHOW TABLES',
     );
