@@ -1,9 +1,17 @@
 // The built `silt pg` as a child process. The benchmark uses this too, so nothing here imports vitest.
-import { launchSilt } from './cli.ts';
+import { launch, SILT } from './cli.ts';
 
 /** Gives the URL that the command prints, which holds the owner's password. */
-export async function startSiltPg(lake: string) {
-  const { child, output, ended } = launchSilt(['pg', '--lake', lake, '--port', '0']);
+export async function startSiltPg(lake: string, nodeOptions: string[] = []) {
+  const { child, output, ended } = launch(process.execPath, [
+    ...nodeOptions,
+    SILT,
+    'pg',
+    '--lake',
+    lake,
+    '--port',
+    '0',
+  ]);
   const url = await new Promise<string>((resolve, reject) => {
     child.stdout.on('data', () => {
       const printed = /running at (\S+)\n/.exec(output.stdout)?.[1];
