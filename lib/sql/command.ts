@@ -45,6 +45,10 @@ export function defining<S>(
   );
 }
 
+export function changedRow(changed: boolean): Listing<object> {
+  return { columns: { changed: 'boolean' }, rows: [{ changed }] };
+}
+
 export function countsRow(row: object): Listing<object> {
   return { columns: Object.fromEntries(Object.keys(row).map((name) => [name, 'long'])), rows: [row] };
 }

@@ -6,11 +6,6 @@ import { inParallel } from '../base/concurrency.ts';
 import { hasErrno } from '../base/errors.ts';
 import type { ObjectStore } from './object-store.ts';
 
-/** A bucket has no such fence, so there a late deletion must be waited out. */
-export function hasFence(store: ObjectStore): boolean {
-  return store.folder !== undefined;
-}
-
 /** From now on, no deletion that this holder had begun takes effect. */
 export async function stopDeletions({ folder }: ObjectStore, holder: string): Promise<void> {
   if (folder !== undefined) await rm(binOf(folder, holder), { recursive: true, force: true, maxRetries: 10 });

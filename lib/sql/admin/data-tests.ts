@@ -1,15 +1,10 @@
 // Creates, drops, lists and runs data tests.
 import { createTest, dropTest, listTests } from '../../automation/data-tests.ts';
 import { outcomeListing, runTests } from '../../automation/run-tests.ts';
-import type { Listing } from '../../formats/output/result.ts';
 import { columnsOfQuery } from '../../query/query-columns.ts';
 import { textOf } from '../../query/parse/tokens.ts';
-import { type Commands, defining, reading, writing } from '../command.ts';
+import { changedRow, type Commands, defining, reading, writing } from '../command.ts';
 import type { TestStatement } from '../parse/automation.ts';
-
-function changedRow(changed: boolean): Listing<object> {
-  return { columns: { changed: 'boolean' }, rows: [{ changed }] };
-}
 
 export const TEST_COMMANDS: Commands<TestStatement> = {
   createTest: defining(async ({ test: name, table: tableName, query, ifExists }, resolver, options) => {

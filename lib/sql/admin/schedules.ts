@@ -11,7 +11,7 @@ import { type ErrorCode, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { HANDED_OVER } from '../../jobs/job.ts';
 import type { EndedRun } from '../../table/table.ts';
-import { type Commands, defining, reading, writing } from '../command.ts';
+import { changedRow, type Commands, defining, reading, writing } from '../command.ts';
 import type { ScheduleStatement } from '../parse/automation.ts';
 import { assertWholeTransactions } from '../parse/connection.ts';
 import type { ParsedStatement } from '../parse/statement.ts';
@@ -63,10 +63,9 @@ export function scheduleCommands<Parsed extends ParsedStatement>({
         rows: [{ name, next_run: timestamp(nextDue(schedule)) }],
       };
     }),
-    dropSchedule: defining(async ({ schedule, ifExists }, resolver) => ({
-      columns: { changed: 'boolean' },
-      rows: [{ changed: await dropSchedule(resolver, schedule, ifExists) }],
-    })),
+    dropSchedule: defining(async ({ schedule, ifExists }, resolver) =>
+      changedRow(await dropSchedule(resolver, schedule, ifExists)),
+    ),
     runSchedule: writing(async ({ schedule: name }, resolver, options) => {
       // The scheduler knows every schedule, and a user only their own.
       if (resolver.user) await readSchedule(resolver, name);

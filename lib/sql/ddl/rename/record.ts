@@ -3,7 +3,8 @@ import { hasCode, SiltError } from '../../../base/errors.ts';
 import { qualified, type TableName } from '../../../catalog/names.ts';
 import type { Resolver } from '../../../catalog/resolver.ts';
 import { StoredDocument } from '../../../storage/document.ts';
-import { deleteFenced, stopDeletions, hasFence } from '../../../storage/fenced-delete.ts';
+import { deleteFenced, stopDeletions } from '../../../storage/fenced-delete.ts';
+import { isRemote } from '../../../storage/folder-or-bucket.ts';
 import type { ObjectStore, StoredObject } from '../../../storage/object-store.ts';
 
 const KEY = '.silt/rename';
@@ -155,7 +156,8 @@ export class LeasedRename {
           (await resolver.forRename().resolve({ folders }, 'alter')).home,
           rename.lease.owner,
         );
-      if (rename.step === 'vacate' && !hasFence(resolver.storage.tables)) current.takenOverMs = runtime.now();
+      // A bucket has no fence, so there a late deletion must be waited out.
+      if (rename.step === 'vacate' && isRemote(resolver.storage.tables)) current.takenOverMs = runtime.now();
     }
     const isTaken = await recordDocument(resolver).swap(stored, { ...value, current });
     return isTaken ? new LeasedRename(resolver.forRename(), current, lease.owner) : undefined;
