@@ -111,9 +111,9 @@ export class Session {
     });
   }
 
-  /** DuckDB's optimized plan as JSON, which holds `error` where the query has none. */
-  async plan(sql: string): Promise<string> {
-    const options = 'optimize := true, skip_null := true, skip_empty := true';
+  /** DuckDB's plan as JSON, which holds `error` where the query has none. */
+  async plan(sql: string, { optimize = true } = {}): Promise<string> {
+    const options = `optimize := ${optimize}, skip_null := true, skip_empty := true`;
     const query = `SELECT json_serialize_plan(${literal(sql)}, ${options}) AS plan`;
     return (await this.#parts.database.whilePlanning(() => this.row<{ plan: string }>(query))).plan;
   }

@@ -36,6 +36,8 @@ export interface Query extends Scan {
   versions?: ReadVersions;
   /** This is the query as it is run, where each version and feed has become a table of its own. */
   tokens: Token[];
+  /** These statements make empty tables in place of those that it reads, and its views and macros over them. */
+  standIns: string;
   /** These are the tables that it reads, and then the lake's views and macros over them. */
   views: { schema: string; table: string; rows: Relation; isView?: boolean; isMacro?: boolean }[];
 }
@@ -203,6 +205,7 @@ export async function bindQuery(
     ...totalOf(scans),
     tokens,
     versions,
+    standIns: definitions,
     views: [
       ...bindings.flatMap((binding, index) =>
         extras.includes(binding) ? [] : [{ ...binding, rows: present(scans[index]) }],

@@ -157,6 +157,51 @@ describe('a view', () => {
     expect(await failure(ana.sql('FROM mine'))).toMatch(/The view main.mine failed/);
   });
 
+  test("fails or not whatever its reader's constants, where a hidden row can make it fail", async () => {
+    const { lake, ana } = await team();
+    const fallible = [
+      'code::INT > 0',
+      'code = 10',
+      '{a: code}.a::INT > 0',
+      "CASE WHEN who = 'bob' THEN error('no') ELSE true END",
+      "CASE WHEN who = 'bob' THEN 'x'::INT ELSE 1 END = 1",
+      '(2147483646 + (id + 1) % 2 * 2) % 7 = 1',
+      "strptime(code, '%S') IS NOT NULL",
+      "who = (SELECT q.who FROM vault.people q WHERE q.id = p.id OR p.who = 'bob')",
+    ];
+    for (const condition of fallible) {
+      await lake.sql(`CREATE OR REPLACE VIEW untidy AS SELECT id FROM vault.people p WHERE (${condition}) OR who = 'ana';
+        GRANT SELECT ON VIEW untidy TO ana`);
+      const outcomeOf = (id: number) => ana.sql(`FROM untidy WHERE id = ${id}`).then(() => 'rows', String);
+      // Row 2 is the untidy one, and there is no row 9.
+      const outcomes = [await outcomeOf(2), await outcomeOf(9)];
+      expect([condition, ...outcomes]).toEqual([condition, expect.stringMatching(/failed/), outcomes[0]]);
+    }
+  });
+
+  test('takes constants across the barrier where no row can make it fail', async () => {
+    const { lake, ana, stores } = await team();
+    const before: string[] = [];
+    for await (const { key } of stores.tables.list('vault/people/')) before.push(key);
+    await lake.sql(`INSERT INTO vault.people VALUES (9, 'ana', '90', '');
+      CREATE TABLE vault.staff AS SELECT 'ana' AS who, now() AS since`);
+    const safe = [
+      "SELECT id, CASE WHEN is_member('hr') THEN ssn ELSE left(ssn, 1) || '***' END FROM vault.people",
+      'SELECT id, TRY_CAST(code AS INT), try(id * 2) FROM vault.people WHERE who IN (SELECT who FROM vault.staff)',
+      "SELECT id FROM vault.people JOIN vault.staff USING (who) WHERE since > now() - INTERVAL 1 DAY AND who LIKE 'a%'",
+      'SELECT id, count(*), sum(id) FROM vault.people GROUP BY id',
+      'FROM mine',
+    ];
+    for (const [index, sql] of safe.entries())
+      await lake.sql(`CREATE VIEW v${index} AS ${sql}; GRANT SELECT ON VIEW v${index} TO ana`);
+    await stores.tables.delete(before.filter((key) => key.endsWith('.parquet')));
+    for (const [index, sql] of safe.entries())
+      expect([sql, await values(ana, `SELECT id FROM v${index} WHERE id = 9`).catch(String)]).toEqual([
+        sql,
+        ['9'],
+      ]);
+  });
+
   test("has its creator's present rights, and a macro has its caller's", async () => {
     const { lake, ana, bob } = await team();
     await lake.sql('CREATE MACRO everyone() AS TABLE FROM vault.people; GRANT SELECT ON SCHEMA vault TO ana');

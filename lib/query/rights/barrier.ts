@@ -3,7 +3,6 @@
 // not do: a reader's filter can still move the view's own cast onto a hidden row, and its plan counts hidden rows.
 import { stat } from 'node:fs/promises';
 import { present } from '../../base/collections.ts';
-import { hasCode } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { type Column, scalar, typeSql } from '../../engine/types.ts';
@@ -12,13 +11,16 @@ import type { Filter } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';
 import { savedRows, saveRows } from '../../table/write/saved-rows.ts';
 import type { Binding, Wanted } from '../bindings.ts';
+import { mayFail } from '../plan/may-fail.ts';
 import type { PlanType } from '../plan/plan-filters.ts';
-import { bracketed, inserted, type Token, tokenize } from '../parse/tokens.ts';
+import { bracketed, inserted, textOf, type Token, tokenize } from '../parse/tokens.ts';
 import { type Barrier, maskedError } from './view-rights.ts';
 
 interface Bound extends Scan {
   reads: Table[];
   sources: string[];
+  tokens: Token[];
+  standIns: string;
   views: { rows: { sql: string } }[];
 }
 
@@ -57,6 +59,15 @@ function nullAs({ name, type }: Column): string {
   return `NULL${typeSql(type) === 'NULL' ? '' : `::${typeSql(type)}`} AS ${identifier(name)}`;
 }
 
+/** Tells whether some row could make the view fail. Its query was bound with a last token that asks for no rows. */
+function isFallible(session: Session, { tokens, standIns }: Bound): Promise<boolean> {
+  return session.beside(async (own) => {
+    await own.enterPrivateCatalog();
+    if (standIns) await own.run(standIns);
+    return mayFail(own, textOf(tokens.slice(0, -1)));
+  });
+}
+
 export async function bindBarrier(
   session: Session,
   { path, name, view, showsErrors }: Barrier,
@@ -68,13 +79,14 @@ export async function bindBarrier(
   };
   const body = bracketed(await tokenize(session, view.sql).catch(mask));
   const given = view.names ? `(${view.names.map(identifier).join(', ')})` : '';
-  const { columns, reads, sources } = await session
+  const described = await session
     .beside(async (own) => {
       const empty = [inserted('FROM', 'word'), ...body, inserted(`AS named${given} LIMIT 0`)];
       const bound = await bind(own, empty, true);
       return { ...bound, columns: await withCollations(own, bound) };
     })
     .catch(mask);
+  const { columns, reads, sources } = described;
   const noRows = `SELECT ${columns.map(nullAs).join(', ')} LIMIT 0`;
 
   async function scan({ filter, columns: wanted, limit }: Wanted): Promise<Scan> {
@@ -84,20 +96,15 @@ export async function bindBarrier(
     const saved = kept.length > 0 ? kept : [{ name: 'row', type: scalar('BOOLEAN') }];
     const values = kept.map((column) => `c${columns.indexOf(column)}`).join(', ') || 'true';
     const named = `AS named(${columns.map((_, index) => `c${index}`).join(', ')})`;
-    const save = (condition: string): Promise<string> =>
-      session.beside(async (own) => {
-        const rest = `${named} WHERE ${condition}${limit === undefined ? '' : ` LIMIT ${limit}`}`;
+    const asked = conditionOf(filter, columns);
+    // If a hidden row could make the view fail, success would tell the reader that their constants avoid that row.
+    const crosses = asked.includes('named.') && !(await isFallible(session, described).catch(mask));
+    const rest = `${named} WHERE ${crosses ? asked : 'true'}${limit === undefined ? '' : ` LIMIT ${limit}`}`;
+    const file = session.newPath();
+    await session
+      .beside(async (own) => {
         const { sql } = await bind(own, [inserted(`SELECT ${values} FROM`), ...body, inserted(rest)], false);
-        const file = session.newPath();
         await saveRows(own, { sql, columns: saved }, file);
-        return file;
-      });
-    const condition = conditionOf(filter, columns);
-    const file = await save(condition)
-      .catch((error: unknown) => {
-        // A condition on a computed column can have it computed for a row that the view would have left out.
-        if (!hasCode(error, 'query_failed') || !condition.includes('named.')) throw error;
-        return save('true');
       })
       .catch(mask);
     const shown = columns.map((column) => (kept.includes(column) ? identifier(column.name) : nullAs(column)));
