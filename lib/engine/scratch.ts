@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
@@ -24,7 +24,8 @@ export class Scratch {
       try {
         mkdirSync(this.#parent, { recursive: true });
         removeAbandoned(this.#parent, prefix);
-        const folder = join(realpathSync(this.#parent), `${prefix}${process.pid}-${this.#runtime.uuid()}`);
+        const owner = `${process.pid}.${startOf(process.pid)}`;
+        const folder = join(realpathSync(this.#parent), `${prefix}${owner}-${this.#runtime.uuid()}`);
         mkdirSync(folder, { mode: 0o700 });
         this.#folder = folder;
       } catch (error) {
@@ -58,7 +59,8 @@ export class Scratch {
 /** Clears what killed processes of this machine left behind. */
 function removeAbandoned(parent: string, prefix: string): void {
   for (const name of readdirSync(parent).filter((entry) => entry.startsWith(prefix))) {
-    if (isRunning(Number.parseInt(name.slice(prefix.length), 10))) continue;
+    const [, pid, started] = /^(\d+)\.?(\d*)-/.exec(name.slice(prefix.length)) ?? [];
+    if (isRunning(Number(pid), started)) continue;
     try {
       rmSync(join(parent, name), { recursive: true, force: true });
     } catch {
@@ -67,7 +69,21 @@ function removeAbandoned(parent: string, prefix: string): void {
   }
 }
 
-function isRunning(pid: number): boolean {
+/** When a process started, in clock ticks since boot. It is empty where there is no /proc to tell. */
+function startOf(pid: number): string {
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
+    // It is the 22nd field. The second is the command in brackets, which may hold anything.
+    return stat.slice(stat.lastIndexOf(')') + 2).split(' ')[19] ?? '';
+  } catch {
+    return '';
+  }
+}
+
+/** Lambda and containers keep the disk over a restart, and give the dead process's id to a new process or thread. */
+function isRunning(pid: number, started = ''): boolean {
+  const holderStarted = startOf(pid);
+  if (started !== '' && holderStarted !== '') return started === holderStarted;
   try {
     return process.kill(pid, 0);
   } catch (error) {
