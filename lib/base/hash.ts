@@ -5,6 +5,12 @@ export function sha256(content: string | Uint8Array): string {
   return createHash('sha256').update(content).digest('hex');
 }
 
+export async function sha256OfAll(chunks: AsyncIterable<Uint8Array>): Promise<string> {
+  const hash = createHash('sha256');
+  for await (const chunk of chunks) hash.update(chunk);
+  return hash.digest('hex');
+}
+
 /** Of the whole file, or of its first `length` bytes. */
 export async function sha256OfFile(path: string, length = Number.POSITIVE_INFINITY): Promise<string> {
   const hash = createHash('sha256');

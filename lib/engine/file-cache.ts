@@ -1,5 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { messageOf, SiltError } from '../base/errors.ts';
+import { GrowingFile } from '../base/growing-file.ts';
 import { formatBytes } from '../base/limits.ts';
 import { type Logged, quickFault } from '../storage/folder/file-identity.ts';
 import { OddFooter } from '../storage/parquet-footer.ts';
@@ -22,6 +23,8 @@ export interface WantedFile
   /** The copy may then lack other rows. */
   rows?: WantedRows;
   checksum?: Logged['checksum'];
+  /** Is given the copy as its download starts, if it is this call that starts one. */
+  onDownload?: (copy: GrowingFile) => void;
 }
 
 /** Copies of objects for DuckDB, which reads only local files. Eviction takes whole files that no session holds. */
@@ -31,6 +34,8 @@ export class FileCache {
   readonly #capacityBytes: number;
   readonly #clearedFor = new Set<string>();
   readonly #limit = pLimit(32);
+  /** Counts the downloads that met another object than was asked for, so that no such copy is found under its ETag later. */
+  #replacements = 0;
 
   constructor(scratch: Scratch, capacityBytes: number) {
     this.#scratch = scratch;
@@ -45,7 +50,8 @@ export class FileCache {
   ): Promise<Pin<{ path: string }>> {
     const { key, size, etag = '', versionId = '' } = file;
     const columns = size > WHOLE_FILE_BYTES ? file.columns : undefined;
-    const name = [store.url(key), size, etag, versionId, columns ? 'sparse' : 'whole'].join('\n');
+    const identity = [etag, etag && this.#replacements, versionId];
+    const name = [store.url(key), size, ...identity, columns ? 'sparse' : 'whole'].join('\n');
     const fetcherFor = (entry: string): Fetcher => ({
       reserve: async (bytes) => {
         onFetch(bytes);
@@ -97,6 +103,26 @@ export class FileCache {
     });
   }
 
+  async #download(store: ObjectStore, file: WantedFile, path: string): Promise<void> {
+    const copy = new GrowingFile(path);
+    let tries = 0;
+    file.onDownload?.(copy);
+    try {
+      const isThere = await store.download(file.key, path, file.versionId, {
+        begin: ({ etag }) => {
+          if (++tries > 1) copy.end({ error: new Error('The download started over.') });
+          if (file.etag && !file.versionId && etag !== file.etag) this.#replacements++;
+        },
+        grewTo: (bytes) => copy.grewTo(bytes),
+      });
+      if (!isThere) throw new SiltError('not_found', `${store.url(file.key)} does not exist.`);
+      copy.end('whole');
+    } catch (error) {
+      copy.end({ error });
+      throw error;
+    }
+  }
+
   async #create(
     store: ObjectStore,
     file: WantedFile,
@@ -107,8 +133,7 @@ export class FileCache {
     try {
       if (isSparse) return await SparseParquet.create(path, store, file, fetcher);
       await fetcher.reserve(file.size);
-      if (!(await store.download(file.key, path, file.versionId)))
-        throw new SiltError('not_found', `${store.url(file.key)} does not exist.`);
+      await this.#download(store, file, path);
       const fault = file.columns && quickFault(path, file);
       if (fault) throw new SiltError('damaged_table', `The data file ${store.url(file.key)} ${fault}.`);
       return { path };

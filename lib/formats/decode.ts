@@ -248,16 +248,28 @@ export interface Decompressed {
   hashStarts(lengths: number[]): Promise<Map<number, string>>;
 }
 
-export async function decompress(
+async function spoolContent(
   session: Session,
-  path: string,
-  compression: Compression,
-  growing?: GrowingFile,
+  chunks: AsyncIterable<Uint8Array>,
+  to?: GrowingFile,
 ): Promise<Unpacked> {
   const hash = createHash('sha256');
-  const chunks =
-    compression === 'zstd' ? unzstd(path) : gunzipped(createReadStream(path, { highWaterMark: MIB }), MIB);
-  return { ...(await spool(session, unnested(chunks), hash, growing)), sha256: hash.digest('hex') };
+  return { ...(await spool(session, unnested(chunks), hash, to)), sha256: hash.digest('hex') };
+}
+
+/** Decompresses into `to`, if that is given, for others to read meanwhile. */
+export function gunzipFile(
+  session: Session,
+  packed: AsyncIterable<Uint8Array>,
+  to?: GrowingFile,
+): Promise<Unpacked> {
+  return spoolContent(session, gunzipped(packed, MIB), to);
+}
+
+export function decompress(session: Session, path: string, compression: Compression): Promise<Unpacked> {
+  return compression === 'zstd'
+    ? spoolContent(session, unzstd(path))
+    : gunzipFile(session, createReadStream(path, { highWaterMark: MIB }));
 }
 
 export async function transcode(session: Session, path: string, encoding: string): Promise<string> {

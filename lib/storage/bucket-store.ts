@@ -5,6 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { toArray, batchesOf } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { messageOf, SiltError } from '../base/errors.ts';
+import { MIB } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
 import {
   type Bucket,
@@ -15,7 +16,7 @@ import {
   type Watch,
   type Write,
 } from './bucket.ts';
-import type { ObjectInfo, ObjectStore, StoredObject } from './object-store.ts';
+import type { DownloadWatcher, ObjectInfo, ObjectStore, StoredObject } from './object-store.ts';
 import { NoAnswer, sendRequest } from './requests.ts';
 
 async function* chunksOf(body: Readable, size: number, watch: Watch): AsyncGenerator<Buffer> {
@@ -73,9 +74,19 @@ export class BucketStore implements ObjectStore {
     return bytes;
   }
 
-  async download(key: string, path: string, versionId?: string): Promise<boolean> {
-    const save = (chunks: AsyncIterable<Buffer>): Promise<boolean> =>
-      pipeline(chunks, createWriteStream(path)).then(() => true);
+  async download(key: string, path: string, versionId?: string, watcher?: DownloadWatcher): Promise<boolean> {
+    const save = async (chunks: AsyncIterable<Buffer>, object: ObjectInfo): Promise<boolean> => {
+      watcher?.begin(object);
+      const file = createWriteStream(path, { highWaterMark: MIB });
+      async function* reported(): AsyncGenerator<Buffer> {
+        for await (const chunk of chunks) {
+          watcher?.grewTo(file.bytesWritten);
+          yield chunk;
+        }
+      }
+      await pipeline(reported, file);
+      return true;
+    };
     return (await this.#read(key, { versionId }, save)) ?? false;
   }
 

@@ -14,6 +14,14 @@ export interface StoredObject extends ObjectInfo {
   bytes: Buffer;
 }
 
+/** Follows a download, for whoever reads the file while it is written. A store may also tell it nothing. */
+export interface DownloadWatcher {
+  /** The file is about to be written from its start. This comes again with each retry, which may find another object. */
+  begin(object: ObjectInfo): void;
+  /** The file holds at least so many bytes. */
+  grewTo(bytes: number): void;
+}
+
 /**
  * Objects by `/`-separated key. A write is whole and durable when it returns; one that
  * throws may or may not have happened. test/storage/contract.ts holds every store to this.
@@ -29,7 +37,7 @@ export interface ObjectStore {
   /** The bytes from `start` up to `end`, which is excluded. Throws if the object is absent. */
   getRange(key: string, start: number, end: number, versionId?: string): Promise<Buffer>;
   /** Copies the object to a new local file. False if it is absent. */
-  download(key: string, path: string, versionId?: string): Promise<boolean>;
+  download(key: string, path: string, versionId?: string, watcher?: DownloadWatcher): Promise<boolean>;
   /** Every object under `prefix`, which is empty or ends in `/`, in key order. */
   list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo>;
   /** In a versioned bucket, the versions of `key` that came after this one. */

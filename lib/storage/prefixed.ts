@@ -10,7 +10,7 @@ export function prefixed(store: ObjectStore, prefix: string): ObjectStore {
     head: async (key) => inner(await store.head(prefix + key)),
     get: async (key) => inner(await store.get(prefix + key)),
     getRange: (key, start, end, versionId) => store.getRange(prefix + key, start, end, versionId),
-    download: (key, path, versionId) => store.download(prefix + key, path, versionId),
+    download: (key, ...rest) => store.download(prefix + key, ...rest),
     async *list(folder, startAfter) {
       for await (const object of store.list(prefix + folder, startAfter && prefix + startAfter))
         yield inner(object);

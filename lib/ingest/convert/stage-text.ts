@@ -28,6 +28,7 @@ interface Encoding {
   plan: TextPlan;
   text: Promise<EncodedText | undefined>;
   stopping: AbortController;
+  growing?: GrowingFile;
 }
 
 function asDataFile(
@@ -138,7 +139,7 @@ export class TextStager {
   #encode(group: readonly FilePlan[], plan: TextPlan, growing?: GrowingFile): Encoding['text'] {
     const key = JSON.stringify([group.map(({ input }) => input.file), plan.paths]);
     const earlier = this.#encodings.get(key);
-    if (earlier && isDeepStrictEqual(earlier.plan, plan)) return earlier.text;
+    if (earlier && !earlier.growing?.hasFailed && isDeepStrictEqual(earlier.plan, plan)) return earlier.text;
     earlier?.stopping.abort();
     const [stopping, folder] = [new AbortController(), this.#session.newPath()];
     const encode = async (): Encoding['text'] => {
@@ -154,7 +155,7 @@ export class TextStager {
     const text = encode();
     // Its failure is for whoever asks for it.
     text.catch(() => undefined);
-    this.#encodings.set(key, { plan, text, stopping });
+    this.#encodings.set(key, { plan, text, stopping, growing });
     return text;
   }
 

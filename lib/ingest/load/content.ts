@@ -51,6 +51,12 @@ export interface Content {
   isErased?: boolean;
 }
 
+/** What is being worked out about a local file already. Undefined where nothing is. */
+export interface BegunContent {
+  hashOf(path: string): Promise<string | undefined>;
+  contentOf(path: string): Promise<Unpacked> | undefined;
+}
+
 type Listed = Pick<ContentFile, 'file' | 'object'>;
 
 /** A delivery's hashes outlast a lost race, by key and ETag. */
@@ -86,8 +92,7 @@ export async function readContent(
   delivery: Delivery,
   hashes: Hashes,
   belongs?: Content['belongs'],
-  /** Gives the content of a file whose decompression has begun already. */
-  begunOn?: (path: string) => Promise<Unpacked> | undefined,
+  begun?: BegunContent,
 ): Promise<Content> {
   const listed = belongs ? await listFolder(delivery, belongs) : [delivery];
   const parts = await inParallel(listed, async ({ file, object }): Promise<ContentFile> => {
@@ -108,11 +113,11 @@ export async function readContent(
     const local = await session.localPath(delivery.store, object);
     const path = delivery.isStart && !belongs ? await startOfFile(session, local, object.size) : local;
     const name = `${object.key}\n${object.etag}`;
-    const hash = hashes.get(name) ?? (await sha256OfFile(path));
+    const hash = hashes.get(name) ?? (await begun?.hashOf(path)) ?? (await sha256OfFile(path));
     hashes.set(name, hash);
     let unpacking: Promise<Unpacked | undefined> | undefined;
     const unpacked = (): Promise<Unpacked | undefined> =>
-      (unpacking ??= begunOn?.(path) ?? unpack(session, path));
+      (unpacking ??= begun?.contentOf(path) ?? unpack(session, path));
     return {
       file,
       object,

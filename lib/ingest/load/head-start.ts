@@ -1,13 +1,14 @@
 // Nothing can be decided about a file until it is hashed, which takes one core. A large text file under a new path
 // nearly always loads, so the other cores begin to encode it meanwhile. The load uses that work only if it plans the same.
-// Gzipped text is sampled from its start, and encoded as it comes out of the decompression.
+// Text that is still being downloaded or decompressed is sampled from its start, and hashed and encoded as it comes.
+// A download that starts over may bring another object, so it voids all of that.
 import { isDeepStrictEqual } from 'node:util';
 import { readRange } from '../../base/files.ts';
 import { GrowingFile } from '../../base/growing-file.ts';
+import { sha256OfAll } from '../../base/hash.ts';
 import { MIB } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
-import { compressionOf, decompress, type Unpacked } from '../../formats/decode.ts';
-import { inspect } from '../../formats/source.ts';
+import { compressionOf, gunzipFile, type Unpacked } from '../../formats/decode.ts';
 import { LF, QUOTE } from '../../formats/text/records.ts';
 import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import type { Table } from '../../table/table.ts';
@@ -18,10 +19,11 @@ import { folderColumns } from '../landing/landing-path.ts';
 import type { Input } from '../schema/input.ts';
 import type { Target } from '../schema/plan.ts';
 import { type InputFile, openInput } from '../target.ts';
+import type { BegunContent } from './content.ts';
 
 const LEAST_BYTES = 4 * MIB;
 const TEXT_NAME = /\.(csv|tsv|json|jsonl|ndjson)(\.gz)?$/i;
-/** How much of a gzipped file's text is sampled. */
+/** How much is sampled of a text that is still coming. */
 const START_BYTES = 1.25 * MIB;
 
 /** Up to the last line end that is outside quotes. */
@@ -35,13 +37,14 @@ function wholeRows(text: Buffer): Buffer {
 }
 
 /** For an attempt that has one delivery. */
-export class HeadStart {
+export class HeadStart implements BegunContent {
   readonly text: TextStager;
   readonly #session: Session;
   readonly #table: Table;
   readonly #target: Target;
   #begun: { file: InputFile; input: Input; atMs: number } | undefined;
-  #unpacking: { path: string; content: Promise<Unpacked> } | undefined;
+  #hashing: { path: string; hash: Promise<string | undefined> } | undefined;
+  #unpacking: { packed: GrowingFile; content: Promise<Unpacked> } | undefined;
 
   constructor(session: Session, table: Table, target: Target) {
     this.text = new TextStager(session, isReadInPlace(table.log.store));
@@ -69,37 +72,63 @@ export class HeadStart {
     return !resumeAt && !unpacked && isDeepStrictEqual(file, begun?.file) ? begun?.input : undefined;
   }
 
-  takeUnpacking(path: string): Promise<Unpacked> | undefined {
-    return this.#unpacking?.path === path ? this.#unpacking.content : undefined;
+  async hashOf(path: string): Promise<string | undefined> {
+    return this.#hashing?.path === path ? this.#hashing.hash : undefined;
+  }
+
+  contentOf(path: string): Promise<Unpacked> | undefined {
+    const { packed, content } = this.#unpacking ?? {};
+    return packed?.path === path && !packed.hasFailed ? content : undefined;
   }
 
   /** Ends what was begun and never asked for. */
   async stop(): Promise<void> {
-    await Promise.allSettled([this.text.stop(), this.#unpacking?.content]);
+    await Promise.allSettled([this.text.stop(), this.#unpacking?.content, this.#hashing?.hash]);
   }
 
-  async #encode({ file: name, store, object }: Delivery): Promise<void> {
-    const { path, size, head } = await inspect(await this.#session.localPath(store, object));
-    const compression = compressionOf(head);
-    if (!compression) await this.#sample(name, path);
-    else if (compression === 'gzip') await this.#encodeGzipped(name, path, size);
+  /** The file on this machine, as soon as its download has started, if it needs one. */
+  #arriving({ store, object }: Delivery): Promise<GrowingFile> {
+    return new Promise((resolve, reject) => {
+      const onDownload = (copy: GrowingFile): void => {
+        this.#hashing = { path: copy.path, hash: sha256OfAll(copy.chunks()).catch(() => undefined) };
+        resolve(copy);
+      };
+      this.#session
+        .localPath(store, { ...object, onDownload })
+        .then((path) => resolve(GrowingFile.whole(path)), reject);
+    });
   }
 
-  async #encodeGzipped(name: string, path: string, packedBytes: number): Promise<void> {
+  async #encode(delivery: Delivery): Promise<void> {
+    const file = await this.#arriving(delivery);
+    const isGrowing = await file.reach(START_BYTES);
+    const compression = compressionOf(await readRange(file.path, 0, 4));
+    if (compression === 'gzip') await this.#encodeGzipped(delivery, file);
+    else if (compression) return;
+    else if (isGrowing) await this.#sampleStart(delivery.file, { file, size: delivery.object.size });
+    else await this.#sample(delivery.file, file.path);
+  }
+
+  async #encodeGzipped({ file: name, store, object }: Delivery, packed: GrowingFile): Promise<void> {
     const session = this.#session;
     // Gzip ends with the size of its last member. If that is not the size of the text, the load plans otherwise.
-    const size = (await readRange(path, packedBytes - 4, 4)).readUInt32LE();
-    if (size < packedBytes || size > session.limits.wholeFileBytes) return;
+    const end = await store.getRange(object.key, object.size - 4, object.size, object.versionId);
+    const size = end.readUInt32LE();
+    if (size < object.size || size > session.limits.wholeFileBytes) return;
     const file = new GrowingFile(session.newPath());
-    const content = decompress(session, path, 'gzip', file);
-    this.#unpacking = { path, content };
+    const content = gunzipFile(session, packed.chunks(), file);
+    this.#unpacking = { packed, content };
     content.then(
       () => file.end('whole'),
       (error: unknown) => file.end({ error }),
     );
-    await file.reach(START_BYTES);
-    const start = await session.newFile(wholeRows(await readRange(file.path, 0, START_BYTES)));
-    await this.#sample(name, start, { file, size });
+    await this.#sampleStart(name, { file, size });
+  }
+
+  async #sampleStart(name: string, coming: ComingText): Promise<void> {
+    await coming.file.reach(START_BYTES);
+    const start = await this.#session.newFile(wholeRows(await readRange(coming.file.path, 0, START_BYTES)));
+    await this.#sample(name, start, coming);
   }
 
   async #sample(name: string, path: string, coming?: ComingText): Promise<void> {

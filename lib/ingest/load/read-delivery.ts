@@ -63,9 +63,7 @@ export class DeliveryReader {
     }
     try {
       const read = (isPart?: (file: string) => boolean): Promise<Content> =>
-        readContent(this.#at.session, delivery, delivery.hashes, isPart, (path) =>
-          this.#at.headStart?.takeUnpacking(path),
-        );
+        readContent(this.#at.session, delivery, delivery.hashes, isPart, this.#at.headStart);
       if (awsExport) return await this.#readExport(opened, awsExport, read);
       if (isFolder) {
         // Under the table's own marker, each folder stands alone, even if it is a DynamoDB export.
