@@ -17,6 +17,8 @@ const MAX_POLL_MS = 2000;
 export interface StatementRequestOptions {
   /** A list for `?` and `$1`, or an object for `$name`. */
   params?: Parameters;
+  /** Runs one query in Athena, in Athena's dialect. */
+  engine?: 'athena';
   /** Refuses any statement that writes. On AWS, `grantRead` allows only such calls. */
   readOnly?: boolean;
   /** With `readOnly`, keeps only the first so many rows. */
@@ -52,7 +54,7 @@ function assertSendable(value: unknown): void {
 export function statementRequest(
   format: HttpFormat,
   sql: string,
-  { params, readOnly, limit, idempotencyKey = randomUUID() }: StatementRequestOptions,
+  { params, engine, readOnly, limit, idempotencyKey = randomUUID() }: StatementRequestOptions,
   connection?: string,
 ): ApiRequest {
   if (limit !== undefined && !readOnly)
@@ -62,7 +64,7 @@ export function statementRequest(
     return {
       method: 'POST',
       headers: { accept: MEDIA_TYPES[format][0], 'content-type': 'application/json' },
-      body: exactJson({ sql, params, ...(connection && { connection }) }),
+      body: exactJson({ sql, params, ...(engine && { engine }), ...(connection && { connection }) }),
       ...(readOnly ? { path: '/v1/query', query: { limit } } : { path: '/v1/sql', idempotencyKey }),
     };
   } catch (cause) {

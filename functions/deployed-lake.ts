@@ -55,6 +55,7 @@ export function deployedLake(
     // The answer waits until the events are stored, so that should happen while the query runs.
     auditDelayMs: 5,
     gluePrefix: setting('SILT_GLUE_PREFIX'),
+    athenaWorkGroup: process.env.SILT_ATHENA_WORK_GROUP,
     onWarning: (message) => logger.warn(message),
     startJob: async (job) =>
       (await import('../lib/jobs/state-machine.ts')).startExecution(stateMachineArn(), job),

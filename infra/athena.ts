@@ -1,23 +1,22 @@
 import { Names, Stack, Token } from 'aws-cdk-lib';
 import { CfnWorkGroup } from 'aws-cdk-lib/aws-athena';
 import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { Access, allow } from './access.ts';
 import type { Settings } from './props.ts';
 import type { Storage } from './storage.ts';
 
+const RUN_ACTIONS = ['GetQueryExecution', 'GetQueryResults', 'StartQueryExecution', 'StopQueryExecution'];
 const WORKGROUP_ACTIONS = [
+  ...RUN_ACTIONS,
   'BatchGetQueryExecution',
   'CreatePreparedStatement',
   'DeletePreparedStatement',
   'GetPreparedStatement',
-  'GetQueryExecution',
-  'GetQueryResults',
   'GetQueryResultsStream',
   'GetWorkGroup',
   'ListQueryExecutions',
-  'StartQueryExecution',
-  'StopQueryExecution',
 ];
 const BROWSE_ACTIONS = [
   'GetDataCatalog',
@@ -75,6 +74,16 @@ export class Athena extends Construct {
 
   grantRegister(grantee: IGrantable): Grant {
     return this.#glue(grantee, GLUE_WRITE);
+  }
+
+  /** Lets a function that reads the tables and stores results run a query for `--engine athena`. */
+  serve(lambda: LambdaFunction): void {
+    const { name } = this.workGroup;
+    lambda.addEnvironment('SILT_ATHENA_WORK_GROUP', name);
+    new Access(this.#storage, lambda).athenaResults();
+    this.#glue(lambda, GLUE_READ);
+    allow(lambda, of('athena', RUN_ACTIONS), this.#arn('athena', `workgroup/${name}`));
+    allow(lambda, ['athena:GetDataCatalog'], this.#arn('athena', 'datacatalog/AwsDataCatalog'));
   }
 
   grantQuery(grantee: IGrantable): Grant {

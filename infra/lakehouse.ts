@@ -117,6 +117,7 @@ export class Lakehouse extends Construct {
     this.apiUrl = api.httpApi.apiEndpoint;
     this.userApiUrl = `${this.apiUrl}/${USER_STAGE}`;
     this.sharingUrl = api.sharing?.url;
+    for (const { lambda } of [api.read, api.write, jobs.maintain]) athena.serve(lambda);
     this.#addOutputs(settings);
   }
 

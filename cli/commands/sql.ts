@@ -3,9 +3,11 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import { messageOf } from '../../lib/base/errors.ts';
+import { formatBytes } from '../../lib/base/limits.ts';
 import { DEFAULT_SCHEMA } from '../../lib/catalog/names.ts';
 import type { ResultFormat } from '../../lib/formats/output/result-file.ts';
 import type { Connection } from '../../lib/lake/connections/connection.ts';
+import type { SqlJobOptions } from '../../lib/lake/jobs/sql-job.ts';
 import type { FormattedResult } from '../../lib/lake/results.ts';
 import { type Context, withExamples, withLake, withOutputOptions } from '../context.ts';
 import { seeThrough } from './jobs.ts';
@@ -17,16 +19,17 @@ interface SqlOptions extends OutputOptions {
   file?: string;
   stats?: boolean;
   job?: boolean;
+  engine?: 'athena';
 }
 
 async function asJob(
   context: Context,
   format: ResultFormat,
   sql: string,
-  schema?: string,
+  options: Pick<SqlJobOptions, 'schema' | 'engine'>,
 ): Promise<FormattedResult> {
   const { jobs } = context.lake;
-  const answer = await jobs.sql(format, sql, { schema });
+  const answer = await jobs.sql(format, sql, options);
   return 'rows' in answer ? answer.rows : jobs.rowsOf((await seeThrough(context, answer.job)).id);
 }
 
@@ -37,15 +40,17 @@ async function run(
   connection?: Connection,
 ): Promise<void> {
   const { lake, signal } = context;
+  const { engine } = options;
   const isJob = options.job && ((await connection?.needsOnlySchema(sql)) ?? true);
   const produce = (format: ResultFormat): Promise<FormattedResult> =>
     isJob
-      ? asJob(context, format, sql, connection?.schema)
+      ? asJob(context, format, sql, { schema: connection?.schema, engine })
       : withProgress('Running', (onProgress) =>
-          (connection ?? lake).sqlAs(format, sql, { signal, onProgress }),
+          (connection ?? lake).sqlAs(format, sql, { signal, onProgress, engine }),
         );
   const { stats } = await printResult(produce, options);
   if (options.stats) say(JSON.stringify(stats));
+  else if (stats.bytesScanned !== undefined) say(`Athena scanned ${formatBytes(stats.bytesScanned)}.`);
 }
 
 /** Whether the text ends in a `;` that is outside strings, names and comments. */
@@ -92,9 +97,12 @@ async function prompt(context: Context, options: SqlOptions): Promise<void> {
     if (line.trim() !== '' || statement !== '') statement += `${line}\n`;
     if (isComplete(statement)) {
       running = new AbortController();
-      await run({ ...context, signal: running.signal }, statement, options, connection).catch(
-        (error: unknown) => say(messageOf(error)),
-      );
+      await run(
+        { ...context, signal: running.signal },
+        statement,
+        options,
+        options.engine ? undefined : connection,
+      ).catch((error: unknown) => say(messageOf(error)));
       [statement, running] = ['', undefined];
     }
     ask();
@@ -115,6 +123,7 @@ export function addSqlCommand(program: Command): void {
         'stats',
       ),
     )
+    .addOption(new Option('--engine <engine>', 'run one query there, in its own dialect').choices(['athena']))
     .option('--stats', 'end stderr with a JSON line of the files read and skipped');
   withExamples(
     withOutputOptions(sql),

@@ -127,12 +127,16 @@ export async function serve(
     throw new SiltError('invalid_argument', `Idempotency-Key must have 1 to ${MAX_KEY_LENGTH} characters.`);
   }
   const send = async (file: FormattedResult, format: HttpFormat): Promise<Response> => {
-    if (file.size <= (hosting.maxResponseBytes ?? file.size))
-      return streamed(file, format, request.method === 'HEAD');
-    return context.redirect(
-      await lake.transfers.resultUrl(file, `result.${format}`, contentTypeOf(format)),
-      303,
-    );
+    const response =
+      file.size <= (hosting.maxResponseBytes ?? file.size)
+        ? streamed(file, format, request.method === 'HEAD')
+        : context.redirect(
+            await lake.transfers.resultUrl(file, `result.${format}`, contentTypeOf(format)),
+            303,
+          );
+    const { bytesScanned } = file.stats;
+    if (bytesScanned !== undefined) response.headers.set('silt-bytes-scanned', String(bytesScanned));
+    return response;
   };
   return handle({
     lake,

@@ -23,6 +23,7 @@ const STATEMENT = z.strictObject({
     .union([z.array(z.unknown()), z.record(z.string(), z.unknown())])
     .nullish()
     .describe('A list for ? and $1, or an object for $name.'),
+  engine: z.literal('athena').optional().describe("Runs one query in Athena, in Athena's dialect."),
   connection: z.string().optional().describe('The id of the connection to run it on.'),
 });
 
@@ -217,11 +218,12 @@ export const ROUTES: HttpRoute[] = [
     body: QUERY,
     answer: 'rows',
     handle(call) {
-      const { sql, params, versions, connection } = call.body;
+      const { sql, params, engine, versions, connection } = call.body;
       const options = {
         ...call.options,
         ...call.query,
         params: params ?? undefined,
+        engine,
         versions: versions && new ReadVersions(versions),
         readOnly: true,
       };
@@ -245,6 +247,7 @@ export const ROUTES: HttpRoute[] = [
       const options = {
         ...call.options,
         params: body.params ?? undefined,
+        engine: body.engine,
         patienceMs: lake.limits.requestTimeMs,
       };
       if (body.connection !== undefined) return sqlOnConnection(call, body.connection, body.sql, options);

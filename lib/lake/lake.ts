@@ -24,6 +24,7 @@ import type { LakeStorage } from '../storage/lake-storage.ts';
 import { checkTable } from '../table/check/check.ts';
 import { type Automation, mustExist, type Services, type TestFailure } from '../table/table.ts';
 import { afterCommit, AfterCommitQueue } from './after-commit.ts';
+import { runInAthena } from './athena.ts';
 import type { Connection, TransactionCalls } from './connections/connection.ts';
 import { LakeConnections } from './connections/lake-connections.ts';
 import { LakeDefinitions } from './lake-definitions.ts';
@@ -69,6 +70,7 @@ export interface LakeParts extends JobParts {
   hasCommitEvents?: boolean;
   userName?: string;
   gluePrefix?: string;
+  athenaWorkGroup?: string;
   /** Events of the audit trail wait this long for others, with which they are stored. */
   auditDelayMs?: number;
 }
@@ -183,6 +185,7 @@ export class Lake {
       limits,
       userName,
       gluePrefix: parts.gluePrefix,
+      athenaWorkGroup: parts.athenaWorkGroup,
       logStore: lock ? lockedLogStore({ lock, runtime, onUnlockedWriter }) : directLogStore(runtime),
       automation: this.#automation(parts),
       audit: new AuditTrail(stores.audit, runtime, parts.auditDelayMs ?? AUDIT_DELAY_MS, onWarning),
@@ -358,6 +361,8 @@ export class Lake {
   }
 
   async #run<T>(sql: string, options: SqlOptions, sink: Sink<T>): Promise<WithStats<T>> {
+    if (options.engine === 'athena')
+      return runInAthena(this.#resolver, sql, options, limited(sink, options.limit));
     const { statements, request } = await admitScript(this.#resolver, sql, options);
     return ranHere(
       await runScript(this.#resolver, statements, { ...options, request }, limited(sink, options.limit)),

@@ -26,7 +26,7 @@ export interface LakeOptions {
 
 type Place = Pick<
   LakeParts,
-  'stores' | 'userName' | 'hasCommitEvents' | 'startJob' | 'startTimer' | 'gluePrefix'
+  'stores' | 'userName' | 'hasCommitEvents' | 'startJob' | 'startTimer' | 'gluePrefix' | 'athenaWorkGroup'
 >;
 
 async function placeOf(location: string, { lockTable, lockScheme }: LakeOptions): Promise<Place> {
@@ -57,6 +57,7 @@ async function placeOf(location: string, { lockTable, lockScheme }: LakeOptions)
       startTimer: async (timer) =>
         (await import('../jobs/state-machine.ts')).startTimer(deployed.stateMachine, timer),
       gluePrefix: deployed.gluePrefix,
+      athenaWorkGroup: deployed.athenaWorkGroup,
     };
   }
   const bucket = {

@@ -29,6 +29,7 @@ export function fileSink(engine: Engine, format: ResultFormat, more: object = {}
     writeResult(session, relation, format, engine.scratch.newPath(), {
       ...more,
       versions: relation.versions,
+      bytesScanned: relation.bytesScanned,
     });
 }
 

@@ -15,6 +15,8 @@ import type { CallOptions } from './results.ts';
 
 export interface SqlOptions extends CallOptions {
   params?: Parameters;
+  /** Runs one query in Athena, in Athena's dialect. It takes a deployed lake, and its owner's rights. */
+  engine?: 'athena';
   /** Refuses any statement that writes. */
   readOnly?: boolean;
   /** Keeps only the first so many rows of the result. */
@@ -36,9 +38,14 @@ export function scriptHash(sql: string, params: Parameters | undefined): string 
 export async function admitScript(
   resolver: Resolver,
   sql: string,
-  { params, readOnly, idempotencyKey: key }: SqlOptions,
+  { params, readOnly, engine, idempotencyKey: key }: SqlOptions,
   connection?: ConnectionState,
 ): Promise<{ statements: Parsed[]; request: JobOptions['request'] }> {
+  if (engine !== undefined)
+    throw new SiltError(
+      'invalid_argument',
+      "The only engine to name is 'athena', which cannot run on a connection.",
+    );
   const statements = await parseScript(resolver, sql, params);
   if (!connection) assertWholeTransactions(statements);
   const commits = statements.some(({ statement }) => statement.kind === 'commit');

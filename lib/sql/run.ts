@@ -64,12 +64,17 @@ export interface QueryStats {
   filesSkipped: number;
   /** These bytes came from an object store. A local lake is read in place. */
   bytesFetched: number;
+  /** Athena scanned these bytes, and charges by them. */
+  bytesScanned?: number;
 }
 
 export type WithStats<T> = T & { stats: QueryStats };
 
 /** Takes a result while the session that holds it is open. */
-export type Sink<T> = (session: Session, relation: Relation & Pick<Query, 'versions'>) => Promise<T>;
+export type Sink<T> = (
+  session: Session,
+  relation: Relation & Pick<Query, 'versions'> & Pick<QueryStats, 'bytesScanned'>,
+) => Promise<T>;
 
 export interface Parsed extends ParsedStatement {
   writes: boolean;

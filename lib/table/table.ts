@@ -70,6 +70,7 @@ export interface Services {
   userName?: string;
   /** On a deployed lake, the names of its Glue databases start with this. */
   gluePrefix?: string;
+  athenaWorkGroup?: string;
   automation: Automation;
   audit: Audit;
   /** This is called after each commit. It must not throw, and nothing waits for it. */

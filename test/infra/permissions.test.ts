@@ -62,12 +62,26 @@ lake.grantDrop(new AccountPrincipal('111122223333'), 'invoices/');
 lake.grantDrop(newRole(stack, 'Supplier'), 'orders');
 const { properties, permissionsOf, lambda } = synthesized(stack);
 
+const ATHENA = {
+  '<Lake>': ['s3:GetBucketLocation', 's3:ListBucket', 's3:ListBucketMultipartUploads'],
+  '<Lake>/results/athena/*': [...GET_AND_PUT, 's3:ListMultipartUploadParts'].toSorted(),
+  ...inGlue('GetDatabase GetDatabases GetPartition GetPartitions GetTable GetTables'),
+  [arnOf('athena', 'workgroup/Test')]: [
+    'GetQueryExecution',
+    'GetQueryResults',
+    'StartQueryExecution',
+    'StopQueryExecution',
+  ].map((action) => `athena:${action}`),
+  [arnOf('athena', 'datacatalog/AwsDataCatalog')]: ['athena:GetDataCatalog'],
+};
+
 describe("each function's role allows exactly what it needs", () => {
   test.each(
     Object.entries({
       read: {
         '<ApiReadLogs>': LOG,
         ...READ_TABLES,
+        ...ATHENA,
         '<Lake>/results/*': GET_AND_PUT,
         ...AUDIT,
         '<Lake>/connections/*': CHANGE,
@@ -75,6 +89,7 @@ describe("each function's role allows exactly what it needs", () => {
       write: {
         '<ApiWriteLogs>': LOG,
         ...COMMIT,
+        ...ATHENA,
         '<Lake>/results/*': CHANGE,
         ...AUDIT,
         '<Lake>/connections/*': CHANGE,
@@ -88,6 +103,7 @@ describe("each function's role allows exactly what it needs", () => {
         ...AUDIT,
         ...LOAD,
         ...START_JOBS,
+        ...ATHENA,
         '<Lake>/results/*': ['s3:DeleteObject'],
       },
       ingest: {

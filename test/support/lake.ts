@@ -40,6 +40,7 @@ interface Setup {
   onTestFailure?: LakeParts['onTestFailure'];
   onJobFailure?: LakeParts['onJobFailure'];
   gluePrefix?: string;
+  athenaWorkGroup?: string;
   landing?: ObjectStore;
 }
 

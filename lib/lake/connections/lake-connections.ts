@@ -85,7 +85,7 @@ export class LakeConnections {
     return this.#stored(id, options).use(async (state, cancelled) => {
       const connection = new Connection(resolver, state);
       try {
-        if (patienceMs !== undefined && (await connection.needsOnlySchema(sql, options)))
+        if (patienceMs !== undefined && !options.engine && (await connection.needsOnlySchema(sql, options)))
           return await this.#jobs.sql(format, sql, {
             ...options,
             patienceMs,

@@ -23,6 +23,7 @@ import { prefixed } from '../../storage/prefixed.ts';
 import { EDIT_ROWS } from '../../table/rows/job.ts';
 import { DEEP_CLONE } from '../../table/versions/deep-clone.ts';
 import { maintain } from '../lake-maintenance.ts';
+import { type AthenaJobRequest, performAthena } from './athena-job.ts';
 import { performScript, type SqlRequest, type StoredRows } from './sql-job.ts';
 import { RenameCopier } from '../../sql/ddl/rename/rename.ts';
 
@@ -32,6 +33,7 @@ export type ApplyRequest = { files: DefinitionFiles } & Pick<
 >;
 export type Request =
   | SqlRequest
+  | AthenaJobRequest
   | { kind: 'maintain'; table: string }
   | ({ kind: 'apply' } & ApplyRequest)
   | { kind: 'test'; table: string }
@@ -84,6 +86,8 @@ export class JobRequests {
       const rows = await performScript(this.#resolver, this.#records, record, pass);
       return rows === HANDED_OVER ? rows : { rows };
     }
+    if (request.kind === 'athena')
+      return { rows: await performAthena(this.#resolver, this.#records, record, pass.signal) };
     const options = { driver: pass.driver, signal: pass.signal, userName: record.userName };
     const value = await this.#valueOf(record, request, options);
     return value === HANDED_OVER ? HANDED_OVER : { value };
@@ -91,7 +95,7 @@ export class JobRequests {
 
   #valueOf(
     job: JobRun,
-    request: Exclude<Request, SqlRequest>,
+    request: Exclude<Request, SqlRequest | AthenaJobRequest>,
     options: JobOptions,
   ): Promise<OrHandedOver<object>> {
     switch (request.kind) {

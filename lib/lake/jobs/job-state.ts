@@ -59,7 +59,13 @@ export async function storedRows(
       await discard();
     }
   }
-  return { ...answer.rows, read, discard, stats: { filesRead: 0, filesSkipped: 0, bytesFetched: 0 } };
+  const { bytesScanned } = answer.rows;
+  return {
+    ...answer.rows,
+    read,
+    discard,
+    stats: { filesRead: 0, filesSkipped: 0, bytesFetched: 0, bytesScanned },
+  };
 }
 
 export async function inlineResult(records: JobRecords, record: JobRecord): Promise<unknown> {

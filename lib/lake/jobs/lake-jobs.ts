@@ -13,6 +13,7 @@ import { JobWorker } from '../../jobs/worker.ts';
 import type { CommitGuard } from '../../log/commit-guard.ts';
 import { fenceOff } from '../../table/commit/fence.ts';
 import type { Table } from '../../table/table.ts';
+import { tryAthena } from './athena-job.ts';
 import { type ApplyRequest, JobRequests, type Request } from './job-requests.ts';
 import { inlineResult, type JobState, stateOf, storedRows } from './job-state.ts';
 import { maintainedTables } from '../lake-maintenance.ts';
@@ -109,7 +110,9 @@ export class LakeJobs {
     sql: string,
     options: SqlJobOptions = {},
   ): Promise<{ rows: FormattedResult } | { job: JobState }> {
-    const tried = await tryScript(this.#resolver, this.#records, format, sql, options);
+    const tried = await (options.engine === 'athena'
+      ? tryAthena(this.#resolver, format, sql, options)
+      : tryScript(this.#resolver, this.#records, format, sql, options));
     return 'rows' in tried
       ? tried
       : { job: await this.#submit(tried.job, ({ status }) => status === 'succeeded') };

@@ -44,11 +44,12 @@ export interface StoredRows {
   format: ResultFormat;
   columns: ResultColumn[];
   size: number;
+  bytesScanned?: number;
   /** The job's user held these, and gets the rows only while that is so. */
   grants?: string[];
 }
 
-export interface SqlJobOptions extends Pick<SqlOptions, 'params' | 'idempotencyKey' | 'userName'> {
+export interface SqlJobOptions extends Pick<SqlOptions, 'params' | 'idempotencyKey' | 'userName' | 'engine'> {
   /** How long to try it here. With none, it becomes a job at once. */
   patienceMs?: number;
   /** The script starts in this schema. */
@@ -166,7 +167,7 @@ export async function performScript(
   record: JobRecord,
   { driver, signal, mayStart }: Pass,
 ): Promise<OrHandedOver<StoredRows>> {
-  const { engine, runtime } = resolver.services;
+  const { engine } = resolver.services;
   const { sql, params, format, schema, request } = record.request as SqlRequest;
   const { userName, position: firstStatement } = record;
   const statements = await parseScript(
@@ -184,10 +185,20 @@ export async function performScript(
     ? asCreator(resolver, record.user, `The schedule ${schedule.name}`, run)
     : run(asker));
   if (rows === HANDED_OVER) return rows;
+  return { ...(await storeRows(resolver, records, record, rows, format)), grants };
+}
+
+export async function storeRows(
+  { services: { engine, runtime } }: Resolver,
+  records: JobRecords,
+  record: JobRecord,
+  rows: FormattedResult,
+  format: ResultFormat,
+): Promise<StoredRows> {
   const key = runtime.uuid();
   await engine.scratch.withPath(async (path) => {
     await writeFile(path, rows.read());
     await records.output(record).createFrom(key, path);
   });
-  return { key, format, columns: rows.columns, size: rows.size, grants };
+  return { key, format, columns: rows.columns, size: rows.size, bytesScanned: rows.stats.bytesScanned };
 }

@@ -10,6 +10,7 @@ export interface DeployedLocation extends AwsLocation {
   apiUrl: string;
   stateMachine: string;
   gluePrefix: string;
+  athenaWorkGroup: string;
   /** The queues' URLs. */
   deadLetters: { ingest: string; afterCommit: string };
 }
@@ -47,6 +48,7 @@ export async function stackLocation(stack: string): Promise<DeployedLocation> {
     apiUrl: output('ApiUrl'),
     stateMachine: output('StateMachine'),
     gluePrefix: output('GluePrefix'),
+    athenaWorkGroup: output('AthenaWorkGroup'),
     sharingUrl:
       Stacks[0]?.Outputs?.find(({ OutputKey }) => OutputKey?.includes('SharingUrl'))?.OutputValue ?? '',
     deadLetters: { ingest: output('IngestDeadLetters'), afterCommit: output('AfterCommitDeadLetters') },
