@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { CHECKOUT } from '../test/support/cli.ts';
+import { node24 } from '../test/support/installed.ts';
 import { pythonWith } from '../test/support/python.ts';
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
@@ -65,7 +66,7 @@ async function freePort() {
 }
 
 /**
- * ministack runs functions with this machine's Node, where the layer's arm64 library cannot load. The layer's
+ * ministack runs functions on this machine's processor, where the layer's arm64 library cannot load. The layer's
  * loader finds this machine's in the returned folder, which holds nothing else that could hide a gap in a bundle.
  */
 function hostBindingIn(folder: string) {
@@ -99,7 +100,7 @@ export async function startEmulator(options: EmulatorOptions = {}): Promise<Emul
     stdio: ['pipe', log, log],
     env: {
       ...environmentFor({ url: functionsEndpoint ?? url, folder }),
-      PATH: `${dirname(process.execPath)}${delimiter}${process.env.PATH}`,
+      PATH: `${join(node24(), 'bin')}${delimiter}${process.env.PATH}`,
       NODE_PATH: hostBindingIn(folder),
       TMPDIR: folder,
       AUTH: String(enforcesIam),
