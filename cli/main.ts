@@ -17,6 +17,7 @@ import { addStartCommand } from './commands/start.ts';
 import { addStatusCommand } from './commands/status.ts';
 import { addTestCommand } from './commands/test.ts';
 import { addUnloadCommand } from './commands/unload.ts';
+import { addDoctorCommand } from './doctor/command.ts';
 import { addMcpCommand } from './mcp/command.ts';
 import { addPgCommand } from './pg/command.ts';
 import { say } from './terminal.ts';
@@ -58,6 +59,7 @@ for (const add of [
   addTestCommand,
   addJobsCommand,
   addStatusCommand,
+  addDoctorCommand,
 ])
   add(program);
 

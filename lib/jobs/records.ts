@@ -223,12 +223,15 @@ export class JobRecords {
     const old = (await this.list()).filter(
       ({ format, status, updatedMs }) => format === FORMAT && status !== 'running' && updatedMs <= cutoffMs,
     );
-    await inParallel(old, async ({ id, run }) => {
-      await deleteAll(prefixed(this.#store, `files/${id}/${run}/`));
-      if ((await this.get(id))?.run !== run) return;
-      await deleteAll(prefixed(this.#store, `files/${id}/`));
-      await this.#store.delete([RECORDS + id]);
-    });
+    await inParallel(old, (job) => this.remove(job));
+  }
+
+  /** Deletes a run's files, and the job's record unless a newer run has it. */
+  async remove({ id, run }: JobRun): Promise<void> {
+    await deleteAll(prefixed(this.#store, `files/${id}/${run}/`));
+    if ((await this.get(id))?.run !== run) return;
+    await deleteAll(prefixed(this.#store, `files/${id}/`));
+    await this.#store.delete([RECORDS + id]);
   }
 
   /** Reads a record in order to change it, and so refuses one that a newer Siltlake wrote. */

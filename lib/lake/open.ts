@@ -69,16 +69,21 @@ async function placeOf(location: string, { lockTable, lockScheme }: LakeOptions)
   return { stores: awsStorage(bucket, systemRuntime) };
 }
 
-/** Opens a lake: a folder, which the first write creates; `aws:<stack>`; or a URL with `s3://`, `gs://`, `az://` or `abfss://`. */
-export async function openLake(
-  location: string = process.env.SILT_LAKE ?? 'lake',
-  options: LakeOptions = {},
-): Promise<Lake> {
-  return new Lake({
+/** Finds the stores of a location, and adds all else that a lake is made of. */
+export async function lakeParts(location: string, options: LakeOptions): Promise<LakeParts> {
+  return {
     ...(await placeOf(location, options)),
     runtime: systemRuntime,
     limits: { ...DEFAULT_LIMITS, ...limitsFromEnvironment(), ...options.limits },
     scratchFolder: options.scratchFolder ?? tmpdir(),
     onWarning: options.onWarning ?? ((message) => process.emitWarning(message)),
-  });
+  };
+}
+
+/** Opens a lake: a folder, which the first write creates; `aws:<stack>`; or a URL with `s3://`, `gs://`, `az://` or `abfss://`. */
+export async function openLake(
+  location: string = process.env.SILT_LAKE ?? 'lake',
+  options: LakeOptions = {},
+): Promise<Lake> {
+  return new Lake(await lakeParts(location, options));
 }

@@ -10,7 +10,9 @@ export function step(program: string, args: string[], options: ExecFileSyncOptio
   try {
     execFileSync(program, args, { stdio: ['ignore', 2, 2], ...options });
   } catch (cause) {
-    throw new Error(`This suite needs ${program}, which is missing or failed. See CONTRIBUTING.md.`, { cause });
+    throw new Error(`This suite needs ${program}, which is missing or failed. See CONTRIBUTING.md.`, {
+      cause,
+    });
   }
 }
 
@@ -30,7 +32,9 @@ export function cached(name: string, install: (folder: string) => void) {
 export function fromConda(packages: string[], platform?: string) {
   const name = [...packages, platform].filter(Boolean).join('-').replaceAll('=', '-');
   const options = ['--yes', '--quiet', '-c', 'conda-forge', ...(platform ? ['--platform', platform] : [])];
-  return cached(name, (prefix) => step('micromamba', ['create', ...options, '--prefix', prefix, ...packages]));
+  return cached(name, (prefix) =>
+    step('micromamba', ['create', ...options, '--prefix', prefix, ...packages]),
+  );
 }
 
 /** The prefix of the Node that the functions run under on AWS. */

@@ -37,6 +37,13 @@ export function clientSettings(): {
   return { region, maxAttempts: 5, requestHandler: { connectionTimeout: 10_000, socketTimeout: 30_000 } };
 }
 
+export function s3Settings(): ReturnType<typeof clientSettings> & { forcePathStyle: boolean } {
+  return {
+    ...clientSettings(),
+    forcePathStyle: Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
+  };
+}
+
 export function awsStorage(
   {
     lakeBucket,
@@ -49,10 +56,7 @@ export function awsStorage(
   }: AwsLocation,
   runtime: Runtime,
 ): LakeStorage {
-  const settings = {
-    ...clientSettings(),
-    forcePathStyle: Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
-  };
+  const settings = s3Settings();
   const s3 = new S3Client({ ...settings, followRegionRedirects: true });
   // By default a signed PUT would carry the checksum of an empty body.
   const signer = new S3Client({
