@@ -11,7 +11,7 @@ const lake = deployedLake();
 export const handler = instrumented<SQSEvent, SQSBatchResponse>(async (event) => {
   const { checkpoints, tables, failures } = await afterCommitEvents(lake, messagesOf(event));
   count('Checkpoints', checkpoints);
-  reportStale(await lake.outside.register(glue, tables));
+  reportStale(await lake.outside.registerChanged(glue, tables));
   for (const { error } of failures) logger.error('The work after a commit will be tried again', { error });
   return batchResponse(failures.flatMap(({ messages }) => messages));
 });

@@ -13,12 +13,15 @@ const RECEIVERS = 8;
 export class HeldMessages {
   readonly #queue: WorkQueue;
   readonly #held: Set<Message>;
+  readonly #delivered: ReadonlySet<Message>;
+  readonly #finished: Message[] = [];
   readonly #timer: NodeJS.Timeout;
   #renewing: Promise<void>;
 
   constructor(queue: WorkQueue, delivered: readonly Message[]) {
     this.#queue = queue;
     this.#held = new Set(delivered);
+    this.#delivered = new Set(delivered);
     const renew = (): Promise<void> => queue.hide([...this.#held], LEASE_SECONDS).catch(() => undefined);
     this.#renewing = renew();
     this.#timer = setInterval(() => {
@@ -47,15 +50,26 @@ export class HeldMessages {
     });
   }
 
+  /** Lambda deletes the messages that it delivered, once the function has returned. */
   async finish(messages: readonly Message[]): Promise<void> {
     for (const message of messages) this.#held.delete(message);
-    // A message that comes back is harmless: its file has a receipt.
-    await this.#queue.delete(messages).catch(() => undefined);
+    this.#finished.push(...messages.filter((message) => this.#delivered.has(message)));
+    await this.#delete(messages.filter((message) => !this.#delivered.has(message)));
+  }
+
+  /** Call this before work that may kill the function, which would bring Lambda's finished messages back. */
+  deleteFinished(): Promise<void> {
+    return this.#delete(this.#finished.splice(0));
   }
 
   /** What is still held goes back to the queue when its lease ends. */
   async release(): Promise<void> {
     clearInterval(this.#timer);
     await this.#renewing;
+  }
+
+  /** A message that comes back is harmless: its file has a receipt. */
+  async #delete(messages: readonly Message[]): Promise<void> {
+    await this.#queue.delete(messages).catch(() => undefined);
   }
 }

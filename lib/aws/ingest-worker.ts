@@ -77,7 +77,7 @@ class Worker {
       tasks.filter(isWorn).map(({ faults = 0, ...task }) => ({ ...task, faults: faults + 1 })),
     );
     // Here the routes only shape the batches. Each load reads them again, and reports what fails.
-    const router = await files.router().catch(() => new Router());
+    const router = tasks.length > 1 ? await files.router().catch(() => new Router()) : new Router();
     const batches = batchesOf(
       tasks.filter((task) => !isWorn(task)),
       batchBytes,
@@ -87,6 +87,7 @@ class Worker {
       // What starts has at least half of an invocation, so that running out of time says something about it.
       if (index > 0 && runtime.now() - this.#startMs > budgetMs / 2)
         return this.#handBack(batches.slice(index).flat());
+      await this.#held.deleteFinished();
       await this.#load(batch);
     }
   }

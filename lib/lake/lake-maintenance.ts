@@ -3,11 +3,12 @@ import { messageOf } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { parseTableName } from '../catalog/names.ts';
 import { HANDED_OVER, type JobOptions, type OrHandedOver, ranHere } from '../jobs/job.ts';
-import { maintainTable, step } from '../maintenance/planner.ts';
+import { isAtRest, maintainTable, step } from '../maintenance/planner.ts';
 import { recordedSteps, standingFailures, type MaintenanceStep } from '../maintenance/record.ts';
 import { findDerived } from '../pipelines/graph.ts';
 import { refresh } from '../pipelines/refresh.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
+import { DERIVATION } from '../protocol/properties/properties.ts';
 import { expireCopies } from '../sharing/copies.ts';
 import { mustExist, type Table } from '../table/table.ts';
 import { expireConnections } from './connections/stored-connection.ts';
@@ -39,10 +40,23 @@ async function catchUp(
   return [ranHere(taken)];
 }
 
-/** The tables to look after, dropped and damaged ones included. */
-export async function maintainedTables(resolver: Resolver): Promise<string[]> {
+/** A derived or registered table always gets its turn. The listing of tables has just read the others' logs. */
+async function needsTurn(table: Table): Promise<boolean> {
+  const latest = table.location === undefined ? table.log.held : undefined;
+  if (!latest) return hasLog(table);
+  return DERIVATION in latest.metadata.configuration || !(await isAtRest(table, latest));
+}
+
+/** Deletes what readers and clients have left behind. */
+export async function expireLeftovers(resolver: Resolver): Promise<void> {
+  await expireCopies(resolver);
+  await expireConnections(resolver);
+}
+
+/** The tables to look after, dropped and damaged ones included. The schedule passes over those that are at rest. */
+export async function maintainedTables(resolver: Resolver, isScheduled = false): Promise<string[]> {
   const tables = await resolver.all();
-  const verdicts = await inParallel(tables, hasLog);
+  const verdicts = await inParallel(tables, isScheduled ? needsTurn : hasLog);
   return [...new Set(tables.filter((_, index) => verdicts[index]).map(({ name }) => name))];
 }
 
@@ -56,8 +70,6 @@ export async function maintain(
   const table = await resolver.resolve(name, 'maintain');
   if (!(await hasLog(table))) mustExist(table, undefined);
   const trigger = isScheduled ? 'schedule' : 'hand';
-  await expireCopies(parent);
-  await expireConnections(parent);
   const refreshes = await catchUp(parent, table, trigger, options);
   const steps = await maintainTable(resolver, table, trigger, options);
   return steps === HANDED_OVER ? steps : [...refreshes, ...steps];
@@ -73,6 +85,7 @@ export class LakeMaintenance {
 
   /** Maintains one table. Work that failed is returned as a step with that outcome. */
   async run(name: string, options: MaintainOptions = {}): Promise<MaintenanceStep[]> {
+    await expireLeftovers(this.#resolver);
     return ranHere(await maintain(this.#resolver, name, options));
   }
 

@@ -1,7 +1,7 @@
 // Keeps derived tables up with their sources.
 import { hasCode } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
-import { downstreamOf, hintedBy } from '../pipelines/graph.ts';
+import { downstreamOf, toRefreshAfter } from '../pipelines/graph.ts';
 import { lakeLineage, type LineageGraph } from '../pipelines/lineage.ts';
 import { refresh } from '../pipelines/refresh.ts';
 import type { Table } from '../table/table.ts';
@@ -33,7 +33,7 @@ export class LakePipelines {
     const { onRefreshFailure, handOver } = this.#parts;
     const untilMs = handOver && resolver.services.runtime.now() + EVENT_BUDGET_MS;
     for (const derived of await downstreamOf(tables, (table) =>
-      hintedBy(resolver, table, onRefreshFailure),
+      toRefreshAfter(resolver, table, onRefreshFailure),
     )) {
       const { name } = derived.table;
       try {

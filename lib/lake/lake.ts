@@ -312,6 +312,8 @@ export class Lake {
   /** Does what is due after a commit, anyone's, to the table in `<schema>/<table>/`. True if it wrote a checkpoint. */
   async afterCommit(folders: { schema: string; table: string }, version: number): Promise<boolean> {
     const table = await this.#resolver.resolve({ folders }, 'maintain');
+    // All that follows goes by this one look at the log.
+    if ((table.log.held?.version ?? -1) < version) await table.log.latest();
     await this.pipelines.follow([table]);
     return afterCommit(table, version, this.#onWarning).finally(() => this.tests.follow(table, version));
   }

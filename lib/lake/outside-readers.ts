@@ -1,7 +1,9 @@
 // Serves the engines that do not find tables by their folders. One table's failure stops no other's update.
 import { inParallel } from '../base/concurrency.ts';
+import { parseTableName } from '../catalog/names.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Snapshot } from '../log/snapshot.ts';
+import type { Metadata } from '../protocol/actions.ts';
 import { publishCommit } from '../table/publish/publishers.ts';
 import { live } from '../table/table.ts';
 
@@ -19,6 +21,7 @@ export interface PublishFailure {
 
 export class OutsideReaders {
   readonly #resolver: Resolver;
+  readonly #registered = new WeakSet<Metadata>();
 
   constructor(resolver: Resolver) {
     this.#resolver = resolver;
@@ -32,11 +35,19 @@ export class OutsideReaders {
     ];
     const failures: PublishFailure[] = [];
     await inParallel(new Set(all), (table) =>
-      registry
-        .update(table, async () => live((await this.#resolver.read(table)).latest))
-        .catch((error: unknown) => failures.push({ table, error })),
+      this.#update(registry, table).catch((error: unknown) => failures.push({ table, error })),
     );
     return failures;
+  }
+
+  /** The same after commits that have just been read. An entry shows only the metadata, which few commits change. */
+  async registerChanged(registry: ExternalCatalog, names: readonly string[]): Promise<PublishFailure[]> {
+    const changed: string[] = [];
+    for (const name of names) {
+      const { held } = (await this.#resolver.resolve({ folders: parseTableName(name) }, 'read')).log;
+      if (!held || !this.#registered.has(held.metadata)) changed.push(name);
+    }
+    return this.register(registry, changed);
   }
 
   /** Runs the publishers of the lake's own tables, in case the work after a commit was missed. */
@@ -44,7 +55,15 @@ export class OutsideReaders {
     const failures: PublishFailure[] = [];
     for (const table of await this.#resolver.all())
       if (table.location === undefined)
-        await publishCommit(table).catch((error: unknown) => failures.push({ table: table.name, error }));
+        await publishCommit(table, table.log.held?.version).catch((error: unknown) =>
+          failures.push({ table: table.name, error }),
+        );
     return failures;
+  }
+
+  async #update(registry: ExternalCatalog, name: string): Promise<void> {
+    let latest: Snapshot | undefined;
+    await registry.update(name, async () => (latest = live((await this.#resolver.read(name)).latest)));
+    if (latest) this.#registered.add(latest.metadata);
   }
 }

@@ -41,6 +41,11 @@ async function deleteOldestFirst(store: ObjectStore, entries: readonly LogFile[]
     await store.delete(entries.slice(start, start + step).map(({ key }) => key));
 }
 
+async function deleteOldHint(store: ObjectStore, cut: Cut): Promise<void> {
+  if ((await lastCheckpointHint(store)) < cut.version)
+    await store.delete([LOG_FOLDER + LAST_CHECKPOINT, `${LOG_FOLDER}.${LAST_CHECKPOINT}.crc`]);
+}
+
 /** A sidecar from before the cut belongs to no checkpoint that is still being written. */
 async function unusedSidecars(store: ObjectStore, kept: ObjectInfo[], cut: number): Promise<string[]> {
   const sidecars = kept.filter(({ key }) => key.startsWith(`${LOG_FOLDER}_sidecars/`));
@@ -98,10 +103,11 @@ export async function cleanLog(
   for (const version of cut.pinned.filter((pin) => pin < cut.version))
     await session.step(async () => keepCheckpoint(session, await log.at(version, latest), latest));
   await settle(entries);
+  // A reader that only probes the log goes by the hint (probe.ts).
+  await deleteOldHint(store, cut);
   // Let writes in flight finish. One that takes longer than this checks its own entry (paused-writer.ts).
   await runtime.sleep(2 * pauseMs(store));
-  if ((await lastCheckpointHint(store)) < cut.version)
-    await store.delete([LOG_FOLDER + LAST_CHECKPOINT, `${LOG_FOLDER}.${LAST_CHECKPOINT}.crc`]);
+  await deleteOldHint(store, cut);
   await deleteOldestFirst(store, entries);
   // List again, to catch new checkpoints. The writer of a still later one finds its entry gone, and deletes it.
   const left = await toArray(store.list(LOG_FOLDER));

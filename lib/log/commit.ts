@@ -182,7 +182,10 @@ export function commit(
         txnId: fixedInfo.txnId,
       });
       if (winners === true) return { version: seen.version + 1 };
-      if (!winners) return { conflict: 'the log was replaced' };
+      if (!winners) {
+        log.listNextTime();
+        return { conflict: 'the log was replaced' };
+      }
       if (winners === 'leased') return { isLeased: true };
       seen = present(winners.at(-1));
       const conflictBy = (rule: typeof conflictWith): string | undefined =>

@@ -4,9 +4,11 @@ import type { Runtime } from '../base/runtime.ts';
 import { type CommitSummary, type HeadActions, summarizeCommit } from '../protocol/actions.ts';
 import { hasFeature } from '../protocol/features.ts';
 import { commitName, LAST_CHECKPOINT, LOG_FOLDER } from '../protocol/log-files.ts';
+import { isRemote } from '../storage/folder-or-bucket.ts';
 import type { ObjectStore, StoredObject } from '../storage/object-store.ts';
 import { readCheckpointHead } from './checkpoint-head.ts';
 import { horizonOf } from './horizon.ts';
+import { probeLog } from './probe.ts';
 import {
   filesOf,
   latestVersion,
@@ -23,7 +25,8 @@ import pLimit from 'p-limit';
 const REMEMBERED_COMMITS = 32;
 /** How often to search for a newer checkpoint. In between, only the entries after the held version are listed. */
 const CHECKPOINT_LOOK_INTERVAL_MS = 1000;
-
+/** For this long after a bucket's log was listed, it is only probed. */
+const PROBING_MS = 600_000;
 const RECENT_MS = 30_000;
 
 export interface Commit extends CommitSummary {
@@ -31,6 +34,12 @@ export interface Commit extends CommitSummary {
   etag: string;
   size: number;
   timestampMs: number;
+}
+
+interface Held {
+  snapshot: Snapshot;
+  /** The newest file of that version. Its ETag tells this log from one that has taken its place. */
+  anchor: LogFile;
 }
 
 /** Whether log cleanup may take the files that a snapshot is made of, once there is a newer checkpoint. */
@@ -53,8 +62,11 @@ export class DeltaLog {
   readonly inTurn = pLimit(1);
   readonly #commits = new Map<number, Commit>();
   readonly #runtime: Runtime;
-  #held: { snapshot: Snapshot; anchor: LogFile } | undefined;
+  #held: Held | undefined;
   #lookedAtMs = 0;
+  #probedAtMs = 0;
+  /** The last listing found several new entries, which a probe cannot follow. */
+  #isBusy = false;
 
   constructor(name: string, store: ObjectStore, runtime: Runtime, neighbours: Snapshot['neighbours']) {
     this.neighbours = neighbours;
@@ -73,19 +85,43 @@ export class DeltaLog {
    * log anyway.
    */
   get recent(): Snapshot | undefined {
-    return this.#runtime.now() - this.#lookedAtMs < RECENT_MS && !mayBeCut(this.held) ? this.held : undefined;
+    const ageMs = this.#runtime.now() - Math.max(this.#lookedAtMs, this.#probedAtMs);
+    return ageMs < RECENT_MS && !mayBeCut(this.held) ? this.held : undefined;
   }
 
   /** The newest version, or undefined where there is no log. */
   async latest({ withNewestCheckpoint = false } = {}): Promise<Snapshot | undefined> {
     try {
-      return await this.#look(withNewestCheckpoint);
+      const probed = withNewestCheckpoint ? undefined : await this.#probe();
+      return probed ?? (await this.#look(withNewestCheckpoint));
     } catch (error) {
-      // Force a full listing next time: the quick check looks only for a newer entry, and would miss this
-      // damage.
-      this.#lookedAtMs = 0;
+      this.listNextTime();
       throw error;
     }
+  }
+
+  /** For a log that is damaged or was replaced. The quick checks look only for newer entries, and would miss that. */
+  listNextTime(): void {
+    this.#lookedAtMs = 0;
+    this.#probedAtMs = 0;
+  }
+
+  /** The newest version of a bucket's log, if that can be told without a listing. */
+  async #probe(): Promise<Snapshot | undefined> {
+    const [held, startMs] = [this.#held, this.#runtime.now()];
+    if (!held || !isRemote(this.store) || this.#isBusy || mayBeCut(held.snapshot)) return undefined;
+    if (startMs - this.#lookedAtMs >= PROBING_MS) return undefined;
+    const found = await probeLog(this.store, this.#runtime, held.snapshot.segment, held.anchor);
+    if (!found) return undefined;
+    let probed = held;
+    if (found.next) {
+      const commit = this.#remember(held.snapshot.version + 1, found.next);
+      if (commit.protocol) return undefined;
+      probed = this.#extended(held.snapshot, commit, found.next);
+    }
+    if (this.#held === held) this.#held = probed;
+    this.#probedAtMs = startMs;
+    return probed.snapshot;
   }
 
   async #look(withNewestCheckpoint: boolean): Promise<Snapshot | undefined> {
@@ -154,6 +190,7 @@ export class DeltaLog {
     if (witness && witness.version > version && witness.isProofFor(snapshot.metadata.id))
       throw this.#lostEnd(version, witness.version, `delete ${LAST_CHECKPOINT}`);
     this.#held = { snapshot, anchor };
+    this.#isBusy = !!held && newFiles.length > 1;
     return snapshot;
   }
 
@@ -202,13 +239,15 @@ export class DeltaLog {
   advance(version: number, entry: StoredObject): Commit {
     const commit = this.#remember(version, entry);
     const { held } = this;
-    if (held?.version === version - 1) {
-      const { bytes: _, ...info } = entry;
-      const anchor: LogFile = { ...info, kind: 'commit', version };
-      const segment = { ...held.segment, version, commits: [...held.segment.commits, anchor] };
-      this.#held = { snapshot: replayHead(this, segment, held, [commit]), anchor };
-    }
+    if (held?.version === version - 1) this.#held = this.#extended(held, commit, entry);
     return commit;
+  }
+
+  #extended(before: Snapshot, commit: Commit, { bytes: _, ...info }: StoredObject): Held {
+    const { version } = commit;
+    const anchor: LogFile = { ...info, kind: 'commit', version };
+    const segment = { ...before.segment, version, commits: [...before.segment.commits, anchor] };
+    return { snapshot: replayHead(this, segment, before, [commit]), anchor };
   }
 
   #lostEnd(version: number, reached: number, remedy: string): SiltError {

@@ -3,16 +3,16 @@ import { hasCode, SiltError } from '../base/errors.ts';
 import { formatBytes, MIB } from '../base/limits.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { HANDED_OVER, type JobOptions, type OrHandedOver, ranHere } from '../jobs/job.ts';
+import { filesOf } from '../log/segment.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { deletedFileRetentionMs } from '../protocol/properties/properties.ts';
 import { noteRestores } from '../receipts/restores.ts';
-import type { ObjectStore } from '../storage/object-store.ts';
 import { clusteringOf } from '../table/schema/order-columns.ts';
 import { latestOf, live, type Table } from '../table/table.ts';
 import { isOursToKeep, writeDueCheckpoint } from './checkpoints.ts';
 import { firstSeenMs } from './vacuum/first-seen.ts';
 import { optimize } from './optimize/optimize.ts';
-import { recordedSteps, recordSteps, type MaintenanceStep } from './record.ts';
+import { recordedSteps, recordSteps, standingFailures, type MaintenanceStep } from './record.ts';
 import { maintenanceSettingsOf } from './settings.ts';
 import { vacuum } from './vacuum/vacuum.ts';
 
@@ -22,6 +22,8 @@ const MIN_FILES = { commit: 50, schedule: 10, hand: 10 };
 const AFTER_COMMIT_BYTES = 128 * MIB;
 /** Vacuum lists the whole table, so the schedule runs it about once a day. */
 const VACUUM_EVERY_MS = 23 * 3_600_000;
+/** A step that ended this soon after a commit may not have seen it. */
+const SETTLED_MS = 900_000;
 
 type Verdict = Pick<MaintenanceStep, 'outcome' | 'reason'>;
 
@@ -101,10 +103,19 @@ export async function step(
   return { table: table.name, at: new Date(table.runtime.now()).toISOString(), trigger, action, ...verdict };
 }
 
-async function isVacuumDue({ log, runtime }: Table, record: ObjectStore): Promise<boolean> {
-  const last = (await recordedSteps(record)).find(({ action }) => action === 'vacuum');
+function isVacuumDue({ log, runtime }: Table, steps: readonly MaintenanceStep[]): boolean {
+  const last = steps.find(({ action }) => action === 'vacuum');
   const everyMs = Math.min(VACUUM_EVERY_MS, deletedFileRetentionMs(log.held?.metadata.configuration ?? {}));
   return !last || last.outcome === 'failed' || runtime.now() - Date.parse(last.at) >= everyMs;
+}
+
+/** Whether the schedule found nothing to do after the commit of `latest`, and would find nothing now. */
+export async function isAtRest(table: Table, latest: Snapshot): Promise<boolean> {
+  const steps = await recordedSteps(table.home);
+  const last = steps.find(({ action }) => action === 'optimize');
+  const committedMs = filesOf(latest.segment).at(-1)?.modifiedMs ?? Number.POSITIVE_INFINITY;
+  const hasFoundNothing = last?.outcome === 'skipped' && Date.parse(last.at) > committedMs + SETTLED_MS;
+  return hasFoundNothing && standingFailures(steps).length === 0 && !isVacuumDue(table, steps);
 }
 
 /** Maintains one table. A step that fails is in the result, and the next is still tried. */
@@ -123,7 +134,8 @@ export async function maintainTable(
   };
   const steps: MaintenanceStep[] = [];
   for (const action of ['optimize', 'checkpoint', 'vacuum'] as const) {
-    if (action === 'vacuum' && trigger === 'schedule' && !(await isVacuumDue(table, table.home))) continue;
+    const isOnSchedule = action === 'vacuum' && trigger === 'schedule';
+    if (isOnSchedule && !isVacuumDue(table, await recordedSteps(table.home))) continue;
     const taken = await step(table, trigger, action, async () => {
       const latest = await latestOf(table);
       return latest ? work[action](latest) : skipped('There is no table yet.');

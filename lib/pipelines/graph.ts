@@ -5,7 +5,7 @@ import { SiltError, ignoring } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import { leaveHint } from '../table/versions/clone.ts';
-import { dependentHints } from '../table/versions/dependents.ts';
+import { type DependentHint, dependentHints, derivedHints } from '../table/versions/dependents.ts';
 import type { LiveTable, Table } from '../table/table.ts';
 import { type Derivation, derivationOf } from './derivation.ts';
 import { type Sources, sourcesOf } from './sources.ts';
@@ -38,7 +38,23 @@ export async function hintedBy(
   source: Table,
   onUnreadable?: (table: string, error: unknown) => void,
 ): Promise<Derived[]> {
-  const hints = await dependentHints(source, ['derived']);
+  return derivedOf(resolver, await dependentHints(source, ['derived']), onUnreadable);
+}
+
+/** The same after a commit to `source`, with fewer requests. */
+export async function toRefreshAfter(
+  resolver: Resolver,
+  source: Table,
+  onUnreadable: (table: string, error: unknown) => void,
+): Promise<Derived[]> {
+  return derivedOf(resolver, await derivedHints(source), onUnreadable);
+}
+
+async function derivedOf(
+  resolver: Resolver,
+  hints: readonly DependentHint[],
+  onUnreadable?: (table: string, error: unknown) => void,
+): Promise<Derived[]> {
   const found = await inParallel(new Set(hints.map(({ table }) => table)), (name) =>
     findDerived(resolver, name).catch((error: unknown) => {
       if (!onUnreadable) throw error;

@@ -80,7 +80,11 @@ function setUp(wrap = (store: ObjectStore) => store) {
         onReceipts: async () => {},
         onFault: (error: unknown) => void faults.push(error),
       };
-      return ingestMessages({ ...invocation, ...more }, await queue.receive());
+      const delivered = await queue.receive();
+      const failed = await ingestMessages({ ...invocation, ...more }, delivered);
+      // As Lambda does.
+      await queue.delete(delivered.filter((message) => !failed.includes(message)));
+      return failed;
     },
   };
 }

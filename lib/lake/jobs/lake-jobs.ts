@@ -16,7 +16,7 @@ import type { Table } from '../../table/table.ts';
 import { tryAthena } from './athena-job.ts';
 import { type ApplyRequest, JobRequests, type Request } from './job-requests.ts';
 import { inlineResult, type JobState, stateOf, storedRows } from './job-state.ts';
-import { maintainedTables } from '../lake-maintenance.ts';
+import { expireLeftovers, maintainedTables } from '../lake-maintenance.ts';
 import type { FormattedResult } from '../results.ts';
 import { Scheduler, type SchedulerParts } from './scheduler.ts';
 import { jobIdFor, type SqlJobOptions, tryScript } from './sql-job.ts';
@@ -228,7 +228,7 @@ export class LakeJobs {
   }
 
   maintainedTables(): Promise<string[]> {
-    return maintainedTables(this.#resolver);
+    return maintainedTables(this.#resolver, true);
   }
 
   /** A table has one record for all its maintenance: runs never overlap, and a success clears the last failure. */
@@ -253,10 +253,11 @@ export class LakeJobs {
     return this.#pool.resume();
   }
 
-  /** Deletes the jobs that ended over a week ago, and the route pins of that age. */
+  /** Deletes the jobs that ended over a week ago, the route pins of that age, and old copies and connections. */
   async expire(): Promise<void> {
     await this.#records.forget();
     await expireRoutePins(this.#resolver);
+    await expireLeftovers(this.#resolver);
   }
 
   /** Stops the jobs that run in this process, leaving them to `resume`. */
