@@ -2,6 +2,7 @@
 import type { Limits } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { Engine } from '../engine/engine.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
 
 /** A stored plan is never finished later than this, so vacuum must spare uncommitted files for longer. */
 export const PLAN_LIFETIME_MS = 12 * 3_600_000;
@@ -27,9 +28,11 @@ export interface JobOptions {
   onProgress?: (fraction: number) => void;
   /** Takes over the jobs that are big. Without it, all run in this process. */
   driver?: JobDriver;
+  /** Where a job leaves rows for the request that started it. A stored job's lasts until that job ends. */
+  answers?: ObjectStore;
 }
 
-export type JobCommitOptions = Pick<JobOptions, 'signal' | 'userName' | 'request'> & { plannedMs?: number };
+export type JobCommitOptions = Pick<JobOptions, 'signal' | 'userName' | 'request' | 'answers'> & { plannedMs?: number };
 
 export interface Planning {
   /** How many earlier plans lost to a conflict. */
@@ -43,6 +46,12 @@ export interface Planned<Plan, Task> {
   tasks: Task[];
   /** What all the tasks will read. Past `limits.jobBytes` the job is big. */
   bytes: number;
+  /** The tables that planning has found, by their roles. */
+  tables?: Record<string, JobTable>;
+  /** What the job's user must go on being allowed, by role. By default that is to write `table` and read the others. */
+  access?: Record<string, 'read' | 'insert' | 'write' | 'create'>;
+  /** The first tasks may give all that is needed, as `JobKind.suffices` tells. */
+  mayEndEarly?: boolean;
 }
 
 /** Makes a plan from the newest version, or answers at once where there is nothing to do. */
@@ -56,6 +65,8 @@ export interface Job<Tables, Plan> {
   options: JobCommitOptions;
   /** The local path of an attachment. */
   attachment(name: string): Promise<string>;
+  /** Where tasks leave files for `finish`. They go with the plan. */
+  parts: ObjectStore;
 }
 
 export interface JobKind<
@@ -75,6 +86,8 @@ export interface JobKind<
    * It may run twice, so it commits under `job.options`, and never deletes what the tasks wrote.
    */
   finish(job: Job<Tables, Plan>, results: Result[]): Promise<Outcome | undefined>;
+  /** Whether `finish` needs no more than these results of the first tasks. */
+  suffices?(plan: Plan, results: Result[]): boolean;
   /** Deletes the files of results that are sure never to be committed. Vacuum takes any others. */
   discard?(job: Job<Tables, Plan>, results: Result[]): Promise<void>;
 }

@@ -7,7 +7,7 @@ import { retrySwap } from '../storage/document.ts';
 import { deleteAll } from '../storage/folder-or-bucket.ts';
 import { type ObjectStore, putOver, type StoredObject } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
-import { type JobCommitOptions, PLAN_LIFETIME_MS } from './job.ts';
+import { type JobCommitOptions, PLAN_LIFETIME_MS, type PreparedJob } from './job.ts';
 
 const FORMAT = 1;
 const RECORDS = 'records/';
@@ -24,7 +24,7 @@ export interface JobRun {
 }
 
 /** A stored plan whose tasks are under way. */
-export interface Stage {
+export interface Stage extends Pick<PreparedJob, 'access' | 'mayEndEarly'> {
   id: string;
   slot: string;
   kind: string;
@@ -131,6 +131,11 @@ export class JobRecords {
   /** Where a run keeps its plans until it ends. */
   work({ id, run }: JobRun): ObjectStore {
     return prefixed(this.#store, `files/${id}/${run}/work/`);
+  }
+
+  /** Where a run keeps the rows that its jobs have worked out, until its request has read them. */
+  answers(job: JobRun): ObjectStore {
+    return prefixed(this.work(job), 'answers/');
   }
 
   /** Where a run keeps its answer for as long as its record. */

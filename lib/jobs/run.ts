@@ -4,11 +4,15 @@ import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { cancelled, SiltError } from '../base/errors.ts';
 import { attempts } from '../base/runtime.ts';
+import { deleteAll } from '../storage/folder-or-bucket.ts';
+import { FolderStore } from '../storage/folder/folder-store.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
 import {
   HANDED_OVER,
   type Job,
   type JobKind,
   type JobOptions,
+  type JobTable,
   type JobTables,
   type OrHandedOver,
   type Planner,
@@ -20,13 +24,28 @@ function asStored<T>(value: T): T {
   return value === undefined ? value : JSON.parse(JSON.stringify(value));
 }
 
+/** Gives `work` a store on the scratch disk, and removes that afterwards. */
+export async function withScratchStore<T>(
+  { engine, runtime }: Pick<JobTable, 'engine' | 'runtime'>,
+  work: (store: ObjectStore) => Promise<T>,
+): Promise<T> {
+  const store = new FolderStore(engine.scratch.newPath(), runtime);
+  try {
+    return await work(store);
+  } finally {
+    await deleteAll(store);
+  }
+}
+
 async function runInProcess(
-  { kind, tables, plan, tasks, options, attachments }: PreparedJob,
+  { kind, tables, plan, tasks, options, attachments, mayEndEarly }: PreparedJob,
+  parts: ObjectStore,
   onProgress: JobOptions['onProgress'],
 ): Promise<unknown> {
   const job: Job<JobTables, unknown> = {
     tables,
     options,
+    parts,
     plan: asStored(plan),
     attachment: async (name) => present(attachments.get(name)),
   };
@@ -34,16 +53,17 @@ async function runInProcess(
   const discard = async (): Promise<void> => kind.discard?.(job, written).catch(() => undefined);
   const run = async (task: unknown): Promise<unknown> => {
     if (options.signal?.aborted) throw cancelled();
+    if (mayEndEarly && kind.suffices?.(job.plan, written)) return undefined;
     const result = asStored(await kind.runTask(job, task));
     written.push(result);
     onProgress?.(written.length / tasks.length);
     return result;
   };
-  const results = await inParallel(asStored(tasks), run, kind.concurrency ?? 1).catch(async (error) => {
+  const results = await inParallel(asStored(tasks), run, mayEndEarly ? 1 : (kind.concurrency ?? 1)).catch(async (error) => {
     await discard();
     throw error;
   });
-  const outcome = await kind.finish(job, results);
+  const outcome = await kind.finish(job, mayEndEarly ? written : results);
   if (outcome === undefined) await discard();
   return asStored(outcome);
 }
@@ -55,7 +75,7 @@ async function runInProcess(
 export async function runJob<Tables extends JobTables, Plan, Task, Result, Outcome>(
   kind: JobKind<Tables, Plan, Task, Result, Outcome>,
   tables: Tables,
-  { driver, onProgress, signal, userName, request }: JobOptions,
+  { driver, onProgress, signal, userName, request, answers }: JobOptions,
   planner: Planner<Plan, Task, Outcome>,
 ): Promise<OrHandedOver<Outcome>> {
   const { name, engine, runtime, limits } = tables.table;
@@ -63,18 +83,18 @@ export async function runJob<Tables extends JobTables, Plan, Task, Result, Outco
   if (slot?.outcome !== undefined) return slot.outcome as Outcome;
   let deadlineMs: number | undefined;
   for await (const turn of attempts(runtime, Number.POSITIVE_INFINITY)) {
-    const options = { signal, userName, request, plannedMs: runtime.now() };
+    const options = { signal, userName, request, answers, plannedMs: runtime.now() };
     const attachments = new Map<string, string>();
     const attach = (key: string): string => present(attachments.set(key, engine.scratch.newPath()).get(key));
     try {
       const planned = await planner({ losses: (slot?.losses ?? 0) + turn, attach });
-      const prepared = { kind, tables, attachments, options };
+      const prepared = { kind, tables: { ...tables, ...('tasks' in planned && planned.tables) }, attachments, options };
       if (slot && 'tasks' in planned && planned.bytes > limits.jobBytes) {
         await slot.handOver({ ...planned, ...prepared });
         return HANDED_OVER;
       }
       const outcome =
-        'outcome' in planned ? planned.outcome : await runInProcess({ ...planned, ...prepared }, onProgress);
+        'outcome' in planned ? planned.outcome : await withScratchStore(tables.table, (parts) => runInProcess({ ...planned, ...prepared }, parts, onProgress));
       if (outcome !== undefined) {
         slot?.remember(outcome);
         return outcome as Outcome;

@@ -21,10 +21,12 @@ function gone(): SiltError {
 
 /** A plan, its tasks and their results in the lake. No key ends in `.json`, which would set off an event. */
 export class StoredPlan {
+  readonly parts: ObjectStore;
   readonly #store: ObjectStore;
 
   constructor(work: ObjectStore, id: string) {
     this.#store = prefixed(work, `${id}/`);
+    this.parts = prefixed(this.#store, 'parts/');
   }
 
   async save({ plan, tasks, attachments }: PreparedJob): Promise<void> {
@@ -87,6 +89,12 @@ export class StoredPlan {
     } finally {
       await inParallel(paths, (path) => rm(path, { force: true }));
     }
+  }
+
+  /** Deletes the files that hold rows. The plan can then only find that it is out of date. */
+  async deleteRows(): Promise<void> {
+    await deleteAll(prefixed(this.#store, 'attachments/'));
+    await deleteAll(this.parts);
   }
 
   delete(): Promise<void> {

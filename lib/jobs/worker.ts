@@ -21,6 +21,8 @@ import { StoredPlan } from './stored-plan.ts';
 
 /** The numbers of a round's tasks, and a result for each, must fit in Step Functions' 256 KiB. */
 const TASKS_PER_ROUND = 1000;
+/** Where a few tasks may be enough, the first round has this many, and each later one as many as are done. */
+const FIRST_ROUND = 4;
 const MAX_LOSSES = 10;
 /** After this long a step starts no new part of its request, so that each part has most of a function's time. */
 const STEP_MS = 30_000;
@@ -219,9 +221,10 @@ export class JobWorker {
     const tables = Object.fromEntries(opened) as JobTables;
     const stored = this.#stored(record, stage);
     const plan = await stored.plan();
-    const options = { signal, userName: record.userName, request: stage.request, plannedMs: stage.plannedMs };
+    const answers = this.#parts.records.answers(record);
+    const options = { signal, userName: record.userName, request: stage.request, plannedMs: stage.plannedMs, answers };
     return stored.withAttachments(tables.table.engine.scratch, (attachment) =>
-      work(kind, { tables, plan, options, attachment }),
+      work(kind, { tables, plan, options, attachment, parts: stored.parts }),
     );
   }
 
@@ -231,12 +234,17 @@ export class JobWorker {
     const isFresh = this.#parts.runtime.now() - stage.plannedMs < PLAN_LIFETIME_MS;
     const done = await stored.done();
     const missing = [...Array(stage.tasks).keys()].filter((task) => !done.has(task));
-    if (isFresh && missing.length > 0)
-      return { status: 'tasks', stage: stage.id, tasks: missing.slice(0, TASKS_PER_ROUND) };
+    const [count = stage.tasks] = missing;
+    const suffices = (): Promise<boolean | undefined> =>
+      this.#within(record, stage, activity, async (kind, { plan }) => kind.suffices?.(plan, await stored.results(count)));
+    if (isFresh && missing.length > 0 && !(stage.mayEndEarly && (await suffices()))) {
+      const round = Math.min(TASKS_PER_ROUND, stage.mayEndEarly ? Math.max(FIRST_ROUND, count) : stage.tasks);
+      return { status: 'tasks', stage: stage.id, tasks: missing.slice(0, round) };
+    }
 
     const outcome = isFresh
       ? await this.#within(record, stage, activity, async (kind, job) =>
-          kind.finish(job, await stored.results(stage.tasks)),
+          kind.finish(job, await stored.results(count)),
         )
       : undefined;
     const losses = (record.slots[stage.slot]?.losses ?? 0) + Number(outcome === undefined);
@@ -283,7 +291,7 @@ export class JobWorker {
       const handOver = async (prepared: PreparedJob): Promise<void> => {
         const id = runtime.uuid();
         await this.#stored(record, { id }).save(prepared);
-        const names = Object.entries(tables).map(([role, { name, location }]) => [role, { name, location }]);
+        const names = Object.entries(prepared.tables).map(([role, { name, location }]) => [role, { name, location }]);
         const request = prepared.options.request ?? {
           key: `job ${record.id} ${record.run} ${position} ${slot}`,
           sha256: '',
@@ -296,6 +304,8 @@ export class JobWorker {
           tables: Object.fromEntries(names),
           tasks: prepared.tasks.length,
           plannedMs: startMs,
+          access: prepared.access,
+          mayEndEarly: prepared.mayEndEarly,
         };
       };
       return {

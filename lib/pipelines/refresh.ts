@@ -19,7 +19,7 @@ import { assertNoCycle, type Derived, leaveHints } from './graph.ts';
 import { viewChange } from './views/materialized-view.ts';
 import { treeOf } from '../query/parse/query-tree.ts';
 import { type RefreshChange, type Refreshing, rebuildFor, type StartOver } from './refreshing.ts';
-import { obstacleIn } from './row-wise.ts';
+import { obstacleIn } from '../query/split/row-wise.ts';
 import { sourcesOf, STREAM_SCHEMA } from './sources.ts';
 import {
   nextStep,
@@ -59,7 +59,7 @@ async function assertStreamable({ session, sources }: Refreshing): Promise<void>
     session,
     await treeOf(session, textOf(sources.tokens)),
     ([first = '']) => first.startsWith(STREAM_SCHEMA),
-    sources.aggregates,
+    { aggregatingMacros: sources.aggregates },
   );
   if (obstacle)
     throw new SiltError(

@@ -9,7 +9,9 @@ export async function assertStageAllowed(owner: Resolver, { user }: JobRecord, s
   if (!user || stage.kind === 'rename') return;
   const resolver = owner.forRequest({}).actingAs(user);
   for (const [role, { name }] of Object.entries(stage.tables)) {
-    const table = await resolver.resolve(name, role === 'table' ? 'write' : 'read');
+    const access = stage.access ? stage.access[role] : role === 'table' ? 'write' : 'read';
+    if (!access) continue;
+    const table = await resolver.resolve(name, access);
     if (table.isHidden) mustExist(table, undefined);
   }
 }

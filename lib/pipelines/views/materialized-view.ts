@@ -22,7 +22,7 @@ import { difference } from '../changes/row-values.ts';
 import { patched } from '../changes/take-out.ts';
 import { advancedPartials, routesOf, tablesAfter, wholePartials } from './view-partials.ts';
 import { judged, keptRows } from '../expectations.ts';
-import { PARTIALS, type Split, splitQuery } from './partials.ts';
+import { PARTIALS, type Split, splitView } from '../../query/split/partials.ts';
 import {
   bindSources,
   INPUT_BYTES_PER_STORED,
@@ -163,7 +163,7 @@ async function fromPartials(refreshing: Refreshing, split: Split): Promise<Refre
 export async function viewChange(refreshing: Refreshing): Promise<RefreshChange | StartOver> {
   const { session, table, sources, step, isWhole } = refreshing;
   const query = sources.isPlain && !isWhole ? await treeOf(session, textOf(sources.tokens)) : undefined;
-  const split = query && (await splitQuery(session, query));
+  const split = query && (await splitView(session, query));
   if (split) return fromPartials(refreshing, split);
   if (step.mode === 'incremental')
     return rebuildFor('its query is not just a grouped count, sum, avg, min or max');

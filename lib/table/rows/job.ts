@@ -1,9 +1,7 @@
 // An edit that has much to read is a job: each task makes one partial edit, and the finish commits them.
 import { sum } from '../../base/collections.ts';
-import { identifier, literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import type { Relation } from '../../engine/types.ts';
-import type { Job, JobKind, JobOptions, OrHandedOver, Planned, Planning } from '../../jobs/job.ts';
+import type { JobKind, JobOptions, OrHandedOver, Planned, Planning } from '../../jobs/job.ts';
 import { runJob } from '../../jobs/run.ts';
 import { listCommits } from '../../log/history.ts';
 import { purgedAt } from '../../log/horizon.ts';
@@ -11,7 +9,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add, CommitSummary } from '../../protocol/actions.ts';
 import { isBlindAppend, isWriteSerializable } from '../../protocol/conflicts.ts';
 import { explained } from '../write/insert.ts';
-import { savedRows, saveRows } from '../write/saved-rows.ts';
+import { type AttachedReads, attachReads, type Read, restoreReads } from '../scan/attached-reads.ts';
 import { mustExist, type Table } from '../table.ts';
 import { type WriteOptions, type Written, transactOrWithdraw } from '../commit/transact.ts';
 import { discardFiles } from '../write/uploads.ts';
@@ -21,73 +19,24 @@ import { type RowEdit, SOURCE } from './edit.ts';
 import { assertEditable, filesToEdit, type EditOptions, editRows, inSets } from './editor.ts';
 import type { Editing, PartialEdit } from './partial-edit.ts';
 
-/** A table that an edit's SQL names, as it was read when the edit was bound. */
-interface Read extends Relation {
-  name: string[];
-  /** A view over the others, which travels as its SQL. */
-  isView?: boolean;
-  /** Such a view is a macro, and its SQL is what follows the name in CREATE MACRO. */
-  isMacro?: boolean;
-}
-
 export interface BoundRowEdit extends Pick<EditOptions, 'readsTable'> {
   edit: RowEdit;
   reads?: Read[];
 }
 
-interface Plan extends BoundRowEdit {
+interface Plan extends Omit<BoundRowEdit, 'reads'>, AttachedReads {
   version: number;
-  /** What `now()` gave. */
-  now: string;
 }
 
 async function planOf(
   { session, base }: Editing,
   { edit, reads = [], readsTable }: BoundRowEdit,
-  { attach }: Planning,
+  planning: Planning,
 ): Promise<Plan> {
   const source: Read[] = edit.source
     ? [{ name: [SOURCE], ...(await session.relation(`FROM ${SOURCE}`)) }]
     : [];
-  const attached: Read[] = [];
-  for (const read of [...source, ...reads]) {
-    if (!read.isView) await saveRows(session, read, attach(`read-${attached.length}`));
-    attached.push({
-      name: read.name,
-      columns: read.columns,
-      isView: read.isView,
-      isMacro: read.isMacro,
-      sql: read.isView ? read.sql : '',
-    });
-  }
-  const { now } = await session.row<{ now: string }>('SELECT now()::VARCHAR AS now');
-  return { edit, reads: attached, readsTable, version: base.version, now };
-}
-
-/** Gives a session what the edit's SQL saw when it was bound: its tables, and its clock. */
-async function resume(session: Session, { plan, attachment }: Job<{ table: Table }, Plan>): Promise<void> {
-  const now = `${literal(plan.now)}::TIMESTAMPTZ`;
-  const clocks = {
-    now,
-    get_current_timestamp: now,
-    transaction_timestamp: now,
-    current_localtimestamp: `${now}::TIMESTAMP`,
-    current_date: `${now}::DATE`,
-    today: `${now}::DATE`,
-  };
-  const statements = Object.entries(clocks).map(
-    ([name, value]) => `CREATE MACRO ${identifier(name)}() AS ${value}`,
-  );
-  for (const [index, { name, columns, sql, isView, isMacro }] of (plan.reads ?? []).entries()) {
-    if (name.length > 1) statements.push(`CREATE SCHEMA IF NOT EXISTS ${name[0]}`);
-    statements.push(
-      isMacro
-        ? `CREATE MACRO ${name.join('.')}${sql}`
-        : `CREATE VIEW ${name.join('.')} AS ${isView ? sql : savedRows(columns, await attachment(`read-${index}`))}`,
-    );
-  }
-  await session.enterPrivateCatalog();
-  await session.run(statements.join(';'));
+  return { edit, readsTable, version: base.version, ...(await attachReads(session, [...source, ...reads], planning)) };
 }
 
 function explaining<T>({ name }: Table, work: Promise<T>): Promise<T> {
@@ -109,7 +58,7 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], PartialEdit, Writ
       table,
       table.engine.withLockedSession(options.signal, async (session) => {
         session.reach(base.store);
-        await resume(session, job);
+        await restoreReads(session, job);
         return editFiles({ session, table, base, edit }, files);
       }),
     );
@@ -137,7 +86,7 @@ export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], PartialEdit, Writ
       if (winners.length !== base.version - version || winners.some(isOutdated) || purgedAt(base) > version)
         return { withdrawn: 'The plan is out of date' };
       return table.engine.withLockedSession(options.signal, async (session) => {
-        await resume(session, job);
+        await restoreReads(session, job);
         const editing = { session, table, base, edit };
         // What it read of the table is from the plan's version, so rows that were appended since are not its to edit.
         const candidates = readsTable

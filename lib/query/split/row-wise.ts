@@ -1,10 +1,12 @@
-// Decides whether a query can run incrementally: its result for two batches of rows must be the union of each one's.
-import type { Session } from '../engine/session.ts';
-import { sameName } from '../protocol/schema/schema.ts';
-import { aggregateNames, type Node, nodesIn, type QueryNode } from '../query/parse/query-tree.ts';
+// Decides whether a query can run a piece at a time: its result for two batches of rows must be the union of each one's.
+import type { Session } from '../../engine/session.ts';
+import { sameName } from '../../protocol/schema/schema.ts';
+import { aggregateNames, type Node, nodesIn, type QueryNode } from '../parse/query-tree.ts';
 
 interface Scope {
   aggregates: ReadonlySet<string>;
+  /** What messages call the table that comes in pieces. */
+  noun: string;
   /** Whether a table's path names what comes in pieces. */
   isPieces(path: string[]): boolean;
   /** Records `what` as an obstacle if `isWrong` is truthy. Only the first obstacle is reported. */
@@ -19,12 +21,12 @@ function mentions(value: unknown, { isPieces }: Scope): boolean {
 
 function inJoin(join: Node, scope: Scope): boolean {
   const [left, right] = [inTable(join.left as Node, scope), inTable(join.right as Node, scope)];
-  scope.refuseIf(left && right, 'a join of two streams');
-  scope.refuseIf(mentions(join.condition, scope), 'a stream in a subquery');
+  scope.refuseIf(left && right, `a join of two ${scope.noun}s`);
+  scope.refuseIf(mentions(join.condition, scope), `a ${scope.noun} in a subquery`);
   const keeps = left ? ['INNER', 'LEFT', 'SEMI', 'ANTI'] : join.ref_type === 'ASOF' ? [] : ['INNER', 'RIGHT'];
   scope.refuseIf(
     (left || right) && (join.ref_type === 'POSITIONAL' || !keeps.includes(String(join.join_type))),
-    'a join whose rows depend on all of the stream',
+    `a join whose rows depend on all of the ${scope.noun}`,
   );
   return left || right;
 }
@@ -35,7 +37,7 @@ function inTable(table: Node, scope: Scope): boolean {
   if (table.type === 'BASE_TABLE') return true;
   if (table.type === 'JOIN') return inJoin(table, scope);
   if (table.type === 'SUBQUERY') return inQuery((table.subquery as { node: QueryNode }).node, scope);
-  scope.refuseIf(table.type !== 'PIVOT', 'a stream in a subquery');
+  scope.refuseIf(table.type !== 'PIVOT', `a ${scope.noun} in a subquery`);
   scope.refuseIf((table.aggregates as Node[] | undefined)?.length, 'a PIVOT');
   return table.type !== 'PIVOT' || inTable(table.source as Node, scope);
 }
@@ -63,11 +65,11 @@ function inQuery(query: QueryNode, outer: Scope): boolean {
     const branches = (query.children ?? [query.left, query.right]) as QueryNode[];
     scope.refuseIf(
       isUnionAll && !branches.every((branch) => inQuery(branch, scope)),
-      'a UNION ALL with a side that is no stream',
+      `a UNION ALL with a side that is no ${scope.noun}`,
     );
     return true;
   }
-  scope.refuseIf(mentions(rest, scope), 'a stream in a subquery');
+  scope.refuseIf(mentions(rest, scope), `a ${scope.noun} in a subquery`);
   scope.refuseIf(query.sample, 'a sample');
   scope.refuseIf(
     query.group_sets.length > 0 || query.having || query.aggregate_handling !== 'STANDARD_HANDLING',
@@ -85,7 +87,7 @@ export async function obstacleIn(
   session: Session,
   query: QueryNode | undefined,
   isPieces: Scope['isPieces'],
-  aggregatingMacros: readonly string[] = [],
+  { aggregatingMacros = [], noun = 'stream' }: { aggregatingMacros?: readonly string[]; noun?: string } = {},
 ): Promise<string | undefined> {
   if (!query) return 'a PIVOT';
   let obstacle: string | undefined;
@@ -93,6 +95,6 @@ export async function obstacleIn(
     if (isWrong) obstacle ??= what;
   };
   const aggregates = new Set([...(await aggregateNames(session)), ...aggregatingMacros]);
-  const readsPieces = inQuery(query, { aggregates, isPieces, refuseIf });
-  return obstacle ?? (readsPieces ? undefined : 'a stream that it does not read');
+  const readsPieces = inQuery(query, { aggregates, noun, isPieces, refuseIf });
+  return obstacle ?? (readsPieces ? undefined : `a ${noun} that it does not read`);
 }

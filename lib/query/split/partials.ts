@@ -1,0 +1,235 @@
+// Splits a grouped query in two: partial aggregates, which two sets of rows can add up, and the result from those.
+import { present } from '../../base/collections.ts';
+import { identifier } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
+import { byPosition, type Column, type Relation, typeSql, VOLATILE } from '../../engine/types.ts';
+import { sameName } from '../../protocol/schema/schema.ts';
+import { unionOf } from '../../table/rows/partial-edit.ts';
+import { aggregateNames, type Node, nodesIn, type QueryNode, queryText, treeOf } from '../parse/query-tree.ts';
+
+/** For each partial aggregate, how two of its values make one. */
+const COMBINED_BY: Record<string, string> = {
+  count_star: 'sum',
+  count: 'sum',
+  sum: 'sum',
+  min: 'min',
+  max: 'max',
+};
+/** A materialized view cannot subtract these, so only a job splits them. */
+const ALSO_COMBINED_BY: Record<string, string> = {
+  count_if: 'sum',
+  countif: 'sum',
+  bool_and: 'bool_and',
+  bool_or: 'bool_or',
+  bit_and: 'bit_and',
+  bit_or: 'bit_or',
+  bit_xor: 'bit_xor',
+};
+const AVERAGES = ['avg', 'mean'];
+/** The name under which `result` reads the partials, whose columns are `c0`, `c1`… */
+export const PARTIALS = 'silt partials';
+
+export interface Split {
+  partials: string;
+  /** The parse tree of `partials`. */
+  tree: QueryNode;
+  /** The column of `partials` that counts a group's rows, if the query has groups and any such column. */
+  rowCount?: number;
+  /** For each column of `partials`, the aggregate that combines it. A group's own columns have none. */
+  combiners: (string | undefined)[];
+  result: string;
+  /** `result` reads each of these from a further column, `a0`, `a1`… The minimum is there for its type. */
+  averages: { sum: number; count: number; min: number }[];
+}
+
+type NodeTest = (node: Node) => boolean;
+
+const functionOf = (node: Node): string => (node.class === 'FUNCTION' && node.function_name?.toLowerCase()) || '';
+
+export async function aggregateTest(session: Session): Promise<NodeTest> {
+  const aggregates = await aggregateNames(session);
+  return (node) => aggregates.has(functionOf(node));
+}
+
+/** Whether partial values of this aggregate make the whole one, in whatever order they come. */
+export function isSplittable(node: Node): boolean {
+  const name = functionOf(node);
+  return (
+    (Object.hasOwn({ ...COMBINED_BY, ...ALSO_COMBINED_BY }, name) || AVERAGES.includes(name)) &&
+    !node.distinct &&
+    !node.export_state &&
+    (node.arguments?.length ?? 0) <= 1
+  );
+}
+
+export function partialsColumn(name: string): Node {
+  return { class: 'COLUMN_REF', type: 'COLUMN_REF', alias: '', column_names: [PARTIALS, name] };
+}
+
+/** A copy of a tree, with another node wherever `replace` gives one. */
+function replaced<T>(value: T, replace: (node: Node) => Node | undefined): T {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => replaced(item, replace)) as T;
+  const children = (): [string, unknown][] =>
+    Object.entries(value).map(([key, child]) => [key, replaced(child, replace)]);
+  return (replace(value as Node) ?? Object.fromEntries(children())) as T;
+}
+
+/** A copy of ORDER BY, DISTINCT ON and LIMIT, with what the first two go by replaced. */
+export function withSortKeys(modifiers: readonly Node[], replace: (key: Node) => Node): Node[] {
+  return modifiers.map((modifier) => ({
+    ...modifier,
+    orders: (modifier.orders as { expression: Node }[] | undefined)?.map((order) => ({
+      ...order,
+      expression: replace(order.expression),
+    })),
+    distinct_on_targets: (modifier.distinct_on_targets as Node[] | undefined)?.map(replace),
+  }));
+}
+
+/** Whether a sort key is `ALL` or a number, which mean the same over any select list of that shape. */
+export function isPositional(key: Node): boolean {
+  const isAll = key.class === 'STAR' && !key.expr;
+  return isAll || key.class === 'CONSTANT';
+}
+
+export function bareName({ class: kind, column_names: names = [] }: Node): string | undefined {
+  return kind === 'COLUMN_REF' && names.length === 1 ? names[0] : undefined;
+}
+
+const hasColumn = (value: unknown): boolean => nodesIn(value).some((node) => node.class === 'COLUMN_REF');
+
+function obstacleToPartials(query: QueryNode, isAggregate: NodeTest): string | undefined {
+  if (query.sample) return 'a sample';
+  if (query.group_sets.length > 1) return 'GROUPING SETS, ROLLUP or CUBE';
+  const keys: Node[] = [];
+  withSortKeys(query.modifiers, (key) => (isPositional(key) || keys.push(key), key));
+  for (const node of nodesIn([query.select_list, query.group_expressions, query.having, query.qualify, keys])) {
+    const name = functionOf(node);
+    if (node.class === 'SUBQUERY') return 'a subquery beside its aggregates';
+    if (node.class === 'STAR') return '* or COLUMNS beside its aggregates';
+    if (node.class === 'POSITIONAL_REFERENCE') return 'a column by its number';
+    if (name === 'unnest' || VOLATILE.test(name)) return `${name} beside its aggregates`;
+    if (isAggregate(node) && !isSplittable(node))
+      return `the aggregate ${name}${node.distinct ? '(DISTINCT …)' : ''}`;
+  }
+  return undefined;
+}
+
+/** Writes out the aliases of the select list that an expression uses outside its aggregates. */
+function aliasExpander(query: QueryNode, isAggregate: NodeTest): (expression: Node, before?: number) => Node {
+  const { select_list: items, group_expressions: groups } = query;
+  const isGrouped = (name: string, item: Node): boolean =>
+    nodesIn([groups, items.filter((other) => other !== item && !nodesIn(other).some(isAggregate))]).some(
+      ({ column_names: names }) => names !== undefined && sameName(names.at(-1) ?? '', name),
+    );
+  const expand = (expression: Node, before = items.length): Node =>
+    replaced(expression, (node) => {
+      if (isAggregate(node) || node.class === 'LAMBDA') return node;
+      const name = bareName(node);
+      const at = items.slice(0, before).findLastIndex(({ alias }) => !!name && sameName(alias ?? '', name));
+      const item = items[at];
+      // A name that the groups use may be a column's, which only DuckDB can tell.
+      return item && !isGrouped(present(name), item) ? { ...expand(item, at), alias: node.alias } : undefined;
+    });
+  return expand;
+}
+
+async function split(session: Session, query: QueryNode, isForJob: boolean): Promise<Split> {
+  const isAggregate = await aggregateTest(session);
+  const isTotal: NodeTest = (value) => nodesIn(value).some((node) => isAggregate(node) || node.class === 'WINDOW');
+  const expand = aliasExpander(query, isAggregate);
+  const items = query.select_list.map((item, index) => (isTotal(item) || isForJob ? expand(item, index) : item));
+  const shape = present(await treeOf(session, `SELECT count(*), a / b, 1 FROM ${identifier(PARTIALS)}`));
+  const [count, quotient, one] = shape.select_list as [Node, Node, Node];
+  // Each item keeps its place, for GROUP BY 1.
+  const columns = [
+    ...query.select_list.map((item, index) => (isTotal(present(items[index])) ? count : item)),
+    ...query.group_expressions.filter((group) => group.class !== 'CONSTANT'),
+  ];
+  const column = (node: Node): number => columns.push({ ...node, alias: '' }) - 1;
+  const partial = (name: string, like: Node): number =>
+    column({ ...like, function_name: name, qualified_name: { path: [name] } });
+  const read = (index: number): Node => partialsColumn(`c${index}`);
+  const averages: Split['averages'] = [];
+  let hasMoreKeys = false;
+  const overPartials = (expression: Node): Node =>
+    replaced(expression, (node) => {
+      if (node.class !== undefined && !isTotal(node)) {
+        // It has one value for each group, or else the partials do not bind.
+        hasMoreKeys ||= hasColumn(node);
+        return hasColumn(node) ? read(column(node)) : node;
+      }
+      if (!isAggregate(node)) return undefined;
+      if (!AVERAGES.includes(functionOf(node))) return read(partial(functionOf(node), node));
+      const parts = { sum: partial('sum', node), count: partial('count', node) };
+      if (isForJob) return partialsColumn(`a${averages.push({ ...parts, min: partial('min', node) }) - 1}`);
+      const operands = [parts.sum, parts.count].map((index) => ({ name: '', expression: read(index) }));
+      return { ...quotient, arguments: operands };
+    });
+  const position = (index: number): Node => ({ ...one, literal: { kind: 'INTEGER', text: `${index + 1}` } });
+  const sortKey = (key: Node): Node => {
+    const name = bareName(key);
+    const at = items.findLastIndex(({ alias }) => !!name && sameName(alias ?? '', name));
+    return isPositional(key) ? key : at >= 0 ? position(at) : overPartials(expand(key));
+  };
+  const condition = (node: unknown): Node | null => (node ? overPartials(expand(node as Node)) : null);
+  const result = {
+    ...shape,
+    select_list: items.map((item, index) => (isTotal(item) ? overPartials(item) : read(index))),
+    where_clause: condition(query.having),
+    qualify: condition(query.qualify),
+    modifiers: isForJob ? withSortKeys(query.modifiers, sortKey) : [],
+  };
+  const tree: QueryNode = { ...query, select_list: columns, having: null, qualify: null, modifiers: [] };
+  if (hasMoreKeys && query.aggregate_handling !== 'STANDARD_HANDLING') {
+    // GROUP BY ALL would group by the further columns too.
+    const keys = items.flatMap((item, index) => (!isTotal(item) && hasColumn(item) ? [position(index)] : []));
+    tree.aggregate_handling = 'STANDARD_HANDLING';
+    [tree.group_expressions, tree.group_sets] = [keys, keys.length > 0 ? [[...keys.keys()]] : []];
+  }
+  const hasGroups = query.group_expressions.length > 0 || hasColumn(columns.filter((node) => !isAggregate(node)));
+  return {
+    partials: await queryText(session, tree),
+    tree,
+    rowCount: hasGroups && columns.includes(count) ? columns.indexOf(count) : undefined,
+    combiners: columns.map((node) => ({ ...COMBINED_BY, ...ALSO_COMBINED_BY })[functionOf(node)]),
+    result: await queryText(session, result),
+    averages,
+  };
+}
+
+/** Splits a SELECT that groups or aggregates, with all its clauses, or names what stands in the way. */
+export async function splitGrouped(session: Session, query: QueryNode): Promise<Split | string> {
+  return obstacleToPartials(query, await aggregateTest(session)) ?? split(session, query, true);
+}
+
+/** Undefined unless a view can follow changes to it: one SELECT over grouped count, sum, avg, min and max. */
+export async function splitView(session: Session, query: QueryNode): Promise<Split | undefined> {
+  const isAggregate = await aggregateTest(session);
+  if (query.type !== 'SELECT_NODE' || query.qualify) return undefined;
+  const unordered = { ...query, modifiers: query.modifiers.filter(({ type }) => type !== 'ORDER_MODIFIER') };
+  if (unordered.modifiers.length > 0 || obstacleToPartials(unordered, isAggregate)) return undefined;
+  const outputs = nodesIn([query.select_list, query.group_expressions, query.having]);
+  const totals = [...query.select_list.filter((item) => nodesIn(item).some(isAggregate)), query.having];
+  const isOdd =
+    nodesIn(query).some((node) => node.class === 'COLLATE') ||
+    outputs.some((node) => node.class === 'WINDOW' || Object.hasOwn(ALSO_COMBINED_BY, functionOf(node))) ||
+    nodesIn(totals, isAggregate).some((node) => node.class === 'COLUMN_REF');
+  const isGrouped = outputs.some(isAggregate) || query.group_sets.length > 0;
+  return isGrouped && !isOdd ? split(session, unordered, false) : undefined;
+}
+
+/** One row for each group, from several sets of partials with these columns. */
+export function combined({ combiners }: Split, columns: readonly Column[], parts: string[]): Relation {
+  const values = columns.map(
+    ({ type }, index) =>
+      `${combiners[index] ? `${combiners[index]}(c${index})::${typeSql(type)}` : `c${index}`} AS c${index}`,
+  );
+  const rows = byPosition({ sql: unionOf(parts), columns: [...columns] });
+  return {
+    sql: `SELECT ${values.join(', ')} FROM ${rows} GROUP BY ALL`,
+    columns: columns.map(({ type }, index) => ({ name: `c${index}`, type })),
+  };
+}
+
