@@ -32,7 +32,9 @@ export interface JobOptions {
   answers?: ObjectStore;
 }
 
-export type JobCommitOptions = Pick<JobOptions, 'signal' | 'userName' | 'request' | 'answers'> & { plannedMs?: number };
+export type JobCommitOptions = Pick<JobOptions, 'signal' | 'userName' | 'request' | 'answers'> & {
+  plannedMs?: number;
+};
 
 export interface Planning {
   /** How many earlier plans lost to a conflict. */

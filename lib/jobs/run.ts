@@ -59,10 +59,12 @@ async function runInProcess(
     onProgress?.(written.length / tasks.length);
     return result;
   };
-  const results = await inParallel(asStored(tasks), run, mayEndEarly ? 1 : (kind.concurrency ?? 1)).catch(async (error) => {
-    await discard();
-    throw error;
-  });
+  const results = await inParallel(asStored(tasks), run, mayEndEarly ? 1 : (kind.concurrency ?? 1)).catch(
+    async (error) => {
+      await discard();
+      throw error;
+    },
+  );
   const outcome = await kind.finish(job, mayEndEarly ? written : results);
   if (outcome === undefined) await discard();
   return asStored(outcome);
@@ -88,13 +90,22 @@ export async function runJob<Tables extends JobTables, Plan, Task, Result, Outco
     const attach = (key: string): string => present(attachments.set(key, engine.scratch.newPath()).get(key));
     try {
       const planned = await planner({ losses: (slot?.losses ?? 0) + turn, attach });
-      const prepared = { kind, tables: { ...tables, ...('tasks' in planned && planned.tables) }, attachments, options };
+      const prepared = {
+        kind,
+        tables: { ...tables, ...('tasks' in planned && planned.tables) },
+        attachments,
+        options,
+      };
       if (slot && 'tasks' in planned && planned.bytes > limits.jobBytes) {
         await slot.handOver({ ...planned, ...prepared });
         return HANDED_OVER;
       }
       const outcome =
-        'outcome' in planned ? planned.outcome : await withScratchStore(tables.table, (parts) => runInProcess({ ...planned, ...prepared }, parts, onProgress));
+        'outcome' in planned
+          ? planned.outcome
+          : await withScratchStore(tables.table, (parts) =>
+              runInProcess({ ...planned, ...prepared }, parts, onProgress),
+            );
       if (outcome !== undefined) {
         slot?.remember(outcome);
         return outcome as Outcome;

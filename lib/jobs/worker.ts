@@ -222,7 +222,13 @@ export class JobWorker {
     const stored = this.#stored(record, stage);
     const plan = await stored.plan();
     const answers = this.#parts.records.answers(record);
-    const options = { signal, userName: record.userName, request: stage.request, plannedMs: stage.plannedMs, answers };
+    const options = {
+      signal,
+      userName: record.userName,
+      request: stage.request,
+      plannedMs: stage.plannedMs,
+      answers,
+    };
     return stored.withAttachments(tables.table.engine.scratch, (attachment) =>
       work(kind, { tables, plan, options, attachment, parts: stored.parts }),
     );
@@ -236,7 +242,9 @@ export class JobWorker {
     const missing = [...Array(stage.tasks).keys()].filter((task) => !done.has(task));
     const [count = stage.tasks] = missing;
     const suffices = (): Promise<boolean | undefined> =>
-      this.#within(record, stage, activity, async (kind, { plan }) => kind.suffices?.(plan, await stored.results(count)));
+      this.#within(record, stage, activity, async (kind, { plan }) =>
+        kind.suffices?.(plan, await stored.results(count)),
+      );
     if (isFresh && missing.length > 0 && !(stage.mayEndEarly && (await suffices()))) {
       const round = Math.min(TASKS_PER_ROUND, stage.mayEndEarly ? Math.max(FIRST_ROUND, count) : stage.tasks);
       return { status: 'tasks', stage: stage.id, tasks: missing.slice(0, round) };
@@ -291,7 +299,10 @@ export class JobWorker {
       const handOver = async (prepared: PreparedJob): Promise<void> => {
         const id = runtime.uuid();
         await this.#stored(record, { id }).save(prepared);
-        const names = Object.entries(prepared.tables).map(([role, { name, location }]) => [role, { name, location }]);
+        const names = Object.entries(prepared.tables).map(([role, { name, location }]) => [
+          role,
+          { name, location },
+        ]);
         const request = prepared.options.request ?? {
           key: `job ${record.id} ${record.run} ${position} ${slot}`,
           sha256: '',

@@ -5,7 +5,14 @@ import type { Session } from '../../engine/session.ts';
 import { byPosition, type Column, type Relation, typeSql, VOLATILE } from '../../engine/types.ts';
 import { sameName } from '../../protocol/schema/schema.ts';
 import { unionOf } from '../../table/rows/partial-edit.ts';
-import { aggregateNames, type Node, nodesIn, type QueryNode, queryText, treeOf } from '../parse/query-tree.ts';
+import {
+  aggregateNames,
+  type Node,
+  nodesIn,
+  type QueryNode,
+  queryText,
+  treeOf,
+} from '../parse/query-tree.ts';
 
 /** For each partial aggregate, how two of its values make one. */
 const COMBINED_BY: Record<string, string> = {
@@ -44,7 +51,8 @@ export interface Split {
 
 type NodeTest = (node: Node) => boolean;
 
-const functionOf = (node: Node): string => (node.class === 'FUNCTION' && node.function_name?.toLowerCase()) || '';
+const functionOf = (node: Node): string =>
+  (node.class === 'FUNCTION' && node.function_name?.toLowerCase()) || '';
 
 export async function aggregateTest(session: Session): Promise<NodeTest> {
   const aggregates = await aggregateNames(session);
@@ -104,7 +112,13 @@ function obstacleToPartials(query: QueryNode, isAggregate: NodeTest): string | u
   if (query.group_sets.length > 1) return 'GROUPING SETS, ROLLUP or CUBE';
   const keys: Node[] = [];
   withSortKeys(query.modifiers, (key) => (isPositional(key) || keys.push(key), key));
-  for (const node of nodesIn([query.select_list, query.group_expressions, query.having, query.qualify, keys])) {
+  for (const node of nodesIn([
+    query.select_list,
+    query.group_expressions,
+    query.having,
+    query.qualify,
+    keys,
+  ])) {
     const name = functionOf(node);
     if (node.class === 'SUBQUERY') return 'a subquery beside its aggregates';
     if (node.class === 'STAR') return '* or COLUMNS beside its aggregates';
@@ -137,9 +151,12 @@ function aliasExpander(query: QueryNode, isAggregate: NodeTest): (expression: No
 
 async function split(session: Session, query: QueryNode, isForJob: boolean): Promise<Split> {
   const isAggregate = await aggregateTest(session);
-  const isTotal: NodeTest = (value) => nodesIn(value).some((node) => isAggregate(node) || node.class === 'WINDOW');
+  const isTotal: NodeTest = (value) =>
+    nodesIn(value).some((node) => isAggregate(node) || node.class === 'WINDOW');
   const expand = aliasExpander(query, isAggregate);
-  const items = query.select_list.map((item, index) => (isTotal(item) || isForJob ? expand(item, index) : item));
+  const items = query.select_list.map((item, index) =>
+    isTotal(item) || isForJob ? expand(item, index) : item,
+  );
   const shape = present(await treeOf(session, `SELECT count(*), a / b, 1 FROM ${identifier(PARTIALS)}`));
   const [count, quotient, one] = shape.select_list as [Node, Node, Node];
   // Each item keeps its place, for GROUP BY 1.
@@ -188,7 +205,8 @@ async function split(session: Session, query: QueryNode, isForJob: boolean): Pro
     tree.aggregate_handling = 'STANDARD_HANDLING';
     [tree.group_expressions, tree.group_sets] = [keys, keys.length > 0 ? [[...keys.keys()]] : []];
   }
-  const hasGroups = query.group_expressions.length > 0 || hasColumn(columns.filter((node) => !isAggregate(node)));
+  const hasGroups =
+    query.group_expressions.length > 0 || hasColumn(columns.filter((node) => !isAggregate(node)));
   return {
     partials: await queryText(session, tree),
     tree,
@@ -232,4 +250,3 @@ export function combined({ combiners }: Split, columns: readonly Column[], parts
     columns: columns.map(({ type }, index) => ({ name: `c${index}`, type })),
   };
 }
-

@@ -36,7 +36,12 @@ async function planOf(
   const source: Read[] = edit.source
     ? [{ name: [SOURCE], ...(await session.relation(`FROM ${SOURCE}`)) }]
     : [];
-  return { edit, readsTable, version: base.version, ...(await attachReads(session, [...source, ...reads], planning)) };
+  return {
+    edit,
+    readsTable,
+    version: base.version,
+    ...(await attachReads(session, [...source, ...reads], planning)),
+  };
 }
 
 function explaining<T>({ name }: Table, work: Promise<T>): Promise<T> {
