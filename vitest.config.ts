@@ -9,6 +9,7 @@ const SLOW_SUITES = {
   interop: ['test/interop/*.test.ts'],
   spark: ['test/interop/spark/*.test.ts'],
   clouds: ['test/clouds/*.test.ts'],
+  engines: ['test/engines/*.test.ts'],
   training: ['test/training/*.test.ts'],
 };
 /** They replace a module, which no other file must see. */

@@ -36,6 +36,7 @@ export function deployedLake(
     lakeBucket: setting('SILT_LAKE_BUCKET'),
     landingBucket: setting('SILT_LANDING_BUCKET'),
     addedLandings: addedLandings(),
+    isInFunction: true,
     lockTable: setting('SILT_LOCK_TABLE'),
     lockScheme: setting('SILT_LOCK_SCHEME'),
     sharingUrl: process.env.SILT_SHARING_URL ?? '',

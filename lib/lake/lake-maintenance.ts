@@ -7,6 +7,7 @@ import { isAtRest, maintainTable, step } from '../maintenance/planner.ts';
 import { recordedSteps, standingFailures, type MaintenanceStep } from '../maintenance/record.ts';
 import { findDerived } from '../pipelines/graph.ts';
 import { refresh } from '../pipelines/refresh.ts';
+import { isWebHdfsUrl } from '../storage/hdfs/webhdfs-url.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
 import { DERIVATION } from '../protocol/properties/properties.ts';
 import { expireCopies } from '../sharing/copies.ts';
@@ -55,7 +56,8 @@ export async function expireLeftovers(resolver: Resolver): Promise<void> {
 
 /** The tables to look after, dropped and damaged ones included. The schedule passes over those that are at rest. */
 export async function maintainedTables(resolver: Resolver, isScheduled = false): Promise<string[]> {
-  const tables = await resolver.all();
+  // A table in Hadoop can only be read.
+  const tables = (await resolver.all()).filter(({ location }) => !isWebHdfsUrl(location));
   const verdicts = await inParallel(tables, isScheduled ? needsTurn : hasLog);
   return [...new Set(tables.filter((_, index) => verdicts[index]).map(({ name }) => name))];
 }

@@ -5,6 +5,7 @@ import { SiltError, shown } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import { type CloudPlace, parseCloudUrl } from './cloud-url.ts';
 import { FolderStore } from './folder/folder-store.ts';
+import { parseWebHdfsUrl } from './hdfs/webhdfs-url.ts';
 import type { ObjectStore } from './object-store.ts';
 import { prefixed } from './prefixed.ts';
 import { parseS3Url } from './s3/s3-url.ts';
@@ -35,6 +36,8 @@ export function localElsewhere(runtime: Runtime): (url: string) => Promise<Objec
       );
       return (await inS3)(url);
     }
+    const hdfs = parseWebHdfsUrl(url);
+    if (hdfs) return (await import('./hdfs/webhdfs-store.ts')).webHdfsStore(hdfs, runtime);
     const place = parseCloudUrl(url);
     if (place) {
       const name = JSON.stringify({ ...place, prefix: undefined });
@@ -46,7 +49,7 @@ export function localElsewhere(runtime: Runtime): (url: string) => Promise<Objec
     if (/^[a-z][a-z0-9]+:/i.test(path) && !isAbsolute(path))
       throw new SiltError(
         'unsupported',
-        `A location is a folder, or a URL with s3://, gs://, az:// or abfss://, not ${shown(url)}.`,
+        `A location is a folder, or a URL with s3://, gs://, az://, abfss:// or webhdfs://, not ${shown(url)}.`,
       );
     return new FolderStore(path, runtime);
   };

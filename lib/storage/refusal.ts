@@ -2,7 +2,7 @@
 import { SiltError } from '../base/errors.ts';
 
 /** A cloud turned a request down for good, for want of permission or of the bucket. */
-class Refusal extends SiltError {}
+export class Refusal extends SiltError {}
 
 export function isRefusal(error: unknown): error is SiltError {
   return error instanceof Refusal;

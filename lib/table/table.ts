@@ -11,6 +11,7 @@ import type { Snapshot } from '../log/snapshot.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { firstVersion, isDropped, RENAMED_TO } from '../protocol/properties/properties.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
+import { isWebHdfsUrl } from '../storage/hdfs/webhdfs-url.ts';
 import { isRefusal } from '../storage/refusal.ts';
 import { assertKept } from './versions/kept-versions.ts';
 import { taggedVersion } from './versions/tags.ts';
@@ -154,9 +155,12 @@ export async function latestOf({ name, log, location, fault }: Table): Promise<S
   if (location === undefined) return log.latest();
   const latest = await log.latest().catch((error: unknown) => {
     if (!isRefusal(error)) throw error;
+    const advice = isWebHdfsUrl(location)
+      ? 'Check that it names the active NameNode, and that HADOOP_USER_NAME or SILT_HDFS_TOKEN may read it.'
+      : "Check the bucket's name, and that the stack was given it with allowLocation.";
     throw new SiltError(
       'location_unreachable',
-      `${name} at ${location} is out of reach. Check the bucket's name, and that the stack was given it with allowLocation. ${error.message}`,
+      `${name} at ${location} is out of reach. ${advice} ${error.message}`,
       { cause: error },
     );
   });

@@ -7,6 +7,8 @@ import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import type { Runtime } from '../../base/runtime.ts';
 import { type AddedLanding, withAddedLandings } from '../added-landing.ts';
 import { DynamoLock } from './dynamo-lock.ts';
+import { webHdfsStore } from '../hdfs/webhdfs-store.ts';
+import { parseWebHdfsUrl } from '../hdfs/webhdfs-url.ts';
 import { type LakeStorage, storesIn } from '../lake-storage.ts';
 import { prefixed } from '../prefixed.ts';
 import { S3Store } from './s3-store.ts';
@@ -23,6 +25,7 @@ export interface AwsLocation {
   lockTable?: string;
   lockScheme?: string;
   sharingUrl?: string;
+  isInFunction?: boolean;
 }
 
 /** The SDK sets no time limit of its own, so a dead connection would hold a commit for ever. */
@@ -53,6 +56,7 @@ export function awsStorage(
     lockTable,
     lockScheme = 's3',
     sharingUrl,
+    isInFunction,
   }: AwsLocation,
   runtime: Runtime,
 ): LakeStorage {
@@ -66,11 +70,13 @@ export function awsStorage(
   });
   const bucket = new S3Store(s3, lakeBucket, { runtime });
   const stores = storesIn(prefix ? prefixed(bucket, prefix) : bucket, async (url) => {
+    const hdfs = parseWebHdfsUrl(url);
+    if (hdfs) return webHdfsStore(hdfs, runtime, isInFunction);
     const place = parseS3Url(url);
     if (!place)
       throw new SiltError(
         'invalid_argument',
-        `A location of a lake on AWS is s3://bucket/prefix, not ${shown(url)}.`,
+        `A location of a lake on AWS is s3://bucket/prefix or webhdfs://host:port/path, not ${shown(url)}.`,
       );
     const store = new S3Store(s3, place.bucket, { runtime });
     return place.prefix ? prefixed(store, place.prefix) : store;

@@ -7,6 +7,7 @@ import type { Session } from '../../engine/session.ts';
 import { decodedPath } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { canScanTogether, rootOf } from '../../storage/folder-or-bucket.ts';
+import { isWebHdfsUrl } from '../../storage/hdfs/webhdfs-url.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import { forwardedFolders, holderAmong } from './forwarding.ts';
 
@@ -25,11 +26,14 @@ export function isAbsolute(path: string): string {
 
 /** SQL for the place that a log path names, spelled as the stores spell it: a local path, `s3://…`, `gs://…` or `abfss://…`. */
 export function loggedUrl({ store }: Snapshot, path: string): string {
-  const absolute = SPELLINGS.reduce(
+  const root = rootOf(store);
+  // Hadoop's own writers name a cluster by its RPC address, where we know it by its HTTP one.
+  const cluster = isWebHdfsUrl(root) ? [['^hdfs:(//[^/]*)?', root.split('/', 3).join('/')] as const] : [];
+  const absolute = [...SPELLINGS, ...cluster].reduce(
     (url, [theirs, ours]) => `regexp_replace(${url}, ${literal(theirs)}, ${literal(ours)})`,
     decodedPath(path),
   );
-  return `CASE WHEN ${isAbsolute(path)} THEN ${absolute} ELSE ${literal(rootOf(store))} || ${decodedPath(path)} END`;
+  return `CASE WHEN ${isAbsolute(path)} THEN ${absolute} ELSE ${literal(root)} || ${decodedPath(path)} END`;
 }
 
 /** Each way to read a folder as `<a lake's tables/><schema>/<table>/…`. */
