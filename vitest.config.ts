@@ -14,7 +14,7 @@ const SLOW_SUITES = {
 };
 /** They replace a module, which no other file must see. */
 const MOCKING = ['test/storage/folder/durability.test.ts'];
-const EMULATOR_SUITES = { aws: 'test', 'aws-spark': 'spark' };
+const EMULATOR_SUITES = { aws: 'test', 'aws-spark': 'spark', 'aws-adoption': 'adoption' };
 
 export default defineConfig({
   test: {
@@ -53,6 +53,7 @@ export default defineConfig({
           name,
           include: [`localstack/${folder}/**/*.test.ts`],
           globalSetup: 'localstack/setup.ts',
+          setupFiles: 'localstack/policy-check.ts',
           fileParallelism: false,
           testTimeout: 300_000,
           expect: { poll: { timeout: 60_000, interval: 250 } },

@@ -6,6 +6,7 @@ import { systemRuntime } from '../lib/base/runtime.ts';
 import { Lake } from '../lib/lake/lake.ts';
 import { limitsFromEnvironment } from '../lib/lake/environment.ts';
 import type { AddedLanding } from '../lib/storage/added-landing.ts';
+import type { LakeStorage } from '../lib/storage/lake-storage.ts';
 import { awsStorage } from '../lib/storage/s3/aws-storage.ts';
 import { beforeFreeze, count, logger } from './telemetry.ts';
 
@@ -27,11 +28,9 @@ function functionLimits(): Partial<Limits> {
   return { wholeFileBytes: third, cacheBytes: third, queryMemoryBytes: Math.floor(memoryBytes * 0.6) };
 }
 
-/** The lake of this function's stack. It is kept between invocations, and its snapshots and caches with it. */
-export function deployedLake(
-  limits: Partial<Limits> = {},
-  stateMachineArn = (): string => setting('SILT_STATE_MACHINE_ARN'),
-): Lake {
+let storage: LakeStorage | undefined;
+
+export function deployedStorage(): LakeStorage {
   const location = {
     lakeBucket: setting('SILT_LAKE_BUCKET'),
     landingBucket: setting('SILT_LANDING_BUCKET'),
@@ -41,8 +40,16 @@ export function deployedLake(
     lockScheme: setting('SILT_LOCK_SCHEME'),
     sharingUrl: process.env.SILT_SHARING_URL ?? '',
   };
+  return (storage ??= awsStorage(location, systemRuntime));
+}
+
+/** The lake of this function's stack. It is kept between invocations, and its snapshots and caches with it. */
+export function deployedLake(
+  limits: Partial<Limits> = {},
+  stateMachineArn = (): string => setting('SILT_STATE_MACHINE_ARN'),
+): Lake {
   const lake = new Lake({
-    stores: awsStorage(location, systemRuntime),
+    stores: deployedStorage(),
     runtime: systemRuntime,
     limits: {
       ...DEFAULT_LIMITS,
@@ -80,6 +87,7 @@ export function deployedLake(
       count('UnlockedWriter');
     },
   });
-  beforeFreeze(() => lake.audit.flush());
+  // No event follows a commit to a registered table, so the writer itself has that work in its background.
+  beforeFreeze(() => lake.settled());
   return lake;
 }

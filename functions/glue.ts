@@ -9,6 +9,7 @@ export const glue = new GlueCatalog(
   new GlueClient(clientSettings()),
   setting('SILT_STACK'),
   setting('SILT_GLUE_PREFIX'),
+  `s3://${setting('SILT_LAKE_BUCKET')}/`,
 );
 
 /**

@@ -2,6 +2,8 @@
 import type { MiddyfiedHandler } from '@middy/core';
 import { type APIGatewayProxyResult, handle, type LambdaEvent } from 'hono/aws-lambda';
 import { createApp } from '../lib/api/app.ts';
+import { problem } from '../lib/api/problem.ts';
+import { SiltError } from '../lib/base/errors.ts';
 import { type Limits, MIB } from '../lib/base/limits.ts';
 import { deployedLake } from './deployed-lake.ts';
 import { instrumented, reportFailure } from './telemetry.ts';
@@ -21,6 +23,23 @@ function arnOf({ requestContext }: Signed): string | undefined {
 
 function isUserCall({ requestContext }: Signed): boolean {
   return requestContext?.stage === USER_STAGE;
+}
+
+/** The gateway decodes a `text/*`, JSON or XML body as UTF-8, and puts U+FFFD in the place of any other byte. */
+function hasLostBytes({ isBase64Encoded, body }: LambdaEvent): boolean {
+  return !isBase64Encoded && (body?.includes('\uFFFD') ?? false);
+}
+
+async function lostBytesAnswer(): Promise<APIGatewayProxyResult> {
+  const response = problem(
+    new SiltError(
+      'invalid_argument',
+      'The body has the character U+FFFD, which API Gateway puts in the place of bytes that are not UTF-8. ' +
+        'Nothing was done. Send it with Content-Type: application/octet-stream, which the gateway leaves as it is.',
+    ),
+  );
+  const [headers, body] = [Object.fromEntries(response.headers), await response.text()];
+  return { statusCode: response.status, headers, body, isBase64Encoded: false };
 }
 
 /** The gateway leaves a named stage in the path, and the API's own paths must get it back. */
@@ -49,7 +68,8 @@ export function httpHandler(
     onError: reportFailure,
   });
   const serve = handle(app);
-  return instrumented<LambdaEvent, APIGatewayProxyResult>((event) =>
-    isUserCall(event as Signed) ? throughUserStage(event, serve) : serve(event),
-  );
+  return instrumented<LambdaEvent, APIGatewayProxyResult>((event) => {
+    if (hasLostBytes(event)) return lostBytesAnswer();
+    return isUserCall(event as Signed) ? throughUserStage(event, serve) : serve(event);
+  });
 }

@@ -1,13 +1,12 @@
-import { SNSClient } from '@aws-sdk/client-sns';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { ingestMessages } from '../lib/aws/ingest-worker.ts';
-import { alertRejections } from '../lib/aws/alerts.ts';
 import { sqsQueue } from '../lib/aws/work-queue.ts';
 import { sum } from '../lib/base/collections.ts';
 import { systemRuntime } from '../lib/base/runtime.ts';
 import type { FileReceipt } from '../lib/ingest/load/receipt-view.ts';
 import { clientSettings } from '../lib/storage/s3/aws-storage.ts';
+import { alerts, reportUnsent } from './alerts.ts';
 import { addedLandings, deployedLake, setting } from './deployed-lake.ts';
 import { batchResponse, messagesOf } from './sqs.ts';
 import { count, instrumented, logger } from './telemetry.ts';
@@ -18,7 +17,6 @@ const WORKING_SHARE = 0.85;
 const lake = deployedLake();
 const queue = sqsQueue(new SQSClient(clientSettings()), setting('SILT_INGEST_QUEUE_URL'));
 const buckets = { own: setting('SILT_LANDING_BUCKET'), added: addedLandings() };
-const sns = new SNSClient(clientSettings());
 
 async function onReceipts(receipts: FileReceipt[]): Promise<void> {
   const committed = receipts.filter(({ status }) => status === 'committed');
@@ -34,9 +32,7 @@ async function onReceipts(receipts: FileReceipt[]): Promise<void> {
     });
   // The message may quote a value, so the log gets the code alone.
   for (const { file, code } of rejected) logger.warn('Rejected', { file, code });
-  await alertRejections(sns, setting('SILT_ALERT_TOPIC_ARN'), rejected).catch((error: unknown) =>
-    logger.error('No alert was sent', { error }),
-  );
+  if (rejected.length > 0) await alerts.rejections(rejected).catch(reportUnsent);
 }
 
 function onFault(error: unknown, files: string[]): void {

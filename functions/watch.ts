@@ -1,15 +1,17 @@
-// The scheduled Lambda function that sets schedules' timers, reports late feeds, brings manifests and Glue up to date,
-// and merges the audit trail.
-import { SNSClient } from '@aws-sdk/client-sns';
+// The scheduled Lambda function that sets schedules' timers, reports late feeds and stalled Kafka streams, brings
+// manifests and Glue up to date, and merges the audit trail.
+import { LambdaClient } from '@aws-sdk/client-lambda';
 import type { ScheduledEvent } from 'aws-lambda';
-import { alertLateFeeds } from '../lib/aws/alerts.ts';
+import { stalledMappings } from '../lib/aws/kafka-mappings.ts';
 import { clientSettings } from '../lib/storage/s3/aws-storage.ts';
+import { alerts, reportUnsent } from './alerts.ts';
 import { deployedLake, setting } from './deployed-lake.ts';
 import { glue, reportStale } from './glue.ts';
 import { count, instrumented, logger } from './telemetry.ts';
 
 const lake = deployedLake();
-const sns = new SNSClient(clientSettings());
+const lambda = new LambdaClient(clientSettings());
+const kafkaMappings = process.env.SILT_KAFKA_MAPPINGS?.split(',') ?? [];
 
 function reportTimerFailure(schedule: string, error: unknown): void {
   logger.error("A schedule's timer was not set", { schedule, error });
@@ -20,6 +22,10 @@ export const handler = instrumented<Partial<ScheduledEvent>, { late: string[] }>
   await lake.jobs.scheduler
     .setTimers(reportTimerFailure)
     .catch((error: unknown) => reportTimerFailure('all', error));
+  const stalled = await stalledMappings(lambda, kafkaMappings);
+  count('StalledStreams', stalled.length);
+  for (const fault of stalled) logger.error('Lambda is not reading a Kafka topic', { ...fault });
+  await alerts.rejections([]).catch(reportUnsent);
   const late = await lake.status.lateFeeds((table, error) =>
     logger.error('A feed cannot be watched', { table, error }),
   );
@@ -29,9 +35,7 @@ export const handler = instrumented<Partial<ScheduledEvent>, { late: string[] }>
   const nowMs = time === undefined ? Date.now() : Date.parse(time);
   const sinceMs = nowMs - Number(setting('SILT_WATCH_INTERVAL_MS'));
   const fresh = late.filter(({ dueMs }) => dueMs > sinceMs && dueMs <= nowMs);
-  await alertLateFeeds(sns, setting('SILT_ALERT_TOPIC_ARN'), fresh).catch((error: unknown) =>
-    logger.error('No alert was sent', { error }),
-  );
+  await alerts.lateFeeds(fresh).catch(reportUnsent);
   const stale = [
     ...(await lake.outside.register(glue).catch((error: unknown) => [{ table: 'all', error }])),
     ...(await lake.outside.republish()),

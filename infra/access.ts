@@ -78,6 +78,15 @@ export class Access {
     return this.#objects(this.#storage.lakeBucket, 'audit/*', [...GET, 's3:PutObject']);
   }
 
+  readAudit(): Grant {
+    return this.#objects(this.#storage.lakeBucket, 'audit/*', GET);
+  }
+
+  /** The rejections that wait for the next digest. */
+  sendDigests(): Grant {
+    return this.#objects(this.#storage.lakeBucket, 'tables/.silt/digest', [...GET, 's3:PutObject']);
+  }
+
   tidyAudit(): Grant {
     return this.#objects(this.#storage.lakeBucket, 'audit/*', CHANGE);
   }
@@ -85,6 +94,11 @@ export class Access {
   /** Data files as they are rewritten for a recipient, and no one else's results. */
   storeCopies(): Grant {
     return this.#objects(this.#storage.lakeBucket, 'results/copies/*', [...GET, ...PUT]);
+  }
+
+  /** The copies that `table.dataset()` makes outside the functions. IAM gives each caller a folder of their own. */
+  storeOwnCopies(): Grant {
+    return this.#objects(this.#storage.lakeBucket, 'results/callers/${aws:userid}/*', [...GET, ...PUT]);
   }
 
   /** What PURGE does outside `tables/`: it searches landing and quarantine, blanks reasons, and deletes results. */

@@ -10,15 +10,16 @@ import { Construct } from 'constructs';
 import { Access, allow } from './access.ts';
 import { AddedBucket, type LandingProps } from './added-landing.ts';
 import { AfterCommit } from './functions/after-commit.ts';
-import { AlertTopic } from './alert-topic.ts';
+import { AlertTopic, MailTopic } from './alert-topic.ts';
 import { Api } from './functions/api.ts';
 import { Athena } from './athena.ts';
 import { DuckDbLayer } from './duckdb-layer.ts';
 import { Definitions } from './functions/definitions.ts';
+import { Guard } from './functions/guard.ts';
 import { Ingest } from './functions/ingest.ts';
 import { Jobs } from './functions/jobs.ts';
 import type { LakeFunction, Shared } from './functions/lake-function.ts';
-import { Monitoring } from './monitoring.ts';
+import { alarmOnStalledKafka, Monitoring } from './monitoring.ts';
 import { type LakehouseProps, type Settings, settingsFrom } from './props.ts';
 import { Storage } from './storage.ts';
 import { Stream, type StreamProps } from './functions/stream.ts';
@@ -40,8 +41,10 @@ export class Lakehouse extends Construct {
   readonly sharingUrl?: string;
   /** Those who have `grantCall` call the API here. */
   readonly userApiUrl: string;
-  /** Gets every alarm, and each rejected file's reason. */
+  /** Gets every alarm. */
   readonly alertTopic: ITopic;
+  /** Gets the digests that name rejected files and late feeds. */
+  readonly digestTopic: ITopic;
   readonly dashboard: Dashboard;
   /** The name of the workgroup that `grantAthena` opens. */
   readonly athenaWorkGroup: string;
@@ -55,9 +58,10 @@ export class Lakehouse extends Construct {
   readonly #definitions?: Definitions;
   readonly #follow: LakeFunction;
   readonly #athena: Athena;
-  readonly #watch: LakeFunction;
+  readonly #watcher: Watcher;
   readonly #deadLetters: Record<'ingest' | 'afterCommit', IQueue>;
-  readonly #athenaUsers: Access[] = [];
+  /** Those outside the stack who read tables' files themselves, and whether they commit too. */
+  readonly #directUsers: [may: Access, commits: boolean][] = [];
   readonly #locations: [bucket: IBucket, folder: string, isWritable: boolean][] = [];
 
   constructor(scope: Construct, id: string, props: LakehouseProps = {}) {
@@ -66,6 +70,7 @@ export class Lakehouse extends Construct {
     this.#refuseNeighbour();
 
     const storage = new Storage(this, 'Storage', settings);
+    storage.node.addDependency(new Guard(this, 'Guard', settings, props.lockScheme).resource);
     const athena = new Athena(this, 'Athena', storage, settings);
     const shared = {
       settings,
@@ -74,7 +79,8 @@ export class Lakehouse extends Construct {
       gluePrefix: athena.gluePrefix,
     };
     this.alertTopic = new AlertTopic(this, 'Alerts', settings);
-    const ingest = new Ingest(this, 'Ingest', shared, this.alertTopic);
+    this.digestTopic = new MailTopic(this, 'Digests', settings);
+    const ingest = new Ingest(this, 'Ingest', shared, this.digestTopic);
     const afterCommit = new AfterCommit(this, 'AfterCommit', shared);
     const api = new Api(this, 'Api', shared);
     const jobs = new Jobs(this, 'Jobs', shared);
@@ -82,7 +88,8 @@ export class Lakehouse extends Construct {
     jobs.serve(afterCommit.follow);
     this.#follow = afterCommit.follow;
     jobs.serve(ingest.load);
-    const { watch } = new Watcher(this, 'Watcher', shared, this.alertTopic);
+    this.#watcher = new Watcher(this, 'Watcher', shared, this.digestTopic);
+    const { watch } = this.#watcher;
     jobs.serve(watch);
     for (const { lambda } of [afterCommit.follow, watch]) athena.grantRegister(lambda);
     this.dashboard = new Monitoring(
@@ -107,7 +114,6 @@ export class Lakehouse extends Construct {
     this.#ingest = ingest;
     this.#jobs = jobs;
     this.#athena = athena;
-    this.#watch = watch;
     this.#deadLetters = { ingest: ingest.events.deadLetters, afterCommit: afterCommit.events.deadLetters };
     this.athenaWorkGroup = athena.workGroup.name;
     this.landingBucket = storage.landingBucket;
@@ -123,7 +129,11 @@ export class Lakehouse extends Construct {
 
   /** Loads a Kafka topic or a Kinesis stream into a table, each record once, by a function of its own. */
   addStream(id: string, props: StreamProps): void {
-    const { consume } = new Stream(this, `${id}Stream`, this.#shared, this.alertTopic, props);
+    const { consume, source } = new Stream(this, `${id}Stream`, this.#shared, this.alertTopic, props);
+    if (props.kafka && this.#watcher.followKafka(source))
+      alarmOnStalledKafka(this, this.#watcher.watch, this.alertTopic);
+    // After a commit to a registered table, it starts the tests and long refreshes itself.
+    this.#jobs.serve(consume);
     for (const location of this.#locations) consume.may.location(...location);
     this.#streams.push(consume);
   }
@@ -152,18 +162,19 @@ export class Lakehouse extends Construct {
 
   /** Reading every table: through the API, with `silt --lake aws:`, or with another engine. */
   grantRead(grantee: IGrantable): Grant {
+    const may = this.#directUser(grantee, false);
     return this.#api
       .grantRead(grantee)
-      .combine(new Access(this.#storage, grantee).readTables())
+      .combine(may.readTables())
+      .combine(may.readAudit())
+      .combine(may.storeOwnCopies())
       .combine(this.#allowDeadLetters(grantee, ['sqs:GetQueueAttributes']))
       .combine(allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(this).stackId));
   }
 
   /** Reading every table in Athena, as a BI tool does: the workgroup, its results, the Glue databases and the files. */
   grantAthena(grantee: IGrantable): Grant {
-    const may = new Access(this.#storage, grantee);
-    this.#athenaUsers.push(may);
-    for (const [bucket, folder] of this.#locations) may.location(bucket, folder, false);
+    this.#directUser(grantee, false);
     return this.#athena.grantQuery(grantee);
   }
 
@@ -192,9 +203,9 @@ export class Lakehouse extends Construct {
     const folder = this.#folder('allowLocation', prefix);
     const { read, write, sharing } = this.#api;
     const { load, sweep } = this.#ingest;
-    for (const reader of [read, sharing?.server, sweep, this.#watch])
+    for (const reader of [read, sharing?.server, sweep, this.#watcher.watch])
       reader?.may.location(bucket, folder, false);
-    for (const may of this.#athenaUsers) may.location(bucket, folder, false);
+    for (const [may, commits] of this.#directUsers) may.location(bucket, folder, commits && writable);
     this.#locations.push([bucket, folder, writable]);
     for (const { may } of this.#streams) may.location(bucket, folder, writable);
     for (const writer of [write, load, this.#follow, this.#jobs.maintain, this.#definitions?.apply])
@@ -206,11 +217,12 @@ export class Lakehouse extends Construct {
    * The grantee can delete any table's files.
    */
   grantCommit(grantee: IGrantable): Grant {
-    const may = new Access(this.#storage, grantee);
+    const may = this.#directUser(grantee, true);
     const forSpark = allow(grantee, ['dynamodb:GetItem', 'dynamodb:DescribeTable'], this.lockTable.tableArn);
     return [
       may.commit(),
       may.erase(),
+      may.recordAudit(),
       may.listLanding(),
       may.drop(''),
       this.#jobs.grantStart(grantee),
@@ -221,6 +233,15 @@ export class Lakehouse extends Construct {
       ]),
       forSpark,
     ].reduce((all, grant) => all.combine(grant), this.grantWrite(grantee));
+  }
+
+  /** Opens the buckets of registered tables to the grantee, both those allowed so far and those to come. */
+  #directUser(grantee: IGrantable, commits: boolean): Access {
+    const may = new Access(this.#storage, grantee);
+    this.#directUsers.push([may, commits]);
+    for (const [bucket, folder, isWritable] of this.#locations)
+      may.location(bucket, folder, commits && isWritable);
+    return may;
   }
 
   #allowDeadLetters(grantee: IGrantable, actions: string[]): Grant {
@@ -264,6 +285,7 @@ export class Lakehouse extends Construct {
       UserEndpoint: this.userApiUrl,
       AthenaWorkGroup: this.athenaWorkGroup,
       AlertTopic: this.alertTopic.topicArn,
+      DigestTopic: this.digestTopic.topicArn,
       Dashboard: this.dashboard.dashboardName,
       Step1Drop: `aws s3 cp orders.csv ${this.landingBucket.s3UrlForObject('orders/')}`,
       Step2Check: `${silt} loads orders`,

@@ -37,23 +37,23 @@ interface Watch {
 }
 
 const QUEUE_AGE_LIMIT = Duration.minutes(30);
+/** Two looks long, so that no period falls between them and clears the alarm. */
+const WATCH_PERIOD = WATCH_INTERVAL.plus(WATCH_INTERVAL);
 
 /** The alarms by name. docs/aws.md has a row for each. */
 function watches({ ingest, api, afterCommit, watch, jobs }: Parts): Record<string, Watch> {
-  // Two looks long, so that no period falls between them and clears the alarm.
-  const period = WATCH_INTERVAL.plus(WATCH_INTERVAL);
   return {
     RejectedFiles: {
       metrics: [ingest.load.metric('FilesRejected')],
       description: 'A file was rejected. `silt loads --status rejected` says why and what mends it.',
     },
     LateFeeds: {
-      metrics: [watch.metric('LateFeeds').with({ period })],
+      metrics: [watch.metric('LateFeeds').with({ period: WATCH_PERIOD })],
       description:
         'A table has had no file for longer than its silt.ingest.expectEvery. `silt status` names it.',
     },
     StaleCatalog: {
-      metrics: [watch.metric('StaleCatalog').with({ period })],
+      metrics: [watch.metric('StaleCatalog').with({ period: WATCH_PERIOD })],
       description: "A table's Glue entry or manifests cannot be updated. The watch function's log says why.",
     },
     IngestDeadLetters: {
@@ -92,6 +92,11 @@ function watches({ ingest, api, afterCommit, watch, jobs }: Parts): Record<strin
       ),
       description:
         'The ingest, sweep, watch, after-commit or maintain function crashed or ran out of time or memory.',
+    },
+    // Each metric is billed. The API's throttles are 5xx answers, and Lambda repeats a scheduled call for hours.
+    Throttles: {
+      metrics: [ingest.load, afterCommit.follow, jobs.maintain].map(({ lambda }) => lambda.metricThrottles()),
+      description: "Lambda refused to run a function. Raise the account's quota of concurrent executions.",
     },
     ApiErrors: {
       metrics: [api.httpApi.metricServerError({ statistic: 'Sum' })],
@@ -158,6 +163,14 @@ export function alarmOn(
   });
   alarm.addAlarmAction(new SnsAction(alertTopic));
   return alarm;
+}
+
+/** One alarm serves all of a lake's Kafka streams. */
+export function alarmOnStalledKafka(scope: Construct, watch: LakeFunction, alertTopic: ITopic): void {
+  alarmOn(scope, 'KafkaStalled', alertTopic, {
+    metrics: [watch.metric('StalledStreams').with({ period: WATCH_PERIOD })],
+    description: "Lambda cannot read a Kafka topic. The watch function's log names it, with Lambda's reason.",
+  });
 }
 
 export class Monitoring extends Construct {

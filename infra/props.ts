@@ -21,7 +21,21 @@ export interface DefinitionsProps {
   readonly allowLoss?: boolean;
 }
 
+/** The names that a deleted stack's outputs had. */
+export interface AdoptProps {
+  readonly lakeBucket: string;
+  readonly landingBucket: string;
+  readonly lockTable: string;
+}
+
 export interface LakehouseProps {
+  /**
+   * Takes over the lake that a deleted stack left behind. Deploy the new stack with `--import-existing-resources`
+   * and the old `lockScheme`, and keep this prop from then on.
+   * @default - the stack makes a new, empty lake
+   */
+  readonly adopt?: AdoptProps;
+
   /**
    * A folder of definitions, which each deployment that changes it applies, as `silt apply` does.
    * @default - a deployment defines no table
@@ -29,15 +43,15 @@ export interface LakehouseProps {
   readonly definitions?: string | DefinitionsProps;
 
   /**
-   * An address that gets every alarm and each rejected file's reason. AWS first mails it a link to confirm.
-   * @default - nobody is subscribed to `alertTopic`
+   * An address that gets the alarms and the digests. AWS first mails it two links to confirm.
+   * @default - nobody is subscribed to `alertTopic` or `digestTopic`
    */
   readonly alarmEmail?: string;
 
   /**
-   * Encrypts both buckets, the lock table, the queues and the alert topic. The policy of an imported key
+   * Encrypts both buckets, the lock table, the queues and the topics. The policy of an imported key
    * must let `s3.amazonaws.com` and `cloudwatch.amazonaws.com` call `kms:GenerateDataKey*` and `kms:Decrypt`.
-   * @default - keys that AWS owns, and no encryption at rest for the topic
+   * @default - keys that AWS owns, and no encryption at rest for the topics
    */
   readonly encryptionKey?: IKey;
 
@@ -49,6 +63,7 @@ export interface LakehouseProps {
 
   /**
    * The scheme of table paths in the lock table. It must be the one in the URLs that Spark writes to.
+   * A deployment that leaves it out fails where that would change it.
    * @default 's3'
    */
   readonly lockScheme?: 's3' | 's3a';
@@ -103,6 +118,7 @@ export interface LakehouseProps {
 
   /**
    * How many tasks of one job may run at once, from 1 to 1,000. Each takes one of the account's Lambda quota.
+   * Scheduled maintenance runs half as many.
    * @default 4
    */
   readonly jobConcurrency?: number;
@@ -183,7 +199,31 @@ const DEFINITIONS: Rule = [
   },
 ];
 
+/** CloudFormation imports only by a name that stands in the template as plain text. */
+const ADOPT: Rule = [
+  'the plain names of the lakeBucket, the landingBucket and the lockTable',
+  (value) => {
+    const { lakeBucket, landingBucket, lockTable, ...others } = Object(value) as AdoptProps;
+    const names = [lakeBucket, landingBucket, lockTable];
+    return (
+      names.every((name) => typeof name === 'string' && /^[\w.-]{3,255}$/.test(name)) &&
+      Object.keys(others).length === 0
+    );
+  },
+];
+
+function adoptionFaults({ adopt, lockScheme, removalPolicy }: LakehouseProps): string[] {
+  if (!adopt) return [];
+  return [
+    ...(lockScheme ? [] : ["adopt needs the lockScheme that the lake had, which is 's3' unless it was set."]),
+    ...(removalPolicy === RemovalPolicy.DESTROY
+      ? ['adopt does not go with DESTROY, under which a failed deployment would delete the lake.']
+      : []),
+  ];
+}
+
 const RULES: Record<keyof LakehouseProps, Rule> = {
+  adopt: ADOPT,
   definitions: DEFINITIONS,
   alarmEmail: ['one email address', (value) => /^[^\s@,;]+@[^\s@,;]+\.[^\s@,;]+$/.test(String(value))],
   encryptionKey: having('a KMS key', 'keyArn'),
@@ -221,6 +261,7 @@ export function settingsFrom(props: LakehouseProps, path: string): Settings {
     const [expected, holds] = RULES[name as keyof LakehouseProps];
     return Token.isUnresolved(value) || holds(value) ? [] : `${name} must be ${expected}, not ${value}.`;
   });
+  faults.push(...adoptionFaults(props));
   if (faults.length > 0) throw new Error(`${path}: ${faults.join(' ')}`);
   return { ...DEFAULTS, ...Object.fromEntries(given) };
 }

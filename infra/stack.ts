@@ -19,6 +19,13 @@ function stackName(stage: string | undefined): string {
   throw new Error(`A stage is up to 32 letters, digits and hyphens, as in -c stage=dev, not '${stage}'.`);
 }
 
+/** `-c adopt=LAKE_BUCKET,LANDING_BUCKET,LOCK_TABLE`. Any other value is left for the construct to refuse. */
+function asNames(value: unknown): unknown {
+  const names = typeof value === 'string' ? value.split(',') : [];
+  const [lakeBucket, landingBucket, lockTable] = names;
+  return names.length === 3 ? { lakeBucket, landingBucket, lockTable } : value;
+}
+
 /** The stack of `npx cdk deploy`, set up by the app's context. */
 export function addLakeStack(app: App): Stack {
   const { node } = app;
@@ -29,6 +36,7 @@ export function addLakeStack(app: App): Stack {
   const props: LakehouseProps = Object.fromEntries([
     ...TEXT_PROPS.map((name) => [name, node.tryGetContext(name)]),
     ...NUMBER_PROPS.map((name) => [name, asNumber(node.tryGetContext(name))]),
+    ['adopt', asNames(node.tryGetContext('adopt'))],
     ['sharing', asFlag(node.tryGetContext('sharing'))],
     ...DAY_PROPS.map((name) => [name, asDays(asNumber(node.tryGetContext(name)))]),
   ]);

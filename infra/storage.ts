@@ -6,6 +6,7 @@ import {
   Bucket,
   BucketEncryption,
   type BucketProps,
+  type CfnBucketPolicy,
   type IBucket,
   ObjectOwnership,
 } from 'aws-cdk-lib/aws-s3';
@@ -14,7 +15,10 @@ import type { Settings } from './props.ts';
 
 type GrantOnFolder = (bucket: IBucket, folder: string) => void;
 
-/** All that holds data. A new construct id here would replace a deployed lake's buckets with empty ones. */
+/**
+ * All that holds data. A new construct id here would replace a deployed lake's buckets with empty ones.
+ * lib/aws/deployment-guard.ts knows the buckets of a lake by the ids of their lifecycle rules.
+ */
 export class Storage extends Construct {
   readonly landingBucket: Bucket;
   readonly lakeBucket: Bucket;
@@ -24,8 +28,12 @@ export class Storage extends Construct {
 
   constructor(scope: Construct, id: string, settings: Settings) {
     super(scope, id);
-    this.landingBucket = this.#bucket('Landing', settings, { versioned: true });
-    this.lakeBucket = this.#bucket('Lake', settings, {});
+    const { adopt } = settings;
+    this.landingBucket = this.#bucket('Landing', settings, {
+      versioned: true,
+      bucketName: adopt?.landingBucket,
+    });
+    this.lakeBucket = this.#bucket('Lake', settings, { bucketName: adopt?.lakeBucket });
     this.lakeBucket.addLifecycleRule({ id: 'results', prefix: 'results/', expiration: Duration.days(1) });
     this.lakeBucket.addLifecycleRule({
       id: 'connections',
@@ -85,6 +93,10 @@ export class Storage extends Construct {
       ...props,
     });
     if (removalPolicy !== RemovalPolicy.DESTROY) bucket.policy?.applyRemovalPolicy(removalPolicy);
+    if (props.bucketName && bucket.policy) {
+      // The policy was retained too, and cannot be created twice. CloudFormation imports it only by a plain name.
+      (bucket.policy.node.defaultChild as CfnBucketPolicy).bucket = props.bucketName;
+    }
     if (!accessLogsBucket) {
       Validations.of(bucket).acknowledge({
         id: 'AwsSolutions-S1',
@@ -95,7 +107,7 @@ export class Storage extends Construct {
   }
 
   /** Laid out as Spark's S3DynamoDBLogStore expects. */
-  #lockTable({ encryptionKey, removalPolicy }: Settings): Table {
+  #lockTable({ adopt, encryptionKey, removalPolicy }: Settings): Table {
     const tlsOnly = new PolicyStatement({
       effect: Effect.DENY,
       principals: [new AnyPrincipal()],
@@ -105,6 +117,7 @@ export class Storage extends Construct {
       conditions: { Bool: { 'aws:SecureTransport': 'false' } },
     });
     const table = new Table(this, 'Lock', {
+      tableName: adopt?.lockTable,
       partitionKey: { name: 'tablePath', type: AttributeType.STRING },
       sortKey: { name: 'fileName', type: AttributeType.STRING },
       timeToLiveAttribute: 'expireTime',

@@ -18,6 +18,7 @@ export interface Deployment {
   lakeBucket: string;
   lockTable: string;
   alertTopic: string;
+  digestTopic: string;
   stateMachine: string;
   /** Where the emulator serves the API. */
   apiUrl: string;
@@ -61,6 +62,7 @@ async function describe(endpoint: string, stackName: string, outputs: Record<str
     lockTable: output('LockTable'),
     stateMachine: output('StateMachine'),
     alertTopic: output('AlertTopic'),
+    digestTopic: output('DigestTopic'),
     apiUrl: `${endpoint}/_aws/execute-api/${idsOf('AWS::ApiGatewayV2::Api')[0]}/$default`,
     ingestQueueUrl: idsOf('AWS::SQS::Queue', 'IngestEventsQueue')[0]!,
     deadLetterQueueUrls: idsOf('AWS::SQS::Queue', 'DeadLetters'),
@@ -68,18 +70,34 @@ async function describe(endpoint: string, stackName: string, outputs: Record<str
   };
 }
 
+function cdkOn(emulator: Pick<Emulator, 'url' | 'folder'>) {
+  return (cwd: string, ...args: string[]) =>
+    outputOf(
+      launch(process.execPath, [CDK, ...args, '--no-notices'], { cwd, env: environmentFor(emulator) }),
+    );
+}
+
+const contextFlags = (context: Record<string, string>) =>
+  Object.entries(context).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
+
+export async function destroy(
+  emulator: Pick<Emulator, 'url' | 'folder'>,
+  context: Record<string, string> = {},
+) {
+  const output = join(emulator.folder, 'cdk.out');
+  await cdkOn(emulator)(CHECKOUT, 'destroy', '--force', '--output', output, ...contextFlags(context));
+}
+
 /** Runs `cdk bootstrap` and `cdk deploy` on this checkout. `context` is what `-c` would set, such as `stage`; `app` replaces cdk.json's. */
 export async function deploy(
   emulator: Pick<Emulator, 'url' | 'folder'>,
   context: Record<string, string> = {},
   app?: string,
+  flags: string[] = [],
 ): Promise<Deployment> {
-  const settings = Object.entries(context).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
+  const settings = [...contextFlags(context), ...flags];
   if (app) settings.push('--app', app);
-  const cdk = (cwd: string, ...args: string[]) =>
-    outputOf(
-      launch(process.execPath, [CDK, ...args, '--no-notices'], { cwd, env: environmentFor(emulator) }),
-    );
+  const cdk = cdkOn(emulator);
   const outputsFile = join(emulator.folder, 'outputs.json');
   const files = ['--output', join(emulator.folder, 'cdk.out'), '--outputs-file', outputsFile];
   // Away from cdk.json, bootstrapping does not synthesize the app.
@@ -93,7 +111,9 @@ export async function deploy(
 /** A `fetch` for paths of the API, which signs each request and follows no redirect. */
 export function apiOf(
   { apiUrl, endpoint }: Deployment,
-  credentials: { accessKeyId: string; secretAccessKey: string } = clientConfig(endpoint).credentials,
+  credentials: { accessKeyId: string; secretAccessKey: string; sessionToken?: string } = clientConfig(
+    endpoint,
+  ).credentials,
 ) {
   const { region } = clientConfig(endpoint);
   const client = new AwsClient({ ...credentials, region, service: 'execute-api', retries: 0 });

@@ -1,12 +1,15 @@
 """Runs ministack until stdin closes, so that it and its functions never outlive the process that started them."""
 
+import dataclasses
+import json
 import os
 import signal
 import sys
 import threading
 
 from ministack import app
-from ministack.core import iam_actions
+from ministack.core import iam_actions, iam_evaluator
+from ministack.core.responses import get_account_id
 from ministack.services import s3
 from ministack.services.cloudformation import provisioners
 
@@ -39,6 +42,38 @@ def object_with_range(bucket, key, headers, query=None, get=s3._get_object):
     return 206, {**answer, "Content-Length": str(len(part)), "Content-Range": f"bytes {span[0]}-{span[1]}/{len(body)}"}, part
 
 
+def match_with_variables(request, statements, effect, match=iam_evaluator._first_match):
+    """ministack leaves the policy variable ${aws:userid} in a resource as it is."""
+    user = request.principal_keys.get("aws:userid", "")
+    filled = [
+        dataclasses.replace(one, resources=[arn.replace("${aws:userid}", user) for arn in one.resources])
+        if any("${" in arn for arn in one.resources)
+        else one
+        for one in statements
+    ]
+    return match(request, filled, effect)
+
+
+allowed_calls = set()
+
+
+def enforce_and_record(key, action, service, region, resource_arn="*", enforce=iam_evaluator.enforce, **more):
+    """Lists each role's calls with its policy's verdict, for calls.ts. An allowed one is listed once."""
+    refusal = enforce(key, action, service, region, resource_arn, **more)
+    caller = getattr(iam_evaluator.resolve_principal(key or "", get_account_id()), "arn", "")
+    if ":assumed-role/" in caller and not isinstance(refusal, iam_evaluator.AuthError):
+        call = {"role": caller.split("/")[1], "action": action, "resource": resource_arn, "isAllowed": refusal is None}
+        line = json.dumps(call) + "\n"
+        if line not in allowed_calls:
+            with open("calls.jsonl", "a") as calls:
+                calls.write(line)
+        if refusal is None:
+            allowed_calls.add(line)
+    return refusal
+
+
+iam_evaluator._first_match = match_with_variables
+iam_evaluator.enforce = enforce_and_record
 s3._get_object = object_with_range
 provisioners._cw_metric_alarm_record = alarm_without_math
 iam_actions.extract_iam_action = action_as_on_aws

@@ -1,5 +1,9 @@
 // Deploys one lake for the whole suite.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
+import { CHECKOUT } from '../test/support/cli.ts';
+import { callSummary, recordedCalls } from './calls.ts';
 import { deploy, type Deployment } from './deploy.ts';
 import { attachEmulator, type Emulator, startEmulator } from './emulator.ts';
 
@@ -20,5 +24,8 @@ export default async function setup(project: TestProject) {
     await stop();
     throw error;
   }
-  return stop;
+  return () => {
+    writeFileSync(join(CHECKOUT, '.cache/emulator-calls.tsv'), callSummary(recordedCalls(emulator)));
+    return stop();
+  };
 }

@@ -20,6 +20,7 @@ import buildKernel from './build-kernel.mjs';
 
 const FUNCTIONS = [
   'definitions',
+  'guard',
   'ingest',
   'read',
   'write',

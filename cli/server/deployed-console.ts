@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { STSClient } from '@aws-sdk/client-sts';
 import { localGuard } from '../../lib/api/local-guard.ts';
 import { awsFailure } from '../../lib/storage/s3/aws-failure.ts';
-import { callerArn, stackLocation } from '../../lib/storage/s3/aws-stack.ts';
+import { callerIdentity, stackLocation } from '../../lib/storage/s3/aws-stack.ts';
 import { clientSettings } from '../../lib/storage/s3/aws-storage.ts';
 import { listen, reportError, type ServerOptions } from './listen.ts';
 import { type Deployed, signingProxy } from './signing-proxy.ts';
@@ -11,7 +11,7 @@ import { say } from '../terminal.ts';
 
 /** Finds a stack's API, and the AWS identity that will sign for it. */
 export async function deployedApi(stack: string): Promise<{ deployed: Deployed; caller?: string }> {
-  const [{ apiUrl }, caller] = await Promise.all([stackLocation(stack), callerArn()]);
+  const [{ apiUrl }, { arn: caller }] = await Promise.all([stackLocation(stack), callerIdentity()]);
   const { config } = new STSClient(clientSettings());
   const deployed: Deployed = {
     apiUrl,

@@ -1,4 +1,5 @@
 import { Duration } from 'aws-cdk-lib';
+import { RecursiveLoop } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { EventQueue } from './event-queue.ts';
 import { LakeFunction, type Shared } from './lake-function.ts';
@@ -24,6 +25,8 @@ export class AfterCommit extends Construct {
       description:
         'Refreshes derived tables, writes checkpoints and manifests, packs small files, and registers tables in Glue',
       timeout: TIMEOUT,
+      // Its refreshes and compactions are commits too, and Lambda would drop their events after 16 hops.
+      recursiveLoop: RecursiveLoop.ALLOW,
     });
     this.events.feed(this.follow.lambda, CONCURRENCY);
     this.follow.may.commit();

@@ -81,6 +81,8 @@ export class Api extends Construct {
     });
     this.write.may.commit();
     this.write.may.erase();
+    // A retry of a marker lists its folder.
+    this.write.may.listLanding();
     this.write.may.storeResults();
     this.write.may.keepConnections();
     this.write.may.useAudit();

@@ -18,7 +18,7 @@ export class Ingest extends Construct {
   readonly load: LakeFunction;
   readonly sweep: LakeFunction;
 
-  constructor(scope: Construct, id: string, shared: Shared, alertTopic: ITopic) {
+  constructor(scope: Construct, id: string, shared: Shared, digestTopic: ITopic) {
     super(scope, id);
     const { encryptionKey, ingestConcurrency, sweepSchedule } = shared.settings;
     this.events = new EventQueue(this, 'Events', {
@@ -34,7 +34,7 @@ export class Ingest extends Construct {
       timeout: TIMEOUT,
       // It hands unfinished work back to its own queue, and Lambda would drop that after 16 hops.
       recursiveLoop: RecursiveLoop.ALLOW,
-      environment: { SILT_INGEST_QUEUE_URL: queueUrl, SILT_ALERT_TOPIC_ARN: alertTopic.topicArn },
+      environment: { SILT_INGEST_QUEUE_URL: queueUrl, SILT_DIGEST_TOPIC_ARN: digestTopic.topicArn },
     });
     this.events.feed(this.load.lambda, ingestConcurrency);
     this.load.may.readLanding();
@@ -42,7 +42,7 @@ export class Ingest extends Construct {
     this.load.may.commit();
     this.load.may.quarantine();
     allow(this.load.lambda, ['sqs:SendMessage'], queueArn);
-    allow(this.load.lambda, ['sns:Publish'], alertTopic.topicArn);
+    allow(this.load.lambda, ['sns:Publish'], digestTopic.topicArn);
 
     this.sweep = new LakeFunction(this, 'Sweep', shared, {
       service: 'sweep',

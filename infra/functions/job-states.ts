@@ -19,8 +19,6 @@ import {
 import { LambdaInvoke } from 'aws-cdk-lib/aws-stepfunctions-tasks';
 import type { Construct } from 'constructs';
 
-const TABLES_AT_ONCE = 2;
-
 export class JobStates {
   readonly #scope: Construct;
   readonly #maintain: IFunction;
@@ -35,7 +33,7 @@ export class JobStates {
   /** An input with `job` runs that job, and one with `timer` wakes a schedule. Any other maintains every table. */
   definition(): IChainable {
     return new Choice(this.#scope, 'What')
-      .when(Condition.isPresent('$.job'), this.#job('Job'))
+      .when(Condition.isPresent('$.job'), this.#job('Job', this.#concurrency))
       .when(Condition.isPresent('$.timer'), this.#timer())
       .otherwise(this.#schedule());
   }
@@ -56,14 +54,16 @@ export class JobStates {
       { action: 'open', 'table.$': '$.table', 'run.$': '$.run' },
       '$.job',
     );
+    // A new account runs ten functions at once, and the two queues may take four. Upkeep can wait, so it takes few.
+    const job = this.#job('Table', Math.ceil(this.#concurrency / 2));
     const tables = new DistributedMap(scope, 'Each table', {
       itemsPath: '$.page.tables',
       itemSelector: { 'table.$': '$$.Map.Item.Value', 'run.$': '$.page.run' },
-      maxConcurrency: TABLES_AT_ONCE,
+      maxConcurrency: 1,
       // A table's failure has its own alarm, and must not stop the rest.
       toleratedFailurePercentage: 100,
       resultPath: JsonPath.DISCARD,
-    }).itemProcessor(open.next(this.#job('Table')));
+    }).itemProcessor(open.next(job));
     const more = new Choice(scope, 'More tables')
       .when(
         Condition.stringEquals('$.page.next', ''),
@@ -74,7 +74,7 @@ export class JobStates {
   }
 
   /** Steps, with a round of tasks wherever a step asks for one. lib/jobs/pool.ts does the same in one process. */
-  #job(name: string): IChainable {
+  #job(name: string, maxConcurrency: number): IChainable {
     const scope = this.#scope;
     const giveUp = (id: string): TaskStateBase =>
       this.#call(
@@ -99,7 +99,7 @@ export class JobStates {
     const tasks = new DistributedMap(scope, `${name} tasks`, {
       itemsPath: '$.step.tasks',
       itemSelector: { 'job.$': '$.job', 'stage.$': '$.step.stage', 'task.$': '$$.Map.Item.Value' },
-      maxConcurrency: this.#concurrency,
+      maxConcurrency,
       resultPath: JsonPath.DISCARD,
     })
       .itemProcessor(task)

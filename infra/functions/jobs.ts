@@ -1,7 +1,8 @@
-import { Duration, Validations } from 'aws-cdk-lib';
+import { ArnFormat, Duration, Stack, Validations } from 'aws-cdk-lib';
 import { Rule, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
 import { SfnStateMachine } from 'aws-cdk-lib/aws-events-targets';
 import { type Grant, type IGrantable, type IRole, Policy } from 'aws-cdk-lib/aws-iam';
+import { RecursiveLoop } from 'aws-cdk-lib/aws-lambda';
 import { DefinitionBody, StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
 import { allow } from '../access.ts';
@@ -20,6 +21,8 @@ export class Jobs extends Construct {
       service: 'maintain',
       description: 'Plans jobs, runs their tasks and commits them',
       timeout: Duration.minutes(15),
+      // A job's commit can start the job of the next derived table, and so on down a pipeline.
+      recursiveLoop: RecursiveLoop.ALLOW,
     });
     this.maintain.may.commit();
     this.maintain.may.useAudit();
@@ -33,6 +36,7 @@ export class Jobs extends Construct {
     });
     // A backfill starts a job for each very large file. In the role's own policy, the machine's ARN would be a cycle.
     this.grantStart(new Policy(this, 'StartJobs', { roles: [this.maintain.lambda.role as IRole] }));
+    this.#allowChildExecutions();
     new Rule(this, 'Timer', {
       schedule: maintenanceSchedule ?? Schedule.cron({ hour: '1/6', minute: '43' }),
       targets: [new SfnStateMachine(this.stateMachine, { input: RuleTargetInput.fromObject({}) })],
@@ -62,5 +66,18 @@ export class Jobs extends Construct {
   serve({ lambda }: LakeFunction): void {
     this.grantStart(lambda);
     lambda.addEnvironment('SILT_STATE_MACHINE_ARN', this.stateMachine.stateMachineArn);
+  }
+
+  /** A map's children are `execution:MACHINE/LABEL:ID`, and CDK grants these two on `execution:MACHINE:*` only. */
+  #allowChildExecutions(): void {
+    const { role, stateMachineName } = this.stateMachine;
+    const children = Stack.of(this).formatArn({
+      service: 'states',
+      resource: 'execution',
+      resourceName: `${stateMachineName}/*`,
+      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+    });
+    const policy = new Policy(this.stateMachine, 'ChildExecutions', { roles: [role] });
+    allow(policy, ['states:DescribeExecution', 'states:StopExecution'], children);
   }
 }

@@ -1,7 +1,7 @@
 import { Duration, Stack, Token } from 'aws-cdk-lib';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { IStream } from 'aws-cdk-lib/aws-kinesis';
-import { StartingPosition } from 'aws-cdk-lib/aws-lambda';
+import { type IEventSourceMapping, StartingPosition } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { parseTableName, qualified } from '../../lib/catalog/names.ts';
 import { LakeFunction, type Shared } from './lake-function.ts';
@@ -32,6 +32,7 @@ const LAG_LIMIT = Duration.minutes(30);
 /** One Kafka topic or Kinesis stream into one table. */
 export class Stream extends Construct {
   readonly consume: LakeFunction;
+  readonly source: IEventSourceMapping;
   /** Two streams that share this would take each other's offsets for their own. */
   readonly #identity: string;
 
@@ -65,7 +66,7 @@ export class Stream extends Construct {
     const { lambda, may } = this.consume;
     may.commit();
     // With no limit on retries or age, a batch that fails is never dropped.
-    lambda.addEventSourceMapping('Source', {
+    this.source = lambda.addEventSourceMapping('Source', {
       ...(kinesis && readKinesis(lambda, kinesis)),
       ...(kafka && readKafka(lambda, kafka)),
       startingPosition: props.startAtLatest ? StartingPosition.LATEST : StartingPosition.TRIM_HORIZON,

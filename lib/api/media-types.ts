@@ -20,7 +20,9 @@ export function acceptedFormat(context: Context): HttpFormat {
 
 /** The extension that a body's type stands for. With none, as under curl's default type, the content decides. */
 export function bodyExtension(contentType = ''): string {
-  const mediaType = contentType.replace(/;.*/s, '').trim().toLowerCase();
+  // RFC 2046 lets raw bytes name their format, which is how text in another encoding passes a gateway.
+  const named = /^application\/octet-stream\s*;\s*type="?([^";]+)/i.exec(contentType)?.[1];
+  const mediaType = (named ?? contentType).replace(/;.*/s, '').trim().toLowerCase();
   if (mediaType.startsWith('multipart/')) {
     throw new SiltError(
       'invalid_argument',

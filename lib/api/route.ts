@@ -1,4 +1,5 @@
 // A route is declared once; the server and the OpenAPI document are both made from it.
+import { isUtf8 } from 'node:buffer';
 import type { Context } from 'hono';
 import { isLosslessNumber, parse } from 'lossless-json';
 import * as z from 'zod';
@@ -68,9 +69,12 @@ async function jsonBody(request: Request, limitBytes: number): Promise<unknown> 
       );
     chunks.push(chunk);
   }
+  const bytes = Buffer.concat(chunks);
+  if (!isUtf8(bytes))
+    throw new SiltError('invalid_argument', 'The body is not UTF-8. Convert it, and send it again.');
   try {
     // JSON.parse would round a long parameter.
-    const body = parse(Buffer.concat(chunks).toString());
+    const body = parse(bytes.toString());
     return isLosslessNumber(body) ? null : body;
   } catch (cause) {
     throw new SiltError(

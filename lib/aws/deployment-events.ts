@@ -3,9 +3,7 @@ import type { CloudFormationCustomResourceEvent as Event } from 'aws-lambda';
 import { hasCode, messageOf, SiltError } from '../base/errors.ts';
 import type { LakeDefinitions } from '../lake/lake-definitions.ts';
 import type { PlanResult } from '../sql/definitions/apply.ts';
-
-/** An answer may have 4,096 bytes in all, and JSON takes up to three for a character of a message. */
-const MAX_REASON_LENGTH = 1000;
+import { answerEvent } from './custom-resource.ts';
 
 export interface Deployment {
   definitions: LakeDefinitions;
@@ -48,27 +46,14 @@ function reasonOf(error: unknown): string {
   // Such a message can quote a row, and the stack's events have other readers than the tables.
   if (error instanceof SiltError && (error.kind === 'rejected' || error.code === 'query_failed'))
     return `A definition does not fit its tables or their rows (${error.code}). silt apply --name cdk says which.`;
-  return messageOf(error)
-    .replace('add --allow-loss', 'deploy with allowLoss: true')
-    .slice(0, MAX_REASON_LENGTH);
+  return messageOf(error).replace('add --allow-loss', 'deploy with allowLoss: true');
 }
 
-/** If the answer cannot be sent, this throws, and Lambda runs it again. */
 export async function handleDeployment(
   deployment: Deployment,
   event: Event,
   signal: AbortSignal,
 ): Promise<void> {
-  const outcome = await applyFor(deployment, event, signal).then(
-    () => ({ Status: 'SUCCESS' }),
-    (error: unknown) => ({ Status: 'FAILED', Reason: reasonOf(error) }),
-  );
-  const { StackId, RequestId, LogicalResourceId, ResponseURL } = event;
-  const PhysicalResourceId = 'PhysicalResourceId' in event ? event.PhysicalResourceId : 'definitions';
-  // The URL is signed for a request with no content type, which fetch would add to a string.
-  const body = Buffer.from(
-    JSON.stringify({ ...outcome, StackId, RequestId, LogicalResourceId, PhysicalResourceId }),
-  );
-  const response = await fetch(ResponseURL, { method: 'PUT', body });
-  if (!response.ok) throw new Error(`CloudFormation did not take the answer: status ${response.status}.`);
+  const refusal = await applyFor(deployment, event, signal).then(() => undefined, reasonOf);
+  await answerEvent(event, 'definitions', refusal);
 }

@@ -1,4 +1,4 @@
-// Keeps the Glue catalog equal to the lake. It changes only the entries that this stack made.
+// Keeps the Glue catalog equal to the lake. It changes only the entries of this lake, whichever stack made them.
 import {
   CreateDatabaseCommand,
   CreateTableCommand,
@@ -15,7 +15,7 @@ import { glueName } from '../catalog/athena.ts';
 import type { ExternalCatalog } from '../lake/outside-readers.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { hasErrorName } from '../storage/s3/aws-failure.ts';
-import { FINGERPRINT, glueTable, OWNER } from './glue-table.ts';
+import { FINGERPRINT, glueTable, LAKE, STACK } from './glue-table.ts';
 
 const MAX_TRIES = 4;
 const ABSENT = 'EntityNotFoundException';
@@ -31,11 +31,14 @@ export class GlueCatalog implements ExternalCatalog {
   readonly #client: GlueClient;
   readonly #stack: string;
   readonly #prefix: string;
+  readonly #lakeUrl: string;
 
-  constructor(client: GlueClient, stack: string, prefix: string) {
+  /** `lakeUrl` ends in `/`. A new stack can have a deleted one's name, so only this tells their lakes apart. */
+  constructor(client: GlueClient, stack: string, prefix: string, lakeUrl: string) {
     this.#client = client;
     this.#stack = stack;
     this.#prefix = prefix;
+    this.#lakeUrl = lakeUrl;
   }
 
   async names(): Promise<string[]> {
@@ -64,8 +67,11 @@ export class GlueCatalog implements ExternalCatalog {
     }
   }
 
-  #owns({ Parameters }: GlueTable): boolean {
-    return Parameters?.[OWNER] === this.#stack;
+  /** An older entry names no lake. It is this one's if it points into it, or at the `location` that it would get. */
+  #owns({ Parameters = {}, StorageDescriptor }: GlueTable, location?: string): boolean {
+    if (LAKE in Parameters) return Parameters[LAKE] === this.#lakeUrl;
+    const pointsAt = StorageDescriptor?.Location ?? '';
+    return Parameters[STACK] === this.#stack && (pointsAt.startsWith(this.#lakeUrl) || pointsAt === location);
   }
 
   /** The entry is read before the log, and replaced only if it is unchanged, so an older schema never wins. */
@@ -78,7 +84,7 @@ export class GlueCatalog implements ExternalCatalog {
       if (old && this.#owns(old)) await client.send(new DeleteTableCommand({ DatabaseName, Name }));
       return;
     }
-    const TableInput = glueTable(Name, snapshot, this.#stack);
+    const TableInput = glueTable(Name, snapshot, this.#stack, this.#lakeUrl);
     if (!old) {
       const DatabaseInput = {
         Name: DatabaseName,
@@ -86,10 +92,10 @@ export class GlueCatalog implements ExternalCatalog {
       };
       await client.send(new CreateDatabaseCommand({ DatabaseInput })).catch(unless(TAKEN));
       await client.send(new CreateTableCommand({ DatabaseName, TableInput }));
-    } else if (!this.#owns(old)) {
+    } else if (!this.#owns(old, TableInput.StorageDescriptor?.Location)) {
       throw new SiltError(
         'table_exists',
-        `Glue has a table ${DatabaseName}.${Name} that this stack did not make. Delete it there, and ${name} takes its place.`,
+        `Glue has a table ${DatabaseName}.${Name} that is not this lake's. Delete it there, and ${name} takes its place.`,
       );
     } else if (old.Parameters?.[FINGERPRINT] !== TableInput.Parameters?.[FINGERPRINT]) {
       const { VersionId } = old;

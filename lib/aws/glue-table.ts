@@ -5,8 +5,9 @@ import type { Snapshot } from '../log/snapshot.ts';
 import type { DataType, PrimitiveType, StructField } from '../protocol/schema/schema.ts';
 import { partitionFields } from '../values/partition-values.ts';
 
-/** Parameters of the Glue table: the stack that keeps it, and a hash of the rest. */
-export const OWNER = 'silt.stack';
+/** Parameters of the Glue table: the stack and the lake that keep it, and a hash of the rest. */
+export const STACK = 'silt.stack';
+export const LAKE = 'silt.lake';
 export const FINGERPRINT = 'silt.fingerprint';
 
 const HIVE_TYPES: Partial<Record<PrimitiveType, string>> = {
@@ -37,7 +38,7 @@ function columnOf({ name, type, metadata }: StructField): Column {
   return { Name: name.toLowerCase(), Type: hiveType(type), Comment: remark(metadata.comment, 255) };
 }
 
-export function glueTable(name: string, snapshot: Snapshot, stack: string): TableInput {
+export function glueTable(name: string, snapshot: Snapshot, stack: string, lakeUrl: string): TableInput {
   const path = snapshot.store.url('').replace(/\/$/, '');
   const partitions = partitionFields(snapshot);
   const table = {
@@ -58,5 +59,7 @@ export function glueTable(name: string, snapshot: Snapshot, stack: string): Tabl
     PartitionKeys: partitions.map(columnOf),
   };
   const delta = { EXTERNAL: 'TRUE', table_type: 'delta', 'spark.sql.sources.provider': 'delta' };
-  return { ...table, Parameters: { ...delta, [OWNER]: stack, [FINGERPRINT]: sha256(JSON.stringify(table)) } };
+  const keeper = { [STACK]: stack, [LAKE]: lakeUrl };
+  const fingerprint = sha256(JSON.stringify([table, keeper]));
+  return { ...table, Parameters: { ...delta, ...keeper, [FINGERPRINT]: fingerprint } };
 }

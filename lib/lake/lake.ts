@@ -109,6 +109,7 @@ const LAKE_RULES: MemberRules<Lake> = {
   outside: 'internal',
   check: 'owner',
   afterCommit: 'owner',
+  settled: 'owner',
   as: 'owner',
   authenticate: 'owner',
   asPrincipal: 'owner',
@@ -318,16 +319,21 @@ export class Lake {
     return afterCommit(table, version, this.#onWarning).finally(() => this.tests.follow(table, version));
   }
 
-  /** Finishes any refresh, checkpoint, compaction or test that is due, and clears the scratch disk. A user's lake closes only its connections. */
-  async close(): Promise<void> {
-    await this.connections.closeAll();
-    if (this.user) return;
-    await this.jobs.close();
+  /** Finishes any refresh, checkpoint, compaction or test that this process's commits set off, and stores the audit trail. */
+  async settled(): Promise<void> {
     await this.pipelines.settled();
     await this.#afterCommit.drain();
     await this.pipelines.settled();
     await this.tests.settled();
     await this.audit.flush();
+  }
+
+  /** Finishes the work in the background, and clears the scratch disk. A user's lake closes only its connections. */
+  async close(): Promise<void> {
+    await this.connections.closeAll();
+    if (this.user) return;
+    await this.jobs.close();
+    await this.settled();
     await this.#engine.close();
   }
 

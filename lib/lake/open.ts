@@ -41,16 +41,19 @@ async function placeOf(location: string, { lockTable, lockScheme }: LakeOptions)
       'invalid_argument',
       `${shown(location)} is no lake. Give a folder, aws:<stack>, or a URL with s3://, gs://, az:// or abfss://.`,
     );
-  const [{ awsStorage }, { callerArn, stackLocation }] = await Promise.all([
+  const [{ awsStorage }, { callerIdentity, stackLocation }] = await Promise.all([
     import('../storage/s3/aws-storage.ts'),
     import('../storage/s3/aws-stack.ts'),
   ]);
   if (stack) {
-    const [deployed, userName] = await Promise.all([stackLocation(stack), callerArn()]);
+    const [deployed, { arn: userName, id: callerId }] = await Promise.all([
+      stackLocation(stack),
+      callerIdentity(),
+    ]);
     const startJob = async (job: JobRun): Promise<void> =>
       (await import('../jobs/state-machine.ts')).startExecution(deployed.stateMachine, job);
     return {
-      stores: awsStorage(deployed, systemRuntime),
+      stores: awsStorage({ ...deployed, callerId }, systemRuntime),
       userName,
       hasCommitEvents: true,
       startJob,

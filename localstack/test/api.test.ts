@@ -1,7 +1,7 @@
 import { tableFromIPC } from 'apache-arrow';
 import { expect, test } from 'vitest';
 import { apiOf } from '../deploy.ts';
-import { api, bodyOf, column, emulator, get, lake, post, statuses } from './lake.ts';
+import { api, bodyOf, column, emulator, get, lake, post, statuses, upload } from './lake.ts';
 
 const sql = (text: string) => JSON.stringify({ sql: text });
 
@@ -60,4 +60,31 @@ test('a file too large for the gateway goes in by a signed URL', async () => {
   expect((await fetch(url, { method, body: `id,filler\n${lines.join('')}` })).status).toBe(200);
   await expect.poll(() => statuses('large')).toEqual({ [file]: 'committed' });
   expect(await column('SELECT count(DISTINCT id) FROM large')).toEqual([100_000]);
+});
+
+test('Latin-1 is refused as text, which the gateway changes, and loads as bytes', async () => {
+  await bodyOf(post('/v1/sql', sql("CREATE TABLE latin TBLPROPERTIES ('silt.ingest.encoding' = 'latin1')")));
+  const body = Buffer.from('id,name\n1,José\n', 'latin1');
+  const send = (type: string) =>
+    api('/v1/tables/latin/rows', { method: 'POST', body, headers: { 'content-type': type } });
+  const refused = await send('text/csv');
+  expect([refused.status, await refused.text()]).toEqual([400, expect.stringContaining('octet-stream')]);
+  await bodyOf(send('application/octet-stream; type="text/csv"'));
+  expect(await column('SELECT name FROM latin')).toEqual(['José']);
+});
+
+test("a retry loads a marker's folder", async () => {
+  await bodyOf(
+    post(
+      '/v1/sql',
+      sql(`CREATE TABLE marked (id INT) TBLPROPERTIES ('silt.ingest.marker' = 'DONE');
+      ALTER TABLE marked ADD CONSTRAINT big CHECK (id > 1)`),
+    ),
+  );
+  await upload('marked/day/a.csv', 'id\n1\n');
+  await upload('marked/day/DONE', '');
+  await expect.poll(async () => Object.values(await statuses('marked'))).toContain('rejected');
+  await bodyOf(post('/v1/sql', sql('ALTER TABLE marked DROP CONSTRAINT big')));
+  await bodyOf(post('/v1/tables/marked/retry', ''));
+  expect(await column('SELECT id FROM marked')).toEqual([1]);
 });

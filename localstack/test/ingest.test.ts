@@ -1,3 +1,4 @@
+import { DeleteObjectCommand } from '@aws-sdk/client-s3';
 import { SendMessageBatchCommand, SendMessageCommand } from '@aws-sdk/client-sqs';
 import { expect, test } from 'vitest';
 import {
@@ -8,6 +9,7 @@ import {
   keysUnder,
   lake,
   load,
+  s3,
   sqs,
   statuses,
   upload,
@@ -40,6 +42,8 @@ test('keys with spaces, plus, percent and other scripts arrive as they were writ
 
 test('a bad file in a batch is quarantined and reported, and its neighbours load', async () => {
   const alerts = await watchAlerts();
+  // Another test's digest may have gone out within the last minute.
+  await s3.send(new DeleteObjectCommand({ Bucket: lake.lakeBucket, Key: 'tables/.silt/digest' }));
   const events = await uploadUnannounced(
     ['mixed/1.csv', 'id,item\n1,tea\n'],
     ['mixed/bad.csv', 'id,item\n2,tea\n3,tea,too many\n'],

@@ -129,9 +129,9 @@ export async function uploadUnannounced(...files: [key: string, content: string]
   return events;
 }
 
-/** Subscribes a queue to the alerts, and returns a function that gives all that has arrived. */
+/** Subscribes a queue to the digests, and returns a function that gives all that has arrived. */
 export async function watchAlerts(QueueName = 'alerts') {
-  const arn = lake.alertTopic.replace(':sns:', ':sqs:').replace(/[^:]+$/, QueueName);
+  const arn = lake.digestTopic.replace(':sns:', ':sqs:').replace(/[^:]+$/, QueueName);
   const Statement = {
     Effect: 'Allow',
     Principal: { Service: 'sns.amazonaws.com' },
@@ -141,7 +141,7 @@ export async function watchAlerts(QueueName = 'alerts') {
   const Policy = JSON.stringify({ Version: '2012-10-17', Statement: [Statement] });
   const { QueueUrl } = await sqs.send(new CreateQueueCommand({ QueueName, Attributes: { Policy } }));
   await new SNSClient(config).send(
-    new SubscribeCommand({ TopicArn: lake.alertTopic, Protocol: 'sqs', Endpoint: arn }),
+    new SubscribeCommand({ TopicArn: lake.digestTopic, Protocol: 'sqs', Endpoint: arn }),
   );
   const alerts: unknown[] = [];
   return async () => {

@@ -54,7 +54,10 @@ function lakeWithGlue() {
   });
   glue.on(DeleteTableCommand).callsFake(({ DatabaseName, Name }) => tablesOf(DatabaseName).delete(Name));
   const register = (...names: string[]) =>
-    t.lake.outside.register(new GlueCatalog(client, 'Silt', 'silt__'), names.length > 0 ? names : undefined);
+    t.lake.outside.register(
+      new GlueCatalog(client, 'Silt', 'silt__', `${t.folder}/`),
+      names.length > 0 ? names : undefined,
+    );
   const columns = (name: string) =>
     tablesOf('silt__main')
       .get(name)
@@ -100,10 +103,40 @@ test('an older schema never replaces a newer', async () => {
 
 test("someone else's entries stay, and stop no other table; ours go when their folder has", async () => {
   const t = lakeWithGlue();
-  const entries = [{ Name: 't' }, { Name: 'view' }, { Name: 'wiped', Parameters: { 'silt.stack': 'Silt' } }];
+  const entries = [
+    { Name: 't' },
+    { Name: 'view' },
+    { Name: 'wiped', Parameters: { 'silt.lake': `${t.folder}/` } },
+  ];
   t.databases.set('silt__main', new Map(entries.map((entry) => [entry.Name, entry])));
   await t.lake.sql('CREATE TABLE t (id INT); CREATE TABLE u (id INT)');
   expect(await t.register()).toMatchObject([{ table: 'main.t', error: { code: 'table_exists' } }]);
   expect([...t.tablesOf('silt__main').keys()]).toEqual(['t', 'view', 'u']);
   expect(t.tablesOf('silt__main').get('t')).toEqual({ Name: 't' });
+});
+
+test("a new stack of the same name leaves the old lake's entries, and takes over those of its own lake", async () => {
+  const t = lakeWithGlue();
+  const entry = (Name: string, root: string, more = {}) => ({
+    Name,
+    VersionId: '0',
+    Parameters: { 'silt.stack': 'Silt', ...more },
+    StorageDescriptor: { Location: `${root}/tables/main/${Name}` },
+  });
+  const theirs = [
+    entry('theirs', 's3://old', { 'silt.lake': 's3://old/' }),
+    entry('clash', 's3://old', { 'silt.lake': 's3://old/' }),
+    entry('unmarked', 's3://old'),
+  ];
+  const entries = [...theirs, entry('ours', t.folder), entry('gone', t.folder)];
+  t.databases.set('silt__main', new Map(entries.map((one) => [one.Name, one])));
+  await t.lake.sql('CREATE TABLE clash (id INT); CREATE TABLE ours (id INT)');
+  expect(await t.register()).toMatchObject([{ table: 'main.clash', error: { code: 'table_exists' } }]);
+  expect([...t.tablesOf('silt__main').values()]).toEqual([
+    ...theirs,
+    expect.objectContaining({
+      Name: 'ours',
+      Parameters: expect.objectContaining({ 'silt.lake': `${t.folder}/` }),
+    }),
+  ]);
 });

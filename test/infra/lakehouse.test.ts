@@ -10,6 +10,7 @@ import { flat, removeAssemblies, synthesized, testApp, testStack } from './synth
 
 afterAll(removeAssemblies);
 
+const ADOPT = { lakeBucket: 'lake', landingBucket: 'landing', lockTable: 'Lock' };
 const nagFindings = (stack: Stack) => new AwsSolutionsChecks().validateScope(stack).violations;
 
 describe('with no settings', () => {
@@ -78,7 +79,7 @@ describe('with no settings', () => {
       ...['S3::Bucket', 'SQS::Queue', 'SNS::Topic'].flatMap((type) => properties(`AWS::${type}Policy`)),
       properties('AWS::DynamoDB::Table')[0].ResourcePolicy,
     ];
-    expect(policies).toHaveLength(2 + 4 + 1 + 1);
+    expect(policies).toHaveLength(2 + 4 + 2 + 1);
     for (const { PolicyDocument } of policies) {
       expect(PolicyDocument.Statement).toContainEqual(
         expect.objectContaining({ Effect: 'Deny', Condition: { Bool: { 'aws:SecureTransport': 'false' } } }),
@@ -137,12 +138,42 @@ describe('with no settings', () => {
     expect(deadLetters.MessageRetentionPeriod).toBeGreaterThan(queue.MessageRetentionPeriod);
   });
 
+  test('a function whose commits set it off again is not taken for a loop', () => {
+    expect(['after-commit', 'maintain'].map((service) => lambda(service).RecursiveLoop)).toEqual([
+      'Allow',
+      'Allow',
+    ]);
+  });
+
+  test("all that runs by itself leaves two of a new account's ten functions to the API, and a throttle is an alarm", () => {
+    const { States } = JSON.parse(flat(properties('AWS::StepFunctions::StateMachine')[0].DefinitionString));
+    const tables = States['Each table'];
+    const counts = [
+      ...properties('AWS::Lambda::EventSourceMapping').map(
+        ({ ScalingConfig }) => ScalingConfig.MaximumConcurrency,
+      ),
+      tables.MaxConcurrency * tables.ItemProcessor.States['Table tasks'].MaxConcurrency,
+      properties('AWS::Events::Rule').filter(({ Targets }) => !flat(Targets[0].Arn).includes('Machine'))
+        .length,
+    ];
+    expect(counts.reduce((sum, count) => sum + count)).toBe(8);
+    expect(JSON.stringify(properties('AWS::CloudWatch::Alarm', 'Throttles'))).toContain(
+      '"MetricName":"Throttles"',
+    );
+  });
+
+  test('the storage waits for the guard, which can tell that no lockScheme was given', () => {
+    expect(properties('Custom::SiltGuard')).toMatchObject([{ LockScheme: '', Adopt: '' }]);
+    for (const { DependsOn } of [...resources('AWS::S3::Bucket'), ...resources('AWS::DynamoDB::Table')])
+      expect(DependsOn).toContainEqual(expect.stringContaining('Guard'));
+  });
+
   test('the API is throttled, logs its callers, and no log is kept for ever', () => {
     const [{ DefaultRouteSettings, AccessLogSettings }] = properties('AWS::ApiGatewayV2::Stage');
     expect(DefaultRouteSettings).toEqual({ ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 });
     expect(JSON.parse(AccessLogSettings.Format).caller).toBe('$context.identity.userArn');
     expect(properties('AWS::Logs::LogGroup').map((group) => group.RetentionInDays)).toEqual(
-      Array(8).fill(90),
+      Array(9).fill(90),
     );
   });
 
@@ -161,7 +192,7 @@ describe('with no settings', () => {
   test('it uses no service that runs a server, and no key', () => {
     const types = Object.values<any>(template.toJSON().Resources).map(({ Type }) => Type.split('::')[1]);
     expect([...new Set<string>(types)].toSorted().join(' ')).toBe(
-      'ApiGatewayV2 Athena CloudWatch DynamoDB Events IAM Lambda Logs S3 S3BucketNotifications SNS SQS StepFunctions',
+      'ApiGatewayV2 Athena CloudWatch DynamoDB Events IAM Lambda Logs S3 S3BucketNotifications SNS SQS SiltGuard StepFunctions',
     );
   });
 
@@ -183,7 +214,8 @@ test('a stage is a stack of its own, with no name that could clash with another'
     Environment: { Variables: { SILT_STACK: 'Siltlake-dev', SILT_GLUE_PREFIX: 'siltlake_dev__' } },
   });
   expect(properties('AWS::SNS::Subscription')).toMatchObject([
-    { Protocol: 'email', Endpoint: 'a@example.com' },
+    { Protocol: 'email', Endpoint: 'a@example.com', TopicArn: { Ref: expect.stringContaining('Alerts') } },
+    { Protocol: 'email', Endpoint: 'a@example.com', TopicArn: { Ref: expect.stringContaining('Digests') } },
   ]);
   expect(JSON.stringify(template)).not.toMatch(
     /"((Bucket|Table|Queue|Topic|Function|Role|Layer|LogGroup|Alarm|Dashboard)Name":"|Export")/,
@@ -226,7 +258,7 @@ test('every map of the state machine is capped and keeps no results, and every c
   const maps = ofType('Map').map(
     (map) => `${map.ItemProcessor.ProcessorConfig.Mode} ${map.MaxConcurrency} ${map.ResultPath}`,
   );
-  expect(maps.toSorted()).toEqual(['DISTRIBUTED 2 null', 'DISTRIBUTED 7 null', 'DISTRIBUTED 7 null']);
+  expect(maps.toSorted()).toEqual(['DISTRIBUTED 1 null', 'DISTRIBUTED 4 null', 'DISTRIBUTED 7 null']);
   for (const { Retry } of ofType('Task'))
     expect(Retry.at(-1)).toMatchObject({ ErrorEquals: ['States.ALL'], MaxAttempts: 3 });
 });
@@ -247,7 +279,7 @@ test('a key encrypts all that holds data, and whatever touches that may use it',
       .map((each) => each.KmsMasterKeyId),
     properties('AWS::DynamoDB::Table')[0].SSESpecification.KMSMasterKeyId,
   ];
-  expect(keys.map(flat)).toEqual(Array(8).fill('<Key>'));
+  expect(keys.map(flat)).toEqual(Array(9).fill('<Key>'));
   for (const service of ['ingest', 'read', 'write', 'after-commit', 'sweep', 'maintain']) {
     expect(permissionsOf(flat(lambda(service).Role))['<Key>']).toEqual([
       'kms:Decrypt',
@@ -282,12 +314,27 @@ test.each<[any, string]>([
   [{ landingRetention: Duration.hours(36) }, 'landingRetention must be a Duration of one or more whole days'],
   [{ quarantineRetention: 30 }, 'quarantineRetention must be a Duration'],
   [{ lockScheme: 's3n' }, "lockScheme must be 's3' or 's3a'"],
+  [{ adopt: 'lake,landing', lockScheme: 's3' }, 'adopt must be the plain names'],
+  [{ adopt: ADOPT }, 'adopt needs the lockScheme'],
+  [{ adopt: ADOPT, lockScheme: 's3', removalPolicy: RemovalPolicy.DESTROY }, 'does not go with DESTROY'],
   [{ logRetention: 2 }, 'logRetention must be one of RetentionDays'],
   [{ removalPolicy: RemovalPolicy.SNAPSHOT }, 'removalPolicy must be'],
   [{ encryptionKey: 'alias/mine' }, 'encryptionKey must be a KMS key'],
   [{ alarmMail: 'a@example.com' }, 'There is no prop alarmMail'],
 ])('%j is refused', (props, message) => {
   expect(() => new Lakehouse(testStack(), 'Silt', props)).toThrow(message);
+});
+
+test('an adopted lake has plain names on all that was retained, so that CloudFormation can import it', () => {
+  const { properties } = synthesized(
+    addLakeStack(testApp({ adopt: 'lake,landing,Lock', lockScheme: 's3a' })),
+  );
+  expect([
+    properties('AWS::S3::Bucket').map(({ BucketName }) => BucketName),
+    properties('AWS::S3::BucketPolicy').map((policy) => policy.Bucket),
+    properties('AWS::DynamoDB::Table')[0].TableName,
+  ]).toEqual([['landing', 'lake'], ['landing', 'lake'], 'Lock']);
+  expect(properties('Custom::SiltGuard')).toMatchObject([{ LockScheme: 's3a', Adopt: 'lake,landing,Lock' }]);
 });
 
 test('a second lake in one stack is refused', () => {

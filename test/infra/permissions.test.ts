@@ -8,7 +8,7 @@ import { flat, removeAssemblies, synthesized, testApp, testStack } from './synth
 
 afterAll(removeAssemblies);
 
-const SERVICES = ['ingest', 'read', 'write', 'after-commit', 'sweep', 'maintain', 'watch'];
+const SERVICES = ['ingest', 'read', 'write', 'after-commit', 'sweep', 'maintain', 'watch', 'guard'];
 const LOG = ['logs:CreateLogStream', 'logs:PutLogEvents'];
 const PUT = ['s3:AbortMultipartUpload', 's3:PutObject'];
 const GET_AND_PUT = ['s3:AbortMultipartUpload', 's3:GetObject', 's3:PutObject'];
@@ -94,7 +94,7 @@ describe("each function's role allows exactly what it needs", () => {
         ...AUDIT,
         '<Lake>/connections/*': CHANGE,
         '<Lake>/quarantine/*': CHANGE,
-        '<Landing>': ['s3:ListBucket'],
+        '<Landing>': ['s3:ListBucket', 's3:ListBucketVersions'],
         '<Landing>/*': ['s3:GetObject', 's3:GetObjectVersion', 's3:PutObject'],
         ...START_JOBS,
       },
@@ -111,7 +111,7 @@ describe("each function's role allows exactly what it needs", () => {
         ...LOAD,
         ...START_JOBS,
         '<IngestEventsQueue>': [...CONSUME, 'sqs:SendMessage'],
-        '<Alerts>': ['sns:Publish'],
+        '<Digests>': ['sns:Publish'],
       },
       'after-commit': {
         '<AfterCommitFollowLogs>': LOG,
@@ -126,10 +126,12 @@ describe("each function's role allows exactly what it needs", () => {
         '<Lake>/audit/*': CHANGE,
         ...READ_TABLES,
         ...MANIFESTS,
+        '<Lake>/tables/.silt/digest': ['s3:GetObject', 's3:PutObject'],
         ...START_JOBS,
         ...REGISTER,
-        '<Alerts>': ['sns:Publish'],
+        '<Digests>': ['sns:Publish'],
       },
+      guard: { '<GuardCheckLogs>': LOG, '<AWS::StackId>': ['cloudformation:DescribeStacks'] },
       sweep: {
         '<IngestSweepLogs>': LOG,
         ...READ_TABLES,
@@ -147,6 +149,16 @@ describe("each function's role allows exactly what it needs", () => {
       [...SERVICES, 'the state machine', 'its timer'].map(() => ['AssumeRolePolicyDocument']),
     );
   });
+});
+
+test("the state machine may follow and stop its maps' child executions", () => {
+  const [{ PolicyDocument, Roles }] = properties('AWS::IAM::Policy', 'ChildExecutions');
+  const [{ Action, Resource }] = PolicyDocument.Statement;
+  expect([flat(Roles[0]), Action, flat(Resource)]).toEqual([
+    '<SiltJobsMachineRole>',
+    ['states:DescribeExecution', 'states:StopExecution'],
+    arnOf('states', 'execution:<SiltJobsMachine>/*'),
+  ]);
 });
 
 test('every route needs IAM, and only the writing routes reach the function that can write', () => {
@@ -178,6 +190,8 @@ describe('grants', () => {
   const INVOKE = ['execute-api:Invoke'];
   const READ = {
     ...READ_TABLES,
+    '<Lake>/audit/*': ['s3:GetObject'],
+    '<Lake>/results/callers/${aws:userid}/*': GET_AND_PUT,
     'api:GET/*': INVOKE,
     'api:POST/v1/query': INVOKE,
     'api:POST/v1/definitions/plan': INVOKE,
@@ -200,7 +214,7 @@ describe('grants', () => {
     'api:POST/v1/tables/*/uploads': INVOKE,
   };
 
-  test('a reader can change nothing', () => expect(permissionsOf('<Reader>')).toEqual(READ));
+  test('a reader can write only copies of its own', () => expect(permissionsOf('<Reader>')).toEqual(READ));
 
   test('a writer changes tables only through the API', () =>
     expect(permissionsOf('<Writer>')).toEqual(WRITE));
@@ -220,6 +234,7 @@ describe('grants', () => {
   test('a committer has the files and the lock table', () => {
     expect(permissionsOf('<Spark>')).toMatchObject({
       ...WRITE,
+      ...AUDIT,
       '<Lake>/tables/*': CHANGE,
       '<IngestEventsDeadLetters>': CONSUME.filter((action) => action !== 'sqs:GetQueueUrl'),
       '<AfterCommitEventsDeadLetters>': expect.arrayContaining(['sqs:ReceiveMessage']),

@@ -33,7 +33,7 @@ lake.addStream('Own', {
   table: 'own',
   kafka: { topic: 'own', bootstrapServers: ['broker.example:9093'], secret, network },
 });
-const { properties, permissionsOf } = synthesized(stack);
+const { properties, permissionsOf, lambda } = synthesized(stack);
 
 /** What a stream's function may do beyond its log and the lake's tables. */
 function sourcePermissions(id: string) {
@@ -43,7 +43,7 @@ function sourcePermissions(id: string) {
       .map(([name]) => name)
       .filter((name) => name.startsWith('<') && !name.includes('Logs'))
       .toSorted(),
-  ).toEqual(['<Lake>', '<Lake>/tables/*', '<Lock>']);
+  ).toEqual(['<JobsMachine>', '<Lake>', '<Lake>/tables/*', '<Lock>']);
   return Object.fromEntries(
     all
       .filter(([name]) => !name.startsWith('<'))
@@ -101,6 +101,17 @@ test("the alarms watch the stream's own metrics, and reach the topic", () => {
   expect(JSON.stringify(alarms)).toMatch(
     new RegExp(`"Value":"${service}".*RecordsQuarantined.*Errors.*IteratorAge`),
   );
+});
+
+test('one alarm covers every Kafka topic that Lambda has stopped reading', () => {
+  const { Environment, Role } = lambda('watch');
+  expect(flat(Environment.Variables.SILT_KAFKA_MAPPINGS)).toMatch(/^<SiltOrders\w+>,<SiltOwn\w+>$/);
+  const asked = Object.values(permissionsOf(flat(Role))).flat();
+  expect(asked.filter((action) => action === 'lambda:GetEventSourceMapping')).toHaveLength(2);
+  const alarms = properties('AWS::CloudWatch::Alarm', 'KafkaStalled');
+  expect(alarms.map((alarm) => JSON.stringify(alarm))).toEqual([
+    expect.stringMatching(/Alerts.*StalledStreams/),
+  ]);
 });
 
 test.each([

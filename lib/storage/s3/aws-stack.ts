@@ -55,11 +55,11 @@ export async function stackLocation(stack: string): Promise<DeployedLocation> {
   };
 }
 
-export async function callerArn(): Promise<string | undefined> {
+export async function callerIdentity(): Promise<{ arn?: string; id?: string }> {
   const identity = await new STSClient(clientSettings())
     .send(new GetCallerIdentityCommand())
     .catch((cause: unknown) => {
       throw awsFailure('your AWS identity', cause);
     });
-  return identity.Arn;
+  return { arn: identity.Arn, id: identity.UserId };
 }

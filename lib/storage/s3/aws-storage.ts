@@ -2,10 +2,11 @@
 import { SiltError, shown } from '../../base/errors.ts';
 import { parseS3Url } from './s3-url.ts';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { GetObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import type { Runtime } from '../../base/runtime.ts';
 import { type AddedLanding, withAddedLandings } from '../added-landing.ts';
+import { BucketClients } from './bucket-clients.ts';
 import { DynamoLock } from './dynamo-lock.ts';
 import { webHdfsStore } from '../hdfs/webhdfs-store.ts';
 import { parseWebHdfsUrl } from '../hdfs/webhdfs-url.ts';
@@ -26,6 +27,8 @@ export interface AwsLocation {
   lockScheme?: string;
   sharingUrl?: string;
   isInFunction?: boolean;
+  /** The caller's `aws:userid`. Their copies of data files are kept apart, so that a reader cannot plant one for others. */
+  callerId?: string;
 }
 
 /** The SDK sets no time limit of its own, so a dead connection would hold a commit for ever. */
@@ -57,18 +60,12 @@ export function awsStorage(
     lockScheme = 's3',
     sharingUrl,
     isInFunction,
+    callerId,
   }: AwsLocation,
   runtime: Runtime,
 ): LakeStorage {
-  const settings = s3Settings();
-  const s3 = new S3Client({ ...settings, followRegionRedirects: true });
-  // By default a signed PUT would carry the checksum of an empty body.
-  const signer = new S3Client({
-    ...settings,
-    requestChecksumCalculation: 'WHEN_REQUIRED',
-    responseChecksumValidation: 'WHEN_REQUIRED',
-  });
-  const bucket = new S3Store(s3, lakeBucket, { runtime });
+  const clients = new BucketClients(s3Settings());
+  const bucket = new S3Store(clients.sender(lakeBucket), lakeBucket, { runtime });
   const stores = storesIn(prefix ? prefixed(bucket, prefix) : bucket, async (url) => {
     const hdfs = parseWebHdfsUrl(url);
     if (hdfs) return webHdfsStore(hdfs, runtime, isInFunction);
@@ -78,16 +75,18 @@ export function awsStorage(
         'invalid_argument',
         `A location of a lake on AWS is s3://bucket/prefix or webhdfs://host:port/path, not ${shown(url)}.`,
       );
-    const store = new S3Store(s3, place.bucket, { runtime });
+    const store = new S3Store(clients.sender(place.bucket), place.bucket, { runtime });
     return place.prefix ? prefixed(store, place.prefix) : store;
   });
   const landing = (key: string): { Bucket: string; Key: string } =>
     landingBucket
       ? { Bucket: landingBucket, Key: key }
       : { Bucket: lakeBucket, Key: `${prefix}landing/${key}` };
-  const versioned = (name: string): S3Store => new S3Store(s3, name, { runtime, listsVersions: true });
+  const versioned = (name: string): S3Store =>
+    new S3Store(clients.sender(name), name, { runtime, listsVersions: true });
   return {
     ...stores,
+    copies: callerId ? prefixed(bucket, `${prefix}${RESULTS}callers/${callerId}/`) : stores.copies,
     sharingUrl,
     landing: landingBucket
       ? withAddedLandings(versioned(landingBucket), addedLandings, versioned)
@@ -99,7 +98,7 @@ export function awsStorage(
       results: prefixed(bucket, prefix + RESULTS),
       resultUrl: (key, contentType, expiresIn) =>
         getSignedUrl(
-          signer,
+          clients.signer(lakeBucket),
           new GetObjectCommand({
             Bucket: lakeBucket,
             Key: prefix + RESULTS + key,
@@ -108,10 +107,11 @@ export function awsStorage(
           { expiresIn },
         ),
       objectUrl(url, expiresIn) {
-        const [, Bucket, Key] = /^s3:\/\/([^/]+)\/(.*)$/s.exec(url) ?? [];
-        return getSignedUrl(signer, new GetObjectCommand({ Bucket, Key }), { expiresIn });
+        const [, Bucket = '', Key] = /^s3:\/\/([^/]+)\/(.*)$/s.exec(url) ?? [];
+        return getSignedUrl(clients.signer(Bucket), new GetObjectCommand({ Bucket, Key }), { expiresIn });
       },
-      uploadUrl: (key, expiresIn) => getSignedUrl(signer, new PutObjectCommand(landing(key)), { expiresIn }),
+      uploadUrl: (key, expiresIn) =>
+        getSignedUrl(clients.signer(landing(key).Bucket), new PutObjectCommand(landing(key)), { expiresIn }),
     },
   };
 }

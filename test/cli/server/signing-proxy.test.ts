@@ -29,7 +29,7 @@ async function testProxy() {
     expect.unreachable(String(error)),
   );
   const app = withConsole(proxy, 'aws:Test', undefined);
-  const send = (method: string, path: string, body?: string, headers: Record<string, string> = {}) =>
+  const send = (method: string, path: string, body?: string | Buffer, headers: Record<string, string> = {}) =>
     app.request(path, { method, body, headers: { host: 'localhost:4801', ...headers } });
   return { calls, send };
 }
@@ -63,7 +63,18 @@ test('large results and uploads pass through, and the buckets get no credentials
     ['POST /v1/tables/t/uploads?name=a%20b.csv', true, ''],
     ['PUT /bucket/file', false, 'id\n1\n'],
   ]);
+  expect([calls[1], calls[3]].flatMap((call) => Object.keys(call!.headers)).join()).not.toContain('x-amz');
   expect(calls[3]!.headers['content-length']).toBe('5');
+});
+
+test('text that the gateway would change goes as bytes, and keeps its format', async () => {
+  const { calls, send } = await testProxy();
+  for (const encoding of ['utf8', 'latin1'] as const)
+    await send('POST', '/v1/tables/t/rows', Buffer.from('José', encoding), { 'content-type': 'text/csv' });
+  expect(calls.map(({ headers }) => [headers['content-type'], headers['content-length']])).toEqual([
+    ['text/csv', '5'],
+    ['application/octet-stream; type="text/csv"', '4'],
+  ]);
 });
 
 test("the gateway's refusal is a problem that names the remedy", async () => {
