@@ -70,7 +70,9 @@ export class ClientTable {
   }
 
   /** Lists the receipts of its files, oldest first. */
-  loads({ signal, ...query }: Abortable & { file?: string; limit?: number } = {}): Promise<Row[]> {
+  loads({ signal, ...query }: Abortable & { file?: string; limit?: number; before?: string } = {}): Promise<
+    Row[]
+  > {
     return this.#list('loads', query, signal);
   }
 

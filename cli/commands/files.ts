@@ -4,6 +4,7 @@ import { messageOf } from '../../lib/base/errors.ts';
 import { qualified } from '../../lib/catalog/names.ts';
 import { tableForFolder } from '../../lib/ingest/landing/landing-path.ts';
 import { type FileReceipt, RECEIPT_STATUSES } from '../../lib/ingest/load/receipt-view.ts';
+import type { LoadQuery } from '../../lib/ingest/receipt-index/list-loads.ts';
 import type { Lake } from '../../lib/lake/lake.ts';
 import { type Context, withExamples, withLake, withOutputOptions } from '../context.ts';
 import type { OutputOptions } from '../output.ts';
@@ -108,12 +109,20 @@ export function addFileCommands(program: Command): void {
     .command('loads')
     .description("list files' receipts")
     .argument('[table]', 'only this table')
-    .addOption(new Option('--status <status>', 'only receipts in this state').choices(RECEIPT_STATUSES));
+    .addOption(new Option('--status <status>', 'only receipts in this state').choices(RECEIPT_STATUSES))
+    .option('--file <path>', 'only this path under landing/, or paths that end in it')
+    .option('--limit <count>', 'only the newest so many', Number)
+    .option('--before <place>', "only those before a time, or before a receipt's at,table,file");
   withExamples(withOutputOptions(loads), 'silt loads orders', 'silt loads --status rejected --format jsonl');
-  loads.action((table: string | undefined, options: OutputOptions & { status?: FileReceipt['status'] }) =>
-    withLake(loads, async ({ lake }) =>
-      printReceipts(lake, (await lake.files.loads({ table, status: options.status })).rows, options),
-    ),
+  loads.action((table: string | undefined, options: OutputOptions & LoadQuery) =>
+    withLake(loads, async ({ lake }) => {
+      const { status, file, limit, before } = options;
+      await printReceipts(
+        lake,
+        (await lake.files.loads({ table, status, file, limit, before })).rows,
+        options,
+      );
+    }),
   );
 
   const retry = program

@@ -31,7 +31,7 @@ export class Arrivals {
   readonly #signal: AbortSignal;
   readonly #log: (line: string) => void;
   readonly #queues = new Map<string, Queue>();
-  /** By key, the ETag that has been dealt with. It saves a sweep from reading every receipt. */
+  /** By key, the ETag that has been dealt with. It saves all sweeps but the first from listing the receipts. */
   readonly #handled = new Map<string, string>();
   readonly #swept = new Set<string>();
   /** The files whose end has looked unfinished at each delivery since `sinceMs`. */
@@ -53,9 +53,14 @@ export class Arrivals {
   }
 
   noticeGone(key: string): void {
+    if (isPassedOver(key)) return;
     this.#files.departures.noteGone(key);
     this.#handled.delete(key);
     for (const pause of this.#watched.values()) pause.abort();
+  }
+
+  noticeFolderGone(prefix: string): void {
+    for (const key of this.#handled.keys()) if (key.startsWith(prefix)) this.noticeGone(key);
   }
 
   noticeListing(keys: Iterable<string>): void {
@@ -93,22 +98,30 @@ export class Arrivals {
   /** Notices what no event announced. */
   async sweep(): Promise<void> {
     this.#router = await this.#files.router();
-    const gone = new Set(this.#handled.keys());
-    const listed: string[] = [];
-    for await (const { key, etag } of this.#files.landing.list('')) {
-      gone.delete(key);
-      listed.push(key);
-      if (
-        this.#handled.get(key) === etag ||
-        isPassedOver(key) ||
-        this.#queues.get(this.#router.destinationOf(key))?.keys.has(key)
-      )
-        continue;
-      this.#swept.add(key);
-      this.#enqueue(key);
+    const listed = new Set<string>();
+    const changed: ObjectInfo[] = [];
+    for await (const object of this.#files.landing.list('')) {
+      if (this.#signal.aborted) return;
+      listed.add(object.key);
+      if (this.#handled.get(object.key) !== object.etag) changed.push(object);
     }
-    for (const key of gone) this.#handled.delete(key);
+    for (const key of this.#handled.keys()) if (!listed.has(key)) this.#handled.delete(key);
     this.noticeListing(listed);
+    const unhandled = new Set<string>();
+    for await (const batch of this.#files.unhandled(changed, this.#signal)) {
+      if (this.#signal.aborted) return;
+      for (const { key } of batch) unhandled.add(key);
+    }
+    for (const { key, etag } of changed) {
+      if (!unhandled.has(key)) this.#handled.set(key, etag);
+      else if (
+        this.#handled.get(key) !== etag &&
+        !this.#queues.get(this.#router.destinationOf(key))?.keys.has(key)
+      ) {
+        this.#swept.add(key);
+        this.#enqueue(key);
+      }
+    }
     await this.#files.sweepRejections(listed);
   }
 

@@ -16,9 +16,6 @@ import { keepSchedule } from './schedule.ts';
 import { say } from '../terminal.ts';
 import { SAMPLE, welcome } from './welcome.ts';
 
-/** Watchers lose events, on network drives above all. */
-const SWEEP_INTERVAL_MS = 30_000;
-
 export interface LakeServerOptions extends ServerOptions {
   sharingUrl?: string;
 }
@@ -47,14 +44,13 @@ export async function runLake(context: Context, options: LakeServerOptions): Pro
     if (isNew) await writeFile(join(landing, SAMPLE.file), SAMPLE.content);
     await lake.sharing.announce(sharing.url ?? endpointAt(server.url)).catch(reportError);
     const watcher = await (isFolder
-      ? watchFolder(landing, arrivals, warn)
-      : watchBucket(lake.files.landing, arrivals, warn));
+      ? watchFolder(landing, arrivals, signal, warn)
+      : watchBucket(lake.files.landing, arrivals, signal, warn));
     void keepSchedule(context);
-    await arrivals.sweep().catch(warn);
-    const sweeper = isFolder
-      ? setInterval(() => void arrivals.sweep().catch(warn), SWEEP_INTERVAL_MS)
-      : undefined;
-    if (isNew) await arrivals.idle();
+    if (isNew) {
+      arrivals.notice(SAMPLE.file);
+      await arrivals.idle();
+    }
 
     process.stdout.write(`Siltlake is running at ${server.url}\n`);
     say(welcome(server.url, location, landing, isNew));
@@ -62,9 +58,8 @@ export async function runLake(context: Context, options: LakeServerOptions): Pro
       reportLateFeeds(context, say),
       runSchedules(context, say),
       catchUpTests(context, say),
+      watcher.stopped,
     ]);
-    clearInterval(sweeper);
-    await watcher.close();
   } finally {
     await Promise.all([server.close(), arrivals.idle()]);
   }

@@ -1,7 +1,6 @@
 // The routes for looking after a lake: receipts, retries, problems, health and lineage.
 import * as z from 'zod';
 import { RECEIPT_STATUSES, receiptListing } from '../ingest/load/receipt-view.ts';
-import { compareText } from '../base/collections.ts';
 import { problemListing } from '../lake/status/lake-status.ts';
 import { count, NO_QUERY } from './fields.ts';
 import { type Call, type HttpRoute, route } from './route.ts';
@@ -30,6 +29,10 @@ const LOAD_FILTER = z.strictObject({
   file: z.string().optional().describe('A path under landing/, or its end.'),
   status: z.enum(RECEIPT_STATUSES).optional(),
   limit: count.optional().describe('Only the newest so many.'),
+  before: z
+    .string()
+    .optional()
+    .describe("Only those before a time, or before a receipt's `at`, `table` and `file`, joined by commas."),
 });
 
 function listLoads({
@@ -38,12 +41,9 @@ function listLoads({
   query,
   rows,
 }: Call<z.infer<typeof LOAD_FILTER>, undefined>): Promise<Response> {
-  const { limit = Infinity, ...filter } = query;
-  return rows(async (format) => {
-    const found = await lake.files.loads({ ...filter, table: table || undefined });
-    const all = found.rows.toSorted((a, b) => compareText(a.at, b.at));
-    return lake.listAs(format, receiptListing(all.slice(Math.max(0, all.length - limit))));
-  });
+  return rows(async (format) =>
+    lake.listAs(format, await lake.files.loads({ ...query, table: table || undefined })),
+  );
 }
 
 export const WATCH_ROUTES: HttpRoute[] = [

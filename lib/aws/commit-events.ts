@@ -37,7 +37,8 @@ export async function afterCommitEvents(
     const { schema, table } = present(group[0]);
     outcome.tables.push(`${plainName(schema)}.${plainName(table)}`);
     try {
-      if (await lake.afterCommit({ schema, table }, Math.max(...group.map(({ version }) => version))))
+      const versions = group.map(({ version }) => version);
+      if (await lake.afterCommit({ schema, table }, Math.max(...versions), Math.min(...versions)))
         outcome.checkpoints++;
     } catch (error) {
       // Another engine's table may have features that we cannot checkpoint. That engine looks after it.

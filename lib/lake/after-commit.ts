@@ -1,5 +1,8 @@
-// Does the work that follows a commit: it writes a checkpoint, compacts small files and runs the publishers.
+// Does the work that follows a commit: it writes a checkpoint, compacts small files, runs the publishers and
+// adds to the index of receipts.
+import { sum } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
+import { extendIndex } from '../ingest/receipt-index/update.ts';
 import { dueCheckpoint } from '../log/checkpoint.ts';
 import { hasLongLog } from '../log/file-list.ts';
 import { isOursToKeep, writeDueCheckpoint } from '../maintenance/checkpoints.ts';
@@ -16,6 +19,9 @@ const PAUSE_MS = 100;
 const LONGEST_BURST_MS = 1000;
 /** Small files are counted with each checkpoint, and at least every so many versions. */
 const LOOK_EVERY = 10;
+/** The index of receipts is added to every so many versions, and after a log entry of about a hundred files. */
+const INDEX_EVERY = 50;
+const LARGE_ENTRY_BYTES = 32 * 1024;
 
 async function keepInShape(
   table: Table,
@@ -35,11 +41,22 @@ async function keepInShape(
   return hasCheckpointed;
 }
 
-/** What a table needs after anyone's commit of the version `committed`. True if that included a checkpoint. */
+function isIndexDue({ log }: Table, first: number, last: number): boolean {
+  const entries = log.held?.segment.commits ?? [];
+  const bytes = sum(entries.map(({ version, size }) => (version >= first && version <= last ? size : 0)));
+  const isRound = Math.floor(last / INDEX_EVERY) * INDEX_EVERY >= Math.max(1, first);
+  return isRound || bytes >= LARGE_ENTRY_BYTES;
+}
+
+/**
+ * What a table needs after anyone's commits of the versions from `first` to `committed`. True if that included a
+ * checkpoint.
+ */
 export async function afterCommit(
   table: Table,
   committed: number,
   onWarning?: (message: string) => void,
+  first = committed,
 ): Promise<boolean> {
   // A rename's copies of log entries look like commits. Its last commit comes here too.
   const { held } = table.log;
@@ -47,12 +64,20 @@ export async function afterCommit(
     renameIdOf((held && held.version >= committed ? held : await table.log.latest())?.metadata) !== undefined
   )
     return false;
-  return keepInShape(table, committed, onWarning).finally(() => publishCommit(table, committed));
+  const isDue = isIndexDue(table, first, committed);
+  const hasCheckpointed = await keepInShape(table, committed, onWarning).finally(() =>
+    publishCommit(table, committed),
+  );
+  if (isDue)
+    await extendIndex(table).catch((error: unknown) =>
+      onWarning?.(`The index of the receipts of ${table.name} was not updated: ${messageOf(error)}`),
+    );
+  return hasCheckpointed;
 }
 
 /** Runs `afterCommit` in the background, where no bucket event will. Its failure never fails a commit. */
 export class AfterCommitQueue {
-  readonly #waiting = new Map<Table, number>();
+  readonly #waiting = new Map<Table, { first: number; last: number }>();
   readonly #onWarning: (message: string) => void;
   #running: Promise<void> | undefined;
   #restUntilMs = 0;
@@ -64,7 +89,7 @@ export class AfterCommitQueue {
 
   /** During the rest that follows earlier work, the table is only queued. */
   add(table: Table, version: number): void {
-    this.#waiting.set(table, version);
+    this.#waiting.set(table, { first: this.#waiting.get(table)?.first ?? version, last: version });
     if (table.runtime.now() >= this.#restUntilMs) void this.#start();
     else this.#startLater();
   }
@@ -111,9 +136,9 @@ export class AfterCommitQueue {
     for (const table of this.#waiting.keys()) await this.#untilPause(table);
     const tables = [...this.#waiting];
     this.#waiting.clear();
-    for (const [table, version] of tables) {
+    for (const [table, { first, last }] of tables) {
       const startMs = table.runtime.now();
-      await afterCommit(table, version, this.#onWarning).catch((error: unknown) =>
+      await afterCommit(table, last, this.#onWarning, first).catch((error: unknown) =>
         this.#onWarning(`The checkpoint or manifests of ${table.name} were not written: ${messageOf(error)}`),
       );
       const endMs = table.runtime.now();

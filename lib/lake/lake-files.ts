@@ -1,4 +1,3 @@
-import { posix } from 'node:path';
 import pLimit from 'p-limit';
 import { present, toArray } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
@@ -18,7 +17,6 @@ import {
   type Landed,
   type LandingObject,
   landUnfinished,
-  listReceipts,
   type Rejection,
   retryRejected,
   sweepRejections,
@@ -27,6 +25,7 @@ import type { LoadOptions } from '../ingest/load/load.ts';
 import { localFiles } from '../ingest/landing/local-files.ts';
 import { sendable } from '../ingest/landing/markers.ts';
 import { type FileReceipt, receiptListing } from '../ingest/load/receipt-view.ts';
+import { listLoads, type LoadQuery } from '../ingest/receipt-index/list-loads.ts';
 import { divertedNote } from '../ingest/routing/renamed.ts';
 import { readRouter, type Router } from '../ingest/routing/routes.ts';
 import { type Attempt, landAlone } from '../ingest/landing/crash-count.ts';
@@ -53,11 +52,8 @@ export interface DropOptions extends Pick<IngestOptions, 'as' | 'onIgnored' | 'o
   waitMs?: number;
 }
 
-export interface LoadFilter {
+export interface LoadFilter extends LoadQuery {
   table?: string;
-  /** This is a path under landing/, or its end. */
-  file?: string;
-  status?: FileReceipt['status'];
 }
 
 async function isInReach(table: Table): Promise<boolean> {
@@ -161,7 +157,12 @@ export class LakeFiles {
 
   /** Lists, in batches, the objects in a landing bucket, or in a folder of it, that have not been dealt with. */
   unannounced(folder = ''): AsyncIterable<LandingObject[]> {
-    return unannounced(this.#resolver, this.landing, folder);
+    return unannounced(this.#resolver, this.landing, this.landing.list(folder), {});
+  }
+
+  /** The same for a listing of one's own. It also brings the tables' indexes of receipts up to date. */
+  unhandled(listing: Iterable<ObjectInfo>, signal?: AbortSignal): AsyncIterable<LandingObject[]> {
+    return unannounced(this.#resolver, this.landing, listing, { updatesIndex: true, signal });
   }
 
   /** Loads all that lies in landing and has not been dealt with. It gives a file that looks unfinished time to be still. */
@@ -173,31 +174,26 @@ export class LakeFiles {
       );
     const listed = await toArray(this.landing.list(''));
     this.departures.noteListing(listed.map(({ key }) => key));
-    const landed = await deliver(listed);
+    const landed = await deliver((await toArray(this.unhandled(listed, options.signal))).flat());
     const all = await landUnfinished(
       landed,
       { store: this.landing, runtime: this.#resolver.services.runtime },
       deliver,
     );
-    await this.sweepRejections(listed.map(({ key }) => key));
+    await this.sweepRejections(new Set(listed.map(({ key }) => key)));
     return all;
   }
 
   /** Given all that lies in landing, ends the rejections of files that have moved. */
-  sweepRejections(listed: readonly string[]): Promise<void> {
-    return sweepRejections(this.#resolver, new Set(listed));
+  sweepRejections(listed: ReadonlySet<string>): Promise<void> {
+    return sweepRejections(this.#resolver, listed);
   }
 
-  async loads({ table, file, status }: LoadFilter = {}): Promise<Listing<FileReceipt>> {
-    const receipts: FileReceipt[] = [];
-    for (const found of await this.#tables(table))
-      receipts.push(...(await listReceipts(found, await visibleEntries(this.#resolver.user, found))));
-    const end = file && posix.join('/', file);
-    return receiptListing(
-      receipts.filter(
-        (receipt) => `/${receipt.file}`.endsWith(end ?? '') && receipt.status === (status ?? receipt.status),
-      ),
-    );
+  /** Oldest first. */
+  async loads({ table, ...query }: LoadFilter = {}): Promise<Listing<FileReceipt>> {
+    const { user } = this.#resolver;
+    const tables = await this.#tables(table);
+    return receiptListing(await listLoads(tables, (found) => visibleEntries(user, found), query));
   }
 
   /** Loads rejected files again: all of them, or those with the `file` and `sha256` of a receipt. */

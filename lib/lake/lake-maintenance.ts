@@ -1,7 +1,8 @@
 import { inParallel } from '../base/concurrency.ts';
-import { messageOf } from '../base/errors.ts';
+import { hasCode, messageOf } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { parseTableName } from '../catalog/names.ts';
+import { finishIndex, reconcileIndex } from '../ingest/receipt-index/update.ts';
 import { HANDED_OVER, type JobOptions, type OrHandedOver, ranHere } from '../jobs/job.ts';
 import { isAtRest, maintainTable, step } from '../maintenance/planner.ts';
 import { recordedSteps, standingFailures, type MaintenanceStep } from '../maintenance/record.ts';
@@ -74,7 +75,15 @@ export async function maintain(
   const trigger = isScheduled ? 'schedule' : 'hand';
   const refreshes = await catchUp(parent, table, trigger, options);
   const steps = await maintainTable(resolver, table, trigger, options);
-  return steps === HANDED_OVER ? steps : [...refreshes, ...steps];
+  if (steps === HANDED_OVER) return steps;
+  // Like vacuum, this lists all that the table has, and so is done as seldom.
+  const isFull = steps.some(({ action }) => action === 'vacuum');
+  await (isFull ? reconcileIndex : finishIndex)(table, options).catch((error: unknown) => {
+    // The steps have reported what is wrong with the table.
+    if (!steps.some(({ outcome }) => outcome === 'failed') && !hasCode(error, 'unsupported_feature'))
+      throw error;
+  });
+  return [...refreshes, ...steps];
 }
 
 /** Runs compaction, checkpoints and vacuum, as the planner sees fit. */

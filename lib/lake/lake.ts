@@ -310,13 +310,19 @@ export class Lake {
     return checked;
   }
 
-  /** Does what is due after a commit, anyone's, to the table in `<schema>/<table>/`. True if it wrote a checkpoint. */
-  async afterCommit(folders: { schema: string; table: string }, version: number): Promise<boolean> {
+  /** Does what is due after anyone's commits, from `first` to `version`, to the table in `<schema>/<table>/`. True if it wrote a checkpoint. */
+  async afterCommit(
+    folders: { schema: string; table: string },
+    version: number,
+    first = version,
+  ): Promise<boolean> {
     const table = await this.#resolver.resolve({ folders }, 'maintain');
     // All that follows goes by this one look at the log.
     if ((table.log.held?.version ?? -1) < version) await table.log.latest();
     await this.pipelines.follow([table]);
-    return afterCommit(table, version, this.#onWarning).finally(() => this.tests.follow(table, version));
+    return afterCommit(table, version, this.#onWarning, first).finally(() =>
+      this.tests.follow(table, version),
+    );
   }
 
   /** Finishes any refresh, checkpoint, compaction or test that this process's commits set off, and stores the audit trail. */

@@ -9,7 +9,8 @@ import { damaged } from '../log/snapshot.ts';
 import type { Load } from '../protocol/actions.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
 import { isUnreadableDocument } from '../storage/document.ts';
-import { putOver, type StoredObject } from '../storage/object-store.ts';
+import { type ObjectInfo, putOver, type StoredObject } from '../storage/object-store.ts';
+import { flagChange } from './change-flags.ts';
 import { ownPath, type ReadReceipt, type Receipt, RECEIPT_FORMAT, receiptPath, withLoad } from './receipt.ts';
 import { type Restore, standingRestores, withReverted } from './restores.ts';
 import { firstUnsettled } from './settled.ts';
@@ -21,6 +22,13 @@ const FOLDERS = { files: FILE_RECEIPTS, requests: REQUEST_RECEIPTS };
 interface CommitLoads {
   timestampMs: number;
   loads: Map<string, Load>;
+}
+
+/** What lies under a receipt's name: nothing, a receipt, or an object that cannot be read. */
+export interface NamedReceipt {
+  stored?: StoredObject;
+  receipt?: ReadReceipt;
+  fault?: SiltError;
 }
 
 /** One table's receipts, seen from one version. That version must have been read before any receipt is. */
@@ -54,34 +62,45 @@ export class Receipts {
     return this.settle(await this.peek(file));
   }
 
-  /**
-   * Every receipt written since then. Only one that shows a load under way is worth a look at the log.
-   * With `onUnreadable`, a damaged receipt is passed over.
-   */
+  /** Every receipt written since then. With `onUnreadable`, a damaged receipt is passed over. */
   async list(sinceMs = 0, onUnreadable?: (error: SiltError) => void): Promise<ReadReceipt[]> {
-    const objects = (await toArray(this.#log.store.list(this.#folder))).filter(
-      ({ modifiedMs }) => modifiedMs >= sinceMs,
-    );
-    const read = async (key: string): Promise<ReadReceipt | undefined> => {
-      const stored = await this.#log.store.get(key);
-      const receipt = stored && (await this.#withRestores(this.#parse(stored)));
-      return receipt && Object.keys(receipt.loading ?? {}).length > 0 ? this.settle(receipt) : receipt;
-    };
-    const receipts = await inParallel(objects, ({ key }) =>
-      read(key).catch((error: unknown) => {
-        if (!onUnreadable || !isUnreadableDocument(error)) throw error;
-        onUnreadable(error);
-        return undefined;
-      }),
-    );
+    const objects = (await toArray(this.objects())).filter(({ modifiedMs }) => modifiedMs >= sinceMs);
+    const receipts = await inParallel(objects, async ({ name }) => {
+      const { receipt, fault } = await this.readNamed(name);
+      if (fault && !onUnreadable) throw fault;
+      if (fault) onUnreadable?.(fault);
+      return receipt;
+    });
     return receipts.filter((receipt) => receipt !== undefined);
   }
 
-  /** By a listing alone: when a path's receipt was last written. */
-  async writeTimes(): Promise<(file: string) => number | undefined> {
-    const times = new Map<string, number>();
-    for await (const { key, modifiedMs } of this.#log.store.list(this.#folder)) times.set(key, modifiedMs);
-    return (file) => times.get(this.#ownKey(file)) ?? times.get(this.#key(file));
+  /** The stored receipts, unread. */
+  async *objects(): AsyncGenerator<Pick<ObjectInfo, 'etag' | 'modifiedMs'> & { name: string }> {
+    for await (const { key, etag, modifiedMs } of this.#log.store.list(this.#folder))
+      yield { name: key.slice(this.#folder.length), etag, modifiedMs };
+  }
+
+  /** The names that the object of a path's receipt may have. */
+  namesOf(file: string): string[] {
+    return [...new Set([this.#ownKey(file), this.#key(file)])].map((key) => key.slice(this.#folder.length));
+  }
+
+  /** Only a receipt that shows a load under way is worth a look at the log. */
+  async readNamed(name: string): Promise<NamedReceipt> {
+    const stored = await this.#log.store.get(this.#folder + name);
+    try {
+      const receipt = stored && (await this.#withRestores(this.#parse(stored)));
+      const isLoading = receipt && Object.keys(receipt.loading ?? {}).length > 0;
+      return { stored, receipt: isLoading ? await this.settle(receipt) : receipt };
+    } catch (error) {
+      if (!isUnreadableDocument(error)) throw error;
+      return { stored, fault: error };
+    }
+  }
+
+  /** Any engine's restores that stand at this version. */
+  restores(): Promise<Restore[]> {
+    return (this.#restores ??= standingRestores(this.#log, this.#version));
   }
 
   /** By a listing alone: when the newest receipt was written. It stops at one that is as new as `enoughMs`. */
@@ -102,7 +121,9 @@ export class Receipts {
     };
     const bytes = Buffer.from(JSON.stringify({ ...next, entries: withReverted(next.entries, []) }));
     const { store } = this.#log;
-    const saved = await putOver(store, stored?.key ?? this.#key(receipt.file), stored, bytes);
+    const key = stored?.key ?? this.#key(receipt.file);
+    if (this.#folder === FOLDERS.files) await flagChange(store, key, stored, next);
+    const saved = await putOver(store, key, stored, bytes);
     return saved && { ...next, stored: saved };
   }
 
@@ -122,7 +143,7 @@ export class Receipts {
       ({ version }) => version !== undefined && version < this.#version,
     );
     if (!mayBeUndone || this.#folder !== FOLDERS.files) return receipt;
-    const restores = await (this.#restores ??= standingRestores(this.#log, this.#version));
+    const restores = await this.restores();
     return restores.length > 0 ? { ...receipt, entries: withReverted(receipt.entries, restores) } : receipt;
   }
 

@@ -15,6 +15,7 @@ import { CACHE } from './inputs.ts';
 import { LARGE_FILES } from './large-files.ts';
 import { LARGE_LOGS } from './large-logs.ts';
 import { MAINTENANCE } from './maintenance.ts';
+import { MANY_FILES } from './many-files.ts';
 import { CHOSEN_ROWS, OPTIONS, USAGE } from './options.ts';
 import { PIPELINES } from './pipelines.ts';
 import { type Ended, reportOf, rowText, verdict } from './report.ts';
@@ -31,6 +32,7 @@ const ROWS: Row[] = [
   COLD_STARTS,
   ...LARGE_FILES,
   ...SMALL_FILES,
+  MANY_FILES,
   ...APPENDS,
   ...LARGE_LOGS,
   TPCH,

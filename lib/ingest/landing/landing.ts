@@ -4,7 +4,6 @@ import { inParallel } from '../../base/concurrency.ts';
 import { hasCode } from '../../base/errors.ts';
 import type { Runtime } from '../../base/runtime.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
-import type { Snapshot } from '../../log/snapshot.ts';
 import { type ReceiptEntry, orderOf } from '../../receipts/receipt.ts';
 import { fileReceipts } from '../../receipts/receipts.ts';
 import type { ObjectInfo, ObjectStore } from '../../storage/object-store.ts';
@@ -15,13 +14,17 @@ import { manifestsFor } from './exports.ts';
 import { isIgnored, isPassedOver } from './landing-path.ts';
 import type { LoadOptions } from '../load/load.ts';
 import { deliverable } from './markers.ts';
-import { endMovedRejections, isLandedRejection } from '../moves/moved-rejections.ts';
+import { endMovedRejections, isLandedRejection, type Stores } from '../moves/moved-rejections.ts';
 import { quarantinedFile, retriesOf } from '../quarantine/quarantine.ts';
-import { type FileReceipt, receiptsOf, withoutAwaited } from '../load/receipt-view.ts';
+import { type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
+import { IndexedReceipts } from '../receipt-index/indexed-receipts.ts';
 import { readRouter } from '../routing/routes.ts';
 import { settingsAt } from '../settings.ts';
 import { type Held, holdIfUnfinished } from './unfinished.ts';
 import type { EntryFilter } from '../../catalog/rights/namesakes.ts';
+
+/** The time of an upload and that of a receipt may come from two clocks. */
+const CLOCK_SKEW_MS = 60_000;
 
 export interface Landed extends Dispatched {
   /** Files that may still be being written. Each is answered `pending`, and is to be delivered again after `waitMs`. */
@@ -115,19 +118,19 @@ export async function landUnfinished(
   };
 }
 
-async function entriesOf(table: Table, latest: Snapshot | undefined): Promise<ReceiptEntry[]> {
+/** Ends the rejections of files that have moved, and returns the other entries that may need attention. */
+async function standingEntries(index: IndexedReceipts, stores: Stores): Promise<ReceiptEntry[]> {
   // A damaged receipt must hide no other. `silt status` names it.
-  const receipts = await fileReceipts(table, latest?.version).list(0, () => undefined);
-  return withoutAwaited(receipts.flatMap(({ entries }) => entries));
-}
-
-/** A table's receipts, oldest first. */
-export async function listReceipts(table: Table, isVisible: EntryFilter): Promise<FileReceipt[]> {
-  const latest = await table.log.latest();
-  return (await entriesOf(table, latest))
-    .filter(isVisible)
-    .flatMap((entry) => receiptsOf(table.name, entry, latest))
-    .toSorted((a, b) => compareText(a.at, b.at) || compareText(a.file, b.file));
+  const all = (await index.needingAttention()).flatMap(({ receipt }) => receipt?.entries ?? []);
+  const entries = await index.withoutAwaited(all);
+  const rejected = entries.filter(isLandedRejection);
+  const isGone = await inParallel(rejected, async ({ file = '' }) => !(await stores.landing.head(file)));
+  const gone = rejected.filter((_, at) => isGone[at]);
+  if (gone.length === 0) return entries;
+  const sinceMs = gone.reduce((first, entry) => Math.min(first, orderOf(entry) / 1000), Infinity);
+  const later = await index.outlinesSince(sinceMs - CLOCK_SKEW_MS);
+  const ended = await endMovedRejections(index.table, gone, later, stores);
+  return entries.filter((entry) => !ended.has(entry));
 }
 
 /** Ends the rejections of files that have moved. `listed` is all that lies in landing. */
@@ -143,10 +146,7 @@ export async function sweepRejections(resolver: Resolver, listed: ReadonlySet<st
       const receipts = fileReceipts(table);
       const read = await inParallel(files, (file) => receipts.peek(file));
       if (read.some(({ entries }) => entries.some(isLandedRejection)))
-        await endMovedRejections(table, await entriesOf(table, await table.log.latest()), {
-          landing,
-          quarantine,
-        });
+        await standingEntries(await IndexedReceipts.open(table), { landing, quarantine });
     } catch (error) {
       // A damaged table holds up no other. `silt status` names it.
       if (!hasCode(error, 'damaged_table', 'location_unreachable')) throw error;
@@ -170,9 +170,10 @@ export async function retryRejected(
 ): Promise<FileReceipt[]> {
   const { quarantine } = options;
   const router = await readRouter(resolver);
-  const latest = await table.log.latest();
+  const index = await IndexedReceipts.open(table);
+  const { latest } = index;
   const { marker } = settingsAt(latest);
-  const rejected = (await endMovedRejections(table, await entriesOf(table, latest), { landing, quarantine }))
+  const rejected = (await standingEntries(index, { landing, quarantine }))
     .filter(isVisible)
     .filter(({ status, awaitsMarker }) => status === 'rejected' || (awaitsMarker && marker === undefined))
     .filter((entry) =>

@@ -1,7 +1,7 @@
 // Notices a table whose files have stopped coming.
 import { parseIntervalMs } from '../../protocol/properties/property-types.ts';
-import { fileReceipts } from '../../receipts/receipts.ts';
 import { latestOf, live, type Table } from '../../table/table.ts';
+import { lastReceiptMs } from '../receipt-index/indexed-receipts.ts';
 
 export interface LateFeed {
   table: string;
@@ -20,7 +20,7 @@ export async function lateFeedOf(table: Table): Promise<LateFeed | undefined> {
   const cutoffMs = runtime.now() - intervalMs;
   const createdMs = metadata.createdTime ?? 0;
   if (createdMs >= cutoffMs) return undefined;
-  const lastMs = Math.max(createdMs, await fileReceipts(table).lastWriteMs(cutoffMs));
+  const lastMs = Math.max(createdMs, await lastReceiptMs(table, cutoffMs));
   if (lastMs >= cutoffMs) return undefined;
   const every = setting.trim().replace(/^interval\s+/i, '');
   return {

@@ -18,7 +18,7 @@ import { quarantineKey, releaseRejected } from '../quarantine/quarantine.ts';
 /** Of the files that a rejected one may have become, only the newest few are read. */
 const MAX_CANDIDATES = 4;
 
-interface Stores {
+export interface Stores {
   landing: ObjectStore;
   quarantine: ObjectStore;
 }
@@ -63,7 +63,7 @@ function candidatesFor(
   return [...new Set(files)].slice(0, MAX_CANDIDATES);
 }
 
-/** The landing file that has all that the rejected one had, if that one is gone. */
+/** The landing file that has all that the rejected one had. */
 async function newPathOf(
   session: Session,
   rejected: ReceiptEntry,
@@ -71,7 +71,6 @@ async function newPathOf(
   { landing, quarantine }: Stores,
 ): Promise<string | undefined> {
   const { file = '', sha256 } = rejected;
-  if (await landing.head(file)) return undefined;
   const candidates = candidatesFor(rejected, entries, landing);
   const kept = candidates.length > 0 && (await readFileAt(session, quarantine, quarantineKey(file, sha256)));
   if (!kept) return undefined;
@@ -84,12 +83,13 @@ async function newPathOf(
   return undefined;
 }
 
-/** Supersedes the rejections among a table's entries whose files have moved, and returns the other entries. */
+/** Of these rejections, whose files are gone, supersedes and returns those that one of `entries` has taken over. */
 export async function endMovedRejections(
   table: Table,
+  gone: readonly ReceiptEntry[],
   entries: readonly ReceiptEntry[],
   stores: Stores,
-): Promise<ReceiptEntry[]> {
+): Promise<Set<ReceiptEntry>> {
   const ended = new Set<ReceiptEntry>();
   const endIfMoved = async (rejected: ReceiptEntry): Promise<void> => {
     const { file = '', sha256 } = rejected;
@@ -109,6 +109,6 @@ export async function endMovedRejections(
     await releaseRejected(stores.quarantine, file, sha256);
     ended.add(rejected);
   };
-  await inParallel(entries.filter(isLandedRejection), endIfMoved);
-  return entries.filter((entry) => !ended.has(entry));
+  await inParallel(gone, endIfMoved);
+  return ended;
 }

@@ -13,6 +13,7 @@ import { ContentIndex, type Erased, erasedIn } from '../moves/content-index.ts';
 import { type Content, ignoreUnreadable, readFileAt, unpackedStarts } from '../load/content.ts';
 import { plainContentOf } from '../moves/fingerprint.ts';
 import { hasLineage } from '../place/lineage.ts';
+import { resetIndex } from '../receipt-index/stored-index.ts';
 import { amendReceipt } from '../moves/move-loads.ts';
 import { quarantineKey, reasonKey } from '../quarantine/quarantine.ts';
 import type { EntryFilter } from '../../catalog/rights/namesakes.ts';
@@ -95,6 +96,7 @@ export async function findHolders(
   const holders = { landing: new Set(sourceFiles), quarantined: new Set<string>() };
   const erased: Erased[] = [];
   const listed = await receipts.list();
+  let isAmended = false;
   await table.engine.withSession(signal, async (session) => {
     const moved = movedNames(listed, sourceFiles);
     for (const name of moved.keys()) holders.landing.delete(name);
@@ -153,6 +155,7 @@ export async function findHolders(
           error: entry.error && (named.length > 0 ? REFUSAL : ERASED),
         })),
       }));
+      isAmended = true;
       erased.push(...erasedIn(present(saved)));
       for (const { file, sha256 } of named) {
         const copy = quarantineKey(file, sha256);
@@ -166,6 +169,8 @@ export async function findHolders(
       }
     }
   });
+  // The next index will hold no path of a file that was named.
+  if (isAmended) await resetIndex(table);
   if (erased.length > 0) await new ContentIndex(table, receipts).addErased(erased);
   // The files of a dropped namesake are dealt with too, but only the owner is told their names.
   const [shown, hidden] = [new Set<string>(), new Set<string>()];

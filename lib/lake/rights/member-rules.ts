@@ -36,6 +36,7 @@ export const FILE_RULES: MemberRules<LakeFiles> = {
   landing: 'internal',
   departures: 'internal',
   unannounced: 'internal',
+  unhandled: 'internal',
   receive: 'owner',
   router: 'owner',
   land: 'owner',

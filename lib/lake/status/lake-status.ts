@@ -5,13 +5,13 @@ import { messageOf } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Listing } from '../../formats/output/result.ts';
 import { type LateFeed, lateFeedOf } from '../../ingest/landing/late-feed.ts';
-import { receiptsOf, withoutAwaited } from '../../ingest/load/receipt-view.ts';
+import { receiptsOf } from '../../ingest/load/receipt-view.ts';
+import { IndexedReceipts } from '../../ingest/receipt-index/indexed-receipts.ts';
 import { readRouter } from '../../ingest/routing/routes.ts';
 import { PURGED, purgedAt } from '../../log/horizon.ts';
 import { hasLogToCut, isPurgeUnfinished } from '../../maintenance/purge/leftovers.ts';
 import { derivationOf } from '../../pipelines/derivation.ts';
 import { failureOf } from '../../pipelines/failures.ts';
-import { Receipts } from '../../receipts/receipts.ts';
 import { readRegistry } from '../../sharing/registry.ts';
 import { isUnreadableDocument } from '../../storage/document.ts';
 import { latestOf, type Table } from '../../table/table.ts';
@@ -39,15 +39,16 @@ function unreadable(table: Table, error: unknown): Problem {
 
 /** Finds all that a table's receipts show, so that they are read only once. */
 async function fileProblems(table: Table, resolver: Resolver): Promise<Problem[]> {
-  const { name, log, runtime } = table;
-  const latest = await latestOf(table);
-  const damage: Problem[] = [];
-  const stored = await new Receipts(log, runtime, latest?.version, 'files').list(0, (error) =>
-    damage.push(unreadable(table, error)),
-  );
+  const { name } = table;
+  const index = await IndexedReceipts.open(table, 'attention');
+  const { latest } = index;
+  const found = await index.needingAttention();
+  const damage = found.flatMap(({ fault }) => (fault ? unreadable(table, fault) : []));
+  const stored = found.flatMap(({ receipt }) => receipt ?? []);
   const isVisible = await visibleEntries(resolver.user, table);
   const receipts = stored.map((receipt) => ({ ...receipt, entries: receipt.entries.filter(isVisible) }));
-  const rejected = withoutAwaited(receipts.flatMap(({ entries }) => entries))
+  const rejected = receipts
+    .flatMap(({ entries }) => entries)
     .flatMap((entry) => receiptsOf(name, entry, latest))
     .filter(({ status }) => status === 'rejected')
     .toSorted((a, b) => compareText(a.at, b.at) || compareText(a.file, b.file))

@@ -1,7 +1,7 @@
 import { type BigIntStats, fstatSync, readFileSync, statSync } from 'node:fs';
 import { copyFile, link, open, readdir, realpath, rename, rm, stat, unlink, utimes } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { compareText } from '../../base/collections.ts';
+import { batchesOf, compareText } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasErrno, shown, SiltError, unlessFull } from '../../base/errors.ts';
 import { BRIEF_BYTES, briefly, readRange, withOpenFile } from '../../base/files.ts';
@@ -9,6 +9,8 @@ import type { Runtime } from '../../base/runtime.ts';
 import { makeFolder, syncFile, syncFolder, writeSynced } from './durable.ts';
 import { swapFile } from './folder-swap.ts';
 import type { ObjectInfo, ObjectStore, StoredObject } from '../object-store.ts';
+
+const NAMES_AT_ONCE = 1000;
 
 /** Our own half-written files and locks, which no listing shows. */
 export function isTemporaryName(name: string): boolean {
@@ -173,17 +175,19 @@ export class FolderStore implements ObjectStore {
   }
 
   async *#walk(prefix: string, startAfter: string, parents: string[]): AsyncIterable<ObjectInfo> {
-    const keys = (await this.#children(prefix)).map((name) => prefix + name);
-    const files = keys.filter((key) => !key.endsWith('/') && key > startAfter);
-    const infos = new Map(await inParallel(files, async (key) => [key, await this.head(key)] as const));
-    for (const key of keys) {
-      const info = infos.get(key);
-      if (info) yield info;
-      if (!key.endsWith('/') || (key < startAfter && !startAfter.startsWith(key))) continue;
-      // A symbolic link may lead back to a folder that is being walked.
-      const walking = [...parents, await realpath(this.url(prefix))];
-      const real = await unlessAbsent(realpath(this.url(key)));
-      if (real && !walking.includes(real)) yield* this.#walk(key, startAfter, walking);
+    for (const names of batchesOf(await this.#children(prefix), NAMES_AT_ONCE)) {
+      const keys = names.map((name) => prefix + name);
+      const files = keys.filter((key) => !key.endsWith('/') && key > startAfter);
+      const infos = new Map(await inParallel(files, async (key) => [key, await this.head(key)] as const));
+      for (const key of keys) {
+        const info = infos.get(key);
+        if (info) yield info;
+        if (!key.endsWith('/') || (key < startAfter && !startAfter.startsWith(key))) continue;
+        // A symbolic link may lead back to a folder that is being walked.
+        const walking = [...parents, await realpath(this.url(prefix))];
+        const real = await unlessAbsent(realpath(this.url(key)));
+        if (real && !walking.includes(real)) yield* this.#walk(key, startAfter, walking);
+      }
     }
   }
 }

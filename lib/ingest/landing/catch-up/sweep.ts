@@ -1,11 +1,15 @@
-// Finds the files in landing whose events were missed, by comparing a listing with the receipts.
+// Finds the files in landing whose events were missed, by comparing a listing with the index of receipts.
 import { groupBy, memoized } from '../../../base/collections.ts';
 import { inParallel } from '../../../base/concurrency.ts';
 import type { Resolver } from '../../../catalog/resolver.ts';
-import { fileReceipts } from '../../../receipts/receipts.ts';
+import { fileReceipts, type Receipts } from '../../../receipts/receipts.ts';
 import type { ObjectInfo, ObjectStore } from '../../../storage/object-store.ts';
 import { isHandled } from '../../load/decide.ts';
-import type { Delivery } from '../delivery.ts';
+import { isWatched } from '../../moves/equal-copies.ts';
+import { listedChanges } from '../../receipt-index/changes.ts';
+import type { Row } from '../../receipt-index/rows.ts';
+import { readSummary } from '../../receipt-index/stored-index.ts';
+import { reconcileIndex } from '../../receipt-index/update.ts';
 import { tableNamed } from '../dispatch.ts';
 import { isIgnored, isPassedOver } from '../landing-path.ts';
 import type { LandingObject } from '../landing.ts';
@@ -13,42 +17,64 @@ import { deliverable } from '../markers.ts';
 import { readRouter } from '../../routing/routes.ts';
 
 const BATCH_OBJECTS = 1000;
-/** Daily sweeps have read the receipt of an older object more than once, so the listings can speak for it. */
-const TRUSTED_AGE_MS = 7 * 24 * 60 * 60 * 1000;
 
-type Judge = (delivery: Delivery) => Promise<boolean>;
-
-async function judgeFor(resolver: Resolver, name: string): Promise<Judge> {
-  const table = await tableNamed(resolver, name);
-  const receipts = fileReceipts(table);
-  const writtenMs = await receipts.writeTimes();
-  return async (delivery) => {
-    const { object } = delivery;
-    const receiptMs = writtenMs(object.key);
-    if (receiptMs === undefined) return true;
-    if (receiptMs >= object.modifiedMs && table.runtime.now() - object.modifiedMs > TRUSTED_AGE_MS)
-      return false;
-    return !isHandled(await receipts.peek(object.key), delivery);
-  };
+export interface SweepOptions {
+  /** Brings each table's index up to date on the way. Otherwise nothing is written. */
+  updatesIndex?: boolean;
+  signal?: AbortSignal;
 }
 
-/** The landing objects that no receipt accounts for. It writes nothing, and reads no file. */
+interface Known {
+  receipts: Receipts;
+  /** By path, the upload that a receipt is known to have dealt with. */
+  handled: Map<string, string>;
+}
+
+async function knownOf(resolver: Resolver, name: string, options: SweepOptions): Promise<Known> {
+  const table = await tableNamed(resolver, name);
+  const known = { receipts: fileReceipts(table), handled: new Map<string, string>() };
+  const onRow = ({ handled = {} }: Row): void => {
+    for (const [file, upload] of Object.entries(handled)) known.handled.set(file, upload);
+  };
+  const look = async (): Promise<void> => {
+    const { summary } = await readSummary(table.log.store);
+    if (summary.rows.length + summary.pages.length > 0)
+      await listedChanges({ table, receipts: known.receipts, summary }, onRow);
+  };
+  // A damaged log or a full disk stops the update, but not the sweep.
+  await (options.updatesIndex
+    ? reconcileIndex(table, { signal: options.signal, onRow }).catch(look)
+    : look());
+  return known;
+}
+
+/** Picks from a listing of landing the objects that no receipt accounts for, in batches. It reads no file. */
 export async function* unannounced(
   resolver: Resolver,
   store: ObjectStore,
-  folder: string,
+  listing: AsyncIterable<ObjectInfo> | Iterable<ObjectInfo>,
+  options: SweepOptions,
 ): AsyncGenerator<LandingObject[]> {
-  const judgeOf = memoized((name: string) => judgeFor(resolver, name));
+  const knownIn = memoized((name: string) => knownOf(resolver, name, options));
   const router = await readRouter(resolver);
   const isWanted = deliverable(resolver, router);
   const isUnhandled = async (object: ObjectInfo): Promise<boolean> => {
     const file = object.key;
     if (isIgnored(file) && !(await isWanted(file))) return false;
+    const tables: Known[] = [];
     for (const name of [router.destinationOf(file), ...router.formerDestinationsOf(file)]) {
-      if (!(await (await judgeOf(name))({ file, store, object, origin: 'landing' }))) return false;
+      const known = await knownIn(name);
+      if (known.handled.get(file) === (object.versionId ?? object.etag)) return false;
+      tables.push(known);
     }
-    // Last, since it reads the table's log.
-    return isWanted(file);
+    if (!(await isWanted(file).catch(() => true))) return false;
+    for (const { receipts } of tables) {
+      const receipt = await receipts.peek(file);
+      // A copy whose original may yet go is due for another look.
+      if (isHandled(receipt, { file, store, object, origin: 'landing' }))
+        return receipt.entries.some(isWatched);
+    }
+    return true;
   };
   async function* judge(objects: ObjectInfo[]): AsyncGenerator<LandingObject[]> {
     for (const group of groupBy(objects, ({ key }) => router.destinationOf(key)).values()) {
@@ -58,7 +84,7 @@ export async function* unannounced(
     }
   }
   const batch: ObjectInfo[] = [];
-  for await (const object of store.list(folder)) {
+  for await (const object of listing) {
     if (!isPassedOver(object.key) && batch.push(object) === BATCH_OBJECTS) yield* judge(batch.splice(0));
   }
   yield* judge(batch);

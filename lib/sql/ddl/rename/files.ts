@@ -1,6 +1,7 @@
 // Moves the objects of a table's folder to its new name's folder. Each function can be repeated after a crash.
 import { batchesOf, present, toArray } from '../../../base/collections.ts';
 import { inParallel } from '../../../base/concurrency.ts';
+import { INDEX_FOLDER, resetIndex, SUMMARY_KEY } from '../../../ingest/receipt-index/stored-index.ts';
 import { writeCheckpoint } from '../../../log/checkpoint.ts';
 import { purgedAt } from '../../../log/horizon.ts';
 import { LATEST_PUBLISH_MS } from '../../../log/paused-writer.ts';
@@ -15,6 +16,7 @@ import {
   parseLogFileName,
 } from '../../../protocol/log-files.ts';
 import { firstVersion } from '../../../protocol/properties/properties.ts';
+import { CHANGE_FLAGS } from '../../../receipts/change-flags.ts';
 import {
   FILE_RECEIPTS,
   fileReceipts,
@@ -35,6 +37,8 @@ import type { ReceiptEntry } from '../../../receipts/receipt.ts';
 
 const NOTES = '_silt/';
 const KEYS_AT_ONCE = 1000;
+/** These name receipts by their keys, which a rename changes. */
+const REMADE = [INDEX_FOLDER, CHANGE_FLAGS];
 /** These notes are about the name or its folder, and not about the table. */
 const STAYING = [FORWARDING_KEY, '_silt/view', '_silt/location', '_silt/lease', '_silt/creating/'];
 
@@ -172,20 +176,26 @@ async function putNote(
   }
 }
 
-export function copyNotes({ source, target }: Places, leased: LeasedRename): Promise<void> {
-  return resumably(leased, source.home, NOTES, async ({ key }) => {
-    const stored = startsWithAny(key, STAYING) ? undefined : await source.home.get(key);
+/** Has the index of receipts made again under the new name, if the table had one. */
+async function remakeIndex({ source, target }: Places, leased: LeasedRename): Promise<void> {
+  if (await source.log.store.head(SUMMARY_KEY)) await leased.hold().then(() => resetIndex(target));
+}
+
+export async function copyNotes({ source, target }: Places, leased: LeasedRename): Promise<void> {
+  await resumably(leased, source.home, NOTES, async ({ key }) => {
+    const stored = startsWithAny(key, [...STAYING, ...REMADE]) ? undefined : await source.home.get(key);
     if (!stored) return;
     // A receipt's key depends on its table's name.
     const renamed = key.startsWith(FILE_RECEIPTS) ? receiptKeyUnder(stored, source.name, target.name) : key;
     await putNote(target.home, renamed, stored.bytes, leased);
   });
+  if (source.location === undefined) await remakeIndex({ source, target }, leased);
 }
 
 /** A registered table's receipts lie at its location, and stay there under their new keys. */
-export function rekeyReceipts(places: Places, leased: LeasedRename): Promise<void> {
+export async function rekeyReceipts(places: Places, leased: LeasedRename): Promise<void> {
   const { store } = places.source.log;
-  return resumably(leased, store, FILE_RECEIPTS, async ({ key }) => {
+  await resumably(leased, store, FILE_RECEIPTS, async ({ key }) => {
     const stored = await store.get(key);
     const renamed = stored && receiptKeyUnder(stored, places.source.name, places.target.name);
     if (!renamed || renamed === key) return;
@@ -193,6 +203,7 @@ export function rekeyReceipts(places: Places, leased: LeasedRename): Promise<voi
     await leased.hold();
     await store.delete([key]);
   });
+  await remakeIndex(places, leased);
 }
 
 /** Writes a checkpoint of the newest version. One written at the end of time has no tombstones. */
