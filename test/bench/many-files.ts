@@ -1,10 +1,11 @@
 // What status, listings and a start cost once very many files have landed.
 import { strictEqual } from 'node:assert';
-import { randomUUID } from 'node:crypto';
+import { randomInt, randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { sha256 } from '../../lib/base/hash.ts';
 import { DEFAULT_LIMITS } from '../../lib/base/limits.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import { Lake } from '../../lib/lake/lake.ts';
@@ -14,12 +15,12 @@ import { storesIn } from '../../lib/storage/lake-storage.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
 import { type Launched, launchSilt, urlOf } from '../support/cli.ts';
 import { countedStore } from '../support/counted-store.ts';
+import { writeManyLoads } from '../support/many-loads.ts';
 import { median, type Row } from './harness.ts';
 import { CACHE } from './inputs.ts';
 import { scaled } from './options.ts';
 
 const SIZES = [1000, scaled(100_000)];
-const FILES_PER_COMMIT = 1000;
 const GIVE_UP_MS = 300_000;
 
 async function withLake<T>(store: ObjectStore, work: (lake: Lake) => Promise<T>) {
@@ -34,7 +35,7 @@ async function withLake<T>(store: ObjectStore, work: (lake: Lake) => Promise<T>)
 }
 
 function writeFile(folder: string, name: string) {
-  writeFileSync(join(folder, 'landing/t', name), `name,units\n${name},1\n`);
+  writeFileSync(join(folder, 'landing/t', name), `id\n${randomInt(2 ** 31)}\n`);
   return `t/${name}`;
 }
 
@@ -44,16 +45,14 @@ async function lakeOf(count: number) {
   if (existsSync(join(folder, 'done'))) return folder;
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(join(folder, 'landing/t'), { recursive: true });
-  await withLake(new FolderStore(folder, systemRuntime), async ({ files }) => {
-    for (let first = 0; first < count; first += FILES_PER_COMMIT) {
-      const keys = Array.from({ length: Math.min(FILES_PER_COMMIT, count - first) }, (_, offset) =>
-        writeFile(folder, `file-${first + offset}.csv`),
-      );
-      const objects = await Promise.all(keys.map(async (key) => (await files.landing.head(key))!));
-      const { receipts } = await files.land(objects.map((object) => ({ ...object, writer: 'done' })));
-      strictEqual(receipts.filter(({ status }) => status === 'committed').length, keys.length);
-    }
+  const store = new FolderStore(folder, systemRuntime);
+  const table = await withLake(store, async (lake) => {
+    writeFile(folder, 'first.csv');
+    await lake.files.sweep();
+    return lake.table('t').describe();
   });
+  await writeManyLoads(store, { count, table, put: (key, bytes) => writeFileSync(join(folder, key), bytes) });
+  await withLake(store, (lake) => lake.maintenance.run('t'));
   writeFileSync(join(folder, 'done'), '');
   return folder;
 }
@@ -74,9 +73,11 @@ async function requestCounts(folder: string) {
   };
 }
 
-async function untilLoaded({ output }: Launched, file: string) {
+async function untilLoaded({ output }: Launched, folder: string, file: string) {
   const startMs = performance.now();
-  while (!output.stderr.split('\n').some((line) => line.startsWith('committed') && line.includes(file))) {
+  // Files that load together share a line of the log, which does not name them.
+  const receipt = join(folder, 'tables/main/t/_silt/receipts', sha256(file.slice(1)));
+  while (!existsSync(receipt) || !readFileSync(receipt, 'utf8').includes('"status":"committed"')) {
     if (performance.now() - startMs > GIVE_UP_MS) throw new Error(`${file} did not load:\n${output.stderr}`);
     await setTimeout(10);
   }
@@ -94,8 +95,8 @@ async function start(folder: string) {
   try {
     await urlOf(server);
     const [readyS, readyMb] = [(performance.now() - startMs) / 1000, peakMb(server)];
-    const loadS = await untilLoaded(server, writeFile(folder, `new-${randomUUID()}.csv`));
-    await untilLoaded(server, missed);
+    const loadS = await untilLoaded(server, folder, writeFile(folder, `new-${randomUUID()}.csv`));
+    await untilLoaded(server, folder, missed);
     return { readyS, readyMb, loadS, sweptS: (performance.now() - startMs) / 1000, sweptMb: peakMb(server) };
   } finally {
     server.child.kill();

@@ -1,0 +1,66 @@
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { FolderWatcher } from '../../../cli/server/folder-watcher.ts';
+import { temporaryFolder, writeFiles } from '../../support/lake.ts';
+
+async function watching(root: string) {
+  const events = new Set<string>();
+  const note = (kind: string) => (key: string) => void events.add(`${kind} ${key}`);
+  const watcher = new FolderWatcher(
+    root,
+    {
+      notice: note('file'),
+      noticeGone: note('gone'),
+      noticeFolder: async (prefix) => note('folder')(prefix),
+      noticeFolderGone: note('gone'),
+    },
+    (error) => expect.unreachable(String(error)),
+  );
+  onTestFinished(() => watcher.close());
+  await watcher.start();
+  const sees = async (event: string, change: () => unknown) => {
+    events.clear();
+    change();
+    await expect.poll(() => [...events], { timeout: 20_000, interval: 5 }).toContain(event);
+  };
+  return { watcher, sees };
+}
+
+test('it follows files and folders that come, change, move and go', async () => {
+  const [root, outside] = [temporaryFolder(), temporaryFolder()];
+  writeFiles(root, { 'old/deep/a.csv': '' });
+  symlinkSync(root, join(root, 'old/loop'));
+  symlinkSync(outside, join(root, 'linked'));
+  const { watcher, sees } = await watching(root);
+  await sees('file old/deep/a.csv', () => appendFileSync(join(root, 'old/deep/a.csv'), 'more'));
+  await sees('file linked/b.csv', () => writeFiles(outside, { 'b.csv': '' }));
+  await sees('folder new/', () => writeFiles(root, { 'new/deep/c.csv': '' }));
+  await sees('gone new/deep/c.csv', () => rmSync(join(root, 'new/deep/c.csv')));
+  await sees('folder moved/', () => renameSync(join(root, 'old'), join(root, 'moved')));
+  await sees('file moved/deep/d.csv', () => writeFiles(root, { 'moved/deep/d.csv': '' }));
+  await sees('gone moved/', () => renameSync(join(root, 'moved'), join(temporaryFolder(), 'away')));
+  await sees('folder new/', () => {
+    rmSync(join(root, 'new'), { recursive: true });
+    mkdirSync(join(root, 'new'));
+  });
+  await sees('file new/e.csv', () => writeFiles(root, { 'new/e.csv': '' }));
+
+  renameSync(root, join(temporaryFolder(), 'away'));
+  mkdirSync(root);
+  await watcher.start();
+  await sees('file f.csv', () => writeFiles(root, { 'f.csv': '' }));
+});
+
+test.runIf(process.platform === 'linux')('it takes a watch for each folder, and none for a file', async () => {
+  const watches = () =>
+    readdirSync('/proc/self/fdinfo')
+      .filter((descriptor) => existsSync(`/proc/self/fdinfo/${descriptor}`))
+      .flatMap((descriptor) => readFileSync(`/proc/self/fdinfo/${descriptor}`, 'utf8').match(/^inotify/gm) ?? [])
+      .length;
+  const root = temporaryFolder();
+  writeFiles(root, Object.fromEntries(Array.from({ length: 30 }, (_, id) => [`${id % 2}/${id}.csv`, ''])));
+  const before = watches();
+  await watching(root);
+  expect(watches() - before).toBe(3);
+});
