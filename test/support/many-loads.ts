@@ -30,7 +30,13 @@ export async function writeManyLoads(store: ObjectStore, { count, table, put }: 
       const { etag, size, modifiedMs } = (await store.head(`landing/${file}`))!;
       const uploaded = { upload: etag, uploadedUs: modifiedMs * 1000, ingestedMs: timestamp };
       const load = { file, sha256: sha256(bytes), size, rows: 1, tableId: table.id, ...uploaded };
-      const empty: ReadReceipt = { format: RECEIPT_FORMAT, file, entries: [], asOf: version - 1, isOpen: false };
+      const empty: ReadReceipt = {
+        format: RECEIPT_FORMAT,
+        file,
+        entries: [],
+        asOf: version - 1,
+        isOpen: false,
+      };
       const receipt = Buffer.from(JSON.stringify(withLoad(empty, load, version, timestamp)));
       await put(`tables/main/t/_silt/receipts/${sha256(file.slice(1))}`, receipt);
       siltLoads.push(load);

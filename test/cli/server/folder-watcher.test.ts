@@ -1,4 +1,13 @@
-import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { FolderWatcher } from '../../../cli/server/folder-watcher.ts';
@@ -52,15 +61,19 @@ test('it follows files and folders that come, change, move and go', async () => 
   await sees('file f.csv', () => writeFiles(root, { 'f.csv': '' }));
 });
 
-test.runIf(process.platform === 'linux')('it takes a watch for each folder, and none for a file', async () => {
-  const watches = () =>
-    readdirSync('/proc/self/fdinfo')
-      .filter((descriptor) => existsSync(`/proc/self/fdinfo/${descriptor}`))
-      .flatMap((descriptor) => readFileSync(`/proc/self/fdinfo/${descriptor}`, 'utf8').match(/^inotify/gm) ?? [])
-      .length;
-  const root = temporaryFolder();
-  writeFiles(root, Object.fromEntries(Array.from({ length: 30 }, (_, id) => [`${id % 2}/${id}.csv`, ''])));
-  const before = watches();
-  await watching(root);
-  expect(watches() - before).toBe(3);
-});
+test.runIf(process.platform === 'linux')(
+  'it takes a watch for each folder, and none for a file',
+  async () => {
+    const watches = () =>
+      readdirSync('/proc/self/fdinfo')
+        .filter((descriptor) => existsSync(`/proc/self/fdinfo/${descriptor}`))
+        .flatMap(
+          (descriptor) => readFileSync(`/proc/self/fdinfo/${descriptor}`, 'utf8').match(/^inotify/gm) ?? [],
+        ).length;
+    const root = temporaryFolder();
+    writeFiles(root, Object.fromEntries(Array.from({ length: 30 }, (_, id) => [`${id % 2}/${id}.csv`, ''])));
+    const before = watches();
+    await watching(root);
+    expect(watches() - before).toBe(3);
+  },
+);

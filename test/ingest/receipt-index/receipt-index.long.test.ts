@@ -1,7 +1,12 @@
 import { expect, test } from 'vitest';
 import { compareText, toArray } from '../../../lib/base/collections.ts';
 import { systemRuntime } from '../../../lib/base/runtime.ts';
-import { type FileReceipt, RECEIPT_STATUSES, receiptsOf, withoutAwaited } from '../../../lib/ingest/load/receipt-view.ts';
+import {
+  type FileReceipt,
+  RECEIPT_STATUSES,
+  receiptsOf,
+  withoutAwaited,
+} from '../../../lib/ingest/load/receipt-view.ts';
 import type { Lake } from '../../../lib/lake/lake.ts';
 import { DeltaLog } from '../../../lib/log/delta-log.ts';
 import { fileReceipts } from '../../../lib/receipts/receipts.ts';
@@ -44,7 +49,12 @@ async function largeLake(count: number, { isIndexed = true } = {}) {
 
   /** What reading every receipt gives. */
   const everyLoad = async (name: string) => {
-    const log = new DeltaLog(`main.${name}`, prefixed(memory, `tables/main/${name}/`), runtime, undefined as never);
+    const log = new DeltaLog(
+      `main.${name}`,
+      prefixed(memory, `tables/main/${name}/`),
+      runtime,
+      undefined as never,
+    );
     const latest = await log.latest();
     const receipts = await fileReceipts({ log, runtime }, latest?.version).list(0, () => undefined);
     return withoutAwaited(receipts.flatMap(({ entries }) => entries))
@@ -151,7 +161,7 @@ test('paging gives each receipt once, across tables and within one commit', asyn
   const t = await largeLake(1100);
   await t.load('other/a.csv', 'id\n1\n');
   const pages: FileReceipt[] = [];
-  for (let before: string | undefined; ; ) {
+  for (let before: string | undefined; ;) {
     const { rows } = await t.reader.files.loads({ limit: 300, before });
     if (!rows[0]) break;
     pages.unshift(...rows);
@@ -164,7 +174,8 @@ test('paging gives each receipt once, across tables and within one commit', asyn
 test('a rejection shows though the index was updated between its flag and its receipt', async () => {
   const t = await largeLake(600);
   t.hooks.before = async (method, key) => {
-    if (!isWrite(method) || !isReceipt(key) || (await t.keys('tables/main/t/_silt/changed/')).length === 0) return;
+    if (!isWrite(method) || !isReceipt(key) || (await t.keys('tables/main/t/_silt/changed/')).length === 0)
+      return;
     t.hooks.before = undefined;
     await t.lake.maintenance.run('t');
   };
@@ -175,7 +186,9 @@ test('a rejection shows though the index was updated between its flag and its re
 
 test('an update that dies at any write, and an index that is damaged, hide nothing', async () => {
   const t = await largeLake(990);
-  await t.dropAll(Object.fromEntries(Array.from({ length: 12 }, (_, id) => [`t/${id}.csv`, id ? `id\n${id}\n` : BAD])));
+  await t.dropAll(
+    Object.fromEntries(Array.from({ length: 12 }, (_, id) => [`t/${id}.csv`, id ? `id\n${id}\n` : BAD])),
+  );
   const update = () => t.lake.afterCommit({ schema: 'main', table: 't' }, 50);
   for (let allowed = 0; allowed < 4; allowed++) {
     let writes = 0;
@@ -208,7 +221,9 @@ test('an older lake gets its index from the first look, and a sweep then reads o
 
   await t.stores.landing.put('t/file-7.csv', Buffer.from('id\n7\n'));
   await t.stores.landing.put('t/new.csv', Buffer.from('id\n8\n'));
-  expect(await reads(async () => expect(await sweep()).toEqual(['t/file-7.csv', 't/new.csv']))).toHaveLength(2);
+  expect(await reads(async () => expect(await sweep()).toEqual(['t/file-7.csv', 't/new.csv']))).toHaveLength(
+    2,
+  );
 });
 
 test('a file that loads well writes nothing for the index, and a sweep ends a moved rejection unaided', async () => {
@@ -225,7 +240,9 @@ test('a file that loads well writes nothing for the index, and a sweep ends a mo
 test('the index keeps nothing of a purged file, and shows a user nothing of a dropped namesake', async () => {
   const t = await largeLake(600);
   const indexText = async () => {
-    const objects = await Promise.all((await t.keys('tables/main/t/_silt/index/')).map((key) => t.memory.get(key)));
+    const objects = await Promise.all(
+      (await t.keys('tables/main/t/_silt/index/')).map((key) => t.memory.get(key)),
+    );
     return objects.map((object) => object!.bytes.toString()).join();
   };
   await t.load('t/secret.csv', 'id\n424242\n');
