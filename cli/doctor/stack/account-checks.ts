@@ -23,7 +23,7 @@ const LEAST_CONCURRENCY = 10;
 const ROOMY_CONCURRENCY = 50;
 /** The construct may share its stack with other resources, so its own are known by their logical ids. */
 const OUR_TRIGGERS = { Ingest: 'ingest', AfterCommit: 'after-commit', Stream: 'stream' };
-const OUR_TOPICS = /(Alert|Alarm|Rejection)Topic/;
+const OUR_TOPICS = /(Alert|Digest)Topic/;
 /** SNS gives these words in place of the ARN of a subscription that gets no mail. */
 const INACTIVE = ['PendingConfirmation', 'Deleted'];
 
