@@ -27,6 +27,16 @@ const STATEMENT = z.strictObject({
   connection: z.string().optional().describe('The id of the connection to run it on.'),
 });
 
+const SCRIPT = STATEMENT.extend({
+  stopWith: z
+    .string()
+    .optional()
+    .describe('The id of a connection that it does not run on, and whose cancel or close stops it.'),
+}).refine(({ connection, stopWith }) => connection === undefined || stopWith === undefined, {
+  path: ['stopWith'],
+  message: 'does not go with connection',
+});
+
 const QUERY = STATEMENT.extend({
   versions: z
     .record(z.string(), z.strictObject({ id: z.string(), version: z.preprocess(String, count) }))
@@ -50,6 +60,20 @@ const DETAIL = z.looseObject({
 });
 
 export const ROUTES: HttpRoute[] = [
+  route({
+    method: 'get',
+    path: '/v1/me',
+    id: 'describeCaller',
+    right: 'user',
+    summary: 'Who is calling',
+    query: NO_QUERY,
+    answer: z.object({
+      name: z.string().nullable().describe('The name that their commits carry, if any.'),
+      userId: z.string().nullable().describe("Null for the lake's owner. No later user has the same."),
+    }),
+    handle: async ({ lake, options }) =>
+      Response.json({ name: options.userName ?? null, userId: lake.user?.id ?? null }),
+  }),
   route({
     method: 'get',
     path: '/v1/tables',
@@ -238,7 +262,7 @@ export const ROUTES: HttpRoute[] = [
     right: 'user',
     summary: 'Runs any statements',
     query: NO_QUERY,
-    body: STATEMENT,
+    body: SCRIPT,
     answer: 'rows',
     accepted: JOB,
     writes: true,
@@ -252,7 +276,11 @@ export const ROUTES: HttpRoute[] = [
       };
       if (body.connection !== undefined) return sqlOnConnection(call, body.connection, body.sql, options);
       const format = acceptedFormat(context);
-      const answer = await lake.jobs.sql(format, body.sql, options);
+      const answer = await (body.stopWith === undefined
+        ? lake.jobs.sql(format, body.sql, options)
+        : lake.connections.hold(body.stopWith, call.options, (cancelled) =>
+            lake.jobs.sql(format, body.sql, { ...options, cancelled }),
+          ));
       return 'job' in answer ? jobResponse(answer.job, 202) : send(answer.rows, format);
     },
   }),

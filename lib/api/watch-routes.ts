@@ -25,6 +25,12 @@ const HEALTH = z.object({
     .describe("The planner's steps, newest first."),
 });
 
+const FIGURE = z.string().nullable().describe('Null where the log does not tell it exactly.');
+const STATISTICS = z.object({
+  version: z.int(),
+  columns: z.array(z.object({ name: z.string(), nulls: FIGURE, min: FIGURE, max: FIGURE, distinct: FIGURE })),
+});
+
 const LOAD_FILTER = z.strictObject({
   file: z.string().optional().describe('A path under landing/, or its end.'),
   status: z.enum(RECEIPT_STATUSES).optional(),
@@ -116,6 +122,16 @@ export const WATCH_ROUTES: HttpRoute[] = [
     query: NO_QUERY,
     answer: HEALTH,
     handle: async ({ lake, table }) => Response.json(await lake.maintenance.health(table)),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/tables/{table}/statistics',
+    id: 'readStatistics',
+    right: 'user',
+    summary: "Each column's nulls, range and distinct count, as far as the log tells them",
+    query: NO_QUERY,
+    answer: STATISTICS,
+    handle: async ({ lake, table }) => Response.json(await lake.table(table).statistics()),
   }),
   route({
     method: 'get',

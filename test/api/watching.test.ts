@@ -79,3 +79,46 @@ test('a failed job is listed until it is dismissed', async () => {
   const [{ id }] = (await get('/v1/jobs')).jobs;
   expect(await post(`/v1/jobs/${id}/cancel`)).toMatchObject({ id, status: 'cancelled' });
 });
+
+test("a column's statistics are exact, or else absent", async () => {
+  const { get, lake } = testApi();
+  const figures = async () =>
+    Object.fromEntries(
+      (await get('/v1/tables/t/statistics')).columns.map(({ name, nulls, min, max, distinct }: any) => [
+        name,
+        [nulls, min, max, distinct],
+      ]),
+    );
+  const unknown = [null, null, null, null];
+  await lake.sql(`CREATE TABLE t (id BIGINT, note STRING, tags ARRAY<INT>, day DATE) PARTITIONED BY (day)
+    TBLPROPERTIES ('delta.enableDeletionVectors' = 'true', 'delta.columnMapping.mode' = 'name')`);
+  expect((await figures()).id).toEqual(unknown);
+  await lake.sql(`INSERT INTO t VALUES (9007199254740993, repeat('z', 99), [1], '2026-01-02'), (NULL, 'a', NULL, NULL);
+    INSERT INTO t SELECT range, NULL, NULL, '2026-01-01' FROM range(-3, 97); ALTER TABLE t RENAME COLUMN id TO n`);
+  expect(await figures()).toEqual({
+    n: ['1', '-3', '9007199254740993', null],
+    note: ['100', null, null, null],
+    tags: unknown,
+    day: ['1', '2026-01-01', '2026-01-02', '2'],
+  });
+  await lake.sql("ALTER TABLE t ADD COLUMNS (late INT); INSERT INTO t (late, day) VALUES (5, '2026-01-03')");
+  expect((await figures()).late).toEqual(unknown);
+  // The file's bounds still take in the row that its deletion vector hides.
+  await lake.sql('DELETE FROM t WHERE n = -3');
+  expect((await figures()).n).toEqual(unknown);
+});
+
+test('a script with a connection to stop it does not run on that, nor once it is closed', async () => {
+  const { post, lake } = testApi();
+  await lake.sql('CREATE TABLE t (n INT)');
+  const { id } = await post('/v1/connections');
+  const run = (sql: string, more = {}) => post('/v1/sql', { sql, stopWith: id, ...more });
+  expect(await run('BEGIN; INSERT INTO t VALUES (1)')).toMatchObject({ code: 'invalid_sql' });
+  expect(await run('INSERT INTO t VALUES (1)', { connection: id })).toMatchObject({
+    code: 'invalid_argument',
+  });
+  await run('INSERT INTO t VALUES (2)');
+  await post(`/v1/connections/${id}/close`);
+  expect(await run('INSERT INTO t VALUES (3)')).toMatchObject({ code: 'connection_not_found' });
+  expect((await lake.sql('FROM t')).rows).toEqual([{ n: 2 }]);
+});

@@ -168,6 +168,7 @@ const ROUTES: Record<string, [status: number, query?: string, body?: string]> = 
   'GET /v1/tables/:table/changes': [404, 'from=1'],
   'GET /v1/tables/:table/loads': [404],
   'GET /v1/tables/:table/health': [404],
+  'GET /v1/tables/:table/statistics': [404],
   'GET /v1/tables/:table/lineage': [404],
   'GET /v1/tables/:table/dataset': [404],
   'POST /v1/tables/:table/dataset': [404, 'tag=a'],
@@ -195,6 +196,7 @@ const ROUTES: Record<string, [status: number, query?: string, body?: string]> = 
   'POST /v1/jobs/:id/cancel': [404],
   'GET /v1/loads': [200],
   'GET /v1/destination': [200, 'file=r_@/a.csv'],
+  'GET /v1/me': [200],
   'GET /v1/status': [200],
   'GET /v1/lineage': [200],
 };

@@ -100,6 +100,11 @@ export class LakeConnections {
     });
   }
 
+  /** Runs work that takes nothing from a connection but a signal, which its `cancel` or `close` sets off from any process. */
+  hold<T>(id: string, caller: Caller, work: (cancelled: AbortSignal) => Promise<T>): Promise<T> {
+    return this.#stored(id, caller).use((_, cancelled) => work(cancelled));
+  }
+
   #stored(id: string, caller: Caller): StoredConnection {
     return new StoredConnection(this.#resolver.forRequest(caller), id);
   }

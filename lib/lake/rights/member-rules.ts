@@ -22,6 +22,7 @@ export const TABLE_RULES: MemberRules<LakeTable> = {
   dataset: 'user',
   export: 'user',
   describe: 'user',
+  statistics: 'user',
   stream: 'user',
   lineage: 'user',
   history: 'user',
@@ -84,6 +85,7 @@ export const CONNECTION_RULES: MemberRules<LakeConnections> = {
   cancel: 'user',
   close: 'user',
   closeAll: 'user',
+  hold: 'user',
 };
 
 export const PIPELINE_RULES: MemberRules<LakePipelines> = {

@@ -19,6 +19,7 @@ import { mustExist } from '../../table/table.ts';
 import { taggedVersion } from '../../table/versions/tags.ts';
 import type { Written } from '../../table/commit/transact.ts';
 import { type CallOptions, fileSink, type FormattedResult, type Result } from '../results.ts';
+import { type ColumnStatistics, columnStatisticsOf } from './column-statistics.ts';
 import { fewRowsOf, type Rows, spool } from './rows-body.ts';
 import type { Dataset, DatasetOptions, Exported, ExportOptions } from './dataset.ts';
 import { type Batch, streamOf, type StreamOptions } from './stream.ts';
@@ -116,6 +117,11 @@ export class LakeTable {
     const resolved = await resolver.read(this.#name);
     const { rows } = await detailOf(resolver, resolved);
     return { ...present(rows[0]), columns: await columnsOfName(resolver, this.#name, resolved) };
+  }
+
+  /** Gives those of each column's nulls, range and distinct count that the log tells exactly. It reads no data file. */
+  statistics(): Promise<ColumnStatistics> {
+    return columnStatisticsOf(this.#resolver.forRequest({}), this.#name);
   }
 
   /** Yields the rows that are appended to the table, as they come. */
