@@ -1,16 +1,21 @@
-import { KeyIcon, QuestionIcon } from '@primer/octicons-react';
-import { type FormEvent, lazy, type ReactNode, Suspense, useEffect, useState } from 'react';
+import { QuestionIcon } from '@primer/octicons-react';
+import { lazy, type ReactNode, Suspense, useEffect } from 'react';
 import { Link, Route, Switch, useLocation } from 'wouter';
-import { isCode, setToken } from './api/client.ts';
-import { refreshAll, useCatalog } from './api/queries.ts';
+import { useCaller } from './api/caller.ts';
+import { isCode } from './api/client.ts';
+import { useCatalog } from './api/queries.ts';
 import { DropTarget } from './files/drop-target.tsx';
 import { ActivityPage } from './pages/activity.tsx';
 import { CatalogPage } from './pages/catalog.tsx';
 import { FilesPage } from './pages/files.tsx';
 import { LineagePage } from './pages/lineage.tsx';
+import { SchedulesPage } from './pages/schedules.tsx';
 import { TablePage } from './pages/table.tsx';
-import { Boundary, Empty, Loading } from './parts/states.tsx';
+import { TestsPage } from './pages/tests.tsx';
+import { UsersPage } from './pages/users.tsx';
+import { Boundary, Empty, Loaded, Loading } from './parts/states.tsx';
 import { PLACES, Sidebar } from './sidebar.tsx';
+import { SignInPage } from './sign-in.tsx';
 
 const SqlPage = lazy(async () => ({ default: (await import('./pages/sql.tsx')).SqlPage }));
 
@@ -38,27 +43,6 @@ function useShortcuts(): void {
   }, [navigate]);
 }
 
-function TokenForm({ isWrong, onTry }: { isWrong: boolean; onTry: () => void }): ReactNode {
-  const submit = (event: FormEvent<HTMLFormElement>): void => {
-    event.preventDefault();
-    setToken(new FormData(event.currentTarget).get('token') as string);
-    void refreshAll().then(onTry);
-  };
-  return (
-    <Empty icon={KeyIcon} title="This lake needs its token">
-      <p role="status">
-        {isWrong
-          ? 'That is not its token.'
-          : 'Open the address that the server printed, or give the SILT_TOKEN that it was started with.'}
-      </p>
-      <form className="row" onSubmit={submit}>
-        <input name="token" type="password" aria-label="Token" pattern="[ -~]+" required autoFocus />
-        <button className="primary">Sign in</button>
-      </form>
-    </Empty>
-  );
-}
-
 function Pages(): ReactNode {
   return (
     <Switch>
@@ -69,6 +53,9 @@ function Pages(): ReactNode {
       <Route path="/sql">{() => <SqlPage />}</Route>
       <Route path="/files" component={FilesPage} />
       <Route path="/lineage" component={LineagePage} />
+      <Route path="/schedules" component={SchedulesPage} />
+      <Route path="/tests" component={TestsPage} />
+      <Route path="/users" component={UsersPage} />
       <Route path="/activity" component={ActivityPage} />
       <Route>
         <Empty icon={QuestionIcon} title="There is no such page">
@@ -82,10 +69,10 @@ function Pages(): ReactNode {
 export function App({ lake }: { lake: string }): ReactNode {
   const catalog = useCatalog();
   const [path] = useLocation();
-  const [hasTried, setHasTried] = useState(false);
+  const caller = useCaller();
   useShortcuts();
-  if (isCode(catalog.error, 'unauthorized'))
-    return <TokenForm isWrong={hasTried} onTry={() => setHasTried(true)} />;
+  if (isCode(caller.error ?? catalog.error, 'unauthorized')) return <SignInPage />;
+  if (!caller.data) return <Loaded query={caller}>{() => null}</Loaded>;
   if (!catalog.isFetched) return <Loading />;
   return (
     <DropTarget>

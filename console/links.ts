@@ -1,4 +1,5 @@
 // Whatever a page shows is in its address, so that the address can be shared.
+import { useEffect } from 'react';
 import { navigate, useLocationProperty } from 'wouter/use-browser-location';
 import { withQuery } from './api/client.ts';
 
@@ -11,14 +12,33 @@ export function sqlLink(sql: string, more: Record<string, string> = {}): string 
   return `/sql#${new URLSearchParams({ q: sql, ...more }).toString()}`;
 }
 
+function setParameter(name: string, value: string, state: unknown): void {
+  const next = new URLSearchParams(location.search);
+  next.set(name, value);
+  navigate(withQuery(location.pathname, Object.fromEntries(next)), { replace: true, state });
+}
+
 /** Not wouter's own hook, which decodes the text twice, and so turns `%25` into `%`. */
 export function useParameter(name: string): [string, (value: string) => void] {
   const parameters = new URLSearchParams(useLocationProperty(() => location.search));
-  const set = (value: string): void => {
-    const next = new URLSearchParams(location.search);
-    if (value) next.set(name, value);
-    else next.delete(name);
-    navigate(withQuery(location.pathname, Object.fromEntries(next)), { replace: true });
-  };
-  return [parameters.get(name) ?? '', set];
+  return [parameters.get(name) ?? '', (value) => setParameter(name, value, history.state)];
+}
+
+/** Marks an entry of the browser's history whose `version` was not asked for. A copy of the address lacks the mark. */
+const FOLLOWS_NEWEST = 'follows the newest version';
+
+/** The number or tag of the version that was asked for, or '' for the newest. */
+export function usePinnedVersion(): [string, (version: string) => void] {
+  const [given] = useParameter('version');
+  const isFollowing = useLocationProperty(() => history.state === FOLLOWS_NEWEST);
+  return [isFollowing ? '' : given, (version) => setParameter('version', version, null)];
+}
+
+/** Keeps the version that is shown in the address, so that a colleague sees the same rows. */
+export function useVersionInAddress(newest: number): void {
+  const [given] = useParameter('version');
+  const [pinned] = usePinnedVersion();
+  useEffect(() => {
+    if (!pinned && given !== String(newest)) setParameter('version', String(newest), FOLLOWS_NEWEST);
+  }, [pinned, given, newest]);
 }

@@ -1,7 +1,10 @@
 import {
+  ChecklistIcon,
+  ClockIcon,
   DatabaseIcon,
   InboxIcon,
   MoonIcon,
+  PeopleIcon,
   PulseIcon,
   SunIcon,
   TerminalIcon,
@@ -9,8 +12,10 @@ import {
 } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
+import { isOwner } from './api/caller.ts';
 import { nameOf, useCatalog, useProblems } from './api/queries.ts';
 import { tableLink } from './links.ts';
+import { Account } from './sign-in.tsx';
 import { toggleTheme, useIsDark } from './theme.ts';
 import { counted } from './words.ts';
 
@@ -21,6 +26,9 @@ export const PLACES = [
   { path: '/sql', label: 'SQL', key: 's', icon: TerminalIcon },
   { path: '/files', label: 'Files', key: 'f', icon: InboxIcon },
   { path: '/lineage', label: 'Lineage', key: 'l', icon: WorkflowIcon },
+  { path: '/schedules', label: 'Schedules', key: 'h', icon: ClockIcon },
+  { path: '/tests', label: 'Tests', key: 't', icon: ChecklistIcon },
+  { path: '/users', label: 'Users', labelForUser: 'Your rights', key: 'u', icon: PeopleIcon },
   { path: '/activity', label: 'Activity', key: 'a', icon: PulseIcon },
 ];
 
@@ -29,6 +37,10 @@ export function Sidebar({ lake }: { lake: string }): ReactNode {
   const tables = useCatalog().data ?? [];
   const problems = useProblems().data?.length ?? 0;
   const isDark = useIsDark();
+  const places = PLACES.map((place) => ({
+    ...place,
+    label: isOwner() ? place.label : (place.labelForUser ?? place.label),
+  }));
   return (
     <aside className="sidebar">
       <div className="brand">
@@ -39,7 +51,7 @@ export function Sidebar({ lake }: { lake: string }): ReactNode {
         </div>
       </div>
       <nav aria-label="Pages">
-        {PLACES.map((place) => (
+        {places.map((place) => (
           <Link
             key={place.path}
             href={place.path}
@@ -74,6 +86,7 @@ export function Sidebar({ lake }: { lake: string }): ReactNode {
         ))}
         {tables.length > LISTED_TABLES && <Link href="/">{tables.length - LISTED_TABLES} more…</Link>}
       </nav>
+      <Account />
       <button className="quiet" aria-label={isDark ? 'Light mode' : 'Dark mode'} onClick={toggleTheme}>
         {isDark ? <SunIcon /> : <MoonIcon />}
         <span className="label">{isDark ? 'Light mode' : 'Dark mode'}</span>

@@ -25,7 +25,9 @@ export function ago(time: string, nowMs: number): string {
   const [unit, length] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
   return unit && length
     ? new Intl.RelativeTimeFormat('en').format(Math.trunc(seconds / length), unit)
-    : 'just now';
+    : seconds > 5
+      ? 'within a minute'
+      : 'just now';
 }
 
 export function utc(time: string): string {

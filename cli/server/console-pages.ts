@@ -10,7 +10,7 @@ import { hasErrno, SiltError } from '../../lib/base/errors.ts';
 
 /** The build puts it beside the command. */
 const FOLDER = new URL('console/', import.meta.url);
-const PAGES = ['/', '/tables/*', '/sql', '/files', '/lineage', '/activity'];
+const PAGES = ['/', '/tables/*', '/sql', '/files', '/lineage', '/schedules', '/tests', '/users', '/activity'];
 const TYPES: Record<string, string> = {
   '.js': 'text/javascript; charset=utf-8',
   '.css': 'text/css; charset=utf-8',

@@ -1,5 +1,6 @@
 // Every request goes to the page's own origin.
 const TOKEN_KEY = 'silt.token';
+export const USER_TOKEN_PREFIX = 'siltu_';
 
 export class ApiError extends Error {
   readonly code: string;
@@ -17,22 +18,33 @@ export function isCode(error: unknown, code: string): boolean {
   return error instanceof ApiError && error.code === code;
 }
 
+export function hasToken(): boolean {
+  return storedToken() !== null;
+}
+
+export function forgetToken(): void {
+  for (const storage of [sessionStorage, localStorage]) storage.removeItem(TOKEN_KEY);
+}
+
 /** It lasts as long as the tab. */
 export function setToken(token: string): void {
   sessionStorage.setItem(TOKEN_KEY, token);
 }
 
-/** The token that `silt console` prints ends with that command, so other tabs may have it too. */
+/** The token that `silt console` prints ends with that command, so other tabs may have it too. A user's does not end. */
 export function takeTokenFromAddress(): void {
   const token = /^#token=([\w-]+)$/.exec(location.hash)?.[1];
   if (token === undefined) return;
-  localStorage.setItem(TOKEN_KEY, token);
-  sessionStorage.removeItem(TOKEN_KEY);
+  forgetToken();
+  (token.startsWith(USER_TOKEN_PREFIX) ? sessionStorage : localStorage).setItem(TOKEN_KEY, token);
   history.replaceState(null, '', location.pathname + location.search);
 }
 
-function authorization(): Record<string, string> {
-  const token = sessionStorage.getItem(TOKEN_KEY) ?? localStorage.getItem(TOKEN_KEY);
+function storedToken(): string | null {
+  return sessionStorage.getItem(TOKEN_KEY) ?? localStorage.getItem(TOKEN_KEY);
+}
+
+function authorization(token = storedToken()): Record<string, string> {
   return token ? { authorization: `Bearer ${token}` } : {};
 }
 
@@ -68,11 +80,13 @@ export interface Sending {
   accept?: string;
   idempotencyKey?: string;
   signal?: AbortSignal;
+  /** Sent in place of the stored one. */
+  token?: string;
 }
 
 export async function send(
   path: string,
-  { method, json, accept, idempotencyKey, signal }: Sending = {},
+  { method, json, accept, idempotencyKey, signal, token }: Sending = {},
 ): Promise<Response> {
   const response = await fetch(path, {
     method,
@@ -82,7 +96,7 @@ export async function send(
       accept: accept ?? 'application/json',
       ...(json && { 'content-type': 'application/json' }),
       ...(idempotencyKey && { 'idempotency-key': idempotencyKey }),
-      ...authorization(),
+      ...authorization(token),
     },
   }).catch((error: unknown) => {
     throw signal?.aborted ? error : unreachable();

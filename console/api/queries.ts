@@ -1,4 +1,4 @@
-// What the pages read. Only the catalog and running work are polled: a new version in the catalog renews the rest.
+// What the pages read. Only the catalog, running work and what makes no commit are polled: a new version in the catalog renews the rest.
 import {
   keepPreviousData,
   QueryClient,
@@ -55,6 +55,15 @@ export function useRead<T>(path: string, version?: unknown): UseQueryResult<T> {
     queryFn: ({ signal }) => ask<T>(path, { signal }),
     placeholderData: (previous, query) =>
       String(query?.queryKey[0]).split('?')[0] === path.split('?')[0] ? previous : undefined,
+  });
+}
+
+/** The rows of a SHOW statement. They are polled, unless a `version` tells when they change. */
+export function useListing<T>(sql: string, { version }: { version?: unknown } = {}): UseQueryResult<T[]> {
+  return useQuery({
+    queryKey: ['listing', sql, version],
+    queryFn: ({ signal }) => list<T>('/v1/query', { method: 'POST', json: { sql }, signal }),
+    refetchInterval: version === undefined && CATALOG_POLL_MS,
   });
 }
 

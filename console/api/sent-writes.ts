@@ -1,6 +1,7 @@
 // What this browser remembers of the statements that it sent, so that a reload forgets neither their keys nor their outcomes.
 import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
+import { callerKey } from './caller.ts';
 
 const STORAGE_KEY = 'silt.writes';
 const MAX_WRITES = 500;
@@ -8,14 +9,13 @@ const MAX_WRITES = 500;
 export interface SentWrite {
   idempotencyKey: string;
   sentAt: string;
-  /** `unknown` until an answer says whether it was applied. */
-  outcome: 'unknown' | 'done' | 'failed';
+  /** `unknown` until an answer says whether it was applied. A script that was `stopped` may be applied in part. */
+  outcome: 'unknown' | 'stopped' | 'done' | 'failed';
 }
 
-/** The text is not kept, since a PURGE names what is to be forgotten. Lakes can take turns at one address. */
+/** The text is not kept, since a PURGE names what is to be forgotten. */
 function hashOf(sql: string): string {
-  const lake = document.getElementById('root')?.dataset.lake;
-  return bytesToHex(sha256(utf8ToBytes(JSON.stringify([lake, sql.trim()]))));
+  return bytesToHex(sha256(utf8ToBytes(JSON.stringify([callerKey(), sql.trim()]))));
 }
 
 function sentWrites(): [hash: string, write: SentWrite][] {

@@ -1,6 +1,6 @@
 import { identifier } from '../../lib/base/quote.ts';
 import type { JobState } from '../../lib/lake/jobs/job-state.ts';
-import { ApiError, ask, send, type Sending, withQuery } from './client.ts';
+import { ApiError, ask, isCode, send, type Sending, withQuery } from './client.ts';
 import { readResult, type Result, type Versions } from './result.ts';
 
 const JOB_POLL_MS = 700;
@@ -41,23 +41,53 @@ export function newIdempotencyKey(): string {
   return `console-${crypto.getRandomValues(new Uint32Array(4)).join('-')}`;
 }
 
+interface Running {
+  maxRows?: number;
+  onJob?: (job: JobState) => void;
+  /** Asks the server to stop. The call then fails with `cancelled`, unless its last commit came first. */
+  stop?: AbortSignal;
+}
+
+/** Sends statements under a connection that serves only to stop them. Closing it works even before they arrive. */
+async function sendStoppable(sql: string, idempotencyKey: string, stop: AbortSignal): Promise<Response> {
+  const { id } = await ask<{ id: string }>('/v1/connections', { method: 'POST' });
+  // If this fails, the statements go on to their end, and the connection expires.
+  const close = (): void =>
+    void send(`/v1/connections/${id}/close`, { method: 'POST' }).catch(() => undefined);
+  stop.addEventListener('abort', close);
+  try {
+    if (stop.aborted) throw stopped();
+    return await send('/v1/sql', { method: 'POST', json: { sql, stopWith: id }, idempotencyKey });
+  } catch (error) {
+    throw stop.aborted && isCode(error, 'connection_not_found') ? stopped() : error;
+  } finally {
+    stop.removeEventListener('abort', close);
+    close();
+  }
+}
+
+function stopped(): JobError {
+  return new JobError('cancelled', 'It was cancelled. What it had committed stays.');
+}
+
 /** Runs any statements, and follows them if they go on as a job. A repeat with the same key applies nothing twice. */
 export async function runStatement(
   sql: string,
   idempotencyKey: string,
-  maxRows = 1000,
-  onJob?: (job: JobState) => void,
+  { maxRows = 1000, onJob, stop }: Running = {},
 ): Promise<Result> {
-  const response = await send('/v1/sql', { method: 'POST', json: { sql }, idempotencyKey });
+  const response = await (stop
+    ? sendStoppable(sql, idempotencyKey, stop)
+    : send('/v1/sql', { method: 'POST', json: { sql }, idempotencyKey }));
   if (response.status !== 202) return readResult(response, maxRows);
   let job = (await response.json()) as JobState;
   while (job.status === 'running') {
     onJob?.(job);
     await new Promise((resolve) => setTimeout(resolve, JOB_POLL_MS));
-    job = await ask<JobState>(`/v1/jobs/${job.id}`);
+    job = await (stop?.aborted && !job.isCancelling
+      ? ask<JobState>(`/v1/jobs/${job.id}/cancel`, { method: 'POST' })
+      : ask<JobState>(`/v1/jobs/${job.id}`));
   }
   if (job.status === 'succeeded') return readResult(await send(`/v1/jobs/${job.id}/rows`), maxRows);
-  const { code = 'cancelled', detail = 'The job was cancelled. What it had committed stays.' } =
-    job.error ?? {};
-  throw new JobError(code, detail);
+  throw job.error ? new JobError(job.error.code, job.error.detail) : stopped();
 }

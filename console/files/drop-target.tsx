@@ -4,6 +4,7 @@ import { useQuery } from '@tanstack/react-query';
 import pMap from 'p-map';
 import { createContext, type DragEvent, type FormEvent, type ReactNode, use, useRef, useState } from 'react';
 import { useLocation, useRoute } from 'wouter';
+import { useRights } from '../api/caller.ts';
 import { nameOf, useCatalog } from '../api/queries.ts';
 import { Dialog } from '../parts/basics.tsx';
 import { Loaded } from '../parts/states.tsx';
@@ -13,8 +14,10 @@ import { destinationOf, startUpload } from './uploads.ts';
 const Choose = createContext((): void => undefined);
 
 export function AddFiles({ isPrimary }: { isPrimary?: boolean }): ReactNode {
+  const choose = use(Choose);
+  if (!useRights()('MODIFY')) return null;
   return (
-    <button className={isPrimary ? 'primary' : undefined} onClick={use(Choose)}>
+    <button className={isPrimary ? 'primary' : undefined} onClick={choose}>
       <UploadIcon /> Add files
     </button>
   );

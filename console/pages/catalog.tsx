@@ -2,6 +2,7 @@ import { DatabaseIcon, EyeIcon, SearchIcon, TableIcon, WorkflowIcon } from '@pri
 import { type ReactNode, useEffect, useState } from 'react';
 import { Link, useLocation } from 'wouter';
 import type { TableEntry } from '../../lib/catalog/search.ts';
+import { isOwner } from '../api/caller.ts';
 import { tablePath } from '../api/client.ts';
 import { type Detail, nameOf, useCatalog, useRead } from '../api/queries.ts';
 import { AddFiles } from '../files/drop-target.tsx';
@@ -110,6 +111,13 @@ export function CatalogPage(): ReactNode {
           ) : settled ? (
             <Empty icon={SearchIcon} title="Nothing matches">
               <p>No table, column or comment holds “{settled}”.</p>
+            </Empty>
+          ) : !isOwner() ? (
+            <Empty icon={DatabaseIcon} title="There are no tables that you may read">
+              <p>
+                The lake's owner can grant you more. <Link href="/users">Your rights</Link> lists what you
+                have.
+              </p>
             </Empty>
           ) : (
             <Empty icon={DatabaseIcon} title="This lake has no tables yet">

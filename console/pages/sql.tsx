@@ -1,151 +1,125 @@
 import type { EditorView } from '@codemirror/view';
-import { LinkIcon, PlayIcon, TerminalIcon } from '@primer/octicons-react';
-import { lazy, type ReactNode, Suspense, useEffect, useEffectEvent, useRef, useState } from 'react';
-import { Link } from 'wouter';
-import { navigate, useLocationProperty } from 'wouter/use-browser-location';
-import { sqlLink } from '../links.ts';
-import { Badge, Choice, PageHeader } from '../parts/basics.tsx';
-import { Grid } from '../parts/grid.tsx';
-import { Empty, Failure, Loading } from '../parts/states.tsx';
-import { Downloads } from '../sql/downloads.tsx';
+import { LinkIcon, PlayIcon } from '@primer/octicons-react';
+import { type ReactNode, useEffect, useEffectEvent, useRef, useState } from 'react';
+import { ApiError } from '../api/client.ts';
+import { PageHeader } from '../parts/basics.tsx';
+import { changeAddress, linkTo, readAddress, useAddress } from '../sql/address.ts';
+import { DraftTabs } from '../sql/draft-tabs.tsx';
 import { Editor, textToRun } from '../sql/editor.tsx';
-import { Held } from '../sql/held.tsx';
+import { markError } from '../sql/error-mark.ts';
+import { Outcome, RUN_KEYS } from '../sql/outcome.tsx';
+import { addToHistory, type SavedQuery } from '../sql/saved.ts';
+import { withoutSecrets } from '../sql/secrets.ts';
+import { draftFor, useDrafts } from '../sql/use-drafts.ts';
 import { type Run, useRun } from '../sql/use-run.ts';
-import { counted } from '../words.ts';
 
-const Chart = lazy(async () => ({ default: (await import('../sql/chart.tsx')).Chart }));
-const RUN_KEYS = /Mac|iPad/.test(navigator.userAgent) ? '⌘ Enter' : 'Ctrl Enter';
+const NOT_RUN = { sql: '', versions: undefined, isPinned: false, isStopped: false };
 
-type Settings = Record<string, string>;
+/** An outage or a refused token is no fault of the text. */
+function faultOfText(run: Run): { sql: string; error: Error } | undefined {
+  if (run.phase !== 'failed' || !(run.error instanceof ApiError)) return undefined;
+  return [400, 404, 409, 422].includes(run.error.status ?? 0) ? run : undefined;
+}
 
-function Outcome(props: {
-  run: Run;
-  settings: Settings;
-  onChange: (change: Settings) => void;
-  onRunAgain: (sql: string) => void;
-}): ReactNode {
-  const { run, settings, onChange, onRunAgain } = props;
-  switch (run.phase) {
-    case 'idle':
-      return (
-        <Empty icon={TerminalIcon} title="Results show here">
-          <p>
-            <kbd>{RUN_KEYS}</kbd> runs the text, or the part that is selected. <kbd>Ctrl Space</kbd> completes
-            a name.
-          </p>
-        </Empty>
-      );
-    case 'held':
-      return <Held earlier={run.earlier} />;
-    case 'reading':
-      return <Loading label="Running" />;
-    case 'writing':
-      return run.job ? (
-        <div className="state" role="status">
-          <progress max={run.job.progress?.total} value={run.job.progress?.done ?? 0} />
-          <p>
-            It goes on as a job, even if you leave. <Link href="/activity">Activity</Link> can cancel it.
-          </p>
-        </div>
-      ) : (
-        <Loading label="Writing" />
-      );
-    case 'failed':
-      return (
-        <Failure error={run.error}>
-          {run.mayHaveWritten && (
-            <p>Some or all of it may have been applied. Run finishes it, and applies nothing twice.</p>
-          )}
-        </Failure>
-      );
-    case 'done': {
-      const view = settings.view === 'chart' ? 'chart' : 'grid';
-      return (
-        <>
-          <div className="bar">
-            <Choice
-              label="Show as"
-              options={['grid', 'chart']}
-              value={view}
-              onChange={(next) => onChange({ view: next })}
-            />
-            {run.hasWritten && <Badge tone="good">Done</Badge>}
-            <span className="muted" role="status">
-              {run.result.isCut && 'The first '}
-              {counted(run.result.lines.length, 'row')} in {run.seconds.toFixed(2)} s
-              {run.result.isCut && run.result.versions && '. A download has them all.'}
-            </span>
-            <Downloads result={run.result} sql={run.sql} />
-          </div>
-          {run.isRepeat && (
-            <div className="bar" role="status">
-              <span>This repeated an earlier press of Run, so the statement was applied only once.</span>
-              <button onClick={() => onRunAgain(run.sql)}>Apply it again</button>
-            </div>
-          )}
-          {view === 'grid' ? (
-            <Grid result={run.result} label="Result" />
-          ) : (
-            <Suspense fallback={<Loading />}>
-              <Chart result={run.result} settings={settings} onChange={onChange} />
-            </Suspense>
-          )}
-        </>
-      );
-    }
-  }
+function CopyLink({ link }: { link: () => string }): ReactNode {
+  const [isCopied, setIsCopied] = useState(false);
+  const copy = async (): Promise<void> => {
+    await navigator.clipboard.writeText(location.origin + link());
+    setIsCopied(true);
+    setTimeout(() => setIsCopied(false), 1500);
+  };
+  return (
+    <button onClick={() => void copy()}>
+      <LinkIcon /> {isCopied ? 'Copied' : 'Copy link'}
+    </button>
+  );
 }
 
 export function SqlPage(): ReactNode {
   const view = useRef<EditorView>(null);
-  const { run, start, stop } = useRun();
-  const [copied, setCopied] = useState(false);
-  const hash = useLocationProperty(() => location.hash);
-  const { q: linked = '', ...settings } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
-  const own = useRef('');
-  const setLink = (sql: string, change: Settings = {}): void => {
-    own.current = sql;
-    navigate(sqlLink(sql, { ...settings, ...change }), { replace: true });
+  const { run, start, stop, reset } = useRun();
+  const address = useAddress();
+  const drafts = useDrafts(() => draftFor(address));
+  const isRunning = run.phase === 'reading' || run.phase === 'writing';
+
+  // A change of the address that the page did not make itself is a reload, a link, Back or Forward.
+  const followed = useRef<string>(undefined);
+  const place = JSON.stringify([address.draftId, address.sql]);
+  const setPlace: typeof changeAddress = (change) => {
+    changeAddress(change);
+    const { draftId, sql } = readAddress();
+    followed.current = JSON.stringify([draftId, sql]);
   };
-  const onRun = (): void => {
-    const sql = view.current && textToRun(view.current);
-    if (!sql || run.phase === 'writing') return;
-    setLink(sql);
-    void start(sql, 'run');
-  };
-  const open = useEffectEvent((sql: string) => {
-    own.current = sql;
-    view.current?.dispatch({ changes: { from: 0, to: view.current.state.doc.length, insert: sql } });
-    void start(sql, 'link');
+  const follow = useEffectEvent(() => {
+    const isFirst = followed.current === undefined;
+    const draft = isFirst ? drafts.opened : draftFor(address);
+    const { sql, isStopped, isPinned, versions } = address;
+    const isDue = sql !== '' && draft.sql.includes(sql);
+    if (!isFirst) drafts.open(draft);
+    setPlace({ ...(!isDue && NOT_RUN), draftId: draft.id });
+    if (isDue && !isStopped) void start(sql, 'link', isPinned ? versions : undefined);
+    else reset(isDue ? 'stopped' : 'idle');
   });
   useEffect(() => {
-    if (linked && linked !== own.current) open(linked);
-  }, [linked]);
-  const copyLink = async (): Promise<void> => {
-    const sql = view.current ? textToRun(view.current) : '';
-    await navigator.clipboard.writeText(location.origin + sqlLink(sql, settings));
-    setCopied(true);
-    setTimeout(() => setCopied(false), 1500);
+    if (place !== followed.current) follow();
+  }, [place]);
+  useEffect(() => {
+    if (view.current) markError(view.current, faultOfText(run));
+    if (run.phase === 'done') changeAddress({ versions: run.result.versions });
+    if (run.phase === 'stopped') changeAddress({ isStopped: true });
+  }, [run]);
+
+  const currentText = (): string => (view.current ? textToRun(view.current) : '');
+  const onRun = (): void => {
+    const sql = currentText();
+    if (!sql || run.phase === 'writing') return;
+    addToHistory(withoutSecrets(sql));
+    setPlace({ ...NOT_RUN, sql });
+    void start(sql, 'run');
+  };
+  const onOpen = (draft: SavedQuery): void => {
+    drafts.open(draft);
+    setPlace({ ...NOT_RUN, settings: {}, draftId: draft.id });
+    reset('idle');
+  };
+  const link = (): string => {
+    const sql = currentText();
+    return linkTo(sql === address.sql ? address : { sql, settings: address.settings });
   };
   return (
     <>
       <PageHeader title="SQL" about="DuckDB's queries and Delta's statements, in UTC.">
-        {isSecureContext && (
-          <button onClick={() => void copyLink()}>
-            <LinkIcon /> {copied ? 'Copied' : 'Copy link'}
+        {isRunning && (
+          <button disabled={run.phase === 'writing' && run.isStopping} onClick={stop}>
+            Stop
           </button>
         )}
-        {run.phase === 'reading' && <button onClick={stop}>Stop</button>}
+        {isSecureContext && <CopyLink link={link} />}
         <button className="primary" disabled={run.phase === 'writing'} onClick={onRun}>
           <PlayIcon /> Run <kbd aria-hidden>{RUN_KEYS}</kbd>
         </button>
       </PageHeader>
-      <Editor viewRef={view} onRun={onRun} />
+      <DraftTabs drafts={drafts} isLocked={run.phase === 'writing'} onOpen={onOpen} />
+      <Editor viewRef={view} opened={drafts.opened} onRun={onRun} onEdit={drafts.edit} />
+      {drafts.isUnsaved && (
+        <p className="banner" role="alert">
+          This browser has no room to keep this draft. Copy it somewhere, or close other drafts.
+        </p>
+      )}
+      {address.isPinned && (
+        <p className="banner">
+          This link reads{' '}
+          {Object.entries(address.versions ?? {})
+            .map(([table, read]) => `${table} at version ${read?.version}`)
+            .join(', ')}
+          . Run reads the newest.
+        </p>
+      )}
       <section className="card fill" aria-label="Outcome">
         <Outcome
           run={run}
-          settings={settings}
-          onChange={(change) => setLink(linked, change)}
+          settings={address.settings}
+          onChange={(change) => changeAddress({ settings: { ...address.settings, ...change } })}
           onRunAgain={(sql) => void start(sql, 'again')}
         />
       </section>

@@ -1,31 +1,35 @@
 import { TableIcon, TerminalIcon } from '@primer/octicons-react';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
+import { literal } from '../../lib/base/quote.ts';
+import { useRights } from '../api/caller.ts';
 import { isCode, tablePath } from '../api/client.ts';
 import { type Detail, useLakeVersion, useRead } from '../api/queries.ts';
 import { quoted } from '../api/sql.ts';
 import { AddFiles } from '../files/drop-target.tsx';
 import { Receipts } from '../files/receipts.tsx';
-import { sqlLink, tableLink } from '../links.ts';
+import { sqlLink, tableLink, usePinnedVersion } from '../links.ts';
 import { Facts, PageHeader, Time } from '../parts/basics.tsx';
 import { Freshness } from '../parts/freshness.tsx';
 import { Empty, Failure, Loaded } from '../parts/states.tsx';
 import { Health } from '../table/health.tsx';
 import { History } from '../table/history.tsx';
-import { Rows } from '../table/rows.tsx';
+import { TableRows, ViewRows } from '../table/rows.tsx';
 import { Schema } from '../table/schema.tsx';
 import { bytes, number, sentence } from '../words.ts';
 import { Lineage } from './lineage.tsx';
+import { Tests } from './tests.tsx';
 
 const TABS = new Map<string, (detail: Detail) => ReactNode>([
   [
     'rows',
-    (detail) => <Rows table={detail.name} version={detail.format === 'view' ? undefined : detail.version} />,
+    (detail) => (detail.format === 'view' ? <ViewRows detail={detail} /> : <TableRows detail={detail} />),
   ],
   ['schema', (detail) => <Schema detail={detail} />],
   ['history', (detail) => <History detail={detail} />],
   ['files', (detail) => <Receipts table={detail.name} version={detail.version} />],
   ['lineage', (detail) => <Lineage table={detail.name} />],
+  ['tests', (detail) => <Tests table={detail.name} />],
   ['health', (detail) => <Health detail={detail} />],
 ]);
 
@@ -47,6 +51,12 @@ function Table({ detail, tab }: { detail: Detail; tab: string }): ReactNode {
   const isView = detail.format === 'view';
   const tabs = isView ? ['rows', 'schema'] : [...TABS.keys()];
   const current = tabs.includes(tab) ? tab : 'rows';
+  const may = useRights();
+  const [pinned] = usePinnedVersion();
+  const asOf =
+    pinned && current === 'rows' && !isView
+      ? ` VERSION AS OF ${/^\d+$/.test(pinned) ? pinned : literal(pinned)}`
+      : '';
   const kind = sentence(detail.derivedAs ?? (isView ? 'view' : 'Delta table'));
   return (
     <>
@@ -58,8 +68,11 @@ function Table({ detail, tab }: { detail: Detail; tab: string }): ReactNode {
           </>
         }
       >
-        {!isView && !detail.derivedAs && <AddFiles />}
-        <Link className="button primary" href={sqlLink(`SELECT *\nFROM ${quoted(detail.name)}\nLIMIT 1000`)}>
+        {!isView && !detail.derivedAs && may('MODIFY', detail.name) && <AddFiles />}
+        <Link
+          className="button primary"
+          href={sqlLink(`SELECT *\nFROM ${quoted(detail.name)}${asOf}\nLIMIT 1000`)}
+        >
           <TerminalIcon /> Query
         </Link>
       </PageHeader>
@@ -86,7 +99,7 @@ export function TablePage({ name, tab = 'rows' }: { name: string; tab?: string }
   if (isCode(query.error, 'table_not_found')) {
     return (
       <Empty icon={TableIcon} title="There is no such table">
-        <p>This lake has none named {name}.</p>
+        <p>This lake has none named {name} that you may read.</p>
         <p>
           Look in <Link href="/">the catalog</Link>, or see whether <Link href="/files">its first file</Link>{' '}
           was rejected.

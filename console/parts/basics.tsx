@@ -7,10 +7,12 @@ const TONES: Record<string, Tone> = {
   committed: 'good',
   succeeded: 'good',
   done: 'good',
+  passed: 'good',
   pending: 'warn',
   running: 'warn',
   rejected: 'bad',
   failed: 'bad',
+  error: 'bad',
 };
 
 export function Badge({ tone = 'plain', children }: { tone?: Tone; children: ReactNode }): ReactNode {

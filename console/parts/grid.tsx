@@ -10,22 +10,40 @@ const HEADER_HEIGHT = 46;
 const CHARACTER_WIDTH = 7.6;
 const PADDING = 26;
 const SAMPLED_ROWS = 60;
+/** In characters. */
 const WIDEST_TEXT = 44;
+const WIDEST_NAME = 640;
+const WIDEST_TYPE = 240;
 
 /** A column only grows, and a number is never cut short. */
 function widened({ columns }: Result, widths: number[], rows: Cell[][]): number[] {
   const next = columns.map((column, index) => {
     const longest = Math.max(5, ...rows.map((cells) => cells[index]?.length ?? 0));
-    const heading = Math.min(Math.max(column.name.length + 1, Math.min(column.type.length, 14)), WIDEST_TEXT);
-    const characters = Math.max(heading, isNumeric(column) ? longest : Math.min(longest, WIDEST_TEXT));
+    const characters = isNumeric(column) ? longest : Math.min(longest, WIDEST_TEXT);
     return Math.max(widths[index] ?? 0, Math.ceil(characters * CHARACTER_WIDTH) + PADDING);
   });
   return next.some((width, index) => width !== widths[index]) ? next : widths;
 }
 
+/** Headings are measured, since their letters differ in width. A long one is cut only where the window is short of room. */
+function headingWidths({ columns }: Result): number[] {
+  const ruler = new OffscreenCanvas(1, 1).getContext('2d');
+  const { fontFamily } = getComputedStyle(document.body);
+  const room = (document.querySelector('main')?.clientWidth ?? 0) / columns.length;
+  const widthOf = (text: string, font: string, widest: number): number => {
+    if (ruler) ruler.font = `${font} ${fontFamily}`;
+    return Math.min(ruler?.measureText(text).width ?? widest, Math.max(widest, room));
+  };
+  return columns.map(
+    ({ name, type }) =>
+      Math.ceil(Math.max(widthOf(name, '550 13px', WIDEST_NAME), widthOf(type, '12px', WIDEST_TYPE))) +
+      PADDING,
+  );
+}
+
 function sampleWidths(result: Result): number[] {
   const rows = result.lines.slice(0, SAMPLED_ROWS).map((_, index) => cellsOf(result, index));
-  return widened(result, [], rows);
+  return widened(result, headingWidths(result), rows);
 }
 
 export interface GridProps {

@@ -1,4 +1,9 @@
-import { acceptCompletion } from '@codemirror/autocomplete';
+import {
+  acceptCompletion,
+  autocompletion,
+  moveCompletionSelection,
+  selectedCompletion,
+} from '@codemirror/autocomplete';
 import { sql } from '@codemirror/lang-sql';
 import { HighlightStyle, syntaxHighlighting } from '@codemirror/language';
 import { Prec } from '@codemirror/state';
@@ -7,8 +12,6 @@ import { tags } from '@lezer/highlight';
 import { basicSetup } from 'codemirror';
 import { type ReactNode, type RefObject, useEffect, useEffectEvent, useRef } from 'react';
 import { completeNames, DIALECT } from './completion.ts';
-
-const DRAFT_KEY = 'silt.draft';
 
 const COLOURS = HighlightStyle.define([
   { tag: [tags.keyword, tags.bool, tags.null], color: 'var(--keyword)' },
@@ -24,26 +27,39 @@ export function textToRun({ state }: EditorView): string {
   return (empty ? state.doc.toString() : state.sliceDoc(from, to)).trim();
 }
 
+/** With nothing to accept, Tab still leaves the editor. */
+function acceptFirst(view: EditorView): boolean {
+  if (!selectedCompletion(view.state)) moveCompletionSelection(true)(view);
+  return acceptCompletion(view);
+}
+
 export function Editor({
   viewRef,
+  opened,
   onRun,
+  onEdit,
 }: {
   viewRef: RefObject<EditorView | null>;
+  /** Each new object starts the editor over with its text. */
+  opened: { sql: string };
   onRun: () => void;
+  onEdit: (sql: string) => void;
 }): ReactNode {
   const parent = useRef<HTMLDivElement>(null);
   const run = useEffectEvent(onRun);
+  const edit = useEffectEvent(onEdit);
   useEffect(() => {
     const view = new EditorView({
       parent: parent.current ?? undefined,
-      doc: sessionStorage.getItem(DRAFT_KEY) ?? '',
+      doc: opened.sql,
       extensions: [
         basicSetup,
+        // Enter then starts a new line, unless a completion has been picked with the arrows.
+        autocompletion({ selectOnOpen: false }),
         Prec.highest(
           keymap.of([
             { key: 'Mod-Enter', run: () => (run(), true) },
-            // With nothing to accept, Tab still leaves the editor.
-            { key: 'Tab', run: acceptCompletion },
+            { key: 'Tab', run: acceptFirst },
           ]),
         ),
         sql({ dialect: DIALECT, upperCaseKeywords: true }),
@@ -54,13 +70,13 @@ export function Editor({
         EditorView.cspNonce.of(document.querySelector('script')?.nonce ?? ''),
         EditorView.contentAttributes.of({ 'aria-label': 'SQL' }),
         EditorView.updateListener.of(({ docChanged, state }) => {
-          if (docChanged) sessionStorage.setItem(DRAFT_KEY, state.doc.toString());
+          if (docChanged) edit(state.doc.toString());
         }),
       ],
     });
     viewRef.current = view;
     view.focus();
     return () => view.destroy();
-  }, [viewRef]);
+  }, [viewRef, opened]);
   return <div ref={parent} className="editor" />;
 }

@@ -7,6 +7,10 @@ import { utc } from '../words.ts';
 const OUTCOMES: Record<SentWrite['outcome'], [title: string, advice: string]> = {
   done: ['This statement has already run', 'Run would apply it once more.'],
   failed: ['This statement was run, and failed', 'Run starts it over, with any part that had been applied.'],
+  stopped: [
+    'This statement was stopped',
+    'What had committed stays. Run does the rest, and applies nothing twice.',
+  ],
   unknown: [
     'This statement may have been applied',
     'No answer came. Run finishes it, and applies nothing twice.',

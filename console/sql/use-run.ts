@@ -2,7 +2,7 @@ import { useEffect, useRef, useState } from 'react';
 import type { JobState } from '../../lib/lake/jobs/job-state.ts';
 import { isCode } from '../api/client.ts';
 import { refreshAll } from '../api/queries.ts';
-import type { Result } from '../api/result.ts';
+import type { Result, Versions } from '../api/result.ts';
 import { lastWriteOf, rememberWrite, type SentWrite } from '../api/sent-writes.ts';
 import { isOutcomeKnown, newIdempotencyKey, runQuery, runStatement } from '../api/sql.ts';
 
@@ -11,10 +11,10 @@ const SHOWN_ROWS = 100_000;
 const DOUBLE_PRESS_MS = 3000;
 
 export type Run =
-  | { phase: 'idle' | 'reading' }
+  | { phase: 'idle' | 'reading' | 'stopped' }
   | { phase: 'held'; earlier?: SentWrite }
-  | { phase: 'writing'; job?: JobState }
-  | { phase: 'failed'; error: Error; mayHaveWritten: boolean }
+  | { phase: 'writing'; job?: JobState; isStopping?: boolean }
+  | { phase: 'failed'; sql: string; error: Error; mayHaveWritten: boolean }
   | { phase: 'done'; sql: string; result: Result; hasWritten: boolean; isRepeat: boolean; seconds: number };
 
 /** What starts a run: an address, which never writes; Run; or the wish to apply a write once more. */
@@ -23,27 +23,42 @@ type Trigger = 'link' | 'run' | 'again';
 /** Everything is tried as a query first, so it is the server that says what writes. */
 export function useRun(): {
   run: Run;
-  start: (sql: string, trigger: Trigger) => Promise<void>;
+  start: (sql: string, trigger: Trigger, versions?: Versions) => Promise<void>;
   stop: () => void;
+  /** Leaves whatever is running, and shows no outcome. */
+  reset: (phase: 'idle' | 'stopped') => void;
 } {
   const [run, setRun] = useState<Run>({ phase: 'idle' });
   const latest = useRef<AbortController>(null);
+  const writing = useRef<AbortController>(null);
   const justWritten = useRef<{ sql: string; atMs: number }>(null);
   useEffect(() => () => latest.current?.abort(), []);
+
+  /** A write that is left goes on, and Stop no longer means it. */
+  function leave(): void {
+    latest.current?.abort();
+    writing.current = null;
+  }
 
   async function write(sql: string, sent: SentWrite, onJob: (job: JobState) => void): Promise<Result> {
     const remember = (outcome: SentWrite['outcome']): void => rememberWrite(sql, { ...sent, outcome });
     let mayHaveStarted = lastWriteOf(sql)?.idempotencyKey === sent.idempotencyKey;
     remember('unknown');
+    const { signal } = (writing.current = new AbortController());
     try {
-      const result = await runStatement(sql, sent.idempotencyKey, SHOWN_ROWS, (job) => {
-        mayHaveStarted = true;
-        onJob(job);
+      const result = await runStatement(sql, sent.idempotencyKey, {
+        maxRows: SHOWN_ROWS,
+        stop: signal,
+        onJob(job) {
+          mayHaveStarted = true;
+          onJob(job);
+        },
       });
       remember('done');
       return result;
     } catch (error) {
-      if (isOutcomeKnown(error, mayHaveStarted)) remember('failed');
+      if (isCode(error, 'cancelled')) remember('stopped');
+      else if (isOutcomeKnown(error, mayHaveStarted)) remember('failed');
       throw error;
     } finally {
       justWritten.current = { sql, atMs: Date.now() };
@@ -51,7 +66,7 @@ export function useRun(): {
     }
   }
 
-  async function start(sql: string, trigger: Trigger): Promise<void> {
+  async function start(sql: string, trigger: Trigger, versions?: Versions): Promise<void> {
     const previous = justWritten.current;
     const isDoublePress =
       trigger === 'run' && previous?.sql === sql && Date.now() - previous.atMs < DOUBLE_PRESS_MS;
@@ -59,7 +74,7 @@ export function useRun(): {
     // The answer stays on the page, since a repeat would lack any token that it shows.
     if (isDoublePress && run.phase === 'done' && run.sql === sql) return setRun({ ...run, isRepeat: true });
 
-    latest.current?.abort();
+    leave();
     const { signal } = (latest.current = new AbortController());
     const show = (next: Run): void => {
       if (!signal.aborted) setRun(next);
@@ -76,30 +91,43 @@ export function useRun(): {
       });
     show({ phase: 'reading' });
     try {
-      const read = await runQuery(sql, SHOWN_ROWS, { signal }).catch((error: unknown) => {
+      const read = await runQuery(sql, SHOWN_ROWS, { signal, versions }).catch((error: unknown) => {
         if (!isCode(error, 'forbidden_sql')) throw error;
       });
       if (read) return finish(read, false);
       const earlier = lastWriteOf(sql);
       if (trigger === 'link' || signal.aborted) return show({ phase: 'held', earlier });
       show({ phase: 'writing' });
-      const repeated = isDoublePress || earlier?.outcome === 'unknown' ? earlier : undefined;
+      const isUnfinished = earlier?.outcome === 'unknown' || earlier?.outcome === 'stopped';
+      const repeated = isDoublePress || isUnfinished ? earlier : undefined;
       const sent: SentWrite = repeated ?? {
         idempotencyKey: newIdempotencyKey(),
         sentAt: new Date().toISOString(),
         outcome: 'unknown',
       };
-      finish(await write(sql, sent, (job) => show({ phase: 'writing', job })), true, repeated !== undefined);
+      const result = await write(sql, sent, (job) =>
+        show({ phase: 'writing', job, isStopping: writing.current?.signal.aborted }),
+      );
+      finish(result, true, repeated !== undefined);
     } catch (error) {
-      const mayHaveWritten = lastWriteOf(sql)?.outcome === 'unknown';
-      show({ phase: 'failed', error: error as Error, mayHaveWritten });
+      const earlier = lastWriteOf(sql);
+      if (isCode(error, 'cancelled') && earlier?.outcome === 'stopped')
+        return show({ phase: 'held', earlier });
+      show({ phase: 'failed', sql, error: error as Error, mayHaveWritten: earlier?.outcome === 'unknown' });
     }
   }
 
-  function stop(): void {
-    latest.current?.abort();
-    setRun({ phase: 'idle' });
+  function reset(phase: 'idle' | 'stopped'): void {
+    leave();
+    setRun({ phase });
   }
 
-  return { run, start, stop };
+  /** A write is followed to its end, since only the server can say whether it stopped in time. */
+  function stop(): void {
+    if (!writing.current) return reset('stopped');
+    writing.current.abort();
+    setRun((now) => (now.phase === 'writing' ? { ...now, isStopping: true } : now));
+  }
+
+  return { run, start, stop, reset };
 }

@@ -2,10 +2,11 @@ import { HistoryIcon, TerminalIcon } from '@primer/octicons-react';
 import { type KeyboardEvent, type ReactNode, useState } from 'react';
 import { Link } from 'wouter';
 import type { HistoryEntry } from '../../lib/table/describe.ts';
+import { useRights } from '../api/caller.ts';
 import { tablePath } from '../api/client.ts';
 import { type Detail, useRead } from '../api/queries.ts';
 import { quoted } from '../api/sql.ts';
-import { sqlLink, useParameter } from '../links.ts';
+import { sqlLink, useParameter, usePinnedVersion, useVersionInAddress } from '../links.ts';
 import { Badge, Choice, Facts, Time } from '../parts/basics.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { sentence, utc } from '../words.ts';
@@ -80,6 +81,7 @@ function Version({ detail, commit }: { detail: Detail; commit: HistoryEntry }): 
   const views = ['changes', 'rows', 'details'] as const;
   const view = views.find((one) => one === given) ?? 'changes';
   const { version, readable } = commit;
+  const may = useRights();
   return (
     <section className="version" aria-label={`Version ${version}`}>
       <header className="row">
@@ -96,7 +98,9 @@ function Version({ detail, commit }: { detail: Detail; commit: HistoryEntry }): 
               <TerminalIcon /> Query version
             </Link>
           )}
-          {readable && version < detail.version && <Restore detail={detail} version={version} />}
+          {readable && version < detail.version && may('MODIFY', detail.name) && (
+            <Restore detail={detail} version={version} />
+          )}
         </div>
       </header>
       {view === 'details' ? (
@@ -119,7 +123,8 @@ function Version({ detail, commit }: { detail: Detail; commit: HistoryEntry }): 
 }
 
 export function History({ detail }: { detail: Detail }): ReactNode {
-  const [given, setVersion] = useParameter('version');
+  const [given, setVersion] = usePinnedVersion();
+  useVersionInAddress(detail.version);
   const [wanted, setWanted] = useState(PAGE);
   const picked = /^\d+$/.test(given) ? Number(given) : detail.version;
   const limit = Math.max(wanted, Math.ceil((detail.version - picked + 1) / PAGE) * PAGE);
@@ -130,7 +135,7 @@ export function History({ detail }: { detail: Detail }): ReactNode {
   return (
     <Loaded query={query}>
       {({ rows }) => {
-        const commit = given ? rows.find(({ version }) => version === picked) : rows[0];
+        const commit = given ? rows.find(({ version }) => String(version) === given) : rows[0];
         return (
           <div className="history">
             <div className="timeline">
@@ -148,7 +153,7 @@ export function History({ detail }: { detail: Detail }): ReactNode {
             {commit ? (
               <Version key={commit.version} detail={detail} commit={commit} />
             ) : (
-              <Empty icon={HistoryIcon} title={`The log has no version ${picked}`} />
+              <Empty icon={HistoryIcon} title={`The log has no version ${given}`} />
             )}
           </div>
         );

@@ -34,11 +34,18 @@ export async function serveLake(...args: string[]) {
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('SILT_')));
   const server = launchSilt([...args, '--lake', folder, '--port', '0'], { env });
   const url = await urlOf(server);
+  const headers: Record<string, string> = args.includes('--token')
+    ? { authorization: `Bearer ${args[args.indexOf('--token') + 1]}` }
+    : {};
   return {
     url,
     silt: (...more: string[]) => launchSilt([...more, '--lake', folder], { env }).ended,
     async sql(sql: string): Promise<any[]> {
-      const response = await fetch(`${url}/v1/sql`, { method: 'POST', body: JSON.stringify({ sql }) });
+      const response = await fetch(`${url}/v1/sql`, {
+        method: 'POST',
+        headers,
+        body: JSON.stringify({ sql }),
+      });
       const body: any = await response.json();
       if (!response.ok) throw new Error(body.detail);
       return body.rows;

@@ -208,7 +208,7 @@ test('a lake with a token asks for it', async () => {
   await page.goto('/tables/sample_sales');
   await page.getByLabel('Token').fill('wrong');
   await page.keyboard.press('Enter');
-  await page.getByText('That is not its token').waitFor();
+  await page.getByText('This lake knows no such token').waitFor();
   await page.getByLabel('Token').fill(token);
   await page.keyboard.press('Enter');
   await page.getByRole('gridcell', { name: 'cocoa' }).waitFor();
@@ -219,5 +219,5 @@ test('a lake with a token asks for it', async () => {
   const linked = await watchedPage(browser, guarded.url);
   await linked.goto(`/tables/sample_sales#token=${token}`);
   await linked.getByRole('gridcell', { name: 'cocoa' }).waitFor();
-  expect(linked.url()).toBe(`${guarded.url}/tables/sample_sales`);
+  expect(linked.url()).toBe(`${guarded.url}/tables/sample_sales?version=1`);
 });

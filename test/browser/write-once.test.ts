@@ -120,7 +120,7 @@ test('a reload says what became of a statement, and keeps the key of one with no
   await page.reload();
   await page.getByText('This statement has already run').waitFor();
   expect(await count()).toBe(1);
-  expect(await page.evaluate('JSON.stringify(localStorage)')).not.toContain('INSERT');
+  expect(await page.evaluate('localStorage["silt.writes"]')).not.toContain('INSERT');
 });
 
 test('Restore after a lost answer does not undo what was written in between', async () => {
