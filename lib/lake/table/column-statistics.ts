@@ -75,9 +75,10 @@ export async function columnStatisticsOf(resolver: Resolver, name: TableName): P
   const { found } = await table.engine.withSession(undefined, async (session) =>
     session.row<{ found: string }>(`
       SELECT to_json([${figures.join(', ')}])::VARCHAR AS found FROM (
-        SELECT *, try(json_transform(stats, ${literal(JSON.stringify(shape))})) AS parsed, parsed.numRecords::BIGINT AS records,
+        SELECT *, parsed.numRecords::BIGINT AS records,
           records > 0 AND deletionVector.storageType IS NULL AND coalesce(parsed.tightBounds, true) AS isWhole
-        FROM ${await liveFiles(session, snapshot)})
+        FROM (SELECT *, try(json_transform(stats, ${literal(JSON.stringify(shape))})) AS parsed
+          FROM ${await liveFiles(session, snapshot)}))
       WHERE records IS DISTINCT FROM 0`),
   );
   const all = JSON.parse(found) as Omit<ColumnFigures, 'name'>[];
