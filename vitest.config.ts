@@ -8,6 +8,7 @@ const SLOW_SUITES = {
   browser: ['test/browser/*.test.ts'],
   interop: ['test/interop/*.test.ts'],
   spark: ['test/interop/spark/*.test.ts'],
+  iceberg: ['test/interop/iceberg/*.test.ts'],
   clouds: ['test/clouds/*.test.ts'],
   engines: ['test/engines/*.test.ts'],
   training: ['test/training/*.test.ts'],

@@ -39,7 +39,10 @@ export class Access {
   }
 
   manifests(): Grant {
-    return this.#objects(this.#storage.lakeBucket, 'tables/*/_symlink_format_manifest/*', CHANGE);
+    const { lakeBucket } = this.#storage;
+    return this.#objects(lakeBucket, 'tables/*/_symlink_format_manifest/*', CHANGE).combine(
+      this.#objects(lakeBucket, 'tables/*/_iceberg/*', CHANGE),
+    );
   }
 
   /** Athena stores a query's result with its caller's own permissions. */

@@ -6,6 +6,7 @@ import type { Lake } from '../lake/lake.ts';
 import { bareApp } from './bare-app.ts';
 import { DATASET_FILES, DATASET_ROUTES } from './dataset-routes.ts';
 import { fileResponse } from './file-response.ts';
+import { asCatalogError, isCatalogPath, serveIcebergCatalog } from './iceberg-catalog.ts';
 import { openApiDocument } from './openapi.ts';
 import { problem } from './problem.ts';
 import { type Hosting, type HttpRoute, route, serve } from './route.ts';
@@ -61,10 +62,11 @@ export function createApp(lake: Lake, { guard, sharing, onError, ...hosting }: A
     app.on(one.method, one.path.replace(/\{(\w+)\}/, ':$1'), (context) =>
       serve(userLakes.get(context) ?? lake, one, context, hosting),
     );
+  serveIcebergCatalog(app, (context) => userLakes.get(context) ?? lake);
   app.onError((error, { req }) => {
     const response = problem(error, req.raw);
     if (response.status >= 500 || (error instanceof SiltError && error.kind === 'transient')) onError(error);
-    return response;
+    return isCatalogPath(req.path) ? asCatalogError(response) : response;
   });
   return app;
 }

@@ -29,6 +29,7 @@ import type { Connection, TransactionCalls } from './connections/connection.ts';
 import { LakeConnections } from './connections/lake-connections.ts';
 import { LakeDefinitions } from './lake-definitions.ts';
 import { LakeFiles } from './lake-files.ts';
+import { LakeIceberg } from './lake-iceberg.ts';
 import { type JobParts, LakeJobs } from './jobs/lake-jobs.ts';
 import { LakeMaintenance } from './lake-maintenance.ts';
 import { LakePipelines } from './lake-pipelines.ts';
@@ -104,6 +105,7 @@ const LAKE_RULES: MemberRules<Lake> = {
   tests: 'user',
   status: 'user',
   audit: 'user',
+  iceberg: 'user',
   definitions: 'internal',
   sharing: 'internal',
   outside: 'internal',
@@ -130,6 +132,7 @@ export class Lake {
   readonly outside: OutsideReaders;
   readonly transfers: Transfers;
   readonly sharing: LakeSharing;
+  readonly iceberg: LakeIceberg;
   readonly limits: Limits;
   readonly #parts: LakeParts;
   readonly #onWarning: LakeParts['onWarning'];
@@ -155,6 +158,12 @@ export class Lake {
       this.#engine = owner.#engine;
       this.#afterCommit = owner.#afterCommit;
       this.audit = restrict(new LakeAudit(resolver), 'lake.audit', rules.AUDIT_RULES, resolver);
+      this.iceberg = restrict(
+        new LakeIceberg(resolver, hasCommitEvents),
+        'lake.iceberg',
+        rules.ICEBERG_RULES,
+        resolver,
+      );
       this.definitions = owner.definitions;
       this.sharing = owner.sharing;
       this.outside = owner.outside;
@@ -171,7 +180,7 @@ export class Lake {
         rules.MAINTENANCE_RULES,
         resolver,
       );
-      const status = new LakeStatus(resolver.unaudited(), this.jobs, this.maintenance);
+      const status = new LakeStatus(resolver.unaudited(), this.jobs, this.maintenance, owner.iceberg);
       this.status = restrict(status, 'lake.status', rules.STATUS_RULES, resolver);
       const pipelines = new LakePipelines(resolver.unaudited(), { onRefreshFailure: () => undefined });
       this.pipelines = restrict(pipelines, 'lake.pipelines', rules.PIPELINE_RULES, resolver);
@@ -208,7 +217,8 @@ export class Lake {
     this.jobs = new LakeJobs(this.#resolver, parts);
     this.connections = new LakeConnections(this.#resolver, this.jobs);
     this.maintenance = new LakeMaintenance(this.#resolver);
-    this.status = new LakeStatus(this.#resolver, this.jobs, this.maintenance);
+    this.iceberg = new LakeIceberg(this.#resolver, hasCommitEvents);
+    this.status = new LakeStatus(this.#resolver, this.jobs, this.maintenance, this.iceberg);
     this.pipelines = new LakePipelines(this.#resolver, {
       onRefreshFailure:
         parts.onRefreshFailure ??

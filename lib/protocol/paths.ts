@@ -3,6 +3,9 @@ import { sha256 } from '../base/hash.ts';
 
 export const HIVE_NULL = '__HIVE_DEFAULT_PARTITION__';
 
+/** Holds a table's Iceberg metadata. The underscore keeps it from any engine's VACUUM. */
+export const ICEBERG_FOLDER = '_iceberg/';
+
 /** The longest name that file systems take. */
 const MAX_FOLDER_BYTES = 255;
 

@@ -2,8 +2,14 @@
 import { SiltError } from '../base/errors.ts';
 import { identifier } from '../base/quote.ts';
 import { type SqlType, typeSql } from '../engine/types.ts';
-import { fieldId } from '../protocol/schema/column-mapping.ts';
-import { allFields, type DataType, sameName, type StructField } from '../protocol/schema/schema.ts';
+import { fieldId, nestedIds } from '../protocol/schema/column-mapping.ts';
+import {
+  allFields,
+  type DataType,
+  sameName,
+  type StructField,
+  type StructType,
+} from '../protocol/schema/schema.ts';
 import { assertLambdaDepth } from '../base/limits.ts';
 import { mapEntries, member, packed, sqlOf } from './sql-types.ts';
 
@@ -113,17 +119,17 @@ export function toStored(value: string, type: DataType, twin: DataType, depth = 
   return packed(value, members);
 }
 
-/** The members of COPY's FIELD_IDS for what lies inside `type`. */
-export function fieldIdsOf(type: DataType): string[] {
-  if (typeof type === 'string') return [];
-  const named = (name: string, ids: string[]): string[] =>
-    ids.length > 0 ? [`${identifier(name)}: {${ids.join(', ')}}`] : [];
-  if (type.type === 'array') return named('element', fieldIdsOf(type.elementType));
-  if (type.type === 'map')
-    return [...named('key', fieldIdsOf(type.keyType)), ...named('value', fieldIdsOf(type.valueType))];
-  return type.fields
+/** The members of COPY's FIELD_IDS for the fields of `type`, and for all that lies inside them. */
+export function fieldIdsOf({ fields }: StructType): string[] {
+  const named = (name: string, id: number, type: DataType, nextId: () => number): string =>
+    `${identifier(name)}: {${[`__duckdb_field_id: ${id}`, ...inside(type, nextId)].join(', ')}}`;
+  const inside = (type: DataType, nextId: () => number): string[] => {
+    if (typeof type === 'string') return [];
+    if (type.type === 'struct') return fieldIdsOf(type);
+    if (type.type === 'array') return [named('element', nextId(), type.elementType, nextId)];
+    return [named('key', nextId(), type.keyType, nextId), named('value', nextId(), type.valueType, nextId)];
+  };
+  return fields
     .filter((field) => field.type !== 'void' && fieldId(field) !== undefined)
-    .flatMap((field) =>
-      named(field.name, [`__duckdb_field_id: ${Number(fieldId(field))}`, ...fieldIdsOf(field.type)]),
-    );
+    .map((field) => named(field.name, Number(fieldId(field)), field.type, nestedIds(Number(fieldId(field)))));
 }

@@ -36,7 +36,10 @@ const LOAD = {
 };
 const START_JOBS = { '<JobsMachine>': ['states:StartExecution'] };
 
-const MANIFESTS = { '<Lake>/tables/*/_symlink_format_manifest/*': CHANGE };
+const MANIFESTS = {
+  '<Lake>/tables/*/_symlink_format_manifest/*': CHANGE,
+  '<Lake>/tables/*/_iceberg/*': CHANGE,
+};
 const arnOf = (service: string, resource: string) =>
   `arn:<AWS::Partition>:${service}:<AWS::Region>:<AWS::AccountId>:${resource}`;
 const inGlue = (actions: string) =>

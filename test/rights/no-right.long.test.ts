@@ -18,7 +18,7 @@ const M = 'vault_@.m_@';
 
 const LAKE = `
   CREATE SCHEMA vault_@ COMMENT 'secret';
-  ALTER TABLE ${T} SET TBLPROPERTIES ('delta.enableChangeDataFeed' = 'true', 'note' = 'secret');
+  ALTER TABLE ${T} SET TBLPROPERTIES ('delta.enableChangeDataFeed' = 'true', 'note' = 'secret', 'silt.iceberg' = 'true');
   ALTER TABLE ${T} CREATE TAG secret_tag;
   CREATE MACRO vault_@.f_@(x) AS x || 'secret';
   CREATE MACRO f_@(x) AS x || 'secret';
@@ -160,6 +160,11 @@ const FILES = JSON.stringify({ files: { 'a.sql': 'CREATE TABLE x (a INT)' } });
 const ROUTES: Record<string, [status: number, query?: string, body?: string]> = {
   'GET /': [200],
   'GET /v1/openapi.json': [200],
+  'GET /iceberg/v1/config': [200],
+  'GET /iceberg/v1/namespaces': [200],
+  'GET /iceberg/v1/namespaces/:namespace': [404],
+  'GET /iceberg/v1/namespaces/:namespace/tables': [404],
+  'GET /iceberg/v1/namespaces/:namespace/tables/:table': [404],
   'GET /v1/files/:seal/:name': [403],
   'GET /v1/tables': [200, 'q=@'],
   'GET /v1/tables/:table': [404],
@@ -293,7 +298,11 @@ test('no route shows or changes anything for a user with no right', async () => 
   const before = await stored();
   for (const [route, [status, query = '', body]] of Object.entries(ROUTES)) {
     const [method = '', pattern = ''] = route.split(' ');
-    const path = pattern.replace(':table', T).replace(':id', pattern.includes('jobs') ? job : connection);
+    const path = pattern
+      .replace(':namespace/tables/:table', 'vault_@/tables/t_@')
+      .replace(':namespace', 'vault_@')
+      .replace(':table', T)
+      .replace(':id', pattern.includes('jobs') ? job : connection);
     const answer = await ask(method, `${path}?${query}`, body);
     expect.soft(answer.status, `${route}: ${answer.text}`).toBe(status);
   }

@@ -82,5 +82,5 @@ export async function startTrino(catalogs: Record<string, Properties>) {
     }
     await setTimeout(250);
   }
-  return { sql: (sql: string) => run(url, sql), stop };
+  return { port, sql: (sql: string) => run(url, sql), stop };
 }

@@ -2,6 +2,7 @@
 import type { LakeConnections } from '../connections/lake-connections.ts';
 import type { LakeJobs } from '../jobs/lake-jobs.ts';
 import type { LakeFiles } from '../lake-files.ts';
+import type { LakeIceberg } from '../lake-iceberg.ts';
 import type { LakeMaintenance } from '../lake-maintenance.ts';
 import type { LakePipelines } from '../lake-pipelines.ts';
 import type { LakeTests } from '../lake-tests.ts';
@@ -95,6 +96,8 @@ export const PIPELINE_RULES: MemberRules<LakePipelines> = {
   settled: 'owner',
   add: 'internal',
 };
+
+export const ICEBERG_RULES: MemberRules<LakeIceberg> = { tables: 'user', load: 'user', faultOf: 'owner' };
 
 export const MAINTENANCE_RULES: MemberRules<LakeMaintenance> = {
   health: 'user',

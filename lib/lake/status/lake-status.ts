@@ -19,6 +19,7 @@ import { failedSchedules, failedTests } from './automation-problems.ts';
 import { erasedFilesOf } from './erased-files.ts';
 import type { Problem } from './problem.ts';
 import type { LakeJobs } from '../jobs/lake-jobs.ts';
+import type { LakeIceberg } from '../lake-iceberg.ts';
 import type { LakeMaintenance } from '../lake-maintenance.ts';
 import { HIDDEN_FAILURE, mayKnowQuery } from '../../pipelines/disclosure.ts';
 import { visibleEntries } from '../../catalog/rights/namesakes.ts';
@@ -86,18 +87,26 @@ async function failedRefresh(table: Table, resolver: Resolver): Promise<Problem[
   return [tableProblem('failed_refresh', table, detail, failure.at)];
 }
 
-const TABLE_CHECKS: ((table: Table, resolver: Resolver) => Promise<Problem[]>)[] = [
+async function unpublished(table: Table, _: Resolver, iceberg: LakeIceberg): Promise<Problem[]> {
+  const fault = await iceberg.faultOf(table);
+  return fault === undefined ? [] : [tableProblem('unpublished_table', table, fault)];
+}
+
+const TABLE_CHECKS: ((table: Table, resolver: Resolver, iceberg: LakeIceberg) => Promise<Problem[]>)[] = [
   fileProblems,
   unfinishedPurge,
   failedRefresh,
   lateFeed,
+  unpublished,
 ];
 
 /** One check's failure stops no other. A damaged log fails them all alike, and is reported once. */
-async function problemsOf(table: Table, resolver: Resolver): Promise<Problem[]> {
+async function problemsOf(table: Table, resolver: Resolver, iceberg: LakeIceberg): Promise<Problem[]> {
   const problems: Problem[] = [];
   for (const check of TABLE_CHECKS)
-    problems.push(...(await check(table, resolver).catch((error: unknown) => [unreadable(table, error)])));
+    problems.push(
+      ...(await check(table, resolver, iceberg).catch((error: unknown) => [unreadable(table, error)])),
+    );
   return [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()];
 }
 
@@ -112,17 +121,20 @@ export class LakeStatus {
   readonly #resolver: Resolver;
   readonly #jobs: LakeJobs;
   readonly #maintenance: LakeMaintenance;
+  readonly #iceberg: LakeIceberg;
 
-  constructor(resolver: Resolver, jobs: LakeJobs, maintenance: LakeMaintenance) {
+  constructor(resolver: Resolver, jobs: LakeJobs, maintenance: LakeMaintenance, iceberg: LakeIceberg) {
     this.#resolver = resolver;
     this.#jobs = jobs;
     this.#maintenance = maintenance;
+    this.#iceberg = iceberg;
   }
 
   async problems(): Promise<Problem[]> {
     const problems: Problem[] = [];
     const resolver = this.#resolver.forRequest({});
-    for (const table of await resolver.all()) problems.push(...(await problemsOf(table, resolver)));
+    for (const table of await resolver.all())
+      problems.push(...(await problemsOf(table, resolver, this.#iceberg)));
     // A damaged log is met again in the search for tests.
     const reported = new Set(problems.map(({ detail }) => detail));
     return [

@@ -11,6 +11,7 @@ export interface Problem {
     | 'failed_test'
     | 'erased_rows'
     | 'unfinished_purge'
+    | 'unpublished_table'
     | 'unreadable_table'
     | 'unreadable_settings';
   /** This names the file, table, queue, job, schedule or test. */

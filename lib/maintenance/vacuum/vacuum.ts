@@ -15,6 +15,7 @@ import { LOG_FOLDER } from '../../protocol/log-files.ts';
 import { isDropped } from '../../protocol/properties/properties.ts';
 import { settleExpiring } from '../../receipts/expiring.ts';
 import { tidyFolder } from '../../storage/folder-or-bucket.ts';
+import { PUBLISHERS } from '../../table/publish/publishers.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { borrowedFiles, pendingVersions, shallowClones } from './clones.ts';
@@ -221,6 +222,8 @@ export function vacuum(
     const { expiry, files, cut } = await despiteCleanup(table, () =>
       table.engine.withSession(options.signal, (session) => expire(session, resolver, table, options)),
     );
+    const latest = present(await table.log.latest());
+    for (const publisher of PUBLISHERS) await publisher.beforeVacuum?.(table, latest);
     return {
       plan: {
         cut,

@@ -1,7 +1,7 @@
 // The properties that a streaming table takes from its streams, unless its statement names them.
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Configuration } from '../../protocol/actions.ts';
-import { isEnabled, MANIFESTS } from '../../protocol/properties/properties.ts';
+import { ICEBERG, isEnabled, MANIFESTS } from '../../protocol/properties/properties.ts';
 import type { LiveTable } from '../../table/table.ts';
 
 const VECTORS = 'delta.enableDeletionVectors';
@@ -18,7 +18,7 @@ export function withInherited(
   const models = [...streams.map(({ latest }) => latest), ...(held ? [held] : [])];
   const inherits =
     streams.length > 0 &&
-    !isEnabled(configuration, MANIFESTS) &&
+    ![MANIFESTS, ICEBERG].some((property) => isEnabled(configuration, property)) &&
     models.every(({ metadata }) => isEnabled(metadata.configuration, VECTORS));
   return inherits ? { [VECTORS]: 'true', ...configuration } : configuration;
 }

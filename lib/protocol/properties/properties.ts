@@ -4,6 +4,7 @@ import { type PropertyName, propertyRules } from './property-registry.ts';
 import { parseIntervalMs } from './property-types.ts';
 
 export const MANIFESTS = 'delta.compatibility.symlinkFormatManifest.enabled';
+export const ICEBERG = 'silt.iceberg';
 export const ISOLATION_LEVEL = 'delta.isolationLevel';
 export const MAPPING_MODE = 'delta.columnMapping.mode';
 export const TYPE_WIDENING = 'delta.enableTypeWidening';

@@ -66,6 +66,7 @@ const PROPERTIES = {
   'delta.enableInCommitTimestamps': { outlastsReplace: true },
   'delta.inCommitTimestamp*': { outlastsReplace: true },
 
+  'silt.iceberg': { type: BOOLEAN },
   'silt.bloomFilterColumns': { type: NAMES, columns: 'names' },
 
   // Read by ingest/settings.ts.

@@ -29,6 +29,15 @@ export function fieldId({ metadata }: StructField): number | undefined {
   return metadata[ID] as number | undefined;
 }
 
+/**
+ * Gives the ids of the list elements, map keys and map values inside the field `id`, outermost first. Delta has none
+ * for those, and Iceberg's readers need them. They follow from the field's, and lie far above any that Delta gives.
+ */
+export function nestedIds(id: number): () => number {
+  let next = 2 ** 30 + (id % 2 ** 21) * 256;
+  return () => next++;
+}
+
 /** The table as its files have it: the same fields in the same order, under their physical names. */
 export function physical(definition: Definition): Definition {
   if (mappingMode(definition) === 'none') return definition;

@@ -199,7 +199,7 @@ async function tryCommit(
   assertAllowed(table, base, change);
   if (definition.metadata !== base?.metadata)
     for (const publisher of enabledPublishers(definition))
-      await publisher.assertSupports(session, table.name, definition, change.removesAll ? undefined : base);
+      await publisher.assertSupports(session, table, definition, base, !change.removesAll);
   session.throwIfStopped();
 
   // Scans go by this time, so it must not step back with the clock.

@@ -38,7 +38,10 @@ function leafAt(type: DataType, twin: DataType, path: readonly string[]): Struct
   return typeof leaf === 'string' && leaf !== 'variant' && leaf !== 'void' ? fields : undefined;
 }
 
-function statisticBounds({ type, metadata }: StructField, statistic: (section: string) => string): Bounds {
+export function statisticBounds(
+  { type, metadata }: StructField,
+  statistic: (section: string) => string,
+): Bounds {
   const typed = (section: string): string => `TRY_CAST(${statistic(section)} AS ${sqlOf(type)})`;
   const nulls = `TRY_CAST(${statistic('nullCount')} AS BIGINT)`;
   const bounds = {

@@ -10,7 +10,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { withIdsOf } from '../../protocol/schema/column-mapping.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { fieldsAlong, findPath, withFieldAt } from '../../protocol/schema/field-paths.ts';
-import { isEnabled, TYPE_WIDENING } from '../../protocol/properties/properties.ts';
+import { ICEBERG, isEnabled, TYPE_WIDENING } from '../../protocol/properties/properties.ts';
 import { widens } from '../../protocol/schema/read-compatibility.ts';
 import {
   assertValidSchema,
@@ -31,6 +31,7 @@ import { usesOf } from './column-uses.ts';
 import { isClusteredBy } from './columns.ts';
 import { withSchema } from './definition.ts';
 import { checkedColumn } from './expressions.ts';
+import { readsAs } from '../publish/iceberg/values.ts';
 import { runEdit } from '../rows/job.ts';
 import { rulesOf } from '../write/rules.ts';
 import { noRows } from '../scan/scan.ts';
@@ -84,6 +85,7 @@ function staysInFiles(base: Snapshot, { path, type, using }: TypeChange): boolea
   return (
     isEnabled(base.metadata.configuration, TYPE_WIDENING) &&
     isWidening(column.type, type) &&
+    (!isEnabled(base.metadata.configuration, ICEBERG) || readsAs(column.type, type)) &&
     (parent ? isStruct(parent.type) : !partitionFields(base).includes(column)) &&
     usesOf(base, path).length === 0
   );

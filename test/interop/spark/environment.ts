@@ -22,19 +22,26 @@ const SETTINGS = {
 };
 
 export interface Extras {
+  /** The jars of the table format. By default they are Delta's. */
+  jars?: string[];
   classPath?: string[];
   javaOptions?: string[];
   settings?: Record<string, string>;
 }
 
-export function sparkEnvironment({ classPath = [], javaOptions = [], settings }: Extras): NodeJS.ProcessEnv {
+export function sparkEnvironment({
+  jars = DELTA_JARS,
+  classPath = [],
+  javaOptions = [],
+  settings,
+}: Extras): NodeJS.ProcessEnv {
   const { JAVA_HOME } = process.env;
   installed(JAVA_HOME ? join(JAVA_HOME, 'bin/java') : 'java', 'Java 17 or later');
   const logging = `-Dlog4j2.configurationFile="${join(import.meta.dirname, 'log4j2.properties')}"`;
   return {
     SPARK_SETTINGS: JSON.stringify({
       ...SETTINGS,
-      'spark.driver.extraClassPath': [...DELTA_JARS.map(jarOf), ...classPath].join(delimiter),
+      'spark.driver.extraClassPath': [...jars.map(jarOf), ...classPath].join(delimiter),
       'spark.driver.extraJavaOptions': [logging, ...javaOptions].join(' '),
       ...settings,
     }),

@@ -2,10 +2,10 @@ import { type Peer, usePeer } from '../peer.ts';
 import { type Extras, sparkEnvironment } from './environment.ts';
 
 /** A short run gains nothing from the optimizing compiler, which would take one of the cores. */
-const JAVA_OPTIONS = '-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC -Xms1g';
+export const JAVA_OPTIONS = '-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC -Xms1g';
 
 /** The tables hold a few rows, so compiling and planning would be nearly all of the time. */
-const SETTINGS = {
+export const SETTINGS = {
   'spark.sql.codegen.wholeStage': 'false',
   'spark.sql.codegen.factoryMode': 'NO_CODEGEN',
   'spark.sql.adaptive.enabled': 'false',
