@@ -10,7 +10,7 @@ import threading
 from ministack import app
 from ministack.core import iam_actions, iam_evaluator
 from ministack.core.responses import get_account_id
-from ministack.services import s3
+from ministack.services import cloudformation, s3
 from ministack.services.cloudformation import provisioners
 
 
@@ -54,11 +54,19 @@ def match_with_variables(request, statements, effect, match=iam_evaluator._first
     return match(request, filled, effect)
 
 
+def stack_id_for(arn):
+    """ministack checks a call that names a stack against `stack/NAME/*`, where AWS takes the stack's id."""
+    if ":cloudformation:" not in arn or not arn.endswith("/*"):
+        return arn
+    return (cloudformation._stacks.get(arn.split("/")[1]) or {}).get("StackId", arn)
+
+
 allowed_calls = set()
 
 
 def enforce_and_record(key, action, service, region, resource_arn="*", enforce=iam_evaluator.enforce, **more):
     """Lists each role's calls with its policy's verdict, for calls.ts. An allowed one is listed once."""
+    resource_arn = stack_id_for(resource_arn)
     refusal = enforce(key, action, service, region, resource_arn, **more)
     caller = getattr(iam_evaluator.resolve_principal(key or "", get_account_id()), "arn", "")
     if ":assumed-role/" in caller and not isinstance(refusal, iam_evaluator.AuthError):
@@ -74,6 +82,8 @@ def enforce_and_record(key, action, service, region, resource_arn="*", enforce=i
 
 iam_evaluator._first_match = match_with_variables
 iam_evaluator.enforce = enforce_and_record
+# ministack's validation takes a bucket that is to be imported for a clash of names. Creating one twice still fails.
+provisioners.s3_bucket_name_conflict = lambda _name: None
 s3._get_object = object_with_range
 provisioners._cw_metric_alarm_record = alarm_without_math
 iam_actions.extract_iam_action = action_as_on_aws

@@ -105,16 +105,13 @@ describe.runIf(emulator.enforcesIam)('the holder of a grant makes only calls tha
   });
 
   test("a commit to a registered table has been followed by the time of the function's answer", async () => {
-    await bodyOf(
-      send(
-        'writer',
-        '/v1/sql',
-        `CREATE TABLE gold (id INT) LOCATION 's3://${Bucket}/gold/t' TBLPROPERTIES ('delta.checkpointInterval' = '1');
-        INSERT INTO gold VALUES (1)`,
-      ),
-    );
+    const owner = await openLake(`s3://${Bucket}/gold`);
+    await owner.sql("CREATE TABLE t (id INT) TBLPROPERTIES ('delta.checkpointInterval' = '1')");
+    await owner.close();
+    const register = `CREATE TABLE gold LOCATION 's3://${Bucket}/gold/tables/main/t'`;
+    await bodyOf(send('writer', '/v1/sql', `${register}; INSERT INTO gold VALUES (1)`));
     const { Body } = await s3.send(
-      new GetObjectCommand({ Bucket, Key: 'gold/t/_delta_log/_last_checkpoint' }),
+      new GetObjectCommand({ Bucket, Key: 'gold/tables/main/t/_delta_log/_last_checkpoint' }),
     );
     expect(JSON.parse(await Body!.transformToString())).toMatchObject({ version: 1 });
   });
