@@ -1,4 +1,4 @@
-import { isFloating, isNumeric, isStruct, type PrimitiveType, type StructType } from './schema/schema.ts';
+import { decimalOf, isFloating, isNumeric, isStruct, type PrimitiveType, type StructType } from './schema/schema.ts';
 
 /** One column of one file, with its bounds as SQL prints them. */
 export interface ColumnBounds {
@@ -15,6 +15,7 @@ export interface ColumnBounds {
 export const BOUNDS_COVER_NAN = 'silt.boundsCoverNaN';
 
 const STRING_PREFIX_LENGTH = 32;
+const DOUBLE_DIGITS = 15;
 
 function stringBound(value: string, side: 'min' | 'max'): string | undefined {
   const points = Array.from(value);
@@ -38,13 +39,32 @@ function timestampBound(value: string, side: 'min' | 'max'): string | undefined 
   return /^\d{4}-/.test(text) ? text : undefined;
 }
 
-/** A bound as JSON text, which keeps every digit of a long or decimal. */
+/**
+ * Some readers, such as Trino, take a decimal bound through a double, and could round it inward and skip rows. So
+ * it is rounded outward to the digits that a double keeps, and left out if the type has no room for that.
+ */
+function decimalBound(number: string, wholeDigits: number, side: 'min' | 'max'): string | undefined {
+  const [, sign, whole = '', fraction = ''] = /^(-?)(\d+)\.?(\d*)$/.exec(number) ?? [];
+  const unscaled = BigInt(whole + fraction);
+  const unit = 10n ** BigInt(Math.max(0, String(unscaled).length - DOUBLE_DIGITS));
+  if (unscaled % unit === 0n) return number;
+  const grows = (side === 'max') === (sign === '');
+  const rounded = (unscaled / unit + BigInt(grows)) * unit;
+  if (rounded >= 10n ** BigInt(wholeDigits + fraction.length)) return undefined;
+  const digits = String(rounded).padStart(fraction.length + 1, '0');
+  const point = digits.length - fraction.length;
+  return `${sign}${digits.slice(0, point)}${fraction && '.'}${digits.slice(point)}`;
+}
+
+/** A bound as JSON text, which keeps every digit of a long. */
 function boundJson(type: PrimitiveType, bounds: ColumnBounds, side: 'min' | 'max'): string | undefined {
   const value = bounds[side];
   if (value === undefined || bounds.hasNaN) return undefined;
   if (isNumeric(type)) {
     const number = value.replace(/^(-?)\./, '$10.');
-    return /^-?\d/.test(number) ? number : undefined;
+    if (!/^-?\d/.test(number)) return undefined;
+    const decimal = decimalOf(type);
+    return decimal ? decimalBound(number, decimal.precision - decimal.scale, side) : number;
   }
   if (type === 'boolean') return String(value === 'true' || value === '1');
   if (type === 'string') return JSON.stringify(stringBound(value, side));

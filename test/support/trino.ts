@@ -18,6 +18,8 @@ const propertiesFile = (properties: Properties) =>
     .map(([name, value]) => `${name}=${value}\n`)
     .join('');
 
+const messageChain = ({ message, cause }: any): string => (cause ? `${message}: ${messageChain(cause)}` : message);
+
 /** Follows a statement to its end. A number is given as its text, so that it keeps every digit. */
 async function run(url: string, sql: string) {
   const headers = {
@@ -28,7 +30,7 @@ async function run(url: string, sql: string) {
   const rows: any[][] = [];
   for (let answer = await fetch(`${url}/v1/statement`, { method: 'POST', headers, body: sql }); ;) {
     const { data = [], error, nextUri }: any = parse(await answer.text(), null, (digits) => digits);
-    if (error) throw new Error(`Trino: ${error.message}`);
+    if (error) throw new Error(`Trino: ${messageChain(error.failureInfo ?? error)}`);
     rows.push(...data);
     if (!nextUri) return rows;
     answer = await fetch(nextUri, { headers });
