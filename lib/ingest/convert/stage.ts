@@ -62,6 +62,9 @@ export interface StagedInputs {
   rejected: Map<Input, SiltError>;
 }
 
+/** Each holds a few chunks in memory while it is encoded. */
+const MOST_GROUPS_AHEAD = 4;
+
 export class Stager {
   readonly #session: Session;
   readonly #options: StageOptions;
@@ -95,15 +98,12 @@ export class Stager {
     return { rejected };
   }
 
-  /** Samples the input, and leaves the kernel running on it for a later stager with the same `text`. */
-  async beginEncoding(input: Input, coming?: ComingText): Promise<void> {
-    const { plan, definition } = await this.#plan(emptyPlan(this.#target), [input], this.#options.firstLook);
-    this.#text.begin(
-      definition,
-      plan.files,
-      { ...this.#options, fields: plan.fields, isProvisional: true },
-      coming,
-    );
+  /** Samples the inputs, and leaves the kernel running on them for a later stager with the same `text`. */
+  async beginEncoding(inputs: Input[], coming?: ComingText): Promise<void> {
+    const { plan, definition } = await this.#plan(emptyPlan(this.#target), inputs, this.#options.firstLook);
+    const conversion = { ...this.#options, fields: plan.fields, isProvisional: true };
+    for (const group of groupFiles(plan.files).slice(0, MOST_GROUPS_AHEAD))
+      this.#text.begin(definition, group, conversion, coming);
   }
 
   /** Throws the input's fault. */

@@ -23,6 +23,8 @@ export interface Delivery {
   origin: 'landing' | 'direct' | 'retry';
   /** Its place in the order of uploads, where the object's own time is not that. */
   uploadedUs?: number;
+  /** By key and ETag, the hashes that an earlier pass worked out before it put the file off. */
+  hashes?: Map<string, string>;
   /** Its bytes are in, but another upload may displace them. */
   isContested?: boolean;
   /** It was found lying there, not seen to arrive. */

@@ -30,7 +30,7 @@ import { asFault } from '../convert/stage.ts';
 import type { LoadAttempt, StagedDeliveries } from './load-attempt.ts';
 import { assertFilled } from '../landing/unfinished.ts';
 import { compareUploads } from '../order/upload-order.ts';
-import { type Keyed, keptColumns, mixesColumns, tiesIn } from '../place/upsert.ts';
+import { type Keyed, keptColumns, mixesColumns, repeatsIn } from '../place/upsert.ts';
 
 function loadOf(opened: OpenReceipt, { written, parts }: StagedDeliveries, table: string): Load {
   const identity = identityOf(opened);
@@ -216,7 +216,9 @@ async function stageAndCommit(
   const keyed = keyedOf(settings, staged, later);
   if (keyed && sound.length > 1 && (await mixesColumns(session, table, staged.written, keyed)))
     return stageAndCommit(first, sound.slice(0, sound.length >> 1), later);
-  const ties = keyed ? await tiesIn(session, table, definition, files, keyed) : new Map<number, SiltError>();
+  const { ties, isUnique } = keyed
+    ? await repeatsIn(session, table, definition, files, keyed)
+    : { ties: new Map<number, SiltError>() };
   for (const [index, tie] of ties)
     await outcomes.reject(present(sound[index]), withRowsThatStay(tie, present(sound[index])));
   if (ties.size > 0) return false;
@@ -234,7 +236,7 @@ async function stageAndCommit(
   const committing = commitStaged(
     attempt,
     staged,
-    { replacesAll, replaces, keyed, readsTable: reshape?.isReloaded },
+    { replacesAll, replaces, keyed: keyed && { ...keyed, isUnique }, readsTable: reshape?.isReloaded },
     staged.stored?.ingestedMs ?? ingestedAtMs,
   );
   // A mirror's rules are checked only in the merge, which does not say whose row broke one.

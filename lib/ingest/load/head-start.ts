@@ -16,10 +16,12 @@ import { Stager } from '../convert/stage.ts';
 import { type ComingText, TextStager } from '../convert/stage-text.ts';
 import type { Delivery } from '../landing/delivery.ts';
 import { folderColumns } from '../landing/landing-path.ts';
+import { compareUploads, type Placed } from '../order/upload-order.ts';
 import type { Input } from '../schema/input.ts';
 import type { Target } from '../schema/plan.ts';
 import { type InputFile, openInput } from '../target.ts';
 import type { BegunContent } from './content.ts';
+import type { OpenReceipt } from './open-receipt.ts';
 
 const LEAST_BYTES = 4 * MIB;
 const TEXT_NAME = /\.(csv|tsv|json|jsonl|ndjson)(\.gz)?$/i;
@@ -36,44 +38,60 @@ function wholeRows(text: Buffer): Buffer {
   return text.subarray(0, end);
 }
 
-/** For an attempt that has one delivery. */
+interface LocalText {
+  name: string;
+  path: string;
+}
+
+/** A delivery's file on this machine. */
+interface Arrival extends Placed {
+  copy: Promise<GrowingFile>;
+}
+
+/** For one attempt at a commit. It encodes only if every one of the attempt's deliveries is begun. */
 export class HeadStart implements BegunContent {
   readonly text: TextStager;
+  /** The time that the encoded rows have as their `_ingested_at`. */
+  atMs: number | undefined;
   readonly #session: Session;
   readonly #table: Table;
   readonly #target: Target;
-  #begun: { file: InputFile; input: Input; atMs: number } | undefined;
-  #hashing: { path: string; hash: Promise<string | undefined> } | undefined;
+  readonly #deliveryCount: number;
+  readonly #arrivals: Arrival[] = [];
+  /** Both are by local path. */
+  readonly #sampled = new Map<string, { file: InputFile; input: Input }>();
+  readonly #hashes = new Map<string, Promise<string | undefined>>();
   #unpacking: { packed: GrowingFile; content: Promise<Unpacked> } | undefined;
 
-  constructor(session: Session, table: Table, target: Target) {
+  constructor(session: Session, table: Table, target: Target, deliveryCount: number) {
     this.text = new TextStager(session, isReadInPlace(table.log.store));
     this.#session = session;
     this.#table = table;
     this.#target = target;
+    this.#deliveryCount = deliveryCount;
   }
 
-  /** The time that the encoded rows have as their `_ingested_at`. */
-  get atMs(): number | undefined {
-    return this.#begun?.atMs;
-  }
-
-  /** Ends once the file is sampled and the session is free again. Whatever fails here, the load will meet and report. */
-  async begin(delivery: Delivery): Promise<void> {
-    const { file, object, split, isStart } = delivery;
+  /** Ends once the session is free again. Whatever fails here, the load will meet and report. */
+  async begin({ delivery, file, uploadedUs }: OpenReceipt): Promise<void> {
+    const { object, split, isStart } = delivery;
     if (object.size < LEAST_BYTES || object.size > this.#session.limits.wholeFileBytes) return;
-    if (TEXT_NAME.test(file) && !split && !isStart) await this.#encode(delivery).catch(() => undefined);
+    if (!TEXT_NAME.test(file) || split || isStart) return;
+    const copy = this.#copyOf(delivery);
+    copy.catch(() => undefined);
+    if (this.#arrivals.push({ file, uploadedUs, copy }) < this.#deliveryCount) return;
+    const encoding = this.#deliveryCount > 1 ? this.#encodeAll() : this.#encodeOne(delivery, copy);
+    await encoding.catch(() => undefined);
   }
 
   /** The file as it was opened and sampled, if it is now wanted in the same way. It is given once. */
   takeInput({ resumeAt, unpacked, ...file }: InputFile): Input | undefined {
-    const begun = this.#begun;
-    this.#begun = undefined;
-    return !resumeAt && !unpacked && isDeepStrictEqual(file, begun?.file) ? begun?.input : undefined;
+    const sampled = this.#sampled.get(file.path);
+    this.#sampled.delete(file.path);
+    return !resumeAt && !unpacked && isDeepStrictEqual(file, sampled?.file) ? sampled?.input : undefined;
   }
 
   async hashOf(path: string): Promise<string | undefined> {
-    return this.#hashing?.path === path ? this.#hashing.hash : undefined;
+    return this.#hashes.get(path);
   }
 
   contentOf(path: string): Promise<Unpacked> | undefined {
@@ -83,14 +101,17 @@ export class HeadStart implements BegunContent {
 
   /** Ends what was begun and never asked for. */
   async stop(): Promise<void> {
-    await Promise.allSettled([this.text.stop(), this.#unpacking?.content, this.#hashing?.hash]);
+    await Promise.allSettled([this.text.stop(), this.#unpacking?.content, ...this.#hashes.values()]);
   }
 
   /** The file on this machine, as soon as its download has started, if it needs one. */
-  #arriving({ store, object }: Delivery): Promise<GrowingFile> {
+  #copyOf({ store, object }: Delivery): Promise<GrowingFile> {
     return new Promise((resolve, reject) => {
       const onDownload = (copy: GrowingFile): void => {
-        this.#hashing = { path: copy.path, hash: sha256OfAll(copy.chunks()).catch(() => undefined) };
+        this.#hashes.set(
+          copy.path,
+          sha256OfAll(copy.chunks()).catch(() => undefined),
+        );
         resolve(copy);
       };
       this.#session
@@ -99,14 +120,28 @@ export class HeadStart implements BegunContent {
     });
   }
 
-  async #encode(delivery: Delivery): Promise<void> {
-    const file = await this.#arriving(delivery);
+  /** The kernel reads several files as one text, so they must be whole, and in the order of their loading. */
+  async #encodeAll(): Promise<void> {
+    // Of several snapshots, only the newest loads.
+    if (this.#target.settings.mode === 'snapshot') return;
+    const files: LocalText[] = [];
+    for (const { file: name, copy } of this.#arrivals.toSorted(compareUploads)) {
+      const file = await copy;
+      await file.reach(Number.POSITIVE_INFINITY);
+      if (compressionOf(await readRange(file.path, 0, 4))) return;
+      files.push({ name, path: file.path });
+    }
+    await this.#sample(files);
+  }
+
+  async #encodeOne(delivery: Delivery, copy: Promise<GrowingFile>): Promise<void> {
+    const file = await copy;
     const isGrowing = await file.reach(START_BYTES);
     const compression = compressionOf(await readRange(file.path, 0, 4));
     if (compression === 'gzip') await this.#encodeGzipped(delivery, file);
     else if (compression) return;
     else if (isGrowing) await this.#sampleStart(delivery.file, { file, size: delivery.object.size });
-    else await this.#sample(delivery.file, file.path);
+    else await this.#sample([{ name: delivery.file, path: file.path }]);
   }
 
   async #encodeGzipped({ file: name, store, object }: Delivery, packed: GrowingFile): Promise<void> {
@@ -128,19 +163,25 @@ export class HeadStart implements BegunContent {
   async #sampleStart(name: string, coming: ComingText): Promise<void> {
     await coming.file.reach(START_BYTES);
     const start = await this.#session.newFile(wholeRows(await readRange(coming.file.path, 0, START_BYTES)));
-    await this.#sample(name, start, coming);
+    await this.#sample([{ name, path: start }], coming);
   }
 
-  async #sample(name: string, path: string, coming?: ComingText): Promise<void> {
+  async #sample(texts: readonly LocalText[], coming?: ComingText): Promise<void> {
     const [session, table, target] = [this.#session, this.#table, this.#target];
-    const file = { name, formatName: name, folderColumns: folderColumns(name), path, defersCheck: true };
-    const input = await openInput(session, table, target, file);
-    // What had to be tidied or transcoded cannot be read as it comes.
-    if (coming && input.source.path !== path) return;
+    const opened: { file: InputFile; input: Input }[] = [];
+    for (const { name, path } of texts) {
+      const file = { name, formatName: name, folderColumns: folderColumns(name), path, defersCheck: true };
+      const input = await openInput(session, table, target, file);
+      // What had to be tidied or transcoded cannot be read as it comes.
+      if (coming && input.source.path !== path) return;
+      opened.push({ file, input });
+    }
     const { runtime } = table;
     const atMs = runtime.now();
     const options = { ...target, kept: undefined, runtime, ingestedAtMs: atMs, text: this.text };
-    await new Stager(session, { ...options, firstLook: 'sample' }).beginEncoding(input, coming);
-    this.#begun = { file, input, atMs };
+    const inputs = opened.map(({ input }) => input);
+    await new Stager(session, { ...options, firstLook: 'sample' }).beginEncoding(inputs, coming);
+    for (const sampled of opened) this.#sampled.set(sampled.file.path, sampled);
+    this.atMs = atMs;
   }
 }

@@ -79,7 +79,7 @@ async function attemptCommit(
   const { settings } = target;
   const badRows = settings.quarantinesRows ? new BadRowsTable(session, table) : undefined;
   const receipts = fileReceipts(table, base?.version);
-  const headStart = pending.length === 1 ? new HeadStart(session, table, target) : undefined;
+  const headStart = new HeadStart(session, table, target, pending.length);
   const receiving = { ...options, session, table, base, receipts, settings, badRows, headStart };
   const outcomes = new Outcomes(receiving);
   let batch: OpenReceipt[] = [];
@@ -122,7 +122,7 @@ export async function loadFiles(
   deliveries: readonly Delivery[],
   options: TableOptions,
 ): Promise<FileReceipt[]> {
-  const pending: PendingDelivery[] = deliveries.map((delivery) => ({ ...delivery, hashes: new Map() }));
+  const pending: PendingDelivery[] = deliveries.map((delivery) => ({ hashes: new Map(), ...delivery }));
   for (
     let waiting = pending;
     waiting.length > 0;

@@ -72,7 +72,7 @@ export class DeliveryReader {
         return await withoutOldParts({ ...opened, content: folder }, settings, read);
       }
       if (await isLooseManifest(delivery)) return await this.#passOver(opened);
-      const beginning = receipt.entries.length === 0 ? this.#at.headStart?.begin(delivery) : undefined;
+      const beginning = receipt.entries.length === 0 ? this.#at.headStart?.begin(opened) : undefined;
       const whole = { ...opened, content: await read().finally(() => beginning) };
       // Only the job can compare such a content with what the table has had.
       return (await this.#outcomes.handOver(whole, await whole.content.parts[0]?.excess?.()))

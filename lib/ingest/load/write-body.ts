@@ -25,7 +25,7 @@ import type { Target } from '../schema/plan.ts';
 import { hasIngestProperties, type IngestSettings } from '../settings.ts';
 import { asFault, Stager } from '../convert/stage.ts';
 import { openInput, targetOf } from '../target.ts';
-import { tiesIn } from '../place/upsert.ts';
+import { repeatsIn } from '../place/upsert.ts';
 
 export interface Body {
   /** As a local file. With no `extension`, such as `.csv`, the content decides. */
@@ -122,9 +122,13 @@ export async function stageInput(
   const { definition, files } = written;
   const keyed =
     mode === 'upsert' ? { key: settings.key, sequenceBy: settings.sequenceBy, kept: omitted } : undefined;
-  const [tie] = keyed ? (await tiesIn(session, table, definition, files, keyed)).values() : [];
+  const repeats = keyed && (await repeatsIn(session, table, definition, files, keyed));
+  const [tie] = repeats?.ties.values() ?? [];
   if (tie) throw tie;
-  const change = await changeOf(session, table, base, written, { replacesAll: mode === 'overwrite', keyed });
+  const change = await changeOf(session, table, base, written, {
+    replacesAll: mode === 'overwrite',
+    keyed: keyed && { ...keyed, isUnique: repeats?.isUnique },
+  });
   return { change, rows, notes };
 }
 

@@ -23,7 +23,7 @@ import { givesWay, type Keyed, newestRows, spelled } from './upsert.ts';
 export interface Placement {
   replacesAll?: boolean;
   replaces?: readonly RowOrigin[];
-  /** `tiesIn` must have found none. */
+  /** `repeatsIn` must have found no ties. */
   keyed?: Keyed;
   /** It was chosen by a look at the table's rows, and so cannot outlast a change of them. */
   readsTable?: boolean;
@@ -108,7 +108,8 @@ export async function changeOf(
   const rows = staged && newestRows(schema, staged.sql, keyed);
   if (!current || replacesAll || !(rewrite ?? keyed ?? replaces[0])) {
     const numbered = `FROM (${rows}) AS newest(${numberedColumns(schema)})`;
-    const unique = staged ? await writeFiles(session, definition, numbered, staged.inputBytes) : files;
+    const unique =
+      staged && !keyed.isUnique ? await writeFiles(session, definition, numbered, staged.inputBytes) : files;
     return {
       ...writeChange(definition, unique, replacesAll ? 'overwrite' : 'append'),
       ...(!current && afterDropped(base)),

@@ -38,6 +38,8 @@ export interface Keyed {
   kept?: readonly string[];
   /** More such columns, for the rows of some files. */
   keptBy?: { files: string[]; kept: readonly string[] }[];
+  /** No two of the rows have one key. */
+  isUnique?: boolean;
 }
 
 /** The columns as the table spells them. A setting may name one by its header. */
@@ -56,14 +58,18 @@ function ranked(rows: string, { uploads = [] }: Keyed): string {
     JOIN (SELECT unnest(${literal(uploads.flat())}) AS file, unnest(${literal(ranks)}) AS ${RANK}) AS ranks ON staged.${SOURCE_FILE} = ranks.file`;
 }
 
-/** By their place in `uploads`, those with two rows that tie on key and sequence, and differ. */
-export async function tiesIn(
+interface Repeats extends Pick<Keyed, 'isUnique'> {
+  /** By their place in `uploads`, those with two rows that tie on key and sequence, and differ. */
+  ties: Map<number, SiltError>;
+}
+
+export async function repeatsIn(
   session: Session,
   table: Table,
   definition: Definition,
   files: readonly StagedFile[],
   keyed: Keyed,
-): Promise<Map<number, SiltError>> {
+): Promise<Repeats> {
   const { schema } = definition;
   const { sql: rows } = await stagedRows(session, table, definition, files);
   const names = spelled(schema, [...keyed.key, ...keyed.sequenceBy]);
@@ -75,9 +81,12 @@ export async function tiesIn(
   const example = jsonObject(
     fields.map(({ name, type }) => [name, jsonText(identifier(name), toSqlType(type))]),
   );
-  const repeated = `SELECT ${tie} FROM (${ranked(rows, keyed)}) GROUP BY ALL HAVING count(*) > 1`;
+  const repeats = (columns: string): Promise<boolean> =>
+    session.hasRows(`SELECT ${columns} FROM (${ranked(rows, keyed)}) GROUP BY ALL HAVING count(*) > 1`);
   // Most files repeat no key, which their key columns alone can show.
-  if (!(await session.hasRows(repeated))) return new Map();
+  if (!(await repeats(spelled(schema, keyed.key).map(identifier).join(', '))))
+    return { ties: new Map(), isUnique: true };
+  if (!(await repeats(tie))) return { ties: new Map() };
   const ties = await session.rows<{ rank: number; example: string }>(`
     SELECT ${RANK}::INTEGER AS rank, min(${example}) AS example FROM (
       SELECT ${tie} FROM (SELECT DISTINCT ${RANK}, ${values.join(', ')} FROM (${ranked(rows, keyed)}))
@@ -86,12 +95,9 @@ export async function tiesIn(
     keyed.sequenceBy.length > 0
       ? 'Mend one of them, or add a column to the key or to silt.ingest.sequenceBy.'
       : worded`Mend one of them, add a column to the key, or name the column that says which is newer with ${setting('sequenceBy', 'updated_at')}.`;
-  return new Map(
-    ties.map(({ rank, example: key }) => [
-      rank,
-      new SiltError('bad_file', worded`Two rows have ${key} and differ, so neither is the newer. ${remedy}`),
-    ]),
-  );
+  const faultOf = (key: string): SiltError =>
+    new SiltError('bad_file', worded`Two rows have ${key} and differ, so neither is the newer. ${remedy}`);
+  return { ties: new Map(ties.map(({ rank, example: key }) => [rank, faultOf(key)])) };
 }
 
 /** The columns that keep their values, given those that each file lacks. */
@@ -129,6 +135,7 @@ export async function mixesColumns(
 
 /** One row for each key. A null in the sequence is lowest. */
 export function newestRows(schema: StructType, rows: string, keyed: Keyed): string {
+  if (keyed.isUnique) return rows;
   const key = spelled(schema, keyed.key).map(identifier);
   const order = [...spelled(schema, keyed.sequenceBy).map(identifier), RANK].map(
     (name) => `${name} DESC NULLS LAST`,

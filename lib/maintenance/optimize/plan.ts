@@ -21,6 +21,8 @@ const MAX_GROUP_FILES = 4000;
 const MAX_QUICK_GROUPS = 64;
 /** What a writer's own process takes on after a commit, from the fullest partitions. */
 const MAX_QUICK_FILES = 1000;
+/** It leaves larger files to the schedule: joining a few of them takes as long as loading them did, and spares readers little. */
+const QUICK_FILE_BYTES = 16 * MIB;
 /** Below this, a file costs more to open than to write again. */
 const TINY_BYTES = MIB;
 /** The planner rewrites a file for its deletion vector once that hides this share of its rows. */
@@ -112,8 +114,13 @@ function isMuchHidden(file: Add): boolean {
 }
 
 /** A file joins only where the smaller ones together are as large, so a row is rewritten a logarithmic number of times. */
-function worthPacking(files: readonly Add[], { targetBytes }: FileShape): Add[] {
-  const small = files.filter(({ size }) => size < targetBytes / 2).toSorted((a, b) => a.size - b.size);
+function worthPacking(
+  files: readonly Add[],
+  { targetBytes }: FileShape,
+  { maxBytes }: RewriteThresholds,
+): Add[] {
+  const smallBytes = Math.min(targetBytes / 2, maxBytes === undefined ? Infinity : QUICK_FILE_BYTES);
+  const small = files.filter(({ size }) => size < smallBytes).toSorted((a, b) => a.size - b.size);
   let [smallerBytes, count] = [0, 0];
   for (const [index, { size }] of small.entries()) {
     if (size <= Math.max(TINY_BYTES, smallerBytes)) count = index + 1;
@@ -175,7 +182,7 @@ export function optimizeGroups(
   }
   if (!thrift) return partitions.flatMap((files) => packed(files, shape));
   const worthy = partitions
-    .map((files) => worthPacking(files, shape))
+    .map((files) => worthPacking(files, shape, thrift))
     .filter((files) => files.length >= thrift.minFiles || files.some(isMuchHidden))
     .flatMap((files) => packed(files, shape));
   const { maxBytes } = thrift;

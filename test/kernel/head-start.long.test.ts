@@ -48,6 +48,26 @@ function slowLanding(atEnd: () => Promise<void> = async () => undefined) {
   return { t: testLake({ landing }), objects, seen };
 }
 
+test('large files that arrive together are encoded once, while they are hashed', async () => {
+  const [begin, finish] = [vi.spyOn(TextStager.prototype, 'begin'), vi.spyOn(ChunkFile.prototype, 'finish')];
+  onTestFinished(() => void vi.restoreAllMocks());
+  const append = vi.spyOn(ChunkFile.prototype, 'append');
+  const t = testLake();
+  await t.dropAll({ 't/b.csv': TEXT.replaceAll('?', 'p'), 't/a.csv': TEXT.replaceAll('?', 'q') });
+  expect(
+    await t.rows('SELECT _source_file AS file, side, count(*) AS n FROM t GROUP BY ALL ORDER BY ALL'),
+  ).toEqual([
+    { file: 't/a.csv', side: 'q', n: ROWS },
+    { file: 't/b.csv', side: 'p', n: ROWS },
+  ]);
+  expect(begin).toHaveBeenCalledOnce();
+  const [{ path }] = finish.mock.contexts as [ChunkFile];
+  expect([
+    finish.mock.calls.length,
+    append.mock.contexts.filter((file) => (file as ChunkFile).path !== path),
+  ]).toEqual([1, []]);
+});
+
 describe.each([
   ['t/a.csv', (text: string) => Buffer.from(text)],
   ['t/a.csv.gz', (text: string) => gzipSync(text, { level: 1 })],
