@@ -1,7 +1,7 @@
 // A local copy of a Parquet object that holds its footer and only the columns asked for.
 // A hole reads as zeros with no error, so a range counts only once it is fully written.
 import { groupBy, present } from '../base/collections.ts';
-import { open } from 'node:fs/promises';
+import { type FileHandle, open } from 'node:fs/promises';
 import type { ColumnChunk, FileMetaData } from 'hyparquet';
 import { inParallel } from '../base/concurrency.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
@@ -55,20 +55,26 @@ function columnRanges(
   return ranges;
 }
 
-async function writeAt(
+async function writeAt(file: FileHandle, position: number, bytes: Buffer): Promise<void> {
+  for (let done = 0; done < bytes.length;)
+    done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+}
+
+async function withFile(
   path: string,
   flags: string,
-  parts: [position: number, bytes: Buffer][],
+  write: (file: FileHandle) => Promise<unknown>,
 ): Promise<void> {
   const file = await open(path, flags);
-  try {
-    for (const [position, bytes] of parts) {
-      for (let done = 0; done < bytes.length;)
-        done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
-    }
-  } finally {
-    await file.close();
-  }
+  await write(file).finally(() => file.close());
+}
+
+/** A new file with a hole from Parquet's first four bytes up to `tail`. */
+function writeEnds(path: string, tailStart: number, tail: Buffer): Promise<void> {
+  return withFile(path, 'wx', async (file) => {
+    await writeAt(file, 0, Buffer.from('PAR1'));
+    await writeAt(file, tailStart, tail);
+  });
 }
 
 export interface Fetcher {
@@ -110,10 +116,7 @@ export class SparseParquet {
     const { metadata, tail } = await openParquet(store, file);
     await fetcher.reserve(tail.length);
     const tailStart = file.size - tail.length;
-    await writeAt(path, 'wx', [
-      [0, Buffer.from('PAR1')],
-      [tailStart, tail],
-    ]);
+    await writeEnds(path, tailStart, tail);
     const copy = new SparseParquet(path, store, file, columnRanges(metadata, tailStart));
     const chunks = metadata.row_groups.flatMap(({ columns }) =>
       columns.flatMap(({ meta_data }) => meta_data ?? []),
@@ -149,10 +152,7 @@ export class SparseParquet {
       rows: Number(present(metadata.row_groups[index]).num_rows),
     }));
     const footerStart = this.#file.size - footerBytes(tail);
-    await writeAt(path, 'wx', [
-      [0, Buffer.from('PAR1')],
-      [footerStart, footerOfGroups(tail, kept)],
-    ]);
+    await writeEnds(path, footerStart, footerOfGroups(tail, kept));
     return new SparseParquet(path, this.#store, this.#file, columnRanges(metadata, footerStart, groups));
   }
 
@@ -170,9 +170,12 @@ export class SparseParquet {
       const names = columns.map((name) => name.toLowerCase());
       const requests = requestsFor(names.flatMap((name) => this.#missing.get(name) ?? []));
       await fetcher.reserve(requests.reduce((total, [start, end]) => total + end - start, 0));
-      await inParallel(requests, (range) =>
-        fetcher.limit(async () => writeAt(this.path, 'r+', [[range[0], await this.#read(range)]])),
-      );
+      if (requests.length > 0)
+        await withFile(this.path, 'r+', (file) =>
+          inParallel(requests, (range) =>
+            fetcher.limit(async () => writeAt(file, range[0], await this.#read(range))),
+          ),
+        );
       for (const name of names) this.#missing.delete(name);
     };
     const filled = this.#filling.then(fill, fill);

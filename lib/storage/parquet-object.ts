@@ -21,9 +21,9 @@ export async function openParquet(
   store: Pick<ObjectStore, 'getRange'>,
   { key, size }: { key: string; size: number },
 ): Promise<ParquetObject> {
-  const [last, { parquetMetadataAsync, parquetRead }] = await Promise.all([
+  const [last, { parquetMetadataAsync }] = await Promise.all([
     store.getRange(key, Math.max(0, size - TAIL_BYTES), size),
-    import('hyparquet'),
+    import('hyparquet/src/metadata.js'),
   ]);
   if (last.toString('latin1', last.length - 4) !== 'PAR1')
     throw new Error('it does not end as a Parquet file does');
@@ -63,6 +63,7 @@ export async function openParquet(
       }): void => {
         for (const value of Array.from(columnData)) if (value) values.push([columnName, value]);
       };
+      const { parquetRead } = await import('hyparquet');
       await parquetRead({ file, metadata, columns, rowStart, rowEnd, compressors, onChunk });
       return values;
     },

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { MIB } from '../../lib/base/limits.ts';
+import { optimizeGroups } from '../../lib/maintenance/optimize/plan.ts';
 import type { Lake } from '../../lib/lake/lake.ts';
 import { agingLake } from '../support/aging.ts';
 import { testLake } from '../support/lake.ts';
@@ -100,4 +102,19 @@ describe('the planner', () => {
     await lake.maintenance.run('a');
     expect((await lake.maintenance.failures()).map(({ table }) => table)).not.toContain('main.a');
   });
+});
+
+test('a writer leaves files of tens of MiB to the schedule', () => {
+  const filesOf = (size: number) =>
+    Array.from({ length: 50 }, (_, at) => ({
+      path: `${at}`,
+      partitionValues: {},
+      size,
+      modificationTime: at,
+      dataChange: true,
+    }));
+  const shape = { columns: [], targetBytes: 128 * MIB, cubeBytes: 1024 * MIB };
+  const packed = (size: number, maxBytes?: number) =>
+    optimizeGroups(filesOf(size), shape, { minFiles: 50, maxBytes }).flat().length;
+  expect([packed(40 * MIB, 128 * MIB), packed(8 * MIB, 128 * MIB), packed(40 * MIB)]).toEqual([0, 16, 50]);
 });

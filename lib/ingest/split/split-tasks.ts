@@ -26,7 +26,7 @@ import { asFault, Stager } from '../convert/stage.ts';
 import { sourceOptions } from '../target.ts';
 
 /** A delivery as JSON. Without `source` its object is in landing. */
-export type SplitRequest = Omit<Delivery, 'store' | 'refusal' | 'split'> & { source?: string };
+export type SplitRequest = Omit<Delivery, 'store' | 'refusal' | 'split' | 'hashes'> & { source?: string };
 
 /** Of a file that has grown, a piece may start with rows that are loaded already. */
 export type PieceTask = FileChunk & { skipsRows?: number };

@@ -26,6 +26,8 @@ interface Point {
 
 interface Cut {
   axis: number;
+  /** The least value of `rest`. */
+  bound: string | null;
   below: Point[];
   rest: Point[];
   partsBelow: number;
@@ -33,21 +35,21 @@ interface Cut {
 
 /** The cut between two values that is nearest to the middle. Undefined where all have the same value. */
 function cutOn(points: Point[], axis: number, parts: number): Cut | undefined {
-  const rankOf = (point: Point | undefined): number | undefined => point?.ranks[axis];
-  const sorted = points.toSorted((a, b) => present(rankOf(a)) - present(rankOf(b)));
+  const rankOf = ({ ranks }: Point): number => present(ranks[axis]);
+  // A typed array sorts many times faster than objects do.
+  const sorted = new Int32Array(points.map(rankOf)).toSorted();
   const middle = Math.floor((sorted.length * Math.floor(parts / 2)) / parts);
-  const rank = rankOf(sorted[middle]);
-  const [at] = [
-    sorted.findIndex((point) => rankOf(point) === rank),
-    sorted.findLastIndex((point) => rankOf(point) === rank) + 1,
-  ]
+  const rank = sorted[middle] ?? 0;
+  const [at] = [sorted.indexOf(rank), sorted.lastIndexOf(rank) + 1]
     .filter((index) => index > 0 && index < sorted.length)
     .toSorted((a, b) => Math.abs(a - middle) - Math.abs(b - middle));
   if (at === undefined) return undefined;
+  const least = present(sorted[at]);
   return {
     axis,
-    below: sorted.slice(0, at),
-    rest: sorted.slice(at),
+    bound: present(points.find((point) => rankOf(point) === least)).texts[axis] ?? null,
+    below: points.filter((point) => rankOf(point) < least),
+    rest: points.filter((point) => rankOf(point) >= least),
     partsBelow: Math.round((parts * at) / sorted.length),
   };
 }
@@ -69,7 +71,7 @@ function divide(
   }
   if (!cut) return leaf(points, turn);
   const { stored: value, sqlType } = present(keys[cut.axis]);
-  const bound = present(cut.rest[0]).texts[cut.axis];
+  const { bound } = cut;
   const isBelow =
     bound === null ? `${value} IS NOT NULL` : `${value} < TRY_CAST(${literal(bound)} AS ${sqlType})`;
   const partsBelow = Math.min(Math.max(cut.partsBelow, 1), parts - 1);

@@ -69,16 +69,26 @@ export function removeOf(
   };
 }
 
+/** This takes a fraction of the time that a reviver of `JSON.parse` does. */
+function withoutNulls(members: Record<string, unknown>): object {
+  for (const [name, value] of Object.entries(members)) {
+    if (value === null) delete members[name];
+    else if (typeof value === 'object') withoutNulls(value as Record<string, unknown>);
+  }
+  return members;
+}
+
 /** Reads the add actions of some files as objects. `files` is a query over `liveFiles`. */
 export async function addsOf(session: Session, files: string): Promise<Add[]> {
   const fields = Object.keys(FILE_ACTION_FIELDS.add).join(', ');
   const rows = await session.rows<{ json: string }>(
     `SELECT to_json(struct_pack(${fields})) AS json FROM (${files})`,
   );
-  return rows.map(({ json }) => ({
-    ...JSON.parse(json, (_, value) => value ?? undefined),
-    partitionValues: JSON.parse(json).partitionValues ?? {},
-  }));
+  return rows.map(({ json }) => {
+    // A null partition value is a value, where any other null is an absent member.
+    const { partitionValues, ...add } = JSON.parse(json);
+    return { ...withoutNulls(add), partitionValues: partitionValues ?? {} } as Add;
+  });
 }
 
 /** Turns add actions into a FROM item like `liveFiles`, with any `more` fields of these types. */
