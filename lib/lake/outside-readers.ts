@@ -4,6 +4,7 @@ import { parseTableName } from '../catalog/names.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Metadata } from '../protocol/actions.ts';
+import { isWebHdfsUrl } from '../storage/hdfs/webhdfs-url.ts';
 import { publishCommit } from '../table/publish/publishers.ts';
 import { live } from '../table/table.ts';
 
@@ -30,7 +31,10 @@ export class OutsideReaders {
   /** Updates the entries of these tables, or else of all that the lake or the registry has. */
   async register(registry: ExternalCatalog, names?: readonly string[]): Promise<PublishFailure[]> {
     const all = names ?? [
-      ...(await this.#resolver.all()).map(({ name }) => name),
+      // Neither Athena nor a function reaches Hadoop.
+      ...(await this.#resolver.all())
+        .filter(({ location }) => !isWebHdfsUrl(location))
+        .map(({ name }) => name),
       ...(await registry.names()),
     ];
     const failures: PublishFailure[] = [];

@@ -1,4 +1,11 @@
-import { decimalOf, isFloating, isNumeric, isStruct, type PrimitiveType, type StructType } from './schema/schema.ts';
+import {
+  decimalOf,
+  isFloating,
+  isNumeric,
+  isStruct,
+  type PrimitiveType,
+  type StructType,
+} from './schema/schema.ts';
 
 /** One column of one file, with its bounds as SQL prints them. */
 export interface ColumnBounds {

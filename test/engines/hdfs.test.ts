@@ -20,7 +20,9 @@ async function miniCluster(folder: string) {
     cluster.child.kill('SIGKILL');
     await cluster.ended;
   });
-  await expect.poll(() => !cluster.isRunning() || cluster.output.stdout.includes('\n'), { timeout: 240_000 }).toBe(true);
+  await expect
+    .poll(() => !cluster.isRunning() || cluster.output.stdout.includes('\n'), { timeout: 240_000 })
+    .toBe(true);
   expect(cluster.output.stdout, cluster.output.stderr).toMatch(/^port \d+/);
   return Number(cluster.output.stdout.split(' ')[1]);
 }

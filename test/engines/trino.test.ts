@@ -1,7 +1,12 @@
 // Trino reads tables with each feature that Siltlake writes. docs/athena.md lists the outcome.
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { CreateDatabaseCommand, CreatePartitionCommand, CreateTableCommand, GlueClient } from '@aws-sdk/client-glue';
+import {
+  CreateDatabaseCommand,
+  CreatePartitionCommand,
+  CreateTableCommand,
+  GlueClient,
+} from '@aws-sdk/client-glue';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { GlueCatalog } from '../../lib/aws/glue-catalog.ts';
 import type { Lake } from '../../lib/lake/lake.ts';
@@ -93,8 +98,14 @@ const SCRIPTS: Record<string, string> = {
 
 /** Siltlake writes to a table with these features, which only another engine can turn on. */
 const FOREIGN: Record<string, Parameters<typeof upgrade>[1]> = {
-  rowTracking: { writers: ['rowTracking', 'domainMetadata'], configuration: { 'delta.enableRowTracking': 'true' } },
-  inCommitTimestamp: { writers: ['inCommitTimestamp'], configuration: { 'delta.enableInCommitTimestamps': 'true' } },
+  rowTracking: {
+    writers: ['rowTracking', 'domainMetadata'],
+    configuration: { 'delta.enableRowTracking': 'true' },
+  },
+  inCommitTimestamp: {
+    writers: ['inCommitTimestamp'],
+    configuration: { 'delta.enableInCommitTimestamps': 'true' },
+  },
   v2Checkpoint: { readers: ['v2Checkpoint'], configuration: { 'delta.checkpointPolicy': 'v2' } },
   vacuumProtocolCheck: { readers: ['vacuumProtocolCheck'] },
 };
@@ -126,16 +137,33 @@ describe("Trino's Delta connector", () => {
 
   test.each(REFUSED)('refuses %s, and gives no wrong rows', async (feature) => {
     const { name } = await lakeWith(feature);
-    await expect(trino.sql(`SELECT * FROM ${name}`)).rejects.toThrow(/Table .* does not exist|newPathElement starts with a slash/);
+    await expect(trino.sql(`SELECT * FROM ${name}`)).rejects.toThrow(
+      /Table .* does not exist|newPathElement starts with a slash/,
+    );
   });
 
-  const IN_TRINO: Record<string, string> = { FLOAT: 'REAL', STRING: 'VARCHAR', BINARY: 'VARBINARY', TIMESTAMP: 'TIMESTAMP(3) WITH TIME ZONE', TIMESTAMP_NTZ: 'TIMESTAMP(6)' };
+  const IN_TRINO: Record<string, string> = {
+    FLOAT: 'REAL',
+    STRING: 'VARCHAR',
+    BINARY: 'VARBINARY',
+    TIMESTAMP: 'TIMESTAMP(3) WITH TIME ZONE',
+    TIMESTAMP_NTZ: 'TIMESTAMP(6)',
+  };
   const VALUES = { ...SAMPLES, 'DECIMAL(38,2)': ['-12345678901234567890.11', '12345678901234567890.11'] };
-  const layouts = Object.keys(VALUES).flatMap((type) => (['BINARY', 'TIMESTAMP'].includes(type) ? [[type, '']] : [[type, ''], [type, 'PARTITIONED BY (x)']]));
+  const layouts = Object.keys(VALUES).flatMap((type) =>
+    ['BINARY', 'TIMESTAMP'].includes(type)
+      ? [[type, '']]
+      : [
+          [type, ''],
+          [type, 'PARTITIONED BY (x)'],
+        ],
+  );
   test.each(layouts)('finds each edge value of %s %s, past the statistics', async (type, layout) => {
     const { lake } = testLake();
     const texts: string[] = VALUES[type as keyof typeof VALUES];
-    await lake.sql(`CREATE TABLE t (id INT, x ${type}) ${layout}; INSERT INTO t ${valuesOf(type!, texts)}; ${CHECKPOINT}`);
+    await lake.sql(
+      `CREATE TABLE t (id INT, x ${type}) ${layout}; INSERT INTO t ${valuesOf(type!, texts)}; ${CHECKPOINT}`,
+    );
     const name = await registered(lake);
     const conditions = [...texts.map((text) => `= CAST('${text}' AS ${IN_TRINO[type!] ?? type})`), 'IS NULL'];
     const found = await trino.sql(
@@ -147,23 +175,43 @@ describe("Trino's Delta connector", () => {
   test('refuses a partition of timestamps in the form that the protocol advises', async () => {
     const { lake } = testLake();
     await lake.sql('CREATE TABLE t PARTITIONED BY (x) AS SELECT 1 AS id, now() AS x');
-    await expect(trino.sql(`SELECT * FROM ${await registered(lake)}`)).rejects.toThrow(/Unable to parse value/);
+    await expect(trino.sql(`SELECT * FROM ${await registered(lake)}`)).rejects.toThrow(
+      /Unable to parse value/,
+    );
   });
 
   test.each(['none', 'name'])('reads nested columns with the column mapping %s', async (mode) => {
     const { lake } = testLake();
     await lake.sql(`CREATE TABLE t TBLPROPERTIES ('delta.columnMapping.mode' = '${mode}') AS
       SELECT {a: 1, b: ['x', NULL]} AS s, [{c: 2}] AS l, MAP {'k': [3]} AS m`);
-    expect(await trino.sql(`SELECT s.a, s.b, l[1].c, m['k'] FROM ${await registered(lake)}`)).toEqual([['1', ['x', null], '2', ['3']]]);
+    expect(await trino.sql(`SELECT s.a, s.b, l[1].c, m['k'] FROM ${await registered(lake)}`)).toEqual([
+      ['1', ['x', null], '2', ['3']],
+    ]);
   });
 
   test("reads the kernel's files, and skips by their statistics rightly", async () => {
     const { lake, drop, rows } = testLake();
     const row = (id: number) =>
-      [id * 1000 - 7, id % 9 ? `"é, ${id}"` : '', id % 3 === 0, `${id}.25`, `2026-12-${10 + (id % 20)}`, `2026-12-01 10:00:${10 + (id % 50)}.5`].join(',');
-    await drop('t/a.csv', `id,note,ok,amount,day,seen\n${Array.from({ length: 200_000 }, (_, id) => `${row(id)}\n`).join('')}`);
+      [
+        id * 1000 - 7,
+        id % 9 ? `"é, ${id}"` : '',
+        id % 3 === 0,
+        `${id}.25`,
+        `2026-12-${10 + (id % 20)}`,
+        `2026-12-01 10:00:${10 + (id % 50)}.5`,
+      ].join(',');
+    await drop(
+      't/a.csv',
+      `id,note,ok,amount,day,seen\n${Array.from({ length: 200_000 }, (_, id) => `${row(id)}\n`).join('')}`,
+    );
     const name = await registered(lake);
-    for (const where of ['true', 'id = 150000993', "note = 'é, 7'", 'note IS NULL', "day = DATE '2026-12-29' AND ok"]) {
+    for (const where of [
+      'true',
+      'id = 150000993',
+      "note = 'é, 7'",
+      'note IS NULL',
+      "day = DATE '2026-12-29' AND ok",
+    ]) {
       const query = (table: string) =>
         `SELECT count(*), sum(id), max(note), CAST(sum(amount) * 4 AS BIGINT), count(DISTINCT day), count(DISTINCT seen) FROM ${table} WHERE ${where}`;
       expect(lines(await trino.sql(query(name)))).toEqual(lines(await rows(query('t'))));
@@ -177,7 +225,10 @@ describe("Trino's Hive connector", () => {
     await lake.sql(`CREATE TABLE t ${isPartitioned ? 'PARTITIONED BY (v)' : ''} AS ${ROWS}; ${CHANGES};
       INSERT INTO t VALUES (10, 'a b/c:é'); GENERATE symlink_format_manifest FOR TABLE t`);
     const root = join(folder, 'tables/main/t/_symlink_format_manifest');
-    const [id, v] = [{ Name: 'id', Type: 'int' }, { Name: 'v', Type: 'string' }];
+    const [id, v] = [
+      { Name: 'id', Type: 'int' },
+      { Name: 'v', Type: 'string' },
+    ];
     const DatabaseName = `lake${++lakes}`;
     const storage = (path: string) => ({
       Location: `file://${path}`,
@@ -186,14 +237,24 @@ describe("Trino's Hive connector", () => {
       OutputFormat: 'org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat',
       SerdeInfo: { SerializationLibrary: 'org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe' },
     });
-    const TableInput = { Name: 't', TableType: 'EXTERNAL_TABLE', StorageDescriptor: storage(root), PartitionKeys: isPartitioned ? [v] : [] };
+    const TableInput = {
+      Name: 't',
+      TableType: 'EXTERNAL_TABLE',
+      StorageDescriptor: storage(root),
+      PartitionKeys: isPartitioned ? [v] : [],
+    };
     await glue.send(new CreateDatabaseCommand({ DatabaseInput: { Name: DatabaseName } }));
     await glue.send(new CreateTableCommand({ DatabaseName, TableInput }));
     // This is what MSCK REPAIR TABLE does in Athena.
     for (const name of isPartitioned ? readdirSync(root) : []) {
-      const PartitionInput = { Values: [decodeURIComponent(name.slice('v='.length))], StorageDescriptor: storage(join(root, name)) };
+      const PartitionInput = {
+        Values: [decodeURIComponent(name.slice('v='.length))],
+        StorageDescriptor: storage(join(root, name)),
+      };
       await glue.send(new CreatePartitionCommand({ DatabaseName, TableName: 't', PartitionInput }));
     }
-    expect(lines(await trino.sql(`SELECT * FROM hive.${DatabaseName}.t ORDER BY id`))).toEqual(lines(await rows('FROM t ORDER BY id')));
+    expect(lines(await trino.sql(`SELECT * FROM hive.${DatabaseName}.t ORDER BY id`))).toEqual(
+      lines(await rows('FROM t ORDER BY id')),
+    );
   });
 });

@@ -132,13 +132,16 @@ test('partition values come back unchanged', async () => {
   expect(paths(2, 'remove')).toEqual(paths(1, 'add'));
 });
 
-test('statistics keep every digit, and bound long strings and fine times', async () => {
+test('statistics keep every digit of a long, and bound long decimals, long strings and fine times', async () => {
   const t = testLake();
   await t.lake
     .sql(`CREATE TABLE t AS SELECT 9223372036854775807 AS n, 99999999999999999999999999999999.999999 AS d,
-    repeat('a', 31) || '😀!' AS s, TIMESTAMPTZ '2026-01-01 00:00:00.000001' AS ts`);
+    -1234567890123456.78 AS e, 1.50::DECIMAL(38,20) AS f, repeat('a', 31) || '😀!' AS s, TIMESTAMPTZ '2026-01-01 00:00:00.000001' AS ts`);
   expect(t.actions(0).at(-1).add.stats).toContain(
-    `"maxValues":{"n":9223372036854775807,"d":99999999999999999999999999999999.999999,"s":"${'a'.repeat(30)}b","ts":"2026-01-01T00:00:00.001Z"}`,
+    '"d":99999999999999900000000000000000.000000,"e":-1234567890123460.00',
+  );
+  expect(t.actions(0).at(-1).add.stats).toContain(
+    `"maxValues":{"n":9223372036854775807,"e":-1234567890123450.00,"f":1.50000000000000000000,"s":"${'a'.repeat(30)}b","ts":"2026-01-01T00:00:00.001Z"}`,
   );
 });
 

@@ -18,7 +18,8 @@ const propertiesFile = (properties: Properties) =>
     .map(([name, value]) => `${name}=${value}\n`)
     .join('');
 
-const messageChain = ({ message, cause }: any): string => (cause ? `${message}: ${messageChain(cause)}` : message);
+const messageChain = ({ message, cause }: any): string =>
+  cause ? `${message}: ${messageChain(cause)}` : message;
 
 /** Follows a statement to its end. A number is given as its text, so that it keeps every digit. */
 async function run(url: string, sql: string) {
