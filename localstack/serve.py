@@ -54,6 +54,14 @@ def match_with_variables(request, statements, effect, match=iam_evaluator._first
     return match(request, filled, effect)
 
 
+def configure_with_lifecycle(name, props, old=None, configure=provisioners._s3_apply_configurations):
+    """ministack drops a template's lifecycle rules. Their ids are kept here, since the guard knows a lake by them."""
+    configure(name, props, old)
+    rules = props.get("LifecycleConfiguration", {}).get("Rules", [])
+    if rules:
+        s3._bucket_lifecycle[name] = [{"ID": rule.get("Id"), "Status": rule["Status"]} for rule in rules]
+
+
 def stack_id_for(arn):
     """ministack checks a call that names a stack against `stack/NAME/*`, where AWS takes the stack's id."""
     if ":cloudformation:" not in arn or not arn.endswith("/*"):
@@ -82,6 +90,7 @@ def enforce_and_record(key, action, service, region, resource_arn="*", enforce=i
 
 iam_evaluator._first_match = match_with_variables
 iam_evaluator.enforce = enforce_and_record
+provisioners._s3_apply_configurations = configure_with_lifecycle
 # ministack's validation takes a bucket that is to be imported for a clash of names. Creating one twice still fails.
 provisioners.s3_bucket_name_conflict = lambda _name: None
 s3._get_object = object_with_range

@@ -106,7 +106,9 @@ describe.runIf(emulator.enforcesIam)('the holder of a grant makes only calls tha
 
   test("a commit to a registered table has been followed by the time of the function's answer", async () => {
     const owner = await openLake(`s3://${Bucket}/gold`);
-    await owner.sql("CREATE TABLE t (id INT) TBLPROPERTIES ('delta.checkpointInterval' = '1')");
+    await owner.sql(
+      "CREATE TABLE t (id INT) TBLPROPERTIES ('delta.checkpointInterval' = '1', 'silt.maintain' = 'true')",
+    );
     await owner.close();
     const register = `CREATE TABLE gold LOCATION 's3://${Bucket}/gold/tables/main/t'`;
     await bodyOf(send('writer', '/v1/sql', `${register}; INSERT INTO gold VALUES (1)`));
@@ -132,7 +134,7 @@ describe.runIf(emulator.enforcesIam)('the holder of a grant makes only calls tha
     const glue = new GlueClient({ ...config, credentials: await credentialsOf('analyst') });
     const { TableList } = await glue.send(new GetTablesCommand({ DatabaseName: 'added__main' }));
     expect(TableList!.map(({ Name }) => Name)).toContain('granted');
-    const Key = `tables/main/granted/_delta_log/${'0'.repeat(20)}.json`;
+    const Key = `tables/main/sales/_delta_log/${'0'.repeat(20)}.json`;
     await (await s3Of('analyst')).send(new GetObjectCommand({ Bucket: deployed.lakeBucket, Key }));
     expect(refusals()).toEqual([]);
   });
