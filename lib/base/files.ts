@@ -5,6 +5,7 @@ import { MIB } from './limits.ts';
 
 /** Up to this many bytes are read or written by calls that block. */
 export const BRIEF_BYTES = 64 * 1024;
+const briefBuffer = Buffer.allocUnsafe(BRIEF_BYTES);
 
 /**
  * Makes a few short calls that block, since a trip to the thread pool costs several times as much as each.
@@ -28,11 +29,10 @@ export function withOpenFile<T>(path: string, read: (file: number) => T): T {
 /** Reads up to `length` bytes at `position`. */
 export async function readRange(path: string, position: number, length: number): Promise<Buffer> {
   if (length <= BRIEF_BYTES) {
-    const buffer = Buffer.allocUnsafe(length);
-    const size = await briefly(() =>
-      withOpenFile(path, (file) => readSync(file, buffer, 0, length, position)),
-    );
-    return buffer.subarray(0, size);
+    // The copy has the size of what was there, which for a small file is far less than was asked for.
+    const read = (file: number): Buffer =>
+      Buffer.from(briefBuffer.subarray(0, readSync(file, briefBuffer, 0, length, position)));
+    return briefly(() => withOpenFile(path, read));
   }
   const file = await open(path);
   try {

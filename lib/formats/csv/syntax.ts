@@ -128,7 +128,11 @@ export class CsvSyntax {
 
   /** A row's cells as trimmed text. */
   cells(bytes: Buffer): string[] {
-    return this.values(bytes).map((value) => value?.trim() ?? '');
+    const text = this.isStandard ? bytes.toString() : undefined;
+    // One split takes a fraction of the time of decoding each cell.
+    const isPlain = text !== undefined && !/["\r\n]/.test(text);
+    const values = isPlain ? text.split(this.#marks.separator) : this.values(bytes);
+    return values.map((value) => value?.trim() ?? '');
   }
 
   isBlank(bytes: Buffer): boolean {
@@ -142,7 +146,8 @@ export class CsvSyntax {
 
   /** Whether a space follows each separator. */
   isSpaced(bytes: Buffer): boolean {
-    const separators = this.#separator[0] === SPACE ? [] : this.scan(bytes).ends.slice(0, -1);
+    if (this.#separator[0] === SPACE || !bytes.includes(SPACE)) return false;
+    const separators = this.scan(bytes).ends.slice(0, -1);
     return separators.length > 0 && separators.every((at) => bytes[at + this.#separator.length] === SPACE);
   }
 

@@ -149,7 +149,10 @@ export class LakeStatus {
 
   /** A table that cannot be read holds up no other; `onFault` hears of it. */
   async lateFeeds(onFault: (table: string, error: unknown) => void): Promise<LateFeed[]> {
-    const found = await inParallel(await this.#resolver.all(), (table) =>
+    // The listing has just read the logs of the lake's own tables, and most expect no file.
+    const mayExpect = ({ location, log: { held } }: Table): boolean =>
+      location !== undefined || !held || 'silt.ingest.expectEvery' in held.metadata.configuration;
+    const found = await inParallel((await this.#resolver.all()).filter(mayExpect), (table) =>
       lateFeedOf(table).catch((error: unknown) => onFault(table.name, error)),
     );
     return found.filter((late) => late !== undefined);

@@ -21,6 +21,9 @@ const cell = fc.oneof(
   fc.stringMatching(/^-?[0159]{1,9}[.,][0159]{1,10}$/),
   fc.stringMatching(/^[0159]{1,3}\.[0159]{3}$/),
   fc.stringMatching(/^[02]02[34]-[01][0-3]-[0-3][019]([T ][0-2][045]:[056]0:[056][09]Z?)?$/),
+  fc.stringMatching(
+    /^(sku|TRUE|false|NaN|nan|Inf|Infinity|May|Jan\.|R|US|e|T)[- $¥€\u00a0]?(1|5,? 2026|-2026|1\.5)? ?$/,
+  ),
 );
 const cellsOf = (values: string[], node: string) =>
   `SELECT 0 AS file, ${node} AS node, cell FROM unnest(${literal(values)}) WITH ORDINALITY AS cells(cell, place)`;
@@ -33,8 +36,10 @@ test('a cell that stands for others is classified as each of them is', async () 
   });
 });
 
-test('one cell stands for all the numbers, dates and timestamps of one shape', async () => {
+test('one cell stands for all the words, and for the numbers, dates and timestamps of one shape', async () => {
   const values = [
+    'sku-1',
+    'Ann Lee',
     '123',
     '907',
     '1.25',
@@ -47,5 +52,5 @@ test('one cell stands for all the numbers, dates and timestamps of one shape', a
   const rows = await engine.withSession(undefined, (session) =>
     session.rows(distinctShapes(cellsOf(values, '0'))),
   );
-  expect(rows).toHaveLength(4);
+  expect(rows).toHaveLength(5);
 });
