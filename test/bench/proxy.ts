@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
 
-const ADDED_MS = 25;
+export const ADDED_MS = 25;
 
 /** Requests, grouped as AWS prices them. */
 export type Kind =

@@ -1,5 +1,6 @@
 // The functions of a deployed lake, each with a process's memory of its own, over one bucket and lock table in memory.
 import { tmpdir } from 'node:os';
+import { setTimeout } from 'node:timers/promises';
 import { DEFAULT_LIMITS } from '../../lib/base/limits.ts';
 import { Lake } from '../../lib/lake/lake.ts';
 import { localElsewhere } from '../../lib/storage/elsewhere.ts';
@@ -31,15 +32,21 @@ export function billedFunctions() {
   const [store, lock] = [new MemoryStore(runtime), memoryLock()];
   const log: string[] = [];
   const lakes: Lake[] = [];
+  let latencyMs = 0;
   const logged = <T extends object>(service: T): T =>
     new Proxy(service, {
       get(target: any, method: string) {
         if (typeof target[method] !== 'function') return target[method];
-        return (...args: any[]) => {
-          const key = service === lock ? 'lock' : (args[0].key ?? args[0]);
-          if (REQUESTS[method]) log.push(`${REQUESTS[method]} ${key}`);
+        if (!REQUESTS[method]) return target[method].bind(target);
+        const request = async (...args: any[]) => {
+          log.push(`${REQUESTS[method]} ${service === lock ? 'lock' : (args[0].key ?? args[0])}`);
+          if (latencyMs > 0) await setTimeout(latencyMs);
           return target[method](...args);
         };
+        async function* listing(...args: any[]) {
+          yield* await request(...args);
+        }
+        return method === 'list' ? listing : request;
       },
     });
   return {
@@ -59,10 +66,11 @@ export function billedFunctions() {
       lakes.push(lake);
       return lake;
     },
-    /** Each request that `work` makes, as `GET key`. */
-    async requestsOf(work: () => Promise<unknown>) {
+    /** Each request that `work` makes, as `GET key`. Each takes `eachMs`. */
+    async requestsOf(work: () => Promise<unknown>, eachMs = 0) {
       const first = log.length;
-      await work();
+      latencyMs = eachMs;
+      await work().finally(() => (latencyMs = 0));
       return log.slice(first);
     },
     async close() {
