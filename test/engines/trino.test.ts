@@ -54,7 +54,7 @@ afterAll(() => Promise.all([trino?.stop(), emulator?.stop()]));
 async function registered(lake: Lake) {
   const prefix = `lake${++lakes}__`;
   await lake.afterCommit({ schema: 'main', table: 't' }, (await lake.table('t').describe()).version);
-  expect(await lake.outside.register(new GlueCatalog(glue, 'Silt', prefix), ['main.t'])).toEqual([]);
+  expect(await lake.outside.register(new GlueCatalog(glue, 'Silt', prefix, '/'), ['main.t'])).toEqual([]);
   return `delta.${prefix}main.t`;
 }
 
