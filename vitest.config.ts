@@ -11,11 +11,17 @@ const SLOW_SUITES = {
   iceberg: ['test/interop/iceberg/*.test.ts'],
   clouds: ['test/clouds/*.test.ts'],
   engines: ['test/engines/*.test.ts'],
+  'real-parts': ['test/real-parts/*.test.ts'],
   training: ['test/training/*.test.ts'],
 };
 /** They replace a module, which no other file must see. */
 const MOCKING = ['test/storage/folder/durability.test.ts'];
-const EMULATOR_SUITES = { aws: 'test', 'aws-spark': 'spark', 'aws-adoption': 'adoption' };
+const EMULATOR_SUITES = {
+  aws: 'localstack/test',
+  'aws-spark': 'localstack/spark',
+  'aws-adoption': 'localstack/adoption',
+  'real-functions': 'test/real-parts/functions',
+};
 
 export default defineConfig({
   test: {
@@ -33,7 +39,7 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: [...Object.values(SLOW_SUITES).flat(), ...MOCKING],
+          exclude: [...Object.values(SLOW_SUITES).flat(), ...MOCKING, 'test/real-parts/**'],
           testTimeout: 60_000,
         },
       },
@@ -52,7 +58,7 @@ export default defineConfig({
         extends: true as const,
         test: {
           name,
-          include: [`localstack/${folder}/**/*.test.ts`],
+          include: [`${folder}/**/*.test.ts`],
           globalSetup: 'localstack/setup.ts',
           setupFiles: 'localstack/policy-check.ts',
           fileParallelism: false,

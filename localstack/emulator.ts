@@ -2,12 +2,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { CHECKOUT } from '../test/support/cli.ts';
 import { node24 } from '../test/support/installed.ts';
+import { freePorts } from '../test/support/ports.ts';
 import { pythonWith } from '../test/support/python.ts';
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
@@ -57,14 +57,6 @@ export function environmentFor({ url, folder }: Pick<Emulator, 'url' | 'folder'>
   };
 }
 
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
-}
-
 /**
  * ministack runs functions on this machine's processor, where the layer's arm64 library cannot load. The layer's
  * loader finds this machine's in the returned folder, which holds nothing else that could hide a gap in a bundle.
@@ -89,7 +81,7 @@ const newFolder = () => mkdtempSync(join(tmpdir(), 'silt-emulator-'));
 export async function startEmulator(options: EmulatorOptions = {}): Promise<Emulator> {
   const { functionsEndpoint, enforcesIam = true } = options;
   const python = pythonWith(join(import.meta.dirname, 'requirements.txt'));
-  const [folder, port] = [newFolder(), await freePort()];
+  const [folder, port] = [newFolder(), ...(await freePorts(1))];
   const url = `http://127.0.0.1:${port}`;
   const logPath = join(CHECKOUT, '.cache/emulator.log');
   rmSync(logPath, { force: true });

@@ -20,7 +20,7 @@ import {
 } from './harness.ts';
 import { type Format, ordersCsv, ordersIn, reviewsCsv } from './inputs.ts';
 import { scaled } from './options.ts';
-import { installS3Server, type S3Server, withS3Server } from './s3-server.ts';
+import { installS3Server, type S3Server, withS3Server } from '../support/s3-server.ts';
 
 const FIRST_ROWS = 100;
 

@@ -1,9 +1,11 @@
 // Programs that tests fetch once, into .cache. The benchmark uses this too, so nothing here imports vitest.
 import { execFileSync, type ExecFileSyncOptions } from 'node:child_process';
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { sha256 } from '../../lib/base/hash.ts';
 
 const CACHE = join(import.meta.dirname, '../../.cache');
+const COPY_JARS = 'org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies';
 
 /** Runs a step of an install, with its output on stderr. */
 export function step(program: string, args: string[], options: ExecFileSyncOptions = {}) {
@@ -35,6 +37,23 @@ export function fromConda(packages: string[], platform?: string) {
   return cached(name, (prefix) =>
     step('micromamba', ['create', ...options, '--prefix', prefix, ...packages]),
   );
+}
+
+/** Gives the class path of all that a pom.xml depends on. */
+export function fromMaven(pom: string) {
+  const folder = cached(`jars/${sha256(readFileSync(pom)).slice(0, 12)}`, (jars) =>
+    step('mvn', ['--batch-mode', '--quiet', '-f', pom, COPY_JARS, `-DoutputDirectory=${jars}`]),
+  );
+  return join(folder, '*');
+}
+
+/** Unpacks one package of npm into a folder, without its dependencies or its scripts. */
+export function unpackFromNpm(name: string, version: string, cwd: string) {
+  const archive = `${name}-${version}.tgz`;
+  mkdirSync(cwd, { recursive: true });
+  step('npm', ['pack', '--silent', `${name}@${version}`], { cwd });
+  step('tar', ['xzf', archive, '--strip-components=1'], { cwd });
+  rmSync(join(cwd, archive));
 }
 
 /** The prefix of the Node that the functions run under on AWS. */

@@ -1,16 +1,14 @@
 // Debezium's embedded engine, reading a PostgreSQL of the tests.
-import { execFileSync, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout } from 'node:timers/promises';
-import { sha256 } from '../../../lib/base/hash.ts';
+import { fromMaven } from '../../support/installed.ts';
 import type { Database } from '../databases.ts';
 import { installed } from '../spark/jars.ts';
 
 const POM = join(import.meta.dirname, 'pom.xml');
-const COPY = 'org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies';
 const WAIT_MS = 180_000;
 
 export interface Captured {
@@ -18,21 +16,6 @@ export interface Captured {
   /** JSON, in which a tombstone's value is `null`. */
   key: string;
   value: string;
-}
-
-function jars() {
-  const name = `debezium-${sha256(readFileSync(POM)).slice(0, 12)}`;
-  const folder = join(import.meta.dirname, '../../../.cache/jars', name);
-  if (existsSync(folder)) return folder;
-  const draft = `${folder}.${process.pid}`;
-  try {
-    const args = ['--batch-mode', '--quiet', '-f', POM, COPY, `-DoutputDirectory=${draft}`];
-    execFileSync(installed('mvn', 'Maven'), args, { stdio: ['ignore', 2, 2] });
-    renameSync(draft, folder);
-  } finally {
-    rmSync(draft, { recursive: true, force: true });
-  }
-  return folder;
 }
 
 export function startCapture(
@@ -57,7 +40,7 @@ export function startCapture(
   const java = spawn(installed('java', 'a JDK'), [
     '-XX:TieredStopAtLevel=1',
     '-cp',
-    join(jars(), '*'),
+    fromMaven(POM),
     main,
     ...settings,
   ]);

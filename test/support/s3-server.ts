@@ -1,12 +1,11 @@
 // A real S3 server on loopback: SeaweedFS, which micromamba installs from conda-forge.
-import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
-import { CHECKOUT, launch, outputOf } from '../support/cli.ts';
-import { CACHE } from './inputs.ts';
+import { CHECKOUT, launch } from './cli.ts';
+import { fromConda } from './installed.ts';
+import { freePorts } from './ports.ts';
 
 const HOST = '127.0.0.1';
 const BUCKET = 'bench';
@@ -21,21 +20,7 @@ export interface S3Server {
   command(args: string[]): string[];
 }
 
-export async function installS3Server() {
-  const prefix = join(CHECKOUT, '.cache/seaweedfs');
-  const program = join(prefix, 'bin/weed');
-  const create = ['create', '--yes', '--prefix', prefix, '-c', 'conda-forge', 'seaweedfs'];
-  if (!existsSync(program)) await outputOf(launch('micromamba', create));
-  return program;
-}
-
-async function freePorts(count: number) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, HOST));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
-}
+export const installS3Server = () => join(fromConda(['seaweedfs']), 'bin/weed');
 
 /** The server listens some seconds before it can store an object. */
 async function makeBucket(endpoint: string, isRunning: () => boolean) {
@@ -54,10 +39,11 @@ async function makeBucket(endpoint: string, isRunning: () => boolean) {
   client.destroy();
 }
 
-export async function withS3Server<T>(work: (server: S3Server) => Promise<T>) {
-  const program = await installS3Server();
-  mkdirSync(CACHE, { recursive: true });
-  const folder = mkdtempSync(join(CACHE, 'run-'));
+/** Starts a server with one empty bucket. `environment` points the SDK at it. */
+export async function startS3Server() {
+  const program = installS3Server();
+  // The temporary folder may be in memory, which would flatter the benchmark.
+  const folder = mkdtempSync(join(CHECKOUT, '.cache/s3-server-'));
   const credentials = [{ accessKey: KEYS.accessKeyId, secretKey: KEYS.secretAccessKey }];
   const identities = [{ name: 'bench', credentials, actions: ['Admin', 'Read', 'Write', 'List'] }];
   writeFileSync(join(folder, 's3.json'), JSON.stringify({ identities }));
@@ -81,7 +67,16 @@ export async function withS3Server<T>(work: (server: S3Server) => Promise<T>) {
   ];
   const server = launch(program, ['server', ...flags], { cwd: folder });
   const endpoint = `http://${HOST}:${ports[0]}`;
-  const environment = Object.entries({
+  const stop = async () => {
+    server.child.kill('SIGKILL');
+    await server.ended;
+    rmSync(folder, { recursive: true, force: true });
+  };
+  await makeBucket(endpoint, server.isRunning).catch(async (cause: unknown) => {
+    await stop();
+    throw new Error(`SeaweedFS did not start:\n${server.output.stderr.slice(-2000)}`, { cause });
+  });
+  const environment = {
     AWS_ENDPOINT_URL: endpoint,
     AWS_ENDPOINT_URL_S3: endpoint,
     AWS_ALLOW_HTTP: 'true',
@@ -89,16 +84,13 @@ export async function withS3Server<T>(work: (server: S3Server) => Promise<T>) {
     AWS_ACCESS_KEY_ID: KEYS.accessKeyId,
     AWS_SECRET_ACCESS_KEY: KEYS.secretAccessKey,
     AWS_EC2_METADATA_DISABLED: 'true',
-  }).map(([name, value]) => `${name}=${value}`);
-  try {
-    await makeBucket(endpoint, server.isRunning).catch((cause: unknown) => {
-      throw new Error(`SeaweedFS did not start:\n${server.output.stderr.slice(-2000)}`, { cause });
-    });
-    // With an empty environment, no profile, proxy or lock table of the user's comes into it.
-    return await work({ url: `s3://${BUCKET}`, command: (args) => ['env', '-i', ...environment, ...args] });
-  } finally {
-    server.child.kill('SIGKILL');
-    await server.ended;
-    rmSync(folder, { recursive: true, force: true });
-  }
+  };
+  return { bucket: BUCKET, environment, stop };
+}
+
+export async function withS3Server<T>(work: (server: S3Server) => Promise<T>) {
+  const { bucket, environment, stop } = await startS3Server();
+  const settings = Object.entries(environment).map(([name, value]) => `${name}=${value}`);
+  // With an empty environment, no profile, proxy or lock table of the user's comes into it.
+  return work({ url: `s3://${bucket}`, command: (args) => ['env', '-i', ...settings, ...args] }).finally(stop);
 }
