@@ -61,7 +61,7 @@ export function environmentFor({ url, folder }: Pick<Emulator, 'url' | 'folder'>
  * ministack runs functions on this machine's processor, where the layer's arm64 library cannot load. The layer's
  * loader finds this machine's in the returned folder, which holds nothing else that could hide a gap in a bundle.
  */
-function hostBindingIn(folder: string) {
+export function hostBindingIn(folder: string) {
   const name = `@duckdb/node-bindings-${process.platform}-${process.arch}`;
   const modules = join(folder, 'host-binding');
   mkdirSync(dirname(join(modules, name)), { recursive: true });

@@ -38,7 +38,10 @@ export interface ObjectStore {
   getRange(key: string, start: number, end: number, versionId?: string): Promise<Buffer>;
   /** Copies the object to a new local file. False if it is absent. */
   download(key: string, path: string, versionId?: string, watcher?: DownloadWatcher): Promise<boolean>;
-  /** Every object under `prefix`, which is empty or ends in `/`, in key order. */
+  /**
+   * Every object under `prefix`, which is empty or ends in `/`. Those directly in one folder come in key order, but
+   * stores differ on whether `a/1` comes before `a-1`. `startAfter` goes on from where a listing has that key.
+   */
   list(prefix: string, startAfter?: string): AsyncIterable<ObjectInfo>;
   /** In a versioned bucket, the versions of `key` that came after this one. */
   versionsAfter?(key: string, versionId: string): Promise<string[]>;

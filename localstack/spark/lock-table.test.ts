@@ -5,7 +5,7 @@ import { openLake } from '../../lib/lake/index.ts';
 import { commitName } from '../../lib/protocol/log-files.ts';
 import { appendDuring, expectTurnsTaken } from '../race.ts';
 import { config, emulator, keysUnder, lake } from '../test/lake.ts';
-import { startGate } from './gate.ts';
+import { startGate } from '../gate.ts';
 import { useSparkOnEmulator } from './session.ts';
 
 const gate = await startGate(emulator.url);

@@ -146,7 +146,7 @@ export const LARGE_FILES: Row[] = [
   {
     name: 's3-load',
     work: 'the CSV of 5M rows into a table on an S3 server, whole process',
-    prepare: () => Promise.all([orders(), installS3Server()]),
+    prepare: () => orders().then(installS3Server),
     async run(repeats) {
       const input = await orders();
       const sides = await withS3Server((server) => load(input, repeats, { server }));
@@ -156,7 +156,7 @@ export const LARGE_FILES: Row[] = [
   {
     name: 's3-query',
     work: 'a query on 3 of the 8 columns of those rows, with nothing cached',
-    prepare: () => Promise.all([orders(), installS3Server()]),
+    prepare: () => orders().then(installS3Server),
     async run(repeats) {
       const { first, large } = await orders();
       const sql =

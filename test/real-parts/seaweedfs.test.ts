@@ -29,12 +29,13 @@ beforeAll(async () => {
   };
 });
 
-const newStore = (prefix = randomUUID()) => prefixed(new S3Store(new S3Client(s3Settings()), bucket), `${prefix}/`);
+const newStore = (prefix = randomUUID()) =>
+  prefixed(new S3Store(new S3Client(s3Settings()), bucket), `${prefix}/`);
 
 /** Lakes that share a prefix of the bucket, and nothing else. */
 async function writers(count: number, url = `s3://${bucket}/${randomUUID()}`) {
   const lakes = await Promise.all(range(count).map(() => openLake(url)));
-  onTestFinished(async () => void (await Promise.all(lakes.map((lake) => lake.close()))));
+  for (const lake of lakes) onTestFinished(() => lake.close());
   return { url, lakes, first: lakes[0]! };
 }
 
@@ -55,7 +56,8 @@ test('eight writers append at once, and each write has a version of its own', as
   const versions: number[] = [];
   await Promise.all(
     lakes.map(async (lake, writer) => {
-      for (const turn of range(5)) versions.push((await lake.table('t').append([{ id: writer * 5 + turn }])).version);
+      for (const turn of range(5))
+        versions.push((await lake.table('t').append([{ id: writer * 5 + turn }])).version);
     }),
   );
   expect(ascending(versions)).toEqual(range(41).slice(1));
@@ -72,7 +74,10 @@ test('racing updates of one row lose none', async () => {
 
 test('processes that race to create a table from the same files load each file once', async () => {
   const { url, first } = await writers(1);
-  const files = writeFiles(temporaryFolder(), Object.fromEntries(range(6).map((id) => [`${id}.csv`, `id\n${id}\n`])));
+  const files = writeFiles(
+    temporaryFolder(),
+    Object.fromEntries(range(6).map((id) => [`${id}.csv`, `id\n${id}\n`])),
+  );
   const shares = [files.slice(0, 4), files.slice(2), files];
   await Promise.all(shares.map((share) => outputOf(launchSilt(['--lake', url, 'ingest', 't', ...share]))));
   expect(ascending((await first.sql('FROM t')).rows.map(({ id }) => id))).toEqual(range(6));

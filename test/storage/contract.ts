@@ -52,12 +52,16 @@ export function storeContract(name: string, open: () => ObjectStore | Promise<Ob
       expect((await store.get(key))?.bytes).toEqual(bytes('x'));
     });
 
-    test('lists in key order, from after a key', async () => {
+    test('lists each folder in key order, and goes on from any key', async () => {
       const store = await open();
       const keys = ['t/a-1', 't/a.1', 't/a/1', 't/a/2', 't/a0', 't/b/c/d'];
       for (const key of [...keys.toReversed(), 'u/x']) await store.put(key, bytes(key));
-      expect(await keysOf(store, 't/')).toEqual(keys);
-      expect(await keysOf(store, 't/', 't/a/1')).toEqual(keys.slice(3));
+      const listed = await keysOf(store, 't/');
+      // S3 sorts whole keys, and a server with real folders sorts the names in each.
+      expect([keys, ['t/a/1', 't/a/2', 't/a-1', 't/a.1', 't/a0', 't/b/c/d']]).toContainEqual(listed);
+      for (const [index, key] of listed.entries())
+        expect(await keysOf(store, 't/', key)).toEqual(listed.slice(index + 1));
+      expect(await keysOf(store, 't/', 't/a.2')).toEqual(listed.slice(listed.indexOf('t/a.1') + 1));
       expect(await store.listFolders('t/')).toEqual(['a', 'b']);
     });
 

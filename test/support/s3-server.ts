@@ -92,5 +92,7 @@ export async function withS3Server<T>(work: (server: S3Server) => Promise<T>) {
   const { bucket, environment, stop } = await startS3Server();
   const settings = Object.entries(environment).map(([name, value]) => `${name}=${value}`);
   // With an empty environment, no profile, proxy or lock table of the user's comes into it.
-  return work({ url: `s3://${bucket}`, command: (args) => ['env', '-i', ...settings, ...args] }).finally(stop);
+  return work({ url: `s3://${bucket}`, command: (args) => ['env', '-i', ...settings, ...args] }).finally(
+    stop,
+  );
 }

@@ -2,11 +2,12 @@
 import { LakeClient } from '../../../client/client.ts';
 import { readRowSet } from '../../../client/statements.ts';
 import type { ApiRequest, Transport } from '../../../client/transport.ts';
+import { identifier, literal } from '../../../lib/base/quote.ts';
 import { VERSION } from '../../../lib/base/version.ts';
 import { glueName } from '../../../lib/catalog/athena.ts';
 import type { Row } from '../../../lib/engine/values.ts';
 import { type Check, waitFor } from '../checkup.ts';
-import { assertRows, queryCheck, REPORT_IT, tryFile } from '../lake-checks.ts';
+import { queryCheck, REPORT_IT, tryFile } from '../lake-checks.ts';
 import type { Trial } from '../trial.ts';
 import type { Traces } from './traces.ts';
 
@@ -119,12 +120,13 @@ export function athenaChecks(trial: Trial, api: Transport, traces: Traces): Chec
       remedy: `Open the newest query of the stack's workgroup in Athena. If Lake Formation governs the catalog, let the role of read select from the lake's databases. ${readLog('read')}`,
       async run(signal) {
         const { database, table } = glueName(trial.parts.gluePrefix ?? '', trial.table);
-        const sql = `SELECT name, 1 AS ${trial.schema} FROM "${database}"."${table}"`;
-        assertRows(
-          trial,
-          (await api.send(queryRequest({ sql, engine: 'athena' }, signal), readRowSet<Row>)).rows,
-        );
-        return 'Athena returned the same rows.';
+        const { committed, schema } = trial;
+        const sql = `SELECT 1 AS ${schema} FROM ${identifier(database)}.${identifier(table)}
+          WHERE name IN (${committed.map(literal).join(', ')})
+          HAVING count(*) = ${committed.length} AND count(DISTINCT name) = ${committed.length}`;
+        const { rows } = await api.send(queryRequest({ sql, engine: 'athena' }, signal), readRowSet);
+        if (rows.length === 1) return 'Athena answered a query on the table.';
+        throw new Error('Athena did not find each committed row once.');
       },
     },
   ];

@@ -79,11 +79,12 @@ export class Traces implements StackTraces {
       ({ key, size, modifiedMs }) =>
         size > 0 && !key.startsWith('copies/') && modifiedMs > this.#trial.startMs - MAX_CLOCK_SKEW_MS,
     );
+    // Athena stores a second file beside each result.
     const ours = await inParallel(recent, async ({ key, size }) => {
       const header = await results
         .getRange(key, 0, Math.min(size, HEADER_BYTES))
         .catch(ignoring('not_found'));
-      return header?.includes(schema) ? [key] : [];
+      return header?.includes(schema) ? [key, `${key}.metadata`] : [];
     });
     await results.delete(ours.flat());
     return ours.flat().length;

@@ -55,6 +55,14 @@ function infoOf(key: string, output: HeadObjectCommandOutput | GetObjectCommandO
   };
 }
 
+/** A server that keeps real folders, such as SeaweedFS, answers for one as for an empty object with no ETag. */
+function isFolder({
+  ContentLength = 0,
+  ETag = '',
+}: HeadObjectCommandOutput | GetObjectCommandOutput): boolean {
+  return ContentLength === 0 && ETag.replaceAll('"', '') === '';
+}
+
 function listedInfo({ Key = '', Size = 0, LastModified, ETag, VersionId }: ObjectVersion): ObjectInfo {
   return { key: Key, size: Size, modifiedMs: LastModified?.getTime() ?? 0, ...s3Identity(ETag, VersionId) };
 }
@@ -86,16 +94,23 @@ class S3Bucket implements Bucket {
     return status === 409 ? 'busy' : status === 412 ? 'unmet' : 'failed';
   }
 
-  async head(key: string): Promise<ObjectInfo> {
-    return infoOf(key, await this.#client.send(new HeadObjectCommand(this.#at(key))));
+  async head(key: string): Promise<ObjectInfo | undefined> {
+    const output = await this.#client.send(new HeadObjectCommand(this.#at(key)));
+    return isFolder(output) ? undefined : infoOf(key, output);
   }
 
-  async open(key: string, { range, versionId }: UploadPart): Promise<{ info: ObjectInfo; body: Readable }> {
+  async open(
+    key: string,
+    { range, versionId }: UploadPart,
+  ): Promise<{ info: ObjectInfo; body: Readable } | undefined> {
     const Range = range && `bytes=${range.start}-${range.end - 1}`;
     const output = await this.#client.send(
       new GetObjectCommand({ ...this.#at(key), VersionId: versionId, Range }),
     );
-    return { info: infoOf(key, output), body: output.Body as Readable };
+    const body = output.Body as Readable;
+    if (!isFolder(output)) return { info: infoOf(key, output), body };
+    body.resume();
+    return undefined;
   }
 
   async write(key: string, { content, expected }: Write): Promise<Identity> {
@@ -126,8 +141,8 @@ class S3Bucket implements Bucket {
       await this.#client.send(new CopyObjectCommand({ ...this.#at(to), CopySource }));
       return true;
     } catch (error) {
-      // This is how S3 refuses a source of over 5 GB.
-      if (hasErrorName(error, 'InvalidRequest')) return false;
+      // S3 refuses a source of over 5 GB with the first, and SeaweedFS an absent one with the second.
+      if (hasErrorName(error, 'InvalidRequest', 'InvalidArgument')) return false;
       throw error;
     }
   }

@@ -12,7 +12,12 @@ import { freePorts } from '../../support/ports.ts';
 export type Kafka = Awaited<ReturnType<typeof startKafka>>;
 
 export async function startKafka() {
-  const java = ['-XX:TieredStopAtLevel=1', '-Xmx512m', '-cp', fromMaven(join(import.meta.dirname, 'pom.xml'))];
+  const java = [
+    '-XX:TieredStopAtLevel=1',
+    '-Xmx512m',
+    '-cp',
+    fromMaven(join(import.meta.dirname, 'pom.xml')),
+  ];
   const folder = mkdtempSync(join(tmpdir(), 'silt-kafka-'));
   const [address, controller] = (await freePorts(2)).map((port) => `127.0.0.1:${port}`);
   const config = join(folder, 'server.properties');
@@ -31,8 +36,23 @@ export async function startKafka() {
     'transaction.state.log.replication.factor': 1,
     'transaction.state.log.min.isr': 1,
   };
-  writeFileSync(config, Object.entries(settings).map((pair) => `${pair.join('=')}\n`).join(''));
-  await outputOf(launch('java', [...java, 'kafka.tools.StorageTool', 'format', '-t', 'c2lsdGxha2UtdGVzdC1pZA', '-c', config]));
+  writeFileSync(
+    config,
+    Object.entries(settings)
+      .map((pair) => `${pair.join('=')}\n`)
+      .join(''),
+  );
+  await outputOf(
+    launch('java', [
+      ...java,
+      'kafka.tools.StorageTool',
+      'format',
+      '-t',
+      'c2lsdGxha2UtdGVzdC1pZA',
+      '-c',
+      config,
+    ]),
+  );
   const broker = launch('java', [...java, 'kafka.Kafka', config]);
 
   // The clients wait for the broker by themselves.
