@@ -10,7 +10,7 @@ import threading
 from ministack import app
 from ministack.core import iam_actions, iam_evaluator
 from ministack.core.responses import get_account_id
-from ministack.services import cloudformation, s3
+from ministack.services import athena, cloudformation, s3
 from ministack.services.cloudformation import provisioners
 
 
@@ -29,6 +29,14 @@ def action_as_on_aws(*request, extract=iam_actions.extract_iam_action):
     """IAM has no actions for SQS's batch calls: sqs:SendMessage covers SendMessageBatch, and so on."""
     action = extract(*request)
     return action.removesuffix("Batch") if action and action.startswith("sqs:") else action
+
+
+def resource_as_on_aws(service, method, path, headers, body, query, region, account, extract=iam_actions.extract_resource_arn):
+    """IAM checks a call that names an Athena query against that query's workgroup."""
+    execution = service == "athena" and athena._executions.get(json.loads(body or "{}").get("QueryExecutionId"))
+    if execution:
+        return f"arn:aws:athena:{region}:{account}:workgroup/{execution['WorkGroup']}"
+    return extract(service, method, path, headers, body, query, region, account)
 
 
 def object_with_range(bucket, key, headers, query=None, get=s3._get_object):
@@ -96,6 +104,7 @@ provisioners.s3_bucket_name_conflict = lambda _name: None
 s3._get_object = object_with_range
 provisioners._cw_metric_alarm_record = alarm_without_math
 iam_actions.extract_iam_action = action_as_on_aws
+iam_actions.extract_resource_arn = resource_as_on_aws
 
 # The stack's policies deny requests without TLS. Loopback HTTP stands in for it here.
 pin_request_origin = app.pin_request_origin

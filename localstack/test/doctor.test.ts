@@ -8,15 +8,16 @@ import {
 } from '@aws-sdk/client-lambda';
 import { ListObjectVersionsCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { ListExecutionsCommand, ListMapRunsCommand, SFNClient } from '@aws-sdk/client-sfn';
+import { AwsClient } from 'aws4fetch';
 import { expect, onTestFinished, test } from 'vitest';
 import { launch, type Launched, SILT } from '../../test/support/cli.ts';
-import { config, ingestIsIdle, keysUnder, lake, s3 } from './lake.ts';
+import { config, emulator, ingestIsIdle, keysUnder, lake, s3 } from './lake.ts';
 
 const glue = new GlueClient(config);
 
-function doctor(...args: string[]) {
+function doctor(args: string[], env = process.env) {
   const preload = ['--require', join(import.meta.dirname, '../localhost-names.cjs')];
-  return launch(process.execPath, [...preload, SILT, 'doctor', '--lake', `aws:${lake.stackName}`, ...args]);
+  return launch(process.execPath, [...preload, SILT, 'doctor', '--lake', `aws:${lake.stackName}`, ...args], { env });
 }
 
 async function reportOf({ ended }: Launched) {
@@ -60,7 +61,7 @@ test("a healthy stack passes, and keeps nothing of the run or of a killed one, b
   await put(`tables/${killed}/trial/part-0.parquet`, 'left');
   await glue.send(new CreateDatabaseCommand({ DatabaseInput: { Name: `siltlake__${killed}` } }));
 
-  const { status, checks } = await reportOf(doctor('--format', 'json'));
+  const { status, checks } = await reportOf(doctor(['--format', 'json']));
   const notOk = Object.values(checks).filter((row) => row.status !== 'ok' && row.check !== 'email');
   expect([status, notOk]).toEqual([0, []]);
   expect(Object.keys(checks)).toEqual(
@@ -100,7 +101,7 @@ test('broken parts are named with their remedies, and Ctrl-C leaves nothing eith
   await enable(false);
   onTestFinished(() => enable(true).then(() => undefined));
 
-  const running = doctor('--timeout', '15');
+  const running = doctor(['--timeout', '15']);
   // The file is in landing by now, and the POST is under way.
   await expect
     .poll(() => running.output.stdout, { interval: 20, timeout: 120_000 })
@@ -118,4 +119,35 @@ test('broken parts are named with their remedies, and Ctrl-C leaves nothing eith
   // The event of the deleted file is still in the queue.
   await enable(true);
   expect(await everythingAtRest()).toEqual(before);
+});
+
+test.runIf(emulator.enforcesIam)('a caller who could not clean up is told so, and writes nothing', async () => {
+  const client = new AwsClient({ ...config.credentials, region: config.region, service: 'iam' });
+  const iam = async (Action: string, more = {}) => {
+    const body = new URLSearchParams({ Action, Version: '2010-05-08', UserName: 'ana', ...more }).toString();
+    const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+    return (await client.fetch(emulator.url, { method: 'POST', body, headers })).text();
+  };
+  const Statement = [
+    { Effect: 'Allow', Action: '*', Resource: '*' },
+    { Effect: 'Deny', Action: 'glue:DeleteDatabase', Resource: '*' },
+  ];
+  await iam('CreateUser');
+  await iam('PutUserPolicy', { PolicyName: 'most', PolicyDocument: JSON.stringify({ Version: '2012-10-17', Statement }) });
+  const key = await iam('CreateAccessKey');
+  const [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY] = ['AccessKeyId', 'SecretAccessKey'].map(
+    (name) => new RegExp(`<${name}>(.*?)<`).exec(key)![1],
+  );
+
+  const before = await everythingAtRest();
+  const env = { ...process.env, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY };
+  const { status, checks } = await reportOf(doctor(['--format', 'json'], env));
+  expect([status, checks.api.status, checks.drop.status]).toEqual([1, 'ok', 'skipped']);
+  expect(checks.permissions).toMatchObject({
+    status: 'failed',
+    detail: expect.stringContaining('glue:DeleteDatabase'),
+    remedy: expect.stringContaining('administrator'),
+  });
+  expect(JSON.stringify(checks)).not.toContain('user/ana');
+  expect(await everything()).toEqual(before);
 });
