@@ -53,7 +53,9 @@ export class Traces implements StackTraces {
         'Run it as an administrator, or with the permissions that docs/doctor.md lists. It writes nothing that it could not delete.',
       run: async () => {
         await parts.stores.tables.delete([`${schema}/absent`]);
-        await present(parts.stores.signer).results.delete([`${schema}/absent`]);
+        const { results } = present(parts.stores.signer);
+        await results.head(`${schema}/absent`);
+        await results.delete([`${schema}/absent`]);
         await this.#deleteVersion(`${schema}/absent`, 'null');
         await this.#deleteClaim(schema, 'absent');
         await this.schemas();

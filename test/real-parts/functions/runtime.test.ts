@@ -31,7 +31,7 @@ test.each([
   ['write', postEvent('/v1/sql', sql), { statusCode: 200, body: expect.stringContaining('{"n":42}') }],
   ['sharing', postEvent('/delta-sharing/shares', ''), { statusCode: 401 }],
   ['after-commit', { Records: [] }, { batchItemFailures: [] }],
-  ['maintain', { action: 'tables', after: '' }, { next: '' }],
+  ['maintain', { action: 'tables', after: '', machine: lake.stateMachine }, { next: '' }],
   ['sweep', {}, {}],
   ['watch', {}, { late: [] }],
 ])('the runtime loads and calls %s', async (service, event, answer) => {
