@@ -41,8 +41,9 @@ export class Redactor {
     return safe.length > MAX_DETAIL_LENGTH ? `${safe.slice(0, MAX_DETAIL_LENGTH)}…` : safe;
   }
 
+  /** A check that passed quotes no one, and a bucket named `lake` must not garble its words. */
   finding(finding: Finding): Finding {
-    return { ...finding, detail: this.text(finding.detail) };
+    return finding.status === 'ok' ? finding : { ...finding, detail: this.text(finding.detail) };
   }
 }
 
