@@ -17,7 +17,9 @@ const glue = new GlueClient(config);
 
 function doctor(args: string[], env = process.env) {
   const preload = ['--require', join(import.meta.dirname, '../localhost-names.cjs')];
-  return launch(process.execPath, [...preload, SILT, 'doctor', '--lake', `aws:${lake.stackName}`, ...args], { env });
+  return launch(process.execPath, [...preload, SILT, 'doctor', '--lake', `aws:${lake.stackName}`, ...args], {
+    env,
+  });
 }
 
 async function reportOf({ ended }: Launched) {
@@ -121,33 +123,44 @@ test('broken parts are named with their remedies, and Ctrl-C leaves nothing eith
   expect(await everythingAtRest()).toEqual(before);
 });
 
-test.runIf(emulator.enforcesIam)('a caller who could not clean up is told so, and writes nothing', async () => {
-  const client = new AwsClient({ ...config.credentials, region: config.region, service: 'iam' });
-  const iam = async (Action: string, more = {}) => {
-    const body = new URLSearchParams({ Action, Version: '2010-05-08', UserName: 'ana', ...more }).toString();
-    const headers = { 'content-type': 'application/x-www-form-urlencoded' };
-    return (await client.fetch(emulator.url, { method: 'POST', body, headers })).text();
-  };
-  const Statement = [
-    { Effect: 'Allow', Action: '*', Resource: '*' },
-    { Effect: 'Deny', Action: 'glue:DeleteDatabase', Resource: '*' },
-  ];
-  await iam('CreateUser');
-  await iam('PutUserPolicy', { PolicyName: 'most', PolicyDocument: JSON.stringify({ Version: '2012-10-17', Statement }) });
-  const key = await iam('CreateAccessKey');
-  const [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY] = ['AccessKeyId', 'SecretAccessKey'].map(
-    (name) => new RegExp(`<${name}>(.*?)<`).exec(key)![1],
-  );
+test.runIf(emulator.enforcesIam)(
+  'a caller who could not clean up is told so, and writes nothing',
+  async () => {
+    const client = new AwsClient({ ...config.credentials, region: config.region, service: 'iam' });
+    const iam = async (Action: string, more = {}) => {
+      const body = new URLSearchParams({
+        Action,
+        Version: '2010-05-08',
+        UserName: 'ana',
+        ...more,
+      }).toString();
+      const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+      return (await client.fetch(emulator.url, { method: 'POST', body, headers })).text();
+    };
+    const Statement = [
+      { Effect: 'Allow', Action: '*', Resource: '*' },
+      { Effect: 'Deny', Action: 'glue:DeleteDatabase', Resource: '*' },
+    ];
+    await iam('CreateUser');
+    await iam('PutUserPolicy', {
+      PolicyName: 'most',
+      PolicyDocument: JSON.stringify({ Version: '2012-10-17', Statement }),
+    });
+    const key = await iam('CreateAccessKey');
+    const [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY] = ['AccessKeyId', 'SecretAccessKey'].map(
+      (name) => new RegExp(`<${name}>(.*?)<`).exec(key)![1],
+    );
 
-  const before = await everythingAtRest();
-  const env = { ...process.env, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY };
-  const { status, checks } = await reportOf(doctor(['--format', 'json'], env));
-  expect([status, checks.api.status, checks.drop.status]).toEqual([1, 'ok', 'skipped']);
-  expect(checks.permissions).toMatchObject({
-    status: 'failed',
-    detail: expect.stringContaining('glue:DeleteDatabase'),
-    remedy: expect.stringContaining('administrator'),
-  });
-  expect(JSON.stringify(checks)).not.toContain('user/ana');
-  expect(await everything()).toEqual(before);
-});
+    const before = await everythingAtRest();
+    const env = { ...process.env, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY };
+    const { status, checks } = await reportOf(doctor(['--format', 'json'], env));
+    expect([status, checks.api.status, checks.drop.status]).toEqual([1, 'ok', 'skipped']);
+    expect(checks.permissions).toMatchObject({
+      status: 'failed',
+      detail: expect.stringContaining('glue:DeleteDatabase'),
+      remedy: expect.stringContaining('administrator'),
+    });
+    expect(JSON.stringify(checks)).not.toContain('user/ana');
+    expect(await everything()).toEqual(before);
+  },
+);

@@ -55,7 +55,7 @@ test('each record ends once, through two rebalances and a replay', async () => {
   await kafka.ask('send', 'clicks', 'commit', ...values(0, 400), 'not JSON', '');
   await kafka.ask('send', 'clicks', 'abort', ...values(9000, 9040));
   await kafka.ask('send', 'clicks', 'commit', ...values(400, 800), '[1]');
-  const count = async () => (await column('SELECT count(*) FROM t'))[0];
+  const count = async () => Number((await column('SELECT count(*) FROM t'))[0]);
 
   // One batch reaches the table, but not the group. The next is held by a member that then stalls.
   const first = await member(folder, 'first', 'loaders', 'clicks', 70);

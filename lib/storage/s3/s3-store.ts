@@ -56,10 +56,7 @@ function infoOf(key: string, output: HeadObjectCommandOutput | GetObjectCommandO
 }
 
 /** A server that keeps real folders, such as SeaweedFS, answers for one as for an empty object with no ETag. */
-function isFolder({
-  ContentLength,
-  ETag = '',
-}: HeadObjectCommandOutput | GetObjectCommandOutput): boolean {
+function isFolder({ ContentLength, ETag = '' }: HeadObjectCommandOutput | GetObjectCommandOutput): boolean {
   return ContentLength === 0 && ETag.replaceAll('"', '') === '';
 }
 
