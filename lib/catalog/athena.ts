@@ -10,8 +10,8 @@ export function glueName(prefix: string, name: string): { database: string; tabl
   return { database: prefix + schema, table };
 }
 
-/** Tells a query that is too large for us where its tables can be read instead. */
-export function referToAthena(cause: unknown, tables: readonly Table[]): never {
+/** Tells a query that is too large for us what kept it from being split, and where its tables can be read instead. */
+export function referToAthena(cause: unknown, tables: readonly Table[], obstacle?: string): never {
   const names = tables.flatMap(({ gluePrefix, name }) =>
     gluePrefix === undefined
       ? []
@@ -19,10 +19,11 @@ export function referToAthena(cause: unknown, tables: readonly Table[]): never {
           .map((part) => (/^[a-z]\w*$/.test(part) ? part : identifier(part)))
           .join('.'),
   );
-  if (names.length === 0 || !hasCode(cause, 'query_too_large')) throw cause;
-  throw new SiltError(
-    cause.code,
-    `${cause.message} Or query ${[...new Set(names)].join(' and ')} in Athena.`,
-    { cause },
-  );
+  if (!hasCode(cause, 'query_too_large') || (names.length === 0 && !obstacle)) throw cause;
+  const why = obstacle ? ` It cannot be split into tasks, because of ${obstacle}.` : '';
+  const where =
+    names.length > 0
+      ? ` Query ${[...new Set(names)].join(' and ')} in Athena, with --engine athena.`
+      : ' On a deployed lake, the owner can run it with --engine athena.';
+  throw new SiltError(cause.code, cause.message + why + where, { cause });
 }

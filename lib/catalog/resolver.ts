@@ -209,6 +209,11 @@ export class Resolver {
     return new Resolver(this.#catalog, this.services, { ...this.#scope, pins, versions });
   }
 
+  /** Lists all that it has pinned, whoever's rights it was read with. */
+  pinned(): Promise<Resolved[]> {
+    return Promise.all([...(this.#scope.pins?.values() ?? [])]);
+  }
+
   /**
    * Gives the table or view that has this name or address now, or else the place where a table would be created.
    * For what the user may not see, it gives an empty place that takes no write.

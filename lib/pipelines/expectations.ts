@@ -1,6 +1,7 @@
 // Counts, drops or refuses the rows of a derived table that break its expectations.
 import { SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
+import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
 import { checkExpression } from '../query/check.ts';
 import { noRows } from '../table/scan/scan.ts';
@@ -86,19 +87,19 @@ async function findDropped(
   return findByValue(target, await session.relation(rows));
 }
 
-/** Judges the rows that are new, or all the rows of a view. The dropped rows follow `removal` too. */
-export async function judged(
-  refreshing: Refreshing,
+interface Verdicts extends ExpectationResults {
+  /** The rows for the table of dropped rows, if any expectation drops. */
+  dropped?: Relation;
+  hasDropped?: boolean;
+}
+
+/** Tries the rows of the table `tableName` by its expectations, and throws if one breaks a rule that fails. */
+export async function verdictsOn(
+  session: Session,
+  tableName: string,
+  { expectations, kind }: Derivation,
   query: QueryRows,
-  removal?: Removal,
-  kept?: Found,
-): Promise<ExpectationResults | StartOver> {
-  const {
-    session,
-    table,
-    derivation: { expectations, kind },
-    step,
-  } = refreshing;
+): Promise<Verdicts> {
   if (expectations.length === 0) return { rows: query, metrics: {} };
   for (const { name, condition } of expectations)
     await checkExpression(session, condition, `The expectation ${name}`);
@@ -125,29 +126,40 @@ export async function judged(
     );
     throw new SiltError(
       'constraint_violated',
-      `${table.name} was not refreshed: the expectation ${failed.name} (${failed.condition}) does not hold for the row ${json}. Mend or delete ${isView ? 'what it came from' : 'that row in the source'}.`,
+      `${tableName} was not refreshed: the expectation ${failed.name} (${failed.condition}) does not hold for the row ${json}. Mend or delete ${isView ? 'what it came from' : 'that row in the source'}.`,
     );
   }
   const dropping = expectations.filter(({ action }) => action === 'drop').map(({ name }) => name);
   const rule = `list_filter(${BROKEN}, lambda name: list_contains(${literal(dropping)}::VARCHAR[], name))[1]`;
-  if (dropping.some((name) => step.mode === 'full' || isView || removal !== undefined || countOf(name) > 0)) {
-    const rows = await session.relation(
-      `SELECT ${rule} AS _expectation, now() AS _dropped_at, ${droppedColumns(query)} FROM ${held} WHERE ${rule} IS NOT NULL`,
-    );
-    const commits = sourceSteps(step).flatMap(({ newCommits }) => [
-      ...newCommits.appends,
-      ...newCommits.changes,
-    ]);
-    const restart = await writeInStep(refreshing, await table.beside(DROPPED), {
-      rows,
-      find: removal && ((target) => findDropped(refreshing, target, removal, kept)),
-      // A row may have come and gone within this step. A slower refresh must find that it is too late to add it.
-      isAlwaysWritten: isView || (removal !== undefined && commits.length > 1),
-    });
-    if (restart) return restart;
-  }
+  const dropped = `SELECT ${rule} AS _expectation, now() AS _dropped_at, ${droppedColumns(query)} FROM ${held} WHERE ${rule} IS NOT NULL`;
   return {
     rows: { ...query, sql: `SELECT * EXCLUDE (${BROKEN}) FROM ${held} WHERE ${rule} IS NULL` },
     metrics: Object.fromEntries(expectations.map(({ name }) => [breakingMetric(name), countOf(name)])),
+    dropped: dropping.length > 0 ? await session.relation(dropped) : undefined,
+    hasDropped: dropping.some((name) => countOf(name) > 0),
   };
+}
+
+/** Judges the rows that are new, or all the rows of a view. The dropped rows follow `removal` too. */
+export async function judged(
+  refreshing: Refreshing,
+  query: QueryRows,
+  removal?: Removal,
+  kept?: Found,
+): Promise<ExpectationResults | StartOver> {
+  const { session, table, derivation, step } = refreshing;
+  const { dropped, hasDropped, ...results } = await verdictsOn(session, table.name, derivation, query);
+  const isView = derivation.kind === 'materialized view';
+  if (!dropped || !(step.mode === 'full' || isView || removal !== undefined || hasDropped)) return results;
+  const commits = sourceSteps(step).flatMap(({ newCommits }) => [
+    ...newCommits.appends,
+    ...newCommits.changes,
+  ]);
+  const restart = await writeInStep(refreshing, await table.beside(DROPPED), {
+    rows: dropped,
+    find: removal && ((target) => findDropped(refreshing, target, removal, kept)),
+    // A row may have come and gone within this step. A slower refresh must find that it is too late to add it.
+    isAlwaysWritten: isView || (removal !== undefined && commits.length > 1),
+  });
+  return restart ?? results;
 }

@@ -1,6 +1,10 @@
 // Makes and refreshes derived tables. Each commit holds rows together with the positions that they came from.
 import { hasCode, SiltError } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
+import { HANDED_OVER, type JobOptions, type OrHandedOver, type Planning, ranHere } from '../jobs/job.ts';
+import { runJob } from '../jobs/run.ts';
+import { splitsUnder } from '../query/split/large-table.ts';
+import { FILL, type PlannedFill, planFill } from './fill-job.ts';
 import { type Snapshot, versionName } from '../log/snapshot.ts';
 import type { Definition } from '../protocol/features.ts';
 import type { StructType } from '../protocol/schema/schema.ts';
@@ -9,7 +13,12 @@ import { explained } from '../table/write/insert.ts';
 import { rowCountsOf } from '../table/rows/metrics.ts';
 import { reshaped } from '../table/write/side-table.ts';
 import { mustExist, type Table } from '../table/table.ts';
-import { type WriteOptions, transactOrWithdraw, type Written } from '../table/commit/transact.ts';
+import {
+  type WriteOptions,
+  transactOrWithdraw,
+  type Withdrawn,
+  type Written,
+} from '../table/commit/transact.ts';
 import { appliedChanges } from './keyed/apply-changes.ts';
 import { HistoryGone } from './changes/source-changes.ts';
 import { streamChange } from './changes/stream-change.ts';
@@ -33,7 +42,7 @@ import { asCreator } from '../catalog/rights/creator.ts';
 import { HIDDEN_FAILURE, mayKnowQuery, mayReadSources } from './disclosure.ts';
 import { maskedError } from '../query/rights/view-rights.ts';
 
-export interface RefreshOptions extends WriteOptions, Pick<Occasion, 'isTimed'> {
+export interface RefreshOptions extends WriteOptions, JobOptions, Pick<Occasion, 'isTimed'> {
   /** Rebuilds it, for this reason. */
   fullFor?: string;
   /** No further commit is begun after this time. */
@@ -68,8 +77,10 @@ async function assertStreamable({ session, sources }: Refreshing): Promise<void>
     );
 }
 
-async function changeOf(refreshing: Refreshing): Promise<RefreshChange | StartOver> {
-  const { derivation, step } = refreshing;
+async function changeOf(given: Refreshing): Promise<RefreshChange | StartOver> {
+  const { derivation, step } = given;
+  // Changes to one key may lie in any of the source's files, so those cannot be taken in pieces.
+  const refreshing = step.mode === 'full' && !derivation.changes ? given : { ...given, splits: undefined };
   if (derivation.kind === 'materialized view') return viewChange(refreshing);
   if (step.mode === 'full') await assertStreamable(refreshing);
   return derivation.changes ? appliedChanges(refreshing) : streamChange(refreshing);
@@ -118,6 +129,9 @@ export async function stepChange(
       ? { operation: '', definition: base }
       : await changeOf(refreshing).catch((error: unknown) => {
           if (error instanceof HistoryGone) return rebuildFor(error.message);
+          const isViewStep = step.mode === 'incremental' && derivation.kind === 'materialized view';
+          if (isViewStep && hasCode(error, 'query_too_large'))
+            return rebuildFor('following its sources was too much for one process');
           throw error;
         });
   if ('withdrawn' in made) return made;
@@ -133,15 +147,28 @@ export async function stepChange(
   };
 }
 
-/** Runs `attempt` again for as long as it asks to start over, telling it how. */
-export async function persevering(
-  attempt: (how: StartOver['withdrawn']) => Promise<Written | StartOver>,
-): Promise<Written> {
-  for (let how: StartOver['withdrawn'] = {}; ;) {
-    const result = await attempt(how);
-    if (!('withdrawn' in result)) return result;
-    how = { ...how, ...result.withdrawn };
-  }
+/** What a step came to. A job's outcome has only the commit. */
+export interface Stepped extends Written {
+  step?: Pick<Refreshed, 'mode' | 'reason' | 'hasMore'>;
+}
+
+/** Runs `attempt` again for as long as it asks to start over, telling it how. If it answers with a plan, a job runs that. */
+export function persevering(
+  table: Table,
+  options: JobOptions,
+  attempt: (
+    how: StartOver['withdrawn'],
+    planning: Planning,
+  ) => Promise<Stepped | Withdrawn<StartOver['withdrawn'] | PlannedFill>>,
+): Promise<OrHandedOver<Stepped>> {
+  return runJob(FILL, { table }, options, async (planning) => {
+    for (let how: StartOver['withdrawn'] = {}; ;) {
+      const result = await attempt(how, planning);
+      if (!('withdrawn' in result)) return { outcome: result };
+      if ('tasks' in result.withdrawn) return result.withdrawn;
+      how = { ...how, ...result.withdrawn };
+    }
+  });
 }
 
 export function mustBeDerived(table: Table, latest: Snapshot | undefined): Derived {
@@ -154,11 +181,18 @@ export function mustBeDerived(table: Table, latest: Snapshot | undefined): Deriv
   );
 }
 
-async function refreshOnce(asker: Resolver, table: Table, options: RefreshOptions): Promise<Refreshed> {
+async function refreshOnce(
+  asker: Resolver,
+  table: Table,
+  options: RefreshOptions,
+): Promise<OrHandedOver<Refreshed>> {
   let step: RefreshStep = { mode: 'none' };
   let recomputedFor: string | undefined;
-  const { version, counts } = await persevering(({ rebuildFor: cause, until, isWhole }) =>
-    transactOrWithdraw(table, options, (latest, commit) =>
+  const attempt = (
+    { rebuildFor: cause, until, isWhole }: StartOver['withdrawn'],
+    planning: Planning,
+  ): Promise<Written | Withdrawn<StartOver['withdrawn'] | PlannedFill>> =>
+    transactOrWithdraw<StartOver['withdrawn'] | PlannedFill>(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {
         const { latest: base, derivation } = mustBeDerived(table, latest);
         return asCreator(
@@ -180,11 +214,23 @@ async function refreshOnce(asker: Resolver, table: Table, options: RefreshOption
             if (cause && step.mode === 'incremental') step = await rebuilding(base, sources, cause);
             const define = (schema: StructType): Definition => reshaped(table, base, schema);
             const { id } = base.metadata;
-            const change = await stepChange(
-              { session, resolver, table, base, id, derivation, sources, step, isWhole, define },
+            const splits = splitsUnder(options);
+            const refreshing = {
+              session,
+              resolver,
+              table,
               base,
-            );
+              id,
+              derivation,
+              sources,
+              step,
+              isWhole,
+              splits,
+              define,
+            };
+            const change = await stepChange(refreshing, base);
             if ('withdrawn' in change) return change;
+            if (change.fill) return planFill(refreshing, base, change, planning);
             const written = await commit(session, change);
             if (!written) return undefined;
             ({ recomputedFor } = change);
@@ -193,31 +239,52 @@ async function refreshOnce(asker: Resolver, table: Table, options: RefreshOption
           },
         );
       }),
-    ),
-  );
+    );
+  const stepped = await persevering(table, options, async (how, planning) => {
+    const result = await attempt(how, planning);
+    if ('withdrawn' in result) return result;
+    const mode = recomputedFor === undefined ? step.mode : 'full';
+    const reason = 'reason' in step ? step.reason : recomputedFor;
+    return { ...result, step: { mode, reason, hasMore: 'hasMore' in step && step.hasMore } };
+  });
+  if (stepped === HANDED_OVER) return stepped;
+  const { version, counts } = stepped;
   const { inserted, updated, deleted } = rowCountsOf({ version, rows: 0, counts });
-  const taken = step as RefreshStep;
-  return {
-    version,
-    mode: recomputedFor === undefined ? taken.mode : 'full',
-    reason: 'reason' in taken ? taken.reason : recomputedFor,
-    rows: inserted + updated + deleted,
-    hasMore: 'hasMore' in taken && taken.hasMore,
-  };
+  const reason = async (): Promise<string | undefined> =>
+    (await table.log.readCommit(version))?.commitInfo?.operationParameters?.reason as string | undefined;
+  // Its sources may have moved on while a job ran.
+  const taken = stepped.step ?? { mode: 'full', reason: await reason(), hasMore: true };
+  return { version, ...taken, rows: inserted + updated + deleted };
 }
 
 /** Brings a table up to its sources, in as many commits as that takes. */
 export async function refresh(
   resolver: Resolver,
   derived: Derived,
-  options: RefreshOptions = {},
+  options: Omit<RefreshOptions, 'driver'> = {},
 ): Promise<Refreshed> {
+  return ranHere(await refreshOrHandOver(resolver, derived, { ...options, driver: undefined }));
+}
+
+/** The same for a caller whose driver may take over a large rebuild. */
+export async function refreshOrHandOver(
+  resolver: Resolver,
+  derived: Derived,
+  options: RefreshOptions,
+): Promise<OrHandedOver<Refreshed>> {
   const { table } = derived;
+  const { signal, userName, driver } = options;
   try {
-    let all = await refreshOnce(resolver, table, options);
+    const first = await refreshOnce(resolver, table, options);
+    if (first === HANDED_OVER) return first;
+    let all = first;
     while (all.hasMore && table.runtime.now() < (options.untilMs ?? Number.POSITIVE_INFINITY)) {
-      const next = await refreshOnce(resolver, table, { signal: options.signal, userName: options.userName });
-      all = next.mode === 'full' ? next : { ...next, mode: all.mode, rows: all.rows + next.rows };
+      const next = await refreshOnce(resolver, table, { signal, userName, driver });
+      if (next === HANDED_OVER) return next;
+      all =
+        next.mode === 'full'
+          ? next
+          : { ...next, mode: all.mode, reason: all.reason, rows: all.rows + next.rows };
     }
     await clearFailure(table);
     return (await mayReadSources(resolver, derived)) ? all : { ...all, reason: undefined };

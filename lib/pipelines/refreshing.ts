@@ -3,12 +3,13 @@ import { sum } from '../base/collections.ts';
 import { MIB } from '../base/limits.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
-import type { Relation } from '../engine/types.ts';
+import type { Column, Relation } from '../engine/types.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import type { Definition } from '../protocol/features.ts';
 import { withNestedFieldsOf } from '../protocol/schema/field-paths.ts';
 import type { StructType } from '../protocol/schema/schema.ts';
 import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
+import type { LargeQuery, Splits } from '../query/split/large-table.ts';
 import type { Token } from '../query/parse/tokens.ts';
 import { type Change, writeChange, type WriteMode } from '../table/commit/change.ts';
 import type { Withdrawn } from '../table/commit/transact.ts';
@@ -38,8 +39,17 @@ export interface Refreshing {
   step: Exclude<RefreshStep, { mode: 'none' }>;
   /** Computes a materialized view whole, without trying partial aggregates. */
   isWhole?: boolean;
+  /** If this is set, a query of a large table is left to a job. */
+  splits?: Splits;
   /** The table's definition with these columns. */
   define(schema: StructType): Definition;
+}
+
+/** The query whose rows a job is to write. */
+export interface Fill {
+  query: Relation & { large: LargeQuery };
+  /** This is set where those rows are a view's partial aggregates, which are kept under `key`. */
+  partials?: { key: string; result: string; columns: Column[]; groups: number[] };
 }
 
 /** A change, and what to do once it is committed. */
@@ -47,6 +57,8 @@ export interface RefreshChange extends Change {
   after?(): Promise<void>;
   /** Why a step that was to be incremental read its tables whole. */
   recomputedFor?: string;
+  /** It has no rows yet, since a job must work those out. */
+  fill?: Fill;
 }
 
 /** What a step returns when it finds that it must start over, in a new session and in this way. */
@@ -63,10 +75,10 @@ export interface QueryInputs extends Pick<QueryOptions, 'extras' | 'instead'> {
 }
 
 export function bindSources(
-  { session, resolver, sources }: Refreshing,
+  { session, resolver, sources, splits }: Refreshing,
   { tokens = sources.tokens, tables = sources.tables, ...options }: QueryInputs = {},
 ): Promise<Query> {
-  return bindQuery(session, resolver.pinning(tables), tokens, { ...options, calls: sources.calls });
+  return bindQuery(session, resolver.pinning(tables), tokens, { ...options, splits, calls: sources.calls });
 }
 
 /** The definition for a query's rows. Rows that are there already must read the same under it. */
@@ -78,6 +90,11 @@ export function definitionFor({ base, step, define }: Refreshing, rows: Relation
   if (base && step.mode === 'incremental' && !onlyGrew(withoutIds(base.schema), schema))
     return rebuildFor('the columns of its query changed');
   return define(schema);
+}
+
+/** The change of a rebuild, which a job will give its rows. */
+export function leftToJob(definition: Definition, fill: Fill): RefreshChange {
+  return { ...writeChange(definition, [], 'overwrite'), fill };
 }
 
 /** Writes the rows after those that the table has, or in their place. */

@@ -8,11 +8,12 @@ import { liveFiles } from '../log/file-list.ts';
 import { versionFrom } from '../log/history.ts';
 import { type Snapshot, versionName } from '../log/snapshot.ts';
 import type { StructField } from '../protocol/schema/schema.ts';
+import { isReadInPlace } from '../storage/folder-or-bucket.ts';
 import { changesBetween } from '../table/feed/changes.ts';
 import { loneFileOf } from '../table/scan/lone-file.ts';
 import { type Scan, scan, type ScanOptions } from '../table/scan/scan.ts';
 import { ANY_ROW } from '../table/scan/skipping.ts';
-import { mustExist, snapshotAt, type Table, versionOf } from '../table/table.ts';
+import { type LiveTable, mustExist, snapshotAt, type Table, versionOf } from '../table/table.ts';
 import type { Feed } from './parse/table-changes.ts';
 import { evaluateBound, type Travel } from './parse/time-travel.ts';
 
@@ -30,6 +31,8 @@ export interface Binding {
   current?: Table;
   /** The history of a write names what was read by this text. */
   source?: string | string[];
+  /** This is set where its rows are those of a version's files, and so can be taken in pieces. */
+  version?: LiveTable;
   /** Its scan gains nothing from knowing what is wanted. */
   isWhole?: boolean;
   /** This is set for a view behind a barrier. It has a query for its columns in place of `fields`, and hidden tables. */
@@ -48,6 +51,14 @@ export interface TableUse {
 
 type Source = Omit<Binding, 'schema' | 'table'>;
 
+/** The oldest files that are sure to hold so many rows, or all if none is given. */
+function firstFiles(files: string, rows: number | undefined): string {
+  if (rows === undefined) return files;
+  const count = "try((stats ->> 'numRecords')::BIGINT) - coalesce(deletionVector.cardinality, 0)";
+  const before = `sum(${count}) OVER (ORDER BY modificationTime, path ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW)`;
+  return `(FROM ${files} QUALIFY coalesce(${before}, 0) < ${rows})`;
+}
+
 async function bindVersion(
   session: Session,
   table: Table,
@@ -57,15 +68,19 @@ async function bindVersion(
   const snapshot = await snapshotAt(table, latest, travel && (await evaluateBound(session, travel)));
   const files = await liveFiles(session, snapshot);
   const lone = await loneFileOf(session, snapshot, files);
+  // In place, DuckDB itself stops reading at a LIMIT.
+  const isCheap = ({ unreadPast = Number.POSITIVE_INFINITY }: Wanted): boolean =>
+    isReadInPlace(snapshot.store) && !Number.isFinite(unreadPast);
   return {
     fields: snapshot.schema.fields,
     current: travel ? undefined : table,
     source: table.sources?.() ?? versionName(snapshot),
+    version: table.sources ? undefined : { table, latest: snapshot },
     isWhole: lone !== undefined,
     scan: (wanted) =>
       lone
         ? scan(session, snapshot, [lone], { ...wanted, filter: ANY_ROW })
-        : scan(session, snapshot, files, wanted),
+        : scan(session, snapshot, isCheap(wanted) ? files : firstFiles(files, wanted.limit), wanted),
   };
 }
 

@@ -10,9 +10,10 @@ import { typeName } from '../protocol/schema/schema.ts';
 import type { ColumnInfo } from '../table/describe.ts';
 import { type Scan, totalOf } from '../table/scan/scan.ts';
 import { ANY_ROW, type Filter } from '../table/scan/skipping.ts';
-import type { Table } from '../table/table.ts';
+import type { Resolved, Table } from '../table/table.ts';
 import { sqlOf, toDeltaType } from '../values/sql-types.ts';
-import { type Binding, bindTables, type Substitute } from './bindings.ts';
+import { type LargeQuery, largeQuery, type Scanned, type Splits, unreadPast } from './split/large-table.ts';
+import { type Binding, bindTables, type Substitute, type Wanted } from './bindings.ts';
 import { folded } from './check.ts';
 import { bindInformation, type DescribeView, INFORMATION_SCHEMA } from './information-schema.ts';
 import { planScans } from './plan/plan.ts';
@@ -36,6 +37,10 @@ export interface Query extends Scan {
   versions?: ReadVersions;
   /** This is the query as it is run, where each version and feed has become a table of its own. */
   tokens: Token[];
+  /** If this is set, `sql` reads no rows of its large table, and a job must run the query. */
+  large?: LargeQuery;
+  /** This kept a query of a large table from being split. */
+  obstacle?: string;
   /** These statements make empty tables in place of those that it reads, and its views and macros over them. */
   standIns: string;
   /** These are the tables that it reads, and then the lake's views and macros over them. */
@@ -47,6 +52,8 @@ export interface QueryOptions extends Defining {
   versions?: ReadVersions;
   instead?: Substitute;
   skipsFiles?: boolean;
+  /** The caller can run a query that is answered with `large`. */
+  splits?: Splits;
   /** Only its columns are wanted, so `information_schema` need not be listed. */
   isDescribed?: boolean;
   /** The query may also name these tables, which are not in the catalog. */
@@ -105,6 +112,12 @@ function viewDescriber(session: Session, resolver: Resolver): DescribeView {
   };
 }
 
+/** Says why a table's rows cannot be taken in pieces, whatever the query does with them. */
+function wholeFor({ behind, version }: Binding): string | undefined {
+  if (behind) return 'a view of tables that you may not read';
+  return version ? undefined : 'a change feed or a temporary table';
+}
+
 /** They come first, since a view is bound as it is made. */
 async function identityMacros(
   queries: Expanded['queries'],
@@ -123,7 +136,7 @@ export async function bindQuery(
   written: readonly Token[],
   options: InnerOptions = {},
 ): Promise<Query> {
-  const { extras = [], versions, instead, skipsFiles, isDescribed = false } = options;
+  const { extras = [], versions, instead, skipsFiles, splits, isDescribed = false } = options;
   // All the barriers of a query share its pins, but for those at versions that its reader chose.
   const resolver = options.chain ? request : request.pinning([], versions);
   const unversioned = versions ? request.pinning() : resolver;
@@ -160,7 +173,8 @@ export async function bindQuery(
   const whole = JSON.stringify([definitions, sql]);
   const remembered = <T>(what: string, work: () => Promise<T>): Promise<T> =>
     plansAlike(`${namedSql.join('\n')}\n${sql}`) ? session.remembered(`${what} ${whole}`, work) : work();
-  const scans: Scan[] = [];
+  const scanned: Scanned[] = [];
+  const current = bindings.flatMap((binding) => binding.current ?? []);
   if (bindings.length + named.length > 0) {
     const isPlanned = skipsFiles !== false && !bindings.every(({ isWhole }) => isWhole);
     let hasStandIns = false;
@@ -176,20 +190,31 @@ export async function bindQuery(
         ({ schema, table }) => folded(`${schema}.${table}`) === folded(`${binding.schema}.${binding.table}`),
       );
       const filter: Filter = { op: 'or', filters: own?.map((read) => read.filter) ?? [ANY_ROW] };
+      const wanted: Wanted = {
+        filter,
+        columns: own?.flatMap((read) => read.columns),
+        limit: own?.length === 1 ? own[0]?.limit : undefined,
+        isJoined: planned?.length !== 1 || tokens.some((token) => is(token, 'JOIN')),
+      };
+      // A caller's own tables, such as streams, are the only ones whose rows it expects in pieces.
+      const isSplit = splits && binding.version && (extras.length === 0 || extras.includes(binding));
+      const past = isSplit ? unreadPast(present(binding.version), session.limits, splits, tokens) : undefined;
       const rows = await binding
-        .scan({
-          filter,
-          columns: own?.flatMap((read) => read.columns),
-          limit: own?.length === 1 ? own[0]?.limit : undefined,
-          isJoined: planned?.length !== 1 || tokens.some((token) => is(token, 'JOIN')),
-        })
-        .catch((error: unknown) =>
-          referToAthena(
-            error,
-            bindings.flatMap(({ current }) => current ?? []),
-          ),
-        );
-      scans.push(rows);
+        .scan({ ...wanted, unreadPast: past })
+        .catch((error: unknown) => referToAthena(error, current, splits && wholeFor(binding)));
+      const table: Scanned = {
+        binding,
+        wanted,
+        rows,
+        async readAll() {
+          if (table.rows.unreadBytes === undefined) return;
+          table.rows = await binding.scan(wanted);
+          await session.run(
+            `DROP VIEW ${nameSql(binding)}; ${viewSql({ ...binding, sql: table.rows.sql }, true)}`,
+          );
+        },
+      };
+      scanned.push(table);
       if (hasStandIns) views.push(`DROP TABLE ${nameSql(binding)};`);
       views.push(viewSql({ ...binding, sql: rows.sql }, true));
     }
@@ -200,8 +225,29 @@ export async function bindQuery(
   // A table of the catalog is read in just the types of its fields. Rows that a caller supplies need not be.
   const relation =
     extras.length > 0 || instead ? await bind() : structuredClone(await remembered('columns', bind));
+  const unread = scanned.filter(({ rows }) => rows.unreadBytes !== undefined);
+  const split =
+    splits && unread.length > 0
+      ? await largeQuery(session, {
+          query: relation,
+          tables: scanned,
+          named,
+          macros: expanded.macros,
+          splits,
+        })
+      : undefined;
+  if (typeof split !== 'object')
+    for (const table of unread)
+      await table.readAll().catch((error: unknown) => referToAthena(error, current, split));
+  const scans = scanned.map(({ rows }) => rows);
+  const resolved = async (): Promise<Resolved[]> => [
+    ...new Set([...(await resolver.pinned()), ...(await unversioned.pinned())]),
+  ];
   return {
     ...relation,
+    ...(typeof split === 'object'
+      ? { large: { ...split, resolved: await resolved() } }
+      : { obstacle: split }),
     ...totalOf(scans),
     tokens,
     versions,
@@ -223,7 +269,7 @@ export async function bindQuery(
         : [],
     ),
     sources: [...new Set(bindings.flatMap(({ source }) => source ?? []))],
-    reads: bindings.flatMap(({ current, behind }) => behind?.reads ?? current ?? []),
-    openReads: bindings.flatMap(({ current }) => current ?? []),
+    reads: bindings.flatMap((binding) => binding.behind?.reads ?? binding.current ?? []),
+    openReads: current,
   };
 }

@@ -7,9 +7,11 @@ import { isUnreadableFile } from '../engine/failures.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
 import { type Listing, relationOf } from '../formats/output/result.ts';
-import type { OrHandedOver } from '../jobs/job.ts';
+import type { JobOptions, OrHandedOver } from '../jobs/job.ts';
 import { bindParameters, type Parameters } from '../query/parse/parameters.ts';
-import type { Query } from '../query/query.ts';
+import { bindQuery, type Query, type QueryOptions } from '../query/query.ts';
+import { splitsUnder } from '../query/split/large-table.ts';
+import { runLargeQuery } from '../query/split/query-job.ts';
 import { checkSyntax } from '../query/parse/syntax.ts';
 import { splitStatements, type Token, tokenize } from '../query/parse/tokens.ts';
 import type { WriteOptions } from '../table/commit/transact.ts';
@@ -129,22 +131,64 @@ function blameTable(cause: unknown): never {
   );
 }
 
-export type BindQuery = (session: Session) => Promise<Scan & Pick<Query, 'reads' | 'openReads' | 'versions'>>;
+export type BindQuery = (
+  session: Session,
+) => Promise<Scan & Pick<Query, 'reads' | 'openReads' | 'versions' | 'obstacle'>>;
 
+async function sunk<T>(
+  session: Session,
+  bound: Awaited<ReturnType<BindQuery>>,
+  sink: Sink<T>,
+): Promise<WithStats<T>> {
+  const { filesRead, filesSkipped, ...query } = bound;
+  const result = await sink(session, query).catch((error: unknown) =>
+    referToAthena(error, query.openReads ?? query.reads, query.obstacle),
+  );
+  return { ...result, stats: { filesRead, filesSkipped, bytesFetched: session.bytesFetched } };
+}
+
+/** Runs a query in one session. */
 export function runQuery<T>(
   engine: Engine,
   bind: BindQuery,
   signal: AbortSignal | undefined,
   sink: Sink<T>,
 ): Promise<WithStats<T>> {
-  const run = async (session: Session): Promise<WithStats<T>> => {
-    const { filesRead, filesSkipped, ...query } = await bind(session);
-    const result = await sink(session, query).catch((error: unknown) =>
-      referToAthena(error, query.openReads ?? query.reads),
-    );
-    return { ...result, stats: { filesRead, filesSkipped, bytesFetched: session.bytesFetched } };
-  };
-  return engine.withLockedSession(signal, run).catch(blameTable);
+  return engine
+    .withLockedSession(signal, async (session) => sunk(session, await bind(session), sink))
+    .catch(blameTable);
+}
+
+/** The same, but as a job where it reads a large table and can be split. */
+export async function runAnyQuery<T>(
+  resolver: Resolver,
+  tokens: Token[],
+  options: QueryOptions & JobOptions,
+  sink: Sink<T>,
+): Promise<OrHandedOver<WithStats<T>>> {
+  const { engine } = resolver.services;
+  const bind = (session: Session): Promise<Query> =>
+    bindQuery(session, resolver, tokens, { ...options, splits: splitsUnder(options) });
+  const tried = await engine
+    .withLockedSession(options.signal, async (session) => {
+      const query = await bind(session);
+      return query.large ? { table: query.large.source.table } : { result: await sunk(session, query, sink) };
+    })
+    .catch(blameTable);
+  if (!tried.table) return tried.result;
+  const result = await runLargeQuery<WithStats<T>>(
+    {
+      resolver,
+      table: tried.table,
+      bind,
+      take: async (session, { filesRead, filesSkipped, bytesFetched, ...rows }) => ({
+        ...(await sink(session, rows)),
+        stats: { filesRead, filesSkipped, bytesFetched },
+      }),
+    },
+    options,
+  ).catch(blameTable);
+  return result ?? runAnyQuery(resolver, tokens, options, sink);
 }
 
 /** Runs one statement that is not a query, whether it was parsed or made by the library. */

@@ -17,6 +17,9 @@ import type { Pass } from '../../jobs/worker.ts';
 import { OPTIMIZE } from '../../maintenance/optimize/job.ts';
 import type { MaintenanceStep } from '../../maintenance/record.ts';
 import { VACUUM } from '../../maintenance/vacuum/vacuum.ts';
+import { FILL } from '../../pipelines/fill-job.ts';
+import { QUERY } from '../../query/split/query-job.ts';
+import { WRITE_QUERY } from '../../query/split/write-job.ts';
 import type { ApplyOptions } from '../../sql/definitions/apply.ts';
 import type { DefinitionFiles } from '../../sql/definitions/files.ts';
 import { prefixed } from '../../storage/prefixed.ts';
@@ -73,6 +76,9 @@ export class JobRequests {
       OPTIMIZE,
       VACUUM,
       EDIT_ROWS,
+      QUERY,
+      WRITE_QUERY,
+      FILL,
       this.#backfiller,
       this.#pieces,
     ];

@@ -175,7 +175,16 @@ export async function performScript(
     sql,
     params === undefined ? undefined : (parse(params) as Parameters),
   );
-  const options = { userName, request, signal, driver, firstStatement, mayStart, schema };
+  const options = {
+    userName,
+    request,
+    signal,
+    driver,
+    firstStatement,
+    mayStart,
+    schema,
+    answers: records.answers(record),
+  };
   const asker = resolver.actingAs(record.user);
   const grants = (await asker.rights())?.held;
   const run = (user: Resolver): Promise<OrHandedOver<FormattedResult>> =>

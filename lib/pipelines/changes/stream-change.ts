@@ -4,6 +4,7 @@ import { stageRows } from '../../table/write/insert.ts';
 import { judged, keptRows } from '../expectations.ts';
 import {
   definitionFor,
+  leftToJob,
   type RefreshChange,
   type Refreshing,
   rebuildFor,
@@ -37,6 +38,10 @@ export async function streamChange(refreshing: Refreshing): Promise<RefreshChang
   // The columns are checked first, so that no row goes to a side table for a change that would be refused.
   const definition = definitionFor(refreshing, added);
   if ('withdrawn' in definition) return definition;
+  if (added.large) {
+    const fill = { query: { ...added, large: added.large } };
+    return { ...leftToJob(definition, fill), actions: await originActions(refreshing, added) };
+  }
   const target = removal && { session, table, base: present(base), definition };
   const found = target && (await findRemoved(refreshing, target, removal));
   if (found?.isComplete === false) return rebuildForLostRows(refreshing);

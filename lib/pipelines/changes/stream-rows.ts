@@ -26,7 +26,7 @@ export type Removal = { rows: Relation } | { origins: string };
 
 export interface StreamRows {
   /** With ORIGIN_COLUMNS, where the table keeps those. */
-  added: QueryRows;
+  added: QueryRows & Pick<Query, 'large'>;
   removal?: Removal;
   /** With a removal by value: holds what `narrowed` leaves of the query's rows over the whole of its streams. */
   whole?(narrowed: (rows: string) => string): Promise<string>;
@@ -61,6 +61,7 @@ function bindStreams(
     return stream.names.map((name) => ({
       ...name,
       fields: snapshot.schema.fields,
+      version: stream,
       scan: (wanted: ScanOptions) =>
         read(stream, snapshot, wanted, `${identifier(name.schema)}.${identifier(name.table)}`),
     }));
@@ -115,8 +116,8 @@ async function changedByValue(refreshing: Refreshing, needsWhole: boolean): Prom
 async function carrying(
   { session }: Refreshing,
   query: Query,
-  views: { name: string; plain: string; withOrigins: string }[],
-): Promise<QueryRows> {
+  views: { name: string; plain: string; withOrigins: string; select: string }[],
+): Promise<StreamRows['added']> {
   const isTaken = ORIGIN_FIELDS.some(({ name }) => findField(schemaFor(query), name));
   const sql = isTaken ? undefined : await carryingOrigins(session, textOf(query.tokens));
   if (sql === undefined) return query;
@@ -139,10 +140,19 @@ async function carrying(
   // A column with no name of its own is called by its text, which the rewriting may have changed.
   const columns = [...query.columns, ...rows.columns.slice(count)];
   const named = columns.map(({ name }, index) => `c${index} AS ${identifier(name)}`);
+  const part = { sql: `SELECT ${named.join(', ')} FROM ${byPosition(rows)}`, columns };
+  const { large, inputBytes } = query;
+  const withPositions = views.find(({ name }) => name === large?.name.join('.'))?.select;
   return {
-    sql: `SELECT ${named.join(', ')} FROM ${byPosition(rows)}`,
-    columns,
-    inputBytes: query.inputBytes,
+    ...part,
+    inputBytes,
+    large: large && {
+      ...large,
+      part,
+      merge: undefined,
+      withPositions,
+      wanted: { ...large.wanted, columns: undefined },
+    },
   };
 }
 
@@ -167,7 +177,8 @@ async function changedByOrigin(refreshing: Refreshing): Promise<StreamRows> {
     const from = rows.sql === empty.sql ? `SELECT *, 0 AS ${POSITION} FROM (${empty.sql})` : rows.sql;
     const origins = originValues(rows.columns, snapshot.metadata.id, snapshot.version, POSITION);
     const plain = `SELECT * EXCLUDE (${POSITION}) FROM (${from})`;
-    views.push({ name, plain, withOrigins: `SELECT * EXCLUDE (${POSITION}), ${origins} FROM (${from})` });
+    const select = `* EXCLUDE (${POSITION}), ${origins}`;
+    views.push({ name, plain, select, withOrigins: `SELECT ${select} FROM (${from})` });
     return { ...rows, sql: plain };
   });
   const added = await carrying(refreshing, query, views);

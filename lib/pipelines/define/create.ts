@@ -31,7 +31,11 @@ import { type ColumnComment, withComments, withCommentsOf, withoutComments } fro
 import { type Derivation, derivationOf, derivationProperty, KEEPS_ROWS } from '../derivation.ts';
 import { sourcesIfAny } from '../graph.ts';
 import { withInherited } from './inherited.ts';
-import { mustBeDerived, persevering, refresh, stepChange } from '../refresh.ts';
+import { mustBeDerived, persevering, refresh, refreshOrHandOver, stepChange } from '../refresh.ts';
+import { type PlannedFill, planFill } from '../fill-job.ts';
+import type { StartOver } from '../refreshing.ts';
+import { HANDED_OVER, type JobOptions, type OrHandedOver } from '../../jobs/job.ts';
+import { splitsUnder } from '../../query/split/large-table.ts';
 import { derivationChange } from './same-derivation.ts';
 import { type Sources, sourcesOf } from '../sources.ts';
 import { keepsRows, outlivesSource } from '../step.ts';
@@ -103,13 +107,12 @@ async function build(
   resolver: Resolver,
   table: Table,
   create: CreateDerived,
-  options: WriteOptions,
-): Promise<Written> {
+  options: WriteOptions & JobOptions,
+): Promise<OrHandedOver<Written>> {
   const { derivation } = create;
   const newId = table.runtime.uuid();
-  let isMade = false;
-  const written = await persevering(({ isWhole }) =>
-    transactOrWithdraw(table, options, async (latest, commit) => {
+  const written = await persevering(table, options, ({ isWhole }, planning) =>
+    transactOrWithdraw<StartOver['withdrawn'] | PlannedFill>(table, options, async (latest, commit) => {
       const kept = keptAsItIs(table, latest, create);
       if (kept) return kept;
       const held = live(latest);
@@ -141,29 +144,43 @@ async function build(
         if (held && !create.allowsLoss) await assertRebuildable(session, resolver, held);
         const step = { mode: 'full', reason: 'it was defined' } as const;
         const define = (columns: StructType): Definition => defineFrom(sources, columns);
-        const change = await stepChange(
-          { session, resolver, table, base: undefined, id, derivation, sources, step, isWhole, define },
-          latest,
-        );
+        const splits = splitsUnder(options);
+        const refreshing = {
+          session,
+          resolver,
+          table,
+          base: undefined,
+          id,
+          derivation,
+          sources,
+          step,
+          isWhole,
+          splits,
+          define,
+        };
+        const change = await stepChange(refreshing, latest);
         if ('withdrawn' in change) return change;
-        const made = await commit(session, {
+        const whole = {
           ...change,
           operation: `CREATE ${held ? 'OR REPLACE ' : ''}${derivation.kind.toUpperCase()}`,
           actions: [...startingOver(latest, domains), ...(change.actions ?? [])],
           readsFiles: latest !== undefined,
-        });
-        isMade = made !== undefined;
-        return made;
+        };
+        return change.fill ? planFill(refreshing, latest, whole, planning) : commit(session, whole);
       });
     }),
   ).catch((error: unknown) => {
     throw explained(error, table.name);
   });
+  if (written === HANDED_OVER) return written;
   // A source's commit that came meanwhile found no table to refresh. A failure here is noted as any other.
-  if (isMade)
-    await refresh(resolver, mustBeDerived(table, table.log.held ?? (await table.log.latest())), {
-      signal: options.signal,
-    }).catch(() => undefined);
+  if (written.counts) {
+    const catchUp = async (): Promise<unknown> =>
+      refresh(resolver, mustBeDerived(table, table.log.held ?? (await table.log.latest())), {
+        signal: options.signal,
+      });
+    await catchUp().catch(() => undefined);
+  }
   return { ...written, rows: written.counts?.numOutputRows ?? 0 };
 }
 
@@ -247,8 +264,8 @@ export async function createDerived(
   resolver: Resolver,
   { table, latest }: Resolved,
   stated: CreateDerived,
-  options: WriteOptions,
-): Promise<Written> {
+  options: WriteOptions & JobOptions,
+): Promise<OrHandedOver<Written>> {
   const create = { ...stated, derivation: { ...stated.derivation, creator: resolver.user } };
   await assertNoIdentity(table, create.derivation);
   const held = live(latest);
@@ -282,5 +299,8 @@ export async function createDerived(
     ...options,
     request: undefined,
   });
-  return refresh(resolver, mustBeDerived(table, await table.log.latest()), { ...options, isTimed: true });
+  return refreshOrHandOver(resolver, mustBeDerived(table, await table.log.latest()), {
+    ...options,
+    isTimed: true,
+  });
 }

@@ -6,10 +6,11 @@ import { ignoring } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import { MIB } from '../../base/limits.ts';
 import { identifier } from '../../base/quote.ts';
-import { byPosition } from '../../engine/types.ts';
+import { byPosition, type Column, type Relation } from '../../engine/types.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { isEnabled } from '../../protocol/properties/properties.ts';
+import type { Query } from '../../query/query.ts';
 import { treeOf } from '../../query/parse/query-tree.ts';
 import { textOf } from '../../query/parse/tokens.ts';
 import type { Change } from '../../table/commit/change.ts';
@@ -25,6 +26,8 @@ import { judged, keptRows } from '../expectations.ts';
 import { PARTIALS, type Split, splitView } from '../../query/split/partials.ts';
 import {
   bindSources,
+  type Fill,
+  leftToJob,
   INPUT_BYTES_PER_STORED,
   type RefreshChange,
   type Refreshing,
@@ -113,6 +116,20 @@ function isOneSmallFile({ metadata }: Snapshot, { inputBytes }: Pick<QueryRows, 
   );
 }
 
+/** The view's rows, from the partials that are saved at `path` with `columns`. */
+export function rowsFromPartials(
+  view: Omit<NonNullable<Fill['partials']>, 'key'>,
+  columns: Column[],
+  path: string,
+  inputBytes = 0,
+): string {
+  const result = `WITH ${identifier(PARTIALS)} AS (${savedRows(columns, path)}) ${view.result}`;
+  // A view of several files is put in the order of its groups, so that neighbours which change together share one.
+  const order =
+    inputBytes > SPLIT_INPUT_BYTES && view.groups.length > 0 ? ` ORDER BY ${view.groups.join(', ')}` : '';
+  return `SELECT ${namedAndTyped(view.columns)} FROM ${byPosition({ sql: result, columns: view.columns })}${order}`;
+}
+
 async function fromPartials(refreshing: Refreshing, split: Split): Promise<RefreshChange | StartOver> {
   const { session, table, base, id, sources, step } = refreshing;
   const [earlier, path] = [session.newPath(), session.newPath()];
@@ -123,38 +140,38 @@ async function fromPartials(refreshing: Refreshing, split: Split): Promise<Refre
   if (steps.length > 0 && !(await table.log.store.download(earlierKey, earlier)))
     return rebuildFor('its partial aggregates are not there');
   const routes = await routesOf(refreshing, split, steps);
-  const partials = await (
+  const partials: (Relation & Pick<Query, 'large'>) | undefined = await (
     typeof routes === 'string' || steps.length === 0
       ? wholePartials(refreshing, split, await tablesAfter(refreshing, steps, steps.length))
       : advancedPartials(refreshing, split, routes, earlier)
   ).catch(ignoring('query_failed'));
   // Some aggregates cannot be split after all: an average of times is not a sum divided by a count.
   if (!partials) return { withdrawn: { isWhole: true } };
-  await saveRows(session, partials, path);
-
   const { columns } = await session.relation(textOf(sources.tokens));
-  const resultOf = (saved: string): string => {
-    const result = `WITH ${identifier(PARTIALS)} AS (${savedRows(partials.columns, saved)}) ${split.result}`;
-    return `SELECT ${namedAndTyped(columns)} FROM ${byPosition({ sql: result, columns })}`;
-  };
+  const groups = columns.flatMap((_, index) => (split.combiners[index] ? [] : [index + 1]));
+  const view = { result: split.result, columns, groups };
+  const positions = positionsAfter(step, sources);
+  const key = partialsKey(
+    refreshing,
+    (source) => positions.get(source) ?? refreshPositionIn(base, id, source),
+  );
+  if (partials.large)
+    return leftToJob(refreshing.define(schemaFor({ sql: '', columns })), {
+      query: { ...partials, large: partials.large },
+      partials: { ...view, key },
+    });
+
+  await saveRows(session, partials, path);
   const { size } = await stat(path);
   const inputBytes = size * INPUT_BYTES_PER_STORED;
   // After appends, a small view is not even compared with what it was.
   const isCompared = steps.some(
     ({ newCommits }) => newCommits.changes.length > 0 || !isOneSmallFile(present(base), { inputBytes }),
   );
-  const before = isCompared ? resultOf(earlier) : undefined;
-  // A view of several files is put in the order of its groups, so that neighbours which change together share one.
-  const groups = columns.flatMap((_, index) => (split.combiners[index] ? [] : [index + 1]));
-  const isOrdered = before === undefined && inputBytes > SPLIT_INPUT_BYTES && groups.length > 0;
-  const sql = resultOf(path) + (isOrdered ? ` ORDER BY ${groups.join(', ')}` : '');
+  const before = isCompared ? rowsFromPartials(view, partials.columns, earlier) : undefined;
+  const sql = rowsFromPartials(view, partials.columns, path, isCompared ? 0 : inputBytes);
   const change = await viewRows(refreshing, { sql, columns, inputBytes }, { before });
   if ('withdrawn' in change) return change;
-  const positions = positionsAfter(step, sources);
-  const key = partialsKey(
-    refreshing,
-    (source) => positions.get(source) ?? refreshPositionIn(base, id, source),
-  );
   await table.log.store.createFrom(key, path);
   const recomputedFor = typeof routes === 'string' ? routes : undefined;
   return { ...change, recomputedFor, after: () => forgetPartials(table, key) };
@@ -167,6 +184,9 @@ export async function viewChange(refreshing: Refreshing): Promise<RefreshChange 
   if (split) return fromPartials(refreshing, split);
   if (step.mode === 'incremental')
     return rebuildFor('its query is not just a grouped count, sum, avg, min or max');
-  const change = await viewRows(refreshing, await bindSources(refreshing), { keepsOrder: true });
+  const rows = await bindSources(refreshing);
+  if (rows.large)
+    return leftToJob(refreshing.define(schemaFor(rows)), { query: { ...rows, large: rows.large } });
+  const change = await viewRows(refreshing, rows, { keepsOrder: true });
   return 'withdrawn' in change ? change : { ...change, after: () => forgetPartials(table) };
 }

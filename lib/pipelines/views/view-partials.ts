@@ -287,7 +287,7 @@ export async function wholePartials(
   refreshing: Refreshing,
   split: Split,
   tables?: LiveTable[],
-): Promise<Relation> {
-  const { sql, columns } = await bindText(refreshing, split.partials, { tables });
-  return combined(split, columns, [sql]);
+): Promise<Relation & Pick<Query, 'large'>> {
+  const { sql, columns, large } = await bindText(refreshing, split.partials, { tables });
+  return { ...combined(split, columns, [sql]), large };
 }

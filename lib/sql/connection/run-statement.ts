@@ -4,8 +4,8 @@ import { DEFAULT_SCHEMA, qualified, type TableName, tableName } from '../../cata
 import type { Resolver } from '../../catalog/resolver.ts';
 import { allSchemas } from '../../catalog/schemas.ts';
 import type { Listing } from '../../formats/output/result.ts';
-import { type JobOptions, type OrHandedOver, ranHere } from '../../jobs/job.ts';
-import { bindQuery, type QueryOptions } from '../../query/query.ts';
+import { HANDED_OVER, type JobOptions, type OrHandedOver, ranHere } from '../../jobs/job.ts';
+import type { QueryOptions } from '../../query/query.ts';
 import type { WriteOptions } from '../../table/commit/transact.ts';
 import { countsRow } from '../command.ts';
 import { despiteRename } from '../ddl/rename/record.ts';
@@ -17,7 +17,7 @@ import {
   type CommandStatement,
   type Parsed,
   runCommand,
-  runQuery,
+  runAnyQuery,
   type Sink,
   type WithStats,
 } from '../run.ts';
@@ -177,13 +177,10 @@ async function runQualified<T>(
       ? { ...parsed, temporary: undefined }
       : await qualify(seen, parsed, { schema, isTemporary: (name) => temporaries.named(name) !== undefined });
   if (statement.kind === 'query') {
-    const { engine } = resolver.services;
-    const { query } = statement;
-    return {
-      sunk: await despiteRename(resolver, () =>
-        runQuery(engine, (session) => bindQuery(session, seen, query, options), options.signal, sink),
-      ),
-    };
+    // Another process would not see the transaction's versions.
+    const own = transaction ? { ...options, driver: undefined } : options;
+    const sunk = await despiteRename(resolver, () => runAnyQuery(seen, statement.query, own, sink));
+    return sunk === HANDED_OVER ? { listing: sunk } : { sunk };
   }
   if (isConnectionStatement(statement))
     return { listing: await changeConnection(connection, resolver, statement, options) };

@@ -7,10 +7,10 @@ import type { Relation } from '../../engine/types.ts';
 import { storedField } from '../../ingest/schema/field-marks.ts';
 import { hasLineage } from '../../ingest/place/lineage.ts';
 import { landingTable } from '../../ingest/target.ts';
-import type { OrHandedOver } from '../../jobs/job.ts';
+import { HANDED_OVER, type JobOptions, type OrHandedOver } from '../../jobs/job.ts';
 import { createDerived } from '../../pipelines/define/create.ts';
 import { derivationOf } from '../../pipelines/derivation.ts';
-import { mustBeDerived, refresh } from '../../pipelines/refresh.ts';
+import { mustBeDerived, refreshOrHandOver } from '../../pipelines/refresh.ts';
 import {
   field,
   GENERATION,
@@ -20,6 +20,8 @@ import {
   type StructType,
 } from '../../protocol/schema/schema.ts';
 import { bindQuery } from '../../query/query.ts';
+import { splitsUnder } from '../../query/split/large-table.ts';
+import { planWrite, transactOrPlan, unlessLarge } from '../../query/split/write-job.ts';
 import { type VersionExpression, evaluateBound } from '../../query/parse/time-travel.ts';
 import { withLoadsOf } from '../../receipts/ended-loads.ts';
 import { shallowClone } from '../../table/versions/clone.ts';
@@ -32,7 +34,7 @@ import { checkedColumn } from '../../table/schema/expressions.ts';
 import { stageQuery } from '../../table/write/insert.ts';
 import { restoreTable } from '../../table/versions/restore.ts';
 import { type AsOf, live } from '../../table/table.ts';
-import { transact, type WriteOptions, type Written } from '../../table/commit/transact.ts';
+import type { WriteOptions, Written } from '../../table/commit/transact.ts';
 import { toDeltaType } from '../../values/sql-types.ts';
 import { type Commands, committing, insertedCounts, removing, writing } from '../command.ts';
 import type { PipelineStatement } from '../parse/pipelines.ts';
@@ -74,15 +76,17 @@ function targetsOf({ fields }: StructType, query: Relation): string[] {
 async function createTable(
   statement: CreateTable,
   resolver: Resolver,
-  options: WriteOptions,
-): Promise<Written> {
+  options: WriteOptions & JobOptions,
+): Promise<OrHandedOver<Written>> {
   const table = await resolver.resolve(statement.name, 'create');
-  return transact(table, options, async (base, commit) => {
+  return transactOrPlan(table, options, async (base, commit, planning) => {
     const kept = keptAsItIs(table, base, statement);
     if (kept) return kept;
     return table.engine.withLockedSession(options.signal, async (session) => {
       const pinned = resolver.pinning([{ table, latest: base }]);
-      const query = statement.query && (await bindQuery(session, pinned, statement.query));
+      const query =
+        statement.query &&
+        (await bindQuery(session, pinned, statement.query, { splits: splitsUnder(options) }));
       const fresh = newDefinition(table, base, await checkedSpec(session, specOf(statement, query)));
       // A table that is rebuilt from itself still has its files' rows, which a new load of them would double.
       const isRebuilt =
@@ -95,15 +99,22 @@ async function createTable(
           session,
           table.name,
           definition,
-          { ...query, hasIdentities: statement.hasIdentities },
+          { ...unlessLarge(query), hasIdentities: statement.hasIdentities },
           targetsOf(definition.schema, query),
         ));
-      return commit(session, {
+      const change = {
         ...creation(base, staged?.definition ?? definition, staged?.files),
         actions: startingOver(base, domains),
         sources: query?.sources,
         readsFiles: base !== undefined && (!live(base) || (query?.reads.includes(table) ?? false)),
-      });
+      };
+      if (!query?.large) return commit(session, change);
+      const details = {
+        targets: targetsOf(definition.schema, query),
+        hasIdentities: statement.hasIdentities,
+      };
+      const write = { base, query: { ...query, large: query.large }, change, details, reader: resolver };
+      return planWrite(session, { ...write, access: 'create' }, planning);
     });
   });
 }
@@ -192,7 +203,9 @@ export const TABLE_COMMANDS: Commands<TableStatement | PipelineStatement> = {
   refresh: writing(async ({ name, isFull }, resolver, options) => {
     const { table, latest } = await resolver.read(name, 'write');
     const occasion = { ...options, fullFor: isFull ? 'it was asked for' : undefined, isTimed: true };
-    const { version, mode, reason, rows } = await refresh(resolver, mustBeDerived(table, latest), occasion);
+    const refreshed = await refreshOrHandOver(resolver, mustBeDerived(table, latest), occasion);
+    if (refreshed === HANDED_OVER) return refreshed;
+    const { version, mode, reason, rows } = refreshed;
     return {
       columns: { version: 'long', mode: 'string', reason: 'string', num_affected_rows: 'long' },
       rows: [{ version, mode, reason, num_affected_rows: rows }],

@@ -6,7 +6,16 @@ import type { Relation } from '../../engine/types.ts';
 import { dataFields } from '../../ingest/place/lineage.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { sameName, struct, type StructType } from '../../protocol/schema/schema.ts';
+import type { JobOptions, OrHandedOver, Planning } from '../../jobs/job.ts';
 import { bindQuery } from '../../query/query.ts';
+import { type Splits, splitsUnder } from '../../query/split/large-table.ts';
+import {
+  type PlannedWrite,
+  planWrite,
+  type Targets,
+  transactOrPlan,
+  unlessLarge,
+} from '../../query/split/write-job.ts';
 import {
   bracketed,
   inserted,
@@ -23,7 +32,7 @@ import { editRows } from '../../table/rows/editor.ts';
 import { rowCountsOf } from '../../table/rows/metrics.ts';
 import { stagedRows } from '../../table/rows/target.ts';
 import { mustExist, type Table } from '../../table/table.ts';
-import { transact, type WriteOptions, type Written } from '../../table/commit/transact.ts';
+import type { Withdrawn, WriteOptions, Written } from '../../table/commit/transact.ts';
 import { type Command, insertedCounts, removing } from '../command.ts';
 import type { Insert } from '../parse/rows.ts';
 import { bindEdit, rowsWhere } from './bind-edit.ts';
@@ -88,24 +97,34 @@ async function changeOf(
   table: Table,
   base: Snapshot,
   statement: Insert,
-): Promise<Change> {
+  { splits, planning }: { splits: Splits; planning: Planning },
+): Promise<Change | Withdrawn<PlannedWrite<Targets>>> {
   const { tokens, values, targetsOf } = prepared(statement, base.schema);
   const condition = replacedWhere(statement);
   const deleting = condition && rowsWhere('WRITE', statement.name, condition);
   const { edit, probed } = deleting ? await bindEdit(session, resolver, table, base, deleting, tokens) : {};
   const query =
-    probed?.query ?? (await bindQuery(session, resolver.pinning([{ table, latest: base }]), tokens));
+    probed?.query ??
+    (await bindQuery(session, resolver.pinning([{ table, latest: base }]), tokens, {
+      splits: edit || values ? undefined : splits,
+    }));
   const typed = await withTypedCells(session, probed?.tokensOf(tokens) ?? query.tokens, values, base.schema);
   const own = typed ?? probed?.sqlOf(tokens);
   const rows = own ? { ...query, ...(await session.relation(own)) } : query;
-  const { files, definition } = await stageQuery(session, table.name, base, rows, targetsOf(rows));
+  const targets = targetsOf(rows);
+  const { files, definition } = await stageQuery(session, table.name, base, unlessLarge(rows), targets);
   const readsTable = query.reads.includes(table);
-  if (!edit)
-    return {
+  if (!edit) {
+    const change = {
       ...writeChange(definition, files, statement.mode),
       readsFiles: readsTable,
       sources: query.sources,
     };
+    const { large } = query;
+    if (!large) return change;
+    const write = { base, query: { ...query, large }, change, details: { targets }, reader: resolver };
+    return planWrite(session, { ...write, access: 'insert' }, planning);
+  }
 
   // Such a row would not be replaced when the statement is run again.
   const alias = identifier(edit.alias);
@@ -122,12 +141,18 @@ async function changeOf(
   return editRows({ session, table, base, edit: { ...edit, parameters, definition } }, { files, readsTable });
 }
 
-function insert(statement: Insert, resolver: Resolver, options: WriteOptions): Promise<Written> {
+function insert(
+  statement: Insert,
+  resolver: Resolver,
+  options: WriteOptions & JobOptions,
+): Promise<OrHandedOver<Written>> {
   return resolver.write(statement.name, replacedWhere(statement) ? 'write' : 'insert', (table) =>
-    transact(table, options, (base, commit) =>
-      table.engine.withLockedSession(options.signal, async (session) =>
-        commit(session, await changeOf(session, resolver, table, mustExist(table, base), statement)),
-      ),
+    transactOrPlan(table, options, (base, commit, planning) =>
+      table.engine.withLockedSession(options.signal, async (session) => {
+        const how = { splits: splitsUnder(options), planning };
+        const change = await changeOf(session, resolver, table, mustExist(table, base), statement, how);
+        return 'withdrawn' in change ? change : commit(session, change);
+      }),
     ),
   );
 }

@@ -3,6 +3,7 @@ import { present, sum } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
 import { formatBytes, type Limits } from '../../base/limits.ts';
+import { WHOLE_FILE_BYTES } from '../../engine/file-cache.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { openParquet } from '../../storage/parquet-object.ts';
 import { locate } from './file-urls.ts';
@@ -14,25 +15,26 @@ interface File {
   size: number;
 }
 
-/** The share of a file that these columns take, by its footer. */
+/** The share of a file that must be fetched for these columns, by its footer. */
 async function shareOf(snapshot: Snapshot, { url, size }: File, names: Set<string>): Promise<number> {
+  if (size <= WHOLE_FILE_BYTES) return 1;
   const { store, key } = await locate(snapshot, url);
   const { metadata } = await openParquet(store, { key, size });
   const chunks = metadata.row_groups.flatMap(({ columns }) =>
     columns.flatMap(({ meta_data: meta }) => meta ?? []),
   );
   const wanted = chunks.filter((chunk) => names.has(chunk.path_in_schema[0]?.toLowerCase() ?? ''));
-  return sum(wanted.map((chunk) => Number(chunk.total_compressed_size))) / size;
+  return (metadata.metadata_length + sum(wanted.map((chunk) => Number(chunk.total_compressed_size)))) / size;
 }
 
-export async function assertFetchFits(
+/** About how many bytes these columns take in these files, by the footers of a sample. */
+export async function columnBytes(
   snapshot: Snapshot,
   files: readonly File[],
   columns: readonly string[],
-  { cacheBytes }: Limits,
-): Promise<void> {
+): Promise<number> {
   const totalBytes = sum(files.map(({ size }) => size));
-  if (totalBytes <= cacheBytes || columns.length === 0) return;
+  if (totalBytes === 0 || columns.length === 0) return 0;
   // The files at evenly spaced bytes, so that each counts by its size.
   const sample: File[] = [];
   let endBytes = 0;
@@ -48,7 +50,17 @@ export async function assertFetchFits(
       async (file) => [file, await shareOf(snapshot, file, names).catch(() => 0)] as const,
     ),
   );
-  const bytes = (totalBytes * sum(sample.map((file) => present(shares.get(file))))) / sample.length;
+  return (totalBytes * sum(sample.map((file) => present(shares.get(file))))) / sample.length;
+}
+
+export async function assertFetchFits(
+  snapshot: Snapshot,
+  files: readonly File[],
+  columns: readonly string[],
+  { cacheBytes }: Limits,
+): Promise<void> {
+  if (sum(files.map(({ size }) => size)) <= cacheBytes) return;
+  const bytes = await columnBytes(snapshot, files, columns);
   if (bytes <= cacheBytes) return;
   throw new SiltError(
     'query_too_large',

@@ -11,6 +11,7 @@ import { sqlOf, toSqlType } from '../../values/sql-types.ts';
 import { fromStored } from '../../values/stored-values.ts';
 import { chooseFiles, type Chosen, type KnownFile, knownFiles } from './chosen-files.ts';
 import { asFiles } from '../commit/file-actions.ts';
+import { columnBytes } from './fetch-size.ts';
 import { type ReadLayout, layoutsOf } from './file-layouts.ts';
 import type { QueryRows } from '../write/insert.ts';
 import { localPaths } from './local-paths.ts';
@@ -25,6 +26,8 @@ export const POSITION = '"silt position"';
 export interface Scan extends QueryRows {
   filesRead: number;
   filesSkipped: number;
+  /** This is set where it has no rows yet, since about so many bytes were wanted. */
+  unreadBytes?: number;
 }
 
 type ScanCounts = Pick<Scan, 'inputBytes' | 'filesRead' | 'filesSkipped'>;
@@ -48,6 +51,8 @@ export interface ScanOptions {
   hasPositions?: boolean;
   /** The planner must know its size, which takes a look at each file's footer. */
   isJoined?: boolean;
+  /** If the columns take more bytes than this, the scan only says how many. */
+  unreadPast?: number;
 }
 
 /** A column of the table, and where its values come from. */
@@ -186,6 +191,19 @@ export async function scan(
   const outputs = outputsOf(snapshot, wanted.columns);
   const chosen = await chosenFor(session, snapshot, files, wanted, outputs);
   const stored = outputs.filter(({ source }) => source === 'file').map(({ twin }) => twin);
+  const counts = { inputBytes: chosen.bytes * 3, filesRead: chosen.count, filesSkipped: chosen.skipped };
+  const { unreadPast = Number.POSITIVE_INFINITY } = wanted;
+  if (chosen.bytes > unreadPast) {
+    const sizes = await session.rows<{ url: string; size: number }>(
+      `SELECT unnest(${chosen.lists}.urls) AS url, unnest(${chosen.lists}.sizes)::DOUBLE AS size`,
+    );
+    const unreadBytes = await columnBytes(
+      snapshot,
+      sizes,
+      stored.map(({ name }) => name),
+    );
+    if (unreadBytes > unreadPast) return { ...noRows(snapshot), ...counts, unreadBytes };
+  }
   const parts: string[] = [];
   for (const layout of chosen.count > 0
     ? await layoutsOf(session, snapshot, chosen, stored, wanted.isJoined)
@@ -195,9 +213,7 @@ export async function scan(
   return {
     ...noRows(snapshot),
     ...(parts.length > 0 && { sql: parts.join(' UNION ALL ') }),
-    inputBytes: chosen.bytes * 3,
-    filesRead: chosen.count,
-    filesSkipped: chosen.skipped,
+    ...counts,
   };
 }
 

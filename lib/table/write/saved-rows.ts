@@ -26,7 +26,7 @@ export function namedAndTyped(columns: readonly Column[]): string {
   return values.join(', ');
 }
 
-/** A query for the rows that were saved at `path`. */
-export function savedRows(columns: readonly Column[], path: string): string {
-  return `SELECT ${namedAndTyped(columns)} FROM read_parquet(${fileListLiteral([path])}, hive_partitioning = false, can_have_nan = true)`;
+/** A query for the rows that were saved at `paths`. */
+export function savedRows(columns: readonly Column[], paths: string | string[]): string {
+  return `SELECT ${namedAndTyped(columns)} FROM read_parquet(${fileListLiteral([paths].flat())}, hive_partitioning = false, can_have_nan = true)`;
 }
