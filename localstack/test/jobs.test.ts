@@ -1,9 +1,4 @@
 import { setTimeout } from 'node:timers/promises';
-import {
-  GetFunctionConfigurationCommand,
-  LambdaClient,
-  UpdateFunctionConfigurationCommand,
-} from '@aws-sdk/client-lambda';
 import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import {
   DescribeExecutionCommand,
@@ -23,6 +18,7 @@ import {
   ingestIsIdle,
   keysUnder,
   lake,
+  lowerLimits,
   post,
   s3,
   statuses,
@@ -30,18 +26,7 @@ import {
 } from './lake.ts';
 
 const sfn = new SFNClient(config);
-const lambda = new LambdaClient(config);
 const slowly = <T>(look: () => T) => expect.poll(look, { timeout: 240_000 });
-
-/** Returns what puts the function's own limits back. */
-async function lowerLimits(service: string, limits: Record<string, string>) {
-  const FunctionName = lake.functions[service];
-  const { Environment } = await lambda.send(new GetFunctionConfigurationCommand({ FunctionName }));
-  const set = (Variables: Record<string, string> | undefined) =>
-    lambda.send(new UpdateFunctionConfigurationCommand({ FunctionName, Environment: { Variables } }));
-  await set({ ...Environment?.Variables, ...limits });
-  return () => set(Environment?.Variables);
-}
 
 beforeAll(async () => {
   const limits = { SILT_LIMIT_JOB_BYTES: '1', SILT_LIMIT_TASK_BYTES: '70000' };

@@ -1,6 +1,6 @@
 // The deployed lake, as the tests reach it.
 import { setTimeout } from 'node:timers/promises';
-import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
+import { GetFunctionConfigurationCommand, InvokeCommand, LambdaClient, UpdateFunctionConfigurationCommand } from '@aws-sdk/client-lambda';
 import {
   GetBucketNotificationConfigurationCommand,
   type NotificationConfiguration,
@@ -82,6 +82,17 @@ export async function invoke(service: string, event: object) {
   );
   if (FunctionError) throw new Error(Payload!.transformToString());
   return JSON.parse(Payload!.transformToString());
+}
+
+/** Returns what puts the function's own limits back. */
+export async function lowerLimits(service: string, limits: Record<string, string>) {
+  const lambda = new LambdaClient(config);
+  const FunctionName = lake.functions[service];
+  const { Environment } = await lambda.send(new GetFunctionConfigurationCommand({ FunctionName }));
+  const set = (Variables: Record<string, string> | undefined) =>
+    lambda.send(new UpdateFunctionConfigurationCommand({ FunctionName, Environment: { Variables } }));
+  await set({ ...Environment?.Variables, ...limits });
+  return () => set(Environment?.Variables);
 }
 
 /** Waiting, in flight or delayed. */

@@ -7,6 +7,7 @@ import { APPENDS } from './appends.ts';
 import { AWS_COST } from './aws-cost.ts';
 import { AWS_FLOOD } from './aws-flood.ts';
 import { AWS_FUNCTION } from './aws-function.ts';
+import { AWS_JOBS } from './aws-jobs.ts';
 import { AWS_LIBRARY } from './aws-library.ts';
 import { stopStack } from './aws-stack.ts';
 import { COLD_STARTS } from './cold-starts.ts';
@@ -27,7 +28,7 @@ import { TPCH } from './tpch.ts';
 import { WIRE } from './wire.ts';
 import { WRITTEN_FILES } from './written-files.ts';
 
-const ON_AWS = [...AWS_LIBRARY, AWS_FUNCTION, AWS_FLOOD, AWS_COST];
+const ON_AWS = [...AWS_LIBRARY, AWS_FUNCTION, AWS_FLOOD, AWS_COST, AWS_JOBS];
 const ROWS: Row[] = [
   COLD_STARTS,
   ...LARGE_FILES,
