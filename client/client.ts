@@ -55,10 +55,9 @@ export class LakeClient extends SqlCalls {
   ): Promise<T> {
     const { signal, readOnly } = options;
     const request = statementRequest(format, sql, options);
-    if (readOnly) return this.transport.send({ ...request, signal }, read);
-    const answer = await (signal
+    const answer = await (signal && !readOnly
       ? this.#untilAborted(request, signal, read)
-      : this.transport.send(request, firstAnswer(read)));
+      : this.transport.send({ ...request, signal }, firstAnswer(read)));
     return 'job' in answer ? followJob(this.transport, answer.job, request, options, read) : answer.value;
   }
 

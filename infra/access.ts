@@ -1,6 +1,7 @@
 // CDK's own grants add actions that nothing here calls, so each permission is spelled out.
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
+import { QUERY_JOB_PREFIX } from '../lib/jobs/query-prefix.ts';
 import type { Storage } from './storage.ts';
 
 const GET = ['s3:GetObject'];
@@ -64,6 +65,13 @@ export class Access {
   /** A signed URL acts as its signer, who must therefore be able to read the result. */
   storeResults(): Grant {
     return this.#objects(this.#storage.lakeBucket, 'results/*', [...GET, ...PUT]);
+  }
+
+  /** The records of the jobs that can only read. No other job can be made or changed with this. */
+  submitQueries(): Grant {
+    return this.#objects(this.#storage.lakeBucket, `tables/.silt/jobs/records/${QUERY_JOB_PREFIX}*`, [
+      's3:PutObject',
+    ]);
   }
 
   /** The state of the connections that clients keep over HTTP. */

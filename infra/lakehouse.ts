@@ -84,6 +84,7 @@ export class Lakehouse extends Construct {
     const afterCommit = new AfterCommit(this, 'AfterCommit', shared);
     const api = new Api(this, 'Api', shared);
     const jobs = new Jobs(this, 'Jobs', shared);
+    jobs.serve(api.read);
     jobs.serve(api.write);
     jobs.serve(afterCommit.follow);
     this.#follow = afterCommit.follow;

@@ -15,9 +15,25 @@ interface Querying extends Sending {
   versions?: Versions;
 }
 
-/** The server refuses any statement here that writes. */
-export function sendQuery(sql: string, { limit, versions = {}, ...sending }: Querying): Promise<Response> {
-  return send(withQuery('/v1/query', { limit }), { ...sending, method: 'POST', json: { sql, versions } });
+/** The server refuses any statement here that writes. A large query goes on as a job, which `signal` cancels. */
+export async function sendQuery(
+  sql: string,
+  { limit, versions = {}, ...sending }: Querying,
+): Promise<Response> {
+  const response = await send(withQuery('/v1/query', { limit }), {
+    ...sending,
+    method: 'POST',
+    json: { sql, versions },
+  });
+  if (response.status !== 202) return response;
+  let job = (await response.json()) as JobState;
+  while (job.status === 'running') {
+    await new Promise((resolve) => setTimeout(resolve, JOB_POLL_MS));
+    if (sending.signal?.aborted) await send(`/v1/jobs/${job.id}/cancel`, { method: 'POST' });
+    job = await ask<JobState>(`/v1/jobs/${job.id}`, { signal: sending.signal });
+  }
+  if (job.status === 'succeeded') return send(`/v1/jobs/${job.id}/rows`, sending);
+  throw new ApiError(job.error?.code ?? 'cancelled', job.error?.detail ?? 'The query was cancelled.');
 }
 
 export async function runQuery(sql: string, maxRows: number, querying: Querying): Promise<Result> {

@@ -14,6 +14,7 @@ import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { allow } from '../access.ts';
 import { LakeFunction, type Shared } from './lake-function.ts';
+import { QUERY_JOB_PREFIX } from '../../lib/jobs/query-prefix.ts';
 import { USER_STAGE } from '../../lib/aws/user-stage.ts';
 
 type Route = [method: HttpMethod, path: string];
@@ -69,6 +70,7 @@ export class Api extends Construct {
       timeout: Duration.seconds(29),
     });
     this.read.may.readTables();
+    this.read.may.submitQueries();
     this.read.may.storeResults();
     this.read.may.keepConnections();
     this.read.may.useAudit();
@@ -104,7 +106,10 @@ export class Api extends Construct {
   }
 
   grantRead(grantee: IGrantable): Grant {
-    return this.#grant(grantee, READ_ROUTES);
+    return this.#grant(grantee, [
+      ...READ_ROUTES,
+      [HttpMethod.POST, `/v1/jobs/${QUERY_JOB_PREFIX}{rest}/cancel`],
+    ]);
   }
 
   grantWrite(grantee: IGrantable): Grant {

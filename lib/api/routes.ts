@@ -241,7 +241,8 @@ export const ROUTES: HttpRoute[] = [
     query: z.strictObject({ limit: count.optional().describe('Only the first so many rows.') }),
     body: QUERY,
     answer: 'rows',
-    handle(call) {
+    accepted: JOB,
+    async handle(call) {
       const { sql, params, engine, versions, connection } = call.body;
       const options = {
         ...call.options,
@@ -250,9 +251,14 @@ export const ROUTES: HttpRoute[] = [
         engine,
         versions: versions && new ReadVersions(versions),
         readOnly: true,
+        // Only its size makes a job of it.
+        patienceMs: engine ? undefined : Number.POSITIVE_INFINITY,
       };
       if (connection !== undefined) return sqlOnConnection(call, connection, sql, options);
-      return call.rows((format) => call.lake.sqlAs(format, sql, options));
+      if (engine) return call.rows((format) => call.lake.sqlAs(format, sql, options));
+      const format = acceptedFormat(call.context);
+      const answer = await call.lake.jobs.sql(format, sql, options);
+      return 'job' in answer ? jobResponse(answer.job, 202) : call.send(answer.rows, format);
     },
   }),
   route({

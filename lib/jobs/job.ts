@@ -127,3 +127,10 @@ export function ranHere<T>(answer: OrHandedOver<T>): T {
   if (answer === HANDED_OVER) throw new Error('Work was handed over, though it had no driver.');
   return answer;
 }
+
+/** Stops work at its first big plan, which a stored job will make again. */
+export const declining: JobDriver = () => ({
+  losses: 0,
+  handOver: () => Promise.resolve(),
+  remember: () => undefined,
+});

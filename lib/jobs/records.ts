@@ -7,6 +7,7 @@ import { retrySwap } from '../storage/document.ts';
 import { deleteAll } from '../storage/folder-or-bucket.ts';
 import { type ObjectStore, putOver, type StoredObject } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
+import { QUERY_JOB_PREFIX } from './query-prefix.ts';
 import { type JobCommitOptions, PLAN_LIFETIME_MS, type PreparedJob } from './job.ts';
 
 const FORMAT = 1;
@@ -93,8 +94,13 @@ export type Ending = Pick<JobRecord, 'status' | 'result' | 'error' | 'committed'
 type OnEnd = (ended: JobRecord, request: unknown) => Promise<void>;
 type RecordChange = (record: JobRecord) => Partial<JobRecord> | undefined;
 
+/** Such a job can only read. On AWS, the function that answers queries may store these records and no others. */
+export function isQueryJob({ id }: Pick<JobRun, 'id'>): boolean {
+  return id.startsWith(QUERY_JOB_PREFIX);
+}
+
 function isJobId(text: string): boolean {
-  return /^[0-9a-f]{32}$/.test(text);
+  return /^[0-9a-fq][0-9a-f]{31}$/.test(text);
 }
 
 function jsonOf(bytes: Buffer): Partial<JobRecord> | undefined {
@@ -272,6 +278,7 @@ export class JobRecords {
         error,
       };
     }
+    if (isQueryJob(record)) delete record.schedule;
     if (record.status !== 'running' || this.#runtime.now() - record.updatedMs < ABANDONED_MS) return record;
     const detail = 'Nothing has worked on this job for a day, so it was given up. Start it again.';
     return {

@@ -7,7 +7,7 @@ import { HANDED_OVER, type JobOptions, type OrHandedOver, ranHere } from '../job
 import { isAtRest, maintainTable, step } from '../maintenance/planner.ts';
 import { recordedSteps, standingFailures, type MaintenanceStep } from '../maintenance/record.ts';
 import { findDerived } from '../pipelines/graph.ts';
-import { refresh } from '../pipelines/refresh.ts';
+import { refreshOrHandOver } from '../pipelines/refresh.ts';
 import { isWebHdfsUrl } from '../storage/hdfs/webhdfs-url.ts';
 import { LOG_FOLDER } from '../protocol/log-files.ts';
 import { DERIVATION } from '../protocol/properties/properties.ts';
@@ -28,18 +28,19 @@ async function catchUp(
   resolver: Resolver,
   table: Table,
   trigger: MaintenanceStep['trigger'],
-  { signal, userName }: JobOptions,
-): Promise<MaintenanceStep[]> {
+  { signal, userName, driver }: JobOptions,
+): Promise<OrHandedOver<MaintenanceStep[]>> {
   const derived = await findDerived(resolver, table.name).catch(() => undefined);
   if (!derived) return [];
   const taken = await step(table, trigger, 'refresh', async () => {
-    const refreshed = await refresh(resolver, derived, { signal, userName, isTimed: true });
+    const refreshed = await refreshOrHandOver(resolver, derived, { signal, userName, driver, isTimed: true });
+    if (refreshed === HANDED_OVER) return refreshed;
     const { mode, version, reason = 'its sources had new rows' } = refreshed;
     return mode === 'none'
       ? { outcome: 'skipped', reason: 'It has all that its sources have.' }
       : { outcome: 'done', reason: `Version ${version}, since ${reason}.` };
   });
-  return [ranHere(taken)];
+  return taken === HANDED_OVER ? taken : [taken];
 }
 
 /** A derived or registered table always gets its turn. The listing of tables has just read the others' logs. */
@@ -74,6 +75,7 @@ export async function maintain(
   if (!(await hasLog(table))) mustExist(table, undefined);
   const trigger = isScheduled ? 'schedule' : 'hand';
   const refreshes = await catchUp(parent, table, trigger, options);
+  if (refreshes === HANDED_OVER) return refreshes;
   const steps = await maintainTable(resolver, table, trigger, options);
   if (steps === HANDED_OVER) return steps;
   // Like vacuum, this lists all that the table has, and so is done as seldom.

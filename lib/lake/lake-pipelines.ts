@@ -1,9 +1,10 @@
 // Keeps derived tables up with their sources.
 import { hasCode } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
+import { declining, HANDED_OVER } from '../jobs/job.ts';
 import { downstreamOf, toRefreshAfter } from '../pipelines/graph.ts';
 import { lakeLineage, type LineageGraph } from '../pipelines/lineage.ts';
-import { refresh } from '../pipelines/refresh.ts';
+import { refreshOrHandOver } from '../pipelines/refresh.ts';
 import type { Table } from '../table/table.ts';
 
 /** One commit event may spend this long on refreshes. The rest goes on as a job. */
@@ -12,7 +13,7 @@ const EVENT_BUDGET_MS = 60_000;
 export interface PipelineParts {
   onRefreshFailure(table: string, error: unknown): void;
   /** Has a table's refresh go on elsewhere. Without it, each runs to its end here. */
-  handOver?(table: string): Promise<unknown>;
+  handOver?(table: string, joinsRunning?: boolean): Promise<unknown>;
 }
 
 export class LakePipelines {
@@ -38,7 +39,11 @@ export class LakePipelines {
       const { name } = derived.table;
       try {
         const isLate = untilMs !== undefined && resolver.services.runtime.now() > untilMs;
-        if (isLate || (await refresh(resolver, derived, { untilMs })).hasMore) await handOver?.(name);
+        const driver = handOver && declining;
+        const done = isLate ? undefined : await refreshOrHandOver(resolver, derived, { untilMs, driver });
+        // Each commit during a large rebuild finds the same need. That job catches up when it has committed.
+        if (done === HANDED_OVER) await handOver?.(name, true);
+        else if (!done || done.hasMore) await handOver?.(name);
       } catch (error) {
         // A job runs in a function with more memory and time.
         if (handOver && hasCode(error, 'query_too_large')) await handOver(name);

@@ -225,7 +225,8 @@ export class Lake {
         ((table, error) => onWarning(`${table} was not refreshed: ${messageOf(error)}`)),
       handOver:
         parts.startJob &&
-        ((table) => this.jobs.sql('json', `REFRESH ${table.split('.').map(identifier).join('.')}`)),
+        ((table, joinsRunning) =>
+          this.jobs.sql('json', `REFRESH ${table.split('.').map(identifier).join('.')}`, { joinsRunning })),
     });
     this.tests = new LakeTests(this.#resolver, {
       onWarning,

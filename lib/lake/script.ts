@@ -35,6 +35,13 @@ export function scriptHash(sql: string, params: Parameters | undefined): string 
   return sha256(stringify([sql, params]) ?? '');
 }
 
+export function onlyReading(): SiltError {
+  return new SiltError(
+    'forbidden_sql',
+    'Only reading is allowed here. Send a statement that writes to /v1/sql.',
+  );
+}
+
 export async function admitScript(
   resolver: Resolver,
   sql: string,
@@ -52,11 +59,7 @@ export async function admitScript(
   const writes =
     statements.some((statement) => statement.writes) ||
     (commits && connection?.transaction?.state.written !== undefined);
-  if (writes && readOnly)
-    throw new SiltError(
-      'forbidden_sql',
-      'Only reading is allowed here. Send a statement that writes to /v1/sql.',
-    );
+  if (writes && readOnly) throw onlyReading();
   // A BEGIN or COMMIT that is repeated must find its answer too.
   const isKeyed = writes || (connection !== undefined && !readOnly);
   const request =

@@ -8,7 +8,7 @@ import { tableName, type TableName } from '../catalog/names.ts';
 import type { Session } from '../engine/session.ts';
 import { assertReadable } from '../protocol/features.ts';
 import { type FunctionCall, checkQuery } from '../query/check.ts';
-import { macroReach } from '../query/functions/macro-reach.ts';
+import { macroReach } from '../query/split/macro-reach.ts';
 import { inserted, is, nameOf, skipGroup, type Token, tokenize } from '../query/parse/tokens.ts';
 import { type CalledMacro, type Expanded, expandViews } from '../query/views.ts';
 import type { LiveTable, Table } from '../table/table.ts';

@@ -54,6 +54,8 @@ export interface QueryOptions extends Defining {
   skipsFiles?: boolean;
   /** The caller can run a query that is answered with `large`. */
   splits?: Splits;
+  /** The caller keeps only the first so many rows, so tasks need give no more. */
+  limit?: number;
   /** Only its columns are wanted, so `information_schema` need not be listed. */
   isDescribed?: boolean;
   /** The query may also name these tables, which are not in the catalog. */
@@ -136,7 +138,7 @@ export async function bindQuery(
   written: readonly Token[],
   options: InnerOptions = {},
 ): Promise<Query> {
-  const { extras = [], versions, instead, skipsFiles, splits, isDescribed = false } = options;
+  const { extras = [], versions, instead, skipsFiles, splits, limit, isDescribed = false } = options;
   // All the barriers of a query share its pins, but for those at versions that its reader chose.
   const resolver = options.chain ? request : request.pinning([], versions);
   const unversioned = versions ? request.pinning() : resolver;
@@ -198,7 +200,9 @@ export async function bindQuery(
       };
       // A caller's own tables, such as streams, are the only ones whose rows it expects in pieces.
       const isSplit = splits && binding.version && (extras.length === 0 || extras.includes(binding));
-      const past = isSplit ? unreadPast(present(binding.version), session.limits, splits, tokens) : undefined;
+      const past = isSplit
+        ? unreadPast(present(binding.version), session.limits, splits, { tokens, limit })
+        : undefined;
       const rows = await binding
         .scan({ ...wanted, unreadPast: past })
         .catch((error: unknown) => referToAthena(error, current, splits && wholeFor(binding)));
@@ -233,6 +237,7 @@ export async function bindQuery(
           tables: scanned,
           named,
           macros: expanded.macros,
+          limit,
           splits,
         })
       : undefined;

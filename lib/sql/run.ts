@@ -172,7 +172,10 @@ export async function runAnyQuery<T>(
   const tried = await engine
     .withLockedSession(options.signal, async (session) => {
       const query = await bind(session);
-      return query.large ? { table: query.large.source.table } : { result: await sunk(session, query, sink) };
+      // A caller that wants no rows needs only the columns.
+      return query.large && options.limit !== 0
+        ? { table: query.large.source.table }
+        : { result: await sunk(session, query, sink) };
     })
     .catch(blameTable);
   if (!tried.table) return tried.result;

@@ -1,6 +1,11 @@
 // The deployed lake, as the tests reach it.
 import { setTimeout } from 'node:timers/promises';
-import { GetFunctionConfigurationCommand, InvokeCommand, LambdaClient, UpdateFunctionConfigurationCommand } from '@aws-sdk/client-lambda';
+import {
+  GetFunctionConfigurationCommand,
+  InvokeCommand,
+  LambdaClient,
+  UpdateFunctionConfigurationCommand,
+} from '@aws-sdk/client-lambda';
 import {
   GetBucketNotificationConfigurationCommand,
   type NotificationConfiguration,

@@ -19,8 +19,13 @@ beforeAll(async () => {
   expected = (await bodyOf(post('/v1/query', JSON.stringify({ sql: `${TOTALS} ORDER BY city` })))).rows;
   const { sizeInBytes } = await direct.table('large_sales').describe();
   await direct.close();
-  const limits = { SILT_LIMIT_CACHE_BYTES: String(Math.floor(sizeInBytes / 10)), SILT_LIMIT_JOB_BYTES: '100000' };
-  const undo = await Promise.all(['read', 'write', 'maintain'].map((service) => lowerLimits(service, limits)));
+  const limits = {
+    SILT_LIMIT_CACHE_BYTES: String(Math.floor(sizeInBytes / 10)),
+    SILT_LIMIT_JOB_BYTES: '100000',
+  };
+  const undo = await Promise.all(
+    ['read', 'write', 'maintain'].map((service) => lowerLimits(service, limits)),
+  );
   return () => Promise.all(undo.map((restore) => restore()));
 });
 
@@ -31,11 +36,14 @@ async function jobWithDeath(path: string, sql: string) {
   const { id } = (await answer.json()) as { id: string };
   const folder = `tables/.silt/jobs/files/${id}/`;
   let results: string[] = [];
-  const countResults = async () => (results = (await keysUnder(folder)).filter((key) => key.includes('/results/'))).length;
+  const countResults = async () =>
+    (results = (await keysUnder(folder)).filter((key) => key.includes('/results/'))).length;
   await expect.poll(countResults, { interval: 50, timeout: 240_000 }).toBeGreaterThan(0);
   expect(results.length).toBeLessThan(FILES);
   await s3.send(new DeleteObjectCommand({ Bucket: lake.lakeBucket, Key: folder + results[0] }));
-  await expect.poll(async () => (await get(`/v1/jobs/${id}`)).status, { timeout: 240_000 }).not.toBe('running');
+  await expect
+    .poll(async () => (await get(`/v1/jobs/${id}`)).status, { timeout: 240_000 })
+    .not.toBe('running');
   return get(`/v1/jobs/${id}`);
 }
 
@@ -45,13 +53,22 @@ test("a GROUP BY over ten times a function's disk is a job of the function that 
   expect(job).toMatchObject({ status: 'succeeded', result: { rows: expected } });
 
   const refusal = await post('/v1/query', JSON.stringify({ sql: 'SELECT median(note) FROM large_sales' }));
-  expect(await refusal.text()).toMatch(/because of the aggregate median.*main\.large_sales in Athena, with --engine athena/);
+  expect(await refusal.text()).toMatch(
+    /because of the aggregate median.*main\.large_sales in Athena, with --engine athena/,
+  );
 });
 
 test("a derived table's first fill over ten times a function's disk is one commit", async () => {
   const job = await jobWithDeath('/v1/sql', `CREATE MATERIALIZED VIEW large_totals AS ${TOTALS}`);
-  expect(job).toMatchObject({ status: 'succeeded', result: { rows: [{ version: 0, num_inserted_rows: 3 }] } });
-  onTestFinished(() => bodyOf(post('/v1/sql', JSON.stringify({ sql: 'DROP MATERIALIZED VIEW large_totals' }))));
-  const { rows } = await bodyOf(post('/v1/query', JSON.stringify({ sql: 'FROM large_totals ORDER BY city' })));
+  expect(job).toMatchObject({
+    status: 'succeeded',
+    result: { rows: [{ version: 0, num_inserted_rows: 3 }] },
+  });
+  onTestFinished(() =>
+    bodyOf(post('/v1/sql', JSON.stringify({ sql: 'DROP MATERIALIZED VIEW large_totals' }))),
+  );
+  const { rows } = await bodyOf(
+    post('/v1/query', JSON.stringify({ sql: 'FROM large_totals ORDER BY city' })),
+  );
   expect(rows).toEqual(expected);
 });

@@ -34,13 +34,30 @@ export const AWS_JOBS: Row = {
     const lambda = new LambdaClient(clientConfig(deployment.endpoint));
     const { FunctionName, Environment, MemorySize = 0 } = await configurationOf(deployment, 'maintain');
     const setEnvironment = (more: object) =>
-      lambda.send(new UpdateFunctionConfigurationCommand({ FunctionName, Environment: { Variables: { ...Environment?.Variables, ...more } } }));
-    const { SILT_LAKE_BUCKET: lakeBucket = '', SILT_LANDING_BUCKET: landingBucket = '', SILT_LOCK_TABLE: lockTable = '' } = Environment?.Variables ?? {};
-    const records = new JobRecords(awsStorage({ lakeBucket, landingBucket, lockTable, lockScheme: 's3' }, systemRuntime).tables, systemRuntime);
+      lambda.send(
+        new UpdateFunctionConfigurationCommand({
+          FunctionName,
+          Environment: { Variables: { ...Environment?.Variables, ...more } },
+        }),
+      );
+    const {
+      SILT_LAKE_BUCKET: lakeBucket = '',
+      SILT_LANDING_BUCKET: landingBucket = '',
+      SILT_LOCK_TABLE: lockTable = '',
+    } = Environment?.Variables ?? {};
+    const records = new JobRecords(
+      awsStorage({ lakeBucket, landingBucket, lockTable, lockScheme: 's3' }, systemRuntime).tables,
+      systemRuntime,
+    );
 
     async function runJob(atOnce: number) {
       const job = { id: systemRuntime.uuid().replaceAll('-', ''), run: 'bench' };
-      await records.open({ ...job, summary: 'SELECT', position: 0, request: { kind: 'sql', sql: QUERY, format: 'json' } });
+      await records.open({
+        ...job,
+        summary: 'SELECT',
+        position: 0,
+        request: { kind: 'sql', sql: QUERY, format: 'json' },
+      });
       const [startMs, firstRequest] = [performance.now(), functionsProxy.log.length];
       const spent = { step: [] as number[], task: [] as number[] };
       const call = async (action: keyof typeof spent, more = {}) => {
@@ -55,7 +72,13 @@ export const AWS_JOBS: Row = {
         await inParallel(step.tasks as number[], (task) => call('task', { stage: step.stage, task }), atOnce);
       const seconds = (performance.now() - startMs) / 1000;
       const { result, error } = await lake.jobs.get(job.id);
-      return { atOnce, seconds, spent, requests: functionsProxy.log.slice(firstRequest), answer: JSON.stringify(error ?? result) };
+      return {
+        atOnce,
+        seconds,
+        spent,
+        requests: functionsProxy.log.slice(firstRequest),
+        answer: JSON.stringify(error ?? result),
+      };
     }
 
     try {
@@ -64,8 +87,12 @@ export const AWS_JOBS: Row = {
         FROM range(${FILES * ROWS_PER_FILE})`);
       const { sizeInBytes: bytes } = await lake.table('sales').describe();
       let whole = '';
-      for await (const chunk of (await lake.sqlAs('json', QUERY)).read()) whole += Buffer.from(chunk).toString();
-      await setEnvironment({ SILT_LIMIT_CACHE_BYTES: String(Math.floor(bytes / 10)), SILT_LIMIT_JOB_BYTES: '1' });
+      for await (const chunk of (await lake.sqlAs('json', QUERY)).read())
+        whole += Buffer.from(chunk).toString();
+      await setEnvironment({
+        SILT_LIMIT_CACHE_BYTES: String(Math.floor(bytes / 10)),
+        SILT_LIMIT_JOB_BYTES: '1',
+      });
       // The first run starts the function's processes.
       const runs = [];
       for (const atOnce of [4, 1, 2, 4]) runs.push(await runJob(atOnce));
@@ -81,13 +108,23 @@ export const AWS_JOBS: Row = {
       const gets = (countOf('S3 GET') / spent.task.length) * (TB / (128 * MIB)) + taskSeconds * 2;
       const puts = (countOf('S3 PUT/LIST') / spent.task.length) * tasks + taskSeconds / 3;
       const dollars =
-        ((taskSeconds * MemorySize) / 1024 * PRICES['GB-seconds'] + gets * PRICES['S3 GET'] + puts * PRICES['S3 PUT/LIST'] +
-          tasks * (PRICES['Lambda calls'] + TRANSITIONS_PER_TASK * TRANSITION_PRICE)) / 1e6;
-      const minutes = (atOnce: number) => `${(taskSeconds / atOnce / 60).toFixed(0)} min with ${atOnce} at once`;
+        (((taskSeconds * MemorySize) / 1024) * PRICES['GB-seconds'] +
+          gets * PRICES['S3 GET'] +
+          puts * PRICES['S3 PUT/LIST'] +
+          tasks * (PRICES['Lambda calls'] + TRANSITIONS_PER_TASK * TRANSITION_PRICE)) /
+        1e6;
+      const minutes = (atOnce: number) =>
+        `${(taskSeconds / atOnce / 60).toFixed(0)} min with ${atOnce} at once`;
       return {
         table: [
-          [`${(bytes / 1e6).toFixed(0)} MB in ${spent.task.length} tasks`, 'seconds', 'of which planning and merging'],
-          ...runs.slice(1).map((one) => [`${one.atOnce} at once`, one.seconds.toFixed(1), sum(one.spent.step).toFixed(1)]),
+          [
+            `${(bytes / 1e6).toFixed(0)} MB in ${spent.task.length} tasks`,
+            'seconds',
+            'of which planning and merging',
+          ],
+          ...runs
+            .slice(1)
+            .map((one) => [`${one.atOnce} at once`, one.seconds.toFixed(1), sum(one.spent.step).toFixed(1)]),
           ['estimate for 1 TB', [4, 100].map(minutes).join(', '), `$${dollars.toFixed(2)}`],
         ],
         targets: [],

@@ -83,6 +83,8 @@ describe("each function's role allows exactly what it needs", () => {
     Object.entries({
       read: {
         '<ApiReadLogs>': LOG,
+        '<Lake>/tables/.silt/jobs/records/q*': ['s3:PutObject'],
+        ...START_JOBS,
         ...READ_TABLES,
         ...ATHENA,
         '<Lake>/results/*': GET_AND_PUT,
@@ -200,6 +202,7 @@ describe('grants', () => {
     'api:POST/v1/definitions/plan': INVOKE,
     'api:POST/v1/connections': INVOKE,
     'api:POST/v1/connections/*/cancel': INVOKE,
+    'api:POST/v1/jobs/q*/cancel': INVOKE,
     '<IngestEventsDeadLetters>': ['sqs:GetQueueAttributes'],
     '<AfterCommitEventsDeadLetters>': ['sqs:GetQueueAttributes'],
     '<AWS::StackId>': ['cloudformation:DescribeStacks'],
@@ -223,7 +226,9 @@ describe('grants', () => {
     expect(permissionsOf('<Writer>')).toEqual(WRITE));
 
   test("a caller reaches every route of the users' stage, and nothing else", () => {
-    const routes = Object.keys(WRITE).filter((resource) => resource.startsWith('api:'));
+    const routes = Object.keys(WRITE).filter(
+      (resource) => resource.startsWith('api:') && !resource.includes('/q*/'),
+    );
     const granted = Object.entries(permissionsOf('<Caller>'));
     expect(
       Object.fromEntries(granted.map(([resource, actions]) => [resource.split('/users/')[1], actions])),

@@ -67,8 +67,8 @@ test("a query that is too large is refused before it fetches, with its size and 
   });
   const t = testLake({ store: counting, limits: { cacheBytes: size / 5 }, gluePrefix: 'silt__' });
   // Three columns of 150,000 random longs.
-  await expect(t.lake.sql('SELECT max(c0), max(c1), max(c2) FROM t')).rejects.toThrow(
-    /about 3\.4 MiB of main\.t.*query silt__main\.t in Athena/,
+  await expect(t.lake.sql('SELECT max(c0), max(c1), median(c2) FROM t')).rejects.toThrow(
+    /about 3\.4 MiB of main\.t.*the aggregate median\. Query silt__main\.t in Athena, with --engine athena/,
   );
   expect(fetchedBytes).toBeLessThan(size / 20);
 });

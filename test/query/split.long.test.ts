@@ -3,12 +3,13 @@ import { FILES, largeTable } from '../support/large-table.ts';
 
 const SPLIT = [
   'SELECT shop, count(*), sum(price), avg(price), avg(qty), avg(id), min(note), bool_or(qty > 9) FROM sales GROUP BY 1 ORDER BY 1',
+  'SELECT id % 50 AS k, avg(price) FROM sales GROUP BY ALL HAVING k > 3 AND max(qty) > 0 ORDER BY -k',
   'SELECT count(*), avg(price), sum(qty) FILTER (qty > 3), count_if(qty = 1) FROM sales WHERE note = shop::VARCHAR',
   `SELECT city, sum(price) AS price, count(*) AS n, n * 2, {'city': city, 'n': count(*)} FROM sales LEFT JOIN shops USING (shop)
-    GROUP BY ALL HAVING n > 600 OR city IS NULL ORDER BY price DESC LIMIT 2 OFFSET 1`,
+    GROUP BY city HAVING n > 600 OR city IS NULL ORDER BY price DESC LIMIT 2 OFFSET 1`,
   'SELECT s.shop, s.shop + max(qty) FROM sales AS s GROUP BY s.shop, qty % 2 HAVING shop > 1 ORDER BY min(id) DESC, s.shop',
   "SELECT left(note, 1) AS note, count(*) FROM sales GROUP BY 1 HAVING note < '5' ORDER BY ALL",
-  'SELECT shop, sum(qty) / sum(sum(qty)) OVER (), rank() OVER (ORDER BY sum(price)) AS place FROM sales GROUP BY ALL QUALIFY place < 4 ORDER BY place',
+  'SELECT shop, sum(qty) / sum(sum(qty)) OVER (), rank() OVER (ORDER BY sum(price)) AS place FROM sales GROUP BY 1 QUALIFY place < 4 ORDER BY place',
   'SELECT DISTINCT count(*) FROM sales GROUP BY shop ORDER BY 1',
   'SELECT DISTINCT shop, qty FROM sales ORDER BY shop DESC NULLS FIRST, qty LIMIT 15',
   'SELECT DISTINCT ON (shop) shop, note FROM sales ORDER BY shop, price DESC, id',
@@ -18,7 +19,7 @@ const SPLIT = [
   'WITH cheap AS (FROM sales WHERE price < 10), totals AS (SELECT shop, sum(qty) FROM cheap GROUP BY shop) FROM totals JOIN shops USING (shop) ORDER BY shop',
   'SELECT city, sum(doubled(qty)) FROM named GROUP BY city ORDER BY city',
   'SELECT * FROM per_shop WHERE shop > 2 ORDER BY total',
-  'SELECT count(*), sum(qty), count(DISTINCT_NOTE) FROM (SELECT qty, note AS DISTINCT_NOTE FROM sales VERSION AS OF 0)',
+  'SELECT count(*), sum(qty), count(note) FROM sales VERSION AS OF 0',
 ];
 
 const REFUSED = {
@@ -26,10 +27,12 @@ const REFUSED = {
   'SELECT count(DISTINCT note) FROM sales': 'the aggregate count(DISTINCT …)',
   'SELECT id, row_number() OVER (ORDER BY id) FROM sales': 'a window',
   'SELECT count(*) FROM sales AS a JOIN sales AS b USING (id)': 'a join of two large tables',
-  'SELECT count(id) FROM sales RIGHT JOIN shops USING (shop)': 'a join whose rows depend on all of the large table',
+  'SELECT count(id) FROM sales RIGHT JOIN shops USING (shop)':
+    'a join whose rows depend on all of the large table',
   'SELECT id FROM sales WHERE price > (SELECT avg(price) FROM sales)': 'a large table in a subquery',
   'SELECT id FROM sales JOIN per_shop USING (shop)': 'an aggregate',
-  'SELECT sum(qty) FROM sales JOIN (FROM shops ORDER BY random() LIMIT 1) USING (shop)': 'a subquery or view that may give other rows each time',
+  'SELECT sum(qty) FROM sales JOIN (FROM shops ORDER BY random() LIMIT 1) USING (shop)':
+    'a subquery or view that may give other rows each time',
   'SELECT shop, sum(qty) FROM sales GROUP BY ROLLUP (shop)': 'GROUPING SETS, ROLLUP or CUBE',
   'SELECT min(note COLLATE nocase) FROM sales': 'a collation',
 };

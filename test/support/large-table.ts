@@ -12,7 +12,10 @@ export const salesFrom = (first: number, count: number) => `
     (range % 11)::SMALLINT AS qty, md5(range::VARCHAR) AS note
   FROM range(${first}, ${first + count})`;
 
-export async function largeTable(wrap = (store: ObjectStore) => store, parts: Parameters<typeof testLake>[0] = {}) {
+export async function largeTable(
+  wrap = (store: ObjectStore) => store,
+  parts: Parameters<typeof testLake>[0] = {},
+) {
   const store = memoryStore();
   const whole = testLake({ store, hasCommitEvents: true });
   await whole.lake.sql(`

@@ -12,7 +12,7 @@ import { readRouter } from '../../ingest/routing/routes.ts';
 import { SplitFile } from '../../ingest/split/split-file.ts';
 import { PieceWork, type SplitRequest } from '../../ingest/split/split-tasks.ts';
 import { HANDED_OVER, type JobKind, type JobOptions, type OrHandedOver } from '../../jobs/job.ts';
-import type { JobRecord, JobRecords, JobRun } from '../../jobs/records.ts';
+import { isQueryJob, type JobRecord, type JobRecords, type JobRun } from '../../jobs/records.ts';
 import type { Pass } from '../../jobs/worker.ts';
 import { OPTIMIZE } from '../../maintenance/optimize/job.ts';
 import type { MaintenanceStep } from '../../maintenance/record.ts';
@@ -25,6 +25,7 @@ import type { DefinitionFiles } from '../../sql/definitions/files.ts';
 import { prefixed } from '../../storage/prefixed.ts';
 import { EDIT_ROWS } from '../../table/rows/job.ts';
 import { DEEP_CLONE } from '../../table/versions/deep-clone.ts';
+import { onlyReading } from '../script.ts';
 import { maintain } from '../lake-maintenance.ts';
 import { type AthenaJobRequest, performAthena } from './athena-job.ts';
 import { performScript, type SqlRequest, type StoredRows } from './sql-job.ts';
@@ -86,6 +87,7 @@ export class JobRequests {
 
   async perform(record: JobRecord, pass: Pass): Promise<OrHandedOver<JobAnswer>> {
     const request = record.request as Request;
+    if (isQueryJob(record) && request.kind !== 'sql') throw onlyReading();
     if (request.kind === 'sql') {
       if (!(await beginRun(this.#resolver, this.#records, record)))
         return { value: 'Nothing ran: the schedule has changed, or another run came first.' };

@@ -115,7 +115,9 @@ export class LakeJobs {
       : tryScript(this.#resolver, this.#records, format, sql, options));
     return 'rows' in tried
       ? tried
-      : { job: await this.#submit(tried.job, ({ status }) => status === 'succeeded') };
+      : {
+          job: await this.#submit(tried.job, ({ status }) => status === 'succeeded' && !options.joinsRunning),
+        };
   }
 
   /** Starts loading the files in a folder of landing, or those of `source` as if they were there. A second call joins the first. */

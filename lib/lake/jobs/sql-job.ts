@@ -4,26 +4,30 @@ import { parse, stringify } from 'lossless-json';
 import { present } from '../../base/collections.ts';
 import { cancelled, hasCode, SiltError } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
+import { type ReadVersion, ReadVersions } from '../../catalog/read-versions.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import type { ResultColumn } from '../../formats/output/result.ts';
 import { Interrupter } from '../../jobs/interrupter.ts';
-import { HANDED_OVER, type JobDriver, type JobOptions, type OrHandedOver, ranHere } from '../../jobs/job.ts';
+import { declining, HANDED_OVER, type JobOptions, type OrHandedOver, ranHere } from '../../jobs/job.ts';
 import {
+  isQueryJob,
   type JobCommit,
   type JobRecord,
   type JobRecords,
   newestOfEach,
   type NewJob,
 } from '../../jobs/records.ts';
+import { QUERY_JOB_PREFIX } from '../../jobs/query-prefix.ts';
 import type { Pass } from '../../jobs/worker.ts';
 import type { CommitGuard } from '../../log/commit-guard.ts';
 import type { Parameters } from '../../query/parse/parameters.ts';
 import { runScript } from '../../sql/connection/run-script.ts';
 import { isSecret, parseScript } from '../../sql/run.ts';
+import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import { PartlyCommitted } from './partly-committed.ts';
-import { fileSink, type FormattedResult } from '../results.ts';
-import { admitScript, scriptHash, type SqlOptions } from '../script.ts';
+import { fileSink, type FormattedResult, limited } from '../results.ts';
+import { admitScript, onlyReading, scriptHash, type SqlOptions } from '../script.ts';
 import { asCreator } from '../../catalog/rights/creator.ts';
 
 export interface SqlRequest {
@@ -36,6 +40,8 @@ export interface SqlRequest {
   schema?: string;
   /** The idempotency key is the caller's, or else the job's own. Either way each statement commits once. */
   request: JobOptions['request'];
+  limit?: number;
+  versions?: Record<string, ReadVersion>;
 }
 
 /** The last statement's rows, in the job's output. */
@@ -49,24 +55,22 @@ export interface StoredRows {
   grants?: string[];
 }
 
-export interface SqlJobOptions extends Pick<SqlOptions, 'params' | 'idempotencyKey' | 'userName' | 'engine'> {
-  /** How long to try it here. With none, it becomes a job at once. */
+export interface SqlJobOptions extends Pick<
+  SqlOptions,
+  'params' | 'idempotencyKey' | 'userName' | 'engine' | 'readOnly' | 'limit' | 'versions' | 'signal'
+> {
+  /** How long to try it here. With none, it becomes a job at once. Infinity leaves that to its size. */
   patienceMs?: number;
   /** The script starts in this schema. */
   schema?: string;
   /** This stops the script while it runs here, and no job follows. */
   cancelled?: AbortSignal;
+  /** A job of the same SQL that is running does for this one too. */
+  joinsRunning?: boolean;
 }
 
 /** The commits that only prepare for a statement's work, which can still be handed to a job after them. */
 const PREPARATIONS = new Set(['VACUUM', 'CLONE SOURCE']);
-
-/** Stops a script at its first big plan, which the stored job will make again. */
-const declining: JobDriver = () => ({
-  losses: 0,
-  handOver: () => Promise.resolve(),
-  remember: () => undefined,
-});
 
 export function jobIdFor(...parts: string[]): string {
   return sha256(JSON.stringify(parts)).slice(0, 32);
@@ -78,15 +82,21 @@ export async function tryScript(
   records: JobRecords,
   format: ResultFormat,
   sql: string,
-  { patienceMs = 0, schema, cancelled: stop, ...options }: SqlJobOptions,
+  { patienceMs = 0, schema, cancelled: asked, joinsRunning, ...options }: SqlJobOptions,
 ): Promise<{ rows: FormattedResult } | { job: NewJob }> {
   const { engine, runtime } = resolver.services;
-  const { params, userName: label = resolver.userName } = options;
+  const { params, readOnly, limit, versions, userName: label = resolver.userName } = options;
   const { user } = resolver;
   const userName = user?.name ?? label;
   const interrupter = new Interrupter(({ operation }) => !PREPARATIONS.has(operation));
   const { signal } = interrupter;
-  const patience = AbortSignal.timeout(Math.min(patienceMs, 2 ** 31 - 1));
+  const patience = Number.isFinite(patienceMs)
+    ? AbortSignal.timeout(Math.min(patienceMs, 2 ** 31 - 1))
+    : undefined;
+  // A script that writes goes on when its caller hangs up, and a query does not.
+  const stop = AbortSignal.any(
+    [asked, readOnly && options.signal].filter((one) => one instanceof AbortSignal),
+  );
   for (const cause of [patience, stop]) cause?.addEventListener('abort', () => interrupter.interrupt());
   const { statements, request } = await admitScript(resolver, sql, options);
   if (statements.some(isSecret)) {
@@ -104,7 +114,8 @@ export async function tryScript(
     return { rows: ranHere(rows) };
   }
   const run = runtime.uuid();
-  const id = request ? jobIdFor('sql', request.key) : jobIdFor(run);
+  const own = request ? jobIdFor('sql', request.key) : jobIdFor(joinsRunning ? sql : run);
+  const id = readOnly ? QUERY_JOB_PREFIX + own.slice(1) : own;
   const earlier = request && (await records.get(id));
   const jobRequest = request ?? { key: `job ${run}`, sha256: scriptHash(sql, params) };
   let position = 0;
@@ -123,7 +134,10 @@ export async function tryScript(
         request: runsSchedule ? jobRequest : request,
         signal,
         mayStart,
-        driver: declining,
+        // A folder has room for any query, so one that only reads need not wait for a job.
+        driver: readOnly && isReadInPlace(resolver.storage.tables) ? undefined : declining,
+        limit,
+        versions,
         schema,
         jobKey: jobRequest.key,
       };
@@ -135,7 +149,7 @@ export async function tryScript(
         };
       };
       const guarded = resolver.forRequest({ guard });
-      const rows = await runScript(guarded, statements, running, fileSink(engine, format));
+      const rows = await runScript(guarded, statements, running, limited(fileSink(engine, format), limit));
       if (rows !== HANDED_OVER) return { rows };
     } catch (error) {
       // A statement that has committed is not interrupted, so the job can start with this one.
@@ -148,7 +162,7 @@ export async function tryScript(
       }
     }
   }
-  if (stop?.aborted) throw cancelled();
+  if (stop.aborted) throw cancelled();
   const stored: SqlRequest = {
     kind: 'sql',
     sql,
@@ -156,6 +170,8 @@ export async function tryScript(
     format,
     schema,
     request: jobRequest,
+    limit,
+    versions: versions?.toJSON(),
   };
   const { summary } = present(statements[position]);
   return { job: { id, run, userName, user, position, summary, committed, request: stored } };
@@ -168,14 +184,17 @@ export async function performScript(
   { driver, signal, mayStart }: Pass,
 ): Promise<OrHandedOver<StoredRows>> {
   const { engine } = resolver.services;
-  const { sql, params, format, schema, request } = record.request as SqlRequest;
+  const { sql, params, format, schema, request, limit, versions } = record.request as SqlRequest;
   const { userName, position: firstStatement } = record;
   const statements = await parseScript(
     resolver,
     sql,
     params === undefined ? undefined : (parse(params) as Parameters),
   );
+  if (isQueryJob(record) && statements.some(({ writes }) => writes)) throw onlyReading();
   const options = {
+    limit,
+    versions: versions && new ReadVersions(versions),
     userName,
     request,
     signal,
@@ -188,7 +207,7 @@ export async function performScript(
   const asker = resolver.actingAs(record.user);
   const grants = (await asker.rights())?.held;
   const run = (user: Resolver): Promise<OrHandedOver<FormattedResult>> =>
-    runScript(user, statements, options, fileSink(engine, format));
+    runScript(user, statements, options, limited(fileSink(engine, format), limit));
   const { schedule } = record;
   const rows = await (schedule
     ? asCreator(resolver, record.user, `The schedule ${schedule.name}`, run)

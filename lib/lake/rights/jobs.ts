@@ -1,10 +1,17 @@
 // A job outlasts its request, so its user's rights are checked again for its tasks, its commit and its result.
 import type { Resolver } from '../../catalog/resolver.ts';
-import type { JobRecord, Stage } from '../../jobs/records.ts';
+import { isQueryJob, type JobRecord, type Stage } from '../../jobs/records.ts';
+import { QUERY } from '../../query/split/query-job.ts';
+import { onlyReading } from '../script.ts';
 import { mustExist } from '../../table/table.ts';
 import type { JobAnswer } from '../jobs/job-requests.ts';
 
-export async function assertStageAllowed(owner: Resolver, { user }: JobRecord, stage: Stage): Promise<void> {
+export async function assertStageAllowed(
+  owner: Resolver,
+  { id, user }: JobRecord,
+  stage: Stage,
+): Promise<void> {
+  if (isQueryJob({ id }) && stage.kind !== QUERY.name) throw onlyReading();
   // A rename has been decided by the time that it copies files, and can only be finished.
   if (!user || stage.kind === 'rename') return;
   const resolver = owner.forRequest({}).actingAs(user);

@@ -62,10 +62,11 @@ export function unreadPast(
   version: LiveTable,
   limits: Limits,
   splits: Splits,
-  tokens: readonly Token[],
+  { tokens, limit }: { tokens: readonly Token[]; limit?: number },
 ): number {
   const has = (...words: string[]): boolean => tokens.some((token) => is(token, ...words));
-  const mayStop = has('LIMIT') && !has('ORDER', 'GROUP') && !isReadInPlace(version.latest.store);
+  const mayStop =
+    (has('LIMIT') || limit !== undefined) && !has('ORDER', 'GROUP') && !isReadInPlace(version.latest.store);
   return Math.min(
     largeBytes(version, limits, splits),
     mayStop ? FIRST_FETCH_BYTES : Number.POSITIVE_INFINITY,
@@ -77,12 +78,13 @@ interface Bound extends Pick<Expanded, 'macros'> {
   tables: Scanned[];
   named: BoundView[];
   splits: Splits;
+  limit?: number;
 }
 
 /** Reads all the tables but the largest, and splits the query. A string says why that table must be read whole too. */
 export async function largeQuery(
   session: Session,
-  { query, tables, named, macros, splits }: Bound,
+  { query, tables, named, macros, splits, limit }: Bound,
 ): Promise<Omit<LargeQuery, 'resolved'> | string | undefined> {
   const sizeOf = ({ rows }: Scanned): number => rows.unreadBytes ?? 0;
   const [large, ...others] = tables.toSorted((a, b) => sizeOf(b) - sizeOf(a)) as [Scanned, ...Scanned[]];
@@ -91,7 +93,7 @@ export async function largeQuery(
   if (columns.some(({ type }) => typeSql(type).includes(' COLLATE '))) return 'a collation';
   const { binding, wanted, rows } = large;
   const views = named.filter(({ isMacro }) => !isMacro);
-  const split = await splitQuery({ session, query, large: { ...binding, rows }, views, macros });
+  const split = await splitQuery({ session, query, large: { ...binding, rows }, views, macros, limit });
   if (typeof split === 'string') return split;
   const [source, bytes] = [present(binding.version), sizeOf(large)];
   if (split.enoughRows === undefined && bytes <= largeBytes(source, session.limits, splits)) return undefined;

@@ -1,4 +1,5 @@
 // Splits a grouped query in two: partial aggregates, which two sets of rows can add up, and the result from those.
+import { isDeepStrictEqual } from 'node:util';
 import { present } from '../../base/collections.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
@@ -46,7 +47,7 @@ export interface Split {
   combiners: (string | undefined)[];
   result: string;
   /** `result` reads each of these from a further column, `a0`, `a1`… The minimum is there for its type. */
-  averages: { sum: number; count: number; min: number }[];
+  averages: { sum: number; count: number; min: number; isQuotient: boolean }[];
 }
 
 type NodeTest = (node: Node) => boolean;
@@ -149,6 +150,18 @@ function aliasExpander(query: QueryNode, isAggregate: NodeTest): (expression: No
   return expand;
 }
 
+/** Where DuckDB can share an average's sum or count with another aggregate, it divides those as doubles. */
+function isQuotient(average: Node, calls: readonly Node[]): boolean {
+  const isOfSame = (call: Node): boolean => isDeepStrictEqual(call.arguments, average.arguments);
+  const shares = (call: Node): boolean =>
+    AVERAGES.includes(functionOf(call))
+      ? !isOfSame(call)
+      : functionOf(call) === 'sum'
+        ? isOfSame(call)
+        : ['count', 'count_star'].includes(functionOf(call));
+  return !average.filter && calls.some((call) => !call.filter && shares(call));
+}
+
 async function split(session: Session, query: QueryNode, isForJob: boolean): Promise<Split> {
   const isAggregate = await aggregateTest(session);
   const isTotal: NodeTest = (value) =>
@@ -169,6 +182,9 @@ async function split(session: Session, query: QueryNode, isForJob: boolean): Pro
     column({ ...like, function_name: name, qualified_name: { path: [name] } });
   const read = (index: number): Node => partialsColumn(`c${index}`);
   const averages: Split['averages'] = [];
+  const calls = nodesIn([query.select_list, query.having, query.qualify, query.modifiers]).filter(
+    isAggregate,
+  );
   let hasMoreKeys = false;
   const overPartials = (expression: Node): Node =>
     replaced(expression, (node) => {
@@ -180,7 +196,10 @@ async function split(session: Session, query: QueryNode, isForJob: boolean): Pro
       if (!isAggregate(node)) return undefined;
       if (!AVERAGES.includes(functionOf(node))) return read(partial(functionOf(node), node));
       const parts = { sum: partial('sum', node), count: partial('count', node) };
-      if (isForJob) return partialsColumn(`a${averages.push({ ...parts, min: partial('min', node) }) - 1}`);
+      if (isForJob)
+        return partialsColumn(
+          `a${averages.push({ ...parts, min: partial('min', node), isQuotient: isQuotient(node, calls) }) - 1}`,
+        );
       const operands = [parts.sum, parts.count].map((index) => ({ name: '', expression: read(index) }));
       return { ...quotient, arguments: operands };
     });

@@ -34,11 +34,12 @@ export interface QueryParts {
 const overParts = (sql: string, rows = `FROM ${PARTS}`): string =>
   `WITH ${identifier(PARTIALS)} AS (${rows}) ${sql}`;
 
-/** DuckDB divides whole numbers and decimals in more digits than SQL can, so it is handed its own state to finish. */
-function averageSql(type: string, sum: string, count: string): string | undefined {
-  if (['DOUBLE', 'FLOAT'].includes(type)) return `${sum} / ${count}`;
-  if (!['TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT'].includes(type) && !type.startsWith('DECIMAL'))
-    return undefined;
+/** By itself, DuckDB averages whole numbers and decimals in more digits than SQL can, so it is handed its own state. */
+function averageSql(type: string, sum: string, count: string, isQuotient: boolean): string | undefined {
+  const isExact =
+    ['TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT'].includes(type) || type.startsWith('DECIMAL');
+  if (!isExact && !['DOUBLE', 'FLOAT'].includes(type)) return undefined;
+  if (isQuotient || !isExact) return `${sum} / ${count}`;
   const state = `{'count': ${count}::UBIGINT, 'value': replace(coalesce(${sum}, 0)::VARCHAR, '.', '')::HUGEINT}`;
   return `finalize(to_aggregate_state(${state}, 'avg', [${literal(type === 'TINYINT' ? 'SMALLINT' : type)}]))`;
 }
@@ -49,9 +50,9 @@ export async function groupedParts(session: Session, query: QueryNode): Promise<
   if (typeof split === 'string') return split;
   const part = await session.relation(split.partials);
   const values = ['*'];
-  for (const [index, { sum, count, min }] of split.averages.entries()) {
+  for (const [index, { sum, count, min, isQuotient }] of split.averages.entries()) {
     const type = typeSql(present(part.columns[min]).type);
-    const average = averageSql(type, `c${sum}`, `c${count}`);
+    const average = averageSql(type, `c${sum}`, `c${count}`, isQuotient);
     if (!average) return `an average of ${type}`;
     values.push(`${average} AS a${index}`);
   }

@@ -1,13 +1,13 @@
 // Finds the one SELECT of a query, or of its views, that can take the large table in pieces and give the same answer.
 import { present } from '../../base/collections.ts';
 import { ignoring } from '../../base/errors.ts';
-import { identifier } from '../../base/quote.ts';
+import { identifier, literal } from '../../base/quote.ts';
 import { DEFAULT_SCHEMA } from '../../catalog/names.ts';
 import type { Session } from '../../engine/session.ts';
 import { type Relation, typeSql, VOLATILE } from '../../engine/types.ts';
 import { namedAndTyped } from '../../table/write/saved-rows.ts';
 import { folded } from '../check.ts';
-import { macroReach } from '../../query/functions/macro-reach.ts';
+import { macroReach } from './macro-reach.ts';
 import { type Node, nodesIn, type QueryNode, queryText, treeOf } from '../parse/query-tree.ts';
 import type { BoundView, CalledMacro } from '../views.ts';
 import { aggregateTest, isSplittable } from './partials.ts';
@@ -32,6 +32,8 @@ export interface Splitting {
   large: Name & { rows: Relation };
   views: readonly BoundView[];
   macros: readonly CalledMacro[];
+  /** No more than so many of its first rows are wanted. */
+  limit?: number;
 }
 
 /** The query itself or one of its views. */
@@ -92,12 +94,16 @@ class Splitter {
   }
 
   async split(): Promise<SplitQuery | string> {
-    const { query, views, macros } = this.#splitting;
+    const { query, views, macros, limit } = this.#splitting;
     if (!(await macroReach(this.#session, macros)).isRowWise) return 'a macro that looks beyond one row';
     const trees: Tree[] = [];
     for (const view of [...views, undefined]) {
       const root = await treeOf(this.#session, (view ?? query).sql);
       if (!root) return 'a PIVOT';
+      if (!view && limit !== undefined && !root.modifiers.some(({ type }) => type === 'LIMIT_MODIFIER'))
+        root.modifiers.push(
+          ...present(await treeOf(this.#session, `SELECT 1 LIMIT ${literal(limit)}`)).modifiers,
+        );
       trees.unshift({ root, view });
       if (view) await this.#classify(view, root);
     }

@@ -22,6 +22,7 @@ import { filesMatching } from '../../table/scan/skipping.ts';
 import { live, mustExist, type Table } from '../../table/table.ts';
 import type { QueryRows } from '../../table/write/insert.ts';
 import { namedAndTyped, savedRows, saveRows } from '../../table/write/saved-rows.ts';
+import { referToAthena } from '../../catalog/athena.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { LargeQuery } from './large-table.ts';
 import { PARTS } from './parts.ts';
@@ -138,7 +139,10 @@ export async function partRows(
   const table = present(tables[LARGE]);
   const snapshot = await table.log.at(plan.version, mustExist(table, await table.log.latest()));
   session.reach(snapshot.store);
-  const rows = await scan(session, snapshot, files, { ...wanted, hasPositions: withPositions !== undefined });
+  const rows = await scan(session, snapshot, files, {
+    ...wanted,
+    hasPositions: withPositions !== undefined,
+  }).catch((error: unknown) => referToAthena(error, [table], 'a data file that is too large for one task'));
   await session.run(
     `CREATE OR REPLACE VIEW ${name.join('.')} AS SELECT ${withPositions ?? '*'} FROM (${rows.sql})`,
   );
