@@ -211,7 +211,7 @@ export class Resolver {
 
   /** Lists all that it has pinned, whoever's rights it was read with. */
   pinned(): Promise<Resolved[]> {
-    return Promise.all([...(this.#scope.pins?.values() ?? [])]);
+    return Promise.all((this.#scope.pins ?? new Map<string, Promise<Resolved>>()).values());
   }
 
   /**

@@ -88,6 +88,8 @@ export interface JobKind<
    * It may run twice, so it commits under `job.options`, and never deletes what the tasks wrote.
    */
   finish(job: Job<Tables, Plan>, results: Result[]): Promise<Outcome | undefined>;
+  /** If a stored job fails or is cancelled before its tasks are done, `discard` gets their results. */
+  discardsIfStopped?: boolean;
   /** Whether `finish` needs no more than these results of the first tasks. */
   suffices?(plan: Plan, results: Result[]): boolean;
   /** Deletes the files of results that are sure never to be committed. Vacuum takes any others. */

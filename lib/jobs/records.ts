@@ -210,20 +210,23 @@ export class JobRecords {
     return this.update(job, (record) => (record.status === 'running' ? change(record) : undefined));
   }
 
-  /** Ends a run. Undefined means that it had already ended, or that `holds` rejected the newest record. */
+  /** Ends a run. Undefined means that it had already ended, or that `holds` rejected the newest record. `tidy` gets any plan that was under way. */
   async end(
     job: JobRun,
     ending: Ending,
     holds: (record: JobRecord) => boolean = () => true,
+    tidy?: (stage: Stage) => Promise<void>,
   ): Promise<JobRecord | undefined> {
     const dropped = { request: undefined, stage: undefined, slots: {}, isCancelling: undefined };
     let request: unknown;
+    let stage: Stage | undefined;
     const ended = await this.updateRunning(job, (record) => {
-      ({ request } = record);
+      ({ request, stage } = record);
       return holds(record) ? { committed: undefined, ...ending, ...dropped } : undefined;
     });
     if (!ended) return undefined;
     await this.#onEnd?.(ended, request);
+    if (stage) await tidy?.(stage);
     await deleteAll(this.work(job));
     return ended;
   }

@@ -61,8 +61,11 @@ export class StoredPlan {
     return (await this.#store.get(RESULTS + index))?.bytes.equals(bytes) === false;
   }
 
-  results(count: number): Promise<unknown[]> {
-    return inParallel(Array(count).keys(), (index) => this.#read(RESULTS + index));
+  /** Those of the first so many tasks, or of these. */
+  results(tasks: number | Iterable<number>): Promise<unknown[]> {
+    return inParallel(typeof tasks === 'number' ? Array(tasks).keys() : tasks, (index) =>
+      this.#read(RESULTS + index),
+    );
   }
 
   /** Fetches each attachment when `work` first asks for it, and removes the copies afterwards. */

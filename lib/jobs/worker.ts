@@ -55,7 +55,7 @@ export interface WorkerParts {
   runtime: Runtime;
   kinds(guard: CommitGuard): readonly JobKind[];
   /** Throws unless the job's user, if it has one, may still do this stage's work. */
-  assertAllowed?(record: JobRecord, stage: Stage): Promise<void>;
+  assertAllowed?(record: Pick<JobRecord, 'id' | 'user'>, stage: Stage): Promise<void>;
   open(table: Stage['tables'][string], guard: CommitGuard): Promise<JobTable>;
   /** Makes sure that an entry cannot land later, and says whether it has landed. */
   fenceOff(commit: PendingCommit): Promise<boolean>;
@@ -119,7 +119,9 @@ export class JobWorker {
     error: NonNullable<JobRecord['error']>,
     holds?: (record: JobRecord) => boolean,
   ): Promise<void> {
-    const ended = await this.#parts.records.end(job, { status: 'failed', error }, holds);
+    const ended = await this.#parts.records.end(job, { status: 'failed', error }, holds, (stage) =>
+      this.#discard(job, stage),
+    );
     if (ended) this.#parts.onFailure(ended);
   }
 
@@ -170,7 +172,9 @@ export class JobWorker {
     for (const commit of heartbeats.flatMap(({ pending }) => pending))
       if (await fenceOff(commit)) commits.push(commit);
     if (commits.length > 0 && (await this.#succeedsAnyway(record))) return true;
-    await records.end(job, { status: 'cancelled', committed: newestOfEach(commits) });
+    await records.end(job, { status: 'cancelled', committed: newestOfEach(commits) }, undefined, (stage) =>
+      this.#discard(job, stage),
+    );
     return true;
   }
 
@@ -190,6 +194,22 @@ export class JobWorker {
     }
   }
 
+  /** A plan that lacks a result when its job has ended was never finished, so its files are in no commit. */
+  async #discard(job: JobRun, stage: Stage): Promise<void> {
+    const stopped = new Activity(this.#parts.records, this.#parts.runtime, job);
+    const kind = this.#parts.kinds(stopped.guard).find(({ name }) => name === stage.kind);
+    if (!kind?.discardsIfStopped || stage.mayEndEarly) return;
+    const stored = this.#stored(job, stage);
+    const discard = async (): Promise<void> => {
+      const done = await stored.done();
+      if (done.size < stage.tasks)
+        await this.#within({ id: job.id, run: job.run }, stage, stopped, async (_, context) =>
+          kind.discard?.(context, await stored.results(done)),
+        );
+    };
+    await discard().catch(() => undefined);
+  }
+
   async #failUnlessPassing(seen: JobRecord, error: unknown): Promise<void> {
     if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
     await this.fail(seen, { code: error.code, detail: error.message }, isStill(seen));
@@ -204,7 +224,7 @@ export class JobWorker {
   }
 
   async #within<T>(
-    record: JobRecord,
+    record: JobRun & Pick<JobRecord, 'userName' | 'user'>,
     stage: Stage,
     { signal, guard }: Activity,
     work: (kind: JobKind, job: Job<JobTables, unknown>) => Promise<T>,

@@ -1,5 +1,6 @@
 // What describes one table can tell of others: a query names them, an error quotes their rows, and a commit records
 // what it read. These take such things out for a user who may not read those tables.
+import { SiltError } from '../base/errors.ts';
 import { inParallel } from '../base/concurrency.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Listing } from '../formats/output/result.ts';
@@ -73,4 +74,9 @@ export async function shownHistory(
     sources: row.sources.filter((source) => !hidden.has(tableOf(source))),
   }));
   return { ...history, rows };
+}
+
+/** Stands in for a refresh's error, for someone who may not know its query. */
+export function hiddenFailure({ kind, code }: SiltError): SiltError {
+  return new SiltError(kind === 'transient' ? code : 'query_failed', HIDDEN_FAILURE);
 }

@@ -1,6 +1,7 @@
 // A first fill or a rebuild from a large table, as a job.
 import { stat } from 'node:fs/promises';
 import { present } from '../base/collections.ts';
+import { SiltError } from '../base/errors.ts';
 import type { Session } from '../engine/session.ts';
 import type { Column } from '../engine/types.ts';
 import type { Planning } from '../jobs/job.ts';
@@ -16,6 +17,7 @@ import { writeSide } from '../table/write/side-table.ts';
 import { smallFileBytes, wantsSmallFiles } from '../table/write/small-files.ts';
 import { originActions } from './changes/side-writes.ts';
 import type { Derivation } from './derivation.ts';
+import { hiddenFailure } from './disclosure.ts';
 import { DROPPED, verdictsOn } from './expectations.ts';
 import {
   type Fill,
@@ -29,6 +31,8 @@ import { rowsFromPartials } from './views/materialized-view.ts';
 
 interface Details extends Pick<Fill, 'partials'> {
   derivation: Derivation;
+  /** Whoever asked may not know its query, or the rows that it reads. */
+  hidesErrors?: boolean;
   /** The table of dropped rows: its columns, the positions that it gets, and its version when the plan was made. */
   dropped?: { columns: Column[]; actions: Action[]; version?: number };
 }
@@ -55,6 +59,10 @@ async function viewRows(
 }
 
 export const FILL = writeKind<Details>('fill', {
+  mask: (error, { hidesErrors }) =>
+    hidesErrors && error instanceof SiltError && error.code !== 'cancelled'
+      ? hiddenFailure(error)
+      : undefined,
   async stage(session, job, given) {
     const { name } = job.tables.table;
     const {
@@ -109,6 +117,7 @@ export async function planFill(
   holder: Snapshot | undefined,
   { fill, ...change }: RefreshChange,
   planning: Planning,
+  hidesErrors = false,
 ): Promise<Withdrawn<PlannedFill>> {
   const { session, table, base, id, derivation, sources, step } = refreshing;
   const { query, partials } = present(fill);
@@ -117,7 +126,7 @@ export async function planFill(
   const nulls = `SELECT ${namedAndTyped(columns)} FROM (SELECT ${columns.map((_, at) => `NULL AS c${at}`).join(', ')}) LIMIT 0`;
   const tried = await verdictsOn(session, table.name, derivation, { sql: nulls, columns, inputBytes: 0 });
   await stageRows(session, table.name, change.definition, tried.rows);
-  const details: Details = { derivation, partials };
+  const details: Details = { derivation, partials, hidesErrors };
   if (tried.dropped) {
     const side = await (await table.beside(DROPPED)).log.latest();
     const own = await originActions(refreshing, tried.dropped);

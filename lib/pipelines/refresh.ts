@@ -39,7 +39,7 @@ import {
   sourceSteps,
 } from './step.ts';
 import { asCreator } from '../catalog/rights/creator.ts';
-import { HIDDEN_FAILURE, mayKnowQuery, mayReadSources } from './disclosure.ts';
+import { hiddenFailure, mayKnowQuery, mayReadSources } from './disclosure.ts';
 import { maskedError } from '../query/rights/view-rights.ts';
 
 export interface RefreshOptions extends WriteOptions, JobOptions, Pick<Occasion, 'isTimed'> {
@@ -194,7 +194,7 @@ async function refreshOnce(
   ): Promise<Written | Withdrawn<StartOver['withdrawn'] | PlannedFill>> =>
     transactOrWithdraw<StartOver['withdrawn'] | PlannedFill>(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {
-        const { latest: base, derivation } = mustBeDerived(table, latest);
+        const { latest: base } = mustBeDerived(table, latest);
         return asCreator(
           derivation.creator ? asker.forRequest({}) : asker,
           derivation.creator,
@@ -230,7 +230,14 @@ async function refreshOnce(
             };
             const change = await stepChange(refreshing, base);
             if ('withdrawn' in change) return change;
-            if (change.fill) return planFill(refreshing, base, change, planning);
+            if (change.fill)
+              return planFill(
+                refreshing,
+                base,
+                change,
+                planning,
+                !(await mayKnowQuery(asker, { table, latest: base, derivation })),
+              );
             const written = await commit(session, change);
             if (!written) return undefined;
             ({ recomputedFor } = change);
@@ -292,6 +299,6 @@ export async function refreshOrHandOver(
     const error = explained(cause, table.name);
     if (!hasCode(error, 'cancelled')) await noteFailure(derived, error).catch(() => undefined);
     if (!(error instanceof SiltError) || (await mayKnowQuery(resolver, derived))) throw error;
-    throw new SiltError(error.kind === 'transient' ? error.code : 'query_failed', HIDDEN_FAILURE);
+    throw hiddenFailure(error);
   }
 }

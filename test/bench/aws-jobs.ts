@@ -10,7 +10,7 @@ import { JobRecords } from '../../lib/jobs/records.ts';
 import { openLake } from '../../lib/lake/open.ts';
 import { awsStorage } from '../../lib/storage/s3/aws-storage.ts';
 import { clientConfig } from '../../localstack/emulator.ts';
-import { PRICES } from './aws-cost.ts';
+import { PRICES } from './aws-prices.ts';
 import { configurationOf, deployedStack } from './aws-stack.ts';
 import type { Row } from './harness.ts';
 import { scaled } from './options.ts';

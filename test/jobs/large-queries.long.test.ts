@@ -6,6 +6,7 @@ import { SiltError } from '../../lib/base/errors.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import { JobRecords, type JobRun } from '../../lib/jobs/records.ts';
 import type { Lake } from '../../lib/lake/lake.ts';
+import { HIDDEN_FAILURE } from '../../lib/pipelines/disclosure.ts';
 import { intercepted } from '../support/faults.ts';
 import { FILES, largeTable, salesFrom } from '../support/large-table.ts';
 
@@ -110,11 +111,15 @@ test("PURGE deletes a running query's parts, and the query answers without the p
 });
 
 test('CREATE TABLE AS and INSERT commit once, beside other writers, and nothing if cancelled', async () => {
-  const { whole, small, job, expectRows } = await setup();
+  const { whole, small, job, expectRows, keysUnder } = await setup();
   const rows = 'SELECT id, upper(note) AS note, city FROM sales JOIN shops USING (shop)';
   const create = `CREATE TABLE copied TBLPROPERTIES ('delta.columnMapping.mode' = 'name') AS ${rows}`;
   expect(await job(create)).toMatchObject({ tasks: FILES, rows: [{ version: 0, num_inserted_rows: 2858 }] });
   await expectRows('copied', rows);
+
+  const failing = 'CREATE TABLE never AS SELECT note, (id * 600000)::INT AS n FROM sales';
+  expect(await job(failing)).toMatchObject({ status: 'failed' });
+  expect((await keysUnder('tables/main/never/')).filter((key) => key.endsWith('.parquet'))).toEqual([]);
 
   const insert = (during?: Parameters<typeof job>[1]) =>
     job(`INSERT INTO copied ${rows}`, during, small.lake, 'key');
@@ -162,6 +167,16 @@ test('derived tables are filled and rebuilt by tasks, and then follow their sour
   );
   expect(rebuilt.rows).toMatchObject([{ mode: 'full', reason: 'it was asked for' }]);
   await expectRows('totals', TOTALS);
+
+  // A task's error could quote a row of a source that this user may not read.
+  await whole.lake
+    .sql(`CREATE MATERIALIZED VIEW checked (CONSTRAINT known EXPECT (id >= 0) ON VIOLATION FAIL UPDATE) AS SELECT id, note FROM sales;
+    CREATE USER ana; GRANT ALL ON TABLE checked TO ana; INSERT INTO sales (id, p, note) VALUES (-1, 0, 'secret')`);
+  expect(await job('REFRESH checked FULL', undefined, await small.lake.as('ana'))).toMatchObject({
+    status: 'failed',
+    error: HIDDEN_FAILURE,
+  });
+  await whole.lake.sql('DROP TABLE checked');
 
   // A commit that calls for a rebuild starts one job, however many follow it.
   await whole.lake.sql(

@@ -3,7 +3,8 @@ import { FILES, largeTable } from '../support/large-table.ts';
 
 const SPLIT = [
   'SELECT shop, count(*), sum(price), avg(price), avg(qty), avg(id), min(note), bool_or(qty > 9) FROM sales GROUP BY 1 ORDER BY 1',
-  'SELECT id % 50 AS k, avg(price) FROM sales GROUP BY ALL HAVING k > 3 AND max(qty) > 0 ORDER BY -k',
+  'SELECT id % 50 AS k, avg(price) FROM sales GROUP BY 1 HAVING k > 3 AND max(qty) > 0 ORDER BY -k',
+  'SELECT shop, min(note) FROM sales GROUP BY ALL HAVING max(qty) > 2 ORDER BY shop DESC',
   'SELECT count(*), avg(price), sum(qty) FILTER (qty > 3), count_if(qty = 1) FROM sales WHERE note = shop::VARCHAR',
   `SELECT city, sum(price) AS price, count(*) AS n, n * 2, {'city': city, 'n': count(*)} FROM sales LEFT JOIN shops USING (shop)
     GROUP BY city HAVING n > 600 OR city IS NULL ORDER BY price DESC LIMIT 2 OFFSET 1`,
@@ -18,6 +19,8 @@ const SPLIT = [
   'SELECT count(*), max(n) FROM (SELECT left(note, 2), count(*) AS n FROM sales GROUP BY 1)',
   'WITH cheap AS (FROM sales WHERE price < 10), totals AS (SELECT shop, sum(qty) FROM cheap GROUP BY shop) FROM totals JOIN shops USING (shop) ORDER BY shop',
   'SELECT city, sum(doubled(qty)) FROM named GROUP BY city ORDER BY city',
+  'WITH a AS (SELECT id, qty FROM sales), b AS (FROM a WHERE qty = 1 ORDER BY id DESC) FROM b LIMIT 3',
+  'SELECT qty FROM sales GROUP BY ALL ORDER BY qty',
   'SELECT * FROM per_shop WHERE shop > 2 ORDER BY total',
   'SELECT count(*), sum(qty), count(note) FROM sales VERSION AS OF 0',
 ];
@@ -31,7 +34,7 @@ const REFUSED = {
     'a join whose rows depend on all of the large table',
   'SELECT id FROM sales WHERE price > (SELECT avg(price) FROM sales)': 'a large table in a subquery',
   'SELECT id FROM sales JOIN per_shop USING (shop)': 'an aggregate',
-  'SELECT sum(qty) FROM sales JOIN (FROM shops ORDER BY random() LIMIT 1) USING (shop)':
+  'SELECT sum(qty) FROM sales JOIN (FROM shops WHERE random() < 0.5) USING (shop)':
     'a subquery or view that may give other rows each time',
   'SELECT shop, sum(qty) FROM sales GROUP BY ROLLUP (shop)': 'GROUPING SETS, ROLLUP or CUBE',
   'SELECT min(note COLLATE nocase) FROM sales': 'a collation',
@@ -46,7 +49,9 @@ test('a query of a table that does not fit the disk gives the one-process answer
     ALTER TABLE sales SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'true');
     DELETE FROM sales WHERE id % 500 = 1`);
   for (const sql of SPLIT)
-    expect.soft(await small.text(sql, 'json').catch(String), sql).toBe(await whole.text(sql, 'json'));
+    expect
+      .soft(await small.text(sql, 'json').catch(String), sql)
+      .toBe(await whole.text(sql, 'json').catch(() => 'invalid'));
   for (const [sql, why] of Object.entries(REFUSED)) {
     const message = await small.rows(sql).catch(String);
     expect.soft(message, sql).toContain(`It cannot be split into tasks, because of ${why}.`);

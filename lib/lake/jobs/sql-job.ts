@@ -98,6 +98,7 @@ export async function tryScript(
     [asked, readOnly && options.signal].filter((one) => one instanceof AbortSignal),
   );
   for (const cause of [patience, stop]) cause?.addEventListener('abort', () => interrupter.interrupt());
+  if (stop.aborted) interrupter.interrupt();
   const { statements, request } = await admitScript(resolver, sql, options);
   if (statements.some(isSecret)) {
     if (patienceMs === 0)

@@ -8,7 +8,7 @@ import type { JobAnswer } from '../jobs/job-requests.ts';
 
 export async function assertStageAllowed(
   owner: Resolver,
-  { id, user }: JobRecord,
+  { id, user }: Pick<JobRecord, 'id' | 'user'>,
   stage: Stage,
 ): Promise<void> {
   if (isQueryJob({ id }) && stage.kind !== QUERY.name) throw onlyReading();

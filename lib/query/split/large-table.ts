@@ -34,6 +34,8 @@ export interface LargeQuery extends SplitQuery {
   wanted: Wanted;
   /** About so many bytes of it are wanted. */
   bytes: number;
+  /** They are this share of its files. */
+  share: number;
   /** If set, tasks give the query this select list over the table's rows and their POSITION. */
   withPositions?: string;
   /** Its other tables, views and macros. */
@@ -103,6 +105,7 @@ export async function largeQuery(
     ...split,
     source,
     bytes,
+    share: (bytes * 3) / rows.inputBytes,
     wanted,
     name: nameOf(binding),
     reads: [

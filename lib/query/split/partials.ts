@@ -102,6 +102,12 @@ export function isPositional(key: Node): boolean {
   return isAll || key.class === 'CONSTANT';
 }
 
+/** Gives NaN for any other expression. */
+export function wholeNumber(node: unknown): number {
+  const { kind, text } = ((node as Node | null)?.literal ?? {}) as { kind?: string; text?: string };
+  return kind === 'INTEGER' ? Number(text) : Number.NaN;
+}
+
 export function bareName({ class: kind, column_names: names = [] }: Node): string | undefined {
   return kind === 'COLUMN_REF' && names.length === 1 ? names[0] : undefined;
 }
@@ -134,8 +140,15 @@ function obstacleToPartials(query: QueryNode, isAggregate: NodeTest): string | u
 /** Writes out the aliases of the select list that an expression uses outside its aggregates. */
 function aliasExpander(query: QueryNode, isAggregate: NodeTest): (expression: Node, before?: number) => Node {
   const { select_list: items, group_expressions: groups } = query;
+  const isKey = (item: Node, index: number): boolean =>
+    query.aggregate_handling === 'STANDARD_HANDLING'
+      ? groups.some(
+          (group) =>
+            wholeNumber(group) === index + 1 || bareName(group)?.toLowerCase() === item.alias?.toLowerCase(),
+        )
+      : !nodesIn(item).some(isAggregate);
   const isGrouped = (name: string, item: Node): boolean =>
-    nodesIn([groups, items.filter((other) => other !== item && !nodesIn(other).some(isAggregate))]).some(
+    nodesIn([groups, items.filter((other, index) => other !== item && isKey(other, index))]).some(
       ({ column_names: names }) => names !== undefined && sameName(names.at(-1) ?? '', name),
     );
   const expand = (expression: Node, before = items.length): Node =>

@@ -12,6 +12,7 @@ import {
   PARTIALS,
   partialsColumn,
   splitGrouped,
+  wholeNumber,
   withSortKeys,
 } from './partials.ts';
 
@@ -58,11 +59,6 @@ export async function groupedParts(session: Session, query: QueryNode): Promise<
   }
   const reduce = combined(split, part.columns, [`FROM ${PARTS}`]).sql;
   return { part, reduce, merge: overParts(split.result, `SELECT ${values.join(', ')} FROM (${reduce})`) };
-}
-
-function wholeNumber(node: unknown): number {
-  const { kind, text } = ((node as Node | null)?.literal ?? {}) as { kind?: string; text?: string };
-  return kind === 'INTEGER' ? Number(text) : Number.NaN;
 }
 
 /** How many of the first rows a LIMIT and its OFFSET need, where both are plain numbers. */

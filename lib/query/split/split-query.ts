@@ -164,7 +164,9 @@ class Splitter {
     if (obstacle) return obstacle;
     for (const inner of queriesIn(query).slice(1)) {
       const readsPieces = tablesIn(inner).some((name) => this.#pieces.has(name));
-      const found = readsPieces ? isSorted(inner) && 'an ORDER BY in a subquery' : await this.#chance(inner);
+      const found = isSorted(inner)
+        ? 'an ORDER BY in a subquery'
+        : !readsPieces && (await this.#chance(inner));
       if (found) return found;
     }
     return undefined;
@@ -180,7 +182,11 @@ class Splitter {
       [query.select_list, query.having, query.qualify, query.modifiers],
       (node) => !!node.cte_map,
     );
-    const isGrouped = query.type === 'SELECT_NODE' && (query.group_sets.length > 0 || own.some(isAggregate));
+    const isGrouped =
+      query.type === 'SELECT_NODE' &&
+      (query.group_sets.length > 0 ||
+        query.aggregate_handling !== 'STANDARD_HANDLING' ||
+        own.some(isAggregate));
     if (!isGrouped) {
       if (queriesIn(query.modifiers).length > 0) return 'a subquery in ORDER BY or LIMIT';
       if (own.some((node) => node.class === 'WINDOW')) return 'a window';

@@ -81,7 +81,6 @@ export async function planSplit(
   const { table, latest } = source;
   const matching = filesMatching(latest, await liveFiles(session, latest), large.wanted.filter);
   const files = await addsOf(session, `FROM (${matching}) WHERE isWanted ORDER BY modificationTime, path`);
-  const share = large.bytes / sum(files.map(({ size }) => size));
   const { taskBytes, cacheBytes } = table.limits;
   // Two tasks and the small tables may share one disk.
   const room = isReadInPlace(latest.store) ? taskBytes : Math.min(taskBytes, cacheBytes / 4);
@@ -90,7 +89,7 @@ export async function planSplit(
   const firstCount = large.enoughRows === undefined ? 0 : 15;
   const runs = [0, 1, 3, 7].map((start) => placed.slice(start, Math.min(firstCount, 2 * start + 1)));
   const tasks = [...runs, placed.slice(firstCount)].flatMap((run) =>
-    packTasks(run, ({ size }) => size * share, room),
+    packTasks(run, ({ size }) => size * large.share, room),
   );
 
   const tables: Record<string, Table> = { [LARGE]: table };

@@ -66,6 +66,8 @@ export type PlannedWrite<Details> = Planned<WritePlan<Details>, KnownFile[]>;
 
 export interface Writer<Details> {
   stage(session: Session, job: SplitJob<WritePlan<Details>>, rows: QueryRows): Promise<StagedRows>;
+  /** Gives another error, where the job's user may not be told this one. */
+  mask?(error: unknown, details: Details): Error | undefined;
   /** Stores the rows that were set aside, just before the commit. False asks for a new plan. */
   beforeCommit?(session: Session, job: SplitJob<WritePlan<Details>>, setAside: Part[]): Promise<boolean>;
 }
@@ -99,13 +101,14 @@ function metricsOf(
 
 export function writeKind<Details>(
   name: string,
-  { stage, beforeCommit }: Writer<Details>,
+  { stage, beforeCommit, mask }: Writer<Details>,
 ): WriteKind<Details> {
   type WriteJob = SplitJob<WritePlan<Details>>;
   const rowsIn = ({ files }: StagedFiles): number => sum(files.map((file) => file.rows));
-  const explaining = <T>({ tables }: WriteJob, work: Promise<T>): Promise<T> =>
+  const explaining = <T>({ tables, plan }: WriteJob, work: Promise<T>): Promise<T> =>
     work.catch((error: unknown) => {
-      throw explained(error, tables.table.name);
+      const worded = explained(error, tables.table.name);
+      throw mask?.(worded, plan.details) ?? worded;
     });
 
   async function commitAll(
@@ -164,26 +167,22 @@ export function writeKind<Details>(
       return (await explaining(job, running)) ?? null;
     },
     suffices: hasEnough,
+    // No vacuum comes to the folder of a table that was never made.
+    discardsIfStopped: true,
     async finish(job, given) {
       const results = given.filter((result) => result !== null);
       const finishing = transactOrWithdraw(job.tables.table, job.options, async (latest, commit) => {
         const isCurrent = results.length === given.length && targetOf(latest) === job.plan.target;
-        let hasLost = false;
-        const commitOnce: CommitChange = async (...details) => {
-          const written = await commit(...details);
-          hasLost = !written;
-          return written;
-        };
-        const written = isCurrent
-          ? await withPlan(job, (session) => commitAll(session, job, results, commitOnce, latest))
-          : undefined;
-        // A commit that goes on top of the newest version can try again with the same files.
-        return (
-          written ??
-          (hasLost && job.plan.baseVersion === undefined
-            ? undefined
-            : { withdrawn: 'The plan is out of date' })
-        );
+        let committing: ReturnType<CommitChange> | undefined;
+        if (isCurrent)
+          await withPlan(job, (session) =>
+            commitAll(session, job, results, (...details) => (committing = commit(...details)), latest),
+          );
+        // Once it is tried, only the commit itself says what became of the files.
+        const written = await committing;
+        // One that goes on top of the newest version can try again with the same files.
+        const mayRetry = committing !== undefined && job.plan.baseVersion === undefined;
+        return written ?? (mayRetry ? undefined : { withdrawn: 'The plan is out of date' });
       });
       const written = await explaining(job, finishing);
       return 'withdrawn' in written ? undefined : written;
