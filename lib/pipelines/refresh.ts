@@ -194,7 +194,7 @@ async function refreshOnce(
   ): Promise<Written | Withdrawn<StartOver['withdrawn'] | PlannedFill>> =>
     transactOrWithdraw<StartOver['withdrawn'] | PlannedFill>(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {
-        const { latest: base } = mustBeDerived(table, latest);
+        const { latest: base, derivation } = mustBeDerived(table, latest);
         return asCreator(
           derivation.creator ? asker.forRequest({}) : asker,
           derivation.creator,
@@ -236,7 +236,7 @@ async function refreshOnce(
                 base,
                 change,
                 planning,
-                !(await mayKnowQuery(asker, { table, latest: base, derivation })),
+                !(await mayKnowQuery(asker, { table, latest: base })),
               );
             const written = await commit(session, change);
             if (!written) return undefined;
