@@ -37,8 +37,8 @@ export const handler = instrumented<Partial<ScheduledEvent>, { late: string[] }>
   const fresh = late.filter(({ dueMs }) => dueMs > sinceMs && dueMs <= nowMs);
   await alerts.lateFeeds(fresh).catch(reportUnsent);
   const stale = [
-    ...(await lake.outside.register(glue).catch((error: unknown) => [{ table: 'all', error }])),
     ...(await lake.outside.republish()),
+    ...(await lake.outside.register(glue).catch((error: unknown) => [{ table: 'all', error }])),
   ];
   count('StaleCatalog', stale.length);
   reportStale(stale);

@@ -7,7 +7,7 @@ import type { Lake } from '../lake/lake.ts';
 const ROOT = '/iceberg';
 
 /** DuckDB shows no namespace called `main`. No schema can have this name, so it stands for that one. */
-const MAIN_IN_DUCKDB = 'lake/main';
+const MAIN_IN_DUCKDB = 'lake.main';
 
 /** With no HEAD among them, clients use GET, which is all that a deployed lake's gateway lets through. */
 const ENDPOINTS = [
@@ -43,7 +43,8 @@ export async function asCatalogError(problem: Response): Promise<Response> {
 }
 
 function schemaOf({ req }: Context): string {
-  const namespace = req.param('namespace') ?? '';
+  // A client may send a dotted name as its parts.
+  const namespace = (req.param('namespace') ?? '').replaceAll('\x1f', '.');
   return namespace === MAIN_IN_DUCKDB ? DEFAULT_SCHEMA : namespace.toLowerCase();
 }
 

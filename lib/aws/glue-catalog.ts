@@ -12,8 +12,7 @@ import {
 } from '@aws-sdk/client-glue';
 import { SiltError } from '../base/errors.ts';
 import { glueName } from '../catalog/athena.ts';
-import type { ExternalCatalog } from '../lake/outside-readers.ts';
-import type { Snapshot } from '../log/snapshot.ts';
+import type { ExternalCatalog, ListedTable } from '../lake/outside-readers.ts';
 import { hasErrorName } from '../storage/s3/aws-failure.ts';
 import { FINGERPRINT, glueTable, LAKE, STACK } from './glue-table.ts';
 
@@ -56,7 +55,7 @@ export class GlueCatalog implements ExternalCatalog {
     return names;
   }
 
-  async update(name: string, read: () => Promise<Snapshot | undefined>): Promise<void> {
+  async update(name: string, read: () => Promise<ListedTable | undefined>): Promise<void> {
     for (let tries = 1; ; tries++) {
       try {
         return await this.#tryUpdate(name, read);
@@ -75,7 +74,7 @@ export class GlueCatalog implements ExternalCatalog {
   }
 
   /** The entry is read before the log, and replaced only if it is unchanged, so an older schema never wins. */
-  async #tryUpdate(name: string, read: () => Promise<Snapshot | undefined>): Promise<void> {
+  async #tryUpdate(name: string, read: () => Promise<ListedTable | undefined>): Promise<void> {
     const client = this.#client;
     const { database: DatabaseName, table: Name } = glueName(this.#prefix, name);
     const old = (await client.send(new GetTableCommand({ DatabaseName, Name })).catch(unless(ABSENT)))?.Table;

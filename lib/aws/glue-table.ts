@@ -1,7 +1,9 @@
-// A Delta table as Glue describes it. Athena goes by the log; the columns are for people and BI tools.
+// A table as Glue describes it. Athena goes by the log or the Iceberg metadata; the columns are for people and BI tools.
 import type { Column, TableInput } from '@aws-sdk/client-glue';
 import { sha256 } from '../base/hash.ts';
+import type { ListedTable } from '../lake/outside-readers.ts';
 import type { Snapshot } from '../log/snapshot.ts';
+import { ICEBERG_FOLDER } from '../protocol/paths.ts';
 import type { DataType, PrimitiveType, StructField } from '../protocol/schema/schema.ts';
 import { partitionFields } from '../values/partition-values.ts';
 
@@ -38,13 +40,11 @@ function columnOf({ name, type, metadata }: StructField): Column {
   return { Name: name.toLowerCase(), Type: hiveType(type), Comment: remark(metadata.comment, 255) };
 }
 
-export function glueTable(name: string, snapshot: Snapshot, stack: string, lakeUrl: string): TableInput {
-  const path = snapshot.store.url('').replace(/\/$/, '');
+type Format = Pick<TableInput, 'StorageDescriptor' | 'PartitionKeys' | 'Parameters'>;
+
+function asDelta(snapshot: Snapshot, path: string): Format {
   const partitions = partitionFields(snapshot);
-  const table = {
-    Name: name,
-    Description: remark(snapshot.metadata.description, 2048),
-    TableType: 'EXTERNAL_TABLE',
+  return {
     StorageDescriptor: {
       Location: path,
       Columns: snapshot.schema.fields.filter((field) => !partitions.includes(field)).map(columnOf),
@@ -57,9 +57,32 @@ export function glueTable(name: string, snapshot: Snapshot, stack: string, lakeU
       },
     },
     PartitionKeys: partitions.map(columnOf),
+    Parameters: { EXTERNAL: 'TRUE', table_type: 'delta', 'spark.sql.sources.provider': 'delta' },
   };
-  const delta = { EXTERNAL: 'TRUE', table_type: 'delta', 'spark.sql.sources.provider': 'delta' };
-  const keeper = { [STACK]: stack, [LAKE]: lakeUrl };
-  const fingerprint = sha256(JSON.stringify([table, keeper]));
-  return { ...table, Parameters: { ...delta, ...keeper, [FINGERPRINT]: fingerprint } };
+}
+
+/** This is how Iceberg's own Glue catalog writes an entry. */
+function asIceberg({ schema }: Snapshot, path: string, metadata: string): Format {
+  return {
+    StorageDescriptor: {
+      Location: `${path}/${ICEBERG_FOLDER.slice(0, -1)}`,
+      Columns: schema.fields.map(columnOf),
+    },
+    Parameters: { table_type: 'ICEBERG', metadata_location: metadata },
+  };
+}
+
+export function glueTable(name: string, listed: ListedTable, stack: string, lakeUrl: string): TableInput {
+  const path = listed.store.url('').replace(/\/$/, '');
+  const { icebergMetadata } = listed;
+  const format =
+    icebergMetadata === undefined ? asDelta(listed, path) : asIceberg(listed, path, icebergMetadata);
+  const table = {
+    Name: name,
+    Description: remark(listed.metadata.description, 2048),
+    TableType: 'EXTERNAL_TABLE',
+    ...format,
+    Parameters: { ...format.Parameters, [STACK]: stack, [LAKE]: lakeUrl },
+  };
+  return { ...table, Parameters: { ...table.Parameters, [FINGERPRINT]: sha256(JSON.stringify(table)) } };
 }

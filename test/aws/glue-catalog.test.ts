@@ -11,6 +11,7 @@ import {
 import { mockClient } from 'aws-sdk-client-mock';
 import { expect, test } from 'vitest';
 import { GlueCatalog } from '../../lib/aws/glue-catalog.ts';
+import { commitActions } from '../support/foreign.ts';
 import { testLake } from '../support/lake.ts';
 
 function fail(name: string): never {
@@ -139,4 +140,29 @@ test("a new stack of the same name leaves the old lake's entries, and takes over
       Parameters: expect.objectContaining({ 'silt.lake': `${t.folder}/` }),
     }),
   ]);
+});
+
+test('a published table is listed as Iceberg too, at its newest version, and only while readers get it right', async () => {
+  const t = lakeWithGlue();
+  const entry = async (sql: string) => {
+    await t.lake.sql(sql);
+    expect([...(await t.lake.outside.republish()), ...(await t.register('main.t'))]).toEqual([]);
+    return t.tablesOf('silt__main__iceberg').get('t')?.Parameters;
+  };
+  const first = await entry(`CREATE TABLE t TBLPROPERTIES ('silt.iceberg' = 'true') AS SELECT 1 AS id`);
+  expect(first).toMatchObject({
+    table_type: 'ICEBERG',
+    metadata_location: expect.stringContaining('/00000-'),
+  });
+  expect((await entry('INSERT INTO t VALUES (2)')).metadata_location).toBe(
+    (await t.lake.iceberg.load('t')).location,
+  );
+  expect(t.tablesOf('silt__main').get('t').Parameters.table_type).toBe('delta');
+
+  commitActions(t, [{ add: { path: 'gone.parquet', size: 9, partitionValues: {}, dataChange: true } }]);
+  expect(await entry('DESCRIBE t')).toBeUndefined();
+  expect(await entry('RESTORE t TO VERSION AS OF 1')).toBeDefined();
+  await t.lake.sql(`ALTER TABLE t UNSET TBLPROPERTIES ('silt.iceberg')`);
+  await t.register();
+  expect(t.tablesOf('silt__main__iceberg').size).toBe(0);
 });

@@ -1,13 +1,15 @@
 // pyiceberg reads the published tables through the REST catalog. The other engines' turn is `npm run test:iceberg`.
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { commitActions } from '../support/foreign.ts';
 import { servedStory } from './iceberg/story.ts';
 import { usePeer } from './peer.ts';
 
 const peer = usePeer();
 
 test('pyiceberg reads the same rows as we do, and is refused what it may not do', async () => {
-  const { lake, folder, catalog, reads, expectSame, warnings } = await servedStory();
+  const t = await servedStory();
+  const { lake, folder, catalog, reads, expectSame, warnings } = t;
   for (const read of reads) await expectSame(peer, 'by_pyiceberg', read);
 
   // No event tells the lake of another engine's commits to a folder.
@@ -19,6 +21,25 @@ None`,
   );
   for (const version of [undefined, 2])
     await expectSame(peer, 'by_pyiceberg', { table: 'main.few', version });
+
+  // Spark writes timestamps as INT96, which pyiceberg reads right only in some centuries.
+  await lake.sql(`CREATE TABLE old (seen TIMESTAMPTZ) TBLPROPERTIES ('silt.iceberg' = 'true')`);
+  const addInt96 = async (year: number) => {
+    const [path, seen] = [`${year}.parquet`, { seen: `${year}-01-02T00:00:00.000Z` }];
+    const size = await peer(
+      `import os
+times = pa.array([datetime(year, 1, 2)], pa.timestamp("us", "UTC"))
+pq.write_table(pa.table({"seen": times}), path, use_deprecated_int96_timestamps=True, store_schema=False)
+os.path.getsize(path)`,
+      { path: join(folder, 'tables/main/old', path), year },
+    );
+    const stats = JSON.stringify({ numRecords: 1, minValues: seen, maxValues: seen });
+    commitActions(t, [{ add: { path, size, stats, partitionValues: {}, dataChange: true } }], 'old');
+  };
+  await addInt96(2026);
+  await expectSame(peer, 'by_pyiceberg', { table: 'main.old' });
+  await addInt96(9999);
+  await expect(lake.iceberg.load('old')).rejects.toThrow('INT96');
 
   await lake.sql('ALTER TABLE shop.orders CREATE TAG early AS OF VERSION 1');
   const found = await peer(

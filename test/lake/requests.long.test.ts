@@ -109,8 +109,9 @@ it('refreshes a view that another function has defined since the last commit', a
 it('updates the catalog after a commit only if the metadata has changed', async () => {
   const { writer, follower, drop } = await deployed();
   const widths: unknown[] = [];
-  const update = async (_: string, read: () => Promise<any>) =>
-    void widths.push((await read()).schema.fields.length);
+  const update = async (name: string, read: () => Promise<any>) => {
+    if (name === 'main.t') widths.push((await read()).schema.fields.length);
+  };
   const follow = async (version: number) => {
     await follower.afterCommit(T, version);
     await follower.outside.registerChanged({ names: async () => [], update }, ['main.t']);

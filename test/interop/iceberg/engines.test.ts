@@ -22,7 +22,7 @@ test('DuckDB, Spark and Trino read the same rows as we do', { timeout: 1_800_000
   const { catalog, reads, expectSame } = await servedStory();
   const asked = (code: string) => peer(code, { catalog }).catch((error: Error) => error.message.slice(-600));
   const inDuckDB = `in_duckdb(**catalog).sql("SELECT schema || '.' || name FROM (SHOW ALL TABLES)").fetchall()`;
-  expect.soft(await asked(inDuckDB)).toEqual(expect.arrayContaining([['lake/main.few'], ['shop.orders']]));
+  expect.soft(await asked(inDuckDB)).toEqual(expect.arrayContaining([['lake.main.few'], ['shop.orders']]));
   for (const read of reads) await expectSame(peer, 'by_duckdb', read);
 
   for (const read of reads) await expectSame(peer, 'by_spark', read);

@@ -24,7 +24,7 @@ def in_duckdb(uri, token):
 
 def by_duckdb(catalog, table, snapshot, where):
     at = f"AT (VERSION => {snapshot})" if snapshot else ""
-    name = table.replace("main.", '"lake/main".')
+    name = table.replace("main.", '"lake.main".')
     found = in_duckdb(**catalog).sql(f"FROM silt.{name} {at} WHERE {where or 'true'}").to_arrow_table()
     return found.column_names, found.to_pylist()
 

@@ -107,6 +107,22 @@ function describe(file: LoggedFile, rows: bigint, { partitions }: Shape, leaves:
   return described;
 }
 
+/** Spark writes timestamps as INT96 by default. Readers built on Arrow take those as nanoseconds, which wrap around. */
+function int96Fault(
+  { schema }: ParquetObject['metadata'],
+  file: LoggedFile,
+  leaves: Leaf[],
+): string | undefined {
+  if (!schema.some(({ type }) => type === 'INT96')) return undefined;
+  const isFar = (micros: string | null | undefined): boolean =>
+    Math.abs(Number(micros ?? 0)) * 1000 >= 2 ** 63;
+  const hasFar = leaves.some(
+    ({ primitive }, index) =>
+      primitive.name === 'timestamptz' && [file.lows[index], file.highs[index]].some(isFar),
+  );
+  return hasFar ? 'holds INT96 timestamps outside the years 1678 to 2261' : undefined;
+}
+
 async function footerOf(
   snapshot: Snapshot,
   { path, url, size }: LoggedFile,
@@ -156,7 +172,7 @@ export async function* dataFiles(
       if (!file.url.startsWith(rootOf(snapshot.store)))
         borrowed?.set(file.url.replace(/(\/[^/=]+=[^/]*)*\/[^/]*$/, '/'), file.path);
       const footer = await footerOf(snapshot, file);
-      const fault = footerFault(footer.schema, expected);
+      const fault = footerFault(footer.schema, expected) ?? int96Fault(footer, file, leaves);
       if (fault === undefined) return describe(file, footer.num_rows, shape, leaves);
       throw new Unpublishable(
         `its data file ${file.path} ${fault}. Write the files anew with INSERT OVERWRITE ${snapshot.name} SELECT * FROM ${snapshot.name}.`,
