@@ -49,7 +49,7 @@ def by_spark(catalog, table, snapshot, where):
 
 
 def by_trino(catalog, table, snapshot, where):
-    at = f"FOR VERSION AS OF {snapshot}" if snapshot else ""
+    at = f"FOR VERSION AS OF BIGINT '{snapshot}'" if snapshot else ""
     cursor = trino.dbapi.connect(host="127.0.0.1", port=catalog["port"], user="test", timezone="UTC").cursor()
     rows = cursor.execute(f"SELECT * FROM silt.{table} {at} WHERE {where or 'true'}").fetchall()
     return [column[0] for column in cursor.description], rows

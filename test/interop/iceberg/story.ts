@@ -97,8 +97,8 @@ const LAKE = `
 
   CREATE TABLE widened TBLPROPERTIES (${ON}, 'delta.enableTypeWidening' = 'true')
     AS SELECT -1 AS n, 0.5::FLOAT AS f, 1.5::DECIMAL(4, 1) AS d, 7 AS i;
-  ALTER TABLE widened ALTER COLUMN i TYPE DOUBLE; ALTER TABLE widened ALTER COLUMN n TYPE BIGINT;
-  ALTER TABLE widened ALTER COLUMN f TYPE DOUBLE; ALTER TABLE widened ALTER COLUMN d TYPE DECIMAL(20, 1);
+  ALTER TABLE widened ALTER COLUMN i TYPE DOUBLE; ALTER TABLE widened ALTER COLUMN f TYPE DOUBLE;
+  ALTER TABLE widened ALTER COLUMN n TYPE BIGINT; ALTER TABLE widened ALTER COLUMN d TYPE DECIMAL(20, 1);
   INSERT INTO widened VALUES (5000000000, 0.1, 1234567890123456789.1, 0.5);
 
   -- A query that cannot be repeated gives the files hidden columns.
@@ -135,6 +135,7 @@ const READS: Read[] = [
   { table: 'main.shuffled', where: 'a = 1' },
   { table: 'main.widened', where: 'n < 0' },
   { table: 'main.widened', where: 'f = 0.5' },
+  { table: 'main.widened', where: 'd = 1.5' },
   ...['main.scalars', 'main.parted'].flatMap((table) => SCALAR_FILTERS.map((where) => ({ table, where }))),
 ];
 

@@ -141,7 +141,8 @@ export function compareValues({ name }: Primitive, a: Value, b: Value): number {
 export function promotes(from: string, to: string): boolean {
   const [old, next] = [from, to].map((name) => decimalOf(name as DataType));
   if (old && next) return old.scale === next.scale && old.precision <= next.precision;
-  return from === to || ['int long', 'float double'].includes(`${from} ${to}`);
+  // The spec also has float to double, but Trino then fails on a filter.
+  return from === to || (from === 'int' && to === 'long');
 }
 
 /** The same for two of Delta's types. */
