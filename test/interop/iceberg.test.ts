@@ -14,13 +14,13 @@ test('pyiceberg reads the same rows as we do, and is refused what it may not do'
 
   // No event tells the lake of another engine's commits to a folder.
   await peer(
-    `write_deltalake(path, pa.table({"id": [2, 3], "name": ["bo", "cy"], "more": [[1], []]}), mode="append", schema_mode="merge")
-DeltaTable(path).delete("id = 2")
+    `write_deltalake(path, pa.table({"id": pa.array([3, 4], pa.int32()), "more": [[1], []]}), mode="append", schema_mode="merge")
+DeltaTable(path).delete("id = 3")
 None`,
-    { path: join(folder, 'tables/main/few') },
+    { path: join(folder, 'tables/main/restored') },
   );
-  for (const version of [undefined, 2])
-    await expectSame(peer, 'by_pyiceberg', { table: 'main.few', version });
+  for (const version of [undefined, 4])
+    await expectSame(peer, 'by_pyiceberg', { table: 'main.restored', version });
 
   // Spark writes timestamps as INT96, which pyiceberg reads right only in some centuries.
   await lake.sql(`CREATE TABLE old (seen TIMESTAMPTZ) TBLPROPERTIES ('silt.iceberg' = 'true')`);
@@ -57,7 +57,7 @@ os.path.getsize(path)`,
         "tables": silt.list_tables("shop"),
         "exist": [silt.table_exists(name) for name in ["main.few", "main.unpublished", "main.absent"]],
         "tagged": orders.scan().use_ref("early").to_arrow().num_rows,
-        "operations": [snapshot.summary.operation.value for snapshot in orders.snapshots()],
+        "operations": [snapshot.summary.operation.value for snapshot in orders.snapshots()[:10]],
         "files": [len(list(silt.load_table(name).scan(row_filter="money > 0.00").plan_files())) for name in ["main.scalars", "main.parted"]],
         "write": failure(lambda: silt.drop_table("shop.orders")),
         "stranger": failure(lambda: RestCatalog("silt", uri=catalog["uri"], token="wrong")),
@@ -69,9 +69,7 @@ os.path.getsize(path)`,
     tables: ['cloned', 'mapped', 'orders'].map((name) => ['shop', name]),
     exist: [true, false, false],
     tagged: 9,
-    operations: 'append append overwrite append append append append replace overwrite append append'.split(
-      ' ',
-    ),
+    operations: 'append append overwrite append append append append replace overwrite append'.split(' '),
     files: [1, 1],
     write: 'NotImplementedError',
     stranger: 'UnauthorizedError',

@@ -85,7 +85,12 @@ const LAKE = `
   ${ordersStory('shop.mapped', `TBLPROPERTIES (${ON}, ${MAPPED})`)}
   ${ordersStory('vacuumed', `PARTITIONED BY (day) TBLPROPERTIES (${ON}, 'delta.deletedFileRetentionDuration' = 'interval 0 hours')`)}
   ${scalars('scalars', '')}
-  ${scalars('parted', `PARTITIONED BY (${Object.keys(SCALARS).join(', ')})`)}
+  ${scalars(
+    'parted',
+    `PARTITIONED BY (${Object.keys(SCALARS)
+      .filter((name) => name !== 'ratio')
+      .join(', ')})`,
+  )}
   CREATE TABLE empty (id INT) TBLPROPERTIES (${ON});
   CREATE TABLE shop.cloned SHALLOW CLONE shop.orders;
 

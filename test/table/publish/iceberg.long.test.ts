@@ -121,6 +121,7 @@ test("another engine's add of a live file, with no statistics, takes its place",
 });
 
 test.each([
+  [`CREATE TABLE u (id INT, p DOUBLE) PARTITIONED BY (p) TBLPROPERTIES (${ON})`, /partitioned by a DOUBLE/],
   [`CREATE TABLE u (v VARIANT) TBLPROPERTIES (${ON})`, /column "?'?v.* holds the type variant/],
   [`${CREATE}; ALTER TABLE t ADD COLUMN v VARIANT`, /holds the type variant/],
   [`${CREATE}; ALTER TABLE t SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')`, /set either/],

@@ -131,6 +131,10 @@ export function shapeOf(definition: Definition, mapping: NameMapping): Shape {
   const partitions = partitionFields(stored).map((field) =>
     present(leaves.find(({ path }) => path[0] === field)),
   );
+  if (partitions.some(({ primitive }) => primitive.name === 'double'))
+    throw new Unpublishable(
+      'it is partitioned by a DOUBLE, which pyiceberg rounds to a FLOAT. Partition it by a DECIMAL.',
+    );
   return {
     schema,
     spec: partitions.map(({ id }, index) => ({
