@@ -157,6 +157,14 @@ describe('a view', () => {
     expect(await failure(ana.sql('FROM mine'))).toMatch(/The view main.mine failed/);
   });
 
+  test('reads nothing behind a barrier for a query that wants no rows', async () => {
+    const { lake, ana } = await team();
+    await lake.sql(`CREATE VIEW untidy AS SELECT id FROM vault.people WHERE code::INT > 0;
+      GRANT SELECT ON VIEW untidy TO ana`);
+    for (const sql of ['FROM untidy LIMIT 0', 'FROM untidy WHERE 1 = 0'])
+      expect(await values(ana, sql)).toEqual([]);
+  });
+
   test("fails or not whatever its reader's constants, where a hidden row can make it fail", async () => {
     const { lake, ana } = await team();
     const fallible = [
@@ -167,6 +175,9 @@ describe('a view', () => {
       "CASE WHEN who = 'bob' THEN 'x'::INT ELSE 1 END = 1",
       '(2147483646 + (id + 1) % 2 * 2) % 7 = 1',
       "strptime(code, '%S') IS NOT NULL",
+      "code::JSON <> '0'",
+      "CASE WHEN who = 'bob' THEN substr(code, 99999999999) END = ''",
+      "(CASE WHEN who = 'bob' THEN make_timestamp(-9223372036854775806) END)::VARCHAR <> ''",
       "who = (SELECT q.who FROM vault.people q WHERE q.id = p.id OR p.who = 'bob')",
     ];
     for (const condition of fallible) {
@@ -177,6 +188,23 @@ describe('a view', () => {
       const outcomes = [await outcomeOf(2), await outcomeOf(9)];
       expect([condition, ...outcomes]).toEqual([condition, expect.stringMatching(/failed/), outcomes[0]]);
     }
+  });
+
+  test("fails whatever its reader's constants, where a hidden row is an aggregate's bad argument", async () => {
+    const { lake, ana } = await team();
+    await lake.sql(`CREATE VIEW tops AS SELECT id, max(code, CASE WHEN who = 'bob' THEN 0 ELSE 1 END) AS top
+        FROM vault.people GROUP BY id HAVING min(who) = 'ana';
+      GRANT SELECT ON VIEW tops TO ana`);
+    for (const id of [2, 9]) expect(await failure(ana.sql(`FROM tops WHERE id = ${id}`))).toMatch(/failed/);
+  });
+
+  test('lets no LIMIT find the place of a hidden row that makes it fail', async () => {
+    const { lake, ana } = await team();
+    await lake.sql(`CREATE VIEW untidy AS SELECT range AS id FROM range(900000), (FROM vault.people LIMIT 1)
+        WHERE CASE WHEN range = 800000 THEN error(ssn) ELSE true END;
+      GRANT SELECT ON VIEW untidy TO ana`);
+    for (const limit of [20_000, 850_000])
+      expect(await failure(ana.sql(`SELECT max(id) FROM (FROM untidy LIMIT ${limit})`))).toMatch(/failed/);
   });
 
   test('takes constants across the barrier where no row can make it fail', async () => {

@@ -24,12 +24,14 @@ const FUNCTIONS =
   words(`lower upper lcase ucase trim ltrim rtrim length len || concat concat_ws replace split_part
   md5 sha1 sha256 hash ~~ !~~ ~~* !~~* prefix suffix starts_with ends_with contains list_contains nfc_normalize
   struct_extract struct_pack greatest least constant_or_null year month day
-  count count_star min max first last any_value bool_and bool_or`);
+  count count_star first last any_value bool_and bool_or`);
 const WHOLE_NUMBERS = ['TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT'];
 
 function castHolds(from: PlanType | undefined, to: PlanType | undefined): boolean {
   if (!from || !to) return false;
-  if (from.id === 'NULL' || to.id === 'VARCHAR' || JSON.stringify(from) === JSON.stringify(to)) return true;
+  if (from.id === 'NULL' || JSON.stringify(from) === JSON.stringify(to)) return true;
+  // A cast to JSON parses its text, and the earliest timestamps have no text.
+  if (to.id === 'VARCHAR') return !to.type_info?.alias && !JSON.stringify(from).includes('TIMESTAMP');
   const size = WHOLE_NUMBERS.indexOf(from.id);
   if (to.id === 'DOUBLE') return size >= 0 || from.id === 'FLOAT' || from.id === 'DECIMAL';
   return size >= 0 && WHOLE_NUMBERS.indexOf(to.id) >= size;
@@ -41,14 +43,21 @@ function hasRoomForSum(type: PlanType | undefined): boolean {
   return ['TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'DOUBLE'].includes(type?.id ?? '');
 }
 
+/** The functions that cut a text refuse a length or position of more than 32 bits. */
+function areSmallConstants(expressions: PlanNode[]): boolean {
+  const isLarge = ({ value }: Node): boolean => typeof value === 'number' && Math.abs(value) >= 2 ** 31;
+  return !readsRows(expressions) && !nodesIn(expressions).some(isLarge);
+}
+
 function expressionHolds({ type = '', qname, children = [], ...node }: PlanNode): boolean {
   const [name = '', input] = [qname?.path.at(-1), children[0]?.return_type];
   if (type === 'OPERATOR_CAST') return node.function_data?.try_cast || castHolds(input, node.return_type);
   if (type === 'OPERATOR_TRY' || type.startsWith('COMPARE_') || PLAIN_EXPRESSIONS.has(type)) return true;
   if (type !== 'BOUND_FUNCTION' && type !== 'BOUND_AGGREGATE') return false;
   if (name === 'sum' || name === 'avg') return hasRoomForSum(input);
-  // These refuse a length or position that is out of range, and a constant one is refused for every row.
-  if (['left', 'right', 'substr', 'substring'].includes(name)) return !readsRows(children.slice(1));
+  // A second argument asks for so many values, and may be out of range.
+  if (name === 'min' || name === 'max') return children.length === 1;
+  if (['left', 'right', 'substr', 'substring'].includes(name)) return areSmallConstants(children.slice(1));
   return FUNCTIONS.has(name);
 }
 

@@ -8,6 +8,8 @@ export interface PlanType {
     width?: string;
     scale?: string;
     collation?: string;
+    /** JSON is a VARCHAR with an alias. */
+    alias?: string;
     child_types?: { first: string; second: PlanType }[];
   };
 }

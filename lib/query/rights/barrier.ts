@@ -28,6 +28,8 @@ interface Bound extends Scan {
 export type BindBehind = (session: Session, tokens: Token[], isDescribed: boolean) => Promise<Bound>;
 
 const NO_FILES = { filesRead: 0, filesSkipped: 0 };
+/** A view that may fail gives this many rows for any smaller LIMIT, so that a first look at it stays cheap. */
+const PREVIEW_ROWS = 10_000;
 
 /** Only comparisons with constants of the column's own type cross the barrier. They cannot fail, and they skip files. */
 function conditionOf(filter: Filter, columns: readonly Column[]): string {
@@ -68,6 +70,22 @@ function isFallible(session: Session, { tokens, standIns }: Bound): Promise<bool
   });
 }
 
+/**
+ * Gives the clauses that spare the view the rows which its reader does not want. If a hidden row could make the view
+ * fail, success would tell that the reader's constants avoid that row, or that their LIMIT ends before it.
+ */
+async function narrowing(
+  { filter, limit }: Wanted,
+  columns: readonly Column[],
+  mayViewFail: () => Promise<boolean>,
+): Promise<string> {
+  const condition = conditionOf(filter, columns);
+  const comparesColumns = condition.includes('named.');
+  const isSafe = (!comparesColumns && limit === undefined) || !(await mayViewFail());
+  if (isSafe) return `WHERE ${condition}${limit === undefined ? '' : ` LIMIT ${limit}`}`;
+  return limit !== undefined && limit <= PREVIEW_ROWS ? `LIMIT ${PREVIEW_ROWS}` : '';
+}
+
 export async function bindBarrier(
   session: Session,
   { path, name, view, showsErrors }: Barrier,
@@ -89,17 +107,14 @@ export async function bindBarrier(
   const { columns, reads, sources } = described;
   const noRows = `SELECT ${columns.map(nullAs).join(', ')} LIMIT 0`;
 
-  async function scan({ filter, columns: wanted, limit }: Wanted): Promise<Scan> {
+  async function scan(wanted: Wanted): Promise<Scan> {
     if (isDescribed) return { sql: noRows, columns, inputBytes: 0, ...NO_FILES };
-    const kept = columns.filter((column) => wanted?.includes(column.name) ?? true);
+    const kept = columns.filter((column) => wanted.columns?.includes(column.name) ?? true);
     // A file needs a column, even where only its rows are counted.
     const saved = kept.length > 0 ? kept : [{ name: 'row', type: scalar('BOOLEAN') }];
     const values = kept.map((column) => `c${columns.indexOf(column)}`).join(', ') || 'true';
     const named = `AS named(${columns.map((_, index) => `c${index}`).join(', ')})`;
-    const asked = conditionOf(filter, columns);
-    // If a hidden row could make the view fail, success would tell the reader that their constants avoid that row.
-    const crosses = asked.includes('named.') && !(await isFallible(session, described).catch(mask));
-    const rest = `${named} WHERE ${crosses ? asked : 'true'}${limit === undefined ? '' : ` LIMIT ${limit}`}`;
+    const rest = `${named} ${await narrowing(wanted, columns, () => isFallible(session, described).catch(mask))}`;
     const file = session.newPath();
     await session
       .beside(async (own) => {
