@@ -57,14 +57,22 @@ function templateOf({ emulator, deployment }: Stack) {
   };
 }
 
-async function fill({ start, store, runtime }: Aws) {
-  const lake = start();
-  for (const table of Array.from({ length: TABLES }, (_, index) => `t${index}`)) {
-    await store.put(`landing/${table}/a.csv`, Buffer.from('id\n0\n'));
-    await lake.files.land([{ ...(await store.head(`landing/${table}/a.csv`))!, key: `${table}/a.csv` }]);
-    for (let id = 1; id < COMMITS_EACH; id++) await lake.table(table).append([{ id }]);
+/** Gives every other table what the first has under `prefix`, which is far quicker than doing the work for each. */
+async function copyFirst({ store }: Aws, prefix: string) {
+  for (const { key } of await toArray(store.list(prefix))) {
+    const { bytes } = (await store.get(key))!;
+    for (let index = 1; index < TABLES; index++) await store.put(key.replace('/t0/', `/t${index}/`), bytes);
   }
+}
+
+async function fill(aws: Aws) {
+  const { start, store, runtime } = aws;
+  const lake = start();
+  await store.put('landing/t0/a.csv', Buffer.from('id\n0\n'));
+  await lake.files.land([{ ...(await store.head('landing/t0/a.csv'))!, key: 't0/a.csv' }]);
+  for (let id = 1; id < COMMITS_EACH; id++) await lake.table('t0').append([{ id }]);
   await lake.maintenance.runAll({ isScheduled: true });
+  for (const prefix of ['landing/t0/', 'tables/main/t0/']) await copyFirst(aws, prefix);
   await runtime.sleep(DAY_MS);
 }
 
@@ -126,14 +134,13 @@ export async function idleBill(stack: Stack) {
       });
       add('state transitions', DAYS * (TRANSITIONS.run + TRANSITIONS.table * page.tables.length));
       // The tables are alike, so one is counted for all.
-      const [table, ...others] = page.tables;
-      if (table) {
+      if (page.tables.length > 0) {
         let job: JobRun;
         const times = DAYS * page.tables.length;
-        await call('maintain', times, async () => (job = await jobs.openMaintenance(table, page.run)), 0);
+        await call('maintain', times, async () => (job = await jobs.openMaintenance('main.t0', page.run)), 0);
         await call('maintain', times, () => jobs.worker.step(job), 0);
       }
-      for (const other of others) await jobs.worker.step(await jobs.openMaintenance(other, page.run));
+      await copyFirst(aws, 'tables/main/t0/_silt/');
       await aws.runtime.sleep(DAY_MS / turns);
     }
   } finally {

@@ -1,14 +1,9 @@
 // What the deployed functions do for a piece of work: their requests and their runs.
-import { setTimeout } from 'node:timers/promises';
-import { GetQueueAttributesCommand, ListQueuesCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { AwsClient } from 'aws4fetch';
 import type { Deployment } from '../../localstack/deploy.ts';
 import { clientConfig } from '../../localstack/emulator.ts';
-import { configurationOf, type Stack } from './aws-stack.ts';
+import { configurationOf, type Stack, untilIdle } from './aws-stack.ts';
 import type { Logged } from './proxy.ts';
-
-const QUIET_MS = 300;
-const GIVE_UP_MS = 600_000;
 
 export interface Run {
   service: string;
@@ -20,29 +15,6 @@ export interface Usage {
   startMs: number;
   requests: Logged[];
   runs: Run[];
-}
-
-async function holdsMessages(sqs: SQSClient) {
-  const { QueueUrls = [] } = await sqs.send(new ListQueuesCommand());
-  for (const QueueUrl of QueueUrls) {
-    const { Attributes = {} } = await sqs.send(
-      new GetQueueAttributesCommand({ QueueUrl, AttributeNames: ['All'] }),
-    );
-    const counts = Object.entries(Attributes).filter(([name]) => name.startsWith('ApproximateNumberOf'));
-    if (counts.some(([, count]) => count !== '0')) return true;
-  }
-  return false;
-}
-
-/** Empty queues are not enough, since ingest deletes its messages before it ends. */
-async function untilIdle({ deployment, functionsProxy: { log } }: Stack) {
-  const sqs = new SQSClient(clientConfig(deployment.endpoint));
-  const deadline = performance.now() + GIVE_UP_MS;
-  const isQuiet = () => log.every(({ endMs = Infinity }) => endMs < performance.now() - QUIET_MS);
-  do {
-    if (performance.now() > deadline) throw new Error('The stack is still busy. See .cache/emulator.log.');
-    await setTimeout(QUIET_MS);
-  } while (!isQuiet() || (await holdsMessages(sqs)) || !isQuiet());
 }
 
 /** From the REPORT line that ends each invocation's log. */
