@@ -7,7 +7,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { CHECKOUT } from '../test/support/cli.ts';
 import { node24 } from '../test/support/installed.ts';
-import { freePorts } from '../test/support/ports.ts';
+import { freePort } from '../test/support/ports.ts';
 import { pythonWith } from '../test/support/python.ts';
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
@@ -81,7 +81,7 @@ const newFolder = () => mkdtempSync(join(tmpdir(), 'silt-emulator-'));
 export async function startEmulator(options: EmulatorOptions = {}): Promise<Emulator> {
   const { functionsEndpoint, enforcesIam = true } = options;
   const python = pythonWith(join(import.meta.dirname, 'requirements.txt'));
-  const [folder, port] = [newFolder(), ...(await freePorts(1))];
+  const [folder, port] = [newFolder(), await freePort()];
   const url = `http://127.0.0.1:${port}`;
   const logPath = join(CHECKOUT, '.cache/emulator.log');
   rmSync(logPath, { force: true });

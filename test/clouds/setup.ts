@@ -1,12 +1,11 @@
 // Installs Azurite and fake-gcs-server under .cache, and runs both on loopback for the length of the suite.
 import { createHash } from 'node:crypto';
-import { once } from 'node:events';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import type { TestProject } from 'vitest/node';
 import { CHECKOUT, launch, type Launched, outputOf } from '../support/cli.ts';
+import { freePort } from '../support/ports.ts';
 
 const CACHE = join(CHECKOUT, '.cache/clouds');
 const AZURITE = join(import.meta.dirname, 'azurite');
@@ -39,14 +38,6 @@ function installAzurite(folder: string) {
   return launch('npm', ['ci', '--ignore-scripts', '--no-audit'], { cwd: folder });
 }
 
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return String(port);
-}
-
 export default async function setup(project: TestProject) {
   const running: Launched[] = [];
   async function stop() {
@@ -54,7 +45,7 @@ export default async function setup(project: TestProject) {
     await Promise.all(running.map(({ ended }) => ended));
   }
   async function serve(start: (port: string) => Launched) {
-    const port = await freePort();
+    const port = String(await freePort());
     const [server, url] = [start(port), `http://127.0.0.1:${port}`];
     running.push(server);
     while (!(await fetch(url).catch(() => false))) {

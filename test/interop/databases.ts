@@ -2,11 +2,11 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { beforeAll } from 'vitest';
+import { freePort } from '../support/ports.ts';
 
 const LOGIN = { host: '127.0.0.1', user: 'silt', password: 'dummy-s3cret', database: 'shop' };
 const START_TIMEOUT_MS = 120_000;
@@ -31,10 +31,7 @@ interface Home {
 
 async function newHome(): Promise<Home> {
   const folder = mkdtempSync(join(tmpdir(), 'silt-db-'));
-  const listener = createServer().listen(0, LOGIN.host);
-  await once(listener, 'listening');
-  const { port } = listener.address() as AddressInfo;
-  await once(listener.close(), 'close');
+  const port = await freePort();
   if (process.getuid?.() !== 0) return { folder, port, as: { cwd: folder } };
   const [uid = 0, gid = 0] = ['-u', '-g'].map((flag) => Number(execFileSync('id', [flag, 'nobody'])));
   chownSync(folder, uid, gid);

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
+import { present } from '../../lib/base/collections.ts';
 
 /** Ports of 127.0.0.1 that nothing listens on, for programs that cannot choose their own. */
 export async function freePorts(count: number) {
@@ -8,4 +9,8 @@ export async function freePorts(count: number) {
   const ports = servers.map((server) => (server.address() as AddressInfo).port);
   await Promise.all(servers.map((server) => once(server.close(), 'close')));
   return ports;
+}
+
+export async function freePort() {
+  return present((await freePorts(1))[0]);
 }

@@ -1,12 +1,13 @@
 // Trino, which is Athena's engine, on loopback. micromamba installs it from conda-forge.
-import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { parse } from 'lossless-json';
-import { CHECKOUT, launch, outputOf } from './cli.ts';
-import { freePort } from './free-port.ts';
+import { launch } from './cli.ts';
+import { fromConda } from './installed.ts';
 import { writeFiles } from './lake.ts';
+import { freePort } from './ports.ts';
 
 const START_TIMEOUT_MS = 540_000;
 const PLUGINS = ['delta-lake', 'hive', 'iceberg'];
@@ -40,10 +41,8 @@ async function run(url: string, sql: string) {
 
 /** Starts Trino with these catalogs, each given as its properties. `$FOLDER` in a value is a scratch folder. */
 export async function startTrino(catalogs: Record<string, Properties>) {
-  const prefix = join(CHECKOUT, '.cache/trino');
+  const prefix = fromConda(['trino-server=434']);
   const home = join(prefix, 'opt/trino-server');
-  const create = ['create', '--yes', '--prefix', prefix, '-c', 'conda-forge', 'trino-server=434'];
-  if (!existsSync(home)) await outputOf(launch('micromamba', create));
   const [folder, port] = [mkdtempSync(join(tmpdir(), 'silt-trino-')), await freePort()];
   const url = `http://127.0.0.1:${port}`;
   const settings = {

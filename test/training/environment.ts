@@ -1,25 +1,16 @@
-import { createHash } from 'node:crypto';
-import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { CHECKOUT, launch, outputOf } from '../support/cli.ts';
+import { sha256 } from '../../lib/base/hash.ts';
+import { CHECKOUT } from '../support/cli.ts';
+import { cached, step } from '../support/installed.ts';
 
 export const EXAMPLES = join(CHECKOUT, 'examples/training');
 
-/** The interpreter of the examples' own environment, which the first call installs under .cache. */
-export async function trainingPython() {
+/** The interpreter of the examples' own environment, which is installed from their file as a user would. */
+export function trainingPython() {
   const file = join(EXAMPLES, 'environment.yml');
-  const hash = createHash('sha256').update(readFileSync(file)).digest('hex').slice(0, 16);
-  const prefix = join(CHECKOUT, '.cache/training', hash);
-  // Such an environment cannot be built aside and moved, so a file marks a finished install.
-  const finished = join(prefix, 'finished');
-  if (!existsSync(finished)) {
-    rmSync(prefix, { recursive: true, force: true });
-    await outputOf(launch('micromamba', ['create', '--yes', '--prefix', prefix, '--file', file])).catch(
-      (cause: unknown) => {
-        throw new Error(`This suite needs micromamba to install ${file}, and that failed.`, { cause });
-      },
-    );
-    writeFileSync(finished, '');
-  }
+  const prefix = cached(`training-${sha256(readFileSync(file)).slice(0, 16)}`, (folder) =>
+    step('micromamba', ['create', '--yes', '--prefix', folder, '--file', file]),
+  );
   return join(prefix, 'bin/python');
 }

@@ -28,8 +28,8 @@ const FIT = 'version 3, 1000 rows: fare = 3.0 + 2.0 * km\n';
 const CHANGE = 'UPDATE trips SET fare = fare + 4 * km; DELETE FROM trips WHERE id >= 600; OPTIMIZE trips';
 
 let interpreter: string;
-beforeAll(async () => {
-  interpreter = await trainingPython();
+beforeAll(() => {
+  interpreter = trainingPython();
 }, INSTALL_TIMEOUT_MS);
 
 async function lakeOfTrips() {
