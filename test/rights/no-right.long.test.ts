@@ -217,6 +217,8 @@ async function plantedLake() {
   const token = (await lake.sql<{ token: string }>('CREATE USER nobody')).rows[0]!.token;
   await lake.pipelines.settled();
   await lake.tests.settled();
+  // Left to the background, this would change the store during a test.
+  expect(await lake.outside.republish()).toEqual([]);
   const app = createApp(lake, {
     guard: localGuard(undefined),
     sharing: { onAccess: () => undefined },
