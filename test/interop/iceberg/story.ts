@@ -103,7 +103,7 @@ const LAKE = `
   CREATE TABLE widened TBLPROPERTIES (${ON}, 'delta.enableTypeWidening' = 'true')
     AS SELECT -1 AS n, 0.5::FLOAT AS f, 1.5::DECIMAL(4, 1) AS d, 7 AS i;
   ALTER TABLE widened ALTER COLUMN i TYPE DOUBLE; ALTER TABLE widened ALTER COLUMN f TYPE DOUBLE;
-  ALTER TABLE widened ALTER COLUMN n TYPE BIGINT; ALTER TABLE widened ALTER COLUMN d TYPE DECIMAL(20, 1);
+  ALTER TABLE widened ALTER COLUMN d TYPE DECIMAL(20, 1); ALTER TABLE widened ALTER COLUMN n TYPE BIGINT;
   INSERT INTO widened VALUES (5000000000, 0.1, 1234567890123456789.1, 0.5);
 
   -- A query that cannot be repeated gives the files hidden columns.
@@ -126,7 +126,7 @@ const READS: Read[] = [
   ...at('shop.orders', 1, 2, 4, 6, 7),
   ...at('shop.mapped', 2, 6),
   ...at('main.shuffled', 2),
-  ...at('main.widened', 2),
+  ...at('main.widened', 3),
   ...at('main.restored', 2),
   ...['shop.cloned', 'main.vacuumed', 'main.scalars', 'main.parted', 'main.empty'].flatMap((table) =>
     at(table),

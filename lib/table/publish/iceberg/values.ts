@@ -139,9 +139,7 @@ export function compareValues({ name }: Primitive, a: Value, b: Value): number {
 
 /** Whether Iceberg's readers take values that were stored as the type `from` for the type `to`. Both are its names. */
 export function promotes(from: string, to: string): boolean {
-  const [old, next] = [from, to].map((name) => decimalOf(name as DataType));
-  if (old && next) return old.scale === next.scale && old.precision <= next.precision;
-  // The spec also has float to double, but Trino then fails on a filter.
+  // The spec also has float to double, and a wider decimal. Trino then fails on a filter.
   return from === to || (from === 'int' && to === 'long');
 }
 
