@@ -116,7 +116,7 @@ export function loadCheck(trial: Trial): Check {
 }
 
 /** A write that timed out may have committed all the same, so more rows are no fault, but a doubled one is. */
-export function assertRows({ committed }: Trial, rows: Record<string, unknown>[]): void {
+function assertRows({ committed }: Trial, rows: Record<string, unknown>[]): void {
   const names = rows.map(({ name }) => name);
   if (new Set(names).size < names.length || !committed.every((name) => names.includes(name)))
     throw new Error(`The rows ${committed.join(', ')} were committed, but ${names.join(', ')} came back.`);

@@ -20,7 +20,7 @@ function assetWith(path: string) {
 }
 
 export const codeFolder = () => assetWith('ingest.mjs');
-export const layerModules = () => join(assetWith('nodejs/node_modules'), 'nodejs/node_modules');
+const layerModules = () => join(assetWith('nodejs/node_modules'), 'nodejs/node_modules');
 
 /** All that a function's environment holds. `TMPDIR` stands for its /tmp. */
 export async function environmentOf(service: string, endpoint = emulator.url) {
