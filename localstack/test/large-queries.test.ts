@@ -27,7 +27,7 @@ beforeAll(async () => {
     ['read', 'write', 'maintain'].map((service) => lowerLimits(service, limits)),
   );
   return () => Promise.all(undo.map((restore) => restore()));
-});
+}, 300_000);
 
 /** Takes away the first result that is stored. That task has then written its files and died, and must run again. */
 async function jobWithDeath(path: string, sql: string) {
