@@ -113,9 +113,12 @@ export class FolderWatcher {
   }
 
   async #lookAtTouched(): Promise<void> {
-    for (const [key, { parent, name, isRenamed }] of this.#touched) {
-      this.#touched.delete(key);
-      await this.#look(key, parent, name, isRenamed).catch(this.#warn);
+    while (this.#touched.size > 0) {
+      const touched = [...this.#touched];
+      this.#touched.clear();
+      await inParallel(touched, ([key, { parent, name, isRenamed }]) =>
+        this.#look(key, parent, name, isRenamed).catch(this.#warn),
+      );
     }
     this.#looking = undefined;
   }

@@ -78,7 +78,8 @@ async function untilLoaded({ output }: Launched, folder: string, file: string) {
   // Files that load together share a line of the log, which does not name them.
   const receipt = join(folder, 'tables/main/t/_silt/receipts', sha256(file.slice(1)));
   while (!existsSync(receipt) || !readFileSync(receipt, 'utf8').includes('"status":"committed"')) {
-    if (performance.now() - startMs > GIVE_UP_MS) throw new Error(`${file} did not load:\n${output.stderr}`);
+    if (performance.now() - startMs > GIVE_UP_MS || output.stderr.includes('rejected'))
+      throw new Error(`${file} did not load:\n${output.stderr}`);
     await setTimeout(10);
   }
   return (performance.now() - startMs) / 1000;
@@ -88,6 +89,12 @@ function peakMb({ child }: Launched) {
   return (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1]) * 1024) / 1e6;
 }
 
+/** The system counts in hundredths of a second. */
+function cpuSeconds({ child }: Launched) {
+  const fields = readFileSync(`/proc/${child.pid}/stat`, 'utf8').split(') ').at(-1)!.split(' ');
+  return (Number(fields[11]) + Number(fields[12])) / 100;
+}
+
 async function start(folder: string) {
   const missed = writeFile(folder, `missed-${randomUUID()}.csv`);
   const startMs = performance.now();
@@ -95,9 +102,19 @@ async function start(folder: string) {
   try {
     await urlOf(server);
     const [readyS, readyMb] = [(performance.now() - startMs) / 1000, peakMb(server)];
+    const readyCpuS = cpuSeconds(server);
     const loadS = await untilLoaded(server, folder, writeFile(folder, `new-${randomUUID()}.csv`));
     await untilLoaded(server, folder, missed);
-    return { readyS, readyMb, loadS, sweptS: (performance.now() - startMs) / 1000, sweptMb: peakMb(server) };
+    const sweptS = (performance.now() - startMs) / 1000;
+    return {
+      readyS,
+      readyCpuS,
+      readyMb,
+      loadS,
+      sweptS,
+      sweptCpuS: cpuSeconds(server),
+      sweptMb: peakMb(server),
+    };
   } finally {
     server.child.kill();
     await server.ended;
@@ -123,9 +140,11 @@ export const MANY_FILES: Row = {
     const calls = Object.keys(few.requests) as (keyof typeof few.requests)[];
     const figures = {
       readyS: 'seconds until ready',
+      readyCpuS: 'CPU seconds until ready',
       readyMb: 'peak MB when ready',
       loadS: 'seconds from then until a new file has loaded',
       sweptS: 'seconds until a file that came while it was down has loaded',
+      sweptCpuS: 'CPU seconds by then',
       sweptMb: 'peak MB by then',
     };
     return {
