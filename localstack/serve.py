@@ -39,6 +39,17 @@ def resource_as_on_aws(service, method, path, headers, body, query, region, acco
     return extract(service, method, path, headers, body, query, region, account)
 
 
+async def results_at_their_location(query_id, save=athena._save_query_results):
+    """ministack names a query's result file, and then stores the result in a folder of that name."""
+    settings = athena._executions.get(query_id)["ResultConfiguration"]
+    location = settings["OutputLocation"]
+    settings["OutputLocation"] = location.removesuffix(f"{query_id}.csv")
+    try:
+        await save(query_id)
+    finally:
+        settings["OutputLocation"] = location
+
+
 def object_with_range(bucket, key, headers, query=None, get=s3._get_object):
     """ministack ignores Range where a request names a version."""
     status, answer, body = get(bucket, key, headers, query)
@@ -101,6 +112,7 @@ iam_evaluator.enforce = enforce_and_record
 provisioners._s3_apply_configurations = configure_with_lifecycle
 # ministack's validation takes a bucket that is to be imported for a clash of names. Creating one twice still fails.
 provisioners.s3_bucket_name_conflict = lambda _name: None
+athena._save_query_results = results_at_their_location
 s3._get_object = object_with_range
 provisioners._cw_metric_alarm_record = alarm_without_math
 iam_actions.extract_iam_action = action_as_on_aws
