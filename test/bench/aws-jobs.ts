@@ -19,7 +19,7 @@ import type { Kind } from './proxy.ts';
 const FILES = 12;
 const ROWS_PER_FILE = scaled(1_000_000);
 /** It reads every column, so the bytes that it fetches are the table's. */
-const QUERY = 'SELECT shop, count(*) AS n, max(a) AS a, avg(b) AS b FROM sales GROUP BY shop ORDER BY shop';
+const QUERY = 'SELECT shop, count(*) AS n, max(a) AS a, sum(b) AS b FROM sales GROUP BY shop ORDER BY shop';
 const TB = 1e12;
 /** Dollars per million. A task is a child execution, whose start and end count too. */
 const TRANSITION_PRICE = 25;

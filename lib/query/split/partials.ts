@@ -165,13 +165,8 @@ function aliasExpander(query: QueryNode, isAggregate: NodeTest): (expression: No
 
 /** Where DuckDB can share an average's sum or count with another aggregate, it divides those as doubles. */
 function isQuotient(average: Node, calls: readonly Node[]): boolean {
-  const isOfSame = (call: Node): boolean => isDeepStrictEqual(call.arguments, average.arguments);
   const shares = (call: Node): boolean =>
-    AVERAGES.includes(functionOf(call))
-      ? !isOfSame(call)
-      : functionOf(call) === 'sum'
-        ? isOfSame(call)
-        : ['count', 'count_star'].includes(functionOf(call));
+    ['sum', 'count'].includes(functionOf(call)) && isDeepStrictEqual(call.arguments, average.arguments);
   return !average.filter && calls.some((call) => !call.filter && shares(call));
 }
 
