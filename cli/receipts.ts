@@ -5,7 +5,7 @@ import type { Lake } from '../lib/lake/lake.ts';
 import { formatOf, type OutputOptions, printResult, textTable, write } from './output.ts';
 import { counted, printable } from './terminal.ts';
 
-function remarks({ file, notes, error }: FileReceipt): string[] {
+export function remarks({ file, notes, error }: FileReceipt): string[] {
   return [...notes.map((note) => `${file}: ${note}`), ...(error ? [error] : [])];
 }
 

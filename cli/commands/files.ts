@@ -8,14 +8,19 @@ import type { LoadQuery } from '../../lib/ingest/receipt-index/list-loads.ts';
 import type { Lake } from '../../lib/lake/lake.ts';
 import { type Context, withExamples, withLake, withOutputOptions } from '../context.ts';
 import type { OutputOptions } from '../output.ts';
+import { printPreviews } from '../previews.ts';
 import { withProgress } from '../progress.ts';
 import { printReceipts } from '../receipts.ts';
 import { deadLettersAt } from './status.ts';
 import { counted, say } from '../terminal.ts';
 
+function failUnlessLoaded(receipts: FileReceipt[]): void {
+  if (receipts.some(({ status }) => status === 'rejected' || status === 'pending')) process.exitCode = 1;
+}
+
 async function report(lake: Lake, receipts: FileReceipt[], options: OutputOptions): Promise<void> {
   await printReceipts(lake, receipts, options);
-  if (receipts.some(({ status }) => status === 'rejected' || status === 'pending')) process.exitCode = 1;
+  failUnlessLoaded(receipts);
 }
 
 async function redriveDeadLetters(
@@ -84,17 +89,31 @@ export function addFileCommands(program: Command): void {
     .argument('<table>', 'table or schema.table')
     .argument('<path...>', 'files or folders')
     .option('--as <name>', 'load one path under another name')
-    .option('--force', 'load whatever the receipt says, even rows that are already in');
+    .option('--force', 'load whatever the receipt says, even rows that are already in')
+    .option('--dry-run', 'show the tables, columns, first rows and rejections, and write nothing');
   withExamples(
     withOutputOptions(ingest),
     'silt ingest orders orders.csv',
+    'silt ingest orders orders.csv --dry-run',
     'silt ingest bronze.events exports/',
     'silt ingest orders dump --as 2026-12-30.csv',
   );
   ingest.action(
-    (table: string, paths: string[], options: OutputOptions & { as?: string; force?: boolean }) => {
+    (
+      table: string,
+      paths: string[],
+      options: OutputOptions & { as?: string; force?: boolean; dryRun?: boolean },
+    ) => {
       if (options.as !== undefined && paths.length > 1) ingest.error('error: --as takes one path');
       return withLake(ingest, async ({ lake, signal }) => {
+        if (options.dryRun) {
+          const previews = await withProgress('Reading', (onProgress) =>
+            lake.files.dryRun(table, paths, { ...options, signal, onProgress, onIgnored }),
+          );
+          await printPreviews(lake, previews, options);
+          say('This was a dry run. Nothing was written.');
+          return failUnlessLoaded(previews.flatMap(({ receipts }) => receipts));
+        }
         const receipts = await withProgress('Loading', (onProgress) =>
           lake.files.ingest(table, paths, { ...options, signal, onProgress, onIgnored }),
         );

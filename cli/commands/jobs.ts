@@ -67,9 +67,8 @@ export function addJobsCommand(program: Command): void {
     return withLake(command, async (context) => {
       const { jobs } = context.lake;
       let job = id === undefined ? undefined : await jobs.get(id);
-      if (job && dismiss && job.status === 'running')
-        throw new SiltError('invalid_argument', 'The job is still running. --cancel stops it.');
-      if (job && (cancel || dismiss)) job = await stop(context, job.id);
+      if (job && dismiss) job = await jobs.dismiss(job.id);
+      if (job && cancel) job = await stop(context, job.id);
       if (cancel && job?.status === 'succeeded') say('It was too late to cancel: the job has succeeded.');
       if (job && wait) job = await watch(context, job);
       const rows = (job ? [job] : await jobs.list()).map(({ progress, error, result: _, ...state }) => ({

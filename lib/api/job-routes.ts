@@ -12,6 +12,7 @@ export const JOB = z.object({
   schedule: z.string().optional().describe('The schedule that it is a run of.'),
   status: z.enum(JOB_STATUSES),
   isCancelling: z.boolean().optional().describe('It was asked to stop, and has not yet.'),
+  isDismissed: z.boolean().optional().describe('It has failed, and is no longer in the status.'),
   createdAt: z.string(),
   updatedAt: z.string(),
   userName: z.string().optional(),
@@ -53,6 +54,18 @@ export const JOB_ROUTES: HttpRoute[] = [
     writes: true,
     handle: async ({ lake, context }) =>
       jobResponse(await lake.jobs.cancel(context.req.param('id') ?? ''), 200),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/jobs/{id}/dismiss',
+    id: 'dismissJob',
+    right: 'user',
+    summary: "Takes a job's failure out of the status, and refuses a job that is running",
+    query: NO_QUERY,
+    answer: JOB,
+    writes: true,
+    handle: async ({ lake, context }) =>
+      jobResponse(await lake.jobs.dismiss(context.req.param('id') ?? ''), 200),
   }),
   route({
     method: 'get',

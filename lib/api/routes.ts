@@ -194,7 +194,9 @@ export const ROUTES: HttpRoute[] = [
         .string()
         .min(1)
         .optional()
-        .describe('Only dismisses the rejection of the bytes with this SHA-256.'),
+        .describe(
+          'Only dismisses the rejection of the bytes with this SHA-256, or with `unread` one that has none.',
+        ),
     }),
     answer: z.object({ version: z.int(), rows: z.int(), receipts: z.array(z.looseObject({})) }),
     writes: true,

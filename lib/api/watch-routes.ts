@@ -1,5 +1,7 @@
-// The routes for looking after a lake: receipts, retries, problems, health and lineage.
+// The routes for looking after a lake: receipts, dry runs, retries, problems, health and lineage.
 import * as z from 'zod';
+import { assertFileSize } from '../formats/decode.ts';
+import { previewListing } from '../ingest/dry-run/dry-run.ts';
 import { RECEIPT_STATUSES, receiptListing } from '../ingest/load/receipt-view.ts';
 import { problemListing } from '../lake/status/lake-status.ts';
 import { count, NO_QUERY } from './fields.ts';
@@ -9,7 +11,11 @@ const GRAPH = z.object({
   edges: z.array(z.object({ from: z.string(), to: z.string(), kind: z.enum(['stream', 'query', 'clone']) })),
   states: z.record(
     z.string(),
-    z.looseObject({ behind: z.array(z.string()), refreshError: z.string().nullable() }),
+    z.looseObject({
+      freshness: z.enum(['current', 'behind', 'failed', 'source_behind', 'source_failed']),
+      behind: z.array(z.string()),
+      refreshError: z.string().nullable(),
+    }),
   ),
 });
 
@@ -87,6 +93,34 @@ export const WATCH_ROUTES: HttpRoute[] = [
     writes: true,
     handle: ({ lake, table, query, rows }) =>
       rows(async (format) => lake.listAs(format, receiptListing(await lake.files.retry(table, query)))),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/tables/{table}/dry-run',
+    id: 'dryRun',
+    right: 'user',
+    summary: 'Tells what loading the body as a file would do, and writes nothing',
+    query: z.strictObject({
+      name: z.string().describe('Such as 2026/orders.csv.'),
+      force: z
+        .stringbool()
+        .optional()
+        .describe(
+          "Passes over the name's receipts, as is right where the body is only a file's first lines.",
+        ),
+    }),
+    body: 'file',
+    answer: 'rows',
+    handle({ lake, table, query: { name, force }, options, context: { req }, rows }) {
+      assertFileSize(Number(req.header('content-length') ?? 0), lake.limits);
+      const file = { content: req.raw.body ?? new Uint8Array() };
+      return rows(async (format) =>
+        lake.listAs(
+          format,
+          previewListing(await lake.files.dryRun(table, file, { ...options, as: name, force })),
+        ),
+      );
+    },
   }),
   route({
     method: 'get',

@@ -79,6 +79,8 @@ export interface JobRecord extends JobRun {
   resumes?: number;
   /** It was asked to stop, and is `running` until its workers have. */
   isCancelling?: boolean;
+  /** It has failed, and someone has taken that out of the lake's status. */
+  isDismissed?: boolean;
   /** Kept while it runs, and afterwards only if it was cancelled. */
   committed?: JobCommit[];
   result?: unknown;

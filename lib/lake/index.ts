@@ -4,6 +4,7 @@ export type { User } from '../catalog/rights/users.ts';
 export type { Limits } from '../base/limits.ts';
 export type { ResultFormat } from '../formats/output/result-file.ts';
 export type { Imported, ImportOptions } from '../ingest/import/import.ts';
+export type { LoadPreview } from '../ingest/dry-run/dry-run.ts';
 export type { FileReceipt } from '../ingest/load/receipt-view.ts';
 export type { Unloaded } from '../ingest/unload/unload.ts';
 export type { Consumed, ConsumeOptions } from '../ingest/stream/consume.ts';

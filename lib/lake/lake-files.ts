@@ -6,6 +6,7 @@ import { sha256, sha256OfFile } from '../base/hash.ts';
 import type { Access, Resolver } from '../catalog/resolver.ts';
 import { qualified, shortName } from '../catalog/names.ts';
 import type { Listing } from '../formats/output/result.ts';
+import { dryRun, type LoadPreview } from '../ingest/dry-run/dry-run.ts';
 import type { Delivery } from '../ingest/landing/delivery.ts';
 import { Departures } from '../ingest/moves/originals.ts';
 import { dispatchNow } from '../ingest/landing/dispatch.ts';
@@ -35,6 +36,7 @@ import { backdate } from '../storage/folder/folder-store.ts';
 import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
 import { latestOf, live, mustExist, type Table } from '../table/table.ts';
 import { assertMayLand, noteUploader } from './rights/landing.ts';
+import { type FileContent, spool } from './table/rows-body.ts';
 import { visibleEntries } from '../catalog/rights/namesakes.ts';
 
 export type FileOptions = Omit<LoadOptions, 'quarantine' | 'splitLater' | 'departures'>;
@@ -84,16 +86,32 @@ export class LakeFiles {
   /** Loads local files and folders, as if they were copied into `landing/<table>/`. */
   async ingest(table: string, paths: readonly string[], options: IngestOptions = {}): Promise<FileReceipt[]> {
     const router = await this.router();
-    const found = await this.#localFiles(router, table, paths, options);
-    const nowUs = this.#resolver.services.runtime.now() * 1000;
-    const deliveries = found.map((delivery, index, all) => ({
-      ...delivery,
-      isForced: options.force,
-      uploadedUs: nowUs - all.length + index + 1,
-    }));
+    const deliveries = await this.#deliveries(router, table, paths, options);
     const loading = { ...options, quarantine: this.#quarantine };
     const resolver = this.#resolver.forRequest(options).asOwner();
     return this.#notingRoute(table, await dispatchNow(resolver, router, deliveries, loading));
+  }
+
+  /** Tells what `ingest` would do with local files and folders, or with the bytes of a file named `as`. It writes nothing. */
+  async dryRun(
+    table: string,
+    files: readonly string[] | Pick<FileContent, 'content'>,
+    options: IngestOptions = {},
+  ): Promise<LoadPreview[]> {
+    const { engine, limits } = this.#resolver.services;
+    if ('content' in files) {
+      if (options.as === undefined) throw new SiltError('invalid_argument', "Give the file's name in `as`.");
+      return engine.scratch.withPath(async (path) => {
+        await spool(files, path, limits);
+        return this.dryRun(shortName(tableForFolder(table)), [path], options);
+      });
+    }
+    const [resolver, router] = [this.#resolver.forRequest(options), await this.router()];
+    const deliveries = await this.#deliveries(router, table, files, options);
+    // The answer shows the table's columns, and under a key the values that its rows keep.
+    for (const name of new Set(resolver.user && deliveries.map(({ file }) => router.destinationOf(file))))
+      await resolver.resolve(name, 'write');
+    return dryRun(resolver.asOwner(), router, deliveries, options);
   }
 
   /** Copies local files and folders into `landing/<table>/`. Their receipts are `pending`, unless it waits for them. */
@@ -231,6 +249,21 @@ export class LakeFiles {
     return receipts.map((receipt) =>
       note && receipt.table !== name ? { ...receipt, notes: [...receipt.notes, note] } : receipt,
     );
+  }
+
+  async #deliveries(
+    router: Router,
+    table: string,
+    paths: readonly string[],
+    options: IngestOptions,
+  ): Promise<Delivery[]> {
+    const found = await this.#localFiles(router, table, paths, options);
+    const nowUs = this.#resolver.services.runtime.now() * 1000;
+    return found.map((delivery, index, all) => ({
+      ...delivery,
+      isForced: options.force,
+      uploadedUs: nowUs - all.length + index + 1,
+    }));
   }
 
   async #localFiles(

@@ -1,5 +1,4 @@
 // Counts, drops or refuses the rows of a derived table that break its expectations.
-import { SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
@@ -14,6 +13,7 @@ import { writeInStep } from './changes/side-writes.ts';
 import type { Removal } from './changes/stream-rows.ts';
 import { findByOrigin, findByValue, type Found, type TakeOutTarget } from './changes/take-out.ts';
 import { DELETES, type Derivation } from './derivation.ts';
+import { ExpectationFailed } from './failures.ts';
 import type { Refreshing, StartOver } from './refreshing.ts';
 import { sourceSteps } from './step.ts';
 
@@ -115,6 +115,7 @@ export async function verdictsOn(
     `SELECT name, count(*)::DOUBLE AS count FROM (SELECT unnest(${BROKEN}) AS name FROM ${held}) GROUP BY name`,
   );
   const countOf = (name: string): number => found.find((broken) => broken.name === name)?.count ?? 0;
+  const metrics = Object.fromEntries(expectations.map(({ name }) => [breakingMetric(name), countOf(name)]));
 
   const isView = kind === 'materialized view';
   const failed = expectations.find(({ name, action }) => action === 'fail' && countOf(name) > 0);
@@ -124,8 +125,8 @@ export async function verdictsOn(
         .map(({ name }) => identifier(name))
         .join(', ')} FROM ${held} WHERE list_contains(${BROKEN}, ${literal(failed.name)})`,
     );
-    throw new SiltError(
-      'constraint_violated',
+    throw new ExpectationFailed(
+      metrics,
       `${tableName} was not refreshed: the expectation ${failed.name} (${failed.condition}) does not hold for the row ${json}. Mend or delete ${isView ? 'what it came from' : 'that row in the source'}.`,
     );
   }
@@ -134,7 +135,7 @@ export async function verdictsOn(
   const dropped = `SELECT ${rule} AS _expectation, now() AS _dropped_at, ${droppedColumns(query)} FROM ${held} WHERE ${rule} IS NOT NULL`;
   return {
     rows: { ...query, sql: `SELECT * EXCLUDE (${BROKEN}) FROM ${held} WHERE ${rule} IS NULL` },
-    metrics: Object.fromEntries(expectations.map(({ name }) => [breakingMetric(name), countOf(name)])),
+    metrics,
     dropped: dropping.length > 0 ? await session.relation(dropped) : undefined,
     hasDropped: dropping.some((name) => countOf(name) > 0),
   };

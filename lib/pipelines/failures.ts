@@ -10,6 +10,17 @@ export interface RefreshFailure {
   at: string;
   code: string;
   message: string;
+  /** Where an expectation failed it, the counts that its commit would have had. */
+  metrics?: Record<string, number>;
+}
+
+export class ExpectationFailed extends SiltError {
+  readonly metrics: Record<string, number>;
+
+  constructor(metrics: Record<string, number>, message: string) {
+    super('constraint_violated', message);
+    this.metrics = metrics;
+  }
 }
 
 function failureDocument({ log }: Table): StoredDocument<RefreshFailure> {
@@ -27,6 +38,7 @@ export function noteFailure({ table, latest }: LiveTable, error: unknown): Promi
     at: new Date(table.runtime.now()).toISOString(),
     code: error instanceof SiltError ? error.code : 'internal',
     message: messageOf(error),
+    metrics: error instanceof ExpectationFailed ? error.metrics : undefined,
   });
 }
 

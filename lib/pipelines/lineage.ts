@@ -8,25 +8,28 @@ import { firstVersion } from '../protocol/properties/properties.ts';
 import { arrayOf, mapOf } from '../protocol/schema/schema.ts';
 import { dependentHints } from '../table/versions/dependents.ts';
 import { describeDetail, describeView, type TableDetail } from '../table/describe.ts';
-import { newCommitsOf } from '../table/feed/new-commits.ts';
 import { type Resolved, live, mustExist, type Table } from '../table/table.ts';
-import { type Derivation, derivationOf } from './derivation.ts';
+import { type Derivation, derivationOf, type Expectation } from './derivation.ts';
 import { breakingMetric } from './expectations.ts';
-import { failureOf } from './failures.ts';
+import { type Freshness, standings } from './freshness.ts';
 import { type Derived, findDerived, sourcesIfAny } from './graph.ts';
-import { refreshPositionIn } from './step.ts';
 import { HIDDEN_FAILURE, mayKnowQuery, shownProperties } from './disclosure.ts';
 
 export interface DerivedState {
   derivedAs: Derivation['kind'];
   /** This is null for a user who may not read all of its sources. */
   query: string | null;
+  freshness: Freshness;
   /** The sources that have commits which it has not taken in. */
   behind: string[];
+  /** The derived tables above it, near or far, that have failed or are behind. */
+  heldUpBy: string[];
   lastRefreshAt: string | null;
   lastRefreshMode: string | null;
-  /** Of the last refresh: how many rows broke each expectation. */
+  /** How many rows broke each expectation in the last refresh, even one that an expectation failed. */
   expectations: Record<string, number>;
+  /** The expectations themselves. A user who may not know the query gets no conditions. */
+  rules: (Omit<Expectation, 'condition'> & { condition: string | null })[];
   refreshError: string | null;
 }
 
@@ -52,35 +55,33 @@ export interface Lineage extends LineageGraph {
 
 const RECENT_COMMITS = 20;
 
-async function stateOf(resolver: Resolver, derived: Derived): Promise<DerivedState> {
+async function stateOf(
+  resolver: Resolver,
+  derived: Derived,
+  standingOf = standings(resolver),
+): Promise<DerivedState> {
   const { table, latest, derivation } = derived;
-  const sources = await sourcesIfAny(resolver.asOwner(), derived);
-  const behind: string[] = [];
-  for (const source of (sources?.streams[0] ? sources.streams : sources?.tables) ?? []) {
-    const position = refreshPositionIn(latest, latest.metadata.id, source.latest.metadata.id);
-    const newCommits =
-      position === undefined
-        ? undefined
-        : await newCommitsOf(source.table, source.latest, position, { maxBytes: 1 });
-    if (!newCommits || 'cause' in newCommits || newCommits.appends.length > 0) behind.push(source.table.name);
-  }
+  const { freshness, behind, heldUpBy, failure } = await standingOf(derived);
   const last = (await history(table.log, latest, RECENT_COMMITS)).find(({ commitInfo }) =>
     /^REFRESH|STREAMING|MATERIALIZED/.test(commitInfo?.operation ?? ''),
   );
   const { operationParameters, operationMetrics } = last?.commitInfo ?? {};
-  const [isOpen, failure] = [await mayKnowQuery(resolver, derived), await failureOf(derived)];
+  const isOpen = await mayKnowQuery(resolver, derived);
   return {
     derivedAs: derivation.kind,
     query: isOpen ? derivation.sql : null,
+    freshness,
     behind: await resolver.visible(behind),
+    heldUpBy: await resolver.visible(heldUpBy),
     lastRefreshAt: last ? new Date(last.timestampMs).toISOString() : null,
     lastRefreshMode: (operationParameters?.mode as string | undefined) ?? null,
     expectations: Object.fromEntries(
       derivation.expectations.map(({ name }) => [
         name,
-        Number(operationMetrics?.[breakingMetric(name)] ?? 0),
+        Number((failure?.metrics ?? operationMetrics)?.[breakingMetric(name)] ?? 0),
       ]),
     ),
+    rules: derivation.expectations.map((rule) => (isOpen ? rule : { ...rule, condition: null })),
     refreshError: failure ? (isOpen ? failure.message : HIDDEN_FAILURE) : null,
   };
 }
@@ -111,6 +112,8 @@ export async function detailOf(
       lastRefreshMode: 'string',
       expectations: mapOf('string', 'long'),
       refreshError: 'string',
+      freshness: 'string',
+      heldUpBy: arrayOf('string'),
     },
     rows: detail.rows.map((row) => ({ ...row, ...state, properties })),
   };
@@ -168,9 +171,10 @@ export async function lineageOf(resolver: Resolver, { name }: Table): Promise<Li
   };
   const [upstream, downstream] = [await reach(edgesInto, 'from'), await reach(edgesOutOf, 'to')];
   const states: Lineage['states'] = {};
+  const standingOf = standings(resolver);
   for (const other of [...upstream, name, ...downstream]) {
     const derived = await findDerived(resolver, other);
-    if (derived) states[other] = await stateOf(resolver, derived);
+    if (derived) states[other] = await stateOf(resolver, derived, standingOf);
   }
   return { table: name, upstream, downstream, edges, states };
 }
@@ -178,11 +182,12 @@ export async function lineageOf(resolver: Resolver, { name }: Table): Promise<Li
 /** A table that cannot be read is left out: `silt status` names it. */
 export async function lakeLineage(resolver: Resolver): Promise<LineageGraph> {
   const graph: LineageGraph = { edges: [], states: {} };
+  const standingOf = standings(resolver);
   for (const name of new Set((await resolver.all()).map((table) => table.name))) {
     try {
       graph.edges.push(...(await edgesInto(resolver, name)));
       const derived = await findDerived(resolver, name);
-      if (derived) graph.states[name] = await stateOf(resolver, derived);
+      if (derived) graph.states[name] = await stateOf(resolver, derived, standingOf);
     } catch (error) {
       if (!hasCode(error, 'damaged_table', 'location_unreachable', 'unsupported_feature', 'unsupported'))
         throw error;

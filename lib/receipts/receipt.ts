@@ -28,6 +28,8 @@ export interface ReceiptEntry extends Partial<Load> {
   /** The id of the table that had the name when it came. A load has `tableId` instead. */
   sentTo?: string;
   error?: string;
+  /** The statements that `error` offers. */
+  remedies?: string[];
   code?: ErrorCode;
   /** The commits that took its rows out. A RESTORE may undo any of them. */
   ends?: { version: number; status: 'superseded' | 'removed'; isReverted?: boolean }[];

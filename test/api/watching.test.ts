@@ -70,14 +70,21 @@ test("a query's limit keeps its first rows, in order and under their names", asy
   ]);
 });
 
-test('a failed job is listed until it is dismissed', async () => {
+test('a job that is dismissed stays failed, and leaves the status', async () => {
   const { get, post, lake } = testApi();
   await lake.jobs.sql('json', 'DELETE FROM absent');
   await expect
     .poll(async () => (await get('/v1/jobs')).jobs, { timeout: 30_000 })
     .toMatchObject([{ status: 'failed' }]);
   const [{ id }] = (await get('/v1/jobs')).jobs;
-  expect(await post(`/v1/jobs/${id}/cancel`)).toMatchObject({ id, status: 'cancelled' });
+  expect((await get('/v1/status')).rows).toHaveLength(1);
+  for (const verb of ['dismiss', 'cancel'])
+    expect(await post(`/v1/jobs/${id}/${verb}`)).toMatchObject({
+      status: 'failed',
+      isDismissed: true,
+      error: { code: 'table_not_found' },
+    });
+  expect((await get('/v1/status')).rows).toEqual([]);
 });
 
 test("a column's statistics are exact, or else absent", async () => {

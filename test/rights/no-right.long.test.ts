@@ -181,6 +181,7 @@ const ROUTES: Record<string, [status: number, query?: string, body?: string]> = 
   'POST /v1/tables/:table/unload': [404, 'file=@.csv'],
   'POST /v1/tables/:table/retry': [404],
   'POST /v1/tables/:table/uploads': [403],
+  'POST /v1/tables/:table/dry-run': [403, 'name=a.csv', ROWS],
   'PUT /v1/tables/:table/uploads': [403, 'name=a.csv', ROWS],
   'POST /v1/query': [
     404,
@@ -199,6 +200,7 @@ const ROUTES: Record<string, [status: number, query?: string, body?: string]> = 
   'GET /v1/jobs/:id': [404],
   'GET /v1/jobs/:id/rows': [404],
   'POST /v1/jobs/:id/cancel': [404],
+  'POST /v1/jobs/:id/dismiss': [404],
   'GET /v1/loads': [200],
   'GET /v1/destination': [200, 'file=r_@/a.csv'],
   'GET /v1/me': [200],

@@ -4,7 +4,7 @@ import { type Misfit, misfitCode, misfitError, misfitText } from '../../formats/
 import { FaultInFile } from '../../formats/fault.ts';
 import type { Source } from '../../formats/source.ts';
 import { literal } from '../../base/quote.ts';
-import { type Remedy, spelledOut, type Wording } from '../../base/wording.ts';
+import { partsOf, type Remedy, spelledOut, type Wording } from '../../base/wording.ts';
 import type { Configuration } from '../../protocol/actions.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { pasteable } from './remedy.ts';
@@ -50,7 +50,7 @@ export function withStatements(
   file: string,
   table: string,
   current: Pick<Definition, 'metadata'> | undefined,
-): SiltError {
+): SiltError & { remedies: string[] } {
   const name = table.split('.').map(pasteable).join('.');
   // Another file may have created the table by the time that someone reads this.
   const create = current ? [] : [`CREATE TABLE IF NOT EXISTS ${name}`];
@@ -60,10 +60,12 @@ export function withStatements(
     const value = withEarlierItems(remedy.property, remedy.value, configuration);
     return [`SET TBLPROPERTIES (${literal(remedy.property)} = ${literal(value)})`];
   };
-  const message = spelledOut(error.wording, (remedy) =>
-    [...create, ...clausesOf(remedy).map((clause) => `ALTER TABLE ${name} ${clause}`)].join('; '),
+  const statementOf = (remedy: Remedy): string =>
+    [...create, ...clausesOf(remedy).map((clause) => `ALTER TABLE ${name} ${clause}`)].join('; ');
+  const remedies = partsOf(error.wording).flatMap((part) =>
+    typeof part === 'string' ? [] : statementOf(part),
   );
-  return new SiltError(error.code === 'query_failed' ? 'bad_file' : error.code, `${file}: ${message}`, {
-    cause: error,
-  });
+  const message = `${file}: ${spelledOut(error.wording, statementOf)}`;
+  const code = error.code === 'query_failed' ? 'bad_file' : error.code;
+  return Object.assign(new SiltError(code, message, { cause: error }), { remedies });
 }

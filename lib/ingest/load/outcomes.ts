@@ -77,8 +77,8 @@ export class Outcomes {
     if ((await this.withdrawIfChanged(opened)) || (await this.handOver(opened, fault))) return;
     const { content, receipt } = opened;
     const file = culprit ?? opened.file;
-    const { code, message } = withStatements(fault, file, this.#at.table.name, live(this.#at.base));
-    const entry: ReceiptEntry = { ...this.entry(opened, 'rejected'), code, error: message };
+    const { code, message, remedies } = withStatements(fault, file, this.#at.table.name, live(this.#at.base));
+    const entry: ReceiptEntry = { ...this.entry(opened, 'rejected'), code, error: message, remedies };
     const part = content.parts.find((candidate) => candidate.file === file);
     // What was erased gets no further copy.
     if (part?.path && code !== 'purged_file')

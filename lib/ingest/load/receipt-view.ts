@@ -23,6 +23,10 @@ export interface FileReceipt {
   error: string | null;
   /** The stable name of the error. */
   code: string | null;
+  /** The statements that the error of a rejected file offers. Any one of them may mend it. */
+  remedies?: string[];
+  /** The marker or manifest with which it came, and with which it is unloaded. */
+  cameWith?: string;
 }
 
 function moveNotes({ movedTo, loadedAs }: ReceiptEntry): string[] {
@@ -47,6 +51,8 @@ export function receiptsOf(table: string, entry: ReceiptEntry, latest: Snapshot 
     notes: [...notes, ...moveNotes(entry)],
     error,
     code,
+    ...(status === 'rejected' && { remedies: entry.remedies ?? [] }),
+    ...(entry.parts && { cameWith: entry.file }),
   }));
 }
 
@@ -92,6 +98,8 @@ export function receiptListing(rows: readonly FileReceipt[]): Listing<FileReceip
       notes: arrayOf('string'),
       error: 'string',
       code: 'string',
+      remedies: arrayOf('string'),
+      cameWith: 'string',
     },
     rows,
   };

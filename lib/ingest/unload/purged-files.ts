@@ -152,6 +152,7 @@ export async function findHolders(
         entries: current.entries.map((entry) => ({
           ...entry,
           notes: undefined,
+          remedies: undefined,
           error: entry.error && (named.length > 0 ? REFUSAL : ERASED),
         })),
       }));

@@ -26,7 +26,7 @@ import type { EntryFilter } from '../../catalog/rights/namesakes.ts';
 export interface UnloadOptions extends WriteOptions {
   /** Of several loads under one name, only the one that went in at this version. */
   version?: number;
-  /** Only dismisses the rejection of the bytes with this SHA-256, and takes no rows out. */
+  /** Only dismisses the rejection of the bytes with this SHA-256, or with `unread` one that has none. It takes no rows out. */
   rejected?: string;
 }
 
@@ -122,7 +122,8 @@ interface Step {
 function rejectionOf({ receipt }: Step, hash: string, isVisible: EntryFilter): ReceiptEntry {
   const entry = receipt.entries
     .filter(isVisible)
-    .find(({ status, sha256 }) => status === 'rejected' && sha256 === hash);
+    .filter(({ status }) => status === 'rejected')
+    .find((one) => [one, ...(one.parts ?? [])].some(({ sha256 }) => (sha256 || 'unread') === hash));
   if (entry) return entry;
   throw new SiltError(
     'not_found',

@@ -14,7 +14,7 @@ const INLINE_RESULT_BYTES = MIB;
 
 export interface JobState extends Pick<
   JobRecord,
-  'id' | 'summary' | 'status' | 'userName' | 'error' | 'isCancelling' | 'committed'
+  'id' | 'summary' | 'status' | 'userName' | 'error' | 'isCancelling' | 'isDismissed' | 'committed'
 > {
   /** This names the schedule that it is a run of. */
   schedule?: string;
@@ -27,11 +27,23 @@ export interface JobState extends Pick<
 }
 
 export function stateOf(record: JobRecord): JobState {
-  const { id, summary, status, userName, error, isCancelling, createdMs, updatedMs } = record;
+  const { id, summary, status, userName, error, isCancelling, isDismissed, createdMs, updatedMs } = record;
   const [createdAt, updatedAt] = [new Date(createdMs).toISOString(), new Date(updatedMs).toISOString()];
   const committed = status === 'cancelled' ? record.committed : undefined;
   const schedule = record.schedule?.name;
-  return { id, summary, schedule, status, isCancelling, createdAt, updatedAt, userName, committed, error };
+  return {
+    id,
+    summary,
+    schedule,
+    status,
+    isCancelling,
+    isDismissed,
+    createdAt,
+    updatedAt,
+    userName,
+    committed,
+    error,
+  };
 }
 
 export async function storedRows(

@@ -220,12 +220,23 @@ export class LakeJobs {
    */
   async cancel(id: string): Promise<JobState> {
     const record = await this.#find(id);
-    if (record.status === 'failed') await dismissRun(this.#resolver, record);
+    if (record.status === 'failed') return this.dismiss(id);
     if (record.status === 'running') await this.worker.cancel(record);
-    else
-      await this.#records.update(record, ({ status }) =>
-        status === 'failed' ? { status: 'cancelled', request: undefined, committed: undefined } : undefined,
+    return this.get(id);
+  }
+
+  /** Takes a job's failure out of the lake's status. The job stays `failed`, and a running one is never stopped. */
+  async dismiss(id: string): Promise<JobState> {
+    const record = await this.#find(id);
+    if (record.status === 'running')
+      throw new SiltError(
+        'invalid_argument',
+        `The job ${id} is running, so it has no failure to dismiss. Cancel stops it.`,
       );
+    if (record.status === 'failed') await dismissRun(this.#resolver, record);
+    await this.#records.update(record, ({ status }) =>
+      status === 'failed' ? { isDismissed: true, request: undefined, committed: undefined } : undefined,
+    );
     return this.get(id);
   }
 

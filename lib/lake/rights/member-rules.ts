@@ -31,6 +31,7 @@ export const TABLE_RULES: MemberRules<LakeTable> = {
 
 export const FILE_RULES: MemberRules<LakeFiles> = {
   ingest: 'user',
+  dryRun: 'user',
   drop: 'user',
   loads: 'user',
   retry: 'user',
@@ -63,6 +64,7 @@ export const JOB_RULES: MemberRules<LakeJobs> = {
   list: 'user',
   wait: 'user',
   rowsOf: 'user',
+  dismiss: 'user',
   cancel: 'user',
   worker: 'internal',
   scheduler: 'internal',

@@ -187,7 +187,9 @@ export class LakeStatus {
 
   async #failedJobs(): Promise<Problem[]> {
     return (await this.#jobs.list())
-      .filter(({ status, schedule }) => status === 'failed' && schedule === undefined)
+      .filter(
+        ({ status, schedule, isDismissed }) => status === 'failed' && schedule === undefined && !isDismissed,
+      )
       .map(({ id, summary, updatedAt, error }) => ({
         kind: 'failed_job',
         subject: id,
