@@ -77,6 +77,8 @@ export function tablePath(table: string, rest = '', query: Query = {}): string {
 export interface Sending {
   method?: 'POST';
   json?: object;
+  /** A file's bytes, in the place of JSON. */
+  content?: Blob;
   accept?: string;
   idempotencyKey?: string;
   signal?: AbortSignal;
@@ -86,15 +88,16 @@ export interface Sending {
 
 export async function send(
   path: string,
-  { method, json, accept, idempotencyKey, signal, token }: Sending = {},
+  { method, json, content, accept, idempotencyKey, signal, token }: Sending = {},
 ): Promise<Response> {
   const response = await fetch(path, {
     method,
     signal,
-    body: json && JSON.stringify(json),
+    body: content ?? (json && JSON.stringify(json)),
     headers: {
       accept: accept ?? 'application/json',
       ...(json && { 'content-type': 'application/json' }),
+      ...(content && { 'content-type': 'application/octet-stream' }),
       ...(idempotencyKey && { 'idempotency-key': idempotencyKey }),
       ...authorization(token),
     },

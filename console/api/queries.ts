@@ -49,8 +49,13 @@ export function fetchDetail(table: string, signal?: AbortSignal): Promise<Detail
 }
 
 /** Reads `path`, and again whenever `version` changes. What was read stays on the page meanwhile, as it does when only the query string changes. */
-export function useRead<T>(path: string, version?: unknown): UseQueryResult<T> {
+export function useRead<T>(
+  path: string,
+  version?: unknown,
+  pollMs?: (data: T | undefined) => number | false,
+): UseQueryResult<T> {
   return useQuery<T>({
+    refetchInterval: ({ state }) => pollMs?.(state.data) ?? false,
     queryKey: [path, version],
     queryFn: ({ signal }) => ask<T>(path, { signal }),
     placeholderData: (previous, query) =>

@@ -2,19 +2,25 @@ import { InboxIcon } from '@primer/octicons-react';
 import { type ReactNode, useState } from 'react';
 import { Link } from 'wouter';
 import type { FileReceipt } from '../../lib/ingest/load/receipt-view.ts';
+import { useRights } from '../api/caller.ts';
 import { tablePath, withQuery } from '../api/client.ts';
 import { useRead } from '../api/queries.ts';
 import { tableLink, useParameter } from '../links.ts';
 import { Choice, List, Status, Time } from '../parts/basics.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { counted, number } from '../words.ts';
+import { number } from '../words.ts';
+import { BadRows } from './bad-rows.tsx';
 import { Rejection } from './rejection.tsx';
+import { Unload } from './unload.tsx';
 
 const PAGE = 100;
+/** A file that is rejected, or is waiting, makes no commit for the catalog to show. */
+const POLL_MS = 5000;
 const FILTERS = ['all', 'rejected', 'pending', 'committed'] as const;
 
 function Receipt({ receipt }: { receipt: FileReceipt }): ReactNode {
-  const { file, table, status, version, rows, badRows, at, notes, error } = receipt;
+  const { file, table, status, version, rows, at, notes } = receipt;
+  const may = useRights();
   return (
     <>
       <tr className="top">
@@ -23,8 +29,10 @@ function Receipt({ receipt }: { receipt: FileReceipt }): ReactNode {
         </td>
         <td>
           <span className="name">{file}</span>
-          {notes.length > 0 && <small className="under">{notes.join(' ')}</small>}
-          {!!badRows && <small className="under">{counted(badRows, 'bad row')} went to quarantine.</small>}
+          <small className="under">
+            <BadRows receipt={receipt} />
+            {notes.join(' ')}
+          </small>
         </td>
         <td className="tight">{version === null ? table : <Link href={tableLink(table)}>{table}</Link>}</td>
         <td className="number">{rows === null ? '–' : number(rows)}</td>
@@ -34,12 +42,15 @@ function Receipt({ receipt }: { receipt: FileReceipt }): ReactNode {
         <td className="tight muted">
           <Time at={at} />
         </td>
+        <td className="action">
+          {status === 'committed' && may('MODIFY', table) && <Unload receipt={receipt} />}
+        </td>
       </tr>
       {status === 'rejected' && (
         <tr className="sequel">
           <td />
-          <td colSpan={5}>
-            <Rejection table={table} file={file} sha256={receipt.sha256} reason={error ?? ''} />
+          <td colSpan={6}>
+            <Rejection receipt={receipt} />
           </td>
         </tr>
       )}
@@ -54,14 +65,11 @@ export function Receipts({ table, version }: { table?: string; version?: number 
   const filter = FILTERS.find((one) => one === given) ?? 'all';
   const status = filter === 'all' ? undefined : filter;
   const path = withQuery(table ? tablePath(table, '/loads') : '/v1/loads', { status, limit });
-  const query = useRead<{ rows: FileReceipt[] }>(path, version);
+  const query = useRead<{ rows: FileReceipt[] }>(path, version, () => POLL_MS);
   return (
     <>
       <div className="row">
         <Choice label="Status" options={FILTERS} value={filter} onChange={setStatus} />
-        <button className="quiet end" disabled={query.isFetching} onClick={() => void query.refetch()}>
-          Refresh
-        </button>
       </div>
       <Loaded query={query}>
         {({ rows }) =>
@@ -69,7 +77,7 @@ export function Receipts({ table, version }: { table?: string; version?: number 
             <Empty icon={InboxIcon} title={status ? `No file is ${status}` : 'No file has come yet'} />
           ) : (
             <>
-              <List headings={['Status', 'File', 'Table', '#Rows', '#Version', 'When']}>
+              <List headings={['Status', 'File', 'Table', '#Rows', '#Version', 'When', '']}>
                 {rows.toReversed().map((receipt) => (
                   <Receipt
                     key={[receipt.table, receipt.file, receipt.sha256, receipt.version].join()}

@@ -2,14 +2,14 @@ import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useEffect } from 'react';
 import { Link } from 'wouter';
 import type { FileReceipt } from '../../lib/ingest/load/receipt-view.ts';
-import { ask, tablePath } from '../api/client.ts';
 import { refreshAll, useAction } from '../api/queries.ts';
 import { tableLink } from '../links.ts';
 import { Badge, Status } from '../parts/basics.tsx';
 import { Failure } from '../parts/states.tsx';
 import { bytes, counted } from '../words.ts';
-import { Rejection } from './rejection.tsx';
-import { receiptsOf, startUpload, type Upload } from './uploads.ts';
+import { BadRows } from './bad-rows.tsx';
+import { dismiss, Rejection } from './rejection.tsx';
+import { receiptsOf, sendAgain, startUpload, type Upload } from './uploads.ts';
 
 /** The receipt of these very bytes. A file that was refused unread has no hash. */
 async function answerTo({
@@ -31,9 +31,8 @@ async function answerTo({
 
 /** The rejection is dismissed first. That succeeds only once, and leaves nothing for a retry to load as well. */
 function SendRenamed({ upload, receipt }: { upload: Upload; receipt: FileReceipt }): ReactNode {
-  const { table, file, sha256 } = receipt;
   const send = useAction(async () => {
-    await ask(tablePath(table, '/unload', { file, rejected: sha256 ?? '' }), { method: 'POST' });
+    await dismiss(receipt);
     const stamp = new Date().toISOString().slice(0, 23).replace(/\W/g, '');
     const name = upload.name.replace(/(\.\w+)?(\.(gz|zst))?$/i, `-${stamp}$&`);
     startUpload(upload.content, upload.folder, name);
@@ -53,10 +52,10 @@ function SendRenamed({ upload, receipt }: { upload: Upload; receipt: FileReceipt
 }
 
 function Outcome({ upload, receipt }: { upload: Upload; receipt: FileReceipt }): ReactNode {
-  const { table, file, status, version, rows, badRows, notes, error } = receipt;
+  const { table, status, version, rows, notes } = receipt;
   if (status === 'rejected') {
     return (
-      <Rejection table={table} file={file} sha256={receipt.sha256} reason={error ?? ''}>
+      <Rejection receipt={receipt}>
         {receipt.code === 'changed_file' && <SendRenamed upload={upload} receipt={receipt} />}
       </Rejection>
     );
@@ -78,7 +77,7 @@ function Outcome({ upload, receipt }: { upload: Upload; receipt: FileReceipt }):
           .{' '}
         </>
       )}
-      {!!badRows && `${counted(badRows, 'bad row')} went to quarantine. `}
+      <BadRows receipt={receipt} />
       {notes.join(' ')}
     </p>
   );
@@ -116,7 +115,9 @@ export function UploadCard({ upload }: { upload: Upload }): ReactNode {
         </span>
         {!landed && !error && <progress className="end" aria-label="Sent" value={upload.fraction} />}
       </header>
-      <Failure error={error ?? answer.error} />
+      <Failure error={error ?? answer.error}>
+        {error && <button onClick={() => sendAgain(upload)}>Send again</button>}
+      </Failure>
       {receipt ? (
         <Outcome upload={upload} receipt={receipt} />
       ) : (

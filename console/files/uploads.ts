@@ -84,3 +84,9 @@ export function startUpload(content: File, folder: string, name = content.name):
     update({ landed: { file, table, sha256, before } });
   }).catch((error: Error) => update({ error }));
 }
+
+/** If the first attempt arrived after all, these bytes are a duplicate. */
+export function sendAgain({ id, content, folder, name }: Upload): void {
+  publish(uploads.filter((upload) => upload.id !== id));
+  startUpload(content, folder, name);
+}

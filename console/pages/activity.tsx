@@ -2,10 +2,11 @@ import { CheckCircleIcon } from '@primer/octicons-react';
 import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
+import type { FileReceipt } from '../../lib/ingest/load/receipt-view.ts';
 import type { JobState } from '../../lib/lake/jobs/job-state.ts';
 import type { Problem } from '../../lib/lake/status/problem.ts';
-import { ask } from '../api/client.ts';
-import { useAction, useProblems } from '../api/queries.ts';
+import { ask, tablePath } from '../api/client.ts';
+import { useAction, useProblems, useRead } from '../api/queries.ts';
 import { Rejection } from '../files/rejection.tsx';
 import { tableLink } from '../links.ts';
 import { Badge, List, PageHeader, Status, Time } from '../parts/basics.tsx';
@@ -14,20 +15,30 @@ import { counted, sentence } from '../words.ts';
 
 const SHOWN = 50;
 
-/** Cancels a running job, and dismisses a failed one. */
-function EndJob({ id, label }: { id: string; label: string }): ReactNode {
-  const end = useAction(() => ask(`/v1/jobs/${id}/cancel`, { method: 'POST' }));
+function EndJob({ id, action }: { id: string; action: 'cancel' | 'dismiss' }): ReactNode {
+  const end = useAction(() => ask(`/v1/jobs/${id}/${action}`, { method: 'POST' }));
   return (
     <>
       <button disabled={end.isPending} onClick={() => end.mutate()}>
-        {label}
+        {sentence(action)}
       </button>
       <Failure error={end.error} />
     </>
   );
 }
 
-function Trouble({ problem: { kind, subject, table, since, detail } }: { problem: Problem }): ReactNode {
+/** A problem has only the words of a rejection. Its receipt has the hash and the remedies. */
+function RejectedFile({ table, problem }: { table: string; problem: Problem }): ReactNode {
+  const { data } = useRead<{ rows: FileReceipt[] }>(
+    tablePath(table, '/loads', { status: 'rejected' }),
+    useProblems().dataUpdatedAt,
+  );
+  const receipt = data?.rows.find(({ file, error }) => file === problem.subject && error === problem.detail);
+  return receipt ? <Rejection receipt={receipt} /> : <p className="reason">{problem.detail}</p>;
+}
+
+function Trouble({ problem }: { problem: Problem }): ReactNode {
+  const { kind, subject, table, since, detail } = problem;
   const isJob = kind === 'failed_job';
   return (
     <article className="card padded item">
@@ -44,13 +55,13 @@ function Trouble({ problem: { kind, subject, table, since, detail } }: { problem
         <span className="muted end">{since && <Time at={since} />}</span>
       </header>
       {table && kind === 'rejected_file' ? (
-        <Rejection table={table} file={subject} reason={detail} />
+        <RejectedFile table={table} problem={problem} />
       ) : (
         <p className="reason">{isJob ? detail.replace(/ Clear it with silt jobs .*$/, '') : detail}</p>
       )}
       {isJob && (
         <div className="stack start">
-          <EndJob id={subject} label="Dismiss" />
+          <EndJob id={subject} action="dismiss" />
         </div>
       )}
     </article>
@@ -68,6 +79,7 @@ function Job({ job }: { job: JobState }): ReactNode {
       <td className="tight">
         <div className="row">
           <Status status={job.status} />
+          {job.isDismissed && <span className="muted">dismissed</span>}
           {isRunning && job.progress && (
             <progress aria-label="Tasks done" max={job.progress.total} value={job.progress.done} />
           )}
@@ -77,7 +89,7 @@ function Job({ job }: { job: JobState }): ReactNode {
       <td className="tight muted">
         <Time at={job.updatedAt} />
       </td>
-      <td className="number">{isRunning && <EndJob id={job.id} label="Cancel" />}</td>
+      <td className="number">{isRunning && <EndJob id={job.id} action="cancel" />}</td>
     </tr>
   );
 }

@@ -6,9 +6,9 @@ import { isOwner } from '../api/caller.ts';
 import { tablePath } from '../api/client.ts';
 import { type Detail, nameOf, useCatalog, useRead } from '../api/queries.ts';
 import { AddFiles } from '../files/drop-target.tsx';
+import { Freshness, freshnessPollMs } from '../lineage/freshness.tsx';
 import { tableLink, useParameter } from '../links.ts';
 import { Badge, List, PageHeader, Time } from '../parts/basics.tsx';
-import { Freshness } from '../parts/freshness.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { bytes, counted, number, sentence } from '../words.ts';
 
@@ -18,7 +18,9 @@ const TYPING_PAUSE_MS = 200;
 
 function Entry({ entry, search }: { entry: TableEntry; search: string }): ReactNode {
   const name = nameOf(entry);
-  const { data, error } = useRead<Detail>(tablePath(name), entry.version);
+  const { data, error } = useRead<Detail>(tablePath(name), entry.version, (detail) =>
+    freshnessPollMs([detail ?? {}]),
+  );
   const Icon = entry.type === 'view' ? EyeIcon : data?.derivedAs ? WorkflowIcon : TableIcon;
   const stored = entry.type === 'table' ? data : undefined;
   const found = data?.columns.filter((column) =>

@@ -3,14 +3,19 @@ import { lazy, type ReactNode, Suspense } from 'react';
 import type { LineageGraph } from '../../lib/pipelines/lineage.ts';
 import { tablePath } from '../api/client.ts';
 import { useLakeVersion, useRead } from '../api/queries.ts';
+import { freshnessPollMs } from '../lineage/freshness.tsx';
 import { PageHeader } from '../parts/basics.tsx';
 import { Empty, Loaded, Loading } from '../parts/states.tsx';
 
-const Graph = lazy(async () => ({ default: (await import('../parts/graph.tsx')).Graph }));
+const Graph = lazy(async () => ({ default: (await import('../lineage/graph.tsx')).Graph }));
 
 /** Of one table, or of the lake. */
 export function Lineage({ table }: { table?: string }): ReactNode {
-  const query = useRead<LineageGraph>(table ? tablePath(table, '/lineage') : '/v1/lineage', useLakeVersion());
+  const query = useRead<LineageGraph>(
+    table ? tablePath(table, '/lineage') : '/v1/lineage',
+    useLakeVersion(),
+    (lineage) => freshnessPollMs(Object.values(lineage?.states ?? {})),
+  );
   return (
     <Loaded query={query}>
       {(lineage) =>

@@ -4,13 +4,13 @@ import { Link } from 'wouter';
 import { literal } from '../../lib/base/quote.ts';
 import { useRights } from '../api/caller.ts';
 import { isCode, tablePath } from '../api/client.ts';
-import { type Detail, useLakeVersion, useRead } from '../api/queries.ts';
+import { type Detail, nameOf, useCatalog, useLakeVersion, useRead } from '../api/queries.ts';
 import { quoted } from '../api/sql.ts';
 import { AddFiles } from '../files/drop-target.tsx';
 import { Receipts } from '../files/receipts.tsx';
+import { Freshness, freshnessPollMs } from '../lineage/freshness.tsx';
 import { sqlLink, tableLink, usePinnedVersion } from '../links.ts';
 import { Facts, PageHeader, Time } from '../parts/basics.tsx';
-import { Freshness } from '../parts/freshness.tsx';
 import { Empty, Failure, Loaded } from '../parts/states.tsx';
 import { Health } from '../table/health.tsx';
 import { History } from '../table/history.tsx';
@@ -33,7 +33,15 @@ const TABS = new Map<string, (detail: Detail) => ReactNode>([
   ['health', (detail) => <Health detail={detail} />],
 ]);
 
-function factsOf(detail: Detail): [string, ReactNode][] {
+/** The tables beside it that hold the rows which it did not take. */
+const SIDE_TABLES = { 'Bad rows': '_bad_rows', 'Dropped rows': '_dropped' };
+
+function SideRows({ table }: { table: string }): ReactNode {
+  const count = useRead<Detail>(tablePath(table), useLakeVersion()).data?.numRecords;
+  return <Link href={tableLink(table)}>{typeof count === 'number' ? number(count) : 'Show'}</Link>;
+}
+
+function factsOf(detail: Detail, tables: string[]): [string, ReactNode][] {
   const stored: [string, ReactNode][] = [
     ['Rows', detail.numRecords === null ? 'Unknown' : number(detail.numRecords)],
     ['Size', bytes(detail.sizeInBytes)],
@@ -44,6 +52,12 @@ function factsOf(detail: Detail): [string, ReactNode][] {
     ...(detail.format === 'view' ? [] : stored),
     ['Columns', number(detail.columns.length)],
     ['Changed', <Time key="at" at={detail.lastModified} />],
+    ...Object.entries(SIDE_TABLES)
+      .filter(([, suffix]) => tables.includes(detail.name + suffix))
+      .map(([label, suffix]): [string, ReactNode] => [
+        label,
+        <SideRows key={label} table={detail.name + suffix} />,
+      ]),
   ];
 }
 
@@ -52,6 +66,7 @@ function Table({ detail, tab }: { detail: Detail; tab: string }): ReactNode {
   const tabs = isView ? ['rows', 'schema'] : [...TABS.keys()];
   const current = tabs.includes(tab) ? tab : 'rows';
   const may = useRights();
+  const tables = useCatalog().data?.map(nameOf) ?? [];
   const [pinned] = usePinnedVersion();
   const asOf =
     pinned && current === 'rows' && !isView
@@ -77,7 +92,7 @@ function Table({ detail, tab }: { detail: Detail; tab: string }): ReactNode {
         </Link>
       </PageHeader>
       <Failure error={detail.refreshError ? new Error(detail.refreshError) : null} />
-      <Facts look="tiles" facts={factsOf(detail)} />
+      <Facts look="tiles" facts={factsOf(detail, tables)} />
       <nav className="tabs" aria-label="About this table">
         {tabs.map((one) => (
           <Link
@@ -95,7 +110,9 @@ function Table({ detail, tab }: { detail: Detail; tab: string }): ReactNode {
 }
 
 export function TablePage({ name, tab = 'rows' }: { name: string; tab?: string }): ReactNode {
-  const query = useRead<Detail>(tablePath(name), useLakeVersion());
+  const query = useRead<Detail>(tablePath(name), useLakeVersion(), (detail) =>
+    freshnessPollMs([detail ?? {}]),
+  );
   if (isCode(query.error, 'table_not_found')) {
     return (
       <Empty icon={TableIcon} title="There is no such table">

@@ -1,12 +1,45 @@
 import { HistoryIcon } from '@primer/octicons-react';
 import { type ReactNode, useState } from 'react';
 import { useLocation } from 'wouter';
-import { type Detail, refreshAll, useAction } from '../api/queries.ts';
+import type { FileReceipt } from '../../lib/ingest/load/receipt-view.ts';
+import { tablePath } from '../api/client.ts';
+import { type Detail, refreshAll, useAction, useRead } from '../api/queries.ts';
 import { newIdempotencyKey, quoted, runStatement } from '../api/sql.ts';
 import { tableLink } from '../links.ts';
 import { Dialog } from '../parts/basics.tsx';
-import { Failure } from '../parts/states.tsx';
+import { Failure, Loaded } from '../parts/states.tsx';
 import { counted } from '../words.ts';
+
+const NAMED_FILES = 100;
+
+/** The files that were loaded since, and whose rows are still in. */
+function LaterFiles({ detail, version }: { detail: Detail; version: number }): ReactNode {
+  const path = tablePath(detail.name, '/loads', { status: 'committed', limit: NAMED_FILES + 1 });
+  return (
+    <Loaded query={useRead<{ rows: FileReceipt[] }>(path, detail.version)}>
+      {({ rows }) => {
+        const later = rows.filter((receipt) => (receipt.version ?? 0) > version).toReversed();
+        if (later.length === 0) return <p className="muted">No file was loaded since.</p>;
+        return (
+          <>
+            <p>
+              What{' '}
+              {later.length > NAMED_FILES ? `more than ${NAMED_FILES} files` : counted(later.length, 'file')}{' '}
+              brought since will go. To take out one file and keep the later ones, unload it on the Files tab.
+            </p>
+            <ul className="code files" aria-label="Files that will go" tabIndex={-1}>
+              {later.slice(0, NAMED_FILES).map((receipt) => (
+                <li key={`${receipt.version} ${receipt.file}`}>
+                  {receipt.file} <span className="muted">in version {receipt.version}</span>
+                </li>
+              ))}
+            </ul>
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}
 
 export function Restore({ detail, version }: { detail: Detail; version: number }): ReactNode {
   const [isAsking, setIsAsking] = useState(false);
@@ -39,6 +72,7 @@ export function Restore({ detail, version }: { detail: Detail; version: number }
             rows, columns and properties go back to how they were. It is a new commit, so it can be undone in
             turn.
           </p>
+          <LaterFiles detail={detail} version={version} />
           <pre className="code">{sql}</pre>
           <Failure error={restore.error} />
           <footer>

@@ -1,8 +1,8 @@
-// One Chromium and one running lake for a file of tests.
+// One browser and one running lake for a file of tests.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
+import { type Browser, chromium, firefox, type Locator, type Page } from 'playwright-core';
 import { expect, onTestFinished } from 'vitest';
 import { launchSilt, urlOf } from '../support/cli.ts';
 
@@ -14,17 +14,33 @@ const QUIET = [
   '--disable-sync',
 ];
 
-export function launchChromium() {
-  const executablePath =
-    process.env.SILT_CHROMIUM ??
+const QUIET_FIREFOX = {
+  'network.captive-portal-service.enabled': false,
+  'network.connectivity-service.enabled': false,
+  'network.dns.forceResolve': '127.0.0.1',
+  'toolkit.telemetry.enabled': false,
+};
+
+function programOf(variable: string, names: string[]) {
+  const path =
+    process.env[variable] ??
     (process.env.PATH ?? '')
       .split(delimiter)
-      .flatMap((folder) =>
-        ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)),
-      )
-      .find((path) => existsSync(path));
-  if (!executablePath)
-    throw new Error('No Chromium is on PATH. Install it, or give its path in SILT_CHROMIUM.');
+      .flatMap((folder) => names.map((name) => join(folder, name)))
+      .find((one) => existsSync(one));
+  if (!path) throw new Error(`No ${names[0]} is on PATH. Install it, or give its path in ${variable}.`);
+  return path;
+}
+
+/** Chromium, or with SILT_BROWSER=firefox a stock Firefox, which is driven by WebDriver BiDi. */
+export function launchBrowser() {
+  const { SILT_BROWSER: name = 'chromium' } = process.env;
+  if (name === 'firefox') {
+    const executablePath = programOf('SILT_FIREFOX', ['firefox-esr', 'firefox']);
+    return firefox.launch({ channel: 'moz-firefox', executablePath, firefoxUserPrefs: QUIET_FIREFOX });
+  }
+  if (name !== 'chromium') throw new Error(`SILT_BROWSER is chromium or firefox, not ${name}.`);
+  const executablePath = programOf('SILT_CHROMIUM', ['chromium', 'chromium-browser', 'google-chrome']);
   return chromium.launch({ executablePath, args: QUIET });
 }
 
@@ -39,6 +55,7 @@ export async function serveLake(...args: string[]) {
     : {};
   return {
     url,
+    folder,
     silt: (...more: string[]) => launchSilt([...more, '--lake', folder], { env }).ended,
     async sql(sql: string): Promise<any[]> {
       const response = await fetch(`${url}/v1/sql`, {

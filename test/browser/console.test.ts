@@ -2,13 +2,13 @@ import { readFileSync } from 'node:fs';
 import { strFromU8, unzipSync } from 'fflate';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { drag, expectCells, launchChromium, run, serveLake, watchedPage } from './browser.ts';
+import { drag, expectCells, launchBrowser, run, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
 
 beforeAll(async () => {
-  browser = await launchChromium();
+  browser = await launchBrowser();
   lake = await serveLake('start');
 });
 afterAll(() => Promise.all([browser?.close(), lake?.stop()]));
@@ -50,17 +50,17 @@ test('a dropped file gets its receipt, is found by a column, and goes in once', 
 test('a rejected file shows its reason, and loads on a retry once the remedy has run', async () => {
   const page = await open('/files');
   await drag(page, 'visits.csv', 'id,day\n1,03/04/2026\n');
-  await page.getByRole('button', { name: 'Load' }).click();
+  await page.getByRole('button', { name: 'Load', exact: true }).click();
   const upload = page.getByRole('region', { name: 'Your uploads' });
   await upload.getByText('03/04/2026').waitFor();
-  await upload.getByRole('button', { name: 'Retry' }).click();
+  await upload.getByRole('button', { name: 'Retry', exact: true }).click();
   await upload.getByText('It was rejected again').waitFor();
   await upload.getByRole('link', { name: /dateFormat' = 'DMY'/ }).click();
   await page.getByText('This statement has not been run').waitFor();
   await page.getByRole('button', { name: 'Run' }).click();
   await page.getByText('Done', { exact: true }).waitFor();
   await page.getByRole('link', { name: 'Activity' }).click();
-  await page.getByRole('button', { name: 'Retry' }).click();
+  await page.getByRole('button', { name: 'Retry', exact: true }).click();
   await page.getByText('No rejected files').waitFor();
   expect(await lake.sql('SELECT day FROM visits')).toEqual([{ day: '2026-04-03' }]);
 });
@@ -188,9 +188,10 @@ test('lineage shows freshness and expectations, health the files, and activity t
     'CREATE STREAMING TABLE big_sales (CONSTRAINT sells_well EXPECT (units > 12)) AS FROM STREAM(sample_sales)',
   );
   const page = await open('/lineage');
-  const node = page.getByRole('main').getByRole('link', { name: 'main.big_sales' });
-  expect(await node.textContent()).toMatch(/Up to date.*sells_well2$/);
-  await node.click();
+  const node = page.getByRole('article', { name: 'main.big_sales' });
+  await node.getByRole('row', { name: 'sells_well 2 2 kept' }).waitFor();
+  expect(await node.textContent()).toContain('Up to date');
+  await node.getByRole('link', { name: 'main.big_sales' }).click();
   await page.getByRole('link', { name: 'Health' }).click();
   expect(await page.getByText('Under 64 KiB').locator('..').textContent()).toMatch(/1 file, /);
   await lake.silt('sql', '--job', 'DELETE FROM absent');
@@ -198,6 +199,7 @@ test('lineage shows freshness and expectations, health the files, and activity t
   await page.getByRole('row', { name: /DELETE FROM absent.*Failed/ }).waitFor();
   await page.getByRole('button', { name: 'Dismiss' }).click();
   await page.getByText('No rejected files, late feeds, failed tests or failed work').waitFor();
+  await page.getByRole('row', { name: /DELETE FROM absent.*Failed dismissed/ }).waitFor();
 });
 
 test('a lake with a token asks for it', async () => {
@@ -213,7 +215,7 @@ test('a lake with a token asks for it', async () => {
   await page.keyboard.press('Enter');
   await page.getByRole('gridcell', { name: 'cocoa' }).waitFor();
   await drag(page, 'more.csv', 'day,product,units,price\n2026-12-04,milk,1,2.5\n');
-  await page.getByRole('button', { name: 'Load' }).click();
+  await page.getByRole('button', { name: 'Load', exact: true }).click();
   await page.getByText('1 row in version 1 of main.sample_sales').waitFor();
 
   const linked = await watchedPage(browser, guarded.url);

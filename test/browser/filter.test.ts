@@ -1,12 +1,12 @@
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { expectCells, launchChromium, serveLake, watchedPage } from './browser.ts';
+import { expectCells, launchBrowser, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
 
 beforeAll(async () => {
-  browser = await launchChromium();
+  browser = await launchBrowser();
   lake = await serveLake('start');
   await lake.sql(`CREATE TABLE orders AS FROM (VALUES ('Dee'), ('in 2026'), ('25 a+b&c#d')) AS t(customer);
     CREATE TABLE encoded (id INT) COMMENT 'a%25b'; CREATE TABLE decoded (id INT) COMMENT 'a%b'`);

@@ -1,13 +1,13 @@
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { expectCells, launchChromium, run, serveLake, watchedPage } from './browser.ts';
+import { expectCells, launchBrowser, run, serveLake, watchedPage } from './browser.ts';
 
 const OWNER = 'a-long-enough-secret';
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
 
 beforeAll(async () => {
-  browser = await launchChromium();
+  browser = await launchBrowser();
   lake = await serveLake('start', '--token', OWNER);
   await lake.sql('CREATE TABLE orders AS SELECT 1 AS id; CREATE TABLE salaries AS SELECT 9 AS pay');
 });
@@ -88,6 +88,13 @@ test('a schedule and a test are made, run, edited and dropped on their pages', a
 test('the owner makes a user and grants rights, and the user then sees only their own', async () => {
   await lake.sql(`CREATE SCHEDULE salaries_job EVERY '9 weeks' AS FROM salaries;
     CREATE TEST salaries_test ON orders AS FROM salaries; CREATE VIEW total AS SELECT count(*) AS n FROM salaries`);
+  await lake.sql('CREATE STREAMING TABLE copied (CONSTRAINT big EXPECT (pay > 10)) AS FROM STREAM(salaries)');
+  for (const [name, id] of Object.entries({ good: '5', bad: 'x' }))
+    await fetch(`${lake.url}/v1/tables/orders/uploads?name=${name}.csv`, {
+      method: 'PUT',
+      headers: { authorization: `Bearer ${OWNER}` },
+      body: `id\n${id}\n`,
+    });
   const page = await open('/users', OWNER);
   await submit(page, undefined, 'New user', { name: 'ana@example.com' });
   const token = (await page.getByLabel('Token', { exact: true }).textContent())!;
@@ -96,6 +103,7 @@ test('the owner makes a user and grants rights, and the user then sees only thei
   await submit(page, 'readers', 'Grant…', { on: 'main.orders' });
   await submit(page, 'ana', 'Add to a role');
   await submit(page, 'ana', 'Grant…', { on: 'main.total' });
+  await lake.sql('GRANT SELECT ON TABLE copied TO readers');
   await submit(page, 'ana', 'Grant…', { privilege: 'ALL', on: 'main' });
   await submit(page, 'ana', 'Revoke ALL on main');
   await go(page, 'SQL');
@@ -111,7 +119,7 @@ test('the owner makes a user and grants rights, and the user then sees only thei
   const expectOwn = async (text: string) => {
     await page.getByRole('main').getByText(text).first().waitFor();
     expect(await page.locator('body').textContent()).not.toMatch(
-      /salaries|Add files|Restore|New (user|test|schedule)/,
+      /salaries|Add files|Drag files|Restore|Retry|Apply|Dismiss|Unload|New (user|test|schedule)/,
     );
     expect(await page.getByRole('alert').count()).toBe(0);
   };
@@ -121,11 +129,13 @@ test('the owner makes a user and grants rights, and the user then sees only thei
   await expectOwn('What you run');
   await page.keyboard.press('Escape');
   for (const [place, text] of [
-    ['Catalog', '2 tables'],
+    ['Catalog', '3 tables'],
+    ['Files', 'does not fit'],
+    ['Lineage', 'Up to date'],
     ['Schedules', 'takes MODIFY'],
     ['Tests', 'takes ALL'],
     ['Your rights', 'Your role readers'],
-    ['Activity', 'No rejected files'],
+    ['Activity', 'does not fit'],
   ] as const) {
     await go(page, place);
     await expectOwn(text);

@@ -1,12 +1,12 @@
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { drag, launchChromium, serveLake, watchedPage } from './browser.ts';
+import { drag, launchBrowser, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
 
 beforeAll(async () => {
-  browser = await launchChromium();
+  browser = await launchBrowser();
   lake = await serveLake('start');
 });
 afterAll(() => Promise.all([browser?.close(), lake?.stop()]));
@@ -63,7 +63,7 @@ test('Retry loads the file beside it and no other', async () => {
   await upload(page, 'retried', 'a.csv', 'N/A', 'does not fit');
   await upload(page, 'retried', 'b.csv', 'N/A', 'does not fit');
   await lake.sql("ALTER TABLE retried SET TBLPROPERTIES ('silt.ingest.nullValues' = 'N/A')");
-  await cards(page).last().getByRole('button', { name: 'Retry' }).click();
+  await cards(page).last().getByRole('button', { name: 'Retry', exact: true }).click();
   await cards(page).last().getByText('1 row in version').waitFor();
   expect(await ids('retried')).toEqual([null]);
   await cards(page).first().getByText('does not fit').waitFor();

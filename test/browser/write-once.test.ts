@@ -1,12 +1,12 @@
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { launchChromium, run, serveLake, watchedPage } from './browser.ts';
+import { launchBrowser, run, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
 
 beforeAll(async () => {
-  browser = await launchChromium();
+  browser = await launchBrowser();
   lake = await serveLake('start');
 });
 afterAll(() => Promise.all([browser?.close(), lake?.stop()]));

@@ -55,7 +55,9 @@ test('a dry run foretells a new table, new and wider columns, a duplicate, a cha
   });
   const { receipts } = await rehearse('t', { 'b.csv': 'id,Due Day,note\n3.5,,y\n' });
   await lake.sql(receipts[0]!.remedies![0]!);
-  expect((await rehearse('t', { 'b.csv': 'id,Due Day,note\n3.5,,y\n' })).firstRows).toEqual([['3.5', null, 'y']]);
+  expect((await rehearse('t', { 'b.csv': 'id,Due Day,note\n3.5,,y\n' })).firstRows).toEqual([
+    ['3.5', null, 'y'],
+  ]);
 });
 
 test('a dry run goes through keys, bad rows, constraints, routes, clones and what is derived', async () => {

@@ -3,11 +3,12 @@ import { type ReactNode, useMemo } from 'react';
 import { Link } from 'wouter';
 import type { DerivedState, LineageGraph } from '../../lib/pipelines/lineage.ts';
 import { tableLink } from '../links.ts';
-import { number, sentence } from '../words.ts';
-import { Time } from './basics.tsx';
+import { Time } from '../parts/basics.tsx';
+import { sentence } from '../words.ts';
+import { Expectations } from './expectations.tsx';
 import { Freshness } from './freshness.tsx';
 
-const NODE_WIDTH = 264;
+const NODE_WIDTH = 288;
 
 interface Point {
   x: number;
@@ -43,8 +44,7 @@ function curve(from: Point, to: Point): string {
   return `M${start} ${from.y}C${start + 50} ${from.y} ${end - 50} ${to.y} ${end} ${to.y}`;
 }
 
-function State({ state }: { state: DerivedState }): ReactNode {
-  const expectations = Object.entries(state.expectations);
+function State({ name, state }: { name: string; state: DerivedState }): ReactNode {
   return (
     <>
       <div className="row" title={state.refreshError ?? undefined}>
@@ -53,17 +53,7 @@ function State({ state }: { state: DerivedState }): ReactNode {
           refreshed <Time at={state.lastRefreshAt} />
         </small>
       </div>
-      {expectations.length > 0 && (
-        <dl>
-          <small>Rows breaking, in the last refresh</small>
-          {expectations.map(([name, count]) => (
-            <div key={name}>
-              <dt className="clip">{name}</dt>
-              <dd className={count > 0 ? 'broken' : 'muted'}>{number(count)}</dd>
-            </div>
-          ))}
-        </dl>
-      )}
+      <Expectations table={name} state={state} />
     </>
   );
 }
@@ -105,19 +95,19 @@ export function Graph({ lineage, current }: { lineage: LineageGraph; current?: s
             })}
           </svg>
           {[...nodes].map(([name, { x, y, height }]) => (
-            <Link
+            <article
               key={name}
-              href={tableLink(name)}
+              aria-label={name}
               className="node"
               aria-current={name === current}
               style={{ left: x - NODE_WIDTH / 2, top: y - height / 2, width: NODE_WIDTH, height }}
             >
-              <strong className="clip" title={name}>
+              <Link href={tableLink(name)} className="clip" title={name}>
                 {name}
-              </strong>
+              </Link>
               <small>{sentence(kindOf(name))}</small>
-              {states[name] && <State state={states[name]} />}
-            </Link>
+              {states[name] && <State name={name} state={states[name]} />}
+            </article>
           ))}
         </div>
       </div>
