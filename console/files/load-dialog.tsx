@@ -66,8 +66,8 @@ function Destination(
           onChange={({ target }) => setTyped(target.value)}
         />
         <span>
-<Novelty table={table.trim()} file={file} />
-</span>
+          <Novelty table={table.trim()} file={file} />
+        </span>
         <Verdict file={file} query={preview} />
         <button type="button" className="quiet" aria-label="Leave out" onClick={props.onRemove}>
           <XIcon />

@@ -8,7 +8,7 @@ import { sentence } from '../words.ts';
 import { Expectations } from './expectations.tsx';
 import { Freshness } from './freshness.tsx';
 
-const NODE_WIDTH = 288;
+const NODE_WIDTH = 320;
 
 interface Point {
   x: number;

@@ -25,7 +25,8 @@ function LaterFiles({ detail, version }: { detail: Detail; version: number }): R
             <p>
               What{' '}
               {later.length > NAMED_FILES ? `more than ${NAMED_FILES} files` : counted(later.length, 'file')}{' '}
-              brought since will go. To take out one file and keep the later ones, unload it on the Files tab.
+              that came since will go. To take out one file and keep the later ones, unload it on the Files
+              tab.
             </p>
             <ul className="code files" aria-label="Files that will go" tabIndex={-1}>
               {later.slice(0, NAMED_FILES).map((receipt) => (

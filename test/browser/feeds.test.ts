@@ -53,7 +53,6 @@ test('the Load dialog shows how each file will be read, keeps what was typed, an
     })),
   );
   await page.getByRole('listitem', { name: 'more0.csv' }).getByText('Would be rejected').waitFor();
-  await shot(page, 'dialog'); // SHOT
   expect(await entry.getByLabel('Table for').inputValue()).toBe('Fresh Orders');
   const [load, dialog] = [
     await button(page, 'Load').boundingBox(),
@@ -115,7 +114,6 @@ test('Restore names the files that will go, and its changes show a column that i
     expect(await page.getByLabel('Files that will go').getByRole('listitem').allTextContents()).toEqual(
       files,
     );
-    await shot(page, 'restore'); // SHOT
     await button(page, 'Restore').click();
     await page.getByText('1 row removed').waitFor();
     await page.getByRole('row', { name: removed }).waitFor();
@@ -138,7 +136,6 @@ test('bad, dropped and kept rows are one click away, and their counts outlast a 
   await expectCells(page, ['positive', expect.any(String), '2', '-1']);
   await page.goto('/tables/main.clean/lineage');
   await page.getByRole('row', { name: 'few 0 1 kept' }).waitFor();
-  await shot(page, 'lineage'); // SHOT
   await page.getByRole('row', { name: 'few 0 1 kept' }).getByRole('link').click();
   await expectCells(page, ['3', '50']);
   await page.goto('/tables/main.raw/files');
