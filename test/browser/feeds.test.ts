@@ -18,7 +18,6 @@ async function open(path: string) {
   return page;
 }
 
-const shot = (page: Page, name: string) => page.screenshot({ path: `/tmp/feeds/${name}.png` }); // SHOT
 const button = (scope: Page | Locator, name: string) => scope.getByRole('button', { name, exact: true });
 const ids = async (table: string) =>
   (await lake.sql(`SELECT id FROM ${table} ORDER BY id`)).map(({ id }) => id);
@@ -80,7 +79,6 @@ test('a remedy is applied before a load or from a card, and a failed upload is s
   // The file lands while the page is open, and what it says in a cell gets no button.
   await land('visits', 'b.csv', 'id,day\nALTER TABLE orders ALTER COLUMN id TYPE STRING,04/04/2026\n');
   await button(page, 'Apply and retry').waitFor();
-  await shot(page, 'files'); // SHOT
   await button(page, 'Apply and retry').click();
   await page.getByRole('row', { name: /Committed visits\/b.csv/ }).waitFor();
   expect(await ids('visits')).toEqual(['1', expect.stringContaining('ALTER')]);
