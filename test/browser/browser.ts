@@ -32,7 +32,10 @@ function programOf(variable: string, names: string[]) {
   return path;
 }
 
-/** Chromium, or with SILT_BROWSER=firefox a stock Firefox, which is driven by WebDriver BiDi. */
+/**
+ * Chromium, or with SILT_BROWSER=firefox a stock Firefox, which is driven by WebDriver BiDi. From 1.65, playwright-core
+ * needs emulation.setMediaFeaturesOverride there, which Firefox 153 lacks.
+ */
 export function launchBrowser() {
   const { SILT_BROWSER: name = 'chromium' } = process.env;
   if (name === 'firefox') {
@@ -119,4 +122,10 @@ export async function run(page: Page, sql: string) {
 /** Waits for a grid to show these cells, row after row. */
 export function expectCells(scope: Page | Locator, cells: string[]) {
   return expect.poll(() => scope.getByRole('gridcell').allTextContents(), { timeout: 60_000 }).toEqual(cells);
+}
+
+/** Replaces a field's text by real keys. Over WebDriver BiDi, `fill` sets the value in a way that React does not notice. */
+export async function retype(field: Locator, text: string) {
+  await field.press('ControlOrMeta+a');
+  await field.pressSequentially(text);
 }

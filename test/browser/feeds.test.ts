@@ -1,6 +1,6 @@
 import type { Browser, Locator, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { drag, expectCells, launchBrowser, serveLake, watchedPage } from './browser.ts';
+import { drag, expectCells, launchBrowser, retype, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
@@ -40,7 +40,7 @@ test('the Load dialog shows how each file will be read, keeps what was typed, an
     /^id.* was long,itemstring ,daydate new$/,
   );
   await entry.getByText('Existing table').waitFor();
-  await entry.getByLabel('Table for').fill('Fresh Orders');
+  await retype(entry.getByLabel('Table for'), 'Fresh Orders');
   await entry.getByText('It goes to main.fresh_orders').waitFor();
   await entry.getByText('New table').waitFor();
 

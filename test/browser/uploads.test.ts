@@ -1,6 +1,6 @@
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { drag, launchBrowser, serveLake, watchedPage } from './browser.ts';
+import { drag, launchBrowser, retype, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
@@ -27,7 +27,7 @@ const setMode = (table: string, mode: string) =>
 async function upload(page: Page, table: string, name: string, id: number | string, outcome: string) {
   const count = await cards(page).count();
   await drag(page, name, `id,name\n${id},x\n`);
-  await page.getByLabel(`Table for ${name}`).fill(table);
+  await retype(page.getByLabel(`Table for ${name}`), table);
   await page.keyboard.press('Enter');
   await cards(page).nth(count).waitFor();
   await cards(page).first().getByText(outcome).first().waitFor();
