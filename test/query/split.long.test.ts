@@ -23,6 +23,10 @@ const SPLIT = [
   'SELECT qty FROM sales GROUP BY ALL ORDER BY qty',
   'SELECT * FROM per_shop WHERE shop > 2 ORDER BY total',
   'SELECT count(*), sum(qty), count(note) FROM sales VERSION AS OF 0',
+  'SELECT p, count(*) FROM sales GROUP BY p ORDER BY p',
+  "SELECT count(*) FROM sales WHERE note LIKE '%zz' GROUP BY 'a'",
+  "SELECT max(('12:00:0' || qty % 10 || '+03')::TIMETZ)::VARCHAR FROM sales",
+  'SELECT id, (SELECT count(*) FROM shops WHERE shop < s.shop) FROM sales AS s ORDER BY id LIMIT 3',
 ];
 
 const REFUSED = {
@@ -38,6 +42,14 @@ const REFUSED = {
     'a subquery or view that may give other rows each time',
   'SELECT shop, sum(qty) FROM sales GROUP BY ROLLUP (shop)': 'GROUPING SETS, ROLLUP or CUBE',
   'SELECT min(note COLLATE nocase) FROM sales': 'a collation',
+  'SELECT (SELECT sum(qty)) FROM sales': 'an aggregate of its own rows inside a subquery',
+  'SELECT max(n) FROM (SELECT (SELECT max(s.qty) FROM shops WHERE shop = 1) AS n FROM sales AS s)':
+    'an aggregate of its own rows inside a subquery',
+  'SELECT r, max(note) FROM sales, unnest([random()]) AS t(r) GROUP BY r':
+    'a subquery or view that may give other rows each time',
+  'SELECT max(note) FROM sales, shops TABLESAMPLE 50%': 'a sample',
+  'SELECT DISTINCT txid_current(), qty FROM sales': 'txid_current',
+  'SELECT DISTINCT system.main.now(), qty FROM sales': 'system.main.now',
 };
 
 test('a query of a table that does not fit the disk gives the one-process answer, or says why it cannot', async () => {

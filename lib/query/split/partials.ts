@@ -183,7 +183,10 @@ async function split(session: Session, query: QueryNode, isForJob: boolean): Pro
   // Each item keeps its place, for GROUP BY 1.
   const columns = [
     ...query.select_list.map((item, index) => (isTotal(present(items[index])) ? count : item)),
-    ...query.group_expressions.filter((group) => group.class !== 'CONSTANT'),
+    // A job keeps a constant key, since with it no rows make no group.
+    ...query.group_expressions.filter((group) =>
+      isForJob ? Number.isNaN(wholeNumber(group)) : group.class !== 'CONSTANT',
+    ),
   ];
   const column = (node: Node): number => columns.push({ ...node, alias: '' }) - 1;
   const partial = (name: string, like: Node): number =>

@@ -5,6 +5,7 @@ import { identifier, literal } from '../../base/quote.ts';
 import { DEFAULT_SCHEMA } from '../../catalog/names.ts';
 import type { Session } from '../../engine/session.ts';
 import { type Relation, typeSql, VOLATILE } from '../../engine/types.ts';
+import { PLANNED_CLOCKS } from '../../table/scan/attached-reads.ts';
 import { namedAndTyped } from '../../table/write/saved-rows.ts';
 import { folded } from '../check.ts';
 import { macroReach } from './macro-reach.ts';
@@ -17,6 +18,9 @@ import { obstacleIn } from './row-wise.ts';
 const MERGED = `main.${identifier('silt merged')}`;
 /** Tasks are told the time of the plan, but these would ask DuckDB's own clock. */
 const OWN_CLOCK = 'age ago curdate current_time localtime current_localtime get_current_time'.split(' ');
+/** These tell of the session, and each task has its own. */
+const OWN_SESSION =
+  'txid_current current_transaction_id current_connection_id current_query_id current_query'.split(' ');
 
 export interface SplitQuery extends QueryParts {
   /** Where the parts are those of a subquery or view: the statements that put their rows in its place. */
@@ -113,6 +117,10 @@ class Splitter {
       const word = folded(node.function_name ?? '') || folded(node.column_names?.join() ?? '');
       if (node.class === 'COLLATE') return 'a collation';
       if (OWN_CLOCK.includes(word) && (node.function_name ?? word.includes('time'))) return word;
+      if (node.function_name && OWN_SESSION.includes(word)) return word;
+      // A longer name can lead past the macros that tell the time of the plan.
+      const path = node.qualified_name?.path ?? [];
+      if (node.function_name && PLANNED_CLOCKS.includes(word) && path.length > 1) return path.join('.');
     }
     if (nodesIn(bodies).some((node) => VOLATILE.test(node.function_name ?? '')))
       return 'a macro with random values';
@@ -122,7 +130,7 @@ class Splitter {
       for (const { node, whole } of candidatesIn(tree.root, [])) {
         const tried = await this.#try(tree, node, whole).catch(ignoring('query_failed', 'invalid_sql'));
         if (typeof tried === 'object') return tried;
-        obstacle ??= tried ?? 'the way in which it uses its aggregates';
+        obstacle ??= tried ?? 'an expression that cannot be worked out in parts';
       }
     return present(obstacle);
   }
@@ -144,7 +152,7 @@ class Splitter {
   }
 
   /** Each task runs what is joined to the large table, so that must give the same rows each time. */
-  async #chance(query: QueryNode): Promise<string | undefined> {
+  async #chance(query: Node): Promise<string | undefined> {
     const isAggregate = await aggregateTest(this.#session);
     const mayDiffer = (node: Node): boolean =>
       Boolean(node.sample) ||
@@ -158,10 +166,38 @@ class Splitter {
       : undefined;
   }
 
+  /**
+   * In `SELECT (SELECT sum(x)) FROM t`, the sum is over the rows of `t`. Only DuckDB can tell whose column `x` is,
+   * and it refuses such a subquery in a WHERE clause.
+   */
+  async #aggregatesInSubquery(query: QueryNode): Promise<boolean> {
+    const session = this.#session;
+    const isAggregate = await aggregateTest(session);
+    const isSubquery = (node: Node): boolean => node.class === 'SUBQUERY';
+    for (const { node, whole } of candidatesIn(query, [])) {
+      const subqueries = nodesIn([node.select_list, node.modifiers], isSubquery).filter(isSubquery);
+      for (const subquery of subqueries.filter((one) => nodesIn(one).some(isAggregate))) {
+        const test = present(await treeOf(session, 'SELECT 1 WHERE 1 IS NULL')).where_clause as Node;
+        const probe = { ...whole, where_clause: { ...test, children: [subquery] } };
+        const bound = await session
+          .relation(await queryText(session, probe))
+          .catch(ignoring('query_failed', 'invalid_sql'));
+        if (!bound) return true;
+      }
+    }
+    return false;
+  }
+
   async #rowObstacle(query: QueryNode): Promise<string | undefined> {
     const isPieces = (path: string[]): boolean => this.#pieces.has(keyOf(path));
     const obstacle = await obstacleIn(this.#session, query, isPieces, { noun: 'large table' });
     if (obstacle) return obstacle;
+    for (const node of nodesIn(query)) {
+      if (node.sample) return 'a sample';
+      const found = node.type === 'TABLE_FUNCTION' && (await this.#chance(node));
+      if (found) return found;
+    }
+    if (await this.#aggregatesInSubquery(query)) return 'an aggregate of its own rows inside a subquery';
     for (const inner of queriesIn(query).slice(1)) {
       const readsPieces = tablesIn(inner).some((name) => this.#pieces.has(name));
       const found = isSorted(inner)

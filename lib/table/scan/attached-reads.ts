@@ -5,6 +5,18 @@ import type { Relation } from '../../engine/types.ts';
 import type { Job, Planning } from '../../jobs/job.ts';
 import { savedRows, saveRows } from '../write/saved-rows.ts';
 
+const CLOCK_TYPES = {
+  now: 'TIMESTAMPTZ',
+  get_current_timestamp: 'TIMESTAMPTZ',
+  transaction_timestamp: 'TIMESTAMPTZ',
+  current_localtimestamp: 'TIMESTAMP',
+  current_date: 'DATE',
+  today: 'DATE',
+};
+
+/** In a task, these functions give the time of the plan. */
+export const PLANNED_CLOCKS = Object.keys(CLOCK_TYPES);
+
 /** A table that the SQL names, as it was read. */
 export interface Read extends Relation {
   /** Each part is quoted. */
@@ -42,16 +54,8 @@ export async function restoreReads(
   { plan, attachment }: Pick<Job<unknown, AttachedReads>, 'plan' | 'attachment'>,
 ): Promise<void> {
   const now = `${literal(plan.now)}::TIMESTAMPTZ`;
-  const clocks = {
-    now,
-    get_current_timestamp: now,
-    transaction_timestamp: now,
-    current_localtimestamp: `${now}::TIMESTAMP`,
-    current_date: `${now}::DATE`,
-    today: `${now}::DATE`,
-  };
-  const statements = Object.entries(clocks).map(
-    ([name, value]) => `CREATE MACRO ${identifier(name)}() AS ${value}`,
+  const statements = Object.entries(CLOCK_TYPES).map(
+    ([name, type]) => `CREATE MACRO ${identifier(name)}() AS ${now}::${type}`,
   );
   for (const [index, { name, columns, sql, isView, isMacro }] of (plan.reads ?? []).entries()) {
     if (name.length > 1) statements.push(`CREATE SCHEMA IF NOT EXISTS ${name[0]}`);

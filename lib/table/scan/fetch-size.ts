@@ -27,14 +27,14 @@ async function shareOf(snapshot: Snapshot, { url, size }: File, names: Set<strin
   return (metadata.metadata_length + sum(wanted.map((chunk) => Number(chunk.total_compressed_size)))) / size;
 }
 
-/** About how many bytes these columns take in these files, by the footers of a sample. */
+/** About how many bytes these columns take to fetch, by a sample. With no columns, that is still the footers and the small files. */
 export async function columnBytes(
   snapshot: Snapshot,
   files: readonly File[],
   columns: readonly string[],
 ): Promise<number> {
   const totalBytes = sum(files.map(({ size }) => size));
-  if (totalBytes === 0 || columns.length === 0) return 0;
+  if (totalBytes === 0) return 0;
   // The files at evenly spaced bytes, so that each counts by its size.
   const sample: File[] = [];
   let endBytes = 0;

@@ -4,8 +4,8 @@ import type { Session } from '../../engine/session.ts';
 import { byPosition, type Column, type Relation, typeSql } from '../../engine/types.ts';
 import { mapLeaves } from '../../values/sql-types.ts';
 
-/** Parquet has no place for these, so they travel as text. */
-const AS_TEXT = /HUGEINT|BIGNUM|INTERVAL|ENUM|BIT/;
+/** Parquet has no place for these, or for a time's offset, so they travel as text. */
+const AS_TEXT = /HUGEINT|BIGNUM|INTERVAL|ENUM|BIT|TIME WITH TIME ZONE/;
 
 export async function saveRows(session: Session, rows: Relation, path: string): Promise<void> {
   const values = rows.columns.map(
