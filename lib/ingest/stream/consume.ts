@@ -139,7 +139,7 @@ async function consumeStream(
         if (bad.length > 0) await new BadRowsTable(session, table).put(bad, runtime.now());
         const written = await commit(
           session,
-          withPositions(change, base, taken, { ...options, nowMs: runtime.now() }),
+          withPositions(change, base, { records, taken }, { ...options, nowMs: runtime.now() }),
         );
         if (!written) return undefined;
         total.loaded += batch.sound.length;

@@ -10,14 +10,26 @@ import { partitionOf, streamNameOf, type StreamRecord } from './record.ts';
 
 const LONGEST_RETENTION_MS = 365 * DAY_MS;
 
-export interface StreamPosition {
+/** No record past either bound has been read. */
+interface Bounds {
   offset: bigint;
-  /** The latest timestamp of any record up to there. */
   newestMs: number;
-  committedMs: number;
 }
 
-type Stored = Omit<StreamPosition, 'offset'> & { offset: string };
+export interface StreamPosition extends Bounds {
+  committedMs: number;
+  /** Every record from here to `offset` has been read. Before it, a consumer may have left some out. */
+  runStart: bigint;
+  /** What had been read when the partition started over with no proof that its topic is new. */
+  earlier?: Bounds;
+}
+
+interface Stored {
+  offset: string;
+  newestMs: number;
+  committedMs: number;
+  earlier?: { offset: string; newestMs: number };
+}
 
 export function streamPositionIn(
   { txns, domains }: Snapshot,
@@ -26,52 +38,82 @@ export function streamPositionIn(
   const name = STREAM_POSITION + partitionOf(record);
   if (record.system === 'kinesis') {
     const stored = domains.get(name)?.configuration;
-    const position = stored === undefined ? undefined : (JSON.parse(stored) as Stored);
-    return position && { ...position, offset: BigInt(position.offset) };
+    if (stored === undefined) return undefined;
+    const { offset, earlier, ...times } = JSON.parse(stored) as Stored;
+    return {
+      ...times,
+      offset: BigInt(offset),
+      // Sequence numbers do not show whether any were left out.
+      runStart: BigInt(offset),
+      earlier: earlier && { ...earlier, offset: BigInt(earlier.offset) },
+    };
   }
   const { version = -1, lastUpdated = 0 } = txns.get(name) ?? {};
   if (version < 0) return undefined;
+  const numberOf = (suffix: string): number | undefined => txns.get(`${name} ${suffix}`)?.version;
+  const earlier = numberOf('earlier') ?? -1;
   return {
     offset: BigInt(version),
-    newestMs: txns.get(`${name} time`)?.version ?? 0,
+    newestMs: numberOf('time') ?? 0,
     committedMs: lastUpdated,
+    runStart: BigInt(numberOf('run') ?? version),
+    earlier: earlier < 0 ? undefined : { offset: BigInt(earlier), newestMs: numberOf('earlier time') ?? 0 },
   };
 }
 
-/** A record at an offset that was read, yet later than all that was read, is no repeat: its topic was made anew. */
-function isRestart({ offset, timestampMs }: StreamRecord, position: StreamPosition): boolean {
-  return offset <= position.offset && timestampMs > position.newestMs;
+function isWithin({ offset, timestampMs }: StreamRecord, bounds: Bounds | undefined): boolean {
+  return !!bounds && offset <= bounds.offset && timestampMs <= bounds.newestMs;
+}
+
+/**
+ * Where to go on from, given a partition's batch. A record behind the position, yet later than all that was read,
+ * is no repeat, so the partition starts over. Only at an offset that was surely read does it prove a new topic.
+ * Elsewhere it may be one that a consumer left out, and the records after it may be repeats.
+ */
+function resumed(base: Snapshot, group: readonly StreamRecord[]): StreamPosition | undefined {
+  const held = streamPositionIn(base, present(group[0]));
+  if (!held) return undefined;
+  const behind = group.filter((record) => record.offset <= held.offset && !isWithin(record, held));
+  if (behind.length === 0) return held;
+  const isNewTopic = behind.some(({ offset }) => offset >= held.runStart);
+  const offset = held.earlier && held.earlier.offset > held.offset ? held.earlier.offset : held.offset;
+  const earlier = isNewTopic ? undefined : { offset, newestMs: held.newestMs };
+  return { ...held, offset: -1n, runStart: 0n, earlier };
 }
 
 /** The records that the table has not had, each once, and each partition's in order. */
 export function unread(base: Snapshot, records: readonly StreamRecord[]): StreamRecord[] {
   return [...groupBy(records, partitionOf).values()].flatMap((group) => {
-    const position = streamPositionIn(base, present(group[0]));
-    const from = !position || group.some((record) => isRestart(record, position)) ? -1n : position.offset;
+    const { offset: from = -1n, earlier } = resumed(base, group) ?? {};
     const distinct = new Map(group.map((record) => [`${record.offset}.${record.part}`, record]));
     return [...distinct.values()]
-      .filter(({ offset }) => offset > from)
+      .filter((record) => record.offset > from && !isWithin(record, earlier))
       .toSorted((a, b) => Number(a.offset - b.offset) || (a.part ?? 0) - (b.part ?? 0));
   });
 }
 
-function advanced(base: Snapshot, group: StreamRecord[], nowMs: number): Action[] {
-  const last = present(group.at(-1));
+/** `taken` are one partition's, and `batch` is all that came of it. */
+function advanced(base: Snapshot, taken: StreamRecord[], batch: StreamRecord[], nowMs: number): Action[] {
+  const [first, last] = [present(taken[0]), present(taken.at(-1))];
   const name = STREAM_POSITION + partitionOf(last);
-  const held = streamPositionIn(base, last);
-  const goesOn = held && present(group[0]).offset > held.offset;
-  const newestMs = group.reduce(
-    (ms, { timestampMs }) => Math.max(ms, timestampMs),
-    goesOn ? held.newestMs : 0,
-  );
-  if (last.system === 'kafka') {
-    return [
-      { txn: { appId: name, version: Number(last.offset), lastUpdated: nowMs } },
-      { txn: { appId: `${name} time`, version: newestMs, lastUpdated: nowMs } },
-    ];
+  const from = resumed(base, batch);
+  const newestMs = taken.reduce((ms, { timestampMs }) => Math.max(ms, timestampMs), from?.newestMs ?? 0);
+  if (last.system === 'kinesis') {
+    const earlier = from?.earlier && { ...from.earlier, offset: String(from.earlier.offset) };
+    const stored: Stored = { offset: String(last.offset), newestMs, committedMs: nowMs, earlier };
+    return [{ domainMetadata: { domain: name, configuration: JSON.stringify(stored), removed: false } }];
   }
-  const stored: Stored = { offset: String(last.offset), newestMs, committedMs: nowMs };
-  return [{ domainMetadata: { domain: name, configuration: JSON.stringify(stored), removed: false } }];
+  const txn = (appId: string, version: bigint | number): Action => ({
+    txn: { appId, version: Number(version), lastUpdated: nowMs },
+  });
+  const { offset = -1n, newestMs: earlierMs = 0 } = from?.earlier ?? {};
+  const hasEarlier = !!(from?.earlier ?? streamPositionIn(base, last)?.earlier);
+  return [
+    txn(name, last.offset),
+    txn(`${name} time`, newestMs),
+    txn(`${name} run`, from?.offset === first.offset - 1n ? from.runStart : first.offset),
+    ...(hasEarlier ? [txn(`${name} earlier`, offset), txn(`${name} earlier time`, earlierMs)] : []),
+  ];
 }
 
 /** Shards come and go. One is forgotten once the stream holds no record of it that could come again. */
@@ -84,16 +126,19 @@ function forgotten(base: Snapshot, records: readonly StreamRecord[], beforeMs: n
     .map((gone) => ({ domainMetadata: { ...gone, removed: true } }));
 }
 
-/** `records` are the start of what `unread` gave. */
+/** `taken` are the start of what `unread` gave for `records`. */
 export function withPositions(
   change: Change,
   base: Snapshot,
-  records: readonly StreamRecord[],
+  { records, taken }: Record<'records' | 'taken', readonly StreamRecord[]>,
   { nowMs, retentionMs = LONGEST_RETENTION_MS }: { nowMs: number; retentionMs?: number },
 ): Change {
+  const batches = groupBy(records, partitionOf);
   const positions = [
-    ...[...groupBy(records, partitionOf).values()].flatMap((group) => advanced(base, group, nowMs)),
-    ...forgotten(base, records, nowMs - retentionMs - DAY_MS),
+    ...[...groupBy(taken, partitionOf)].flatMap(([partition, own]) =>
+      advanced(base, own, present(batches.get(partition)), nowMs),
+    ),
+    ...forgotten(base, taken, nowMs - retentionMs - DAY_MS),
   ];
   const hasDomains = positions.some(({ domainMetadata }) => domainMetadata);
   return amended(change, ({ definition, actions = [] }) => {

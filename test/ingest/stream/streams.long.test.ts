@@ -75,6 +75,35 @@ describe('Kafka', () => {
     expect(await ids()).toEqual([0, 1, 2, 10, 11]);
   });
 
+  test('a new topic is read whole, although some of its records are dated early', async () => {
+    const { kafka, ids } = streamLake();
+    await kafka(numbered(0, 3));
+    await kafka([1, 5000, 1].map((timestamp, offset) => ({ offset, timestamp, value: { id: 10 + offset } })));
+    expect(await ids()).toEqual([0, 1, 2, 10, 11, 12]);
+  });
+
+  test.each([
+    ['started at the latest record', [numbered(3, 5)], [1, 3, 4, 5]],
+    ['left a gap', [numbered(0, 1), numbered(3, 5)], [0, 1, 3, 4, 5]],
+  ])(
+    'a replay doubles nothing where the table %s, and an unread record is dated late',
+    async (_, read, all) => {
+      const { kafka, ids } = streamLake();
+      for (const batch of read) await kafka(batch);
+      const topic = numbered(0, 6).map((one) => (one.offset === 1 ? { ...one, timestamp: 5000 } : one));
+      for (const batch of [topic.slice(0, 2), topic.slice(2, 4), topic.slice(4), topic]) await kafka(batch);
+      expect(await ids()).toEqual(all);
+    },
+  );
+
+  test('a table that started at the latest record reads a new topic from its start', async () => {
+    const { kafka, ids } = streamLake();
+    await kafka(numbered(2, 4));
+    const anew = [10, 11, 12, 13].map((id, offset) => ({ offset, timestamp: 5000, value: { id } }));
+    for (const batch of [anew.slice(0, 1), anew.slice(1), anew]) await kafka(batch);
+    expect(await ids()).toEqual([2, 3, 10, 11, 12, 13]);
+  });
+
   test('RESTORE and DROP take the offsets back with the rows', async () => {
     const { kafka, ids, lake } = streamLake();
     const { version } = await kafka(numbered(0, 1));
