@@ -40,7 +40,7 @@ describe('a lake with two added buckets', () => {
   test.each([
     ['ingest', LOAD],
     ['maintain', LOAD],
-    ['write', { ...OBJECTS, ...onBuckets(['s3:ListBucket']) }],
+    ['write', LOAD],
     ['sweep', onBuckets(['s3:ListBucketVersions'])],
     ['read', {}],
     ['after-commit', {}],
