@@ -34,6 +34,8 @@ export class Arrivals {
   /** By key, the ETag that has been dealt with. It saves all sweeps but the first from listing the receipts. */
   readonly #handled = new Map<string, string>();
   readonly #swept = new Set<string>();
+  /** The new folders whose files have not all been queued yet. */
+  readonly #newFolders = new Set<{ prefix: string }>();
   /** The files whose end has looked unfinished at each delivery since `sinceMs`. */
   readonly #unfinished = new Map<string, { sinceMs: number; timer: NodeJS.Timeout }>();
   /** Copies that are looked at again, since their originals may yet go. */
@@ -90,9 +92,15 @@ export class Arrivals {
 
   /** Files can come into a new folder before it is watched. */
   async noticeFolder(prefix: string): Promise<void> {
-    await this.#pause(BURST_GAP_MS * 2);
-    for await (const { key, etag } of this.#files.landing.list(prefix))
-      if (this.#handled.get(key) !== etag) this.notice(key);
+    const folder = { prefix };
+    this.#newFolders.add(folder);
+    try {
+      await this.#pause(BURST_GAP_MS * 2);
+      for await (const { key, etag } of this.#files.landing.list(prefix))
+        if (this.#handled.get(key) !== etag) this.notice(key);
+    } finally {
+      this.#newFolders.delete(folder);
+    }
   }
 
   /** Notices what no event announced. */
@@ -186,14 +194,19 @@ export class Arrivals {
       inParallel(keys, (key) => this.#files.landing.head(key));
     const giveUpMs = Date.now() + MAX_WAIT_MS;
     const isOverdue = (): boolean => Date.now() >= giveUpMs || this.#signal.aborted;
+    const mayGrow = (keys: string[]): boolean =>
+      queue.keys.size > keys.length ||
+      [...this.#newFolders].some(({ prefix }) => keys.some((key) => key.startsWith(prefix)));
     let keys: string[];
     let before: (ObjectInfo | undefined)[];
     do {
       while (Date.now() - queue.lastNewsMs < BURST_GAP_MS && !isOverdue()) await this.#pause(BURST_GAP_MS);
       keys = [...queue.keys];
       before = await look(keys);
-      await this.#pause(SETTLE_MS);
-    } while (queue.keys.size > keys.length && !isOverdue());
+      // In a process that was held up, one timer would fire before the events that came meanwhile are read.
+      await this.#pause(SETTLE_MS - BURST_GAP_MS);
+      await this.#pause(BURST_GAP_MS);
+    } while (mayGrow(keys) && !isOverdue());
 
     for (const key of keys) queue.keys.delete(key);
     return (await look(keys)).flatMap((object, index) => {

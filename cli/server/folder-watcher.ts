@@ -1,10 +1,11 @@
 // Watches a tree with one watch for each folder. A watch for each file, which chokidar and Node's own recursive
 // mode take on Linux, costs time and memory at every start, and the system allows only so many.
-import { type FSWatcher, type Stats, watch } from 'node:fs';
-import { readdir, realpath, stat } from 'node:fs/promises';
+import { type FSWatcher, type Stats, statSync, watch } from 'node:fs';
+import { readdir, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { inParallel } from '../../lib/base/concurrency.ts';
 import { hasErrno } from '../../lib/base/errors.ts';
+import { briefly } from '../../lib/base/files.ts';
 
 /** A key is a `/`-separated path below the root. A folder's ends in `/`. */
 export interface FolderEvents {
@@ -64,8 +65,9 @@ export class FolderWatcher {
     if (this.#root.folder) closeAll(this.#root.folder);
   }
 
+  /** In the thread pool it would wait behind a load's flushes, and a burst would seem to have ended. */
   #stat(key: string): Promise<Stats | undefined> {
-    return stat(join(this.#path, key)).catch(unlessGone);
+    return briefly(() => statSync(join(this.#path, key))).catch(unlessGone);
   }
 
   /** Past the system's limit every folder fails alike, and the sweep finds their files. */
