@@ -45,13 +45,21 @@ export class IndexedReceipts implements PageReader {
     this.pages = pages;
   }
 
-  /** A commit never makes a receipt need attention, so whoever wants only those does without the log. */
-  static async open(table: Table, scope: 'all' | 'attention' = 'all'): Promise<IndexedReceipts> {
+  /**
+   * A commit never makes a receipt need attention, so whoever wants only those does without the log. Nothing tells
+   * the index of a load that is under way, so the receipts of `paths` are read in any case.
+   */
+  static async open(
+    table: Table,
+    scope: 'all' | 'attention' = 'all',
+    paths: readonly string[] = [],
+  ): Promise<IndexedReceipts> {
     const index = await openIndex(table);
     const skipsLog = scope === 'attention' && !!index.since && index.since.flags.length < WORTH_STORING;
     const changes = skipsLog ? flaggedChanges(index) : await changesOf(index);
     const receipts = new IndexedReceipts(index, changes.pages);
-    await receipts.#catchUp(changes, !skipsLog);
+    const asked = index.since ? paths.flatMap((path) => index.receipts.namesOf(path)) : [];
+    await receipts.#catchUp({ ...changes, names: [...new Set([...changes.names, ...asked])] }, !skipsLog);
     return receipts;
   }
 
@@ -92,6 +100,19 @@ export class IndexedReceipts implements PageReader {
     const pages = this.pages.filter(({ lastWriteMs }) => lastWriteMs >= sinceMs);
     const rows = [...this.rows, ...(await inParallel(pages, (page) => this.rowsOf(page))).flat()];
     return rows.flatMap(({ entries }) => entries);
+  }
+
+  /** The entries of the receipts that have a match, from the pages that may hold one of the terms, or from all. */
+  async find(
+    terms: string[] | undefined,
+    isMatch: (outline: ReceiptEntry) => boolean,
+  ): Promise<ReceiptEntry[]> {
+    const matching = (rows: Row[]): string[] =>
+      rows.filter(({ entries }) => entries.some(isMatch)).map(({ name }) => name);
+    const pages = terms ? await this.pagesWith(terms) : this.pages;
+    const paged = await inParallel(pages, async (page) => matching(await this.rowsOf(page)));
+    const names = new Set([...matching(this.rows), ...paged.flat()]);
+    return this.withoutAwaited((await inParallel(names, (name) => this.#entriesOf(name))).flat());
   }
 
   restores(): Promise<Restore[]> {

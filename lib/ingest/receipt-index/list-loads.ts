@@ -88,7 +88,8 @@ class Search {
 
   async add(table: Table, isVisible: EntryFilter): Promise<void> {
     const { status } = this.#query;
-    const index = await IndexedReceipts.open(table, status === 'rejected' ? 'attention' : 'all');
+    const paths = this.#end ? [this.#end.slice(1), table.name + this.#end] : [];
+    const index = await IndexedReceipts.open(table, status === 'rejected' ? 'attention' : 'all', paths);
     const isOfLoads = status === 'committed' || status === 'superseded' || status === 'removed';
     const source = {
       index,

@@ -1,12 +1,12 @@
 // A Bloom filter for each page of the index, by which a path is found without reading every page.
 import { createHash } from 'node:crypto';
-import { partFoldersOf } from '../landing/landing-path.ts';
+import { folderOf, partFoldersOf } from '../landing/landing-path.ts';
 import type { Row } from './rows.ts';
 
 /** With the eight bits that each term sets, about one page in 2,000 is read in vain. */
 const BYTES_PER_TERM = 2;
 
-/** Finds the files whose path is this, or ends in it after a slash. */
+/** Finds the files, and the markers' folders, whose path is this, or ends in it after a slash. */
 export function pathTerm(end: string): string {
   return `file ${end}`;
 }
@@ -19,8 +19,8 @@ export function markerTerm(folder: string): string {
 function termsOf({ entries }: Row): string[] {
   return entries.flatMap(({ file = '', parts }) => [
     ...(parts ? partFoldersOf(file).map(markerTerm) : []),
-    ...[file, ...(parts ?? []).map((part) => part.file)].flatMap((path) =>
-      path.split('/').map((_, index, segments) => pathTerm(segments.slice(index).join('/'))),
+    ...[file, ...(parts ? [folderOf(file).slice(0, -1), ...parts.map((part) => part.file)] : [])].flatMap(
+      (path) => path.split('/').map((_, index, segments) => pathTerm(segments.slice(index).join('/'))),
     ),
   ]);
 }

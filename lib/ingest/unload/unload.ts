@@ -18,7 +18,9 @@ import { BadRowsTable, withBadRows } from '../quarantine/bad-rows.ts';
 import { folderOf } from '../landing/landing-path.ts';
 import { cameUntraced, hasLineage, lacksTrace, needsLineage, originOf, rowsFrom } from '../place/lineage.ts';
 import { releaseRejected } from '../quarantine/quarantine.ts';
-import { type FileReceipt, receiptsOf, withoutAwaited } from '../load/receipt-view.ts';
+import { type FileReceipt, receiptsOf } from '../load/receipt-view.ts';
+import { IndexedReceipts } from '../receipt-index/indexed-receipts.ts';
+import { pathTerm } from '../receipt-index/path-filter.ts';
 import { settingsOf } from '../settings.ts';
 import type { RowEdit } from '../../table/rows/edit.ts';
 import type { EntryFilter } from '../../catalog/rights/namesakes.ts';
@@ -48,6 +50,21 @@ async function followMoves(receipts: Receipts, start: string, isVisible: EntryFi
   return file;
 }
 
+/** `wanted` starts with a slash, unless it is empty. It is a path's end, or has a whole path after `/landing/`. */
+async function entriesNamed(
+  table: Table,
+  wanted: string,
+  isMatch: (entry: ReceiptEntry) => boolean,
+): Promise<ReceiptEntry[]> {
+  const index = await IndexedReceipts.open(table);
+  // A damaged receipt may be the one that is meant.
+  for (const { fault } of await index.needingAttention()) if (fault) throw fault;
+  const ends = wanted
+    .split('/')
+    .flatMap((folder, at, all) => (at === 0 || folder === 'landing' ? all.slice(at + 1).join('/') : []));
+  return index.find(wanted ? ends.map(pathTerm) : undefined, isMatch);
+}
+
 /** The path of the one receipt that `name` stands for: in full, by its end, or as a marker's folder. */
 async function resolve(table: Table, name: string, isVisible: EntryFilter): Promise<string> {
   const receipts = fileReceipts(table, (await table.log.latest())?.version);
@@ -57,15 +74,16 @@ async function resolve(table: Table, name: string, isVisible: EntryFilter): Prom
       .findLast(({ awaitsMarker }) => !awaitsMarker);
     if (known) return followMoves(receipts, known.file ?? file, isVisible);
   }
-  const entries = withoutAwaited((await receipts.list()).flatMap((receipt) => receipt.entries)).filter(
-    isVisible,
-  );
   const wanted = posix.join('/', name.replaceAll(sep, '/')).replace(/\/$/, '');
   const isNamed = (file: string): boolean =>
     `/${file}`.endsWith(wanted) || wanted.endsWith(`/landing/${file}`);
-  const found = entries.flatMap(({ file = '', parts }) =>
-    isNamed(file) || (parts && isNamed(folderOf(file).slice(0, -1))) ? [file] : [],
+  const isMeant = ({ file = '', parts }: ReceiptEntry): boolean =>
+    isNamed(file) || (!!parts && isNamed(folderOf(file).slice(0, -1)));
+  const hasPart = ({ parts = [] }: ReceiptEntry): boolean => parts.some((part) => isNamed(part.file));
+  const entries = (await entriesNamed(table, wanted, (one) => isMeant(one) || hasPart(one))).filter(
+    isVisible,
   );
+  const found = entries.filter(isMeant).map(({ file = '' }) => file);
   const paths = await inParallel(new Set(found), (path) => followMoves(receipts, path, isVisible));
   const [file, ...others] = new Map(paths.map((path) => [receiptPath(table.name, path), path])).values();
   if (file !== undefined && others.length === 0) return file;
@@ -74,7 +92,7 @@ async function resolve(table: Table, name: string, isVisible: EntryFilter): Prom
       'invalid_argument',
       `${shown(name)} could be ${file} or ${others[0]}. Give its whole path.`,
     );
-  const folder = entries.find(({ parts }) => parts?.some((part) => isNamed(part.file)))?.file;
+  const folder = entries.find(hasPart)?.file;
   if (folder === undefined)
     throw new SiltError(
       'not_found',

@@ -214,7 +214,8 @@ function infoOf(key: string, { size, mtimeMs, mtimeNs, ctimeNs, ino }: BigIntSta
     size: Number(size),
     modifiedMs: Number(mtimeMs),
     placedMs: Number(ctimeNs / 1000n) / 1000,
-    etag: `${ino}-${mtimeNs}-${size}`,
+    // A template would keep each of its pieces, which takes four times the memory in a large listing.
+    etag: [ino, mtimeNs, size].join('-'),
   };
 }
 

@@ -263,3 +263,32 @@ test('the index keeps nothing of a purged file, and shows a user nothing of a dr
   expect((await ana.files.loads({ limit: 5 })).rows.map(({ file }) => file)).toEqual(['t/a.csv']);
   expect(await t.problems(ana)).toEqual([]);
 });
+
+test("unload finds a file or a marker's folder by the end of its path, and reads few receipts", async () => {
+  const t = await largeLake(497, { isIndexed: false });
+  await t.dropAll({ 't/x/a.csv': 'id\n1\n', 't/y/a.csv': 'id\n2\n', 't/y/b.csv': 'id\n3\n' });
+  await t.set('marker', '_SUCCESS');
+  await t.dropAll({ 't/z/day/part-0.csv': 'id\n4\n', 't/z/day/_SUCCESS': '' });
+  await t.lake.maintenance.run('t');
+  const unload = (name: string) => t.lake.files.unload('t', name);
+  await expect(unload('a.csv')).rejects.toThrow('could be');
+  await expect(unload('/')).rejects.toThrow('could be');
+  await expect(unload('part-0.csv')).rejects.toThrow('came with its folder');
+  await expect(unload('none.csv')).rejects.toThrow('has no receipt');
+  for (const name of ['b.csv', 'day/', '/srv/lake/landing/t/x/a.csv'])
+    expect((await t.requestsOf(() => unload(name))).filter(isReceipt).length).toBeLessThan(30);
+  expect(await t.column('SELECT id FROM t ORDER BY id')).toEqual([0, 2]);
+});
+
+test('a load that is under way is listed for whoever asks for its file', async () => {
+  const t = await largeLake(600);
+  const statuses: string[][] = [];
+  t.hooks.before = async (method, key) => {
+    if (!isWrite(method) || !key.includes('_delta_log/')) return;
+    t.hooks.before = undefined;
+    for (const file of ['t/x/a.csv', 'x/a.csv'])
+      statuses.push((await t.reader.files.loads({ file })).rows.map(({ status }) => status));
+  };
+  await t.load('t/x/a.csv', 'id\n1\n');
+  expect(statuses).toEqual([['pending'], ['pending']]);
+});
