@@ -12,7 +12,14 @@ import type { CommitGuard, PendingCommit } from '../log/commit-guard.ts';
 import { documentBytes, StoredDocument } from '../storage/document.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import { Interrupter } from './interrupter.ts';
-import { type JobCommit, type JobRecord, type JobRecords, type JobRun, newestOfEach } from './records.ts';
+import {
+  type JobCommit,
+  type JobRecord,
+  type JobRecords,
+  type JobRun,
+  mustStop,
+  newestOfEach,
+} from './records.ts';
 
 const HEARTBEATS = 'heartbeats/';
 const POLL_MS = 500;
@@ -103,7 +110,7 @@ export class Activity {
 
   async #look(): Promise<JobRecord | undefined> {
     const record = await this.#records.running(this.#job);
-    if (!record || record.isCancelling) this.interrupt();
+    if (!record || mustStop(record)) this.interrupt();
     return record;
   }
 

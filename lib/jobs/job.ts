@@ -54,6 +54,8 @@ export interface Planned<Plan, Task> {
   access?: Record<string, 'read' | 'insert' | 'write' | 'create'>;
   /** The first tasks may give all that is needed, as `JobKind.suffices` tells. */
   mayEndEarly?: boolean;
+  /** It completes a commit that has been made, so a cancel waits for the end of its statement. */
+  outlastsCancel?: boolean;
 }
 
 /** Makes a plan from the newest version, or answers at once where there is nothing to do. */

@@ -46,6 +46,11 @@ export function newestOfEach(commits: readonly JobCommit[]): JobCommit[] {
   return [...new Map(oldestFirst.map(({ table, version }) => [table, { table, version }])).values()];
 }
 
+/** Whether a cancel is to stop the job's work now. */
+export function mustStop({ isCancelling, outlastsCancel }: JobRecord): boolean {
+  return !!isCancelling && !outlastsCancel;
+}
+
 /** Why a schedule's job runs: for a due time, or for a RUN SCHEDULE. */
 export interface ScheduleOccasion {
   name: string;
@@ -79,6 +84,8 @@ export interface JobRecord extends JobRun {
   resumes?: number;
   /** It was asked to stop, and is `running` until its workers have. */
   isCancelling?: boolean;
+  /** The part that is under way must run to its end, even so. */
+  outlastsCancel?: boolean;
   /** It has failed, and someone has taken that out of the lake's status. */
   isDismissed?: boolean;
   /** Kept while it runs, and afterwards only if it was cancelled. */

@@ -16,7 +16,14 @@ import {
   PLAN_LIFETIME_MS,
   type PreparedJob,
 } from './job.ts';
-import { type JobRecord, type JobRecords, type JobRun, newestOfEach, type Stage } from './records.ts';
+import {
+  type JobRecord,
+  type JobRecords,
+  type JobRun,
+  mustStop,
+  newestOfEach,
+  type Stage,
+} from './records.ts';
 import { StoredPlan } from './stored-plan.ts';
 
 /** The numbers of a round's tasks, and a result for each, must fit in Step Functions' 256 KiB. */
@@ -85,7 +92,7 @@ export class JobWorker {
   async step(job: JobRun, signal?: AbortSignal): Promise<JobStep> {
     const seen = await this.#parts.records.running(job);
     if (!seen) return ENDED;
-    if (seen.isCancelling) return (await this.#endCancelled(job, signal)) ? ENDED : AGAIN;
+    if (mustStop(seen)) return (await this.#endCancelled(job, signal)) ? ENDED : AGAIN;
     const step = await this.#asActivity(job, signal, async (record, activity) =>
       record.stage ? this.#settle(record, record.stage, activity) : this.#pass(record, activity),
     );
@@ -95,7 +102,7 @@ export class JobWorker {
   async runTask({ stage: stageId, task, ...job }: TaskRef, signal?: AbortSignal): Promise<void> {
     const seen = await this.#parts.records.running(job);
     const stage = seen?.stage;
-    if (stage?.id !== stageId || seen?.isCancelling) return;
+    if (!seen || stage?.id !== stageId || mustStop(seen)) return;
     const stored = this.#stored(job, stage);
     if (await stored.isDone(task)) return;
     await this.#asActivity(job, signal, async (record, activity) => {
@@ -104,6 +111,8 @@ export class JobWorker {
         const result = await kind.runTask(context, await stored.task(task));
         if (await stored.losesTo(task, result))
           await kind.discard?.(context, [result]).catch(() => undefined);
+        // A slow second attempt must not leave its result behind, since that may quote rows.
+        if ((await this.#parts.records.running(job))?.stage?.id !== stageId) await stored.delete();
       });
     });
   }
@@ -143,7 +152,7 @@ export class JobWorker {
     let record: JobRecord | undefined;
     try {
       record = await activity.start();
-      return record && !record.isCancelling ? await work(record, activity) : undefined;
+      return record && !mustStop(record) ? await work(record, activity) : undefined;
     } catch (error) {
       if (!record) throw error;
       // The job was cancelled or has ended, as its next step will find.
@@ -168,6 +177,7 @@ export class JobWorker {
     }
     const record = await records.running(job);
     if (!record) return true;
+    if (record.outlastsCancel) return false;
     const commits = [record, ...heartbeats].flatMap(({ committed = [] }) => committed);
     for (const commit of heartbeats.flatMap(({ pending }) => pending))
       if (await fenceOff(commit)) commits.push(commit);
@@ -302,11 +312,12 @@ export class JobWorker {
     let slots = { ...record.slots };
     let calls: string[] = [];
     let stage: Stage | undefined;
+    let outlastsCancel: boolean | undefined;
     const mayStart = async (next: number): Promise<boolean> => {
       if (next === position) return true;
       [position, slots, calls] = [next, {}, []];
       // The position is stored at once, so that a later attempt never repeats a part that has ended.
-      const advanced = await this.#advance(record, { position, slots: {} });
+      const advanced = await this.#advance(record, { position, slots: {}, outlastsCancel: undefined });
       if (!advanced) return false;
       record = advanced;
       activity.betweenStatements(record);
@@ -327,6 +338,7 @@ export class JobWorker {
           key: `job ${record.id} ${record.run} ${position} ${slot}`,
           sha256: '',
         };
+        ({ outlastsCancel } = prepared);
         stage = {
           id,
           slot,
@@ -356,7 +368,12 @@ export class JobWorker {
       await this.#failUnlessPassing(record, error);
       return AGAIN;
     }
-    await this.#advance(record, { position, slots, stage });
+    await this.#advance(record, {
+      position,
+      slots,
+      stage,
+      outlastsCancel: outlastsCancel ?? record.outlastsCancel,
+    });
     return AGAIN;
   }
 }

@@ -6,9 +6,15 @@ import type { Add } from '../protocol/actions.ts';
 import { dropFiles, dropsWholeFiles } from '../table/rows/drop-files.ts';
 import type { RowEdit } from '../table/rows/edit.ts';
 import { makePartialEdit } from '../table/rows/partial-edit.ts';
+import type { Read } from '../table/scan/attached-reads.ts';
 import type { Table } from '../table/table.ts';
 
-export type Binder = (session: Session, table: Table, base: Snapshot) => Promise<RowEdit>;
+/** `reads` are the tables that the condition names. */
+export type Binder = (
+  session: Session,
+  table: Table,
+  base: Snapshot,
+) => Promise<RowEdit & { reads?: Read[] }>;
 
 /** The files whose partition values meet the condition. */
 export function inPartitions(

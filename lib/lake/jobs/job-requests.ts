@@ -15,6 +15,7 @@ import { HANDED_OVER, type JobKind, type JobOptions, type OrHandedOver } from '.
 import { isQueryJob, type JobRecord, type JobRecords, type JobRun } from '../../jobs/records.ts';
 import type { Pass } from '../../jobs/worker.ts';
 import { OPTIMIZE } from '../../maintenance/optimize/job.ts';
+import { PURGE_FILES } from '../../maintenance/purge/rounds.ts';
 import type { MaintenanceStep } from '../../maintenance/record.ts';
 import { VACUUM } from '../../maintenance/vacuum/vacuum.ts';
 import { FILL } from '../../pipelines/fill-job.ts';
@@ -76,6 +77,7 @@ export class JobRequests {
       new RenameCopier(resolver),
       OPTIMIZE,
       VACUUM,
+      PURGE_FILES,
       EDIT_ROWS,
       QUERY,
       WRITE_QUERY,

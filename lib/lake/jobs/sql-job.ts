@@ -128,11 +128,11 @@ export async function tryScript(
       return !signal.aborted;
     };
     try {
-      // A job that takes over the wait for a schedule's run finds that run by the key.
-      const runsSchedule = statements.some(({ statement }) => statement.kind === 'runSchedule');
+      // A job that takes over finds by the key a schedule's run, or the tables that a purge has dealt with.
+      const needsKey = statements.some(({ statement }) => ['runSchedule', 'purge'].includes(statement.kind));
       const running = {
         userName,
-        request: runsSchedule ? jobRequest : request,
+        request: needsKey ? jobRequest : request,
         signal,
         mayStart,
         // A folder has room for any query, so one that only reads need not wait for a job.

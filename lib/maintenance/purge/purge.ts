@@ -3,6 +3,7 @@ import { unescape } from 'node:querystring';
 import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
+import { HANDED_OVER, type OrHandedOver } from '../../jobs/job.ts';
 import { horizonOf, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertWritable } from '../../protocol/features.ts';
@@ -13,20 +14,18 @@ import { assertMayRemove } from '../../table/commit/change.ts';
 import { forwardedFolders } from '../../table/scan/forwarding.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { mustExist, type Table } from '../../table/table.ts';
-import { transact, type WriteOptions } from '../../table/commit/transact.ts';
+import { transact } from '../../table/commit/transact.ts';
 import { copiesOf, pendingHints } from '../vacuum/clones.ts';
-import type { Binder } from '../condition.ts';
 import { entriesFrom } from '../vacuum/named-files.ts';
 import { unlessUnreadable } from './past-files.ts';
 import { badRowsBinder, badRowsCondition, filesOfBadRows, isBadRowsTable } from './bad-rows.ts';
 import { type Findings, findingsDocument, NO_FINDINGS, type StoredFindings } from './findings.ts';
 import { hasLogToCut, isPurgeUnfinished } from './leftovers.ts';
-import { commitPurge, deleteTraces, purgeGroups } from './steps.ts';
+import { PurgeHandedOver, type RoundOptions } from './rounds.ts';
+import { commitPurge, countPurged, deleteTraces } from './steps.ts';
 import { Search } from './traces.ts';
-import { countRows } from '../optimize/rewrite.ts';
 
-export interface PurgeOptions extends WriteOptions {
-  bind: Binder;
+export interface PurgeOptions extends RoundOptions {
   cascade: boolean;
   dryRun: boolean;
   /** Takes every earlier version and tag to hold the rows, whatever the condition finds. */
@@ -44,12 +43,13 @@ export interface Purged extends Findings {
   numDeletedRows: number;
 }
 
+/** It answers `HANDED_OVER` where it has committed, and has left the deleting to tasks. */
 async function purgeOne(
   resolver: Resolver,
   table: Table,
   options: PurgeOptions,
   search: Search,
-): Promise<Purged> {
+): Promise<OrHandedOver<Purged>> {
   const { dryRun, signal, userName } = options;
   const startMs = table.runtime.now();
   if (!dryRun) await table.logStore.finishClaims(table.log);
@@ -68,39 +68,38 @@ async function purgeOne(
     const isResumed = await isPurgeUnfinished(table, base);
     search.evidence.isResumed = await hasLogToCut(base);
     const isKnown = seen && search.evidence.sourceFiles.size === sources;
-    // This comes before the commit, since afterwards no row is left to say which file it came from.
-    const holders = (isKnown && seen?.holders) || (await options.holders(table, search.evidence));
     const endsHistory = traces.isFound || isResumed;
     const oldest = Math.max(
       horizonOf(base),
       firstVersion(base.metadata),
       (await entriesFrom(base, 0))[0]?.version ?? 0,
     );
-    const findings = {
-      lostVersions: endsHistory ? `${oldest} to ${base.version}` : null,
-      lostTags: traces.tags,
-      landingFiles: holders.landing,
-      quarantinedFiles: holders.quarantined,
-      otherTables: await lendersOf(resolver, traces.borrowed),
+    const otherTables = await lendersOf(resolver, traces.borrowed);
+    let holders = isKnown ? seen?.holders : undefined;
+    // This comes before the commit, since afterwards no row is left to say which file it came from.
+    const findHolders = async (): Promise<void> => {
+      holders ??= await options.holders(table, search.evidence);
     };
     const remember = async (): Promise<void> => {
-      seen = { holders, findings: { ...findings, uncommitted: endsHistory ? traces.uncommitted : [] } };
+      const findings = {
+        lostVersions: endsHistory ? `${oldest} to ${base.version}` : null,
+        lostTags: traces.tags,
+        landingFiles: present(holders).landing,
+        quarantinedFiles: present(holders).quarantined,
+        otherTables,
+        uncommitted: endsHistory ? traces.uncommitted : [],
+      };
+      seen = { holders: present(holders), findings };
       if (request) await findingsDocument(table, request.key).put(seen.findings);
     };
     if (endsHistory && !dryRun)
-      return commitPurge(
-        table,
-        search,
-        base,
-        traces,
-        (...change) => remember().then(() => commit(...change)),
+      return commitPurge(table, search.rounds, base, traces, {
+        beforeCommit: findHolders,
+        commit: (...change) => remember().then(() => commit(...change)),
         signal,
-      );
-    let count = 0;
-    for (const group of purgeGroups(table, base, traces.live))
-      count += await search.withCondition(base, ({ session, edit }, condition) =>
-        countRows(session, base, group, { alias: edit.alias, condition }),
-      );
+      });
+    const count = await countPurged(table, search.rounds, base, traces.live);
+    await findHolders();
     await remember();
     return { version: base.version, rows: count };
   });
@@ -111,8 +110,10 @@ async function purgeOne(
   const mustDelete = seen
     ? endsHistory || search.evidence.isResumed
     : await hasLogToCut(present(await table.log.latest()));
-  // Past the commit, it is too late to cancel.
-  if (!dryRun && mustDelete) await deleteTraces(resolver, table, uncommitted, startMs, { userName });
+  if (!dryRun) await search.rounds.forget();
+  const deleted =
+    !dryRun && mustDelete && (await deleteTraces(resolver, table, uncommitted, startMs, options));
+  if (deleted === HANDED_OVER) return deleted;
   return {
     table: table.name,
     version: dryRun || !endsHistory ? version : purgedAt(present(await table.log.latest())),
@@ -145,14 +146,16 @@ async function badRowsOf(
   options: PurgeOptions,
   visited: Set<string>,
 ): Promise<{ files: string[]; names: string[]; run(evidence: Evidence): Promise<Purged[]> }> {
-  const { bind, cascade, signal, badRowsName } = options;
+  const { cascade, signal, badRowsName } = options;
   const side = badRowsName && (await resolver.read(badRowsName(table.name)));
   const names = side?.latest && isBadRowsTable(side.latest) ? [side.table.name] : [];
   if (!side?.latest || names.length === 0 || !cascade) return { files: [], names, run: async () => [] };
-  const condition = await new Search(table, bind, signal).withCondition(base, badRowsCondition);
+  const condition = await new Search(table, options).rounds.withCondition(base, badRowsCondition);
   const own = {
     ...options,
     badRowsName: undefined,
+    // Their condition comes from the table's search, which a later step could not repeat.
+    driver: undefined,
     holders: async () => ({ landing: [], quarantined: [] }),
   };
   return {
@@ -171,19 +174,17 @@ export async function purge(
   visited = new Set<string>(),
 ): Promise<Purged[]> {
   visited.add(table.name);
-  const { bind, cascade, signal } = options;
+  const { cascade, signal } = options;
   // A condition that does not fit the table must not reach its clones.
   const latest = (await table.log.latest()) ?? mustExist(table, undefined);
-  const search = new Search(table, bind, signal);
-  await search.withCondition(latest, async () => undefined);
+  const search = new Search(table, options);
+  await search.rounds.withCondition(latest, async () => undefined);
   const others: Purged[] = [];
   const holding: string[] = [];
   for (const clone of await copiesOf(resolver, table, signal)) {
     if (visited.has(clone.table.name)) continue;
     const holds = (): Promise<boolean> =>
-      new Search(clone.table, bind, signal)
-        .traces(clone.latest)
-        .then(({ isFound }) => isFound, unlessUnreadable);
+      new Search(clone.table, options).traces(clone.latest).then(({ isFound }) => isFound, unlessUnreadable);
     if (cascade)
       others.push(
         ...(await purge(resolver, clone.table, options, visited).catch(inClone(clone.table, table))),
@@ -198,6 +199,7 @@ export async function purge(
   const own = await purgeOne(resolver, table, options, search);
   // The bad rows go last, once the receipts keep their files from loading them again.
   others.push(...(await badRows.run(search.evidence)));
+  if (own === HANDED_OVER) throw new PurgeHandedOver();
   const all = [{ ...own, otherTables: [...new Set([...own.otherTables, ...holding])] }, ...others];
   const isLeft = (name: string): boolean => !all.some((purged) => purged.table === name);
   return all.map((purged) => ({ ...purged, otherTables: purged.otherTables.filter(isLeft) }));

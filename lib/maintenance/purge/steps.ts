@@ -1,65 +1,75 @@
 // The two halves of a purge: its commit, and the deleting that follows.
-import { groupBy, present } from '../../base/collections.ts';
+import { groupBy, present, sum } from '../../base/collections.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
-import { packTasks } from '../../jobs/run.ts';
+import type { JobOptions, OrHandedOver } from '../../jobs/job.ts';
+import { runJob, packTasks } from '../../jobs/run.ts';
 import { purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
-import { tidyFolder } from '../../storage/folder-or-bucket.ts';
 import { withoutProperties, withSchema } from '../../table/schema/definition.ts';
 import type { Table } from '../../table/table.ts';
 import { TAG_PREFIX } from '../../table/versions/tags.ts';
-import type { CommitChange, WriteOptions, Written } from '../../table/commit/transact.ts';
-import { discardFiles, storeFiles } from '../../table/write/uploads.ts';
+import type { CommitChange, Written } from '../../table/commit/transact.ts';
+import { discardFiles } from '../../table/write/uploads.ts';
 import { pastOf } from './past-files.ts';
 import { copiedFrom } from './copies.ts';
 import { withOriginsMarked } from './field-origins.ts';
 import { withoutFields } from './fields.ts';
 import { deleteLeftovers } from './leftovers.ts';
 import { endingHistory, sealPurge } from './seal.ts';
-import { Search, type Traces } from './traces.ts';
-import { countRows, rewriteFiles } from '../optimize/rewrite.ts';
+import type { Rounds } from './rounds.ts';
+import type { Traces } from './traces.ts';
 import { trackingFields } from '../optimize/row-ids.ts';
 import { maintenanceSettingsOf } from '../settings.ts';
-import { deleteFiles } from '../vacuum/table-folder.ts';
-import { cutLog, survey } from '../vacuum/vacuum.ts';
+import { deletionOf, survey, VACUUM, type Vacuumed } from '../vacuum/vacuum.ts';
 
 const MAX_GROUP_FILES = 1000;
 
-export function purgeGroups(table: Table, base: Snapshot, files: readonly Add[]): Add[][] {
+function purgeGroups(table: Table, base: Snapshot, files: readonly Add[]): Add[][] {
   const bytes = maintenanceSettingsOf(table, base.metadata.configuration).targetFileBytes;
   return [...groupBy(files, ({ partitionValues }) => JSON.stringify(partitionValues)).values()].flatMap(
     (partition) => packTasks(partition, ({ size }) => Math.max(size, bytes / MAX_GROUP_FILES), bytes),
   );
 }
 
+/** How many live rows of these files match. */
+export async function countPurged(
+  table: Table,
+  rounds: Rounds,
+  base: Snapshot,
+  files: Add[],
+): Promise<number> {
+  const results = await rounds.run(base, { kind: 'count' }, files, (left) => purgeGroups(table, base, left));
+  return sum(results.map(({ rows = 0 }) => rows));
+}
+
+/** `beforeCommit` runs once the files have been rewritten, after which nothing is handed to tasks. */
 export async function commitPurge(
   table: Table,
-  search: Search,
+  rounds: Rounds,
   base: Snapshot,
   traces: Traces,
-  commit: CommitChange,
-  signal?: AbortSignal,
+  {
+    commit,
+    beforeCommit,
+    signal,
+  }: { commit: CommitChange; beforeCommit(): Promise<void>; signal?: AbortSignal },
 ): Promise<Written | undefined> {
-  const adds: Add[] = [];
-  const discard = (): Promise<void> => discardFiles(table, adds);
+  const written: Add[] = [];
+  const discard = (): Promise<void> => discardFiles(table, written);
   // The marks are stored, since the history that they were read from is about to end.
   const marked = await withOriginsMarked(table, base);
   const schema = traces.fields.length > 0 ? withoutFields(marked, traces.fields) : marked;
   const sources = [...(await copiedFrom(table, base)).values()];
-  let rows = 0;
+  let [adds, rows]: [Add[], number] = [[], 0];
   try {
-    for (const group of purgeGroups(table, base, traces.live)) {
-      await search.withCondition(base, async ({ session, edit }, condition) => {
-        const without = { alias: edit.alias, condition };
-        rows += await countRows(session, base, group, without);
-        adds.push(
-          ...(await storeFiles(table, await rewriteFiles(session, base, group, { without, schema }))),
-        );
-      });
-    }
+    const cut = (left: Add[]): Add[][] => purgeGroups(table, base, left);
+    const results = await rounds.run(base, { kind: 'rewrite', schema }, traces.live, cut, written);
+    adds = results.flatMap((result) => result.adds ?? []);
+    rows = sum(results.map((result) => result.rows ?? 0));
+    await beforeCommit();
     // The search may have taken hours, and a job beside it has been copying rows.
-    traces.uncommitted = (await search.withCondition(base, pastOf)).uncommitted;
+    traces.uncommitted = (await rounds.withCondition(base, pastOf)).uncommitted;
   } catch (error) {
     await discard();
     throw error;
@@ -97,22 +107,22 @@ export async function deleteTraces(
   table: Table,
   uncommitted: string[],
   startMs: number,
-  options: WriteOptions,
-): Promise<void> {
+  { userName, driver, answers }: JobOptions,
+): Promise<OrHandedOver<Vacuumed>> {
   const { log, engine, runtime } = table;
-  await sealPurge(table, options);
-  const latest = present(await log.latest());
-  const version = purgedAt(latest);
-  await deleteLeftovers(resolver, table, latest);
-  await engine.withSession(undefined, async (session) => {
+  // Past the commit it is too late to cancel, or to leave the work to a job that has yet to be stored.
+  const options = { userName, driver: answers && driver };
+  const answer = await runJob(VACUUM, { table }, options, async () => {
+    await sealPurge(table, options);
+    const latest = present(await log.latest());
+    const version = purgedAt(latest);
+    await deleteLeftovers(resolver, table, latest);
     const expiry = { horizon: version, logCut: version, cutoffMs: runtime.now() };
-    const { files, cut } = await survey(session, resolver, table, expiry, uncommitted);
-    await deleteFiles(
-      log.store,
-      files.map(({ key }) => key),
+    const unneeded = await engine.withSession(undefined, (session) =>
+      survey(session, resolver, table, expiry, uncommitted),
     );
-    await tidyFolder(log.store, startMs);
-    await cutLog(session, table, cut);
+    return { ...deletionOf(table, unneeded, startMs), access: {}, outlastsCancel: true };
   });
   await engine.withSession(undefined, (session) => session.dropCopies());
+  return answer;
 }

@@ -1,31 +1,23 @@
 // Finds the rows to be purged: in live files, behind deletion vectors, in old and uncommitted files, and under tags.
 import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { identifier } from '../../base/quote.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
-import { DERIVATION, DROPPED_AT } from '../../protocol/properties/properties.ts';
+import { DERIVATION } from '../../protocol/properties/properties.ts';
 import { hasFieldAt } from '../../protocol/schema/field-paths.ts';
 import { readsAs } from '../../protocol/schema/read-compatibility.ts';
-import { findField } from '../../protocol/schema/schema.ts';
 import type { Evidence } from '../../receipts/evidence.ts';
-import { withoutProperties } from '../../table/schema/definition.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { inSets } from '../../table/rows/editor.ts';
-import type { Editing } from '../../table/rows/partial-edit.ts';
-import { targetRows } from '../../table/rows/target.ts';
-import { POSITION, scan } from '../../table/scan/scan.ts';
-import { ANY_ROW, filesMatching } from '../../table/scan/skipping.ts';
+import { filesMatching } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';
-import type { Binder } from '../condition.ts';
 import { hadOtherLayouts, pastOf, unlessUnreadable } from './past-files.ts';
 import { withOriginsMarked } from './field-origins.ts';
-import { fieldsFromFiles, hasValue, isInUse, type NestedField } from './fields.ts';
-
-const SOURCE_FILE = '_source_file';
-const MAX_CLUES = 10_000;
+import { fieldsFromFiles, isInUse, type NestedField } from './fields.ts';
+import { type FileResult, type FileWork, MAX_CLUES } from './file-work.ts';
+import { type RoundOptions, Rounds } from './rounds.ts';
 
 export interface Traces {
   /** Live files that hold such rows, even where a deletion vector hides them. */
@@ -41,44 +33,33 @@ export interface Traces {
   isFound: boolean;
 }
 
-/** A dropped table keeps its columns, and its files are searched like any other's. */
-function asLive(snapshot: Snapshot): Snapshot {
-  return { ...snapshot, ...withoutProperties(snapshot, [DROPPED_AT]) };
+/** Where a file's deletion vector must not hide any row. */
+function whole(files: readonly Add[]): Add[] {
+  return files.map((file) => ({ ...file, deletionVector: undefined }));
 }
 
-/** One purge's search. It remembers the files that it has read, for its next try. */
+/** One purge's search of one table. */
 export class Search {
   readonly evidence: Evidence = { sourceFiles: new Set(), clues: new Map(), quotedFields: [] };
+  readonly rounds: Rounds;
   readonly #table: Table;
-  readonly #bind: Binder;
   readonly #signal: AbortSignal | undefined;
-  readonly #verdicts = new Map<string, boolean>();
 
-  constructor(table: Table, bind: Binder, signal: AbortSignal | undefined) {
+  constructor(table: Table, options: RoundOptions) {
+    this.rounds = new Rounds(table, options);
     this.#table = table;
-    this.#bind = bind;
-    this.#signal = signal;
-  }
-
-  /** Each piece of work has a session, and so a time limit, of its own. */
-  withCondition<T>(
-    snapshot: Snapshot,
-    work: (editing: Editing, condition: string) => Promise<T>,
-  ): Promise<T> {
-    const [table, base] = [this.#table, asLive(snapshot)];
-    return table.engine.withLockedSession(this.#signal, async (session) => {
-      const edit = await this.#bind(session, table, base);
-      return work({ session, table, base, edit }, present(edit.clauses[0]?.condition));
-    });
+    this.#signal = options.signal;
   }
 
   async traces(base: Snapshot): Promise<Traces> {
     const holding = await this.#holding(base, await this.#candidates(base, base));
-    const { old, uncommitted, isInDoubt } = await this.withCondition(base, (editing, condition) => {
+    const { old, uncommitted, isInDoubt } = await this.rounds.withCondition(base, (editing, condition) => {
       for (const clue of cluesIn(condition)) this.evidence.clues.set(clue.join('\n'), clue);
       return pastOf(editing);
     });
-    const past = await this.#holdingOrUnreadable(base, old);
+    const rewritten = await this.rounds.rewrittenPaths();
+    const others = old.filter(({ path }) => !rewritten.has(path));
+    const past = await this.#holding(base, others, { mayBeUnreadable: true });
     const tags: string[] = [];
     for (const { name, version } of heldTags(base))
       if (await this.#isIn(base, version).catch(unlessUnreadable)) tags.push(name);
@@ -107,14 +88,7 @@ export class Search {
   /** The fields from files that the erased rows had, or may have had. `isInDoubt` says that some of those rows cannot be read. */
   async #erasedFields(base: Snapshot, files: Add[], isInDoubt: boolean): Promise<NestedField[]> {
     const all = fieldsFromFiles({ ...base, schema: await withOriginsMarked(this.#table, base) });
-    const had = new Set<NestedField>();
-    for (const set of all.length > 0 ? inSets(this.#table, files) : []) {
-      const whole = set.map((file) => ({ ...file, deletionVector: undefined }));
-      const found = await this.withCondition(base, (editing, condition) =>
-        fieldsWithValues(editing, base, whole, all, `(${condition})`),
-      ).catch(unlessUnreadable);
-      for (const field of found === true ? all.filter(({ isTyped }) => isTyped) : found) had.add(field);
-    }
+    const had = await this.#withValues(base, whole(files), all, 'erased');
     // A key whose value was null leaves no sign in its row, but it is known where it is a value that is being erased.
     const texts = new Set([...this.evidence.clues.values()].flat());
     const isGone = isInDoubt && !(DERIVATION in base.metadata.configuration);
@@ -130,21 +104,25 @@ export class Search {
     let left = fields;
     for (const snapshot of [base, ...tagged]) {
       const asked = (): NestedField[] => left.filter(({ path }) => hasFieldAt(snapshot.schema, path));
-      for (const set of asked().length > 0 ? inSets(this.#table, await this.#allFiles(snapshot)) : []) {
-        if (asked().length === 0) break;
-        const found = await this.withCondition(base, (editing, condition) =>
-          fieldsWithValues(
-            editing,
-            snapshot,
-            set,
-            asked(),
-            snapshot === base ? `(${condition}) IS NOT TRUE` : 'true',
-          ),
-        );
-        left = left.filter((field) => !found.includes(field));
+      const rows = snapshot === base ? 'kept' : { version: snapshot.version };
+      const sets = asked().length > 0 ? inSets(this.#table, await this.#allFiles(snapshot)) : [];
+      // The first files usually have every field, so the rounds start small.
+      for (let count = 1; sets.length > 0 && asked().length > 0; count *= 2) {
+        const found = await this.#withValues(base, sets.splice(0, count).flat(), asked(), rows);
+        left = left.filter((field) => !found.has(field));
       }
     }
     return left;
+  }
+
+  async #withValues(
+    base: Snapshot,
+    files: Add[],
+    fields: NestedField[],
+    rows: Extract<FileWork, { kind: 'fields' }>['rows'],
+  ): Promise<Set<NestedField>> {
+    const results = fields.length > 0 ? await this.#read(base, { kind: 'fields', fields, rows }, files) : [];
+    return new Set(results.flatMap((result) => result.fields ?? []).map((index) => present(fields[index])));
   }
 
   #allFiles(snapshot: Snapshot): Promise<Add[]> {
@@ -162,15 +140,15 @@ export class Search {
     // A column may have been dropped since, and its name given to a new one.
     const isReshaped = tagged.metadata.schemaString !== base.metadata.schemaString;
     const fits =
-      isReshaped && (await this.withCondition(tagged, async () => false).catch(unlessUnreadable)) === false;
+      isReshaped &&
+      (await this.rounds.withCondition(tagged, async () => false).catch(unlessUnreadable)) === false;
     return fits && holdsAs(tagged);
   }
 
   /** Statistics may leave out the rows that a deletion vector hides. */
   #candidates(readAs: Snapshot, snapshot: Snapshot): Promise<Add[]> {
-    return this.#table.engine.withLockedSession(this.#signal, async (session) => {
+    return this.rounds.withCondition(readAs, async ({ session, edit: { filter } }) => {
       const files = await liveFiles(session, snapshot);
-      const { filter } = await this.#bind(session, this.#table, asLive(readAs));
       return addsOf(
         session,
         `FROM (${filesMatching(readAs, files, filter)}) WHERE isWanted OR deletionVector.storageType IS NOT NULL ORDER BY modificationTime, path`,
@@ -178,79 +156,24 @@ export class Search {
     });
   }
 
-  async #holdingOrUnreadable(base: Snapshot, files: Add[]): Promise<Add[]> {
-    const found = await this.#holding(base, files).catch(unlessUnreadable);
-    if (found !== true) return found;
-    if (files.length === 1) return files;
-    const middle = files.length >> 1;
-    return [
-      ...(await this.#holdingOrUnreadable(base, files.slice(0, middle))),
-      ...(await this.#holdingOrUnreadable(base, files.slice(middle))),
-    ];
-  }
-
-  async #holding(base: Snapshot, files: Add[]): Promise<Add[]> {
-    const keyOf = ({ path }: Add): string => `${base.metadata.schemaString}\n${path}`;
-    for (const set of inSets(
-      this.#table,
-      files.filter((file) => !this.#verdicts.has(keyOf(file))),
-    )) {
-      const hits = await this.withCondition(base, (editing, condition) =>
-        this.#read(editing, condition, set),
-      );
-      for (const [position, file] of set.entries()) this.#verdicts.set(keyOf(file), hits.has(position));
-    }
-    return files.filter((file) => this.#verdicts.get(keyOf(file)));
-  }
-
-  /** The positions of the files with a match. What the rows tell of the files that they came from goes into the evidence. */
-  async #read(editing: Editing, condition: string, files: Add[]): Promise<Set<number>> {
-    const { session, base, edit } = editing;
-    const columns = edit.findColumns ?? base.schema.fields.map(({ name }) => name);
-    const source = findField(base.schema, SOURCE_FILE)?.name;
-    const telling = columns.filter(
-      (name) => name !== source && typeof findField(base.schema, name)?.type === 'string',
-    );
-    const whole = files.map((file, position) => ({ ...file, deletionVector: undefined, position }));
-    const hits = await session.temporary(`
-      SELECT DISTINCT (${POSITION} >> 32)::INTEGER AS file, ${source ? identifier(source) : 'NULL'}::VARCHAR AS source,
-        [${telling.map((name) => `${identifier(name)}::VARCHAR`).join(', ')}]::VARCHAR[] AS clue
-      FROM ${await targetRows(editing, whole, source ? [...columns, source] : columns)} WHERE (${condition})`);
-    const distinct = async <T>(value: string, limit = ''): Promise<T[]> =>
-      (
-        await session.rows<{ value: T }>(
-          `SELECT DISTINCT ${value} AS value FROM ${hits} WHERE value IS NOT NULL ${limit}`,
-        )
-      ).map((row) => row.value);
+  /** The files with a match. What the rows tell of the files that they came from goes into the evidence. */
+  async #holding(base: Snapshot, files: Add[], how?: { mayBeUnreadable: boolean }): Promise<Add[]> {
+    const results = await this.#read(base, { kind: 'find', ...how }, whole(files));
     const { sourceFiles, clues } = this.evidence;
-    for (const file of await distinct<string>('source')) sourceFiles.add(file);
-    for (const clue of await distinct<string[]>(
-      "list_filter(clue, lambda text: text <> '')",
-      `LIMIT ${MAX_CLUES}`,
-    ))
-      if (clue.length > 0 && clues.size < MAX_CLUES) clues.set(clue.join('\n'), clue);
-    return new Set(await distinct<number>('file'));
+    for (const result of results) {
+      for (const file of result.sourceFiles ?? []) sourceFiles.add(file);
+      for (const clue of result.clues ?? [])
+        if (clue.length > 0 && clues.size < MAX_CLUES) clues.set(clue.join('\n'), clue);
+    }
+    const paths = new Set(
+      results.flatMap(({ holding = [], unreadable = [] }) => [...holding, ...unreadable]),
+    );
+    return files.filter(({ path }) => paths.has(path));
   }
-}
 
-/** Those of `fields` that have a value in some row of these files for which `where` holds. */
-async function fieldsWithValues(
-  { session, edit }: Editing,
-  snapshot: Snapshot,
-  files: Add[],
-  fields: NestedField[],
-  where: string,
-): Promise<NestedField[]> {
-  const columns = edit.findColumns && [
-    ...edit.findColumns,
-    ...fields.flatMap(({ path }) => path.slice(0, 1)),
-  ];
-  const { sql } = await scan(session, snapshot, files, { filter: ANY_ROW, columns });
-  const tests = fields.map(({ path }, index) => `bool_or(${hasValue(snapshot.schema, path)}) AS f${index}`);
-  const found = await session.row<Record<string, boolean | null>>(
-    `SELECT ${tests.join(', ')} FROM (${sql}) AS ${identifier(edit.alias)} WHERE ${where}`,
-  );
-  return fields.filter((_, index) => found[`f${index}`]);
+  #read(base: Snapshot, work: FileWork, files: Add[]): Promise<FileResult[]> {
+    return this.rounds.run(base, work, files, (left) => inSets(this.#table, left));
+  }
 }
 
 /** The constants of a condition: all of them together, or each by itself where they are alternatives. */

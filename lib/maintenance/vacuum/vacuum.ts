@@ -4,7 +4,7 @@ import { hasCode } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
-import type { JobKind, JobOptions, OrHandedOver } from '../../jobs/job.ts';
+import type { JobKind, JobOptions, OrHandedOver, Planned } from '../../jobs/job.ts';
 import { packTasks, runJob } from '../../jobs/run.ts';
 import { writeCheckpoint } from '../../log/checkpoint.ts';
 import { cleanLog, type Cut, expiredLogFiles } from '../../log/cleanup.ts';
@@ -34,7 +34,7 @@ const UNCOMMITTED_MS = 2 * 86_400_000;
 /** A version this recent came after the last try of any such writer, whatever the clocks' skew. */
 const RECENT_MS = 6 * 3_600_000;
 /** Jobs are sized in bytes, so each deletion counts as this many. */
-const DELETE_BYTES = 16 * 1024;
+export const DELETE_BYTES = 16 * 1024;
 
 export type VacuumOptions = JobOptions & Retention;
 
@@ -144,7 +144,7 @@ async function despiteCleanup<T>({ log }: Table, work: () => Promise<T>): Promis
 }
 
 /** Cleans the log up to a cut. The version of a purge gets its checkpoint first. */
-export async function cutLog(session: Session, table: Table, cut: Cut): Promise<number> {
+async function cutLog(session: Session, table: Table, cut: Cut): Promise<number> {
   const { log, runtime } = table;
   const newest = async (): Promise<Snapshot> => present(await log.latest({ withNewestCheckpoint: true }));
   const before = await newest();
@@ -178,6 +178,23 @@ export const VACUUM: JobKind<{ table: Table }, Plan, string[], number, Vacuumed>
     };
   },
 };
+
+/** The job that deletes these files, and then cleans the log. */
+export function deletionOf(
+  table: Table,
+  { files, cut }: Survey,
+  uncommittedBeforeMs: number,
+): Planned<Plan, string[]> {
+  return {
+    plan: { cut, bytes: sum(files.map(({ size }) => size)), uncommittedBeforeMs },
+    tasks: packTasks(
+      files.map(({ key }) => key),
+      () => DELETE_BYTES,
+      table.limits.taskBytes,
+    ),
+    bytes: files.length * DELETE_BYTES,
+  };
+}
 
 /** Raises the horizon, and finds what can then go. */
 async function expire(
@@ -224,19 +241,7 @@ export function vacuum(
     );
     const latest = present(await table.log.latest());
     for (const publisher of PUBLISHERS) await publisher.beforeVacuum?.(table, latest);
-    return {
-      plan: {
-        cut,
-        bytes: sum(files.map(({ size }) => size)),
-        uncommittedBeforeMs: uncommittedBefore(table, expiry),
-      },
-      tasks: packTasks(
-        files.map(({ key }) => key),
-        () => DELETE_BYTES,
-        table.limits.taskBytes,
-      ),
-      bytes: files.length * DELETE_BYTES,
-    };
+    return deletionOf(table, { files, cut }, uncommittedBefore(table, expiry));
   });
 }
 

@@ -7,12 +7,13 @@ import { createRoute, dropRoute } from '../../ingest/routing/routes.ts';
 import { HANDED_OVER } from '../../jobs/job.ts';
 import type { Binder } from '../../maintenance/condition.ts';
 import { NOTHING_OPTIMIZED, optimize } from '../../maintenance/optimize/optimize.ts';
+import { PurgeHandedOver } from '../../maintenance/purge/rounds.ts';
 import { vacuum, vacuumable } from '../../maintenance/vacuum/vacuum.ts';
 import { arrayOf } from '../../protocol/schema/schema.ts';
 import { textOf, type Token } from '../../query/parse/tokens.ts';
 import { writeManifests } from '../../table/publish/manifests.ts';
 import { type Commands, committing, countsRow, defining, reading, writing } from '../command.ts';
-import { bindEdit, rowsWhere } from '../dml/bind-edit.ts';
+import { bindEdit, readsOf, rowsWhere } from '../dml/bind-edit.ts';
 import type { AdminStatement } from '../parse/admin.ts';
 import type { RowStatement } from '../parse/rows.ts';
 import { purgeAsAllowed } from '../rights/purge.ts';
@@ -33,7 +34,10 @@ const PURGED_COLUMNS = {
 
 /** Binds a condition on a table's rows, as DELETE does. */
 function binder(resolver: Resolver, statement: RowStatement): Binder {
-  return async (session, table, base) => (await bindEdit(session, resolver, table, base, statement)).edit;
+  return async (session, table, base) => {
+    const { edit, probed } = await bindEdit(session, resolver, table, base, statement);
+    return { ...edit, reads: readsOf(probed) };
+  };
 }
 
 function routeRow(pattern: string, changed: boolean): Listing<object> {
@@ -69,8 +73,10 @@ export const ADMIN_COMMANDS: Commands<AdminStatement> = {
           }),
       },
       bind,
-    );
-    return { columns: PURGED_COLUMNS, rows };
+    ).catch((error: unknown) => {
+      if (!(error instanceof PurgeHandedOver)) throw error;
+    });
+    return rows ? { columns: PURGED_COLUMNS, rows } : HANDED_OVER;
   }),
   // VACUUM must find every clone that still needs a file, also one that the user cannot see.
   vacuum: writing(async ({ name, retainMs }, resolver, options) => {

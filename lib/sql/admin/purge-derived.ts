@@ -9,7 +9,8 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import type { Binder } from '../../maintenance/condition.ts';
 import { unlessUnreadable } from '../../maintenance/purge/past-files.ts';
 import { queryCopiesOf } from '../../maintenance/purge/copies.ts';
-import { Search } from '../../maintenance/purge/traces.ts';
+import { findingsDocument } from '../../maintenance/purge/findings.ts';
+import { Rounds } from '../../maintenance/purge/rounds.ts';
 import { purge, type Purged, type PurgeOptions } from '../../maintenance/purge/purge.ts';
 import { APPLIED } from '../../pipelines/keyed/applied-events.ts';
 import { hasOnlyCounts } from '../../pipelines/views/counts-only.ts';
@@ -61,7 +62,7 @@ export async function purgeThrough(
   options: PurgeOptions,
   bindOther: (condition: Token[]) => Binder,
 ): Promise<Purged[]> {
-  const { cascade, dryRun, signal, userName } = options;
+  const { cascade, dryRun, signal, userName, request } = options;
   const own = await findDerived(resolver, table.name);
   if (own && !(await outlivesSource(own.latest))) assertNotDerived(table.name, own.latest);
   const below = (tables: Table[]): Promise<Derived[]> =>
@@ -76,7 +77,7 @@ export async function purgeThrough(
     if (!(await outlivesSource(latest, (await sourcesIfAny(resolver, derived))?.streams))) continue;
     keepers.add(derived.table.name);
     for (const each of [derived.table, ...(await eventsOf(resolver, derived))])
-      await new Search(each, options.bind, signal)
+      await new Rounds(each, options)
         .withCondition(present(await each.log.latest()), async () => undefined)
         .catch((cause: unknown) => {
           if (!hasCode(cause, 'query_failed')) throw cause;
@@ -110,8 +111,11 @@ export async function purgeThrough(
       // It reads a clone or the bad rows, so the condition is not its own, and a rebuild would lose what it keeps.
       left.push(derived.table, ...sides);
     } else if (await isOwed(resolver, derived, erased())) {
-      if (!dryRun) await refresh(resolver, derived, { signal, userName, fullFor: 'a source was purged' });
-      if (!dryRun) await forgetPartials(derived.table);
+      // A job comes here again after each round of tasks.
+      if (!dryRun && !(request && (await findingsDocument(derived.table, request.key).read()))) {
+        await refresh(resolver, derived, { signal, userName, fullFor: 'a source was purged' });
+        await forgetPartials(derived.table);
+      }
       if (isFree) continue;
       const ending = { ...options, cascade: false, endsHistory: true, bind: bindOther(NEVER) };
       for (const each of [...sides, derived.table]) results.push(...(await purge(resolver, each, ending)));

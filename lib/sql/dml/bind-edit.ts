@@ -28,6 +28,7 @@ import {
   type RowEdit,
   SOURCE,
 } from '../../table/rows/edit.ts';
+import type { Read } from '../../table/scan/attached-reads.ts';
 import { noRows } from '../../table/scan/scan.ts';
 import type { Table } from '../../table/table.ts';
 import { assertStorable, sqlOf, toDeltaType, toSqlType } from '../../values/sql-types.ts';
@@ -101,6 +102,16 @@ async function heldSource(session: Session, sql: string): Promise<{ rows: number
     rows: await holdSource(session, sql),
     schema: struct(columns.map(({ name, type }) => field(name, toDeltaType(type)))),
   };
+}
+
+/** What a job's tasks need of the tables, views and macros that a statement names. */
+export function readsOf({ query }: Probed): Read[] {
+  return query.views.map(({ schema, table, rows, isView, isMacro }) => ({
+    ...rows,
+    isView,
+    isMacro,
+    name: [schema, table].map(identifier),
+  }));
 }
 
 /** Makes a statement that deletes the rows for which a condition holds. */

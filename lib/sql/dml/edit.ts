@@ -1,6 +1,5 @@
 // Runs a DELETE, UPDATE or MERGE.
 import { sum } from '../../base/collections.ts';
-import { identifier } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { OrHandedOver } from '../../jobs/job.ts';
 import { runEdit } from '../../table/rows/job.ts';
@@ -9,7 +8,7 @@ import type { Counts } from '../../table/rows/partial-edit.ts';
 import type { WriteOptions, Written } from '../../table/commit/transact.ts';
 import { type Command, type Commands, removing } from '../command.ts';
 import type { EditStatement, RowStatement } from '../parse/rows.ts';
-import { bindEdit } from './bind-edit.ts';
+import { bindEdit, readsOf } from './bind-edit.ts';
 
 function run(
   statement: RowStatement,
@@ -19,13 +18,7 @@ function run(
   return resolver.write(statement.name, 'write', (table) =>
     runEdit(table, options, async (session, base) => {
       const { edit, probed } = await bindEdit(session, resolver, table, base, statement);
-      const reads = probed.query.views.map(({ schema, table: name, rows, isView, isMacro }) => ({
-        ...rows,
-        isView,
-        isMacro,
-        name: [schema, name].map(identifier),
-      }));
-      return { edit, reads, readsTable: probed.query.reads.includes(table) };
+      return { edit, reads: readsOf(probed), readsTable: probed.query.reads.includes(table) };
     }),
   );
 }

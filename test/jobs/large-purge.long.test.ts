@@ -1,0 +1,67 @@
+import { expect, test } from 'vitest';
+import { placesOf } from '../support/decoded.ts';
+import { hurriedRuntime } from '../support/faults.ts';
+import { testLake } from '../support/lake.ts';
+import { PURGE, SECRET } from '../support/purging.ts';
+import { steppedLake } from '../support/stepped-jobs.ts';
+
+const LIMITS = { jobBytes: 1, taskBytes: 20_000 };
+const ROWS = 'SELECT * EXCLUDE (_ingested_at) FROM t ORDER BY id';
+
+/** The rows lie in live and past files, under a tag, in a clone and in a nested field's name. */
+async function fill(t: ReturnType<typeof testLake>) {
+  await t.load(
+    't/a.jsonl',
+    `{"id":1,"who":"ann","seen":{"x":1}}\n{"id":2,"who":"${SECRET}","seen":{"${SECRET}":1}}\n`,
+  );
+  await t.load('t/b.jsonl', `{"id":3,"who":"${SECRET}"}\n{"id":4,"who":"bob"}\n`);
+  await t.load('t/c.jsonl', '{"id":5,"who":"cy"}\n');
+  await t.lake.sql(`ALTER TABLE t CREATE TAG before; DELETE FROM t WHERE id = 3;
+    CREATE TABLE copy DEEP CLONE t; CREATE TABLE asked AS SELECT '${SECRET}' AS who`);
+}
+
+test('a large PURGE runs as tasks, gives the answer of one process, and leaves the rows nowhere', async () => {
+  const whole = testLake({ runtime: hurriedRuntime() });
+  const t = steppedLake({ runtime: hurriedRuntime(), limits: LIMITS });
+  await Promise.all([fill(whole), fill(t)]);
+  const purge = 'PURGE FROM t WHERE who IN (SELECT who FROM asked) CASCADE';
+  const expected = await whole.rows(purge);
+  expect(expected[0]).toMatchObject({ numDeletedRows: 1, lostTags: ['before'] });
+  expect(await t.lake.jobs.sql('json', purge, { patienceMs: 60_000 })).toHaveProperty('job');
+  const { job, rounds } = await t.finish();
+  expect([job.error, job.result?.rows]).toEqual([undefined, expected]);
+  expect(Math.max(...rounds)).toBeGreaterThan(1);
+  expect([await t.rows(ROWS), await t.types()]).toEqual([await whole.rows(ROWS), await whole.types()]);
+  const places = await placesOf(SECRET, `${t.folder}/tables`);
+  expect(places.filter((place) => !place.includes('asked'))).toEqual([]);
+});
+
+async function started() {
+  const t = steppedLake({ runtime: hurriedRuntime(), limits: LIMITS });
+  await t.load('t/a.csv', `id,who\n1,ann\n2,${SECRET}\n`);
+  await t.load('t/b.csv', `id,who\n3,${SECRET}\n4,bob\n`);
+  await t.lake.jobs.sql('json', PURGE);
+  return { ...t, ids: () => t.column('SELECT id FROM t ORDER BY id') };
+}
+
+test('rows that are written between the rounds of a PURGE are erased or kept as the others are', async () => {
+  const t = await started();
+  const { job } = await t.finish(
+    (round) =>
+      round === 2 &&
+      t.lake.sql(`INSERT INTO t (id, who) VALUES (5, '${SECRET}'), (6, 'cy'); DELETE FROM t WHERE id = 4`),
+  );
+  expect([job.result?.rows[0].numDeletedRows, await t.ids()]).toEqual([3, [1, 6]]);
+  expect(await placesOf(SECRET, `${t.folder}/tables`)).toEqual([]);
+});
+
+test.each([
+  ['before its commit changes nothing', 2, 'cancelled', [1, 2, 3, 4]],
+  ['after its commit lets it delete its files', 3, 'succeeded', [1, 4]],
+])('a cancel of a large PURGE %s', async (_, at, status, ids) => {
+  const t = await started();
+  const { job, rounds } = await t.finish((round, id) => round === at && t.lake.jobs.cancel(id));
+  expect([job.status, rounds.length, await t.ids()]).toEqual([status, at, ids]);
+  const places = await placesOf(SECRET, `${t.folder}/tables`);
+  expect(places.filter((place) => status === 'succeeded' || place.includes('.silt'))).toEqual([]);
+});
