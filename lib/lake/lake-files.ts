@@ -39,7 +39,7 @@ import { assertMayLand, noteUploader } from './rights/landing.ts';
 import { type FileContent, spool } from './table/rows-body.ts';
 import { visibleEntries } from '../catalog/rights/namesakes.ts';
 
-export type FileOptions = Omit<LoadOptions, 'quarantine' | 'splitLater' | 'departures'>;
+export type FileOptions = Omit<LoadOptions, 'quarantine' | 'splitLater' | 'departures' | 'job'>;
 
 export interface IngestOptions extends FileOptions {
   /** Loads one file or folder under this name. */

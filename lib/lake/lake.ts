@@ -167,7 +167,7 @@ export class Lake {
       this.definitions = owner.definitions;
       this.sharing = owner.sharing;
       this.outside = owner.outside;
-      const files = new LakeFiles(resolver, (delivery) => owner.jobs.split(delivery));
+      const files = new LakeFiles(resolver, (load) => owner.jobs.split(load));
       this.files = restrict(files, 'lake.files', rules.FILE_RULES, resolver);
       const transfers = new Transfers(resolver, owner.files, owner.transfers.links);
       this.transfers = restrict(transfers, 'lake.transfers', rules.TRANSFER_RULES, resolver);
@@ -211,7 +211,7 @@ export class Lake {
       tables: new WeakMap(),
       finishRename,
     });
-    this.files = new LakeFiles(this.#resolver, (delivery) => this.jobs.split(delivery));
+    this.files = new LakeFiles(this.#resolver, (load) => this.jobs.split(load));
     this.transfers = new Transfers(this.#resolver, this.files);
     this.sharing = new LakeSharing(this.#resolver, this.transfers);
     this.jobs = new LakeJobs(this.#resolver, parts);

@@ -114,12 +114,10 @@ test('a split file that has grown adds only its new rows, or waits for a machine
   expect(await column(summary)).toEqual([[491, 491, 10, 500]]);
 });
 
-test('a footer is taken off the last piece alone, and an upsert is not split', async () => {
+test('a footer is taken off the last piece alone', async () => {
   const { set, split } = splittingLake();
   await set('footerRows', '1');
   expect((await split('t/a.csv', `id,name\n${numbers}end\n`)).receipts).toMatchObject([{ rows: ROWS }]);
-  await set('key', 'id');
-  expect((await split('t/b.csv', `id,name\n${numbers}`)).receipts[0]?.error).toContain('a file that upserts');
 });
 
 test('a file that is split is known again when it is compressed and moved, and when it has been erased', async () => {

@@ -6,6 +6,7 @@ import { convertTyped } from '../../formats/convert/convert-typed.ts';
 import { asMisfit, type Misfit } from '../../formats/convert/misfit.ts';
 import { PLAIN_READING } from '../../formats/convert/reading.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
+import type { Add } from '../../protocol/actions.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { findField } from '../../protocol/schema/schema.ts';
 import { someSet } from '../../table/rows/editor.ts';
@@ -34,10 +35,11 @@ export async function storedMisfit(
   session: Session,
   base: Snapshot,
   values: Record<string, string>,
+  files?: readonly Add[],
 ): Promise<Misfit | undefined> {
   try {
     const hash = `max(hash(${Object.values(values).join(', ')}))`;
-    await someSet(session, base, Object.keys(values), (rows) => session.run(`SELECT ${hash} FROM (${rows})`));
+    await someSet(session, base, Object.keys(values), (rows) => session.run(`SELECT ${hash} FROM (${rows})`), files);
     return undefined;
   } catch (error) {
     const misfit = asMisfit(error);

@@ -3,7 +3,7 @@ import { present, sum } from '../../base/collections.ts';
 import { hasCode, type SiltError } from '../../base/errors.ts';
 import type { Runtime } from '../../base/runtime.ts';
 import type { Session } from '../../engine/session.ts';
-import { asMisfit, misfitError } from '../../formats/convert/misfit.ts';
+import { asMisfit, type Misfit, misfitError } from '../../formats/convert/misfit.ts';
 import { badFile } from '../../formats/source.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
@@ -45,6 +45,8 @@ export interface StageOptions extends Target {
   planned?: Definition;
   /** One that may have begun on the inputs already. */
   text?: TextStager;
+  /** Stands in for `storedMisfit`, where tasks may do its reading. */
+  findMisfit?(kept: Snapshot, values: Record<string, string>): Promise<Misfit | undefined>;
 }
 
 export interface StagedRows {
@@ -173,7 +175,7 @@ export class Stager {
     if (!kept || onlyAddsFields(kept.schema, definition.schema)) return written;
 
     const rewrite = widenedValues(kept, definition, settings.timeZone);
-    const misfit = await storedMisfit(this.#session, kept, rewrite);
+    const misfit = await (this.#options.findMisfit?.(kept, rewrite) ?? storedMisfit(this.#session, kept, rewrite));
     if (!misfit) return { ...written, rewrite };
     const { cannotWiden } = this.#target;
     if (cannotWiden.has(pathKey(misfit.path))) {

@@ -45,6 +45,9 @@ export interface Delivery {
   refusal?: SiltError;
 }
 
+/** Work for a job: a file that must be cut into pieces, or files that change too much of their table. */
+export type LargeLoad = { split: Delivery } | { whole: readonly Delivery[] };
+
 /** What tells this upload from another of the same path. Only a landing object has it. */
 export function uploadOf({ origin, object }: Delivery): string | undefined {
   return origin === 'landing' ? (object.versionId ?? object.etag) : undefined;

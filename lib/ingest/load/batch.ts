@@ -25,6 +25,9 @@ import { orderAction, type Ordered } from '../order/ordering.ts';
 import { changeOf, type Placement } from '../place/placement.ts';
 import { isOnlyFile, type Reshape, reshapeOf, shapingVersions } from '../growth/reshape.ts';
 import { isOrderedAcrossPaths, type IngestSettings } from '../settings.ts';
+import { discardFiles } from '../../table/write/uploads.ts';
+import { editForLoad } from '../split/large-edit.ts';
+import { largeUpsert } from '../split/large-upsert.ts';
 import { stageDeliveries } from './stage-files.ts';
 import { asFault } from '../convert/stage.ts';
 import type { LoadAttempt, StagedDeliveries } from './load-attempt.ts';
@@ -148,10 +151,17 @@ async function commitStaged(
     ...staged.written,
     definition: isSnapshot ? withSuperseded(definition, base?.version ?? -1) : definition,
   };
-  const planned = await changeOf(session, table, base, written, placement);
+  const { keyed } = placement;
+  const contents = [ingestedMs, loads.map(({ file, sha256 }) => [file, sha256])];
+  const planned =
+    stored && keyed
+      ? await largeUpsert(attempt, written, stored.adds, { ...placement, keyed })
+      : await changeOf(session, table, base, written, placement, (editing, options) =>
+          editForLoad(attempt, editing, options, placement, contents),
+        );
   const order = isOrderedAcrossPaths(settings) ? [orderAction(base)] : [];
   const change = amended(planned, ({ actions = [], adds = [], metrics }) => ({
-    ...(stored && {
+    ...(stored && !keyed && {
       adds: [...adds, ...stored.adds],
       metrics: {
         ...metrics,
@@ -166,6 +176,8 @@ async function commitStaged(
   const uploaders = new Set(sound.flatMap((opened) => uploaderOf(opened) ?? []));
   const done = await attempt.commit(change, ingestedMs, [...uploaders].join(', ') || undefined);
   if (!done) return;
+  // An upsert has written these rows anew.
+  if (stored && keyed) await discardFiles(table, stored.adds);
   await inParallel(sound.entries(), ([index, opened]) =>
     outcomes.close(opened, present(loads[index]), done.version),
   );
@@ -197,7 +209,7 @@ async function stageAndCommit(
     .flatMap(({ receipt }) => receipt.entries)
     .reduce(
       (ms, entry) => Math.max(ms, (entry.ingestedMs ?? 0) + 1),
-      first.headStart?.atMs ?? table.runtime.now(),
+      first.job?.startedMs ?? first.headStart?.atMs ?? table.runtime.now(),
     );
   let reshaping: Promise<boolean> | undefined;
   const takesOver = async (opened: OpenReceipt): Promise<boolean> => {
@@ -216,7 +228,7 @@ async function stageAndCommit(
   const keyed = keyedOf(settings, staged, later);
   if (keyed && sound.length > 1 && (await mixesColumns(session, table, staged.written, keyed)))
     return stageAndCommit(first, sound.slice(0, sound.length >> 1), later);
-  const { ties, isUnique } = keyed
+  const { ties, isUnique } = keyed && !staged.stored
     ? await repeatsIn(session, table, definition, files, keyed)
     : { ties: new Map<number, SiltError>() };
   for (const [index, tie] of ties)
@@ -239,11 +251,11 @@ async function stageAndCommit(
     { replacesAll, replaces, keyed: keyed && { ...keyed, isUnique }, readsTable: reshape?.isReloaded },
     staged.stored?.ingestedMs ?? ingestedAtMs,
   );
-  // A mirror's rules are checked only in the merge, which does not say whose row broke one.
-  const fault = await (settings.mirror ? committing.catch(asFault) : committing);
+  // A mirror's rules are checked only in the merge, which does not say whose row broke one. So are a split file's ties.
+  const fault = await (settings.mirror ?? (keyed && staged.stored) ? committing.catch(asFault) : committing);
   if (!fault) return true;
   if (sound.length > 1) return stageAndCommit(first, sound.slice(0, sound.length >> 1), []);
-  await outcomes.reject(present(sound[0]), fault);
+  await outcomes.reject(present(sound[0]), withRowsThatStay(fault, present(sound[0])));
   return false;
 }
 

@@ -5,6 +5,7 @@ import type { Change } from '../../table/commit/change.ts';
 import type { Written } from '../../table/commit/transact.ts';
 import type { Table } from '../../table/table.ts';
 import type { BadRowsTable } from '../quarantine/bad-rows.ts';
+import type { LoadJob } from '../split/load-job.ts';
 import type { HeadStart } from './head-start.ts';
 import type { Outcomes } from './outcomes.ts';
 import type { Target } from '../schema/plan.ts';
@@ -28,6 +29,10 @@ export interface LoadAttempt {
   /** Set where the table quarantines rows. */
   badRows?: BadRowsTable;
   headStart?: HeadStart;
+  /** Set in a job. */
+  job?: LoadJob;
+  /** Whether a job can take the files, if they bring too much work. */
+  mayHandOver?: boolean;
 }
 
 export interface StagedPart extends ContentFile {

@@ -9,6 +9,7 @@ import type { ObjectStore } from '../../storage/object-store.ts';
 import { live, type Table } from '../../table/table.ts';
 import { transact, type Written } from '../../table/commit/transact.ts';
 import { BadRowsTable } from '../quarantine/bad-rows.ts';
+import { LoadHandedOver, type LoadJob, NeedsJob } from '../split/load-job.ts';
 import { commitBatch } from './batch.ts';
 import { HeadStart } from './head-start.ts';
 import type { OpenReceipt, PendingDelivery } from './open-receipt.ts';
@@ -30,6 +31,8 @@ const MAX_FILES_PER_COMMIT = 2000;
 
 export interface LoadOptions extends Pick<Receiving, 'splitLater' | 'departures'> {
   quarantine: ObjectStore;
+  /** Set in a job. */
+  job?: LoadJob;
   signal?: AbortSignal;
   userName?: string;
   /** This is told how far the running step is, from 0 to 1. */
@@ -79,14 +82,22 @@ async function attemptCommit(
   const { settings } = target;
   const badRows = settings.quarantinesRows ? new BadRowsTable(session, table) : undefined;
   const receipts = fileReceipts(table, base?.version);
-  const headStart = new HeadStart(session, table, target, pending.length);
+  const { job, splitLater } = options;
+  const headStart = job ? undefined : new HeadStart(session, table, target, pending.length);
   const receiving = { ...options, session, table, base, receipts, settings, badRows, headStart };
   const outcomes = new Outcomes(receiving);
   let batch: OpenReceipt[] = [];
   try {
     batch = await openReceipts(receiving, outcomes, pending);
-    if (batch.length > 0) await commitSome({ ...start, target, outcomes, badRows, headStart }, batch);
+    if (batch.length > 0) await commitSome({ ...start, target, outcomes, badRows, headStart, job, mayHandOver: !!splitLater }, batch);
   } catch (error) {
+    const waiting = batch.filter(({ delivery }) => delivery.answer === undefined);
+    if (error instanceof NeedsJob) return await outcomes.handOverWhole(waiting);
+    if (error instanceof LoadHandedOver) {
+      // Their receipts stay open and pending, and the job's next pass loads them again.
+      for (const { delivery } of waiting) delivery.answer = [];
+      return;
+    }
     if (hasCode(error, 'cancelled')) await inParallel(batch, (opened) => outcomes.withdraw(opened));
     throw error;
   } finally {

@@ -14,7 +14,7 @@ import type { HeadStart } from './head-start.ts';
 import type { BadRowsTable } from '../quarantine/bad-rows.ts';
 import { type OpenReceipt, identityOf, idOf, released } from './open-receipt.ts';
 import { changedSince } from './content.ts';
-import { type Delivery, uploadOf } from '../landing/delivery.ts';
+import { type Delivery, type LargeLoad, uploadOf } from '../landing/delivery.ts';
 import type { Departures } from '../moves/originals.ts';
 import { withStatements } from '../convert/explain.ts';
 import { exportOf } from '../landing/exports.ts';
@@ -33,8 +33,8 @@ export interface Receiving {
   headStart?: HeadStart;
   quarantine: ObjectStore;
   badRows?: BadRowsTable;
-  /** Starts a job for a file that is too large for this process, and returns its id. */
-  splitLater?: (delivery: Delivery) => Promise<string>;
+  /** Starts a job for a load that is too large for this process, and returns its id. */
+  splitLater?: (load: LargeLoad) => Promise<string>;
   /** Whether a file in a marker's folder goes to this table. */
   belongs: (file: string) => boolean;
   landing: ObjectStore;
@@ -137,15 +137,24 @@ export class Outcomes {
     const { splitLater, settings } = this.#at;
     if (!(fault instanceof TooLargeToHold) || !splitLater || settings.marker !== undefined) return false;
     if (exportOf(opened.file, this.#at.base)) return false;
-    const notes = [
-      `It is too large for one function, so the job ${await splitLater(opened.delivery)} loads it in pieces.`,
-    ];
-    const entry: ReceiptEntry = { ...this.entry(opened, 'pending'), notes };
+    const job = await splitLater({ split: opened.delivery });
+    await this.#awaitJob(opened, `It is too large for one function, so the job ${job} loads it in pieces.`);
+    return true;
+  }
+
+  /** Gives one job the files that would make this process read too much of the table. */
+  async handOverWhole(batch: readonly OpenReceipt[]): Promise<void> {
+    const job = await present(this.#at.splitLater)({ whole: batch.map(({ delivery }) => delivery) });
+    const note = `It changes more of the table than one function can, so the job ${job} loads it.`;
+    await inParallel(batch, (opened) => this.#awaitJob(opened, note));
+  }
+
+  async #awaitJob(opened: OpenReceipt, note: string): Promise<void> {
+    const entry: ReceiptEntry = { ...this.entry(opened, 'pending'), notes: [note] };
     const { receipt } = opened;
     // This swap can only lose to the job's own write of the receipt, so its result is ignored.
     await this.receipts.save({ ...receipt, entries: [...withoutPending(receipt.entries), entry] });
     opened.delivery.answer = this.view(entry);
-    return true;
   }
 
   entry(opened: OpenReceipt, status: ReceiptEntry['status']): ReceiptEntry {

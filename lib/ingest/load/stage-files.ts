@@ -10,6 +10,7 @@ import { asFault, type StageOptions, Stager, type StagedRows } from '../convert/
 import { type InputFile, openInput } from '../target.ts';
 import type { LoadAttempt, StagedDeliveries, StagedPart } from './load-attempt.ts';
 import { assertFilled } from '../landing/unfinished.ts';
+import { loadMisfit } from '../split/large-edit.ts';
 import { SplitFile } from '../split/split-file.ts';
 
 type OpenedPart = StagedPart & { opens: InputFile };
@@ -21,10 +22,12 @@ type OpenedPart = StagedPart & { opens: InputFile };
 export async function stageDeliveries(
   attempt: LoadAttempt,
   batch: OpenReceipt[],
-  options: Pick<StageOptions, 'kept' | 'ingestedAtMs'>,
+  staging: Pick<StageOptions, 'kept' | 'ingestedAtMs'>,
   takesOver?: (opened: OpenReceipt) => Promise<boolean>,
 ): Promise<StagedDeliveries | undefined> {
-  const { session, table, target, outcomes, headStart } = attempt;
+  const { session, table, target, outcomes, headStart, job } = attempt;
+  const findMisfit: StageOptions['findMisfit'] = (kept, values) => loadMisfit(attempt, kept, values);
+  const options = { ...staging, findMisfit };
   const [first] = batch;
   if (first?.delivery.split instanceof SplitFile) {
     const reject = (error: unknown): Promise<undefined> =>
@@ -65,7 +68,7 @@ export async function stageDeliveries(
     const stager = new Stager(session, {
       ...target,
       ...options,
-      runtime: table.runtime,
+      runtime: job?.repeatable(table.runtime, attempt.base) ?? table.runtime,
       firstLook: 'sample',
       isOneExport,
       text: headStart?.text,

@@ -6,8 +6,8 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { type Change, writeChange } from '../../table/commit/change.ts';
 import { afterDropped } from '../../table/schema/definition.ts';
 import type { RowEdit } from '../../table/rows/edit.ts';
-import { editRows } from '../../table/rows/editor.ts';
-import { numberedColumns } from '../../table/rows/partial-edit.ts';
+import { type EditOptions, editRows } from '../../table/rows/editor.ts';
+import { type Editing, numberedColumns } from '../../table/rows/partial-edit.ts';
 import { stagedRows } from '../../table/rows/target.ts';
 import { upsertEdit } from '../../table/rows/upsert.ts';
 import { ANY_ROW } from '../../table/scan/skipping.ts';
@@ -92,13 +92,39 @@ function keeping(edit: RowEdit, { keptBy }: Keyed): RowEdit {
   return { ...edit, source: { ...source, matched } };
 }
 
+/** The edit of the rows that are in the table. For an upsert, `rows` has the new ones, one for each key. */
+export async function placedEdit(
+  { session, table, base }: Omit<Editing, 'edit'>,
+  { definition: { protocol, metadata, schema }, rewrite }: Pick<StagedRows, 'definition' | 'rewrite'>,
+  { replaces = [], keyed }: Placement,
+  rows: string | undefined,
+): Promise<RowEdit> {
+  const definition = { protocol, metadata, schema };
+  const { operation, parameters } = writeChange(definition, [], replaces.length > 0 ? 'overwrite' : 'append');
+  const keys = spelled(schema, keyed?.key ?? []);
+  const edit: RowEdit =
+    keyed && rows
+      ? await upsertEdit(session, {
+          definition,
+          rows: await withOverwritten({ session, table, base }, rows, keys, replaces),
+          keys,
+          kept: keyed.kept,
+          when: givesWay(schema, keyed),
+        })
+      : { operation, parameters, definition, alias: 'target', clauses: [], filter: ANY_ROW, findColumns: [] };
+  const placed = deleting(keyed ? fillingIn(edit, keyed) : edit, replaces);
+  return { ...(keyed ? keeping(placed, keyed) : placed), rewrite };
+}
+
 export async function changeOf(
   session: Session,
   table: Table,
   base: Snapshot | undefined,
   { definition, files, rewrite }: StagedRows,
-  { replacesAll = false, replaces = [], keyed, readsTable }: Placement,
+  placement: Placement,
+  edit: (editing: Editing, options: EditOptions) => Promise<Change> = editRows,
 ): Promise<Change> {
+  const { replacesAll = false, replaces = [], keyed, readsTable } = placement;
   const { schema } = definition;
   const current = live(base);
   const mirror = current && settingsOf(current.metadata.configuration).mirror;
@@ -115,28 +141,7 @@ export async function changeOf(
       ...(!current && afterDropped(base)),
     };
   }
-  const { operation, parameters } = writeChange(
-    definition,
-    files,
-    replaces.length > 0 ? 'overwrite' : 'append',
-  );
-  const keys = spelled(schema, keyed?.key ?? []);
-  const edit: RowEdit =
-    keyed && rows
-      ? await upsertEdit(session, {
-          definition,
-          rows: await withOverwritten({ session, table, base: current }, rows, keys, replaces),
-          keys,
-          kept: keyed.kept,
-          when: await givesWay(session, schema, keyed),
-        })
-      : { operation, parameters, definition, alias: 'target', clauses: [], filter: ANY_ROW, findColumns: [] };
-  const placed = deleting(keyed ? fillingIn(edit, keyed) : edit, replaces);
-  const editing = {
-    session,
-    table,
-    base: current,
-    edit: { ...(keyed ? keeping(placed, keyed) : placed), rewrite },
-  };
-  return editRows(editing, { files: keyed ? [] : files, readsTable });
+  const at = { session, table, base: current };
+  const placed = await placedEdit(at, { definition, rewrite }, placement, rows);
+  return edit({ ...at, edit: placed }, { files: keyed ? [] : files, readsTable });
 }

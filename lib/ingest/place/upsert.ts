@@ -70,8 +70,11 @@ export async function repeatsIn(
   files: readonly StagedFile[],
   keyed: Keyed,
 ): Promise<Repeats> {
-  const { schema } = definition;
-  const { sql: rows } = await stagedRows(session, table, definition, files);
+  const { sql } = await stagedRows(session, table, definition, files);
+  return repeatsAmong(session, definition.schema, sql, keyed);
+}
+
+export async function repeatsAmong(session: Session, schema: StructType, rows: string, keyed: Keyed): Promise<Repeats> {
   const names = spelled(schema, [...keyed.key, ...keyed.sequenceBy]);
   const fields = schema.fields.filter(({ name }) => names.includes(name));
   const tie = [RANK, ...fields.map(({ name }) => identifier(name))].join(', ');
@@ -144,39 +147,30 @@ export function newestRows(schema: StructType, rows: string, keyed: Keyed): stri
     QUALIFY row_number() OVER (PARTITION BY ${key.join(', ')} ORDER BY ${order.join(', ')}) = 1`;
 }
 
-async function isFromLaterUpload(
-  session: Session,
-  schema: StructType,
-  { uploads = [], later = [] }: Keyed,
-): Promise<string> {
+function isFromLaterUpload(schema: StructType, { uploads = [], later = [] }: Keyed): string {
   if (later.length === 0) return 'false';
   // Without lineage, any row may be.
   if (!hasLineage(schema)) return 'true';
-  const files = session.newName('uploads');
-  await session.run(`SET VARIABLE ${files} = ${literal(uploads.flat())}`);
-  const conditions = [...groupBy(later, ({ after }) => String(after))].map(([after, group]) => {
+  // For a row in the table, how many of the files were uploaded before it.
+  const counts = [...groupBy(later, ({ after }) => String(after))].map(([after, group]) => {
     const { condition } = rowsFrom(
       schema,
       group.map(({ origin }) => origin),
       'target',
     );
     const count = sum(uploads.slice(0, Number(after)).map((upload) => upload.length));
-    return `${condition} AND list_position(getvariable('${files}'), source.${SOURCE_FILE}) <= ${count}`;
+    return `CASE WHEN ${condition} THEN ${count} ELSE 0 END`;
   });
-  return `(${conditions.join(' OR ')})`;
+  return `(coalesce(list_position(${literal(uploads.flat())}, source.${SOURCE_FILE}), 1) <= greatest(${counts.join(', ')}))`;
 }
 
 /** SQL over `target` and `source`: whether the row in the table gives way. */
-export async function givesWay(
-  session: Session,
-  schema: StructType,
-  keyed: Keyed,
-): Promise<{ condition: string; columns: string[] }> {
+export function givesWay(schema: StructType, keyed: Keyed): { condition: string; columns: string[] } {
   const columns = spelled(schema, keyed.sequenceBy);
   const condition = columns.map(identifier).reduceRight(
     (onTie, name) => `CASE WHEN source.${name} IS NOT DISTINCT FROM target.${name} THEN ${onTie}
       ELSE coalesce(source.${name} > target.${name}, target.${name} IS NULL) END`,
-    `NOT ${await isFromLaterUpload(session, schema, keyed)}`,
+    `NOT ${isFromLaterUpload(schema, keyed)}`,
   );
   const lineage = keyed.later?.length ? schema.fields.filter(isLineage).map(({ name }) => name) : [];
   return { condition, columns: [...columns, ...lineage] };

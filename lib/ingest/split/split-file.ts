@@ -42,9 +42,9 @@ import { sourceOptions } from '../target.ts';
 import type { LoadAttempt, StagedDeliveries } from '../load/load-attempt.ts';
 import type { StreamedFile } from '../landing/delivery.ts';
 
-type Staging = Pick<StageOptions, 'kept' | 'ingestedAtMs'>;
+type Staging = Pick<StageOptions, 'kept' | 'ingestedAtMs' | 'findMisfit'>;
 
-function cannotBeSplitFor({ limits }: Table, what: string): SiltError {
+export function cannotBeSplitFor({ limits }: Table, what: string): SiltError {
   const remedy = 'Send it as smaller files, or load it from your own machine with silt retry.';
   return limitExceeded(`The size of a file that ${what}`, formatBytes(limits.wholeFileBytes), remedy);
 }
@@ -106,11 +106,11 @@ export class SplitFile implements StreamedFile {
   async stage(
     { session, table, base, target }: LoadAttempt,
     opened: OpenReceipt,
-    { kept, ingestedAtMs }: Staging,
+    { kept, ingestedAtMs, findMisfit }: Staging,
   ): Promise<OrHandedOver<StagedDeliveries>> {
     const { definition, settings, isNew } = target;
     const options = sourceOptions(table, target);
-    if (settings.key.length > 0 || settings.mirror) throw cannotBeSplitFor(table, 'upserts');
+    if (settings.mirror) throw cannotBeSplitFor(table, 'goes to a mirror');
     if (definition.schema.fields.some(({ metadata }) => IDENTITY_STEP in metadata))
       throw cannotBeSplitFor(table, 'fills an identity column');
     const marks = [options.format, options.delimiter, options.quote, options.escape, options.comment];
@@ -141,6 +141,7 @@ export class SplitFile implements StreamedFile {
       const stager = new Stager(session, {
         ...target,
         kept,
+        findMisfit,
         cannotWiden,
         ingestedAtMs,
         runtime: table.runtime,
@@ -163,6 +164,7 @@ export class SplitFile implements StreamedFile {
     // Such a commit has change files, which would have to hold the new rows too.
     if (
       kept &&
+      settings.key.length === 0 &&
       (outline.rewrite ?? (!opened.resumeAt && opened.replaces[0])) &&
       isEnabled(definition.metadata.configuration, 'delta.enableChangeDataFeed')
     )

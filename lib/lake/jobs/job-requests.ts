@@ -2,17 +2,21 @@
 import { testsOf } from '../../automation/data-tests.ts';
 import { runDueTests } from '../../automation/run-tests.ts';
 import { beginRun } from '../../automation/schedule-history.ts';
+import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { type Backfill, Backfiller } from '../../ingest/landing/catch-up/backfill.ts';
-import type { Delivery } from '../../ingest/landing/delivery.ts';
+import type { Delivery, LargeLoad } from '../../ingest/landing/delivery.ts';
 import { dispatchNow } from '../../ingest/landing/dispatch.ts';
 import type { FileReceipt } from '../../ingest/load/receipt-view.ts';
 import { readRouter } from '../../ingest/routing/routes.ts';
+import { CHECK_WIDENING, EDIT_FOR_LOAD } from '../../ingest/split/large-edit.ts';
+import { UPSERT_ROUNDS } from '../../ingest/split/large-upsert.ts';
+import { LoadJob } from '../../ingest/split/load-job.ts';
 import { SplitFile } from '../../ingest/split/split-file.ts';
 import { PieceWork, type SplitRequest } from '../../ingest/split/split-tasks.ts';
 import { HANDED_OVER, type JobKind, type JobOptions, type OrHandedOver } from '../../jobs/job.ts';
-import { isQueryJob, type JobRecord, type JobRecords, type JobRun } from '../../jobs/records.ts';
+import { isQueryJob, type JobRecord, type JobRecords } from '../../jobs/records.ts';
 import type { Pass } from '../../jobs/worker.ts';
 import { OPTIMIZE } from '../../maintenance/optimize/job.ts';
 import { PURGE_FILES } from '../../maintenance/purge/rounds.ts';
@@ -20,6 +24,7 @@ import type { MaintenanceStep } from '../../maintenance/record.ts';
 import { VACUUM } from '../../maintenance/vacuum/vacuum.ts';
 import { FILL } from '../../pipelines/fill-job.ts';
 import { QUERY } from '../../query/split/query-job.ts';
+import { REPLACE_WHERE } from '../../query/split/replace-job.ts';
 import { WRITE_QUERY } from '../../query/split/write-job.ts';
 import type { ApplyOptions } from '../../sql/definitions/apply.ts';
 import type { DefinitionFiles } from '../../sql/definitions/files.ts';
@@ -43,6 +48,7 @@ export type Request =
   | ({ kind: 'apply' } & ApplyRequest)
   | { kind: 'test'; table: string }
   | ({ kind: 'backfill' } & Backfill)
+  | { kind: 'load'; deliveries: SplitRequest[] }
   | { kind: 'split'; delivery: SplitRequest };
 export type JobAnswer = { rows: StoredRows } | { value: unknown };
 
@@ -57,14 +63,14 @@ export class JobRequests {
   constructor(
     resolver: Resolver,
     records: JobRecords,
-    split: (delivery: Delivery, source?: string) => Promise<string>,
+    split: (load: LargeLoad, source?: string) => Promise<string>,
   ) {
     const { landing, quarantine } = resolver.storage;
     this.#resolver = resolver;
     this.#records = records;
     this.#backfiller = new Backfiller(resolver, landing, (source) => ({
       quarantine,
-      splitLater: (delivery) => split(delivery, source),
+      splitLater: (load) => split(load, source),
     }));
     this.#pieces = new PieceWork(async (job, { file, object, source }) => ({
       name: file,
@@ -81,6 +87,10 @@ export class JobRequests {
       EDIT_ROWS,
       QUERY,
       WRITE_QUERY,
+      REPLACE_WHERE,
+      CHECK_WIDENING,
+      EDIT_FOR_LOAD,
+      ...UPSERT_ROUNDS,
       FILL,
       this.#backfiller,
       this.#pieces,
@@ -104,7 +114,7 @@ export class JobRequests {
   }
 
   #valueOf(
-    job: JobRun,
+    job: JobRecord,
     request: Exclude<Request, SqlRequest | AthenaJobRequest>,
     options: JobOptions,
   ): Promise<OrHandedOver<object>> {
@@ -112,7 +122,9 @@ export class JobRequests {
       case 'backfill':
         return this.#backfiller.run(request, options);
       case 'split':
-        return this.#loadSplit(job, request.delivery, options);
+        return this.#load(job, [request.delivery], options, true);
+      case 'load':
+        return this.#load(job, request.deliveries, options, false);
       case 'apply':
         return this.#apply(request, options);
       case 'maintain':
@@ -145,20 +157,22 @@ export class JobRequests {
   }
 
   /** A rejection is a receipt, but no one is waiting for it, so it fails the job too. */
-  async #loadSplit(
-    { id, run }: JobRun,
-    request: SplitRequest,
+  async #load(
+    record: JobRecord,
+    requests: SplitRequest[],
     options: JobOptions,
+    isSplit: boolean,
   ): Promise<OrHandedOver<FileReceipt[]>> {
-    const file = await this.#pieces.open({ id, run }, request);
-    const delivery = {
-      ...request,
-      store: file.store,
-      split: new SplitFile(this.#pieces, file, { id, run }, request, options),
-    };
-    const loading = { signal: options.signal, quarantine: this.#resolver.storage.quarantine };
-    const receipts = await dispatchNow(this.#resolver, await readRouter(this.#resolver), [delivery], loading);
-    if (delivery.split.isHandedOver) return HANDED_OVER;
+    const run = { id: record.id, run: record.run };
+    const deliveries = await inParallel(requests, async (request): Promise<Delivery & { split?: SplitFile }> => {
+      const file = await this.#pieces.open(run, request);
+      const split = isSplit ? new SplitFile(this.#pieces, file, run, request, options) : undefined;
+      return { ...request, store: file.store, split };
+    });
+    const job = new LoadJob(record, options, this.#records.answers(record));
+    const loading = { job, signal: options.signal, quarantine: this.#resolver.storage.quarantine };
+    const receipts = await dispatchNow(this.#resolver, await readRouter(this.#resolver), deliveries, loading);
+    if (job.isHandedOver || deliveries[0]?.split?.isHandedOver) return HANDED_OVER;
     const rejected = receipts.find(({ status }) => status === 'rejected');
     if (rejected) throw new SiltError('bad_file', rejected.error ?? '');
     return receipts;

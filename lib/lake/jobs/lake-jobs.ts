@@ -6,7 +6,8 @@ import { cancelled, messageOf, shown, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import { backfillOf } from '../../ingest/landing/catch-up/backfill.ts';
-import type { Delivery } from '../../ingest/landing/delivery.ts';
+import type { Delivery, LargeLoad } from '../../ingest/landing/delivery.ts';
+import type { SplitRequest } from '../../ingest/split/split-tasks.ts';
 import { JobPool } from '../../jobs/pool.ts';
 import { type JobRecord, JobRecords, type JobRun, type NewJob } from '../../jobs/records.ts';
 import { JobWorker } from '../../jobs/worker.ts';
@@ -72,8 +73,8 @@ export class LakeJobs {
       ),
     );
     const requestsUnder = (guard: CommitGuard): JobRequests =>
-      new JobRequests(resolver.forRequest({ guard }), this.#records, (delivery, source) =>
-        this.split(delivery, source),
+      new JobRequests(resolver.forRequest({ guard }), this.#records, (load, source) =>
+        this.split(load, source),
       );
     this.worker = new JobWorker({
       records: this.#records,
@@ -143,20 +144,19 @@ export class LakeJobs {
     return this.#submit({ id, run, summary: `Apply ${definitions.name}`, position: 0, userName, request });
   }
 
-  /** Starts the job that loads a file too large for this process, and returns its id. */
-  async split(
-    { file, object, origin, uploadedUs, isSwept, uploader }: Delivery,
-    source?: string,
-  ): Promise<string> {
-    const request: Request = {
-      kind: 'split',
-      delivery: { file, object, origin, uploadedUs, isSwept, uploader, source },
-    };
-    const id = jobIdFor('split', file, object.versionId ?? object.etag);
+  /** Starts the job of a load that is too large for this process, and returns its id. */
+  async split(load: LargeLoad, source?: string): Promise<string> {
+    const stored = ({ file, object, origin, uploadedUs, isSwept, isBackfilled, uploader }: Delivery): SplitRequest => ({
+      file, object, origin, uploadedUs, isSwept, isBackfilled, uploader, source,
+    });
+    const all = 'split' in load ? [load.split] : load.whole;
+    const request: Request =
+      'split' in load ? { kind: 'split', delivery: stored(load.split) } : { kind: 'load', deliveries: all.map(stored) };
+    const id = jobIdFor(request.kind, ...all.flatMap(({ file, object }) => [file, object.versionId ?? object.etag]));
     await this.#submit({
       id,
       run: this.#resolver.services.runtime.uuid(),
-      summary: `Load ${file}`,
+      summary: `Load ${all[0]?.file}${all.length > 1 ? ` and ${all.length - 1} more` : ''}`,
       position: 0,
       request,
     });

@@ -171,7 +171,7 @@ export async function savePart(
 export async function fetchPart(
   session: Session,
   store: ObjectStore,
-  { key }: Part,
+  { key }: Pick<Part, 'key'>,
 ): Promise<string | undefined> {
   if (isReadInPlace(store)) return (await store.head(key)) && store.url(key);
   const path = session.newPath();

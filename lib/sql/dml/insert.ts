@@ -1,4 +1,4 @@
-import { SiltError } from '../../base/errors.ts';
+import { sum } from '../../base/collections.ts';
 import { identifier, literal } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
@@ -7,8 +7,10 @@ import { dataFields } from '../../ingest/place/lineage.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { sameName, struct, type StructType } from '../../protocol/schema/schema.ts';
 import type { JobOptions, OrHandedOver, Planning } from '../../jobs/job.ts';
-import { bindQuery } from '../../query/query.ts';
-import { type Splits, splitsUnder } from '../../query/split/large-table.ts';
+import { runJob } from '../../jobs/run.ts';
+import { bindQuery, type Query } from '../../query/query.ts';
+import { splitsUnder } from '../../query/split/large-table.ts';
+import { assertReplaceable, type PlannedReplace, planReplace, REPLACE_WHERE } from '../../query/split/replace-job.ts';
 import {
   type PlannedWrite,
   planWrite,
@@ -27,15 +29,17 @@ import {
 } from '../../query/parse/tokens.ts';
 import { type Change, writeChange } from '../../table/commit/change.ts';
 import { stageQuery } from '../../table/write/insert.ts';
-import { firstClause } from '../../table/rows/edit.ts';
-import { editRows } from '../../table/rows/editor.ts';
+import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
+import { dropsWholeFiles } from '../../table/rows/drop-files.ts';
+import { assertEditable, editRows, filesToEdit } from '../../table/rows/editor.ts';
 import { rowCountsOf } from '../../table/rows/metrics.ts';
 import { stagedRows } from '../../table/rows/target.ts';
 import { mustExist, type Table } from '../../table/table.ts';
-import type { Withdrawn, WriteOptions, Written } from '../../table/commit/transact.ts';
+import { transactOrWithdraw, type Withdrawn, type WriteOptions, type Written } from '../../table/commit/transact.ts';
 import { type Command, insertedCounts, removing } from '../command.ts';
 import type { Insert } from '../parse/rows.ts';
-import { bindEdit, rowsWhere } from './bind-edit.ts';
+import { bindEdit, readsOf, rowsWhere } from './bind-edit.ts';
+import type { Probed } from './row-probe.ts';
 import { type Values, valuesFor, withTypedCells } from './values.ts';
 
 /** As text a number takes its column's type, so 1 does not match '01'. */
@@ -91,54 +95,93 @@ function prepared(statement: Insert, schema: StructType): Prepared {
   };
 }
 
-async function changeOf(
+interface Inserting {
+  resolver: Resolver;
+  table: Table;
+  base: Snapshot;
+  statement: Insert;
+  options: JobOptions;
+  planning: Planning;
+}
+
+/** Stages the rows of a bound query; or, if it is large, only checks its columns. */
+async function stage(
   session: Session,
-  resolver: Resolver,
-  table: Table,
-  base: Snapshot,
-  statement: Insert,
-  { splits, planning }: { splits: Splits; planning: Planning },
-): Promise<Change | Withdrawn<PlannedWrite<Targets>>> {
-  const { tokens, values, targetsOf } = prepared(statement, base.schema);
-  const condition = replacedWhere(statement);
-  const deleting = condition && rowsWhere('WRITE', statement.name, condition);
-  const { edit, probed } = deleting ? await bindEdit(session, resolver, table, base, deleting, tokens) : {};
-  const query =
-    probed?.query ??
-    (await bindQuery(session, resolver.pinning([{ table, latest: base }]), tokens, {
-      splits: edit || values ? undefined : splits,
-    }));
+  { table, base, statement }: Inserting,
+  { tokens, values, targetsOf }: Prepared,
+  query: Query,
+  probed?: Probed,
+): Promise<{ change: Change; targets: string[] }> {
   const typed = await withTypedCells(session, probed?.tokensOf(tokens) ?? query.tokens, values, base.schema);
   const own = typed ?? probed?.sqlOf(tokens);
   const rows = own ? { ...query, ...(await session.relation(own)) } : query;
   const targets = targetsOf(rows);
   const { files, definition } = await stageQuery(session, table.name, base, unlessLarge(rows), targets);
-  const readsTable = query.reads.includes(table);
-  if (!edit) {
-    const change = {
-      ...writeChange(definition, files, statement.mode),
-      readsFiles: readsTable,
-      sources: query.sources,
-    };
-    const { large } = query;
-    if (!large) return change;
-    const write = { base, query: { ...query, large }, change, details: { targets }, reader: resolver };
-    return planWrite(session, { ...write, access: 'insert' }, planning);
-  }
+  const readsFiles = query.reads.includes(table);
+  const change = { ...writeChange(definition, files, statement.mode), readsFiles, sources: query.sources };
+  return { change, targets };
+}
 
-  // Such a row would not be replaced when the statement is run again.
-  const alias = identifier(edit.alias);
-  const { sql } = await stagedRows(session, table, definition, files);
-  const [stray] = await session.shownRows(
-    `FROM (${sql}) AS ${alias} WHERE ${firstClause(edit.clauses)} IS NULL`,
-  );
-  if (stray)
-    throw new SiltError(
-      'constraint_violated',
-      `Nothing was written to ${table.name}: REPLACE WHERE does not hold for the new row ${stray}. Widen the condition, or filter the query by it.`,
-    );
-  const parameters = { mode: 'Overwrite', ...edit.parameters };
-  return editRows({ session, table, base, edit: { ...edit, parameters, definition } }, { files, readsTable });
+function bind(session: Session, { resolver, table, base, options }: Inserting, { tokens, values }: Prepared): Promise<Query> {
+  const splits = values ? undefined : splitsUnder(options);
+  return bindQuery(session, resolver.pinning([{ table, latest: base }]), tokens, { splits });
+}
+
+async function changeOf(
+  session: Session,
+  inserting: Inserting,
+  asked: Prepared,
+  query: Query,
+): Promise<Change | Withdrawn<PlannedWrite<Targets>>> {
+  const { resolver, base, statement, planning } = inserting;
+  const { change, targets } = await stage(session, inserting, asked, query);
+  const { large } = query;
+  if (!large) return change;
+  const write = { base, query: { ...query, large }, change, details: { targets }, reader: resolver };
+  return planWrite(session, { ...write, access: replacedWhere(statement) ? 'write' : 'insert' }, planning);
+}
+
+/** Plans the query of a REPLACE WHERE by itself, if it is large. Any other is bound together with the condition. */
+async function largeWrite(inserting: Inserting, asked: Prepared): Promise<PlannedWrite<Targets> | undefined> {
+  const { table, base, options } = inserting;
+  if (asked.values ?? (!options.driver && isReadInPlace(base.store))) return undefined;
+  return table.engine.withLockedSession(options.signal, async (session) => {
+    const query = await bind(session, inserting, asked);
+    if (!query.large || query.large.enoughRows !== undefined) return undefined;
+    const change = await changeOf(session, inserting, asked, query);
+    return 'withdrawn' in change ? change.withdrawn : undefined;
+  });
+}
+
+async function replacement(
+  session: Session,
+  inserting: Inserting,
+  asked: Prepared,
+  write: PlannedWrite<Targets> | undefined,
+): Promise<Change | Withdrawn<PlannedReplace>> {
+  const { resolver, table, base, statement, options, planning } = inserting;
+  const deleting = rowsWhere('WRITE', statement.name, replacedWhere(statement));
+  const bound = await bindEdit(session, resolver, table, base, deleting, write ? undefined : asked.tokens);
+  const { probed } = bound;
+  const { files = [], ...change } = write?.plan.change ?? (await stage(session, inserting, asked, probed.query, probed)).change;
+  const { protocol, metadata, schema } = change.definition;
+  const edit = {
+    ...bound.edit,
+    parameters: { mode: 'Overwrite', ...bound.edit.parameters },
+    definition: { protocol, metadata, schema },
+    sources: [...new Set([...(change.sources ?? []), ...probed.query.sources])],
+  };
+  const editing = { session, table, base, edit };
+  const readsTable = !!change.readsFiles || probed.query.reads.includes(table);
+  const rows = write ?? (await stagedRows(session, table, edit.definition, files));
+  if ('sql' in rows) await assertReplaceable(editing, rows.sql);
+  assertEditable(editing);
+  const candidates = await filesToEdit(editing);
+  const read = (await dropsWholeFiles(editing)) ? [] : candidates;
+  if (!write && !(options.driver && sum(read.map(({ size }) => size)) > table.limits.jobBytes))
+    return editRows(editing, { files, readsTable, candidates });
+  const reads = readsOf(probed);
+  return { withdrawn: await planReplace(editing, { edit, reads, readsTable }, read, rows, planning) };
 }
 
 function insert(
@@ -146,14 +189,32 @@ function insert(
   resolver: Resolver,
   options: WriteOptions & JobOptions,
 ): Promise<OrHandedOver<Written>> {
-  return resolver.write(statement.name, replacedWhere(statement) ? 'write' : 'insert', (table) =>
-    transactOrPlan(table, options, (base, commit, planning) =>
-      table.engine.withLockedSession(options.signal, async (session) => {
-        const how = { splits: splitsUnder(options), planning };
-        const change = await changeOf(session, resolver, table, mustExist(table, base), statement, how);
-        return 'withdrawn' in change ? change : commit(session, change);
-      }),
-    ),
+  const at = (table: Table, latest: Snapshot | undefined, planning: Planning): [Inserting, Prepared] => {
+    const base = mustExist(table, latest);
+    return [{ resolver, table, base, statement, options, planning }, prepared(statement, base.schema)];
+  };
+  if (!replacedWhere(statement))
+    return resolver.write(statement.name, 'insert', (table) =>
+      transactOrPlan(table, options, (base, commit, planning) =>
+        table.engine.withLockedSession(options.signal, async (session) => {
+          const how = at(table, base, planning);
+          const change = await changeOf(session, ...how, await bind(session, ...how));
+          return 'withdrawn' in change ? change : commit(session, change);
+        }),
+      ),
+    );
+  return resolver.write(statement.name, 'write', (table) =>
+    runJob(REPLACE_WHERE, { table }, options, async (planning) => {
+      const outcome = await transactOrWithdraw<PlannedReplace>(table, options, async (base, commit) => {
+        const how = at(table, base, planning);
+        const write = await largeWrite(...how);
+        return table.engine.withLockedSession(options.signal, async (session) => {
+          const change = await replacement(session, ...how, write);
+          return 'withdrawn' in change ? change : commit(session, change);
+        });
+      });
+      return 'withdrawn' in outcome ? outcome.withdrawn : { outcome };
+    }),
   );
 }
 

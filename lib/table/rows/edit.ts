@@ -73,9 +73,9 @@ export function targetClauses({ source, clauses }: RowEdit): Clause[] {
 }
 
 /** Holds a source for an edit, and returns how many rows it has. It is worked out once, whatever the edit reads it for. */
-export async function holdSource(session: Session, sql: string): Promise<number> {
+export async function holdSource(session: Session, sql: string, order = ''): Promise<number> {
   const { Count: rows } = await session.row<{ Count: bigint }>(
-    `CREATE OR REPLACE TEMP TABLE ${SOURCE} AS SELECT *, row_number() OVER () - 1 AS ${SOURCE_ROW} FROM (${sql}\n)`,
+    `CREATE OR REPLACE TEMP TABLE ${SOURCE} AS SELECT *, row_number() OVER (${order}) - 1 AS ${SOURCE_ROW} FROM (${sql}\n)`,
   );
   return Number(rows);
 }

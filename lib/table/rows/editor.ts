@@ -126,14 +126,15 @@ export async function editRows(
   });
 }
 
-/** Reads some columns of a whole table, a set of files at a time, until `test` holds for a set's rows. */
+/** Reads some columns of these files, or of a whole table, a set of files at a time, until `test` holds for a set's rows. */
 export async function someSet(
   session: Session,
   base: Snapshot,
   columns: string[],
   test: (rows: string) => Promise<unknown>,
+  files?: readonly Add[],
 ): Promise<boolean> {
-  for (const set of inSets(session, await addsOf(session, `FROM ${await liveFiles(session, base)}`))) {
+  for (const set of inSets(session, files ?? (await addsOf(session, `FROM ${await liveFiles(session, base)}`)))) {
     const read = (): Promise<Scan> => scan(session, base, set, { filter: ANY_ROW, columns });
     if (await session.step(async () => test((await read()).sql))) return true;
   }

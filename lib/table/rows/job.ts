@@ -24,15 +24,15 @@ export interface BoundRowEdit extends Pick<EditOptions, 'readsTable'> {
   reads?: Read[];
 }
 
-interface Plan extends Omit<BoundRowEdit, 'reads'>, AttachedReads {
+export interface EditPlan extends Omit<BoundRowEdit, 'reads'>, AttachedReads {
   version: number;
 }
 
-async function planOf(
+export async function planEdit(
   { session, base }: Editing,
   { edit, reads = [], readsTable }: BoundRowEdit,
   planning: Planning,
-): Promise<Plan> {
+): Promise<EditPlan> {
   const source: Read[] = edit.source
     ? [{ name: [SOURCE], ...(await session.relation(`FROM ${SOURCE}`)) }]
     : [];
@@ -50,7 +50,7 @@ function explaining<T>({ name }: Table, work: Promise<T>): Promise<T> {
   });
 }
 
-export const EDIT_ROWS: JobKind<{ table: Table }, Plan, Add[], PartialEdit, Written> = {
+export const EDIT_ROWS: JobKind<{ table: Table }, EditPlan, Add[], PartialEdit, Written> = {
   name: 'editRows',
   async runTask(job, files) {
     const {
@@ -117,7 +117,7 @@ export function runEdit(
   bind: (session: Session, base: Snapshot) => Promise<BoundRowEdit>,
 ): Promise<OrHandedOver<Written>> {
   return runJob(EDIT_ROWS, { table }, options, async (planning) => {
-    const running = transactOrWithdraw<Planned<Plan, Add[]>>(table, options, (latest, commit) =>
+    const running = transactOrWithdraw<Planned<EditPlan, Add[]>>(table, options, (latest, commit) =>
       table.engine.withLockedSession(options.signal, async (session) => {
         const base = mustExist(table, latest);
         const bound = await bind(session, base);
@@ -126,7 +126,7 @@ export function runEdit(
         const candidates = await filesToEdit(editing);
         const bytes = (await dropsWholeFiles(editing)) ? 0 : sum(candidates.map(({ size }) => size));
         if (options.driver && bytes > table.limits.jobBytes) {
-          const plan = await planOf(editing, bound, planning);
+          const plan = await planEdit(editing, bound, planning);
           return { withdrawn: { plan, tasks: inSets(table, candidates), bytes } };
         }
         return commit(

@@ -1,0 +1,69 @@
+import { expect, test } from 'vitest';
+import { memoryStore } from '../support/faults.ts';
+import { testLake } from '../support/lake.ts';
+import { steppedLake } from '../support/stepped-jobs.ts';
+
+const ROWS = 'SELECT * EXCLUDE (_ingested_at) FROM t ORDER BY id';
+const csv = (header: string, count: number, row: (index: number) => string) =>
+  `${header}\n${Array.from({ length: count }, (_, index) => `${row(index)}\n`).join('')}`;
+
+/** Two lakes with the same table of three files. In `t`, that is more than one function may rewrite. */
+async function setup(properties: string) {
+  const whole = testLake({ store: memoryStore() });
+  const store = memoryStore();
+  const other = testLake({ store });
+  const t = steppedLake({ store, limits: { wholeFileBytes: 2500, taskBytes: 3000 } });
+  const both = (work: (lake: typeof whole) => Promise<unknown>) => Promise.all([whole, other].map(work));
+  await both(async ({ lake, load }) => {
+    await lake.sql(`CREATE TABLE t TBLPROPERTIES (${properties})`);
+    for (const file of [0, 1, 2])
+      await load(`t/${file}.csv`, csv('id,seq,name,city', 20, (row) => `${row * 3 + file},5,old${row},c${row}`));
+  });
+  const expectSame = async (sql = ROWS) => {
+    expect(await t.rows(sql)).toEqual(await whole.rows(sql));
+    expect(await t.types()).toEqual(await whole.types());
+  };
+  return { whole, t, both, expectSame };
+}
+
+const KEYED = `'silt.ingest.key' = 'id', 'silt.ingest.sequenceBy' = 'seq'`;
+
+test('files that widen a column of a large table are one job, with the one commit of one process', async () => {
+  const { whole, t, expectSame } = await setup(`'delta.columnMapping.mode' = 'name'`);
+  const files = { 't/a.csv': 'id,seq,name,city,extra\n100,0.5,x,y,z\n', 't/b.csv': 'id,seq\n101,2\n' };
+  const expected = await whole.dropAll(files);
+  expect((await t.dropAll(files)).map(({ status }) => status)).toEqual(['pending', 'pending']);
+  const { job, rounds } = await t.finish();
+  expect([job.error, t.started.length, rounds.length, rounds[1]! > 1]).toEqual([undefined, 1, 2, true]);
+  expect(job.result).toMatchObject(expected.map(({ status, version, rows }) => ({ status, version, rows })));
+  await expectSame();
+});
+
+test('an upsert that touches much of a table is a job, and gives way to an upload that overtakes it', async () => {
+  const { whole, t, both, expectSame } = await setup(`'silt.ingest.key' = 'id'`);
+  const content = csv('id,name', 30, (row) => `${70 - row * 2},new${row}`);
+  await whole.load('t/a.csv', content);
+  expect((await t.drop('t/a.csv', content)).status).toBe('pending');
+  const { job } = await t.finish(
+    (round) => round === 1 && both(({ load }) => load('t/b.csv', 'id,seq,name,city\n12,6,later,x\n70,6,later,x\n')),
+  );
+  expect(job.error).toBeUndefined();
+  await expectSame();
+});
+
+test('a split file upserts by its sequence across pieces, and keeps the columns that it lacks', async () => {
+  const { whole, t, expectSame } = await setup(`${KEYED}, 'delta.enableChangeDataFeed' = 'true'`);
+  // Each key comes twice, far apart. Some of its rows are older than the table's, and some keys are new.
+  const content = csv('id,seq,name', 180, (row) => `${row % 90},${(row * 7) % 11},a longer name ${row}`);
+  const { version, rows } = await whole.load('t/a.csv', content);
+  expect((await t.drop('t/a.csv', content)).status).toBe('pending');
+  const { job } = await t.finish();
+  expect([job.error, job.result]).toMatchObject([undefined, [{ status: 'committed', version, rows }]]);
+  await expectSame();
+  await expectSame(`SELECT id, seq, name, city, _change_type FROM table_changes('t', ${version}) ORDER BY ALL`);
+
+  const tied = csv('id,seq,name', 180, (row) => `${row % 179},20,a longer name ${row}`);
+  await t.drop('t/b.csv', tied);
+  expect((await t.finish()).job.error?.detail).toBe(await whole.rejection('t/b.csv', tied));
+  await expectSame();
+});
