@@ -17,7 +17,10 @@ async function setup(properties: string) {
   await both(async ({ lake, load }) => {
     await lake.sql(`CREATE TABLE t TBLPROPERTIES (${properties})`);
     for (const file of [0, 1, 2])
-      await load(`t/${file}.csv`, csv('id,seq,name,city', 20, (row) => `${row * 3 + file},5,old${row},c${row}`));
+      await load(
+        `t/${file}.csv`,
+        csv('id,seq,name,city', 20, (row) => `${row * 3 + file},5,old${row},c${row}`),
+      );
   });
   const expectSame = async (sql = ROWS) => {
     expect(await t.rows(sql)).toEqual(await whole.rows(sql));
@@ -45,7 +48,8 @@ test('an upsert that touches much of a table is a job, and gives way to an uploa
   await whole.load('t/a.csv', content);
   expect((await t.drop('t/a.csv', content)).status).toBe('pending');
   const { job } = await t.finish(
-    (round) => round === 1 && both(({ load }) => load('t/b.csv', 'id,seq,name,city\n12,6,later,x\n70,6,later,x\n')),
+    (round) =>
+      round === 1 && both(({ load }) => load('t/b.csv', 'id,seq,name,city\n12,6,later,x\n70,6,later,x\n')),
   );
   expect(job.error).toBeUndefined();
   await expectSame();
@@ -60,7 +64,9 @@ test('a split file upserts by its sequence across pieces, and keeps the columns 
   const { job } = await t.finish();
   expect([job.error, job.result]).toMatchObject([undefined, [{ status: 'committed', version, rows }]]);
   await expectSame();
-  await expectSame(`SELECT id, seq, name, city, _change_type FROM table_changes('t', ${version}) ORDER BY ALL`);
+  await expectSame(
+    `SELECT id, seq, name, city, _change_type FROM table_changes('t', ${version}) ORDER BY ALL`,
+  );
 
   const tied = csv('id,seq,name', 180, (row) => `${row % 179},20,a longer name ${row}`);
   await t.drop('t/b.csv', tied);

@@ -27,5 +27,7 @@ test('REPLACE WHERE as a job gives the rows, counts and changes of one process',
   const { job } = await run('INSERT INTO t REPLACE WHERE id > 3 SELECT id, part, 9 FROM s');
   expect(job.error?.detail).toContain('REPLACE WHERE does not hold');
   for (const from of ['* FROM t', "* EXCLUDE (_commit_timestamp) FROM table_changes('t', 1)"])
-    expect(await t.rows(`SELECT ${from} ORDER BY ALL`)).toEqual(await whole.rows(`SELECT ${from} ORDER BY ALL`));
+    expect(await t.rows(`SELECT ${from} ORDER BY ALL`)).toEqual(
+      await whole.rows(`SELECT ${from} ORDER BY ALL`),
+    );
 });

@@ -21,7 +21,8 @@ export function steppedLake(setup: Parameters<typeof testLake>[0]) {
       if (status === 'ended') return { job: JSON.parse(stringify(await t.lake.jobs.get(job.id))!), rounds };
       if (status !== 'tasks') continue;
       await Promise.all([tasks[0]!, ...tasks].map((task) => worker.runTask({ ...job, stage, task })));
-      await afterRound?.(rounds.push(tasks.length), job.id);
+      rounds.push(tasks.length);
+      await afterRound?.(rounds.length, job.id);
     }
   }
   return { ...t, started, finish };

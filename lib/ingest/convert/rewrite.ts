@@ -39,7 +39,13 @@ export async function storedMisfit(
 ): Promise<Misfit | undefined> {
   try {
     const hash = `max(hash(${Object.values(values).join(', ')}))`;
-    await someSet(session, base, Object.keys(values), (rows) => session.run(`SELECT ${hash} FROM (${rows})`), files);
+    await someSet(
+      session,
+      base,
+      Object.keys(values),
+      (rows) => session.run(`SELECT ${hash} FROM (${rows})`),
+      files,
+    );
     return undefined;
   } catch (error) {
     const misfit = asMisfit(error);

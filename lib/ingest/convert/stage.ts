@@ -175,7 +175,8 @@ export class Stager {
     if (!kept || onlyAddsFields(kept.schema, definition.schema)) return written;
 
     const rewrite = widenedValues(kept, definition, settings.timeZone);
-    const misfit = await (this.#options.findMisfit?.(kept, rewrite) ?? storedMisfit(this.#session, kept, rewrite));
+    const misfit = await (this.#options.findMisfit?.(kept, rewrite) ??
+      storedMisfit(this.#session, kept, rewrite));
     if (!misfit) return { ...written, rewrite };
     const { cannotWiden } = this.#target;
     if (cannotWiden.has(pathKey(misfit.path))) {

@@ -161,14 +161,15 @@ async function commitStaged(
         );
   const order = isOrderedAcrossPaths(settings) ? [orderAction(base)] : [];
   const change = amended(planned, ({ actions = [], adds = [], metrics }) => ({
-    ...(stored && !keyed && {
-      adds: [...adds, ...stored.adds],
-      metrics: {
-        ...metrics,
-        numFiles: stored.adds.length,
-        numOutputRows: sum([...staged.written.loaded.values()].map(({ rows }) => rows)),
-      },
-    }),
+    ...(stored &&
+      !keyed && {
+        adds: [...adds, ...stored.adds],
+        metrics: {
+          ...metrics,
+          numFiles: stored.adds.length,
+          numOutputRows: sum([...staged.written.loaded.values()].map(({ rows }) => rows)),
+        },
+      }),
     loads,
     isEmpty: false,
     actions: [...actions, ...order],
@@ -228,9 +229,10 @@ async function stageAndCommit(
   const keyed = keyedOf(settings, staged, later);
   if (keyed && sound.length > 1 && (await mixesColumns(session, table, staged.written, keyed)))
     return stageAndCommit(first, sound.slice(0, sound.length >> 1), later);
-  const { ties, isUnique } = keyed && !staged.stored
-    ? await repeatsIn(session, table, definition, files, keyed)
-    : { ties: new Map<number, SiltError>() };
+  const { ties, isUnique } =
+    keyed && !staged.stored
+      ? await repeatsIn(session, table, definition, files, keyed)
+      : { ties: new Map<number, SiltError>() };
   for (const [index, tie] of ties)
     await outcomes.reject(present(sound[index]), withRowsThatStay(tie, present(sound[index])));
   if (ties.size > 0) return false;
@@ -252,7 +254,9 @@ async function stageAndCommit(
     staged.stored?.ingestedMs ?? ingestedAtMs,
   );
   // A mirror's rules are checked only in the merge, which does not say whose row broke one. So are a split file's ties.
-  const fault = await (settings.mirror ?? (keyed && staged.stored) ? committing.catch(asFault) : committing);
+  const fault = await ((settings.mirror ?? (keyed && staged.stored))
+    ? committing.catch(asFault)
+    : committing);
   if (!fault) return true;
   if (sound.length > 1) return stageAndCommit(first, sound.slice(0, sound.length >> 1), []);
   await outcomes.reject(present(sound[0]), withRowsThatStay(fault, present(sound[0])));

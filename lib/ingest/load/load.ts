@@ -89,7 +89,11 @@ async function attemptCommit(
   let batch: OpenReceipt[] = [];
   try {
     batch = await openReceipts(receiving, outcomes, pending);
-    if (batch.length > 0) await commitSome({ ...start, target, outcomes, badRows, headStart, job, mayHandOver: !!splitLater }, batch);
+    if (batch.length > 0)
+      await commitSome(
+        { ...start, target, outcomes, badRows, headStart, job, mayHandOver: !!splitLater },
+        batch,
+      );
   } catch (error) {
     const waiting = batch.filter(({ delivery }) => delivery.answer === undefined);
     if (error instanceof NeedsJob) return await outcomes.handOverWhole(waiting);

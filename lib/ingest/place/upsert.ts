@@ -74,7 +74,12 @@ export async function repeatsIn(
   return repeatsAmong(session, definition.schema, sql, keyed);
 }
 
-export async function repeatsAmong(session: Session, schema: StructType, rows: string, keyed: Keyed): Promise<Repeats> {
+export async function repeatsAmong(
+  session: Session,
+  schema: StructType,
+  rows: string,
+  keyed: Keyed,
+): Promise<Repeats> {
   const names = spelled(schema, [...keyed.key, ...keyed.sequenceBy]);
   const fields = schema.fields.filter(({ name }) => names.includes(name));
   const tie = [RANK, ...fields.map(({ name }) => identifier(name))].join(', ');

@@ -73,7 +73,9 @@ function idleEdit({ definition, rewrite }: Plan): RowEdit {
 
 function columnsOf({ definition: { schema }, placement }: Plan): { all: Column[]; keys: Column[] } {
   const all = schema.fields.map(({ name, type }) => ({ name, type: toSqlType(type) }));
-  const keys = spelled(schema, placement.keyed.key).map((key) => present(all.find(({ name }) => name === key)));
+  const keys = spelled(schema, placement.keyed.key).map((key) =>
+    present(all.find(({ name }) => name === key)),
+  );
   return { all, keys };
 }
 
@@ -81,13 +83,24 @@ const listOf = (columns: readonly Column[]): string => columns.map(({ name }) =>
 const withSet = (keys: Column[]): Column[] => [...keys, { name: SET, type: toSqlType('integer') }];
 
 /** Saves the rows of each PLACE apart. */
-async function scatter(session: Session, job: RoundJob<Plan>, rows: string, columns: Column[]): Promise<Parts> {
+async function scatter(
+  session: Session,
+  job: RoundJob<Plan>,
+  rows: string,
+  columns: Column[],
+): Promise<Parts> {
   const sorted = await session.temporary(`FROM (${rows}) ORDER BY ${PLACE}`);
   const parts: Parts = {};
-  const places = await session.rows<{ place: number }>(`SELECT DISTINCT ${PLACE}::INTEGER AS place FROM ${sorted}`);
+  const places = await session.rows<{ place: number }>(
+    `SELECT DISTINCT ${PLACE}::INTEGER AS place FROM ${sorted}`,
+  );
   for (const { place } of places) {
     const [path, key] = [session.newPath(), `rows/${job.tables.table.runtime.uuid()}`];
-    await saveRows(session, { sql: `SELECT ${listOf(columns)} FROM ${sorted} WHERE ${PLACE} = ${place}`, columns }, path);
+    await saveRows(
+      session,
+      { sql: `SELECT ${listOf(columns)} FROM ${sorted} WHERE ${PLACE} = ${place}`, columns },
+      path,
+    );
     await present(job.options.answers).createFrom(key, path);
     parts[place] = key;
   }
@@ -95,7 +108,12 @@ async function scatter(session: Session, job: RoundJob<Plan>, rows: string, colu
 }
 
 /** A query for saved rows, unless some are gone. */
-async function gather(session: Session, job: RoundJob<Plan>, keys: string[], columns: Column[]): Promise<string | undefined> {
+async function gather(
+  session: Session,
+  job: RoundJob<Plan>,
+  keys: string[],
+  columns: Column[],
+): Promise<string | undefined> {
   const paths = await inParallel(keys, (key) => fetchPart(session, present(job.options.answers), { key }));
   return paths.every((path) => path !== undefined) ? savedRows(columns, paths) : undefined;
 }
@@ -105,7 +123,10 @@ function upsertRound<Task>(
   work: (editing: Editing, job: RoundJob<Plan>, task: Task) => Promise<Result | null>,
 ): RoundKind<Plan, Task, Result> {
   return roundKind<Plan, Task, Result>(name, async (job, task) => {
-    const { tables: { table }, plan } = job;
+    const {
+      tables: { table },
+      plan,
+    } = job;
     const latest = mustExist(table, await table.log.latest());
     if (purgedAt(latest) > plan.version) return null;
     const base = await table.log.at(plan.version, latest);
@@ -121,19 +142,26 @@ function upsertRound<Task>(
 }
 
 /** `set` numbers a set of the table's files. Without it, the files hold the new rows. */
-const SORT = upsertRound<{ files: Add[]; set?: number }>('sortUpsert', async (editing, job, { files, set }) => {
-  const { session, base } = editing;
-  const { all, keys } = columnsOf(job.plan);
-  const bucket = `hash(${listOf(keys)}) % ${job.plan.buckets} AS ${PLACE}`;
-  if (set === undefined) {
-    const { sql } = await scan(session, { ...base, ...job.plan.definition }, files);
-    return { parts: await scatter(session, job, `SELECT *, ${bucket} FROM (${sql})`, all) };
-  }
-  const numbered = files.map((file, position) => ({ ...file, position }));
-  const from = await targetRows(editing, numbered, keys.map(({ name }) => name));
-  const rows = `SELECT ${listOf(keys)}, ${set} AS ${identifier(SET)}, ${bucket} FROM ${from}`;
-  return { parts: await scatter(session, job, rows, withSet(keys)) };
-});
+const SORT = upsertRound<{ files: Add[]; set?: number }>(
+  'sortUpsert',
+  async (editing, job, { files, set }) => {
+    const { session, base } = editing;
+    const { all, keys } = columnsOf(job.plan);
+    const bucket = `hash(${listOf(keys)}) % ${job.plan.buckets} AS ${PLACE}`;
+    if (set === undefined) {
+      const { sql } = await scan(session, { ...base, ...job.plan.definition }, files);
+      return { parts: await scatter(session, job, `SELECT *, ${bucket} FROM (${sql})`, all) };
+    }
+    const numbered = files.map((file, position) => ({ ...file, position }));
+    const from = await targetRows(
+      editing,
+      numbered,
+      keys.map(({ name }) => name),
+    );
+    const rows = `SELECT ${listOf(keys)}, ${set} AS ${identifier(SET)}, ${bucket} FROM ${from}`;
+    return { parts: await scatter(session, job, rows, withSet(keys)) };
+  },
+);
 
 const MATCH = upsertRound<{ rows: string[]; keys: string[] }>('matchUpsert', async (editing, job, task) => {
   const { session, edit } = editing;
@@ -146,26 +174,49 @@ const MATCH = upsertRound<{ rows: string[]; keys: string[] }>('matchUpsert', asy
   const [tie] = ties.values();
   if (tie) return { parts: {}, tie: { code: tie.code, wording: tie.wording, message: tie.message } };
 
-  const newest = await session.temporary(newestRows(definition.schema, rows, { ...placement.keyed, isUnique }));
-  const on = sameValues(keys.map(({ name }) => name), 'newest', 'held').join(' AND ');
-  const join = (how: string): string => `FROM ${newest} AS newest ${how} JOIN (SELECT DISTINCT * FROM (${held})) AS held ON ${on}`;
-  const parts = held ? await scatter(session, job, `SELECT newest.*, held.${identifier(SET)} AS ${PLACE} ${join('')}`, all) : {};
+  const newest = await session.temporary(
+    newestRows(definition.schema, rows, { ...placement.keyed, isUnique }),
+  );
+  const on = sameValues(
+    keys.map(({ name }) => name),
+    'newest',
+    'held',
+  ).join(' AND ');
+  const join = (how: string): string =>
+    `FROM ${newest} AS newest ${how} JOIN (SELECT DISTINCT * FROM (${held})) AS held ON ${on}`;
+  const parts = held
+    ? await scatter(session, job, `SELECT newest.*, held.${identifier(SET)} AS ${PLACE} ${join('')}`, all)
+    : {};
   const fresh = `FROM (${held ? join('ANTI') : `FROM ${newest}`}) AS fresh(${numberedColumns(definition.schema)})`;
   const files = await writeFiles(session, definition, fresh, session.limits.taskBytes);
-  const { definition: _, ...partial } = await insertRows(editing, files, '', writesChanges(edit) && !placement.replacesAll);
+  const { definition: _, ...partial } = await insertRows(
+    editing,
+    files,
+    '',
+    writesChanges(edit) && !placement.replacesAll,
+  );
   return { parts, partial, rows: await session.countRows(`FROM ${newest}`) };
 });
 
 /** The upsert of rows that are known to have a match, or of none. */
 async function updating(editing: Editing, plan: Plan, rows: string | undefined): Promise<Editing> {
-  const edit = await placedEdit(editing, plan, plan.placement, rows ?? noRows({ ...editing.base, ...plan.definition }).sql);
+  const edit = await placedEdit(
+    editing,
+    plan,
+    plan.placement,
+    rows ?? noRows({ ...editing.base, ...plan.definition }).sql,
+  );
   return { ...editing, edit: { ...edit, source: { ...present(edit.source), notMatched: [] } } };
 }
 
 const APPLY = upsertRound<{ files: Add[]; rows: string[] }>('applyUpsert', async (editing, job, task) => {
-  const rows = task.rows.length > 0 ? await gather(editing.session, job, task.rows, columnsOf(job.plan).all) : '';
+  const rows =
+    task.rows.length > 0 ? await gather(editing.session, job, task.rows, columnsOf(job.plan).all) : '';
   if (rows === undefined) return null;
-  return { parts: {}, partial: await editFiles(await updating(editing, job.plan, rows || undefined), task.files) };
+  return {
+    parts: {},
+    partial: await editFiles(await updating(editing, job.plan, rows || undefined), task.files),
+  };
 });
 
 export const UPSERT_ROUNDS = [SORT, MATCH, APPLY];
@@ -179,7 +230,8 @@ export async function largeUpsert(
 ): Promise<Change> {
   const { replacesAll, replaces = [] } = placement;
   // The rows that a cut key has overwritten can be found only with all of the file at hand.
-  if (replaces.some(({ version }) => version)) throw cannotBeSplitFor(table, 'upserts in place of its earlier rows');
+  if (replaces.some(({ version }) => version))
+    throw cannotBeSplitFor(table, 'upserts in place of its earlier rows');
   const [base, pieces] = [present(live(latest)), inSets(table, converted)];
   const definition = { protocol, metadata, schema };
   const plan = { definition, rewrite, placement, version: base.version, buckets: 2 * pieces.length };
@@ -197,16 +249,25 @@ export async function largeUpsert(
     await job?.handOver(kind, table, key, async () => ({ plan, tasks }));
     throw commitTimeout(table);
   };
-  const partsFor = (results: Result[], place: number): string[] => results.flatMap(({ parts }) => parts[place] ?? []);
+  const partsFor = (results: Result[], place: number): string[] =>
+    results.flatMap(({ parts }) => parts[place] ?? []);
 
-  const sorted = await round(SORT, [...pieces.map((files) => ({ files })), ...sets.map((files, set) => ({ files, set }))]);
+  const sorted = await round(SORT, [
+    ...pieces.map((files) => ({ files })),
+    ...sets.map((files, set) => ({ files, set })),
+  ]);
   const buckets = Array.from({ length: plan.buckets }, (_, bucket) => ({
     rows: partsFor(sorted.slice(0, pieces.length), bucket),
     keys: partsFor(sorted.slice(pieces.length), bucket),
   }));
-  const matched = await round(MATCH, buckets.filter(({ rows }) => rows.length > 0));
+  const matched = await round(
+    MATCH,
+    buckets.filter(({ rows }) => rows.length > 0),
+  );
   const inserts = matched.flatMap(({ partial }) => partial ?? []);
-  const [tie] = matched.flatMap((result) => result.tie ?? []).toSorted((a, b) => compareText(a.message, b.message));
+  const [tie] = matched
+    .flatMap((result) => result.tie ?? [])
+    .toSorted((a, b) => compareText(a.message, b.message));
   if (tie) {
     await discardFiles(table, [...converted, ...inserts.flatMap(({ stored }) => stored)]);
     throw new SiltError(tie.code, tie.wording);
@@ -214,11 +275,17 @@ export async function largeUpsert(
   const rows = sum(matched.map((result) => result.rows ?? 0));
   if (replacesAll) {
     const adds = inserts.flatMap((partial) => partial.adds);
-    return { ...writeChange(definition, [], 'overwrite'), adds, metrics: { numFiles: adds.length, numOutputRows: rows } };
+    return {
+      ...writeChange(definition, [], 'overwrite'),
+      adds,
+      metrics: { numFiles: adds.length, numOutputRows: rows },
+    };
   }
 
   const edits = sets.map((files, set) => ({ files, rows: partsFor(matched, set) }));
-  const touched = edits.filter((edit) => edit.rows.length > 0 || rewrite !== undefined || replaces.length > 0);
+  const touched = edits.filter(
+    (edit) => edit.rows.length > 0 || rewrite !== undefined || replaces.length > 0,
+  );
   const applied = await round(APPLY, touched);
   const edit = { ...editing.edit, source: { ...present(editing.edit.source), rows } };
   return editRows(

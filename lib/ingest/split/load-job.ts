@@ -33,7 +33,13 @@ export class LoadHandedOver extends Error {}
 /** `key` says where among the job's answers the results go. */
 type RoundPlan<Plan> = Plan & { key: string };
 export type RoundJob<Plan> = Job<{ table: Table }, Plan>;
-export type RoundKind<Plan, Task, Result> = JobKind<{ table: Table }, RoundPlan<Plan>, Task, Result | null, true>;
+export type RoundKind<Plan, Task, Result> = JobKind<
+  { table: Table },
+  RoundPlan<Plan>,
+  Task,
+  Result | null,
+  true
+>;
 
 /** A task answers null where a purge has deleted rows that it needs. Every round is then made again. */
 export function roundKind<Plan, Task, Result extends { stored?: { path: string }[] }>(

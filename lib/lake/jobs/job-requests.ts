@@ -164,11 +164,14 @@ export class JobRequests {
     isSplit: boolean,
   ): Promise<OrHandedOver<FileReceipt[]>> {
     const run = { id: record.id, run: record.run };
-    const deliveries = await inParallel(requests, async (request): Promise<Delivery & { split?: SplitFile }> => {
-      const file = await this.#pieces.open(run, request);
-      const split = isSplit ? new SplitFile(this.#pieces, file, run, request, options) : undefined;
-      return { ...request, store: file.store, split };
-    });
+    const deliveries = await inParallel(
+      requests,
+      async (request): Promise<Delivery & { split?: SplitFile }> => {
+        const file = await this.#pieces.open(run, request);
+        const split = isSplit ? new SplitFile(this.#pieces, file, run, request, options) : undefined;
+        return { ...request, store: file.store, split };
+      },
+    );
     const job = new LoadJob(record, options, this.#records.answers(record));
     const loading = { job, signal: options.signal, quarantine: this.#resolver.storage.quarantine };
     const receipts = await dispatchNow(this.#resolver, await readRouter(this.#resolver), deliveries, loading);

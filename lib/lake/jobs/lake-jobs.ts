@@ -146,13 +146,33 @@ export class LakeJobs {
 
   /** Starts the job of a load that is too large for this process, and returns its id. */
   async split(load: LargeLoad, source?: string): Promise<string> {
-    const stored = ({ file, object, origin, uploadedUs, isSwept, isBackfilled, uploader }: Delivery): SplitRequest => ({
-      file, object, origin, uploadedUs, isSwept, isBackfilled, uploader, source,
+    const stored = ({
+      file,
+      object,
+      origin,
+      uploadedUs,
+      isSwept,
+      isBackfilled,
+      uploader,
+    }: Delivery): SplitRequest => ({
+      file,
+      object,
+      origin,
+      uploadedUs,
+      isSwept,
+      isBackfilled,
+      uploader,
+      source,
     });
     const all = 'split' in load ? [load.split] : load.whole;
     const request: Request =
-      'split' in load ? { kind: 'split', delivery: stored(load.split) } : { kind: 'load', deliveries: all.map(stored) };
-    const id = jobIdFor(request.kind, ...all.flatMap(({ file, object }) => [file, object.versionId ?? object.etag]));
+      'split' in load
+        ? { kind: 'split', delivery: stored(load.split) }
+        : { kind: 'load', deliveries: all.map(stored) };
+    const id = jobIdFor(
+      request.kind,
+      ...all.flatMap(({ file, object }) => [file, object.versionId ?? object.etag]),
+    );
     await this.#submit({
       id,
       run: this.#resolver.services.runtime.uuid(),

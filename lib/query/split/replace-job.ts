@@ -30,7 +30,15 @@ import { explained, stageQuery } from '../../table/write/insert.ts';
 import { savedRows, saveRows } from '../../table/write/saved-rows.ts';
 import { discardFiles, storeFiles } from '../../table/write/uploads.ts';
 import { type StagedFiles, writeFiles } from '../../table/write/write.ts';
-import { isOutdated, markOf, mergedRows, type Part, type SplitJob, type SplitTables, withPlan } from './tasks.ts';
+import {
+  isOutdated,
+  markOf,
+  mergedRows,
+  type Part,
+  type SplitJob,
+  type SplitTables,
+  withPlan,
+} from './tasks.ts';
 import { type PlannedWrite, type Targets, WRITE_QUERY, type WritePlan } from './write-job.ts';
 
 /** The attachments of the edit are named apart from those of the query. */
@@ -76,7 +84,11 @@ function insertsOf(job: ReplaceJob, adds: Add[]): Promise<PartialEdit> {
     await restoreReads(session, editJob(job));
     const editing = { session, table, base, edit };
     return makePartialEdit(editing, async (partial) => {
-      Object.assign(partial, { adds, stored: [...adds], inserted: sum(adds.map((add) => present(recordsOf(add)))) });
+      Object.assign(partial, {
+        adds,
+        stored: [...adds],
+        inserted: sum(adds.map((add) => present(recordsOf(add)))),
+      });
       if (adds.length === 0) return;
       const { sql, inputBytes } = await scan(session, { ...base, ...edit.definition }, adds);
       await assertReplaceable(editing, sql);
@@ -88,7 +100,10 @@ function insertsOf(job: ReplaceJob, adds: Add[]): Promise<PartialEdit> {
 }
 
 /** Stores the new rows that no task has. Undefined means that the plan is out of date. */
-async function lastRows(job: ReplaceJob, parts: Part[]): Promise<{ adds: Add[]; definition: Definition } | undefined> {
+async function lastRows(
+  job: ReplaceJob,
+  parts: Part[],
+): Promise<{ adds: Add[]; definition: Definition } | undefined> {
   const { table } = job.tables;
   const { rows } = job.plan;
   const { definition } = job.plan.edit.edit;
@@ -117,7 +132,8 @@ export const REPLACE_WHERE: JobKind<SplitTables, Plan, Task, Result, Written> = 
     if (await isOutdated(job)) return null;
     if ('replaced' in task) return { partial: await EDIT_ROWS.runTask(editJob(job), task.replaced) };
     const { rows } = job.plan;
-    const written = 'write' in rows ? await WRITE_QUERY.runTask({ ...job, plan: rows.write }, task.read) : null;
+    const written =
+      'write' in rows ? await WRITE_QUERY.runTask({ ...job, plan: rows.write }, task.read) : null;
     if (!written?.adds) return written && { part: written.part };
     const partial = await insertsOf(job, written.adds);
     if (!(await isOutdated(job))) return { partial };
@@ -127,13 +143,18 @@ export const REPLACE_WHERE: JobKind<SplitTables, Plan, Task, Result, Written> = 
   },
   async finish(job, results) {
     if (results.includes(null) || (await isOutdated(job))) return undefined;
-    const last = await lastRows(job, results.flatMap((result) => result?.part ?? []));
+    const last = await lastRows(
+      job,
+      results.flatMap((result) => result?.part ?? []),
+    );
     if (!last) return undefined;
     const own = await insertsOf(job, last.adds);
     const partials = [...results.flatMap((result) => result?.partial ?? []), own];
     const { edit } = job.plan;
     const plan = { ...edit, edit: { ...edit.edit, definition: last.definition } };
-    const written = (await isOutdated(job)) ? undefined : await EDIT_ROWS.finish({ ...editJob(job), plan }, partials);
+    const written = (await isOutdated(job))
+      ? undefined
+      : await EDIT_ROWS.finish({ ...editJob(job), plan }, partials);
     if (!written) await discardFiles(job.tables.table, own.stored);
     return written;
   },
@@ -160,7 +181,11 @@ export async function planReplace(
   const bytes = sum(replaced.map(({ size }) => size));
   if (!('plan' in rows)) {
     await saveRows(session, rows, attach(ROWS));
-    return { plan: { edit, marks, rows: { columns: rows.columns, inputBytes: rows.inputBytes } }, tasks, bytes };
+    return {
+      plan: { edit, marks, rows: { columns: rows.columns, inputBytes: rows.inputBytes } },
+      tasks,
+      bytes,
+    };
   }
   return {
     plan: { edit, marks: { ...rows.plan.marks, ...marks }, rows: { write: rows.plan } },

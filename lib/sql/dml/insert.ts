@@ -10,7 +10,12 @@ import type { JobOptions, OrHandedOver, Planning } from '../../jobs/job.ts';
 import { runJob } from '../../jobs/run.ts';
 import { bindQuery, type Query } from '../../query/query.ts';
 import { splitsUnder } from '../../query/split/large-table.ts';
-import { assertReplaceable, type PlannedReplace, planReplace, REPLACE_WHERE } from '../../query/split/replace-job.ts';
+import {
+  assertReplaceable,
+  type PlannedReplace,
+  planReplace,
+  REPLACE_WHERE,
+} from '../../query/split/replace-job.ts';
 import {
   type PlannedWrite,
   planWrite,
@@ -35,7 +40,12 @@ import { assertEditable, editRows, filesToEdit } from '../../table/rows/editor.t
 import { rowCountsOf } from '../../table/rows/metrics.ts';
 import { stagedRows } from '../../table/rows/target.ts';
 import { mustExist, type Table } from '../../table/table.ts';
-import { transactOrWithdraw, type Withdrawn, type WriteOptions, type Written } from '../../table/commit/transact.ts';
+import {
+  transactOrWithdraw,
+  type Withdrawn,
+  type WriteOptions,
+  type Written,
+} from '../../table/commit/transact.ts';
 import { type Command, insertedCounts, removing } from '../command.ts';
 import type { Insert } from '../parse/rows.ts';
 import { bindEdit, readsOf, rowsWhere } from './bind-edit.ts';
@@ -122,7 +132,11 @@ async function stage(
   return { change, targets };
 }
 
-function bind(session: Session, { resolver, table, base, options }: Inserting, { tokens, values }: Prepared): Promise<Query> {
+function bind(
+  session: Session,
+  { resolver, table, base, options }: Inserting,
+  { tokens, values }: Prepared,
+): Promise<Query> {
   const splits = values ? undefined : splitsUnder(options);
   return bindQuery(session, resolver.pinning([{ table, latest: base }]), tokens, { splits });
 }
@@ -163,7 +177,8 @@ async function replacement(
   const deleting = rowsWhere('WRITE', statement.name, replacedWhere(statement));
   const bound = await bindEdit(session, resolver, table, base, deleting, write ? undefined : asked.tokens);
   const { probed } = bound;
-  const { files = [], ...change } = write?.plan.change ?? (await stage(session, inserting, asked, probed.query, probed)).change;
+  const { files = [], ...change } =
+    write?.plan.change ?? (await stage(session, inserting, asked, probed.query, probed)).change;
   const { protocol, metadata, schema } = change.definition;
   const edit = {
     ...bound.edit,

@@ -134,7 +134,10 @@ export async function someSet(
   test: (rows: string) => Promise<unknown>,
   files?: readonly Add[],
 ): Promise<boolean> {
-  for (const set of inSets(session, files ?? (await addsOf(session, `FROM ${await liveFiles(session, base)}`)))) {
+  for (const set of inSets(
+    session,
+    files ?? (await addsOf(session, `FROM ${await liveFiles(session, base)}`)),
+  )) {
     const read = (): Promise<Scan> => scan(session, base, set, { filter: ANY_ROW, columns });
     if (await session.step(async () => test((await read()).sql))) return true;
   }
