@@ -73,3 +73,18 @@ test('a split file upserts by its sequence across pieces, and keeps the columns 
   expect((await t.finish()).job.error?.detail).toBe(await whole.rejection('t/b.csv', tied));
   await expectSame();
 });
+
+test.each([
+  ['widens its key', 'append', 't/a.csv'],
+  ['replaces the rows of its path', 'replace', 't/1.csv'],
+  ['is a snapshot', 'snapshot', 't/a.csv'],
+])('a split file that upserts and %s gives the rows of a whole load', async (_, mode, file) => {
+  const { whole, t, both, expectSame } = await setup(KEYED);
+  await both(({ set }) => set('mode', mode));
+  const odd = mode === 'append' ? '0.5' : '1';
+  const content = csv('id,seq,name', 130, (row) => `${row === 129 ? odd : 30 + (row % 70)},${row},a longer name`);
+  await whole.load(file, content);
+  expect((await t.drop(file, content)).status).toBe('pending');
+  expect((await t.finish()).job.error).toBeUndefined();
+  await expectSame();
+});

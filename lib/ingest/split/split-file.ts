@@ -131,7 +131,7 @@ export class SplitFile implements StreamedFile {
     ];
     const seen = await this.#round(table, pieces, ['seen', state], plan);
     if (seen === HANDED_OVER) return seen;
-    const { outline, conversion } = await this.#shelved(['outline', state], async () => {
+    const { outline, conversion, format } = await this.#shelved(['outline', state], async () => {
       const columns = pooledColumns(seen);
       // Staging no rows under all the pieces' observations settles the columns, as for a whole file.
       const source = await openPiece(session, this.#file, present(pieces[0]), options);
@@ -152,6 +152,7 @@ export class SplitFile implements StreamedFile {
       const { protocol, metadata, schema } = rest.definition;
       rest.definition = { protocol, metadata, schema };
       return {
+        format: source.format,
         outline: { ...rest, loaded: present(loaded.get(input)) },
         conversion: {
           columns: columnsText(columns),
@@ -171,7 +172,7 @@ export class SplitFile implements StreamedFile {
       throw cannotBeSplitFor(table, 'rewrites rows under a change feed');
     const results = await this.#round(table, pieces, ['converted', state], { ...plan, conversion });
     if (results === HANDED_OVER) return results;
-    const input = { file: opened.file, unpacked: await this.decompressed(session) } as Input;
+    const input = { file: opened.file, source: { format }, unpacked: await this.decompressed(session) } as Input;
     const loaded = new Map([[input, { ...outline.loaded, rows: sum(results.map(({ rows = 0 }) => rows)) }]]);
     return {
       written: { ...outline, files: [], loaded },

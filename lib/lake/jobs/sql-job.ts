@@ -27,7 +27,7 @@ import { isSecret, parseScript } from '../../sql/run.ts';
 import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import { PartlyCommitted } from './partly-committed.ts';
 import { fileSink, type FormattedResult, limited } from '../results.ts';
-import { admitScript, onlyReading, scriptHash, type SqlOptions } from '../script.ts';
+import { admitScript, onlyReading, type SqlOptions } from '../script.ts';
 import { asCreator } from '../../catalog/rights/creator.ts';
 
 export interface SqlRequest {
@@ -118,7 +118,8 @@ export async function tryScript(
   const own = request ? jobIdFor('sql', request.key) : jobIdFor(joinsRunning ? sql : run);
   const id = readOnly ? QUERY_JOB_PREFIX + own.slice(1) : own;
   const earlier = request && (await records.get(id));
-  const jobRequest = request ?? { key: `job ${run}`, sha256: scriptHash(sql, params) };
+  // Its hash goes into the log, where that of the SQL would let values that a PURGE erases be guessed.
+  const jobRequest = request ?? { key: `job ${run}`, sha256: sha256(run) };
   let position = 0;
   let committed: JobCommit[] | undefined;
   if (patienceMs > 0 && earlier?.status !== 'running' && earlier?.status !== 'succeeded') {
