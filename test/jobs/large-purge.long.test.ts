@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { SiltError } from '../../lib/base/errors.ts';
 import { placesOf } from '../support/decoded.ts';
-import { hurriedRuntime } from '../support/faults.ts';
+import { hurriedRuntime, intercepted, memoryStore } from '../support/faults.ts';
 import { testLake } from '../support/lake.ts';
 import { PURGE, SECRET } from '../support/purging.ts';
 import { steppedLake } from '../support/stepped-jobs.ts';
@@ -64,4 +65,27 @@ test.each([
   expect([job.status, rounds.length, await t.ids()]).toEqual([status, at, ids]);
   const places = await placesOf(SECRET, `${t.folder}/tables`);
   expect(places.filter((place) => status === 'succeeded' || place.includes('.silt'))).toEqual([]);
+});
+
+test('a large PURGE commits nothing once its right is revoked, and once for its key when tasks die', async () => {
+  const results = new Set<string>();
+  // The first attempt at each task dies after its work, and before its result is stored.
+  const store = intercepted(memoryStore(), async (method, key, carryOut) => {
+    if (method === 'create' && key.includes('/results/') && results.size < results.add(key).size)
+      throw new SiltError('storage_failed', 'The task died.');
+    return carryOut();
+  });
+  const t = steppedLake({ store, runtime: hurriedRuntime(), limits: LIMITS });
+  await t.load('t/a.csv', `id,who\n1,ann\n2,${SECRET}\n`);
+  await t.lake.sql('CREATE USER ana; GRANT ALL ON TABLE t TO ana');
+  await (await t.lake.as('ana')).jobs.sql('json', PURGE);
+  const revoked = await t.finish((round) => round === 1 && t.lake.sql('REVOKE ALL ON TABLE t FROM ana'));
+  expect([revoked.job.status, await t.column('SELECT count(*) FROM t')]).toEqual(['failed', [2]]);
+
+  await t.lake.jobs.sql('json', PURGE, { idempotencyKey: 'k' });
+  const { job } = await t.finish();
+  expect([job.result?.rows[0].numDeletedRows, results.size > 2]).toEqual([1, true]);
+  await t.lake.sql(`INSERT INTO t (id, who) VALUES (3, '${SECRET}')`);
+  expect(await t.lake.jobs.sql('json', PURGE, { idempotencyKey: 'k' })).toMatchObject({ job: { id: job.id } });
+  expect(await t.column('SELECT id FROM t ORDER BY id')).toEqual([1, 3]);
 });

@@ -1,5 +1,6 @@
 import { stringify } from 'lossless-json';
 import { expect } from 'vitest';
+import { hasCode } from '../../lib/base/errors.ts';
 import type { JobRun } from '../../lib/jobs/records.ts';
 import { testLake } from './lake.ts';
 
@@ -20,7 +21,10 @@ export function steppedLake(setup: Parameters<typeof testLake>[0]) {
       const { status, stage, tasks } = await worker.step(job);
       if (status === 'ended') return { job: JSON.parse(stringify(await t.lake.jobs.get(job.id))!), rounds };
       if (status !== 'tasks') continue;
-      await Promise.all([tasks[0]!, ...tasks].map((task) => worker.runTask({ ...job, stage, task })));
+      const run = (task: number) => worker.runTask({ ...job, stage, task });
+      const runOrRetry = (task: number) =>
+        run(task).catch((error: unknown) => (hasCode(error, 'storage_failed') ? run(task) : Promise.reject(error)));
+      await Promise.all([tasks[0]!, ...tasks].map(runOrRetry));
       rounds.push(tasks.length);
       await afterRound?.(rounds.length, job.id);
     }
