@@ -82,7 +82,11 @@ test.each([
   const { whole, t, both, expectSame } = await setup(KEYED);
   await both(({ set }) => set('mode', mode));
   const odd = mode === 'append' ? '0.5' : '1';
-  const content = csv('id,seq,name', 130, (row) => `${row === 129 ? odd : 30 + (row % 70)},${row},a longer name`);
+  const content = csv(
+    'id,seq,name',
+    130,
+    (row) => `${row === 129 ? odd : 30 + (row % 70)},${row},a longer name`,
+  );
   await whole.load(file, content);
   expect((await t.drop(file, content)).status).toBe('pending');
   expect((await t.finish()).job.error).toBeUndefined();

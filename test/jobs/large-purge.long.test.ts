@@ -86,6 +86,8 @@ test('a large PURGE commits nothing once its right is revoked, and once for its 
   const { job } = await t.finish();
   expect([job.result?.rows[0].numDeletedRows, results.size > 2]).toEqual([1, true]);
   await t.lake.sql(`INSERT INTO t (id, who) VALUES (3, '${SECRET}')`);
-  expect(await t.lake.jobs.sql('json', PURGE, { idempotencyKey: 'k' })).toMatchObject({ job: { id: job.id } });
+  expect(await t.lake.jobs.sql('json', PURGE, { idempotencyKey: 'k' })).toMatchObject({
+    job: { id: job.id },
+  });
   expect(await t.column('SELECT id FROM t ORDER BY id')).toEqual([1, 3]);
 });

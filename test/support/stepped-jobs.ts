@@ -23,7 +23,9 @@ export function steppedLake(setup: Parameters<typeof testLake>[0]) {
       if (status !== 'tasks') continue;
       const run = (task: number) => worker.runTask({ ...job, stage, task });
       const runOrRetry = (task: number) =>
-        run(task).catch((error: unknown) => (hasCode(error, 'storage_failed') ? run(task) : Promise.reject(error)));
+        run(task).catch((error: unknown) =>
+          hasCode(error, 'storage_failed') ? run(task) : Promise.reject(error),
+        );
       await Promise.all([tasks[0]!, ...tasks].map(runOrRetry));
       rounds.push(tasks.length);
       await afterRound?.(rounds.length, job.id);

@@ -172,7 +172,11 @@ export class SplitFile implements StreamedFile {
       throw cannotBeSplitFor(table, 'rewrites rows under a change feed');
     const results = await this.#round(table, pieces, ['converted', state], { ...plan, conversion });
     if (results === HANDED_OVER) return results;
-    const input = { file: opened.file, source: { format }, unpacked: await this.decompressed(session) } as Input;
+    const input = {
+      file: opened.file,
+      source: { format },
+      unpacked: await this.decompressed(session),
+    } as Input;
     const loaded = new Map([[input, { ...outline.loaded, rows: sum(results.map(({ rows = 0 }) => rows)) }]]);
     return {
       written: { ...outline, files: [], loaded },
