@@ -83,7 +83,8 @@ export class FolderWatcher {
     const folder: Folder = { lineage: [...above, real], children: new Map() };
     try {
       folder.watcher = watch(path, { persistent: false }, (event, name) => {
-        if (name !== null) this.#touch(prefix + name, folder, name, event === 'rename');
+        // An event of the folder itself has no name, and its parent's watch has it too.
+        if (name) this.#touch(prefix + name, folder, name, event === 'rename');
       }).on('error', this.#warnOnce);
     } catch (error) {
       if (!hasErrno(error, 'ENOENT')) this.#warnOnce(error);
@@ -132,7 +133,9 @@ export class FolderWatcher {
     if (stats?.isDirectory()) {
       if (known && !isRenamed) return;
       await this.#watchChild(parent, key, name);
-      return void this.#events.noticeFolder(`${key}/`).catch(this.#warn);
+      // A link back to a folder above is not watched, and has no files of its own.
+      if (parent.children.has(name)) void this.#events.noticeFolder(`${key}/`).catch(this.#warn);
+      return;
     }
     if (known) {
       closeAll(known);

@@ -71,7 +71,7 @@ export class FolderStore implements ObjectStore {
   }
 
   list(prefix: string, startAfter = ''): AsyncIterable<ObjectInfo> {
-    return this.#walk(prefix, startAfter, []);
+    return this.#walk(prefix, startAfter);
   }
 
   async listFolders(prefix: string): Promise<string[]> {
@@ -174,7 +174,13 @@ export class FolderStore implements ObjectStore {
     return names.toSorted(compareText);
   }
 
-  async *#walk(prefix: string, startAfter: string, parents: string[]): AsyncIterable<ObjectInfo> {
+  /** With these, a folder's listing leaves out the same links as that of the whole store. */
+  #realFoldersAbove(prefix: string): Promise<string[]> {
+    const names = prefix.split('/').slice(0, -1);
+    return Promise.all(names.map((_, depth) => realpath(this.url(names.slice(0, depth).join('/')))));
+  }
+
+  async *#walk(prefix: string, startAfter: string, parents?: string[]): AsyncIterable<ObjectInfo> {
     for (const names of batchesOf(await this.#children(prefix), NAMES_AT_ONCE)) {
       const keys = names.map((name) => prefix + name);
       const files = keys.filter((key) => !key.endsWith('/') && key > startAfter);
@@ -184,6 +190,7 @@ export class FolderStore implements ObjectStore {
         if (info) yield info;
         if (!key.endsWith('/') || (key < startAfter && !startAfter.startsWith(key))) continue;
         // A symbolic link may lead back to a folder that is being walked.
+        parents ??= await this.#realFoldersAbove(prefix);
         const walking = [...parents, await realpath(this.url(prefix))];
         const real = await unlessAbsent(realpath(this.url(key)));
         if (real && !walking.includes(real)) yield* this.#walk(key, startAfter, walking);

@@ -7,10 +7,14 @@ import {
   renameSync,
   rmSync,
   symlinkSync,
+  utimesSync,
 } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { FolderWatcher } from '../../../cli/server/folder-watcher.ts';
+import { toArray } from '../../../lib/base/collections.ts';
+import { systemRuntime } from '../../../lib/base/runtime.ts';
+import { FolderStore } from '../../../lib/storage/folder/folder-store.ts';
 import { temporaryFolder, writeFiles } from '../../support/lake.ts';
 
 async function watching(root: string) {
@@ -33,7 +37,7 @@ async function watching(root: string) {
     change();
     await expect.poll(() => [...events], { timeout: 20_000, interval: 5 }).toContain(event);
   };
-  return { watcher, sees };
+  return { watcher, sees, events };
 }
 
 test('it follows files and folders that come, change, move and go', async () => {
@@ -77,3 +81,37 @@ test.runIf(process.platform === 'linux')(
     expect(watches() - before).toBe(3);
   },
 );
+
+test.each<[string, (root: string) => void]>([
+  ['is touched', (root) => ['', 't'].forEach((folder) => utimesSync(join(root, folder), 1, 1))],
+  [
+    'is deleted and made again',
+    (root) => {
+      rmSync(join(root, 't'), { recursive: true });
+      writeFiles(root, { 't/a.csv': '' });
+    },
+  ],
+  ['gets a link to itself', (root) => symlinkSync(join(root, 't'), join(root, 't/loop'))],
+  [
+    'gets a folder that links back to it',
+    (root) => {
+      mkdirSync(join(root, 't/new'));
+      symlinkSync(join(root, 't'), join(root, 't/new/up'));
+    },
+  ],
+])('no file gets a second path when its folder %s', async (_, change) => {
+  const root = temporaryFolder();
+  writeFiles(root, { 't/a.csv': '' });
+  const { watcher, sees, events } = await watching(root);
+  await sees('file last.csv', () => {
+    change(root);
+    writeFiles(root, { 'last.csv': '' });
+  });
+  await watcher.close();
+  const store = new FolderStore(root, systemRuntime);
+  const keys = new Set(['t/a.csv']);
+  for (const event of events)
+    if (event.startsWith('folder '))
+      for (const { key } of await toArray(store.list(event.slice('folder '.length)))) keys.add(key);
+  expect([...keys]).toEqual(['t/a.csv']);
+});
