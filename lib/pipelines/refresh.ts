@@ -22,6 +22,7 @@ import {
 import { appliedChanges } from './keyed/apply-changes.ts';
 import { HistoryGone } from './changes/source-changes.ts';
 import { streamChange } from './changes/stream-change.ts';
+import { notStreamable } from './changes/stream-rows.ts';
 import { derivationOf } from './derivation.ts';
 import { clearFailure, noteFailure } from './failures.ts';
 import { assertNoCycle, type Derived, leaveHints } from './graph.ts';
@@ -70,11 +71,7 @@ async function assertStreamable({ session, sources }: Refreshing): Promise<void>
     ([first = '']) => first.startsWith(STREAM_SCHEMA),
     { aggregatingMacros: sources.aggregates },
   );
-  if (obstacle)
-    throw new SiltError(
-      'invalid_sql',
-      `A streaming table is filled a piece at a time, which ${obstacle} does not allow. CREATE a MATERIALIZED VIEW for that, without STREAM.`,
-    );
+  if (obstacle) throw notStreamable(obstacle);
 }
 
 async function changeOf(given: Refreshing): Promise<RefreshChange | StartOver> {

@@ -165,6 +165,7 @@ test('what cannot follow its sources is refused', async () => {
   for (const [sql, message] of [
     [`${stream} SELECT geomean(n) AS m FROM STREAM(b)`, /an aggregate.*MATERIALIZED VIEW/],
     [`${stream} WITH r AS (SELECT row_number() OVER () AS i FROM STREAM(b)) FROM r`, /a window/],
+    [`${stream} SELECT (SELECT sum(n)) AS total FROM STREAM(b)`, /an aggregate of its own rows/],
     [`${stream} SELECT DISTINCT id FROM STREAM(b)`, /DISTINCT/],
     [`${stream} SELECT b.id FROM s LEFT JOIN STREAM(b) USING (id)`, /a join/],
     [`${stream} FROM STREAM(b) UNION ALL FROM s`, /no stream/],

@@ -1,13 +1,15 @@
 // Runs a streaming table's query on what is new in its streams: the rows to add, and how to find those to take out.
 import { present } from '../../base/collections.ts';
-import { ignoring } from '../../base/errors.ts';
+import { ignoring, SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import { byPosition, type Relation, typeSql } from '../../engine/types.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { findField } from '../../protocol/schema/schema.ts';
 import type { Query } from '../../query/query.ts';
+import { treeOf } from '../../query/parse/query-tree.ts';
 import { textOf } from '../../query/parse/tokens.ts';
+import { hasOuterAggregate, OUTER_AGGREGATE } from '../../query/split/subqueries.ts';
 import { appendedFiles } from '../../table/feed/new-commits.ts';
 import { noRows, POSITION, type Scan, scan, type ScanOptions, scanTable } from '../../table/scan/scan.ts';
 import type { QueryRows } from '../../table/write/insert.ts';
@@ -32,6 +34,13 @@ export interface StreamRows {
   whole?(narrowed: (rows: string) => string): Promise<string>;
 }
 
+export function notStreamable(obstacle: string): SiltError {
+  return new SiltError(
+    'invalid_sql',
+    `A streaming table is filled a piece at a time, which ${obstacle} does not allow. CREATE a MATERIALIZED VIEW for that, without STREAM.`,
+  );
+}
+
 /** The stream as this step leaves it. */
 function snapshotOf({ base, id, step }: Refreshing, { table, latest }: Stream): Promise<Snapshot> {
   if (step.mode === 'full') return Promise.resolve(latest);
@@ -50,11 +59,11 @@ async function newFiles(
 }
 
 /** Binds the query. `read` gives the rows of one mention of a stream. */
-function bindStreams(
+async function bindStreams(
   refreshing: Refreshing,
   read: (stream: Stream, snapshot: Snapshot, wanted: ScanOptions, view: string) => Promise<Scan>,
 ): Promise<Query> {
-  const { sources, step } = refreshing;
+  const { session, sources, step } = refreshing;
   const bindings = sources.streams.map(async (stream) => {
     const isNew = step.mode === 'incremental' && stream.table === step.source.table;
     const snapshot = isNew ? await snapshotOf(refreshing, stream) : stream.latest;
@@ -66,7 +75,11 @@ function bindStreams(
         read(stream, snapshot, wanted, `${identifier(name.schema)}.${identifier(name.table)}`),
     }));
   });
-  return Promise.all(bindings).then((extras) => bindSources(refreshing, { extras: extras.flat() }));
+  const query = await bindSources(refreshing, { extras: (await Promise.all(bindings)).flat() });
+  // The other obstacles show in the query's text, and were looked for before it was bound.
+  const tree = step.mode === 'full' && (await treeOf(session, textOf(query.tokens)));
+  if (tree && (await hasOuterAggregate(session, tree))) throw notStreamable(OUTER_AGGREGATE);
+  return query;
 }
 
 function appended(refreshing: Refreshing): Promise<Query> {

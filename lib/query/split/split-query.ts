@@ -14,6 +14,7 @@ import type { BoundView, CalledMacro } from '../views.ts';
 import { aggregateTest, isSplittable } from './partials.ts';
 import { groupedParts, PARTS, type QueryParts, rowParts } from './parts.ts';
 import { obstacleIn } from './row-wise.ts';
+import { candidatesIn, hasOuterAggregate, OUTER_AGGREGATE, queriesIn } from './subqueries.ts';
 
 const MERGED = `main.${identifier('silt merged')}`;
 /** Tasks are told the time of the plan, but these would ask DuckDB's own clock. */
@@ -48,8 +49,6 @@ interface Tree {
 
 const keyOf = (path: readonly string[]): string => folded([DEFAULT_SCHEMA, ...path].slice(-2).join('.'));
 const nameSql = ({ schema, table }: Name): string => `${identifier(schema)}.${identifier(table)}`;
-const queriesIn = (value: unknown): QueryNode[] =>
-  nodesIn(value).filter((node) => node.cte_map) as QueryNode[];
 const isSorted = ({ modifiers }: QueryNode): boolean =>
   modifiers.some(({ type }) => type === 'ORDER_MODIFIER');
 const typesOf = ({ columns }: Relation): string => columns.map(({ type }) => typeSql(type)).join();
@@ -58,29 +57,6 @@ function tablesIn(value: unknown): string[] {
   return nodesIn(value).flatMap(({ type, qualified_name: name }) =>
     type === 'BASE_TABLE' ? keyOf(name?.path ?? []) : [],
   );
-}
-
-/** A query and the subqueries that it reads rows from, outermost first, each with the WITH clauses that it can see. */
-function candidatesIn(
-  node: QueryNode,
-  outer: QueryNode['cte_map']['map'],
-): { node: QueryNode; whole: QueryNode }[] {
-  const own = node.cte_map.map;
-  const inFrom = (table: Node | undefined): QueryNode[] =>
-    table?.type === 'JOIN'
-      ? [...inFrom(table.left), ...inFrom(table.right)]
-      : table?.type === 'SUBQUERY'
-        ? queriesIn(table.subquery).slice(0, 1)
-        : [];
-  const branches =
-    node.type === 'SET_OPERATION_NODE' ? ((node.children ?? [node.left, node.right]) as QueryNode[]) : [];
-  return [
-    { node, whole: { ...node, cte_map: { map: [...outer, ...own] } } },
-    ...[...inFrom(node.from_table), ...branches].flatMap((inner) => candidatesIn(inner, [...outer, ...own])),
-    ...own.flatMap(({ value }, index) =>
-      candidatesIn(present(queriesIn(value)[0]), [...outer, ...own.slice(0, index)]),
-    ),
-  ];
 }
 
 class Splitter {
@@ -166,28 +142,6 @@ class Splitter {
       : undefined;
   }
 
-  /**
-   * In `SELECT (SELECT sum(x)) FROM t`, the sum is over the rows of `t`. Only DuckDB can tell whose column `x` is,
-   * and it refuses such a subquery in a WHERE clause.
-   */
-  async #aggregatesInSubquery(query: QueryNode): Promise<boolean> {
-    const session = this.#session;
-    const isAggregate = await aggregateTest(session);
-    const isSubquery = (node: Node): boolean => node.class === 'SUBQUERY';
-    for (const { node, whole } of candidatesIn(query, [])) {
-      const subqueries = nodesIn([node.select_list, node.modifiers], isSubquery).filter(isSubquery);
-      for (const subquery of subqueries.filter((one) => nodesIn(one).some(isAggregate))) {
-        const test = present(await treeOf(session, 'SELECT 1 WHERE 1 IS NULL')).where_clause as Node;
-        const probe = { ...whole, where_clause: { ...test, children: [subquery] } };
-        const bound = await session
-          .relation(await queryText(session, probe))
-          .catch(ignoring('query_failed', 'invalid_sql'));
-        if (!bound) return true;
-      }
-    }
-    return false;
-  }
-
   async #rowObstacle(query: QueryNode): Promise<string | undefined> {
     const isPieces = (path: string[]): boolean => this.#pieces.has(keyOf(path));
     const obstacle = await obstacleIn(this.#session, query, isPieces, { noun: 'large table' });
@@ -197,7 +151,7 @@ class Splitter {
       const found = node.type === 'TABLE_FUNCTION' && (await this.#chance(node));
       if (found) return found;
     }
-    if (await this.#aggregatesInSubquery(query)) return 'an aggregate of its own rows inside a subquery';
+    if (await hasOuterAggregate(this.#session, query)) return OUTER_AGGREGATE;
     for (const inner of queriesIn(query).slice(1)) {
       const readsPieces = tablesIn(inner).some((name) => this.#pieces.has(name));
       const found = isSorted(inner)
