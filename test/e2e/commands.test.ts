@@ -144,3 +144,16 @@ test('Ctrl-C during a long ingest leaves the table as it was, and a rerun loads 
     { status: 'committed', version: 1, rows: count },
   ]);
 });
+
+test('a dry run shows columns, rows and rejections, and makes no table', async () => {
+  const { silt, rows, write } = workspace();
+  write({ 'a.csv': 'id,day\n1,2026-01-02\n', 'b.csv': 'id,day\n2,03/04/2026\n' });
+  const { status, stdout } = await silt('ingest', 't', 'a.csv', 'b.csv', '--dry-run');
+  expect(status).toBe(1);
+  expect(stdout).toMatch(/main.t \(a new table\)\nt\/a.csv would load 1 row.\nt\/b.csv would be rejected/);
+  expect(stdout).toMatch(/\| day +\| date +\| new[^]*\| 1 +\| 2026-01-02 \|/);
+  expect(await rows('ingest', 't', 'a.csv', '--dry-run')).toMatchObject([
+    { isNew: true, firstRows: [['1', '2026-01-02']] },
+  ]);
+  expect(await rows('loads')).toEqual([]);
+});
