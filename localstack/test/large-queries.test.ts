@@ -9,6 +9,8 @@ const TOTALS = `SELECT city, count(*) AS n, avg(price) AS price, max(note) AS no
 
 /** The one-process answer, which this machine has room for. */
 let expected: unknown[];
+/** A materialized view divides a sum by a count, so its average can have another last digit than a query's. */
+let expectedOfView: unknown[];
 
 beforeAll(async () => {
   const direct = await openLake(`aws:${lake.stackName}`);
@@ -17,6 +19,11 @@ beforeAll(async () => {
     CREATE TABLE large_sales PARTITIONED BY (p) AS SELECT range // 2000 AS p, range % 7 AS shop,
       (range % 997 * 0.01)::DECIMAL(9, 2) AS price, md5(range::VARCHAR) AS note FROM range(${FILES * 2000})`);
   expected = (await bodyOf(post('/v1/query', JSON.stringify({ sql: `${TOTALS} ORDER BY city` })))).rows;
+  await direct.sql(`CREATE MATERIALIZED VIEW whole_totals AS ${TOTALS}`);
+  expectedOfView = (
+    await bodyOf(post('/v1/query', JSON.stringify({ sql: 'FROM whole_totals ORDER BY city' })))
+  ).rows;
+  await direct.sql('DROP MATERIALIZED VIEW whole_totals');
   const { sizeInBytes } = await direct.table('large_sales').describe();
   await direct.close();
   const limits = {
@@ -70,5 +77,5 @@ test("a derived table's first fill over ten times a function's disk is one commi
   const { rows } = await bodyOf(
     post('/v1/query', JSON.stringify({ sql: 'FROM large_totals ORDER BY city' })),
   );
-  expect(rows).toEqual(expected);
+  expect(rows).toEqual(expectedOfView);
 });

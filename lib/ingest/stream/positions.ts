@@ -9,11 +9,14 @@ import { STREAM_POSITION } from '../../table/schema/definition.ts';
 import { partitionOf, streamNameOf, type StreamRecord } from './record.ts';
 
 const LONGEST_RETENTION_MS = 365 * DAY_MS;
+const CLOCK_SKEW_MS = 3_600_000;
 
 /** No record past either bound has been read. */
 interface Bounds {
   offset: bigint;
   newestMs: number;
+  /** Nor has any that is dated between these. Without this, one record from the future would hide a new topic. */
+  gap?: { afterMs: number; beforeMs: number };
 }
 
 export interface StreamPosition extends Bounds {
@@ -51,10 +54,11 @@ export function streamPositionIn(
   const { version = -1, lastUpdated = 0 } = txns.get(name) ?? {};
   if (version < 0) return undefined;
   const numberOf = (suffix: string): number | undefined => txns.get(`${name} ${suffix}`)?.version;
-  const earlier = numberOf('earlier') ?? -1;
+  const [earlier, beforeMs] = [numberOf('earlier') ?? -1, numberOf('gap end') ?? -1];
   return {
     offset: BigInt(version),
     newestMs: numberOf('time') ?? 0,
+    gap: beforeMs < 0 ? undefined : { afterMs: numberOf('gap') ?? 0, beforeMs },
     committedMs: lastUpdated,
     runStart: BigInt(numberOf('run') ?? version),
     earlier: earlier < 0 ? undefined : { offset: BigInt(earlier), newestMs: numberOf('earlier time') ?? 0 },
@@ -62,7 +66,20 @@ export function streamPositionIn(
 }
 
 function isWithin({ offset, timestampMs }: StreamRecord, bounds: Bounds | undefined): boolean {
-  return !!bounds && offset <= bounds.offset && timestampMs <= bounds.newestMs;
+  const isInGap = !!bounds?.gap && timestampMs > bounds.gap.afterMs && timestampMs < bounds.gap.beforeMs;
+  return !!bounds && offset <= bounds.offset && timestampMs <= bounds.newestMs && !isInGap;
+}
+
+/** Gives the times between the records that were dated in the future when they were read, and all the others. */
+function gapAfter(from: Bounds | undefined, taken: readonly StreamRecord[], nowMs: number): Bounds['gap'] {
+  const stands = from?.gap && from.gap.afterMs < from.newestMs;
+  let { afterMs = from?.newestMs ?? 0, beforeMs = Number.POSITIVE_INFINITY } = stands
+    ? present(from.gap)
+    : {};
+  for (const { timestampMs } of taken)
+    if (timestampMs > nowMs + CLOCK_SKEW_MS) beforeMs = Math.min(beforeMs, timestampMs);
+    else afterMs = Math.max(afterMs, timestampMs);
+  return Number.isFinite(beforeMs) ? { afterMs, beforeMs } : undefined;
 }
 
 /**
@@ -108,10 +125,14 @@ function advanced(base: Snapshot, taken: StreamRecord[], batch: StreamRecord[], 
   });
   const { offset = -1n, newestMs: earlierMs = 0 } = from?.earlier ?? {};
   const hasEarlier = !!(from?.earlier ?? streamPositionIn(base, last)?.earlier);
+  const gap = gapAfter(from, taken, nowMs);
   return [
     txn(name, last.offset),
     txn(`${name} time`, newestMs),
     txn(`${name} run`, from?.offset === first.offset - 1n ? from.runStart : first.offset),
+    ...((gap ?? from?.gap)
+      ? [txn(`${name} gap`, gap?.afterMs ?? -1), txn(`${name} gap end`, gap?.beforeMs ?? -1)]
+      : []),
     ...(hasEarlier ? [txn(`${name} earlier`, offset), txn(`${name} earlier time`, earlierMs)] : []),
   ];
 }

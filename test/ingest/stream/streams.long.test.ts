@@ -104,6 +104,16 @@ describe('Kafka', () => {
     expect(await ids()).toEqual([2, 3, 10, 11, 12, 13]);
   });
 
+  test('a record from the future is read once, and hides no new topic', async () => {
+    const { kafka, ids } = streamLake();
+    const old = numbered(0, 3).map((one) =>
+      one.offset === 1 ? { ...one, timestamp: Date.now() + 999 * DAY_MS } : one,
+    );
+    const anew = [10, 11].map((id, offset) => ({ offset, timestamp: 5000, value: { id } }));
+    for (const batch of [old, old, anew, anew]) await kafka(batch);
+    expect(await ids()).toEqual([0, 1, 2, 10, 11]);
+  });
+
   test('RESTORE and DROP take the offsets back with the rows', async () => {
     const { kafka, ids, lake } = streamLake();
     const { version } = await kafka(numbered(0, 1));
