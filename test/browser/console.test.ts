@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { strFromU8, unzipSync } from 'fflate';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { drag, expectCells, launchBrowser, run, serveLake, watchedPage } from './browser.ts';
+import { drag, expectCells, launchBrowser, retype, run, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
@@ -35,14 +35,14 @@ test('a dropped file gets its receipt, is found by a column, and goes in once', 
   expect(await lake.sql('SELECT count(*) AS n FROM drinks')).toEqual([{ n: 2 }]);
 
   await page.keyboard.press('/');
-  await page.getByRole('searchbox').fill('flav');
+  await retype(page.getByRole('searchbox'), 'flav');
   await page
     .getByRole('heading', { name: 'Catalog' })
     .locator('..')
     .getByText('1 table', { exact: true })
     .waitFor();
   await page.getByRole('main').getByRole('link', { name: 'main.drinks' }).click();
-  await page.getByLabel('Filter').fill('id = 2');
+  await retype(page.getByLabel('Filter'), 'id = 2');
   await page.keyboard.press('Enter');
   await expectCells(page, ['2', 'cocoa', 'drinks/Drinks 2026-12-01.csv', expect.stringMatching(/Z$/)]);
 });
@@ -110,7 +110,7 @@ test('completion quotes a table whose name needs it', async () => {
   const page = await open('/sql');
   const editor = page.getByRole('textbox', { name: 'SQL' });
   await page.getByRole('link', { name: '2026_sales' }).first().waitFor();
-  await editor.fill('FROM orde');
+  await retype(editor, 'FROM orde');
   await page.keyboard.press('Control+Space');
   await page.locator('li:has(.cm-completionIcon-type)', { hasText: /^order$/ }).click();
   await page.keyboard.insertText(', 2026');
@@ -121,7 +121,7 @@ test('completion quotes a table whose name needs it', async () => {
 
 test('a query completes names, keeps every digit, tells null from text, and is charted', async () => {
   const page = await open('/sql');
-  await page.getByRole('textbox', { name: 'SQL' }).fill('FROM sample_sales SELECT ');
+  await retype(page.getByRole('textbox', { name: 'SQL' }), 'FROM sample_sales SELECT ');
   await page.keyboard.type('prod');
   await page.getByRole('option', { name: 'product' }).click();
   await page.keyboard.insertText(', sum(units) AS units GROUP BY ALL ORDER BY 1');
@@ -208,10 +208,10 @@ test('a lake with a token asks for it', async () => {
   onTestFinished(guarded.stop);
   const page = await watchedPage(browser, guarded.url);
   await page.goto('/tables/sample_sales');
-  await page.getByLabel('Token').fill('wrong');
+  await retype(page.getByLabel('Token'), 'wrong');
   await page.keyboard.press('Enter');
   await page.getByText('This lake knows no such token').waitFor();
-  await page.getByLabel('Token').fill(token);
+  await retype(page.getByLabel('Token'), token);
   await page.keyboard.press('Enter');
   await page.getByRole('gridcell', { name: 'cocoa' }).waitFor();
   await drag(page, 'more.csv', 'day,product,units,price\n2026-12-04,milk,1,2.5\n');

@@ -1,6 +1,6 @@
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { expectCells, launchBrowser, run, serveLake, watchedPage } from './browser.ts';
+import { expectCells, launchBrowser, retype, run, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
@@ -40,7 +40,7 @@ test('a copied address shows the rows that its sender saw, while their own page 
 
   await page.goto(rows);
   await page.getByText('These are the rows of version 0').waitFor();
-  await page.getByLabel('Filter').fill('n > 0');
+  await retype(page.getByLabel('Filter'), 'n > 0');
   await page.keyboard.press('Enter');
   await expectCells(page, ['1']);
   expect(await page.getByRole('link', { name: 'Query' }).getAttribute('href')).toContain('VERSION+AS+OF+0');

@@ -1,6 +1,6 @@
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { expectCells, launchBrowser, serveLake, watchedPage } from './browser.ts';
+import { expectCells, launchBrowser, retype, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
@@ -24,7 +24,7 @@ test('the row filter means what was typed, also after a reload', async () => {
     ['a+b&c#', '25 a+b&c#d'],
   ] as const) {
     const where = `customer LIKE '%${part}%'`;
-    await filter.fill(where);
+    await retype(filter, where);
     await filter.press('Enter');
     await expectCells(page, [found]);
     await page.reload();
@@ -37,7 +37,7 @@ test('the box holds the filter that applies, after the Rows tab and after Back',
   const page = await watchedPage(browser, lake.url);
   await page.goto('/tables/main.orders');
   const filter = page.getByLabel('Filter');
-  await filter.fill("customer = 'Dee'");
+  await retype(filter, "customer = 'Dee'");
   await filter.press('Enter');
   await expectCells(page, ['Dee']);
   await page.getByRole('link', { name: 'Rows' }).click();

@@ -1,6 +1,6 @@
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { expectCells, launchBrowser, run, serveLake, watchedPage } from './browser.ts';
+import { expectCells, launchBrowser, retype, run, serveLake, watchedPage } from './browser.ts';
 
 const OWNER = 'a-long-enough-secret';
 let browser: Browser;
@@ -113,7 +113,7 @@ test('the owner makes a user and grants rights, and the user then sees only thei
 
   await button(page, 'Signed in as the owner').click();
   await button(page, 'Sign out').click();
-  await page.getByLabel('Token').fill(token);
+  await retype(page.getByLabel('Token'), token);
   await page.keyboard.press('Enter');
   await button(page, 'Signed in as ana@example.com').waitFor();
   const expectOwn = async (text: string) => {
@@ -148,7 +148,7 @@ test('the owner makes a user and grants rights, and the user then sees only thei
 
   await lake.sql('ALTER USER "ana@example.com" ROTATE TOKEN');
   await page.reload();
-  await page.getByLabel('Token').fill(OWNER);
+  await retype(page.getByLabel('Token'), OWNER);
   await page.keyboard.press('Enter');
   await go(page, 'SQL');
   await page.getByRole('textbox', { name: 'SQL' }).getByText('salaries').waitFor();
