@@ -21,6 +21,8 @@ export class Trial {
   readonly startMs = Date.now();
   readonly schema = `silt_doctor_${Math.floor(this.startMs / 1000)}_${randomBytes(6).toString('hex')}`;
   readonly table = `${this.schema}.${TABLE}`;
+  /** Names the column of each result that the run stores. Unlike the schema, it can be in nobody else's result. */
+  readonly resultColumn = `doctor_${randomBytes(16).toString('hex')}`;
   readonly parts: LakeParts;
   readonly lake: Lake;
   /** The rows that are known to be committed. Each is named after the check that wrote it. */

@@ -52,6 +52,8 @@ export interface Planned<Plan, Task> {
   tables?: Record<string, JobTable>;
   /** What the job's user must go on being allowed, by role. By default that is to write `table` and read the others. */
   access?: Record<string, 'read' | 'insert' | 'write' | 'create'>;
+  /** The tables whose rows the plan or its tasks' files may hold. A purge of any of them revokes a stored plan. */
+  holdsRowsOf?: string[];
   /** The first tasks may give all that is needed, as `JobKind.suffices` tells. */
   mayEndEarly?: boolean;
   /** It completes a commit that has been made, so a cancel waits for the end of its statement. */
@@ -92,6 +94,8 @@ export interface JobKind<
   finish(job: Job<Tables, Plan>, results: Result[]): Promise<Outcome | undefined>;
   /** If a stored job fails or is cancelled before its tasks are done, `discard` gets their results. */
   discardsIfStopped?: boolean;
+  /** The files that a task has stored in the folder of `table`. A purge that revokes the plan deletes them. */
+  uploadsOf?(result: Result): readonly { path: string }[];
   /** Whether `finish` needs no more than these results of the first tasks. */
   suffices?(plan: Plan, results: Result[]): boolean;
   /** Deletes the files of results that are sure never to be committed. Vacuum takes any others. */

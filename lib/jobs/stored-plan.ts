@@ -10,8 +10,17 @@ import { prefixed } from '../storage/prefixed.ts';
 import type { PreparedJob } from './job.ts';
 
 const RESULTS = 'results/';
+/**
+ * Each of these objects is created once, by an attempt to finish the plan or by its revocation. Whichever comes first
+ * decides, so the tasks' files are never both committed and deleted.
+ */
+const FINISH = { first: 'finish/first', repeat: 'finish/repeat' };
+const STARTED = Buffer.from('started');
+const REVOKED = Buffer.from('revoked');
 
-const bytesOf = (value: unknown): Buffer => Buffer.from(JSON.stringify({ value }));
+type Upload = { path: string };
+
+const bytesOf = (value: unknown, uploads?: Upload[]): Buffer => Buffer.from(JSON.stringify({ value, uploads }));
 const attachmentKey = (name: string): string => `attachments/${Buffer.from(name).toString('hex')}`;
 
 /** Another process has moved the job on, and the next look at its record will show that. */
@@ -54,8 +63,8 @@ export class StoredPlan {
   }
 
   /** True only if it is sure that another attempt's result is the one that counts. */
-  async losesTo(index: number, result: unknown): Promise<boolean> {
-    const bytes = bytesOf(result);
+  async losesTo(index: number, result: unknown, uploads?: readonly Upload[]): Promise<boolean> {
+    const bytes = bytesOf(result, uploads?.map(({ path }) => ({ path })));
     if (await this.#store.create(RESULTS + index, bytes)) return false;
     // A request that was sent twice finds its own write.
     return (await this.#store.get(RESULTS + index))?.bytes.equals(bytes) === false;
@@ -66,6 +75,41 @@ export class StoredPlan {
     return inParallel(typeof tasks === 'number' ? Array(tasks).keys() : tasks, (index) =>
       this.#read(RESULTS + index),
     );
+  }
+
+  /** The files that the finished tasks have stored in the table's folder. */
+  async uploads(): Promise<Upload[]> {
+    const results = await inParallel(await this.done(), (index) => this.#store.get(RESULTS + index));
+    return results.flatMap(
+      (result) => (result && (JSON.parse(result.bytes.toString()) as { uploads?: Upload[] }).uploads) ?? [],
+    );
+  }
+
+  /**
+   * Says which attempt to finish this is. Afterwards, as after `revoke`, check that the job's record still has this
+   * plan: one that is being deleted has forgotten its attempts.
+   */
+  async startFinish(): Promise<keyof typeof FINISH | 'revoked'> {
+    for (const attempt of ['first', 'repeat'] as const) {
+      if (await this.#store.create(FINISH[attempt], STARTED)) return attempt;
+      if (await this.isRevoked(attempt)) return 'revoked';
+    }
+    return 'repeat';
+  }
+
+  /** Keeps this attempt to finish, and any later one, from starting. False if it has started already. */
+  async revoke(attempt: keyof typeof FINISH = 'first'): Promise<boolean> {
+    return (await this.#store.create(FINISH[attempt], REVOKED)) || this.isRevoked(attempt);
+  }
+
+  async isRevoked(attempt: keyof typeof FINISH = 'first'): Promise<boolean> {
+    return (await this.#store.get(FINISH[attempt]))?.bytes.equals(REVOKED) ?? false;
+  }
+
+  /** Deletes all of a revoked plan but the record of that. Even its tasks quote rows, in their files' statistics. */
+  async deleteRevoked(): Promise<void> {
+    const keys = (await toArray(this.#store.list(''))).map(({ key }) => key);
+    await this.#store.delete(keys.filter((key) => key !== FINISH.first));
   }
 
   /** Fetches each attachment when `work` first asks for it, and removes the copies afterwards. */

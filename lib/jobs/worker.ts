@@ -104,15 +104,19 @@ export class JobWorker {
     const stage = seen?.stage;
     if (!seen || stage?.id !== stageId || mustStop(seen)) return;
     const stored = this.#stored(job, stage);
-    if (await stored.isDone(task)) return;
+    const isRevoked = async (): Promise<boolean> => !!stage.holdsRowsOf && stored.isRevoked();
+    if ((await stored.isDone(task)) || (await isRevoked())) return;
     await this.#asActivity(job, signal, async (record, activity) => {
       if (record.stage?.id !== stageId) return;
       await this.#within(record, stage, activity, async (kind, context) => {
         const result = await kind.runTask(context, await stored.task(task));
-        if (await stored.losesTo(task, result))
+        if ((await stored.losesTo(task, result, kind.uploadsOf?.(result))) || (await isRevoked()))
           await kind.discard?.(context, [result]).catch(() => undefined);
         // A slow second attempt must not leave its result behind, since that may quote rows.
         if ((await this.#parts.records.running(job))?.stage?.id !== stageId) await stored.delete();
+      }).catch(async (error: unknown) => {
+        // The purge that revoked the plan has deleted what the task was reading.
+        if (!(await isRevoked())) throw error;
       });
     });
   }
@@ -129,7 +133,7 @@ export class JobWorker {
     holds?: (record: JobRecord) => boolean,
   ): Promise<void> {
     const ended = await this.#parts.records.end(job, { status: 'failed', error }, holds, (stage) =>
-      this.#discard(job, stage),
+      this.#discardUnfinished(job, stage),
     );
     if (ended) this.#parts.onFailure(ended);
   }
@@ -183,7 +187,7 @@ export class JobWorker {
       if (await fenceOff(commit)) commits.push(commit);
     if (commits.length > 0 && (await this.#succeedsAnyway(record))) return true;
     await records.end(job, { status: 'cancelled', committed: newestOfEach(commits) }, undefined, (stage) =>
-      this.#discard(job, stage),
+      this.#discardUnfinished(job, stage),
     );
     return true;
   }
@@ -205,19 +209,39 @@ export class JobWorker {
   }
 
   /** A plan that lacks a result when its job has ended was never finished, so its files are in no commit. */
-  async #discard(job: JobRun, stage: Stage): Promise<void> {
-    const stopped = new Activity(this.#parts.records, this.#parts.runtime, job);
-    const kind = this.#parts.kinds(stopped.guard).find(({ name }) => name === stage.kind);
+  async #discardUnfinished(job: JobRun, stage: Stage): Promise<void> {
+    const { guard } = new Activity(this.#parts.records, this.#parts.runtime, job);
+    const kind = this.#parts.kinds(guard).find(({ name }) => name === stage.kind);
     if (!kind?.discardsIfStopped || stage.mayEndEarly) return;
-    const stored = this.#stored(job, stage);
-    const discard = async (): Promise<void> => {
-      const done = await stored.done();
-      if (done.size < stage.tasks)
-        await this.#within({ id: job.id, run: job.run }, stage, stopped, async (_, context) =>
-          kind.discard?.(context, await stored.results(done)),
-        );
-    };
-    await discard().catch(() => undefined);
+    const done = await this.#stored(job, stage).done().catch(() => undefined);
+    if (done && done.size < stage.tasks) await this.#discard(job, stage);
+  }
+
+  /** Deletes the files of a plan that is sure never to be committed. What it misses is left to vacuum. */
+  async #discard({ id, run }: JobRun, stage: Stage): Promise<void> {
+    const stopped = new Activity(this.#parts.records, this.#parts.runtime, { id, run });
+    const stored = this.#stored({ id, run }, stage);
+    await this.#within({ id, run }, stage, stopped, async (kind, context) =>
+      kind.discard?.(context, await stored.results(await stored.done())),
+    ).catch(() => undefined);
+  }
+
+  /** Undefined asks for a new plan. `count` is how many of the first tasks' results it gets. */
+  async #finish(record: JobRecord, stage: Stage, activity: Activity, count: number): Promise<unknown> {
+    const stored = this.#stored(record, stage);
+    const finish = (): Promise<unknown> =>
+      this.#within(record, stage, activity, async (kind, job) => kind.finish(job, await stored.results(count)));
+    if (!stage.holdsRowsOf) return finish();
+    const attempt = await stored.startFinish();
+    if ((await this.#parts.records.running(record))?.stage?.id !== stage.id) {
+      await stored.delete();
+      return undefined;
+    }
+    const outcome = attempt === 'revoked' ? undefined : await finish();
+    // Where a second attempt has started, that one may have committed the files.
+    const isLost = attempt === 'first' && outcome === undefined && (await stored.revoke('repeat'));
+    if (isLost || attempt === 'revoked') await this.#discard(record, stage);
+    return outcome;
   }
 
   async #failUnlessPassing(seen: JobRecord, error: unknown): Promise<void> {
@@ -275,16 +299,13 @@ export class JobWorker {
       this.#within(record, stage, activity, async (kind, { plan }) =>
         kind.suffices?.(plan, await stored.results(count)),
       );
-    if (isFresh && missing.length > 0 && !(stage.mayEndEarly && (await suffices()))) {
+    const isRevoked = !!stage.holdsRowsOf && (await stored.isRevoked());
+    if (isFresh && !isRevoked && missing.length > 0 && !(stage.mayEndEarly && (await suffices()))) {
       const round = Math.min(TASKS_PER_ROUND, stage.mayEndEarly ? Math.max(FIRST_ROUND, count) : stage.tasks);
       return { status: 'tasks', stage: stage.id, tasks: missing.slice(0, round) };
     }
 
-    const outcome = isFresh
-      ? await this.#within(record, stage, activity, async (kind, job) =>
-          kind.finish(job, await stored.results(count)),
-        )
-      : undefined;
+    const outcome = isFresh ? await this.#finish(record, stage, activity, count) : undefined;
     const losses = (record.slots[stage.slot]?.losses ?? 0) + Number(outcome === undefined);
     if (losses >= MAX_LOSSES) {
       const { name } = present(stage.tables.table);
@@ -349,6 +370,7 @@ export class JobWorker {
           plannedMs: startMs,
           access: prepared.access,
           mayEndEarly: prepared.mayEndEarly,
+          holdsRowsOf: prepared.holdsRowsOf,
         };
       };
       return {

@@ -92,3 +92,31 @@ test.each([
   expect((await t.finish()).job.error).toBeUndefined();
   await expectSame();
 });
+
+test.each([
+  ['purged', "PURGE FROM t WHERE name = 'old19'", 't'],
+  ['renamed', 'ALTER TABLE t RENAME TO u', 'u'],
+])('a load goes on when its table is %s before the tasks run', async (_, sql, table) => {
+  const { whole, t, both } = await setup(`'silt.ingest.key' = 'id'`);
+  const content = 'id,name\n3,a\n4,b\n5,c\n,nameless\n';
+  expect((await t.drop('t/a.csv', content)).status).toBe('pending');
+  await t.lake.jobs.worker.step(t.started[0]!);
+  await both(({ lake }) => lake.sql(sql));
+  await whole.drop('t/a.csv', content);
+  expect((await t.finish()).job).toMatchObject({ result: [{ status: 'committed' }] });
+  const rows = `SELECT id, name FROM ${table} ORDER BY id`;
+  expect(await t.rows(rows)).toEqual(await whole.rows(rows));
+});
+
+test('a split file matches null keys, and gives way to an upload that overtakes it', async () => {
+  const { whole, t, both, expectSame } = await setup(`'silt.ingest.key' = 'id'`);
+  await both(({ load }) => load('t/n.csv', 'id,name,city\n,old,kept\n'));
+  const content = csv('id,name', 130, (row) => `${row === 70 ? '' : row},a much longer name ${row}`);
+  await whole.load('t/a.csv', content);
+  expect((await t.drop('t/a.csv', content)).status).toBe('pending');
+  const { job } = await t.finish(
+    (round) => round === 4 && both(({ load }) => load('t/b.csv', 'id,name\n12,later\n100,later\n')),
+  );
+  expect(job.error).toBeUndefined();
+  await expectSame();
+});

@@ -11,6 +11,8 @@ const SPLIT = [
   'SELECT s.shop, s.shop + max(qty) FROM sales AS s GROUP BY s.shop, qty % 2 HAVING shop > 1 ORDER BY min(id) DESC, s.shop',
   "SELECT left(note, 1) AS note, count(*) FROM sales GROUP BY 1 HAVING note < '5' ORDER BY ALL",
   'SELECT shop, sum(qty) / sum(sum(qty)) OVER (), rank() OVER (ORDER BY sum(price)) AS place FROM sales GROUP BY 1 QUALIFY place < 4 ORDER BY place',
+  "SELECT k::INT AS k, k::INT + count(*) FROM (SELECT left(note, 1) AS k FROM sales) GROUP BY k HAVING k < 'a' ORDER BY 1",
+  "SELECT left(note, 1)::INT AS n, n + 1, qty % 2 AS odd, odd + n FROM sales GROUP BY left(note, 1), odd HAVING max(note) < 'a' ORDER BY ALL",
   'SELECT DISTINCT count(*) FROM sales GROUP BY shop ORDER BY 1',
   'SELECT DISTINCT shop, qty FROM sales ORDER BY shop DESC NULLS FIRST, qty LIMIT 15',
   'SELECT DISTINCT ON (shop) shop, note FROM sales ORDER BY shop, price DESC, id',

@@ -89,7 +89,7 @@ export function readChecks(trial: Trial, api: Transport): Check[] {
       remedy: `Look for a policy that refuses signed URLs for results/ in the lake's bucket. ${readLog('read')}`,
       async run(signal) {
         // The cleanup knows a result by the name of its column.
-        const sql = `SELECT repeat('x', 50) AS ${trial.schema} FROM range(${LARGE_ROWS})`;
+        const sql = `SELECT repeat('x', 50) AS ${trial.resultColumn} FROM range(${LARGE_ROWS})`;
         const statuses: number[] = [];
         const onAnswer = ({ status }: Response): void => void statuses.push(status);
         const { rows } = await api.send({ ...queryRequest({ sql }, signal), onAnswer }, readRowSet);
@@ -120,8 +120,8 @@ export function athenaChecks(trial: Trial, api: Transport, traces: Traces): Chec
       remedy: `Open the newest query of the stack's workgroup in Athena. If Lake Formation governs the catalog, let the role of read select from the lake's databases. ${readLog('read')}`,
       async run(signal) {
         const { database, table } = glueName(trial.parts.gluePrefix ?? '', trial.table);
-        const { committed, schema } = trial;
-        const sql = `SELECT 1 AS ${schema} FROM ${identifier(database)}.${identifier(table)}
+        const { committed, resultColumn } = trial;
+        const sql = `SELECT 1 AS ${resultColumn} FROM ${identifier(database)}.${identifier(table)}
           WHERE name IN (${committed.map(literal).join(', ')})
           HAVING count(*) = ${committed.length} AND count(DISTINCT name) = ${committed.length}`;
         const { rows } = await api.send(queryRequest({ sql, engine: 'athena' }, signal), readRowSet);

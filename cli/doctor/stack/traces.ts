@@ -76,6 +76,8 @@ export class Traces implements StackTraces {
 
   /** A result has a random name, which an interrupted request never tells. So the recent ones are searched for our column. */
   readonly #results: Eraser = async (schema) => {
+    // The results of a run that was killed expire by themselves.
+    if (schema !== this.#trial.schema) return 0;
     const { results } = present(this.#trial.parts.stores.signer);
     const recent = (await toArray(results.list(''))).filter(
       ({ key, size, modifiedMs }) =>
@@ -86,7 +88,7 @@ export class Traces implements StackTraces {
       const header = await results
         .getRange(key, 0, Math.min(size, HEADER_BYTES))
         .catch(ignoring('not_found'));
-      return header?.includes(schema) ? [key, `${key}.metadata`] : [];
+      return header?.includes(this.#trial.resultColumn) ? [key, `${key}.metadata`] : [];
     });
     await results.delete(ours.flat());
     return ours.flat().length;

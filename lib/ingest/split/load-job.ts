@@ -18,7 +18,7 @@ import { purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { deleteAll } from '../../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
-import type { Table } from '../../table/table.ts';
+import { live, type Table } from '../../table/table.ts';
 import { discardFiles } from '../../table/write/uploads.ts';
 
 /** Of one kind. More show that other writers change the table faster than the tasks can follow. */
@@ -41,14 +41,20 @@ export type RoundKind<Plan, Task, Result> = JobKind<
   true
 >;
 
-/** A task answers null where a purge has deleted rows that it needs. Every round is then made again. */
+/**
+ * A task answers null where its table has been dropped or renamed, or a purge has deleted rows that it needs. The load
+ * then starts over.
+ */
 export function roundKind<Plan, Task, Result extends { stored?: { path: string }[] }>(
   name: string,
   runTask: (job: RoundJob<Plan>, task: Task) => Promise<Result | null>,
 ): RoundKind<Plan, Task, Result> {
   return {
     name,
-    runTask,
+    async runTask(job, task) {
+      return live(await job.tables.table.log.latest()) ? runTask(job, task) : null;
+    },
+    uploadsOf: (result) => result?.stored ?? [],
     async finish({ tables: { table }, plan, options }, results) {
       const answers = present(options.answers);
       if (results.includes(null)) await deleteAll(answers);
@@ -113,7 +119,7 @@ export class LoadJob {
     for (let round = 0; round < MAX_ROUNDS && !this.isHandedOver; round++) {
       const answer = await runJob(kind, { table }, this.#options, async (planning) => {
         const { plan, tasks } = await planner(planning);
-        return { plan: { ...plan, key }, tasks, bytes: Number.POSITIVE_INFINITY };
+        return { plan: { ...plan, key }, tasks, bytes: Number.POSITIVE_INFINITY, holdsRowsOf: [table.name] };
       });
       this.isHandedOver = answer === HANDED_OVER;
     }

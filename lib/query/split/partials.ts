@@ -163,6 +163,38 @@ function aliasExpander(query: QueryNode, isAggregate: NodeTest): (expression: No
   return expand;
 }
 
+/** The same for two spellings of one expression. A column goes by its last name. */
+function spellingOf(expression: Node): string {
+  return JSON.stringify(expression, (key, value) => {
+    if (key === 'alias' || key.startsWith('query_location')) return undefined;
+    return key === 'column_names' ? (value as string[]).at(-1)?.toLowerCase() : value;
+  });
+}
+
+/**
+ * One process computes an expression over the GROUP BY keys, such as `k::INT`, only for the groups that HAVING keeps.
+ * So a job computes it in the result, where it cannot fail for a group that is left out.
+ */
+function groupKeys({ select_list: items, group_expressions: groups }: QueryNode): {
+  isKey: NodeTest;
+  isOverKeys: NodeTest;
+  isDeferred(item: Node, index: number): boolean;
+} {
+  const keys = new Set(groups.map((group) => items[wholeNumber(group) - 1] ?? group).filter(hasColumn).map(spellingOf));
+  const isKey: NodeTest = (node) => node.class !== undefined && keys.has(spellingOf(node));
+  const isOverKeys: NodeTest = (expression) =>
+    hasColumn(expression) &&
+    !nodesIn(expression).some((node) => node.class === 'LAMBDA') &&
+    !hasColumn(replaced(expression, (node) => (isKey(node) ? ({ class: 'CONSTANT' } as Node) : undefined)));
+  const isDeferred = (item: Node, index: number): boolean => {
+    const hasAlias: NodeTest = (node) => !!item.alias && sameName(bareName(node) ?? '', item.alias);
+    // In `k::INT AS k … GROUP BY k`, the key is the column and not the alias.
+    const isNamed = nodesIn(groups).some(hasAlias) && !nodesIn(item).some(hasAlias);
+    return !isNamed && !groups.some((group) => wholeNumber(group) === index + 1) && !isKey(item) && isOverKeys(item);
+  };
+  return { isKey, isOverKeys, isDeferred };
+}
+
 /** Where DuckDB can share an average's sum or count with another aggregate, it divides those as doubles. */
 function isQuotient(average: Node, calls: readonly Node[]): boolean {
   const shares = (call: Node): boolean =>
@@ -180,9 +212,11 @@ async function split(session: Session, query: QueryNode, isForJob: boolean): Pro
   );
   const shape = present(await treeOf(session, `SELECT count(*), a / b, 1 FROM ${identifier(PARTIALS)}`));
   const [count, quotient, one] = shape.select_list as [Node, Node, Node];
+  const { isKey, isOverKeys, isDeferred } = groupKeys(query);
+  const isInResult = items.map((item, index) => isTotal(item) || (isForJob && isDeferred(item, index)));
   // Each item keeps its place, for GROUP BY 1.
   const columns = [
-    ...query.select_list.map((item, index) => (isTotal(present(items[index])) ? count : item)),
+    ...query.select_list.map((item, index) => (isInResult[index] ? count : isForJob ? present(items[index]) : item)),
     // A job keeps a constant key, since with it no rows make no group.
     ...query.group_expressions.filter((group) =>
       isForJob ? Number.isNaN(wholeNumber(group)) : group.class !== 'CONSTANT',
@@ -200,6 +234,8 @@ async function split(session: Session, query: QueryNode, isForJob: boolean): Pro
   const overPartials = (expression: Node): Node =>
     replaced(expression, (node) => {
       if (node.class !== undefined && !isTotal(node)) {
+        if (isForJob && isOverKeys(node))
+          return replaced(node, (inner) => (isKey(inner) ? read(column(inner)) : undefined));
         // It has one value for each group, or else the partials do not bind.
         hasMoreKeys ||= hasColumn(node);
         return hasColumn(node) ? read(column(node)) : node;
@@ -223,7 +259,7 @@ async function split(session: Session, query: QueryNode, isForJob: boolean): Pro
   const condition = (node: unknown): Node | null => (node ? overPartials(expand(node as Node)) : null);
   const result = {
     ...shape,
-    select_list: items.map((item, index) => (isTotal(item) ? overPartials(item) : read(index))),
+    select_list: items.map((item, index) => (isInResult[index] ? overPartials(item) : read(index))),
     where_clause: condition(query.having),
     qualify: condition(query.qualify),
     modifiers: isForJob ? withSortKeys(query.modifiers, sortKey) : [],

@@ -13,7 +13,7 @@ import type { Written } from '../../table/commit/transact.ts';
 import { dropsWholeFiles } from '../../table/rows/drop-files.ts';
 import { firstClause } from '../../table/rows/edit.ts';
 import { inSets } from '../../table/rows/editor.ts';
-import { type BoundRowEdit, EDIT_ROWS, type EditPlan, planEdit } from '../../table/rows/job.ts';
+import { type BoundRowEdit, EDIT_ROWS, type EditPlan, planEdit, tablesReadBy } from '../../table/rows/job.ts';
 import {
   addChanges,
   type Editing,
@@ -159,6 +159,7 @@ export const REPLACE_WHERE: JobKind<SplitTables, Plan, Task, Result, Written> = 
     return written;
   },
   discardsIfStopped: true,
+  uploadsOf: (result) => result?.partial?.stored ?? [],
   discard: ({ tables }, results) =>
     discardFiles(
       tables.table,
@@ -179,12 +180,14 @@ export async function planReplace(
   const marks = { table: markOf(base) };
   const tasks = inSets(table, replaced).map((files) => ({ replaced: files }));
   const bytes = sum(replaced.map(({ size }) => size));
+  const holdsRowsOf = tablesReadBy(editing);
   if (!('plan' in rows)) {
     await saveRows(session, rows, attach(ROWS));
     return {
       plan: { edit, marks, rows: { columns: rows.columns, inputBytes: rows.inputBytes } },
       tasks,
       bytes,
+      holdsRowsOf,
     };
   }
   return {
@@ -193,5 +196,6 @@ export async function planReplace(
     bytes: bytes + rows.bytes,
     tables: rows.tables,
     access: rows.access,
+    holdsRowsOf: [...holdsRowsOf, ...(rows.holdsRowsOf ?? [])],
   };
 }

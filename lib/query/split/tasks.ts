@@ -74,7 +74,7 @@ export async function planSplit(
   resolver: Resolver | undefined,
   planning: Planning,
 ): Promise<
-  Required<Pick<Planned<SplitPlan, KnownFile[]>, 'plan' | 'tasks' | 'bytes' | 'access'>> & {
+  Required<Pick<Planned<SplitPlan, KnownFile[]>, 'plan' | 'tasks' | 'bytes' | 'access' | 'holdsRowsOf'>> & {
     tables: Record<string, Table>;
   }
 > {
@@ -104,7 +104,8 @@ export async function planSplit(
   }
   const attached = await attachReads(session, reads, planning);
   const plan = { ...large, ...attached, version: latest.version, columns, marks };
-  return { plan, tasks, tables, access, bytes: large.bytes };
+  const holdsRowsOf = Object.values(tables).map(({ name }) => name);
+  return { plan, tasks, tables, access, holdsRowsOf, bytes: large.bytes };
 }
 
 /** Runs a task's or a finish's `work` with the query's small tables. Undefined means that the plan is out of date. */

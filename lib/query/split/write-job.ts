@@ -167,6 +167,7 @@ export function writeKind<Details>(
       return (await explaining(job, running)) ?? null;
     },
     suffices: hasEnough,
+    uploadsOf: (result) => result?.adds ?? [],
     // No vacuum comes to the folder of a table that was never made.
     discardsIfStopped: true,
     async finish(job, given) {

@@ -44,6 +44,11 @@ export async function planEdit(
   };
 }
 
+/** The names of the edited table, and of those that the edit's SQL reads. */
+export function tablesReadBy({ table, edit }: Editing): string[] {
+  return [table.name, ...(edit.sources ?? []).map((source) => source.replace(/@[\d.]+$/, ''))];
+}
+
 function explaining<T>({ name }: Table, work: Promise<T>): Promise<T> {
   return work.catch((error: unknown) => {
     throw explained(error, name);
@@ -103,6 +108,7 @@ export const EDIT_ROWS: JobKind<{ table: Table }, EditPlan, Add[], PartialEdit, 
     const written = await explaining(table, finishing);
     return 'withdrawn' in written ? undefined : written;
   },
+  uploadsOf: ({ stored }) => stored,
   discard: ({ tables: { table } }, partials) =>
     discardFiles(
       table,
@@ -127,7 +133,7 @@ export function runEdit(
         const bytes = (await dropsWholeFiles(editing)) ? 0 : sum(candidates.map(({ size }) => size));
         if (options.driver && bytes > table.limits.jobBytes) {
           const plan = await planEdit(editing, bound, planning);
-          return { withdrawn: { plan, tasks: inSets(table, candidates), bytes } };
+          return { withdrawn: { plan, tasks: inSets(table, candidates), bytes, holdsRowsOf: tablesReadBy(editing) } };
         }
         return commit(
           session,
