@@ -3,7 +3,8 @@ import { randomBytes } from 'node:crypto';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { JobRun } from '../../lib/jobs/records.ts';
-import { Lake, type LakeParts } from '../../lib/lake/lake.ts';
+import type { LakeParts } from '../../lib/lake/lake-parts.ts';
+import { Lake } from '../../lib/lake/lake.ts';
 import { lakeParts } from '../../lib/lake/open.ts';
 
 /** It holds the time at which its run began, in seconds, and then a random part. */

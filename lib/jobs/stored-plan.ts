@@ -20,7 +20,8 @@ const REVOKED = Buffer.from('revoked');
 
 type Upload = { path: string };
 
-const bytesOf = (value: unknown, uploads?: Upload[]): Buffer => Buffer.from(JSON.stringify({ value, uploads }));
+const bytesOf = (value: unknown, uploads?: Upload[]): Buffer =>
+  Buffer.from(JSON.stringify({ value, uploads }));
 const attachmentKey = (name: string): string => `attachments/${Buffer.from(name).toString('hex')}`;
 
 /** Another process has moved the job on, and the next look at its record will show that. */
@@ -64,7 +65,10 @@ export class StoredPlan {
 
   /** True only if it is sure that another attempt's result is the one that counts. */
   async losesTo(index: number, result: unknown, uploads?: readonly Upload[]): Promise<boolean> {
-    const bytes = bytesOf(result, uploads?.map(({ path }) => ({ path })));
+    const bytes = bytesOf(
+      result,
+      uploads?.map(({ path }) => ({ path })),
+    );
     if (await this.#store.create(RESULTS + index, bytes)) return false;
     // A request that was sent twice finds its own write.
     return (await this.#store.get(RESULTS + index))?.bytes.equals(bytes) === false;
@@ -99,7 +103,7 @@ export class StoredPlan {
 
   /** Keeps this attempt to finish, and any later one, from starting. False if it has started already. */
   async revoke(attempt: keyof typeof FINISH = 'first'): Promise<boolean> {
-    return (await this.#store.create(FINISH[attempt], REVOKED)) || this.isRevoked(attempt);
+    return !!(await this.#store.create(FINISH[attempt], REVOKED)) || this.isRevoked(attempt);
   }
 
   async isRevoked(attempt: keyof typeof FINISH = 'first'): Promise<boolean> {

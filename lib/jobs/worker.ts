@@ -213,7 +213,9 @@ export class JobWorker {
     const { guard } = new Activity(this.#parts.records, this.#parts.runtime, job);
     const kind = this.#parts.kinds(guard).find(({ name }) => name === stage.kind);
     if (!kind?.discardsIfStopped || stage.mayEndEarly) return;
-    const done = await this.#stored(job, stage).done().catch(() => undefined);
+    const done = await this.#stored(job, stage)
+      .done()
+      .catch(() => undefined);
     if (done && done.size < stage.tasks) await this.#discard(job, stage);
   }
 
@@ -230,7 +232,9 @@ export class JobWorker {
   async #finish(record: JobRecord, stage: Stage, activity: Activity, count: number): Promise<unknown> {
     const stored = this.#stored(record, stage);
     const finish = (): Promise<unknown> =>
-      this.#within(record, stage, activity, async (kind, job) => kind.finish(job, await stored.results(count)));
+      this.#within(record, stage, activity, async (kind, job) =>
+        kind.finish(job, await stored.results(count)),
+      );
     if (!stage.holdsRowsOf) return finish();
     const attempt = await stored.startFinish();
     if ((await this.#parts.records.running(record))?.stage?.id !== stage.id) {

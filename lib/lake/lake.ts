@@ -1,10 +1,7 @@
 import type { Table as ArrowTable } from 'apache-arrow';
-import { failureText } from '../automation/run-tests.ts';
-import { readSchedule } from '../automation/schedules.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Limits } from '../base/limits.ts';
 import { identifier } from '../base/quote.ts';
-import type { Runtime } from '../base/runtime.ts';
 import { Catalog } from '../catalog/catalog.ts';
 import { Resolver } from '../catalog/resolver.ts';
 import { parseTableName } from '../catalog/names.ts';
@@ -20,18 +17,19 @@ import { lockedLogStore } from '../log/locked-log-store.ts';
 import { directLogStore } from '../log/log-store.ts';
 import { runScript } from '../sql/connection/run-script.ts';
 import { type WithStats, type Sink, sinkListing } from '../sql/run.ts';
-import type { LakeStorage } from '../storage/lake-storage.ts';
 import { checkTable } from '../table/check/check.ts';
-import { type Automation, mustExist, type Services, type TestFailure } from '../table/table.ts';
+import { mustExist, type Services } from '../table/table.ts';
 import { afterCommit, AfterCommitQueue } from './after-commit.ts';
 import { runInAthena } from './athena.ts';
+import { automationOf } from './automation.ts';
 import type { Connection, TransactionCalls } from './connections/connection.ts';
 import { LakeConnections } from './connections/lake-connections.ts';
 import { LakeDefinitions } from './lake-definitions.ts';
 import { LakeFiles } from './lake-files.ts';
 import { LakeIceberg } from './lake-iceberg.ts';
-import { type JobParts, LakeJobs } from './jobs/lake-jobs.ts';
+import { LakeJobs } from './jobs/lake-jobs.ts';
 import { LakeMaintenance } from './lake-maintenance.ts';
+import type { LakeParts } from './lake-parts.ts';
 import { LakePipelines } from './lake-pipelines.ts';
 import { LakeSharing } from './lake-sharing.ts';
 import { LakeTests } from './lake-tests.ts';
@@ -51,30 +49,10 @@ import { Transfers } from './transfers.ts';
 import { finishRename } from '../sql/ddl/rename/steps.ts';
 import type { User } from '../catalog/rights/users.ts';
 import * as rules from './rights/member-rules.ts';
-import { type MemberRules, restrict } from './rights/restrict.ts';
+import { restrict } from './rights/restrict.ts';
 import { userNamed, userWithArn, userWithToken } from './rights/sign-in.ts';
 import { AuditTrail } from '../catalog/audit/trail.ts';
 import { LakeAudit } from './rights/lake-audit.ts';
-
-export interface LakeParts extends JobParts {
-  stores: LakeStorage;
-  runtime: Runtime;
-  limits: Limits;
-  scratchFolder: string;
-  /** A derived table could not follow its sources. By default that is a warning. */
-  onRefreshFailure?: (table: string, error: unknown) => void;
-  /** A data test failed, or could not run. By default a new failure is a warning. */
-  onTestFailure?: (failure: TestFailure) => void;
-  /** A version was won by a writer that does not use the lock table. */
-  onUnlockedWriter?: (table: string) => void;
-  /** An event calls `afterCommit`, so a writer leaves that work alone. */
-  hasCommitEvents?: boolean;
-  userName?: string;
-  gluePrefix?: string;
-  athenaWorkGroup?: string;
-  /** Events of the audit trail wait this long for others, with which they are stored. */
-  auditDelayMs?: number;
-}
 
 export interface CheckedTable {
   table: string;
@@ -82,40 +60,6 @@ export interface CheckedTable {
 }
 
 const AUDIT_DELAY_MS = 200;
-
-const LAKE_RULES: MemberRules<Lake> = {
-  user: 'user',
-  limits: 'user',
-  table: 'user',
-  tables: 'user',
-  sql: 'user',
-  arrow: 'user',
-  sqlAs: 'user',
-  connect: 'user',
-  transaction: 'user',
-  listAs: 'user',
-  import: 'user',
-  close: 'user',
-  files: 'user',
-  transfers: 'user',
-  jobs: 'user',
-  connections: 'user',
-  pipelines: 'user',
-  maintenance: 'user',
-  tests: 'user',
-  status: 'user',
-  audit: 'user',
-  iceberg: 'user',
-  definitions: 'internal',
-  sharing: 'internal',
-  outside: 'internal',
-  check: 'owner',
-  afterCommit: 'owner',
-  settled: 'owner',
-  as: 'owner',
-  authenticate: 'owner',
-  asPrincipal: 'owner',
-};
 
 export class Lake {
   /** Every call has this user's rights. With none, it has the owner's. */
@@ -197,7 +141,11 @@ export class Lake {
       gluePrefix: parts.gluePrefix,
       athenaWorkGroup: parts.athenaWorkGroup,
       logStore: lock ? lockedLogStore({ lock, runtime, onUnlockedWriter }) : directLogStore(runtime),
-      automation: this.#automation(parts),
+      automation: automationOf(parts, () => ({
+        resolver: this.#resolver,
+        jobs: this.jobs,
+        tests: this.tests,
+      })),
       audit: new AuditTrail(stores.audit, runtime, parts.auditDelayMs ?? AUDIT_DELAY_MS, onWarning),
       // Only the lake's own bucket sends events.
       onCommit: (table, version) => {
@@ -358,31 +306,9 @@ export class Lake {
     return restrict(
       new Lake(this.#parts, { owner: this, user }),
       'lake',
-      LAKE_RULES,
+      rules.LAKE_RULES,
       this.#resolver.actingAs(user),
     );
-  }
-
-  #automation({ startJob, onWarning, onTestFailure }: LakeParts): Automation {
-    // The definition is stored by then, so its statement must not seem to have failed. A periodic check makes up for it.
-    const warn = (error: unknown): void =>
-      onWarning(`The first run of a new schedule or test may be late: ${messageOf(error)}`);
-    return {
-      runSchedule: (name, options) => this.jobs.scheduler.runNow(name, options),
-      onScheduleCreated: (name) =>
-        readSchedule(this.#resolver, name)
-          .then((schedule) => this.jobs.scheduler.setTimer(schedule))
-          .catch(warn),
-      onTestCreated: async ({ table, latest }) => {
-        if (startJob) await this.jobs.test(table.name).catch(warn);
-        else this.tests.add(await this.#resolver.resolve(table.name, 'read'), latest.version);
-      },
-      onTestFailure:
-        onTestFailure ??
-        ((failure) => {
-          if (failure.isNews) onWarning(`${failureText(failure)} silt test says more.`);
-        }),
-    };
   }
 
   async #run<T>(sql: string, options: SqlOptions, sink: Sink<T>): Promise<WithStats<T>> {

@@ -9,7 +9,8 @@ import { FolderStore } from '../storage/folder/folder-store.ts';
 import { storesIn } from '../storage/lake-storage.ts';
 import { parseS3Url } from '../storage/s3/s3-url.ts';
 import { limitsFromEnvironment } from './environment.ts';
-import { Lake, type LakeParts } from './lake.ts';
+import type { LakeParts } from './lake-parts.ts';
+import { Lake } from './lake.ts';
 
 export interface LakeOptions {
   /** Each can also be set in the environment: `queryTimeMs` as `SILT_LIMIT_QUERY_TIME_MS`. */

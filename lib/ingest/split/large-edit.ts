@@ -27,7 +27,7 @@ interface Checked {
   stored?: undefined;
 }
 
-/** `later` stands for the later uploads that the table had at `version`. */
+/** `later` is a hash of the uploads that came after this one, and that the table had loaded by `version`. */
 type Edited = PartialEdit & { version: number; later: string };
 
 export const CHECK_WIDENING = roundKind<{ version: number; values: Record<string, string> }, Add[], Checked>(
@@ -97,7 +97,7 @@ async function renumberSource({ session, edit }: Editing, key: readonly string[]
   return hash;
 }
 
-/** As `editRows`, for a table of any size. `staged` stands for the new rows. */
+/** As `editRows`, for a table of any size. `staged` is any JSON that changes when the new rows do. */
 export async function editForLoad(
   attempt: LoadAttempt,
   editing: Editing,

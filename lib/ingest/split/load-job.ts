@@ -21,7 +21,7 @@ import type { ObjectStore } from '../../storage/object-store.ts';
 import { live, type Table } from '../../table/table.ts';
 import { discardFiles } from '../../table/write/uploads.ts';
 
-/** Of one kind. More show that other writers change the table faster than the tasks can follow. */
+/** A load that needs more rounds of one kind than this cannot keep up with the table's other writers. */
 const MAX_ROUNDS = 10;
 
 /** Thrown by a load outside a job, to have its files given to one. */

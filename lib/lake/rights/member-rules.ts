@@ -12,6 +12,41 @@ import type { Transfers } from '../transfers.ts';
 import type { MemberRules } from './restrict.ts';
 import type { LakeAudit } from './lake-audit.ts';
 
+/** `lake.ts` imports this file, so it is there that these are checked against the members of `Lake`. */
+export const LAKE_RULES = {
+  user: 'user',
+  limits: 'user',
+  table: 'user',
+  tables: 'user',
+  sql: 'user',
+  arrow: 'user',
+  sqlAs: 'user',
+  connect: 'user',
+  transaction: 'user',
+  listAs: 'user',
+  import: 'user',
+  close: 'user',
+  files: 'user',
+  transfers: 'user',
+  jobs: 'user',
+  connections: 'user',
+  pipelines: 'user',
+  maintenance: 'user',
+  tests: 'user',
+  status: 'user',
+  audit: 'user',
+  iceberg: 'user',
+  definitions: 'internal',
+  sharing: 'internal',
+  outside: 'internal',
+  check: 'owner',
+  afterCommit: 'owner',
+  settled: 'owner',
+  as: 'owner',
+  authenticate: 'owner',
+  asPrincipal: 'owner',
+} as const;
+
 export const TABLE_RULES: MemberRules<LakeTable> = {
   append: 'user',
   overwrite: 'user',

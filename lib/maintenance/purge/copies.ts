@@ -3,6 +3,7 @@
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { DERIVATION } from '../../protocol/properties/properties.ts';
+import { tableOfSource } from '../../table/commit/change.ts';
 import type { Table } from '../../table/table.ts';
 import { entriesFrom } from '../vacuum/named-files.ts';
 import { unlessUnreadable } from './past-files.ts';
@@ -18,7 +19,7 @@ export async function copiedFrom({ log }: Table, latest: Snapshot): Promise<Map<
       return operation === 'PURGE' || (addsData && operation !== 'DELETE') ? siltSources : [];
     },
   );
-  return new Map(sources.map((source) => [source.replace(/@[\d.]+$/, ''), source]));
+  return new Map(sources.map((source) => [tableOfSource(source), source]));
 }
 
 /** The tables that took rows from one of these, or from such a copy. */

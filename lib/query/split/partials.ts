@@ -180,7 +180,12 @@ function groupKeys({ select_list: items, group_expressions: groups }: QueryNode)
   isOverKeys: NodeTest;
   isDeferred(item: Node, index: number): boolean;
 } {
-  const keys = new Set(groups.map((group) => items[wholeNumber(group) - 1] ?? group).filter(hasColumn).map(spellingOf));
+  const keys = new Set(
+    groups
+      .map((group) => items[wholeNumber(group) - 1] ?? group)
+      .filter(hasColumn)
+      .map(spellingOf),
+  );
   const isKey: NodeTest = (node) => node.class !== undefined && keys.has(spellingOf(node));
   const isOverKeys: NodeTest = (expression) =>
     hasColumn(expression) &&
@@ -190,7 +195,12 @@ function groupKeys({ select_list: items, group_expressions: groups }: QueryNode)
     const hasAlias: NodeTest = (node) => !!item.alias && sameName(bareName(node) ?? '', item.alias);
     // In `k::INT AS k … GROUP BY k`, the key is the column and not the alias.
     const isNamed = nodesIn(groups).some(hasAlias) && !nodesIn(item).some(hasAlias);
-    return !isNamed && !groups.some((group) => wholeNumber(group) === index + 1) && !isKey(item) && isOverKeys(item);
+    return (
+      !isNamed &&
+      !groups.some((group) => wholeNumber(group) === index + 1) &&
+      !isKey(item) &&
+      isOverKeys(item)
+    );
   };
   return { isKey, isOverKeys, isDeferred };
 }
@@ -216,7 +226,9 @@ async function split(session: Session, query: QueryNode, isForJob: boolean): Pro
   const isInResult = items.map((item, index) => isTotal(item) || (isForJob && isDeferred(item, index)));
   // Each item keeps its place, for GROUP BY 1.
   const columns = [
-    ...query.select_list.map((item, index) => (isInResult[index] ? count : isForJob ? present(items[index]) : item)),
+    ...query.select_list.map((item, index) =>
+      isInResult[index] ? count : isForJob ? present(items[index]) : item,
+    ),
     // A job keeps a constant key, since with it no rows make no group.
     ...query.group_expressions.filter((group) =>
       isForJob ? Number.isNaN(wholeNumber(group)) : group.class !== 'CONSTANT',

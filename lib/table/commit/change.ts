@@ -76,6 +76,11 @@ export interface CommitOptions {
   userName?: string;
 }
 
+/** The name in one of a change's `sources`, which are written `name@version`. */
+export function tableOfSource(source: string): string {
+  return source.replace(/@[\d.]+$/, '');
+}
+
 /** Replaces some parts of a change, and does so again each time that it catches up. */
 export function amended(change: Change, partsOf: (change: Change) => Partial<Change>): Change {
   return {

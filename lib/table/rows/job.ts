@@ -11,6 +11,7 @@ import { isBlindAppend, isWriteSerializable } from '../../protocol/conflicts.ts'
 import { explained } from '../write/insert.ts';
 import { type AttachedReads, attachReads, type Read, restoreReads } from '../scan/attached-reads.ts';
 import { mustExist, type Table } from '../table.ts';
+import { tableOfSource } from '../commit/change.ts';
 import { type WriteOptions, type Written, transactOrWithdraw } from '../commit/transact.ts';
 import { discardFiles } from '../write/uploads.ts';
 import { editFiles } from './apply.ts';
@@ -46,7 +47,7 @@ export async function planEdit(
 
 /** The names of the edited table, and of those that the edit's SQL reads. */
 export function tablesReadBy({ table, edit }: Editing): string[] {
-  return [table.name, ...(edit.sources ?? []).map((source) => source.replace(/@[\d.]+$/, ''))];
+  return [table.name, ...(edit.sources ?? []).map(tableOfSource)];
 }
 
 function explaining<T>({ name }: Table, work: Promise<T>): Promise<T> {
@@ -133,7 +134,9 @@ export function runEdit(
         const bytes = (await dropsWholeFiles(editing)) ? 0 : sum(candidates.map(({ size }) => size));
         if (options.driver && bytes > table.limits.jobBytes) {
           const plan = await planEdit(editing, bound, planning);
-          return { withdrawn: { plan, tasks: inSets(table, candidates), bytes, holdsRowsOf: tablesReadBy(editing) } };
+          return {
+            withdrawn: { plan, tasks: inSets(table, candidates), bytes, holdsRowsOf: tablesReadBy(editing) },
+          };
         }
         return commit(
           session,
