@@ -66,7 +66,7 @@ function Pages(): ReactNode {
   );
 }
 
-export function App({ lake }: { lake: string }): ReactNode {
+export function App(): ReactNode {
   const catalog = useCatalog();
   const [path] = useLocation();
   const caller = useCaller();
@@ -79,7 +79,7 @@ export function App({ lake }: { lake: string }): ReactNode {
       <button className="skip" onClick={() => document.querySelector('main')?.focus()}>
         Skip to the page
       </button>
-      <Sidebar lake={lake} />
+      <Sidebar lake={caller.data.lake} />
       <main tabIndex={-1}>
         {catalog.data && catalog.error && (
           <p className="banner" role="alert">

@@ -27,7 +27,7 @@ export function useParameter(name: string): [string, (value: string) => void] {
 /** Marks an entry of the browser's history whose `version` was not asked for. A copy of the address lacks the mark. */
 const FOLLOWS_NEWEST = 'follows the newest version';
 
-/** The number or tag of the version that was asked for, or '' for the newest. */
+/** The number or tag of the version that was asked for, or '' for the newest. For a view it is its tables' versions, as JSON. */
 export function usePinnedVersion(): [string, (version: string) => void] {
   const [given] = useParameter('version');
   const isFollowing = useLocationProperty(() => history.state === FOLLOWS_NEWEST);
@@ -35,10 +35,11 @@ export function usePinnedVersion(): [string, (version: string) => void] {
 }
 
 /** Keeps the version that is shown in the address, so that a colleague sees the same rows. */
-export function useVersionInAddress(newest: number): void {
+export function useVersionInAddress(newest: number | string | undefined): void {
   const [given] = useParameter('version');
   const [pinned] = usePinnedVersion();
   useEffect(() => {
-    if (!pinned && given !== String(newest)) setParameter('version', String(newest), FOLLOWS_NEWEST);
+    if (!pinned && newest !== undefined && given !== String(newest))
+      setParameter('version', String(newest), FOLLOWS_NEWEST);
   }, [pinned, given, newest]);
 }

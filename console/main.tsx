@@ -13,7 +13,7 @@ if (root) {
   createRoot(root).render(
     'rawJSON' in JSON ? (
       <QueryClientProvider client={queryClient}>
-        <App lake={root.dataset.lake ?? ''} />
+        <App />
       </QueryClientProvider>
     ) : (
       <p className="state">

@@ -1,9 +1,8 @@
-// The console's own files, in front of an API. They hold nothing of the lake but its name.
+// The console's own files, in front of an API. They hold nothing of the lake.
 import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { Hono } from 'hono';
-import { html } from 'hono/html';
 import { pageGuard } from '../../lib/api/local-guard.ts';
 import { problem } from '../../lib/api/problem.ts';
 import { hasErrno, SiltError } from '../../lib/base/errors.ts';
@@ -49,17 +48,20 @@ export function withConsole(api: Hono, lakeName: string, token: string | undefin
   const app = new Hono({ strict: false });
   const guard = pageGuard(token);
   app.on('GET', PAGES, guard, async () => {
-    const fills: Record<string, string> = {
-      '{nonce}': randomBytes(16).toString('base64'),
-      // Whoever lacks the token learns nothing.
-      '{lake}': token === undefined ? String(await html`${lakeName}`) : '',
-    };
-    const page = (await read('index.html')).toString().replace(/\{\w+\}/g, (slot) => fills[slot] ?? slot);
-    return served(page, 'text/html; charset=utf-8', pagePolicy(fills['{nonce}'] ?? ''));
+    const nonce = randomBytes(16).toString('base64');
+    const page = (await read('index.html')).toString().replaceAll('{nonce}', nonce);
+    return served(page, 'text/html; charset=utf-8', pagePolicy(nonce));
   });
   app.get('/assets/:name{[\\w-]+\\.(?:js|css|svg)}', guard, async ({ req }) => {
     const name = req.param('name');
     return served(await read(name), TYPES[extname(name)] ?? '', ASSET_POLICY, /-[A-Z0-9]{8}\./.test(name));
+  });
+  // The lake's name is told only to a caller whom the API lets in.
+  app.get('/v1/me', async ({ req, env }) => {
+    const answer = await api.fetch(req.raw, env);
+    const named = new Response(answer.body, answer);
+    if (answer.ok) named.headers.set('silt-lake', encodeURIComponent(lakeName));
+    return named;
   });
   app.all('*', ({ req, env }) => api.fetch(req.raw, env));
   return app.onError((error) => problem(error));

@@ -1,13 +1,15 @@
 // Who is using the console. Rights decide here only which buttons are offered: the server checks every request.
 import { useQuery, type UseQueryResult } from '@tanstack/react-query';
 import type { Privilege } from '../../lib/catalog/rights/users.ts';
-import { ask, list } from './client.ts';
+import { list, send } from './client.ts';
 import { queryClient } from './queries.ts';
 
 export interface Caller {
   name: string | null;
   /** Null for the lake's owner. */
   userId: string | null;
+  /** As the server names it, such as `aws:Siltlake`. */
+  lake: string;
 }
 
 export interface Grant {
@@ -21,7 +23,11 @@ export interface Grant {
 export function useCaller(): UseQueryResult<Caller> {
   return useQuery({
     queryKey: ['caller'],
-    queryFn: () => ask<Caller>('/v1/me'),
+    async queryFn() {
+      const answer = await send('/v1/me');
+      const lake = decodeURIComponent(answer.headers.get('silt-lake') ?? '');
+      return { ...((await answer.json()) as Omit<Caller, 'lake'>), lake };
+    },
     staleTime: Infinity,
     meta: { isFixed: true },
   });
@@ -40,8 +46,8 @@ export function isOwner(): boolean {
 
 /** Keeps apart what a browser stores for each person. Lakes can take turns at one address too. */
 export function callerKey(): string {
-  const { userId, name } = caller();
-  return JSON.stringify([document.getElementById('root')?.dataset.lake, userId ?? name]);
+  const { lake, userId, name } = caller();
+  return JSON.stringify([lake, userId ?? name]);
 }
 
 /** Tells whether the caller has a privilege on a table, or with no table on anything. */

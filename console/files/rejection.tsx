@@ -93,7 +93,7 @@ export function Rejection({ receipt, children }: { receipt: FileReceipt; childre
           </button>
           {children}
           <button
-            title="Ends the rejection without loading the file, and deletes its quarantined copy"
+            title={`Ends the rejection without loading the ${receipt.cameWith ? 'folder' : 'file'}, and deletes its quarantined copy`}
             disabled={isBusy}
             onClick={() => dismissing.mutate()}
           >

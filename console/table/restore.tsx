@@ -23,7 +23,7 @@ function LaterFiles({ detail, version }: { detail: Detail; version: number }): R
         return (
           <>
             <p>
-              What{' '}
+              The rows of{' '}
               {later.length > NAMED_FILES ? `more than ${NAMED_FILES} files` : counted(later.length, 'file')}{' '}
               that came since will go. To take out one file and keep the later ones, unload it on the Files
               tab.

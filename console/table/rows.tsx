@@ -1,9 +1,9 @@
 import { FilterIcon } from '@primer/octicons-react';
-import { useQuery } from '@tanstack/react-query';
+import { useQuery, type UseQueryResult } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { send, tablePath } from '../api/client.ts';
 import type { Detail } from '../api/queries.ts';
-import { readResult } from '../api/result.ts';
+import { readResult, type Result } from '../api/result.ts';
 import { useParameter, usePinnedVersion, useVersionInAddress } from '../links.ts';
 import { Grid } from '../parts/grid.tsx';
 import { Loaded } from '../parts/states.tsx';
@@ -11,18 +11,27 @@ import { counted } from '../words.ts';
 
 export const PREVIEW_ROWS = 1000;
 
-/** The first rows of a version, or of a view. */
-export function Rows({ table, version }: { table: string; version?: number | string }): ReactNode {
-  const [where, setWhere] = useParameter('where');
-  // What is typed gives way when the address changes, so the box never shows a filter that was dropped.
-  const [draft, setDraft] = useState({ where, text: where });
-  if (draft.where !== where) setDraft({ where, text: where });
-  const path = tablePath(table, '/rows', { version, where, limit: PREVIEW_ROWS + 1 });
+interface Reading {
+  path: string;
+  query: UseQueryResult<Result>;
+}
+
+function useRows(table: string, at: { version?: number | string; versions?: string }): Reading {
+  const [where] = useParameter('where');
+  const path = tablePath(table, '/rows', { ...at, where, limit: PREVIEW_ROWS + 1 });
   const query = useQuery({
     queryKey: [path],
     queryFn: async ({ signal }) => readResult(await send(path, { signal }), PREVIEW_ROWS),
     refetchOnWindowFocus: false,
   });
+  return { path, query };
+}
+
+function FilteredRows({ path, query }: Reading): ReactNode {
+  const [where, setWhere] = useParameter('where');
+  // What is typed gives way when the address changes, so the box never shows a filter that was dropped.
+  const [draft, setDraft] = useState({ where, text: where });
+  if (draft.where !== where) setDraft({ where, text: where });
   return (
     <div className="card fill">
       <form
@@ -55,6 +64,11 @@ export function Rows({ table, version }: { table: string; version?: number | str
   );
 }
 
+/** The first rows of a version. */
+export function Rows({ table, version }: { table: string; version: number | string }): ReactNode {
+  return <FilteredRows {...useRows(table, { version })} />;
+}
+
 /** A table's rows at the version in the address, or else the newest. */
 export function TableRows({ detail }: { detail: Detail }): ReactNode {
   const [pinned, pin] = usePinnedVersion();
@@ -75,13 +89,23 @@ export function TableRows({ detail }: { detail: Detail }): ReactNode {
   );
 }
 
+/** A view's rows, from its tables at the versions in the address, or else the newest. */
 export function ViewRows({ detail }: { detail: Detail }): ReactNode {
+  const [pinned, pin] = usePinnedVersion();
+  const reading = useRows(detail.name, { versions: pinned || '{}' });
+  const { data } = reading.query;
+  useVersionInAddress(data && JSON.stringify(data.versions));
   return (
     <>
-      <p className="muted">
-        A view shows its tables as they are now. For a link that keeps these rows, use Query.
-      </p>
-      <Rows table={detail.name} />
+      {pinned && (
+        <div className="banner row" role="status">
+          These are the view's rows as they were when this link was made.
+          <button className="end" onClick={() => pin('')}>
+            Show the newest
+          </button>
+        </div>
+      )}
+      <FilteredRows {...reading} />
     </>
   );
 }

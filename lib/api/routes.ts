@@ -37,13 +37,28 @@ const SCRIPT = STATEMENT.extend({
   message: 'does not go with connection',
 });
 
+const VERSIONS = z.record(
+  z.string(),
+  z.strictObject({ id: z.string(), version: z.preprocess(String, count) }),
+);
+
+const versionsText = z
+  .string()
+  .transform((text, context): unknown => {
+    try {
+      return JSON.parse(text);
+    } catch {
+      context.addIssue('is not JSON');
+      return z.NEVER;
+    }
+  })
+  .pipe(VERSIONS)
+  .transform((versions) => new ReadVersions(versions));
+
 const QUERY = STATEMENT.extend({
-  versions: z
-    .record(z.string(), z.strictObject({ id: z.string(), version: z.preprocess(String, count) }))
-    .optional()
-    .describe(
-      "With {}, a query's JSON answer lists the versions that it read. Send those to read them again.",
-    ),
+  versions: VERSIONS.optional().describe(
+    "With {}, a query's JSON answer lists the versions that it read. Send those to read them again.",
+  ),
 });
 
 const DETAIL = z.looseObject({
@@ -122,6 +137,7 @@ export const ROUTES: HttpRoute[] = [
       limit: count.optional(),
       version: versionOrTag.optional().describe('Its number, or a tag.'),
       timestamp: z.string().optional().describe('ISO 8601; UTC unless it has an offset.'),
+      versions: versionsText.optional().describe("For a view: a query's `versions`, as JSON."),
     }),
     answer: 'rows',
     handle: (call) =>

@@ -32,9 +32,9 @@ export async function failureOf({ table, latest }: LiveTable): Promise<RefreshFa
   return failure?.tableId === latest.metadata.id ? failure : undefined;
 }
 
-export function noteFailure({ table, latest }: LiveTable, error: unknown): Promise<void> {
+export function noteFailure(table: Table, tableId: string, error: unknown): Promise<void> {
   return failureDocument(table).put({
-    tableId: latest.metadata.id,
+    tableId,
     at: new Date(table.runtime.now()).toISOString(),
     code: error instanceof SiltError ? error.code : 'internal',
     message: messageOf(error),

@@ -19,6 +19,7 @@ import { originActions } from './changes/side-writes.ts';
 import type { Derivation } from './derivation.ts';
 import { hiddenFailure } from './disclosure.ts';
 import { DROPPED, verdictsOn } from './expectations.ts';
+import { noteFailure } from './failures.ts';
 import {
   type Fill,
   INPUT_BYTES_PER_STORED,
@@ -31,6 +32,8 @@ import { rowsFromPartials } from './views/materialized-view.ts';
 
 interface Details extends Pick<Fill, 'partials'> {
   derivation: Derivation;
+  /** It does not make or replace its table. */
+  isRefresh: boolean;
   /** Whoever asked may not know its query, or the rows that it reads. */
   hidesErrors?: boolean;
   /** The table of dropped rows: its columns, the positions that it gets, and its version when the plan was made. */
@@ -59,10 +62,13 @@ async function viewRows(
 }
 
 export const FILL = writeKind<Details>('fill', {
-  mask: (error, { hidesErrors }) =>
-    hidesErrors && error instanceof SiltError && error.code !== 'cancelled'
-      ? hiddenFailure(error)
-      : undefined,
+  async onError(error, { tables: { table }, plan: { details, change } }) {
+    if (!(error instanceof SiltError) || error.code === 'cancelled') return undefined;
+    // A stored job ends here, and never returns to the refresh that planned it.
+    if (details.isRefresh && error.kind !== 'transient')
+      await noteFailure(table, change.definition.metadata.id, error).catch(() => undefined);
+    return details.hidesErrors ? hiddenFailure(error) : undefined;
+  },
   async stage(session, job, given) {
     const { name } = job.tables.table;
     const {
@@ -126,7 +132,7 @@ export async function planFill(
   const nulls = `SELECT ${namedAndTyped(columns)} FROM (SELECT ${columns.map((_, at) => `NULL AS c${at}`).join(', ')}) LIMIT 0`;
   const tried = await verdictsOn(session, table.name, derivation, { sql: nulls, columns, inputBytes: 0 });
   await stageRows(session, table.name, change.definition, tried.rows);
-  const details: Details = { derivation, partials, hidesErrors };
+  const details: Details = { derivation, isRefresh: base !== undefined, partials, hidesErrors };
   if (tried.dropped) {
     const side = await (await table.beside(DROPPED)).log.latest();
     const own = await originActions(refreshing, tried.dropped);

@@ -1,5 +1,5 @@
 // Makes and refreshes derived tables. Each commit holds rows together with the positions that they came from.
-import { hasCode, SiltError } from '../base/errors.ts';
+import { hasCode, messageOf, SiltError } from '../base/errors.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import { HANDED_OVER, type JobOptions, type OrHandedOver, type Planning, ranHere } from '../jobs/job.ts';
 import { runJob } from '../jobs/run.ts';
@@ -40,7 +40,7 @@ import {
   sourceSteps,
 } from './step.ts';
 import { asCreator } from '../catalog/rights/creator.ts';
-import { hiddenFailure, mayKnowQuery, mayReadSources } from './disclosure.ts';
+import { HIDDEN_FAILURE, hiddenFailure, mayKnowQuery, mayReadSources } from './disclosure.ts';
 import { maskedError } from '../query/rights/view-rights.ts';
 
 export interface RefreshOptions extends WriteOptions, JobOptions, Pick<Occasion, 'isTimed'> {
@@ -294,7 +294,9 @@ export async function refreshOrHandOver(
     return (await mayReadSources(resolver, derived)) ? all : { ...all, reason: undefined };
   } catch (cause) {
     const error = explained(cause, table.name);
-    if (!hasCode(error, 'cancelled')) await noteFailure(derived, error).catch(() => undefined);
+    // A hidden failure comes from a task, which has noted the real one.
+    if (!hasCode(error, 'cancelled') && messageOf(error) !== HIDDEN_FAILURE)
+      await noteFailure(table, derived.latest.metadata.id, error).catch(() => undefined);
     if (!(error instanceof SiltError) || (await mayKnowQuery(resolver, derived))) throw error;
     throw hiddenFailure(error);
   }

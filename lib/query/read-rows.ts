@@ -2,6 +2,7 @@ import { SiltError } from '../base/errors.ts';
 import { identifier, literal } from '../base/quote.ts';
 import { referToAthena } from '../catalog/athena.ts';
 import type { TableName } from '../catalog/names.ts';
+import type { ReadVersions } from '../catalog/read-versions.ts';
 import type { Resolver } from '../catalog/resolver.ts';
 import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
@@ -19,6 +20,8 @@ export interface ReadOptions extends VersionOptions {
   /** This is one SQL expression, with no subquery. */
   where?: string;
   limit?: number;
+  /** Those that an earlier read gave, to read a view's tables as they were then. */
+  versions?: ReadVersions;
 }
 
 async function condition(session: Session, where: string): Promise<string> {
@@ -37,7 +40,7 @@ export async function bindRows(
   session: Session,
   resolver: Resolver,
   name: TableName,
-  { columns, where, limit, ...version }: ReadOptions,
+  { columns, where, limit, versions, ...version }: ReadOptions,
 ): Promise<Query> {
   const bound = boundOf(version);
   const clauses = [
@@ -46,7 +49,9 @@ export async function bindRows(
     where && `WHERE (${await condition(session, where)})`,
     limit !== undefined && `LIMIT ${literal(limit)}`,
   ];
-  return bindQuery(session, resolver, await tokenize(session, clauses.filter(Boolean).join(' ')));
+  return bindQuery(session, resolver, await tokenize(session, clauses.filter(Boolean).join(' ')), {
+    versions,
+  });
 }
 
 /** Binds a table's changes between two versions, oldest first. */

@@ -30,7 +30,9 @@ test('silt console signs for a browser: its page, an upload, a retry and a large
   const headers = { authorization: `Bearer ${token}` };
   const send = (method: string, path: string, body?: string) =>
     bodyOf(fetch(url + path, { method, body, headers, redirect: 'error' }));
-  expect(await (await fetch(url)).text()).toContain(`data-lake="aws:${lake.stackName}"`);
+  expect(await (await fetch(url)).text()).toContain('<div id="root">');
+  const me = await fetch(`${url}/v1/me`, { headers });
+  expect(me.headers.get('silt-lake')).toBe(`aws%3A${lake.stackName}`);
 
   const { file } = await send('PUT', '/v1/tables/browsed/uploads?name=a+b.csv', 'day\n03/04/2026\n');
   await expect.poll(() => statuses('browsed').catch(() => ({}))).toEqual({ 'browsed/a b.csv': 'rejected' });

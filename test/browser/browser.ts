@@ -1,5 +1,5 @@
 // One browser and one running lake for a file of tests.
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { type Browser, chromium, firefox, type Locator, type Page } from 'playwright-core';
@@ -21,6 +21,9 @@ const QUIET_FIREFOX = {
   'toolkit.telemetry.enabled': false,
 };
 
+/** Where the browser that is running saves files. */
+let downloadsPath: string;
+
 function programOf(variable: string, names: string[]) {
   const path =
     process.env[variable] ??
@@ -36,15 +39,39 @@ function programOf(variable: string, names: string[]) {
  * Chromium, or with SILT_BROWSER=firefox a stock Firefox, which is driven by WebDriver BiDi. From 1.65, playwright-core
  * needs emulation.setMediaFeaturesOverride there, which Firefox 153 lacks.
  */
-export function launchBrowser() {
+function launch() {
   const { SILT_BROWSER: name = 'chromium' } = process.env;
   if (name === 'firefox') {
     const executablePath = programOf('SILT_FIREFOX', ['firefox-esr', 'firefox']);
-    return firefox.launch({ channel: 'moz-firefox', executablePath, firefoxUserPrefs: QUIET_FIREFOX });
+    return firefox.launch({
+      channel: 'moz-firefox',
+      executablePath,
+      downloadsPath,
+      firefoxUserPrefs: QUIET_FIREFOX,
+    });
   }
   if (name !== 'chromium') throw new Error(`SILT_BROWSER is chromium or firefox, not ${name}.`);
   const executablePath = programOf('SILT_CHROMIUM', ['chromium', 'chromium-browser', 'google-chrome']);
-  return chromium.launch({ executablePath, args: QUIET });
+  return chromium.launch({ executablePath, downloadsPath, args: QUIET });
+}
+
+export async function launchBrowser() {
+  const folder = (downloadsPath = mkdtempSync(join(tmpdir(), 'silt-downloads-')));
+  return (await launch()).on('disconnected', () => rmSync(folder, { recursive: true, force: true }));
+}
+
+/** Presses a button, and gives the file that it saves. In Firefox, Playwright has no event for such a download. */
+export async function download(page: Page, name: string) {
+  const before = new Set(readdirSync(downloadsPath));
+  const added = () => readdirSync(downloadsPath).filter((file) => !before.has(file));
+  await page.getByRole('button', { name }).click();
+  // Firefox keeps an empty file under the final name until the partial one is whole.
+  const saved = () =>
+    added().map(
+      (file) => /\.(part|crdownload)$/.test(file) || statSync(join(downloadsPath, file)).size === 0,
+    );
+  await expect.poll(saved, { timeout: 60_000 }).toEqual([false]);
+  return readFileSync(join(downloadsPath, added()[0]!));
 }
 
 /** Serves a new, empty lake. */

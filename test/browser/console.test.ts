@@ -1,8 +1,17 @@
-import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { strFromU8, unzipSync } from 'fflate';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { drag, expectCells, launchBrowser, retype, run, serveLake, watchedPage } from './browser.ts';
+import {
+  download,
+  drag,
+  expectCells,
+  launchBrowser,
+  retype,
+  run,
+  serveLake,
+  watchedPage,
+} from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
@@ -161,11 +170,7 @@ test('a large result shows its first rows, and its workbook has all, with text a
   expect(await page.getByRole('row').count()).toBeLessThan(100);
 
   const workbook = async () => {
-    const [download] = await Promise.all([
-      page.waitForEvent('download'),
-      page.getByRole('button', { name: 'Excel' }).click(),
-    ]);
-    const files = unzipSync(readFileSync(await download.path()));
+    const files = unzipSync(await download(page, 'Excel'));
     const part = (name: string) => strFromU8(files[`xl/${name}.xml`]!);
     const texts = Array.from(part('sharedStrings').matchAll(/<t\b[^>]*>(.*?)<\/t>/g), ([, text]) => text);
     const cells = part('worksheets/sheet1').matchAll(/<c ([^>]*)><v>(.*?)<\/v>/g);
@@ -214,6 +219,9 @@ test('a lake with a token asks for it', async () => {
   await retype(page.getByLabel('Token'), token);
   await page.keyboard.press('Enter');
   await page.getByRole('gridcell', { name: 'cocoa' }).waitFor();
+  // Drafts are kept under the lake's name, which only those who have a token are told.
+  await page.getByText(basename(guarded.folder)).waitFor();
+  expect((await fetch(`${guarded.url}/v1/me`)).headers.has('silt-lake')).toBe(false);
   await drag(page, 'more.csv', 'day,product,units,price\n2026-12-04,milk,1,2.5\n');
   await page.getByRole('button', { name: 'Load', exact: true }).click();
   await page.getByText('1 row in version 1 of main.sample_sales').waitFor();

@@ -1,9 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { strFromU8, unzipSync } from 'fflate';
 import { parquetReadObjects } from 'hyparquet';
-import type { Browser, Page } from 'playwright-core';
+import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { expectCells, launchBrowser, run, serveLake, watchedPage } from './browser.ts';
+import { download, expectCells, launchBrowser, run, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
@@ -20,14 +19,6 @@ async function show(sql: string) {
   await run(page, sql);
   await page.getByRole('group', { name: 'Download' }).waitFor();
   return page;
-}
-
-async function download(page: Page, name: string) {
-  const [file] = await Promise.all([
-    page.waitForEvent('download'),
-    page.getByRole('button', { name }).click(),
-  ]);
-  return readFileSync(await file.path());
 }
 
 test.each([0, 3, 100_500])(

@@ -30,6 +30,9 @@ test('a copied address shows the rows that its sender saw, while their own page 
   await run(page, 'FROM seen ORDER BY n');
   await page.waitForURL(/&at=/);
   const query = page.url();
+  await page.goto('/tables/main.seen');
+  await page.waitForURL(/version=/);
+  const view = page.url();
   await page.goto('/tables/main.stock');
   await page.waitForURL(/version=0$/);
   const rows = page.url();
@@ -48,6 +51,11 @@ test('a copied address shows the rows that its sender saw, while their own page 
   await page.getByText('2 rows').waitFor();
   await page.goto('/tables/main.stock?version=9');
   await page.getByRole('alert').getByText('9').waitFor();
+
+  await page.goto(view);
+  await expectCells(page, ['1']);
+  await press(page, 'Show the newest');
+  await page.getByText('2 rows').waitFor();
 
   await page.goto(query);
   await page.getByText('main.stock at version 0').waitFor();

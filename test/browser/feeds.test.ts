@@ -43,6 +43,8 @@ test('the Load dialog shows how each file will be read, keeps what was typed, an
   await retype(entry.getByLabel('Table for'), 'Fresh Orders');
   await entry.getByText('It goes to main.fresh_orders').waitFor();
   await entry.getByText('New table').waitFor();
+  await drag(page, 'orders (2).csv', 'id,item\n1,tea\n');
+  await page.getByRole('listitem', { name: 'orders (2).csv' }).getByText('May double rows').waitFor();
 
   await page.locator('input[type=file]').setInputFiles(
     Array.from({ length: 11 }, (_, index) => ({

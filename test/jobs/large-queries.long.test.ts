@@ -177,6 +177,9 @@ test('derived tables are filled and rebuilt by tasks, and then follow their sour
     status: 'failed',
     error: HIDDEN_FAILURE,
   });
+  expect(await whole.rows('DESCRIBE DETAIL checked')).toMatchObject([
+    { freshness: 'failed', expectations: { known: 1 }, refreshError: expect.stringContaining('secret') },
+  ]);
   await whole.lake.sql('DROP TABLE checked');
 
   // A commit that calls for a rebuild starts one job, however many follow it.

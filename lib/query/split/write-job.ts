@@ -66,8 +66,8 @@ export type PlannedWrite<Details> = Planned<WritePlan<Details>, KnownFile[]>;
 
 export interface Writer<Details> {
   stage(session: Session, job: SplitJob<WritePlan<Details>>, rows: QueryRows): Promise<StagedRows>;
-  /** Gives another error, where the job's user may not be told this one. */
-  mask?(error: unknown, details: Details): Error | undefined;
+  /** Is told of each error. It gives another, where the job's user may not be told this one. */
+  onError?(error: unknown, job: SplitJob<WritePlan<Details>>): Promise<Error | undefined>;
   /** Stores the rows that were set aside, just before the commit. False asks for a new plan. */
   beforeCommit?(session: Session, job: SplitJob<WritePlan<Details>>, setAside: Part[]): Promise<boolean>;
 }
@@ -101,14 +101,14 @@ function metricsOf(
 
 export function writeKind<Details>(
   name: string,
-  { stage, beforeCommit, mask }: Writer<Details>,
+  { stage, beforeCommit, onError }: Writer<Details>,
 ): WriteKind<Details> {
   type WriteJob = SplitJob<WritePlan<Details>>;
   const rowsIn = ({ files }: StagedFiles): number => sum(files.map((file) => file.rows));
-  const explaining = <T>({ tables, plan }: WriteJob, work: Promise<T>): Promise<T> =>
-    work.catch((error: unknown) => {
-      const worded = explained(error, tables.table.name);
-      throw mask?.(worded, plan.details) ?? worded;
+  const explaining = <T>(job: WriteJob, work: Promise<T>): Promise<T> =>
+    work.catch(async (error: unknown) => {
+      const worded = explained(error, job.tables.table.name);
+      throw (await onError?.(worded, job)) ?? worded;
     });
 
   async function commitAll(

@@ -123,3 +123,21 @@ test('files that wait load by retry once the marker is unset', async () => {
   await t.lake.files.retry();
   expect(await receipts(t)).toEqual(['t/x/0.csv committed']);
 });
+
+test("a folder is dismissed and unloaded whole, by what any of its files' receipts says", async () => {
+  const t = await marked();
+  const first = async (status: string) =>
+    (await t.lake.files.loads()).rows.find((one) => one.status === status && one.file.startsWith('t/x/'))!;
+  await t.dropAll({ 't/y/0.csv': file(9), 't/y/_SUCCESS': '' });
+  await t.dropAll({ 't/x/a.csv': file(1), 't/x/b.csv': file(2), 't/x/_SUCCESS': '' });
+  await t.drop('t/x/b.csv', file('bad'));
+  await t.drop('t/x/_SUCCESS', '');
+  const { cameWith, sha256 } = await first('rejected');
+  await t.lake.files.unload('t', cameWith!, { rejected: sha256! });
+  expect([await t.lake.files.retry('t'), await ids(t)]).toEqual([[], [1, 2, 9]]);
+  const { version } = await first('committed');
+  for (const rows of [2, 0])
+    expect(await t.lake.files.unload('t', cameWith!, { version: version! })).toMatchObject({ rows });
+  expect(await ids(t)).toEqual([9]);
+  expect((await receipts(t)).filter((one) => !one.endsWith('removed'))).toEqual(['t/y/0.csv committed']);
+});

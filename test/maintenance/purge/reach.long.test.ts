@@ -112,6 +112,25 @@ describe('a nested field that came from a file', () => {
   });
 });
 
+test("PURGE erases a value from the remedies of a rejected file, and of a marker's folder", async () => {
+  const { lake, dropAll, places } = purgeLake();
+  const value = 'n/a';
+  await lake.sql(`CREATE TABLE t (id INT, who STRING) TBLPROPERTIES ('silt.ingest.marker' = '_SUCCESS');
+    CREATE TABLE u (id INT, who STRING)`);
+  const content = `id,who\n${value},${value}\n`;
+  await dropAll({ 't/day/a.csv': content, 'u/a.csv': content });
+  await dropAll({ 't/day/_SUCCESS': '' });
+  for (const table of ['t', 'u']) {
+    const remedies = async () =>
+      (await lake.files.loads({ table })).rows.flatMap((one) => one.remedies ?? []);
+    expect((await remedies()).join()).toContain(value);
+    await lake.sql(`PURGE FROM ${table} WHERE who = '${value}'`);
+    expect([await remedies(), await places(table, value)]).toEqual([[], []]);
+    await lake.files.retry(table);
+    expect([await remedies(), await places(table, value)]).toEqual([[], []]);
+  }
+});
+
 describe('bad rows', () => {
   async function withBadRows() {
     const made = purgeLake();
