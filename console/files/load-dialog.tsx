@@ -98,7 +98,7 @@ export function LoadDialog(props: {
     <Dialog title={`Load ${counted(files.length, 'file')}`} onClose={() => onChange([])}>
       <form className="stack load" onSubmit={submit}>
         <p className="muted">
-          Each is checked against the table beside it. Nothing is written until you press Load.
+          Each is checked against the table beside it. None is loaded until you press Load.
         </p>
         <ul>
           {files.map((chosen) => (

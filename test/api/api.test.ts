@@ -145,6 +145,7 @@ test('the OpenAPI document describes the routes that answer', async () => {
     'limit',
     'version',
     'timestamp',
+    'versions',
   ]);
   for (const path of Object.keys(paths).filter((one) => !one.includes('{id}') && paths[one].get))
     expect((await send(path.replace('{table}', 't').replace(/destination$/, '$&?file=a'))).status, path).toBe(

@@ -68,7 +68,7 @@ export async function download(page: Page, name: string) {
   // Firefox keeps an empty file under the final name until the partial one is whole.
   const saved = () =>
     added().map(
-      (file) => /\.(part|crdownload)$/.test(file) || statSync(join(downloadsPath, file)).size === 0,
+      (file) => /^\.|\.(part|crdownload)$/.test(file) || statSync(join(downloadsPath, file)).size === 0,
     );
   await expect.poll(saved, { timeout: 60_000 }).toEqual([false]);
   return readFileSync(join(downloadsPath, added()[0]!));
