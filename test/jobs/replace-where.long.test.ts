@@ -31,3 +31,23 @@ test('REPLACE WHERE as a job gives the rows, counts and changes of one process',
       await whole.rows(`SELECT ${from} ORDER BY ALL`),
     );
 });
+
+test('REPLACE WHERE as a job commits once beside an append, and not at all once cancelled or revoked', async () => {
+  const t = steppedLake({ store: memoryStore(), limits: { jobBytes: 1, taskBytes: 1 } });
+  await t.lake.sql(`CREATE TABLE t AS SELECT range AS id, 0 AS n FROM range(3); CREATE TABLE s AS FROM t;
+    CREATE USER ana; GRANT ALL ON TABLE t TO ana; GRANT SELECT ON TABLE s TO ana`);
+  const ana = await t.lake.as('ana');
+  const run = async (afterTasks: (id: string) => unknown) => {
+    await ana.jobs.sql('json', 'INSERT INTO t REPLACE WHERE id > 0 SELECT id, 1 FROM s WHERE id > 0');
+    const { job } = await t.finish((round, id) => round === 1 && afterTasks(id));
+    return [job.status, await t.column('SELECT id * 10 + n FROM t ORDER BY 1')];
+  };
+  expect(await run((id) => t.lake.jobs.cancel(id))).toEqual(['cancelled', [0, 10, 20]]);
+  expect(await run(() => t.lake.sql('REVOKE SELECT ON TABLE s FROM ana'))).toEqual(['failed', [0, 10, 20]]);
+  await t.lake.sql('GRANT SELECT ON TABLE s TO ana');
+  const finishTwice = async () => {
+    await t.lake.sql('INSERT INTO t VALUES (0, 5), (1, 5)');
+    await Promise.all([1, 2].map(() => t.lake.jobs.worker.step(t.started.at(-1)!)));
+  };
+  expect(await run(finishTwice)).toEqual(['succeeded', [0, 5, 11, 21]]);
+});

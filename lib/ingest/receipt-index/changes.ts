@@ -53,7 +53,7 @@ export function commitsBehind({ since, latest }: OpenIndex): number {
   return since && latest ? latest.version - since.version : 0;
 }
 
-/** The flagged receipts, and those that their rows cannot speak for. */
+/** The receipts that must be read in any case: the flagged ones, and those whose rows in the index are opaque. */
 export function flaggedChanges({ summary: { rows, pages }, since }: OpenIndex): Changes {
   const opaque = rows.filter(({ isOpaque }) => isOpaque).map(({ name }) => name);
   return {

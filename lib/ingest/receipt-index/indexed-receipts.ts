@@ -134,7 +134,7 @@ export class IndexedReceipts implements PageReader {
     return (await this.read(name)).receipt?.entries ?? [];
   }
 
-  /** The rows of all receipts stand in for the first page that is found lost, and so for any other. */
+  /** If a page is lost, all receipts are read once in its place. That covers any other lost page too. */
   async #readPage(page: Page): Promise<Row[]> {
     const rows = await readPage(this.table.log.store, page);
     if (rows) return rows;

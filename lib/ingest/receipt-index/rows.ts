@@ -12,7 +12,7 @@ export interface Row {
   entries: ReceiptEntry[];
   /** The uploads that a sweep can pass over, by path. */
   handled?: Record<string, string>;
-  /** The row cannot speak for its receipt, which is damaged, has a load under way, or was named by a PURGE. */
+  /** The receipt itself must be read, because it is damaged, has a load under way, or was named by a PURGE. */
   isOpaque?: boolean;
 }
 

@@ -25,7 +25,7 @@ const BOUNDED_COLUMNS = 100;
 /** What is learned from the files, besides their entries. */
 export interface Findings {
   mapping: NameMapping;
-  /** See the pointer's. */
+  /** As in the pointer: each folder that a shallow clone borrows files from. */
   borrowed?: Map<string, string>;
 }
 

@@ -51,7 +51,7 @@ export async function stillHolds(
   });
 }
 
-/** Whether a pointer has the verdict on `latest`, or on a later version. */
+/** Whether `latest` or a later version has been published, or found unfit to publish. */
 export async function isCurrent(table: Table, pointer: Pointer, latest: Snapshot): Promise<boolean> {
   return (pointer.version ?? -1) >= latest.version && stillHolds(table, pointer, latest);
 }

@@ -97,7 +97,7 @@ async function attempt(
   }
 }
 
-/** Gives a pointer that has the verdict on `seen` or a later version, or undefined if the table is published no more. */
+/** Publishes `seen` or a later version, or records why it cannot. Undefined means that the table is published no more. */
 export async function publishIceberg(table: Table, seen: Snapshot): Promise<Pointer | undefined> {
   const { log, runtime, engine } = table;
   const document = pointerOf(table);
