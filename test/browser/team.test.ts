@@ -36,7 +36,7 @@ async function submit(
     const field = page.locator(`dialog [name=${name}]`);
     await ((await field.evaluate((one) => one.tagName)) === 'SELECT'
       ? field.selectOption(value)
-      : field.fill(value));
+      : retype(field, value));
   }
   await page.locator('dialog footer button').last().click();
   await page.locator('dialog form').waitFor({ state: 'detached' });
