@@ -156,3 +156,19 @@ export async function retype(field: Locator, text: string) {
   await field.press('ControlOrMeta+a');
   await field.pressSequentially(text);
 }
+
+/**
+ * The server gets the next write and applies it, and the page gets no answer, or a gateway's. Playwright's routes cannot
+ * do this in Firefox, where they do not see a request's body.
+ */
+export async function loseAnswer(page: Page, status?: number) {
+  await page.evaluate(`(() => {
+    const real = fetch;
+    window.fetch = async (path, init) => {
+      if (path !== '/v1/sql') return real(path, init);
+      window.fetch = real;
+      await (await real(path, init)).text();
+      ${status ? `return new Response('', { status: ${status} })` : "throw new TypeError('No answer')"};
+    };
+  })()`);
+}

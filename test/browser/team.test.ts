@@ -1,6 +1,6 @@
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { expectCells, launchBrowser, retype, run, serveLake, watchedPage } from './browser.ts';
+import { expectCells, launchBrowser, loseAnswer, retype, run, serveLake, watchedPage } from './browser.ts';
 
 const OWNER = 'a-long-enough-secret';
 let browser: Browser;
@@ -52,7 +52,7 @@ test('a schedule and a test are made, run, edited and dropped on their pages', a
     zone: 'Europe/Berlin',
     script,
   });
-  await page.route('**/v1/sql', async (route) => (await route.fetch(), route.abort()), { times: 1 });
+  await loseAnswer(page);
   await button(page, 'Run now…').click();
   await button(page, 'Run').click();
   await page.getByRole('alert').waitFor();

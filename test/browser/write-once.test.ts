@@ -1,6 +1,6 @@
-import type { Browser, Page } from 'playwright-core';
+import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { launchBrowser, run, serveLake, watchedPage } from './browser.ts';
+import { launchBrowser, loseAnswer, run, serveLake, watchedPage } from './browser.ts';
 
 let browser: Browser;
 let lake: Awaited<ReturnType<typeof serveLake>>;
@@ -30,18 +30,6 @@ async function setUp() {
     press: () => page.getByRole('button', { name: 'Run', exact: true }).click(),
     count: async () => (await lake.sql(`SELECT count(*) AS n FROM ${table}`))[0].n,
   };
-}
-
-/** The server gets the next write and applies it, and the page gets no answer, or a gateway's. */
-function loseAnswer(page: Page, status?: number) {
-  return page.route(
-    '**/v1/sql',
-    async (route) => {
-      await route.fetch();
-      await (status ? route.fulfill({ status }) : route.abort());
-    },
-    { times: 1 },
-  );
 }
 
 test('a slow double click on Run writes once, and a write that is meant again is applied again', async () => {
