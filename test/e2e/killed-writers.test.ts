@@ -35,7 +35,7 @@ test.for([1, 2, 3])(
     )[0]!;
     await Promise.all(
       victims.map(async ({ child, isRunning }, index) => {
-        const hasBegun = () => list('scratch').some((name) => name.includes(`-${child.pid}-`));
+        const hasBegun = () => list('scratch').some((name) => name.includes(`-${child.pid}.`));
         await until(() => !isRunning() || (hasBegun() && stages[index]!()), signal);
         await setTimeout(delaysMs[index]);
         child.kill('SIGKILL');
