@@ -41,7 +41,7 @@ async function standIn(folder: string) {
     });
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const stop = () => void server.close().closeAllConnections();
+  const stop = () => server.close().closeAllConnections();
   onTestFinished(stop);
   return { port: (server.address() as AddressInfo).port, stop };
 }
