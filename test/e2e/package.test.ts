@@ -2,10 +2,13 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { CHECKOUT, launch, outputOf, queryOver, urlOf } from '../support/cli.ts';
 import { temporaryFolder, writeFiles } from '../support/lake.ts';
+
+// Each test installs and builds everything, beside the other suites.
+vi.setConfig({ testTimeout: 900_000 });
 
 /** What `npm run` adds would lend the checkout's tools and settings to the installs. */
 const FROM_NPM_RUN =
