@@ -21,8 +21,11 @@ function pagePolicy(nonce: string): string {
   return `default-src 'none'; script-src 'self'; style-src 'self' 'nonce-${nonce}'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'`;
 }
 
-/** A worker has the policy of its own file. The one that makes workbooks zips them in further workers. */
-const ASSET_POLICY = "default-src 'none'; script-src 'self'; worker-src blob:; frame-ancestors 'none'";
+/**
+ * A worker has the policy of its own file. The one that makes workbooks zips them in further workers, and Firefox
+ * judges its imports by `worker-src` too.
+ */
+const ASSET_POLICY = "default-src 'none'; script-src 'self'; worker-src 'self' blob:; frame-ancestors 'none'";
 
 function served(body: string | Uint8Array, type: string, policy: string, isFixed = false): Response {
   return new Response(body, {

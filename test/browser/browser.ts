@@ -47,7 +47,8 @@ function launch() {
       channel: 'moz-firefox',
       executablePath,
       downloadsPath,
-      firefoxUserPrefs: QUIET_FIREFOX,
+      // Without this preference, Firefox saves nothing under Playwright.
+      firefoxUserPrefs: { ...QUIET_FIREFOX, 'browser.download.useDownloadDir': true },
     });
   }
   if (name !== 'chromium') throw new Error(`SILT_BROWSER is chromium or firefox, not ${name}.`);
