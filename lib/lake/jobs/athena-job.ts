@@ -1,14 +1,20 @@
 // Waits a while for a query in Athena, and then leaves the wait to a stored job, which joins the same execution.
-import { parse, stringify } from 'lossless-json';
+import { stringify } from 'lossless-json';
 import { sha256 } from '../../base/hash.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
 import type { JobRecord, JobRecords, NewJob } from '../../jobs/records.ts';
-import type { Parameters } from '../../query/parse/parameters.ts';
 import { runInAthena, sinkAthenaResult, startInAthena, waitForAthena } from '../athena.ts';
 import { fileSink, type FormattedResult } from '../results.ts';
 import { scriptHash } from '../script.ts';
-import { jobIdFor, type SqlJobOptions, type SqlRequest, type StoredRows, storeRows } from './sql-job.ts';
+import {
+  jobIdFor,
+  type SqlJobOptions,
+  type SqlRequest,
+  storedParameters,
+  type StoredRows,
+  storeRows,
+} from './sql-job.ts';
 
 export interface AthenaJobRequest extends Pick<SqlRequest, 'sql' | 'params' | 'format' | 'schema'> {
   kind: 'athena';
@@ -41,12 +47,7 @@ export async function performAthena(
   signal: AbortSignal | undefined,
 ): Promise<StoredRows> {
   const { sql, params, format, schema, token } = record.request as AthenaJobRequest;
-  const options = {
-    params: params === undefined ? undefined : (parse(params) as Parameters),
-    schema,
-    token,
-    signal,
-  };
+  const options = { params: storedParameters(params), schema, token, signal };
   const rows = await runInAthena(resolver, sql, options, fileSink(resolver.services.engine, format));
   return storeRows(resolver, records, record, rows, format);
 }

@@ -72,6 +72,10 @@ export interface SqlJobOptions extends Pick<
 /** The commits that only prepare for a statement's work, which can still be handed to a job after them. */
 const PREPARATIONS = new Set(['VACUUM', 'CLONE SOURCE']);
 
+export function storedParameters(params: SqlRequest['params']): Parameters | undefined {
+  return params === undefined ? undefined : (parse(params) as Parameters);
+}
+
 export function jobIdFor(...parts: string[]): string {
   return sha256(JSON.stringify(parts)).slice(0, 32);
 }
@@ -188,11 +192,7 @@ export async function performScript(
   const { engine } = resolver.services;
   const { sql, params, format, schema, request, limit, versions } = record.request as SqlRequest;
   const { userName, position: firstStatement } = record;
-  const statements = await parseScript(
-    resolver,
-    sql,
-    params === undefined ? undefined : (parse(params) as Parameters),
-  );
+  const statements = await parseScript(resolver, sql, storedParameters(params));
   if (isQueryJob(record) && statements.some(({ writes }) => writes)) throw onlyReading();
   const options = {
     limit,
