@@ -113,6 +113,21 @@ test('the COMMIT of a failed transaction fails however often it is repeated', as
     });
 });
 
+test('a connection stores no value of a row, since no purge would find it', async () => {
+  const { sql, lake, store } = await connected();
+  await lake.sql(`CREATE TABLE people AS SELECT 'ann@example.com' AS email;
+    CREATE TEST nobody ON people AS FROM people`);
+  const tested = await sql('RUN TESTS', { 'idempotency-key': 'tests' });
+  expect(JSON.stringify(tested)).toContain('ann@example.com');
+  expect(await sql('RUN TESTS', { 'idempotency-key': 'tests' })).toEqual(tested);
+  expect((await sql('BEGIN; SELECT email::INT FROM people')).detail).toContain('ann@example.com');
+  const [record] = await toArray(store.list('connections/'));
+  expect((await store.get(record!.key))!.bytes.toString()).not.toContain('ann@example.com');
+  expect((await sql('SELECT 1')).detail).toBe(
+    'The transaction has failed. A statement ended in query_failed. End it with ROLLBACK.',
+  );
+});
+
 test('a connection is only for its caller, and expires', async () => {
   const { sql, post, id, pass, lake, store } = await connected();
   expect(await sql('SELECT 1', { caller: 'eve' })).toMatchObject({ http: 404 });

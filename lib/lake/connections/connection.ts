@@ -1,6 +1,6 @@
 // The library's connection: calls that share a schema, temporary names and a transaction.
 import pLimit from 'p-limit';
-import { messageOf, SiltError } from '../../base/errors.ts';
+import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Row } from '../../engine/values.ts';
 import type { ResultFormat } from '../../formats/output/result-file.ts';
@@ -70,7 +70,7 @@ export class Connection {
         return ranHere(await runScript(resolver, statements, own, limited(sink, options.limit)));
       } catch (error) {
         // A COMMIT must not go through without a statement that could not even be parsed.
-        await connection.fail(resolver, messageOf(error));
+        await connection.fail(resolver, error);
         throw error;
       }
     });

@@ -1,6 +1,6 @@
 // What a client's connection remembers between statements: its schema, its temporary names and its transaction.
 // All of it is plain data, so that a connection can go on in another process.
-import { type ErrorCode, hasCode, messageOf, shown, SiltError } from '../../base/errors.ts';
+import { type ErrorCode, hasCode, SiltError } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import { DEFAULT_SCHEMA, type TableName } from '../../catalog/names.ts';
 import type { Overlay, Resolver } from '../../catalog/resolver.ts';
@@ -38,6 +38,11 @@ export interface ConnectionData extends Partial<Undoable> {
   transaction?: TransactionState & { atBegin: Undoable };
   /** This says why its transaction has failed. */
   failure?: string;
+}
+
+/** A connection is stored where no purge looks, so it keeps no message that could quote a row. */
+function codeOf(error: unknown): string {
+  return error instanceof SiltError ? error.code : 'internal_error';
 }
 
 export class ConnectionState {
@@ -113,7 +118,7 @@ export class ConnectionState {
       ? { code: error.code, message: error.message }
       : {
           code: 'transaction_failed' as const,
-          message: `This COMMIT has failed before, and its transaction has ended: ${shown(messageOf(error))}`,
+          message: `This COMMIT has failed before, and its transaction has ended. The error was ${codeOf(error)}.`,
         };
     this.noteProgress({ key, next: this.progressOf(key)?.next ?? 0, failedCommit });
   }
@@ -122,7 +127,7 @@ export class ConnectionState {
     if (this.#failure === undefined) return;
     throw new SiltError(
       'transaction_failed',
-      `The transaction has failed: ${shown(this.#failure)} End it with ROLLBACK.`,
+      `The transaction has failed. ${this.#failure} End it with ROLLBACK.`,
     );
   }
 
@@ -140,10 +145,7 @@ export class ConnectionState {
     const failure = this.#failure;
     this.#failure = undefined;
     if (failure !== undefined)
-      throw new SiltError(
-        'transaction_failed',
-        `The transaction had failed, and has ended: ${shown(failure)}`,
-      );
+      throw new SiltError('transaction_failed', `The transaction had failed, and has ended. ${failure}`);
     if (!this.#open) return null;
     try {
       const version = await this.#open.transaction.commit(resolver, options);
@@ -164,10 +166,10 @@ export class ConnectionState {
   }
 
   /** Rolls back any open transaction, which then waits for the client to end it. */
-  async fail(resolver: Resolver, why: string): Promise<void> {
+  async fail(resolver: Resolver, error: unknown): Promise<void> {
     if (!this.#open) return;
     await this.rollback(resolver);
-    this.#failure = why;
+    this.#failure = `A statement ended in ${codeOf(error)}.`;
   }
 
   /** Fails any open transaction but leaves its files, for when it is unknown whether a COMMIT went through. */

@@ -1,7 +1,7 @@
 // Runs a script's statements in order. A transaction that lies wholly in the script is one step of it: it runs again
 // after a conflict, and a job takes it over from its BEGIN.
 import { present } from '../../base/collections.ts';
-import { hasCode, messageOf, SiltError } from '../../base/errors.ts';
+import { hasCode, SiltError } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Listing } from '../../formats/output/result.ts';
@@ -139,7 +139,7 @@ class ScriptRun<T> {
       const resolver = this.#resolver.user ? this.#resolver.forRequest({}) : this.#resolver;
       return await runStatement(connection, resolver, parsed, options, sink);
     } catch (cause) {
-      await connection.fail(this.#resolver, messageOf(cause));
+      await connection.fail(this.#resolver, cause);
       if (!(cause instanceof SiltError)) throw cause;
       const isRolledBack = isInTransaction && cause.code !== 'commit_unknown';
       if (index === 0) {
@@ -200,9 +200,9 @@ function runOnConnection<T>(
     throw new SiltError(failedCommit.code, failedCommit.message);
   if (next === statements.length && answer) return sinkListing(resolver, answer, sink);
   const last = statements.length - 1;
-  // Only what writes needs its answer kept. The rest can be read again.
-  const isKept =
-    statements[last]?.writes === true || isConnectionStatement(present(statements[last]).statement);
+  const { statement, writes } = present(statements[last]);
+  // Only what writes needs its answer kept. The rest can run again, as must tests: no purge would find their rows here.
+  const isKept = (writes && statement.kind !== 'runTests') || isConnectionStatement(statement);
   return run.from(Math.min(next, last), undefined, {
     onStep: (reached, listing) =>
       connection.noteProgress({ key, next: reached, answer: reached > last && isKept ? listing : undefined }),
