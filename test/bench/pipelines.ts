@@ -12,8 +12,6 @@ import { bareDuckDB } from '../support/duckdb.ts';
 
 const ROWS_A_SECOND = scaled(2.5e6);
 const SECONDS = Math.max(6, scaled(60));
-/** The files of a flood repeat after so many, under new names. */
-const DISTINCT_FILES = 4;
 const SMALL_ROWS = 100;
 const GIVE_UP_MS = 120_000;
 
@@ -65,8 +63,7 @@ async function asParquet(csv: string) {
 function flood(folder: string, files: string[]) {
   return withServer(folder, async (landing, reaches) => {
     const startMs = performance.now();
-    const drops = Array.from({ length: SECONDS }, async (_, second) => {
-      const file = files[second % files.length]!;
+    const drops = files.map(async (file, second) => {
       await setTimeout(second * 1000);
       linkSync(file, join(landing, `part-${second}${extname(file)}`));
     });
@@ -87,9 +84,9 @@ function floodRow(format: 'parquet' | 'csv'): Row {
     name: `flood-${format}`,
     work: `${SECONDS} s of 8-column ${format} files landing at 2.5M rows a second: each file's delay until a query sees it`,
     isExtra: format === 'parquet',
-    prepare: () => ordersCsvs(DISTINCT_FILES, ROWS_A_SECOND),
+    prepare: () => ordersCsvs(SECONDS, ROWS_A_SECOND),
     async run() {
-      const csvs = await ordersCsvs(DISTINCT_FILES, ROWS_A_SECOND);
+      const csvs = await ordersCsvs(SECONDS, ROWS_A_SECOND);
       const files = format === 'csv' ? csvs : await Promise.all(csvs.map(asParquet));
       let delaysMs: number[] = [];
       const sides = await checkedInTurn({ siltlake: (folder) => flood(folder, files) }, 1, ({ sample }) => {
