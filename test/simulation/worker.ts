@@ -1,22 +1,16 @@
-// Runs seeds one after another, and prints a line of JSON for each. launch.ts starts it.
-import { mkdtempSync, rmSync } from 'node:fs';
+// Reads seeds from standard input, and prints a line of JSON for each. launch.ts starts it.
+import { mkdtempSync, readSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
-import { DuckDBInstance } from '@duckdb/node-api';
 import { Violation } from './history.ts';
 import { scenario } from './scenario.ts';
 import { quiescence, Scheduler } from './scheduler.ts';
+import { shareDuckDB } from './shared-duckdb.ts';
 import { World } from './world.ts';
 
 /** Many times what a run takes. */
 const MAX_STEPS = 200_000;
-
-export interface Orders {
-  seeds: number[];
-  /** Writes every step to standard error. */
-  isTraced?: boolean;
-}
 
 export interface Outcome {
   seed: number;
@@ -27,17 +21,9 @@ export interface Outcome {
   isViolation: boolean;
 }
 
-// With more threads, the order of rows would depend on the machine, and the bytes of files with it.
-const databases: DuckDBInstance[] = [];
-const create = DuckDBInstance.create.bind(DuckDBInstance);
-DuckDBInstance.create = async (path, options) => {
-  const database = await create(path, { ...options, threads: '1' });
-  databases.push(database);
-  return database;
-};
-
-async function run(seed: number, isTraced = false): Promise<Outcome> {
-  const scratchFolder = mkdtempSync(join(tmpdir(), 'silt-simulation-'));
+async function run(seed: number, isTraced: boolean): Promise<Outcome> {
+  const scratchFolder = realpathSync(mkdtempSync(join(tmpdir(), 'seed-')));
+  const closeDuckDB = shareDuckDB(scratchFolder);
   const scheduler = new Scheduler((line) => isTraced && process.stderr.write(`${line}\n`));
   const world = new World(seed, scheduler, scratchFolder);
   const { failures, running } = world;
@@ -56,7 +42,7 @@ async function run(seed: number, isTraced = false): Promise<Outcome> {
   }
   await quiescence();
   process.off('unhandledRejection', onRejection);
-  for (const database of databases.splice(0)) database.closeSync();
+  await closeDuckDB();
   rmSync(scratchFolder, { recursive: true });
   const [error] = failures;
   if (isTraced && error) process.stderr.write(`${inspect(error)}\n`);
@@ -65,5 +51,14 @@ async function run(seed: number, isTraced = false): Promise<Outcome> {
   return { seed, traceHash: scheduler.traceHash(), counts: scheduler.counts, failure, isViolation };
 }
 
-const { seeds, isTraced }: Orders = JSON.parse(process.argv[2]!);
-for (const seed of seeds) process.stdout.write(`${JSON.stringify(await run(seed, isTraced))}\n`);
+/** Blocks, because a stream that waits for input would keep the event loop from ever being empty. */
+function nextSeed(): number | undefined {
+  const byte = Buffer.alloc(1);
+  for (let line = ''; readSync(0, byte) > 0; line += byte.toString())
+    if (byte.toString() === '\n') return Number(line);
+  return undefined;
+}
+
+const isTraced = process.argv.includes('--trace');
+for (let seed = nextSeed(); seed !== undefined; seed = nextSeed())
+  process.stdout.write(`${JSON.stringify(await run(seed, isTraced))}\n`);
