@@ -98,11 +98,7 @@ export async function tryScript(
     ? AbortSignal.timeout(Math.min(patienceMs, 2 ** 31 - 1))
     : undefined;
   // A script that writes goes on when its caller hangs up, and a query does not.
-  const stop = AbortSignal.any(
-    [asked, readOnly && options.signal].filter((one) => one instanceof AbortSignal),
-  );
-  for (const cause of [patience, stop]) cause?.addEventListener('abort', () => interrupter.interrupt());
-  if (stop.aborted) interrupter.interrupt();
+  const stops = [asked, readOnly && options.signal].filter((one) => one instanceof AbortSignal);
   const { statements, request } = await admitScript(resolver, sql, options);
   if (statements.some(isSecret)) {
     if (patienceMs === 0)
@@ -132,6 +128,10 @@ export async function tryScript(
       interrupter.release();
       return !signal.aborted;
     };
+    const causes = patience ? [patience, ...stops] : stops;
+    const interrupt = (): void => interrupter.interrupt();
+    for (const cause of causes) cause.addEventListener('abort', interrupt);
+    if (causes.some(({ aborted }) => aborted)) interrupt();
     try {
       // A job that takes over finds by the key a schedule's run, or the tables that a purge has dealt with.
       const needsKey = statements.some(({ statement }) => ['runSchedule', 'purge'].includes(statement.kind));
@@ -166,9 +166,12 @@ export async function tryScript(
           ? new PartlyCommitted(error.code, error.message, { cause: error })
           : error;
       }
+    } finally {
+      // Node never frees a signal from `AbortSignal.any` while it has a listener, and a caller's may be one.
+      for (const cause of causes) cause.removeEventListener('abort', interrupt);
     }
   }
-  if (stop.aborted) throw cancelled();
+  if (stops.some(({ aborted }) => aborted)) throw cancelled();
   const stored: SqlRequest = {
     kind: 'sql',
     sql,
