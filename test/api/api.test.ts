@@ -135,7 +135,7 @@ test('with a token, every request needs it', async () => {
 });
 
 test('the OpenAPI document describes the routes that answer', async () => {
-  const { json, send, lake } = testApi();
+  const { json, send, lake, errors } = testApi();
   await lake.sql('CREATE TABLE t (id INT)');
   const { paths } = await json('/v1/openapi.json');
   expect(paths['/v1/tables/{table}/rows'].get.parameters.map(({ name }: any) => name)).toEqual([
@@ -147,10 +147,11 @@ test('the OpenAPI document describes the routes that answer', async () => {
     'timestamp',
     'versions',
   ]);
-  for (const path of Object.keys(paths).filter((one) => !one.includes('{id}') && paths[one].get))
-    expect((await send(path.replace('{table}', 't').replace(/destination$/, '$&?file=a'))).status, path).toBe(
-      200,
-    );
+  for (const path of Object.keys(paths).filter((one) => !one.includes('{id}') && paths[one].get)) {
+    const { status } = await send(path.replace('{table}', 't').replace(/destination$/, '$&?file=a'));
+    // A 500 shows nothing of its cause to the caller.
+    expect({ status, errors }, path).toEqual({ status: 200, errors: [] });
+  }
 });
 
 test('an upload URL of a local lake takes one file into landing', async () => {

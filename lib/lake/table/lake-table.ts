@@ -21,7 +21,14 @@ import type { Written } from '../../table/commit/transact.ts';
 import { type CallOptions, fileSink, type FormattedResult, type Result } from '../results.ts';
 import { type ColumnStatistics, columnStatisticsOf } from './column-statistics.ts';
 import { fewRowsOf, type Rows, spool } from './rows-body.ts';
-import type { Dataset, DatasetOptions, Exported, ExportOptions } from './dataset.ts';
+import {
+  datasetOf,
+  exportTo,
+  type Dataset,
+  type DatasetOptions,
+  type Exported,
+  type ExportOptions,
+} from './dataset.ts';
 import { type Batch, streamOf, type StreamOptions } from './stream.ts';
 import { shownHistory } from '../../pipelines/disclosure.ts';
 
@@ -94,22 +101,12 @@ export class LakeTable {
     options: DatasetOptions & { patienceMs?: number } = {},
     urlOf?: (file: LinkedFile) => Promise<string>,
   ): Promise<Dataset> {
-    return (await import('./dataset.ts')).datasetOf(
-      this.#resolver.forRequest(options),
-      this.#name,
-      options,
-      urlOf,
-    );
+    return datasetOf(this.#resolver.forRequest(options), this.#name, options, urlOf);
   }
 
   /** Writes one version as Parquet shards into a folder, which must be new or empty. */
   async export(folder: string, options: ExportOptions = {}): Promise<Exported> {
-    return (await import('./dataset.ts')).exportTo(
-      this.#resolver.forRequest(options),
-      this.#name,
-      folder,
-      options,
-    );
+    return exportTo(this.#resolver.forRequest(options), this.#name, folder, options);
   }
 
   async describe(): Promise<TableDetail & Partial<DerivedState> & { columns: ColumnInfo[] }> {
