@@ -102,14 +102,14 @@ export class Access {
     return this.#objects(this.#storage.lakeBucket, 'audit/*', CHANGE);
   }
 
-  /** Data files as they are rewritten for a recipient, and no one else's results. */
+  /** Data files as they are rewritten for a reader, and no other results. It deletes a copy that a purge has missed. */
   storeCopies(): Grant {
-    return this.#objects(this.#storage.lakeBucket, 'results/copies/*', [...GET, ...PUT]);
+    return this.#objects(this.#storage.lakeBucket, 'results/copies/*', CHANGE);
   }
 
   /** The copies that `table.dataset()` makes outside the functions. IAM gives each caller a folder of their own. */
   storeOwnCopies(): Grant {
-    return this.#objects(this.#storage.lakeBucket, 'results/callers/${aws:userid}/*', [...GET, ...PUT]);
+    return this.#objects(this.#storage.lakeBucket, 'results/callers/${aws:userid}/*', CHANGE);
   }
 
   /** What PURGE does outside `tables/`: it searches landing and quarantine, blanks reasons, and deletes results. */

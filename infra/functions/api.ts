@@ -74,6 +74,7 @@ export class Api extends Construct {
     this.read.may.readTables();
     this.read.may.submitQueries();
     this.read.may.storeResults();
+    this.read.may.storeCopies();
     this.read.may.keepConnections();
     this.read.may.useAudit();
 

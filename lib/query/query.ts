@@ -29,6 +29,8 @@ export interface Query extends Scan {
   reads: Table[];
   /** These are those of them that its reader may be told of. */
   openReads?: Table[];
+  /** Gives all that it names, each with the version that was the newest when it was bound. */
+  resolved(): Promise<Resolved[]>;
   /** These name all the versions that it reads. */
   sources: string[];
   /** This says how many files it reads and skips of each of those. */
@@ -276,5 +278,6 @@ export async function bindQuery(
     sources: [...new Set(bindings.flatMap(({ source }) => source ?? []))],
     reads: bindings.flatMap((binding) => binding.behind?.reads ?? binding.current ?? []),
     openReads: current,
+    resolved,
   };
 }

@@ -1,6 +1,6 @@
 // Makes plain Parquet copies of files that cannot be handed out as they are. Each day's copies have a folder,
 // and are handed out only on that day, so that a bucket may expire them by age.
-import { stat, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { SiltError } from '../base/errors.ts';
@@ -10,15 +10,19 @@ import type { Session } from '../engine/session.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { deleteAll } from '../storage/folder-or-bucket.ts';
 import { prefixed } from '../storage/prefixed.ts';
+import type { LiveTable } from '../table/table.ts';
 import { strayFiles } from './lenders.ts';
 import type { FilePart } from './parts.ts';
 import { type PlainFile, plainFiles, type SharedDefinition, writeCopy } from './plain-files.ts';
+import { storeCopy } from './races.ts';
 
 export type StoredFile = Required<PlainFile> & { isCopy: boolean };
 
 export interface Handout {
   session: Session;
   resolver: Resolver;
+  /** The table as the request found it. */
+  source: LiveTable;
   snapshot: Snapshot;
   shape: SharedDefinition;
   deadlineMs: number;
@@ -34,12 +38,10 @@ export function todaysKey({ services }: Resolver, id: string): string {
 
 /** Makes the copies that are not there yet, and leaves out those with no rows. Past `deadlineMs` it starts no second one. */
 async function withCopies(
-  session: Session,
-  { storage: { copies: store }, services: { runtime } }: Resolver,
-  shape: SharedDefinition,
+  { session, resolver, source, shape, deadlineMs }: Handout,
   files: readonly PlainFile[],
-  deadlineMs: number,
 ): Promise<StoredFile[]> {
+  const [store, { runtime }] = [resolver.storage.copies, resolver.services];
   const nowMs = runtime.now();
   const keyOf = (id: string, timeMs = nowMs): string => `${folderAt(timeMs)}${id}.parquet`;
   const wanted = new Map(files.flatMap(({ id, part, stored }) => (stored ? [] : [[id, part] as const])));
@@ -59,8 +61,7 @@ async function withCopies(
       // A reader that renews its URLs over midnight must find the same bytes.
       if (!(await store.download(keyOf(id, nowMs - DAY_MS), path)))
         path = (await writeCopy(session, shape, part)) ?? (await writeFile(path, '').then(() => path));
-      const isOurs = await store.createFrom(keyOf(id), path);
-      sizes.set(id, (isOurs ? await stat(path) : await store.head(keyOf(id)))?.size);
+      sizes.set(id, await storeCopy(store, keyOf(id), path, [source]));
     });
   }
   return files
@@ -74,17 +75,15 @@ async function withCopies(
 }
 
 /** The files to give out for `parts`: data files where those will do, and otherwise copies. */
-export async function filesToHandOut(
-  { session, resolver, snapshot, shape, deadlineMs }: Handout,
-  parts: readonly FilePart[],
-): Promise<StoredFile[]> {
+export async function filesToHandOut(handout: Handout, parts: readonly FilePart[]): Promise<StoredFile[]> {
+  const { session, resolver, snapshot, shape } = handout;
   const strays = await strayFiles(
     resolver,
     snapshot,
     parts.map(({ url }) => url),
   );
   const plain = await plainFiles(session, snapshot, shape, parts, strays);
-  return withCopies(session, resolver, shape, plain, deadlineMs);
+  return withCopies(handout, plain);
 }
 
 /** Deletes the copies from before yesterday. */

@@ -5,9 +5,11 @@ import { listCommits, versionAt, versionFrom } from '../log/history.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { changesBetween } from '../table/feed/changes.ts';
 import { snapshotAt, undropped } from '../table/table.ts';
+import type { Handout } from './copies.ts';
 import { assertHistory, type Opened, Refusal } from './grants.ts';
 import type { Hints } from './hints.ts';
 import type { LinkedFile } from './links.ts';
+import { unlessOvertaken } from './races.ts';
 import { fileLine, headLines, type Presentation, presentationOf } from './response.ts';
 import { changeFiles, type SharedFile, versionFiles } from './shared-files.ts';
 
@@ -74,6 +76,20 @@ function fileLines(
   );
 }
 
+function withHandout(
+  asking: SharedTableQuery,
+  snapshot: Snapshot,
+  { shape }: Presentation,
+  work: (handout: Handout) => Promise<SharedFile[]>,
+): Promise<SharedFile[]> {
+  const { resolver, signal, deadlineMs } = asking;
+  return unlessOvertaken(asking, () =>
+    resolver.services.engine.withSession(signal, (session) =>
+      work({ session, resolver, source: asking, snapshot, shape, deadlineMs }),
+    ),
+  );
+}
+
 /** The newest version, or the first from a time on. */
 export async function versionAnswer(
   { shared, table, latest }: Opened,
@@ -99,7 +115,7 @@ export async function changesAnswer(
   range: VersionRange,
   usesChangeFiles = true,
 ): Promise<TableAnswer> {
-  const { resolver, shared, table, latest, deadlineMs } = asking;
+  const { shared, table, latest } = asking;
   const { startingVersion, startingTimestamp, endingVersion, endingTimestamp } = range;
   assertHistory(shared);
   assertOne({ startingVersion, startingTimestamp });
@@ -115,11 +131,8 @@ export async function changesAnswer(
     throw new Refusal(400, `The range starts at version ${from}, past its end at version ${to}.`);
   const snapshot = await snapshotFor(asking, { version: to });
   const presentation = presentationOf(snapshot, asking.capabilities);
-  const files = await resolver.services.engine.withSession(asking.signal, async (session) =>
-    changeFiles(
-      { session, resolver, snapshot, shape: presentation.shape, deadlineMs },
-      await changesBetween(session, table, latest, from, to, { usesChangeFiles }),
-    ),
+  const files = await withHandout(asking, snapshot, presentation, async (handout) =>
+    changeFiles(handout, await changesBetween(handout.session, table, latest, from, to, { usesChangeFiles })),
   );
   const head = headLines(presentation, shared, from, range.includeHistoricalProtocol);
   const lines = [...head, ...(await fileLines(asking, presentation, files, true))];
@@ -130,7 +143,7 @@ export async function queryAnswer(
   asking: SharedTableQuery,
   query: SharedAsOf & Hints & VersionRange,
 ): Promise<TableAnswer> {
-  const { resolver, shared, table, deadlineMs } = asking;
+  const { shared, table } = asking;
   const { version: asked, timestamp, startingVersion } = query;
   assertOne({ version: asked, timestamp, startingVersion });
   // A stream knows only added and removed files.
@@ -138,9 +151,7 @@ export async function queryAnswer(
   const snapshot = await snapshotFor(asking, query);
   const { version } = snapshot;
   const presentation = presentationOf(snapshot, asking.capabilities);
-  const files = await resolver.services.engine.withSession(asking.signal, (session) =>
-    versionFiles({ session, resolver, snapshot, shape: presentation.shape, deadlineMs }, query),
-  );
+  const files = await withHandout(asking, snapshot, presentation, (handout) => versionFiles(handout, query));
   const travels = (asked ?? timestamp) !== undefined;
   const [commit] = travels ? await table.log.readCommits(await listCommits(table.log, version, version)) : [];
   const dated = travels ? files.map((file) => ({ ...file, version, timestamp: commit?.timestampMs })) : files;

@@ -11,6 +11,7 @@ import { stageRows } from '../table/write/insert.ts';
 import { schemaFor } from '../table/write/side-table.ts';
 import { todaysKey } from './copies.ts';
 import { type OpenedView, recipientName } from './grants.ts';
+import { storeCopy } from './races.ts';
 import { fileLine, headLines, type Presentation, presentationOf } from './response.ts';
 import type { Asking, TableAnswer } from './table-answers.ts';
 
@@ -28,7 +29,7 @@ async function fileLines(
   for (const file of await stageRows(session, shared.name, presentation.shape, rows)) {
     const id = await sha256OfFile(file.localPath);
     const key = todaysKey(resolver, id);
-    if (!(await store.head(key))) await store.createFrom(key, file.localPath);
+    if (!(await store.head(key))) await storeCopy(store, key, file.localPath, await rows.resolved());
     const [stored, stats] = [{ store, key, size: file.size }, JSON.stringify({ numRecords: file.rows })];
     const url = await urlOf(stored, false);
     lines.push(

@@ -353,7 +353,7 @@ test('sharing opens only its own routes, to a function that can change no table'
     '<Lake>': ['s3:ListBucket'],
     '<Lake>/tables/*': ['s3:GetObject'],
     '<Lake>/audit/*': ['s3:PutObject'],
-    '<Lake>/results/copies/*': ['s3:AbortMultipartUpload', 's3:GetObject', 's3:PutObject'],
+    '<Lake>/results/copies/*': ['s3:AbortMultipartUpload', 's3:DeleteObject', 's3:GetObject', 's3:PutObject'],
     'arn:<AWS::Partition>:s3:::theirs': ['s3:ListBucket'],
     'arn:<AWS::Partition>:s3:::theirs/*': ['s3:GetObject'],
   });

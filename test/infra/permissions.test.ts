@@ -88,6 +88,7 @@ describe("each function's role allows exactly what it needs", () => {
         ...READ_TABLES,
         ...ATHENA,
         '<Lake>/results/*': GET_AND_PUT,
+        '<Lake>/results/copies/*': CHANGE,
         ...AUDIT,
         '<Lake>/connections/*': CHANGE,
       },
@@ -198,7 +199,7 @@ describe('grants', () => {
   const READ = {
     ...READ_TABLES,
     '<Lake>/audit/*': ['s3:GetObject'],
-    '<Lake>/results/callers/${aws:userid}/*': GET_AND_PUT,
+    '<Lake>/results/callers/${aws:userid}/*': CHANGE,
     'api:GET/*': INVOKE,
     'api:POST/v1/query': INVOKE,
     'api:POST/v1/definitions/plan': INVOKE,

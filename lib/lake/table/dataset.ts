@@ -4,16 +4,18 @@ import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { TableName } from '../../catalog/names.ts';
+import type { Session } from '../../engine/session.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { boundOf, evaluateBound, type VersionOptions } from '../../query/parse/time-travel.ts';
 import { filesToHandOut } from '../../sharing/copies.ts';
 import { type ExportedFile, exportParts, intoFolder } from '../../sharing/export.ts';
 import { LIFETIME_SECONDS, type LinkedFile } from '../../sharing/links.ts';
 import { shapeOf } from '../../sharing/plain-files.ts';
+import { unlessOvertaken } from '../../sharing/races.ts';
 import { assertSharding, type Sharding, shardsOf } from '../../sharing/shards.ts';
 import { runCommand } from '../../sql/run.ts';
 import { type ColumnInfo, columnsOf } from '../../table/describe.ts';
-import { mustExist, snapshotAt, undropped } from '../../table/table.ts';
+import { type LiveTable, mustExist, snapshotAt, undropped } from '../../table/table.ts';
 import { taggedVersion, tagName, tagsOf } from '../../table/versions/tags.ts';
 import type { CallOptions } from '../results.ts';
 
@@ -52,10 +54,11 @@ async function pin(
   resolver: Resolver,
   name: TableName,
   options: DatasetOptions,
-): Promise<Omit<Pinned, 'numRecords' | 'shards'> & { snapshot: Snapshot }> {
+): Promise<Omit<Pinned, 'numRecords' | 'shards'> & { source: LiveTable; snapshot: Snapshot }> {
   const { tag, signal, userName } = options;
   assertSharding(options);
-  const { table, latest } = await resolver.readTable(name);
+  const source = await resolver.readTable(name);
+  const { table, latest } = source;
   const bound = boundOf(options);
   const wanted =
     bound && (await table.engine.withLockedSession(signal, (session) => evaluateBound(session, bound)));
@@ -80,7 +83,15 @@ async function pin(
   }
   const { metadata, version } = snapshot;
   const tags = tagsOf(newest.metadata).flatMap((one) => (one.version === version ? [one.name] : []));
-  return { snapshot, table: table.name, tableId: metadata.id, version, tags, columns: columnsOf(snapshot) };
+  return {
+    source,
+    snapshot,
+    table: table.name,
+    tableId: metadata.id,
+    version,
+    tags,
+    columns: columnsOf(snapshot),
+  };
 }
 
 /** `urlOf` says where the caller finds a file. After `patienceMs` it gives up, and keeps the copies made so far. */
@@ -93,12 +104,12 @@ export async function datasetOf(
 ): Promise<Dataset> {
   const { engine, runtime } = resolver.services;
   const deadlineMs = runtime.now() + (options.patienceMs ?? Number.POSITIVE_INFINITY);
-  const { snapshot, ...pinned } = await pin(resolver, name, options);
-  return engine.withSession(options.signal, async (session) => {
+  const { source, snapshot, ...pinned } = await pin(resolver, name, options);
+  const handOut = async (session: Session): Promise<Dataset> => {
     const { parts, numRecords } = await shardsOf(session, snapshot, options);
     const shape = shapeOf(snapshot, { isUniform: true });
     const files = await inParallel(
-      await filesToHandOut({ session, resolver, snapshot, shape, deadlineMs }, [...parts.keys()]),
+      await filesToHandOut({ session, resolver, source, snapshot, shape, deadlineMs }, [...parts.keys()]),
       async ({ part, stored }) => ({
         url: await urlOf(stored),
         size: stored.size,
@@ -107,7 +118,8 @@ export async function datasetOf(
       }),
     );
     return { ...pinned, numRecords, shards: options.shards ?? 1, files };
-  });
+  };
+  return unlessOvertaken(source, () => engine.withSession(options.signal, handOut));
 }
 
 export function exportTo(
@@ -117,11 +129,12 @@ export function exportTo(
   options: ExportOptions,
 ): Promise<Exported> {
   return intoFolder(folder, async (draft) => {
-    const { snapshot, ...pinned } = await pin(resolver, name, options);
-    return resolver.services.engine.withSession(options.signal, async (session) => {
+    const { source, snapshot, ...pinned } = await pin(resolver, name, options);
+    const write = async (session: Session): Promise<Exported> => {
       const { parts, numRecords } = await shardsOf(session, snapshot, options);
       const files = await exportParts(session, snapshot, parts, draft, options.onProgress);
       return { ...pinned, numRecords, shards: options.shards ?? 1, files };
-    });
+    };
+    return unlessOvertaken(source, () => resolver.services.engine.withSession(options.signal, write));
   });
 }
