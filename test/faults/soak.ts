@@ -1,78 +1,103 @@
-// `npm run soak [minutes]`: a server under mixed load must keep its rows right and its resources flat.
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
-import { setPriority, tmpdir } from 'node:os';
+// `npm run soak -- [minutes]`: under mixed load, `silt start` and `silt pg` must keep rows right and resources flat.
+import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { launchSilt, outputOf, urlOf } from '../support/cli.ts';
-import { type Client, mixedLoad } from './soak-load.ts';
+import { markdownTable } from 'markdown-table';
+import { launch, type Launched, launchSilt, outputOf, SILT, urlOf } from '../support/cli.ts';
+import type { Client } from './soak-client.ts';
+import { catalogGauge, cpuSeconds, fileSizes, type Gauge, serverGauges, sum } from './soak-gauges.ts';
+import { httpLoad, sqlOver } from './soak-http.ts';
+import { scheduleLoad } from './soak-schedule.ts';
+import { wireLoad } from './soak-wire.ts';
 
 const MINUTES = Number(process.argv[2] ?? 10);
-const MIB = 1024 * 1024;
+if (!(MINUTES >= 1)) throw new Error('Give the length of the run in minutes, from 1 up.');
+const TENTH_MS = MINUTES * 6000;
+/** A forced collection also frees native memory, so frequent ones would flatter the resident size. */
+const PROBES_PER_TENTH = 3;
+const PROBE = ['--expose-gc', '--require', join(import.meta.dirname, 'soak-probe.cjs')];
 
-setPriority(10);
 const folder = mkdtempSync(join(tmpdir(), 'silt-soak-'));
-const scratch = join(folder, 'scratch');
-mkdirSync(scratch);
-const options = { cwd: folder, env: { ...process.env, SILT_LAKE: 'lake', TMPDIR: scratch } };
-const server = launchSilt(['start', '--port', '0'], options);
-const proc = `/proc/${server.child.pid}`;
-
-function fileSizes(path: string): number[] {
-  try {
-    const stats = statSync(path);
-    return stats.isDirectory()
-      ? readdirSync(path).flatMap((name) => fileSizes(join(path, name)))
-      : [stats.size];
-  } catch {
-    return [];
-  }
-}
-
-/** Each may grow by `slack` from the second quarter of the run to the last. The first is for warming up. */
-const GAUGES = [
-  {
-    name: 'memory, MiB',
-    slack: 32,
-    read: () => Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`${proc}/status`, 'utf8'))?.[1]) / 1024,
-  },
-  {
-    name: 'scratch, MiB',
-    slack: 1,
-    read: () => fileSizes(scratch).reduce((sum, size) => sum + size, 0) / MIB,
-  },
-  { name: 'scratch files', slack: 4, read: () => fileSizes(scratch).length },
+const options = { cwd: folder, env: { ...process.env, SILT_LAKE: 'lake' } };
+const servers = new Map<string, Launched>();
+const gauges: Gauge[] = [
   // The other tables grow by their rows.
   {
     name: 'a table that is changed and vacuumed, KiB',
     slack: 256,
-    read: () =>
-      fileSizes(join(folder, 'lake/tables/main/accounts')).reduce((sum, size) => sum + size, 0) / 1024,
+    read: () => sum(fileSizes(join(folder, 'lake/tables/main/accounts'))) / 1024,
   },
-  { name: 'file descriptors', slack: 4, read: () => readdirSync(`${proc}/fd`).length },
-].map((gauge) => ({ ...gauge, samples: [] as number[] }));
+];
+const failures: string[] = [];
+const scratchOf = (command: string) => join(folder, `scratch-${command}`);
 
-function quarterMedians(samples: number[]) {
-  return [0, 1, 2, 3].map((quarter) => {
-    const part = samples.slice((quarter * samples.length) / 4, ((quarter + 1) * samples.length) / 4);
-    return Math.round(part.toSorted((a, b) => a - b)[part.length >> 1]!);
-  });
+async function serve(command: string) {
+  mkdirSync(scratchOf(command));
+  const env = { ...options.env, TMPDIR: scratchOf(command) };
+  const server = launch(process.execPath, [...PROBE, SILT, command, '--port', '0'], { ...options, env });
+  servers.set(command, server);
+  gauges.push(...serverGauges(command, server, scratchOf(command)));
+  if (command === 'pg') gauges.push(catalogGauge(server));
+  return urlOf(server);
 }
 
-const failures: string[] = [];
+let operations = 0;
 
 async function repeat({ name, everyMs, act }: Client, endMs: number) {
   let turn = 0;
-  for (; Date.now() < endMs && failures.length === 0; turn++)
+  for (; Date.now() < endMs && failures.length === 0; turn++, operations++)
     await Promise.all([
-      act(turn).catch((error: unknown) => failures.push(`${name}: ${String(error)}`)),
+      act(turn).catch((error: unknown) => failures.push(`${name}, turn ${turn}: ${String(error)}`)),
       setTimeout(everyMs),
     ]);
   return `${turn} ${name}`;
 }
 
-/** Drops and refreshes finish behind their clients' backs. */
+function median(values: number[]) {
+  const sorted = values.filter(Number.isFinite).toSorted((a, b) => a - b);
+  return sorted[sorted.length >> 1] ?? Number.NaN;
+}
+
+/** Gives each gauge's median until `endMs`. */
+async function measure(endMs: number) {
+  const samples: number[][] = [];
+  let probeMs = 0;
+  do {
+    if (Date.now() >= probeMs) {
+      for (const { child } of servers.values()) child.kill('SIGUSR2');
+      probeMs = Date.now() + TENTH_MS / PROBES_PER_TENTH;
+    }
+    await setTimeout(2000);
+    samples.push(gauges.map((gauge) => gauge.read()));
+  } while (Date.now() < endMs && failures.length === 0);
+  return gauges.map((_, index) => median(samples.map((sample) => sample[index]!)));
+}
+
+/** Prints the medians after each tenth, and says which gauges still grew in the second half, when caches are full. */
+async function watch(startMs: number) {
+  const tenths: { operations: number; cpu: number; medians: number[] }[] = [];
+  while (tenths.length < 10 && failures.length === 0) {
+    const medians = await measure(startMs + (tenths.length + 1) * TENTH_MS);
+    tenths.push({ operations, cpu: sum([...servers.values()].map(cpuSeconds)), medians });
+    const rows = [
+      ['tenth', ...tenths.map((_, index) => String(index + 1))],
+      ['operations so far', ...tenths.map((tenth) => String(tenth.operations))],
+      ["the servers' CPU seconds so far", ...tenths.map(({ cpu }) => cpu.toFixed(0))],
+      ...gauges.map(({ name }, index) => [name, ...tenths.map((tenth) => tenth.medians[index]!.toFixed(1))]),
+    ];
+    console.log(`${markdownTable(rows, { align: ['l', ...tenths.map(() => 'r')] })}\n`);
+  }
+  const [fifth, last] = [tenths[4], tenths[9]];
+  if (!fifth || !last) return [];
+  return gauges
+    .filter(({ slack }, index) => !(last.medians[index]! <= fifth.medians[index]! + slack))
+    .map(({ name, slack }) => `${name} grew by more than ${slack}.`);
+}
+
+/** Drops, refreshes and data tests finish behind their clients' backs. */
 async function eventually(check: () => Promise<void>) {
-  for (const endMs = Date.now() + 60_000; Date.now() < endMs; await setTimeout(1000))
+  for (let tries = 0; tries < 100; tries++, await setTimeout(2000))
     if (
       await check().then(
         () => true,
@@ -83,29 +108,38 @@ async function eventually(check: () => Promise<void>) {
   await check();
 }
 
-try {
-  const { clients, assertRows } = await mixedLoad(await urlOf(server), join(folder, 'lake/landing'));
-  const sample = async () => GAUGES.forEach(({ samples, read }) => samples.push(read()));
-  const endMs = Date.now() + MINUTES * 60_000;
-  const all = [...clients, { name: 'samples', everyMs: 1000, act: sample }];
-  console.log((await Promise.all(all.map((client) => repeat(client, endMs)))).join(', '));
-  for (const { name, slack, samples } of GAUGES) {
-    const medians = quarterMedians(samples);
-    console.log(`${name}: median by quarter ${medians.join(', ')}; peak ${Math.round(Math.max(...samples))}`);
-    if (!(medians[3]! <= medians[1]! + slack)) failures.push(`${name} grew by more than ${slack}.`);
-  }
-  await eventually(assertRows);
-  server.child.kill('SIGTERM');
-  const { stderr } = await server.ended;
+async function stop(command: string, { child, ended }: Launched) {
+  child.kill('SIGTERM');
+  const { stderr } = await ended;
   failures.push(
     ...stderr.split('\n').filter((line) => /^(waiting|rejected)|was not|were not|Error|Warning/.test(line)),
   );
+  if (readdirSync(scratchOf(command)).length > 0)
+    failures.push(`silt ${command} left files in its scratch folder.`);
+}
+
+try {
+  const url = await serve('start');
+  const sql = sqlOver(url);
+  const loads = [
+    await httpLoad(url, join(folder, 'lake/landing')),
+    await wireLoad(await serve('pg'), sql),
+    await scheduleLoad(sql),
+  ];
+  const startMs = Date.now();
+  const running = loads.flatMap(({ clients }) =>
+    clients.map((client) => repeat(client, startMs + 10 * TENTH_MS)),
+  );
+  const growth = await watch(startMs);
+  console.log((await Promise.all(running)).join(', '));
+  if (failures.length === 0) for (const load of loads) await eventually(() => load.assertOutcome());
+  failures.push(...growth);
+  for (const [command, server] of servers) await stop(command, server);
   await outputOf(launchSilt(['check'], options));
-  if (readdirSync(scratch).length > 0) failures.push('The server left files in its scratch folder.');
 } catch (error) {
   failures.push(String(error));
 } finally {
-  server.child.kill('SIGKILL');
+  for (const { child } of servers.values()) child.kill('SIGKILL');
 }
 if (failures.length === 0) rmSync(folder, { recursive: true });
 console.log(

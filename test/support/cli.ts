@@ -45,7 +45,7 @@ export async function outputOf({ child, ended }: Launched) {
 export function urlOf({ child, output, ended }: Launched) {
   return new Promise<string>((resolve, reject) => {
     const look = () => {
-      const url = /running at (http:\S+)\n/.exec(output.stdout)?.[1];
+      const url = /running at (\S+)\n/.exec(output.stdout)?.[1];
       if (url) resolve(url);
     };
     child.stdout.on('data', look);

@@ -1,12 +1,17 @@
-// The soak's clients. Each keeps its own account of what was acknowledged.
+// The soak's clients of `silt start`: its landing folder and its HTTP API.
 import assert from 'node:assert/strict';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
+import { parquetMetadata } from 'hyparquet';
+import { type Client, type Load, range, SHORT_RETENTION, type Sql } from './soak-client.ts';
 
-const [FILE_ROWS, POST_ROWS, ACCOUNTS] = [500, 20, 1000];
-const SHORT_MEMORY = `TBLPROPERTIES ('delta.deletedFileRetentionDuration' = 'interval 1 minute',
-  'delta.logRetentionDuration' = 'interval 1 minute'`;
+const [FILE_ROWS, POST_ROWS, ACCOUNTS] = [200, 20, 1000];
+/** Queries read only the newest rows, or the memory that they need would grow with the tables. */
+const NEWEST_ROWS = 4000;
+const PROPERTIES = `TBLPROPERTIES (${SHORT_RETENTION})`;
+const TABLES = ['events', 'posts', 'accounts', 'clean', 'kinds', 'orders', 'ticks'];
 const FORMATS = [
   'application/json',
   'text/csv',
@@ -14,45 +19,48 @@ const FORMATS = [
   'application/vnd.apache.parquet',
 ];
 
-export interface Client {
-  name: string;
-  everyMs: number;
-  act(turn: number): Promise<unknown>;
-}
-
-const range = (first: number, count: number) => Array.from({ length: count }, (_, index) => first + index);
 const totalsOf = (count: number) => [{ n: count, ids: count, total: (count * (count - 1)) / 2 }];
 
-export async function mixedLoad(url: string, landing: string) {
-  const post = (path: string, body: unknown, headers = {}) =>
-    fetch(url + path, {
-      method: 'POST',
-      body: JSON.stringify(body),
-      headers: { 'content-type': 'application/json', ...headers },
-    });
-  async function sql(text: string): Promise<any[]> {
-    let response = await post('/v1/sql', { sql: text });
+const postTo = (url: string, body: unknown, headers = {}) =>
+  fetch(url, {
+    method: 'POST',
+    body: JSON.stringify(body),
+    // A process that is held up could reuse a socket just as the server closes it for being idle.
+    headers: { 'content-type': 'application/json', connection: 'close', ...headers },
+  });
+
+const get = (url: string, headers = {}) => fetch(url, { headers: { connection: 'close', ...headers } });
+
+/** Runs statements over HTTP, and waits for those that become a job. */
+export function sqlOver(url: string): Sql {
+  return async (text) => {
+    let response = await postTo(`${url}/v1/sql`, { sql: text });
     let body: any = await response.json();
     if (response.status === 202) {
       const job = `${url}/v1/jobs/${body.id}`;
       while (body.status === 'running') {
-        await new Promise((resolve) => setTimeout(resolve, 500));
-        body = await (await fetch(job)).json();
+        await setTimeout(500);
+        body = await (await get(job)).json();
       }
-      response = await fetch(`${job}/rows`);
+      response = await get(`${job}/rows`);
       body = await response.json();
     }
     assert.equal(response.status, 200, `${text}: ${JSON.stringify(body)}`);
     return body.rows;
-  }
+  };
+}
+
+export async function httpLoad(url: string, landing: string): Promise<Load> {
+  const sql = sqlOver(url);
+  const post = (path: string, body: unknown, headers = {}) => postTo(url + path, body, headers);
 
   await sql(`
-    CREATE TABLE events (id BIGINT, kind STRING, _source_file STRING, _ingested_at TIMESTAMP) ${SHORT_MEMORY});
-    CREATE TABLE posts (id BIGINT, note STRING) ${SHORT_MEMORY});
-    CREATE TABLE accounts ${SHORT_MEMORY}, 'delta.enableDeletionVectors' = 'true', 'delta.enableChangeDataFeed' = 'true')
+    CREATE TABLE events (id BIGINT, kind STRING, _source_file STRING, _ingested_at TIMESTAMP) ${PROPERTIES};
+    CREATE TABLE posts (id BIGINT, note STRING) ${PROPERTIES};
+    CREATE TABLE accounts TBLPROPERTIES (${SHORT_RETENTION}, 'delta.enableDeletionVectors' = 'true', 'delta.enableChangeDataFeed' = 'true')
       AS SELECT range AS id, 0::BIGINT AS balance FROM range(${ACCOUNTS});
-    CREATE STREAMING TABLE clean ${SHORT_MEMORY}) AS SELECT id, kind FROM STREAM(events);
-    CREATE MATERIALIZED VIEW kinds ${SHORT_MEMORY}) AS SELECT kind, count(*) AS n FROM clean GROUP BY kind`);
+    CREATE STREAMING TABLE clean ${PROPERTIES} AS SELECT id, kind FROM STREAM(events);
+    CREATE MATERIALIZED VIEW kinds ${PROPERTIES} AS SELECT kind, count(*) AS n FROM clean GROUP BY kind`);
   mkdirSync(join(landing, 'events'), { recursive: true });
   const balances = new Map(range(0, ACCOUNTS).map((id) => [id, 0]));
   const sent = { files: 0, posts: 0 };
@@ -99,15 +107,37 @@ export async function mixedLoad(url: string, landing: string) {
   }
 
   async function query(turn: number) {
-    const [{ n, ids }] = await sql(
-      `SELECT count(*) AS n, count(DISTINCT id) AS ids FROM ${['events', 'posts', 'clean'][turn % 3]}`,
-    );
-    assert.ok(n === ids && n % POST_ROWS === 0, `${n} rows with ${ids} ids`);
-    const response = await fetch(`${url}/v1/tables/accounts/rows`, {
-      headers: { accept: FORMATS[turn % 4]! },
+    const table = ['events', 'posts', 'clean'][turn % 3];
+    const first = (table === 'posts' ? sent.posts * POST_ROWS : sent.files * FILE_ROWS) - NEWEST_ROWS;
+    const answer = await post('/v1/query', {
+      sql: `SELECT count(*) AS n, count(DISTINCT id) AS ids FROM ${table} WHERE id >= ${first}`,
     });
+    const body: any = await answer.json();
+    assert.equal(answer.status, 200, JSON.stringify(body));
+    const [{ n, ids }] = body.rows;
+    assert.ok(n === ids && n % POST_ROWS === 0, `${n} rows with ${ids} ids`);
+    const response = await get(`${url}/v1/tables/accounts/rows`, { accept: FORMATS[turn % 4]! });
     assert.equal(response.status, 200);
     await response.arrayBuffer();
+  }
+
+  async function readDataset(table: string, shards: number) {
+    const response = await get(`${url}/v1/tables/${table}/dataset?shards=${shards}`);
+    const dataset: any = await response.json();
+    assert.equal(response.status, 200, `${table}: ${JSON.stringify(dataset)}`);
+    let rows = 0;
+    for (const file of dataset.files) {
+      const download = await get(file.url);
+      assert.equal(download.status, 200, `a file of ${table}`);
+      rows += Number(parquetMetadata(await download.arrayBuffer()).num_rows);
+    }
+    assert.equal(rows, dataset.numRecords);
+  }
+
+  /** Deletion vectors and shards call for copies, and two requests at once race to write the same ones. */
+  function readDatasetTwice(turn: number) {
+    const table = ['accounts', 'posts', 'accounts', 'kinds'][turn % 4]!;
+    return Promise.all([0, 1].map(() => readDataset(table, 1 + (turn % 3))));
   }
 
   /** Failures and clients that go away are where handles leak. */
@@ -127,21 +157,21 @@ export async function mixedLoad(url: string, landing: string) {
   }
 
   function maintain(turn: number) {
-    const table = ['events', 'posts', 'accounts', 'clean', 'kinds'][turn % 5];
+    const table = TABLES[turn % TABLES.length];
     return sql(`OPTIMIZE ${table}; VACUUM ${table}`);
   }
 
   const clients: Client[] = [
-    { name: 'drops', everyMs: 2000, act: drop },
-    { name: 'POSTs', everyMs: 500, act: append },
-    { name: 'row changes', everyMs: 2000, act: change },
-    { name: 'queries', everyMs: 1500, act: query },
-    { name: 'bad clients', everyMs: 5000, act: misbehave },
-    { name: 'maintenance runs', everyMs: 6000, act: maintain },
+    { name: 'drops', everyMs: 5000, act: drop },
+    { name: 'POSTs', everyMs: 1500, act: append },
+    { name: 'row changes', everyMs: 5000, act: change },
+    { name: 'HTTP queries', everyMs: 2000, act: query },
+    { name: 'pairs of datasets', everyMs: 10_000, act: readDatasetTwice },
+    { name: 'bad HTTP clients', everyMs: 10_000, act: misbehave },
+    { name: 'maintenance runs', everyMs: 8000, act: maintain },
   ];
 
-  /** Throws unless every table holds just what was sent. */
-  async function assertRows() {
+  async function assertOutcome() {
     const totals = (table: string) =>
       sql(`SELECT count(*) AS n, count(DISTINCT id) AS ids, sum(id) AS total FROM ${table}`);
     assert.deepEqual(await totals('events'), totalsOf(sent.files * FILE_ROWS));
@@ -155,5 +185,5 @@ export async function mixedLoad(url: string, landing: string) {
     assert.deepEqual(await sql('FROM accounts ORDER BY id'), expected);
   }
 
-  return { clients, assertRows };
+  return { clients, assertOutcome };
 }
