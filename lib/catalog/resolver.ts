@@ -30,6 +30,8 @@ export interface Requester {
   userName?: string;
   /** Work that can be stopped, such as a job, has the last word on each of its commits. */
   guard?: CommitGuard;
+  /** The data files that it stores have this in their names. */
+  planId?: string;
 }
 
 /** This is a connection's own view of the lake: its temporary names, and the tables of its transaction. */
@@ -113,10 +115,19 @@ export class Resolver {
     this.#scope = { root: this, ...scope };
   }
 
-  forRequest({ userName = this.#scope.userName, guard = this.#scope.guard }: Requester): Resolver {
+  forRequest({ userName = this.#scope.userName, guard = this.#scope.guard, planId }: Requester): Resolver {
     const { root, overlay, finishRename, user, audited } = this.#scope;
     const asker = { user, audited, userName: user?.name ?? userName };
-    const scope = { ...asker, guard, root, overlay, finishRename, tables: new WeakMap(), request: {} };
+    const scope = {
+      ...asker,
+      guard,
+      planId,
+      root,
+      overlay,
+      finishRename,
+      tables: new WeakMap(),
+      request: {},
+    };
     return new Resolver(this.#catalog, this.services, scope);
   }
 
@@ -396,11 +407,12 @@ export class Resolver {
   }
 
   #tableOf(entry: CatalogEntry): Table {
-    const { root = this, tables, guard } = this.#scope;
+    const { root = this, tables, guard, planId } = this.#scope;
     const table = tables.get(entry) ?? {
       ...this.services,
       ...entry,
       guard,
+      planId,
       userName: this.userName,
       // A side table is written for its table, whatever rights the user has on it.
       beside: async (suffix) => this.asOwner().resolve(entry.name + suffix, 'write'),

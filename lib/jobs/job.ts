@@ -2,6 +2,7 @@
 import type { Limits } from '../base/limits.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { Engine } from '../engine/engine.ts';
+import type { CommitGuard } from '../log/commit-guard.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 
 /** A stored plan is never finished later than this, so vacuum must spare uncommitted files for longer. */
@@ -14,6 +15,7 @@ export interface JobTable {
   engine: Engine;
   runtime: Runtime;
   limits: Limits;
+  guard?: CommitGuard;
 }
 
 /** The table that a job changes, and any others by their roles. */
@@ -52,8 +54,12 @@ export interface Planned<Plan, Task> {
   tables?: Record<string, JobTable>;
   /** What the job's user must go on being allowed, by role. By default that is to write `table` and read the others. */
   access?: Record<string, 'read' | 'insert' | 'write' | 'create'>;
-  /** The tables whose rows the plan or its tasks' files may hold. A purge of any of them revokes a stored plan. */
+  /** The names or ids of the tables whose rows the plan or its files may hold. A purge of one retires a stored plan. */
   holdsRowsOf?: string[];
+  /** Whether one of those was purged while the plan was being made, too early for the purge to find it. */
+  isOutdated?(): Promise<boolean>;
+  /** What `finish` stores besides data files of `table`: files of these side tables, and caches under these keys. */
+  alsoWrites?: { tables: string[]; caches?: string[] };
   /** The first tasks may give all that is needed, as `JobKind.suffices` tells. */
   mayEndEarly?: boolean;
   /** It completes a commit that has been made, so a cancel waits for the end of its statement. */
@@ -92,13 +98,14 @@ export interface JobKind<
    * It may run twice, so it commits under `job.options`, and never deletes what the tasks wrote.
    */
   finish(job: Job<Tables, Plan>, results: Result[]): Promise<Outcome | undefined>;
-  /** If a stored job fails or is cancelled before its tasks are done, `discard` gets their results. */
-  discardsIfStopped?: boolean;
-  /** The files that a task has stored in the folder of `table`. A purge that revokes the plan deletes them. */
-  uploadsOf?(result: Result): readonly { path: string }[];
+  /**
+   * What `finish` does with the data files that are stored in the folder of `table`: it commits them, or leaves that
+   * to the job's request. If the plan has `holdsRowsOf`, the uncommitted ones are deleted when it is retired.
+   */
+  uploads?: 'committed' | 'passed on';
   /** Whether `finish` needs no more than these results of the first tasks. */
   suffices?(plan: Plan, results: Result[]): boolean;
-  /** Deletes the files of results that are sure never to be committed. Vacuum takes any others. */
+  /** Deletes the files of results that are sure never to be committed. */
   discard?(job: Job<Tables, Plan>, results: Result[]): Promise<void>;
 }
 

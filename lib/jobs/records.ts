@@ -7,6 +7,7 @@ import { retrySwap } from '../storage/document.ts';
 import { deleteAll } from '../storage/folder-or-bucket.ts';
 import { type ObjectStore, putOver, type StoredObject } from '../storage/object-store.ts';
 import { prefixed } from '../storage/prefixed.ts';
+import { Ledgers } from './ledger.ts';
 import { QUERY_JOB_PREFIX } from './query-prefix.ts';
 import { type JobCommitOptions, PLAN_LIFETIME_MS, type PreparedJob } from './job.ts';
 
@@ -25,7 +26,7 @@ export interface JobRun {
 }
 
 /** A stored plan whose tasks are under way. */
-export interface Stage extends Pick<PreparedJob, 'access' | 'mayEndEarly' | 'holdsRowsOf'> {
+export interface Stage extends Pick<PreparedJob, 'access' | 'mayEndEarly'> {
   id: string;
   slot: string;
   kind: string;
@@ -33,6 +34,7 @@ export interface Stage extends Pick<PreparedJob, 'access' | 'mayEndEarly' | 'hol
   tasks: number;
   request: JobCommitOptions['request'];
   plannedMs: number;
+  hasLedger?: boolean;
 }
 
 /** The last version that a job committed to a table. */
@@ -133,11 +135,13 @@ function isWhole(record: Partial<JobRecord> | undefined): record is JobRecord {
 }
 
 export class JobRecords {
+  readonly ledgers: Ledgers;
   readonly #store: ObjectStore;
   readonly #runtime: Runtime;
   readonly #onEnd: OnEnd | undefined;
 
   constructor(tables: ObjectStore, runtime: Runtime, onEnd?: OnEnd) {
+    this.ledgers = new Ledgers(tables, runtime);
     this.#onEnd = onEnd;
     this.#store = prefixed(tables, '.silt/jobs/');
     this.#runtime = runtime;

@@ -4,6 +4,7 @@ import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
 import { cancelled, SiltError } from '../base/errors.ts';
 import { attempts } from '../base/runtime.ts';
+import { undoingUnlessCommitted } from '../log/commit-guard.ts';
 import { deleteAll } from '../storage/folder-or-bucket.ts';
 import { FolderStore } from '../storage/folder/folder-store.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
@@ -65,7 +66,11 @@ async function runInProcess(
       throw error;
     },
   );
-  const outcome = await kind.finish(job, mayEndEarly ? written : results);
+  const finish = (table: JobTable): Promise<unknown> =>
+    kind.finish({ ...job, tables: { ...tables, table } }, mayEndEarly ? written : results);
+  const outcome = await (kind.uploads === 'committed'
+    ? undoingUnlessCommitted(tables.table, finish, discard)
+    : finish(tables.table));
   if (outcome === undefined) await discard();
   return asStored(outcome);
 }

@@ -1,40 +1,23 @@
-// Runs the steps and tasks of a stored job, and cancels or fails it. Each of these may run twice, or die at any point.
+// Runs the steps and tasks of a stored job. Each of them may run twice, or die at any point.
 import { present } from '../base/collections.ts';
 import { inParallel } from '../base/concurrency.ts';
-import { hasCode, SiltError } from '../base/errors.ts';
-import type { Runtime } from '../base/runtime.ts';
-import type { CommitGuard, PendingCommit } from '../log/commit-guard.ts';
+import { cancelled, hasCode, SiltError } from '../base/errors.ts';
+import type { CommitGuard } from '../log/commit-guard.ts';
 import { isolationAdvice } from '../protocol/conflicts.ts';
-import { Activity, readHeartbeats, SILENCE_MS } from './activity.ts';
-import {
-  HANDED_OVER,
-  type Job,
-  type JobDriver,
-  type JobKind,
-  type JobTable,
-  type JobTables,
-  PLAN_LIFETIME_MS,
-  type PreparedJob,
-} from './job.ts';
-import {
-  type JobRecord,
-  type JobRecords,
-  type JobRun,
-  mustStop,
-  newestOfEach,
-  type Stage,
-} from './records.ts';
+import { Activity } from './activity.ts';
+import { cancelJob, endCancelled } from './cancel.ts';
+import { type Job, type JobKind, type JobTables, PLAN_LIFETIME_MS } from './job.ts';
+import { runPass } from './pass.ts';
+import { type JobRecord, type JobRun, mustStop, type Stage } from './records.ts';
 import { StoredPlan } from './stored-plan.ts';
+import { advance, dropPlan, fail, failUnlessPassing, isStill, type JobError } from './transitions.ts';
+import type { WorkerParts } from './worker-parts.ts';
 
 /** The numbers of a round's tasks, and a result for each, must fit in Step Functions' 256 KiB. */
 const TASKS_PER_ROUND = 1000;
 /** Where a few tasks may be enough, the first round has this many, and each later one as many as are done. */
 const FIRST_ROUND = 4;
 const MAX_LOSSES = 10;
-/** After this long a step starts no new part of its request, so that each part has most of a function's time. */
-const STEP_MS = 30_000;
-/** A cancel waits long enough to outlast a dead worker's heartbeat, and briefly enough for an HTTP request. */
-const CANCEL_WAIT_MS = SILENCE_MS + 5000;
 
 export interface JobStep {
   status: 'again' | 'tasks' | 'ended';
@@ -47,39 +30,10 @@ export interface TaskRef extends JobRun {
   task: number;
 }
 
-/** One pass over a request, from its record's position. */
-export interface Pass {
-  driver: JobDriver;
-  signal: AbortSignal;
-  /** Every commit of the pass must go through this. */
-  guard: CommitGuard;
-  /** To be asked before each part of the request. False leaves that part to a later step. */
-  mayStart(position: number): Promise<boolean>;
-}
-
-export interface WorkerParts {
-  records: JobRecords;
-  runtime: Runtime;
-  kinds(guard: CommitGuard): readonly JobKind[];
-  /** Throws unless the job's user, if it has one, may still do this stage's work. */
-  assertAllowed?(record: Pick<JobRecord, 'id' | 'user'>, stage: Stage): Promise<void>;
-  open(table: Stage['tables'][string], guard: CommitGuard): Promise<JobTable>;
-  /** Makes sure that an entry cannot land later, and says whether it has landed. */
-  fenceOff(commit: PendingCommit): Promise<boolean>;
-  /** Does what a request asks, and returns its result or `HANDED_OVER`. A part that has committed must not commit again. */
-  perform(record: JobRecord, pass: Pass): Promise<unknown>;
-  onFailure(record: JobRecord): void;
-}
+type PlanWork<T> = (kind: JobKind, job: Job<JobTables, unknown>) => Promise<T>;
 
 const AGAIN: JobStep = { status: 'again', stage: '', tasks: [] };
 const ENDED: JobStep = { ...AGAIN, status: 'ended' };
-
-/** Whether no other process has moved the job on since it was `seen`. */
-function isStill(seen: JobRecord): (record: JobRecord) => boolean {
-  const state = ({ status, position, slots, stage }: JobRecord): string =>
-    JSON.stringify([status, position, slots, stage?.id]);
-  return (record) => state(record) === state(seen);
-}
 
 export class JobWorker {
   readonly #parts: WorkerParts;
@@ -92,10 +46,11 @@ export class JobWorker {
   async step(job: JobRun, signal?: AbortSignal): Promise<JobStep> {
     const seen = await this.#parts.records.running(job);
     if (!seen) return ENDED;
-    if (mustStop(seen)) return (await this.#endCancelled(job, signal)) ? ENDED : AGAIN;
-    const step = await this.#asActivity(job, signal, async (record, activity) =>
-      record.stage ? this.#settle(record, record.stage, activity) : this.#pass(record, activity),
-    );
+    if (mustStop(seen)) return (await endCancelled(this.#parts, job, signal)) ? ENDED : AGAIN;
+    const step = await this.#asActivity(job, signal, async (record, activity) => {
+      if (record.stage) return this.#settle(record, record.stage, activity);
+      return (await runPass(this.#parts, record, activity)) ? ENDED : AGAIN;
+    });
     return step ?? AGAIN;
   }
 
@@ -104,38 +59,23 @@ export class JobWorker {
     const stage = seen?.stage;
     if (!seen || stage?.id !== stageId || mustStop(seen)) return;
     const stored = this.#stored(job, stage);
-    const isRevoked = async (): Promise<boolean> => !!stage.holdsRowsOf && stored.isRevoked();
-    if ((await stored.isDone(task)) || (await isRevoked())) return;
+    if ((await stored.isDone(task)) || (await this.#isRetired(stage))) return;
     await this.#asActivity(job, signal, async (record, activity) => {
       if (record.stage?.id !== stageId) return;
       await this.#within(record, stage, activity, async (kind, context) => {
         const result = await kind.runTask(context, await stored.task(task));
-        if ((await stored.losesTo(task, result, kind.uploadsOf?.(result))) || (await isRevoked()))
+        if ((await this.#isRetired(stage)) || (await stored.losesTo(task, result)))
           await kind.discard?.(context, [result]).catch(() => undefined);
-        // A slow second attempt must not leave its result behind, since that may quote rows.
-        if ((await this.#parts.records.running(job))?.stage?.id !== stageId) await stored.delete();
-      }).catch(async (error: unknown) => {
-        // The purge that revoked the plan has deleted what the task was reading.
-        if (!(await isRevoked())) throw error;
       });
     });
   }
 
-  /** Asks a job to stop, and waits a while for that. If its workers take longer, its next step ends it. */
-  async cancel(job: JobRun): Promise<void> {
-    await this.#parts.records.updateRunning(job, () => ({ isCancelling: true }));
-    await this.#endCancelled(job);
+  cancel(job: JobRun): Promise<void> {
+    return cancelJob(this.#parts, job);
   }
 
-  async fail(
-    job: JobRun,
-    error: NonNullable<JobRecord['error']>,
-    holds?: (record: JobRecord) => boolean,
-  ): Promise<void> {
-    const ended = await this.#parts.records.end(job, { status: 'failed', error }, holds, (stage) =>
-      this.#discardUnfinished(job, stage),
-    );
-    if (ended) this.#parts.onFailure(ended);
+  fail(job: JobRun, error: JobError): Promise<void> {
+    return fail(this.#parts, job, error);
   }
 
   /** How many of the tasks under way are done. */
@@ -161,7 +101,7 @@ export class JobWorker {
       if (!record) throw error;
       // The job was cancelled or has ended, as its next step will find.
       if (activity.signal.aborted && !signal?.aborted && hasCode(error, 'cancelled')) return undefined;
-      await this.#failUnlessPassing(record, error);
+      await failUnlessPassing(this.#parts, record, error);
       return undefined;
     } finally {
       signal?.removeEventListener('abort', activity.interrupt);
@@ -169,119 +109,68 @@ export class JobWorker {
     }
   }
 
-  /** Ends a job that was asked to stop, once nothing works on it and nothing of it can land. False if that is not yet so. */
-  async #endCancelled(job: JobRun, signal?: AbortSignal): Promise<boolean> {
-    const { records, runtime, fenceOff } = this.#parts;
-    const deadlineMs = runtime.now() + CANCEL_WAIT_MS;
-    let heartbeats = await readHeartbeats(records.work(job));
-    for (let pauseMs = 20; heartbeats.some(({ expiresMs }) => expiresMs > runtime.now()); pauseMs *= 2) {
-      if (runtime.now() >= deadlineMs || signal?.aborted) return false;
-      await runtime.sleep(Math.min(pauseMs, 250));
-      heartbeats = await readHeartbeats(records.work(job));
-    }
-    const record = await records.running(job);
-    if (!record) return true;
-    if (record.outlastsCancel) return false;
-    const commits = [record, ...heartbeats].flatMap(({ committed = [] }) => committed);
-    for (const commit of heartbeats.flatMap(({ pending }) => pending))
-      if (await fenceOff(commit)) commits.push(commit);
-    if (commits.length > 0 && (await this.#succeedsAnyway(record))) return true;
-    await records.end(job, { status: 'cancelled', committed: newestOfEach(commits) }, undefined, (stage) =>
-      this.#discardUnfinished(job, stage),
-    );
-    return true;
-  }
-
-  /** Where the tasks' commit won the race and was all that the request had left to do, the job has succeeded. */
-  async #succeedsAnyway(record: JobRecord): Promise<boolean> {
-    if (record.stage || Object.values(record.slots).every(({ outcome }) => outcome === undefined))
-      return false;
-    const stopped = new Activity(this.#parts.records, this.#parts.runtime, record);
-    stopped.interrupt();
-    try {
-      return (await this.#pass(record, stopped)).status === 'ended';
-    } catch (error) {
-      if (hasCode(error, 'cancelled')) return false;
-      throw error;
-    } finally {
-      await stopped.end();
-    }
-  }
-
-  /** A plan that lacks a result when its job has ended was never finished, so its files are in no commit. */
-  async #discardUnfinished(job: JobRun, stage: Stage): Promise<void> {
-    const { guard } = new Activity(this.#parts.records, this.#parts.runtime, job);
-    const kind = this.#parts.kinds(guard).find(({ name }) => name === stage.kind);
-    if (!kind?.discardsIfStopped || stage.mayEndEarly) return;
-    const done = await this.#stored(job, stage)
-      .done()
-      .catch(() => undefined);
-    if (done && done.size < stage.tasks) await this.#discard(job, stage);
-  }
-
-  /** Deletes the files of a plan that is sure never to be committed. What it misses is left to vacuum. */
-  async #discard({ id, run }: JobRun, stage: Stage): Promise<void> {
-    const stopped = new Activity(this.#parts.records, this.#parts.runtime, { id, run });
-    const stored = this.#stored({ id, run }, stage);
-    await this.#within({ id, run }, stage, stopped, async (kind, context) =>
-      kind.discard?.(context, await stored.results(await stored.done())),
-    ).catch(() => undefined);
-  }
-
-  /** Undefined asks for a new plan. `count` is how many of the first tasks' results it gets. */
-  async #finish(record: JobRecord, stage: Stage, activity: Activity, count: number): Promise<unknown> {
-    const stored = this.#stored(record, stage);
-    const finish = (): Promise<unknown> =>
-      this.#within(record, stage, activity, async (kind, job) =>
-        kind.finish(job, await stored.results(count)),
-      );
-    if (!stage.holdsRowsOf) return finish();
-    const attempt = await stored.startFinish();
-    if ((await this.#parts.records.running(record))?.stage?.id !== stage.id) {
-      await stored.delete();
-      return undefined;
-    }
-    const outcome = attempt === 'revoked' ? undefined : await finish();
-    // Where a second attempt has started, that one may have committed the files.
-    const isLost = attempt === 'first' && outcome === undefined && (await stored.revoke('repeat'));
-    if (isLost || attempt === 'revoked') await this.#discard(record, stage);
-    return outcome;
-  }
-
-  async #failUnlessPassing(seen: JobRecord, error: unknown): Promise<void> {
-    if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
-    await this.fail(seen, { code: error.code, detail: error.message }, isStill(seen));
-  }
-
   #stored(job: JobRun, { id }: Pick<Stage, 'id'>): StoredPlan {
     return new StoredPlan(this.#parts.records.work(job), id);
   }
 
-  #advance(seen: JobRecord, change: Partial<JobRecord>): Promise<JobRecord | undefined> {
-    return this.#parts.records.update(seen, (record) => (isStill(seen)(record) ? change : undefined));
+  /** Whether the plan can commit nothing more. */
+  async #isRetired({ id, hasLedger }: Stage): Promise<boolean> {
+    return !!hasLedger && this.#parts.records.ledgers.isClosed(id);
   }
 
+  /** Lets a log entry go only if the job's user still has the rights, and the plan's ledger has taken it. */
+  #guardOf(record: JobRecord, stage: Stage, { guard }: Activity): CommitGuard {
+    if (!stage.hasLedger) return guard;
+    return async (commit) => {
+      await this.#parts.assertAllowed?.(record, stage);
+      const onOutcome = await guard(commit);
+      try {
+        if (await this.#parts.records.ledgers.addCommit(stage.id, commit)) return onOutcome;
+        throw cancelled();
+      } catch (error) {
+        onOutcome(false);
+        throw error;
+      }
+    };
+  }
+
+  /** Runs `work` on the stored plan. Undefined means that the plan was retired meanwhile. */
   async #within<T>(
-    record: JobRun & Pick<JobRecord, 'userName' | 'user'>,
+    record: JobRecord,
     stage: Stage,
-    { signal, guard }: Activity,
-    work: (kind: JobKind, job: Job<JobTables, unknown>) => Promise<T>,
-  ): Promise<T> {
+    activity: Activity,
+    work: PlanWork<T>,
+  ): Promise<T | undefined> {
+    try {
+      return await this.#withPlan(record, stage, activity, work);
+    } catch (error) {
+      // Whoever retired it has deleted what the work was reading, or has kept it from committing.
+      if (await this.#isRetired(stage)) return undefined;
+      throw error;
+    } finally {
+      // Work that outlasted its plan must leave nothing behind, since that may hold rows.
+      const isCurrent = (await this.#parts.records.running(record))?.stage?.id === stage.id;
+      if (!isCurrent || (await this.#isRetired(stage))) await dropPlan(this.#parts, record, stage);
+    }
+  }
+
+  async #withPlan<T>(record: JobRecord, stage: Stage, activity: Activity, work: PlanWork<T>): Promise<T> {
     const { kinds, open } = this.#parts;
+    const guard = this.#guardOf(record, stage, activity);
     const kind = kinds(guard).find(({ name }) => name === stage.kind);
     if (!kind)
       throw new SiltError('unsupported', `This Siltlake has no job of the kind ${stage.kind}. Upgrade.`);
     await this.#parts.assertAllowed?.(record, stage);
     const opened = await inParallel(Object.entries(stage.tables), async ([role, table]) => [
       role,
-      await open(table, guard),
+      await open(table, guard, stage.hasLedger ? stage.id : undefined),
     ]);
     const tables = Object.fromEntries(opened) as JobTables;
     const stored = this.#stored(record, stage);
     const plan = await stored.plan();
     const answers = this.#parts.records.answers(record);
     const options = {
-      signal,
+      signal: activity.signal,
       userName: record.userName,
       request: stage.request,
       plannedMs: stage.plannedMs,
@@ -296,6 +185,7 @@ export class JobWorker {
   async #settle(record: JobRecord, stage: Stage, activity: Activity): Promise<JobStep> {
     const stored = this.#stored(record, stage);
     const isFresh = this.#parts.runtime.now() - stage.plannedMs < PLAN_LIFETIME_MS;
+    const isUsable = isFresh && !(await this.#isRetired(stage));
     const done = await stored.done();
     const missing = [...Array(stage.tasks).keys()].filter((task) => !done.has(task));
     const [count = stage.tasks] = missing;
@@ -303,103 +193,32 @@ export class JobWorker {
       this.#within(record, stage, activity, async (kind, { plan }) =>
         kind.suffices?.(plan, await stored.results(count)),
       );
-    const isRevoked = !!stage.holdsRowsOf && (await stored.isRevoked());
-    if (isFresh && !isRevoked && missing.length > 0 && !(stage.mayEndEarly && (await suffices()))) {
+    if (isUsable && missing.length > 0 && !(stage.mayEndEarly && (await suffices()))) {
       const round = Math.min(TASKS_PER_ROUND, stage.mayEndEarly ? Math.max(FIRST_ROUND, count) : stage.tasks);
       return { status: 'tasks', stage: stage.id, tasks: missing.slice(0, round) };
     }
 
-    const outcome = isFresh ? await this.#finish(record, stage, activity, count) : undefined;
+    const finish: PlanWork<unknown> = async (kind, job) => {
+      const results = await stored.results(count);
+      const mayGoOn = kind.uploads !== 'passed on' || (await this.#parts.records.ledgers.passOn(stage.id));
+      return mayGoOn ? kind.finish(job, results) : undefined;
+    };
+    // Undefined asks for a new plan.
+    const outcome = isUsable ? await this.#within(record, stage, activity, finish) : undefined;
     const losses = (record.slots[stage.slot]?.losses ?? 0) + Number(outcome === undefined);
     if (losses >= MAX_LOSSES) {
       const { name } = present(stage.tables.table);
       const advice = stage.kind === 'editRows' ? ` ${isolationAdvice(name)}` : '';
       const detail = `Other writers changed ${name} under each of ${losses} plans. Try again when it is quieter.${advice}`;
-      await this.fail(record, { code: 'commit_timeout', detail }, isStill(record));
+      await fail(this.#parts, record, { code: 'commit_timeout', detail }, isStill(record));
     } else if (
-      await this.#advance(record, {
+      await advance(this.#parts, record, {
         stage: undefined,
         slots: { ...record.slots, [stage.slot]: { outcome, losses } },
       })
     ) {
-      await stored.delete();
+      await dropPlan(this.#parts, record, stage);
     }
-    return AGAIN;
-  }
-
-  /** Runs the request to its end, or to its next big job. */
-  async #pass(first: JobRecord, activity: Activity): Promise<JobStep> {
-    const { signal, guard } = activity;
-    let record = first;
-    const { records, runtime, perform } = this.#parts;
-    const startMs = runtime.now();
-    let { position } = record;
-    let slots = { ...record.slots };
-    let calls: string[] = [];
-    let stage: Stage | undefined;
-    let outlastsCancel: boolean | undefined;
-    const mayStart = async (next: number): Promise<boolean> => {
-      if (next === position) return true;
-      [position, slots, calls] = [next, {}, []];
-      // The position is stored at once, so that a later attempt never repeats a part that has ended.
-      const advanced = await this.#advance(record, { position, slots: {}, outlastsCancel: undefined });
-      if (!advanced) return false;
-      record = advanced;
-      activity.betweenStatements(record);
-      return runtime.now() - startMs <= STEP_MS;
-    };
-    const driver: JobDriver = (kind, tables) => {
-      const call = `${kind.name} ${tables.table.name}`;
-      const slot = `${call} ${calls.filter((earlier) => earlier === call).length}`;
-      calls.push(call);
-      const handOver = async (prepared: PreparedJob): Promise<void> => {
-        const id = runtime.uuid();
-        await this.#stored(record, { id }).save(prepared);
-        const names = Object.entries(prepared.tables).map(([role, { name, location }]) => [
-          role,
-          { name, location },
-        ]);
-        const request = prepared.options.request ?? {
-          key: `job ${record.id} ${record.run} ${position} ${slot}`,
-          sha256: '',
-        };
-        ({ outlastsCancel } = prepared);
-        stage = {
-          id,
-          slot,
-          request,
-          kind: kind.name,
-          tables: Object.fromEntries(names),
-          tasks: prepared.tasks.length,
-          plannedMs: startMs,
-          access: prepared.access,
-          mayEndEarly: prepared.mayEndEarly,
-          holdsRowsOf: prepared.holdsRowsOf,
-        };
-      };
-      return {
-        losses: 0,
-        ...slots[slot],
-        handOver,
-        remember: (outcome) => (slots[slot] = { outcome, losses: 0 }),
-      };
-    };
-    try {
-      const result = await perform(record, { driver, signal, guard, mayStart });
-      if (result !== HANDED_OVER) {
-        await records.end(record, { status: 'succeeded', result });
-        return ENDED;
-      }
-    } catch (error) {
-      await this.#failUnlessPassing(record, error);
-      return AGAIN;
-    }
-    await this.#advance(record, {
-      position,
-      slots,
-      stage,
-      outlastsCancel: outlastsCancel ?? record.outlastsCancel,
-    });
     return AGAIN;
   }
 }

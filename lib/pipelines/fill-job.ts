@@ -143,5 +143,10 @@ export async function planFill(
   const held = live(holder);
   const isStrict = !held || keepsRows(held);
   const write = { base: holder, query, change, details, isStrict };
-  return planWrite(session, { ...write, access: base ? 'write' : 'create' }, planning);
+  const { withdrawn } = await planWrite(session, { ...write, access: base ? 'write' : 'create' }, planning);
+  const alsoWrites = {
+    tables: details.dropped ? [table.name + DROPPED] : [],
+    caches: partials && [partials.key],
+  };
+  return { withdrawn: { ...withdrawn, alsoWrites } };
 }

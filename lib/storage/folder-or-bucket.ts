@@ -64,11 +64,15 @@ export async function* linkedPrefixes({ folder }: ObjectStore): AsyncGenerator<s
     if (entry.isSymbolicLink()) yield `${relative(folder ?? '', path).replaceAll(sep, '/')}/`;
 }
 
-/** Removes empty partition folders, and what killed writers left before `beforeMs`. A bucket has neither. */
-export async function tidyFolder({ folder }: ObjectStore, beforeMs: number): Promise<void> {
+/**
+ * Removes empty partition folders, and what killed writers left before `beforeMs` or with `mark` in its name.
+ * A bucket has neither.
+ */
+export async function tidyFolder({ folder }: ObjectStore, beforeMs: number, mark?: string): Promise<void> {
   for await (const [path, entry] of walk(folder)) {
     if (entry.isDirectory() && entry.name.includes('=')) await rmdir(path).catch(() => undefined);
     const stats = isTemporaryName(entry.name) ? await stat(path).catch(() => undefined) : undefined;
-    if (stats && stats.ctimeMs < beforeMs) await rm(path, { recursive: true, force: true });
+    const isMarked = mark !== undefined && entry.name.includes(mark);
+    if (stats && (isMarked || stats.ctimeMs < beforeMs)) await rm(path, { recursive: true, force: true });
   }
 }

@@ -97,6 +97,8 @@ export interface Table extends Services {
   sources?(): string[];
   /** This is set where the table is reached from work that can be stopped, such as a job. */
   guard?: CommitGuard;
+  /** This is set for the work of a job's plan. It goes into the names of data files, so that strays can be found. */
+  planId?: string;
   /** This is set on the empty place that stands in for what the user may not see. */
   isHidden?: boolean;
   /** This is set for a user. It throws if the name has since passed to a table that they may not write. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { memoryStore } from '../support/faults.ts';
+import { memoryStore, withDyingTasks } from '../support/faults.ts';
 import { testLake } from '../support/lake.ts';
 import { steppedLake } from '../support/stepped-jobs.ts';
 
@@ -8,11 +8,14 @@ const csv = (header: string, count: number, row: (index: number) => string) =>
   `${header}\n${Array.from({ length: count }, (_, index) => `${row(index)}\n`).join('')}`;
 
 /** Two lakes with the same table of three files. In `t`, that is more than one function may rewrite. */
-async function setup(properties: string) {
+async function setup(properties: string, died?: Set<string>) {
   const whole = testLake({ store: memoryStore() });
   const store = memoryStore();
   const other = testLake({ store });
-  const t = steppedLake({ store, limits: { wholeFileBytes: 2500, taskBytes: 3000 } });
+  const t = steppedLake({
+    store: died ? withDyingTasks(store, died) : store,
+    limits: { wholeFileBytes: 2500, taskBytes: 3000 },
+  });
   const both = (work: (lake: typeof whole) => Promise<unknown>) => Promise.all([whole, other].map(work));
   await both(async ({ lake, load }) => {
     await lake.sql(`CREATE TABLE t TBLPROPERTIES (${properties})`);
@@ -118,5 +121,24 @@ test('a split file matches null keys, and gives way to an upload that overtakes 
     (round) => round === 4 && both(({ load }) => load('t/b.csv', 'id,name\n12,later\n100,later\n')),
   );
   expect(job.error).toBeUndefined();
+  await expectSame();
+});
+
+test('a split upsert loads once when its tasks die and it is delivered again, and outlasts a purge elsewhere', async () => {
+  const died = new Set<string>();
+  const { whole, t, expectSame } = await setup(KEYED, died);
+  await t.lake.sql('CREATE TABLE u AS FROM range(2) AS r(id)');
+  const content = csv('id,seq,name', 130, (row) => `${row % 90},${row},a much longer name ${row}`);
+  const { version, rows } = await whole.load('t/a.csv', content);
+  expect((await t.drop('t/a.csv', content)).status).toBe('pending');
+  const { job, rounds } = await t.finish(async (round) => {
+    if (round !== 4) return;
+    const { receipts } = await t.lake.files.land([(await t.stores.landing.head('t/a.csv'))!]);
+    expect(receipts).toMatchObject([{ status: 'pending' }]);
+    await t.lake.sql('PURGE FROM u WHERE id = 1');
+  });
+  // Two rounds read the file, and three upsert it. None is done twice.
+  expect([job.error, rounds.length, died.size]).toEqual([undefined, 5, rounds.reduce((a, b) => a + b)]);
+  expect(job.result).toMatchObject([{ status: 'committed', version, rows }]);
   await expectSame();
 });

@@ -119,8 +119,7 @@ test('CREATE TABLE AS and INSERT commit once, beside other writers, and nothing 
 
   const failing = 'CREATE TABLE never AS SELECT note, (id * 600000)::INT AS n FROM sales';
   expect(await job(failing)).toMatchObject({ status: 'failed' });
-  // Three tasks have stored results, whose files go. Those of the two attempts that died are known to no one.
-  expect((await keysUnder('tables/main/never/')).filter((key) => key.endsWith('.parquet'))).toHaveLength(2);
+  expect((await keysUnder('tables/main/never/')).filter((key) => key.endsWith('.parquet'))).toEqual([]);
 
   const insert = (during?: Parameters<typeof job>[1]) =>
     job(`INSERT INTO copied ${rows}`, during, small.lake, 'key');

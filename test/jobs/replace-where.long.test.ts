@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
-import { memoryStore } from '../support/faults.ts';
+import { toArray } from '../../lib/base/collections.ts';
+import { SiltError } from '../../lib/base/errors.ts';
+import { intercepted, memoryStore, withDyingTasks } from '../support/faults.ts';
 import { testLake } from '../support/lake.ts';
 import { steppedLake } from '../support/stepped-jobs.ts';
 
@@ -50,4 +52,36 @@ test('REPLACE WHERE as a job commits once beside an append, and not at all once 
     await Promise.all([1, 2].map(() => t.lake.jobs.worker.step(t.started.at(-1)!)));
   };
   expect(await run(finishTwice)).toEqual(['succeeded', [0, 5, 11, 21]]);
+});
+
+test('REPLACE WHERE as a job commits once for its key, though its tasks and its finish die', async () => {
+  const [store, died] = [memoryStore(), new Set<string>()];
+  let diesAtRecord = false;
+  const t = steppedLake({
+    limits: { jobBytes: 1, taskBytes: 1 },
+    store: intercepted(withDyingTasks(store, died), async (method, key, carryOut) => {
+      const isDying = diesAtRecord && method === 'swap' && key.includes('/records/');
+      if (isDying) throw new SiltError('storage_failed', 'The step died.');
+      return carryOut();
+    }),
+  });
+  await t.lake.sql('CREATE TABLE t AS SELECT range AS id, 0 AS n FROM range(3); CREATE TABLE s AS FROM t');
+  const sql = 'INSERT INTO t REPLACE WHERE id > 0 SELECT id, 1 FROM s WHERE id > 0';
+  const send = (text = sql) => t.lake.jobs.sql('json', text, { idempotencyKey: 'k' }) as Promise<any>;
+  const { id } = (await send()).job;
+  const { job } = await t.finish(async () => {
+    expect((await send()).job.id).toBe(id);
+    diesAtRecord = true;
+    await expect(t.lake.jobs.worker.step(t.started.at(-1)!)).rejects.toThrow('The step died');
+    diesAtRecord = false;
+    await t.lake.sql('INSERT INTO t VALUES (5, 5)');
+  });
+  const counts = { version: 1, num_inserted_rows: 2, num_deleted_rows: 2 };
+  expect([died.size, job.result.rows]).toMatchObject([2, [counts]]);
+  expect((await send()).job).toMatchObject({ id, status: 'succeeded' });
+  expect(await t.column('SELECT id * 10 + n FROM t ORDER BY 1')).toEqual([0, 11, 21, 55]);
+  await expect(send(`${sql} AND true`)).rejects.toMatchObject({ code: 'key_reused' });
+  // These are the first file, the copy of its kept row, the new rows and the appended row.
+  const files = (await toArray(store.list('tables/main/t/'))).filter(({ key }) => key.includes('/part-'));
+  expect(files).toHaveLength(4);
 });

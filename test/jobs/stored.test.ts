@@ -47,6 +47,7 @@ async function setup({ tasks = 3, conflicts = 0, beforeTask }: Behaviour = {}) {
     runtime,
     kinds: () => [kind],
     fenceOff: async () => false,
+    retire: async () => undefined,
     open: async () => table,
     onFailure: () => seen.failures++,
     perform: (_, { driver }) =>

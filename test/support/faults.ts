@@ -1,3 +1,4 @@
+import { SiltError } from '../../lib/base/errors.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import { MemoryStore } from './memory-store.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
@@ -15,6 +16,15 @@ export function intercepted(store: ObjectStore, intercept: Interceptor): ObjectS
       return (...args: any[]) =>
         intercept(method, args[0].key ?? String(args[0]), () => target[method](...args));
     },
+  });
+}
+
+/** A view of `store` in which the first attempt at each of a job's tasks dies just before its result is stored. */
+export function withDyingTasks(store: ObjectStore, died = new Set<string>()) {
+  return intercepted(store, async (method, key, carryOut) => {
+    if (method !== 'create' || !/\/results\/\d+$/.test(key) || died.has(key)) return carryOut();
+    died.add(key);
+    throw new SiltError('storage_failed', 'The task died.');
   });
 }
 

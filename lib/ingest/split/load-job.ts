@@ -54,7 +54,7 @@ export function roundKind<Plan, Task, Result extends { stored?: { path: string }
     async runTask(job, task) {
       return live(await job.tables.table.log.latest()) ? runTask(job, task) : null;
     },
-    uploadsOf: (result) => result?.stored ?? [],
+    uploads: 'passed on',
     async finish({ tables: { table }, plan, options }, results) {
       const answers = present(options.answers);
       if (results.includes(null)) await deleteAll(answers);
@@ -119,7 +119,8 @@ export class LoadJob {
     for (let round = 0; round < MAX_ROUNDS && !this.isHandedOver; round++) {
       const answer = await runJob(kind, { table }, this.#options, async (planning) => {
         const { plan, tasks } = await planner(planning);
-        return { plan: { ...plan, key }, tasks, bytes: Number.POSITIVE_INFINITY, holdsRowsOf: [table.name] };
+        const holdsRowsOf = [table.name, present(await table.log.latest()).metadata.id];
+        return { plan: { ...plan, key }, tasks, bytes: Number.POSITIVE_INFINITY, holdsRowsOf };
       });
       this.isHandedOver = answer === HANDED_OVER;
     }

@@ -17,7 +17,7 @@ import { SplitFile } from '../../ingest/split/split-file.ts';
 import { PieceWork, type SplitRequest } from '../../ingest/split/split-tasks.ts';
 import { HANDED_OVER, type JobKind, type JobOptions, type OrHandedOver } from '../../jobs/job.ts';
 import { isQueryJob, type JobRecord, type JobRecords } from '../../jobs/records.ts';
-import type { Pass } from '../../jobs/worker.ts';
+import type { Pass } from '../../jobs/worker-parts.ts';
 import { OPTIMIZE } from '../../maintenance/optimize/job.ts';
 import { PURGE_FILES } from '../../maintenance/purge/rounds.ts';
 import type { MaintenanceStep } from '../../maintenance/record.ts';

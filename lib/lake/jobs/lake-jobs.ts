@@ -12,8 +12,8 @@ import { JobPool } from '../../jobs/pool.ts';
 import { type JobRecord, JobRecords, type JobRun, type NewJob } from '../../jobs/records.ts';
 import { JobWorker } from '../../jobs/worker.ts';
 import type { CommitGuard } from '../../log/commit-guard.ts';
+import { expireLedgers, retirePlan, tableAt } from '../../maintenance/vacuum/job-files.ts';
 import { fenceOff } from '../../table/commit/fence.ts';
-import type { Table } from '../../table/table.ts';
 import { tryAthena } from './athena-job.ts';
 import { type ApplyRequest, JobRequests, type Request } from './job-requests.ts';
 import { inlineResult, type JobState, stateOf, storedRows } from './job-state.ts';
@@ -32,13 +32,6 @@ export interface JobParts extends Pick<SchedulerParts, 'startTimer'> {
   startJob?: (job: JobRun) => Promise<void>;
   onJobFailure?: (job: JobState) => void;
   onWarning(message: string): void;
-}
-
-/** The table that a job was working on, even if its name has since passed to one that lives elsewhere. */
-async function tableAt(resolver: Resolver, name: string, location: string | undefined): Promise<Table> {
-  if (location !== undefined) return resolver.resolve({ name, location }, 'write');
-  const holder = await resolver.resolve(name, 'write');
-  return holder.location === undefined ? holder : resolver.resolve(name, 'define');
 }
 
 /** Starts, shows and cancels stored jobs, which go on after their caller has gone. */
@@ -81,7 +74,9 @@ export class LakeJobs {
       runtime,
       kinds: (guard) => requestsUnder(guard).kinds,
       assertAllowed: (record, stage) => assertStageAllowed(resolver, record, stage),
-      open: ({ name, location }, guard) => tableAt(resolver.forRequest({ guard }), name, location),
+      open: ({ name, location }, guard, planId) =>
+        tableAt(resolver.forRequest({ guard, planId }), name, location),
+      retire: (planId) => retirePlan(resolver, this.#records, planId),
       fenceOff: async (commit) => fenceOff(await tableAt(resolver, commit.table, commit.location), commit),
       perform: (record, pass) => requestsUnder(pass.guard).perform(record, pass),
       onFailure(record) {
@@ -286,8 +281,9 @@ export class LakeJobs {
     return this.#pool.resume();
   }
 
-  /** Deletes the jobs that ended over a week ago, the route pins of that age, and old copies and connections. */
+  /** Deletes the jobs that ended over a week ago, the route pins of that age, and old ledgers, copies and connections. */
   async expire(): Promise<void> {
+    await expireLedgers(this.#resolver, this.#records);
     await this.#records.forget();
     await expireRoutePins(this.#resolver);
     await expireLeftovers(this.#resolver);

@@ -19,7 +19,7 @@ import {
   type NewJob,
 } from '../../jobs/records.ts';
 import { QUERY_JOB_PREFIX } from '../../jobs/query-prefix.ts';
-import type { Pass } from '../../jobs/worker.ts';
+import type { Pass } from '../../jobs/worker-parts.ts';
 import type { CommitGuard } from '../../log/commit-guard.ts';
 import type { Parameters } from '../../query/parse/parameters.ts';
 import { runScript } from '../../sql/connection/run-script.ts';

@@ -6,6 +6,7 @@ import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Column } from '../../engine/types.ts';
 import type { JobKind, Planned, Planning } from '../../jobs/job.ts';
+import { undoingUnlessCommitted } from '../../log/commit-guard.ts';
 import type { Add } from '../../protocol/actions.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { recordsOf } from '../../table/commit/file-actions.ts';
@@ -13,7 +14,7 @@ import type { Written } from '../../table/commit/transact.ts';
 import { dropsWholeFiles } from '../../table/rows/drop-files.ts';
 import { firstClause } from '../../table/rows/edit.ts';
 import { inSets } from '../../table/rows/editor.ts';
-import { type BoundRowEdit, EDIT_ROWS, type EditPlan, planEdit, tablesReadBy } from '../../table/rows/job.ts';
+import { type BoundRowEdit, EDIT_ROWS, type EditPlan, planEdit, tablesOfEdit } from '../../table/rows/job.ts';
 import {
   addChanges,
   type Editing,
@@ -24,21 +25,14 @@ import {
 } from '../../table/rows/partial-edit.ts';
 import { restoreReads } from '../../table/scan/attached-reads.ts';
 import type { KnownFile } from '../../table/scan/chosen-files.ts';
+import { markOf } from '../../table/scan/read-tables.ts';
 import { type Scan, scan } from '../../table/scan/scan.ts';
-import { mustExist } from '../../table/table.ts';
+import { mustExist, type Table } from '../../table/table.ts';
 import { explained, stageQuery } from '../../table/write/insert.ts';
 import { savedRows, saveRows } from '../../table/write/saved-rows.ts';
 import { discardFiles, storeFiles } from '../../table/write/uploads.ts';
 import { type StagedFiles, writeFiles } from '../../table/write/write.ts';
-import {
-  isOutdated,
-  markOf,
-  mergedRows,
-  type Part,
-  type SplitJob,
-  type SplitTables,
-  withPlan,
-} from './tasks.ts';
+import { isOutdated, mergedRows, type Part, type SplitJob, type SplitTables, withPlan } from './tasks.ts';
 import { type PlannedWrite, type Targets, WRITE_QUERY, type WritePlan } from './write-job.ts';
 
 /** The attachments of the edit are named apart from those of the query. */
@@ -152,14 +146,16 @@ export const REPLACE_WHERE: JobKind<SplitTables, Plan, Task, Result, Written> = 
     const partials = [...results.flatMap((result) => result?.partial ?? []), own];
     const { edit } = job.plan;
     const plan = { ...edit, edit: { ...edit.edit, definition: last.definition } };
-    const written = (await isOutdated(job))
-      ? undefined
-      : await EDIT_ROWS.finish({ ...editJob(job), plan }, partials);
-    if (!written) await discardFiles(job.tables.table, own.stored);
+    const discardOwn = (): Promise<void> => discardFiles(job.tables.table, own.stored);
+    const commit = async (table: Table): Promise<Written | undefined> =>
+      (await isOutdated(job))
+        ? undefined
+        : EDIT_ROWS.finish({ ...editJob(job), tables: { table }, plan }, partials);
+    const written = await undoingUnlessCommitted(job.tables.table, commit, discardOwn);
+    if (!written) await discardOwn();
     return written;
   },
-  discardsIfStopped: true,
-  uploadsOf: (result) => result?.partial?.stored ?? [],
+  uploads: 'committed',
   discard: ({ tables }, results) =>
     discardFiles(
       tables.table,
@@ -180,22 +176,23 @@ export async function planReplace(
   const marks = { table: markOf(base) };
   const tasks = inSets(table, replaced).map((files) => ({ replaced: files }));
   const bytes = sum(replaced.map(({ size }) => size));
-  const holdsRowsOf = tablesReadBy(editing);
+  const read = await tablesOfEdit(editing, bound);
   if (!('plan' in rows)) {
     await saveRows(session, rows, attach(ROWS));
     return {
       plan: { edit, marks, rows: { columns: rows.columns, inputBytes: rows.inputBytes } },
       tasks,
       bytes,
-      holdsRowsOf,
+      ...read,
     };
   }
   return {
     plan: { edit, marks: { ...rows.plan.marks, ...marks }, rows: { write: rows.plan } },
-    tasks: [...rows.tasks.map((read) => ({ read })), ...tasks],
+    tasks: [...rows.tasks.map((files) => ({ read: files })), ...tasks],
     bytes: bytes + rows.bytes,
-    tables: rows.tables,
-    access: rows.access,
-    holdsRowsOf: [...holdsRowsOf, ...(rows.holdsRowsOf ?? [])],
+    tables: { ...read.tables, ...rows.tables },
+    access: { ...read.access, ...rows.access },
+    holdsRowsOf: [...read.holdsRowsOf, ...(rows.holdsRowsOf ?? [])],
+    isOutdated: async () => (await read.isOutdated()) || !!(await rows.isOutdated?.()),
   };
 }

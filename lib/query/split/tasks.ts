@@ -10,16 +10,16 @@ import { byPosition, type Column, type Relation } from '../../engine/types.ts';
 import type { Job, Planned, Planning } from '../../jobs/job.ts';
 import { packTasks } from '../../jobs/run.ts';
 import { liveFiles } from '../../log/file-list.ts';
-import { horizonOf, purgedAt } from '../../log/horizon.ts';
-import type { Snapshot } from '../../log/snapshot.ts';
+import { horizonOf } from '../../log/horizon.ts';
 import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { type AttachedReads, attachReads, restoreReads } from '../../table/scan/attached-reads.ts';
 import type { KnownFile } from '../../table/scan/chosen-files.ts';
+import { hasChanged, readTables, type ReadTables } from '../../table/scan/read-tables.ts';
 import { scan } from '../../table/scan/scan.ts';
 import { filesMatching } from '../../table/scan/skipping.ts';
-import { live, mustExist, type Table } from '../../table/table.ts';
+import { mustExist, type Table } from '../../table/table.ts';
 import type { QueryRows } from '../../table/write/insert.ts';
 import { namedAndTyped, savedRows, saveRows } from '../../table/write/saved-rows.ts';
 import { referToAthena } from '../../catalog/athena.ts';
@@ -49,21 +49,11 @@ export interface Part {
   bytes: number;
 }
 
-/** It changes when a table is dropped, renamed or purged, after which what was read of it must not be used. */
-export function markOf(latest: Snapshot | undefined): string {
-  const snapshot = live(latest);
-  return snapshot ? `${snapshot.metadata.id} ${purgedAt(snapshot)}` : '';
-}
-
-export async function isOutdated({
+export function isOutdated({
   tables,
   plan,
 }: Pick<SplitJob, 'tables'> & { plan: Pick<SplitPlan, 'marks'> }): Promise<boolean> {
-  const changed = await inParallel(
-    Object.entries(plan.marks),
-    async ([role, mark]) => markOf(await present(tables[role]).log.latest()) !== mark,
-  );
-  return changed.includes(true);
+  return hasChanged({ tables, marks: plan.marks });
 }
 
 /** `resolver` says whose rights must last until the end. */
@@ -73,11 +63,7 @@ export async function planSplit(
   { columns }: Relation,
   resolver: Resolver | undefined,
   planning: Planning,
-): Promise<
-  Required<Pick<Planned<SplitPlan, KnownFile[]>, 'plan' | 'tasks' | 'bytes' | 'access' | 'holdsRowsOf'>> & {
-    tables: Record<string, Table>;
-  }
-> {
+): Promise<Planned<SplitPlan, KnownFile[]> & Omit<ReadTables, 'marks'>> {
   const { table, latest } = source;
   const matching = filesMatching(latest, await liveFiles(session, latest), large.wanted.filter);
   const files = await addsOf(session, `FROM (${matching}) WHERE isWanted ORDER BY modificationTime, path`);
@@ -92,20 +78,11 @@ export async function planSplit(
     packTasks(run, ({ size }) => size * large.share, room),
   );
 
-  const tables: Record<string, Table> = { [LARGE]: table };
-  const marks: SplitPlan['marks'] = {};
-  const access: Record<string, 'read'> = {};
   const isPinned = resolved.some((one) => one.table.name === table.name);
-  for (const [role, one] of [...resolved, ...(isPinned ? [] : [source])].entries()) {
-    if (one.table.sources || !(one.table.view ?? live(one.latest))) continue;
-    tables[role] = one.table;
-    if (!one.table.view) marks[role] = markOf(one.latest);
-    if (await resolver?.may(one.table.name, 'read')) access[role] = 'read';
-  }
+  const { marks, ...read } = await readTables([...resolved, ...(isPinned ? [] : [source])], resolver);
   const attached = await attachReads(session, reads, planning);
   const plan = { ...large, ...attached, version: latest.version, columns, marks };
-  const holdsRowsOf = Object.values(tables).map(({ name }) => name);
-  return { plan, tasks, tables, access, holdsRowsOf, bytes: large.bytes };
+  return { ...read, plan, tasks, tables: { ...read.tables, [LARGE]: table }, bytes: large.bytes };
 }
 
 /** Runs a task's or a finish's `work` with the query's small tables. Undefined means that the plan is out of date. */

@@ -19,6 +19,7 @@ import {
   type Written,
 } from '../../table/commit/transact.ts';
 import type { KnownFile } from '../../table/scan/chosen-files.ts';
+import { markOf } from '../../table/scan/read-tables.ts';
 import type { Table } from '../../table/table.ts';
 import { explained, type QueryRows, stageQuery } from '../../table/write/insert.ts';
 import { namedAndTyped } from '../../table/write/saved-rows.ts';
@@ -28,7 +29,6 @@ import type { LargeQuery } from './large-table.ts';
 import {
   hasEnough,
   isOutdated,
-  markOf,
   mergedRows,
   type Part,
   partRows,
@@ -167,9 +167,7 @@ export function writeKind<Details>(
       return (await explaining(job, running)) ?? null;
     },
     suffices: hasEnough,
-    uploadsOf: (result) => result?.adds ?? [],
-    // No vacuum comes to the folder of a table that was never made.
-    discardsIfStopped: true,
+    uploads: 'committed',
     async finish(job, given) {
       const results = given.filter((result) => result !== null);
       const finishing = transactOrWithdraw(job.tables.table, job.options, async (latest, commit) => {

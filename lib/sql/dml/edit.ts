@@ -18,7 +18,8 @@ function run(
   return resolver.write(statement.name, 'write', (table) =>
     runEdit(table, options, async (session, base) => {
       const { edit, probed } = await bindEdit(session, resolver, table, base, statement);
-      return { edit, reads: readsOf(probed), readsTable: probed.query.reads.includes(table) };
+      const named = { resolved: probed.query.resolved, reader: resolver };
+      return { edit, named, reads: readsOf(probed), readsTable: probed.query.reads.includes(table) };
     }),
   );
 }

@@ -195,8 +195,9 @@ async function replacement(
   const read = (await dropsWholeFiles(editing)) ? [] : candidates;
   if (!write && !(options.driver && sum(read.map(({ size }) => size)) > table.limits.jobBytes))
     return editRows(editing, { files, readsTable, candidates });
-  const reads = readsOf(probed);
-  return { withdrawn: await planReplace(editing, { edit, reads, readsTable }, read, rows, planning) };
+  const named = { resolved: probed.query.resolved, reader: resolver };
+  const whole = { edit, named, reads: readsOf(probed), readsTable };
+  return { withdrawn: await planReplace(editing, whole, read, rows, planning) };
 }
 
 function insert(

@@ -1,6 +1,6 @@
 import { type BigIntStats, fstatSync, readFileSync, statSync } from 'node:fs';
 import { copyFile, link, open, readdir, realpath, rename, rm, stat, unlink, utimes } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { batchesOf, compareText } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasErrno, shown, SiltError, unlessFull } from '../../base/errors.ts';
@@ -144,7 +144,11 @@ export class FolderStore implements ObjectStore {
     write: (temporary: string) => Promise<T>,
   ): Promise<T> {
     const path = this.url(key);
-    const temporary = join(dirname(path), `.${this.#runtime.uuid()}.tmp`);
+    // What a killed writer leaves can be told by the start of the name that it was to get.
+    const hint = basename(path)
+      .replaceAll(/[^\w-]/g, '')
+      .slice(0, 48);
+    const temporary = join(dirname(path), `.${hint}.${this.#runtime.uuid()}.tmp`);
     const start = (): Promise<T> => makeFolder(dirname(path)).then(() => write(temporary));
     try {
       // Vacuum removes a partition's folder that it finds empty.

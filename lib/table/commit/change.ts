@@ -13,6 +13,7 @@ import { assertWritable, type Definition, hasFeature, protocolFor } from '../../
 import { DERIVATION, isDropped, isEnabled } from '../../protocol/properties/properties.ts';
 import { assignsRowIds, freshRowIds, ROW_TRACKING_DOMAIN } from '../../protocol/row-tracking.ts';
 import { typeName } from '../../protocol/schema/schema.ts';
+import { tidyFolder } from '../../storage/folder-or-bucket.ts';
 import { enabledPublishers } from '../publish/publishers.ts';
 import { announceCreation, endCreation } from './creators.ts';
 import { recordsOf, removeLines, removeOf } from './file-actions.ts';
@@ -249,7 +250,12 @@ async function tryCommit(
       return table.guard?.({ table: name, location, version, txnId, operation: change.operation });
     },
   };
-  const discard = (): Promise<void> => storing.then(() => discardFiles(table, fresh));
+  const discard = async (): Promise<void> => {
+    await storing;
+    await discardFiles(table, fresh);
+    // No vacuum comes to the folder of a table that was never made, and a partition folder's name is a value.
+    if (!base && definition.metadata.partitionColumns.length > 0) await tidyFolder(log.store, 0);
+  };
   try {
     for (;;) {
       const result = await commit(log, table, transaction);

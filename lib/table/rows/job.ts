@@ -10,7 +10,8 @@ import type { Add, CommitSummary } from '../../protocol/actions.ts';
 import { isBlindAppend, isWriteSerializable } from '../../protocol/conflicts.ts';
 import { explained } from '../write/insert.ts';
 import { type AttachedReads, attachReads, type Read, restoreReads } from '../scan/attached-reads.ts';
-import { mustExist, type Table } from '../table.ts';
+import { readTables, type Reader } from '../scan/read-tables.ts';
+import { mustExist, type Resolved, type Table } from '../table.ts';
 import { tableOfSource } from '../commit/change.ts';
 import { type WriteOptions, type Written, transactOrWithdraw } from '../commit/transact.ts';
 import { discardFiles } from '../write/uploads.ts';
@@ -23,9 +24,11 @@ import type { Editing, PartialEdit } from './partial-edit.ts';
 export interface BoundRowEdit extends Pick<EditOptions, 'readsTable'> {
   edit: RowEdit;
   reads?: Read[];
+  /** The tables and views that its SQL names, and whoever must go on being allowed to read them. */
+  named?: { resolved(): Promise<Resolved[]>; reader: Reader };
 }
 
-export interface EditPlan extends Omit<BoundRowEdit, 'reads'>, AttachedReads {
+export interface EditPlan extends Omit<BoundRowEdit, 'reads' | 'named'>, AttachedReads {
   version: number;
 }
 
@@ -45,9 +48,23 @@ export async function planEdit(
   };
 }
 
-/** The names of the edited table, and of those that the edit's SQL reads. */
-export function tablesReadBy({ table, edit }: Editing): string[] {
-  return [table.name, ...(edit.sources ?? []).map(tableOfSource)];
+/** What an edit's plan says of the edited table, and of those that its SQL reads. */
+export async function tablesOfEdit(
+  { table, base, edit }: Editing,
+  { named }: BoundRowEdit,
+): Promise<Required<Pick<Planned<unknown, unknown>, 'tables' | 'access' | 'holdsRowsOf' | 'isOutdated'>>> {
+  const { tables, access, holdsRowsOf, isOutdated } = await readTables(
+    (await named?.resolved()) ?? [{ table, latest: base }],
+    named?.reader,
+    'read ',
+  );
+  return {
+    tables,
+    access: { ...access, table: 'write' },
+    // A temporary table's rows came from tables that the SQL does not name.
+    holdsRowsOf: [...holdsRowsOf, ...(edit.sources ?? []).map(tableOfSource)],
+    isOutdated,
+  };
 }
 
 function explaining<T>({ name }: Table, work: Promise<T>): Promise<T> {
@@ -109,7 +126,7 @@ export const EDIT_ROWS: JobKind<{ table: Table }, EditPlan, Add[], PartialEdit, 
     const written = await explaining(table, finishing);
     return 'withdrawn' in written ? undefined : written;
   },
-  uploadsOf: ({ stored }) => stored,
+  uploads: 'committed',
   discard: ({ tables: { table } }, partials) =>
     discardFiles(
       table,
@@ -134,9 +151,8 @@ export function runEdit(
         const bytes = (await dropsWholeFiles(editing)) ? 0 : sum(candidates.map(({ size }) => size));
         if (options.driver && bytes > table.limits.jobBytes) {
           const plan = await planEdit(editing, bound, planning);
-          return {
-            withdrawn: { plan, tasks: inSets(table, candidates), bytes, holdsRowsOf: tablesReadBy(editing) },
-          };
+          const read = await tablesOfEdit(editing, bound);
+          return { withdrawn: { ...read, plan, tasks: inSets(table, candidates), bytes } };
         }
         return commit(
           session,

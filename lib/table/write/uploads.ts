@@ -16,7 +16,7 @@ interface Upload {
 }
 
 export function uploadsOf(
-  { runtime }: Table,
+  { runtime, planId }: Table,
   files: readonly StagedFile[],
   nowMs: number,
   folder = '',
@@ -24,7 +24,8 @@ export function uploadsOf(
   return inParallel(
     files.entries(),
     async ([index, { localPath, rows: _, checksum, ...file }]) => {
-      const name = `part-${String(index).padStart(5, '0')}-${runtime.uuid()}.snappy.parquet`;
+      const id = planId === undefined ? runtime.uuid() : `${planId}-${runtime.uuid()}`;
+      const name = `part-${String(index).padStart(5, '0')}-${id}.snappy.parquet`;
       const key = folder + partitionFolder(Object.entries(file.partitionValues)) + name;
       const tags = {
         ...file.tags,
