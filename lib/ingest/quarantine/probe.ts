@@ -4,7 +4,7 @@ import { bound } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import { CATCHABLE, type MisfitKind, SILENT } from '../../formats/convert/misfit.ts';
 import type { Reading } from '../../formats/convert/reading.ts';
-import { valueAtAny } from '../../formats/json/json-sql.ts';
+import { jsonScalar, valueAtAny } from '../../formats/json/json-sql.ts';
 import type { Definition } from '../../protocol/features.ts';
 import {
   type DataType,
@@ -106,7 +106,7 @@ function cellTest(probe: Probe, field: StructField, index: number): Test[] {
     {
       kind: { problem: 'type', path: [field.name], type: typeName(field.type) },
       isBroken: `CASE WHEN d${index} IS NOT NULL THEN false ${others.join(' ')} ELSE true END`,
-      value: `left(${cellOf(column)}::VARCHAR, 300)`,
+      value: `left(${column.origin === 'key' ? jsonScalar(cellOf(column)) : `${cellOf(column)}::VARCHAR`}, 300)`,
     },
   ];
 }

@@ -110,7 +110,12 @@ export async function findBadRows(
     const conversion = { fields: plan.fields, settings, ingestedAtMs: 0, isProvisional: false };
     return probeRows(session, { file: planned, definition, conversion, isLenient }, MAX_BAD_ROWS + 1);
   };
-  const hits = await probe(await without(session, input, await probe(input, true)), false);
+  const misfits = await probe(input, true);
+  const misfitAt = new Map(misfits.map((hit) => [hit.row, hit]));
+  // A key that only bad rows have gets no column, so the second probe cannot say what is wrong with its value.
+  const hits = (await probe(await without(session, input, misfits), false)).map((hit) =>
+    hit.kind ? hit : (misfitAt.get(hit.row) ?? hit),
+  );
 
   let index = 0;
   for await (const record of placed(session, input.source, hits)) {

@@ -133,3 +133,19 @@ test("a workbook's bad rows go by their numbers in the sheet", async () => {
   );
   expect([await ids(t), await t.column('SELECT line FROM t_bad_rows ORDER BY line')]).toEqual([[1], [5, 7]]);
 });
+
+test.each([
+  ['another row has its key', '{"price": 1.5}'],
+  ['no other row has its key', '{"id": 1}'],
+])("a bad record's reason names its value and column, where %s", async (_, sound) => {
+  const t = testLake();
+  await t.lake.sql(
+    "CREATE TABLE t (id INT, price DOUBLE) TBLPROPERTIES ('silt.ingest.badRows' = 'quarantine')",
+  );
+  await t.load('t/a.jsonl', `${sound}\n{"price": "n/a"}\n{"price": [1]}\n{"id": 2, "id": 3}\n`);
+  expect(await t.rows('SELECT column_name, reason FROM t_bad_rows ORDER BY line')).toEqual([
+    { column_name: 'price', reason: '"n/a" does not fit column "price", which is double' },
+    { column_name: 'price', reason: '"[1]" does not fit column "price", which is double' },
+    { column_name: null, reason: 'the row has a key twice, or a cell with no header' },
+  ]);
+});
