@@ -6,6 +6,7 @@ import mysql from 'mysql2/promise';
 import pg from 'pg';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MIB } from '../../lib/base/limits.ts';
+import { followPage } from '../docs/examples/follow.ts';
 import { launchSilt, outputOf } from '../support/cli.ts';
 import { temporaryFolder, testLake } from '../support/lake.ts';
 import { type Database, startMariadb, startPostgres, useDatabase } from './databases.ts';
@@ -561,5 +562,18 @@ describe.each(SERVERS)('from $name', ({ database, variable, numbers, copying, en
     expect(await testLake({ folder }).rows('SELECT sum(seq) AS n, sum(len(filler)) AS bytes FROM t')).toEqual(
       [{ n: 80_000_200_000, bytes: 120_000_000 }],
     );
+  });
+});
+
+test('the examples of docs/import.md run', async () => {
+  postgres.sql('CREATE TABLE orders AS SELECT 1 AS id; CREATE TABLE events AS SELECT 2 AS id');
+  mariadb.sql("CREATE TABLE users AS SELECT 3 AS id, 'Oslo' AS city");
+  await followPage('docs/import.md', {
+    settings: { DATABASE_URL: postgres.url },
+    standIns: {
+      'PGPASSWORD=…': `PGPASSWORD=${postgres.password}`,
+      'ana@db.example.com': `${postgres.user}@${postgres.host}:${postgres.port}`,
+      'mysql://ana@localhost/shop': mariadb.url,
+    },
   });
 });

@@ -21,7 +21,7 @@ const BUDGET = {
 };
 
 /** The environment of a shell in which `silt` is the built command, working on `lake`. */
-export function shellWithSilt(folder: string, lake: string) {
+function shellWithSilt(folder: string, lake: string) {
   const [command] = writeFiles(folder, { 'bin/silt': '#!/bin/sh\nexec "$NODE" "$COMMAND" "$@"\n' });
   chmodSync(command!, 0o755);
   const PATH = [dirname(command!), process.env.PATH].join(delimiter);
