@@ -6,6 +6,9 @@ const UNREADABLE_FILE =
   /^IO Error|^[^\n]*(magic bytes|too small to be a Parquet|TProtocolException|Failed to read (Parquet )?file|[Ff]ooter length)/;
 const NO_ROOM = /No space left on device|Disk quota exceeded|max_temp_directory_size/;
 const DISK_FAULT = /Input\/output error|Too many open files|Could not write|Permission denied/;
+/** DuckDB calls a bad value its own fault where it had listed the function as one that cannot fail. The reason follows. */
+const UNDECLARED_FAILURE =
+  /^INTERNAL Error: Scalar function .* the function must call SetFallible\(\)\. Error: /;
 
 /** Whether a failed query failed on a Parquet file that is absent or broken, and not on its own account. */
 export function isUnreadableFile(error: unknown): error is SiltError {
@@ -21,7 +24,8 @@ export function engineFailure(
 ): SiltError {
   const message = messageOf(cause)
     .replace(/^Failed to extract statements: /, '')
-    .replace(/\n+Stack Trace:.*/s, '');
+    .replace(/\n+Stack Trace:.*/s, '')
+    .replace(UNDECLARED_FAILURE, 'Invalid Input Error: ');
   if (/^(IO|Out of Memory) Error/.test(message) && NO_ROOM.test(message))
     return diskFull(scratchFolder, cause);
   if (message.startsWith('Out of Memory Error')) {

@@ -184,3 +184,15 @@ test('a column may be called __proto__', async () => {
     ['constructor', 2],
   ]);
 });
+
+test('a query may have many calls inside each other', async () => {
+  const { column } = testLake();
+  const nested = `${'replace('.repeat(60)}'a'${", 'a', 'b')".repeat(60)}`;
+  expect(await column(`SELECT 1; SELECT ${nested} AS text`)).toEqual(['b']);
+});
+
+test('a value that DuckDB did not expect to fail on is a plain error', async () => {
+  await expect(testLake().lake.sql('SELECT make_timestamp(-9223372036854775808)::VARCHAR')).rejects.toThrow(
+    /^Invalid Input Error: Date out of range/,
+  );
+});

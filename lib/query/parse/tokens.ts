@@ -18,6 +18,11 @@ export const QUERY_STARTS =
   'SELECT WITH FROM VALUES ( TABLE SUMMARIZE PIVOT UNPIVOT PIVOT_WIDER PIVOT_LONGER'.split(' ');
 
 const LINE_FEED = 0x0a;
+/**
+ * `sql_tokenize` also matches its text against the grammar, to tell tables from columns. That takes twice as long for
+ * each call inside another, and cannot be interrupted. Text that starts with this fails the match at once.
+ */
+const NO_STATEMENT = ') ';
 
 /** Gives the place of each byte offset, asked for in rising order. */
 function placesIn(bytes: Buffer): (offset: number) => Token['place'] {
@@ -64,7 +69,8 @@ export async function tokenize(session: Session, sql: string): Promise<Token[]> 
     throw limitExceeded('The SQL text', formatBytes(statementBytes), 'Load many rows from a file instead.');
   if (sql.includes('\0')) throw new SiltError('invalid_sql', 'The SQL text holds a NUL character.');
   const found = await session.constantRows<Lexeme>(
-    `SELECT start::INTEGER AS start, type, text FROM sql_tokenize(${literal(`${sql}\n;`)}) AS tokens(start, type, text)`,
+    `SELECT start::INTEGER - ${NO_STATEMENT.length} AS start, type, text
+      FROM sql_tokenize(${literal(`${NO_STATEMENT}${sql}\n;`)}) AS tokens(start, type, text) OFFSET 1`,
   );
   const placeOf = placesIn(bytes);
   // The tokenizer lets a quote or comment run to the end of the text, where it takes in the added semicolon.
