@@ -119,11 +119,8 @@ function settingIn({ lexemes }: SqlText): string {
     .slice(1)
     .map(({ value }) => value)
     .join('');
-  return (
-    { transactionisolationlevel: 'transaction_isolation', sessionauthorization: 'session_authorization' }[
-      name
-    ] ?? name
-  );
+  if (name === 'transactionisolationlevel') return 'transaction_isolation';
+  return name === 'sessionauthorization' ? 'session_authorization' : name;
 }
 
 function parseDeclare(text: SqlText): PgStatement {

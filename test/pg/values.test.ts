@@ -2,8 +2,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readsCatalog, withoutDatabase } from '../../cli/pg/catalog/routing.ts';
 import { lex, statementsIn } from '../../cli/pg/lexer.ts';
+import { parsePgStatement } from '../../cli/pg/statements.ts';
 import { binaryReader, binaryWriter } from '../../cli/pg/values/binary.ts';
 import { parameterColumns } from '../../cli/pg/values/parameter-columns.ts';
+import { forLake } from '../../cli/pg/values/parameters.ts';
 import { Rows } from '../../cli/pg/values/rows.ts';
 import { textColumn } from '../../cli/pg/values/types.ts';
 
@@ -23,6 +25,32 @@ test.each([
   const bytes = Buffer.from(hex.replaceAll(' ', ''), 'hex');
   expect(binaryWriter(oid)(Buffer.from(text))).toEqual(bytes);
   expect(binaryReader(oid)(bytes)).toBe(text);
+});
+
+test.each([
+  ['a digit over 9999', '0001 0000 0000 0000 2710', '22P03'],
+  ['a negative digit', '0001 0000 0000 0000 ffff', '22P03'],
+  ['an unknown sign', '0001 0000 8000 0000 0001', '22P03'],
+  ['a negative scale', '0001 0000 0000 ffff 0001', '22P03'],
+  ['a huge weight', '0000 7fff 0000 0000', '22003'],
+  ['a huge scale', '0000 0000 0000 7fff', '22003'],
+])('a binary numeric with %s is refused', (_, hex, state) => {
+  const bytes = Buffer.from(hex.replaceAll(' ', ''), 'hex');
+  expect(() => binaryReader(1700)(bytes)).toThrow(expect.objectContaining({ state }));
+});
+
+test.each(['9'.repeat(38), `0.${'9'.repeat(38)}`])('the widest numeric, %s, is read in binary', (text) => {
+  expect(binaryReader(1700)(binaryWriter(1700)(Buffer.from(text)))).toBe(text);
+});
+
+test('a numeric is judged in one pass, however many spaces come before it', () => {
+  const value = { oid: 1700, bytes: Buffer.from(`${' '.repeat(1e6)}x`), isBinary: false };
+  expect(forLake(lex('SELECT $1'), [value], () => undefined).sql).toBe('SELECT ($1::DOUBLE)');
+});
+
+test("a setting may be named as one of JavaScript's members", () => {
+  expect(parsePgStatement(lex('RESET constructor'))).toEqual({ kind: 'reset', name: 'constructor' });
+  expect(parsePgStatement(lex('SHOW __proto__')).kind).toBe('read');
 });
 
 test('every binary timestamp survives its text', () => {

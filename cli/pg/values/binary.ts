@@ -1,5 +1,6 @@
 // Converts between PostgreSQL's text and binary forms of a value, with no loss either way.
 import { shown } from '../../../lib/base/errors.ts';
+import { MAX_PRECISION } from '../../../lib/protocol/schema/schema.ts';
 import { notSupported, PgError } from '../errors.ts';
 import { Fields, int16, int32, sized, utf8 } from '../messages.ts';
 import { DATE_CODEC, INTERVAL_CODEC, TIME_CODEC, timestampCodec } from './times.ts';
@@ -27,6 +28,10 @@ function fixed(
       return Object.is(value, -0) ? '-0' : String(value);
     },
   };
+}
+
+export function tooManyDigits(): PgError {
+  return new PgError('22003', `A numeric can have at most ${MAX_PRECISION} digits here.`);
 }
 
 const NUMERIC_SIGNS: Record<string, number> = { NaN: 0xc000, Infinity: 0xd000, '-Infinity': 0xf000 };
@@ -59,6 +64,10 @@ const NUMERIC: Codec = {
     const special = Object.keys(NUMERIC_SIGNS).find((name) => NUMERIC_SIGNS[name] === sign);
     if (special) return special;
     const digits = Array.from({ length: count }, () => fields.int16());
+    if ((sign !== 0 && sign !== NEGATIVE) || scale < 0 || digits.some((digit) => digit < 0 || digit > 9999))
+      throw new RangeError('Its sign, its scale or one of its digits is not valid.');
+    // Eight bytes could otherwise stand for 160,000 digits, in each item of an array.
+    if (4 * weight >= MAX_PRECISION || scale > MAX_PRECISION) throw tooManyDigits();
     const groups = (from: number, length: number): string =>
       Array.from({ length }, (_, index) => String(digits[from + index] ?? 0).padStart(4, '0')).join('');
     const whole = groups(0, weight + 1).replace(/^0+/, '') || '0';

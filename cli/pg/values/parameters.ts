@@ -4,7 +4,7 @@ import { MAX_PRECISION } from '../../../lib/protocol/schema/schema.ts';
 import { PgError } from '../errors.ts';
 import { type Edit, edited, isMark, type Lexeme, type SqlText } from '../lexer.ts';
 import { utf8 } from '../messages.ts';
-import { arrayItems, binaryReader } from './binary.ts';
+import { arrayItems, binaryReader, tooManyDigits } from './binary.ts';
 import { oidOf, type PgScalar, type PgType, typeWithOid } from './types.ts';
 
 export interface BoundValue {
@@ -91,14 +91,13 @@ function decimalType(texts: (string | null)[]): string {
   let [whole, scale] = [1, 0];
   for (const text of texts) {
     const [found, before = '', after = '', exponent = 0] =
-      /^\s*[+-]?(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?\s*$/i.exec(text ?? '') ?? [];
+      /^[+-]?(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i.exec(text?.trim() ?? '') ?? [];
     if (found === undefined) return 'DOUBLE';
     whole = Math.max(whole, before.length + Number(exponent));
     scale = Math.max(scale, after.length - Number(exponent));
   }
   const isFraction = texts.every((text) => /^[+-]?0?\.\d*$/.test(text ?? '.'));
-  if (whole + scale - Number(isFraction) > MAX_PRECISION)
-    throw new PgError('22003', `A numeric can have at most ${MAX_PRECISION} digits here.`);
+  if (whole + scale - Number(isFraction) > MAX_PRECISION) throw tooManyDigits();
   return `DECIMAL(${Math.min(whole + scale, MAX_PRECISION)},${scale})`;
 }
 
