@@ -8,12 +8,13 @@ import { openJsonEvents } from './json-events.ts';
 
 /** DynamoDB itself nests no deeper than 32. */
 const MAX_DEPTH = 64;
-const NUMBER = /^\+?(-?)(?=\.?\d)0*(\d*)(?:\.(\d*))?([eE][-+]?\d+)?$/;
+const NUMBER = /^\+?(-?)(?=\.?\d)0*([1-9]\d*)?(?:\.(\d*))?([eE][-+]?\d+)?$/;
 
 /** As text, since its 38 digits would not survive a double. */
 function numberOf(text: unknown): string | undefined {
-  const [match, sign, whole, fraction, exponent = ''] = (typeof text === 'string' && NUMBER.exec(text)) || [];
-  return match && `${sign}${whole || '0'}${fraction ? `.${fraction}` : ''}${exponent}`;
+  const [match, sign, whole = '0', fraction, exponent = ''] =
+    (typeof text === 'string' && NUMBER.exec(text)) || [];
+  return match && `${sign}${whole}${fraction ? `.${fraction}` : ''}${exponent}`;
 }
 
 function listOf(items: unknown, itemOf: (item: unknown) => string | undefined): string | undefined {

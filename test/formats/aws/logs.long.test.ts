@@ -326,6 +326,14 @@ test("DynamoDB's values lose their wrappers and none of their digits", async () 
   ]);
 });
 
+test("DynamoDB's numbers are judged in one pass, however many zeros they start with", async () => {
+  const [t, zeros] = [testLake(), '0'.repeat(1e6)];
+  const items = (...numbers: string[]) => gz(...numbers.map((N) => JSON.stringify({ Item: { id: { N } } })));
+  await t.load(KEYS.dynamodb('a'), items('1', `${zeros}70`, zeros));
+  expect(await t.column('SELECT id FROM t ORDER BY id')).toEqual([0, 1, 70]);
+  expect(await t.rejection(KEYS.dynamodb('b'), items('1', `${zeros}x`))).toContain('no DynamoDB value');
+});
+
 test.each([
   ['cloudtrail', 'Records', trail(trailEvent({ eventName: 'Other' }))],
   ['cloudwatch', 'logEvents', logBatch(['c'])],
