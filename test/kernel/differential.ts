@@ -124,6 +124,7 @@ function exactly(stats: string) {
 export async function compareCase(
   session: Session,
   { name, content, fields, partitionColumns, configuration }: Case,
+  cutsEverywhere = true,
 ) {
   const runtime = { ...systemRuntime, now: () => 0 };
   const table = { name: 'main.t', runtime, limits: session.limits } as Table;
@@ -154,9 +155,10 @@ export async function compareCase(
     !!written?.files.some(({ localPath }) => isKernelFile(localPath));
   // A load that needs no query is quick enough to cut at every byte. An array may be cut wrongly, and then needs one.
   const isQuick = isByKernel(loads[0]!) && opened.source.text?.framing !== 'array' && content.length < 400;
-  const sizes = isQuick
-    ? Array.from(content, (_, at) => at + 1)
-    : [content.length < 5000 ? 1 + (content.length >> 2) : content.length >> 4];
+  const sizes =
+    isQuick && cutsEverywhere
+      ? Array.from(content, (_, at) => at + 1)
+      : [content.length < 5000 ? 1 + (content.length >> 2) : content.length >> 4];
   // A small file has been looked at whole by now, which need not be done again.
   for (const size of sizes)
     loads.push(await stage(chunked(whole.depth === 'all' ? whole : opened, size), 'sample'));

@@ -8,7 +8,7 @@ import type { SignIn } from '../../cli/pg/backends/backend.ts';
 import { deployedSignIn } from '../../cli/pg/backends/deployed.ts';
 import { localSignIn } from '../../cli/pg/backends/local.ts';
 import { Channel } from '../../cli/pg/channel.ts';
-import { type Fields, int16, int32, message, sized } from '../../cli/pg/messages.ts';
+import { type Fields, int32, message } from '../../cli/pg/messages.ts';
 import { listenForPg, type PgOptions } from '../../cli/pg/server.ts';
 import { createClient } from '../../client/client.ts';
 import { createApp } from '../../lib/api/app.ts';
@@ -16,8 +16,8 @@ import { DEFAULT_LIMITS } from '../../lib/base/limits.ts';
 import { systemRuntime } from '../../lib/base/runtime.ts';
 import { Engine } from '../../lib/engine/engine.ts';
 import type { Lake } from '../../lib/lake/lake.ts';
+import { PASSWORD, startup } from './messages.ts';
 
-export const PASSWORD = 'dummy-password-0123';
 const HOST = '127.0.0.1';
 
 export const local = (lake: Lake) => localSignIn(lake, PASSWORD);
@@ -37,26 +37,6 @@ export function overApi(lake: Lake, wrap = (call: CallApi) => call) {
   const fetch = wrap(async (url, init) => app.request(url, init));
   return deployedSignIn(createClient({ url: `http://${HOST}`, fetch }), engine, PASSWORD);
 }
-
-export const startup = (database = 'lake') =>
-  message('-', int32(3 << 16), 'user', 'x', 'database', database, '').subarray(1);
-export const parse = (name: string, sql: string, ...oids: number[]) =>
-  message('P', name, sql, int16(oids.length), ...oids.map(int32));
-/** The values and the results are all in `format`. */
-export const bind = (portal: string, name: string, values: Buffer[] = [], format = 0) =>
-  message(
-    'B',
-    portal,
-    name,
-    int16(1),
-    int16(format),
-    int16(values.length),
-    ...values.map(sized),
-    int16(1),
-    int16(format),
-  );
-export const execute = (portal: string, rows = 0) => message('E', portal, int32(rows));
-export const SYNC = message('S');
 
 /** A message in a few words, such as `C SELECT 2`, `D 1|a` or `E 42601`. */
 function summary(type: string, fields: Fields) {

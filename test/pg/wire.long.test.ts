@@ -5,7 +5,8 @@ import copy from 'pg-copy-streams';
 import { describe, expect, test } from 'vitest';
 import { int32, message } from '../../cli/pg/messages.ts';
 import { testLake } from '../support/lake.ts';
-import { bind, execute, local, overApi, parse, PASSWORD, serve, startup, SYNC } from './server.ts';
+import { bind, execute, parse, PASSWORD, startup, SYNC } from './messages.ts';
+import { local, overApi, serve } from './server.ts';
 
 const ENDLESS = 'SELECT sum(hash(range)) AS n FROM range(100000000000000)';
 
