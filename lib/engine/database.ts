@@ -28,6 +28,7 @@ export class Database {
   readonly #instance: DuckDBInstance;
   readonly #onlyFolders: string[] | undefined;
   readonly #freeCatalogs: string[] = [];
+  readonly #typeNames = new Map<string, Promise<string>>();
   #names = 0;
   #planners = 0;
   #optimizers: Promise<void> = Promise.resolve();
@@ -80,6 +81,21 @@ export class Database {
 
   newName(prefix: string): string {
     return `silt_${prefix}_${++this.#names}`;
+  }
+
+  /** Gives a type a name, which lasts as long as the database. */
+  namedType(type: string): Promise<string> {
+    const create = async (): Promise<string> => {
+      const name = `memory.main.${this.newName('type')}`;
+      await this.#run(`CREATE TYPE ${name} AS ${type}`).catch((error: unknown) => {
+        this.#typeNames.delete(type);
+        throw error;
+      });
+      return name;
+    };
+    const name = this.#typeNames.get(type) ?? create();
+    this.#typeNames.set(type, name);
+    return name;
   }
 
   /** An empty catalog for one session's own use. Attaching is slow, so they are handed back. */

@@ -149,6 +149,14 @@ export class Session {
     return pin.value;
   }
 
+  /** A short spelling of one of Siltlake's own fixed types. A transaction might not see a new name, so it gets the type itself. */
+  async namedType(type: string): Promise<string> {
+    if (this.#isInTransaction) return type;
+    return this.#parts.database.namedType(type).catch((error: unknown) => {
+      throw engineFailure(error, this.limits, false, this.#parts.scratch.folder);
+    });
+  }
+
   /** A name for a temporary table or variable. */
   newName(prefix: string): string {
     return this.#parts.database.newName(prefix);

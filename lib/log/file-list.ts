@@ -67,16 +67,21 @@ export function decodedPath(path: string): string {
   return `CASE WHEN contains(${path}, '%') THEN coalesce(try(url_decode(${path})), ${path}) ELSE ${path} END`;
 }
 
-/** A logical file is its path and its deletion vector together. */
-export function fileIdentity(prefix: string): string {
-  const [path, vector] = [decodedPath(`${prefix}path`), `${prefix}deletionVector`];
-  return `CASE WHEN ${vector}.storageType IS NULL THEN ${path}
-    ELSE concat(${path}, chr(0), ${vector}.storageType, ${vector}.pathOrInlineDv, '@', ${vector}."offset") END`;
-}
+/** A logical file is its path and its deletion vector together. This reads the columns of those names. */
+export const FILE_IDENTITY = `(${decodedPath('path')} || CASE WHEN deletionVector.storageType IS NULL THEN ''
+  ELSE concat(chr(0), deletionVector.storageType, deletionVector.pathOrInlineDv, '@', deletionVector."offset") END)`;
 
-export function readJson(paths: string[]): string {
-  return `read_json(${fileListLiteral(paths)}, format = 'newline_delimited', hive_partitioning = false,
-    columns = {"add": ${literal(FILE_ACTION_TYPES.add)}, "remove": ${literal(FILE_ACTION_TYPES.remove)}})`;
+/** A FROM item for log entries. `columns` gives each kind of action that is wanted the kind whose fields it is read with. */
+export async function readJson(
+  session: Session,
+  paths: string[],
+  columns: Record<string, FileAction> = { add: 'add', remove: 'remove' },
+): Promise<string> {
+  const types: string[] = [];
+  // DuckDB parses these types again for each file, which takes longer than reading a small one.
+  for (const [name, kind] of Object.entries(columns))
+    types.push(`${identifier(name)}: ${literal(await session.namedType(FILE_ACTION_TYPES[kind]))}`);
+  return `read_json(${fileListLiteral(paths)}, format = 'newline_delimited', hive_partitioning = false, columns = {${types.join(', ')}})`;
 }
 
 /** Writers differ in the fields that they have, and some keep statistics only as a struct. */
@@ -125,19 +130,22 @@ export async function replayed(session: Session, snapshot: Snapshot, kind: FileA
   const older = [
     ...(parquet.length > 0 ? await checkpointed(session, parquet, kind) : []),
     ...(json.length > 0
-      ? [`SELECT "${kind}".* FROM ${readJson(json)} WHERE "${kind}".path IS NOT NULL`]
+      ? [`SELECT "${kind}".* FROM ${await readJson(session, json)} WHERE "${kind}".path IS NOT NULL`]
       : []),
   ].join(' UNION ALL ');
   if (entries.length === 0)
     return older || `SELECT action.* FROM (SELECT NULL::${FILE_ACTION_TYPES[kind]} AS action) WHERE false`;
   const newer = `
     WITH newer AS MATERIALIZED (
-      SELECT "${kind}" AS action, CASE WHEN "add".path IS NULL THEN ${fileIdentity('"remove".')} ELSE ${fileIdentity('"add".')} END AS identity
-      FROM ${readJson(entries)} WHERE coalesce("add".path, "remove".path) IS NOT NULL
-      QUALIFY row_number() OVER (PARTITION BY identity ORDER BY file_index DESC, "add".path IS NULL) = 1)
+      SELECT "${kind}" AS action, ${FILE_IDENTITY} AS identity
+      FROM (
+        SELECT "${kind}", file_index AS entry, "add".path IS NULL AS isRemoval, coalesce("add".path, "remove".path) AS path,
+          CASE WHEN "add".path IS NULL THEN "remove".deletionVector ELSE "add".deletionVector END AS deletionVector
+        FROM ${await readJson(session, entries)})
+      WHERE path IS NOT NULL QUALIFY row_number() OVER (PARTITION BY identity ORDER BY entry DESC, isRemoval) = 1)
     SELECT action.* FROM newer WHERE action.path IS NOT NULL`;
   return older
-    ? `${newer} UNION ALL FROM (${older}) ANTI JOIN (SELECT identity FROM newer) ON ${fileIdentity('')} = identity`
+    ? `${newer} UNION ALL FROM (${older}) ANTI JOIN (SELECT identity FROM newer) ON ${FILE_IDENTITY} = identity`
     : newer;
 }
 

@@ -2,7 +2,7 @@
 import { literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Relation } from '../engine/types.ts';
-import { fileIdentity } from '../log/file-list.ts';
+import { FILE_IDENTITY } from '../log/file-list.ts';
 import type { Snapshot } from '../log/snapshot.ts';
 import { CHECKSUM_TAG } from '../protocol/actions.ts';
 import type { Changes } from '../table/feed/changes.ts';
@@ -36,7 +36,7 @@ const LIVE_ROWS = `(try((stats ->> 'numRecords')::BIGINT) - coalesce(deletionVec
 
 /** SQL for the fields of a `Part`, from those of the file actions in `files`. */
 async function partColumns(session: Session, snapshot: Snapshot, files: string): Promise<string> {
-  return `path, ${await fileUrl(session, snapshot, files)} AS url, size::DOUBLE AS size, tags[${literal(CHECKSUM_TAG)}] AS checksum, ${fileIdentity('')} AS identity,
+  return `path, ${await fileUrl(session, snapshot, files)} AS url, size::DOUBLE AS size, tags[${literal(CHECKSUM_TAG)}] AS checksum, ${FILE_IDENTITY} AS identity,
     deletionVector.storageType IS NULL AS isWhole, ${LIVE_ROWS}::DOUBLE AS rows, stats, coalesce(partitionValues, MAP {}) AS partitionValues`;
 }
 

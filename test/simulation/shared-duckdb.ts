@@ -36,6 +36,7 @@ export function shareDuckDB(scratchFolder: string): () => Promise<void> {
     };
     return Object.assign(new OpenDatabase(instance as DuckDBInstance, options.onlyFolders), {
       newName: (prefix: string) => `silt_${prefix}_${++names}`,
+      namedType: (type: string) => database.namedType(type),
       // These answers depend on the text of their SQL alone.
       remembered: database.remembered,
     });

@@ -4,7 +4,7 @@ import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import { fileIdentity, liveFiles } from '../../log/file-list.ts';
+import { FILE_IDENTITY, liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { isEnabled } from '../../protocol/properties/properties.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
@@ -29,7 +29,7 @@ function cannot(why: string): SiltError {
 }
 
 function except(files: string, others: string): string {
-  return `(FROM ${files} WHERE ${fileIdentity('')} NOT IN (SELECT ${fileIdentity('')} FROM ${others}))`;
+  return `(FROM ${files} WHERE ${FILE_IDENTITY} NOT IN (SELECT ${FILE_IDENTITY} FROM ${others}))`;
 }
 
 /** Swaps the data files of the copy's commit for those that it removed. Undefined where they are no longer its alone. */

@@ -2,9 +2,9 @@
 import { batchesOf } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode } from '../../base/errors.ts';
-import { fileListLiteral, literal } from '../../base/quote.ts';
+import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import { FILE_ACTION_TYPES, liveFiles, tombstones } from '../../log/file-list.ts';
+import { FILE_ACTION_TYPES, liveFiles, readJson } from '../../log/file-list.ts';
 import { horizonOf } from '../../log/horizon.ts';
 import { listLog, type LogFile } from '../../log/segment.ts';
 import { damaged, type Snapshot } from '../../log/snapshot.ts';
@@ -22,18 +22,17 @@ export async function loggedFiles(
   fields = 'path, deletionVector',
 ): Promise<string> {
   const table = session.newName('logged');
-  const type = literal(FILE_ACTION_TYPES.add);
   await session.run(`CREATE TEMP TABLE ${table} AS SELECT 0::BIGINT AS version, '' AS kind, ${fields}
-    FROM (SELECT unnest(NULL::${FILE_ACTION_TYPES.add})) WHERE false`);
+    FROM (SELECT unnest(NULL::${await session.namedType(FILE_ACTION_TYPES.add)})) WHERE false`);
   for (const batch of batchesOf(entries, ENTRIES_AT_ONCE)) {
     await session.step(async () => {
       const paths = await inParallel(batch, (entry) => session.localPath(store, entry));
+      const actions = await readJson(session, paths, { add: 'add', remove: 'add', cdc: 'add' });
       await session
         .run(`INSERT INTO ${table} SELECT version, kind, ${fields} FROM (
         SELECT ${literal(batch.map(({ version }) => version))}[file_index::BIGINT + 1] AS version, unnest(coalesce("add", "remove", cdc)),
           CASE WHEN "add" IS NOT NULL THEN 'add' WHEN cdc IS NULL THEN 'remove' ELSE 'cdc' END AS kind
-        FROM read_json(${fileListLiteral(paths)}, format = 'newline_delimited', hive_partitioning = false,
-          columns = {"add": ${type}, "remove": ${type}, cdc: ${type}})) WHERE path IS NOT NULL`)
+        FROM ${actions}) WHERE path IS NOT NULL`)
         .catch((error: unknown) => {
           throw hasCode(error, 'query_failed')
             ? damaged(name, `its log cannot be read. ${error.message}`, error)
@@ -65,8 +64,8 @@ export interface RetainedVersions {
   horizon?: number;
   /** Further versions to keep. */
   pinned?: Snapshot[];
-  /** A file that was removed since then is kept even where its entry is gone. */
-  removedSinceMs?: number;
+  /** A FROM item of removed files that are kept even where their entries are gone. */
+  recentlyRemoved?: string;
   /** `loggedFiles` from the horizon or earlier, if at hand. */
   logged?: string;
 }
@@ -76,12 +75,7 @@ export async function neededFiles(
   session: Session,
   { log }: Table,
   latest: Snapshot,
-  {
-    horizon = horizonOf(latest),
-    pinned = [],
-    removedSinceMs = Number.MAX_SAFE_INTEGER,
-    ...given
-  }: RetainedVersions = {},
+  { horizon = horizonOf(latest), pinned = [], recentlyRemoved, ...given }: RetainedVersions = {},
 ): Promise<string> {
   const logged = given.logged ?? (await loggedFiles(session, latest, await entriesFrom(latest, horizon)));
   const tags = new Set(heldTags(latest, horizon).map(({ version }) => version));
@@ -89,7 +83,7 @@ export async function neededFiles(
   const sources = [
     // The feed can start at the horizon only where that commit removed nothing.
     `${logged} WHERE version > ${horizon} OR (version = ${horizon} AND NOT EXISTS (FROM ${logged} WHERE version = ${horizon} AND kind = 'remove'))`,
-    `(${await tombstones(session, latest)}) WHERE deletionTimestamp > ${literal(removedSinceMs)}`,
+    ...(recentlyRemoved ? [recentlyRemoved] : []),
   ];
   for (const snapshot of versions) sources.push(await liveFiles(session, snapshot));
   return withVectors(

@@ -89,15 +89,18 @@ export async function survey(
   );
   const logged = await loggedFiles(session, latest, entries);
   const pinned = await pendingVersions(resolver, table, latest);
+  const removed = await session.temporary(
+    `SELECT path, deletionVector, deletionTimestamp FROM (${await tombstones(session, latest)})`,
+  );
   const needed = await neededFiles(session, table, latest, {
     horizon,
     pinned,
     logged,
-    removedSinceMs: expiry.cutoffMs,
+    recentlyRemoved: `(FROM ${removed} WHERE deletionTimestamp > ${literal(expiry.cutoffMs)})`,
   });
   const committed = await withVectors(
     session,
-    `SELECT path, deletionVector FROM ${logged} UNION ALL SELECT path, deletionVector FROM (${await tombstones(session, latest)})`,
+    `SELECT path, deletionVector FROM ${logged} UNION ALL SELECT path, deletionVector FROM ${removed}`,
   );
   const unneeded = session.newName('unneeded');
   const any = await session.rows(`

@@ -1,6 +1,6 @@
 // Takes a table from the files that it has to a given set, touching only those that differ.
 import type { Session } from '../../engine/session.ts';
-import { fileIdentity, liveFiles } from '../../log/file-list.ts';
+import { FILE_IDENTITY, liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertMayRemove } from './change.ts';
 import { addLines, asFiles, removeLines } from './file-actions.ts';
@@ -12,7 +12,7 @@ export interface FileTotals {
 }
 
 function except(files: string, others: string): string {
-  return `(FROM ${files} ANTI JOIN (SELECT ${fileIdentity('')} AS identity FROM ${others}) ON ${fileIdentity('')} = identity)`;
+  return `(FROM ${files} ANTI JOIN (SELECT ${FILE_IDENTITY} AS identity FROM ${others}) ON ${FILE_IDENTITY} = identity)`;
 }
 
 /** `wanted` is a FROM item like `liveFiles`. */

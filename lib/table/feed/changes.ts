@@ -2,10 +2,10 @@
 // has none, its rows follow from the files that it added and removed.
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError } from '../../base/errors.ts';
-import { fileListLiteral, literal } from '../../base/quote.ts';
+import { literal } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Commit } from '../../log/delta-log.ts';
-import { FILE_ACTION_TYPES } from '../../log/file-list.ts';
+import { readJson } from '../../log/file-list.ts';
 import { listCommits } from '../../log/history.ts';
 import { horizonOf, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -47,15 +47,13 @@ async function changedFiles(
   usesChangeFiles: boolean,
 ): Promise<string> {
   const table = session.newName('changes');
-  const { add, remove } = FILE_ACTION_TYPES;
   const fields = (action: string, type: string, only: string): string =>
     `SELECT entry, ${action}.path, ${action}.partitionValues, ${action}.size, ${action}.deletionVector, ${only} AS onlyVector,
       ${action === 'removed' ? 'NULL' : `${action}.tags`} AS tags, ${type} AS change`;
   const commit = (values: (number | string)[]): string => `${literal(values.map(String))}[entry::BIGINT + 1]`;
   await session.run(`CREATE TEMP TABLE ${table} AS
     WITH actions AS MATERIALIZED (
-      SELECT file_index AS entry, * FROM read_json(${fileListLiteral(paths)}, format = 'newline_delimited', hive_partitioning = false,
-        columns = {"add": ${literal(add)}, "remove": ${literal(remove)}, cdc: ${literal(add)}})),
+      SELECT file_index AS entry, * FROM ${await readJson(session, paths, { add: 'add', remove: 'remove', cdc: 'add' })}),
     told AS (FROM actions WHERE cdc.path IS NOT NULL AND ${usesChangeFiles}),
     plain AS (FROM actions WHERE entry NOT IN (SELECT entry FROM told)),
     pairs AS (

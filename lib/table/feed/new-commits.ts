@@ -156,7 +156,7 @@ export async function appendedFiles(
   const paths = await inParallel(appends, ({ version, etag, size }) =>
     session.localPath(store, { key: LOG_FOLDER + commitName(version), etag, size }),
   );
-  return `(SELECT "add".* FROM ${readJson(paths)} WHERE "add".dataChange)`;
+  return `(SELECT "add".* FROM ${await readJson(session, paths)} WHERE "add".dataChange)`;
 }
 
 /** The rows that some commits added, with the columns of `snapshot`. */

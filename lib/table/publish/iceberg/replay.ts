@@ -179,7 +179,7 @@ export class Replay {
     session.reach(latest.store);
     const paths = await inParallel(entries, (entry) => session.localPath(latest.store, entry));
     const actions = await session.temporary(`
-      SELECT "add", coalesce("add".path, "remove".path) AS named FROM ${readJson(paths)} WHERE named IS NOT NULL
+      SELECT "add", coalesce("add".path, "remove".path) AS named FROM ${await readJson(session, paths)} WHERE named IS NOT NULL
       QUALIFY row_number() OVER (PARTITION BY ${decodedPath('named')} ORDER BY file_index DESC, "add".path IS NULL) = 1`);
     const { urls, hasAdds } = await session.row<{ urls: string[] | null; hasAdds: boolean }>(
       `SELECT list(${await fileUrl(session, latest, actions, 'named')}) AS urls, count("add".path) > 0 AS hasAdds FROM ${actions}`,
