@@ -1,5 +1,5 @@
 import { inParallel } from '../base/concurrency.ts';
-import { messageOf, SiltError } from '../base/errors.ts';
+import { hasCode, messageOf, SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import { type CommitSummary, type HeadActions, summarizeCommit } from '../protocol/actions.ts';
 import { hasFeature } from '../protocol/features.ts';
@@ -28,6 +28,7 @@ const CHECKPOINT_LOOK_INTERVAL_MS = 1000;
 /** For this long after a bucket's log was listed, it is only probed. */
 const PROBING_MS = 600_000;
 const RECENT_MS = 30_000;
+const LISTINGS = 3;
 
 export interface Commit extends CommitSummary {
   version: number;
@@ -93,7 +94,7 @@ export class DeltaLog {
   async latest({ withNewestCheckpoint = false } = {}): Promise<Snapshot | undefined> {
     try {
       const probed = withNewestCheckpoint ? undefined : await this.#probe();
-      return probed ?? (await this.#look(withNewestCheckpoint));
+      return probed ?? (await this.#despiteCleanup((isRetry) => this.#look(withNewestCheckpoint || isRetry)));
     } catch (error) {
       this.listNextTime();
       throw error;
@@ -104,6 +105,17 @@ export class DeltaLog {
   listNextTime(): void {
     this.#lookedAtMs = 0;
     this.#probedAtMs = 0;
+  }
+
+  /** A log cleanup may delete a checkpoint between its listing and its reading. `read` must then list again. */
+  async #despiteCleanup<T>(read: (isRetry: boolean) => Promise<T>): Promise<T> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await read(tries > 1);
+      } catch (error) {
+        if (!hasCode(error, 'not_found') || tries === LISTINGS) throw error;
+      }
+    }
   }
 
   /** The newest version of a bucket's log, if that can be told without a listing. */
@@ -203,7 +215,13 @@ export class DeltaLog {
       );
     }
     const isRecent = version >= (latest.segment.checkpoint?.version ?? 0);
-    const segment = segmentAt(isRecent ? filesOf(latest.segment) : await listLog(this.store, 0), version);
+    return this.#despiteCleanup(async (isRetry) =>
+      this.#loadFrom(isRecent && !isRetry ? filesOf(latest.segment) : await listLog(this.store, 0), version),
+    );
+  }
+
+  async #loadFrom(files: LogFile[], version: number): Promise<Snapshot> {
+    const segment = segmentAt(files, version);
     if (!('missing' in segment)) return this.#load(segment);
     throw new SiltError(
       'version_not_found',

@@ -52,3 +52,23 @@ test('an OPTIMIZE that sleeps through a log cleanup while it plans makes a new p
   expect(await sleeper.rows('OPTIMIZE t')).toMatchObject([{ numRemovedFiles: 3 }]);
   expect([hasSlept, await column('FROM t ORDER BY n')]).toEqual([true, [1, 2, 3]]);
 });
+
+test('a process that sleeps through a log cleanup, between its listing and a checkpoint, lists again', async () => {
+  const { lake, store, runtime, pass, settle } = agingLake();
+  await lake.sql(`CREATE TABLE t TBLPROPERTIES (${NO_LOG}, ${NO_RETENTION}) AS SELECT 1 AS n;
+    INSERT INTO t VALUES (2); INSERT INTO t VALUES (3)`);
+  await settle();
+  let hasSlept = false;
+  const sleeping = intercepted(store, async (method, key, carryOut) => {
+    if (hasSlept || method !== 'getRange' || !key.endsWith('.checkpoint.parquet')) return carryOut();
+    hasSlept = true;
+    await lake.sql('INSERT INTO t VALUES (4); INSERT INTO t VALUES (5)');
+    await settle();
+    pass(1);
+    await lake.sql('VACUUM t');
+    expect(await store.head(key)).toBeUndefined();
+    return carryOut();
+  });
+  const sleeper = testLake({ store: sleeping, runtime, limits: { queryTimeMs: 10 * 86_400_000 } });
+  expect([await sleeper.column('SELECT sum(n)::INT FROM t'), hasSlept]).toEqual([[15], true]);
+});
