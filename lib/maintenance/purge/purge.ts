@@ -12,10 +12,11 @@ import type { Evidence, Holders } from '../../receipts/evidence.ts';
 import { rootOf } from '../../storage/folder-or-bucket.ts';
 import { assertMayRemove } from '../../table/commit/change.ts';
 import { forwardedFolders } from '../../table/scan/forwarding.ts';
+import { dependentHints } from '../../table/versions/dependents.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { transact } from '../../table/commit/transact.ts';
-import { copiesOf, pendingHints } from '../vacuum/clones.ts';
+import { cancelOverdueClones, copiesOf, pendingAmong } from '../vacuum/clones.ts';
 import { entriesFrom } from '../vacuum/named-files.ts';
 import { unlessUnreadable } from './past-files.ts';
 import { badRowsBinder, badRowsCondition, filesOfBadRows, isBadRowsTable } from './bad-rows.ts';
@@ -180,7 +181,10 @@ export async function purge(
   const search = new Search(table, options);
   await search.rounds.withCondition(latest, async () => undefined);
   const others: Purged[] = [];
-  const holding: string[] = [];
+  if (!options.dryRun) await cancelOverdueClones(resolver, table);
+  // These are asked for first, so that a clone which commits meanwhile is among them or among the copies.
+  const hints = await dependentHints(table);
+  const holding = (await pendingAmong(resolver, hints)).map((hint) => hint.table);
   for (const clone of await copiesOf(resolver, table, signal)) {
     if (visited.has(clone.table.name)) continue;
     const holds = (): Promise<boolean> =>
@@ -191,8 +195,6 @@ export async function purge(
       );
     else if (options.endsHistory ?? (await holds())) holding.push(clone.table.name);
   }
-  // Their versions are kept, with whatever they hold.
-  holding.push(...(await pendingHints(resolver, table)).map((hint) => hint.table));
   const badRows = await badRowsOf(resolver, table, latest, options, visited);
   holding.push(...badRows.names);
   for (const file of badRows.files) search.evidence.sourceFiles.add(file);
@@ -200,6 +202,9 @@ export async function purge(
   // The bad rows go last, once the receipts keep their files from loading them again.
   others.push(...(await badRows.run(search.evidence)));
   if (own === HANDED_OVER) throw new PurgeHandedOver();
+  // A clone that was begun during the purge has the rows, unless it is of a version from the purge on.
+  for (const hint of await dependentHints(table))
+    if (hint.version < own.version && !hints.some(({ key }) => key === hint.key)) holding.push(hint.table);
   const all = [{ ...own, otherTables: [...new Set([...own.otherTables, ...holding])] }, ...others];
   const isLeft = (name: string): boolean => !all.some((purged) => purged.table === name);
   return all.map((purged) => ({ ...purged, otherTables: purged.otherTables.filter(isLeft) }));

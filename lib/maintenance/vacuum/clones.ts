@@ -1,4 +1,5 @@
 // The tables of the lake that read another table's files.
+import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { SiltError, ignoring } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
@@ -7,13 +8,18 @@ import type { Session } from '../../engine/session.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { rootOf } from '../../storage/folder-or-bucket.ts';
+import { fenceOffClone } from '../../table/commit/fence.ts';
 import { dependentHints, type DependentHint } from '../../table/versions/dependents.ts';
 import { fileUrl, isAbsolute } from '../../table/scan/file-urls.ts';
 import type { LiveTable, Table } from '../../table/table.ts';
 import { entriesFrom, neededFiles } from './named-files.ts';
 
-/** A hint is left before its clone is committed. This is longer than any writer's deadline. */
+/** A hint is left before its clone is committed. After this long, its writer is taken for dead. */
 const PENDING_MS = 86_400_000;
+
+function isOverdue(resolver: Resolver, hint: DependentHint): boolean {
+  return resolver.services.runtime.now() - hint.modifiedMs >= PENDING_MS;
+}
 
 async function dependent(resolver: Resolver, { table: name }: DependentHint): Promise<LiveTable | undefined> {
   const table = await resolver.resolve(name, 'maintain');
@@ -21,9 +27,19 @@ async function dependent(resolver: Resolver, { table: name }: DependentHint): Pr
   return latest && { table, latest };
 }
 
+/** The clone's table, if the version that it was to have is still free. */
+async function unfenced(
+  resolver: Resolver,
+  { table: name, after }: DependentHint,
+): Promise<Table | undefined> {
+  const table = await resolver.resolve(name, 'maintain');
+  const isOwn = !table.view && table.location === undefined;
+  return isOwn && ((await table.log.latest())?.version ?? -1) === after ? table : undefined;
+}
+
 /** A commit of its table that changed the metadata since the hint is the clone's own, or has made it start over. */
 async function isPending(resolver: Resolver, hint: DependentHint): Promise<boolean> {
-  if (resolver.services.runtime.now() - hint.modifiedMs >= PENDING_MS) return false;
+  if (isOverdue(resolver, hint)) return (await unfenced(resolver, hint)) !== undefined;
   const clone = await dependent(resolver, hint);
   if (!clone) return true;
   const isSameTable = clone.latest.metadata.id === hint.tableId;
@@ -32,7 +48,7 @@ async function isPending(resolver: Resolver, hint: DependentHint): Promise<boole
     if (hint.after === undefined ? entry.modifiedMs < hint.modifiedMs : entry.version <= hint.after) continue;
     const { metaData, commitInfo } = (await clone.table.log.readCommit(entry.version, entry.etag)) ?? {};
     if (
-      metaData?.id === hint.tableId ||
+      (metaData && (hint.after !== undefined || metaData.id === hint.tableId)) ||
       (isSameTable && ['CLONE', 'PURGE'].includes(commitInfo?.operation ?? ''))
     )
       return false;
@@ -41,20 +57,31 @@ async function isPending(resolver: Resolver, hint: DependentHint): Promise<boole
 }
 
 /** The clones that are being made, or died in the last day. */
-export async function pendingHints(resolver: Resolver, table: Table): Promise<DependentHint[]> {
-  const hints = await dependentHints(table);
+export async function pendingAmong(resolver: Resolver, hints: DependentHint[]): Promise<DependentHint[]> {
   const verdicts = await inParallel(hints, (hint) => isPending(resolver, hint));
   return hints.filter((_, index) => verdicts[index]);
 }
 
-/** The versions that clones are being made of. Ask after `latest` is read. */
+/**
+ * A writer that is taken for dead may only have paused, and must not commit its clone once the source has let go of
+ * the version. The commit that keeps it out also gives a dead deep clone's folder a log, so that it is vacuumed.
+ */
+export async function cancelOverdueClones(resolver: Resolver, table: Table): Promise<void> {
+  for (const hint of await dependentHints(table)) {
+    const clone = isOverdue(resolver, hint) && (await unfenced(resolver, hint));
+    if (clone) await fenceOffClone(clone, present(hint.after));
+  }
+}
+
+/** The versions that shallow clones are being made of. Ask after `latest` is read. */
 export async function pendingVersions(
   resolver: Resolver,
   table: Table,
   latest: Snapshot,
 ): Promise<Snapshot[]> {
+  const pending = await pendingAmong(resolver, await dependentHints(table, ['clone']));
   // A clone of a version that is gone was refused.
-  const versions = await inParallel(await pendingHints(resolver, table), ({ version }) =>
+  const versions = await inParallel(pending, ({ version }) =>
     table.log.at(version, latest).catch(ignoring('version_not_found')),
   );
   return versions.filter((version) => version !== undefined);

@@ -18,7 +18,7 @@ import { tidyFolder } from '../../storage/folder-or-bucket.ts';
 import { PUBLISHERS } from '../../table/publish/publishers.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { mustExist, type Table } from '../../table/table.ts';
-import { borrowedFiles, pendingVersions, shallowClones } from './clones.ts';
+import { borrowedFiles, cancelOverdueClones, pendingVersions, shallowClones } from './clones.ts';
 import { firstSeenMs } from './first-seen.ts';
 import { type Expiry, expiryOf, raiseHorizon, type Retention, takeNextVersion } from './horizon.ts';
 import { assertIntact } from './intact.ts';
@@ -239,6 +239,7 @@ export function vacuum(
   return runJob(VACUUM, { table }, options, async () => {
     await table.logStore.finishClaims(table.log);
     await sealPurge(table, options);
+    await cancelOverdueClones(resolver, table);
     const { expiry, files, cut } = await despiteCleanup(table, () =>
       table.engine.withSession(options.signal, (session) => expire(session, resolver, table, options)),
     );

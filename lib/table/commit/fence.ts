@@ -19,11 +19,14 @@ async function fence(
   table: Table,
   operation: string,
   isNeeded: (latest: Snapshot | undefined) => boolean,
+  { restarts = false } = {},
 ): Promise<void> {
   await table.logStore.finishClaims(table.log);
   await transact(table, {}, async (latest, commit) => {
     if (!isNeeded(latest)) return { version: latest?.version ?? -1, rows: 0 };
-    const change = { operation, definition: latest ?? neverCreated(table) };
+    // Metadata, even unchanged, makes a writer start over instead of trying for the next version.
+    const actions = restarts && latest ? [{ metaData: latest.metadata }] : [];
+    const change = { operation, definition: latest ?? neverCreated(table), actions };
     return table.engine.withSession(undefined, (session) => commit(session, change));
   });
 }
@@ -32,6 +35,11 @@ async function fence(
 export async function fenceOff(table: Table, { version, txnId }: PendingCommit): Promise<boolean> {
   await fence(table, 'CANCEL JOB', (latest) => (latest?.version ?? -1) === version - 1);
   return (await table.log.readCommit(version))?.commitInfo?.txnId === txnId;
+}
+
+/** Keeps out a clone that was to follow the version `after`, and whose writer has gone silent. */
+export async function fenceOffClone(table: Table, after: number): Promise<void> {
+  await fence(table, 'CANCEL CLONE', (latest) => (latest?.version ?? -1) === after, { restarts: true });
 }
 
 /** Call this once a view or a registration has taken the name. Afterwards a table either exists or will see that. */

@@ -9,6 +9,7 @@ import { liveFiles } from '../../log/file-list.ts';
 import { purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { vectorKey, vectorName } from '../../protocol/deletion-vectors.ts';
+import type { Definition } from '../../protocol/features.ts';
 import { partitionFolder, toLogPath } from '../../protocol/paths.ts';
 import {
   cloneChange,
@@ -70,6 +71,16 @@ async function copyFile(
   };
 }
 
+function announce(
+  { table, source }: Tables,
+  base: Snapshot | undefined,
+  { metadata }: Definition,
+  version: number,
+): Promise<void> {
+  const after = base?.version ?? -1;
+  return leaveHint(source, { kind: 'deep clone', table: table.name, tableId: metadata.id, version, after });
+}
+
 export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = {
   name: 'deep clone',
   concurrency: 4,
@@ -89,16 +100,14 @@ export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = 
     const written = await transactOrWithdraw(table, options, async (base, commit) => {
       if ((live(base) && !spec.replaces) || (base && purgedAt(base) !== purged))
         return { withdrawn: 'The table has changed' };
-      const snapshot = await sourceVersion(source, { version }).catch(ignoring('version_not_found'));
+      const kept = (): Promise<Snapshot | undefined> =>
+        sourceVersion(source, { version }).catch(ignoring('version_not_found'));
+      const snapshot = await kept();
       if (!snapshot) return { withdrawn: 'The version is gone' };
       const definition = cloneDefinition(table, base, snapshot, spec);
-      await leaveHint(source, {
-        kind: 'deep clone',
-        table: table.name,
-        tableId: definition.metadata.id,
-        version,
-        after: base?.version ?? -1,
-      });
+      await announce({ table, source }, base, definition, version);
+      // A purge that has looked for hints before this one had already ended the version.
+      if (!(await kept())) return { withdrawn: 'The version is gone' };
       return table.engine.withSession(options.signal, async (session) => {
         const paths = await movesOf(
           session,
@@ -141,7 +150,8 @@ export function deepClone(
     if (live(base) && !spec.replaces)
       return { outcome: await transact(table, options, async () => keptAsItIs(table, base, spec)) };
     const snapshot = await sourceVersion(source, asOf);
-    cloneDefinition(table, base, snapshot, spec);
+    // The copies hold the source's rows long before the commit, so a purge of the source must know of them.
+    await announce(tables, base, cloneDefinition(table, base, snapshot, spec), snapshot.version);
     const files = await table.engine.withSession(options.signal, (session) => filesOf(session, snapshot));
     // Each request costs time, whatever it carries.
     const weight = ({ size }: SourceFile): number => Math.max(size, MIB);

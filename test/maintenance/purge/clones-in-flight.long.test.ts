@@ -1,0 +1,58 @@
+// A clone is being made while its source is purged or vacuumed.
+import { expect, test } from 'vitest';
+import { agingLake, NO_RETENTION } from '../../support/aging.ts';
+import { intercepted, isLogEntry, overtakenBy } from '../../support/faults.ts';
+import { testLake } from '../../support/lake.ts';
+import { PEOPLE, PURGE } from '../../support/purging.ts';
+
+/** Or a statement's time limit would stop a sleeper first. */
+const limits = { queryTimeMs: 100 * 86_400_000 };
+
+test.each(['SHALLOW', 'DEEP'])('PURGE names a %s clone that is made just before it commits', async (kind) => {
+  const { lake, store, runtime } = agingLake();
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE}`);
+  const late = overtakenBy(store, () => lake.sql(`CREATE TABLE c ${kind} CLONE t`));
+  const purger = testLake({ store: late, runtime, hasCommitEvents: true });
+  expect(await purger.rows(`${PURGE} CASCADE`)).toMatchObject([{ table: 'main.t', otherTables: ['main.c'] }]);
+});
+
+test('PURGE names a deep clone that died among its copies, and the planner deletes those', async () => {
+  const { lake, store, runtime, rows, pass, dataFiles } = agingLake();
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE}`);
+  let isDead = false;
+  const dying = intercepted(store, async (method, key, carryOut) => {
+    if (isDead) throw new Error('It has died.');
+    isDead = method === 'createFrom' && key.includes('/c/');
+    return carryOut();
+  });
+  await expect(testLake({ store: dying, runtime }).lake.sql('CREATE TABLE c DEEP CLONE t')).rejects.toThrow();
+  expect(await dataFiles('c')).toHaveLength(1);
+  expect(await rows(`${PURGE} CASCADE`)).toMatchObject([{ otherTables: ['main.c'] }]);
+  for (const days of [2, 8]) {
+    pass(days);
+    await lake.maintenance.runAll();
+  }
+  expect(await dataFiles('c')).toEqual([]);
+});
+
+test.each([
+  ['SHALLOW', 'INSERT OVERWRITE t SELECT 4, NULL; VACUUM t'],
+  ['SHALLOW', PURGE],
+  ['DEEP', PURGE],
+])('a %s clone that sleeps for days through %s does not commit', async (kind, sql) => {
+  const { lake, store, runtime, pass } = agingLake();
+  await lake.sql(`CREATE TABLE t TBLPROPERTIES (${NO_RETENTION}) AS ${PEOPLE}`);
+  let hasSlept = false;
+  const sleeping = intercepted(store, async (method, key, carryOut) => {
+    if (hasSlept || !isLogEntry(method, key) || !key.includes('/c/')) return carryOut();
+    hasSlept = true;
+    pass(3);
+    await lake.sql(sql);
+    return carryOut();
+  });
+  const sleeper = testLake({ store: sleeping, runtime, limits, hasCommitEvents: true });
+  await expect(sleeper.lake.sql(`CREATE TABLE c ${kind} CLONE t VERSION AS OF 0`)).rejects.toThrow(
+    /again|no longer/,
+  );
+  await expect(lake.sql('FROM c')).rejects.toMatchObject({ code: 'table_not_found' });
+});
