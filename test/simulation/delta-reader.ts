@@ -2,13 +2,18 @@
 import { parquetReadObjects } from 'hyparquet';
 import roaring from 'roaring-wasm';
 
-/** Every simulated table has whole numbers only. */
+/** Every simulated table has numbers only. A row has no key for a column in which it is null. */
 export type Row = Record<string, number>;
 
 export interface FileAction {
   path: string;
   partitionValues?: Record<string, string>;
-  deletionVector?: { pathOrInlineDv: string; offset: number; sizeInBytes: number } | null;
+  deletionVector?: {
+    storageType: string;
+    pathOrInlineDv: string;
+    offset: number;
+    sizeInBytes: number;
+  } | null;
 }
 
 export interface Action {
@@ -17,6 +22,7 @@ export interface Action {
     timestamp: number;
     userName?: string;
     operationParameters?: Record<string, string>;
+    siltLoads?: { file: string }[];
   };
   metaData?: { schemaString: string; configuration: Record<string, string> };
   txn?: { appId: string; version: number };
@@ -49,6 +55,7 @@ export function fileId({ path, deletionVector: vector }: FileAction): string {
 /** The keys of its data and, if it has one, of its vector. */
 export function keysOf({ path, deletionVector: vector }: FileAction): string[] {
   if (!vector) return [decodeURIComponent(path)];
+  if (vector.storageType === 'p') return [path, vector.pathOrInlineDv].map(decodeURIComponent);
   const hex = (vector.pathOrInlineDv.match(/.{5}/g) ?? [])
     .map((group) => group.split('').reduce((value, digit) => value * 85 + Z85.indexOf(digit), 0))
     .map((value) => value.toString(16).padStart(8, '0'))
@@ -57,8 +64,12 @@ export function keysOf({ path, deletionVector: vector }: FileAction): string[] {
   return [decodeURIComponent(path), `deletion_vector_${uuid}.bin`];
 }
 
-/** `contents` are those of `keysOf`. */
-export async function rowsOf(file: FileAction, columns: string[], [data, vectors]: Buffer[]): Promise<Row[]> {
+/** `columns` pairs each name with the one in the files, and the contents are those of `keysOf`. */
+export async function rowsOf(
+  file: FileAction,
+  columns: [string, string][],
+  [data, vectors]: Buffer[],
+): Promise<Row[]> {
   const { deletionVector: vector, partitionValues } = file;
   const bitmap =
     vector && vectors?.subarray(vector.offset + VECTOR_HEADER_BYTES, vector.offset + 4 + vector.sizeInBytes);
@@ -66,14 +77,24 @@ export async function rowsOf(file: FileAction, columns: string[], [data, vectors
   return (await parquetRows(data!))
     .filter((_, index) => !deleted.includes(index))
     .map((row) =>
-      Object.fromEntries(columns.map((name) => [name, Number(partitionValues?.[name] ?? row[name])])),
+      Object.fromEntries(
+        columns.flatMap(([name, physical]) => {
+          const value = partitionValues?.[physical] ?? row[physical] ?? null;
+          return value === null ? [] : [[name, Number(value)]];
+        }),
+      ),
     );
 }
 
 /** The same text for the same rows in any order. */
 export function textOf(rows: readonly Record<string, unknown>[]): string {
   return rows
-    .map((row) => Object.values(row).map(Number).join(':'))
+    .map((row) =>
+      Object.entries(row)
+        .flatMap(([name, value]) => (value === null ? [] : `${name}=${Number(value)}`))
+        .toSorted()
+        .join(),
+    )
     .toSorted()
     .join(' ');
 }

@@ -1,4 +1,5 @@
 // Each version of a table as it was made, and what the bucket must go on holding of it.
+import { type Content, LINEAGE } from './columns.ts';
 import {
   type Action,
   type FileAction,
@@ -9,19 +10,29 @@ import {
   type Row,
   rowsOf,
 } from './delta-reader.ts';
+import { folderOf, keyIn, type Objects } from './objects.ts';
 
 export class Violation extends Error {}
 
-export interface Version {
+export interface Version extends Content {
   number: number;
   entry: Buffer;
   info: NonNullable<Action['commitInfo']>;
   metaData: NonNullable<Action['metaData']>;
   txns: Map<string, number>;
-  files: Map<string, { keys: string[]; rows: Row[] }>;
+  /** Their keys are those in the bucket, since a shallow clone's files lie in another table's folder. */
+  files: Map<string, { action: FileAction; keys: string[]; rows: Row[] }>;
   changeKeys: string[];
-  rows: Row[];
 }
+
+interface Field {
+  name: string;
+  type: string;
+  metadata: Record<string, string>;
+}
+
+/** A version with no columns only keeps a writer out. */
+export const isTable = ({ columns }: Version) => Object.keys(columns).length > 0;
 
 export const logKey = (version: number, ending = 'json') =>
   `_delta_log/${String(version).padStart(20, '0')}.${ending}`;
@@ -32,11 +43,13 @@ const summary = (fileIds: Iterable<string>, txns: Iterable<[string, unknown]>) =
 export class History {
   readonly name: string;
   readonly versions: Version[] = [];
-  /** What the table's folder holds now. */
-  readonly #objects = new Map<string, Buffer>();
+  readonly #folder: string;
+  readonly #objects: Objects;
 
-  constructor(name: string) {
+  constructor(name: string, objects: Objects) {
     this.name = name;
+    this.#folder = folderOf(name);
+    this.#objects = objects;
   }
 
   get newest(): Version {
@@ -55,10 +68,8 @@ export class History {
     return this.versions.filter(({ number }) => number >= this.horizon || tagged.includes(number));
   }
 
-  /** Returns the version that this write made, if it made one. */
-  async written(key: string, bytes: Buffer): Promise<Version | undefined> {
-    const before = this.#objects.get(key);
-    this.#objects.set(key, bytes);
+  /** Returns the version that this write made, if it made one. `key` is within the table's folder. */
+  async written(key: string, bytes: Buffer, before: Buffer | undefined): Promise<Version | undefined> {
     const [, digits, ending] = /^_delta_log\/(\d{20})\.(json|checkpoint\.parquet)$/.exec(key) ?? [];
     const number = Number(digits);
     if (before && !before.equals(bytes) && (ending === 'json' || /(^|\/)(part-|deletion_vector_)/.test(key)))
@@ -69,15 +80,8 @@ export class History {
     if (number > this.versions.length)
       throw new Violation(`The log of ${this.name} has a gap before ${number}.`);
     this.versions.push(await this.#replay(number, bytes));
-    this.#checkRetained();
+    this.checkRetained();
     return this.newest;
-  }
-
-  /** Returns the keys that were there. */
-  deleted(keys: string[]): string[] {
-    const gone = keys.filter((key) => this.#objects.delete(key));
-    this.#checkRetained();
-    return gone;
   }
 
   isCommitted(key: string): boolean {
@@ -90,16 +94,25 @@ export class History {
       actions.flatMap((action) => action[kind] ?? []) as NonNullable<Action[K]>[];
     const previous = this.versions.at(-1);
     const metaData = all('metaData')[0] ?? previous!.metaData;
-    const columns = JSON.parse(metaData.schemaString)
-      .fields.map(({ name }: { name: string }) => name)
-      .filter((name: string) => !['_source_file', '_ingested_at'].includes(name));
+    const fields = (JSON.parse(metaData.schemaString).fields as Field[]).filter(
+      ({ name }) => !LINEAGE.includes(name),
+    );
+    const names = fields.map(({ name, metadata }): [string, string] => [
+      name,
+      metadata['delta.columnMapping.physicalName'] ?? name,
+    ]);
     const files = new Map(previous?.files);
     for (const remove of all('remove')) files.delete(fileId(remove));
-    for (const add of all('add'))
-      files.set(fileId(add), {
-        keys: keysOf(add),
-        rows: await rowsOf(add, columns, this.#contentsOf(add, number)),
+    // Under other columns, the files that stay give other rows.
+    const reread = metaData.schemaString === previous?.metaData.schemaString ? [] : [...files.values()];
+    for (const action of [...reread.map((file) => file.action), ...all('add')]) {
+      const keys = this.#keysOf(action);
+      files.set(fileId(action), {
+        action,
+        keys,
+        rows: await rowsOf(action, names, this.#contentsOf(keys, number)),
       });
+    }
     return {
       number,
       entry,
@@ -110,14 +123,19 @@ export class History {
         ...all('txn').map(({ appId, version }) => [appId, version] as const),
       ]),
       files,
-      changeKeys: all('cdc').flatMap(keysOf),
+      changeKeys: all('cdc').flatMap((file) => this.#keysOf(file)),
+      columns: Object.fromEntries(fields.map(({ name, type }) => [name, type])),
       rows: [...files.values()].flatMap(({ rows }) => rows),
     };
   }
 
-  #contentsOf(file: FileAction, number: number): Buffer[] {
-    return keysOf(file).map((key) => {
-      const bytes = this.#objects.get(key);
+  #keysOf(file: FileAction): string[] {
+    return keysOf(file).map((path) => keyIn(this.#folder, path));
+  }
+
+  #contentsOf(keys: string[], number: number): Buffer[] {
+    return keys.map((key) => {
+      const bytes = this.#objects.find(key);
       if (bytes) return bytes;
       throw new Violation(
         `A commit names a file that is not there: version ${number} of ${this.name}, ${key}.`,
@@ -138,19 +156,20 @@ export class History {
 
   /** The first part of the log that a reader of this version would miss. */
   #missingEntry(number: number): string | undefined {
-    if (number < 0 || this.#objects.has(logKey(number, 'checkpoint.parquet'))) return undefined;
-    const isThere = this.#objects.get(logKey(number))?.equals(this.versions[number]!.entry);
+    if (number < 0 || this.#objects.get(this.#folder + logKey(number, 'checkpoint.parquet')))
+      return undefined;
+    const isThere = this.#objects.get(this.#folder + logKey(number))?.equals(this.versions[number]!.entry);
     return isThere ? this.#missingEntry(number - 1) : logKey(number);
   }
 
   /** No stored file changes, so a version whose files are all there reads as when it was made. */
-  #checkRetained(): void {
+  checkRetained(): void {
     for (const { number, files, changeKeys } of this.retained()) {
       const needed = [
         ...[...files.values()].flatMap(({ keys }) => keys),
         ...(number > this.horizon ? changeKeys : []),
       ];
-      const missing = needed.find((key) => !this.#objects.has(key)) ?? this.#missingEntry(number);
+      const missing = needed.find((key) => !this.#objects.find(key)) ?? this.#missingEntry(number);
       if (missing)
         throw new Violation(`A retained version cannot be read: ${number} of ${this.name} lacks ${missing}.`);
     }

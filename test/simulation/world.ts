@@ -13,8 +13,10 @@ import { Violation } from './history.ts';
 import { Crash, type Network, Process } from './process.ts';
 import { Random } from './random.ts';
 import { HOUR, MINUTE, type Scheduler, SECOND } from './scheduler.ts';
+import { FIRST_TELLING_ID } from './traces.ts';
 
-const TABLE_KEY = /^tables\/main\/([^/]+)\/(.*)$/;
+/** How likely a run is to have each of the features that it can do without. */
+const FEATURE_CHANCE = 0.3;
 
 function drawSettings(random: Random) {
   return {
@@ -32,6 +34,13 @@ function drawSettings(random: Random) {
     machines: random.pick([2, 3, 3]),
     derived: random.pick([[], [], ...Object.keys(DERIVED).map((name) => [name])]),
     hasLineage: random.chance(0.5),
+    hasSchedule: random.chance(FEATURE_CHANCE),
+    hasClones: random.chance(FEATURE_CHANCE),
+    hasPurges: random.chance(FEATURE_CHANCE),
+    hasStream: random.chance(FEATURE_CHANCE),
+    changesColumns: random.chance(FEATURE_CHANCE),
+    hasIceberg: random.chance(FEATURE_CHANCE),
+    hasTypeWidening: random.chance(0.5),
   };
 }
 
@@ -45,6 +54,8 @@ export class World {
   readonly cloud: Cloud;
   /** The work that has begun and not ended. */
   readonly running = new Set<{ name: string }>();
+  /** The clones that have been made. */
+  readonly clones: string[] = [];
   /** What must end the run. */
   readonly failures: unknown[] = [];
   onCommit: (table: string, version: number) => void = () => undefined;
@@ -74,14 +85,10 @@ export class World {
     this.checker = checker;
     this.cloud = new Cloud(scheduler, new Random(`${seed} cloud`), {
       written: async ({ key, bytes }) => {
-        const [, table, rest] = TABLE_KEY.exec(key) ?? [];
-        const version = table && (await checker.written(table, rest!, bytes));
-        if (version) this.onCommit(table, version.number);
+        const commit = await checker.written(key, bytes);
+        if (commit) this.onCommit(...commit);
       },
-      deleted(keys) {
-        for (const [, table, rest] of keys.map((key) => TABLE_KEY.exec(key) ?? []))
-          if (table) checker.deleted(table, [rest!]);
-      },
+      deleted: (keys) => checker.deleted(keys),
     });
   }
 
@@ -92,10 +99,18 @@ export class World {
 
   newRows(): Row[] {
     return Array.from({ length: 1 + this.random.below(3) }, () => ({
-      id: this.serial(),
+      id: this.serial() + (this.settings.hasPurges ? FIRST_TELLING_ID : 0),
       part: this.random.below(2),
       n: this.random.below(100),
     }));
+  }
+
+  /** Rows for a file, a body or a stream. Where columns change, they may bring one, or a fraction that widens it. */
+  newLoadedRows(): Row[] {
+    const { random, settings } = this;
+    if (!settings.changesColumns || random.chance(0.5)) return this.newRows();
+    const [name, fraction] = [`f${random.below(2)}`, random.pick([0, 0, 0.5])];
+    return this.newRows().map((row) => ({ ...row, [name]: 2 + random.below(100) + fraction }));
   }
 
   /** Starts work that must end, and without an error. */

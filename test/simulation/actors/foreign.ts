@@ -5,11 +5,12 @@ import type { CommitLock } from '../../../lib/storage/commit-lock.ts';
 import type { ObjectStore } from '../../../lib/storage/object-store.ts';
 import { prefixed } from '../../../lib/storage/prefixed.ts';
 import type { Attempt } from '../checker.ts';
-import type { Row } from '../delta-reader.ts';
+import { parseEntry, type Row } from '../delta-reader.ts';
 import { logKey } from '../history.ts';
 import type { World } from '../world.ts';
 
 const LOG = '_delta_log/';
+const MAX_TRIES = 10;
 
 /** Tries for one version. */
 type Publish = (version: number, bytes: Buffer) => Promise<unknown>;
@@ -69,15 +70,17 @@ export async function foreignAppend(world: World): Promise<void> {
   const bytes = Buffer.from(actions.map((action) => `${JSON.stringify(action)}\n`).join(''));
   await process
     .run(async () => {
+      const entries = (await toArray(store.list(LOG))).flatMap(
+        ({ key }) => /^_delta_log\/(\d+)\.json$/.exec(key)?.[1] ?? [],
+      );
       await store.put(path, data);
-      for (let tries = 0; tries < 5; tries++) {
-        const entries = (await toArray(store.list(LOG))).flatMap(
-          ({ key }) => /^_delta_log\/(\d+)\.json$/.exec(key)?.[1] ?? [],
-        );
-        const version = Number(entries.at(-1)) + 1;
+      for (let tries = 1; tries <= MAX_TRIES; tries++) {
+        const version = Number(entries.at(-1)) + tries;
         await publish(version, bytes);
         const standing = await store.get(logKey(version));
         if (!standing || standing.bytes.equals(bytes)) return;
+        // By the protocol, a change of the metadata fails every write that began before it.
+        if (parseEntry(standing.bytes).some(({ metaData }) => metaData)) return;
       }
     })
     .catch((error: unknown) => world.assertExcusable(process.name, error));

@@ -31,7 +31,9 @@ export class Ingest {
   /** Uploads a file again, with more rows at its end. */
   async grow(): Promise<void> {
     const { random, scheduler } = this.#world;
-    const sound = [...this.#files].filter(([, [first]]) => first!.isSound);
+    const sound = [...this.#files].filter(
+      ([, [first]]) => first!.isSound && Object.keys(first!.rows[0]!).length === 3,
+    );
     if (sound.length === 0) return this.upload();
     scheduler.count('file grown');
     return this.#put(random.pick(sound)[0], true);
@@ -54,7 +56,8 @@ export class Ingest {
       const receipts = rows.filter(({ file }) => file === name);
       const isWaiting =
         receipts.some(({ status }) => status === 'pending') ||
-        parcels.some(({ isSound, committed }) => isSound && committed === undefined);
+        (!this.#holdsPurgedRow(name) &&
+          parcels.some(({ isSound, committed }) => isSound && committed === undefined));
       if (isWaiting || receipts.length === 0 || receipts.length > parcels.length)
         throw new Violation(`Work did not finish: ${name} has the receipts ${JSON.stringify(receipts)}.`);
       for (const receipt of receipts) this.#checkReceipt(receipt);
@@ -63,11 +66,12 @@ export class Ingest {
 
   async #put(name: string, isSound: boolean): Promise<void> {
     const { checker, cloud } = this.#world;
-    const parcel = { name, rows: this.#world.newRows(), isSound };
+    const rows = isSound && !this.#files.has(name) ? this.#world.newLoadedRows() : this.#world.newRows();
+    const parcel = { name, rows, isSound };
     const parcels = [...(this.#files.get(name) ?? []), parcel];
     const lines = [
-      'id,part,n',
-      ...parcels.flatMap(({ rows }) => rows.map((row) => Object.values(row).join())),
+      Object.keys(rows[0]!).join(),
+      ...parcels.flatMap((each) => each.rows.map((row) => Object.values(row).join())),
       isSound ? '' : '0,0,many\n',
     ];
     checker.parcels.push(parcel);
@@ -76,13 +80,20 @@ export class Ingest {
     this.#queue.send({ ...(await cloud.bucket.head(`landing/${name}`))!, key: name });
   }
 
+  /** Such a file is never loaded again, even if it has grown. */
+  #holdsPurgedRow(name: string): boolean {
+    const ids = [...this.#world.checker.purges.values()];
+    return this.#files.get(name)!.some(({ rows }) => rows.some(({ id }) => ids.includes(id!)));
+  }
+
   #checkReceipt({ file, status, version, error }: FileReceipt): void {
     const parcels = this.#files.get(file)!;
     const versions = parcels.map(({ committed }) => committed);
     // A restore makes a load `removed`, and an upload that a longer one overtook is `superseded`.
     const isRight = parcels[0]!.isSound
       ? (['committed', 'duplicate', 'removed'].includes(status) && versions.includes(version ?? undefined)) ||
-        (status === 'superseded' && parcels.length > 1)
+        (status === 'superseded' && parcels.length > 1) ||
+        (status === 'rejected' && this.#holdsPurgedRow(file) && !!error?.includes('PURGE'))
       : status === 'rejected';
     if (!isRight)
       throw new Violation(

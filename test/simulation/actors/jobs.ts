@@ -1,23 +1,13 @@
 // Scripts that run as stored jobs, a step at a time on any machine, and are often cancelled.
+import { hasCode } from '../../../lib/base/errors.ts';
 import type { JobRun } from '../../../lib/jobs/records.ts';
 import type { JobState } from '../../../lib/lake/jobs/job-state.ts';
-import type { Lake } from '../../../lib/lake/lake.ts';
 import type { Attempt } from '../checker.ts';
 import { Violation } from '../history.ts';
 import { MINUTE, SECOND } from '../scheduler.ts';
 import type { World } from '../world.ts';
+import { insist } from './calls.ts';
 import { deletion, updating } from './writers.ts';
-
-async function insist<T>(world: World, what: string, work: (lake: Lake) => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await world.call(what, work);
-    } catch (error) {
-      world.assertExcusable(what, error);
-      await world.scheduler.sleep(world.random.scale(100, MINUTE));
-    }
-  }
-}
 
 /** What the state machine does on AWS. */
 export async function driveJob(world: World, job: JobRun): Promise<void> {
@@ -61,15 +51,19 @@ export async function scriptJob(world: World): Promise<void> {
     lake.jobs.sql('json', script, { userName, idempotencyKey: userName }),
   );
   if (!('job' in started)) throw new Violation(`A call failed for no good reason: ${userName} is no job.`);
-  let { job } = started;
+  let job: JobState | undefined = started.job;
   const { id } = job;
+  // A purge deletes the records of the jobs that have ended.
+  const unlessPurged = (error: unknown): undefined => {
+    if (!hasCode(error, 'not_found') || checker.purges.size === 0) throw error;
+  };
   if (random.chance(0.7)) {
     await scheduler.sleep(random.scale(50, 3 * SECOND));
-    job = await insist(world, `cancel ${id}`, (lake) => lake.jobs.cancel(id));
+    job = await insist(world, `cancel ${id}`, (lake) => lake.jobs.cancel(id).catch(unlessPurged));
   }
-  for (let waitMs = SECOND; job.status === 'running'; waitMs = Math.min(4 * waitMs, 600 * MINUTE)) {
+  for (let waitMs = SECOND; job?.status === 'running'; waitMs = Math.min(4 * waitMs, 600 * MINUTE)) {
     await scheduler.sleep(waitMs);
-    job = await insist(world, `ask for ${id}`, (lake) => lake.jobs.get(id));
+    job = await insist(world, `ask for ${id}`, (lake) => lake.jobs.get(id).catch(unlessPurged));
   }
-  judge(world, job, statements);
+  if (job) judge(world, job, statements);
 }

@@ -1,15 +1,12 @@
 // Compaction, vacuum, log cleanup, checkpoints and refreshes. None may change what a table holds.
-import type { Lake } from '../../../lib/lake/lake.ts';
 import { SOURCE } from '../checker.ts';
 import type { World } from '../world.ts';
+import { attempt } from './calls.ts';
 import { Queue } from './queue.ts';
 
-async function attempt(world: World, what: string, work: (lake: Lake) => Promise<unknown>): Promise<void> {
-  await world.call(what, work).catch((error: unknown) => world.assertExcusable(what, error));
-}
-
 const run = (world: World, sql: string) => attempt(world, sql, (lake) => lake.sql(sql));
-const anyTable = ({ random, settings }: World) => random.pick([SOURCE, SOURCE, ...settings.derived]);
+const anyTable = ({ clones, random, settings }: World) =>
+  random.pick([SOURCE, SOURCE, ...settings.derived, ...clones.slice(-1)]);
 
 export const optimize = (world: World) => run(world, `OPTIMIZE ${anyTable(world)}`);
 

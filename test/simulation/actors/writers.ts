@@ -9,13 +9,14 @@ import { Crash } from '../process.ts';
 import { MINUTE } from '../scheduler.ts';
 import type { World } from '../world.ts';
 
+const MAX_RUNS = 6;
+
 /** Answers with a version. */
 type Send = (lake: Lake, options: { userName: string; idempotencyKey?: string }) => Promise<number>;
 
-interface Request {
+export interface Request extends Pick<Write, 'apply' | 'alter' | 'loads'> {
   what: string;
   send: Send;
-  apply: Write['apply'];
   /** Whether an error is the right answer, faults or not. */
   expects?(error: unknown): boolean;
 }
@@ -26,19 +27,19 @@ const tuples = (rows: Row[]) => rows.map((row) => `(${Object.values(row).join(',
 function inAnyForm({ random, scheduler }: World, rows: Record<string, number | string>[]): Rows {
   if (random.chance(0.7)) return rows;
   scheduler.count('request body');
-  const lines = ['id,part,n', ...rows.map((row) => Object.values(row).join())];
+  const lines = [Object.keys(rows[0]!).join(), ...rows.map((row) => Object.values(row).join())];
   return { content: Buffer.from(lines.join('\n')), extension: 'csv' };
 }
 
-function statement(sql: string, apply: Write['apply'], expects?: Request['expects']): Request {
+export function statement(sql: string, apply: Write['apply'], expects?: Request['expects']): Request {
   const send: Send = async (lake, options) => Number((await lake.sql(sql, options)).rows[0]!.version);
   return { what: sql, send, apply, expects };
 }
 
 /** A caller with a key asks until it has an answer, and sometimes again. One without asks once. */
-async function perform(world: World, { what, send, apply, expects }: Request): Promise<void> {
+export async function perform(world: World, { what, send, expects, ...effect }: Request): Promise<void> {
   const { checker, random, scheduler } = world;
-  const write: Write = { name: `write${world.serial()}`, apply, since: checker.history().newest.number };
+  const write: Write = { ...effect, name: `write${world.serial()}`, since: checker.history().newest.number };
   const idempotencyKey = random.chance(0.5) ? write.name : undefined;
   const ask = async (): Promise<boolean> => {
     const attempt: Attempt = { name: `${write.name}.${world.serial()}`, write };
@@ -75,12 +76,13 @@ async function perform(world: World, { what, send, apply, expects }: Request): P
 }
 
 export function append(world: World): Promise<void> {
-  const added = world.newRows();
+  const added = world.newLoadedRows();
   const body = inAnyForm(world, added);
   return perform(world, {
     what: `append ${tuples(added)}`,
     send: async (lake, options) => (await lake.table('t').append(body, options)).version,
-    apply: (rows) => [...rows, ...added],
+    apply: (rows) => rows,
+    loads: added,
   });
 }
 
@@ -149,7 +151,11 @@ export function upsert(world: World): Promise<void> {
   return perform(world, {
     what: `upsert ${tuples([row])}`,
     send: async (lake, options) => (await lake.table('t').upsert(body, { ...options, key: 'id' })).version,
-    apply: (rows) => [...rows.filter(({ id }) => id !== row.id), row],
+    // The columns that it lacks keep their values.
+    apply: (rows) => [
+      ...rows.filter(({ id }) => id !== row.id),
+      { ...rows.find(({ id }) => id === row.id), ...row },
+    ],
   });
 }
 
@@ -183,8 +189,17 @@ export function transaction(world: World): Promise<void> {
   const oneByOne: Send = async (lake, { userName }) => {
     scheduler.count('interactive transaction');
     const connection = lake.connect({ userName });
-    for (const sql of script.slice(0, -1)) await connection.sql(sql);
-    return Number((await connection.sql('COMMIT')).rows[0]!.version);
+    // A client runs it again after a conflict. Few would ever commit otherwise, since the others write all the time.
+    for (let runs = 1; ; runs++) {
+      try {
+        for (const sql of script.slice(0, -1)) await connection.sql(sql);
+        return Number((await connection.sql('COMMIT')).rows[0]!.version);
+      } catch (error) {
+        if (!hasCode(error, 'serialization_failure') || runs === MAX_RUNS) throw error;
+        scheduler.count('transaction run again');
+        await connection.sql('ROLLBACK');
+      }
+    }
   };
   return perform(world, {
     ...whole,
@@ -202,11 +217,9 @@ function oldVersion({ checker, random }: World) {
 }
 
 export function restore(world: World): Promise<void> {
-  const { number, rows, expects } = oldVersion(world);
-  return perform(
-    world,
-    statement(`RESTORE TABLE t TO VERSION AS OF ${number}`, () => rows, expects),
-  );
+  const { number, rows, columns, expects } = oldVersion(world);
+  const request = statement(`RESTORE TABLE t TO VERSION AS OF ${number}`, () => rows, expects);
+  return perform(world, { ...request, alter: () => columns });
 }
 
 export function tag(world: World): Promise<void> {
