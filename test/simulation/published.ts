@@ -48,7 +48,9 @@ export class Published {
       );
     const { fields } = found.schemas.find((schema) => schema['schema-id'] === found['current-schema-id'])!;
     const own = fields.filter((field) => !LINEAGE.includes(field.name));
-    const columns = Object.fromEntries(own.map(({ name, type }) => [name, DELTA_TYPES[type] ?? type]));
+    const columns = Object.fromEntries(
+      own.map(({ name: column, type }) => [column, DELTA_TYPES[type] ?? type]),
+    );
     if (columnsText(columns) !== columnsText(this.#history.versions[version]!.columns))
       throw new Violation(`Iceberg differs from Delta: ${version} of ${name} has ${columnsText(columns)}.`);
     for (const snapshot of found.snapshots)

@@ -6,7 +6,9 @@ import type { World } from '../world.ts';
 type Work<T> = (lake: Lake) => Promise<T>;
 
 export async function attempt<T>(world: World, what: string, work: Work<T>): Promise<T | undefined> {
-  return world.call(what, work).catch((error: unknown) => void world.assertExcusable(what, error));
+  return world.call(what, work).catch((error: unknown): undefined => {
+    world.assertExcusable(what, error);
+  });
 }
 
 export async function insist<T>(world: World, what: string, work: Work<T>): Promise<T> {
