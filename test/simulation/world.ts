@@ -17,6 +17,7 @@ import { FIRST_TELLING_ID } from './traces.ts';
 
 /** How likely a run is to have each of the features that it can do without. */
 const FEATURE_CHANCE = 0.3;
+const MAX_FAILURES = 3;
 
 function drawSettings(random: Random) {
   return {
@@ -124,16 +125,20 @@ export class World {
       .finally(() => this.running.delete(task));
   }
 
-  newProcess(kind: string): Process {
+  newProcess(kind: string, network = this.#network): Process {
     const skewMs = Math.round((2 * this.random.fraction() - 1) * this.settings.maxSkewMs);
     if (skewMs !== 0) this.scheduler.count('skewed clock');
-    return new Process(`${kind}${this.serial()}`, this.#seed, this.#network, skewMs);
+    return new Process(`${kind}${this.serial()}`, this.#seed, network, skewMs);
   }
 
-  /** Has one of the machines do `work`. One that is dead or long frozen is replaced, as a function's would be. */
-  async call<T>(what: string, work: (lake: Lake) => Promise<T>): Promise<T> {
-    const slot = this.random.below(this.settings.machines);
-    if (!this.#machines[slot]?.process.isResponsive) this.#machines[slot] = this.#boot();
+  /**
+   * Has one of the machines do `work`. One that is dead or long frozen is replaced, as a function's would be.
+   * A call of hundreds of requests seldom gets past the faults, so after a few `failures` it goes to a machine that has none.
+   */
+  async call<T>(what: string, work: (lake: Lake) => Promise<T>, failures = 0): Promise<T> {
+    const isSpared = failures >= MAX_FAILURES;
+    const slot = isSpared ? this.settings.machines : this.random.below(this.settings.machines);
+    if (!this.#machines[slot]?.process.isResponsive) this.#machines[slot] = this.#boot(isSpared);
     const { process, lake } = this.#machines[slot]!;
     this.scheduler.trace(`${process.name} BEGIN ${what}`);
     try {
@@ -156,8 +161,12 @@ export class World {
       throw new Violation(`A call failed for no good reason: ${what}: ${messageOf(error)}`, { cause: error });
   }
 
-  #boot(): { process: Process; lake: Lake } {
-    const process = this.newProcess('lake');
+  #boot(isSpared: boolean): { process: Process; lake: Lake } {
+    const faults = Object.assign(new Faults(new Random('none')), { isOver: true });
+    const process = this.newProcess(
+      'lake',
+      isSpared ? { ...this.#network, faults, throttledUntilMs: 0 } : this.#network,
+    );
     const { hasLock, hasCommitEvents, taskBytes } = this.settings;
     const store = this.cloud.storeFor(process);
     const lake = new Lake({

@@ -12,9 +12,9 @@ export async function attempt<T>(world: World, what: string, work: Work<T>): Pro
 }
 
 export async function insist<T>(world: World, what: string, work: Work<T>): Promise<T> {
-  for (;;) {
+  for (let failures = 0; ; failures++) {
     try {
-      return await world.call(what, work);
+      return await world.call(what, work, failures);
     } catch (error) {
       world.assertExcusable(what, error);
       await world.scheduler.sleep(world.random.scale(100, MINUTE));

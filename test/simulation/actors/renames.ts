@@ -28,9 +28,9 @@ async function insist<T>(
   what: string,
   call: (lake: Lake) => Promise<T>,
 ): Promise<T | undefined> {
-  for (;;) {
+  for (let failures = 0; ; failures++) {
     try {
-      return await world.call(what, call);
+      return await world.call(what, call, failures);
     } catch (error) {
       if (hasCode(error, 'table_not_found')) return undefined;
       world.assertExcusable(what, error);
