@@ -22,6 +22,13 @@ const ERASED = 'The reason was erased by PURGE.';
 const REFUSAL =
   'This file holds rows that PURGE erased from its table. Send it without them, or load it as it is with silt ingest --force.';
 
+/** A number with fewer digits turns up in most files by chance. */
+const DISTINCTIVE_DIGITS = 7;
+
+function isDistinctive(text: string): boolean {
+  return Number.isNaN(Number(text)) || text.length >= DISTINCTIVE_DIGITS;
+}
+
 /** The refusal of a file that a purge named, or that has grown from one. */
 export async function purgedRefusal(
   { purged = [] }: ReadReceipt,
@@ -82,10 +89,10 @@ export async function findHolders(
   const all = [...clues.values()];
   const find = textFinder(new Set(all.flat()));
 
-  /** Where a table's rows name their files, a bare number is too weak a sign to add one. */
+  /** Where a table's rows name their files, a short number is too weak a sign to add one. */
   const holds = (session: Session, store: ObjectStore, key: string, isTraced: boolean): Promise<boolean> =>
     session.step(async () => {
-      const telling = isTraced ? all.filter((clue) => clue.some((text) => Number.isNaN(Number(text)))) : all;
+      const telling = isTraced ? all.filter((clue) => clue.some(isDistinctive)) : all;
       const object = telling.length > 0 ? await store.head(key) : undefined;
       if (!object) return false;
       const content = await searchable(session, await session.localPath(store, object));
@@ -130,7 +137,7 @@ export async function findHolders(
       const isTelling =
         named.length > 0 ||
         quotedFields.some((text) => said.includes(text)) ||
-        all.some((clue) => clue.some((text) => quoted.has(text) && Number.isNaN(Number(text))));
+        all.some((clue) => clue.some((text) => quoted.has(text) && isDistinctive(text)));
       if (dryRun || !isTelling) continue;
       for (const key of reasons) await quarantine.put(key, Buffer.from(`${REFUSAL}\n`));
       for (const entry of entries.filter(({ error }) => quotedFields.some((text) => error?.includes(text))))
