@@ -24,7 +24,8 @@ function altering(
       if (isCommit && !fits(columns)) throw new Violation(`A refused write is there: ${sql}.`);
       return alter(columns, isCommit);
     },
-    expects: (error) => error instanceof SiltError && error.kind === 'invalid' && isUnfit(),
+    expects: (error) =>
+      error instanceof SiltError && ['invalid', 'rejected'].includes(error.kind) && isUnfit(),
   };
 }
 

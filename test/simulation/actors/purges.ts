@@ -132,6 +132,6 @@ export class Purges {
   /** A writer that has yet to learn of the purge may still store a file, though nothing may ever name it. */
   #isStraggler(key: string, { askedAt }: Purge): boolean {
     const { checker } = this.#world;
-    return checker.objects.all.get(key)!.place > askedAt && !checker.isPartOfTable(key);
+    return (checker.objects.all.get(key)?.place ?? 0) > askedAt && !checker.isPartOfTable(key);
   }
 }

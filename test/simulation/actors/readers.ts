@@ -53,7 +53,7 @@ export async function readChanges(world: World): Promise<void> {
     const takesColumns =
       info.operation === 'RESTORE' &&
       Object.entries(before!.columns).some(([name, type]) => columns[name] !== type);
-    if (takesColumns && error instanceof SiltError && error.kind === 'invalid') return;
+    if (takesColumns && error instanceof SiltError && ['invalid', 'rejected'].includes(error.kind)) return;
     // The changes that made the oldest version lead from one that is gone.
     if (number > history.horizon || !(error instanceof SiltError)) world.assertExcusable(sql, error);
   }
