@@ -113,4 +113,71 @@ export const BUGS: Bug[] = [
     ],
     seed: 24,
   },
+  {
+    name: 'due-time-not-claimed',
+    file: 'lib/automation/schedule-history.ts',
+    edits: [
+      {
+        right: 'handledMs: dueMs ?? schedule.handledMs,',
+        wrong: 'handledMs: schedule.handledMs,',
+      },
+    ],
+    seed: 1161,
+  },
+  {
+    name: 'vacuum-forgets-clones',
+    file: 'lib/maintenance/vacuum/vacuum.ts',
+    edits: [
+      {
+        right: 'any.length > 0 ? await borrowedFiles(session, resolver, table) : []',
+        wrong: '[] as { paths: string }[]',
+      },
+    ],
+    seed: 1161,
+  },
+  {
+    name: 'purge-keeps-log',
+    file: 'lib/maintenance/purge/steps.ts',
+    edits: [
+      {
+        right: 'logCut: version,',
+        wrong: 'logCut: 0,',
+      },
+    ],
+    seed: 1161,
+  },
+  {
+    name: 'offset-read-again',
+    file: 'lib/ingest/stream/positions.ts',
+    edits: [
+      {
+        right: 'record.offset > from &&',
+        wrong: 'record.offset >= from &&',
+      },
+    ],
+    seed: 1161,
+  },
+  {
+    name: 'rename-loses-values',
+    file: 'lib/table/schema/columns.ts',
+    edits: [
+      {
+        right: '(column) => ({ ...column, name }));',
+        wrong:
+          "(column) => ({ ...column, name, metadata: { ...column.metadata, 'delta.columnMapping.physicalName': name } }));",
+      },
+    ],
+    seed: 1161,
+  },
+  {
+    name: 'iceberg-pointer-overwritten',
+    file: 'lib/table/publish/iceberg/publish.ts',
+    edits: [
+      {
+        right: 'await document.swap(found?.stored, next)',
+        wrong: 'await document.put(next).then(() => true)',
+      },
+    ],
+    seed: 1161,
+  },
 ];

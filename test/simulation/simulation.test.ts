@@ -3,8 +3,8 @@ import { toArray } from '../../lib/base/collections.ts';
 import { EXERCISED } from './exercised.ts';
 import { replayAdvice, simulate, totalCounts } from './launch.ts';
 
-/** One has the lock table and one has not, and they have most faults and actors between them. */
-const SEEDS = [5, 6];
+/** The first has the lock table and every feature. The second has neither, and is short, since it runs twice. */
+const SEEDS = [18_744, 6];
 
 test(
   'nothing is lost under faults, and a seed gives the same trace twice',
