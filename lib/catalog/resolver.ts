@@ -1,5 +1,5 @@
 // The resolver is the only way from a name to a table, for SQL, HTTP, the library and ingest.
-// So it is also where a user's rights are checked.
+// So it is also where each table passes the gate that checks a user's rights.
 import { inParallel } from '../base/concurrency.ts';
 import { hasCode, ignoring, SiltError } from '../base/errors.ts';
 import type { CommitGuard } from '../log/commit-guard.ts';
@@ -19,9 +19,10 @@ import { parseTableName, type TableName } from './names.ts';
 import type { ReadVersions } from './read-versions.ts';
 import { renameIdOf } from '../protocol/properties/properties.ts';
 import { BeingRenamed } from '../table/commit/renaming.ts';
+import { type Asker, Gate } from './rights/gate.ts';
 import { hiddenEntry } from './rights/hidden.ts';
-import { type Access, ownerOnly, Rights } from './rights/rights.ts';
-import { readUsers, type User, type Users } from './rights/users.ts';
+import type { Access, Rights } from './rights/rights.ts';
+import type { User } from './rights/users.ts';
 
 export type { Access };
 
@@ -50,17 +51,7 @@ export type RenameFinisher = (
   isReading: boolean,
 ) => Promise<boolean>;
 
-interface Scope extends Requester {
-  /** The rights are this user's. With none, they are the owner's. */
-  user?: User;
-  /** The audit trail names this user, also where a view lends other rights. With none, nothing is recorded. */
-  audited?: User;
-  /** The rights are those of the creator of this view. */
-  view?: string;
-  /** It only asks what would be allowed, which the audit trail leaves out. */
-  isUnaudited?: boolean;
-  /** One request reads the grants once, when it first needs them. A resolver that outlasts requests keeps none. */
-  request?: { users?: Promise<Users>; events?: Set<string>; wasRefused?: boolean };
+interface Scope extends Requester, Asker {
   /** A rename's own resolver has none, and so sees the names that the rename has marked. */
   finishRename?: RenameFinisher;
   overlay?: Overlay;
@@ -91,11 +82,6 @@ async function withKnownVersion(table: Table): Promise<Resolved> {
   return { table, latest: isReadNeeded ? await table.log.latest().catch(unlessTransient) : table.log.held };
 }
 
-/** A connection's temporary names are its user's own. */
-function isTemporary({ sources }: Table): boolean {
-  return sources !== undefined;
-}
-
 /** Each request has its own resolver. They share one catalog, and with it what is known of each table's log. */
 export class Resolver {
   readonly services: Services;
@@ -105,6 +91,7 @@ export class Resolver {
   readonly user: User | undefined;
   readonly #catalog: Catalog;
   readonly #scope: Scope;
+  readonly #gate: Gate;
 
   constructor(catalog: Catalog, services: Services, scope: Scope = { tables: new WeakMap() }) {
     this.services = services;
@@ -113,6 +100,7 @@ export class Resolver {
     this.user = scope.user;
     this.#catalog = catalog;
     this.#scope = { root: this, ...scope };
+    this.#gate = new Gate(catalog.storage, services.audit, scope);
   }
 
   forRequest({ userName = this.#scope.userName, guard = this.#scope.guard, planId }: Requester): Resolver {
@@ -154,19 +142,8 @@ export class Resolver {
     return this.#scope.audited ? this.#with({ isUnaudited: true }) : this;
   }
 
-  /** Adds to the audit trail, once for each request. A refusal that names no table is left out after one that does. */
-  audit(
-    action: string,
-    outcome: AuditEvent['outcome'],
-    about: Pick<AuditEvent, 'table' | 'version'> = {},
-  ): void {
-    const { audited, view, isUnaudited, request = {} } = this.#scope;
-    if (!audited || isUnaudited || (about.table === undefined && request.wasRefused)) return;
-    const event = { user: audited.name, action, outcome, view, ...about };
-    const [key, events] = [JSON.stringify(event), (request.events ??= new Set())];
-    if (!events.has(key)) this.services.audit.record(event);
-    events.add(key);
-    request.wasRefused ||= outcome === 'refused';
+  audit(action: string, outcome: AuditEvent['outcome'], about?: Pick<AuditEvent, 'table' | 'version'>): void {
+    this.#gate.audit(action, outcome, about);
   }
 
   /** This is for what follows from a request that has been allowed, and must reach tables that its user cannot see. */
@@ -175,15 +152,12 @@ export class Resolver {
   }
 
   /** The owner has every right, and gets undefined without a request to the store. */
-  async rights(): Promise<Rights | undefined> {
-    const { user, request = {} } = this.#scope;
-    return user && new Rights(await (request.users ??= readUsers(this.storage)), user);
+  rights(): Promise<Rights | undefined> {
+    return this.#gate.rights();
   }
 
   assertOwner(what: string): void {
-    if (!this.user) return;
-    this.audit(what, 'refused');
-    throw ownerOnly(what);
+    this.#gate.assertOwner(what);
   }
 
   /** Tells whether something that `creator` made, such as a job, is this caller's to see. */
@@ -350,25 +324,8 @@ export class Resolver {
   }
 
   async #admit(found: Resolved, access: Access): Promise<Resolved> {
-    const [{ table }, rights] = [found, await this.rights()];
-    if (table.isHidden || isTemporary(table)) return found;
-    // A name that stands for nothing is only the user's text, and may be a value.
-    const isAudited =
-      access === 'create' || (table.view ?? table.location ?? live(found.latest)) !== undefined;
-    let isAdmitted = false;
-    try {
-      isAdmitted = rights?.admits(found, access) ?? true;
-    } finally {
-      if (isAudited || (access === 'append' && !isAdmitted))
-        this.audit(access, isAdmitted ? 'allowed' : 'refused', { table: table.name });
-    }
-    if (!isAdmitted)
-      return { table: this.#tableOf(hiddenEntry(table.name, table.runtime)), latest: undefined };
-    if (rights && access !== 'read')
-      table.assertAllowed = (latest) => {
-        if (!rights.admits({ table, latest }, access)) mustExist(table, undefined);
-      };
-    return found;
+    if (await this.#gate.admits(found, access)) return found;
+    return { table: this.#tableOf(hiddenEntry(found.table.name, found.table.runtime)), latest: undefined };
   }
 
   /** A name whose document is damaged has only its schema's rights. */
@@ -418,15 +375,7 @@ export class Resolver {
       beside: async (suffix) => this.asOwner().resolve(entry.name + suffix, 'write'),
       // What follows a commit, such as a refresh, is the lake's own work, and goes on when the request has ended.
       onCommit: (_, version) => {
-        const user = this.#scope.audited?.name;
-        if (user !== undefined)
-          this.services.audit.record({
-            user,
-            action: 'commit',
-            outcome: 'allowed',
-            table: entry.name,
-            version,
-          });
+        this.#gate.auditCommit(entry.name, version);
         this.services.onCommit(root.#tableOf(entry), version);
       },
     };
