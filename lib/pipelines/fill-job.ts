@@ -37,7 +37,7 @@ interface Details extends Pick<Fill, 'partials'> {
   /** Whoever asked may not know its query, or the rows that it reads. */
   hidesErrors?: boolean;
   /** The table of dropped rows: its columns, the positions that it gets, and its version when the plan was made. */
-  dropped?: { columns: Column[]; actions: Action[]; version?: number };
+  dropped?: { columns: Column[]; actions: Action[]; version?: number; sources?: string[] };
 }
 
 export type PlannedFill = PlannedWrite<Details>;
@@ -95,7 +95,7 @@ export const FILL = writeKind<Details>('fill', {
   async beforeCommit(session, { tables, plan, parts }, setAside) {
     const { dropped } = plan.details;
     if (!dropped) return true;
-    const { columns, actions, version } = dropped;
+    const { columns, actions, version, sources } = dropped;
     const { sql } = await gathered(session, parts, setAside, { columns });
     // A refresh that has come further since the plan would find its dropped rows gone.
     const isAhead = (held: Snapshot | undefined): boolean =>
@@ -110,6 +110,7 @@ export const FILL = writeKind<Details>('fill', {
       rows: { sql: `SELECT ${namedAndTyped(columns)} FROM (${sql})`, columns },
       replaces: true,
       actions,
+      sources,
       isAlwaysWritten: plan.details.derivation.kind === 'materialized view',
       isDue: (held) => (isDue = !isAhead(held)),
     });
@@ -137,7 +138,14 @@ export async function planFill(
     const side = await (await table.beside(DROPPED)).log.latest();
     const own = await originActions(refreshing, tried.dropped);
     const actions = positionActions(side, id, step, sources, table.runtime.now(), own);
-    details.dropped = { columns: tried.dropped.columns, actions, version: side?.version };
+    // The dropped rows are committed first, and a new table's own commit may never follow.
+    const origins = base ? [] : [query.large.source, ...query.large.resolved];
+    const read = [
+      ...new Set(
+        origins.flatMap((one) => (live(one.latest) ? `${one.table.name}@${one.latest?.version}` : [])),
+      ),
+    ];
+    details.dropped = { columns: tried.dropped.columns, actions, version: side?.version, sources: read };
   }
   // Refreshes go on meanwhile. The rebuild replaces their rows and positions together, and a further one catches up.
   const held = live(holder);

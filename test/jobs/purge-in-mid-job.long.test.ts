@@ -124,6 +124,25 @@ test('a purge keeps the files of a commit whose worker has not heard that it lan
   expect([purged, await t.ledgers()]).toMatchObject([[{ otherTables: ['main.t'] }], []]);
 });
 
+test('a purge names the dropped rows of a first fill that it keeps from committing', async () => {
+  const t = await setup();
+  const runTasks = await t.plan(
+    'CREATE STREAMING TABLE made (CONSTRAINT one EXPECT (id = 1) ON VIOLATION DROP ROW) AS FROM STREAM(s)',
+  );
+  await runTasks();
+  let purged: unknown;
+  t.faults.set(
+    (method, key) => isLogEntry(method, key) && key.includes('main/made/'),
+    async (carryOut) => {
+      purged = await t.other.rows(`PURGE FROM s WHERE who = '${SECRET}'`);
+      return carryOut();
+    },
+  );
+  await t.expectIds('made', [1]);
+  expect(purged).toMatchObject([{ otherTables: ['main.made_dropped'] }]);
+  expect((await t.places()).filter((place) => !place.includes('main/made_dropped/'))).toEqual([]);
+});
+
 test('a task that uploads after a purge deletes its file, and if it dies first, maintenance does', async () => {
   const t = await setup();
   const runTasks = await t.plan('CREATE TABLE made AS FROM s');

@@ -36,6 +36,8 @@ export interface SideWrite {
   /** The rows take the place of all that it has. */
   replaces: boolean;
   actions?: Action[];
+  /** The versions that the rows came from, where a purge could not tell that from the table that it serves. */
+  sources?: string[];
   /** Looks at its newest version before each attempt, and may call the write off. */
   isDue?(side: Snapshot | undefined): boolean | Promise<boolean>;
   /** It commits its actions even with no rows, and is made for that if need be. */
@@ -93,7 +95,7 @@ export function withoutIds(type: DataType): DataType {
 export async function writeSide(
   session: Session,
   side: Table,
-  { ownerId, rows, replaces, actions = [], isDue, isAlwaysWritten, changeOf }: SideWrite,
+  { ownerId, rows, replaces, actions = [], sources, isDue, isAlwaysWritten, changeOf }: SideWrite,
 ): Promise<void> {
   await transact(side, {}, async (latest, commit) => {
     const base = servingSide(side, latest, ownerId);
@@ -110,6 +112,6 @@ export async function writeSide(
       ? ((await edits?.(base, definition, files)) ??
         writeChange(definition, files, replaces ? 'overwrite' : 'append'))
       : creation(latest, definition, files);
-    return commit(session, { ...change, actions: [...(change.actions ?? []), ...actions] });
+    return commit(session, { sources, ...change, actions: [...(change.actions ?? []), ...actions] });
   });
 }
