@@ -35,8 +35,6 @@ export interface Query extends Scan {
   sources: string[];
   /** This says how many files it reads and skips of each of those. */
   fileCounts: { source: string; filesRead: number; filesSkipped: number }[];
-  /** Lists every table and view that it was bound to. */
-  resolved(): Promise<Resolved[]>;
   /** These are passed on from its options. */
   versions?: ReadVersions;
   /** This is the query as it is run, where each version and feed has become a table of its own. */
@@ -260,7 +258,6 @@ export async function bindQuery(
     ...totalOf(scans),
     tokens,
     versions,
-    resolved,
     standIns: definitions,
     views: [
       ...bindings.flatMap((binding, index) =>
