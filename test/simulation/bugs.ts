@@ -1,3 +1,8 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Plugin } from 'esbuild';
+import { ROOT } from './launch.ts';
+
 /** A mistake that anyone could make, as an edit to lib/. It is made in the simulator's bundle only. */
 export interface Bug {
   name: string;
@@ -6,6 +11,27 @@ export interface Bug {
   edits: { right: string; wrong: string }[];
   /** One that caught it when this was last written. The search starts there. */
   seed: number;
+}
+
+/** Makes the bug's edits as the code is bundled. It throws at once if they no longer fit. */
+export function planting({ name, file, edits }: Bug): Plugin {
+  const path = join(ROOT, file);
+  const contents = edits.reduce(
+    (text, { right, wrong }) => {
+      const parts = text.split(right);
+      if (parts.length !== 2)
+        throw new Error(`${name} no longer applies to ${file}. Mend it in test/simulation/bugs.ts.`);
+      return parts.join(wrong);
+    },
+    readFileSync(path, 'utf8'),
+  );
+  return {
+    name,
+    setup: (build) =>
+      build.onLoad({ filter: /\.ts$/ }, (module) =>
+        module.path === path ? { contents, loader: 'ts' } : undefined,
+      ),
+  };
 }
 
 export const BUGS: Bug[] = [

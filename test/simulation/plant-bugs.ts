@@ -1,33 +1,11 @@
 // npm run simulate:bugs [-- NAME…]: shows that the simulator can fail.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { toArray } from '../../lib/base/collections.ts';
-import { type Bug, BUGS } from './bugs.ts';
-import { replayAdvice, ROOT, seedsFrom, simulate } from './launch.ts';
+import { type Bug, BUGS, planting } from './bugs.ts';
+import { replayAdvice, seedsFrom, simulate } from './launch.ts';
 import type { Outcome } from './worker.ts';
 
 const MAX_SEEDS = 200;
-
-function planting({ name, file, edits }: Bug): Plugin {
-  const path = join(ROOT, file);
-  const contents = edits.reduce(
-    (text, { right, wrong }) => {
-      const parts = text.split(right);
-      if (parts.length !== 2)
-        throw new Error(`${name} no longer applies to ${file}. Mend it in test/simulation/bugs.ts.`);
-      return parts.join(wrong);
-    },
-    readFileSync(path, 'utf8'),
-  );
-  return {
-    name,
-    setup: (build) =>
-      build.onLoad({ filter: /\.ts$/ }, (module) =>
-        module.path === path ? { contents, loader: 'ts' } : undefined,
-      ),
-  };
-}
 
 async function firstFailure(seed: number, plugin: Plugin): Promise<Outcome | undefined> {
   for await (const outcome of simulate(seedsFrom(seed, MAX_SEEDS), { plugins: [plugin] }))
@@ -46,7 +24,7 @@ async function catchBug(bug: Bug, plugin: Plugin): Promise<string> {
   if (!isViolation) throw new Error(`${bug.name} broke seed ${seed} before the checker could: ${failure}`);
   const [control] = await toArray(simulate([seed]));
   if (control?.failure) throw new Error(`Seed ${seed} fails without ${bug.name} too. ${replayAdvice(seed)}`);
-  return `caught by seed ${seed}. ${failure}`;
+  return `caught by seed ${seed}, at try ${seed - bug.seed + 1}. ${failure}`;
 }
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : BUGS.map(({ name }) => name);

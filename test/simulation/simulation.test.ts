@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { toArray } from '../../lib/base/collections.ts';
+import { BUGS, planting } from './bugs.ts';
 import { EXERCISED } from './exercised.ts';
 import { replayAdvice, simulate, totalCounts } from './launch.ts';
 
@@ -21,3 +22,7 @@ test(
     expect(await toArray(simulate(SEEDS.slice(-1)))).toEqual(outcomes.slice(-1));
   },
 );
+
+test.each(BUGS)('the planted bug $name still fits the code', (bug) => {
+  expect(() => planting(bug)).not.toThrow();
+});
