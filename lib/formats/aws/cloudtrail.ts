@@ -5,7 +5,7 @@ import { splitObjects } from '../json/json.ts';
 import { Kind, observed, type Observed, observedOfType } from '../observe/observed.ts';
 import { badFile, type Source, type SourceOptions } from '../source.ts';
 import { readRecords, type Splitter } from '../text/records.ts';
-import { eventsIn, jsonOf, type LogEvent } from './events.ts';
+import { eventsIn, jsonOf, type LogEvent, MalformedEvent } from './events.ts';
 import { openJsonEvents } from './json-events.ts';
 
 export const RECORDS_OPENING = /^\s*\{\s*"Records"\s*:\s*\[/;
@@ -94,7 +94,9 @@ function membersOf(json: string): [key: string, value: string][] {
 
 function rowOf(json: string): string {
   const event = JSON.parse(json) as Record<string, unknown>;
-  const members = membersOf(json).map(([key, written]) => {
+  const given = membersOf(json);
+  if (given.length !== Object.keys(event).length) throw new MalformedEvent('has a key twice');
+  const members = given.map(([key, written]) => {
     const value = event[key];
     const isJsonText = FREE_FORM.includes(key) || (!MEMBERS.has(key) && typeof value !== 'string');
     if (isJsonText && value !== null) return `${jsonOf(key)}:${jsonOf(written)}`;

@@ -1,4 +1,5 @@
 // A CloudWatch Logs subscription sends batches of events, and Firehose writes them one after another.
+import { MIB } from '../../base/limits.ts';
 import type { Session } from '../../engine/session.ts';
 import { arrayOf, type DataType } from '../../protocol/schema/schema.ts';
 import { objects } from '../json/json.ts';
@@ -7,6 +8,9 @@ import type { Source, SourceOptions } from '../source.ts';
 import type { TextRecord } from '../text/records.ts';
 import { eventsIn, isJsonObject, jsonOf, type LogEvent, MalformedEvent } from './events.ts';
 import { openJsonEvents } from './json-events.ts';
+
+/** Each row repeats its batch's own members, so a small file could otherwise fill the memory. */
+const MAX_REPEATED_LENGTH = 128 * MIB;
 
 /** Any other key, such as `extractedFields`, is text. */
 const TYPES = new Map<string, DataType>([
@@ -33,6 +37,8 @@ function eventsOfBatch(record: TextRecord): LogEvent[] {
     // CloudWatch sends these to see whether the destination can be reached.
     if (batch.messageType === 'CONTROL_MESSAGE') return [];
     if (!Array.isArray(logEvents)) throw new MalformedEvent('has no logEvents');
+    if (JSON.stringify(batch).length * logEvents.length > MAX_REPEATED_LENGTH)
+      throw new MalformedEvent('has far more beside its logEvents than CloudWatch writes');
     return logEvents.flatMap((event: unknown) =>
       eventsIn({ ...record, bytes: Buffer.from(JSON.stringify(event)) }, () => rowOf(batch, event)),
     );

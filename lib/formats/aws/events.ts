@@ -31,6 +31,9 @@ export function eventsIn(record: TextRecord, parse: (text: string) => string | L
     if (error instanceof MalformedEvent) return [{ ...record, fault: error.message }];
     if (error instanceof SyntaxError)
       return [{ ...record, fault: `is not valid JSON (${messageOf(error)})` }];
+    // JSON.parse takes any depth, but JSON.stringify recurses.
+    if (error instanceof RangeError && error.message.includes('call stack'))
+      return [{ ...record, fault: 'is nested too deep' }];
     throw error;
   }
 }

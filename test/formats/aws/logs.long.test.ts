@@ -334,6 +334,21 @@ test("DynamoDB's numbers are judged in one pass, however many zeros they start w
   expect(await t.rejection(KEYS.dynamodb('b'), items('1', `${zeros}x`))).toContain('no DynamoDB value');
 });
 
+const DEEP = `${'['.repeat(20_000)}${']'.repeat(20_000)}`;
+const manyEvents = JSON.stringify(Array.from({ length: 2000 }, () => ({ timestamp: 1 })));
+
+test.each([
+  ['cloudtrail', 'is nested too deep', `{"Records":[{"resources":${DEEP}}]}`],
+  ['cloudwatch', 'is nested too deep', `{"logEvents":[${DEEP}]}`],
+  ['dynamodb', 'is nested too deep', `{"Item":{"a":${DEEP}}}`],
+  ['cloudtrail', 'has a key twice', '{"Records":[{"eventName":"a","eventName":"b"}]}'],
+  ['cloudwatch', 'has far more beside', `{"logGroup":"${'a'.repeat(100_000)}","logEvents":${manyEvents}}`],
+])('a record of %s that %s is rejected by name', async (format, fault, content) => {
+  const t = testLake();
+  await t.set('format', format);
+  expect(await t.rejection('t/a.json', `${content}\n`)).toContain(fault);
+});
+
 test.each([
   ['cloudtrail', 'Records', trail(trailEvent({ eventName: 'Other' }))],
   ['cloudwatch', 'logEvents', logBatch(['c'])],
