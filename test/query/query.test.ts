@@ -185,6 +185,13 @@ test('a column may be called __proto__', async () => {
   ]);
 });
 
+test('a field of a struct may be called __proto__', async () => {
+  const { rows } = await testLake().lake.sql(
+    "SELECT [{'__proto__': {'__proto__': 1}, 'b': NULL}, NULL] AS a",
+  );
+  expect(JSON.stringify(rows)).toBe('[{"a":[{"__proto__":{"__proto__":1},"b":null},null]}]');
+});
+
 test('a query may have many calls inside each other', async () => {
   const { column } = testLake();
   const nested = `${'replace('.repeat(60)}'a'${", 'a', 'b')".repeat(60)}`;
@@ -195,4 +202,15 @@ test('a value that DuckDB did not expect to fail on is a plain error', async () 
   await expect(testLake().lake.sql('SELECT make_timestamp(-9223372036854775808)::VARCHAR')).rejects.toThrow(
     /^Invalid Input Error: Date out of range/,
   );
+});
+
+test('a parameter that is nested too deep is refused by name', async () => {
+  const { lake } = testLake();
+  for (const [open, close] of [
+    ['[', ']'],
+    ['{"a":', '}'],
+  ] as const) {
+    const params = [JSON.parse(`${open.repeat(5000)}1${close.repeat(5000)}`)];
+    await expect(lake.sql('SELECT ?', { params })).rejects.toMatchObject({ code: 'limit_exceeded' });
+  }
 });

@@ -1,5 +1,6 @@
 import { isLosslessNumber, isNumber } from 'lossless-json';
 import { SiltError } from '../../base/errors.ts';
+import { limitExceeded } from '../../base/limits.ts';
 import { identifier, literal } from '../../base/quote.ts';
 import { inserted, located, type Token } from './tokens.ts';
 
@@ -9,17 +10,20 @@ export type Parameters = readonly unknown[] | Readonly<Record<string, unknown>>;
 /** As a constant, such a number would be a wide decimal, and a product of a few would overflow. */
 const LONG_FRACTION = /\.\d{10}/;
 
-function valueSql(value: unknown): string {
+const MAX_DEPTH = 100;
+
+function valueSql(value: unknown, depth = 0): string {
+  if (depth > MAX_DEPTH) throw limitExceeded("A parameter's depth of nesting", MAX_DEPTH, 'Pass it as text.');
   if (typeof value === 'number' && LONG_FRACTION.test(String(value))) return `(${value}::DOUBLE)`;
   // Any object can claim to be such a number, and its text would then be taken for SQL.
   if (isLosslessNumber(value) && typeof value.value === 'string' && isNumber(value.value))
     return String(Number(value.value)) === value.value ? valueSql(Number(value.value)) : `(${value.value})`;
   if (value instanceof Date) return `(${literal(value.toISOString())}::TIMESTAMPTZ)`;
   if (value instanceof Uint8Array) return `from_base64(${literal(Buffer.from(value).toString('base64'))})`;
-  if (Array.isArray(value)) return `[${value.map(valueSql).join(', ')}]`;
+  if (Array.isArray(value)) return `[${value.map((item) => valueSql(item, depth + 1)).join(', ')}]`;
   if (typeof value === 'object' && value !== null) {
     return `struct_pack(${Object.entries(value)
-      .map(([name, inner]) => `${identifier(name)} := ${valueSql(inner)}`)
+      .map(([name, inner]) => `${identifier(name)} := ${valueSql(inner, depth + 1)}`)
       .join(', ')})`;
   }
   if (typeof value === 'function' || typeof value === 'symbol')
