@@ -33,7 +33,10 @@ async function runExample(example: Example, reader: Reader, python?: string): Pr
   const { before, check, prints, leavesRows } = example;
   await (typeof before === 'string' ? reader.lake.sql(before) : before?.(reader));
   let text = withStandIns(example.block.text, example.standIns);
-  if (check) return void (await check(text, reader));
+  if (check) {
+    await check(text, reader);
+    return;
+  }
   if (text.includes(SERVER)) text = text.replaceAll(SERVER, await reader.url());
   expect(text, 'Give the block a stand-in, or say why it cannot run').not.toMatch(ELSEWHERE);
   const block = { ...example.block, text };
