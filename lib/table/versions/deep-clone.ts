@@ -11,6 +11,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import { vectorKey, vectorName } from '../../protocol/deletion-vectors.ts';
 import type { Definition } from '../../protocol/features.ts';
 import { partitionFolder, toLogPath } from '../../protocol/paths.ts';
+import { rootOf } from '../../storage/folder-or-bucket.ts';
 import {
   cloneChange,
   cloneDefinition,
@@ -21,7 +22,7 @@ import {
   sourceVersion,
 } from './clone.ts';
 import { keptAsItIs } from '../schema/create.ts';
-import { fileUrl, locate } from '../scan/file-urls.ts';
+import { fileUrl, liesUnder, locate, reachOf } from '../scan/file-urls.ts';
 import { assertWhole, fileGone, vectorFiles } from '../check/stored-files.ts';
 import { type AsOf, assertNoView, live, type Table } from '../table.ts';
 import { transact, type WriteOptions, type Written, transactOrWithdraw } from '../commit/transact.ts';
@@ -81,11 +82,26 @@ function announce(
   return leaveHint(source, { kind: 'deep clone', table: table.name, tableId: metadata.id, version, after });
 }
 
+/** A stored plan names files where they were, and the lake may since have been moved or restored from a backup. */
+async function whereTheyAre(
+  { engine }: Table,
+  source: Snapshot,
+  planned: SourceFile[],
+  signal: AbortSignal | undefined,
+): Promise<SourceFile[]> {
+  const roots = (await reachOf(source)).map(rootOf);
+  if (planned.every(({ url }) => roots.some((root) => liesUnder(root, url)))) return planned;
+  const files = await engine.withSession(signal, (session) => filesOf(session, source));
+  const byName = new Map(files.map((file) => [file.name, file]));
+  return planned.map((file) => byName.get(file.name) ?? file);
+}
+
 export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = {
   name: 'deep clone',
   concurrency: 4,
-  async runTask({ tables: { table, source }, plan }, files) {
+  async runTask({ tables: { table, source }, plan, options }, planned) {
     const snapshot = await sourceVersion(source, { version: plan.version });
+    const files = await whereTheyAre(table, snapshot, planned, options.signal);
     const copies: Copy[] = [];
     try {
       for (const file of files) copies.push(await copyFile(table, snapshot, file));
