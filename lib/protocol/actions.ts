@@ -125,7 +125,11 @@ export interface Load {
 /** Both ends are included. */
 export type TimeSpan = [fromMs: number, toMs: number];
 
-export type LoadPart = Pick<Load, 'file' | 'sha256' | 'upload' | 'notes' | 'badRows'> & { rows?: number };
+export type LoadPart = Pick<Load, 'file' | 'sha256' | 'upload' | 'notes' | 'badRows'> & {
+  rows?: number;
+  /** In a receipt, the upload that was loaded, once a touch or a copy has given the file another. */
+  firstUpload?: Load['upload'];
+};
 
 /** Each DynamoDB export has a folder of its own, but replaces the one before. So their manifests count as one path. */
 export function sharedLoadPath(file: string): string | undefined {

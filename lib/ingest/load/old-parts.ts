@@ -65,7 +65,9 @@ function besideNewParts(
 export function withTouchedParts({ receipt, content }: OpenReceipt, touched: ReceiptEntry): ReceiptEntry[] {
   const now = byFile(loadPartsOf(content) ?? []);
   const refreshed = (part: LoadPart): LoadPart =>
-    now.get(part.file)?.sha256 === part.sha256 ? { ...part, upload: now.get(part.file)?.upload } : part;
+    now.get(part.file)?.sha256 === part.sha256
+      ? { ...part, upload: now.get(part.file)?.upload, firstUpload: part.firstUpload ?? part.upload }
+      : part;
   return receipt.entries.map((entry) =>
     entry === touched ? { ...entry, parts: entry.parts?.map(refreshed) } : entry,
   );

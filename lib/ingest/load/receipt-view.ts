@@ -64,7 +64,9 @@ export function asDuplicate(receipt: FileReceipt): FileReceipt {
 /** Leaves out the files that waited for a marker which has since come. Its receipt speaks for them. */
 export function withoutAwaited(entries: readonly ReceiptEntry[]): ReceiptEntry[] {
   const parts = new Set(
-    entries.flatMap((entry) => entry.parts?.map(({ file, upload }) => `${file}\n${upload}`) ?? []),
+    entries
+      .flatMap((entry) => entry.parts ?? [])
+      .flatMap(({ file, upload, firstUpload = upload }) => [`${file}\n${upload}`, `${file}\n${firstUpload}`]),
   );
   const markedUs = new Map<string, number>();
   for (const entry of entries.filter((candidate) => candidate.parts)) {

@@ -54,7 +54,7 @@ function outline(entry: ReceiptEntry): ReceiptEntry {
     loadedAs: entry.loadedAs,
     awaitsMarker: entry.awaitsMarker,
     ends: entry.ends?.map((end) => ({ version: end.version, status: end.status })),
-    parts: entry.parts?.map((part) => ({ file: part.file, sha256: '', upload: part.upload })),
+    parts: entry.parts?.map(({ file, upload, firstUpload }) => ({ file, sha256: '', upload, firstUpload })),
   };
 }
 

@@ -88,6 +88,19 @@ describe('a lake is the same lake', () => {
     expect([await ids(second, 'marked'), await ids(second, 'fixed')]).toEqual([[2], [2]]);
   });
 
+  test('where a part came just after its marker, and loaded with it', async () => {
+    const t = testLake();
+    await t.set('marker', '_SUCCESS');
+    await t.stores.landing.put('t/day/_SUCCESS', Buffer.alloc(0));
+    await t.drop('t/day/0.csv', file(1));
+    await t.lake.files.sweep();
+    const before = await stateOf(t);
+    expect(before.receipts).toMatchObject([{ status: 'committed' }]);
+    const copy = await copied(t);
+    await copy.lake.files.sweep();
+    expect(await stateOf(copy)).toEqual(before);
+  });
+
   test('where its receipts have no hash of what was handled', { timeout: 120_000 }, async () => {
     const t = await livedIn();
     for (const path of filesIn(t.folder).filter((name) => name.includes('/receipts/'))) {
