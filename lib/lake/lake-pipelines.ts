@@ -5,7 +5,7 @@ import { declining, HANDED_OVER } from '../jobs/job.ts';
 import { downstreamOf, toRefreshAfter } from '../pipelines/graph.ts';
 import { lakeLineage, type LineageGraph } from '../pipelines/lineage.ts';
 import { refreshOrHandOver } from '../pipelines/refresh.ts';
-import type { Table } from '../table/table.ts';
+import { live, type Table } from '../table/table.ts';
 
 /** One commit event may spend this long on refreshes. The rest goes on as a job. */
 const EVENT_BUDGET_MS = 60_000;
@@ -14,6 +14,11 @@ export interface PipelineParts {
   onRefreshFailure(table: string, error: unknown): void;
   /** Has a table's refresh go on elsewhere. Without it, each runs to its end here. */
   handOver?(table: string, joinsRunning?: boolean): Promise<unknown>;
+}
+
+/** A table that is dropped while it waits for its refresh has not failed. */
+async function wasDropped(derived: Table, error: unknown): Promise<boolean> {
+  return hasCode(error, 'table_not_found') && !live(await derived.log.latest());
 }
 
 export class LakePipelines {
@@ -47,7 +52,7 @@ export class LakePipelines {
       } catch (error) {
         // A job runs in a function with more memory and time.
         if (handOver && hasCode(error, 'query_too_large')) await handOver(name);
-        else onRefreshFailure(name, error);
+        else if (!(await wasDropped(derived.table, error))) onRefreshFailure(name, error);
       }
     }
   }

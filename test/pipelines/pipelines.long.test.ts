@@ -1,6 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { intercepted, isLogEntry, memoryStore } from '../support/faults.ts';
 import { testLake } from '../support/lake.ts';
 
 /** With events on, nothing refreshes a table until the test does. */
@@ -249,4 +250,24 @@ test('PURGE names the derived tables, and with CASCADE leaves the value in none 
   expect(await t.ids('k')).toEqual([1, 2, 5]);
   // With nothing to erase, no history is lost.
   expect(await t.column(`${purge} CASCADE`)).toEqual(['main.b', 'main.k']);
+});
+
+test('a table that is dropped during its refresh is no failure', async () => {
+  const store = memoryStore();
+  const other = testLake({ store });
+  await other.lake.sql(
+    'CREATE TABLE t AS SELECT 1 AS n; CREATE MATERIALIZED VIEW v AS SELECT sum(n) AS n FROM t',
+  );
+  await other.lake.settled();
+  let drops = 0;
+  const { lake, warnings } = testLake({
+    store: intercepted(store, async (method, key, carryOut) => {
+      if (isLogEntry(method, key) && key.includes('/v/') && drops++ === 0)
+        await other.lake.sql('DROP TABLE v');
+      return carryOut();
+    }),
+  });
+  await lake.sql('INSERT INTO t VALUES (2)');
+  await lake.settled();
+  expect([drops, warnings]).toEqual([1, []]);
 });
