@@ -11,6 +11,8 @@ export interface Gauge {
   name: string;
   /** It may grow by this much from the run's fifth tenth to its last. */
   slack: number;
+  /** A statement that is running adds to a reading, so the least of a tenth counts, and not the median. */
+  takesLeast?: boolean;
   read(): number;
 }
 
@@ -42,7 +44,7 @@ export function serverGauges(name: string, { child, output }: Launched, scratch:
     { name: 'resident, MiB', slack: 32, read: () => residentMib(child.pid) },
     { name: 'JavaScript heap, MiB', slack: 4, read: probed('heapUsed') },
     { name: 'external, MiB', slack: 4, read: probed('external') },
-    { name: 'DuckDB, MiB', slack: 8, read: probed('duckdb') },
+    { name: 'DuckDB, MiB', slack: 8, takesLeast: true, read: probed('duckdb') },
     { name: 'scratch, MiB', slack: 1, read: () => sum(fileSizes(scratch)) / MIB },
     { name: 'scratch files', slack: 4, read: () => fileSizes(scratch).length },
     { name: 'file descriptors', slack: 4, read: () => readdirSync(`/proc/${child.pid}/fd`).length },

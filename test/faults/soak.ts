@@ -11,7 +11,7 @@ import { httpLoad, sqlOver } from './soak-http.ts';
 import { scheduleLoad } from './soak-schedule.ts';
 import { wireLoad } from './soak-wire.ts';
 
-const MINUTES = Number(process.argv[2] ?? 10);
+const MINUTES = Number(process.argv[2] ?? 60);
 if (!(MINUTES >= 1)) throw new Error('Give the length of the run in minutes, from 1 up.');
 const TENTH_MS = MINUTES * 6000;
 /** A forced collection also frees native memory, so frequent ones would flatter the resident size. */
@@ -54,12 +54,12 @@ async function repeat({ name, everyMs, act }: Client, endMs: number) {
   return `${turn} ${name}`;
 }
 
-function median(values: number[]) {
+function summarize({ takesLeast }: Gauge, values: number[]) {
   const sorted = values.filter(Number.isFinite).toSorted((a, b) => a - b);
-  return sorted[sorted.length >> 1] ?? Number.NaN;
+  return sorted[takesLeast ? 0 : sorted.length >> 1] ?? Number.NaN;
 }
 
-/** Gives each gauge's median until `endMs`. */
+/** Gives one figure for each gauge, from its readings until `endMs`. */
 async function measure(endMs: number) {
   const samples: number[][] = [];
   let probeMs = 0;
@@ -71,27 +71,32 @@ async function measure(endMs: number) {
     await setTimeout(2000);
     samples.push(gauges.map((gauge) => gauge.read()));
   } while (Date.now() < endMs && failures.length === 0);
-  return gauges.map((_, index) => median(samples.map((sample) => sample[index]!)));
+  return gauges.map((gauge, index) =>
+    summarize(
+      gauge,
+      samples.map((sample) => sample[index]!),
+    ),
+  );
 }
 
-/** Prints the medians after each tenth, and says which gauges still grew in the second half, when caches are full. */
+/** Prints the figures after each tenth, and says which gauges still grew in the second half, when caches are full. */
 async function watch(startMs: number) {
-  const tenths: { operations: number; cpu: number; medians: number[] }[] = [];
+  const tenths: { operations: number; cpu: number; figures: number[] }[] = [];
   while (tenths.length < 10 && failures.length === 0) {
-    const medians = await measure(startMs + (tenths.length + 1) * TENTH_MS);
-    tenths.push({ operations, cpu: sum([...servers.values()].map(cpuSeconds)), medians });
+    const figures = await measure(startMs + (tenths.length + 1) * TENTH_MS);
+    tenths.push({ operations, cpu: sum([...servers.values()].map(cpuSeconds)), figures });
     const rows = [
       ['tenth', ...tenths.map((_, index) => String(index + 1))],
       ['operations so far', ...tenths.map((tenth) => String(tenth.operations))],
       ["the servers' CPU seconds so far", ...tenths.map(({ cpu }) => cpu.toFixed(0))],
-      ...gauges.map(({ name }, index) => [name, ...tenths.map((tenth) => tenth.medians[index]!.toFixed(1))]),
+      ...gauges.map(({ name }, index) => [name, ...tenths.map((tenth) => tenth.figures[index]!.toFixed(1))]),
     ];
     console.log(`${markdownTable(rows, { align: ['l', ...tenths.map(() => 'r')] })}\n`);
   }
   const [fifth, last] = [tenths[4], tenths[9]];
   if (!fifth || !last) return [];
   return gauges
-    .filter(({ slack }, index) => !(last.medians[index]! <= fifth.medians[index]! + slack))
+    .filter(({ slack }, index) => !(last.figures[index]! <= fifth.figures[index]! + slack))
     .map(({ name, slack }) => `${name} grew by more than ${slack}.`);
 }
 
