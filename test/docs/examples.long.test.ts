@@ -25,7 +25,8 @@ test('the TypeScript fits the types of the package', () =>
   checkTypes(allExamples().filter(({ block }) => block.language === 'ts')));
 
 test('each CDK example gives a stack that synthesizes', async () => {
-  const { write, run } = await newReader();
+  // The CDK's lint of each template would take most of the time. The constructs' own checks stay on.
+  const { write, run } = await newReader({ CDK_VALIDATION: 'false' });
   write(FIXTURES['docs/aws.md']!.files!);
   // One process runs them all, since loading the CDK takes longer than any of them.
   const modules = allExamples()
