@@ -242,6 +242,7 @@ export const FIXTURES: Record<string, Fixture> = {
   'docs/reliability.md': {
     blocks: {
       'test:long': { cannotRun: 'It runs more seeds of another test.' },
+      'npm run fuzz': { cannotRun: 'It runs the fuzzer for minutes.' },
       'npm run simulate': { cannotRun: 'It runs more seeds of the simulator.' },
     },
   },
