@@ -3,9 +3,10 @@ import { groupBy, present, sum } from '../../base/collections.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { JobOptions, OrHandedOver } from '../../jobs/job.ts';
 import { runJob, packTasks } from '../../jobs/run.ts';
-import { purgedAt } from '../../log/horizon.ts';
+import { horizonOf, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
+import { PUBLISHERS } from '../../table/publish/publishers.ts';
 import { withoutProperties, withSchema } from '../../table/schema/definition.ts';
 import type { Table } from '../../table/table.ts';
 import { TAG_PREFIX } from '../../table/versions/tags.ts';
@@ -121,6 +122,10 @@ export async function deleteTraces(
     const unneeded = await engine.withSession(undefined, (session) =>
       survey(session, resolver, table, expiry, uncommitted),
     );
+    // The survey has gone by any vacuum or purge that came meanwhile, and whose publishers may not have run yet.
+    const newest = present(await log.latest());
+    if (horizonOf(newest) > horizonOf(latest))
+      for (const publisher of PUBLISHERS) await publisher.beforeVacuum?.(table, newest);
     return { ...deletionOf(table, unneeded, startMs), access: {}, outlastsCancel: true };
   });
   await engine.withSession(undefined, (session) => session.dropCopies());

@@ -56,10 +56,14 @@ export function commitTimeout({ name, limits }: Table, contention?: Contention):
   );
 }
 
+/** Whether this is one of the errors that a read gives when its files are deleted under it. */
+export function isAboutLostFiles(error: unknown): boolean {
+  return hasCode(error, 'damaged_table', 'query_failed', 'not_found', 'version_not_found');
+}
+
 /** Whether reading `base` failed only because a vacuum or purge has since taken its files. */
 export async function wasVacuumed({ log }: Table, base: Snapshot, error: unknown): Promise<boolean> {
-  const isUnread = hasCode(error, 'damaged_table', 'query_failed', 'not_found', 'version_not_found');
-  return isUnread && horizonOf((await log.latest()) ?? base) > base.version;
+  return isAboutLostFiles(error) && horizonOf((await log.latest()) ?? base) > base.version;
 }
 
 export function keyReused(): SiltError {

@@ -12,6 +12,7 @@ import type { Snapshot } from '../../../log/snapshot.ts';
 import { assertReadable } from '../../../protocol/features.ts';
 import { renameIdOf } from '../../../protocol/properties/properties.ts';
 import { retrySwap } from '../../../storage/document.ts';
+import { isAboutLostFiles } from '../../commit/transact.ts';
 import type { Table } from '../../table.ts';
 import { dataFiles } from './data-files.ts';
 import { keyOf, locationOf, LostFile, readFile, writeFile } from './folder.ts';
@@ -110,9 +111,14 @@ export async function publishIceberg(table: Table, seen: Snapshot): Promise<Poin
     if (!isPublished(latest) || renameIdOf(latest.metadata) !== undefined) return undefined;
     published ??= latest;
     const from = found && (await stillHolds(table, found.value, latest)) ? found.value : undefined;
-    const { pointer, outdated } = await engine.withSession(undefined, (session) =>
-      attempt(session, table, latest, from),
-    );
+    const written = await engine
+      .withSession(undefined, (session) => attempt(session, table, latest, from))
+      .catch(async (error: unknown) => {
+        // A vacuum or purge swaps the pointer before it deletes what this publisher was reading.
+        if (!isAboutLostFiles(error) || (await document.read())?.nonce === found?.value.nonce) throw error;
+      });
+    if (!written) return false;
+    const { pointer, outdated } = written;
     const next = { ...pointer, nonce: runtime.uuid(), lineage: lineageOf(latest), version: latest.version };
     // A loser leaves its files to vacuum, since a swap whose reply was lost may have been built upon.
     if (!(await document.swap(found?.stored, next))) return false;
