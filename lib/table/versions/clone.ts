@@ -20,10 +20,16 @@ import { startingOver, succeeding, withoutProperties } from '../schema/definitio
 import { addDependent, type Dependent } from './dependents.ts';
 import { fileChanges } from '../commit/file-changes.ts';
 import { fileUrl } from '../scan/file-urls.ts';
-import { holdVersion } from './kept-versions.ts';
+import { holdVersion, isKept } from './kept-versions.ts';
 import { assertWhole, vectorFiles } from '../check/stored-files.ts';
 import { type AsOf, latestOf, mustExist, snapshotAt, type Table, undropped } from '../table.ts';
-import { transact, type WriteOptions, type Written } from '../commit/transact.ts';
+import {
+  type CommitChange,
+  isAboutLostFiles,
+  transact,
+  type WriteOptions,
+  type Written,
+} from '../commit/transact.ts';
 
 export interface CloneSpec extends IfPresent {
   /** Set on top of the source's properties. */
@@ -39,6 +45,14 @@ export interface Moved {
 
 export async function sourceVersion(source: Table, asOf: AsOf | undefined): Promise<Snapshot> {
   return undropped(await snapshotAt(source, mustExist(source, await latestOf(source)), asOf));
+}
+
+/** Makes a `catch` handler that gives undefined if a vacuum or purge has taken the version meanwhile, so that the clone starts over. */
+export function unlessGone({ log }: Table, version: number): (error: unknown) => Promise<undefined> {
+  return async (error) => {
+    const latest = isAboutLostFiles(error) ? await log.latest() : undefined;
+    if (!latest || isKept(latest, version)) throw error;
+  };
 }
 
 export function cloneDefinition(
@@ -161,6 +175,38 @@ export function asUri(url: string): string {
   return `regexp_replace(CASE WHEN regexp_matches(${url}, ${ESCAPED}) THEN ${escaped} ELSE ${url} END, '^/', 'file:/')`;
 }
 
+async function commitShallowClone(
+  { table, source }: { table: Table; source: Table },
+  { base, snapshot }: { base: Snapshot | undefined; snapshot: Snapshot },
+  spec: CloneSpec,
+  { commit, ...options }: WriteOptions & { commit: CommitChange },
+): Promise<Written | undefined> {
+  const definition = cloneDefinition(table, base, snapshot, spec);
+  await table.engine.withSession(options.signal, async (session) => {
+    await assertCanBorrow(session, table, snapshot);
+    await assertWhole(session, snapshot);
+  });
+  await leaveHint(source, {
+    kind: 'clone',
+    table: table.name,
+    tableId: definition.metadata.id,
+    version: snapshot.version,
+    after: base?.version ?? -1,
+  });
+  await holdCloned(source, snapshot, table, options);
+  return table.engine.withSession(options.signal, async (session) => {
+    const inPlace = (urls: string): string => `(SELECT "from", ${asUri('"to"')} AS "to" FROM ${urls})`;
+    const files = await liveFiles(session, snapshot);
+    const paths = inPlace(
+      `(SELECT path AS "from", ${await fileUrl(session, snapshot, files)} AS "to" FROM ${files} GROUP BY ALL)`,
+    );
+    const moves = (await vectorFiles(session, snapshot)).map(({ name, url }) => ({ from: name, to: url }));
+    const vectors = inPlace(await movesOf(session, moves));
+    const cloning = { source: snapshot, definition, isShallow: true, paths, vectors };
+    return commit(session, await cloneChange(session, table, base, cloning));
+  });
+}
+
 export function shallowClone(
   { table, source }: { table: Table; source: Table },
   asOf: AsOf | undefined,
@@ -171,29 +217,8 @@ export function shallowClone(
     const kept = keptAsItIs(table, base, spec);
     if (kept) return kept;
     const snapshot = await sourceVersion(source, asOf);
-    const definition = cloneDefinition(table, base, snapshot, spec);
-    await table.engine.withSession(options.signal, async (session) => {
-      await assertCanBorrow(session, table, snapshot);
-      await assertWhole(session, snapshot);
-    });
-    await leaveHint(source, {
-      kind: 'clone',
-      table: table.name,
-      tableId: definition.metadata.id,
-      version: snapshot.version,
-      after: base?.version ?? -1,
-    });
-    await holdCloned(source, snapshot, table, options);
-    return table.engine.withSession(options.signal, async (session) => {
-      const inPlace = (urls: string): string => `(SELECT "from", ${asUri('"to"')} AS "to" FROM ${urls})`;
-      const files = await liveFiles(session, snapshot);
-      const paths = inPlace(
-        `(SELECT path AS "from", ${await fileUrl(session, snapshot, files)} AS "to" FROM ${files} GROUP BY ALL)`,
-      );
-      const moves = (await vectorFiles(session, snapshot)).map(({ name, url }) => ({ from: name, to: url }));
-      const vectors = inPlace(await movesOf(session, moves));
-      const cloning = { source: snapshot, definition, isShallow: true, paths, vectors };
-      return commit(session, await cloneChange(session, table, base, cloning));
-    });
+    return commitShallowClone({ table, source }, { base, snapshot }, spec, { ...options, commit }).catch(
+      unlessGone(source, snapshot.version),
+    );
   });
 }

@@ -20,6 +20,7 @@ import {
   type Moved,
   movesOf,
   sourceVersion,
+  unlessGone,
 } from './clone.ts';
 import { keptAsItIs } from '../schema/create.ts';
 import { fileUrl, liesUnder, locate, reachOf } from '../scan/file-urls.ts';
@@ -100,15 +101,17 @@ export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = 
   name: 'deep clone',
   concurrency: 4,
   async runTask({ tables: { table, source }, plan, options }, planned) {
-    const snapshot = await sourceVersion(source, { version: plan.version });
-    const files = await whereTheyAre(table, snapshot, planned, options.signal);
     const copies: Copy[] = [];
     try {
+      const snapshot = await sourceVersion(source, { version: plan.version });
+      const files = await whereTheyAre(table, snapshot, planned, options.signal);
       for (const file of files) copies.push(await copyFile(table, snapshot, file));
       return copies;
     } catch (error) {
       await table.log.store.delete(copies.map(({ key }) => key)).catch(() => undefined);
-      throw error;
+      // The finish finds the version gone too, and commits nothing.
+      await unlessGone(source, plan.version)(error);
+      return [];
     }
   },
   async finish({ tables: { table, source }, plan: { version, spec, purged }, options }, results) {
@@ -134,7 +137,8 @@ export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = 
           copies.filter(({ isVector }) => isVector),
         );
         const cloning = { source: snapshot, definition, isShallow: false, paths, vectors };
-        return commit(session, await cloneChange(session, table, base, cloning));
+        const change = await cloneChange(session, table, base, cloning).catch(unlessGone(source, version));
+        return change && commit(session, change);
       });
     });
     // These copies are discarded. The next plan starts over, or says that the name is taken or the version gone.
@@ -168,7 +172,10 @@ export function deepClone(
     const snapshot = await sourceVersion(source, asOf);
     // The copies hold the source's rows long before the commit, so a purge of the source must know of them.
     await announce(tables, base, cloneDefinition(table, base, snapshot, spec), snapshot.version);
-    const files = await table.engine.withSession(options.signal, (session) => filesOf(session, snapshot));
+    const files =
+      (await table.engine
+        .withSession(options.signal, (session) => filesOf(session, snapshot))
+        .catch(unlessGone(source, snapshot.version))) ?? [];
     // Each request costs time, whatever it carries.
     const weight = ({ size }: SourceFile): number => Math.max(size, MIB);
     return {

@@ -56,3 +56,21 @@ test.each([
   );
   await expect(lake.sql('FROM c')).rejects.toMatchObject({ code: 'table_not_found' });
 });
+
+test.each([
+  ['SHALLOW', '/dependents/'],
+  ['DEEP', '/dependents/'],
+  ['DEEP', '/t/part-'],
+])('a %s clone of the newest version starts over if a purge takes that at %s', async (kind, at) => {
+  const { lake, store, runtime, column } = agingLake();
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE}`);
+  let isPurged = false;
+  const slow = intercepted(store, async (_, key, carryOut) => {
+    if (isPurged || !key.includes(at)) return carryOut();
+    isPurged = true;
+    await lake.sql(PURGE);
+    return carryOut();
+  });
+  await testLake({ store: slow, runtime, hasCommitEvents: true }).lake.sql(`CREATE TABLE c ${kind} CLONE t`);
+  expect(await column('SELECT id FROM c ORDER BY id')).toEqual([1, 3]);
+});
