@@ -141,14 +141,12 @@ export const BUGS: Bug[] = [
   },
   {
     name: 'due-time-not-claimed',
-    file: 'lib/automation/schedule-history.ts',
+    file: 'lib/lake/jobs/scheduler.ts',
     edits: [
-      {
-        right: 'handledMs: dueMs ?? schedule.handledMs,',
-        wrong: 'handledMs: schedule.handledMs,',
-      },
+      { right: 'definition: id, ...occasion },', wrong: 'definition: id, ...occasion, hasBegun: true },' },
+      { right: 'last?.hasBegun === true &&', wrong: 'false &&' },
     ],
-    seed: 1161,
+    seed: 1,
   },
   {
     name: 'vacuum-forgets-clones',
@@ -196,14 +194,9 @@ export const BUGS: Bug[] = [
     seed: 1161,
   },
   {
-    name: 'iceberg-pointer-overwritten',
-    file: 'lib/table/publish/iceberg/publish.ts',
-    edits: [
-      {
-        right: 'await document.swap(found?.stored, next)',
-        wrong: 'await document.put(next).then(() => true)',
-      },
-    ],
+    name: 'vacuum-forgets-iceberg',
+    file: 'lib/table/publish/publishers.ts',
+    edits: [{ right: 'beforeVacuum: tidyIceberg,', wrong: '' }],
     seed: 1161,
   },
 ];

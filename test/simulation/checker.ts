@@ -127,6 +127,7 @@ export class Checker {
 
   /** Whether a reader of some table, as Delta or as Iceberg, has ever been led to the object, or is now. */
   isPartOfTable(key: string): boolean {
+    if (this.objects.deleted.has(key)) return false;
     const [, table, digits] = /^tables\/main\/([^/]+)\/_delta_log\/(\d+)\.json$/.exec(key) ?? [];
     if (table) return !!this.history(table).versions[Number(digits)]?.entry.equals(this.objects.get(key)!);
     return (
@@ -174,6 +175,7 @@ export class Checker {
   deleted(keys: string[]): void {
     const gone = keys.filter((key) => this.objects.all.delete(key));
     for (const key of gone) {
+      this.objects.deleted.add(key);
       const [, table] = TABLE_KEY.exec(key) ?? [];
       if (table && /_delta_log\/\d+\.json$/.test(key)) this.#scheduler.count('log entry cleaned');
       else if (table && this.history(table).isCommitted(key)) this.#scheduler.count('file vacuumed');

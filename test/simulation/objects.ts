@@ -15,6 +15,8 @@ export class Objects {
   readonly all = new Map<string, { bytes: Buffer; place: number }>();
   /** The folder that each renamed table is going to, or has gone to. */
   readonly moves = new Map<string, string>();
+  /** The keys that have been deleted. A request that was long on its way may bring one back. */
+  readonly deleted = new Set<string>();
   writes = 0;
 
   /** Returns what the key held before. */

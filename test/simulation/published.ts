@@ -58,7 +58,16 @@ export class Published {
   }
 
   deleted(key: string): void {
-    if (this.keys.has(key)) this.#need(key);
+    if (this.keys.has(key) && this.#isOwed(key)) this.#need(key);
+  }
+
+  /** A source keeps for its shallow clone only the files of the versions that the clone itself keeps. */
+  #isOwed(key: string): boolean {
+    const history = this.#history;
+    return (
+      key.startsWith(folderOf(history.name)) ||
+      history.retained().some(({ files }) => [...files.values()].some(({ keys }) => keys.includes(key)))
+    );
   }
 
   #checkSnapshot(number: number, list: string): void {
@@ -75,7 +84,7 @@ export class Published {
     const expected = [...versions[number]!.files.values()].flatMap(({ keys }) => keys);
     if (listed.toSorted().join() !== expected.toSorted().join())
       throw new Violation(`Iceberg differs from Delta: ${number} of ${name} lists ${listed.join(', ')}.`);
-    for (const key of listed) this.#need(key);
+    for (const key of listed) if (this.#isOwed(key)) this.#need(key);
   }
 
   #read(uri: string, parse: (bytes: Buffer) => string[]): string[] {

@@ -78,7 +78,9 @@ export class Purges {
 
   /** Waits until vacuum may take what the writers that a purge overtook have left. */
   async outwait(): Promise<void> {
-    if (this.#done.length > 0) await this.#world.scheduler.sleep(UNCOMMITTED_MS);
+    if (this.#done.length === 0) return;
+    await this.#world.scheduler.sleep(UNCOMMITTED_MS);
+    await this.#world.call('expire jobs', (lake) => lake.jobs.expire());
   }
 
   async checkFinished(): Promise<void> {

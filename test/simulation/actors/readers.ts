@@ -36,7 +36,7 @@ export async function read(world: World): Promise<void> {
 /** The version before, with the feed's changes made to it, must be the version itself. */
 export async function readChanges(world: World): Promise<void> {
   const history = world.checker.history();
-  const { number, rows: after, columns, info } = world.random.pick(history.versions.slice(-8));
+  const { number, rows: after, metaData, info } = world.random.pick(history.versions.slice(-8));
   const sql = `SELECT id, part, n, _change_type IN ('insert', 'update_postimage') AS isNew FROM table_changes('${SOURCE}', ${number}, ${number})`;
   const before = history.versions[number - 1];
   try {
@@ -50,9 +50,9 @@ export async function readChanges(world: World): Promise<void> {
     );
     world.scheduler.count('read of changes');
   } catch (error) {
+    // The feed is refused across a restore that takes a column away, if only for another of the same name.
     const takesColumns =
-      info.operation === 'RESTORE' &&
-      Object.entries(before!.columns).some(([name, type]) => columns[name] !== type);
+      info.operation === 'RESTORE' && before!.metaData.schemaString !== metaData.schemaString;
     if (takesColumns && error instanceof SiltError && ['invalid', 'rejected'].includes(error.kind)) return;
     // The changes that made the oldest version lead from one that is gone.
     if (number > history.horizon || !(error instanceof SiltError)) world.assertExcusable(sql, error);
