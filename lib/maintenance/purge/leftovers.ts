@@ -43,7 +43,8 @@ export async function deleteLeftovers(resolver: Resolver, table: Table, latest: 
   await forgetSteps(table.home);
   const jobs = new JobRecords(tables, table.runtime);
   await deleteJobRows(resolver, jobs, [table.name, latest.metadata.id]);
-  await jobs.forget(0);
+  // A job may have ended by a clock that is ahead of this one.
+  await jobs.forget(Number.NEGATIVE_INFINITY);
   // On AWS the shared copies lie inside the results folder, so deleting that deletes them too.
   await deleteAll(signer?.results ?? copies);
 }

@@ -16,7 +16,7 @@ import { dependentHints } from '../../table/versions/dependents.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { transact } from '../../table/commit/transact.ts';
-import { cancelOverdueClones, copiesOf, pendingAmong } from '../vacuum/clones.ts';
+import { cancelOverdueClones, copiesOf, pendingAmong, strandedAmong } from '../vacuum/clones.ts';
 import { entriesFrom } from '../vacuum/named-files.ts';
 import { unlessUnreadable } from './past-files.ts';
 import { badRowsBinder, badRowsCondition, filesOfBadRows, isBadRowsTable } from './bad-rows.ts';
@@ -184,7 +184,9 @@ export async function purge(
   if (!options.dryRun) await cancelOverdueClones(resolver, table);
   // These are asked for first, so that a clone which commits meanwhile is among them or among the copies.
   const hints = await dependentHints(table);
-  const holding = (await pendingAmong(resolver, hints)).map((hint) => hint.table);
+  const holding = [...(await pendingAmong(resolver, hints)), ...(await strandedAmong(resolver, hints))].map(
+    (hint) => hint.table,
+  );
   for (const clone of await copiesOf(resolver, table, signal)) {
     if (visited.has(clone.table.name)) continue;
     const holds = (): Promise<boolean> =>

@@ -7,6 +7,7 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
+import { isDropped } from '../../protocol/properties/properties.ts';
 import { rootOf } from '../../storage/folder-or-bucket.ts';
 import { fenceOffClone } from '../../table/commit/fence.ts';
 import { dependentHints, type DependentHint } from '../../table/versions/dependents.ts';
@@ -71,6 +72,17 @@ export async function cancelOverdueClones(resolver: Resolver, table: Table): Pro
     const clone = isOverdue(resolver, hint) && (await unfenced(resolver, hint));
     if (clone) await fenceOffClone(clone, present(hint.after));
   }
+}
+
+/** The deep clones that were kept out, and whose copies no vacuum has taken yet. */
+export async function strandedAmong(resolver: Resolver, hints: DependentHint[]): Promise<DependentHint[]> {
+  const verdicts = await inParallel(hints, async (hint) => {
+    const clone = hint.kind === 'deep clone' ? await dependent(resolver, hint) : undefined;
+    if (!clone || !isDropped(clone.latest.metadata) || clone.latest.schema.fields.length > 0) return false;
+    for await (const { key } of clone.table.log.store.list('')) if (/(^|\/)part-/.test(key)) return true;
+    return false;
+  });
+  return hints.filter((_, index) => verdicts[index]);
 }
 
 /** The versions that shallow clones are being made of. Ask after `latest` is read. */

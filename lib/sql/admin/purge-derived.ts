@@ -2,7 +2,7 @@
 // rebuilt from their purged sources, and their history is ended. One that cannot be rebuilt takes the condition.
 import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { hasCode, SiltError } from '../../base/errors.ts';
+import { hasCode, ignoring, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { PURGED, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
@@ -12,12 +12,14 @@ import { queryCopiesOf } from '../../maintenance/purge/copies.ts';
 import { findingsDocument } from '../../maintenance/purge/findings.ts';
 import { Rounds } from '../../maintenance/purge/rounds.ts';
 import { purge, type Purged, type PurgeOptions } from '../../maintenance/purge/purge.ts';
+import { entriesFrom } from '../../maintenance/vacuum/named-files.ts';
 import { APPLIED } from '../../pipelines/keyed/applied-events.ts';
 import { hasOnlyCounts } from '../../pipelines/views/counts-only.ts';
 import { type Derived, downstreamOf, findDerived, readersOf, sourcesIfAny } from '../../pipelines/graph.ts';
 import { forgetPartials } from '../../pipelines/views/materialized-view.ts';
 import { mustBeDerived, refresh } from '../../pipelines/refresh.ts';
-import { keepsRows, outlivesSource } from '../../pipelines/step.ts';
+import { keepsRows, outlivesSource, refreshPositionIn } from '../../pipelines/step.ts';
+import { firstVersion } from '../../protocol/properties/properties.ts';
 import { inserted, type Token } from '../../query/parse/tokens.ts';
 import { assertNotDerived } from '../../table/commit/change.ts';
 import { isSideOf } from '../../table/write/side-table.ts';
@@ -29,14 +31,31 @@ function purgedMs(latest: Snapshot | undefined): number {
   return latest && purgedAt(latest) > 0 ? (latest.txns.get(PURGED)?.lastUpdated ?? 0) : 0;
 }
 
+/** The version of a source that the oldest rows in a derived table's history came from, if its log still says. */
+async function oldestPosition({ table, latest }: Derived, source: Snapshot): Promise<number | undefined> {
+  const entries = await entriesFrom(latest, Math.max(purgedAt(latest), firstVersion(latest.metadata)));
+  // The commit that creates the table has no position yet.
+  for (const { version } of entries.slice(0, 2)) {
+    const oldest = await table.log.at(version, latest).catch(ignoring('version_not_found'));
+    const position = refreshPositionIn(oldest, latest.metadata.id, source.metadata.id);
+    if (position !== undefined) return position;
+  }
+  return undefined;
+}
+
 /** Tells whether a source was purged after this table last was. So a purge that was cut short goes on where it ended. */
 async function isOwed(resolver: Resolver, derived: Derived, purged: readonly string[]): Promise<boolean> {
   const { streams = [], tables = [] } = (await sourcesIfAny(resolver, derived)) ?? {};
   const sinceMs = Math.max(purgedMs(derived.latest), derived.latest.metadata.createdTime ?? 0);
   const sources = [...streams, ...tables];
-  return sources.length === 0
-    ? purged.length > 0
-    : sources.some(({ table, latest }) => purged.includes(table.name) || purgedMs(latest) > sinceMs);
+  if (sources.length === 0) return purged.length > 0;
+  for (const { table, latest } of sources) {
+    if (purged.includes(table.name) || purgedMs(latest) > sinceMs) return true;
+    // Those times may come from clocks that disagree, so the versions have a say too.
+    if (purgedAt(latest) > 0 && ((await oldestPosition(derived, latest)) ?? Infinity) < purgedAt(latest))
+      return true;
+  }
+  return false;
 }
 
 /** A history that cannot be read may hold anything. */

@@ -28,11 +28,11 @@ test('PURGE names a deep clone that died among its copies, and the planner delet
   await expect(testLake({ store: dying, runtime }).lake.sql('CREATE TABLE c DEEP CLONE t')).rejects.toThrow();
   expect(await dataFiles('c')).toHaveLength(1);
   expect(await rows(`${PURGE} CASCADE`)).toMatchObject([{ otherTables: ['main.c'] }]);
-  for (const days of [2, 8]) {
-    pass(days);
-    await lake.maintenance.runAll();
-  }
-  expect(await dataFiles('c')).toEqual([]);
+  pass(2);
+  expect(await rows(PURGE)).toMatchObject([{ otherTables: ['main.c'] }]);
+  pass(8);
+  await lake.maintenance.runAll();
+  expect([await dataFiles('c'), await rows(PURGE)]).toMatchObject([[], [{ otherTables: [] }]]);
 });
 
 test.each([
