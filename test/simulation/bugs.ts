@@ -146,7 +146,7 @@ export const BUGS: Bug[] = [
       { right: 'definition: id, ...occasion },', wrong: 'definition: id, ...occasion, hasBegun: true },' },
       { right: 'last?.hasBegun === true &&', wrong: 'false &&' },
     ],
-    seed: 1,
+    seed: 61,
   },
   {
     name: 'vacuum-forgets-clones',
@@ -191,12 +191,12 @@ export const BUGS: Bug[] = [
           "(column) => ({ ...column, name, metadata: { ...column.metadata, 'delta.columnMapping.physicalName': name } }));",
       },
     ],
-    seed: 1161,
+    seed: 20,
   },
   {
-    name: 'vacuum-forgets-iceberg',
-    file: 'lib/table/publish/publishers.ts',
-    edits: [{ right: 'beforeVacuum: tidyIceberg,', wrong: '' }],
-    seed: 1161,
+    name: 'iceberg-keeps-removed-files',
+    file: 'lib/table/publish/iceberg/replay.ts',
+    edits: [{ right: 'touched: new Set(touched),', wrong: 'touched: new Set<string>(),' }],
+    seed: 24,
   },
 ];
