@@ -137,11 +137,19 @@ async function expectConstructToSynthesize(project: string) {
   expect(assets.reduce((bytes, path) => bytes + statSync(path).size, 0)).toBeLessThan(150e6);
 }
 
-test('the tarball of a fresh clone works as a command, a typed library and a CDK construct', async () => {
+// One test does both, since installing and building a clone is most of the cost.
+test('npm start serves a fresh clone, whose tarball works as a command, a typed library and a CDK construct', async () => {
   const clone = await freshClone();
+  await expectDropToBeServed(clone, 'npm', 'start', '--');
+  const sql = ['sql', 'SELECT item FROM drinks', '--format', 'csv'];
+  expect(await run(clone, 'npm', 'run', '-s', 'silt', '--', ...sql)).toBe('item\nmilk\n');
+  expect(await run(clone, 'git', 'status', '--porcelain')).toBe('');
+
   const [{ filename, files }] = JSON.parse(await run(clone, 'npm', 'pack', '--json'));
   expect(
-    files.filter(({ path }: { path: string }) => /^(test|lib|cli|functions|infra|localstack|\.)/.test(path)),
+    files.filter(({ path }: { path: string }) =>
+      /^(test|lake|lib|cli|functions|infra|localstack|\.)/.test(path),
+    ),
   ).toEqual([]);
   const project = newProject();
   await run(project, 'npm', 'install', join(clone, filename));
@@ -161,12 +169,4 @@ test('a global install from a git URL does the main job', async () => {
     `git+${pathToFileURL(await freshClone()).href}`,
   );
   await expectCommandToWork(project, join(prefix, 'bin/silt'));
-});
-
-test('npm start on a fresh clone installs, builds and serves, and changes no tracked file', async () => {
-  const clone = await freshClone();
-  await expectDropToBeServed(clone, 'npm', 'start', '--');
-  const sql = ['sql', 'SELECT item FROM drinks', '--format', 'csv'];
-  expect(await run(clone, 'npm', 'run', '-s', 'silt', '--', ...sql)).toBe('item\nmilk\n');
-  expect(await run(clone, 'git', 'status', '--porcelain')).toBe('');
 });
