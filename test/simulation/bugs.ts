@@ -157,7 +157,7 @@ export const BUGS: Bug[] = [
         wrong: '[] as { paths: string }[]',
       },
     ],
-    seed: 1161,
+    seed: 17,
   },
   {
     name: 'purge-keeps-log',

@@ -22,6 +22,7 @@ import type { Rounds } from './rounds.ts';
 import type { Traces } from './traces.ts';
 import { trackingFields } from '../optimize/row-ids.ts';
 import { maintenanceSettingsOf } from '../settings.ts';
+import { despiteCleanup } from '../vacuum/despite-cleanup.ts';
 import { deletionOf, survey, VACUUM, type Vacuumed } from '../vacuum/vacuum.ts';
 
 const MAX_GROUP_FILES = 1000;
@@ -119,8 +120,8 @@ export async function deleteTraces(
     const version = purgedAt(latest);
     await deleteLeftovers(resolver, table, latest);
     const expiry = { horizon: version, logCut: version, cutoffMs: runtime.now() };
-    const unneeded = await engine.withSession(undefined, (session) =>
-      survey(session, resolver, table, expiry, uncommitted),
+    const unneeded = await despiteCleanup(table, () =>
+      engine.withSession(undefined, (session) => survey(session, resolver, table, expiry, uncommitted)),
     );
     // The survey has gone by any vacuum or purge that came meanwhile, and whose publishers may not have run yet.
     const newest = present(await log.latest());

@@ -13,6 +13,7 @@ import { fenceOffClone } from '../../table/commit/fence.ts';
 import { dependentHints, type DependentHint } from '../../table/versions/dependents.ts';
 import { fileUrl, isAbsolute } from '../../table/scan/file-urls.ts';
 import type { LiveTable, Table } from '../../table/table.ts';
+import { despiteCleanup } from './despite-cleanup.ts';
 import { entriesFrom, neededFiles } from './named-files.ts';
 
 /** A hint is left before its clone is committed. After this long, its writer is taken for dead. */
@@ -182,10 +183,12 @@ export async function borrowedFiles(
   table: Table,
 ): Promise<(LiveTable & { paths: string })[]> {
   const borrowed: (LiveTable & { paths: string })[] = [];
-  for (const clone of await clonesOf(session, resolver, table)) {
-    const pinned = await pendingVersions(resolver, clone.table, clone.latest);
-    const needed = await neededFiles(session, clone.table, clone.latest, { pinned });
-    borrowed.push({ ...clone, paths: `FROM (${needed}) WHERE ${isAbsolute('path')}` });
-  }
+  for (const { table: clone, latest: seen } of await clonesOf(session, resolver, table))
+    await despiteCleanup(clone, async () => {
+      const latest = (await clone.log.latest({ withNewestCheckpoint: true })) ?? seen;
+      const pinned = await pendingVersions(resolver, clone, latest);
+      const needed = await neededFiles(session, clone, latest, { pinned });
+      borrowed.push({ table: clone, latest, paths: `FROM (${needed}) WHERE ${isAbsolute('path')}` });
+    });
   return borrowed;
 }

@@ -1,6 +1,5 @@
 // VACUUM: commit the horizon, then delete what nothing above it needs, then clean the log.
 import { present, sum } from '../../base/collections.ts';
-import { hasCode } from '../../base/errors.ts';
 import { literal } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
@@ -11,7 +10,6 @@ import { cleanLog, type Cut, expiredLogFiles } from '../../log/cleanup.ts';
 import { decodedPath, tombstones } from '../../log/file-list.ts';
 import { horizonOf, purgedAt } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { LOG_FOLDER } from '../../protocol/log-files.ts';
 import { isDropped } from '../../protocol/properties/properties.ts';
 import { settleExpiring } from '../../receipts/expiring.ts';
 import { tidyFolder } from '../../storage/folder-or-bucket.ts';
@@ -19,6 +17,7 @@ import { PUBLISHERS } from '../../table/publish/publishers.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { borrowedFiles, cancelOverdueClones, pendingVersions, shallowClones } from './clones.ts';
+import { despiteCleanup } from './despite-cleanup.ts';
 import { firstSeenMs } from './first-seen.ts';
 import { type Expiry, expiryOf, raiseHorizon, type Retention, takeNextVersion } from './horizon.ts';
 import { assertIntact } from './intact.ts';
@@ -120,30 +119,6 @@ export async function survey(
       pinned: [...heldTags(latest, horizon), ...pinned].map(({ version }) => version),
     },
   };
-}
-
-/** Another vacuum may delete the entries that `work` has listed. It then runs again on what is left. */
-async function despiteCleanup<T>({ log }: Table, work: () => Promise<T>): Promise<T> {
-  const oldestEntry = async (): Promise<string | undefined> => {
-    for await (const { key } of log.store.list(LOG_FOLDER)) if (/\/\d{20}\.json$/.test(key)) return key;
-    return undefined;
-  };
-  for (;;) {
-    const oldest = await oldestEntry();
-    try {
-      return await work();
-    } catch (error) {
-      const isAboutFiles = hasCode(
-        error,
-        'damaged_table',
-        'query_failed',
-        'not_found',
-        'version_not_found',
-        'storage_failed',
-      );
-      if (!isAboutFiles || (await oldestEntry()) === oldest) throw error;
-    }
-  }
 }
 
 /** Cleans the log up to a cut. The version of a purge gets its checkpoint first. */

@@ -1,4 +1,4 @@
-// A clone is being made while its source is purged or vacuumed.
+// A clone is being made, or is itself being purged, while its source is purged or vacuumed.
 import { expect, test } from 'vitest';
 import { agingLake, NO_RETENTION } from '../../support/aging.ts';
 import { intercepted, isLogEntry, overtakenBy } from '../../support/faults.ts';
@@ -73,4 +73,21 @@ test.each([
   });
   await testLake({ store: slow, runtime, hasCommitEvents: true }).lake.sql(`CREATE TABLE c ${kind} CLONE t`);
   expect(await column('SELECT id FROM c ORDER BY id')).toEqual([1, 3]);
+});
+
+test.each(['t', 'c'])('a purge ends well if another cuts the log of %s that it is reading', async (table) => {
+  const { lake, store, runtime, column } = agingLake();
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE}; CREATE TABLE c SHALLOW CLONE t`);
+  let [hasCommitted, isCut] = [false, false];
+  const slow = intercepted(store, async (method, key, carryOut) => {
+    hasCommitted ||= isLogEntry(method, key);
+    // The log of the clone is read before the commit, and only once.
+    const isDue = hasCommitted || table === 'c';
+    if (isCut || !isDue || method !== 'download' || !key.includes(`/${table}/_delta_log/`)) return carryOut();
+    isCut = true;
+    await lake.sql(`PURGE FROM ${table} WHERE id = 1`);
+    return carryOut();
+  });
+  await testLake({ store: slow, runtime, hasCommitEvents: true }).lake.sql(PURGE);
+  expect([isCut, await column('SELECT id FROM t WHERE id > 1')]).toEqual([true, [3]]);
 });
