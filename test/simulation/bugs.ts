@@ -55,7 +55,7 @@ export const BUGS: Bug[] = [
         wrong: 'return receipt;',
       },
     ],
-    seed: 2,
+    seed: 4,
   },
   {
     name: 'skipped-conflict-rule',
@@ -66,7 +66,7 @@ export const BUGS: Bug[] = [
         wrong: 'false &&',
       },
     ],
-    seed: 8,
+    seed: 9,
   },
   {
     name: 'vacuum-takes-files-in-flight',
