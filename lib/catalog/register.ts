@@ -4,10 +4,11 @@ import { assertReadable } from '../protocol/features.ts';
 import { rootOf } from '../storage/folder-or-bucket.ts';
 import { tableExists } from '../table/schema/create.ts';
 import { fenceOffCreators } from '../table/commit/fence.ts';
+import { DraftLog } from '../table/draft/draft-log.ts';
 import { assertNoView, latestOf, live, mustExist, type Table } from '../table/table.ts';
 import type { Written } from '../table/commit/transact.ts';
 import type { Resolver } from './resolver.ts';
-import { type Location, readLocation, readView, writeLocation } from './name-documents.ts';
+import { type Location, readLocation, readView, VIEW_KEY, writeLocation } from './name-documents.ts';
 import type { TableName } from './names.ts';
 
 async function save(place: Table, location: Location): Promise<void> {
@@ -49,6 +50,20 @@ export async function registerTable(
   await save(place, { url: root.slice(0, -1), isDropped: false, stored: earlier?.stored });
   await yieldToNewTable(place);
   return { version: snapshot.version, rows: 0 };
+}
+
+/**
+ * A view or registration that lost its name to a table takes itself back, unless its writer dies first. The table
+ * then hides it, so call this before the table is dropped.
+ */
+export async function dropHiddenHolders({ log, location: elsewhere }: Table): Promise<void> {
+  // A transaction's table may not be the one that has the name now.
+  if (elsewhere !== undefined || log instanceof DraftLog) return;
+  const [location, view] = await Promise.all([readLocation(log.store), readView(log.store)]);
+  const isRegistered = location && !location.isDropped;
+  if (!(isRegistered || view) || !live(await log.latest())) return;
+  if (isRegistered) await writeLocation(log.store, { ...location, isDropped: true });
+  if (view) await log.store.delete([VIEW_KEY]);
 }
 
 /** Drops or undrops an external table. It gives undefined if the name's current or last holder is not one. */

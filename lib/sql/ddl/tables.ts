@@ -1,7 +1,7 @@
 // Makes, clones, restores, refreshes and drops tables.
 import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
-import { registerTable, setRegistered } from '../../catalog/register.ts';
+import { dropHiddenHolders, registerTable, setRegistered } from '../../catalog/register.ts';
 import type { Session } from '../../engine/session.ts';
 import type { Relation } from '../../engine/types.ts';
 import { storedField } from '../../ingest/schema/field-marks.ts';
@@ -180,7 +180,10 @@ export const TABLE_COMMANDS: Commands<TableStatement | PipelineStatement> = {
   }, countColumns),
   dropTable: removing(async ({ name, ifExists }, resolver, options) => {
     const unregistered = await setRegistered(resolver, name, true);
-    return unregistered ?? dropTable(await resolver.resolve(name, 'drop'), ifExists, options);
+    if (unregistered) return unregistered;
+    const table = await resolver.resolve(name, 'drop');
+    await dropHiddenHolders(table);
+    return dropTable(table, ifExists, options);
   }),
   undropTable: committing(async ({ name }, resolver, options) => {
     return (
@@ -198,6 +201,7 @@ export const TABLE_COMMANDS: Commands<TableStatement | PipelineStatement> = {
     const { table, latest } = await resolver.read(name, 'drop');
     if (live(latest) && derivationOf(latest)?.kind !== kind)
       throw new SiltError('invalid_argument', `${table.name} is not a ${kind}. DROP TABLE takes it away.`);
+    await dropHiddenHolders(table);
     return dropTable(table, ifExists, options);
   }),
   refresh: writing(async ({ name, isFull }, resolver, options) => {
