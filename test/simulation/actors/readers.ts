@@ -53,7 +53,7 @@ export async function readChanges(world: World): Promise<void> {
     // The feed is refused across a restore that takes a column away, if only for another of the same name.
     const takesColumns =
       info.operation === 'RESTORE' && before!.metaData.schemaString !== metaData.schemaString;
-    if (takesColumns && error instanceof SiltError && ['invalid', 'rejected'].includes(error.kind)) return;
+    if (takesColumns && error instanceof SiltError && error.message.includes('Ask for a range')) return;
     // The changes that made the oldest version lead from one that is gone.
     if (number > history.horizon || !(error instanceof SiltError)) world.assertExcusable(sql, error);
   }
