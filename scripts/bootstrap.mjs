@@ -45,11 +45,9 @@ if (modified('node_modules/.package-lock.json') + INSTALL_SLACK_MS < modified('p
   console.error('Installing packages…');
   const npm = process.env.npm_execpath;
   const npmCi = (...args) => node(npm, 'ci', '--include=dev', '--ignore-scripts', ...args);
-  const registry = execFileSync(process.execPath, [npm, 'config', 'get', 'registry'], {
-    env,
-    encoding: 'utf8',
-  });
-  if (existsSync('node_modules') || !installDirectly(registry.trim(), npmCi)) npmCi();
+  const askRegistry = () =>
+    execFileSync(process.execPath, [npm, 'config', 'get', 'registry'], { env, encoding: 'utf8' }).trim();
+  if (existsSync('node_modules') || !installDirectly(askRegistry, npmCi)) npmCi();
 }
 
 // Tests and scripts that run lib/ from its source need the kernel too.

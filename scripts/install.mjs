@@ -19,11 +19,11 @@ function lockfileFor(registry) {
  * Our lockfile names no registry, so a plain `npm ci` first downloads the list of versions of every package, which
  * is most of its work. This spares it that. Returns false if it has failed, as under a registry with other addresses.
  */
-export function installDirectly(registry, npmCi) {
+export function installDirectly(askRegistry, npmCi) {
   try {
     mkdirSync(DRAFT, { recursive: true });
     for (const name of ['package.json', '.npmrc']) copyFileSync(name, join(DRAFT, name));
-    writeFileSync(join(DRAFT, 'package-lock.json'), lockfileFor(registry));
+    writeFileSync(join(DRAFT, 'package-lock.json'), lockfileFor(askRegistry()));
     npmCi('--prefix', DRAFT);
     renameSync(join(DRAFT, 'node_modules'), 'node_modules');
     return true;
