@@ -16,6 +16,8 @@ export interface Ledger {
   planId: string;
   job: { id: string; run: string };
   createdMs: number;
+  /** Where the ledger was first stored. */
+  url: string;
   /** The names and ids of the tables whose rows the plan or its files may hold. */
   holdsRowsOf: string[];
   /** The tables in whose folders it stores files. The first is the one that the job changes. */
@@ -38,8 +40,19 @@ export class Ledgers {
     this.#runtime = runtime;
   }
 
-  open(ledger: Omit<Ledger, 'commits' | 'createdMs'>): Promise<void> {
-    return this.#document(ledger.planId).put({ ...ledger, commits: [], createdMs: this.#runtime.now() });
+  /** It never overwrites, since a request that was sent twice may arrive after the first commit was written down. */
+  async open(ledger: Omit<Ledger, 'commits' | 'createdMs' | 'url'>): Promise<void> {
+    const [url, createdMs] = [this.urlOf(ledger.planId), this.#runtime.now()];
+    await this.#document(ledger.planId).create({ ...ledger, url, createdMs, commits: [] });
+  }
+
+  urlOf(planId: string): string {
+    return this.#store.url(planId);
+  }
+
+  /** Whether it has come here with a lake that was copied or moved. */
+  isCopy({ planId, url }: Ledger): boolean {
+    return url !== this.urlOf(planId);
   }
 
   read(planId: string): Promise<Ledger | undefined> {

@@ -1,6 +1,7 @@
 // Deletes what a job's plan has stored and not committed, including the files of attempts that died.
 import { posix } from 'node:path';
 import { SiltError } from '../../base/errors.ts';
+import { literal } from '../../base/quote.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { PLAN_LIFETIME_MS } from '../../jobs/job.ts';
 import type { JobRecords } from '../../jobs/records.ts';
@@ -12,6 +13,7 @@ import { commitName, LOG_FOLDER } from '../../protocol/log-files.ts';
 import { tidyFolder } from '../../storage/folder-or-bucket.ts';
 import { fenceOff } from '../../table/commit/fence.ts';
 import { live, type Table } from '../../table/table.ts';
+import { neededFiles } from './named-files.ts';
 
 /** A ledger is kept for this long, in case a paused task stores a file after the plan's end and then dies. */
 const LEDGER_LIFETIME_MS = 2 * PLAN_LIFETIME_MS;
@@ -41,6 +43,18 @@ async function filesAddedBy(table: Table, commit: PendingCommit): Promise<string
   return latest && horizonOf(latest) <= commit.version ? 'lost' : 'unknown';
 }
 
+/** The names of the plan's files that a readable version needs, by the table's log alone. */
+async function neededOf(table: Table, planId: string): Promise<Set<string>> {
+  const latest = await table.log.latest();
+  if (!latest) return new Set();
+  const files = await table.engine.withSession(undefined, async (session) =>
+    session.rows<{ path: string }>(
+      `FROM (${await neededFiles(session, table, latest)}) WHERE contains(path, ${literal(planId)})`,
+    ),
+  );
+  return new Set(files.map(({ path }) => posix.basename(path)));
+}
+
 /** Returns whether one of the entries is, or may be, in the table's log. */
 async function deleteUncommitted(table: Table, planId: string, commits: PendingCommit[]): Promise<boolean> {
   const { store } = table.log;
@@ -56,10 +70,12 @@ async function deleteUncommitted(table: Table, planId: string, commits: PendingC
     const name = posix.basename(key);
     if (name.includes(planId) && !committed.has(name)) keys.push(key);
   }
-  await store.delete(keys);
+  // A ledger that was restored from a backup may be older than the log, and know nothing of its plan's commit.
+  const needed = keys.length > 0 ? await neededOf(table, planId) : new Set();
+  await store.delete(keys.filter((key) => !needed.has(posix.basename(key))));
   // The name of an empty partition folder is a value too.
   await tidyFolder(store, 0, planId);
-  return landed.length > 0;
+  return landed.length > 0 || needed.size > 0;
 }
 
 /** Makes sure that a plan commits nothing more, and deletes it with its uncommitted files. It can be repeated. */
@@ -70,6 +86,8 @@ export async function retirePlan(owner: Resolver, jobs: JobRecords, planId: stri
   if (ledger.isPassedOn) return;
   let isCommitted = false;
   for (const [index, { name, location }] of ledger.targets.entries()) {
+    // The lake that this one was copied from shares such a table, and may still commit the plan.
+    if (location !== undefined && jobs.ledgers.isCopy(ledger)) continue;
     const table = await tableAt(owner, name, location);
     const hasLanded = await deleteUncommitted(table, planId, ledger.commits);
     if (index > 0) continue;
