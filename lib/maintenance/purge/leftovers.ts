@@ -1,5 +1,7 @@
 // Detects an unfinished purge, and deletes what may still quote its rows outside the data files and the log.
+import { SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
+import type { Ledger } from '../../jobs/ledger.ts';
 import { JobRecords } from '../../jobs/records.ts';
 import { expiredLogFiles } from '../../log/cleanup.ts';
 import { listCommits } from '../../log/history.ts';
@@ -23,11 +25,27 @@ export async function hasLogToCut(latest: Snapshot): Promise<boolean> {
   return cut.version > 0 && (await expiredLogFiles(latest.store, cut)).length > 0;
 }
 
+/** The table that a job writes may be damaged or out of reach, which says nothing to whoever purges another. */
+async function retireOrExplain(resolver: Resolver, jobs: JobRecords, ledger: Ledger): Promise<void> {
+  try {
+    await retirePlan(resolver.asOwner(), jobs, ledger.planId);
+  } catch (cause) {
+    if (!(cause instanceof SiltError)) throw cause;
+    const names = ledger.targets.map(({ name }) => name).join(' and ');
+    throw new SiltError(
+      cause.code,
+      `The purge cannot delete the uncommitted files of the job ${ledger.job.id}${names && ` in ${names}`}. ${cause.message} ` +
+        `Run the purge again once that is mended, or first delete ${jobs.ledgers.urlOf(ledger.planId)} to leave those files to vacuum.`,
+      { cause },
+    );
+  }
+}
+
 /** A job keeps rows of its tables between its steps. Without those, it makes a new plan. */
 async function deleteJobRows(resolver: Resolver, jobs: JobRecords, names: string[]): Promise<void> {
   const ledgers = await jobs.ledgers.list();
   const holding = ledgers.filter(({ holdsRowsOf }) => names.some((name) => holdsRowsOf.includes(name)));
-  for (const { planId } of holding) await retirePlan(resolver.asOwner(), jobs, planId);
+  for (const ledger of holding) await retireOrExplain(resolver, jobs, ledger);
   for (const job of (await jobs.list()).filter(({ status }) => status === 'running')) {
     // Only a load passes files on. All its answers come from plans whose ledgers last as long as the job.
     const own = ledgers.filter((ledger) => ledger.job.id === job.id && ledger.job.run === job.run);
