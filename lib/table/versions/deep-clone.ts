@@ -25,7 +25,9 @@ import {
 import { keptAsItIs } from '../schema/create.ts';
 import { fileUrl, liesUnder, locate, reachOf } from '../scan/file-urls.ts';
 import { assertWhole, fileGone, vectorFiles } from '../check/stored-files.ts';
-import { type AsOf, assertNoView, live, type Table } from '../table.ts';
+import { type AsOf, assertNoView, live, mustExist, type Table } from '../table.ts';
+import { dataFileId } from '../write/uploads.ts';
+import { isKept } from './kept-versions.ts';
 import { transact, type WriteOptions, type Written, transactOrWithdraw } from '../commit/transact.ts';
 
 type Tables = { table: Table; source: Table };
@@ -57,8 +59,9 @@ async function copyFile(
   { name, url, partitionValues }: SourceFile,
 ): Promise<Copy> {
   const uuid = table.runtime.uuid();
+  // The name of a file of deletion vectors has no room for a plan's id, but such a file holds no values.
   const key = partitionValues
-    ? `${partitionFolder(Object.entries(partitionValues))}part-00000-${uuid}.parquet`
+    ? `${partitionFolder(Object.entries(partitionValues))}part-00000-${dataFileId(table, uuid)}.parquet`
     : vectorKey(vectorName(uuid));
   await table.engine.scratch.withPath(async (path) => {
     const from = await locate(source, url);
@@ -144,6 +147,7 @@ export const DEEP_CLONE: JobKind<Tables, Plan, SourceFile[], Copy[], Written> = 
     // These copies are discarded. The next plan starts over, or says that the name is taken or the version gone.
     return 'withdrawn' in written ? undefined : written;
   },
+  uploads: 'committed',
   discard: ({ tables }, results) => tables.table.log.store.delete(results.flat().map(({ key }) => key)),
 };
 
@@ -182,6 +186,8 @@ export function deepClone(
       plan: { version: snapshot.version, spec, purged: base ? purgedAt(base) : 0 },
       tasks: packTasks(files, weight, table.limits.taskBytes),
       bytes: sum(files.map(weight)),
+      holdsRowsOf: [source.name, snapshot.metadata.id],
+      isOutdated: async () => !isKept(mustExist(source, await source.log.latest()), snapshot.version),
     };
   });
 }

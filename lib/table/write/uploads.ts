@@ -15,8 +15,13 @@ interface Upload {
   add: Add;
 }
 
+/** The unique part of a new data file's name. That of a job's plan starts with the plan's id, by which it is found. */
+export function dataFileId({ planId }: Table, uuid: string): string {
+  return planId === undefined ? uuid : `${planId}-${uuid}`;
+}
+
 export function uploadsOf(
-  { runtime, planId }: Table,
+  table: Table,
   files: readonly StagedFile[],
   nowMs: number,
   folder = '',
@@ -24,7 +29,7 @@ export function uploadsOf(
   return inParallel(
     files.entries(),
     async ([index, { localPath, rows: _, checksum, ...file }]) => {
-      const id = planId === undefined ? runtime.uuid() : `${planId}-${runtime.uuid()}`;
+      const id = dataFileId(table, table.runtime.uuid());
       const name = `part-${String(index).padStart(5, '0')}-${id}.snappy.parquet`;
       const key = folder + partitionFolder(Object.entries(file.partitionValues)) + name;
       const tags = {
