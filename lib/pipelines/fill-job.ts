@@ -15,7 +15,7 @@ import { type QueryRows, stageRows } from '../table/write/insert.ts';
 import { namedAndTyped, saveRows } from '../table/write/saved-rows.ts';
 import { writeSide } from '../table/write/side-table.ts';
 import { smallFileBytes, wantsSmallFiles } from '../table/write/small-files.ts';
-import { originActions } from './changes/side-writes.ts';
+import { originActions, sideSources } from './changes/side-writes.ts';
 import type { Derivation } from './derivation.ts';
 import { hiddenFailure } from './disclosure.ts';
 import { DROPPED, verdictsOn } from './expectations.ts';
@@ -138,13 +138,7 @@ export async function planFill(
     const side = await (await table.beside(DROPPED)).log.latest();
     const own = await originActions(refreshing, tried.dropped);
     const actions = positionActions(side, id, step, sources, table.runtime.now(), own);
-    // The dropped rows are committed first, and a new table's own commit may never follow.
-    const origins = base ? [] : [query.large.source, ...query.large.resolved];
-    const read = [
-      ...new Set(
-        origins.flatMap((one) => (live(one.latest) ? `${one.table.name}@${one.latest?.version}` : [])),
-      ),
-    ];
+    const read = sideSources(refreshing);
     details.dropped = { columns: tried.dropped.columns, actions, version: side?.version, sources: read };
   }
   // Refreshes go on meanwhile. The rebuild replaces their rows and positions together, and a further one catches up.

@@ -1,3 +1,4 @@
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { toArray } from '../../lib/base/collections.ts';
 import { SiltError } from '../../lib/base/errors.ts';
@@ -72,6 +73,7 @@ async function setup() {
 
 test.each([
   [CREATE, 'made', [1]],
+  ['CREATE OR REPLACE TABLE t DEEP CLONE s', 't', [1]],
   [REPLACE, 't', [1, 3]],
   [MERGE, 't', [1, 2, 3]],
 ])(
@@ -141,6 +143,65 @@ test('a purge names the dropped rows of a first fill that it keeps from committi
   await t.expectIds('made', [1]);
   expect(purged).toMatchObject([{ otherTables: ['main.made_dropped'] }]);
   expect((await t.places()).filter((place) => !place.includes('main/made_dropped/'))).toEqual([]);
+});
+
+test('a purge names the dropped rows of a first fill that has died in one process', async () => {
+  const t = await setup();
+  t.faults.set((method, key) => method === 'put' && key.includes('main/made/_silt/creat'), die);
+  await expect(
+    t.lake.sql(
+      'CREATE STREAMING TABLE made (CONSTRAINT one EXPECT (id = 1) ON VIOLATION DROP ROW) AS FROM STREAM(s)',
+    ),
+  ).rejects.toThrow('died');
+  expect(await t.copies()).toContainEqual(expect.stringContaining('main/made_dropped/'));
+  expect(await t.other.rows(`PURGE FROM s WHERE who = '${SECRET}'`)).toMatchObject([
+    { otherTables: ['main.made_dropped'] },
+  ]);
+});
+
+test('a repeated purge does not name the dropped rows of a derived table that it has rebuilt', async () => {
+  const { lake, rows } = (await setup()).other;
+  await lake.sql(`CREATE STREAMING TABLE made (CONSTRAINT one EXPECT (id = 2) ON VIOLATION DROP ROW) AS FROM STREAM(s);
+    PURGE FROM s WHERE who = '${SECRET}' CASCADE`);
+  expect(await rows(`PURGE FROM s WHERE who = '${SECRET}' CASCADE`)).toMatchObject([{ otherTables: [] }]);
+});
+
+test("a ledger that is restored from before its plan's commit deletes no committed file", async () => {
+  const t = await setup();
+  const runTasks = await t.plan('INSERT INTO t FROM s');
+  await runTasks();
+  const path = `${t.folder}/${(await t.ledgers())[0]!.key}`;
+  const backup = readFileSync(path);
+  await t.finish();
+  writeFileSync(path, backup);
+  await t.runtime.sleep(2 * PLAN_LIFETIME_MS);
+  await t.lake.jobs.expire();
+  expect([await t.column('SELECT id FROM t ORDER BY id'), await t.ledgers()]).toEqual([[1, 1, 2, 2, 3], []]);
+});
+
+test("a copy of a lake leaves alone the files of the original's job in a table that lives elsewhere", async () => {
+  const t = await setup();
+  const [elsewhere, copy] = [temporaryFolder(), temporaryFolder()];
+  cpSync(`${t.folder}/tables/main/t`, elsewhere, { recursive: true });
+  await t.lake.sql(`CREATE TABLE far LOCATION '${elsewhere}'`);
+  const runTasks = await t.plan('INSERT INTO far FROM s');
+  await runTasks();
+  cpSync(t.folder, copy, { recursive: true });
+  await testLake({ folder: copy, runtime: t.runtime }).lake.sql(`PURGE FROM s WHERE who = '${SECRET}'`);
+  await t.expectIds('far', [1, 1, 2, 2, 3]);
+});
+
+test("a purge that a job's damaged table holds up says how to go on", async () => {
+  const t = await setup();
+  const runTasks = await t.plan('INSERT INTO t FROM s');
+  await runTasks();
+  writeFiles(`${t.folder}/tables/main/t`, { '_delta_log/00000000000000000001.json': 'damaged' });
+  const path = `${t.folder}/${(await t.ledgers())[0]!.key}`;
+  const purge = () => t.other.rows(`PURGE FROM s WHERE who = '${SECRET}'`);
+  await expect(purge()).rejects.toThrow(new RegExp(`in main.t\\..*first delete ${path} `, 's'));
+  rmSync(path);
+  await purge();
+  expect((await t.places()).filter((place) => !place.includes('main/t/'))).toEqual([]);
 });
 
 test('a task that uploads after a purge deletes its file, and if it dies first, maintenance does', async () => {
@@ -218,7 +279,7 @@ test('a purge finds the plans that read its table under an earlier name', async 
 test('a plan that is stored after a purge of its source is made again', async () => {
   const t = await setup();
   t.faults.set(
-    (method, key) => method === 'put' && key.includes('/ledgers/'),
+    (method, key) => method === 'create' && key.includes('/ledgers/'),
     (carryOut) => t.purge().then(carryOut),
   );
   await t.lake.jobs.sql('json', MERGE);

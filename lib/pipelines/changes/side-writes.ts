@@ -17,6 +17,15 @@ export async function originActions({ session, table, id }: Refreshing, rows: Re
   return [positionAction(id, ORIGINS_ID, await hashFingerprint(session), table.runtime.now())];
 }
 
+/**
+ * The versions that a side table's commit names as its sources. A purge finds the side of an existing table through
+ * that table, but a new table is committed after its side, and perhaps never.
+ */
+export function sideSources({ base, sources }: Refreshing): string[] {
+  const read = base ? [] : [...sources.streams, ...sources.tables];
+  return [...new Set(read.map(({ table, latest }) => `${table.name}@${latest.version}`))];
+}
+
 /** Whether the side still lacks this step. If it has only a part of it, the step must be cut there. */
 export async function isDueIn(
   { id, derivation, sources, step }: Refreshing,
@@ -63,6 +72,7 @@ export async function writeInStep(
     rows,
     replaces: step.mode === 'full' || derivation.kind === 'materialized view',
     actions: positionActions(await side.log.latest(), id, step, sources, side.runtime.now(), own),
+    sources: sideSources(refreshing),
     isAlwaysWritten,
     async isDue(held) {
       const due = await isDueIn(refreshing, held);

@@ -16,6 +16,7 @@ import { servingSide, writeSide } from '../../table/write/side-table.ts';
 import { APPLIED_ID, changeFromApplied } from './applied-events.ts';
 import { assertSequenced, replacedKeys, rowsOfKeys, typedEvents, withKeysOf } from './keyed-rows.ts';
 import { eventKey, IS_DELETE, listed, liveRows, outcome, type Rules, rulesFor } from './outcome.ts';
+import { sideSources } from '../changes/side-writes.ts';
 import { rebuildForLostRows } from '../changes/stream-change.ts';
 import { streamRows, type StreamRows } from '../changes/stream-rows.ts';
 import { judged, keptRows } from '../expectations.ts';
@@ -38,10 +39,11 @@ const MARKED_ID = 'marked';
  * With `fresh`, they replace the others and start that generation.
  */
 async function markDeletes(
-  { session, table, base, id }: Refreshing,
+  refreshing: Refreshing,
   rows: Relation,
   fresh: number | undefined,
 ): Promise<{ held?: Snapshot; actions: Action[] } | StartOver> {
+  const { session, table, base, id } = refreshing;
   const side = await table.beside('_deletes');
   const { runtime } = table;
   const replaces = fresh !== undefined;
@@ -58,7 +60,8 @@ async function markDeletes(
   };
   const isDue = (held: Snapshot | undefined): boolean =>
     replaces ? refreshPositionIn(held, id, GENERATION_ID) !== fresh : isCurrent(held);
-  await writeSide(session, side, { ownerId: id, rows, replaces, actions, isDue });
+  const sources = sideSources(refreshing);
+  await writeSide(session, side, { ownerId: id, rows, replaces, actions, sources, isDue });
   const held = servingSide(side, await side.log.latest(), id);
   isCurrent(held);
   return (

@@ -117,8 +117,11 @@ export async function purgeThrough(
   // A mirror has delete markers too.
   const ownSides = await sidesOf(resolver, { table, latest: present(await table.log.latest()) });
   const left = ownSides.filter(({ name }) => !ownEvents.some((events) => events.name === name));
+  // Their histories name sources too, but that counts only where their derived table was never made.
+  const knownSides = new Set<string>();
   for (const derived of await below(roots)) {
     const sides = await sidesOf(resolver, derived);
+    for (const { name } of sides) knownSides.add(name);
     const isFree = sides.length === 0 && (await holdsNoValues(derived));
     if (!cascade) {
       if (erased().length > 0 && !isFree) left.push(derived.table, ...sides);
@@ -144,7 +147,8 @@ export async function purgeThrough(
     ...results.flatMap((purged) => [purged.table, ...purged.otherTables]),
     ...left.map(({ name }) => name),
   ];
-  const others = [...left.map(({ name }) => name), ...(await queryCopiesOf(resolver, named))];
+  const copies = (await queryCopiesOf(resolver, named)).filter((name) => !knownSides.has(name));
+  const others = [...left.map(({ name }) => name), ...copies];
   return results.map((purged, index) =>
     index > 0 ? purged : { ...purged, otherTables: [...purged.otherTables, ...others] },
   );
