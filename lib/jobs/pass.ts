@@ -3,7 +3,7 @@ import type { Activity } from './activity.ts';
 import { HANDED_OVER, type JobDriver, type PreparedJob } from './job.ts';
 import type { JobRecord, JobRun, Stage } from './records.ts';
 import { StoredPlan } from './stored-plan.ts';
-import { advance, dropPlan, failUnlessPassing } from './transitions.ts';
+import { advance, dropPlan, failUnlessTransient } from './transitions.ts';
 import type { WorkerParts } from './worker-parts.ts';
 
 /** After this long a step starts no new part of its request, so that each part has most of a function's time. */
@@ -93,7 +93,7 @@ export async function runPass(parts: WorkerParts, first: JobRecord, activity: Ac
       return true;
     }
   } catch (error) {
-    await failUnlessPassing(parts, record, error);
+    await failUnlessTransient(parts, record, error);
     return false;
   }
   await advance(parts, record, {

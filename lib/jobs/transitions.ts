@@ -46,7 +46,11 @@ export async function fail(
 }
 
 /** Fails the job, unless the error is worth another try. Then it is thrown again. */
-export async function failUnlessPassing(parts: WorkerParts, seen: JobRecord, error: unknown): Promise<void> {
+export async function failUnlessTransient(
+  parts: WorkerParts,
+  seen: JobRecord,
+  error: unknown,
+): Promise<void> {
   if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
   await fail(parts, seen, { code: error.code, detail: error.message }, isStill(seen));
 }

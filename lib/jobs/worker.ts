@@ -10,7 +10,7 @@ import { type Job, type JobKind, type JobTables, PLAN_LIFETIME_MS } from './job.
 import { runPass } from './pass.ts';
 import { type JobRecord, type JobRun, mustStop, type Stage } from './records.ts';
 import { StoredPlan } from './stored-plan.ts';
-import { advance, dropPlan, fail, failUnlessPassing, isStill, type JobError } from './transitions.ts';
+import { advance, dropPlan, fail, failUnlessTransient, isStill, type JobError } from './transitions.ts';
 import type { WorkerParts } from './worker-parts.ts';
 
 /** The numbers of a round's tasks, and a result for each, must fit in Step Functions' 256 KiB. */
@@ -101,7 +101,7 @@ export class JobWorker {
       if (!record) throw error;
       // The job was cancelled or has ended, as its next step will find.
       if (activity.signal.aborted && !signal?.aborted && hasCode(error, 'cancelled')) return undefined;
-      await failUnlessPassing(this.#parts, record, error);
+      await failUnlessTransient(this.#parts, record, error);
       return undefined;
     } finally {
       signal?.removeEventListener('abort', activity.interrupt);

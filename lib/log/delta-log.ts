@@ -94,7 +94,9 @@ export class DeltaLog {
   async latest({ withNewestCheckpoint = false } = {}): Promise<Snapshot | undefined> {
     try {
       const probed = withNewestCheckpoint ? undefined : await this.#probe();
-      return probed ?? (await this.#despiteCleanup((isRetry) => this.#look(withNewestCheckpoint || isRetry)));
+      return (
+        probed ?? (await this.#relistingIfGone((isRetry) => this.#look(withNewestCheckpoint || isRetry)))
+      );
     } catch (error) {
       this.listNextTime();
       throw error;
@@ -108,7 +110,7 @@ export class DeltaLog {
   }
 
   /** A log cleanup may delete a checkpoint between its listing and its reading. `read` must then list again. */
-  async #despiteCleanup<T>(read: (isRetry: boolean) => Promise<T>): Promise<T> {
+  async #relistingIfGone<T>(read: (isRetry: boolean) => Promise<T>): Promise<T> {
     for (let tries = 1; ; tries++) {
       try {
         return await read(tries > 1);
@@ -215,7 +217,7 @@ export class DeltaLog {
       );
     }
     const isRecent = version >= (latest.segment.checkpoint?.version ?? 0);
-    return this.#despiteCleanup(async (isRetry) =>
+    return this.#relistingIfGone(async (isRetry) =>
       this.#loadFrom(isRecent && !isRetry ? filesOf(latest.segment) : await listLog(this.store, 0), version),
     );
   }
