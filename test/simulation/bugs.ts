@@ -179,7 +179,7 @@ export const BUGS: Bug[] = [
         wrong: 'record.offset >= from &&',
       },
     ],
-    seed: 1161,
+    seed: 6,
   },
   {
     name: 'rename-loses-values',
