@@ -18,20 +18,24 @@ export class JobPool {
   readonly #records: JobRecords;
   readonly #runtime: Runtime;
   readonly #onWarning: (message: string) => void;
+  readonly #isHeldUp: () => Promise<boolean>;
   readonly #slots = pLimit(CONCURRENCY);
   readonly #running = new Map<string, Promise<void>>();
   readonly #stopping = new AbortController();
 
+  /** `isHeldUp` says whether work that has a slot may be waiting for another job, as it does for a rename's. */
   constructor(
     worker: JobWorker,
     records: JobRecords,
     runtime: Runtime,
     onWarning: (message: string) => void,
+    isHeldUp: () => Promise<boolean>,
   ) {
     this.#worker = worker;
     this.#records = records;
     this.#runtime = runtime;
     this.#onWarning = onWarning;
+    this.#isHeldUp = isHeldUp;
   }
 
   get isStopped(): boolean {
@@ -100,11 +104,17 @@ export class JobPool {
     }
   }
 
+  /** The job that others wait for must not queue behind them, so meanwhile no work queues. */
+  async #inSlot<T>(work: () => Promise<T>): Promise<T> {
+    const isFull = this.#slots.activeCount + this.#slots.pendingCount >= CONCURRENCY;
+    return isFull && (await this.#isHeldUp()) ? work() : this.#slots(work);
+  }
+
   async #retried<T>(work: () => Promise<T>): Promise<T> {
     const { signal } = this.#stopping;
     for (let tries = 1; ; tries++) {
       try {
-        return await this.#slots(() => (signal.throwIfAborted(), work()));
+        return await this.#inSlot(() => (signal.throwIfAborted(), work()));
       } catch (error) {
         if (tries === TRIES || signal.aborted) throw error;
         await this.#runtime.sleep(RETRY_MS * 2 ** (tries - 1));

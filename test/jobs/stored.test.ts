@@ -57,7 +57,7 @@ async function setup({ tasks = 3, conflicts = 0, beforeTask }: Behaviour = {}) {
       }),
   });
   await records.open({ ...JOB, summary: 'test', position: 0, request: 'a secret' });
-  const newPool = () => new JobPool(worker, records, runtime, expect.unreachable);
+  const newPool = () => new JobPool(worker, records, runtime, expect.unreachable, async () => false);
   const record = async () => (await records.get(JOB.id))!;
   return {
     runtime,

@@ -13,6 +13,7 @@ import { type JobRecord, JobRecords, type JobRun, type NewJob } from '../../jobs
 import { JobWorker } from '../../jobs/worker.ts';
 import type { CommitGuard } from '../../log/commit-guard.ts';
 import { expireLedgers, retirePlan, tableAt } from '../../maintenance/vacuum/job-files.ts';
+import { awaitsJob } from '../../sql/ddl/rename/record.ts';
 import { fenceOff } from '../../table/commit/fence.ts';
 import { tryAthena } from './athena-job.ts';
 import { type ApplyRequest, JobRequests, type Request } from './job-requests.ts';
@@ -85,7 +86,7 @@ export class LakeJobs {
           onWarning(`The schedule ${record.schedule.name} failed: ${record.error?.detail}`);
       },
     });
-    this.#pool = new JobPool(this.worker, this.#records, runtime, onWarning);
+    this.#pool = new JobPool(this.worker, this.#records, runtime, onWarning, () => awaitsJob(resolver));
     this.scheduler = new Scheduler(resolver, {
       records: this.#records,
       start: startJob ?? (async (job) => void this.#pool.run(job)),
@@ -305,7 +306,10 @@ export class LakeJobs {
   async #find(id: string): Promise<JobRecord> {
     const record = await this.#records.get(id);
     if (record && this.#resolver.owns(record.user)) return record;
-    throw new SiltError('not_found', `There is no job ${shown(id)}. A job is kept for a week after it ends.`);
+    throw new SiltError(
+      'not_found',
+      `There is no job ${shown(id)}. A job that has ended is kept for a week, or until the next PURGE.`,
+    );
   }
 
   /** Starting a run twice is harmless, and mends a caller's death between the record and the start. */

@@ -133,8 +133,10 @@ export async function tryScript(
     for (const cause of causes) cause.addEventListener('abort', interrupt);
     if (causes.some(({ aborted }) => aborted)) interrupt();
     try {
-      // A job that takes over finds by the key a schedule's run, or the tables that a purge has dealt with.
-      const needsKey = statements.some(({ statement }) => ['runSchedule', 'purge'].includes(statement.kind));
+      // A job that takes over finds by the key a schedule's run, a rename that has begun, or the tables that a purge has dealt with.
+      const needsKey = statements.some(({ statement }) =>
+        ['runSchedule', 'rename', 'purge'].includes(statement.kind),
+      );
       const running = {
         userName,
         request: needsKey ? jobRequest : request,

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { intercepted } from '../../support/faults.ts';
 import { PLACES, sharedPlace } from '../../support/renaming.ts';
+import { steppedLake } from '../../support/stepped-jobs.ts';
 
 const ids = (table: string) => `SELECT id FROM ${table} ORDER BY id`;
 const TWO_ROWS = 'CREATE TABLE a (id INT); INSERT INTO a VALUES (1); INSERT INTO a VALUES (2)';
@@ -225,6 +226,37 @@ describe.each(PLACES)('a rename in %s', (kind) => {
 });
 
 describe('a rename', () => {
+  test('that becomes a job in mid-request is finished by that job, with tasks', async () => {
+    const { lake, column, finish } = steppedLake({ limits: { jobBytes: 1, taskBytes: 1 } });
+    await lake.sql(TWO_ROWS);
+    await lake.jobs.sql('json', 'ALTER TABLE a RENAME TO b', { patienceMs: Number.POSITIVE_INFINITY });
+    expect(await finish()).toMatchObject({ job: { status: 'succeeded' }, rounds: [2] });
+    expect(await column(ids('b'))).toEqual([1, 2]);
+  });
+
+  test('by a job is not held up by the jobs that wait for it', async () => {
+    const place = sharedPlace('a folder');
+    const other = place.open();
+    await other.lake.sql(TWO_ROWS);
+    let hasWriters = false;
+    const { lake, column } = place.open(
+      intercepted(place.store, async (method, key, carryOut) => {
+        // The names are closed by now, and two writers take the pool's slots before the rename's job is stored.
+        if (/^(create|swap)/.test(method) && key.includes('jobs/records/') && !hasWriters) {
+          hasWriters = true;
+          for (const id of [3, 4]) await lake.jobs.sql('json', `INSERT INTO b VALUES (${id})`);
+        }
+        return carryOut();
+      }),
+      { jobBytes: 1, taskBytes: 1 },
+    );
+    await lake.jobs.sql('json', 'ALTER TABLE a RENAME TO b', { patienceMs: Number.POSITIVE_INFINITY });
+    const jobs = await lake.jobs.list();
+    expect(jobs).toHaveLength(3);
+    for (const { id } of jobs) expect(await lake.jobs.wait(id)).toMatchObject({ status: 'succeeded' });
+    expect(await column(ids('b'))).toEqual([1, 2, 3, 4]);
+  });
+
   test('in a bucket does not go back to a folder that a late deletion may still reach', async () => {
     const place = sharedPlace('a bucket with a lock');
     const other = place.open();

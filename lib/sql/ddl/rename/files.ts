@@ -1,12 +1,16 @@
 // Moves the objects of a table's folder to its new name's folder. Each function can be repeated after a crash.
 import { batchesOf, present, toArray } from '../../../base/collections.ts';
 import { inParallel } from '../../../base/concurrency.ts';
+import type { Resolver } from '../../../catalog/resolver.ts';
 import { INDEX_FOLDER, resetIndex, SUMMARY_KEY } from '../../../ingest/receipt-index/stored-index.ts';
+import type { Ledger } from '../../../jobs/ledger.ts';
+import { JobRecords } from '../../../jobs/records.ts';
 import { writeCheckpoint } from '../../../log/checkpoint.ts';
 import { purgedAt } from '../../../log/horizon.ts';
 import { LATEST_PUBLISH_MS } from '../../../log/paused-writer.ts';
 import type { Snapshot } from '../../../log/snapshot.ts';
 import { copiesOf } from '../../../maintenance/vacuum/clones.ts';
+import { retirePlan } from '../../../maintenance/vacuum/job-files.ts';
 import { serializeActions } from '../../../protocol/actions.ts';
 import {
   checkpointName,
@@ -153,13 +157,32 @@ export async function clearTarget(places: Places, leased: LeasedRename): Promise
   );
 }
 
-export async function uncopiedData({
-  source,
-  target,
-}: Places): Promise<{ data: ObjectInfo[]; others: number }> {
+/** Lists the ledgers of the jobs' plans that store files in a table's folder. */
+async function plansWriting(jobs: JobRecords, table: Table): Promise<Ledger[]> {
+  return (await jobs.ledgers.list()).filter(
+    ({ targets, isPassedOn }) =>
+      !isPassedOn && targets.some(({ name, location }) => name === table.name && location === undefined),
+  );
+}
+
+/** A job's uncommitted files must not move: a purge of their source looks for them under the old name. The job plans again. */
+export async function retireWriters({ source }: Places, { resolver }: LeasedRename): Promise<void> {
+  const jobs = new JobRecords(resolver.storage.tables, source.runtime);
+  for (const { planId } of await plansWriting(jobs, source)) await retirePlan(resolver, jobs, planId);
+}
+
+export async function uncopiedData(
+  { storage }: Resolver,
+  { source, target }: Places,
+): Promise<{ data: ObjectInfo[]; others: number }> {
   const [objects, copied] = [await toArray(source.home.list('')), new Set(await keysIn(target.home))];
   const data = objects.filter(({ key }) => isData(key));
-  return { data: data.filter(({ key }) => !copied.has(key)), others: objects.length - data.length };
+  // A task may have stored a file after its plan was retired. The table is sealed, so no commit will name that.
+  const plans = await plansWriting(new JobRecords(storage.tables, source.runtime), source);
+  const uncommitted = plans.filter(({ commits }) => commits.length === 0);
+  const isDue = (key: string): boolean =>
+    !copied.has(key) && !uncommitted.some(({ planId }) => key.includes(planId));
+  return { data: data.filter(({ key }) => isDue(key)), others: objects.length - data.length };
 }
 
 /** Notes change once the table is open again, so a copy that was held up must not replace a newer one. */

@@ -92,6 +92,13 @@ export function isWithJob({ lease }: Rename): boolean {
   return lease?.owner === JOB;
 }
 
+/** Whether a rename is left to a job, so that whatever needs either of its names waits for that job. */
+export async function awaitsJob(resolver: Resolver): Promise<boolean> {
+  // A damaged record says so to whoever needs it, and must not stop every job.
+  const current = (await readRecord(resolver).catch(() => undefined))?.value.current;
+  return !!current && isWithJob(current) && isLeased(resolver, current);
+}
+
 /** Keeps others from taking the rename over while a job's tasks copy its files. False means that it is past that. */
 export async function extendJobLease(resolver: Resolver, id: string): Promise<boolean> {
   const { value, stored } = await readRecord(resolver);

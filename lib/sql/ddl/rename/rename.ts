@@ -87,7 +87,9 @@ function copyData(
     { driver, onProgress },
     async () => {
       const found = await inParallel(moves, async (move) =>
-        move.kind === 'table' ? uncopiedData(await placesOf(resolver, move)) : { data: [], others: 0 },
+        move.kind === 'table'
+          ? uncopiedData(resolver, await placesOf(resolver, move))
+          : { data: [], others: 0 },
       );
       const files = found.flatMap(({ data }, move) =>
         data.map(({ key, size }) => ({ move, key, bytes: weight(size) })),
@@ -191,6 +193,8 @@ async function carryOut(
         throw error;
       });
       await advance(leased, 'copyData');
+    }
+    if (leased.rename.step === 'copyData') {
       // The job's table only lends it its services: both names are closed.
       isHandedOver =
         (await copyData(resolver, await tableNamed(resolver, ''), leased.rename, options)) === HANDED_OVER;

@@ -17,6 +17,7 @@ import {
   copyNotes,
   deleteSource,
   rekeyReceipts,
+  retireWriters,
   switchLog,
   uncopiedData,
 } from './files.ts';
@@ -101,9 +102,12 @@ async function copyViewHints({ source, target }: Places): Promise<void> {
 
 const WORK: Record<RenameStep, (leased: LeasedRename) => Promise<void>> = {
   seal: eachTable((places, leased) => seal(places, leased)),
-  clear: eachTable(clearTarget),
+  async clear(leased) {
+    await eachTable(retireWriters)(leased);
+    await eachTable(clearTarget)(leased);
+  },
   copyData: eachTable(async (places, leased) => {
-    const { data } = await uncopiedData(places);
+    const { data } = await uncopiedData(leased.resolver, places);
     await inParallel(data, ({ key }) =>
       leased.hold().then(() => copyKey(leased.resolver.storage.tables, places, key)),
     );
