@@ -135,7 +135,9 @@ export async function purgeThrough(
     } else if (await isOwed(resolver, derived, erased())) {
       // A job comes here again after each round of tasks.
       if (!dryRun && !(request && (await findingsDocument(derived.table, request.key).read()))) {
-        await refresh(resolver, derived, { signal, userName, fullFor: 'a source was purged' });
+        // Each further rebuild would give the next round new files to search, without end.
+        const once = request && { key: `${request.key}\nrebuild`, sha256: '' };
+        await refresh(resolver, derived, { signal, userName, request: once, fullFor: 'a source was purged' });
         await forgetPartials(derived.table);
       }
       if (isFree) continue;
