@@ -54,6 +54,8 @@ export interface Planned<Plan, Task> {
   tables?: Record<string, JobTable>;
   /** What the job's user must go on being allowed, by role. By default that is to write `table` and read the others. */
   access?: Record<string, 'read' | 'insert' | 'write' | 'create'>;
+  /** It reads with the rights of this user, who has created the derived table, whoever the job's user is. */
+  readsAs?: { id: string; name: string };
   /** The names or ids of the tables whose rows the plan or its files may hold. A purge of one retires a stored plan. */
   holdsRowsOf?: string[];
   /** Whether one of those was purged while the plan was being made, too early for the purge to find it. */

@@ -15,7 +15,7 @@ async function storePlan(
   prepared: PreparedJob,
 ): Promise<Omit<Stage, 'slot' | 'request' | 'plannedMs'>> {
   const { records, runtime } = parts;
-  const { kind, tables, tasks, access, mayEndEarly, holdsRowsOf, alsoWrites } = prepared;
+  const { kind, tables, tasks, access, readsAs, mayEndEarly, holdsRowsOf, alsoWrites } = prepared;
   const [id, hasLedger] = [runtime.uuid(), holdsRowsOf && true];
   if (holdsRowsOf) {
     const { name, location } = tables.table;
@@ -41,6 +41,7 @@ async function storePlan(
     tables: Object.fromEntries(names),
     tasks: tasks.length,
     access,
+    readsAs,
     mayEndEarly,
     hasLedger,
   };

@@ -26,7 +26,7 @@ export interface JobRun {
 }
 
 /** A stored plan whose tasks are under way. */
-export interface Stage extends Pick<PreparedJob, 'access' | 'mayEndEarly'> {
+export interface Stage extends Pick<PreparedJob, 'access' | 'readsAs' | 'mayEndEarly'> {
   id: string;
   slot: string;
   kind: string;

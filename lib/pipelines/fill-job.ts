@@ -126,7 +126,7 @@ export async function planFill(
   planning: Planning,
   hidesErrors = false,
 ): Promise<Withdrawn<PlannedFill>> {
-  const { session, table, base, id, derivation, sources, step } = refreshing;
+  const { session, resolver, table, base, id, derivation, sources, step } = refreshing;
   const { query, partials } = present(fill);
   const columns = partials?.columns ?? query.columns;
   // Trying no rows refuses a bad expectation or column before any task runs.
@@ -144,11 +144,11 @@ export async function planFill(
   // Refreshes go on meanwhile. The rebuild replaces their rows and positions together, and a further one catches up.
   const held = live(holder);
   const isStrict = !held || keepsRows(held);
-  const write = { base: holder, query, change, details, isStrict };
+  const write = { base: holder, query, change, details, isStrict, reader: resolver };
   const { withdrawn } = await planWrite(session, { ...write, access: base ? 'write' : 'create' }, planning);
   const alsoWrites = {
     tables: details.dropped ? [table.name + DROPPED] : [],
     caches: partials && [partials.key],
   };
-  return { withdrawn: { ...withdrawn, alsoWrites } };
+  return { withdrawn: { ...withdrawn, alsoWrites, readsAs: resolver.user } };
 }

@@ -276,6 +276,20 @@ test('a purge finds the plans that read its table under an earlier name', async 
   await t.purge('u');
 });
 
+test.each(['INSERT INTO t FROM s', MERGE])(
+  'a rename of its target leaves no file of %s for a purge to miss',
+  async (sql) => {
+    const t = await setup();
+    const runTasks = await t.plan(sql);
+    await runTasks();
+    expect(await t.copies()).not.toEqual([]);
+    await t.other.lake.sql('ALTER TABLE t RENAME TO u');
+    await t.purge();
+    expect((await t.finish()).job.error?.detail).toContain('renamed to main.u');
+    expect(await t.column('SELECT who FROM u ORDER BY id')).toEqual(['cy', 'bob', 'di']);
+  },
+);
+
 test('a plan that is stored after a purge of its source is made again', async () => {
   const t = await setup();
   t.faults.set(
@@ -302,4 +316,32 @@ test('an edit commits nothing if SELECT on its source is revoked while it finish
     );
     expect([(await t.finish()).job.status, await t.copies()]).toEqual(['failed', []]);
   }
+});
+
+test("a fill goes by the present rights of its table's creator, whoever started it", async () => {
+  const t = await setup();
+  await t.lake.sql('CREATE USER ana; CREATE USER bo; CREATE SCHEMA w; GRANT ALL ON SCHEMA w TO ana, bo');
+  const [ana, bo] = [await t.lake.as('ana'), await t.lake.as('bo')];
+  const run = async (sql: string, lake: typeof ana, isRevoked: boolean) => {
+    await t.lake.sql('GRANT SELECT ON TABLE s TO ana');
+    const runTasks = await t.plan(sql, lake);
+    await runTasks();
+    if (isRevoked) await t.other.lake.sql('REVOKE SELECT ON TABLE s FROM ana');
+    return (await t.finish()).job.error?.detail;
+  };
+  const create = 'CREATE STREAMING TABLE w.made AS FROM STREAM(s)';
+  const refusal = /^w.made is filled with the rights of ana, who has lost one/;
+  expect(await run(create, ana, true)).toMatch(refusal);
+  expect(await t.copies()).toEqual([]);
+  expect(await run(create, ana, false)).toBeUndefined();
+  expect(await run('REFRESH w.made FULL', bo, false)).toBeUndefined();
+  expect(await run('REFRESH w.made FULL', t.lake, true)).toMatch(refusal);
+});
+
+test('a purge that is a job rebuilds each derived table once, and ends its history', async () => {
+  const t = await setup();
+  await t.other.lake.sql(`${VIEW}; CREATE STREAMING TABLE fed AS FROM STREAM(s)`);
+  await t.lake.jobs.sql('json', `PURGE FROM s WHERE who = '${SECRET}' CASCADE`);
+  await t.expectIds('made', [1]);
+  expect([await t.column('SELECT id FROM fed'), await t.places()]).toEqual([[1], []]);
 });
