@@ -13,6 +13,7 @@ import { commitName, LOG_FOLDER } from '../../protocol/log-files.ts';
 import { tidyFolder } from '../../storage/folder-or-bucket.ts';
 import { fenceOff } from '../../table/commit/fence.ts';
 import { live, type Table } from '../../table/table.ts';
+import { despiteCleanup } from './despite-cleanup.ts';
 import { neededFiles } from './named-files.ts';
 
 /** A ledger is kept for this long, in case a paused task stores a file after the plan's end and then dies. */
@@ -45,7 +46,7 @@ async function filesAddedBy(table: Table, commit: PendingCommit): Promise<string
 
 /** The names of the plan's files that a readable version needs, by the table's log alone. */
 async function neededOf(table: Table, planId: string): Promise<Set<string>> {
-  const latest = await table.log.latest();
+  const latest = await table.log.latest({ withNewestCheckpoint: true });
   if (!latest) return new Set();
   const files = await table.engine.withSession(undefined, async (session) =>
     session.rows<{ path: string }>(
@@ -71,7 +72,7 @@ async function deleteUncommitted(table: Table, planId: string, commits: PendingC
     if (name.includes(planId) && !committed.has(name)) keys.push(key);
   }
   // A ledger that was restored from a backup may be older than the log, and know nothing of its plan's commit.
-  const needed = keys.length > 0 ? await neededOf(table, planId) : new Set();
+  const needed = keys.length > 0 ? await despiteCleanup(table, () => neededOf(table, planId)) : new Set();
   await store.delete(keys.filter((key) => !needed.has(posix.basename(key))));
   // The name of an empty partition folder is a value too.
   await tidyFolder(store, 0, planId);
