@@ -8,6 +8,8 @@ export interface Evidence {
   quotedFields: string[];
   /** A purge was cut short, and may have taken the rows that would have named some files. */
   isResumed?: boolean;
+  /** Whether the condition holds for any row of a Parquet file on the scratch disk that has the table's columns. */
+  isMetIn(path: string): Promise<boolean>;
 }
 
 /** The files outside the table that hold them. */

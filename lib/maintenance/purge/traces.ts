@@ -1,6 +1,7 @@
 // Finds the rows to be purged: in live files, behind deletion vectors, in old and uncommitted files, and under tags.
 import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
+import { fileListLiteral, identifier } from '../../base/quote.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Add } from '../../protocol/actions.ts';
@@ -40,7 +41,12 @@ function whole(files: readonly Add[]): Add[] {
 
 /** One purge's search of one table. */
 export class Search {
-  readonly evidence: Evidence = { sourceFiles: new Set(), clues: new Map(), quotedFields: [] };
+  readonly evidence: Evidence = {
+    sourceFiles: new Set(),
+    clues: new Map(),
+    quotedFields: [],
+    isMetIn: (path) => this.#isMetIn(path),
+  };
   readonly rounds: Rounds;
   readonly #table: Table;
   readonly #signal: AbortSignal | undefined;
@@ -83,6 +89,15 @@ export class Search {
         isInDoubt ||
         (await hadOtherLayouts(this.#table, base)),
     };
+  }
+
+  async #isMetIn(path: string): Promise<boolean> {
+    const base = present(await this.#table.log.latest());
+    return this.rounds.withCondition(base, ({ session, edit: { alias } }, condition) =>
+      session.hasRows(
+        `FROM read_parquet(${fileListLiteral([path])}) AS ${identifier(alias)} WHERE (${condition})`,
+      ),
+    );
   }
 
   /** The fields from files that the erased rows had, or may have had. `isInDoubt` says that some of those rows cannot be read. */

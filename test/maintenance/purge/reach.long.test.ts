@@ -230,11 +230,14 @@ test('CASCADE refreshes a view that has only ever had counts, and keeps its hist
   for (const view of ['n', 'sizes', 'last', 'once']) expect(await places(view)).toEqual([]);
 });
 
-test('PURGE finds by a long id the landing file of a row that was deleted and vacuumed', async () => {
-  const { lake, load, rows } = purgeLake();
-  await load('t/a.csv', 'id,n\n48151623,7\n');
-  await load('t/b.csv', 'id,n\n48151624,7\n');
-  await lake.sql(`ALTER TABLE t SET TBLPROPERTIES ('delta.deletedFileRetentionDuration' = 'interval 0 hours');
-    DELETE FROM t WHERE id = 48151623; VACUUM t`);
-  expect(await rows('PURGE FROM t WHERE id = 48151623')).toMatchObject([{ landingFiles: ['t/a.csv'] }]);
-});
+test.each([48_151_623, 7])(
+  'PURGE finds by the id %d the landing file of a row that was deleted and vacuumed',
+  async (id) => {
+    const { lake, load, rows } = purgeLake();
+    await load('t/a.csv', `id,n\n${id},1\n`);
+    await load('t/b.csv', `id,n\n${id + 1},7\n`);
+    await lake.sql(`ALTER TABLE t SET TBLPROPERTIES ('delta.deletedFileRetentionDuration' = 'interval 0 hours');
+      DELETE FROM t WHERE id = ${id}; VACUUM t`);
+    expect(await rows(`PURGE FROM t AS x WHERE x.id = ${id}`)).toMatchObject([{ landingFiles: ['t/a.csv'] }]);
+  },
+);
