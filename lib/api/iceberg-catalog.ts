@@ -27,7 +27,8 @@ const ERROR_TYPES: Record<string, string | undefined> = {
 };
 
 export function isCatalogPath(path: string): boolean {
-  return path.startsWith(`${ROOT}/`);
+  // The router drops a trailing slash.
+  return path === ROOT || path.startsWith(`${ROOT}/`);
 }
 
 function failure(code: number, type: string, message: string, headers?: Headers): Response {
