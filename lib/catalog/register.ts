@@ -16,12 +16,18 @@ async function save(place: Table, location: Location): Promise<void> {
     throw new SiltError('commit_timeout', `Someone else changed ${place.name} meanwhile. Try again.`);
 }
 
-/** Takes a registration back if a table was created under the name while its location was being written. */
-async function yieldToNewTable(place: Table): Promise<void> {
+/** Writes a registration, and takes it back if a table or view has taken the name meanwhile. */
+async function claimName(place: Table, location: Location): Promise<void> {
+  const before = place.log.held?.version;
+  await save(place, location);
   await fenceOffCreators(place);
-  if (!live(await place.log.latest())) return;
-  const location = await readLocation(place.log.store);
-  if (location) await save(place, { ...location, isDropped: true });
+  const [latest, view] = await Promise.all([place.log.latest(), readView(place.log.store)]);
+  const isTaken = !!live(latest) || !!view;
+  if (!isTaken && latest?.version === before) return;
+  const stored = await readLocation(place.log.store);
+  // A table that came and went has taken the registration with it.
+  if (!isTaken && stored && !stored.isDropped) return;
+  if (stored && !stored.isDropped) await save(place, { ...stored, isDropped: true });
   throw tableExists(place);
 }
 
@@ -47,17 +53,16 @@ export async function registerTable(
   }
   const snapshot = mustExist(table, await latestOf(table));
   assertReadable(place.name, snapshot);
-  await save(place, { url: root.slice(0, -1), isDropped: false, stored: earlier?.stored });
-  await yieldToNewTable(place);
+  await claimName(place, { url: root.slice(0, -1), isDropped: false, stored: earlier?.stored });
   return { version: snapshot.version, rows: 0 };
 }
 
 /**
  * A view or registration that lost its name to a table takes itself back, unless its writer dies first. The table
- * then hides it, so call this before the table is dropped.
+ * then hides it, so call this before the table is dropped or leaves the name.
  */
 export async function dropHiddenHolders({ log, location: elsewhere }: Table): Promise<void> {
-  // A transaction's table may not be the one that has the name now.
+  // A transaction's table may not be the one that has the name now, so this waits for its COMMIT.
   if (elsewhere !== undefined || log instanceof DraftLog) return;
   const [location, view] = await Promise.all([readLocation(log.store), readView(log.store)]);
   const isRegistered = location && !location.isDropped;
@@ -79,13 +84,11 @@ export async function setRegistered(
   const ownMs = own && (await place.log.readCommit(own.version))?.timestampMs;
   if (
     live(own) ||
-    (await readView(place.log.store)) ||
-    (!isDropped && (ownMs ?? 0) > (location.stored?.modifiedMs ?? 0))
+    (!isDropped && ((await readView(place.log.store)) || (ownMs ?? 0) > (location.stored?.modifiedMs ?? 0)))
   )
     return undefined;
   resolver.assertOwner(`${isDropped ? 'Dropping' : 'Undropping'} a table that has a LOCATION`);
-  await save(place, { ...location, isDropped });
-  if (!isDropped) await yieldToNewTable(place);
+  await (isDropped ? save : claimName)(place, { ...location, isDropped });
   // Its folder may be gone, which is a good reason to drop it.
   const latest = await resolver
     .resolve({ name: place.name, location: location.url }, 'read')

@@ -33,6 +33,8 @@ export interface Requester {
   guard?: CommitGuard;
   /** The data files that it stores have this in their names. */
   planId?: string;
+  /** This ends its wait for a name that is being renamed. */
+  signal?: AbortSignal;
 }
 
 /** This is a connection's own view of the lake: its temporary names, and the tables of its transaction. */
@@ -43,12 +45,18 @@ export interface Overlay {
   holds(name: string): boolean;
 }
 
+/** This is a request that needs a name which is being renamed. */
+export interface Waiter {
+  isReading?: boolean;
+  signal?: AbortSignal;
+}
+
 /** Sees the rename `id` to its end. False means that it goes on elsewhere, and that a reader can use the table meanwhile. */
 export type RenameFinisher = (
   resolver: Resolver,
   table: Table,
   id: string,
-  isReading: boolean,
+  waiter: Waiter,
 ) => Promise<boolean>;
 
 interface Scope extends Requester, Asker {
@@ -103,12 +111,18 @@ export class Resolver {
     this.#gate = new Gate(catalog.storage, services.audit, scope);
   }
 
-  forRequest({ userName = this.#scope.userName, guard = this.#scope.guard, planId }: Requester): Resolver {
+  forRequest({
+    userName = this.#scope.userName,
+    guard = this.#scope.guard,
+    signal = this.#scope.signal,
+    planId,
+  }: Requester): Resolver {
     const { root, overlay, finishRename, user, audited } = this.#scope;
     const asker = { user, audited, userName: user?.name ?? userName };
     const scope = {
       ...asker,
       guard,
+      signal,
       planId,
       root,
       overlay,
@@ -342,8 +356,12 @@ export class Resolver {
 
   /** Finishes the rename that has marked an entry, if any. True means that its name must be looked up again. */
   async #finishedRename(entry: CatalogEntry, isReading: boolean): Promise<boolean> {
-    const [id, { root = this, finishRename }] = [renameOf(entry), this.#scope];
-    return id !== undefined && !!finishRename && finishRename(root, this.#tableOf(entry), id, isReading);
+    const [id, { root = this, finishRename, signal }] = [renameOf(entry), this.#scope];
+    return (
+      id !== undefined &&
+      !!finishRename &&
+      finishRename(root, this.#tableOf(entry), id, { isReading, signal })
+    );
   }
 
   async #newest(name: TableName | string, access: Access): Promise<Resolved> {

@@ -21,7 +21,11 @@ export interface WorkerParts {
   /** Throws unless the job's user, if it has one, may still do this stage's work. */
   assertAllowed?(record: Pick<JobRecord, 'id' | 'user'>, stage: Stage): Promise<void>;
   /** `planId` goes into the names of the data files that are stored through the table. */
-  open(table: Stage['tables'][string], guard: CommitGuard, planId?: string): Promise<JobTable>;
+  open(
+    table: Stage['tables'][string],
+    worker: Pick<Pass, 'guard' | 'signal'>,
+    planId?: string,
+  ): Promise<JobTable>;
   /** Closes a plan's ledger, and deletes the plan's files that are in no commit. */
   retire(planId: string): Promise<void>;
   /** Makes sure that an entry cannot land later, and says whether it has landed. */

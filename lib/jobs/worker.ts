@@ -163,7 +163,7 @@ export class JobWorker {
     await this.#parts.assertAllowed?.(record, stage);
     const opened = await inParallel(Object.entries(stage.tables), async ([role, table]) => [
       role,
-      await open(table, guard, stage.hasLedger ? stage.id : undefined),
+      await open(table, { guard, signal: activity.signal }, stage.hasLedger ? stage.id : undefined),
     ]);
     const tables = Object.fromEntries(opened) as JobTables;
     const stored = this.#stored(record, stage);

@@ -100,19 +100,3 @@ test('a registered table whose folder has gone is listed, named by reads and by 
   await expect(lake.sql('FROM ext')).rejects.toMatchObject({ code: 'location_unreachable' });
   expect(await rows('DROP TABLE ext; SHOW TABLES')).toEqual([]);
 });
-
-test.each([
-  ['view', 'CREATE VIEW t AS SELECT 2 AS n'],
-  ['location', `CREATE TABLE t LOCATION '%'`],
-])('DROP TABLE uncovers no %s that lost the name to the table, and whose writer died', async (note, sql) => {
-  const [outside, loser, { lake, store, column }] = [testLake(), testLake(), testLake()];
-  await outside.lake.sql('CREATE TABLE o AS SELECT 2 AS n');
-  await loser.lake.sql(sql.replace('%', `${outside.folder}/tables/main/o`));
-  await lake.sql('CREATE TABLE t AS SELECT 1 AS n');
-  const key = `tables/main/t/_silt/${note}`;
-  await store.put(key, (await loser.store.get(key))!.bytes);
-  await lake.sql('DROP TABLE t');
-  await expect(lake.sql('FROM t')).rejects.toMatchObject({ code: 'table_not_found' });
-  await lake.sql('UNDROP TABLE t');
-  expect(await column('FROM t')).toEqual([1]);
-});

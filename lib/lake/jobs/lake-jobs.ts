@@ -66,8 +66,8 @@ export class LakeJobs {
         onWarning(`The work after the job ${ended.id} failed: ${messageOf(error)}`),
       ),
     );
-    const requestsUnder = (guard: CommitGuard): JobRequests =>
-      new JobRequests(resolver.forRequest({ guard }), this.#records, (load, source) =>
+    const requestsUnder = (guard: CommitGuard, signal?: AbortSignal): JobRequests =>
+      new JobRequests(resolver.forRequest({ guard, signal }), this.#records, (load, source) =>
         this.split(load, source),
       );
     this.worker = new JobWorker({
@@ -75,11 +75,11 @@ export class LakeJobs {
       runtime,
       kinds: (guard) => requestsUnder(guard).kinds,
       assertAllowed: (record, stage) => assertStageAllowed(resolver, record, stage),
-      open: ({ name, location }, guard, planId) =>
-        tableAt(resolver.forRequest({ guard, planId }), name, location),
+      open: ({ name, location }, { guard, signal }, planId) =>
+        tableAt(resolver.forRequest({ guard, signal, planId }), name, location),
       retire: (planId) => retirePlan(resolver, this.#records, planId),
       fenceOff: async (commit) => fenceOff(await tableAt(resolver, commit.table, commit.location), commit),
-      perform: (record, pass) => requestsUnder(pass.guard).perform(record, pass),
+      perform: (record, pass) => requestsUnder(pass.guard, pass.signal).perform(record, pass),
       onFailure(record) {
         if (onJobFailure) onJobFailure(stateOf(record));
         else if (record.schedule?.dueMs !== undefined)

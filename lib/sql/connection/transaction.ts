@@ -4,6 +4,7 @@ import { present } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { hasCode, SiltError } from '../../base/errors.ts';
 import { attempts } from '../../base/runtime.ts';
+import { dropHiddenHolders } from '../../catalog/register.ts';
 import type { Access, Resolver } from '../../catalog/resolver.ts';
 import { horizonOf } from '../../log/horizon.ts';
 import { Contention } from '../../log/lease.ts';
@@ -13,7 +14,7 @@ import type { Change } from '../../table/commit/change.ts';
 import { transactOrWithdraw, type WriteOptions, type Written } from '../../table/commit/transact.ts';
 import { DraftLog, draftTable } from '../../table/draft/draft-log.ts';
 import { discardDraft, draftEntries, squash } from '../../table/draft/squash.ts';
-import { mustExist, type Resolved, type Services, type Table, type View } from '../../table/table.ts';
+import { live, mustExist, type Resolved, type Services, type Table, type View } from '../../table/table.ts';
 
 /** This is what a name stood for when the transaction first met it. */
 interface Pin {
@@ -199,6 +200,7 @@ export class OpenTransaction {
       return table.engine.withSession(options.signal, async (session) => {
         const isRead = this.#pinOf(name)?.isRead ?? false;
         change = await squash(session, this.#drafted(table, log), log.base, entries, isRead);
+        if (!live(log.held)) await dropHiddenHolders(table);
         return (await commit(session, change, { plannedOn: { base: log.base } })) ?? { withdrawn: true };
       });
     });

@@ -58,7 +58,7 @@ async function createView(
 ): Promise<Written> {
   const { name } = statement;
   const place = await resolver.resolve(name, 'define');
-  return transact(place, options, async () => {
+  return transact(place, options, async (base) => {
     if (await isTable(resolver, name)) throw notAView(place);
     const document = viewDocument(place.log.store);
     const earlier = await document.readForSwap();
@@ -71,10 +71,14 @@ async function createView(
     const view = await viewOf(resolver, statement, place.name, earlier?.value, options.signal);
     if (!(await document.swap(earlier?.stored, view))) return undefined;
     await fenceOffCreators(place);
-    if (!(await isTable(resolver, name))) return { version: view.version, rows: 0 };
-    // A table took the name meanwhile.
-    await place.log.store.delete([VIEW_KEY]);
-    throw notAView(place);
+    if (await isTable(resolver, name)) {
+      // A table took the name meanwhile.
+      await place.log.store.delete([VIEW_KEY]);
+      throw notAView(place);
+    }
+    // A table that came and went has taken the view with it.
+    const isGone = place.log.held?.version !== base?.version && !(await document.read());
+    return isGone ? undefined : { version: view.version, rows: 0 };
   });
 }
 

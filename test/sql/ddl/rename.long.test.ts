@@ -234,6 +234,32 @@ describe('a rename', () => {
     expect(await column(ids('b'))).toEqual([1, 2]);
   });
 
+  test.each(['INSERT INTO b VALUES (3)', 'ALTER TABLE x RENAME TO y'])(
+    'does not keep a cancel from the waiting job of %s',
+    async (sql) => {
+      const place = sharedPlace('a folder');
+      const renamer = steppedLake({ store: place.store, limits: { jobBytes: 1, taskBytes: 1 } });
+      await renamer.lake.sql(`${TWO_ROWS}; CREATE TABLE x AS SELECT 9 AS id`);
+      await renamer.lake.jobs.sql('json', 'ALTER TABLE a RENAME TO b', {
+        patienceMs: Number.POSITIVE_INFINITY,
+      });
+      let looks = 0;
+      const { lake, column, started } = steppedLake({
+        store: intercepted(place.store, async (_, key, carryOut) => {
+          looks += Number(key.endsWith('.silt/rename'));
+          return carryOut();
+        }),
+      });
+      await lake.jobs.sql('json', sql);
+      const step = lake.jobs.worker.step(started[0]!);
+      await expect.poll(() => looks, { timeout: 20_000 }).toBeGreaterThan(3);
+      expect(await lake.jobs.cancel(started[0]!.id)).toMatchObject({ status: 'cancelled' });
+      await step;
+      expect(await renamer.finish()).toMatchObject({ job: { status: 'succeeded' } });
+      expect([await column(ids('b')), await column(ids('x'))]).toEqual([[1, 2], [9]]);
+    },
+  );
+
   test('by a job is not held up by the jobs that wait for it', async () => {
     const place = sharedPlace('a folder');
     const other = place.open();

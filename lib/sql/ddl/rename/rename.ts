@@ -1,7 +1,7 @@
 // Runs ALTER TABLE … RENAME TO and ALTER VIEW … RENAME TO. The files of a large table are copied by a job.
 import { present, sum, toArray } from '../../../base/collections.ts';
 import { inParallel } from '../../../base/concurrency.ts';
-import { SiltError } from '../../../base/errors.ts';
+import { cancelled, SiltError } from '../../../base/errors.ts';
 import { sha256 } from '../../../base/hash.ts';
 import { MIB } from '../../../base/limits.ts';
 import { parseTableName, qualified, type TableName } from '../../../catalog/names.ts';
@@ -227,11 +227,13 @@ async function rename(
     const answer = ended.find((one) => one.id === id);
     if (answer) return answer;
     if (current && !(current.id === id && isWithJob(current))) {
-      await finishCurrent(resolver);
+      await finishCurrent(resolver, options);
       continue;
     }
     const moves = current?.moves ?? (await movesOf(asker, statement));
     if (!moves) return undefined;
+    // Once it has begun, nothing stops it.
+    if (!current && options.signal?.aborted) throw cancelled();
     assertMayReturn(resolver, found.value, moves);
     const userName = options.userName ?? resolver.userName;
     const leased = await LeasedRename.take(resolver, found, current ?? { id, moves, step: 'seal', userName });

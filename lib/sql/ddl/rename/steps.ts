@@ -1,9 +1,10 @@
 // Takes a rename through its steps. docs/architecture.md says why they are safe in this order.
 import { inParallel } from '../../../base/concurrency.ts';
-import { SiltError } from '../../../base/errors.ts';
+import { cancelled, SiltError } from '../../../base/errors.ts';
 import { attempts } from '../../../base/runtime.ts';
 import { plainName, qualified, type TableName } from '../../../catalog/names.ts';
-import type { RenameFinisher, Resolver } from '../../../catalog/resolver.ts';
+import { dropHiddenHolders } from '../../../catalog/register.ts';
+import type { RenameFinisher, Resolver, Waiter } from '../../../catalog/resolver.ts';
 import { routeToRenamed } from '../../../ingest/routing/renamed.ts';
 import { carryFirstSeen } from '../../../maintenance/vacuum/first-seen.ts';
 import { renameIdOf } from '../../../protocol/properties/properties.ts';
@@ -138,6 +139,8 @@ const WORK: Record<RenameStep, (leased: LeasedRename) => Promise<void>> = {
     await leased.save({ route: await routeToRenamed(resolver, nameIn(main.from), main.to) });
   },
   vacate: eachTable(async (places, leased) => {
+    await leased.hold();
+    await dropHiddenHolders(places.source);
     await empty(places, leased);
     await deleteSource(places, leased);
   }),
@@ -183,10 +186,10 @@ function stillRenaming({ moves: [{ from, to }] }: Rename): SiltError {
   );
 }
 
-/** Sees the rename in progress to its end, by waiting for its owner or taking over. False means that `isReading` need not wait. */
+/** Sees the rename in progress to its end, by waiting for its owner or taking over. False means that a reader need not wait. */
 export async function finishCurrent(
   resolver: Resolver,
-  isReading = false,
+  { isReading = false, signal }: Waiter,
   onlyId?: string,
 ): Promise<boolean> {
   const { runtime, limits } = resolver.services;
@@ -197,6 +200,7 @@ export async function finishCurrent(
     if (!current || current.id !== (onlyId ??= current.id)) return true;
     if (isLeased(resolver, current)) {
       if (isReading && isReadable(current)) return false;
+      if (signal?.aborted) throw cancelled();
       continue;
     }
     const leased = await LeasedRename.take(resolver, found, current);
@@ -215,8 +219,8 @@ export async function finishCurrent(
 }
 
 /** The resolver calls this when it meets a name that a rename has marked. */
-export const finishRename: RenameFinisher = async (resolver, table, id, isReading) => {
-  if (!(await finishCurrent(resolver, isReading, id))) return false;
+export const finishRename: RenameFinisher = async (resolver, table, id, waiter) => {
+  if (!(await finishCurrent(resolver, waiter, id))) return false;
   // A mark that is still there came from a process that had paused, after its rename was taken back.
   const place = await resolver.forRename().resolve(table.name, 'define');
   if (table.view ?? table.location) await unmarkDocument(place, table.view ? 'view' : 'registered', id);
