@@ -65,6 +65,15 @@ function changedHands(name: string): SiltError {
   return serializationFailure(`${name} has become another table's name`);
 }
 
+/** A vacuum takes an old draft even where it keeps the version that the draft continues. */
+function draftTaken(name: string): (error: unknown) => never {
+  return (error) => {
+    throw hasCode(error, 'not_found')
+      ? serializationFailure(`VACUUM or PURGE has taken what was written to ${name}`)
+      : error;
+  };
+}
+
 /** Runs a whole transaction, and again after each conflict, for as long as one statement would go on trying. */
 export async function repeatTransaction<T>(
   { runtime, limits }: Services,
@@ -134,6 +143,7 @@ export class OpenTransaction {
       if (hasCode(cause, 'damaged_table', 'query_failed', 'not_found', 'version_not_found'))
         await this.#assertKept(resolver, [...this.#tables.keys()]);
       if (hasCode(cause, 'damaged_table')) await this.#assertSameTables(resolver);
+      if (hasCode(cause, 'damaged_table', 'query_failed', 'not_found')) await this.#assertDraftKept(resolver);
       throw cause;
     }
     const hasWritten = await this.#noteStatement(before);
@@ -179,7 +189,7 @@ export class OpenTransaction {
     const found = await resolver.read(name, access);
     if (found.table.isHidden) mustExist(found.table, undefined);
     const log = await this.#open(found);
-    const entries = await draftEntries(found.table.log, keys);
+    const entries = await draftEntries(found.table.log, keys).catch(draftTaken(name));
     let change: Change | undefined;
     const table: Table = {
       ...found.table,
@@ -267,6 +277,13 @@ export class OpenTransaction {
     });
   }
 
+  async #assertDraftKept(resolver: Resolver): Promise<void> {
+    const { written } = this.state;
+    if (!written || written.entries.length === 0) return;
+    const { table } = await resolver.asOwner().read(written.name);
+    await draftEntries(table.log, written.entries).catch(draftTaken(written.name));
+  }
+
   /** A rename takes a table's files along, and the name's next table hides that there was one. */
   async #assertSameTables(resolver: Resolver): Promise<void> {
     await inParallel([...this.#tables.keys()], async (name) => {
@@ -304,7 +321,7 @@ export class OpenTransaction {
       table.runtime,
       base,
       written?.name === name ? written.entries : [],
-    );
+    ).catch(draftTaken(name));
     this.#logs.set(name, { log, horizon });
     return log;
   }

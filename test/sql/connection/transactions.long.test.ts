@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { toArray } from '../../../lib/base/collections.ts';
 import { SiltError } from '../../../lib/base/errors.ts';
-import { NO_RETENTION } from '../../support/aging.ts';
+import { agingLake, NO_RETENTION } from '../../support/aging.ts';
 import { hurriedRuntime, intercepted, isLogEntry, memoryStore, overtakenBy } from '../../support/faults.ts';
 import { upgrade } from '../../support/foreign.ts';
 import { testLake } from '../../support/lake.ts';
@@ -305,6 +305,21 @@ describe('a transaction beside other writers', () => {
     await expect(writer.sql('COMMIT')).rejects.toMatchObject({ code: 'serialization_failure' });
     expect([await pairs(), await pairs('u')]).toEqual([[], ['1:0', '2:0', '3:0']]);
   });
+
+  test.each(['COMMIT', 'FROM t'])(
+    'has a conflict at %s once a VACUUM has taken its old draft',
+    async (next) => {
+      const { lake, column, pass, keys } = agingLake();
+      await lake.sql('CREATE TABLE t AS SELECT 1 AS id');
+      const connection = lake.connect();
+      await connection.sql('BEGIN; INSERT INTO t VALUES (2)');
+      pass(8);
+      await lake.sql('VACUUM t');
+      expect((await keys()).filter((key) => key.includes('draft'))).toEqual([]);
+      await expect(connection.sql(next)).rejects.toMatchObject({ code: 'serialization_failure' });
+      expect(await column('FROM t')).toEqual([1]);
+    },
+  );
 
   test('survives a VACUUM, but neither reads nor keeps what a PURGE erased', async () => {
     const { lake, pairs, keys } = await lakeWith(NO_RETENTION);
