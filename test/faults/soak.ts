@@ -144,7 +144,11 @@ try {
 } catch (error) {
   failures.push(String(error));
 } finally {
-  for (const { child } of servers.values()) child.kill('SIGKILL');
+  for (const [command, { child, output }] of servers) {
+    const end = child.signalCode ?? child.exitCode;
+    if (end) failures.push(`silt ${command} ended with ${end}:\n${output.stderr.slice(-2000)}`);
+    child.kill('SIGKILL');
+  }
 }
 if (failures.length === 0) rmSync(folder, { recursive: true });
 console.log(
