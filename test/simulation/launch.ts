@@ -11,7 +11,7 @@ import type { Outcome } from './worker.ts';
 export const ROOT = join(import.meta.dirname, '../..');
 /** What crashed machines were doing is never collected, so a worker is replaced before that adds up. */
 const SEEDS_PER_WORKER = 50;
-/** Some hundred times what a seed takes. */
+/** A worker that prints nothing for this long has hung. */
 const SEED_TIMEOUT_MS = 300_000;
 /** A seed makes and deletes hundreds of small files, which is cheaper in memory. */
 const SCRATCH_PARENT = existsSync('/dev/shm') ? '/dev/shm' : tmpdir();
@@ -60,7 +60,9 @@ function startWorker(bundle: string, { isTraced, seedTimeoutMs = SEED_TIMEOUT_MS
       seedsLeft--;
       child.stdin.write(`${seed}\n`);
       const timeout = setTimeout(() => child.kill('SIGKILL'), seedTimeoutMs);
-      const line = await lines.next().finally(() => clearTimeout(timeout));
+      let line = await lines.next();
+      for (; !line.done && line.value === ''; line = await lines.next()) timeout.refresh();
+      clearTimeout(timeout);
       if (!line.done) return JSON.parse(line.value);
       seedsLeft = 0;
       const [code, signal] = await exit;

@@ -1,5 +1,5 @@
 // Reads seeds from standard input, and prints a line of JSON for each. launch.ts starts it.
-import { mkdtempSync, readSync, realpathSync, rmSync } from 'node:fs';
+import { mkdtempSync, readSync, realpathSync, rmSync, writeSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
@@ -11,6 +11,8 @@ import { World } from './world.ts';
 
 /** Many times what a run takes. */
 const MAX_STEPS = 200_000;
+/** An empty line after this many steps tells launch.ts that a seed on a busy machine is only slow. */
+const STEPS_PER_HEARTBEAT = 100;
 
 export interface Outcome {
   seed: number;
@@ -34,6 +36,7 @@ async function run(seed: number, isTraced: boolean): Promise<Outcome> {
   world.spawn('the scenario', 0, () => scenario(world));
   try {
     for (let steps = 0; running.size > 0 && failures.length === 0; steps++) {
+      if (steps % STEPS_PER_HEARTBEAT === 0) writeSync(1, '\n');
       const isStuck = steps > MAX_STEPS || !(await scheduler.step());
       if (isStuck && running.size > 0) throw new Violation(`Work did not finish in ${steps} steps.`);
     }
