@@ -91,3 +91,27 @@ test('a large PURGE commits nothing once its right is revoked, and once for its 
   });
   expect(await t.column('SELECT id FROM t ORDER BY id')).toEqual([1, 3]);
 });
+
+test('a repeat names a clone that holds the rows, though the condition finds them no more', async () => {
+  const t = testLake({ runtime: hurriedRuntime() });
+  await t.lake.sql(`CREATE TABLE t AS SELECT 1 AS id, 'ann' AS who; CREATE TABLE c DEEP CLONE t`);
+  const purge = () =>
+    t.lake.sql(`PURGE FROM t WHERE id IN (SELECT id FROM t WHERE who = 'ann')`, { idempotencyKey: 'k' });
+  const { rows } = await purge();
+  expect(rows).toMatchObject([{ numDeletedRows: 1n, otherTables: ['main.c'] }]);
+  expect((await purge()).rows).toEqual(rows);
+});
+
+test('a PURGE runs to its end, though its condition names a field that it has dropped', async () => {
+  const t = steppedLake({ runtime: hurriedRuntime(), limits: LIMITS });
+  await t.lake.sql(`CREATE TABLE t TBLPROPERTIES ('silt.ingest.badRows' = 'quarantine')`);
+  await t.load('t/a.jsonl', `{"id":1,"seen":{"x":1}}\n{"id":2,"seen":{"${SECRET}":1}}\n["${SECRET}",1]\n`);
+  await t.lake.sql('CREATE TABLE c DEEP CLONE t');
+  await t.lake.jobs.sql('json', `PURGE FROM t WHERE seen."${SECRET}" = 1 CASCADE`);
+  const { job } = await t.finish();
+  expect([job.error, job.result?.rows]).toMatchObject([
+    undefined,
+    ['main.t', 'main.c', 'main.t_bad_rows'].map((table) => ({ table, numDeletedRows: 1 })),
+  ]);
+  expect(await placesOf(SECRET, `${t.folder}/tables`)).toEqual([]);
+});

@@ -1,7 +1,7 @@
 // PURGE: one commit takes the rows out and ends the history; then all that held them is deleted.
 import { unescape } from 'node:querystring';
 import { present } from '../../base/collections.ts';
-import { SiltError } from '../../base/errors.ts';
+import { hasCode, SiltError } from '../../base/errors.ts';
 import type { Resolver } from '../../catalog/resolver.ts';
 import { HANDED_OVER, type OrHandedOver } from '../../jobs/job.ts';
 import { horizonOf, purgedAt } from '../../log/horizon.ts';
@@ -16,11 +16,18 @@ import { dependentHints } from '../../table/versions/dependents.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { mustExist, type Table } from '../../table/table.ts';
 import { transact } from '../../table/commit/transact.ts';
+import type { Binder } from '../condition.ts';
 import { cancelOverdueClones, copiesOf, pendingAmong, strandedAmong } from '../vacuum/clones.ts';
 import { entriesFrom } from '../vacuum/named-files.ts';
 import { unlessUnreadable } from './past-files.ts';
 import { badRowsBinder, badRowsCondition, filesOfBadRows, isBadRowsTable } from './bad-rows.ts';
-import { type Findings, findingsDocument, NO_FINDINGS, type StoredFindings } from './findings.ts';
+import {
+  type Findings,
+  findingsDocument,
+  NO_FINDINGS,
+  type StoredFindings,
+  wasSearched,
+} from './findings.ts';
 import { hasLogToCut, isPurgeUnfinished } from './leftovers.ts';
 import { PurgeHandedOver, type RoundOptions } from './rounds.ts';
 import { commitPurge, countPurged, deleteTraces } from './steps.ts';
@@ -44,12 +51,16 @@ export interface Purged extends Findings {
   numDeletedRows: number;
 }
 
-/** It answers `HANDED_OVER` where it has committed, and has left the deleting to tasks. */
+/**
+ * It answers `HANDED_OVER` where it has committed, and has left the deleting to tasks. `holdingClones` are kept with
+ * its findings, since a condition that reads the table may not find their rows again.
+ */
 async function purgeOne(
   resolver: Resolver,
   table: Table,
   options: PurgeOptions,
   search: Search,
+  holdingClones: string[],
 ): Promise<OrHandedOver<Purged>> {
   const { dryRun, signal, userName } = options;
   const startMs = table.runtime.now();
@@ -75,7 +86,7 @@ async function purgeOne(
       firstVersion(base.metadata),
       (await entriesFrom(base, 0))[0]?.version ?? 0,
     );
-    const otherTables = await lendersOf(resolver, traces.borrowed);
+    const otherTables = [...(await lendersOf(resolver, traces.borrowed)), ...holdingClones];
     let holders = isKnown ? seen?.holders : undefined;
     // This comes before the commit, since afterwards no row is left to say which file it came from.
     const findHolders = async (): Promise<void> => {
@@ -151,7 +162,11 @@ async function badRowsOf(
   const side = badRowsName && (await resolver.read(badRowsName(table.name)));
   const names = side?.latest && isBadRowsTable(side.latest) ? [side.table.name] : [];
   if (!side?.latest || names.length === 0 || !cascade) return { files: [], names, run: async () => [] };
-  const condition = await new Search(table, options).rounds.withCondition(base, badRowsCondition);
+  const deriving = new Search(table, options).rounds.withCondition(base, badRowsCondition);
+  // The table's condition may no longer fit it, and a purge of the bad rows that has ended needs none.
+  const condition = await deriving.catch(async (error: unknown) => {
+    if (!hasCode(error, 'query_failed') || !(await wasSearched(side.table, options))) throw error;
+  });
   const own = {
     ...options,
     badRowsName: undefined,
@@ -160,10 +175,12 @@ async function badRowsOf(
     holders: async () => ({ landing: [], quarantined: [] }),
   };
   return {
-    files: await filesOfBadRows(side.table, side.latest, condition, signal),
+    files: condition === undefined ? [] : await filesOfBadRows(side.table, side.latest, condition, signal),
     names,
-    run: ({ quotedFields }) =>
-      purge(resolver, side.table, { ...own, bind: badRowsBinder(condition, quotedFields) }, visited),
+    run: ({ quotedFields }) => {
+      const bind: Binder = async (...binding) => badRowsBinder(await deriving, quotedFields)(...binding);
+      return purge(resolver, side.table, { ...own, bind }, visited);
+    },
   };
 }
 
@@ -176,10 +193,11 @@ export async function purge(
 ): Promise<Purged[]> {
   visited.add(table.name);
   const { cascade, signal } = options;
-  // A condition that does not fit the table must not reach its clones.
   const latest = (await table.log.latest()) ?? mustExist(table, undefined);
   const search = new Search(table, options);
-  await search.rounds.withCondition(latest, async () => undefined);
+  // A condition that does not fit the table must not reach its clones. It need not fit once the table has been
+  // purged, since it may name a field that went with the rows.
+  if (!(await wasSearched(table, options))) await search.rounds.withCondition(latest, async () => undefined);
   const others: Purged[] = [];
   if (!options.dryRun) await cancelOverdueClones(resolver, table);
   // These are asked for first, so that a clone which commits meanwhile is among them or among the copies.
@@ -187,6 +205,7 @@ export async function purge(
   const holding = [...(await pendingAmong(resolver, hints)), ...(await strandedAmong(resolver, hints))].map(
     (hint) => hint.table,
   );
+  const holdingClones: string[] = [];
   for (const clone of await copiesOf(resolver, table, signal)) {
     if (visited.has(clone.table.name)) continue;
     const holds = (): Promise<boolean> =>
@@ -195,12 +214,12 @@ export async function purge(
       others.push(
         ...(await purge(resolver, clone.table, options, visited).catch(inClone(clone.table, table))),
       );
-    else if (options.endsHistory ?? (await holds())) holding.push(clone.table.name);
+    else if (options.endsHistory ?? (await holds())) holdingClones.push(clone.table.name);
   }
   const badRows = await badRowsOf(resolver, table, latest, options, visited);
-  holding.push(...badRows.names);
+  holding.push(...holdingClones, ...badRows.names);
   for (const file of badRows.files) search.evidence.sourceFiles.add(file);
-  const own = await purgeOne(resolver, table, options, search);
+  const own = await purgeOne(resolver, table, options, search, holdingClones);
   // The bad rows go last, once the receipts keep their files from loading them again.
   others.push(...(await badRows.run(search.evidence)));
   if (own === HANDED_OVER) throw new PurgeHandedOver();

@@ -9,7 +9,7 @@ import type { Snapshot } from '../../log/snapshot.ts';
 import type { Binder } from '../../maintenance/condition.ts';
 import { unlessUnreadable } from '../../maintenance/purge/past-files.ts';
 import { queryCopiesOf } from '../../maintenance/purge/copies.ts';
-import { findingsDocument } from '../../maintenance/purge/findings.ts';
+import { wasSearched } from '../../maintenance/purge/findings.ts';
 import { Rounds } from '../../maintenance/purge/rounds.ts';
 import { purge, type Purged, type PurgeOptions } from '../../maintenance/purge/purge.ts';
 import { entriesFrom } from '../../maintenance/vacuum/named-files.ts';
@@ -95,7 +95,8 @@ export async function purgeThrough(
     const { latest } = mustBeDerived(derived.table, await derived.table.log.latest());
     if (!(await outlivesSource(latest, (await sourcesIfAny(resolver, derived))?.streams))) continue;
     keepers.add(derived.table.name);
-    for (const each of [derived.table, ...(await eventsOf(resolver, derived))])
+    for (const each of [derived.table, ...(await eventsOf(resolver, derived))]) {
+      if (await wasSearched(each, options)) continue;
       await new Rounds(each, options)
         .withCondition(present(await each.log.latest()), async () => undefined)
         .catch((cause: unknown) => {
@@ -106,6 +107,7 @@ export async function purgeThrough(
             { cause },
           );
         });
+    }
   }
 
   const ownEvents = own ? await eventsOf(resolver, own) : [];
@@ -134,7 +136,7 @@ export async function purgeThrough(
       left.push(derived.table, ...sides);
     } else if (await isOwed(resolver, derived, erased())) {
       // A job comes here again after each round of tasks.
-      if (!dryRun && !(request && (await findingsDocument(derived.table, request.key).read()))) {
+      if (!dryRun && !(await wasSearched(derived.table, options))) {
         // Each further rebuild would give the next round new files to search, without end.
         const once = request && { key: `${request.key}\nrebuild`, sha256: '' };
         await refresh(resolver, derived, { signal, userName, request: once, fullFor: 'a source was purged' });
