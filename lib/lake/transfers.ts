@@ -77,8 +77,11 @@ export class Transfers {
   /** Puts a file in landing, where it appears whole. The landing rules say what becomes of it. */
   async receive(table: string, name: string, content: FileContent['content']): Promise<string> {
     const file = await this.#landingKey(table, name);
-    return this.#resolver.services.engine.scratch.withPath(async (path) => {
-      const { sha256: received } = await spool({ content }, path, this.#resolver.services.limits);
+    const { engine, limits } = this.#resolver.services;
+    // What this process could not load whole, the lake splits.
+    const landingLimits = { ...limits, wholeFileBytes: limits.fileBytes };
+    return engine.scratch.withPath(async (path) => {
+      const { sha256: received } = await spool({ content }, path, landingLimits);
       await noteUploader(this.#resolver, file, { sha256: received });
       await this.#files.receive(file, path, received);
       return file;

@@ -171,6 +171,14 @@ test('an upload URL of a local lake takes one file into landing', async () => {
     expect(await json(`/v1/tables/t/uploads?name=${name}`, '')).toMatchObject({ code: 'invalid_name' });
 });
 
+test('an upload may be larger than one process loads whole, up to the limit on files', async () => {
+  const { json, app } = testApi(undefined, { limits: { wholeFileBytes: 10, fileBytes: 100 } });
+  const { url, method } = await json('/v1/tables/t/uploads?name=a.csv', '');
+  const put = async (bytes: number) =>
+    (await app.request(url, { method, body: 'x'.repeat(bytes), headers: { host: 'localhost' } })).status;
+  expect([await put(100), await put(101)]).toEqual([200, 413]);
+});
+
 test('the change feed says which version to go on from', async () => {
   const { json, send, lake } = testApi();
   await lake.sql('CREATE TABLE t AS SELECT 1 AS id; INSERT INTO t VALUES (2)');
