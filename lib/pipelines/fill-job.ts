@@ -144,7 +144,9 @@ export async function planFill(
   // Refreshes go on meanwhile. The rebuild replaces their rows and positions together, and a further one catches up.
   const held = live(holder);
   const isStrict = !held || keepsRows(held);
-  const write = { base: holder, query, change, details, isStrict, reader: resolver };
+  // The owner cannot lose the right to read the sources, and whoever asks for the refresh does not need it.
+  const reader = resolver.user && resolver;
+  const write = { base: holder, query, change, details, isStrict, reader };
   const { withdrawn } = await planWrite(session, { ...write, access: base ? 'write' : 'create' }, planning);
   const alsoWrites = {
     tables: details.dropped ? [table.name + DROPPED] : [],

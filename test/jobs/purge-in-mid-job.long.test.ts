@@ -345,3 +345,12 @@ test('a purge that is a job rebuilds each derived table once, and ends its histo
   await t.expectIds('made', [1]);
   expect([await t.column('SELECT id FROM fed'), await t.places()]).toEqual([[1], []]);
 });
+
+test("a user rebuilds the owner's derived table as a job, with no right on its source", async () => {
+  const t = await setup();
+  await t.other.lake.sql(`CREATE STREAMING TABLE fed AS FROM STREAM(s);
+    CREATE USER bo; GRANT SELECT, MODIFY ON TABLE fed TO bo`);
+  await t.plan('REFRESH fed FULL', await t.lake.as('bo'));
+  const { job } = await t.finish();
+  expect([job.error, job.result?.rows]).toMatchObject([undefined, [{ mode: 'full' }]]);
+});
