@@ -52,5 +52,6 @@ export async function failUnlessTransient(
   error: unknown,
 ): Promise<void> {
   if (!(error instanceof SiltError) || error.kind === 'transient') throw error;
-  await fail(parts, seen, { code: error.code, detail: error.message }, isStill(seen));
+  const { code, message } = (seen.stage && (await parts.placeError?.(seen, error))) ?? error;
+  await fail(parts, seen, { code, detail: message }, isStill(seen));
 }

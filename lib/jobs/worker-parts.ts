@@ -1,4 +1,5 @@
 // What the lake gives to the code that runs stored jobs.
+import type { SiltError } from '../base/errors.ts';
 import type { Runtime } from '../base/runtime.ts';
 import type { CommitGuard, PendingCommit } from '../log/commit-guard.ts';
 import type { JobDriver, JobKind, JobTable } from './job.ts';
@@ -32,5 +33,7 @@ export interface WorkerParts {
   fenceOff(commit: PendingCommit): Promise<boolean>;
   /** Does what a request asks, and returns its result or `HANDED_OVER`. A part that has committed must not commit again. */
   perform(record: JobRecord, pass: Pass): Promise<unknown>;
+  /** Adds to the error of a plan's task or commit which part of the request that plan is for. */
+  placeError?(record: JobRecord, error: SiltError): Promise<SiltError>;
   onFailure(record: JobRecord): void;
 }

@@ -21,7 +21,7 @@ import { inlineResult, type JobState, stateOf, storedRows } from './job-state.ts
 import { expireLeftovers, maintainedTables } from '../lake-maintenance.ts';
 import type { FormattedResult } from '../results.ts';
 import { Scheduler, type SchedulerParts } from './scheduler.ts';
-import { jobIdFor, type SqlJobOptions, tryScript } from './sql-job.ts';
+import { jobIdFor, placeInScript, type SqlJobOptions, tryScript } from './sql-job.ts';
 import { expireRoutePins } from '../../ingest/routing/route-pins.ts';
 import { assertStageAllowed, mayReadResult } from '../rights/jobs.ts';
 import { tidyAudit } from '../../catalog/audit/days.ts';
@@ -79,6 +79,7 @@ export class LakeJobs {
         tableAt(resolver.forRequest({ guard, signal, planId }), name, location),
       retire: (planId) => retirePlan(resolver, this.#records, planId),
       fenceOff: async (commit) => fenceOff(await tableAt(resolver, commit.table, commit.location), commit),
+      placeError: (record, error) => placeInScript(resolver, record, error),
       perform: (record, pass) => requestsUnder(pass.guard, pass.signal).perform(record, pass),
       onFailure(record) {
         if (onJobFailure) onJobFailure(stateOf(record));

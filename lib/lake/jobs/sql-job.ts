@@ -22,7 +22,7 @@ import { QUERY_JOB_PREFIX } from '../../jobs/query-prefix.ts';
 import type { Pass } from '../../jobs/worker-parts.ts';
 import type { CommitGuard } from '../../log/commit-guard.ts';
 import type { Parameters } from '../../query/parse/parameters.ts';
-import { runScript } from '../../sql/connection/run-script.ts';
+import { failedAt, runScript } from '../../sql/connection/run-script.ts';
 import { isSecret, parseScript } from '../../sql/run.ts';
 import { isReadInPlace } from '../../storage/folder-or-bucket.ts';
 import { PartlyCommitted } from './partly-committed.ts';
@@ -221,6 +221,18 @@ export async function performScript(
     : run(asker));
   if (rows === HANDED_OVER) return rows;
   return { ...(await storeRows(resolver, records, record, rows, format)), grants };
+}
+
+/** A task knows nothing of its script, so this adds which statement has failed, as one process would. */
+export async function placeInScript(
+  resolver: Resolver,
+  { request, position }: JobRecord,
+  error: SiltError,
+): Promise<SiltError> {
+  const { kind, sql, params } = request as SqlRequest;
+  if (kind !== 'sql' || position === 0) return error;
+  const statements = await parseScript(resolver, sql, storedParameters(params));
+  return failedAt(present(statements[position]), position, error);
 }
 
 export async function storeRows(

@@ -37,6 +37,14 @@ function createsTemporary({ statement }: Parsed): boolean {
   return statement.kind === 'createTemporary';
 }
 
+/** The error of a script whose statement at `index`, which is not the first, has failed. */
+export function failedAt(parsed: Parsed, index: number, cause: SiltError, isRolledBack = false): SiltError {
+  const { line, column } = present(parsed.place);
+  const after = isRolledBack ? 'and its transaction was rolled back' : 'after those before it ran';
+  const message = `Statement ${index + 1} failed, ${after}: ${cause.message}`;
+  return new SiltError(cause.code, `${message} (It starts at line ${line}, column ${column}.)`, { cause });
+}
+
 interface ScriptListener {
   /** Hears of each statement that has ended, or of each whole transaction. */
   onStep(next: number, answer?: Listing<object>): void;
@@ -146,10 +154,7 @@ class ScriptRun<T> {
         if (!isRolledBack || endsTransaction(parsed) || cause.code === 'serialization_failure') throw cause;
         throw new SiltError(cause.code, `${cause.message} The transaction is rolled back.`, { cause });
       }
-      const { line, column } = present(parsed.place);
-      const after = isRolledBack ? 'and its transaction was rolled back' : 'after those before it ran';
-      const message = `Statement ${index + 1} failed, ${after}: ${cause.message}`;
-      throw new SiltError(cause.code, `${message} (It starts at line ${line}, column ${column}.)`, { cause });
+      throw failedAt(parsed, index, cause, isRolledBack);
     }
   }
 

@@ -54,6 +54,8 @@ export interface RowEdit {
    * columns for any new column that is not just the old one of its name, converted exactly.
    */
   rewrite?: Record<string, string>;
+  /** Added to the error of a value that does not fit its column. */
+  mismatchAdvice?: string;
   /** For a table with no partitions: the size at which a batch's rows go on in another file. */
   fileBytes?: number;
   /** As in `Change`. */

@@ -1,5 +1,6 @@
 // An edit that has much to read is a job: each task makes one partial edit, and the finish commits them.
 import { sum } from '../../base/collections.ts';
+import { hasCode, SiltError } from '../../base/errors.ts';
 import type { Session } from '../../engine/session.ts';
 import type { JobKind, JobOptions, OrHandedOver, Planned, Planning } from '../../jobs/job.ts';
 import { runJob } from '../../jobs/run.ts';
@@ -73,6 +74,13 @@ function explaining<T>({ name }: Table, work: Promise<T>): Promise<T> {
   });
 }
 
+export function advising<T>(mismatchAdvice: string | undefined, work: Promise<T>): Promise<T> {
+  return work.catch((cause: unknown) => {
+    if (mismatchAdvice === undefined || !hasCode(cause, 'type_mismatch')) throw cause;
+    throw new SiltError(cause.code, `${cause.message} ${mismatchAdvice}`, { cause });
+  });
+}
+
 export const EDIT_ROWS: JobKind<{ table: Table }, EditPlan, Add[], PartialEdit, Written> = {
   name: 'editRows',
   async runTask(job, files) {
@@ -82,7 +90,7 @@ export const EDIT_ROWS: JobKind<{ table: Table }, EditPlan, Add[], PartialEdit, 
       options,
     } = job;
     const base = await table.log.at(version, mustExist(table, await table.log.latest()));
-    const partial = await explaining(
+    const editing = explaining(
       table,
       table.engine.withLockedSession(options.signal, async (session) => {
         session.reach(base.store);
@@ -90,6 +98,7 @@ export const EDIT_ROWS: JobKind<{ table: Table }, EditPlan, Add[], PartialEdit, 
         return editFiles({ session, table, base, edit }, files);
       }),
     );
+    const partial = await advising(edit.mismatchAdvice, editing);
     // A purge deletes only the uploads that it saw, and `finish` commits no plan from before one.
     const latest = await table.log.latest();
     if (latest && purgedAt(latest) > version) await discardFiles(table, partial.stored);

@@ -32,7 +32,7 @@ import { isClusteredBy } from './columns.ts';
 import { withSchema } from './definition.ts';
 import { checkedColumn } from './expressions.ts';
 import { readsAs } from '../publish/iceberg/values.ts';
-import { runEdit } from '../rows/job.ts';
+import { advising, runEdit } from '../rows/job.ts';
 import { rulesOf } from '../write/rules.ts';
 import { noRows } from '../scan/scan.ts';
 import { ANY_ROW } from '../scan/skipping.ts';
@@ -173,12 +173,13 @@ export async function changeType(
     };
     return alterTable(table, { ...described, apply }, options);
   }
-  return runEdit(table, options, async (session, base) => {
+  const mismatchAdvice = using === undefined ? 'USING says what each value becomes.' : undefined;
+  const editing = runEdit(table, options, async (session, base) => {
     const definition = await retyped(session, table, base, change, false);
     const rewrite = await newValues(session, base, change);
-    return { edit: { ...described, definition, alias: 'old', clauses: [], filter: ANY_ROW, rewrite } };
-  }).catch((cause: unknown) => {
-    if (!hasCode(cause, 'type_mismatch') || using !== undefined) throw cause;
-    throw new SiltError(cause.code, `${cause.message} USING says what each value becomes.`, { cause });
+    return {
+      edit: { ...described, definition, alias: 'old', clauses: [], filter: ANY_ROW, rewrite, mismatchAdvice },
+    };
   });
+  return advising(mismatchAdvice, editing);
 }
