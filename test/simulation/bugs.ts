@@ -126,7 +126,7 @@ export const BUGS: Bug[] = [
         wrong: '{ ...(await this.#records.get(this.#job.id)), isCancelling: false };',
       },
     ],
-    seed: 12,
+    seed: 17,
   },
   {
     name: 'name-taken-for-granted',
