@@ -58,12 +58,12 @@ test('in a browser, a file is checked and uploaded, a write is stopped, and a jo
   // Only its start fits through the gateway.
   const buffer = Buffer.from(`id,name\n${'1,tea\n'.repeat(900_000)}`);
   await page.getByText('Drag files onto any page').waitFor();
-  await page.locator('input[type=file]').setInputFiles({ name: 'large.csv', mimeType: 'text/csv', buffer });
+  await page.locator('input[type=file]').setInputFiles({ name: 'heavy.csv', mimeType: 'text/csv', buffer });
   await page.getByText('Only its first 4 MiB were checked').waitFor();
   await press('Cancel');
   await drag(page, 'dragged.csv', 'id,name\n1,tea\n');
   await page.getByRole('row', { name: '1 tea' }).waitFor();
-  expect([...(await keysUnder('tables/main/dragged/')), ...(await keysUnder('tables/main/large/'))]).toEqual(
+  expect([...(await keysUnder('tables/main/dragged/')), ...(await keysUnder('tables/main/heavy/'))]).toEqual(
     [],
   );
   await press('Load');

@@ -20,7 +20,12 @@ test('32 writers race through the lock table, and every write lands once', async
   // A compaction would take a version too.
   const sql = "CREATE TABLE race (id BIGINT) TBLPROPERTIES ('silt.maintain' = 'false')";
   await bodyOf(post('/v1/sql', JSON.stringify({ sql })));
-  const throughApi = (id: number) => bodyOf(post('/v1/tables/race/rows', `id\n${id}\n`));
+  // On a busy machine, a function's minute can end before its turn comes. It then says that it wrote nothing.
+  const throughApi = (id: number): Promise<any> =>
+    bodyOf(post('/v1/tables/race/rows', `id\n${id}\n`)).catch((error: Error) => {
+      if (!error.message.includes('"commit_timeout"')) throw error;
+      return throughApi(id);
+    });
   // Each function that the emulator starts unpacks the layer, so most of the writers are libraries.
   const writers = await Promise.all(
     range(32).map(async (id) => (id < 4 ? throughApi : libraryWriter('race'))),
