@@ -10,7 +10,6 @@ import {
   unlinkSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { installDirectly } from './install.mjs';
 
 const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 const newest = (folder) =>
@@ -43,11 +42,7 @@ if (lostFolder) {
 const INSTALL_SLACK_MS = 5000;
 if (modified('node_modules/.package-lock.json') + INSTALL_SLACK_MS < modified('package-lock.json')) {
   console.error('Installing packages…');
-  const npm = process.env.npm_execpath;
-  const npmCi = (...args) => node(npm, 'ci', '--include=dev', '--ignore-scripts', ...args);
-  const askRegistry = () =>
-    execFileSync(process.execPath, [npm, 'config', 'get', 'registry'], { env, encoding: 'utf8' }).trim();
-  if (existsSync('node_modules') || !installDirectly(askRegistry, npmCi)) npmCi();
+  node(process.env.npm_execpath, 'ci', '--include=dev', '--ignore-scripts');
 }
 
 // Tests and scripts that run lib/ from its source need the kernel too.
