@@ -71,6 +71,11 @@ export function decodedPath(path: string): string {
 export const FILE_IDENTITY = `(${decodedPath('path')} || CASE WHEN deletionVector.storageType IS NULL THEN ''
   ELSE concat(chr(0), deletionVector.storageType, deletionVector.pathOrInlineDv, '@', deletionVector."offset") END)`;
 
+/** A FROM item for those of `files` that are not among `others`. */
+export function filesExcept(files: string, others: string): string {
+  return `(FROM ${files} ANTI JOIN (SELECT ${FILE_IDENTITY} AS identity FROM ${others}) ON ${FILE_IDENTITY} = identity)`;
+}
+
 /** A FROM item for log entries. `columns` gives each kind of action that is wanted the kind whose fields it is read with. */
 export async function readJson(
   session: Session,

@@ -4,7 +4,7 @@ import { present } from '../../base/collections.ts';
 import { SiltError } from '../../base/errors.ts';
 import { identifier } from '../../base/quote.ts';
 import type { Session } from '../../engine/session.ts';
-import { FILE_IDENTITY, liveFiles } from '../../log/file-list.ts';
+import { filesExcept, liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { isEnabled } from '../../protocol/properties/properties.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
@@ -28,10 +28,6 @@ function cannot(why: string): SiltError {
   return new SiltError('unsupported', why);
 }
 
-function except(files: string, others: string): string {
-  return `(FROM ${files} WHERE ${FILE_IDENTITY} NOT IN (SELECT ${FILE_IDENTITY} FROM ${others}))`;
-}
-
 /** Swaps the data files of the copy's commit for those that it removed. Undefined where they are no longer its alone. */
 async function revertFiles(
   session: Session,
@@ -48,9 +44,9 @@ async function revertFiles(
     await liveFiles(session, await table.log.at(version, base)),
     await liveFiles(session, base),
   ];
-  const [added, removed] = [except(after, earlier), await addsOf(session, except(earlier, after))];
+  const [added, removed] = [filesExcept(after, earlier), await addsOf(session, filesExcept(earlier, after))];
   const isRetyped = removed.length > 0 && before.metadata.schemaString !== base.metadata.schemaString;
-  if (loads?.length !== 1 || copy.replaces || isRetyped || (await session.hasRows(except(added, now))))
+  if (loads?.length !== 1 || copy.replaces || isRetyped || (await session.hasRows(filesExcept(added, now))))
     return undefined;
   return {
     operation: 'UNLOAD',

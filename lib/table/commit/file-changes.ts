@@ -1,6 +1,6 @@
 // Takes a table from the files that it has to a given set, touching only those that differ.
 import type { Session } from '../../engine/session.ts';
-import { FILE_IDENTITY, liveFiles } from '../../log/file-list.ts';
+import { filesExcept, liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { assertMayRemove } from './change.ts';
 import { addLines, asFiles, removeLines } from './file-actions.ts';
@@ -11,10 +11,6 @@ export interface FileTotals {
   bytes: number;
 }
 
-function except(files: string, others: string): string {
-  return `(FROM ${files} ANTI JOIN (SELECT ${FILE_IDENTITY} AS identity FROM ${others}) ON ${FILE_IDENTITY} = identity)`;
-}
-
 /** `wanted` is a FROM item like `liveFiles`. */
 export async function fileChanges(
   session: Session,
@@ -23,7 +19,7 @@ export async function fileChanges(
   wanted: string,
 ): Promise<{ lines: Buffer; after: FileTotals; added: FileTotals; removed: FileTotals }> {
   const held = base ? await liveFiles(session, base) : asFiles([]);
-  const [adds, removes] = [except(wanted, held), except(held, wanted)];
+  const [adds, removes] = [filesExcept(wanted, held), filesExcept(held, wanted)];
   const totals = (files: string): Promise<FileTotals> =>
     session.row(`SELECT count(*)::DOUBLE AS count, coalesce(sum(size), 0)::DOUBLE AS bytes FROM ${files}`);
   const removed = await totals(removes);
