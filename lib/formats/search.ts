@@ -9,6 +9,7 @@ import { compressionOf, decompress, HEAD_BYTES } from './decode.ts';
 import { formatOf } from './formats.ts';
 
 const WORD = '[A-Za-z0-9]';
+const THOUSANDS_MARKS = [',', '.', ' ', "'", '\u00a0', '\u202f'];
 /** Of archives and compressions in each other. One can be made to hold itself. */
 const MAX_DEPTH = 4;
 
@@ -19,7 +20,10 @@ function spellingsOf(text: string): string[] {
     /[^ -~]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
-  const forms = [text, text.replaceAll('"', '""'), json, json.replaceAll('/', '\\/'), ascii];
+  const grouped = /^-?\d+$/.test(text)
+    ? THOUSANDS_MARKS.map((mark) => text.replace(/\B(?=(\d{3})+$)/g, mark))
+    : [];
+  const forms = [text, text.replaceAll('"', '""'), json, json.replaceAll('/', '\\/'), ascii, ...grouped];
   return [...forms.map((form) => Buffer.from(form).toString('latin1')), text].map((form) =>
     form.toLowerCase(),
   );

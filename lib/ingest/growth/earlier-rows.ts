@@ -25,6 +25,8 @@ export interface Reread {
   sql: string;
   /** The columns that the file lacks. */
   omitted: readonly string[];
+  /** Whether it has columns that the table lacks. */
+  hasOtherColumns: boolean;
 }
 
 /** Converts a file as a load would, and commits nothing. The file's own fault is returned. */
@@ -37,7 +39,8 @@ export async function reread(
     const options = { ...target, runtime: table.runtime, kept: undefined, ingestedAtMs };
     const written = await new Stager(session, { ...options, firstLook: 'all' }).stageOne(input);
     const { sql } = await stagedRows(session, table, written.definition, written.files);
-    return { sql, omitted: written.loaded.get(input)?.omitted ?? [] };
+    const hasOtherColumns = written.definition.schema.fields.length > target.definition.schema.fields.length;
+    return { sql, omitted: written.loaded.get(input)?.omitted ?? [], hasOtherColumns };
   };
   const opening = skipsBadRows
     ? splitBadRows(session, table, target, file).then(({ input }) => input)

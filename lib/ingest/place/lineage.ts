@@ -16,7 +16,7 @@ import type { Filter } from '../../table/scan/skipping.ts';
 import { partFoldersOf } from '../landing/landing-path.ts';
 
 export const SOURCE_FILE = '_source_file';
-const INGESTED_AT = '_ingested_at';
+export const INGESTED_AT = '_ingested_at';
 
 export const LINEAGE_FIELDS: StructField[] = [field(SOURCE_FILE, 'string'), field(INGESTED_AT, 'timestamp')];
 

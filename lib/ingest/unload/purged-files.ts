@@ -1,48 +1,25 @@
 // The landing and quarantined files that hold what PURGE erases. They are the user's to delete, and ours not to load again.
 import { present } from '../../base/collections.ts';
-import { ignoring, SiltError } from '../../base/errors.ts';
-import { literal } from '../../base/quote.ts';
+import { SiltError } from '../../base/errors.ts';
+import type { EntryFilter } from '../../catalog/rights/namesakes.ts';
 import type { Session } from '../../engine/session.ts';
-import { searchable, textFinder } from '../../formats/search.ts';
-import { horizonOf } from '../../log/horizon.ts';
-import type { Snapshot } from '../../log/snapshot.ts';
 import type { Evidence, Holders } from '../../receipts/evidence.ts';
 import type { ReceiptEntry, ReadReceipt } from '../../receipts/receipt.ts';
 import { fileReceipts } from '../../receipts/receipts.ts';
 import type { LakeStorage } from '../../storage/lake-storage.ts';
 import type { ObjectStore } from '../../storage/object-store.ts';
 import type { Table } from '../../table/table.ts';
-import { reread } from '../growth/earlier-rows.ts';
-import { folderColumnsAlong } from '../landing/landing-path.ts';
 import { ContentIndex, type Erased, erasedIn } from '../moves/content-index.ts';
 import { type Content, ignoreUnreadable, readFileAt, unpackedStarts } from '../load/content.ts';
 import { plainContentOf } from '../moves/fingerprint.ts';
-import { hasLineage } from '../place/lineage.ts';
 import { resetIndex } from '../receipt-index/stored-index.ts';
 import { amendReceipt } from '../moves/move-loads.ts';
 import { quarantineKey, reasonKey } from '../quarantine/quarantine.ts';
-import { landingTable, targetOf } from '../target.ts';
-import type { EntryFilter } from '../../catalog/rights/namesakes.ts';
+import { FileSearch } from './file-search.ts';
 
 const ERASED = 'The reason was erased by PURGE.';
 const REFUSAL =
   'This file holds rows that PURGE erased from its table. Send it without them, or load it as it is with silt ingest --force.';
-
-/** A number with fewer digits turns up in most files by chance. */
-const DISTINCTIVE_DIGITS = 7;
-
-function isDistinctive(text: string): boolean {
-  return Number.isNaN(Number(text)) || text.length >= DISTINCTIVE_DIGITS;
-}
-
-/** How far the rows of the kept versions lead to a file, by `_source_file`. It is `cut` if vacuum may have taken some. */
-type Trace = 'whole' | 'cut' | 'none';
-
-function traceOf(entries: readonly ReceiptEntry[], latest: Snapshot | undefined): Trace {
-  if (!latest || !hasLineage(latest.schema) || entries.some(({ status }) => status !== 'committed'))
-    return 'none';
-  return entries.some(({ version = 0 }) => version < horizonOf(latest)) ? 'cut' : 'whole';
-}
 
 /** The refusal of a file that a purge named, or that has grown from one. */
 export async function purgedRefusal(
@@ -96,41 +73,13 @@ async function erasedAt(session: Session, store: ObjectStore, key: string): Prom
 export async function findHolders(
   table: Table,
   { landing, quarantine }: Pick<LakeStorage, 'landing' | 'quarantine'>,
-  { sourceFiles, clues, quotedFields, isResumed, isMetIn }: Evidence,
+  evidence: Evidence,
   { dryRun, signal, isVisible }: { dryRun: boolean; signal?: AbortSignal; isVisible: EntryFilter },
 ): Promise<Holders> {
+  const { sourceFiles, quotedFields, isResumed } = evidence;
   const latest = await table.log.latest();
   const receipts = fileReceipts(table, latest?.version);
-  const all = [...clues.values()];
-  const find = textFinder(new Set(all.flat()));
-
-  /** A file that can no longer be read as the table's rows cannot be ruled out. */
-  const hasMatch = async (session: Session, name: string, path: string): Promise<boolean> => {
-    const target = targetOf(table, latest, landingTable());
-    const file = { name, path, folderColumns: folderColumnsAlong(name) };
-    const rows = await reread({ session, table, target }, file, {
-      skipsBadRows: target.settings.quarantinesRows,
-    });
-    if (rows instanceof Error) return true;
-    const copy = session.newPath();
-    await session.run(`COPY (${rows.sql}) TO ${literal(copy)} (FORMAT parquet)`);
-    return isMetIn(copy).catch((error: unknown) => ignoring('query_failed')(error) ?? true);
-  };
-
-  const holds = (session: Session, store: ObjectStore, key: string, trace: Trace): Promise<boolean> =>
-    session.step(async () => {
-      const sought = trace === 'whole' ? all.filter((clue) => clue.some(isDistinctive)) : all;
-      const object = sought.length > 0 ? await store.head(key) : undefined;
-      if (!object) return false;
-      const path = await session.localPath(store, object);
-      const content = await searchable(session, path);
-      const found = content && (await find(content));
-      if (!found) return trace === 'none' || (trace === 'cut' && hasMatch(session, key, path));
-      const met = sought.filter((clue) => clue.every((text) => found.has(text)));
-      if (met.length === 0) return false;
-      return trace === 'none' || met.flat().some(isDistinctive) || hasMatch(session, key, path);
-    });
-
+  const search = new FileSearch(table, latest, evidence);
   const holders = { landing: new Set(sourceFiles), quarantined: new Set<string>() };
   const erased: Erased[] = [];
   const listed = await receipts.list();
@@ -140,16 +89,22 @@ export async function findHolders(
     for (const name of moved.keys()) holders.landing.delete(name);
     for (const files of moved.values())
       for (const file of files)
-        if (files.size === 1 || !(await landing.head(file)) || (await holds(session, landing, file, 'none')))
+        if (
+          files.size === 1 ||
+          !(await landing.head(file)) ||
+          (await search.holds(session, { store: landing, key: file }))
+        )
           holders.landing.add(file);
     for (const receipt of listed) {
       const { entries } = receipt;
-      const trace = traceOf(entries, latest);
       const files = entries.flatMap((entry) => filesOf(receipt, entry));
       for (const { file, sha256 } of isResumed ? files : [])
         if (receipt.purged?.some((named) => named.sha256 === sha256)) holders.landing.add(file);
       for (const file of new Set(files.map((each) => each.file)))
-        if (!holders.landing.has(file) && (await holds(session, landing, file, trace)))
+        if (
+          !holders.landing.has(file) &&
+          (await search.holds(session, { store: landing, key: file, loads: entries }))
+        )
           holders.landing.add(file);
       const named = files.filter(({ file }) => holders.landing.has(file));
       const reasons: string[] = [];
@@ -157,17 +112,16 @@ export async function findHolders(
         entry.error === undefined ? [] : filesOf(receipt, entry),
       )) {
         const key = quarantineKey(copy.file, copy.sha256);
-        if (!(await holds(session, quarantine, key, 'none'))) continue;
+        if (!(await search.holds(session, { store: quarantine, key, name: copy.file }))) continue;
         holders.quarantined.add(key);
         named.push(copy);
         reasons.push(reasonKey(copy.file, copy.sha256));
       }
       const said = entries.flatMap(({ error = '', notes = [] }) => [error, ...notes]).join('\n');
-      const quoted = await find([Buffer.from(said)]);
       const isTelling =
         named.length > 0 ||
         quotedFields.some((text) => said.includes(text)) ||
-        all.some((clue) => clue.some((text) => quoted.has(text) && isDistinctive(text)));
+        (await search.isQuotedIn(said));
       if (dryRun || !isTelling) continue;
       for (const key of reasons) await quarantine.put(key, Buffer.from(`${REFUSAL}\n`));
       for (const entry of entries.filter(({ error }) => quotedFields.some((text) => error?.includes(text))))

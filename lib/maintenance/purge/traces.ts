@@ -8,16 +8,18 @@ import type { Add } from '../../protocol/actions.ts';
 import { DERIVATION } from '../../protocol/properties/properties.ts';
 import { hasFieldAt } from '../../protocol/schema/field-paths.ts';
 import { readsAs } from '../../protocol/schema/read-compatibility.ts';
-import type { Evidence } from '../../receipts/evidence.ts';
+import { type Evidence, NEVER_MET, NO_REQUIREMENT } from '../../receipts/evidence.ts';
 import { addsOf } from '../../table/commit/file-actions.ts';
 import { heldTags } from '../../table/versions/kept-versions.ts';
 import { inSets } from '../../table/rows/editor.ts';
+import type { Editing } from '../../table/rows/partial-edit.ts';
 import { filesMatching } from '../../table/scan/skipping.ts';
 import type { Table } from '../../table/table.ts';
 import { hadOtherLayouts, pastOf, unlessUnreadable } from './past-files.ts';
 import { withOriginsMarked } from './field-origins.ts';
 import { fieldsFromFiles, isInUse, type NestedField } from './fields.ts';
 import { type FileResult, type FileWork, MAX_CLUES } from './file-work.ts';
+import { requirementOf } from './requirement.ts';
 import { type RoundOptions, Rounds } from './rounds.ts';
 
 export interface Traces {
@@ -44,6 +46,8 @@ export class Search {
   readonly evidence: Evidence = {
     sourceFiles: new Set(),
     clues: new Map(),
+    requirement: NO_REQUIREMENT,
+    columns: [],
     quotedFields: [],
     isMetIn: (path) => this.#isMetIn(path),
   };
@@ -59,10 +63,13 @@ export class Search {
 
   async traces(base: Snapshot): Promise<Traces> {
     const holding = await this.#holding(base, await this.#candidates(base, base));
-    const { old, uncommitted, isInDoubt } = await this.rounds.withCondition(base, (editing, condition) => {
-      for (const clue of cluesIn(condition)) this.evidence.clues.set(clue.join('\n'), clue);
-      return pastOf(editing);
-    });
+    const { old, uncommitted, isInDoubt } = await this.rounds.withCondition(
+      base,
+      async (editing, condition) => {
+        await this.#noteCondition(editing, condition);
+        return pastOf(editing);
+      },
+    );
     const rewritten = await this.rounds.rewrittenPaths();
     const others = old.filter(({ path }) => !rewritten.has(path));
     const past = await this.#holding(base, others, { mayBeUnreadable: true });
@@ -89,6 +96,17 @@ export class Search {
         isInDoubt ||
         (await hadOtherLayouts(this.#table, base)),
     };
+  }
+
+  async #noteCondition(editing: Editing, condition: string): Promise<void> {
+    const { session, base, edit } = editing;
+    const columns = edit.findColumns ?? base.schema.fields.map(({ name }) => name);
+    // Such as the `WHERE false` that finishes an interrupted purge.
+    const isNeverMet =
+      edit.findColumns?.length === 0 && !(await session.hasRows(`SELECT 1 WHERE (${condition})`));
+    this.evidence.columns = columns;
+    this.evidence.requirement = isNeverMet ? NEVER_MET : await requirementOf(editing, condition, MAX_CLUES);
+    for (const clue of cluesIn(condition)) this.evidence.clues.set(clue.join('\n'), clue);
   }
 
   async #isMetIn(path: string): Promise<boolean> {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { NO_RETENTION } from '../../support/aging.ts';
 import { placesOf } from '../../support/decoded.ts';
-import { lines } from '../../support/envelopes.ts';
+import { change, lines } from '../../support/envelopes.ts';
 import { PEOPLE, PURGE, purgeLake, SECRET } from '../../support/purging.ts';
 
 const KEY = 'zed_secret';
@@ -241,3 +241,89 @@ test.each([48_151_623, 7])(
     expect(await rows(`PURGE FROM t AS x WHERE x.id = ${id}`)).toMatchObject([{ landingFiles: ['t/a.csv'] }]);
   },
 );
+
+describe('the landing file of a row that was deleted and vacuumed', () => {
+  const NO_FILES_KEPT = `'delta.deletedFileRetentionDuration' = 'interval 0 hours'`;
+  const COLUMNS = 'id BIGINT, who STRING, born DATE, region STRING';
+
+  async function vacuumedLake(lineage = ', _source_file STRING, _ingested_at TIMESTAMP') {
+    const made = purgeLake();
+    await made.lake
+      .sql(`CREATE TABLE t (${COLUMNS}${lineage}) TBLPROPERTIES (${NO_FILES_KEPT}, 'silt.ingest.newColumns' = 'add');
+      CREATE TABLE requests AS SELECT 7 AS id, '${SECRET}' AS who`);
+    await made.load('t/region=eu/a.csv', `id,who,born\n7,${SECRET},1931-05-06\n`);
+    await made.load('t/region=us/b.csv', 'id,who,born\n8,ann,1990-01-02\n');
+    await made.lake.sql('DELETE FROM t WHERE id = 7; VACUUM t');
+    const named = async (condition: string) => {
+      const [{ landingFiles }] = await made.rows(`PURGE FROM t WHERE ${condition} DRY RUN`);
+      return landingFiles;
+    };
+    return { ...made, named };
+  }
+
+  test.each([
+    ['with', undefined],
+    ['without', ''],
+  ])('is named whatever the condition, in a table %s _source_file', async (_, lineage) => {
+    const { named } = await vacuumedLake(lineage);
+    const conditions = [
+      'id = 7',
+      'id IN (SELECT id FROM requests)',
+      'who IN (SELECT who FROM requests)',
+      'EXISTS (FROM requests WHERE requests.id = t.id)',
+      "born < DATE '1950-01-01'",
+      "who LIKE 'ze%'",
+      "region = 'eu'",
+      "who <> 'bob' AND id NOT IN (8, 9)",
+    ];
+    for (const condition of conditions)
+      expect([condition, await named(condition)]).toEqual([condition, ['t/region=eu/a.csv']]);
+    for (const condition of ['false', 'id > 100', 'id IN (SELECT id + 2 FROM requests)'])
+      expect([condition, await named(condition)]).toEqual([condition, []]);
+  });
+
+  test('is named by its path and by the time of its load', async () => {
+    const { named, rows } = await vacuumedLake();
+    const [{ at }] = await rows('SELECT _ingested_at::STRING AS at FROM t');
+    expect(await named(`_ingested_at < TIMESTAMP '${at}'`)).toEqual(['t/region=eu/a.csv']);
+    expect(await named("_ingested_at < TIMESTAMP '2000-01-01'")).toEqual([]);
+    expect(await named("_source_file = 't/region=eu/a.csv'")).toEqual(['t/region=eu/a.csv']);
+  });
+
+  test('is named after its column has been renamed, and then never loads again', async () => {
+    const { lake, drop, rows } = await vacuumedLake();
+    await lake.sql('ALTER TABLE t RENAME COLUMN id TO person');
+    expect(await rows('PURGE FROM t WHERE person IN (SELECT id FROM requests)')).toMatchObject([
+      { landingFiles: ['t/region=eu/a.csv'] },
+    ]);
+    const { error } = await drop('t/again.csv', `id,who,born\n7,${SECRET},1931-05-06\n`);
+    expect(error).toContain('holds rows that PURGE erased');
+  });
+
+  test('is named with the rejected files that the condition cannot rule out, and no others', async () => {
+    const { drop, named } = await vacuumedLake();
+    await drop('t/x.csv', `id,who,born\n7,${SECRET},never\n`);
+    await drop('t/y.csv', 'id,who,born\n9,cat,never\n');
+    expect(await named('id IN (SELECT id FROM requests)')).toEqual(['t/region=eu/a.csv', 't/x.csv']);
+    expect(await named("born < DATE '1950-01-01'")).toEqual(['t/region=eu/a.csv', 't/x.csv', 't/y.csv']);
+    expect(await named('false')).toEqual([]);
+  });
+
+  test('is named where it has marks between the thousands of the id', async () => {
+    const { lake, load, named } = await vacuumedLake();
+    await load('t/c.csv', 'id,who\n"48,151,623",cat\n');
+    await lake.sql("DELETE FROM t WHERE who = 'cat'; VACUUM t");
+    expect(await named('id = 48151623')).toEqual(['t/c.csv']);
+  });
+
+  test('is named in a mirror, where the same file also deletes the row', async () => {
+    const { lake, load, rows } = purgeLake();
+    await lake.sql(
+      `CREATE TABLE t (id BIGINT, who STRING) TBLPROPERTIES (${NO_FILES_KEPT}, 'silt.ingest.format' = 'debezium', 'silt.ingest.key' = 'id')`,
+    );
+    await load('t/a.json', lines(change('c', 1, { id: 7, who: SECRET }), change('d', 2, { id: 7 })));
+    await load('t/b.json', lines(change('c', 3, { id: 8, who: 'ann' })));
+    expect(await rows('SELECT id FROM t')).toHaveLength(1);
+    expect(await rows("PURGE FROM t WHERE who > 'x'")).toMatchObject([{ landingFiles: ['t/a.json'] }]);
+  });
+});

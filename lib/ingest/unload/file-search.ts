@@ -1,0 +1,127 @@
+// Decides whether a landing or quarantined file holds rows that PURGE erases: by its text where that is enough, and
+// otherwise by reading it again and running the condition.
+import { ignoring } from '../../base/errors.ts';
+import { literal } from '../../base/quote.ts';
+import type { Session } from '../../engine/session.ts';
+import { searchable, textFinder } from '../../formats/search.ts';
+import { horizonOf } from '../../log/horizon.ts';
+import type { Snapshot } from '../../log/snapshot.ts';
+import { sameName } from '../../protocol/schema/schema.ts';
+import type { Evidence, Requirement } from '../../receipts/evidence.ts';
+import type { ReceiptEntry } from '../../receipts/receipt.ts';
+import type { ObjectStore } from '../../storage/object-store.ts';
+import type { Table } from '../../table/table.ts';
+import { reread } from '../growth/earlier-rows.ts';
+import { folderColumnsAlong } from '../landing/landing-path.ts';
+import { hasLineage, INGESTED_AT } from '../place/lineage.ts';
+import { landingTable, targetOf } from '../target.ts';
+
+/** A number with fewer digits turns up in most files by chance. */
+const DISTINCTIVE_DIGITS = 7;
+
+function isDistinctive(text: string): boolean {
+  return Number.isNaN(Number(text)) || text.length >= DISTINCTIVE_DIGITS;
+}
+
+/** How far the rows of the kept versions lead to a file, by `_source_file`. It is `cut` if vacuum may have taken some. */
+type Trace = 'whole' | 'cut' | 'none';
+
+function traceOf(loads: readonly ReceiptEntry[], latest: Snapshot | undefined): Trace {
+  const isTraced = loads.length > 0 && loads.every(({ status }) => status === 'committed');
+  if (!latest || !hasLineage(latest.schema) || !isTraced) return 'none';
+  return loads.some(({ version = 0 }) => version < horizonOf(latest)) ? 'cut' : 'whole';
+}
+
+function wordsOf(requirement: Requirement): string[] {
+  if (requirement.op !== 'oneOf') return requirement.parts.flatMap(wordsOf);
+  return requirement.isPart ? [] : requirement.values;
+}
+
+/** Only whole words are searched for, so a part of one rules nothing out. */
+function mayMeet(requirement: Requirement, has: (text: string) => boolean): boolean {
+  if (requirement.op === 'oneOf') return requirement.isPart || requirement.values.some(has);
+  return requirement.parts[requirement.op === 'and' ? 'every' : 'some']((part) => mayMeet(part, has));
+}
+
+export interface SearchedFile {
+  store: ObjectStore;
+  key: string;
+  /** Its landing path, where that is not `key`. */
+  name?: string;
+  /** What its receipt says of it, if its rows may be traced by that. */
+  loads?: readonly ReceiptEntry[];
+}
+
+export class FileSearch {
+  readonly #table: Table;
+  readonly #latest: Snapshot | undefined;
+  readonly #evidence: Evidence;
+  readonly #clues: string[][];
+  readonly #find: ReturnType<typeof textFinder>;
+
+  constructor(table: Table, latest: Snapshot | undefined, evidence: Evidence) {
+    const { clues, requirement } = evidence;
+    [this.#table, this.#latest, this.#evidence] = [table, latest, evidence];
+    // The values that a query gives tell as much as those that the condition spells out.
+    const listed = requirement.op === 'oneOf' ? wordsOf(requirement).filter(isDistinctive) : [];
+    this.#clues = [...clues.values(), ...listed.map((value) => [value])];
+    this.#find = textFinder(new Set([...this.#clues.flat(), ...wordsOf(requirement)]));
+  }
+
+  /** Whether a message quotes a value of such a row. */
+  async isQuotedIn(message: string): Promise<boolean> {
+    const found = await this.#find([Buffer.from(message)]);
+    return this.#clues.some((clue) => clue.some((text) => found.has(text) && isDistinctive(text)));
+  }
+
+  holds(session: Session, { store, key, name = key, loads = [] }: SearchedFile): Promise<boolean> {
+    const { requirement } = this.#evidence;
+    const trace = traceOf(loads, this.#latest);
+    const sought = trace === 'whole' ? this.#clues.filter((clue) => clue.some(isDistinctive)) : this.#clues;
+    const mayHaveUnseenRows = trace !== 'whole' && mayMeet(requirement, () => true);
+    return session.step(async () => {
+      const object = sought.length > 0 || mayHaveUnseenRows ? await store.head(key) : undefined;
+      if (!object) return false;
+      const path = await session.localPath(store, object);
+      const hasMatch = (): Promise<boolean> => this.#hasMatch(session, name, path, loads);
+      const content = await searchable(session, path);
+      if (!content) return (trace === 'none' && sought.length > 0) || (mayHaveUnseenRows && hasMatch());
+      const found = await this.#find(content);
+      const met = sought.filter((clue) => clue.every((text) => found.has(text)));
+      if (met.flat().some(isDistinctive) || (met.length > 0 && trace === 'none')) return true;
+      // A row also takes values from its file's path.
+      const values = folderColumnsAlong(name).map(({ value }) => value);
+      const inPath = await this.#find([Buffer.from([name, ...values].join('\n'))]);
+      return (
+        mayHaveUnseenRows && mayMeet(requirement, (text) => found.has(text) || inPath.has(text)) && hasMatch()
+      );
+    });
+  }
+
+  /** A file that can no longer be read as the table's rows cannot be ruled out. */
+  async #hasMatch(
+    session: Session,
+    name: string,
+    path: string,
+    loads: readonly ReceiptEntry[],
+  ): Promise<boolean> {
+    const [table, { columns, isMetIn }] = [this.#table, this.#evidence];
+    const isRead = (column: string): boolean => columns.some((read) => sameName(read, column));
+    const target = targetOf(table, this.#latest, landingTable());
+    const file = { name, path, folderColumns: folderColumnsAlong(name) };
+    // The rows of a file that has grown came at several times.
+    const times = isRead(INGESTED_AT) ? loads.flatMap(({ ingestedMs }) => ingestedMs ?? []) : [];
+    for (const ingestedAtMs of new Set([times[0], times.at(-1)])) {
+      const rows = await reread({ session, table, target }, file, {
+        ingestedAtMs: ingestedAtMs ?? table.runtime.now(),
+        skipsBadRows: target.settings.quarantinesRows,
+      });
+      // The file may have the column under the name that it had then.
+      if (rows instanceof Error || (rows.hasOtherColumns && rows.omitted.some(isRead))) return true;
+      const copy = session.newPath();
+      await session.run(`COPY (${rows.sql}) TO ${literal(copy)} (FORMAT parquet)`);
+      if (await isMetIn(copy).catch((error: unknown) => ignoring('query_failed')(error) ?? true)) return true;
+    }
+    return false;
+  }
+}
