@@ -19,6 +19,8 @@ import { member } from './sql-types.ts';
 export const TOKEN =
   /\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`]|``)*`|\d+\.?\d*(?:e[-+]?\d+)?[a-z]*|[\p{L}_][\p{L}\p{N}_]*|<=>|[<>=!]=|<>|\|\||\S)/gisu;
 const MAX_TOKENS = 2000;
+/** Of brackets, calls and CASEs in each other. Far more would overflow the stack. */
+const MAX_DEPTH = 500;
 const COMPARISONS: Record<string, string> = {
   '=': '=',
   '==': '=',
@@ -72,6 +74,7 @@ class Translator {
   readonly #tokens: string[];
   readonly #ends: number[];
   #at = 0;
+  #depth = 0;
 
   constructor(source: string, schema?: StructType) {
     this.#source = source;
@@ -119,8 +122,10 @@ class Translator {
   }
 
   #or(): Term {
+    this.#known(++this.#depth <= MAX_DEPTH, 'it is nested too deeply');
     let term = this.#and();
     while (this.#take('OR')) term = truth(`${term.sql} OR ${this.#and().sql}`);
+    this.#depth--;
     return term;
   }
 

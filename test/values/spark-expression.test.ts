@@ -77,3 +77,9 @@ test.each([
 ])('expression %# outside the subset is refused', (spark) =>
   expect(() => translateSpark(spark, SCHEMA)).toThrow(/cannot be sure to work out/),
 );
+
+test.each(['(', 'abs(', 'CASE WHEN '])('%s, opened again and again, is refused by name', (opening) => {
+  expect(() => translateSpark(opening.repeat(opening === '(' ? 1990 : 990), SCHEMA)).toThrow(
+    'nested too deeply',
+  );
+});
