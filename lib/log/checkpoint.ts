@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import { literal } from '../base/quote.ts';
+import { present } from '../base/collections.ts';
+import { fileListLiteral, literal } from '../base/quote.ts';
 import type { Session } from '../engine/session.ts';
 import type { Action } from '../protocol/actions.ts';
 import { assertWritable, hasFeature } from '../protocol/features.ts';
@@ -92,7 +93,24 @@ export async function writeCheckpoint(session: Session, snapshot: Snapshot, nowM
   const key = LOG_FOLDER + checkpointName(version);
   // A second copy would change the file under a reader that has already seen its footer.
   if (!(await store.createFrom(key, path))) return;
-  if ((await lastCheckpointHint(store)) > version) return;
+  if ((await lastCheckpointHint(store)) <= version) await writeHint(snapshot, sizes);
+}
+
+/** Points the hint at the checkpoint of a version, if its writer died before it did. */
+export async function mendHint(session: Session, snapshot: Snapshot): Promise<void> {
+  const { store, version } = snapshot;
+  if ((await lastCheckpointHint(store)) === version) return;
+  const stored = present(await store.head(LOG_FOLDER + checkpointName(version)));
+  const { size } = await session.row<{ size: number }>(
+    `SELECT count(*)::INTEGER AS size FROM read_parquet(${fileListLiteral([await session.localPath(store, stored)])})`,
+  );
+  await writeHint(snapshot, { size, sizeInBytes: stored.size });
+}
+
+async function writeHint(
+  { store, version, metadata }: Snapshot,
+  sizes: { size: number; sizeInBytes: number },
+): Promise<void> {
   await deleteHadoopChecksums(store, [LOG_FOLDER + LAST_CHECKPOINT]);
   const tags = { [CHECKPOINT_OF]: checkpointOf(version, metadata.id) };
   await store.put(LOG_FOLDER + LAST_CHECKPOINT, Buffer.from(JSON.stringify({ version, ...sizes, tags })));

@@ -47,7 +47,9 @@ export async function listLogFromKnown(store: ObjectStore, version: number): Pro
   const [known, next] = await Promise.all(
     [version, version + 1].map((at) => store.head(LOG_FOLDER + commitName(at))),
   );
-  return known && !next ? [{ ...known, kind: 'commit', version }] : listLog(store, version);
+  // A rename leaves a gap before the log that it brings, but only after it has pointed the hint past that gap.
+  const isLast = known && !next && (await lastCheckpointHint(store)) <= version;
+  return isLast ? [{ ...known, kind: 'commit', version }] : listLog(store, version);
 }
 
 export interface LastCheckpoint {

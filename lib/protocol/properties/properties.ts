@@ -66,6 +66,9 @@ export const RENAMING = 'silt.renaming';
 /** Says, in the log that a renamed table has left behind, what the table's new name was. */
 export const RENAMED_TO = 'silt.renamedTo';
 
+/** The table id in an entry that only keeps the place of one that a rename has taken away. */
+export const PLACEHOLDER_ID = '00000000-0000-0000-0000-000000000000';
+
 export function renameIdOf(metadata: Metadata | undefined): string | undefined {
   return metadata?.configuration[RENAMING];
 }

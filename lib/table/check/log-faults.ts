@@ -1,12 +1,13 @@
 // What is wrong with a table's log. Each fault is one sentence.
 import { groupBy, toArray } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
-import { messageOf, SiltError } from '../../base/errors.ts';
+import { ignoring, messageOf, SiltError } from '../../base/errors.ts';
 import { readCheckpointHead } from '../../log/checkpoint-head.ts';
 import { completeCheckpoints, lastCheckpointHint, listLog, type LogFile } from '../../log/segment.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { parseAction, summarizeCommit } from '../../protocol/actions.ts';
 import { commitName, LAST_CHECKPOINT, LOG_FOLDER, versionPrefix } from '../../protocol/log-files.ts';
+import { PLACEHOLDER_ID } from '../../protocol/properties/properties.ts';
 import { isLive } from '../../receipts/receipt.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import type { Table } from '../table.ts';
@@ -19,6 +20,11 @@ export async function faultsOf(check: () => Promise<string[]>, subject = ''): Pr
     if (error instanceof SiltError && error.kind === 'transient') throw error;
     return [subject + messageOf(error)];
   }
+}
+
+async function isPlaceholder(log: Table['log'], version: number): Promise<boolean> {
+  const commit = await log.readCommit(version).catch(ignoring('damaged_table'));
+  return commit?.metaData?.id === PLACEHOLDER_ID;
 }
 
 /** The gaps among the entries from `from` on, and those that are not whole. `readsAll` parses file actions too. */
@@ -40,7 +46,9 @@ export async function entryFaults({ log }: Table, from: number, readsAll = false
       const [before, own] = await inParallel([first - 1, first], (at) =>
         log.store.head(LOG_FOLDER + commitName(at)),
       );
-      return before && !own ? [`The log entry ${commitName(first)} is missing.`] : [];
+      // The log that a rename brings need not start where the folder's placeholders end.
+      const isLost = before && !own && !(await isPlaceholder(log, first - 1));
+      return isLost ? [`The log entry ${commitName(first)} is missing.`] : [];
     },
   );
   const broken = await inParallel(commits, ({ key, version }) =>

@@ -243,13 +243,12 @@ test.each([48_151_623, 7])(
 );
 
 describe('the landing file of a row that was deleted and vacuumed', () => {
-  const NO_FILES_KEPT = `'delta.deletedFileRetentionDuration' = 'interval 0 hours'`;
   const COLUMNS = 'id BIGINT, who STRING, born DATE, region STRING';
 
   async function vacuumedLake(lineage = ', _source_file STRING, _ingested_at TIMESTAMP') {
     const made = purgeLake();
     await made.lake
-      .sql(`CREATE TABLE t (${COLUMNS}${lineage}) TBLPROPERTIES (${NO_FILES_KEPT}, 'silt.ingest.newColumns' = 'add');
+      .sql(`CREATE TABLE t (${COLUMNS}${lineage}) TBLPROPERTIES (${NO_RETENTION}, 'silt.ingest.newColumns' = 'add');
       CREATE TABLE requests AS SELECT 7 AS id, '${SECRET}' AS who`);
     await made.load('t/region=eu/a.csv', `id,who,born\n7,${SECRET},1931-05-06\n`);
     await made.load('t/region=us/b.csv', 'id,who,born\n8,ann,1990-01-02\n');
@@ -319,7 +318,7 @@ describe('the landing file of a row that was deleted and vacuumed', () => {
   test('is named in a mirror, where the same file also deletes the row', async () => {
     const { lake, load, rows } = purgeLake();
     await lake.sql(
-      `CREATE TABLE t (id BIGINT, who STRING) TBLPROPERTIES (${NO_FILES_KEPT}, 'silt.ingest.format' = 'debezium', 'silt.ingest.key' = 'id')`,
+      `CREATE TABLE t (id BIGINT, who STRING) TBLPROPERTIES (${NO_RETENTION}, 'silt.ingest.format' = 'debezium', 'silt.ingest.key' = 'id')`,
     );
     await load('t/a.json', lines(change('c', 1, { id: 7, who: SECRET }), change('d', 2, { id: 7 })));
     await load('t/b.json', lines(change('c', 3, { id: 8, who: 'ann' })));

@@ -1,6 +1,9 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { createApp } from '../../../lib/api/app.ts';
 import { localGuard } from '../../../lib/api/local-guard.ts';
+import { listLogFromKnown } from '../../../lib/log/segment.ts';
+import { prefixed } from '../../../lib/storage/prefixed.ts';
+import { intercepted } from '../../support/faults.ts';
 import { temporaryFolder, testLake, writeFiles } from '../../support/lake.ts';
 import { PLACES, sharedPlace } from '../../support/renaming.ts';
 
@@ -65,4 +68,51 @@ test('whatever takes an old name is told where its landing folder goes', async (
   const request = { method: 'POST', body: 'id\n1\n', headers: { host: 'localhost:4800' } };
   expect(await (await app.request('/v1/tables/t/rows', request)).json()).toMatchObject({ note });
   expect(await lake.table('t').append([{ id: 2 }])).not.toHaveProperty('note');
+});
+
+describe.each(PLACES)('in %s, a log that comes to a new name with a gap before it', (kind) => {
+  test.each([
+    ['was cut by a purge', 'CREATE TABLE a (id INT); INSERT INTO a VALUES (0); PURGE FROM a WHERE id = 0'],
+    [
+      'follows a renamed table',
+      'CREATE TABLE a (id INT); ALTER TABLE a RENAME TO z; CREATE TABLE a (id INT)',
+    ],
+  ])('takes writes at its end, and is sound: it %s', async (_, create) => {
+    const place = sharedPlace(kind);
+    const { lake, rows, column } = place.open();
+    await lake.sql(`${create}; INSERT INTO a VALUES (1); INSERT INTO a VALUES (2); INSERT INTO a VALUES (3)`);
+    const [{ version }] = await rows('ALTER TABLE a RENAME TO b');
+    await lake.table('b').append([{ id: 4 }]);
+    expect(await place.keys('b')).not.toContain('tables/main/b/_delta_log/00000000000000000001.json');
+    expect(await rows('DESCRIBE HISTORY b LIMIT 2')).toMatchObject([
+      { operation: 'WRITE' },
+      { operation: 'RENAME TABLE', version },
+    ]);
+    expect(await place.open().column('FROM b ORDER BY id')).toEqual([1, 2, 3, 4]);
+    expect(await column('FROM b ORDER BY id')).toEqual([1, 2, 3, 4]);
+    expect((await lake.check()).flatMap(({ faults }) => faults)).toEqual([]);
+  });
+});
+
+test("a writer that last saw a new name's dropped table does not commit into the history being copied there", async () => {
+  const place = sharedPlace('a folder');
+  const writer = place.open();
+  await writer.lake.sql(`CREATE TABLE b (id INT); DROP TABLE b; CREATE TABLE a (id INT);
+    ${[1, 2, 3, 4].map((id) => `INSERT INTO a VALUES (${id})`).join('; ')}`);
+  const entry = (version: number) => `tables/main/b/_delta_log/${String(version).padStart(20, '0')}.json`;
+  const renamer = place.open(
+    intercepted(place.store, async (method, key, carryOut) => {
+      // The entries up to the reserved one are replaced, and the process dies before the next is there.
+      if (method === 'copy' && key === entry(3).replace('/b/', '/a/'))
+        throw new Error('The process has died.');
+      return carryOut();
+    }),
+  );
+  await expect(renamer.lake.sql('ALTER TABLE a RENAME TO b')).rejects.toThrow('died');
+  expect(await place.keys('b')).toContain(entry(2));
+  const files = await listLogFromKnown(prefixed(place.store, 'tables/main/b/'), 2);
+  expect(files.at(-1)?.version).toBe(5);
+  place.skip(16_000);
+  await writer.lake.sql('INSERT INTO b VALUES (5)');
+  expect(await place.open().column('FROM b ORDER BY id')).toEqual([1, 2, 3, 4, 5]);
 });

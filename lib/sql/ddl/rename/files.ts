@@ -5,7 +5,7 @@ import type { Resolver } from '../../../catalog/resolver.ts';
 import { INDEX_FOLDER, resetIndex, SUMMARY_KEY } from '../../../ingest/receipt-index/stored-index.ts';
 import type { Ledger } from '../../../jobs/ledger.ts';
 import { JobRecords } from '../../../jobs/records.ts';
-import { writeCheckpoint } from '../../../log/checkpoint.ts';
+import { mendHint, writeCheckpoint } from '../../../log/checkpoint.ts';
 import { purgedAt } from '../../../log/horizon.ts';
 import { LATEST_PUBLISH_MS } from '../../../log/paused-writer.ts';
 import type { Snapshot } from '../../../log/snapshot.ts';
@@ -19,7 +19,7 @@ import {
   LOG_FOLDER,
   parseLogFileName,
 } from '../../../protocol/log-files.ts';
-import { firstVersion } from '../../../protocol/properties/properties.ts';
+import { firstVersion, PLACEHOLDER_ID } from '../../../protocol/properties/properties.ts';
 import { CHANGE_FLAGS } from '../../../receipts/change-flags.ts';
 import {
   FILE_RECEIPTS,
@@ -36,7 +36,6 @@ import type { Table } from '../../../table/table.ts';
 import { DEPENDENTS, dependentHints } from '../../../table/versions/dependents.ts';
 import { blank, CLOSED_PROTOCOL, type Places } from './marks.ts';
 import type { LeasedRename } from './record.ts';
-import { lastCheckpointHint } from '../../../log/segment.ts';
 import type { ReceiptEntry } from '../../../receipts/receipt.ts';
 
 const NOTES = '_silt/';
@@ -51,7 +50,7 @@ const PLACEHOLDER = Buffer.from(
   serializeActions([
     { commitInfo: { timestamp: 0, operation: 'RENAME TABLE' } },
     { protocol: CLOSED_PROTOCOL },
-    { metaData: blank('00000000-0000-0000-0000-000000000000', 0).metadata },
+    { metaData: blank(PLACEHOLDER_ID, 0).metadata },
   ]),
 );
 
@@ -232,10 +231,11 @@ export async function rekeyReceipts(places: Places, leased: LeasedRename): Promi
 /** Writes a checkpoint of the newest version. One written at the end of time has no tombstones. */
 async function checkpoint(table: Table, nowMs: number): Promise<Snapshot> {
   const latest = present(await table.log.latest());
-  await table.engine.withSession(undefined, (session) => writeCheckpoint(session, latest, nowMs));
-  // A process that died before it wrote the pointer has left one to a checkpoint that is about to go.
-  if ((await lastCheckpointHint(table.home)) !== latest.version)
-    await table.home.delete([LOG_FOLDER + LAST_CHECKPOINT]);
+  await table.engine.withSession(undefined, async (session) => {
+    await writeCheckpoint(session, latest, nowMs);
+    // Older checkpoints are about to go, and in a folder only the hint tells a writer of a gap in the log.
+    await mendHint(session, latest);
+  });
   return latest;
 }
 
@@ -282,7 +282,6 @@ export async function switchLog(places: Places, leased: LeasedRename): Promise<v
   const { source, target } = places;
   await leased.hold();
   const sealed = await checkpoint(source, source.runtime.now());
-  await target.home.delete([LOG_FOLDER + LAST_CHECKPOINT]);
   for (const name of [checkpointName(sealed.version), commitName(sealed.version), LAST_CHECKPOINT]) {
     await leased.hold();
     await copyKey(leased.resolver.storage.tables, places, LOG_FOLDER + name);
