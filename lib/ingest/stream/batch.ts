@@ -1,21 +1,23 @@
 // Some records as one change of a table, by the path that a dropped file of them would take.
 import { writeFile } from 'node:fs/promises';
-import { parse, stringify } from 'lossless-json';
 import { groupBy, present } from '../../base/collections.ts';
 import { hasCode, type SiltError } from '../../base/errors.ts';
+import { identifier } from '../../base/quote.ts';
 import type { Wording } from '../../base/wording.ts';
 import type { Session } from '../../engine/session.ts';
 import { openJson } from '../../formats/json/json.ts';
 import { observed } from '../../formats/observe/observed.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { columnName } from '../../protocol/schema/schema.ts';
+import { field, struct } from '../../protocol/schema/schema.ts';
 import { type Change, writeChange } from '../../table/commit/change.ts';
+import { stagedRows } from '../../table/rows/target.ts';
+import { withSchema } from '../../table/schema/definition.ts';
 import type { Table } from '../../table/table.ts';
 import type { InputColumn } from '../schema/input.ts';
 import { matchColumns } from '../schema/match-columns.ts';
 import { changeOf } from '../place/placement.ts';
+import { repeatsIn, spelled } from '../place/upsert.ts';
 import type { Target } from '../schema/plan.ts';
-import type { IngestSettings } from '../settings.ts';
 import { findBadRows } from '../quarantine/split-bad-rows.ts';
 import { asFault, Stager, type StagedRows } from '../convert/stage.ts';
 import { type InputFile, landingTable, openInput, targetOf } from '../target.ts';
@@ -32,33 +34,13 @@ interface Row {
   keys: string[];
 }
 
+const PLACE = '_silt_place_in_batch';
 const TOMBSTONE = 'the record is a tombstone, which does not say which row to delete. DELETE it with SQL';
 
 /** A doubt about the source's log is no one record's fault. It stops the stream, which then loses nothing. */
 function asRecordFault(error: unknown): SiltError {
   if (hasCode(error, 'ambiguous_order')) throw error;
   return asFault(error);
-}
-
-/** Of the records with one key and sequence, the last. The merge has no other way to tell them apart. */
-function lastOfEach(rows: Row[], { key, sequenceBy, rename }: IngestSettings): Row[] {
-  const nameOf = (header: string): string => columnName(header, 0).toLowerCase();
-  const names = [...key, ...sequenceBy].map(nameOf);
-  const identityOf = ({ line }: Row): string => {
-    try {
-      const entries = Object.entries(parse(line) as object);
-      const values = new Map(
-        entries.map(([header, value]) => [
-          rename.get(nameOf(header))?.toLowerCase() ?? nameOf(header),
-          value,
-        ]),
-      );
-      return String(stringify(names.map((name) => values.get(name) ?? null)));
-    } catch {
-      return line;
-    }
-  };
-  return [...new Map(rows.map((row) => [identityOf(row), row])).values()];
 }
 
 export class RecordBatch {
@@ -137,19 +119,51 @@ export class RecordBatch {
     const { key, sequenceBy } = target.settings;
     const { sound } = this;
     if (!sound[0]) return writeChange(base, [], 'append');
-    const stage = async (rows: Row[]): Promise<StagedRows> => {
-      const input = await openInput(session, table, target, await this.#spool(rows));
-      input.file = streamNameOf(present(rows[0]).record);
-      const options = { ...target, runtime: table.runtime, kept: base, ingestedAtMs: table.runtime.now() };
-      return new Stager(session, { ...options, firstLook: 'sample' }).stageOne(input);
-    };
-    const all = await stage(sound);
     // All are staged first, since a bad record must not displace a sound one of its key.
-    const last = key.length > 0 ? lastOfEach(sound, target.settings) : sound;
-    const written = last.length < sound.length ? await stage(last) : all;
-    return changeOf(session, table, base, written, {
-      keyed: key.length > 0 ? { key, sequenceBy } : undefined,
+    const all = await this.#staged(sound, target);
+    if (key.length === 0) return changeOf(session, table, base, all, {});
+    const { ties, isUnique } = await repeatsIn(session, table, all.definition, all.files, {
+      key,
+      sequenceBy,
     });
+    const written = ties.size > 0 ? await this.#staged(await this.#lastOfEach(sound, all), target) : all;
+    return changeOf(session, table, base, written, { keyed: { key, sequenceBy, isUnique } });
+  }
+
+  async #staged(rows: Row[], target: Target): Promise<StagedRows> {
+    const [session, table] = [this.#session, this.#table];
+    const input = await openInput(session, table, target, await this.#spool(rows));
+    input.file = streamNameOf(present(rows[0]).record);
+    const options = {
+      ...target,
+      runtime: table.runtime,
+      kept: this.#base,
+      ingestedAtMs: table.runtime.now(),
+    };
+    return new Stager(session, { ...options, firstLook: 'sample' }).stageOne(input);
+  }
+
+  /**
+   * Of the records with one key and sequence, the last. Only their converted values show which those are, since `1`
+   * and `"1"` are one key. Staging keeps no order, so each record takes its place along.
+   */
+  async #lastOfEach(rows: Row[], { definition: staged }: StagedRows): Promise<Row[]> {
+    const [session, table, target] = [this.#session, this.#table, this.#target()];
+    const { key, sequenceBy } = target.settings;
+    const schema = struct([...staged.schema.fields, field(PLACE, 'long')]);
+    const { definition, files } = await this.#staged(
+      rows.map((row, place) => ({
+        ...row,
+        line: row.line.replace('{', `{"${PLACE}":${place}${row.keys.length > 0 ? ',' : ''}`),
+      })),
+      { ...target, definition: withSchema(staged, schema, table.runtime.uuid) },
+    );
+    const { sql } = await stagedRows(session, table, definition, files);
+    const tie = spelled(schema, [...key, ...sequenceBy]).map(identifier);
+    const last = await session.rows<{ place: number }>(
+      `SELECT max(${PLACE})::INTEGER AS place FROM (${sql}) GROUP BY ${tie.join(', ')} ORDER BY 1`,
+    );
+    return last.map(({ place }) => present(rows[place]));
   }
 
   /** A file is judged by the keys of all its records together. Here each answers for its own. */

@@ -139,6 +139,33 @@ describe('Kafka', () => {
     ]);
   });
 
+  test('the last record wins however its key and sequence are spelled, in a partitioned table too', async () => {
+    const { kafka, column, lake } = streamLake();
+    await lake.sql(`CREATE TABLE t (id INT, at TIMESTAMP, n INT) PARTITIONED BY (n)
+      TBLPROPERTIES ('silt.ingest.key' = 'id', 'silt.ingest.sequenceBy' = 'at')`);
+    const at = '2026-01-01T00:00:00Z';
+    await kafka(
+      inTurn(
+        { id: 1, at, n: 1 },
+        { id: '1', at, n: 2 },
+        { id: 2, at, n: 4 },
+        { id: 2, at: at.replace('Z', '.000Z'), n: 3 },
+        { id: 3, at, n: 5 },
+        { id: 3, at: '2025-01-01T00:00:00Z', n: 6 },
+      ),
+    );
+    expect(await column('SELECT n FROM t ORDER BY id')).toEqual([2, 3, 5]);
+  });
+
+  test('a key that a column generates keeps a row for each of its values', async () => {
+    const { kafka, data, lake } = streamLake();
+    await lake.sql(
+      `CREATE TABLE t (id INT, n INT, twice INT GENERATED ALWAYS AS (id * 2)) TBLPROPERTIES ('silt.ingest.key' = 'twice')`,
+    );
+    await kafka(inTurn({ id: 1, n: 1 }, { id: 2, n: 2 }, { id: 1, n: 3 }));
+    expect((await data()).map(({ n }) => n).toSorted((a, b) => a - b)).toEqual([2, 3]);
+  });
+
   test("Debezium's records give a new table its key", async () => {
     const { kafka, ids, lake } = streamLake();
     const values = [
