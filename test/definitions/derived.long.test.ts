@@ -60,3 +60,14 @@ test('a table that is partitioned anew keeps its identities, and gives none twic
   await lake.sql('INSERT INTO t (n) VALUES (5)');
   expect(await column('SELECT id FROM t ORDER BY id')).toEqual([2, 4]);
 });
+
+test('a table that is partitioned anew keeps its loads, though it does not record their files', async () => {
+  const { lake, apply, column, load, send } = definedLake();
+  const table = 'CREATE TABLE t (id INT, n INT)';
+  await apply(table);
+  await load('t/a.csv', 'id,n\n1,7\n2,9\n');
+  await apply(`${table} PARTITIONED BY (n)`);
+  expect((await lake.files.loads()).rows).toMatchObject([{ status: 'committed' }]);
+  await send('t/a.csv', 'id,n\n1,7\n2,9\n');
+  expect(await column('SELECT id FROM t ORDER BY id')).toEqual([1, 2]);
+});

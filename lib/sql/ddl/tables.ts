@@ -35,6 +35,9 @@ import { stageQuery } from '../../table/write/insert.ts';
 import { restoreTable } from '../../table/versions/restore.ts';
 import { type AsOf, live } from '../../table/table.ts';
 import type { WriteOptions, Written } from '../../table/commit/transact.ts';
+import { liveFiles } from '../../log/file-list.ts';
+import { addsOf } from '../../table/commit/file-actions.ts';
+import { assertCopiable } from '../../table/write/copiable.ts';
 import { toDeltaType } from '../../values/sql-types.ts';
 import { type Commands, committing, insertedCounts, removing, writing } from '../command.ts';
 import type { PipelineStatement } from '../parse/pipelines.ts';
@@ -83,6 +86,8 @@ async function createTable(
     const kept = keptAsItIs(table, base, statement);
     if (kept) return kept;
     return table.engine.withLockedSession(options.signal, async (session) => {
+      if (base && statement.isRewrite)
+        await assertCopiable(session, base, await addsOf(session, `FROM ${await liveFiles(session, base)}`));
       const pinned = resolver.pinning([{ table, latest: base }]);
       const query =
         statement.query &&
@@ -90,7 +95,9 @@ async function createTable(
       const fresh = newDefinition(table, base, await checkedSpec(session, specOf(statement, query)));
       // A table that is rebuilt from itself still has its files' rows, which a new load of them would double.
       const isRebuilt =
-        base && query?.reads.includes(table) && hasLineage(base.schema) && hasLineage(fresh.schema);
+        base &&
+        query?.reads.includes(table) &&
+        (statement.isRewrite ?? (hasLineage(base.schema) && hasLineage(fresh.schema)));
       const plain = isRebuilt ? withLoadsOf(fresh, base.metadata) : fresh;
       const [definition, ...domains] = statement.clusterBy ? clustered(plain, statement.clusterBy) : [plain];
       const staged =
@@ -99,7 +106,7 @@ async function createTable(
           session,
           table.name,
           definition,
-          { ...unlessLarge(query), hasIdentities: statement.hasIdentities },
+          { ...unlessLarge(query), hasIdentities: statement.isRewrite },
           targetsOf(definition.schema, query),
         ));
       const change = {
@@ -111,7 +118,7 @@ async function createTable(
       if (!query?.large) return commit(session, change);
       const details = {
         targets: targetsOf(definition.schema, query),
-        hasIdentities: statement.hasIdentities,
+        hasIdentities: statement.isRewrite,
       };
       const write = { base, query: { ...query, large: query.large }, change, details, reader: resolver };
       return planWrite(session, { ...write, access: 'create' }, planning);

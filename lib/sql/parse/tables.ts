@@ -22,8 +22,8 @@ export interface CreateTable extends IfPresent {
   configuration: Configuration;
   description?: string;
   query?: Token[];
-  /** The query gives the table's own rows, whose identities stay. No statement can say this. */
-  hasIdentities?: boolean;
+  /** The query gives the table's own rows, whose identities and loads stay. No statement can say this. */
+  isRewrite?: boolean;
 }
 
 export interface CloneTable extends IfPresent {

@@ -158,7 +158,7 @@ function repartitioning(
         configuration: metadata.configuration,
         description: metadata.description ?? undefined,
         query: [inserted(`FROM ${identifier(name.schema)}.${identifier(name.table)}`)],
-        hasIdentities: true,
+        isRewrite: true,
       };
       return runCommand(statement, resolver, options);
     },
