@@ -5,13 +5,29 @@ import { SiltError } from '../base/errors.ts';
 import { readRange } from '../base/files.ts';
 import { MIB } from '../base/limits.ts';
 import type { Session } from '../engine/session.ts';
+import { GROUPING_SPACES } from './convert/text-numbers.ts';
 import { compressionOf, decompress, HEAD_BYTES } from './decode.ts';
 import { formatOf } from './formats.ts';
 
 const WORD = '[A-Za-z0-9]';
-const THOUSANDS_MARKS = [',', '.', ' ', "'", '\u00a0', '\u202f'];
 /** Of archives and compressions in each other. One can be made to hold itself. */
 const MAX_DEPTH = 4;
+
+/** The other ways in which a whole number is read from a file. */
+function numberSpellings(text: string): string[] {
+  if (!/^-?\d{4,}$/.test(text)) return [];
+  const [mantissa, exponent = ''] = Number(text).toExponential().split('e+');
+  return [
+    ...Array.from(`,.${GROUPING_SPACES}`, (mark) => text.replace(/\B(?=(\d{3})+$)/g, mark)),
+    text.replace(/\B(?=(\d\d)*\d{3}$)/g, ','),
+    ...['', '+', '+0'].map((sign) => `${mantissa}e${sign}${exponent}`),
+  ];
+}
+
+/** Whether a file that holds this value is sure to be found. Other letters and signs have too many cases and escapes. */
+export function isSurelyFound(text: string): boolean {
+  return /^[\w .@:-]+$/.test(text);
+}
 
 /** A text's bytes, one character each, in the encodings and escapes that files come in. */
 function spellingsOf(text: string): string[] {
@@ -20,10 +36,14 @@ function spellingsOf(text: string): string[] {
     /[^ -~]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
-  const grouped = /^-?\d+$/.test(text)
-    ? THOUSANDS_MARKS.map((mark) => text.replace(/\B(?=(\d{3})+$)/g, mark))
-    : [];
-  const forms = [text, text.replaceAll('"', '""'), json, json.replaceAll('/', '\\/'), ascii, ...grouped];
+  const forms = [
+    text,
+    text.replaceAll('"', '""'),
+    json,
+    json.replaceAll('/', '\\/'),
+    ascii,
+    ...numberSpellings(text),
+  ];
   return [...forms.map((form) => Buffer.from(form).toString('latin1')), text].map((form) =>
     form.toLowerCase(),
   );

@@ -8,7 +8,7 @@ import { sqlOf } from '../../values/sql-types.ts';
 const NOT_FINITE = 'NaN|nan|[-+]?(Infinity|Inf|inf)';
 /** `(7.75)` and `7.75-`, as ledgers write them. With no mark inside, they could be a footnote or a grade. */
 const LEDGER_NEGATIVE = '^\\((\\d.*[.,]\\d+)\\)$|^(\\d.*[.,]\\d+)-$';
-const SPACES = " '’\u00a0\u202f";
+export const GROUPING_SPACES = " '’\u00a0\u202f";
 
 export function matches(text: string, pattern: string): string {
   return `regexp_full_match(${text}, ${literal(pattern)})`;
@@ -25,7 +25,7 @@ function ungrouped(mark: DecimalMark): string {
 export function plainNumber(cell: string, mark: DecimalMark | 'plain'): string {
   if (mark === 'plain') return `CASE WHEN ${matches(cell, ungrouped('.'))} THEN ${cell} END`;
   const text = `regexp_replace(${cell}, ${literal(LEDGER_NEGATIVE)}, '-\\1\\2')`;
-  const separators = `[${mark === '.' ? ',' : '.'}${SPACES}]`;
+  const separators = `[${mark === '.' ? ',' : '.'}${GROUPING_SPACES}]`;
   const lakhs = mark === '.' ? '|[1-9]\\d?(,\\d\\d)+,\\d{3}' : '';
   const grouped = `-?([1-9]\\d{0,2}(${separators}\\d{3})+${lakhs})([${mark}]\\d+)?`;
   const pointed = (value: string): string => (mark === '.' ? value : `replace(${value}, ',', '.')`);

@@ -5,9 +5,8 @@ import type { Session } from '../../engine/session.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { stagedRows } from '../../table/rows/target.ts';
 import { scanTable } from '../../table/scan/scan.ts';
-import type { Input } from '../schema/input.ts';
 import { type RowOrigin, rowsFrom, SOURCE_FILE } from '../place/lineage.ts';
-import { splitBadRows } from '../quarantine/split-bad-rows.ts';
+import { splitBadRows, type SplitRows } from '../quarantine/split-bad-rows.ts';
 import { asFault, Stager } from '../convert/stage.ts';
 import { type InputFile, openInput } from '../target.ts';
 import type { LoadAttempt } from '../load/load-attempt.ts';
@@ -27,6 +26,8 @@ export interface Reread {
   omitted: readonly string[];
   /** Whether it has columns that the table lacks. */
   hasOtherColumns: boolean;
+  /** How many of its rows were skipped. */
+  badRows: number;
 }
 
 /** Converts a file as a load would, and commits nothing. The file's own fault is returned. */
@@ -35,16 +36,21 @@ export async function reread(
   file: InputFile,
   { ingestedAtMs = 0, skipsBadRows = false } = {},
 ): Promise<Reread | SiltError> {
-  const stage = async (input: Input): Promise<Reread | SiltError> => {
+  const stage = async ({ input, badRows }: SplitRows): Promise<Reread | SiltError> => {
     const options = { ...target, runtime: table.runtime, kept: undefined, ingestedAtMs };
     const written = await new Stager(session, { ...options, firstLook: 'all' }).stageOne(input);
     const { sql } = await stagedRows(session, table, written.definition, written.files);
     const hasOtherColumns = written.definition.schema.fields.length > target.definition.schema.fields.length;
-    return { sql, omitted: written.loaded.get(input)?.omitted ?? [], hasOtherColumns };
+    return {
+      sql,
+      omitted: written.loaded.get(input)?.omitted ?? [],
+      hasOtherColumns,
+      badRows: badRows.length,
+    };
   };
   const opening = skipsBadRows
-    ? splitBadRows(session, table, target, file).then(({ input }) => input)
-    : openInput(session, table, target, file);
+    ? splitBadRows(session, table, target, file)
+    : openInput(session, table, target, file).then((input) => ({ input, badRows: [] }));
   return opening.then(stage).catch(asFault);
 }
 

@@ -209,13 +209,15 @@ export class Search {
   }
 }
 
-/** The constants of a condition: all of them together, or each by itself where they are alternatives. */
+/** The constants that a condition asks for: all of them together, or each by itself where they are alternatives. A bound is none. */
 function cluesIn(condition: string): string[][] {
   const pieces = [
-    ...condition.matchAll(/'((?:[^']|'')*)'|"(?:[^"]|"")*"|(\d+(?:\.\d+)?)|([\p{L}_][\p{L}\p{N}_]*)/gu),
+    ...condition.matchAll(
+      /'((?:[^']|'')*)'|"(?:[^"]|"")*"|(\d+(?:\.\d+)?)|([\p{L}_][\p{L}\p{N}_]*|->>?|[<>!])/gu,
+    ),
   ];
   const has = (pattern: RegExp): boolean => pieces.some(([, , , word = '']) => pattern.test(word));
   const constants = pieces.flatMap(([, text, number]) => text?.replaceAll("''", "'") || number || []);
-  if (constants.length === 0 || has(/^(select|from|not)$/i)) return [];
+  if (constants.length === 0 || has(/^(select|from|not|between|[<>!])$/i)) return [];
   return has(/^(or|in)$/i) ? constants.map((constant) => [constant]) : [constants];
 }

@@ -11,7 +11,7 @@ import {
   protocolFor,
   withFeature,
 } from '../../protocol/features.ts';
-import { CREATED_AT, MAPPING_MODE } from '../../protocol/properties/properties.ts';
+import { CONSTRAINT_PREFIX, CREATED_AT, MAPPING_MODE } from '../../protocol/properties/properties.ts';
 import { FEATURE_PREFIX, propertyRules } from '../../protocol/properties/property-registry.ts';
 import { ROW_TRACKING_DOMAIN } from '../../protocol/row-tracking.ts';
 import { allFields, assertValidSchema, findField, type StructType } from '../../protocol/schema/schema.ts';
@@ -196,4 +196,13 @@ export function withConfiguration(
   configuration: Configuration,
 ): Definition {
   return { protocol, metadata: { ...metadata, configuration }, schema };
+}
+
+/** With no constraint, and no column that is NOT NULL. */
+export function withoutRules(definition: Definition, uuid: () => string): Definition {
+  const fields = definition.schema.fields.map((known) => ({ ...known, nullable: true }));
+  const constraints = Object.keys(definition.metadata.configuration).filter((key) =>
+    key.startsWith(CONSTRAINT_PREFIX),
+  );
+  return withSchema(withoutProperties(definition, constraints), { ...definition.schema, fields }, uuid);
 }

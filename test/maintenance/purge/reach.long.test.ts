@@ -1,3 +1,5 @@
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { NO_RETENTION } from '../../support/aging.ts';
 import { placesOf } from '../../support/decoded.ts';
@@ -308,11 +310,46 @@ describe('the landing file of a row that was deleted and vacuumed', () => {
     expect(await named('false')).toEqual([]);
   });
 
-  test('is named where it has marks between the thousands of the id', async () => {
+  test('is named however it spells the value', async () => {
     const { lake, load, named } = await vacuumedLake();
     await load('t/c.csv', 'id,who\n"48,151,623",cat\n');
-    await lake.sql("DELETE FROM t WHERE who = 'cat'; VACUUM t");
-    expect(await named('id = 48151623')).toEqual(['t/c.csv']);
+    await load('t/d.csv', 'id,who\n"4,81,51,623",Élan\n');
+    await load('t/e.json', String.raw`{"id": 9, "who": "AT\u0026T"}`);
+    await lake.sql('DELETE FROM t; VACUUM t');
+    expect(await named('id = 48151623')).toEqual(['t/c.csv', 't/d.csv']);
+    expect(await named("lower(who) = 'élan'")).toEqual(['t/d.csv']);
+    expect(await named("who = 'AT&T'")).toEqual(['t/e.json']);
+  });
+
+  test.each([
+    [
+      'a constraint that it breaks',
+      `ALTER TABLE t SET TBLPROPERTIES ('silt.ingest.badRows' = 'quarantine'); ALTER TABLE t ADD CONSTRAINT young CHECK (born > DATE '1950-01-01')`,
+    ],
+    [
+      'the loss of another column',
+      `ALTER TABLE t SET TBLPROPERTIES ('silt.ingest.newColumns' = 'reject'); ALTER TABLE t DROP COLUMN who`,
+    ],
+  ])('is the only one named after %s', async (_, script) => {
+    const { lake, named } = await vacuumedLake();
+    await lake.sql(script);
+    expect([await named("born < DATE '1950-01-01'"), await named('id > 100')]).toEqual([
+      ['t/region=eu/a.csv'],
+      [],
+    ]);
+  });
+
+  test("is named after its column's name has gone to another", async () => {
+    const { lake, named } = await vacuumedLake();
+    await lake.sql('ALTER TABLE t RENAME COLUMN id TO person; ALTER TABLE t ADD COLUMN id BIGINT');
+    expect(await named('person = 7')).toEqual(['t/region=eu/a.csv']);
+  });
+
+  test('is named by the folder that it has been moved from', async () => {
+    const { lake, folder, named } = await vacuumedLake();
+    renameSync(join(folder, 'landing/t/region=eu/a.csv'), join(folder, 'landing/t/moved.csv'));
+    await lake.files.sweep();
+    expect(await named("region = 'eu'")).toEqual(['t/moved.csv']);
   });
 
   test('is named in a mirror, where the same file also deletes the row', async () => {
@@ -325,4 +362,11 @@ describe('the landing file of a row that was deleted and vacuumed', () => {
     expect(await rows('SELECT id FROM t')).toHaveLength(1);
     expect(await rows("PURGE FROM t WHERE who > 'x'")).toMatchObject([{ landingFiles: ['t/a.json'] }]);
   });
+});
+
+test('PURGE does not name a file for holding the value that the condition excludes', async () => {
+  const { load, rows } = purgeLake();
+  await load('t/a.csv', 'id,status\n1,active\n');
+  await load('t/b.csv', 'id,status\n2,closed\n');
+  expect(await rows("PURGE FROM t WHERE status <> 'active'")).toMatchObject([{ landingFiles: ['t/b.csv'] }]);
 });
