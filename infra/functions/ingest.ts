@@ -41,6 +41,8 @@ export class Ingest extends Construct {
     this.load.may.listLanding();
     this.load.may.commit();
     this.load.may.quarantine();
+    // A registered table sends no events, so its derived tables are refreshed here, as their users.
+    this.load.may.recordAudit();
     allow(this.load.lambda, ['sqs:SendMessage'], queueArn);
     allow(this.load.lambda, ['sns:Publish'], digestTopic.topicArn);
 

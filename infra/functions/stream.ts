@@ -65,6 +65,7 @@ export class Stream extends Construct {
     });
     const { lambda, may } = this.consume;
     may.commit();
+    may.recordAudit();
     // With no limit on retries or age, a batch that fails is never dropped.
     this.source = lambda.addEventSourceMapping('Source', {
       ...(kinesis && readKinesis(lambda, kinesis)),

@@ -114,6 +114,7 @@ describe("each function's role allows exactly what it needs", () => {
       },
       ingest: {
         '<IngestLoadLogs>': LOG,
+        '<Lake>/audit/*': ['s3:PutObject'],
         ...LOAD,
         ...START_JOBS,
         '<IngestEventsQueue>': [...CONSUME, 'sqs:SendMessage'],

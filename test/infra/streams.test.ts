@@ -43,7 +43,7 @@ function sourcePermissions(id: string) {
       .map(([name]) => name)
       .filter((name) => name.startsWith('<') && !name.includes('Logs'))
       .toSorted(),
-  ).toEqual(['<JobsMachine>', '<Lake>', '<Lake>/tables/*', '<Lock>']);
+  ).toEqual(['<JobsMachine>', '<Lake>', '<Lake>/audit/*', '<Lake>/tables/*', '<Lock>']);
   return Object.fromEntries(
     all
       .filter(([name]) => !name.startsWith('<'))
