@@ -91,9 +91,11 @@ export async function maintain(
 /** Runs compaction, checkpoints and vacuum, as the planner sees fit. */
 export class LakeMaintenance {
   readonly #resolver: Resolver;
+  readonly #onWarning: (message: string) => void;
 
-  constructor(resolver: Resolver) {
+  constructor(resolver: Resolver, onWarning: (message: string) => void) {
     this.#resolver = resolver;
+    this.#onWarning = onWarning;
   }
 
   /** Maintains one table. Work that failed is returned as a step with that outcome. */
@@ -115,7 +117,10 @@ export class LakeMaintenance {
         steps.push({ table, at, trigger, action: 'optimize', outcome: 'failed', reason: messageOf(error) });
       }
     }
-    await tidyAudit(this.#resolver);
+    // A committer may maintain the tables without the right to delete from the audit trail.
+    await tidyAudit(this.#resolver).catch((error: unknown) =>
+      this.#onWarning(`The audit trail was not merged: ${messageOf(error)}`),
+    );
     return steps;
   }
 

@@ -119,7 +119,7 @@ export class Lake {
       const connections = new LakeConnections(resolver, this.jobs, owner.connections);
       this.connections = restrict(connections, 'lake.connections', rules.CONNECTION_RULES, resolver);
       this.maintenance = restrict(
-        new LakeMaintenance(resolver),
+        new LakeMaintenance(resolver, onWarning),
         'lake.maintenance',
         rules.MAINTENANCE_RULES,
         resolver,
@@ -164,7 +164,7 @@ export class Lake {
     this.sharing = new LakeSharing(this.#resolver, this.transfers);
     this.jobs = new LakeJobs(this.#resolver, parts);
     this.connections = new LakeConnections(this.#resolver, this.jobs);
-    this.maintenance = new LakeMaintenance(this.#resolver);
+    this.maintenance = new LakeMaintenance(this.#resolver, onWarning);
     this.iceberg = new LakeIceberg(this.#resolver, hasCommitEvents);
     this.status = new LakeStatus(this.#resolver, this.jobs, this.maintenance, this.iceberg);
     this.pipelines = new LakePipelines(this.#resolver, {
