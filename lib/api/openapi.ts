@@ -28,7 +28,7 @@ function anyFormat(json: object): Record<string, object> {
   };
 }
 
-function operation({ path, id, summary, query, body, answer, accepted, writes }: HttpRoute): object {
+function operation({ path, id, summary, query, body, answer, accepted, isKeyed }: HttpRoute): object {
   const text = { type: 'string' };
   const parameters = [
     ...(path.includes('{table}')
@@ -41,7 +41,7 @@ function operation({ path, id, summary, query, body, answer, accepted, writes }:
       required: schemaOf(query).required?.includes(name),
       schema,
     })),
-    ...(writes
+    ...(isKeyed
       ? [{ name: 'Idempotency-Key', in: 'header', description: 'A repeat changes nothing.', schema: text }]
       : []),
   ];

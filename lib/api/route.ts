@@ -41,6 +41,8 @@ export interface HttpRoute<Query = unknown, Body = unknown> {
   /** The body of a 202, where the work can outlast the request. */
   accepted?: z.ZodType;
   writes?: boolean;
+  /** It honours `Idempotency-Key`. */
+  isKeyed?: boolean;
   handle(call: Call<Query, Body>): Promise<Response>;
 }
 

@@ -185,6 +185,7 @@ export const ROUTES: HttpRoute[] = [
     body: 'file',
     answer: z.object({ version: z.int(), rows: z.int(), note: z.string().optional() }),
     writes: true,
+    isKeyed: true,
     async handle({ lake, table, query, options, context: { req } }) {
       assertFileSize(Number(req.header('content-length') ?? 0), lake.limits);
       const rows = {
@@ -216,6 +217,7 @@ export const ROUTES: HttpRoute[] = [
     }),
     answer: z.object({ version: z.int(), rows: z.int(), receipts: z.array(z.looseObject({})) }),
     writes: true,
+    isKeyed: true,
     handle: async ({ lake, table, query: { file, ...which }, options }) =>
       Response.json(await lake.files.unload(table, file, { ...options, ...which })),
   }),
@@ -239,6 +241,7 @@ export const ROUTES: HttpRoute[] = [
       file: z.string(),
       expiresAt: z.string().nullable(),
     }),
+    isKeyed: true,
     async handle({ lake, table, query, options, context }) {
       const upload = await lake.transfers.upload(table, query.name, options.idempotencyKey);
       const local = new URL(`${context.req.path}?name=${encodeURIComponent(upload.name)}`, context.req.url);
@@ -290,6 +293,7 @@ export const ROUTES: HttpRoute[] = [
     answer: 'rows',
     accepted: JOB,
     writes: true,
+    isKeyed: true,
     async handle(call) {
       const { lake, body, context, send } = call;
       const options = {
