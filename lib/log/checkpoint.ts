@@ -14,10 +14,11 @@ import {
 import { checkpointInterval, deletedFileRetentionMs } from '../protocol/properties/properties.ts';
 import { packed } from '../values/sql-types.ts';
 import { deleteHadoopChecksums } from '../storage/folder-or-bucket.ts';
+import { putOver } from '../storage/object-store.ts';
 import { checkpointAdd } from './checkpoint-statistics.ts';
 import { FILE_ACTION_FIELDS, replayed, TEXT_MAP, tombstones } from './file-list.ts';
 import { purgedAt } from './horizon.ts';
-import { lastCheckpointHint } from './segment.ts';
+import { lastCheckpointHint, readHint } from './segment.ts';
 import type { Snapshot } from './snapshot.ts';
 
 /** Actions are wide, and the writer holds a row group for each thread. */
@@ -93,27 +94,34 @@ export async function writeCheckpoint(session: Session, snapshot: Snapshot, nowM
   const key = LOG_FOLDER + checkpointName(version);
   // A second copy would change the file under a reader that has already seen its footer.
   if (!(await store.createFrom(key, path))) return;
-  if ((await lastCheckpointHint(store)) <= version) await writeHint(snapshot, sizes);
+  await raiseHint(snapshot, sizes);
 }
 
 /** Points the hint at the checkpoint of a version, if its writer died before it did. */
 export async function mendHint(session: Session, snapshot: Snapshot): Promise<void> {
   const { store, version } = snapshot;
-  if ((await lastCheckpointHint(store)) === version) return;
+  if ((await lastCheckpointHint(store)) >= version) return;
   const stored = present(await store.head(LOG_FOLDER + checkpointName(version)));
   const { size } = await session.row<{ size: number }>(
     `SELECT count(*)::INTEGER AS size FROM read_parquet(${fileListLiteral([await session.localPath(store, stored)])})`,
   );
-  await writeHint(snapshot, { size, sizeInBytes: stored.size });
+  await raiseHint(snapshot, { size, sizeInBytes: stored.size });
 }
 
-async function writeHint(
+/** Writers go by the hint, so a late one must not lower it. */
+async function raiseHint(
   { store, version, metadata }: Snapshot,
   sizes: { size: number; sizeInBytes: number },
 ): Promise<void> {
-  await deleteHadoopChecksums(store, [LOG_FOLDER + LAST_CHECKPOINT]);
+  const key = LOG_FOLDER + LAST_CHECKPOINT;
   const tags = { [CHECKPOINT_OF]: checkpointOf(version, metadata.id) };
-  await store.put(LOG_FOLDER + LAST_CHECKPOINT, Buffer.from(JSON.stringify({ version, ...sizes, tags })));
+  const bytes = Buffer.from(JSON.stringify({ version, ...sizes, tags }));
+  for (;;) {
+    const hint = await readHint(store);
+    if (hint.version > version || hint.stored?.bytes.equals(bytes)) return;
+    await deleteHadoopChecksums(store, [key]);
+    if (await putOver(store, key, hint.stored, bytes)) return;
+  }
 }
 
 /** Gives an old version a checkpoint that it can be read from alone, and that names nothing which a purge erased. */

@@ -2,7 +2,7 @@
 import { present } from '../base/collections.ts';
 import { SiltError } from '../base/errors.ts';
 import { commitName } from '../protocol/log-files.ts';
-import { firstVersion } from '../protocol/properties/properties.ts';
+import { firstVersion, isPlaceholder } from '../protocol/properties/properties.ts';
 import type { Commit, DeltaLog } from './delta-log.ts';
 import { listLog, type LogFile } from './segment.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -19,7 +19,8 @@ export async function history(
   limit = Number.POSITIVE_INFINITY,
 ): Promise<Commit[]> {
   const from = Math.max(firstVersion(latest.metadata), latest.version - limit + 1);
-  return (await log.readCommits(await listCommits(log, from, latest.version))).toReversed();
+  const commits = await log.readCommits(await listCommits(log, from, latest.version));
+  return commits.filter((commit) => !isPlaceholder(commit)).toReversed();
 }
 
 /** The newest version committed at or before `timestampMs`. */
@@ -38,7 +39,9 @@ export async function versionAt(
     if ((await timeOf(middle)) <= timestampMs) low = middle + 1;
     else high = middle;
   }
-  const found = files[low - 1];
+  // What a rename has left before the table's own entries has the time 0.
+  const isOwn = low > 0 && !isPlaceholder((await log.readCommits(files.slice(low - 1, low)))[0]);
+  const found = isOwn ? files[low - 1] : undefined;
   if (found && found.version + 1 < (files[low]?.version ?? latest.version + 1))
     throw new SiltError(
       'version_not_found',
@@ -46,7 +49,7 @@ export async function versionAt(
     );
   if (found) return found.version;
   const earliest =
-    files.length > 0 ? `; its history starts at ${new Date(await timeOf(0)).toISOString()}` : '';
+    low < files.length ? `; its history starts at ${new Date(await timeOf(low)).toISOString()}` : '';
   throw new SiltError('version_not_found', `${log.name} has no version that early${earliest}.`);
 }
 

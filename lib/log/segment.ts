@@ -10,7 +10,7 @@ import {
   versionPrefix,
 } from '../protocol/log-files.ts';
 import { listsFromKey } from '../storage/folder-or-bucket.ts';
-import type { ObjectInfo, ObjectStore } from '../storage/object-store.ts';
+import type { ObjectInfo, ObjectStore, StoredObject } from '../storage/object-store.ts';
 
 export type LogFile = ObjectInfo & LogFileName;
 
@@ -40,30 +40,38 @@ export async function listLog(store: ObjectStore, fromVersion: number): Promise<
 
 /**
  * Lists the log from a version that is known to have existed. A folder cannot be listed from the middle, so
- * this first checks whether there is a next entry at all.
+ * this first checks whether there is a next entry at all. Without a hint, nothing rules out a gap.
  */
 export async function listLogFromKnown(store: ObjectStore, version: number): Promise<LogFile[]> {
   if (listsFromKey(store) || version < 0) return listLog(store, Math.max(0, version));
-  const [known, next] = await Promise.all(
-    [version, version + 1].map((at) => store.head(LOG_FOLDER + commitName(at))),
-  );
+  // Cleanup deletes the oldest first, so an entry that is still there cannot have lost the next before.
+  const next = await store.head(LOG_FOLDER + commitName(version + 1));
+  const known = next ? undefined : await store.head(LOG_FOLDER + commitName(version));
   // A rename leaves a gap before the log that it brings, but only after it has pointed the hint past that gap.
-  const isLast = known && !next && (await lastCheckpointHint(store)) <= version;
-  return isLast ? [{ ...known, kind: 'commit', version }] : listLog(store, version);
+  const hint = known ? await lastCheckpointHint(store) : 0;
+  return known && hint > 0 && hint <= version
+    ? [{ ...known, kind: 'commit', version }]
+    : listLog(store, version);
 }
 
 export interface LastCheckpoint {
   /** Where to start listing. */
   version: number;
+  stored: StoredObject | undefined;
   /** Whether we wrote it for this table, which proves that the version existed. */
   isProofFor(tableId: string): boolean;
 }
 
 /** `_last_checkpoint` is only a hint, so an unreadable one is no error. */
 export async function readHint(store: ObjectStore): Promise<LastCheckpoint> {
-  const text = (await store.get(LOG_FOLDER + LAST_CHECKPOINT))?.bytes.toString() ?? '';
+  const stored = await store.get(LOG_FOLDER + LAST_CHECKPOINT);
+  const text = stored?.bytes.toString() ?? '';
   const version = Number(/"version"\s*:\s*(\d{1,15})\b/.exec(text)?.[1] ?? 0);
-  return { version, isProofFor: (tableId) => text.includes(JSON.stringify(checkpointOf(version, tableId))) };
+  return {
+    version,
+    stored,
+    isProofFor: (tableId) => text.includes(JSON.stringify(checkpointOf(version, tableId))),
+  };
 }
 
 export async function lastCheckpointHint(store: ObjectStore): Promise<number> {

@@ -16,17 +16,20 @@ export async function writeDueCheckpoint(table: Table): Promise<number | undefin
   const latest = await log.latest({ withNewestCheckpoint: true });
   const version = latest && isOursToKeep(table) ? dueCheckpoint(latest) : undefined;
   if (!latest || version === undefined) return undefined;
-  const isCleanedAway = async (): Promise<boolean> =>
-    !(await log.store.head(LOG_FOLDER + commitName(version))) &&
-    !isKept((await log.latest()) ?? latest, version);
+  const entry = latest.segment.commits.find((commit) => commit.version === version);
+  const isOvertaken = async (): Promise<boolean> => {
+    const found = await log.store.head(LOG_FOLDER + commitName(version));
+    if (found) return found.etag !== (entry?.etag ?? found.etag);
+    return !isKept((await log.latest()) ?? latest, version);
+  };
   try {
     const snapshot = await log.at(version, latest);
     await engine.withSession(undefined, (session) => writeCheckpoint(session, snapshot, runtime.now()));
-    if (!(await isCleanedAway())) return version;
+    if (!(await isOvertaken())) return version;
   } catch (error) {
-    if (!(await isCleanedAway())) throw error;
+    if (!(await isOvertaken())) throw error;
   }
-  // A purge overtook it, and it may hold statistics of what was erased.
+  // After a purge it may hold statistics of what was erased, and after a rename it may lie in another table's log.
   await log.store.delete([LOG_FOLDER + checkpointName(version)]);
   return undefined;
 }

@@ -129,7 +129,9 @@ export class BucketStore implements ObjectStore {
     return info && { ...info, bytes: Buffer.from(bytes) };
   }
 
-  async copy(from: string, to: string): Promise<boolean> {
+  async copy(from: string, to: string, beforeWrite?: () => Promise<void>): Promise<boolean> {
+    // A bucket reads and writes in one request.
+    if (beforeWrite) return false;
     return (await this.#ifThere(from, async () => (await this.#bucket.copy?.(from, to)) ?? false)) ?? true;
   }
 

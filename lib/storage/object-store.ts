@@ -59,8 +59,11 @@ export interface ObjectStore {
   createFrom(key: string, path: string): Promise<boolean>;
   /** Writes only if the object is still `previous`. Undefined means that it was not. */
   swap(previous: StoredObject, bytes: Uint8Array): Promise<StoredObject | undefined>;
-  /** Copies an object without moving its bytes through this process, or else answers false. An absent one is passed over. */
-  copy?(from: string, to: string): Promise<boolean>;
+  /**
+   * Copies an object without moving its bytes through this process, or else answers false. An absent one is passed
+   * over. `beforeWrite` runs when the bytes have been taken, and may throw.
+   */
+  copy?(from: string, to: string, beforeWrite?: () => Promise<void>): Promise<boolean>;
   /** Makes durable what a killed process left visible under `prefix`, in a store where those two can differ. */
   flush?(prefix: string): Promise<void>;
   /** Absent keys are passed over. */

@@ -24,7 +24,8 @@ export function prefixed(store: ObjectStore, prefix: string): ObjectStore {
     create: async (key, bytes) => inner(await store.create(prefix + key, bytes)),
     swap: async (previous, bytes) =>
       inner(await store.swap({ ...previous, key: prefix + previous.key }, bytes)),
-    copy: async (from, to) => (await store.copy?.(prefix + from, prefix + to)) ?? false,
+    copy: async (from, to, beforeWrite) =>
+      (await store.copy?.(prefix + from, prefix + to, beforeWrite)) ?? false,
     flush: async (folder) => store.flush?.(prefix + folder),
     delete: (keys) => store.delete(keys.map((key) => prefix + key)),
   };

@@ -69,6 +69,10 @@ export const RENAMED_TO = 'silt.renamedTo';
 /** The table id in an entry that only keeps the place of one that a rename has taken away. */
 export const PLACEHOLDER_ID = '00000000-0000-0000-0000-000000000000';
 
+export function isPlaceholder(entry: { metaData?: Metadata } | undefined): boolean {
+  return entry?.metaData?.id === PLACEHOLDER_ID;
+}
+
 export function renameIdOf(metadata: Metadata | undefined): string | undefined {
   return metadata?.configuration[RENAMING];
 }

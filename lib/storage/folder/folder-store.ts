@@ -108,8 +108,10 @@ export class FolderStore implements ObjectStore {
   }
 
   /** No file is changed in place, so a hard link is as good as a copy. */
-  async copy(from: string, to: string): Promise<boolean> {
-    await unlessAbsent(this.#publish(to, rename, (temporary) => placeSynced(this.url(from), temporary)));
+  async copy(from: string, to: string, beforeWrite?: () => Promise<void>): Promise<boolean> {
+    const place = (temporary: string): Promise<void> =>
+      placeSynced(this.url(from), temporary).then(() => beforeWrite?.());
+    await unlessAbsent(this.#publish(to, rename, place));
     return true;
   }
 

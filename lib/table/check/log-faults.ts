@@ -7,7 +7,7 @@ import { completeCheckpoints, lastCheckpointHint, listLog, type LogFile } from '
 import type { Snapshot } from '../../log/snapshot.ts';
 import { parseAction, summarizeCommit } from '../../protocol/actions.ts';
 import { commitName, LAST_CHECKPOINT, LOG_FOLDER, versionPrefix } from '../../protocol/log-files.ts';
-import { PLACEHOLDER_ID } from '../../protocol/properties/properties.ts';
+import { isPlaceholder } from '../../protocol/properties/properties.ts';
 import { isLive } from '../../receipts/receipt.ts';
 import { Receipts } from '../../receipts/receipts.ts';
 import type { Table } from '../table.ts';
@@ -20,11 +20,6 @@ export async function faultsOf(check: () => Promise<string[]>, subject = ''): Pr
     if (error instanceof SiltError && error.kind === 'transient') throw error;
     return [subject + messageOf(error)];
   }
-}
-
-async function isPlaceholder(log: Table['log'], version: number): Promise<boolean> {
-  const commit = await log.readCommit(version).catch(ignoring('damaged_table'));
-  return commit?.metaData?.id === PLACEHOLDER_ID;
 }
 
 /** The gaps among the entries from `from` on, and those that are not whole. `readsAll` parses file actions too. */
@@ -47,7 +42,8 @@ export async function entryFaults({ log }: Table, from: number, readsAll = false
         log.store.head(LOG_FOLDER + commitName(at)),
       );
       // The log that a rename brings need not start where the folder's placeholders end.
-      const isLost = before && !own && !(await isPlaceholder(log, first - 1));
+      const isLost =
+        before && !own && !isPlaceholder(await log.readCommit(first - 1).catch(ignoring('damaged_table')));
       return isLost ? [`The log entry ${commitName(first)} is missing.`] : [];
     },
   );

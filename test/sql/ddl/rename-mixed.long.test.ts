@@ -90,6 +90,12 @@ describe.each(PLACES)('in %s, a log that comes to a new name with a gap before i
     ]);
     expect(await place.open().column('FROM b ORDER BY id')).toEqual([1, 2, 3, 4]);
     expect(await column('FROM b ORDER BY id')).toEqual([1, 2, 3, 4]);
+    expect(
+      (await rows('DESCRIBE HISTORY b')).filter(({ timestamp }) => timestamp.startsWith('1970')),
+    ).toEqual([]);
+    await expect(lake.sql("FROM b TIMESTAMP AS OF '2020-01-01'")).rejects.toThrow(
+      /no version that early; its history starts at 2/,
+    );
     expect((await lake.check()).flatMap(({ faults }) => faults)).toEqual([]);
   });
 });
@@ -115,4 +121,44 @@ test("a writer that last saw a new name's dropped table does not commit into the
   place.skip(16_000);
   await writer.lake.sql('INSERT INTO b VALUES (5)');
   expect(await place.open().column('FROM b ORDER BY id')).toEqual([1, 2, 3, 4, 5]);
+});
+
+test.each(PLACES)(
+  "in %s, a renamer that wakes after a takeover copies nothing into the table's log",
+  async (kind) => {
+    const place = sharedPlace(kind);
+    const other = place.open();
+    await other.lake.sql('CREATE TABLE a (id INT); INSERT INTO a VALUES (1); INSERT INTO a VALUES (2)');
+    let hasSlept = false;
+    const sleeper = place.open(
+      intercepted(place.store, async (method, key, carryOut) => {
+        if (/^(copy|download)$/.test(method) && /\/a\/_delta_log\/0+3\.json$/.test(key) && !hasSlept) {
+          hasSlept = true;
+          place.skip(16_000);
+          await other.lake.sql('INSERT INTO b VALUES (3)');
+        }
+        return carryOut();
+      }),
+    );
+    await sleeper.lake.sql('ALTER TABLE a RENAME TO b');
+    const operations = (await place.open().rows('DESCRIBE HISTORY b')).map(({ operation }) => operation);
+    expect([hasSlept, ...operations.slice(0, 3)]).toEqual([true, 'WRITE', 'RENAME TABLE', 'BEGIN RENAME']);
+  },
+);
+
+test("a dropped table's late checkpoint does not stay in the history of the table that takes its name", async () => {
+  const place = sharedPlace('a folder');
+  const other = place.open();
+  await other.lake.sql('CREATE TABLE a (id INT); INSERT INTO a VALUES (1); INSERT INTO a VALUES (2)');
+  const late = place.open(
+    intercepted(place.store, async (method, key, carryOut) => {
+      if (method === 'createFrom' && key.endsWith('2.checkpoint.parquet'))
+        await other.lake.sql('DROP TABLE b; ALTER TABLE a RENAME TO b');
+      return carryOut();
+    }),
+  );
+  await late.lake.sql(`CREATE TABLE b (id INT) TBLPROPERTIES ('delta.checkpointInterval' = '2');
+    INSERT INTO b VALUES (8); INSERT INTO b VALUES (9)`);
+  await late.lake.close();
+  expect(await place.open().column('FROM b VERSION AS OF 2 ORDER BY id')).toEqual([1, 2]);
 });

@@ -80,13 +80,25 @@ async function deleteKeys(store: ObjectStore, keys: readonly string[], leased: L
 }
 
 /** Copies an object within the lake. One that is gone is passed over: its writer lost a race, and took it back. */
-export async function copyKey(tables: ObjectStore, { source, target }: Places, key: string): Promise<void> {
+export async function copyKey(
+  tables: ObjectStore,
+  { source, target }: Places,
+  key: string,
+  beforeWrite?: () => Promise<void>,
+): Promise<void> {
   const inLake = ({ home }: Table): string => rootOf(home).slice(rootOf(tables).length) + key;
   const [from, to] = [inLake(source), inLake(target)];
-  if (await tables.copy?.(from, to)) return;
+  if (await tables.copy?.(from, to, beforeWrite)) return;
   await source.engine.scratch.withPath(async (path) => {
-    if (await tables.download(from, path)) await tables.putFrom(to, path);
+    if (!(await tables.download(from, path))) return;
+    await beforeWrite?.();
+    await tables.putFrom(to, path);
   });
+}
+
+/** Once another process has taken over, the old folder may have other bytes under the same name. So the lease is checked after the read. */
+function copyLogFile(places: Places, key: string, leased: LeasedRename): Promise<void> {
+  return copyKey(leased.resolver.storage.tables, places, key, () => leased.hold());
 }
 
 /** Works through a listing, and records how far it has come, so that a process that dies loses little. */
@@ -271,7 +283,7 @@ async function retireLog(
   );
 }
 
-function isPlaceholder({ key, size }: ObjectInfo, { metadata }: Snapshot): boolean {
+function isOldPlaceholder({ key, size }: ObjectInfo, { metadata }: Snapshot): boolean {
   return (
     size === PLACEHOLDER.length && (entryVersion(key) ?? Number.POSITIVE_INFINITY) < firstVersion(metadata)
   );
@@ -282,12 +294,10 @@ export async function switchLog(places: Places, leased: LeasedRename): Promise<v
   const { source, target } = places;
   await leased.hold();
   const sealed = await checkpoint(source, source.runtime.now());
-  for (const name of [checkpointName(sealed.version), commitName(sealed.version), LAST_CHECKPOINT]) {
-    await leased.hold();
-    await copyKey(leased.resolver.storage.tables, places, LOG_FOLDER + name);
-  }
+  for (const name of [checkpointName(sealed.version), commitName(sealed.version), LAST_CHECKPOINT])
+    await copyLogFile(places, LOG_FOLDER + name, leased);
   const incoming = (await toArray(source.home.list(LOG_FOLDER))).filter(
-    (object) => !isPlaceholder(object, sealed),
+    (object) => !isOldPlaceholder(object, sealed),
   );
   const keys = new Set(incoming.map(({ key }) => key));
   await retireLog(target, sealed, leased, (key) => keys.has(key));
@@ -297,8 +307,8 @@ export async function copyLog(places: Places, leased: LeasedRename): Promise<voi
   const sealed = present(await places.source.log.latest());
   const copied = [checkpointName(sealed.version), commitName(sealed.version), LAST_CHECKPOINT, '.tmp/'];
   await resumably(leased, places.source.home, LOG_FOLDER, async (object) => {
-    if (!isPlaceholder(object, sealed) && !startsWithAny(object.key.slice(LOG_FOLDER.length), copied))
-      await copyKey(leased.resolver.storage.tables, places, object.key);
+    if (!isOldPlaceholder(object, sealed) && !startsWithAny(object.key.slice(LOG_FOLDER.length), copied))
+      await copyLogFile(places, object.key, leased);
   });
 }
 
