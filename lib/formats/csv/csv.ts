@@ -58,6 +58,19 @@ async function endsInLongLine({ path, size }: LocalFile, lineBytes: number): Pro
   return true;
 }
 
+/** Whether the first line end is inside a quoted cell, as in a header that wraps. DuckDB takes it for how rows end, and can lose them all. */
+async function startsWithLineEndInCell(
+  session: Session,
+  { path, head }: LocalFile,
+  layout: CsvLayout,
+): Promise<boolean> {
+  const isLineEnd = (byte: number): boolean => byte === LF || byte === CR;
+  const end = head.findIndex(isLineEnd);
+  if (end >= 0 && !head.subarray(0, end).includes(QUOTE)) return false;
+  const first = await nthRecord(readRecords(session, path, new CsvSyntax(layout).split), 1);
+  return first?.bytes.some(isLineEnd) ?? false;
+}
+
 /**
  * Where an empty cell means null, DuckDB lets a row have one empty cell too many, which hides a
  * stray separator. A line end cannot be a bare cell, so naming that as null makes it count strictly.
@@ -297,6 +310,7 @@ export async function openCsvAs(
 
   if (isRewritten || footerRows || (!layout.isHeaderFirst && layout.firstDataLine > 1)) return repair();
   if (await endsInLongLine(file, session.limits.lineBytes)) return repair();
+  if (await startsWithLineEndInCell(session, file, layout)) return repair();
   if (isDeferred) return checkedLater(session, file, original, { ...sourceOf(file.path, original), repair });
   try {
     if (original.hasQuotePairs)

@@ -158,3 +158,23 @@ describe('an exponent with no sign and no point', () => {
     expect(await t.column('SELECT v FROM t ORDER BY v')).toEqual([0.5, 100_000]);
   });
 });
+
+test('a line end inside the first row does not decide how rows end', async () => {
+  const { lake, load, data } = testLake();
+  const ends = ['\n', '\r\n', '\r'];
+  const cases = ends.flatMap((inner) => ends.map((end) => ({ inner, end })));
+  for (const [index, { inner, end }] of cases.entries()) {
+    const mark = index % 2 === 0 ? '\ufeff' : '';
+    await load(`t${index}/a.csv`, [`${mark}"unit${inner}price",n`, 'a,1', 'b,2', ''].join(end));
+    expect(await data(`t${index}`), JSON.stringify([inner, end])).toEqual([
+      { unit_price: 'a', n: 1 },
+      { unit_price: 'b', n: 2 },
+    ]);
+    await lake.sql(`CREATE TABLE u${index} (v STRING, n INT) TBLPROPERTIES ('silt.ingest.header' = 'v,n')`);
+    await load(`u${index}/a.csv`, [`"a${inner}x",1`, 'b,2', ''].join(end));
+    expect(await data(`u${index}`), JSON.stringify([inner, end])).toEqual([
+      { v: `a${inner}x`, n: 1 },
+      { v: 'b', n: 2 },
+    ]);
+  }
+});
