@@ -98,7 +98,9 @@ async function outcomesOf(session: Session, loads: StagedInputs[]) {
     : [])
     rows.get(row.filename)!.push(row.row);
   return loads.map(({ written, rejected }) => {
-    const files = written?.files.toSorted((a, b) => partitionOf(a).localeCompare(partitionOf(b))) ?? [];
+    const files =
+      written?.files.toSorted((a, b) => Buffer.from(partitionOf(a)).compare(Buffer.from(partitionOf(b)))) ??
+      [];
     const isOneFileEach = new Set(files.map(partitionOf)).size === files.length;
     return {
       errors: [...rejected.values()].map(({ code, message }) => `${code}: ${message}`),
