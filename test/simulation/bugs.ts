@@ -55,7 +55,7 @@ export const BUGS: Bug[] = [
         wrong: 'return receipt;',
       },
     ],
-    seed: 4,
+    seed: 1,
   },
   {
     name: 'skipped-conflict-rule',
@@ -66,7 +66,7 @@ export const BUGS: Bug[] = [
         wrong: 'false &&',
       },
     ],
-    seed: 9,
+    seed: 1,
   },
   {
     name: 'vacuum-takes-files-in-flight',
@@ -77,7 +77,7 @@ export const BUGS: Bug[] = [
         wrong: 'cutoffMs',
       },
     ],
-    seed: 6,
+    seed: 1,
   },
   {
     name: 'vacuum-ignores-horizon',
@@ -88,7 +88,7 @@ export const BUGS: Bug[] = [
         wrong: 'WHERE version > ${latest.version} OR',
       },
     ],
-    seed: 30,
+    seed: 1,
   },
   {
     name: 'lost-reply-taken-for-failure',
@@ -99,7 +99,7 @@ export const BUGS: Bug[] = [
         wrong: 'throw error;',
       },
     ],
-    seed: 6,
+    seed: 1,
   },
   {
     name: 'growth-replaces-rows',
@@ -111,7 +111,7 @@ export const BUGS: Bug[] = [
         wrong: 'if (continues && !(latest && hasLineage(latest.schema))) return goOn();',
       },
     ],
-    seed: 5,
+    seed: 1,
   },
   {
     name: 'cancelled-job-commits',
@@ -126,7 +126,7 @@ export const BUGS: Bug[] = [
         wrong: '{ ...(await this.#records.get(this.#job.id)), isCancelling: false };',
       },
     ],
-    seed: 17,
+    seed: 1,
   },
   {
     name: 'name-taken-for-granted',
@@ -137,7 +137,7 @@ export const BUGS: Bug[] = [
         wrong: '',
       },
     ],
-    seed: 24,
+    seed: 1,
   },
   {
     name: 'due-time-not-claimed',
@@ -146,7 +146,7 @@ export const BUGS: Bug[] = [
       { right: 'definition: id, ...occasion },', wrong: 'definition: id, ...occasion, hasBegun: true },' },
       { right: 'last?.hasBegun === true &&', wrong: 'false &&' },
     ],
-    seed: 61,
+    seed: 1,
   },
   {
     name: 'vacuum-forgets-clones',
@@ -157,7 +157,7 @@ export const BUGS: Bug[] = [
         wrong: '[] as { paths: string }[]',
       },
     ],
-    seed: 17,
+    seed: 1,
   },
   {
     name: 'purge-keeps-log',
@@ -168,7 +168,7 @@ export const BUGS: Bug[] = [
         wrong: 'logCut: 0,',
       },
     ],
-    seed: 1161,
+    seed: 1,
   },
   {
     name: 'offset-read-again',
@@ -179,7 +179,7 @@ export const BUGS: Bug[] = [
         wrong: 'record.offset >= from &&',
       },
     ],
-    seed: 6,
+    seed: 1,
   },
   {
     name: 'rename-loses-values',
@@ -191,12 +191,12 @@ export const BUGS: Bug[] = [
           "(column) => ({ ...column, name, metadata: { ...column.metadata, 'delta.columnMapping.physicalName': name } }));",
       },
     ],
-    seed: 20,
+    seed: 1,
   },
   {
     name: 'iceberg-keeps-removed-files',
     file: 'lib/table/publish/iceberg/replay.ts',
     edits: [{ right: 'touched: new Set(touched),', wrong: 'touched: new Set<string>(),' }],
-    seed: 24,
+    seed: 1,
   },
 ];

@@ -10,7 +10,7 @@ import type { Outcome } from './worker.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
 /** What crashed machines were doing is never collected, so a worker is replaced before that adds up. */
-const SEEDS_PER_WORKER = 50;
+const SEEDS_PER_WORKER = 200;
 /** A worker that prints nothing for this long has hung. */
 const SEED_TIMEOUT_MS = 300_000;
 /** A seed makes and deletes hundreds of small files, which is cheaper in memory. */

@@ -5,7 +5,7 @@ import { type Bug, BUGS, planting } from './bugs.ts';
 import { replayAdvice, seedsFrom, simulate } from './launch.ts';
 import type { Outcome } from './worker.ts';
 
-const MAX_SEEDS = 200;
+const MAX_SEEDS = 1000;
 
 async function firstFailure(seed: number, plugin: Plugin): Promise<Outcome | undefined> {
   for await (const outcome of simulate(seedsFrom(seed, MAX_SEEDS), { plugins: [plugin] }))

@@ -8,7 +8,8 @@ export interface Network {
   scheduler: Scheduler;
   faults: Faults;
   throttledUntilMs: number;
-  onLongFreeze(durationMs: number): void;
+  /** A process sleeps for hours or days, or in the middle of its writes. */
+  onRiskyFreeze(durationMs: number): void;
 }
 
 export class Crash extends Error {}
@@ -102,7 +103,7 @@ export class Process {
             return arrive(random.scale(100, 20 * SECOND), answer);
           case 'crash':
           case 'freeze': {
-            const strike = () => (fault === 'crash' ? this.#crash() : this.#freeze());
+            const strike = () => (fault === 'crash' ? this.#crash() : this.#freeze(effect));
             const isSent = random.chance(0.5);
             if (isSent) send(undefined);
             strike();
@@ -141,15 +142,14 @@ export class Process {
     for (const onCrash of this.#onCrash) onCrash();
   }
 
-  #freeze(): void {
-    const { scheduler, onLongFreeze } = this.#network;
+  #freeze(effect: Effect): void {
+    const { scheduler, onRiskyFreeze } = this.#network;
     const random = this.#random;
     const isLong = this.freezesLong && random.chance(0.5);
     const durationMs = isLong ? 2 * HOUR + random.below(12 * DAY) : random.scale(SECOND, 10 * MINUTE);
     this.#frozenUntilMs = scheduler.nowMs + durationMs;
-    if (!isLong) return;
-    scheduler.count('freeze of hours or days');
-    onLongFreeze(durationMs);
+    if (isLong) scheduler.count('freeze of hours or days');
+    if (isLong || effect !== 'read') onRiskyFreeze(durationMs);
   }
 
   /** A frozen process hears of it when it wakes, and a dead one never. */

@@ -1,37 +1,27 @@
 // What happens in a run: bursts of work under faults, hours or days apart, and then a calm.
-import { clone } from './actors/clones.ts';
-import { changeColumns } from './actors/columns.ts';
 import { foreignAppend } from './actors/foreign.ts';
-import { checkPublished, loadIceberg } from './actors/iceberg.ts';
+import { checkPublished } from './actors/iceberg.ts';
 import { Ingest } from './actors/ingest.ts';
-import { driveJob, scriptJob } from './actors/jobs.ts';
-import { reuseName } from './actors/names.ts';
+import { driveJob } from './actors/jobs.ts';
 import { Purges } from './actors/purges.ts';
-import { read, readChanges, readRetained } from './actors/readers.ts';
-import { renameTable } from './actors/renames.ts';
+import { readRetained } from './actors/readers.ts';
 import { Schedule } from './actors/schedules.ts';
 import { Stream } from './actors/streams.ts';
-import { maintain, optimize, refresh, sendCommitEvents, vacuum } from './actors/upkeep.ts';
-import * as writers from './actors/writers.ts';
+import { sendCommitEvents, vacuum } from './actors/upkeep.ts';
+import { append } from './actors/writers.ts';
+import { cast, type Troupe } from './cast.ts';
 import { DERIVED } from './checker.ts';
 import { textOf } from './delta-reader.ts';
 import { Violation } from './history.ts';
 import { DAY, HOUR, MINUTE, SECOND } from './scheduler.ts';
 import type { World } from './world.ts';
 
-const BURSTS = 4;
+const LONG_RUN = { bursts: 4, actors: [3, 14] } as const;
+const SHORT_RUN = { bursts: 2, actors: [2, 5] } as const;
+/** The last checks cost as much as all of a short run's actors, so it makes each only this often. */
+const LAST_CHECK_CHANCE = 0.2;
 /** Outlasts the longest freeze. */
 const PATIENCE_MS = 25 * DAY;
-
-type Actor = (world: World) => Promise<unknown>;
-
-/** The actors that remember what they have done. */
-interface Troupe {
-  ingest: Ingest;
-  purges: Purges;
-  schedule: Schedule;
-  stream: Stream;
-}
 
 async function createTables(world: World): Promise<void> {
   const { settings } = world;
@@ -55,49 +45,6 @@ async function createTables(world: World): Promise<void> {
   await world.call(script, (lake) => lake.sql(script));
 }
 
-/** Each actor, as many times as its weight in this run. */
-function cast({ random, settings }: World, { ingest, purges, schedule, stream }: Troupe): Actor[] {
-  const weights: [Actor, number][] = [
-    [() => ingest.upload(), 5],
-    [() => ingest.grow(), 4],
-    [() => ingest.sweep(), 1],
-    [writers.append, 4],
-    [writers.appendMisfit, 1],
-    [writers.overwrite, 1],
-    [writers.update, 2],
-    [writers.remove, 1],
-    [writers.merge, 2],
-    [writers.upsert, 1],
-    [writers.insertSum, 1],
-    [writers.transaction, 3],
-    [writers.restore, 1],
-    [writers.tag, 1],
-    [scriptJob, 2],
-    [reuseName, 1],
-    [renameTable, 1],
-    [foreignAppend, 2],
-    [optimize, 2],
-    [vacuum, 4],
-    [maintain, 1],
-    [refresh, 1],
-    [read, 3],
-    [readChanges, 1],
-  ];
-  // A run that has drawn a feature always has its actor, which takes turns from the others.
-  const features: [Actor, number, boolean][] = [
-    [() => schedule.tick(), 6, settings.hasSchedule],
-    [clone, 6, settings.hasClones],
-    [() => purges.purge(), 6, settings.hasPurges],
-    [() => stream.produce(), 9, settings.hasStream],
-    [changeColumns, 9, settings.changesColumns],
-    [loadIceberg, 3, settings.hasIceberg],
-  ];
-  return [
-    ...weights.flatMap(([actor, weight]) => Array<Actor>(weight * random.pick([0, 1, 1, 3])).fill(actor)),
-    ...features.flatMap(([actor, weight, isDrawn]) => (isDrawn ? Array<Actor>(weight).fill(actor) : [])),
-  ];
-}
-
 /** Waits until the scenario is all that runs. */
 async function drain({ running, scheduler }: World): Promise<void> {
   const deadlineMs = scheduler.nowMs + PATIENCE_MS;
@@ -113,18 +60,18 @@ async function drain({ running, scheduler }: World): Promise<void> {
   }
 }
 
-/** With no faults left, nothing has an excuse. */
-async function checkRecovery(world: World, { ingest, purges, schedule }: Troupe): Promise<void> {
-  const { checker, settings } = world;
-  await ingest.checkFinished();
-  if (settings.hasSchedule) await schedule.checkGoesOn(() => drain(world));
-  const { number } = checker.history().newest;
-  await writers.append(world);
-  if (checker.history().newest.number === number)
-    throw new Violation('Work did not finish: t takes no more writes.');
+async function checkTakesWrites(world: World): Promise<void> {
+  const history = world.checker.history();
+  const { number } = history.newest;
+  await append(world);
+  if (history.newest.number === number) throw new Violation('Work did not finish: t takes no more writes.');
   await drain(world);
   await world.scheduler.sleep(HOUR);
-  if (settings.hasIceberg) checkPublished(world);
+  if (world.settings.hasIceberg) checkPublished(world);
+}
+
+async function checkUpkeep(world: World, purges: Purges): Promise<void> {
+  const { checker, settings } = world;
   await purges.outwait();
   const steps = await world.call('maintain', (lake) => lake.maintenance.runAll());
   const failed = steps.find(({ outcome }) => outcome === 'failed');
@@ -138,9 +85,25 @@ async function checkRecovery(world: World, { ingest, purges, schedule }: Troupe)
     )
       throw new Violation(`Work did not finish: ${table} is behind its source.`);
   await purges.checkFinished();
-  await readRetained(world);
+}
+
+async function checkIsSound(world: World): Promise<void> {
   const [fault] = (await world.call('check', (lake) => lake.check())).flatMap(({ faults }) => faults);
   if (fault) throw new Violation(`The lake's own check finds a fault: ${fault}`);
+}
+
+/** With no faults left, nothing has an excuse. */
+async function checkRecovery(world: World, { ingest, purges, schedule }: Troupe): Promise<void> {
+  const { random, settings } = world;
+  await ingest.checkFinished();
+  const checks = [
+    ...(settings.hasSchedule ? [() => schedule.checkGoesOn(() => drain(world))] : []),
+    () => checkTakesWrites(world),
+    () => checkUpkeep(world, purges),
+    () => readRetained(world),
+    () => checkIsSound(world),
+  ];
+  for (const check of checks) if (settings.isLong || random.chance(LAST_CHECK_CHANCE)) await check();
 }
 
 export async function scenario(world: World): Promise<void> {
@@ -158,14 +121,17 @@ export async function scenario(world: World): Promise<void> {
   if (settings.hasCommitEvents) sendCommitEvents(world);
   world.onJob = (job) => world.spawn('a job', random.scale(10, SECOND), () => driveJob(world, job));
   // The worst that a sleeper can wake to is a vacuum, just over or under way.
-  world.onLongFreeze = (durationMs) => {
+  world.onRiskyFreeze = (durationMs) => {
     if (random.chance(0.6))
       world.spawn('vacuum', durationMs - random.scale(100, MINUTE), () => vacuum(world));
   };
+  // Another engine's rows cost nothing, and give the first actors something to change.
+  for (const _ of [1, 2]) await foreignAppend(world);
   faults.isOver = false;
-  for (let burst = 0; burst < BURSTS; burst++) {
+  const size = settings.isLong ? LONG_RUN : SHORT_RUN;
+  for (let burst = 0; burst < size.bursts; burst++) {
     const widthMs = random.scale(200, 10 * SECOND);
-    for (let left = random.scale(3, 14); left > 0; left--) {
+    for (let left = random.scale(size.actors[0], size.actors[1]); left > 0; left--) {
       const actor = random.pick(actors);
       world.spawn(actor.name || 'an actor', random.below(widthMs), () => actor(world));
     }

@@ -6,8 +6,8 @@ import { EXERCISED } from './exercised.ts';
 import { replayAdvice, seedsFrom, simulate, totalCounts } from './launch.ts';
 import type { Outcome } from './worker.ts';
 
-/** The rarest of what is counted comes about once in twenty seeds. */
-const SEEDS_FOR_ALL = 300;
+/** The rarest of what is counted comes about once in a few hundred seeds. */
+const SEEDS_FOR_ALL = 2000;
 
 function wholeNumber(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');

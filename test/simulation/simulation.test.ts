@@ -4,8 +4,8 @@ import { BUGS, planting } from './bugs.ts';
 import { EXERCISED } from './exercised.ts';
 import { replayAdvice, simulate, totalCounts } from './launch.ts';
 
-/** The first has every feature. The second has the lock table, and is short, since it runs twice. */
-const SEEDS = [1161, 6];
+/** The first is long, and has every feature. The second has the lock table, and is short, since it runs twice. */
+const SEEDS = [12_459, 6];
 
 test(
   'nothing is lost under faults, and a seed gives the same trace twice',

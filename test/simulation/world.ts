@@ -15,12 +15,17 @@ import { Random } from './random.ts';
 import { HOUR, MINUTE, type Scheduler, SECOND } from './scheduler.ts';
 import { FIRST_TELLING_ID } from './traces.ts';
 
+/** Most faults need only two or three actors to meet, and a short run costs a fraction of a long one. */
+const LONG_CHANCE = 0.04;
 /** How likely a run is to have each of the features that it can do without. */
-const FEATURE_CHANCE = 0.3;
+const FEATURE_CHANCE = { long: 0.4, short: 0.15 };
 const MAX_FAILURES = 3;
 
 function drawSettings(random: Random) {
+  const isLong = random.chance(LONG_CHANCE);
+  const featureChance = FEATURE_CHANCE[isLong ? 'long' : 'short'];
   return {
+    isLong,
     hasLock: random.chance(0.5),
     hasCommitEvents: random.chance(0.5),
     isPartitioned: random.chance(0.3),
@@ -35,12 +40,12 @@ function drawSettings(random: Random) {
     machines: random.pick([2, 3, 3]),
     derived: random.pick([[], [], ...Object.keys(DERIVED).map((name) => [name])]),
     hasLineage: random.chance(0.5),
-    hasSchedule: random.chance(FEATURE_CHANCE),
-    hasClones: random.chance(FEATURE_CHANCE),
-    hasPurges: random.chance(FEATURE_CHANCE),
-    hasStream: random.chance(FEATURE_CHANCE),
-    changesColumns: random.chance(FEATURE_CHANCE),
-    hasIceberg: random.chance(FEATURE_CHANCE),
+    hasSchedule: random.chance(featureChance),
+    hasClones: random.chance(featureChance),
+    hasPurges: random.chance(featureChance),
+    hasStream: random.chance(featureChance),
+    changesColumns: random.chance(featureChance),
+    hasIceberg: random.chance(featureChance),
     hasTypeWidening: random.chance(0.5),
   };
 }
@@ -61,7 +66,7 @@ export class World {
   readonly failures: unknown[] = [];
   onCommit: (table: string, version: number) => void = () => undefined;
   onJob: (job: JobRun) => void = () => undefined;
-  onLongFreeze: (durationMs: number) => void = () => undefined;
+  onRiskyFreeze: (durationMs: number) => void = () => undefined;
   readonly #seed: number;
   readonly #scratchFolder: string;
   readonly #network: Network;
@@ -79,7 +84,7 @@ export class World {
       scheduler,
       faults: this.faults,
       throttledUntilMs: 0,
-      onLongFreeze: (durationMs) => this.onLongFreeze(durationMs),
+      onRiskyFreeze: (durationMs) => this.onRiskyFreeze(durationMs),
     };
     const { fileHours, logHours, maxSkewMs } = this.settings;
     const checker = new Checker(scheduler, Math.min(fileHours, logHours) * HOUR - maxSkewMs);

@@ -3,8 +3,10 @@ import type { FileReceipt } from '../../../lib/ingest/load/receipt-view.ts';
 import type { ObjectInfo } from '../../../lib/storage/object-store.ts';
 import type { Parcel } from '../checker.ts';
 import { Violation } from '../history.ts';
+import { MINUTE } from '../scheduler.ts';
 import type { World } from '../world.ts';
 import { Queue } from './queue.ts';
+import { update } from './writers.ts';
 
 export class Ingest {
   readonly #world: World;
@@ -31,12 +33,17 @@ export class Ingest {
   /** Uploads a file again, with more rows at its end. */
   async grow(): Promise<void> {
     const { random, scheduler } = this.#world;
-    const sound = [...this.#files].filter(
-      ([, [first]]) => first!.isSound && Object.keys(first!.rows[0]!).length === 3,
-    );
-    if (sound.length === 0) return this.upload();
+    const growable = () =>
+      [...this.#files].filter(([, [first]]) => first!.isSound && Object.keys(first!.rows[0]!).length === 3);
+    if (growable().length === 0) {
+      await this.upload();
+      await scheduler.sleep(random.scale(100, MINUTE));
+      // The growth must not undo what has become of the first rows.
+      if (random.chance(0.5)) await update(this.#world);
+    }
+    if (growable().length === 0) return;
     scheduler.count('file grown');
-    return this.#put(random.pick(sound)[0], true);
+    return this.#put(random.pick(growable())[0], true);
   }
 
   async sweep(): Promise<void> {
