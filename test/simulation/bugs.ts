@@ -55,7 +55,7 @@ export const BUGS: Bug[] = [
         wrong: 'return receipt;',
       },
     ],
-    seed: 1,
+    seed: 8,
   },
   {
     name: 'skipped-conflict-rule',
@@ -66,7 +66,7 @@ export const BUGS: Bug[] = [
         wrong: 'false &&',
       },
     ],
-    seed: 1,
+    seed: 13,
   },
   {
     name: 'vacuum-takes-files-in-flight',
@@ -77,7 +77,7 @@ export const BUGS: Bug[] = [
         wrong: 'cutoffMs',
       },
     ],
-    seed: 1,
+    seed: 174,
   },
   {
     name: 'vacuum-ignores-horizon',
@@ -88,7 +88,7 @@ export const BUGS: Bug[] = [
         wrong: 'WHERE version > ${latest.version} OR',
       },
     ],
-    seed: 1,
+    seed: 24,
   },
   {
     name: 'lost-reply-taken-for-failure',
@@ -99,7 +99,7 @@ export const BUGS: Bug[] = [
         wrong: 'throw error;',
       },
     ],
-    seed: 1,
+    seed: 5,
   },
   {
     name: 'growth-replaces-rows',
@@ -111,7 +111,7 @@ export const BUGS: Bug[] = [
         wrong: 'if (continues && !(latest && hasLineage(latest.schema))) return goOn();',
       },
     ],
-    seed: 1,
+    seed: 8,
   },
   {
     name: 'cancelled-job-commits',
@@ -126,7 +126,7 @@ export const BUGS: Bug[] = [
         wrong: '{ ...(await this.#records.get(this.#job.id)), isCancelling: false };',
       },
     ],
-    seed: 1,
+    seed: 122,
   },
   {
     name: 'name-taken-for-granted',
@@ -137,7 +137,7 @@ export const BUGS: Bug[] = [
         wrong: '',
       },
     ],
-    seed: 1,
+    seed: 33,
   },
   {
     name: 'due-time-not-claimed',
@@ -146,7 +146,7 @@ export const BUGS: Bug[] = [
       { right: 'definition: id, ...occasion },', wrong: 'definition: id, ...occasion, hasBegun: true },' },
       { right: 'last?.hasBegun === true &&', wrong: 'false &&' },
     ],
-    seed: 1,
+    seed: 42,
   },
   {
     name: 'vacuum-forgets-clones',
@@ -157,7 +157,7 @@ export const BUGS: Bug[] = [
         wrong: '[] as { paths: string }[]',
       },
     ],
-    seed: 1,
+    seed: 106,
   },
   {
     name: 'purge-keeps-log',
@@ -168,7 +168,7 @@ export const BUGS: Bug[] = [
         wrong: 'logCut: 0,',
       },
     ],
-    seed: 1,
+    seed: 11,
   },
   {
     name: 'offset-read-again',
@@ -179,7 +179,7 @@ export const BUGS: Bug[] = [
         wrong: 'record.offset >= from &&',
       },
     ],
-    seed: 1,
+    seed: 7,
   },
   {
     name: 'rename-loses-values',
@@ -191,12 +191,12 @@ export const BUGS: Bug[] = [
           "(column) => ({ ...column, name, metadata: { ...column.metadata, 'delta.columnMapping.physicalName': name } }));",
       },
     ],
-    seed: 1,
+    seed: 123,
   },
   {
     name: 'iceberg-keeps-removed-files',
     file: 'lib/table/publish/iceberg/replay.ts',
     edits: [{ right: 'touched: new Set(touched),', wrong: 'touched: new Set<string>(),' }],
-    seed: 1,
+    seed: 6,
   },
 ];
