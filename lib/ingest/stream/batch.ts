@@ -126,7 +126,10 @@ export class RecordBatch {
       key,
       sequenceBy,
     });
-    const written = ties.size > 0 ? await this.#staged(await this.#lastOfEach(sound, all), target) : all;
+    const [tie] = ties.values();
+    // A wrapper's rows cannot take its place along. The caller then sends the records in smaller batches, in order.
+    if (tie && target.settings.records !== undefined) throw tie;
+    const written = tie ? await this.#staged(await this.#lastOfEach(sound, all), target) : all;
     return changeOf(session, table, base, written, { keyed: { key, sequenceBy, isUnique } });
   }
 
@@ -169,7 +172,7 @@ export class RecordBatch {
   /** A file is judged by the keys of all its records together. Here each answers for its own. */
   #setAsideMismatches(): boolean {
     const { definition, settings } = this.#target();
-    if (settings.mirror) return false;
+    if (settings.mirror || settings.records !== undefined) return false;
     const before = this.faults.size;
     for (const alike of groupBy(this.sound, ({ keys }) => JSON.stringify(keys)).values()) {
       const columns = present(alike[0]).keys.map((header, index): InputColumn => ({

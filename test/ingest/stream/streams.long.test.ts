@@ -157,6 +157,25 @@ describe('Kafka', () => {
     expect(await column('SELECT n FROM t ORDER BY id')).toEqual([2, 3, 5]);
   });
 
+  test('the last record wins where each wraps its rows', async () => {
+    const { kafka, column, lake } = streamLake();
+    await lake.sql(
+      `CREATE TABLE t (id INT, n INT) TBLPROPERTIES ('silt.ingest.key' = 'id', 'silt.ingest.records' = 'data')`,
+    );
+    await kafka(
+      inTurn(
+        {
+          data: [
+            { id: 1, n: 1 },
+            { id: 2, n: 2 },
+          ],
+        },
+        { data: [{ id: 1, n: 3 }] },
+      ),
+    );
+    expect(await column('SELECT n FROM t ORDER BY id')).toEqual([3, 2]);
+  });
+
   test('a key that a column generates keeps a row for each of its values', async () => {
     const { kafka, data, lake } = streamLake();
     await lake.sql(
