@@ -24,6 +24,9 @@ import type { Snapshot } from './snapshot.ts';
 /** Actions are wide, and the writer holds a row group for each thread. */
 const ROW_GROUP_ACTIONS = 16_384;
 
+/** Each lost try means that another writer has just raised the hint. */
+const HINT_TRIES = 8;
+
 const HEAD_ACTION_TYPES = {
   protocol: {
     minReaderVersion: 'INTEGER',
@@ -86,15 +89,16 @@ async function stageCheckpoint(
   return { path, size: Number(written.count), sizeInBytes: Number(written.file_size_bytes) };
 }
 
-/** Writes it under the classic name, which the v2 spec allows too. */
-export async function writeCheckpoint(session: Session, snapshot: Snapshot, nowMs: number): Promise<void> {
+/** Writes it under the classic name, which the v2 spec allows too. False means that one was there already. */
+export async function writeCheckpoint(session: Session, snapshot: Snapshot, nowMs: number): Promise<boolean> {
   const { store, version, metadata } = snapshot;
   const expiredBeforeMs = nowMs - deletedFileRetentionMs(metadata.configuration);
   const { path, ...sizes } = await stageCheckpoint(session, snapshot, expiredBeforeMs);
   const key = LOG_FOLDER + checkpointName(version);
   // A second copy would change the file under a reader that has already seen its footer.
-  if (!(await store.createFrom(key, path))) return;
+  if (!(await store.createFrom(key, path))) return false;
   await raiseHint(snapshot, sizes);
+  return true;
 }
 
 /** Points the hint at the checkpoint of a version, if its writer died before it did. */
@@ -116,7 +120,7 @@ async function raiseHint(
   const key = LOG_FOLDER + LAST_CHECKPOINT;
   const tags = { [CHECKPOINT_OF]: checkpointOf(version, metadata.id) };
   const bytes = Buffer.from(JSON.stringify({ version, ...sizes, tags }));
-  for (;;) {
+  for (let tries = 0; tries < HINT_TRIES; tries++) {
     const hint = await readHint(store);
     if (hint.version > version || hint.stored?.bytes.equals(bytes)) return;
     await deleteHadoopChecksums(store, [key]);

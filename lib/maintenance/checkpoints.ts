@@ -1,7 +1,7 @@
 // Writes a table's checkpoint when one is due.
 import { dueCheckpoint, writeCheckpoint } from '../log/checkpoint.ts';
 import { checkpointName, commitName, LOG_FOLDER } from '../protocol/log-files.ts';
-import { isEnabled, MAINTAIN } from '../protocol/properties/properties.ts';
+import { isEnabled, MAINTAIN, renameIdOf } from '../protocol/properties/properties.ts';
 import { isKept } from '../table/versions/kept-versions.ts';
 import type { Table } from '../table/table.ts';
 
@@ -14,20 +14,25 @@ export function isOursToKeep({ location, log }: Table): boolean {
 export async function writeDueCheckpoint(table: Table): Promise<number | undefined> {
   const { log, engine, runtime } = table;
   const latest = await log.latest({ withNewestCheckpoint: true });
-  const version = latest && isOursToKeep(table) ? dueCheckpoint(latest) : undefined;
+  // A rename writes the checkpoints of the logs that it has marked.
+  const isOurs = latest && isOursToKeep(table) && renameIdOf(latest.metadata) === undefined;
+  const version = isOurs ? dueCheckpoint(latest) : undefined;
   if (!latest || version === undefined) return undefined;
   const entry = latest.segment.commits.find((commit) => commit.version === version);
-  const isOvertaken = async (): Promise<boolean> => {
+  const isOvertaken = async (isWritten: boolean): Promise<boolean> => {
     const found = await log.store.head(LOG_FOLDER + commitName(version));
-    if (found) return found.etag !== (entry?.etag ?? found.etag);
+    // Where a rename has replaced the entry, a checkpoint that was there already is the new table's.
+    if (found) return isWritten && found.etag !== (entry?.etag ?? found.etag);
     return !isKept((await log.latest()) ?? latest, version);
   };
   try {
     const snapshot = await log.at(version, latest);
-    await engine.withSession(undefined, (session) => writeCheckpoint(session, snapshot, runtime.now()));
-    if (!(await isOvertaken())) return version;
+    const isWritten = await engine.withSession(undefined, (session) =>
+      writeCheckpoint(session, snapshot, runtime.now()),
+    );
+    if (!(await isOvertaken(isWritten))) return version;
   } catch (error) {
-    if (!(await isOvertaken())) throw error;
+    if (!(await isOvertaken(false))) throw error;
   }
   // After a purge it may hold statistics of what was erased, and after a rename it may lie in another table's log.
   await log.store.delete([LOG_FOLDER + checkpointName(version)]);

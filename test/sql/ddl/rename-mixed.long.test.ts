@@ -146,19 +146,27 @@ test.each(PLACES)(
   },
 );
 
-test("a dropped table's late checkpoint does not stay in the history of the table that takes its name", async () => {
-  const place = sharedPlace('a folder');
-  const other = place.open();
-  await other.lake.sql('CREATE TABLE a (id INT); INSERT INTO a VALUES (1); INSERT INTO a VALUES (2)');
-  const late = place.open(
-    intercepted(place.store, async (method, key, carryOut) => {
-      if (method === 'createFrom' && key.endsWith('2.checkpoint.parquet'))
-        await other.lake.sql('DROP TABLE b; ALTER TABLE a RENAME TO b');
-      return carryOut();
-    }),
-  );
-  await late.lake.sql(`CREATE TABLE b (id INT) TBLPROPERTIES ('delta.checkpointInterval' = '2');
+test.each([2, 10])(
+  "a dropped table's late checkpoint leaves the history of a table with the interval %d that takes its name",
+  async (interval) => {
+    const place = sharedPlace('a folder');
+    const other = place.open();
+    await other.lake.sql(`CREATE TABLE a (id INT) TBLPROPERTIES ('delta.checkpointInterval' = '${interval}');
+ INSERT INTO a VALUES (1); INSERT INTO a VALUES (2)`);
+    const checkpoint = '_delta_log/00000000000000000002.checkpoint.parquet';
+    if (interval === 2)
+      await expect.poll(() => place.keys('a'), { timeout: 60_000 }).toContain(`tables/main/a/${checkpoint}`);
+    const late = place.open(
+      intercepted(place.store, async (method, key, carryOut) => {
+        if (method === 'createFrom' && key.endsWith('2.checkpoint.parquet'))
+          await other.lake.sql('DROP TABLE b; ALTER TABLE a RENAME TO b');
+        return carryOut();
+      }),
+    );
+    await late.lake.sql(`CREATE TABLE b (id INT) TBLPROPERTIES ('delta.checkpointInterval' = '2');
     INSERT INTO b VALUES (8); INSERT INTO b VALUES (9)`);
-  await late.lake.close();
-  expect(await place.open().column('FROM b VERSION AS OF 2 ORDER BY id')).toEqual([1, 2]);
-});
+    await late.lake.close();
+    expect(await place.open().column('FROM b VERSION AS OF 2 ORDER BY id')).toEqual([1, 2]);
+    expect((await place.keys('b')).includes(`tables/main/b/${checkpoint}`)).toBe(interval === 2);
+  },
+);
