@@ -10,6 +10,7 @@ import type { Binder } from '../../maintenance/condition.ts';
 import { unlessUnreadable } from '../../maintenance/purge/past-files.ts';
 import { queryCopiesOf } from '../../maintenance/purge/copies.ts';
 import { wasSearched } from '../../maintenance/purge/findings.ts';
+import { hasLogToCut } from '../../maintenance/purge/leftovers.ts';
 import { Rounds } from '../../maintenance/purge/rounds.ts';
 import { purge, type Purged, type PurgeOptions } from '../../maintenance/purge/purge.ts';
 import { entriesFrom } from '../../maintenance/vacuum/named-files.ts';
@@ -145,6 +146,11 @@ export async function purgeThrough(
       if (isFree) continue;
       const ending = { ...options, cascade: false, endsHistory: true, bind: bindOther(NEVER) };
       for (const each of [...sides, derived.table]) results.push(...(await purge(resolver, each, ending)));
+    } else if (await hasLogToCut(derived.latest)) {
+      // An earlier try was cut short after its commit to this table, which comes after those to its side tables.
+      results.push(
+        ...(await purge(resolver, derived.table, { ...options, cascade: false, bind: bindOther(NEVER) })),
+      );
     }
   }
   const named = [

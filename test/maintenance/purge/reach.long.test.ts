@@ -1,9 +1,13 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { SiltError } from '../../../lib/base/errors.ts';
+import { FolderStore } from '../../../lib/storage/folder/folder-store.ts';
 import { NO_RETENTION } from '../../support/aging.ts';
 import { placesOf } from '../../support/decoded.ts';
 import { change, lines } from '../../support/envelopes.ts';
+import { hurriedRuntime, intercepted } from '../../support/faults.ts';
+import { temporaryFolder, testLake } from '../../support/lake.ts';
 import { PEOPLE, PURGE, purgeLake, SECRET } from '../../support/purging.ts';
 
 const KEY = 'zed_secret';
@@ -369,4 +373,25 @@ test('PURGE does not name a file for holding the value that the condition exclud
   await load('t/a.csv', 'id,status\n1,active\n');
   await load('t/b.csv', 'id,status\n2,closed\n');
   expect(await rows("PURGE FROM t WHERE status <> 'active'")).toMatchObject([{ landingFiles: ['t/b.csv'] }]);
+});
+
+test('a CASCADE that failed after its commit to a derived table is finished by a repeat', async () => {
+  const folder = temporaryFolder();
+  const runtime = hurriedRuntime();
+  let isFailing = false;
+  const store = intercepted(new FolderStore(folder, runtime), async (method, key, carryOut) => {
+    if (isFailing && method === 'delete' && key.includes('/main/d/_delta_log/'))
+      throw new SiltError('storage_failed', 'The request was lost.');
+    return carryOut();
+  });
+  const { lake } = testLake({ folder, store, runtime });
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE}; CREATE STREAMING TABLE d AS FROM STREAM t`);
+  await lake.settled();
+  isFailing = true;
+  await expect(lake.sql(`${PURGE} CASCADE`)).rejects.toThrow('was lost');
+  isFailing = false;
+  const places = () => placesOf(SECRET, join(folder, 'tables/main/d'));
+  expect(await places()).not.toEqual([]);
+  await lake.sql(`${PURGE} CASCADE`);
+  expect(await places()).toEqual([]);
 });
