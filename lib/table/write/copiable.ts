@@ -35,7 +35,7 @@ export async function assertCopiable(
   await assertUnchanged(snapshot, adds);
   const twins = physical(snapshot).schema.fields;
   for (const [index, { name, type }] of snapshot.schema.fields.entries()) {
-    if (type !== 'variant') continue;
+    if (type !== 'variant' || adds.length === 0) continue;
     const files = asFiles(adds.map((add) => ({ ...add, deletionVector: undefined })));
     const { sql } = await scan(session, snapshot, files, { filter: ANY_ROW, columns: [name] });
     const chosen = await chooseFiles(session, snapshot, `SELECT *, true AS isWanted FROM ${files}`, {});
