@@ -1,6 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { parquetWriteBuffer } from 'hyparquet-writer';
 import { expect, test } from 'vitest';
 import { decodeZ85 } from '../../lib/protocol/deletion-vectors.ts';
 import { overtakenBy } from '../support/faults.ts';
@@ -186,4 +187,25 @@ test("a float's logged bounds do not skip it once it is a double", async () => {
     .replace('"metadata":{}', '"metadata":{"delta.typeChanges":[]}');
   commitActions(t, [{ metaData: { ...metaData, schemaString } }]);
   expect(await t.column('FROM t WHERE f < 0.7')).toEqual([Math.fround(0.7)]);
+});
+
+test("an apply does not partition a table anew whose variant holds JSON's null", async () => {
+  const t = testLake();
+  const table = 'CREATE TABLE t (id INT, v VARIANT)';
+  await t.lake.definitions.apply({ 'a.sql': table });
+  // This writer keeps JSON's null apart from a missing value, as Spark does.
+  const columnData = [{ name: 'v', type: 'VARIANT' as const, data: [null] }];
+  const bytes = Buffer.from(parquetWriteBuffer({ columnData }));
+  writeFileSync(join(t.folder, 'tables/main/t/null.parquet'), bytes);
+  const add = {
+    path: 'null.parquet',
+    partitionValues: {},
+    size: bytes.length,
+    modificationTime: 0,
+    dataChange: true,
+  };
+  commitActions(t, [{ add }]);
+  await expect(t.lake.definitions.apply({ 'a.sql': `${table} PARTITIONED BY (id)` })).rejects.toThrow(
+    "JSON's null",
+  );
 });
