@@ -7,7 +7,7 @@ import type { Resolver } from '../../catalog/resolver.ts';
 import type { Session } from '../../engine/session.ts';
 import { liveFiles } from '../../log/file-list.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
-import { isDropped } from '../../protocol/properties/properties.ts';
+import { firstVersion, isDropped } from '../../protocol/properties/properties.ts';
 import { rootOf } from '../../storage/folder-or-bucket.ts';
 import { fenceOffClone } from '../../table/commit/fence.ts';
 import { dependentHints, type DependentHint } from '../../table/versions/dependents.ts';
@@ -44,6 +44,8 @@ async function isPending(resolver: Resolver, hint: DependentHint): Promise<boole
   if (isOverdue(resolver, hint)) return (await unfenced(resolver, hint)) !== undefined;
   const clone = await dependent(resolver, hint);
   if (!clone) return true;
+  // The commit that has created a table there since may be gone from the log.
+  if (firstVersion(clone.latest.metadata) > (hint.after ?? Infinity)) return false;
   const isSameTable = clone.latest.metadata.id === hint.tableId;
   for (const entry of await entriesFrom(clone.latest, 0)) {
     // The files' times will do only where the lake has not been copied.

@@ -91,3 +91,16 @@ test.each(['t', 'c'])('a purge ends well if another cuts the log of %s that it i
   await testLake({ store: slow, runtime, hasCommitEvents: true }).lake.sql(PURGE);
   expect([isCut, await column('SELECT id FROM t WHERE id > 1')]).toEqual([true, [3]]);
 });
+
+test("a clone's failed first try keeps no file from a CASCADE that has cut the log of its second", async () => {
+  const { lake, store, runtime, dataFiles } = agingLake();
+  await lake.sql(`CREATE TABLE t PARTITIONED BY (id) AS ${PEOPLE}`);
+  const dying = intercepted(store, async (method, key, carryOut) => {
+    if (isLogEntry(method, key) && key.includes('/c/')) throw new Error('It has died.');
+    return carryOut();
+  });
+  const clone = 'CREATE TABLE c SHALLOW CLONE t';
+  await expect(testLake({ store: dying, runtime }).lake.sql(clone)).rejects.toThrow('died');
+  await lake.sql(`${clone}; ${PURGE} CASCADE`);
+  expect(await dataFiles('t')).toHaveLength(2);
+});
