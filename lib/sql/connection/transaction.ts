@@ -209,7 +209,9 @@ export class OpenTransaction {
       if (entries.length === 0) return { version: log.base?.version ?? -1, rows: 0 };
       return table.engine.withSession(options.signal, async (session) => {
         const isRead = this.#pinOf(name)?.isRead ?? false;
-        change = await squash(session, this.#drafted(table, log), log.base, entries, isRead);
+        change = await squash(session, this.#drafted(table, log), log.base, entries, isRead).catch(
+          draftTaken(name),
+        );
         if (!live(log.held)) await dropHiddenHolders(table);
         return (await commit(session, change, { plannedOn: { base: log.base } })) ?? { withdrawn: true };
       });

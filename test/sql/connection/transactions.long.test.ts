@@ -337,3 +337,19 @@ describe('a transaction beside other writers', () => {
     expect(await pairs()).toEqual(['2:0', '3:0', '4:0']);
   });
 });
+
+test('a COMMIT whose draft is vacuumed while it runs is a serialization failure', async () => {
+  const store = memoryStore();
+  let isCommitting = false;
+  const vacuumed = intercepted(store, async (method, key, carryOut) => {
+    if (isCommitting && method === 'download' && key.includes('/draft-')) await store.delete([key]);
+    return carryOut();
+  });
+  const { lake, column } = testLake({ store: vacuumed });
+  await lake.sql(`CREATE TABLE t TBLPROPERTIES (${FEED}) AS SELECT 1 AS id`);
+  const connection = lake.connect();
+  await connection.sql('BEGIN; INSERT INTO t VALUES (2); UPDATE t SET id = 3 WHERE id = 1');
+  isCommitting = true;
+  await expect(connection.sql('COMMIT')).rejects.toMatchObject({ code: 'serialization_failure' });
+  expect(await column('FROM t')).toEqual([1]);
+});
