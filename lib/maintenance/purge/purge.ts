@@ -197,7 +197,8 @@ export async function purge(
   const search = new Search(table, options);
   // A condition that does not fit the table must not reach its clones. It need not fit once the table has been
   // purged, since it may name a field that went with the rows.
-  if (!(await wasSearched(table, options))) await search.rounds.withCondition(latest, async () => undefined);
+  const isRepeat = await wasSearched(table, options);
+  if (!isRepeat) await search.rounds.withCondition(latest, async () => undefined);
   const others: Purged[] = [];
   if (!options.dryRun) await cancelOverdueClones(resolver, table);
   // These are asked for first, so that a clone which commits meanwhile is among them or among the copies.
@@ -210,7 +211,8 @@ export async function purge(
     if (visited.has(clone.table.name)) continue;
     const holds = (): Promise<boolean> =>
       new Search(clone.table, options).traces(clone.latest).then(({ isFound }) => isFound, unlessUnreadable);
-    if (cascade)
+    // A repeat does not search the table again, and so could not delete the files that it kept for a later clone.
+    if (cascade && (!isRepeat || (await wasSearched(clone.table, options))))
       others.push(
         ...(await purge(resolver, clone.table, options, visited).catch(inClone(clone.table, table))),
       );

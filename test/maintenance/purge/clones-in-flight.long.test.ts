@@ -104,3 +104,14 @@ test("a clone's failed first try keeps no file from a CASCADE that has cut the l
   await lake.sql(`${clone}; ${PURGE} CASCADE`);
   expect(await dataFiles('t')).toHaveLength(2);
 });
+
+test('a repeated CASCADE still names the clone that its first try came too early for', async () => {
+  const { lake, store, runtime, dataFiles } = agingLake();
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE}`);
+  const late = overtakenBy(store, () => lake.sql('CREATE TABLE c SHALLOW CLONE t'));
+  const options = { idempotencyKey: 'erase' };
+  await testLake({ store: late, runtime, hasCommitEvents: true }).lake.sql(`${PURGE} CASCADE`, options);
+  expect((await lake.sql(`${PURGE} CASCADE`, options)).rows).toMatchObject([{ otherTables: ['main.c'] }]);
+  await lake.sql(`${PURGE} CASCADE`);
+  expect(await dataFiles('t')).toHaveLength(1);
+});
