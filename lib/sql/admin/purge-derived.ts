@@ -122,12 +122,15 @@ export async function purgeThrough(
   const left = ownSides.filter(({ name }) => !ownEvents.some((events) => events.name === name));
   // Their histories name sources too, but that counts only where their derived table was never made.
   const knownSides = new Set<string>();
+  let isLeftBehind = false;
   for (const derived of await below(roots)) {
     const sides = await sidesOf(resolver, derived);
     for (const { name } of sides) knownSides.add(name);
     const isFree = sides.length === 0 && (await holdsNoValues(derived));
     if (!cascade) {
-      if (erased().length > 0 && !isFree) left.push(derived.table, ...sides);
+      // A repeat finds no rows in the source, which its first try has purged.
+      isLeftBehind ||= erased().length > 0 || (await isOwed(resolver, derived, []));
+      if (isLeftBehind && !isFree) left.push(derived.table, ...sides);
     } else if (keepers.has(derived.table.name)) {
       const events = await eventsOf(resolver, derived);
       for (const each of [...events, derived.table]) results.push(...(await purge(resolver, each, options)));

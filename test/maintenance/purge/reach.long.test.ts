@@ -395,3 +395,13 @@ test('a CASCADE that failed after its commit to a derived table is finished by a
   await lake.sql(`${PURGE} CASCADE`);
   expect(await places()).toEqual([]);
 });
+
+test('a repeat without CASCADE names the derived tables until they are purged too', async () => {
+  const { lake, rows } = purgeLake();
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE}; CREATE STREAMING TABLE d AS FROM STREAM t;
+    CREATE STREAMING TABLE e AS FROM STREAM d`);
+  await lake.settled();
+  for (const _ of [1, 2]) expect(await rows(PURGE)).toMatchObject([{ otherTables: ['main.d', 'main.e'] }]);
+  await lake.sql(`${PURGE} CASCADE`);
+  expect(await rows(PURGE)).toMatchObject([{ otherTables: [] }]);
+});
