@@ -170,3 +170,22 @@ test.each([2, 10])(
     expect((await place.keys('b')).includes(`tables/main/b/${checkpoint}`)).toBe(interval === 2);
   },
 );
+
+test('a renamer that wakes to find the old log gone answers as the process that took over would', async () => {
+  const place = sharedPlace('a bucket with a lock');
+  const other = place.open();
+  await other.lake.sql('CREATE TABLE a (id INT); INSERT INTO a VALUES (1)');
+  let takeover: Promise<unknown> | undefined;
+  const sleeper = place.open(
+    intercepted(place.store, async (method, key, carryOut) => {
+      if (method !== 'download' || !/\/a\/_delta_log\/\d+\.json$/.test(key)) return carryOut();
+      // Old entries are deleted, where recent ones become placeholders.
+      if (!takeover) place.skip(2 * 86_400_000);
+      await (takeover ??= other.lake.sql('INSERT INTO b VALUES (2)'));
+      return carryOut();
+    }),
+    { queryTimeMs: 10 * 86_400_000, commitTimeMs: 10 * 86_400_000 },
+  );
+  expect(await sleeper.rows('ALTER TABLE a RENAME TO b')).toMatchObject([{ name: 'main.b' }]);
+  expect([takeover !== undefined, await other.column('FROM b ORDER BY id')]).toEqual([true, [1, 2]]);
+});

@@ -8,6 +8,7 @@ import type { RenameFinisher, Resolver, Waiter } from '../../../catalog/resolver
 import { routeToRenamed } from '../../../ingest/routing/renamed.ts';
 import { carryFirstSeen } from '../../../maintenance/vacuum/first-seen.ts';
 import { renameIdOf } from '../../../protocol/properties/properties.ts';
+import { isAboutLostFiles } from '../../../table/commit/transact.ts';
 import { addForwarding } from '../../../table/scan/forwarding.ts';
 import { addDependent, dependentHints } from '../../../table/versions/dependents.ts';
 import { copyDocument, deleteDocument, hasMarkedDocument, unmarkDocument } from './documents.ts';
@@ -167,7 +168,11 @@ export async function advance(leased: LeasedRename, until?: RenameStep): Promise
   if (!(await isDecided(leased))) return cancel(leased);
   for (let step: RenameStep | undefined = leased.rename.step; step;) {
     if (step === until) return;
-    await WORK[step](leased);
+    await WORK[step](leased).catch(async (error: unknown) => {
+      // Whoever has taken the rename over moves its files, and then `hold` says so.
+      if (isAboutLostFiles(error)) await leased.hold();
+      throw error;
+    });
     step = STEPS[STEPS.indexOf(step) + 1];
     if (step) await leased.save({ step, doneUpTo: undefined });
   }
