@@ -31,8 +31,11 @@ function judge({ checker, scheduler }: World, { status, error }: JobState, state
   if (status === 'succeeded') for (const statement of statements) checker.finished(statement);
   else if (status === 'cancelled')
     for (const statement of statements) statement.isRefused ||= statement.committed === undefined;
-  // A machine that freezes for days in a step leaves its job to be given up.
-  else if (!['job_failed', 'commit_timeout'].includes(error?.code ?? ''))
+  // A machine that freezes for days in a step leaves its job to be given up, and minutes outlast a time limit.
+  else if (
+    !['job_failed', 'commit_timeout'].includes(error?.code ?? '') &&
+    !error?.detail.includes('time limit')
+  )
     throw new Violation(`A call failed for no good reason: a job ended with ${JSON.stringify(error)}.`);
 }
 
