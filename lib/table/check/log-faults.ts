@@ -3,6 +3,7 @@ import { groupBy, toArray } from '../../base/collections.ts';
 import { inParallel } from '../../base/concurrency.ts';
 import { ignoring, messageOf, SiltError } from '../../base/errors.ts';
 import { readCheckpointHead } from '../../log/checkpoint-head.ts';
+import { horizonOf } from '../../log/horizon.ts';
 import { completeCheckpoints, lastCheckpointHint, listLog, type LogFile } from '../../log/segment.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import { parseAction, summarizeCommit } from '../../protocol/actions.ts';
@@ -22,6 +23,15 @@ export async function faultsOf(check: () => Promise<string[]>, subject = ''): Pr
   }
 }
 
+/** Whether no kept version needs the log before `version`. A bucket's cleanup may leave gaps there, as may a late request. */
+async function isExpired(log: Table['log'], files: LogFile[], version: number): Promise<boolean> {
+  const latest = await log.latest().catch(ignoring('damaged_table'));
+  const horizon = latest ? horizonOf(latest) : 0;
+  return completeCheckpoints(files).some(
+    (checkpoint) => checkpoint.version >= version && checkpoint.version <= horizon,
+  );
+}
+
 /** The gaps among the entries from `from` on, and those that are not whole. `readsAll` parses file actions too. */
 export async function entryFaults({ log }: Table, from: number, readsAll = false): Promise<string[]> {
   const files = await listLog(log.store, from);
@@ -37,7 +47,8 @@ export async function entryFaults({ log }: Table, from: number, readsAll = false
   const missing = await inParallel(
     gaps.filter(({ version, first }) => version !== first),
     // A listing may miss an entry that appears while it runs, or be overtaken by cleanup.
-    async ({ first }) => {
+    async ({ first, version }) => {
+      if (await isExpired(log, files, version)) return [];
       const [before, own] = await inParallel([first - 1, first], (at) =>
         log.store.head(LOG_FOLDER + commitName(at)),
       );

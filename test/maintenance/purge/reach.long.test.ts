@@ -405,3 +405,15 @@ test('a repeat without CASCADE names the derived tables until they are purged to
   await lake.sql(`${PURGE} CASCADE`);
   expect(await rows(PURGE)).toMatchObject([{ otherTables: [] }]);
 });
+
+test('an old log entry that comes back after a purge is no damage, and a repeat takes it', async () => {
+  const { lake, store, places } = purgeLake();
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE}; INSERT INTO t VALUES (4, 'bob')`);
+  const { key, bytes } = (await store.get('tables/main/t/_delta_log/00000000000000000000.json'))!;
+  await lake.sql(PURGE);
+  await store.put(key, bytes);
+  expect((await lake.check()).flatMap(({ faults }) => faults)).toEqual([]);
+  expect(JSON.stringify(await lake.status.problems())).toMatch(/purge/i);
+  await lake.sql(PURGE);
+  expect(await places()).toEqual([]);
+});
