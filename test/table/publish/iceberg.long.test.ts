@@ -324,3 +324,22 @@ test('a user sees only the tables that they may read', async () => {
   expect(await ann.iceberg.load('t')).toEqual(await t.lake.iceberg.load('t'));
   await expect(ann.iceberg.load('secret')).rejects.toThrow('The table main.secret does not exist.');
 });
+
+test('a first publisher whose own manifest is vacuumed leaves the table to one that has overtaken it', async () => {
+  const store = memoryStore();
+  const other = testLake({ store, hasCommitEvents: true });
+  await other.lake.sql(`CREATE TABLE t TBLPROPERTIES (${ON}) AS SELECT 1 AS id;
+    INSERT INTO t VALUES (2); DELETE FROM t WHERE id = 1`);
+  const name = { schema: 'main', table: 't' };
+  let isVacuumed = false;
+  const paused = intercepted(store, async (method, key, carryOut) => {
+    if (isVacuumed || method !== 'get' || !key.endsWith('-m0.avro')) return carryOut();
+    isVacuumed = true;
+    await other.lake.afterCommit(name, 2);
+    await store.delete([key]);
+    return carryOut();
+  });
+  await testLake({ store: paused, hasCommitEvents: true }).lake.afterCommit(name, 2);
+  const { metadata } = await other.lake.iceberg.load('t');
+  expect([isVacuumed, JSON.parse(metadata)['last-sequence-number']]).toEqual([true, 3]);
+});

@@ -115,7 +115,8 @@ export async function publishIceberg(table: Table, seen: Snapshot): Promise<Poin
       .withSession(undefined, (session) => attempt(session, table, latest, from))
       .catch(async (error: unknown) => {
         // A vacuum or purge swaps the pointer before it deletes what this publisher was reading.
-        if (!isAboutLostFiles(error) || (await document.read())?.nonce === found?.value.nonce) throw error;
+        const isLost = error instanceof LostFile || isAboutLostFiles(error);
+        if (!isLost || (await document.read())?.nonce === found?.value.nonce) throw error;
       });
     if (!written) return false;
     const { pointer, outdated } = written;
