@@ -1,12 +1,13 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { toArray } from '../../../lib/base/collections.ts';
 import { SiltError } from '../../../lib/base/errors.ts';
 import { FolderStore } from '../../../lib/storage/folder/folder-store.ts';
 import { NO_RETENTION } from '../../support/aging.ts';
 import { placesOf } from '../../support/decoded.ts';
 import { change, lines } from '../../support/envelopes.ts';
-import { hurriedRuntime, intercepted } from '../../support/faults.ts';
+import { hurriedRuntime, intercepted, memoryStore } from '../../support/faults.ts';
 import { temporaryFolder, testLake } from '../../support/lake.ts';
 import { PEOPLE, PURGE, purgeLake, SECRET } from '../../support/purging.ts';
 
@@ -416,4 +417,22 @@ test('an old log entry that comes back after a purge is no damage, and a repeat 
   expect(JSON.stringify(await lake.status.problems())).toMatch(/purge/i);
   await lake.sql(PURGE);
   expect(await places()).toEqual([]);
+});
+
+test('a vacuum goes on where another deletes the entries before a purge out of order', async () => {
+  const store = memoryStore();
+  const { lake } = testLake({ store, runtime: hurriedRuntime() });
+  await lake.sql(`CREATE TABLE t AS ${PEOPLE}; INSERT INTO t VALUES (4, 'bob')`);
+  const entries = (await toArray(store.list('tables/main/t/_delta_log/'))).map(({ key }) => store.get(key));
+  const old = await Promise.all(entries);
+  await lake.sql(PURGE);
+  for (const entry of old) await store.put(entry!.key, entry!.bytes);
+  let isOvertaken = false;
+  const racing = intercepted(store, async (method, key, carryOut) => {
+    if (method === 'download' && key === old[1]!.key)
+      await store.delete([key]).then(() => (isOvertaken = true));
+    return carryOut();
+  });
+  await testLake({ store: racing, runtime: hurriedRuntime() }).lake.sql('VACUUM t');
+  expect([isOvertaken, await store.head(old[0]!.key)]).toEqual([true, undefined]);
 });
