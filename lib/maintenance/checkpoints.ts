@@ -2,6 +2,7 @@
 import { dueCheckpoint, writeCheckpoint } from '../log/checkpoint.ts';
 import { checkpointName, commitName, LOG_FOLDER } from '../protocol/log-files.ts';
 import { isEnabled, MAINTAIN, renameIdOf } from '../protocol/properties/properties.ts';
+import { isAboutLostFiles } from '../table/commit/transact.ts';
 import { isKept } from '../table/versions/kept-versions.ts';
 import type { Table } from '../table/table.ts';
 
@@ -32,7 +33,12 @@ export async function writeDueCheckpoint(table: Table): Promise<number | undefin
     );
     if (!(await isOvertaken(isWritten))) return version;
   } catch (error) {
-    if (!(await isOvertaken(false))) throw error;
+    if (!(await isOvertaken(false))) {
+      // Once another process has written this checkpoint, cleanup may take the entries before it.
+      const now = isAboutLostFiles(error) ? await log.latest({ withNewestCheckpoint: true }) : undefined;
+      if ((now?.segment.checkpoint?.version ?? -1) < version) throw error;
+      return undefined;
+    }
   }
   // After a purge it may hold statistics of what was erased, and after a rename it may lie in another table's log.
   await log.store.delete([LOG_FOLDER + checkpointName(version)]);
