@@ -8,7 +8,7 @@ import { isSurelyFound, searchable, textFinder } from '../../formats/search.ts';
 import { horizonOf } from '../../log/horizon.ts';
 import type { Snapshot } from '../../log/snapshot.ts';
 import type { Definition } from '../../protocol/features.ts';
-import { physicalPath } from '../../protocol/schema/column-mapping.ts';
+import { fieldId, physicalPath } from '../../protocol/schema/column-mapping.ts';
 import { findField, sameName } from '../../protocol/schema/schema.ts';
 import type { Evidence, Requirement } from '../../receipts/evidence.ts';
 import type { ReceiptEntry } from '../../receipts/receipt.ts';
@@ -17,7 +17,7 @@ import { withoutRules } from '../../table/schema/definition.ts';
 import type { Table } from '../../table/table.ts';
 import { reread } from '../growth/earlier-rows.ts';
 import { folderColumns, folderColumnsAlong } from '../landing/landing-path.ts';
-import { hasLineage, INGESTED_AT } from '../place/lineage.ts';
+import { dataFields, hasLineage, INGESTED_AT } from '../place/lineage.ts';
 import type { Target } from '../schema/plan.ts';
 import { landingTable, targetOf } from '../target.ts';
 
@@ -70,6 +70,15 @@ function lenientTarget(table: Table, latest: Snapshot | undefined): Target {
 function hasLostItsName(definition: Definition, column: string): boolean {
   const [first = column] = physicalPath(definition, [column]);
   return !sameName(first, column) && findField(definition.schema, first) !== undefined;
+}
+
+/** Whether a file has a column that was added after one that it lacks, and so may have taken that one's old name. */
+function hasNewerColumn({ schema }: Definition, lacked: string, omitted: readonly string[]): boolean {
+  const older = findField(schema, lacked);
+  const olderId = (older && fieldId(older)) ?? Infinity;
+  return dataFields(schema.fields).some(
+    (field) => !omitted.includes(field.name) && (fieldId(field) ?? 0) > olderId,
+  );
 }
 
 export interface SearchedFile {
@@ -154,7 +163,13 @@ export class FileSearch {
         );
         if (rows instanceof Error || rows.badRows > sum(loads.map(({ badRows = 0 }) => badRows))) return true;
         // The file may have the column under the name that it had then.
-        if (rows.hasOtherColumns && rows.omitted.some(isRead)) return true;
+        const lacked = rows.omitted.filter(isRead);
+        if (
+          lacked.some(
+            (column) => rows.hasOtherColumns || hasNewerColumn(target.definition, column, rows.omitted),
+          )
+        )
+          return true;
         const copy = session.newPath();
         await session.run(`COPY (${rows.sql}) TO ${literal(copy)} (FORMAT parquet)`);
         if (await isMetIn(copy).catch((error: unknown) => ignoring('query_failed')(error) ?? true))

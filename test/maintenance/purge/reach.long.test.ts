@@ -350,6 +350,16 @@ describe('the landing file of a row that was deleted and vacuumed', () => {
     expect(await named('person = 7')).toEqual(['t/region=eu/a.csv']);
   });
 
+  test('is named after the name of a column that was added under mapping has gone to another', async () => {
+    const { lake, load, named } = await vacuumedLake();
+    await lake.sql('ALTER TABLE t RENAME COLUMN who TO person; ALTER TABLE t ADD COLUMN age INT');
+    await load('t/c.csv', 'id,age\n9,70\n');
+    await lake.sql(
+      'DELETE FROM t WHERE id = 9; VACUUM t; ALTER TABLE t RENAME COLUMN age TO years; ALTER TABLE t ADD COLUMN age INT',
+    );
+    expect(await named('years = 70')).toEqual(['t/c.csv']);
+  });
+
   test('is named by the folder that it has been moved from', async () => {
     const { lake, folder, named } = await vacuumedLake();
     renameSync(join(folder, 'landing/t/region=eu/a.csv'), join(folder, 'landing/t/moved.csv'));
